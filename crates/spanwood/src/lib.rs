@@ -1,1 +1,34 @@
-//! x
+//! Exact clustering by spanning trees, on any GPU or CPU.
+//!
+//! ```
+//! use spanwood::{Hdbscan, NOISE, Points};
+//!
+//! let values = [
+//!     0.0, 0.0, 0.1, 0.0, 0.0, 0.1, // a clump
+//!     5.0, 5.0, 5.1, 5.0, 5.0, 5.1, // another
+//!     40.0, -9.0, // a stray
+//! ];
+//! let clustering = Hdbscan::new().min_cluster_size(3).fit(Points::new(&values, 2)?)?;
+//! assert_eq!(clustering.labels(), [0, 0, 0, 1, 1, 1, NOISE]);
+//! # Ok::<(), spanwood::Error>(())
+//! ```
+//!
+//! The default feature `gpu` adds CUDA and wgpu. Their drivers are looked for at run time, so a
+//! build with it also runs on a machine that has none.
+
+mod device;
+mod disjoint_sets;
+mod hdbscan;
+mod threads;
+mod warning;
+
+pub use device::{Device, DeviceStatus, devices};
+pub use hdbscan::{Clustering, Hdbscan, INFINITE, MISSING, NOISE, Search, Selection, TreeEdge};
+pub use spanwood_core::{Coordinate, Error, Metric, Points, Progress, Stage};
+pub use warning::Warning;
+
+/// For the Python package alone. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::hdbscan::dbscan;
+}

@@ -1,0 +1,113 @@
+//! Everything that can go wrong.
+
+/// A result whose error is [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a job did not finish.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A parameter is outside its range.
+    #[error("{name} is {value}, but it must be {requirement}")]
+    #[non_exhaustive]
+    Parameter {
+        /// The parameter's name.
+        name: &'static str,
+        /// What was given.
+        value: String,
+        /// What is allowed.
+        requirement: String,
+    },
+    /// The values do not form a table that can be used.
+    #[error("{0}")]
+    Shape(String),
+    /// There are fewer usable rows than a neighbourhood needs.
+    #[error(
+        "min_samples is {min_samples} but there {}; lower it (it defaults to min_cluster_size) \
+         or give more data",
+        usable_rows(*rows, *skipped)
+    )]
+    #[non_exhaustive]
+    TooFewRows {
+        /// The size of a neighbourhood.
+        min_samples: usize,
+        /// The rows whose values are all finite.
+        rows: usize,
+        /// The other rows.
+        skipped: usize,
+    },
+    /// A row has no direction, so its cosine distance is undefined.
+    #[error(
+        "row {row} (counting from 0) is all zeros, so its cosine distance is undefined; \
+         remove it or use the euclidean metric"
+    )]
+    ZeroVector {
+        /// The first such row.
+        row: usize,
+    },
+    /// The device that was asked for is absent, or cannot run this job.
+    #[error("device {device} cannot be used: {reason}")]
+    #[non_exhaustive]
+    DeviceUnavailable {
+        /// The device's name.
+        device: String,
+        /// What it lacks.
+        reason: String,
+    },
+    /// The device broke down during the job.
+    #[error("device {device} failed: {reason}")]
+    #[non_exhaustive]
+    DeviceFailed {
+        /// The device's name.
+        device: String,
+        /// What its driver reported.
+        reason: String,
+    },
+    /// The progress callback asked to stop.
+    #[error("cancelled")]
+    Cancelled,
+}
+
+#[doc(hidden)]
+impl Error {
+    pub fn parameter(name: &'static str, value: impl ToString, requirement: impl ToString) -> Self {
+        Self::Parameter {
+            name,
+            value: value.to_string(),
+            requirement: requirement.to_string(),
+        }
+    }
+
+    pub fn too_few_rows(min_samples: usize, rows: usize, skipped: usize) -> Self {
+        Self::TooFewRows {
+            min_samples,
+            rows,
+            skipped,
+        }
+    }
+
+    pub fn unavailable(device: impl ToString, reason: impl ToString) -> Self {
+        Self::DeviceUnavailable {
+            device: device.to_string(),
+            reason: reason.to_string(),
+        }
+    }
+
+    pub fn failed(device: impl ToString, reason: impl ToString) -> Self {
+        Self::DeviceFailed {
+            device: device.to_string(),
+            reason: reason.to_string(),
+        }
+    }
+}
+
+fn usable_rows(rows: usize, skipped: usize) -> String {
+    let count = match rows {
+        1 => "is only 1 row".to_owned(),
+        _ => format!("are only {rows} rows"),
+    };
+    match skipped {
+        0 => count,
+        _ => format!("{count} without NaN or infinity, out of {}", rows + skipped),
+    }
+}

@@ -1,0 +1,40 @@
+//! The order of edges.
+
+use crate::Real;
+
+/// What edges are compared by: reachability, then distance. Both are squared.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub struct Key<T> {
+    /// The largest of the two core distances and the distance times the gain.
+    pub reach: T,
+    /// The distance between the two ends.
+    pub distance: T,
+}
+
+impl<T: Real> Key<T> {
+    /// After every edge's key.
+    pub const FAR: Self = Self {
+        reach: T::FAR,
+        distance: T::FAR,
+    };
+
+    /// The key of an edge whose ends' larger core distance is `core`.
+    ///
+    /// It never falls as either argument rises, so lower bounds on them give one on the key.
+    #[inline(always)]
+    pub fn new(core: T, distance: T, gain: T) -> Self {
+        Self {
+            reach: core.larger(distance * gain),
+            distance,
+        }
+    }
+}
+
+/// An edge of the spanning tree.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Edge<T> {
+    /// The points that it joins.
+    pub ends: [u32; 2],
+    /// Its place in the order of edges.
+    pub key: Key<T>,
+}

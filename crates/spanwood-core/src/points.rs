@@ -1,0 +1,135 @@
+//! A borrowed table of coordinates.
+
+use crate::{Error, Result};
+
+/// Row numbers are 32 bits wide, and labels are signed.
+const MAX_ROWS: usize = i32::MAX as usize;
+/// The filters' error bounds are stated for rows up to this long.
+const MAX_COLUMNS: usize = 1 << 16;
+
+/// A type that coordinates can have: `f32` or `f64`. Distances are computed in that precision.
+pub trait Coordinate: sealed::Sealed {}
+impl Coordinate for f32 {}
+impl Coordinate for f64 {}
+
+mod sealed {
+    #[derive(Clone, Copy)]
+    pub enum Values<'a> {
+        Single(&'a [f32]),
+        Double(&'a [f64]),
+    }
+
+    pub trait Sealed: Sized {
+        fn wrap(values: &[Self]) -> Values<'_>;
+    }
+
+    impl Sealed for f32 {
+        fn wrap(values: &[Self]) -> Values<'_> {
+            Values::Single(values)
+        }
+    }
+
+    impl Sealed for f64 {
+        fn wrap(values: &[Self]) -> Values<'_> {
+            Values::Double(values)
+        }
+    }
+}
+use sealed::Values;
+
+/// A table with one row for each point, borrowed from the caller and never changed.
+#[derive(Clone, Copy)]
+pub struct Points<'a> {
+    values: Values<'a>,
+    shape: [usize; 2],
+    strides: [usize; 2],
+}
+
+impl<'a> Points<'a> {
+    /// Points stored one after another, `columns` values each.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if there are no values or they do not fill whole rows.
+    pub fn new<T: Coordinate>(values: &'a [T], columns: usize) -> Result<Self> {
+        if columns > 0 && !values.len().is_multiple_of(columns) {
+            return Err(Error::Shape(format!(
+                "{} values do not fill whole rows of {columns} columns",
+                values.len()
+            )));
+        }
+        Self::strided(values, [values.len() / columns.max(1), columns], [columns, 1])
+    }
+
+    /// Points in any layout: `shape` is `[rows, columns]`, and the value in row `r` and column `c`
+    /// is `values[r * strides[0] + c * strides[1]]`.
+    ///
+    /// # Errors
+    /// [`Error::Shape`] if the table is empty, reaches past the values, or has more than
+    /// 2³¹ − 1 rows or 65,536 columns.
+    pub fn strided<T: Coordinate>(
+        values: &'a [T],
+        shape: [usize; 2],
+        strides: [usize; 2],
+    ) -> Result<Self> {
+        let [rows, columns] = shape;
+        if !(1..=MAX_ROWS).contains(&rows) || !(1..=MAX_COLUMNS).contains(&columns) {
+            return Err(Error::Shape(format!(
+                "the points have {rows} rows and {columns} columns, \
+                 but there must be 1 to {MAX_ROWS} rows and 1 to {MAX_COLUMNS} columns"
+            )));
+        }
+        let reach = |axis: usize| (shape[axis] - 1) as u128 * strides[axis] as u128;
+        let needed = reach(0) + reach(1) + 1;
+        if needed > values.len() as u128 {
+            return Err(Error::Shape(format!(
+                "shape {shape:?} with strides {strides:?} needs {needed} values, but there are {}",
+                values.len()
+            )));
+        }
+        Ok(Self {
+            values: T::wrap(values),
+            shape,
+            strides,
+        })
+    }
+
+    /// The number of points.
+    pub fn rows(&self) -> usize {
+        self.shape[0]
+    }
+
+    /// The number of coordinates that each point has.
+    pub fn columns(&self) -> usize {
+        self.shape[1]
+    }
+
+    #[doc(hidden)]
+    pub fn is_single_precision(&self) -> bool {
+        matches!(self.values, Values::Single(_))
+    }
+
+    /// Copies a row into `out`, which has one place for each column.
+    #[doc(hidden)]
+    #[inline]
+    pub fn read(&self, row: usize, out: &mut [f64]) {
+        #[inline]
+        fn widen<T: Copy + Into<f64>>(values: &[T], step: usize, out: &mut [f64]) {
+            if step == 1 {
+                out.iter_mut().zip(values).for_each(|(o, &v)| *o = v.into());
+            } else {
+                (out.iter_mut().enumerate()).for_each(|(c, o)| *o = values[c * step].into());
+            }
+        }
+        let (start, step) = (row * self.strides[0], self.strides[1]);
+        match self.values {
+            Values::Single(values) => widen(&values[start..], step, out),
+            Values::Double(values) => widen(&values[start..], step, out),
+        }
+    }
+}
+
+impl std::fmt::Debug for Points<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (f.debug_struct("Points").field("shape", &self.shape)).finish_non_exhaustive()
+    }
+}

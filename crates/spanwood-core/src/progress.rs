@@ -1,0 +1,119 @@
+//! Reporting how far a job has come, and hearing whether to stop.
+
+use std::fmt;
+use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::{Error, Result};
+
+/// A step of a job.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Checking the rows and collapsing identical ones.
+    Preparing,
+    /// Arranging the points for search, and moving them to the device.
+    Indexing,
+    /// Finding each point's neighbours.
+    CoreDistances,
+    /// Joining the points into a minimum spanning tree.
+    SpanningTree,
+    /// Condensing the tree and selecting clusters.
+    Hierarchy,
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Preparing => "preparing",
+            Self::Indexing => "indexing",
+            Self::CoreDistances => "core distances",
+            Self::SpanningTree => "spanning tree",
+            Self::Hierarchy => "hierarchy",
+        })
+    }
+}
+
+/// How far a job has come.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The step under way.
+    pub stage: Stage,
+    /// The share of that step that is done, from 0 to 1.
+    pub fraction: f32,
+}
+
+/// The caller's progress callback.
+pub type Observer<'a> = &'a (dyn Fn(Progress) -> ControlFlow<()> + Sync);
+
+/// A stretch of one stage, for the code that does it to report on.
+#[derive(Clone, Copy)]
+pub struct Span<'a> {
+    observer: Observer<'a>,
+    stage: Stage,
+    from: f32,
+    to: f32,
+}
+
+impl<'a> Span<'a> {
+    /// Announces a stage and returns the whole of it.
+    pub fn begin(observer: Observer<'a>, stage: Stage) -> Result<Self> {
+        let span = Self {
+            observer,
+            stage,
+            from: 0.0,
+            to: 1.0,
+        };
+        span.report(0.0).map(|()| span)
+    }
+
+    /// The stretch between two fractions of this one.
+    pub fn part(self, from: f32, to: f32) -> Self {
+        Self {
+            from: self.at(from),
+            to: self.at(to),
+            ..self
+        }
+    }
+
+    /// Reports the fraction done. Fails with [`Error::Cancelled`] if the caller wants to stop.
+    pub fn report(self, fraction: f32) -> Result<()> {
+        let progress = Progress {
+            stage: self.stage,
+            fraction: self.at(fraction),
+        };
+        match (self.observer)(progress) {
+            ControlFlow::Continue(()) => Ok(()),
+            ControlFlow::Break(()) => Err(Error::Cancelled),
+        }
+    }
+
+    /// A way for several threads to report on `total` units of work.
+    pub fn counter(self, total: usize) -> Counter<'a> {
+        Counter {
+            span: self,
+            done: AtomicUsize::new(0),
+            total,
+        }
+    }
+
+    fn at(self, fraction: f32) -> f32 {
+        self.from + (self.to - self.from) * fraction.min(1.0)
+    }
+}
+
+/// Counts finished work across threads.
+pub struct Counter<'a> {
+    span: Span<'a>,
+    done: AtomicUsize,
+    total: usize,
+}
+
+impl Counter<'_> {
+    /// Reports `units` more as done.
+    pub fn advance(&self, units: usize) -> Result<()> {
+        let done = self.done.fetch_add(units, Relaxed) + units;
+        self.span.report(done as f32 / self.total.max(1) as f32)
+    }
+}

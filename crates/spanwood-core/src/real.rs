@@ -1,0 +1,92 @@
+//! The two precisions that distances are computed in.
+
+use std::fmt::Debug;
+use std::ops::{Add, Div, Mul, Sub};
+
+/// `f32` or `f64`.
+pub trait Real:
+    bytemuck::Pod
+    + Debug
+    + PartialOrd
+    + Send
+    + Sync
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+{
+    /// Zero.
+    const ZERO: Self;
+    /// Beyond every squared distance. It is finite because some shader languages have no infinity.
+    const FAR: Self;
+    /// The least value that has full precision.
+    const TINY: Self;
+    /// One more than the largest binary exponent.
+    const MAX_EXP: i32;
+
+    /// The nearest value.
+    fn from_f64(value: f64) -> Self;
+    /// The same value.
+    fn to_f64(self) -> f64;
+
+    /// The larger of two values, neither of them NaN.
+    #[inline(always)]
+    fn larger(self, other: Self) -> Self {
+        if self > other { self } else { other }
+    }
+
+    /// The smaller of two values, neither of them NaN.
+    #[inline(always)]
+    fn smaller(self, other: Self) -> Self {
+        if self < other { self } else { other }
+    }
+}
+
+macro_rules! real {
+    ($type:ty) => {
+        impl Real for $type {
+            const ZERO: Self = 0.0;
+            const FAR: Self = <$type>::MAX;
+            const TINY: Self = <$type>::MIN_POSITIVE;
+            const MAX_EXP: i32 = <$type>::MAX_EXP;
+
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                value as Self
+            }
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
+            }
+        }
+    };
+}
+real!(f32);
+real!(f64);
+
+/// The exponent `e` with `2^e <= value < 2^(e + 1)`, for a positive value.
+pub(crate) fn exponent(value: f64) -> i32 {
+    if value < f64::MIN_POSITIVE {
+        return exponent(value * power_of_two(64)) - 64;
+    }
+    (value.to_bits() >> 52) as i32 - 1023
+}
+
+/// `2^exponent`, for an exponent in the normal range.
+pub(crate) fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+/// `value * 2^exponent`, in two steps because the factor alone may be out of range.
+#[inline]
+pub(crate) fn shifted(value: f64, exponent: i32) -> f64 {
+    value * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)
+}
+
+/// The largest magnitude among the values: infinite or NaN if any of them is, and NaN first.
+#[inline]
+pub(crate) fn magnitude(values: &[f64]) -> f64 {
+    // Without their signs, floats order as their bits do, and NaN comes after infinity.
+    f64::from_bits(values.iter().fold(0, |m, v| m.max(v.abs().to_bits())))
+}

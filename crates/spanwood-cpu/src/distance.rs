@@ -1,0 +1,37 @@
+//! The one distance, between two rows.
+
+use spanwood_core::CHAIN;
+
+use crate::simd::{Isa, Lanes, Scalar, Vector};
+
+/// The squared distance, summed in the order that [`CHAIN`] describes.
+#[inline(always)]
+pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
+    if a.len() <= CHAIN {
+        let mut sum = T::ZERO;
+        for (&a, &b) in a.iter().zip(b) {
+            sum = (a - b).fused(a - b, sum);
+        }
+        return sum;
+    }
+    let lanes = Lanes::<T, S>::LANES;
+    let mut vectors = [Lanes::<T, S>::splat(isa, T::ZERO); CHAIN];
+    let vectors = &mut vectors[..CHAIN / lanes];
+    for (a, b) in (a.as_chunks::<CHAIN>().0.iter()).zip(b.as_chunks::<CHAIN>().0) {
+        for (at, sum) in vectors.iter_mut().enumerate() {
+            let from = at * lanes;
+            let step = Lanes::<T, S>::load(isa, &a[from..]) - Lanes::<T, S>::load(isa, &b[from..]);
+            *sum = step.fused(step, *sum);
+        }
+    }
+    let mut sums = [T::ZERO; CHAIN];
+    for (sums, vector) in sums.chunks_exact_mut(lanes).zip(vectors) {
+        sums.copy_from_slice(vector.lanes());
+    }
+    for half in [8, 4, 2, 1] {
+        for chain in 0..half {
+            sums[chain] = sums[chain] + sums[chain + half];
+        }
+    }
+    sums[0]
+}

@@ -1,0 +1,112 @@
+//! Keeping the nearest of many candidates.
+
+use std::cmp::Ordering;
+
+use spanwood_core::{Key, LISTED, NONE, Problem, Real};
+
+/// A site's best few neighbours, best first. Unused places come last and hold [`NONE`].
+#[derive(Clone, Copy)]
+pub struct List<T> {
+    pub sites: [u32; LISTED],
+    pub distances: [T; LISTED],
+}
+
+impl<T: Real> List<T> {
+    pub const EMPTY: Self = Self {
+        sites: [NONE; LISTED],
+        distances: [T::FAR; LISTED],
+    };
+
+    /// The neighbours and their squared distances.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (u32, T)> {
+        let places = self.sites.iter().zip(&self.distances);
+        places.map_while(|(&site, &distance)| (site != NONE).then_some((site, distance)))
+    }
+
+    /// The key that `key` gives one place.
+    #[inline(always)]
+    pub fn key(&self, place: usize, key: impl Fn(u32, T) -> Key<T>) -> Key<T> {
+        match self.sites[place] {
+            NONE => Key::FAR,
+            site => key(site, self.distances[place]),
+        }
+    }
+
+    /// Gives a neighbour its place in the order of `key`, unless it comes after them all.
+    #[inline]
+    pub fn insert(&mut self, site: u32, distance: T, key: impl Fn(u32, T) -> Key<T>) {
+        let new = key(site, distance);
+        for place in (0..LISTED).rev() {
+            if new >= self.key(place, &key) {
+                return;
+            }
+            if place + 1 < LISTED {
+                self.sites[place + 1] = self.sites[place];
+                self.distances[place + 1] = self.distances[place];
+            }
+            (self.sites[place], self.distances[place]) = (site, distance);
+        }
+    }
+
+    /// The core distance of the site whose nearest neighbours these are, if they weigh enough.
+    pub fn core(&self, own: usize, problem: &Problem<T>) -> T {
+        let weights = &problem.sites.weights;
+        let (mut enclosed, mut radius) = (weights[own] as usize, T::ZERO);
+        for (site, distance) in self.iter() {
+            if enclosed >= problem.min_samples {
+                break;
+            }
+            (enclosed, radius) = (enclosed + weights[site as usize] as usize, distance);
+        }
+        radius
+    }
+}
+
+/// Finds one site's core distance for any `min_samples`, in constant time a candidate.
+pub struct Selector<T> {
+    distances: Vec<T>,
+    rank: usize,
+    /// Only distances below this can still change the result.
+    pub limit: T,
+}
+
+impl<T: Real> Selector<T> {
+    pub fn new(own: usize, problem: &Problem<T>) -> Self {
+        let rank = (problem.min_samples).saturating_sub(problem.sites.weights[own] as usize);
+        Self {
+            distances: Vec::with_capacity(2 * rank),
+            rank,
+            limit: if rank == 0 { T::ZERO } else { T::FAR },
+        }
+    }
+
+    /// Counts another site, once for each of its rows.
+    #[inline]
+    pub fn offer(&mut self, distance: T, weight: u32) {
+        for _ in 0..weight {
+            if distance >= self.limit {
+                return;
+            }
+            self.distances.push(distance);
+            let first_chance = self.limit == T::FAR && self.distances.len() == self.rank;
+            if first_chance || self.distances.len() == 2 * self.rank {
+                self.tighten();
+            }
+        }
+    }
+
+    /// The core distance, once every site nearer than the limit has been offered.
+    pub fn finish(&mut self) -> T {
+        if self.distances.len() > self.rank {
+            self.tighten();
+        }
+        self.limit
+    }
+
+    fn tighten(&mut self) {
+        let order = |a: &T, b: &T| if a < b { Ordering::Less } else if a > b { Ordering::Greater } else { Ordering::Equal };
+        self.limit = *self.distances.select_nth_unstable_by(self.rank - 1, order).1;
+        self.distances.truncate(self.rank);
+    }
+}

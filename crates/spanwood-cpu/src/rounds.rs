@@ -1,0 +1,180 @@
+//! Borůvka's rounds among points, remembering enough that few points search again.
+
+use rayon::prelude::*;
+use spanwood_core::{
+    Edge, Key, LISTED, NONE, Observer, Problem, ReachabilityTree, Real, Result, Rounds, Span, Stage,
+    boruvka,
+};
+
+use crate::GRAIN;
+use crate::contract::Components;
+use crate::neighbours::List;
+
+/// A way to search among the sites.
+pub trait Search<T>: Sync {
+    /// Each site's nearest other sites.
+    fn lists(&self, span: Span) -> Result<Vec<List<T>>>;
+
+    /// Each site's core distance, for any `min_samples`.
+    fn cores(&self, span: Span) -> Result<Vec<T>>;
+
+    /// Updates the memory of the `doubtful` sites, which ascend, so that each component's
+    /// cheapest edge is some site's pick.
+    fn rescan(&self, state: &mut State<T>, doubtful: &[u32], span: Span) -> Result<()>;
+}
+
+/// A site's cheapest known edge out of its component, and what is known of the others.
+#[derive(Clone, Copy)]
+pub struct Memory<T> {
+    /// The edge's other end, or [`NONE`] if no listed neighbour is outside.
+    pub pick: u32,
+    /// The edge's key.
+    pub key: Key<T>,
+    /// No edge to an unlisted outsider has a lower key. Components only grow, so this stays true.
+    pub floor: Key<T>,
+}
+
+pub struct State<T> {
+    pub gain: T,
+    pub cores: Vec<T>,
+    pub lists: Vec<List<T>>,
+    pub memory: Vec<Memory<T>>,
+    pub components: Components,
+}
+
+impl<T: Real> State<T> {
+    /// The key of a component's cheapest known edge.
+    #[inline]
+    pub fn best(&self, component: u32) -> Key<T> {
+        let winner = self.components.winner(component);
+        winner.map_or(Key::FAR, |site| self.memory[site as usize].key)
+    }
+
+    /// Replaces each pick that has joined its own component by the best listed outsider.
+    fn recall(&mut self) {
+        let (of, cores, gain) = (&self.components.of, &self.cores, self.gain);
+        (self.memory.par_iter_mut().zip(&self.lists).enumerate())
+            .with_min_len(GRAIN)
+            .for_each(|(site, (memory, list))| {
+                if memory.pick == NONE || of[memory.pick as usize] != of[site] {
+                    return;
+                }
+                (memory.pick, memory.key) = (NONE, Key::FAR);
+                for (other, distance) in list.iter() {
+                    if of[other as usize] != of[site] {
+                        let key = Key::new(cores[site].larger(cores[other as usize]), distance, gain);
+                        if key < memory.key {
+                            (memory.pick, memory.key) = (other, key);
+                        }
+                    }
+                }
+            });
+    }
+
+    #[inline]
+    fn offer(&self, site: u32) {
+        let memory = &self.memory[site as usize];
+        if memory.pick != NONE {
+            let before = |winner: u32| memory.key < self.memory[winner as usize].key;
+            (self.components).offer(self.components.of[site as usize], site, before);
+        }
+    }
+}
+
+/// Finds the core distances and then the tree.
+pub fn solve<T: Real>(
+    problem: &Problem<T>,
+    search: impl Search<T>,
+    observer: Observer,
+) -> Result<ReachabilityTree<T>> {
+    let span = Span::begin(observer, Stage::CoreDistances)?;
+    let count = problem.sites.len();
+    let listed = problem.neighbours_needed() <= LISTED;
+    let (lists, cores) = if listed {
+        let lists = search.lists(span)?;
+        let each = lists.par_iter().enumerate().with_min_len(GRAIN);
+        let cores = each.map(|(site, list)| list.core(site, problem)).collect();
+        (lists, cores)
+    } else {
+        let cores = search.cores(span)?;
+        (vec![List::EMPTY; count], cores)
+    };
+
+    let span = Span::begin(observer, Stage::SpanningTree)?;
+    let memory = (lists.par_iter().zip(&cores).enumerate())
+        .with_min_len(GRAIN)
+        .map(|(site, (list, &core))| Memory {
+            // A site is inside its own component, so the first round will look at its list.
+            pick: site as u32,
+            key: Key::FAR,
+            floor: match listed {
+                true => list.key(LISTED - 1, |_, radius| Key::new(core, radius, problem.gain)),
+                false => Key::new(core, T::ZERO, problem.gain),
+            },
+        })
+        .collect();
+    let mut rounds = PointRounds {
+        search,
+        state: State {
+            gain: problem.gain,
+            cores,
+            lists,
+            memory,
+            components: Components::new(count),
+        },
+        edges: Vec::with_capacity(count),
+    };
+    boruvka(&mut rounds, span)?;
+    Ok(ReachabilityTree {
+        cores: rounds.state.cores,
+        edges: rounds.edges,
+    })
+}
+
+struct PointRounds<T, S> {
+    search: S,
+    state: State<T>,
+    edges: Vec<Edge<T>>,
+}
+
+impl<T: Real, S: Search<T>> Rounds for PointRounds<T, S> {
+    fn components(&self) -> usize {
+        self.state.components.len()
+    }
+
+    fn pick(&mut self, span: Span) -> Result<()> {
+        let state = &mut self.state;
+        let count = state.cores.len() as u32;
+        let sites = || (0..count).into_par_iter().with_min_len(GRAIN);
+        state.recall();
+        sites().for_each(|site| state.offer(site));
+
+        // The largest component would be the dearest to search from, and the others will find it.
+        let largest = state.components.largest();
+        let doubtful: Vec<u32> = sites()
+            .filter(|&site| {
+                let component = state.components.of[site as usize];
+                component != largest && state.memory[site as usize].floor < state.best(component)
+            })
+            .collect();
+        let t=std::time::Instant::now();
+        if !doubtful.is_empty() {
+            self.search.rescan(state, &doubtful, span)?;
+            (doubtful.par_iter().with_min_len(GRAIN)).for_each(|&site| state.offer(site));
+        }
+        if std::env::var("DBG").is_ok() { eprintln!("comps {} doubtful {} {:?}", state.components.len(), doubtful.len(), t.elapsed()); }
+        state.components.abstain(largest);
+        Ok(())
+    }
+
+    fn contract(&mut self) -> Result<bool> {
+        let memory = &self.state.memory;
+        let kept = (self.state.components).contract(|site| memory[site as usize].pick);
+        let edges = kept.par_iter().with_min_len(GRAIN).map(|&site| Edge {
+            ends: [site, memory[site as usize].pick],
+            key: memory[site as usize].key,
+        });
+        self.edges.par_extend(edges);
+        Ok(!kept.is_empty())
+    }
+}

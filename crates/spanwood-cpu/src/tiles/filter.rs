@@ -1,0 +1,72 @@
+//! Lower bounds on distances, from dot products in f32.
+//!
+//! For framed rows `a` and `b`, half the squared distance is `(|a|² + |b|²) / 2 - a·b`. Every
+//! rounding on either side, the one distance's own included, is at most a small multiple of
+//! `|a|² + |b|²`. So shrinking each row's half-norm by that multiple leaves a lower bound.
+
+use spanwood_core::{CHAIN, Frame, Real};
+
+use crate::simd::{Isa, Lanes, Vector};
+
+/// Framed coordinates are clamped to this, so that 65,536 squares have a finite sum.
+const RANGE: f32 = 1e15;
+
+/// One vector of the filter.
+pub type Floats<S> = Lanes<f32, S>;
+
+/// Hands `store` a site's framed coordinates, a chain at a time, and returns its shrunk half-norm.
+#[inline(always)]
+pub fn frame_site<T: Real>(
+    frame: &Frame<T>,
+    site: &[T],
+    mut store: impl FnMut(usize, &[f32; CHAIN]),
+) -> f32 {
+    let mut squares = [0.0f32; CHAIN];
+    let mut convert = |chain: usize, values: &[T], centre: &[T]| {
+        let mut framed = [0.0; CHAIN];
+        for ((framed, &value), &centre) in framed.iter_mut().zip(values).zip(centre) {
+            let value = ((value - centre) * frame.scale).to_f64() as f32;
+            *framed = value.larger(-RANGE).smaller(RANGE);
+        }
+        (squares.iter_mut().zip(framed)).for_each(|(sum, value)| *sum += value * value);
+        store(chain, &framed);
+    };
+    if site.len() < CHAIN {
+        convert(0, site, &frame.centre);
+    }
+    let chains = (site.as_chunks::<CHAIN>().0.iter()).zip(frame.centre.as_chunks::<CHAIN>().0);
+    for (chain, (values, centre)) in chains.enumerate() {
+        convert(chain, values, centre);
+    }
+    // In units of ε/2 for d columns: the product loses d, the norms d/16 + 17, the one distance
+    // d/8 + 40, framing 8 and the final sums 4.
+    let error = (site.len() + 48) as f32 * f32::EPSILON;
+    0.5 * (1.0 - error) * squares.iter().sum::<f32>()
+}
+
+/// The bound at or below which a pair may be within this squared distance.
+#[inline(always)]
+pub fn threshold<T: Real>(frame: &Frame<T>, distance: f64) -> f32 {
+    // The added terms cover underflow, and the factor the rounding of the gain and of this line.
+    let scale = frame.scale.to_f64();
+    ((distance + T::TINY.to_f64()) * scale * scale * 0.500_001) as f32 + f32::MIN_POSITIVE
+}
+
+/// The dot products of `ROWS` rows with the two vectors of queries in a panel, all in registers.
+#[inline(always)]
+pub fn products<S: Isa, const ROWS: usize>(
+    isa: S,
+    rows: &[[[f32; CHAIN]; ROWS]],
+    panel: &[[Floats<S>; 2]],
+) -> [[Floats<S>; 2]; ROWS] {
+    let mut sums = [[Floats::<S>::splat(isa, 0.0); 2]; ROWS];
+    for (rows, columns) in rows.iter().zip(panel.as_chunks::<CHAIN>().0) {
+        for (column, queries) in columns.iter().enumerate() {
+            for (sums, row) in sums.iter_mut().zip(rows) {
+                let value = Floats::<S>::splat(isa, row[column]);
+                *sums = [value.fused(queries[0], sums[0]), value.fused(queries[1], sums[1])];
+            }
+        }
+    }
+    sums
+}

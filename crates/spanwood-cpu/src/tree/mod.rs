@@ -1,0 +1,68 @@
+//! Search in few dimensions: a vector of queries walks a spatial tree together.
+
+mod nearest;
+mod outsider;
+mod walk;
+
+use rayon::prelude::*;
+use spanwood_core::{KdTree, Problem, Result, Span};
+
+use crate::neighbours::List;
+use crate::rounds::{Search, State};
+use crate::simd::{InstructionSet, Scalar};
+
+/// Queries handed to a thread at a time: whole leaves.
+const BATCH: usize = 512;
+
+#[derive(Clone, Copy)]
+pub struct Tree<'a, T> {
+    instructions: InstructionSet,
+    problem: &'a Problem<T>,
+    nodes: &'a KdTree<T>,
+}
+
+impl<'a, T: Scalar> Tree<'a, T> {
+    pub fn new(instructions: InstructionSet, problem: &'a Problem<T>, nodes: &'a KdTree<T>) -> Self {
+        Self {
+            instructions,
+            problem,
+            nodes,
+        }
+    }
+
+    /// One answer for each site, which `batch` fills in for some sites at a time.
+    fn answer_all<A: Copy + Send + Sync>(
+        &self,
+        blank: A,
+        span: Span,
+        batch: impl Fn(&[u32], &mut [A]) + Sync,
+    ) -> Result<Vec<A>> {
+        let count = self.problem.sites.len();
+        let counter = span.counter(count);
+        let mut answers: Vec<A> = rayon::iter::repeat_n(blank, count).collect();
+        (answers.par_chunks_mut(BATCH).enumerate()).try_for_each(|(at, answers)| {
+            let queries: [u32; BATCH] = std::array::from_fn(|query| (at * BATCH + query) as u32);
+            batch(&queries[..answers.len()], answers);
+            counter.advance(answers.len())
+        })?;
+        Ok(answers)
+    }
+}
+
+impl<T: Scalar> Search<T> for Tree<'_, T> {
+    fn lists(&self, span: Span) -> Result<Vec<List<T>>> {
+        self.answer_all(List::EMPTY, span, |queries, lists| {
+            self.instructions.run(nearest::Lists(*self, queries, lists));
+        })
+    }
+
+    fn cores(&self, span: Span) -> Result<Vec<T>> {
+        self.answer_all(T::ZERO, span, |queries, cores| {
+            self.instructions.run(nearest::Cores(*self, queries, cores));
+        })
+    }
+
+    fn rescan(&self, state: &mut State<T>, doubtful: &[u32], span: Span) -> Result<()> {
+        outsider::rescan(*self, state, doubtful, span)
+    }
+}

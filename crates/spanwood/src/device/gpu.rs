@@ -1,0 +1,59 @@
+//! The GPUs of this machine, under their public names.
+
+use spanwood_core::{Error, Result};
+pub(crate) use spanwood_gpu::Gpu;
+use spanwood_gpu::Api;
+
+use super::{Device, DeviceStatus};
+
+/// A precision that both backends have.
+pub(crate) trait Precision: spanwood_cpu::Scalar + spanwood_gpu::Scalar {}
+impl<T: spanwood_cpu::Scalar + spanwood_gpu::Scalar> Precision for T {}
+
+const APIS: [Api; 2] = [Api::Cuda, Api::Wgpu];
+
+fn name(api: Api, number: usize) -> Device {
+    match api {
+        Api::Cuda => Device::Cuda(number),
+        Api::Wgpu => Device::Wgpu(number),
+    }
+}
+
+pub(super) fn statuses() -> Vec<DeviceStatus> {
+    let mut statuses = Vec::new();
+    for api in APIS {
+        let status = |number, usable, description| DeviceStatus {
+            device: name(api, number),
+            usable,
+            description,
+        };
+        match api.cards() {
+            Ok(cards) => {
+                let cards = cards.iter().enumerate();
+                statuses.extend(cards.map(|(number, card)| status(number, true, card.to_string())));
+            }
+            Err(reason) => statuses.push(status(0, false, reason)),
+        }
+    }
+    statuses
+}
+
+pub(super) fn first_real() -> Result<Device> {
+    let mut reasons = Vec::new();
+    for api in APIS {
+        match api.cards() {
+            Ok(cards) if !cards[0].software => return Ok(name(api, 0)),
+            Ok(_) => reasons.push(format!("{api}: there is only a software adapter")),
+            Err(reason) => reasons.push(format!("{api}: {reason}")),
+        }
+    }
+    Err(Error::unavailable(Device::Gpu, reasons.join("; ")))
+}
+
+pub(super) fn open(device: Device) -> Result<Gpu> {
+    match device {
+        Device::Cuda(number) => Gpu::open(Api::Cuda, number),
+        Device::Wgpu(number) => Gpu::open(Api::Wgpu, number),
+        _ => open(first_real()?),
+    }
+}

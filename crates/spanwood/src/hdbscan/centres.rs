@@ -1,0 +1,132 @@
+//! A point that stands for each cluster.
+
+use rayon::prelude::*;
+use spanwood_core::{Metric, Points};
+
+use super::labels::Labels;
+
+/// Candidates for the medoid measured between two prunings.
+const BATCH: usize = 16;
+
+/// A cluster's rows, ascending, each with its share of the cluster's probability.
+pub(super) struct Members {
+    rows: Vec<usize>,
+    shares: Vec<f64>,
+}
+
+impl Members {
+    /// The members of every cluster.
+    pub fn all(labels: &Labels) -> Vec<Self> {
+        let mut rows = vec![Vec::new(); labels.clusters];
+        for (row, &label) in labels.labels.iter().enumerate().filter(|&(_, &label)| label >= 0) {
+            rows[label as usize].push(row);
+        }
+        let with_shares = |rows: Vec<usize>| {
+            let weights = rows.iter().map(|&row| labels.probabilities[row]);
+            let total: f64 = weights.clone().sum();
+            let shares = weights.map(|weight| weight / total).collect();
+            Self { rows, shares }
+        };
+        rows.into_iter().map(with_shares).collect()
+    }
+
+    /// The weighted mean of the rows, as `metric` places them.
+    pub fn mean(&self, points: Points, metric: Metric) -> Vec<f64> {
+        let (mut mean, mut values) = (vec![0.0; points.columns()], vec![0.0; points.columns()]);
+        for (&row, share) in self.rows.iter().zip(&self.shares) {
+            points.read(row, &mut values);
+            metric.embed(&mut values);
+            (mean.iter_mut().zip(&values)).for_each(|(sum, value)| *sum += share * value);
+        }
+        mean
+    }
+
+    /// The row with the least weighted sum of distances to the others: the first, if several tie.
+    pub fn medoid(&self, points: Points, metric: Metric) -> usize {
+        let (columns, mean) = (points.columns(), self.mean(points, metric));
+        let mut offsets = vec![0.0; self.rows.len() * columns];
+        for (offset, &row) in offsets.chunks_mut(columns).zip(&self.rows) {
+            points.read(row, offset);
+            metric.embed(offset);
+            (offset.iter_mut().zip(&mean)).for_each(|(value, mean)| *value -= mean);
+        }
+        let extent = offsets.iter().fold(f64::MIN_POSITIVE, |m, v| m.max(v.abs()));
+        offsets.iter_mut().for_each(|value| *value /= extent);
+        let offsets: Vec<&[f64]> = offsets.chunks(columns).collect();
+
+        // A mean distance is at least the distance to the mean.
+        let mut bounds: Vec<_> = offsets.iter().map(|x| dot(x, x).sqrt()).zip(0..).collect();
+        self.rows[match metric {
+            // Cosine distance is a squared distance, whose sum is least nearest the mean.
+            Metric::Cosine => lowest(&mut bounds, 1)[0].1,
+            _ => self.least_total_distance(&offsets, bounds),
+        }]
+    }
+
+    /// The mean distance is convex, so its tangent plane at each candidate measured bounds it
+    /// from below at the others. In few dimensions, some dozens of planes rule out all the rest.
+    fn least_total_distance(&self, offsets: &[&[f64]], mut bounds: Vec<(f64, usize)>) -> usize {
+        let mut best = (f64::INFINITY, 0);
+        while !bounds.is_empty() {
+            let batch = lowest(&mut bounds, BATCH);
+            let planes: Vec<_> = batch.par_iter().map(|&(_, at)| self.tangent(offsets, at)).collect();
+            for (&(_, at), plane) in batch.iter().zip(&planes) {
+                if (plane.height, at) < best {
+                    best = (plane.height, at);
+                }
+            }
+            bounds.par_iter_mut().with_min_len(256).for_each(|(bound, at)| {
+                for plane in &planes {
+                    *bound = bound.max(plane.intercept + dot(&plane.slope, offsets[*at]));
+                }
+            });
+            // The offsets are at most 1, so this is far more than the planes' rounding.
+            bounds.retain(|&(bound, _)| bound <= best.0 + 1e-9);
+        }
+        best.1
+    }
+
+    fn tangent(&self, offsets: &[&[f64]], at: usize) -> Plane {
+        let own = offsets[at];
+        let (mut height, mut slope, mut step) = (0.0, vec![0.0; own.len()], own.to_vec());
+        for (other, share) in offsets.iter().zip(&self.shares) {
+            for ((step, own), other) in step.iter_mut().zip(own).zip(*other) {
+                *step = own - other;
+            }
+            let distance = dot(&step, &step).sqrt();
+            if distance > 0.0 {
+                height += share * distance;
+                let pull = share / distance;
+                (slope.iter_mut().zip(&step)).for_each(|(slope, step)| *slope += pull * step);
+            }
+        }
+        Plane {
+            height,
+            intercept: height - dot(&slope, own),
+            slope,
+        }
+    }
+}
+
+/// The mean distance at one member, and its tangent plane there.
+struct Plane {
+    height: f64,
+    intercept: f64,
+    slope: Vec<f64>,
+}
+
+/// Takes out the `count` lowest bounds.
+fn lowest(bounds: &mut Vec<(f64, usize)>, count: usize) -> Vec<(f64, usize)> {
+    let rest = bounds.len().saturating_sub(count);
+    bounds.select_nth_unstable_by(rest, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    bounds.split_off(rest)
+}
+
+/// Summed in eight lanes, so that it vectorises.
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let lanes = (a.iter().zip(b)).fold([0.0; 8], |sums, (a, b)| {
+        std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane])
+    });
+    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}

@@ -1,0 +1,310 @@
+//! The condensed tree, built from the leaves up in one pass over the sorted edges.
+//!
+//! Read from the top, all edges of one key are cut together, and a part is a cluster if it is
+//! large enough and holds an edge of lower reachability than that cut. Two or more such parts end
+//! their parent; one carries it on; the points of the other parts fall out. Whatever contains such
+//! a part is one too, which is why the same tree can be grown from below.
+
+use rayon::prelude::*;
+use spanwood_core::{Edge, NONE, Result, Span, Unit};
+
+use super::spanning_tree::{GRAIN, SpanningTree};
+use crate::Warning;
+use crate::disjoint_sets::DisjointSets;
+
+/// Edges between two reports of progress.
+const REPORT: usize = 1 << 18;
+
+/// A node of the condensed tree. Its reachabilities are squared, as the keys are.
+#[derive(Debug, Clone)]
+pub(super) struct Cluster {
+    /// [`NONE`] for the root.
+    pub parent: u32,
+    /// Its rows, those of its descendants included.
+    pub size: u32,
+    /// The reachability at which it parts from its siblings.
+    pub birth: f64,
+    /// The reachability at which it splits, or loses its last rows.
+    pub death: f64,
+    /// The highest finite density at which anything leaves it.
+    pub peak: f64,
+    /// Its size integrated over the densities that it lives through.
+    pub stability: f64,
+    /// The identical rows that it keeps down to a distance of zero.
+    piled: u32,
+    /// The density up to which the integral has come.
+    integrated: f64,
+}
+
+/// Where a node leaves the condensed tree.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Exit {
+    pub cluster: u32,
+    pub reach: f64,
+}
+
+pub(super) struct CondensedTree {
+    /// Children come before their parents, so the root is last.
+    pub clusters: Vec<Cluster>,
+    /// One for each node of the spanning tree.
+    pub exits: Vec<Exit>,
+    pub unit: Unit,
+}
+
+impl CondensedTree {
+    pub fn new(tree: &SpanningTree, min_cluster_size: usize, span: Span) -> Result<Self> {
+        let nodes = tree.rows.len() as u32;
+        let alone = |node| Group {
+            up: node,
+            size: 1,
+            reach: f64::INFINITY,
+        };
+        let mut builder = Builder {
+            groups: (0..nodes).into_par_iter().with_min_len(GRAIN).map(alone).collect(),
+            clusters: Vec::new(),
+            tops: DisjointSets::new(0),
+            min_cluster_size,
+            unit: tree.unit,
+        };
+        let (mut done, mut warmed) = (0, 0);
+        for (cut, edges) in tree.edges.chunk_by(|a, b| a.key == b.key).enumerate() {
+            if cut % REPORT == 0 {
+                span.report(done as f32 / nodes as f32)?;
+            }
+            if done >= warmed {
+                warmed = tree.edges.len().min(done + 64);
+                builder.warm(&tree.edges[done..warmed]);
+            }
+            builder.join(edges);
+            done += edges.len();
+        }
+        Ok(builder.finish(tree.edges.last().map_or(0.0, |edge| edge.key.reach)))
+    }
+
+    /// The warning for chosen clusters that owe their choice to identical rows, if there are any.
+    pub fn repeated_rows(&self, chosen: &[u32]) -> Option<Warning> {
+        let piles = ((0..).zip(&self.clusters).zip(chosen))
+            .filter(|&((id, cluster), &chosen)| id == chosen && cluster.piled > 1)
+            .map(|((_, cluster), _)| cluster.piled as usize);
+        Some(Warning::RepeatedRows {
+            most: piles.clone().max()?,
+            clusters: piles.count(),
+        })
+    }
+}
+
+/// A node, in a union-find of the parts that are not clusters.
+#[derive(Clone, Copy)]
+struct Group {
+    /// The node above, or itself at a root. Once a root's part has joined a cluster, the number of
+    /// nodes plus that cluster's.
+    up: u32,
+    size: u32,
+    /// At a root, the least reachability in its part; or that at which it joined its cluster.
+    reach: f64,
+}
+
+/// What the edges so far have connected.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    /// Points that are no cluster, by their root.
+    Loose(u32),
+    /// A cluster that has no parent yet.
+    Cluster(u32),
+}
+
+struct Builder {
+    groups: Vec<Group>,
+    clusters: Vec<Cluster>,
+    /// Leads from each cluster to its latest ancestor.
+    tops: DisjointSets,
+    min_cluster_size: usize,
+    unit: Unit,
+}
+
+impl Builder {
+    /// Reads the ends of coming edges, so that their cache misses overlap.
+    fn warm(&self, edges: &[Edge<f64>]) {
+        let ends = edges.iter().flat_map(|edge| edge.ends);
+        std::hint::black_box(ends.fold(0, |sum, node| sum ^ self.groups[node as usize].up));
+    }
+
+    fn root(&self, mut node: u32) -> u32 {
+        loop {
+            // Parts link by size, and few grow past `min_cluster_size`, so paths are short.
+            let up = self.groups[node as usize].up;
+            if up == node || up as usize >= self.groups.len() {
+                return node;
+            }
+            node = up;
+        }
+    }
+
+    #[inline]
+    fn part(&mut self, node: u32) -> Part {
+        let root = self.root(node);
+        match (self.groups[root as usize].up).checked_sub(self.groups.len() as u32) {
+            Some(cluster) => Part::Cluster(self.tops.find(cluster)),
+            None => Part::Loose(root),
+        }
+    }
+
+    /// Adds all the edges of one key.
+    fn join(&mut self, edges: &[Edge<f64>]) {
+        let reach = edges[0].key.reach;
+        if let [edge] = edges {
+            let mut parts = edge.ends.map(|node| self.part(node));
+            return self.merge(&mut parts, reach);
+        }
+        let ends = edges.iter().flat_map(|edge| edge.ends);
+        let mut ends: Vec<(Part, u32)> = ends.zip(0..).map(|(n, end)| (self.part(n), end / 2)).collect();
+        // Edges that touch the same part belong to the same merge.
+        ends.par_sort_unstable();
+        let mut merges = DisjointSets::new(edges.len());
+        ends.dedup_by(|next, first| {
+            if next.0 == first.0 {
+                merges.unite(next.1, first.1);
+            }
+            next.0 == first.0
+        });
+        ends.iter_mut().for_each(|end| end.1 = merges.find(end.1));
+        ends.par_sort_unstable_by_key(|end| end.1);
+        let mut parts = Vec::new();
+        for merge in ends.chunk_by(|a, b| a.1 == b.1) {
+            parts.clear();
+            parts.extend(merge.iter().map(|end| end.0));
+            self.merge(&mut parts, reach);
+        }
+    }
+
+    /// Makes one part of several.
+    #[inline(always)]
+    fn merge(&mut self, parts: &mut [Part], reach: f64) {
+        let (mut loose, mut cluster, mut clusters) = (None, NONE, 0);
+        for part in parts.iter_mut() {
+            if let Part::Loose(root) = *part {
+                let group = self.groups[root as usize];
+                if !self.qualifies(group, reach) {
+                    loose = Some(loose.map_or(root, |other| self.link(root, other)));
+                    continue;
+                }
+                // It was large enough before, so all its edges must have had one reachability.
+                *part = Part::Cluster(self.found(root, group.reach));
+            }
+            if let Part::Cluster(id) = *part {
+                (cluster, clusters) = (id, clusters + 1);
+            }
+        }
+        if clusters > 1 {
+            cluster = self.open(reach);
+            for &part in parts.iter() {
+                if let Part::Cluster(child) = part {
+                    self.adopt(cluster, child, reach);
+                }
+            }
+        }
+        let Some(root) = loose else { return };
+        if clusters > 0 {
+            return self.absorb(cluster, root, reach);
+        }
+        let group = &mut self.groups[root as usize];
+        group.reach = group.reach.min(reach);
+        if self.qualifies(self.groups[root as usize], reach) {
+            self.found(root, reach);
+        }
+    }
+
+    fn qualifies(&self, group: Group, reach: f64) -> bool {
+        group.size as usize >= self.min_cluster_size && group.reach < reach
+    }
+
+    /// Joins two loose parts and returns their root.
+    fn link(&mut self, a: u32, b: u32) -> u32 {
+        let smaller = self.groups[a as usize].size < self.groups[b as usize].size;
+        let (small, large) = if smaller { (a, b) } else { (b, a) };
+        self.groups[small as usize].up = large;
+        let small = self.groups[small as usize];
+        let group = &mut self.groups[large as usize];
+        group.size += small.size;
+        group.reach = group.reach.min(small.reach);
+        large
+    }
+
+    /// Starts an empty cluster that dies at `reach`.
+    fn open(&mut self, reach: f64) -> u32 {
+        let density = self.unit.density(reach);
+        self.clusters.push(Cluster {
+            parent: NONE,
+            size: 0,
+            birth: f64::INFINITY,
+            death: reach,
+            peak: if density.is_finite() { density } else { 0.0 },
+            stability: 0.0,
+            piled: 0,
+            integrated: density,
+        });
+        self.tops.push()
+    }
+
+    /// Makes a leaf cluster of a loose part.
+    fn found(&mut self, root: u32, reach: f64) -> u32 {
+        let cluster = self.open(reach);
+        self.absorb(cluster, root, reach);
+        cluster
+    }
+
+    fn absorb(&mut self, id: u32, root: u32, reach: f64) {
+        let density = self.unit.density(reach);
+        let up = self.groups.len() as u32 + id;
+        let (group, cluster) = (&mut self.groups[root as usize], &mut self.clusters[id as usize]);
+        cluster.integrate(density);
+        cluster.size += group.size;
+        if density.is_finite() {
+            cluster.peak = cluster.peak.max(density);
+        } else {
+            cluster.piled += group.size;
+        }
+        (group.up, group.reach) = (up, reach);
+    }
+
+    fn adopt(&mut self, parent: u32, id: u32, reach: f64) {
+        let child = &mut self.clusters[id as usize];
+        child.integrate(self.unit.density(reach));
+        (child.parent, child.birth) = (parent, reach);
+        let size = child.size;
+        self.clusters[parent as usize].size += size;
+        self.tops.unite(id, parent);
+    }
+
+    /// Closes the root, which is a cluster whatever its size. `reach` is the last edge's.
+    fn finish(mut self, reach: f64) -> CondensedTree {
+        let root = match self.part(0) {
+            Part::Loose(root) => self.found(root, reach),
+            Part::Cluster(root) => root,
+        };
+        self.clusters[root as usize].integrate(0.0);
+        let nodes = self.groups.len() as u32;
+        let exits = (0..nodes).into_par_iter().with_min_len(GRAIN).map(|node| {
+            let group = self.groups[self.root(node) as usize];
+            Exit {
+                cluster: group.up - nodes,
+                reach: group.reach,
+            }
+        });
+        CondensedTree {
+            exits: exits.collect(),
+            clusters: self.clusters,
+            unit: self.unit,
+        }
+    }
+}
+
+impl Cluster {
+    /// Carries the integral down to a lower density. No term is negative, so nothing cancels.
+    fn integrate(&mut self, density: f64) {
+        if self.integrated > density {
+            self.stability += f64::from(self.size) * (self.integrated - density);
+            self.integrated = density;
+        }
+    }
+}

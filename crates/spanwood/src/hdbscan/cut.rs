@@ -1,0 +1,39 @@
+//! DBSCAN at one radius, read off the spanning tree.
+
+use spanwood_core::{Error, Result};
+
+use super::labels::{NOISE, number_by_first_row};
+use super::{TreeEdge, at_least};
+use crate::disjoint_sets::DisjointSets;
+
+/// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.
+pub fn dbscan(
+    edges: impl Iterator<Item = TreeEdge>,
+    labels: &[i32],
+    cut: f64,
+    min_cluster_size: usize,
+) -> Result<Vec<i32>> {
+    at_least("the cut distance", cut, 0.0)?;
+    at_least("min_cluster_size", min_cluster_size, 1)?;
+    let rows = labels.len();
+    let mut parts = DisjointSets::new(rows);
+    for TreeEdge { a, b, .. } in edges.filter(|edge| edge.weight < cut) {
+        if a.max(b) >= rows {
+            return Err(Error::Shape(format!(
+                "the tree joins rows {a} and {b}, but there are {rows} rows"
+            )));
+        }
+        parts.unite(a as u32, b as u32);
+    }
+    let mut sizes = vec![0u32; rows];
+    (0..rows as u32).for_each(|row| sizes[parts.find(row) as usize] += 1);
+    let mut labels: Vec<i32> = ((0..).zip(labels))
+        .map(|(row, &label)| match parts.find(row) {
+            _ if label < NOISE => label,
+            part if sizes[part as usize] as usize >= min_cluster_size => part as i32,
+            _ => NOISE,
+        })
+        .collect();
+    number_by_first_row(&mut labels, rows);
+    Ok(labels)
+}

@@ -1,0 +1,232 @@
+//! HDBSCAN: spanning tree, condensed tree, selection, labels.
+
+mod centres;
+mod clustering;
+mod condense;
+mod cut;
+mod labels;
+mod search;
+mod select;
+mod spanning_tree;
+
+use std::ops::ControlFlow;
+
+pub use clustering::{Clustering, TreeEdge};
+use condense::CondensedTree;
+pub use cut::dbscan;
+pub use labels::{INFINITE, MISSING, NOISE};
+pub use search::Search;
+use search::TreeSettings;
+use select::Selector;
+pub use select::Selection;
+use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
+
+use crate::{Device, threads};
+
+/// The settings of exact HDBSCAN. They mean what they do in scikit-learn, and have its defaults.
+///
+/// The result depends on neither the order of the rows, the device nor the number of threads.
+///
+/// ```
+/// use spanwood::{Device, Hdbscan, Metric, Points};
+///
+/// let vectors: [f32; 12] = [1.0, 0.0, 9.0, 0.1, 5.0, 0.2, 0.0, 1.0, 0.1, 7.0, 0.1, 3.0];
+/// let clustering = Hdbscan::new()
+///     .min_cluster_size(3)
+///     .min_samples(2)
+///     .metric(Metric::Cosine)
+///     .device(Device::Cpu)
+///     .fit(Points::new(&vectors, 2)?)?;
+/// assert_eq!(clustering.labels(), [0, 0, 0, 1, 1, 1]);
+/// # Ok::<(), spanwood::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct Hdbscan {
+    min_cluster_size: usize,
+    min_samples: Option<usize>,
+    metric: Metric,
+    alpha: f64,
+    selector: Selector,
+    search: Search,
+    device: Device,
+    threads: Option<usize>,
+}
+
+impl Default for Hdbscan {
+    fn default() -> Self {
+        Self {
+            min_cluster_size: 5,
+            min_samples: None,
+            metric: Metric::Euclidean,
+            alpha: 1.0,
+            selector: Selector::default(),
+            search: Search::Auto,
+            device: Device::Auto,
+            threads: None,
+        }
+    }
+}
+
+impl Hdbscan {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The fewest rows that make a cluster: at least 2, and 5 by default.
+    pub fn min_cluster_size(mut self, rows: usize) -> Self {
+        self.min_cluster_size = rows;
+        self
+    }
+
+    /// The rows within a point's core distance, counting the point itself.
+    /// More makes more points noise. By default, the minimum cluster size.
+    pub fn min_samples(mut self, rows: usize) -> Self {
+        self.min_samples = Some(rows);
+        self
+    }
+
+    /// The distance between points. Euclidean by default.
+    pub fn metric(mut self, metric: Metric) -> Self {
+        self.metric = metric;
+        self
+    }
+
+    /// What a distance is divided by before it is compared with core distances:
+    /// from 10⁻⁶ to 10⁶, and 1 by default.
+    pub fn alpha(mut self, alpha: f64) -> Self {
+        self.alpha = alpha;
+        self
+    }
+
+    /// How clusters are chosen from the hierarchy. By excess of mass by default.
+    pub fn cluster_selection_method(mut self, method: Selection) -> Self {
+        self.selector.method = method;
+        self
+    }
+
+    /// Clusters that part at less than this distance stay one. Zero by default.
+    pub fn cluster_selection_epsilon(mut self, distance: f64) -> Self {
+        self.selector.epsilon = distance;
+        self
+    }
+
+    /// The most rows in a cluster chosen by excess of mass. There is no limit by default, and a
+    /// merge by [`cluster_selection_epsilon`](Self::cluster_selection_epsilon) may exceed it.
+    pub fn max_cluster_size(mut self, rows: usize) -> Self {
+        self.selector.max_size = rows;
+        self
+    }
+
+    /// Whether the data as a whole may be the one cluster. Not by default.
+    pub fn allow_single_cluster(mut self, allow: bool) -> Self {
+        self.selector.allow_root = allow;
+        self
+    }
+
+    /// How neighbours are found. It changes the time, never the result.
+    pub fn search(mut self, search: Search) -> Self {
+        self.search = search;
+        self
+    }
+
+    /// Where to run. [`Device::Auto`] by default.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// The number of CPU threads. One for each core by default.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Clusters the points.
+    ///
+    /// # Errors
+    /// If a setting is out of range, there are fewer finite rows than `min_samples`, a row is all
+    /// zeros under the cosine metric, or the device cannot do the job.
+    pub fn fit(&self, points: Points) -> Result<Clustering> {
+        self.fit_with(points, |_| ControlFlow::Continue(()))
+    }
+
+    /// Clusters the points, telling `progress` how far it has come.
+    ///
+    /// The callback is called often and from several threads, so it should be quick.
+    /// Each stage starts with a call at fraction 0.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    /// use spanwood::{Error, Hdbscan, Points, Stage};
+    ///
+    /// let values: Vec<f32> = (0..100).map(|i| (i * i) as f32).collect();
+    /// let result = Hdbscan::new().fit_with(Points::new(&values, 1)?, |progress| {
+    ///     match progress.stage {
+    ///         Stage::SpanningTree => ControlFlow::Break(()),
+    ///         _ => ControlFlow::Continue(()),
+    ///     }
+    /// });
+    /// assert_eq!(result.unwrap_err(), Error::Cancelled);
+    /// # Ok::<(), Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn fit_with(
+        &self,
+        points: Points,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Clustering> {
+        self.run(points, &progress)
+    }
+
+    fn run(&self, points: Points, observer: spanwood_core::Observer) -> Result<Clustering> {
+        self.validate()?;
+        let settings = TreeSettings {
+            min_samples: self.min_samples.unwrap_or(self.min_cluster_size),
+            metric: self.metric,
+            alpha: self.alpha,
+            search: self.search,
+            device: self.device.or_environment()?,
+        };
+        threads::run(self.threads, || {
+            let (tree, device, mut warnings) = settings.spanning_tree(points, observer)?;
+            let span = Span::begin(observer, Stage::Hierarchy)?;
+            let hierarchy = CondensedTree::new(&tree, self.min_cluster_size, span)?;
+            let chosen = self.selector.select(&hierarchy);
+            warnings.extend(hierarchy.repeated_rows(&chosen));
+            let labels = labels::assign(&tree, &hierarchy, &chosen, self.selector.epsilon);
+            span.report(1.0)?;
+            Ok(Clustering {
+                tree,
+                labels,
+                metric: self.metric,
+                threads: self.threads,
+                device,
+                warnings,
+            })
+        })
+    }
+
+    fn validate(&self) -> Result<()> {
+        at_least("min_cluster_size", self.min_cluster_size, 2)?;
+        at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;
+        at_least("max_cluster_size", self.selector.max_size, 1)?;
+        at_least("threads", self.threads.unwrap_or(1), 1)?;
+        at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
+        if !(1e-6..=1e6).contains(&self.alpha) {
+            return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
+        }
+        Ok(())
+    }
+}
+
+/// Refuses a value below its bound, or NaN.
+fn at_least<V: PartialOrd + std::fmt::Display>(name: &'static str, value: V, least: V) -> Result<()> {
+    if value >= least {
+        return Ok(());
+    }
+    Err(Error::parameter(name, value, format!("at least {least}")))
+}

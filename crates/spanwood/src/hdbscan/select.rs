@@ -1,0 +1,138 @@
+//! Choosing flat clusters from the condensed tree.
+
+use std::fmt;
+use std::str::FromStr;
+
+use spanwood_core::{Error, NONE, Result};
+
+use super::condense::CondensedTree;
+
+/// Children replace their parent only if they are more stable by this factor, so that rounding
+/// does not settle an exact tie.
+const MARGIN: f64 = 1.0 + 1e-9;
+
+/// How clusters are chosen from the hierarchy. It is written `eom` or `leaf`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Selection {
+    /// The clusters with the most stability in total.
+    #[default]
+    ExcessOfMass,
+    /// The smallest clusters: those that never split.
+    Leaf,
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::ExcessOfMass => "eom",
+            Self::Leaf => "leaf",
+        })
+    }
+}
+
+impl FromStr for Selection {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "eom" => Ok(Self::ExcessOfMass),
+            "leaf" => Ok(Self::Leaf),
+            _ => Err(Error::parameter("cluster_selection_method", format!("{name:?}"), "eom or leaf")),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Selector {
+    pub method: Selection,
+    pub epsilon: f64,
+    pub max_size: usize,
+    pub allow_root: bool,
+}
+
+impl Default for Selector {
+    fn default() -> Self {
+        Self {
+            method: Selection::default(),
+            epsilon: 0.0,
+            max_size: usize::MAX,
+            allow_root: false,
+        }
+    }
+}
+
+impl Selector {
+    /// For each cluster, the chosen cluster that it is or lies in, or [`NONE`].
+    pub fn select(&self, tree: &CondensedTree) -> Vec<u32> {
+        let mut marked = match self.method {
+            Selection::ExcessOfMass => self.outweigh_descendants(tree),
+            Selection::Leaf => leaves(tree),
+        };
+        marked[tree.clusters.len() - 1] &= self.allow_root;
+        let chosen = topmost(tree, &marked);
+        if self.epsilon == 0.0 {
+            return chosen;
+        }
+        topmost(tree, &self.merge_close(tree, &chosen))
+    }
+
+    /// Marks the clusters that are at least as stable as the best choice below them.
+    fn outweigh_descendants(&self, tree: &CondensedTree) -> Vec<bool> {
+        let mut below = vec![0.0; tree.clusters.len()];
+        (tree.clusters.iter().enumerate())
+            .map(|(id, cluster)| {
+                let wins =
+                    cluster.size as usize <= self.max_size && below[id] <= cluster.stability * MARGIN;
+                if cluster.parent != NONE {
+                    below[cluster.parent as usize] += if wins { cluster.stability } else { below[id] };
+                }
+                wins
+            })
+            .collect()
+    }
+
+    /// Marks each chosen cluster or, if it was born below epsilon, its first ancestor born above.
+    fn merge_close(&self, tree: &CondensedTree, chosen: &[u32]) -> Vec<bool> {
+        let root = tree.clusters.len() - 1;
+        let birth = |id: usize| tree.unit.distance(tree.clusters[id].birth);
+        let mut ancestors = vec![root; root + 1];
+        let mut marked = vec![false; root + 1];
+        marked[root] = chosen[root] != NONE;
+        for id in (0..root).rev() {
+            let parent = tree.clusters[id].parent as usize;
+            ancestors[id] = if parent == root {
+                if self.allow_root { root } else { id }
+            } else if birth(parent) > self.epsilon {
+                parent
+            } else {
+                ancestors[parent]
+            };
+            if chosen[id] as usize == id {
+                marked[if birth(id) < self.epsilon { ancestors[id] } else { id }] = true;
+            }
+        }
+        marked
+    }
+}
+
+fn leaves(tree: &CondensedTree) -> Vec<bool> {
+    let mut leaves = vec![true; tree.clusters.len()];
+    for cluster in tree.clusters.iter().filter(|cluster| cluster.parent != NONE) {
+        leaves[cluster.parent as usize] = false;
+    }
+    leaves
+}
+
+/// For each cluster, the highest marked one among itself and its ancestors, or [`NONE`].
+fn topmost(tree: &CondensedTree, marked: &[bool]) -> Vec<u32> {
+    let mut top = vec![NONE; marked.len()];
+    for (id, cluster) in tree.clusters.iter().enumerate().rev() {
+        top[id] = match top.get(cluster.parent as usize) {
+            Some(&above) if above != NONE => above,
+            _ if marked[id] => id as u32,
+            _ => NONE,
+        };
+    }
+    top
+}

@@ -1,0 +1,80 @@
+//! The boundary between search and hierarchy.
+
+use rayon::prelude::*;
+use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Roster, Unit};
+
+/// Items handed to a thread at a time by passes that do little for each.
+pub(super) const GRAIN: usize = 8192;
+
+/// The minimum spanning tree of the finite rows.
+///
+/// Its nodes are the sites in the search's order, which keeps neighbours close in memory, and then
+/// the repeated rows.
+#[derive(Debug, Clone)]
+pub(super) struct SpanningTree {
+    /// Ascending by key.
+    pub edges: Vec<Edge<f64>>,
+    /// Each node's row.
+    pub rows: Vec<u32>,
+    /// Each row's node, or [`NONE`] if it is not finite.
+    pub nodes: Vec<u32>,
+    /// Each row's core distance in the caller's units: NaN or infinite if one of its values is.
+    pub core_distances: Vec<f64>,
+    /// How to read the keys.
+    pub unit: Unit,
+}
+
+impl SpanningTree {
+    /// Sorts the tree of the sites, whose first rows are `rows`, and hangs the repeats on it.
+    pub fn new<T: Real>(tree: ReachabilityTree<T>, mut rows: Vec<u32>, roster: Roster) -> Self {
+        let ReachabilityTree { mut cores, mut edges } = tree;
+        let skipped = roster.missing.len() + roster.infinite.len();
+        let mut nodes = vec![NONE; rows.len() + roster.repeats.len() + skipped];
+        for (node, &row) in (0..).zip(&rows) {
+            nodes[row as usize] = node;
+        }
+        for &[first, row] in &roster.repeats {
+            let (site, node) = (nodes[first as usize], rows.len() as u32);
+            let core = cores[site as usize];
+            nodes[row as usize] = node;
+            rows.push(row);
+            cores.push(core);
+            edges.push(Edge {
+                ends: [site, node],
+                key: Key {
+                    reach: core,
+                    distance: T::ZERO,
+                },
+            });
+        }
+
+        let unit = roster.unit;
+        let mut core_distances: Vec<f64> = (nodes.par_iter().with_min_len(GRAIN))
+            .map(|&node| match node {
+                NONE => f64::INFINITY,
+                _ => unit.distance(cores[node as usize].to_f64()),
+            })
+            .collect();
+        for &row in &roster.missing {
+            core_distances[row as usize] = f64::NAN;
+        }
+
+        // Non-negative floats order as their bits do.
+        let bits = |value: T| u128::from(value.to_f64().to_bits());
+        edges.par_sort_unstable_by_key(|edge| bits(edge.key.reach) << 64 | bits(edge.key.distance));
+        let widen = |edge: &Edge<T>| Edge {
+            ends: edge.ends,
+            key: Key {
+                reach: edge.key.reach.to_f64(),
+                distance: edge.key.distance.to_f64(),
+            },
+        };
+        Self {
+            edges: edges.par_iter().with_min_len(GRAIN).map(widen).collect(),
+            rows,
+            nodes,
+            core_distances,
+            unit,
+        }
+    }
+}

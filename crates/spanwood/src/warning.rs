@@ -1,0 +1,45 @@
+//! What a caller should know about a job that succeeded.
+
+use std::fmt;
+
+use crate::Error;
+
+/// Something to tell the user about a result.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// [`Device::Auto`](crate::Device::Auto) chose a GPU, which could not do the job.
+    FellBackToCpu(Error),
+    /// Identical rows are infinitely dense, so enough of them always make a cluster of their own.
+    #[non_exhaustive]
+    RepeatedRows {
+        /// The number of such clusters.
+        clusters: usize,
+        /// The most identical rows in one of them.
+        most: usize,
+    },
+    /// Some rows differ by too little, beside the largest value, for f64 to square the difference.
+    Underflow,
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FellBackToCpu(error) => write!(f, "ran on the CPU, because {error}"),
+            Self::RepeatedRows { clusters, most } => {
+                match clusters {
+                    1 => write!(f, "{most} identical rows form a cluster of their own")?,
+                    _ => write!(
+                        f,
+                        "identical rows, up to {most} at a time, form {clusters} clusters of their own"
+                    )?,
+                }
+                write!(f, "; if that is not wanted, raise min_samples above {most}")
+            }
+            Self::Underflow => f.write_str(
+                "some rows differ by less than 1e-300 times the largest value, so their distance \
+                 counts as zero; look for a huge placeholder value, and make it NaN",
+            ),
+        }
+    }
+}
