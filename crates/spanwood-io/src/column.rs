@@ -1,0 +1,127 @@
+//! Naming and choosing the columns of a file.
+
+use std::fmt::{self, Display};
+
+use crate::error::{Place, Result, quoted};
+
+/// One column of a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// Its position in the file, from 0.
+    pub index: usize,
+    /// Its name, where the file gives one.
+    pub name: Option<String>,
+}
+
+impl Column {
+    /// The columns of a file that names none.
+    pub(crate) fn unnamed(count: usize) -> Vec<Self> {
+        (0..count).map(|index| Self { index, name: None }).collect()
+    }
+
+    /// What to call the column in a header or on an axis.
+    pub fn title(&self) -> String {
+        self.name
+            .clone()
+            .unwrap_or_else(|| format!("column {}", self.index + 1))
+    }
+
+    /// Columns in a sentence, with the middle of a long list left out.
+    pub fn list(columns: &[Self]) -> String {
+        let join = |part: &[Self]| {
+            part.iter()
+                .map(Self::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        match columns {
+            [.., last] if columns.len() > 24 => format!("{}, ..., {last}", join(&columns[..8])),
+            _ => join(columns),
+        }
+    }
+}
+
+/// The quoted name, or else the number from 1.
+impl Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.name {
+            Some(name) => f.write_str(&quoted(name)),
+            None => write!(f, "{}", self.index + 1),
+        }
+    }
+}
+
+/// Why a column was left out when the user chose none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Skip {
+    /// It holds words and no numbers.
+    Text,
+    /// It is the index that pandas or R writes.
+    RowNumbers,
+    /// All of its cells are missing.
+    Empty,
+}
+
+impl Display for Skip {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Text => "text",
+            Self::RowNumbers => "row numbers",
+            Self::Empty => "empty",
+        })
+    }
+}
+
+/// The columns that the user asked for, in that order, or all of them if none were asked for.
+pub(crate) fn choose(all: &[Column], wanted: &[String], file: &Place) -> Result<Vec<Column>> {
+    if wanted.is_empty() {
+        return Ok(all.to_vec());
+    }
+    let mut chosen = Vec::new();
+    for word in wanted {
+        let column = find(all, word.trim(), file)?;
+        if chosen.contains(column) {
+            return Err(file.column(column).error("--columns lists it twice"));
+        }
+        chosen.push(column.clone());
+    }
+    Ok(chosen)
+}
+
+/// An exact name wins over one in another letter case, and that over a number.
+fn find<'a>(all: &'a [Column], word: &str, file: &Place) -> Result<&'a Column> {
+    let lowercase = word.to_lowercase();
+    let tests: [&dyn Fn(&Column) -> bool; 3] = [
+        &|column| column.name.as_deref() == Some(word),
+        &|column| {
+            column
+                .name
+                .as_ref()
+                .is_some_and(|name| name.to_lowercase() == lowercase)
+        },
+        &|column| word.parse() == Ok(column.index + 1),
+    ];
+    let word = quoted(word);
+    for test in tests {
+        let mut matches = all.iter().filter(|column| test(column));
+        match (matches.next(), matches.next()) {
+            (Some(only), None) => return Ok(only),
+            (Some(a), Some(b)) => {
+                let (a, b) = (a.index + 1, b.index + 1);
+                return Err(file.error(format!(
+                    "{word} names both column {a} and column {b}; give its number instead"
+                )));
+            }
+            _ => {}
+        }
+    }
+    let choices = if all.iter().any(|column| column.name.is_some()) {
+        format!("the columns are {}", Column::list(all))
+    } else {
+        format!(
+            "the columns have no names, so give numbers from 1 to {}",
+            all.len()
+        )
+    };
+    Err(file.error(format!("there is no column {word}; {choices}")))
+}

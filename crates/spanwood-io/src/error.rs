@@ -1,0 +1,79 @@
+//! What can go wrong with a file, and where.
+
+use std::fmt::{self, Display};
+
+/// The result of reading or writing a file.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A failure to read or write a file.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something the user can mend.
+    #[error("{0}")]
+    File(Remark),
+    /// Whoever was reading the output has stopped, as `head` does.
+    #[error("the output pipe was closed")]
+    ClosedPipe,
+}
+
+/// A sentence about a place in a file: the body of an error or a warning.
+#[derive(Debug)]
+pub struct Remark {
+    place: Place,
+    text: String,
+}
+
+impl Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.text)
+    }
+}
+
+/// A file, narrowed step by step: `cells.csv, line 12, column "area"`.
+#[derive(Clone, Debug)]
+pub struct Place(String);
+
+impl Place {
+    pub(crate) fn file(name: impl Display) -> Self {
+        Self(name.to_string())
+    }
+
+    pub(crate) fn line(&self, line: u64) -> Self {
+        Self(format!("{self}, line {line}"))
+    }
+
+    pub(crate) fn row(&self, index: usize) -> Self {
+        Self(format!("{self}, row {}", index + 1))
+    }
+
+    pub(crate) fn column(&self, column: impl Display) -> Self {
+        Self(format!("{self}, column {column}"))
+    }
+
+    pub(crate) fn remark(&self, text: impl Display) -> Remark {
+        Remark {
+            place: self.clone(),
+            text: text.to_string(),
+        }
+    }
+
+    /// An error at this place.
+    pub fn error(&self, cause: impl Display) -> Error {
+        Error::File(self.remark(cause))
+    }
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A file's own text, fit for a message: quoted, cut short, and with control characters escaped.
+pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
+    let text = String::from_utf8_lossy(text.as_ref());
+    match text.char_indices().nth(40) {
+        Some((cut, _)) => format!("{:?}...", &text[..cut]),
+        None => format!("{text:?}"),
+    }
+}

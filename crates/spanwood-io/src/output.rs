@@ -1,0 +1,147 @@
+//! Places to write to: checked before the work starts, and replaced whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{self, Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::STANDARD_STREAM;
+use crate::error::{Error, Place, Result};
+
+/// The files of one run, no two of which may be the same.
+pub struct Outputs {
+    input: Option<PathBuf>,
+    claimed: Vec<Target>,
+}
+
+impl Outputs {
+    /// Starts with the input, so that it is never written over.
+    pub fn beside(input: &Path) -> Self {
+        let input = if input == STANDARD_STREAM {
+            Path::new("/dev/stdin")
+        } else {
+            input
+        };
+        Self {
+            input: input.canonicalize().ok(),
+            claimed: Vec::new(),
+        }
+    }
+
+    /// Checks that `path` is free and can be written, and leaves it as it is.
+    /// `-` is standard output.
+    pub fn claim(&mut self, path: &Path) -> Result<Output> {
+        let output = if path == STANDARD_STREAM {
+            Output::stdout()
+        } else {
+            Output::at(path)?
+        };
+        let Output { target, file } = &output;
+        if matches!(target, Target::File(path) if Some(path) == self.input.as_ref()) {
+            return Err(file.error("this is the input; write to another file"));
+        }
+        if self.claimed.contains(target) && !matches!(target, Target::Stream(_)) {
+            return Err(file.error("two outputs would go here; give each its own file"));
+        }
+        self.claimed.push(target.clone());
+        Ok(output)
+    }
+}
+
+/// A place that was writable when it was claimed.
+pub struct Output {
+    target: Target,
+    file: Place,
+}
+
+impl Output {
+    /// Standard output.
+    pub fn stdout() -> Self {
+        Self {
+            target: Target::Stdout,
+            file: Place::file("standard output"),
+        }
+    }
+
+    fn at(path: &Path) -> Result<Self> {
+        let file = Place::file(path.display());
+        let target = Target::check(path).map_err(|cause| unwritable(&file, cause))?;
+        Ok(Self { target, file })
+    }
+
+    /// Writes what `fill` gives. If that fails, a file keeps its old content.
+    pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let fill = |sink: &mut dyn Write| {
+            let mut sink = BufWriter::with_capacity(1 << 16, sink);
+            fill(&mut sink)?;
+            sink.flush()
+        };
+        let written = match &self.target {
+            Target::Stdout => fill(&mut io::stdout().lock()),
+            Target::Stream(path) => File::create(path).and_then(|mut stream| fill(&mut stream)),
+            Target::File(path) => draft(path).and_then(|mut draft| {
+                fill(draft.as_file_mut())?;
+                if let Ok(old) = fs::metadata(path) {
+                    draft.as_file().set_permissions(old.permissions())?;
+                }
+                draft.persist(path)?;
+                Ok(())
+            }),
+        };
+        written.map_err(|cause| unwritable(&self.file, cause))
+    }
+}
+
+#[derive(Clone, PartialEq)]
+enum Target {
+    Stdout,
+    /// A device or a named pipe, which must be written to and not replaced.
+    Stream(PathBuf),
+    /// A regular file, with links resolved.
+    File(PathBuf),
+}
+
+impl Target {
+    fn check(path: &Path) -> io::Result<Self> {
+        let resolved = match fs::metadata(path) {
+            Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
+            Ok(found) if !found.is_file() => return Ok(Self::Stream(path.to_owned())),
+            Ok(_) => {
+                // Renaming would replace even a read-only file.
+                File::options().append(true).open(path)?;
+                path.canonicalize()?
+            }
+            Err(cause) => {
+                let is_folder = path.to_string_lossy().ends_with(path::is_separator);
+                let path = path::absolute(path)?;
+                match (path.parent(), path.file_name()) {
+                    (Some(folder), Some(name))
+                        if cause.kind() == ErrorKind::NotFound && !is_folder =>
+                    {
+                        folder.canonicalize()?.join(name)
+                    }
+                    _ => return Err(cause),
+                }
+            }
+        };
+        // The draft is dropped at once, so an interrupted run leaves nothing behind.
+        draft(&resolved)?;
+        Ok(Self::File(resolved))
+    }
+}
+
+/// A hidden file in the folder of `path`, with the permissions of any new file.
+fn draft(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(path);
+    tempfile::Builder::new()
+        .prefix(".spanwood-")
+        .make_in(folder, |path| File::create_new(path))
+}
+
+fn unwritable(file: &Place, cause: io::Error) -> Error {
+    match cause.kind() {
+        ErrorKind::BrokenPipe => Error::ClosedPipe,
+        _ => file.error(format!("cannot write: {cause}")),
+    }
+}

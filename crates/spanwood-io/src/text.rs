@@ -1,0 +1,129 @@
+//! Tables in text: CSV, TSV and their relatives, as people save them.
+//!
+//! The first lines decide the layout; then the file streams through once, a record at a time.
+
+mod cell;
+mod layout;
+mod numbers;
+mod records;
+mod sample;
+
+use std::io::{BufReader, Read};
+
+use csv::ByteRecord;
+
+use self::layout::Layout;
+use self::numbers::Numbers;
+use self::records::{Records, UnixLines, is_comment, is_empty};
+use self::sample::Sample;
+use crate::column;
+use crate::error::{Place, Result, quoted};
+use crate::table::{Lines, Table, Values, keep_columns};
+
+/// Reads the columns `wanted`, or every column of data if there are none.
+pub fn read(reader: impl Read, file: Place, wanted: &[String]) -> Result<Table> {
+    let mut rest = BufReader::new(UnixLines::new(reader));
+    let head = sample::head(&mut rest).map_err(|cause| file.error(cause))?;
+    if head.trim_ascii().is_empty() {
+        return Err(file.error("the file is empty"));
+    }
+    if head.contains(&0) {
+        return Err(file.error("it holds NUL bytes, so it is neither UTF-8 text nor a .npy array"));
+    }
+    let layout = Layout::new(&Sample::new(&head, &file), &file)?;
+    let chosen = column::choose(&layout.columns, wanted, &file)?;
+
+    let mut numbers = Numbers::new(&chosen, !wanted.is_empty(), layout.separator, &file);
+    let mut records = Records::new(head.as_slice().chain(rest), layout.separator, &file);
+    let mut record = ByteRecord::new();
+    let (mut rows, mut lines) = (0, Lines::default());
+    let (mut first_empty, mut empty_inside) = (None, None);
+    while let Some(line) = records.next(&mut record)? {
+        if line < layout.first_line || is_comment(&record, layout.separator) {
+            continue;
+        }
+        if is_empty(&record) && layout.columns.len() > 1 {
+            first_empty.get_or_insert(line);
+            continue;
+        }
+        empty_inside = first_empty;
+        check_width(&record, layout.columns.len(), || file.line(line))?;
+        numbers.push(&record, line)?;
+        lines.push(rows, line);
+        rows += 1;
+    }
+    if rows == 0 {
+        return Err(file.error("there are no rows of data"));
+    }
+    numbers.check_decimal_marks()?;
+
+    let (mut columns, mut kept, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, (column, skip)) in chosen.iter().cloned().zip(numbers.skips()).enumerate() {
+        if let Some(reason) = skip {
+            skipped.push((column, reason));
+        } else {
+            columns.push(column);
+            kept.push(at);
+        }
+    }
+    if let ([], [(column, reason), ..]) = (&columns[..], &skipped[..]) {
+        return Err(file.error(format!(
+            "no column holds numbers to cluster; column {column}, for one, is {reason}"
+        )));
+    }
+    let mut values = numbers.values;
+    keep_columns(&mut values, chosen.len(), &kept);
+    values.shrink_to_fit();
+
+    let ends_in_totals = ends_in_totals(&values, columns.len());
+    let mut table = Table {
+        values: Values::F64(values),
+        strides: [columns.len(), 1],
+        rows,
+        columns,
+        skipped,
+        warnings: layout.doubt.into_iter().collect(),
+        file,
+        lines,
+    };
+    if let Some(line) = empty_inside {
+        let text = "rows of empty cells, like this one, are left out of the output";
+        table.warnings.push(table.file.line(line).remark(text));
+    }
+    if ends_in_totals {
+        let text = "this row is the sum of those above; if it is a total, remove it";
+        table.warnings.push(table.place(rows - 1).remark(text));
+    }
+    Ok(table)
+}
+
+/// Refuses a ragged row. Empty cells beyond the last column do no harm.
+fn check_width(record: &ByteRecord, width: usize, place: impl Fn() -> Place) -> Result<()> {
+    let cells = record.len();
+    let is_padded = || {
+        record
+            .iter()
+            .skip(width)
+            .all(|cell| cell.trim_ascii().is_empty())
+    };
+    if cells == width || cells > width && is_padded() {
+        return Ok(());
+    }
+    let noun = if cells == 1 { "cell" } else { "cells" };
+    Err(place().error(format!(
+        "found {cells} {noun} where the other rows have {width}; the line starts with {}",
+        quoted(&record[0])
+    )))
+}
+
+/// Whether the last row is the sum of the others, up to a spreadsheet's rounding.
+fn ends_in_totals(values: &[f64], width: usize) -> bool {
+    let (above, last) = values.split_at(values.len() - width);
+    let is_total = |(column, &total): (usize, &f64)| {
+        let cells = above.iter().skip(column).step_by(width);
+        let sum: f64 = cells.filter(|value| value.is_finite()).sum();
+        (sum - total).abs() < 1e-4 * total.abs()
+    };
+    // Among a handful of rows it could be chance.
+    above.len() >= 5 * width && last.iter().enumerate().all(is_total)
+}

@@ -1,0 +1,87 @@
+//! What one cell of a text table holds.
+
+/// How pandas, R, spreadsheets and databases write a missing value, besides `nan`.
+/// Letter case counts: "Na" is sodium.
+const MISSING: [&str; 9] = [
+    "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None",
+];
+
+/// The meaning of a cell.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell {
+    /// A finite number: whole, or with a decimal point.
+    Number(f64),
+    /// A finite number with a decimal comma.
+    CommaNumber(f64),
+    /// Missing (NaN) or infinite. Columns of text hold these too: "Nan" is a name.
+    NonFinite(f64),
+    /// A number with thousands separators, which is neither read nor passed over as text.
+    Grouped,
+    /// Anything else.
+    Word,
+}
+
+impl Cell {
+    #[inline]
+    pub fn parse(bytes: &[u8]) -> Self {
+        match fast_float2::parse::<f64, _>(bytes) {
+            Ok(value) if value.is_finite() => Self::Number(value),
+            _ => Self::parse_unusual(&text(bytes)),
+        }
+    }
+
+    fn parse_unusual(text: &str) -> Self {
+        if MISSING.contains(&text) {
+            return Self::NonFinite(f64::NAN);
+        }
+        let plain = text.replace(',', ".").replace('\u{2212}', "-");
+        match fast_float2::parse::<f64, _>(&plain) {
+            Ok(value) if !value.is_finite() => Self::NonFinite(value),
+            // "1," is half of "1, 2" split at the space.
+            Ok(_) if text.ends_with(',') => Self::Word,
+            Ok(value) if text.contains(',') => Self::CommaNumber(value),
+            Ok(value) => Self::Number(value),
+            Err(_) if could_be_grouped(text) => Self::Grouped,
+            Err(_) => Self::Word,
+        }
+    }
+
+    /// Whether the cell was meant as a finite number.
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Number(_) | Self::CommaNumber(_) | Self::Grouped)
+    }
+}
+
+/// A cell without its padding, and without the quotes that a space before them hid from the splitter.
+pub fn text(bytes: &[u8]) -> String {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim();
+    text.strip_prefix('"')
+        .and_then(|rest| rest.strip_suffix('"'))
+        .unwrap_or(text)
+        .to_owned()
+}
+
+/// Whether `text` has the shape of 1,234 or 1.234.567,8 or 1 234, unlike a date or 0,125.
+pub fn could_be_grouped(text: &str) -> bool {
+    let unsigned = text.trim_start_matches(['-', '+', '\u{2212}']);
+    let is_mark = |c: char| matches!(c, ',' | '.' | '\'') || c.is_whitespace();
+    let groups: Vec<&str> = unsigned.split(is_mark).collect();
+    let [first, second, rest @ ..] = &groups[..] else {
+        return false;
+    };
+    // A last group of another length is a fraction, so its mark differs from the first.
+    let one_mark = unsigned.matches(is_mark).next() == unsigned.matches(is_mark).next_back();
+    let thousands = if one_mark {
+        rest
+    } else {
+        &rest[..rest.len() - 1]
+    };
+    groups
+        .iter()
+        .all(|group| group.bytes().all(|byte| byte.is_ascii_digit()))
+        && (1..=3).contains(&first.len())
+        && !first.starts_with('0')
+        && second.len() == 3
+        && thousands.iter().all(|group| group.len() == 3)
+}
