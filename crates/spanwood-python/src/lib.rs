@@ -1,1 +1,39 @@
-//! x
+//! Internal to Spanwood: `spanwood._native`, the glue under the Python package.
+//!
+//! Its types are declared for Python in `python/spanwood/_native.pyi`.
+
+mod error;
+mod hdbscan;
+mod job;
+mod points;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    use numpy::{PyArray1, PyArrayMethods};
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::hdbscan::{dbscan, hdbscan};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    // The numpy crate loads NumPy's API on first use, and panics if Ctrl-C arrives meanwhile.
+    // Borrowing an array here keeps that out of the first fit.
+    #[pymodule_init]
+    fn load_numpy(py: Python<'_>) {
+        PyArray1::<f64>::zeros(py, 0, false).readonly();
+    }
+
+    /// Return the names of the usable devices, as the `device` parameter takes them.
+    #[pyfunction]
+    fn devices(py: Python<'_>) -> Vec<String> {
+        py.detach(spanwood::devices)
+            .iter()
+            .filter(|status| status.usable)
+            .map(|status| status.device.to_string())
+            .collect()
+    }
+}

@@ -1,0 +1,96 @@
+"""What callers pass, turned into the types that the engine takes.
+
+Only types and scikit-learn's spellings are checked here. The engine checks the values.
+"""
+
+import sys
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import validate_data
+
+T = TypeVar("T")
+
+# scikit-learn converts anything else to the first of these.
+_KEPT_DTYPES = [np.dtype(np.float64), np.dtype("<f4"), np.dtype(">f4")]
+
+
+def points(estimator: BaseEstimator, X: ArrayLike) -> NDArray[np.float32 | np.float64]:
+    """Return X as the engine reads it, copied only if need be, and record its columns."""
+    if issparse(X):
+        raise ValueError(
+            "X is sparse, but only dense arrays, lists and data frames are supported;"
+            " convert it with X.toarray()"
+        )
+    X = validate_data(
+        estimator, X, dtype=_KEPT_DTYPES, ensure_all_finite=False, ensure_min_samples=2
+    )
+    assert isinstance(X, np.ndarray)
+    native = X.dtype.newbyteorder("=")
+    return np.require(X, native, ["ALIGNED", "F" if X.flags.f_contiguous else "C"])
+
+
+def _refusal(name: str, value: object, expected: str) -> ValueError:
+    return ValueError(f"{name} is {value!r}, but it must be {expected}")
+
+
+def count(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or int(value) < 1:
+        raise _refusal(name, value, "a positive integer")
+    return min(int(value), sys.maxsize)
+
+
+def optional_count(name: str, value: object) -> int | None:
+    return None if value is None else count(name, value)
+
+
+def number(name: str, value: object) -> float:
+    if not isinstance(value, Real):
+        raise _refusal(name, value, "a number")
+    return float(value)
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise _refusal(name, value, "True or False")
+    return bool(value)
+
+
+def text(name: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise _refusal(name, value, "a string")
+    return value
+
+
+def choice(name: str, value: T, choices: Collection[T]) -> T:
+    if not isinstance(value, str | None) or value not in choices:
+        raise _refusal(name, value, "one of " + ", ".join(map(repr, choices)))
+    return value
+
+
+def metric(name: str, params: object) -> str:
+    choice("metric", name, ["euclidean", "l2", "minkowski", "cosine"])
+    if name == "minkowski":
+        if params not in (None, {}, {"p": 2}):
+            raise _refusal("metric_params", params, "None or {'p': 2} with metric='minkowski'")
+    elif params not in (None, {}):
+        raise _refusal("metric_params", params, f"None with metric={name!r}")
+    return "cosine" if name == "cosine" else "euclidean"
+
+
+def threads(n_jobs: object) -> int | None:
+    """Return None for all cores. As in joblib, -2 is all but one, and so on."""
+    if n_jobs is None:
+        return None
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise _refusal("n_jobs", n_jobs, "None or an integer other than 0")
+    jobs = int(n_jobs)
+    if jobs == -1:
+        return None
+    return count("n_jobs", jobs if jobs > 0 else max(1, cpu_count() + 1 + jobs))
