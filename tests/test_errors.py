@@ -1,0 +1,84 @@
+"""Bad input gets a ValueError that names the cause."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from sklearn.exceptions import NotFittedError
+
+from spanwood import HDBSCAN
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"min_cluster_size": 1}, "min_cluster_size is 1"),
+        ({"min_cluster_size": -3}, "min_cluster_size is -3"),
+        ({"min_cluster_size": 2.5}, "min_cluster_size is 2.5"),
+        ({"min_samples": 0}, "min_samples is 0"),
+        ({"min_samples": 5000}, "min_samples is 5000.*475 rows"),
+        ({"min_samples": 10**30}, "min_samples"),
+        ({"max_cluster_size": 0}, "max_cluster_size is 0"),
+        ({"cluster_selection_epsilon": -1.0}, "cluster_selection_epsilon is -1"),
+        ({"cluster_selection_epsilon": np.nan}, "cluster_selection_epsilon is NaN"),
+        ({"alpha": 0}, "alpha is 0"),
+        ({"alpha": "1"}, "alpha is '1'"),
+        ({"metric": "manhattan"}, "manhattan.*euclidean.*cosine"),
+        ({"metric": "precomputed"}, "precomputed.*euclidean.*cosine"),
+        ({"metric": np.dot}, "metric.*euclidean.*cosine"),
+        ({"metric": "minkowski", "metric_params": {"p": 3}}, "{'p': 3}.*{'p': 2}"),
+        ({"metric_params": {"w": [1, 2, 3]}}, "metric_params"),
+        ({"algorithm": "prims"}, "prims.*brute"),
+        ({"algorithm": ["auto"]}, "algorithm"),
+        ({"n_jobs": 0}, "n_jobs is 0"),
+        ({"cluster_selection_method": "best"}, "best.*eom.*leaf"),
+        ({"allow_single_cluster": "no"}, "allow_single_cluster is 'no'"),
+        ({"store_centers": "mean"}, "mean.*centroid"),
+        ({"device": "tpu"}, "tpu.*cpu"),
+        ({"device": "cuda:99"}, "cuda:99"),
+        ({"device": 0}, "device is 0"),
+    ],
+    ids=str,
+)
+def test_bad_parameters(blobs, params, message):
+    with pytest.raises(ValueError, match=message):
+        HDBSCAN(**params).fit(blobs)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.empty((0, 3)), "0 sample"),
+        (np.empty((9, 0)), "0 feature"),
+        ([[1.0, 2.0]], "1 sample"),
+        (np.arange(9.0), "Expected 2D array"),
+        (np.ones((9, 2, 2)), "dim 3"),
+        ([[1, 2], [3]], "inhomogeneous"),
+        ([[1, 2], [3, "four"]], "four"),
+        (np.ones((9, 2), complex), "Complex"),
+        (np.full((9, 2), np.nan), "0 (finite )?rows"),
+        (csr_array(np.eye(9)), "sparse.*dense"),
+    ],
+)
+def test_bad_input(X, message):
+    with pytest.raises(ValueError, match=message):
+        HDBSCAN().fit(X)
+
+
+def test_a_zero_vector_has_no_cosine(blobs):
+    blobs[17] = 0
+    with pytest.raises(ValueError, match="row 17"):
+        HDBSCAN(metric="cosine").fit(blobs)
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [((np.nan,), "cut distance"), (("far",), "cut_distance"), ((1.0, -1), "min_cluster_size")],
+)
+def test_bad_cuts(blobs, args, message):
+    with pytest.raises(ValueError, match=message):
+        HDBSCAN().fit(blobs).dbscan_clustering(*args)
+
+
+def test_cutting_before_a_fit():
+    with pytest.raises(NotFittedError):
+        HDBSCAN().dbscan_clustering(1.0)
