@@ -1,1 +1,54 @@
-//! x
+//! The `spanwood` command as a function, so that other programs can ship it.
+
+mod commands {
+    pub mod devices;
+    pub mod hdbscan;
+}
+mod plot;
+mod projection;
+mod summary;
+mod terminal;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use crate::commands::{devices, hdbscan};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Exact clustering by spanning trees, on any GPU or CPU
+#[derive(Parser)]
+#[command(name = "spanwood", bin_name = "spanwood", version)]
+enum Command {
+    /// Find clusters of any shape, and leave noise out of them
+    ///
+    /// Prints CSV with the header `label,probability` and one row for each row of POINTS.
+    /// Clusters are numbered from 0. Label -1 is noise, -2 a row with an infinite value, and -3 a
+    /// row with a missing one.
+    Hdbscan(Box<hdbscan::Args>),
+    /// List the devices that can run, and why the others cannot
+    Devices,
+}
+
+/// Runs a command line, whose first word is the program's name, and returns its exit status:
+/// 0 for success, 1 for a failure, and 2 for arguments that could not be parsed.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let outcome = match Command::try_parse_from(args) {
+        Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
+        Ok(Command::Devices) => devices::run(),
+        Err(usage) => {
+            // With the stream closed, there is nowhere left to say so.
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    match outcome {
+        Ok(()) => 0,
+        Err(error) if matches!(error.downcast_ref(), Some(spanwood_io::Error::ClosedPipe)) => 0,
+        Err(error) => {
+            terminal::say(format_args!("error: {error}"));
+            1
+        }
+    }
+}
