@@ -1,0 +1,206 @@
+"""Time Spanwood's HDBSCAN beside the exact peers, and check its answer against theirs.
+
+    python benches/hdbscan.py --device cpu halos:1000000 spikes:20000
+    python benches/hdbscan.py --memory topics:1000000
+
+Exits with 1 if an answer differs or the memory bound is passed.
+"""
+
+import argparse
+import importlib.util
+import json
+import multiprocessing
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any, TypeVar
+
+import numpy as np
+
+import spanwood
+from hdbscan_peers import PEERS, SETTINGS, Weights
+from workloads import POINT_SETS, Points
+
+T = TypeVar("T")
+Report = dict[str, Any]
+
+# The inputs are f32, and each library rounds in its own order.
+RELATIVE_TOLERANCE = 1e-5
+# A peer's fit is not repeated once its fits have taken this long.
+ENOUGH_SECONDS = 10.0
+
+
+def timed(function: Callable[[Points], T], points: Points) -> tuple[float, T]:
+    start = time.perf_counter()
+    result = function(points)
+    return time.perf_counter() - start, result
+
+
+def in_fresh_process(
+    function: Callable[..., T], points: Points, *args: object, limit: float | None = None
+) -> T:
+    """Call `function(path_of_points, *args)`; a file, unlike a pipe, is read with no spare copy."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "points.npy")
+        np.save(path, points)
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            return pool.apply_async(function, (path, *args)).get(limit)
+
+
+def fit(points: Points, device: str) -> spanwood.HDBSCAN:
+    return spanwood.HDBSCAN(**SETTINGS, device=device).fit(points)
+
+
+def time_spanwood(points: Points, device: str, repeat: int) -> tuple[Report, spanwood.HDBSCAN]:
+    totals, stages = [], []
+    for _ in range(1 + repeat):
+        seconds, model = timed(lambda points: fit(points, device), points)
+        totals.append(seconds)
+        stages.append(
+            model._stage_seconds | {"other": seconds - sum(model._stage_seconds.values())}
+        )
+    report: Report = {
+        "device": model.device_,
+        "clusters": int(max(model.labels_.max() + 1, 0)),
+        "seconds": median(totals[1:]),
+        "first_seconds": totals[0],
+        "stage_seconds": {name: median(run[name] for run in stages[1:]) for name in stages[-1]},
+    }
+    print(
+        f"  {'spanwood on ' + model.device_:28}{report['seconds']:9.3f} s"
+        f"   first fit {totals[0]:.3f} s, {report['clusters']} clusters"
+    )
+    for name, seconds in report["stage_seconds"].items():
+        print(f"    {name:26}{seconds:9.3f} s")
+    return report, model
+
+
+def time_peer(path: Path, name: str, repeat: int) -> tuple[float, Weights]:
+    points = np.load(path)
+    PEERS[name].weights(points[:1000])  # Imports, threads and GPU start-up are not timed.
+    totals: list[float] = []
+    while len(totals) < repeat and sum(totals) < ENOUGH_SECONDS:
+        seconds, weights = timed(PEERS[name].weights, points)
+        totals.append(seconds)
+    return median(totals), np.sort(weights)
+
+
+def run_peer(name: str, points: Points, ours: Weights, args: argparse.Namespace) -> Report:
+    if importlib.util.find_spec(PEERS[name].module) is None:
+        return {"skipped": "not installed"}
+    if not PEERS[name].is_feasible(*points.shape):
+        return {"skipped": "input too large"}
+    try:
+        seconds, theirs = in_fresh_process(time_peer, points, name, args.repeat, limit=args.limit)
+    except multiprocessing.TimeoutError:
+        return {"skipped": f"unfinished after {args.limit:g} s"}
+    # All minimum spanning trees of a graph have the same sorted weights.
+    difference = float(np.max(np.abs(ours - theirs) / np.maximum(theirs, sys.float_info.min)))
+    return {"seconds": seconds, "difference": difference, "ok": difference <= RELATIVE_TOLERANCE}
+
+
+def measure_speed(points: Points, args: argparse.Namespace) -> Report:
+    report, model = time_spanwood(points, args.device, args.repeat)
+    report |= {"peers": {}, "ok": True}
+    for name in args.peers:
+        peer = report["peers"][name] = run_peer(name, points, model.spanning_tree_[:, 2], args)
+        report["ok"] &= peer.get("ok", True)
+        outcome = peer.get("skipped") or (
+            f"{peer['seconds']:9.3f} s   {peer['seconds'] / report['seconds']:.1f} x our time,"
+            f" weights within {peer['difference']:.1e}: {verdict(peer['ok'])}"
+        )
+        print(f"  {f'{name} ({PEERS[name].timed})':28}{outcome}")
+    if model.device_ != "cpu" and args.cpu_check:
+        seconds, cpu = timed(lambda points: fit(points, "cpu"), points)
+        same = all(
+            np.array_equal(getattr(model, name), getattr(cpu, name))
+            for name in ("labels_", "probabilities_")
+        )
+        report |= {"cpu_seconds": seconds, "equals_cpu": same, "ok": report["ok"] and same}
+        print(f"  {'spanwood on cpu':28}{seconds:9.3f} s   same answer: {verdict(same)}")
+    return report
+
+
+def resident_bytes(field: str) -> int:
+    # getrusage will not do: its peak starts from the parent's.
+    [kib] = re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
+    return 1024 * int(kib)
+
+
+def peak_above_input(path: Path) -> int:
+    points = np.load(path)
+    before = resident_bytes("VmRSS")
+    fit(points, "cpu")
+    return resident_bytes("VmHWM") - before
+
+
+def measure_memory(points: Points) -> Report:
+    """The bound is twice the input, itself included, plus 400 bytes a row."""
+    peak = in_fresh_process(peak_above_input, points)
+    bound = points.nbytes + 400 * len(points)
+    print(
+        f"  peak {peak / 1e6:.1f} MB above the input's {points.nbytes / 1e6:.1f} MB,"
+        f" of {bound / 1e6:.1f} MB allowed: {verdict(peak <= bound)}"
+    )
+    return {"input_bytes": points.nbytes, "peak": peak, "bound": bound, "ok": peak <= bound}
+
+
+def verdict(ok: bool) -> str:
+    return "ok" if ok else "FAILED"
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
+
+
+def workload(text: str) -> tuple[str, int]:
+    name, _, rows = text.partition(":")
+    if name not in POINT_SETS:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(POINT_SETS)}")
+    return name, positive(rows)
+
+
+def peer_names(text: str) -> list[str]:
+    names = [] if text == "none" else text.split(",")
+    if not set(names) <= set(PEERS):
+        raise argparse.ArgumentTypeError(f"give 'none' or some of {','.join(PEERS)}")
+    return names
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("inputs", nargs="+", type=workload, metavar="NAME:ROWS", help=", ".join(POINT_SETS))
+    add("--device", default="auto", help="where Spanwood runs (default: %(default)s)")
+    add("--peers", type=peer_names, default=",".join(PEERS), help="none, or some of %(default)s")
+    add("--repeat", type=positive, default=3, help="warm fits to time (default: %(default)s)")
+    add("--limit", type=positive, default=150, help="seconds a peer gets (default: %(default)s)")
+    add("--no-cpu-check", dest="cpu_check", action="store_false", help="skip the CPU's refit")
+    add("--memory", action="store_true", help="measure the CPU fit's memory, not speed (Linux)")
+    add("--json", type=Path, metavar="FILE", help="write the results here too")
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = parse_arguments()
+    reports = []
+    for name, rows in args.inputs:
+        points = POINT_SETS[name](rows)
+        print(f"{name} {rows:,} x {points.shape[1]}", flush=True)
+        report = measure_memory(points) if args.memory else measure_speed(points, args)
+        reports.append({"input": name, "rows": rows, "columns": points.shape[1], **report})
+        if args.json:  # After each input, so that a run cut short keeps what it measured.
+            args.json.write_text(json.dumps(reports, indent=2) + "\n")
+    return 0 if all(report["ok"] for report in reports) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
