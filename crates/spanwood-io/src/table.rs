@@ -56,7 +56,7 @@ impl Table {
     }
 
     fn from_reader(
-        mut reader: impl Read,
+        mut reader: impl Read + Send,
         size: Option<u64>,
         file: Place,
         columns: &[String],

@@ -21,7 +21,7 @@ use crate::error::{Place, Result, quoted};
 use crate::table::{Lines, Table, Values, keep_columns};
 
 /// Reads the columns `wanted`, or every column of data if there are none.
-pub fn read(reader: impl Read, file: Place, wanted: &[String]) -> Result<Table> {
+pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<Table> {
     let mut rest = BufReader::new(UnixLines::new(reader));
     let head = sample::head(&mut rest).map_err(|cause| file.error(cause))?;
     if head.trim_ascii().is_empty() {
@@ -34,24 +34,24 @@ pub fn read(reader: impl Read, file: Place, wanted: &[String]) -> Result<Table> 
     let chosen = column::choose(&layout.columns, wanted, &file)?;
 
     let mut numbers = Numbers::new(&chosen, !wanted.is_empty(), layout.separator, &file);
-    let mut records = Records::new(head.as_slice().chain(rest), layout.separator, &file);
-    let mut record = ByteRecord::new();
+    let records = Records::new(head.as_slice().chain(rest), layout.separator, &file);
     let (mut rows, mut lines) = (0, Lines::default());
     let (mut first_empty, mut empty_inside) = (None, None);
-    while let Some(line) = records.next(&mut record)? {
-        if line < layout.first_line || is_comment(&record, layout.separator) {
-            continue;
+    records.for_each(|record, line| {
+        if line < layout.first_line || is_comment(record, layout.separator) {
+            return Ok(());
         }
-        if is_empty(&record) && layout.columns.len() > 1 {
+        if is_empty(record) && layout.columns.len() > 1 {
             first_empty.get_or_insert(line);
-            continue;
+            return Ok(());
         }
         empty_inside = first_empty;
-        check_width(&record, layout.columns.len(), || file.line(line))?;
-        numbers.push(&record, line)?;
+        check_width(record, layout.columns.len(), || file.line(line))?;
+        numbers.push(record, line)?;
         lines.push(rows, line);
         rows += 1;
-    }
+        Ok(())
+    })?;
     if rows == 0 {
         return Err(file.error("there are no rows of data"));
     }

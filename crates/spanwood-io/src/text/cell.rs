@@ -26,7 +26,8 @@ impl Cell {
     pub fn parse(bytes: &[u8]) -> Self {
         match fast_float2::parse::<f64, _>(bytes) {
             Ok(value) if value.is_finite() => Self::Number(value),
-            _ => Self::parse_unusual(&text(bytes)),
+            _ => with_decimal_comma(bytes)
+                .map_or_else(|| Self::parse_unusual(&text(bytes)), Self::CommaNumber),
         }
     }
 
@@ -50,6 +51,22 @@ impl Cell {
     pub fn is_number(self) -> bool {
         matches!(self, Self::Number(_) | Self::CommaNumber(_) | Self::Grouped)
     }
+}
+
+/// A short cut for a plain number with a decimal comma, of which a file may hold millions.
+fn with_decimal_comma(bytes: &[u8]) -> Option<f64> {
+    let comma = bytes
+        .split_last()?
+        .1
+        .iter()
+        .position(|&byte| byte == b',')?;
+    let mut buffer = [0; 32];
+    let copy = buffer.get_mut(..bytes.len())?;
+    copy.copy_from_slice(bytes);
+    copy[comma] = b'.';
+    fast_float2::parse(copy)
+        .ok()
+        .filter(|value: &f64| value.is_finite())
 }
 
 /// A cell without its padding, and without the quotes that a space before them hid from the splitter.

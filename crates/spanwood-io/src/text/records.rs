@@ -1,10 +1,15 @@
 //! Splitting text into records that know their line.
 
 use std::io::{self, Read};
+use std::sync::mpsc;
+use std::thread;
 
 use csv::ByteRecord;
 
 use crate::error::{Place, Result};
+
+/// About how many cells pass between threads at a time.
+const BATCH_CELLS: usize = 1 << 14;
 
 /// A reader whose lines end in `\n` and nothing else, so that they can be counted.
 pub struct UnixLines<R> {
@@ -65,6 +70,57 @@ impl<'a, R: Read> Records<'a, R> {
             file,
             padded: ByteRecord::new(),
         }
+    }
+
+    /// Visits each record and its line in order, while another thread splits the next ones.
+    /// Splitting takes about as long as parsing the numbers.
+    pub fn for_each(mut self, mut visit: impl FnMut(&ByteRecord, u64) -> Result<()>) -> Result<()>
+    where
+        R: Send,
+    {
+        let file = self.file;
+        thread::scope(|scope| {
+            // Batches go round, so that their records are allocated once.
+            let (send_full, full) = mpsc::sync_channel(2);
+            let (send_spent, spent) = mpsc::channel();
+            let split = move || {
+                loop {
+                    let mut batch = spent.try_recv().unwrap_or_default();
+                    let more = self.fill(&mut batch);
+                    let is_last = !matches!(more, Ok(true));
+                    if send_full.send((batch, more)).is_err() || is_last {
+                        return;
+                    }
+                }
+            };
+            let splitter = thread::Builder::new().spawn_scoped(scope, split);
+            splitter.map_err(|cause| file.error(cause))?;
+            for (batch, more) in full {
+                batch
+                    .iter()
+                    .try_for_each(|(record, line)| visit(record, *line))?;
+                // A fault in splitting lies below the batch, so it is reported after it.
+                more?;
+                // Once the splitter has finished, the batch is not needed.
+                let _ = send_spent.send(batch);
+            }
+            Ok(())
+        })
+    }
+
+    /// Replaces `batch` with the next records, and says whether there may be more.
+    fn fill(&mut self, batch: &mut Vec<(ByteRecord, u64)>) -> Result<bool> {
+        let mut spare = std::mem::take(batch);
+        let mut cells = 0;
+        while cells < BATCH_CELLS {
+            let (mut record, _) = spare.pop().unwrap_or_default();
+            let Some(line) = self.next(&mut record)? else {
+                return Ok(false);
+            };
+            cells += record.len();
+            batch.push((record, line));
+        }
+        Ok(true)
     }
 
     /// Fills `record` and returns the line it starts on, or `None` at the end.
