@@ -2,30 +2,23 @@
 //!
 //! [`Scatter`] lays the picture out as a list of shapes, which either format can draw.
 
+mod legend;
 mod raster;
 mod shape;
 mod svg;
 mod view;
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 use std::path::Path;
 
+use self::legend::Legend;
 use self::shape::{Anchor, Colour, Dot, Figure, Shape};
 use self::view::View;
 use crate::error::{Place, Result};
-use crate::results::cluster_sizes;
 
 const INK: Colour = [0x2b, 0x30, 0x38];
 const FAINT_INK: Colour = [0x6b, 0x72, 0x7e];
 const GRID: Colour = [0xeb, 0xed, 0xf0];
-const NOISE: Colour = [0xb4, 0xb8, 0xbf];
-
-/// No greys, and the first eight are the furthest apart.
-const PALETTE: [u32; 16] = [
-    0x3b6fd4, 0xf28e1c, 0x2fa35a, 0xe0433f, 0x9156d6, 0x17b3c1, 0xec6fb4, 0x8f5b34, 0xb0b81f,
-    0x1d3f7a, 0xa3195b, 0x0b6b5d, 0xe8bf1a, 0x7fb5f5, 0xff9d85, 0x7fd69a,
-];
 
 // Margins around the plot area, in pixels.
 const LEFT: f32 = 110.0;
@@ -83,6 +76,8 @@ impl Scatter<'_> {
         let view = View::around(finite.clone(), self.y_name.is_some());
         let [width, height] = view.size;
 
+        let legend = Legend::new(self.labels, height);
+
         let mut dots = Vec::new();
         let mut far = 0;
         // Noise goes underneath.
@@ -92,7 +87,7 @@ impl Scatter<'_> {
             match view.locate(point, index) {
                 Some([x, y]) => dots.push(Dot {
                     at: [LEFT + x, TOP + y],
-                    colour: colour(label),
+                    colour: legend.colour(label),
                 }),
                 None => far += 1,
             }
@@ -116,7 +111,7 @@ impl Scatter<'_> {
             radius,
             opacity,
         });
-        self.legend([LEFT + width + 40.0, TOP + 14.0], height, &mut shapes);
+        legend.draw([LEFT + width + 40.0, TOP + 14.0], &mut shapes);
         Figure {
             size: [LEFT + width + RIGHT, TOP + height + BOTTOM].map(|side| side as u32),
             shapes,
@@ -165,62 +160,9 @@ impl Scatter<'_> {
             INK,
         ));
     }
-
-    /// Lists the largest clusters that fit, and the noise, with their sizes.
-    fn legend(&self, [x, top]: [f32; 2], height: f32, shapes: &mut Vec<Shape>) {
-        const LINE: f32 = 32.0;
-        let mut sizes: Vec<(i32, usize)> = (0..).zip(cluster_sizes(self.labels)).collect();
-        let clusters = sizes.len();
-        sizes.sort_by_key(|&(_, size)| Reverse(size));
-        sizes.truncate(PALETTE.len().min((height / LINE) as usize - 2));
-        sizes.sort_unstable();
-        let unlisted = clusters - sizes.len();
-        let noise = self.labels.iter().filter(|&&label| label == -1).count();
-        sizes.extend((noise > 0).then_some((-1, noise)));
-
-        let mut y = top;
-        for (label, size) in sizes {
-            let name = if label < 0 {
-                "noise".to_owned()
-            } else {
-                label.to_string()
-            };
-            let dots = vec![Dot {
-                at: [x, y - 7.0],
-                colour: colour(label),
-            }];
-            shapes.push(Shape::Dots {
-                dots,
-                radius: 8.0,
-                opacity: 1.0,
-            });
-            shapes.push(Shape::text(&name, [x + 20.0, y], 20.0, Anchor::Start, INK));
-            shapes.push(Shape::text(
-                &size.to_string(),
-                [x + 170.0, y],
-                18.0,
-                Anchor::End,
-                FAINT_INK,
-            ));
-            y += LINE;
-        }
-        if unlisted > 0 {
-            let text = format!("{unlisted} more clusters");
-            shapes.push(Shape::text(
-                &text,
-                [x - 8.0, y],
-                18.0,
-                Anchor::Start,
-                FAINT_INK,
-            ));
-        }
-    }
 }
 
-fn colour(label: i32) -> Colour {
-    let Ok(cluster) = usize::try_from(label) else {
-        return NOISE;
-    };
-    let [_, rgb @ ..] = PALETTE[cluster % PALETTE.len()].to_be_bytes();
-    rgb
+/// A share from 0 to 1. Multiples of the golden ratio spread evenly over any run of indices.
+fn evenly(index: usize) -> f64 {
+    (index as f64 * 0.618_033_988_749_895 + 0.5).fract()
 }

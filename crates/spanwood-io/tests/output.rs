@@ -1,5 +1,6 @@
 //! Writing results and pictures.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io;
 use std::path::Path;
@@ -158,4 +159,15 @@ fn an_svg_of_many_points_stays_small() {
 #[test]
 fn identical_points_are_drawn() {
     assert!(svg(&[[3.0, 3.0]; 4], &[-1; 4]).contains(">4 points<"));
+}
+
+#[test]
+fn no_two_of_many_clusters_share_a_colour() {
+    let labels: Vec<i32> = (0..40).collect();
+    let points: Vec<_> = labels.iter().map(|&at| [f64::from(at); 2]).collect();
+    let svg = svg(&points, &labels);
+    let circles = svg.lines().filter(|line| line.starts_with("<circle"));
+    let colours: HashSet<_> = circles.map(|line| line.split('"').nth(7)).collect();
+    assert_eq!(colours.len(), 40);
+    assert!(svg.contains(">24 more, not listed<"));
 }

@@ -1,5 +1,7 @@
 //! Which part of the plane a plot shows, and at what scale.
 
+use super::evenly;
+
 /// The plot area's greatest and least size, in pixels.
 const LARGEST: [f64; 2] = [1200.0, 1000.0];
 const SMALLEST: [f64; 2] = [700.0, 400.0];
@@ -75,9 +77,7 @@ impl View {
         let y = if self.has_height {
             self.pixel(1, point[1])
         } else {
-            // Multiples of the golden ratio spread evenly over any run of indices.
-            let share = (index as f64 * 0.618_033_988_749_895 + 0.5).fract() as f32;
-            self.size[1] * (0.1 + 0.8 * share)
+            self.size[1] * (0.1 + 0.8 * evenly(index) as f32)
         };
         let at = [self.pixel(0, point[0]), y];
         (0..2)
