@@ -131,7 +131,6 @@ impl Isa for pulp::x86::V4 {
 
 /// A precision that has vectors.
 pub trait Scalar: Real {
-    #[doc(hidden)]
     type Vector<S: Isa>: Vector<Self, S>;
 
     /// `self * factor + addend`, rounded once.

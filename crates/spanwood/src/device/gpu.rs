@@ -6,10 +6,6 @@ use spanwood_gpu::Api;
 
 use super::{Device, DeviceStatus};
 
-/// A precision that both backends have.
-pub(crate) trait Precision: spanwood_cpu::Scalar + spanwood_gpu::Scalar {}
-impl<T: spanwood_cpu::Scalar + spanwood_gpu::Scalar> Precision for T {}
-
 const APIS: [Api; 2] = [Api::Cuda, Api::Wgpu];
 
 fn name(api: Api, number: usize) -> Device {
@@ -41,9 +37,8 @@ pub(super) fn statuses() -> Vec<DeviceStatus> {
 pub(super) fn first_real() -> Result<Device> {
     let mut reasons = Vec::new();
     for api in APIS {
-        match api.cards() {
-            Ok(cards) if !cards[0].software => return Ok(name(api, 0)),
-            Ok(_) => reasons.push(format!("{api}: there is only a software adapter")),
+        match api.find_hardware() {
+            Ok(()) => return Ok(name(api, 0)),
             Err(reason) => reasons.push(format!("{api}: {reason}")),
         }
     }

@@ -6,7 +6,7 @@ mod gpu;
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use gpu::{Gpu, Precision};
+pub(crate) use gpu::Gpu;
 use spanwood_core::{Error, Result};
 use spanwood_cpu::InstructionSet;
 

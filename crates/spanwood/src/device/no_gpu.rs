@@ -1,7 +1,6 @@
 //! The GPUs of a build without the `gpu` feature: none.
 
 use spanwood_core::{Backend, Error, Observer, Problem, ReachabilityTree, Real, Result};
-pub(crate) use spanwood_cpu::Scalar as Precision;
 
 use super::{Device, DeviceStatus};
 

@@ -7,7 +7,7 @@ use spanwood_core::{
 use spanwood_cpu::Cpu;
 
 use super::spanning_tree::SpanningTree;
-use crate::device::Precision;
+use crate::device::Gpu;
 use crate::{Device, Warning};
 
 /// How neighbours are found. Every method is exact.
@@ -77,7 +77,7 @@ impl TreeSettings {
         self.in_precision::<f64>(points, observer)
     }
 
-    fn in_precision<T: Precision>(&self, points: Points, observer: Observer) -> Result<Found> {
+    fn in_precision<T: Real>(&self, points: Points, observer: Observer) -> Result<Found> where Cpu: Backend<T>, Gpu: Backend<T> {
         Span::begin(observer, Stage::Preparing)?;
         let gain = self.metric.gain(self.alpha);
         let (mut sites, roster) = Sites::<T>::new(points, self.metric, gain)?;

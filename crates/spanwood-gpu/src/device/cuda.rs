@@ -1,0 +1,97 @@
+//! What CUDA needs, checked before CubeCL touches it and panics; and direct copies to a card.
+
+use std::sync::{Arc, OnceLock};
+
+use cubecl::cuda::install::cuda_path;
+use cudarc::driver::{self, CudaContext, DriverError};
+use cudarc::nvrtc;
+
+use super::Card;
+
+pub struct Installation {
+    pub cards: Vec<Card>,
+    /// What compiled kernels depend on, or `None` if the cards differ in it.
+    pub target: Option<String>,
+}
+
+/// The installation, which has at least one card, or what it lacks.
+pub fn installation() -> Result<&'static Installation, String> {
+    static FOUND: OnceLock<Result<Installation, String>> = OnceLock::new();
+    FOUND.get_or_init(probe).as_ref().map_err(String::clone)
+}
+
+fn probe() -> Result<Installation, String> {
+    // SAFETY: this loads NVIDIA's driver library, whose initialisers ask nothing of the caller.
+    if !unsafe { driver::sys::is_culib_present() } {
+        return Err("no NVIDIA driver is installed".to_owned());
+    }
+    let described = |error: DriverError| format!("the NVIDIA driver reports {:?}", error.0);
+    let count = CudaContext::device_count().map_err(described)?;
+    if count == 0 {
+        return Err("the NVIDIA driver finds no card".to_owned());
+    }
+    // SAFETY: as above, for NVIDIA's compiler library.
+    if !unsafe { nvrtc::sys::is_culib_present() } {
+        return Err("NVRTC is not on the library path; install the CUDA toolkit".to_owned());
+    }
+    if !cuda_path().is_some_and(|root| root.join("include/cuda_runtime.h").exists()) {
+        return Err("the CUDA toolkit's headers were not found; install it, or set CUDA_PATH".to_owned());
+    }
+
+    let (mut major, mut minor, mut supported) = (0, 0, 0);
+    // SAFETY: both libraries are present, and each pointer is to a live integer.
+    unsafe {
+        nvrtc::sys::nvrtcVersion(&mut major, &mut minor);
+        driver::sys::cuDriverGetVersion(&mut supported);
+    }
+    let supported = (supported / 1000, supported % 1000 / 10);
+    if (major, minor) > supported {
+        return Err(format!(
+            "NVRTC is version {major}.{minor}, but the driver only runs CUDA {}.{}; update the driver",
+            supported.0, supported.1
+        ));
+    }
+
+    let describe = |number| {
+        use driver::sys::CUdevice_attribute::*;
+        let card = driver::result::device::get(number)?;
+        // SAFETY: the driver has just given out this card's handle.
+        let attribute = |name| unsafe { driver::result::device::get_attribute(card, name) };
+        let architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let name = driver::result::device::get_name(card)?;
+        Ok((Card { name, software: false }, architecture))
+    };
+    let (cards, architectures): (Vec<Card>, Vec<i32>) =
+        (0..count).map(describe).collect::<Result<_, _>>().map_err(described)?;
+    let alike = architectures.iter().all(|&other| other == architectures[0]);
+    Ok(Installation {
+        cards,
+        target: alike.then(|| format!("sm{}-nvrtc{major}.{minor}", architectures[0])),
+    })
+}
+
+/// A card's primary context, which is also CubeCL's.
+pub struct Context(Arc<CudaContext>);
+
+impl Context {
+    pub fn new(number: usize) -> Result<Self, DriverError> {
+        CudaContext::new(number).map(Self)
+    }
+
+    pub fn free_bytes(&self) -> Result<u64, DriverError> {
+        self.0.bind_to_thread()?;
+        Ok(driver::result::mem_get_info()?.0 as u64)
+    }
+
+    /// Copies bytes to the card, and waits until they are there.
+    ///
+    /// # Safety
+    /// `address` must start that many bytes of the card's memory, which no kernel is using.
+    pub unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
+        self.0.bind_to_thread()?;
+        // SAFETY: the caller vouches for the destination, and the context is current.
+        unsafe { driver::result::memcpy_htod_sync(address, bytes)? };
+        self.0.synchronize()
+    }
+}

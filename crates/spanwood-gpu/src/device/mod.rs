@@ -1,0 +1,188 @@
+//! Finding GPUs, opening them, and moving data.
+
+mod buffer;
+mod cache;
+mod cuda;
+mod wgpu;
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+
+pub use buffer::{Buffer, CUBE, spread};
+use cubecl::cuda::CudaRuntime;
+use cubecl::features::TypeUsage;
+use cubecl::prelude::*;
+use cubecl::stream_id::StreamId;
+use cubecl::wgpu::WgpuRuntime;
+use spanwood_core::{Error, Result};
+
+/// A way to reach GPUs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Api {
+    /// NVIDIA's own.
+    Cuda,
+    /// Vulkan, or Metal on macOS.
+    Wgpu,
+}
+
+/// A GPU that can be opened.
+#[derive(Debug, Clone)]
+pub struct Card {
+    /// Its maker's name for it.
+    pub name: String,
+    /// Whether it is only a program on the CPU.
+    pub software: bool,
+}
+
+impl Api {
+    /// The cards, real ones first, or why there are none.
+    pub fn cards(self) -> Result<Vec<Card>, String> {
+        // Neither the drivers nor CubeCL's threads survive a fork.
+        static PROCESS: OnceLock<u32> = OnceLock::new();
+        if *PROCESS.get_or_init(std::process::id) != std::process::id() {
+            return Err("this process was forked after its parent looked for GPUs; \
+                        start it with spawn instead"
+                .to_owned());
+        }
+        Ok(match self {
+            Self::Cuda => cuda::installation()?.cards.clone(),
+            Self::Wgpu => wgpu::adapters()?.iter().map(|(card, _)| card.clone()).collect(),
+        })
+    }
+
+    /// Fails, with the reason, unless the first card is real hardware.
+    pub fn find_hardware(self) -> Result<(), String> {
+        if self == Self::Wgpu && !wgpu::hardware_is_possible() || self.cards()?[0].software {
+            return Err("there is no hardware adapter".to_owned());
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cuda => "cuda",
+            Self::Wgpu => "wgpu",
+        })
+    }
+}
+
+impl fmt::Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let note = if self.software { ", in software: slow, and for tests" } else { "" };
+        write!(f, "{}{note}", self.name)
+    }
+}
+
+/// An open GPU, on either runtime.
+pub enum Client {
+    Cuda(Device<CudaRuntime>),
+    Wgpu(Device<WgpuRuntime>),
+}
+
+impl Client {
+    pub fn open(api: Api, number: usize) -> Result<Self> {
+        let name = format!("{api}:{number}");
+        let unavailable = |reason: String| Error::unavailable(&name, reason);
+        let last = api.cards().map_err(unavailable)?.len() - 1;
+        if number > last {
+            return Err(unavailable(format!("the last one is {api}:{last}")));
+        }
+        cache::enable();
+        guard(&name, || {
+            Ok(match api {
+                Api::Cuda => {
+                    let card = cuda::Context::new(number).map_err(|e| Error::failed(&name, e))?;
+                    Self::Cuda(Device::new(&name, &cubecl::cuda::CudaDevice::new(number), Some(card)))
+                }
+                Api::Wgpu => {
+                    let (_, adapter) = &wgpu::adapters().map_err(unavailable)?[number];
+                    Self::Wgpu(Device::new(&name, adapter, None))
+                }
+            })
+        })
+    }
+}
+
+/// A GPU on one runtime.
+pub struct Device<R: Runtime> {
+    pub client: ComputeClient<R>,
+    name: String,
+    cuda: Option<cuda::Context>,
+}
+
+impl<R: Runtime> Device<R> {
+    fn new(name: &str, device: &R::Device, cuda: Option<cuda::Context>) -> Self {
+        let mut client = R::client(device);
+        // SAFETY: all jobs use this one stream, so no buffer is shared between streams. Left to
+        // itself CubeCL gives each thread a stream, and each stream a memory pool of its own.
+        unsafe { client.set_stream(StreamId { value: 0 }) };
+        Self {
+            client,
+            name: name.to_owned(),
+            cuda,
+        }
+    }
+
+    /// Runs a job on the device's own thread, one job at a time.
+    ///
+    /// When work is sent from another thread, CubeCL only logs a kernel that fails to compile or an
+    /// allocation that fails, and goes on without it. On its own thread they panic, and the job fails.
+    pub fn run<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let result = self.client.exclusive(|| guard(&self.name, job));
+        result.map_err(|e| self.failed(e))?
+    }
+
+    /// Fails unless kernels can compute in `E`.
+    pub fn require<E: CubeElement>(&self) -> Result<()> {
+        let usage = self.client.properties().type_usage(E::cube_type());
+        if usage.contains(TypeUsage::Arithmetic) {
+            return Ok(());
+        }
+        let reason = format!("it has no {}; convert the points to f32", E::type_name());
+        Err(Error::unavailable(&self.name, reason))
+    }
+
+    /// Fails if the card is known to have less memory free.
+    pub fn reserve(&self, bytes: u64) -> Result<()> {
+        let Some(cuda) = &self.cuda else { return Ok(()) };
+        let pool = self.client.memory_usage().map_err(|e| self.failed(e))?;
+        let free = cuda.free_bytes().map_err(|e| self.failed(e))?;
+        let free = free + pool.bytes_reserved.saturating_sub(pool.bytes_in_use);
+        self.fits("the job", bytes + 2 * self.scratch_bytes() as u64, free)
+    }
+
+    /// How large a buffer that is only a working space may be.
+    pub fn scratch_bytes(&self) -> usize {
+        (self.client.properties().memory.max_page_size / 16).min(1 << 28) as usize
+    }
+
+    /// Waits for every launch so far, and reports any that failed.
+    pub fn finish(&self) -> Result<()> {
+        cubecl::future::block_on(self.client.sync()).map_err(|e| self.failed(e))
+    }
+
+    pub fn failed(&self, reason: impl ToString) -> Error {
+        Error::failed(&self.name, reason)
+    }
+
+    fn fits(&self, what: &str, needed: u64, available: u64) -> Result<()> {
+        if needed <= available {
+            return Ok(());
+        }
+        let (needed, available) = (needed.div_ceil(1 << 20), available >> 20);
+        let reason = format!("{what} needs {needed} MiB, and it can give {available} MiB");
+        Err(Error::unavailable(&self.name, reason))
+    }
+}
+
+fn guard<T>(name: &str, job: impl FnOnce() -> Result<T>) -> Result<T> {
+    // Nothing that the job was changing outlives it.
+    catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied());
+        Err(Error::failed(name, text.unwrap_or("its runtime stopped")))
+    })
+}

@@ -1,0 +1,198 @@
+//! Keeping the nearest of many candidates, in heaps of any size.
+
+use cubecl::prelude::*;
+use spanwood_core::{NONE, Result};
+
+use crate::Scalar;
+use crate::device::{Buffer, Device};
+use crate::key::{Graph, Key, assign, before, far, key};
+
+/// A heap for each query, with the worst neighbour on top. Unused places hold [`NONE`].
+///
+/// One place of every heap is stored together, so that neighbouring units read neighbouring words.
+#[derive(CubeType, CubeLaunch)]
+pub struct Heaps<F: Float> {
+    pub sites: Array<u32>,
+    pub distances: Array<F>,
+    pub weights: Array<u32>,
+    pub places: usize,
+    pub pitch: usize,
+    /// If 0, the heaps are the lists of all sites, and take each outsider once. If 1, they are
+    /// those of `pitch` consecutive sites and take every other row, so that with `min_samples - 1`
+    /// places the top is the core distance.
+    pub counting: u32,
+}
+
+/// The buffers behind [`Heaps`].
+pub struct HeapBuffers<F> {
+    sites: Buffer<u32>,
+    distances: Buffer<F>,
+    weights: Buffer<u32>,
+    pub places: usize,
+    pub pitch: usize,
+    counting: bool,
+}
+
+impl<F: Scalar> HeapBuffers<F> {
+    /// Empty heaps.
+    pub fn new<R: Runtime>(
+        device: &Device<R>,
+        weights: &Buffer<u32>,
+        [places, pitch]: [usize; 2],
+        counting: bool,
+    ) -> Result<Self> {
+        Ok(Self {
+            sites: device.filled(places * pitch, NONE)?,
+            distances: device.filled(places * pitch, F::FAR)?,
+            weights: weights.clone(),
+            places,
+            pitch,
+            counting,
+        })
+    }
+
+    pub fn arg<R: Runtime>(&self) -> HeapsLaunch<F, R> {
+        let (sites, distances, weights) = (self.sites.arg(), self.distances.arg(), self.weights.arg());
+        HeapsLaunch::new(sites, distances, weights, self.places, self.pitch, self.counting.into())
+    }
+}
+
+/// Where one place of a site's heap is.
+#[cube]
+pub fn slot<F: Float>(heaps: &Heaps<F>, own: usize, place: usize) -> usize {
+    place * heaps.pitch + own % heaps.pitch
+}
+
+#[cube]
+pub fn clear<F: Float>(heaps: &mut Heaps<F>, own: usize, place: usize) {
+    let at = slot::<F>(heaps, own, place);
+    heaps.sites[at] = NONE;
+    heaps.distances[at] = F::max_value();
+}
+
+/// The key of the edge from `own` to a site, or [`far`] to [`NONE`].
+/// Unless `keyed`, core distances are not read, and the order is that of distances.
+#[cube]
+pub fn rank<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    own: usize,
+    site: u32,
+    distance: F,
+    #[comptime] keyed: bool,
+) -> Key<F> {
+    let mut result = far::<F>();
+    if comptime!(!keyed) {
+        result.reach = distance;
+        result.distance = distance;
+    } else if site != NONE {
+        let core = max(graph.cores[own], graph.cores[site as usize]);
+        assign::<F>(&mut result, &key::<F>(core, distance, graph.gain));
+    }
+    result
+}
+
+/// The key of the neighbour in one place of a site's heap.
+#[cube]
+pub fn entry<F: Float + CubeElement>(
+    heaps: &Heaps<F>,
+    graph: &Graph<F>,
+    own: usize,
+    place: usize,
+    #[comptime] keyed: bool,
+) -> Key<F> {
+    let at = slot::<F>(heaps, own, place);
+    rank::<F>(graph, own, heaps.sites[at], heaps.distances[at], keyed)
+}
+
+/// Puts a site in the heap of `own`, as often as it counts and beats `top`, which is kept current.
+#[cube]
+pub fn offer<F: Float + CubeElement>(
+    heaps: &mut Heaps<F>,
+    graph: &Graph<F>,
+    own: usize,
+    site: u32,
+    distance: F,
+    top: &mut Key<F>,
+    #[comptime] keyed: bool,
+) {
+    let new = rank::<F>(graph, own, site, distance, keyed);
+    if before::<F>(&new, top) {
+        let mut copies = select(heaps.counting == 1, heaps.weights[site as usize], 1u32);
+        copies -= u32::cast_from(site as usize == own);
+        loop {
+            if copies == 0 || !before::<F>(&new, top) {
+                break;
+            }
+            replace_top::<F>(heaps, graph, own, site, &new, keyed);
+            assign::<F>(top, &entry::<F>(heaps, graph, own, 0, keyed));
+            copies -= 1;
+        }
+    }
+}
+
+#[cube]
+fn replace_top<F: Float + CubeElement>(
+    heaps: &mut Heaps<F>,
+    graph: &Graph<F>,
+    own: usize,
+    site: u32,
+    new: &Key<F>,
+    #[comptime] keyed: bool,
+) {
+    let mut place = 0usize.runtime();
+    loop {
+        let left = 2 * place + 1;
+        if left >= heaps.places {
+            break;
+        }
+        let right = min(left + 1, heaps.places - 1);
+        let left_key = entry::<F>(heaps, graph, own, left, keyed);
+        let right_key = entry::<F>(heaps, graph, own, right, keyed);
+        if !before::<F>(new, &left_key) && !before::<F>(new, &right_key) {
+            break;
+        }
+        let worse = select(before::<F>(&left_key, &right_key), right, left);
+        let from = slot::<F>(heaps, own, worse);
+        let to = slot::<F>(heaps, own, place);
+        heaps.sites[to] = heaps.sites[from];
+        heaps.distances[to] = heaps.distances[from];
+        place = worse;
+    }
+    let at = slot::<F>(heaps, own, place);
+    heaps.sites[at] = site;
+    heaps.distances[at] = new.distance;
+}
+
+/// The least listed distance within which each site has `min_samples` rows.
+#[cube(launch)]
+pub fn listed_cores<F: Float>(lists: &Heaps<F>, min_samples: u32, cores: &mut Array<F>) {
+    let own = ABSOLUTE_POS;
+    if own < cores.len() {
+        let mut core = select(lists.weights[own] < min_samples, F::max_value(), F::new(0.0));
+        for candidate in 0..lists.places {
+            let radius = lists.distances[slot::<F>(lists, own, candidate)];
+            if radius < core {
+                let mut enclosed = lists.weights[own];
+                for place in 0..lists.places {
+                    let at = slot::<F>(lists, own, place);
+                    if lists.distances[at] <= radius {
+                        enclosed += lists.weights[lists.sites[at] as usize];
+                    }
+                }
+                if enclosed >= min_samples {
+                    core = radius;
+                }
+            }
+        }
+        cores[own] = core;
+    }
+}
+
+/// The tops of the counting heaps of the sites from `first`.
+#[cube(launch)]
+pub fn counted_cores<F: Float>(heaps: &Heaps<F>, first: usize, cores: &mut Array<F>) {
+    let own = first + ABSOLUTE_POS;
+    if ABSOLUTE_POS < heaps.pitch && own < cores.len() {
+        cores[own] = heaps.distances[slot::<F>(heaps, own, 0)];
+    }
+}

@@ -1,0 +1,154 @@
+//! The kernels of a round: what each site knows, which site wins, and which must search again.
+
+use cubecl::prelude::*;
+use spanwood_core::NONE;
+
+use crate::key::{Graph, Key, assign, before, far, key, load, store};
+use crate::neighbours::{Heaps, entry, slot};
+
+/// Each site's cheapest known edge out of its component, and what is known of the others.
+#[derive(CubeType, CubeLaunch)]
+pub struct Memory<F: Float> {
+    /// The edge's other end, or [`NONE`] if no listed neighbour is outside.
+    pub picks: Array<u32>,
+    /// The edge's key.
+    pub keys: Array<F>,
+    /// No edge to an unlisted outsider has a lower key. Components only grow, so this stays true.
+    pub floors: Array<F>,
+}
+
+/// Sets the first floors, from the lists' radii if `listed` is 1 and otherwise from nothing.
+#[cube(launch)]
+pub fn begin<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    lists: &Heaps<F>,
+    listed: u32,
+    memory: &mut Memory<F>,
+) {
+    let site = ABSOLUTE_POS;
+    if site < memory.picks.len() {
+        let radius = select(listed == 1, lists.distances[slot::<F>(lists, site, 0)], F::new(0.0));
+        let mut floor = far::<F>();
+        if radius < F::max_value() {
+            assign::<F>(&mut floor, &key::<F>(graph.cores[site], radius, graph.gain));
+        }
+        store::<F>(&mut memory.floors, site, &floor);
+        // A site is inside its own component, so the first round will look at its list.
+        memory.picks[site] = site as u32;
+    }
+}
+
+/// Replaces each pick that has joined its own component by the best listed outsider.
+#[cube(launch)]
+pub fn recall<F: Float + CubeElement>(graph: &Graph<F>, lists: &Heaps<F>, memory: &mut Memory<F>) {
+    let site = ABSOLUTE_POS;
+    if site >= memory.picks.len() {
+        terminate!();
+    }
+    let pick = memory.picks[site];
+    if pick != NONE {
+        if graph.components[pick as usize] == graph.components[site] {
+            pick_listed::<F>(graph, lists, site, memory);
+        }
+    }
+}
+
+/// Makes a site's best listed outsider its pick.
+#[cube]
+pub fn pick_listed<F: Float + CubeElement>(graph: &Graph<F>, lists: &Heaps<F>, site: usize, memory: &mut Memory<F>) {
+    let mut best = far::<F>();
+    let mut pick = NONE.runtime();
+    for place in 0..lists.places {
+        let other = lists.sites[slot::<F>(lists, site, place)];
+        if other != NONE {
+            if graph.components[other as usize] != graph.components[site] {
+                let key = entry::<F>(lists, graph, site, place, true);
+                if before::<F>(&key, &best) {
+                    assign::<F>(&mut best, &key);
+                    pick = other;
+                }
+            }
+        }
+    }
+    memory.picks[site] = pick;
+    store::<F>(&mut memory.keys, site, &best);
+}
+
+/// Makes the site with the cheapest pick each component's winner.
+///
+/// Picks are compared through their sites' numbers, so a 32-bit swap serves keys of any width. A
+/// unit that unseats a better site takes it up and puts it back, so the best ends in the seat.
+#[cube(launch)]
+pub fn elect<F: Float>(components: &Array<u32>, memory: &Memory<F>, winners: &mut Array<Atomic<u32>>) {
+    let site = ABSOLUTE_POS;
+    if site >= memory.picks.len() {
+        terminate!();
+    }
+    if memory.picks[site] != NONE {
+        let seat = &winners[components[site] as usize];
+        let mut held = site as u32;
+        let mut rival = seat.load();
+        if before::<F>(&winning_key::<F>(memory, held), &winning_key::<F>(memory, rival)) {
+            loop {
+                rival = seat.swap(held);
+                if !before::<F>(&winning_key::<F>(memory, rival), &winning_key::<F>(memory, held)) {
+                    break;
+                }
+                held = rival;
+            }
+        }
+    }
+}
+
+#[cube]
+fn winning_key<F: Float>(memory: &Memory<F>, winner: u32) -> Key<F> {
+    let mut key = far::<F>();
+    if winner != NONE {
+        assign::<F>(&mut key, &load::<F>(&memory.keys, winner as usize));
+    }
+    key
+}
+
+/// Collects the sites whose floor is below their component's best edge, and notes that edge's key.
+/// The largest component would be the dearest to search from, and the others will find it.
+#[cube(launch)]
+pub fn doubt<F: Float>(
+    components: &Array<u32>,
+    memory: &Memory<F>,
+    winners: &Array<u32>,
+    largest: u32,
+    bounds: &mut Array<F>,
+    count: &mut Array<Atomic<u32>>,
+    doubtful: &mut Array<u32>,
+) {
+    let site = ABSOLUTE_POS;
+    if site < winners.len() {
+        store::<F>(bounds, site, &winning_key::<F>(memory, winners[site]));
+    }
+    if site < memory.picks.len() {
+        let component = components[site];
+        let best = winning_key::<F>(memory, winners[component as usize]);
+        if component != largest && before::<F>(&load::<F>(&memory.floors, site), &best) {
+            doubtful[count[0].fetch_add(1) as usize] = site as u32;
+        }
+    }
+}
+
+/// Writes the picks of the first `count` winners as the tree's edges from `first` on.
+#[cube(launch)]
+pub fn record<F: Float>(
+    memory: &Memory<F>,
+    kept: &Array<u32>,
+    count: usize,
+    first: usize,
+    ends: &mut Array<u32>,
+    keys: &mut Array<F>,
+) {
+    if ABSOLUTE_POS < count {
+        let site = kept[ABSOLUTE_POS];
+        let edge = first + ABSOLUTE_POS;
+        ends[2 * edge] = site;
+        ends[2 * edge + 1] = memory.picks[site as usize];
+        store::<F>(keys, edge, &load::<F>(&memory.keys, site as usize));
+    }
+}

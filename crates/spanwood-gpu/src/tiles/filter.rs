@@ -1,0 +1,159 @@
+//! Lower bounds on distances, from dot products of rounded rows.
+//!
+//! Let `a` and `b` be two framed rows as stored, and `ea` and `eb` how far rounding moved them. If
+//! the true rows are within `t`, then `|a - b| <= u + eb`, where the query's gate `u` is `t + ea`.
+//! Squared, with `n` for half a squared length, that is
+//!
+//! ```text
+//! a·b + u eb + (eb² / 2 - nb)  >=  na - u² / 2
+//! ```
+//!
+//! Summing `a·b` errs by a small multiple of `na + nb`, even on tensor cores, which truncate. So
+//! each `n` is stored shrunk by that multiple, and a pair that fails the test is truly too far.
+
+use cubecl::prelude::*;
+
+use crate::rounds::Batch;
+
+/// The sites in a tile: four words of marks.
+pub const TILE: usize = 128;
+/// A gate that lets every site through.
+pub const OPEN: f32 = 1e12;
+/// Framed coordinates are clamped to this, which f16 can hold.
+const RANGE: f32 = 32768.0;
+/// The half-norm of a row that only pads a tile. Not even an open gate lets it through.
+const PADDING: f32 = 1e30;
+
+/// What the filter needs beside the framed rows, and where it writes.
+#[derive(CubeType, CubeLaunch)]
+pub struct Filter {
+    /// For each site, its rounding distance and its shrunk half-norm.
+    pub terms: Array<f32>,
+    pub components: Array<u32>,
+    /// One for each query of the batch.
+    pub gates: Array<f32>,
+    /// For each query of the batch, `words` words with a bit for each site of the stretch.
+    pub marks: Array<u32>,
+    /// The length of a framed row.
+    pub width: usize,
+    /// The first site of the stretch.
+    pub from: usize,
+    pub words: usize,
+}
+
+/// One end's part of the test.
+#[derive(CubeType, Clone, Copy)]
+pub struct Side {
+    /// `u` for a query, `eb` for a site.
+    pub factor: f32,
+    /// `na - u² / 2` for a query, `eb² / 2 - nb` for a site.
+    pub constant: f32,
+    pub component: u32,
+}
+
+/// The site of a row of the batch. Rows past its end, which only pad a tile, repeat the last.
+#[cube]
+pub fn query_site(batch: &Batch, row: usize) -> usize {
+    batch.sites[batch.first + min(row, batch.count - 1)] as usize
+}
+
+#[cube]
+pub fn query_side(filter: &Filter, batch: &Batch, row: usize) -> Side {
+    let site = query_site(batch, row);
+    let gate = filter.gates[min(row, batch.count - 1)];
+    Side {
+        factor: gate,
+        constant: filter.terms[2 * site + 1] - 0.5 * gate * gate,
+        component: filter.components[site],
+    }
+}
+
+/// The sides of a tile's sites, in shared memory.
+#[derive(CubeType)]
+pub struct Sides {
+    factors: SharedMemory<f32>,
+    constants: SharedMemory<f32>,
+    components: SharedMemory<u32>,
+}
+
+#[cube]
+impl Sides {
+    pub fn new() -> Sides {
+        Sides {
+            factors: SharedMemory::<f32>::new(TILE),
+            constants: SharedMemory::<f32>::new(TILE),
+            components: SharedMemory::<u32>::new(TILE),
+        }
+    }
+
+    pub fn set(&mut self, place: usize, filter: &Filter, site: usize) {
+        let rounding = filter.terms[2 * site];
+        self.factors[place] = rounding;
+        self.constants[place] = 0.5 * rounding * rounding - filter.terms[2 * site + 1];
+        self.components[place] = filter.components[min(site, filter.components.len() - 1)];
+    }
+
+    pub fn get(&self, place: usize) -> Side {
+        Side {
+            factor: self.factors[place],
+            constant: self.constants[place],
+            component: self.components[place],
+        }
+    }
+}
+
+/// Whether a site is an outsider that may be within a query's gate.
+#[cube]
+pub fn passes(product: f32, query: &Side, site: &Side) -> bool {
+    product + fma(query.factor, site.factor, site.constant) >= query.constant
+        && query.component != site.component
+}
+
+/// The relative error allowed for any sum over a row: twice what a tensor core can lose.
+#[cube]
+fn allowance(width: usize) -> f32 {
+    f32::cast_from(width + 64) * (2.0 * f32::EPSILON)
+}
+
+/// The gate of a site that has no use for anything beyond a squared distance.
+#[cube]
+pub fn gate<F: Float>(filter: &Filter, site: usize, limit: F, scale: F) -> f32 {
+    let framed = f32::cast_from(min(limit * scale * scale, F::new(OPEN * OPEN)));
+    (f32::sqrt(framed) + filter.terms[2 * site]) * (1.0 + allowance(filter.width))
+}
+
+/// Frames and rounds each row, padding it to `width` and the rows to whole tiles.
+#[cube(launch)]
+pub fn frame<F: Float + CubeElement, Stored: Float>(
+    coordinates: &Array<F>,
+    centre: &Array<F>,
+    scale: F,
+    width: usize,
+    framed: &mut Array<Stored>,
+    terms: &mut Array<f32>,
+) {
+    let site = ABSOLUTE_POS;
+    if 2 * site >= terms.len() {
+        terminate!();
+    }
+    let stride = centre.len();
+    let real = site < coordinates.len() / stride;
+    let mut norm = 0.0f32.runtime();
+    let mut moved = 0.0f32.runtime();
+    for column in 0..width {
+        let mut value = 0.0f32.runtime();
+        if real && column < stride {
+            let offset = (coordinates[site * stride + column] - centre[column]) * scale;
+            value = f32::cast_from(min(max(offset, F::new(-RANGE)), F::new(RANGE)));
+        }
+        let stored = Stored::cast_from(value);
+        let rounded = f32::cast_from(stored);
+        framed[site * width + column] = stored;
+        norm += rounded * rounded;
+        moved += (value - rounded) * (value - rounded);
+    }
+    // Framing itself rounds twice in f32, and the constant is far above anything that underflows.
+    let rounding = f32::sqrt(moved) + f32::sqrt(norm) * (2.0 * f32::EPSILON) + 1e-15;
+    terms[2 * site] = rounding * (1.0 + allowance(width));
+    terms[2 * site + 1] = select(real, 0.5 * (1.0 - allowance(width)) * norm, PADDING);
+}

@@ -1,0 +1,81 @@
+//! The filter in f32, for any GPU. Each unit marks one word for each of two queries.
+
+use cubecl::prelude::*;
+
+use super::filter::{Filter, Sides, TILE, passes, query_side, query_site};
+use crate::rounds::Batch;
+
+pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
+/// The queries in a tile.
+pub const HEIGHT: usize = 64;
+/// The columns staged at a time.
+pub const DEPTH: usize = 16;
+
+/// The vectors of four in a staged row, and the same with one of padding against bank conflicts.
+const QUADS: usize = DEPTH / 4;
+const PITCH: usize = QUADS + 1;
+
+type Quad = Vector<f32, Const<4>>;
+
+#[cube(launch)]
+pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut Filter) {
+    let unit = UNIT_POS as usize;
+    let top = CUBE_POS_X as usize * HEIGHT;
+    let left = filter.from + CUBE_POS_Y as usize * TILE;
+    let length = filter.width / 4;
+    let row = unit % 32;
+    let word = unit / 32;
+
+    let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
+    let mut sites = SharedMemory::<Quad>::new(TILE * PITCH);
+    let mut sides = Sides::new();
+    sides.set(unit, filter, left + unit);
+    let mut sums = Array::<f32>::new(64usize);
+    #[unroll]
+    for at in 0..64usize {
+        sums[at] = 0.0;
+    }
+
+    for step in 0..length / QUADS {
+        sync_cube();
+        #[unroll]
+        for pass in 0..QUADS {
+            let line = (pass * TILE + unit) / QUADS;
+            let quad = unit % QUADS;
+            let column = step * QUADS + quad;
+            sites[line * PITCH + quad] = framed[(left + line) * length + column];
+            if line < HEIGHT {
+                queries[line * PITCH + quad] = framed[query_site(batch, top + line) * length + column];
+            }
+        }
+        sync_cube();
+        for quad in 0..QUADS {
+            let upper = queries[row * PITCH + quad];
+            let lower = queries[(row + 32) * PITCH + quad];
+            #[unroll]
+            for bit in 0..32usize {
+                let site = sites[(word * 32 + bit) * PITCH + quad];
+                #[unroll]
+                for lane in 0..4usize {
+                    sums[bit] = fma(upper[lane], site[lane], sums[bit]);
+                    sums[32 + bit] = fma(lower[lane], site[lane], sums[32 + bit]);
+                }
+            }
+        }
+    }
+
+    #[unroll]
+    for half in 0..2usize {
+        let query = top + row + 32 * half;
+        let side = query_side(filter, batch, query);
+        let mut marks = 0u32.runtime();
+        #[unroll]
+        for bit in 0..32usize {
+            let passed = passes(sums[32 * half + bit], &side, &sides.get(word * 32 + bit));
+            marks |= u32::cast_from(passed) << bit as u32;
+        }
+        if query < batch.count {
+            filter.marks[query * filter.words + CUBE_POS_Y as usize * 4 + word] = marks;
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Nearest neighbours, by the tree.
+
+use cubecl::prelude::*;
+
+use super::walk::{Nodes, distance_to, end_site, first_site, next_leaf, seeker, start};
+use crate::key::{Graph, far};
+use crate::neighbours::{Heaps, offer};
+use crate::rounds::Batch;
+
+#[cube(launch)]
+pub fn nearest<F: Float + CubeElement>(
+    nodes: &Nodes<F>,
+    graph: &Graph<F>,
+    batch: &Batch,
+    heaps: &mut Heaps<F>,
+    #[comptime] columns: usize,
+) {
+    if ABSOLUTE_POS < batch.count {
+        let own = batch.sites[batch.first + ABSOLUTE_POS] as usize;
+        let seeker = seeker::<F>(graph, own);
+        let mut walk = start::<F>(nodes, own, columns);
+        let mut top = far::<F>();
+        loop {
+            if !next_leaf::<F>(&mut walk, nodes, &seeker, &top, false) {
+                break;
+            }
+            let first = first_site::<F>(nodes, walk.node);
+            for site in first..end_site::<F>(nodes, first) {
+                let distance = distance_to::<F>(&walk, nodes, site);
+                offer::<F>(heaps, graph, own, site as u32, distance, &mut top, false);
+            }
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! One query's walk through the tree. It needs no stack, only a bit for each level.
+
+use cubecl::prelude::*;
+use spanwood_core::LEAF;
+
+use crate::key::{Graph, Key, before, key};
+
+/// A [`KdTree`](spanwood_core::KdTree) and its sites.
+#[derive(CubeType, CubeLaunch)]
+pub struct Nodes<F: Float> {
+    pub coordinates: Array<F>,
+    pub boxes: Array<F>,
+    /// The least core distance below each node.
+    pub least_cores: Array<F>,
+    /// The component that holds all of a node's sites, if one does.
+    pub owners: Array<u32>,
+    pub sites: usize,
+    pub leaves: usize,
+    /// The first node of the deepest level.
+    pub deepest: usize,
+}
+
+/// The first site of a leaf node.
+#[cube]
+pub fn first_site<F: Float>(nodes: &Nodes<F>, node: usize) -> usize {
+    (node + select(node < nodes.deepest, nodes.leaves, 0usize) - nodes.deepest) * LEAF
+}
+
+/// One past the last site of the leaf that starts at `first`.
+#[cube]
+pub fn end_site<F: Float>(nodes: &Nodes<F>, first: usize) -> usize {
+    min(first + LEAF, nodes.sites)
+}
+
+/// A query, and how far it has come.
+#[derive(CubeType)]
+pub struct Walk<F: Float> {
+    point: Array<F>,
+    /// The node last looked at, or 0 before the root.
+    pub node: usize,
+    /// Bit `i` is set if the sibling of the ancestor `i` levels up is still to be looked at.
+    trail: u32,
+    #[cube(comptime)]
+    columns: usize,
+}
+
+/// What makes a node worth entering, beside its distance.
+#[derive(CubeType)]
+pub struct Seeker<F: Float> {
+    pub core: F,
+    pub gain: F,
+    pub component: u32,
+}
+
+#[cube]
+pub fn seeker<F: Float + CubeElement>(graph: &Graph<F>, site: usize) -> Seeker<F> {
+    Seeker::<F> {
+        core: graph.cores[site],
+        gain: graph.gain,
+        component: graph.components[site],
+    }
+}
+
+#[cube]
+pub fn start<F: Float>(nodes: &Nodes<F>, site: usize, #[comptime] columns: usize) -> Walk<F> {
+    let mut point = Array::<F>::new(columns);
+    #[unroll]
+    for column in 0..columns {
+        point[column] = nodes.coordinates[site * columns + column];
+    }
+    Walk::<F> { point, node: 0usize.runtime(), trail: 0u32.runtime(), columns }
+}
+
+/// The one distance from the query to a site.
+#[cube]
+pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, site: usize) -> F {
+    let mut sum = F::new(0.0);
+    #[unroll]
+    for column in 0..walk.columns {
+        let step = walk.point[column] - nodes.coordinates[site * walk.columns + column];
+        sum = fma(step, step, sum);
+    }
+    sum
+}
+
+/// The one distance to the nearest point of a node's box. Rounding never reverses an order, so it
+/// is at most the computed distance to anything inside, with no allowance for error.
+#[cube]
+fn gap<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, node: usize) -> F {
+    let mut sum = F::new(0.0);
+    #[unroll]
+    for column in 0..walk.columns {
+        let at = 2 * node * walk.columns + column;
+        let value = walk.point[column];
+        let step = value - min(max(value, nodes.boxes[at]), nodes.boxes[at + walk.columns]);
+        sum = fma(step, step, sum);
+    }
+    sum
+}
+
+/// Moves to the next leaf that may hold something below `limit`, nearer children first.
+/// Returns whether there is one. Unless `keyed`, only distances count.
+#[cube]
+pub fn next_leaf<F: Float>(
+    walk: &mut Walk<F>,
+    nodes: &Nodes<F>,
+    seeker: &Seeker<F>,
+    limit: &Key<F>,
+    #[comptime] keyed: bool,
+) -> bool {
+    let mut wanted = false.runtime();
+    loop {
+        let mut distance = F::new(0.0);
+        if wanted {
+            let left = gap::<F>(walk, nodes, 2 * walk.node);
+            let right = gap::<F>(walk, nodes, 2 * walk.node + 1);
+            walk.node = 2 * walk.node + usize::cast_from(right < left);
+            walk.trail = 2 * walk.trail + 1;
+            distance = min(left, right);
+        } else if walk.node == 0 {
+            walk.node = 1;
+        } else {
+            if walk.trail == 0 {
+                break;
+            }
+            let levels = u32::trailing_zeros(walk.trail);
+            walk.node = (walk.node >> levels as usize) ^ 1;
+            walk.trail = (walk.trail >> levels) ^ 1;
+            distance = gap::<F>(walk, nodes, walk.node);
+        }
+        if comptime!(keyed) {
+            let least = key::<F>(max(seeker.core, nodes.least_cores[walk.node]), distance, seeker.gain);
+            wanted = before::<F>(&least, limit) && nodes.owners[walk.node] != seeker.component;
+        } else {
+            wanted = distance < limit.distance;
+        }
+        if wanted && walk.node >= nodes.leaves {
+            break;
+        }
+    }
+    wanted
+}

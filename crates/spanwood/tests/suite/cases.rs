@@ -1,0 +1,218 @@
+//! Inputs on which other libraries have gone wrong.
+
+use spanwood::{Clustering, Hdbscan, INFINITE, MISSING, Metric, NOISE, Points, Search, Warning};
+
+use crate::data::{Random, Table, clumps, renumbered};
+use crate::engines::{assert_same, cpu, engines, gpu, weights};
+
+fn settings() -> Hdbscan {
+    Hdbscan::new().min_cluster_size(15).min_samples(5)
+}
+
+/// Whole numbers, so that every driver agrees exactly.
+fn ordinary(columns: usize) -> Table {
+    clumps(1, 1000, columns, 6).on_grid(512.0)
+}
+
+#[test]
+fn repeated_rows_give_finite_probabilities_and_a_warning() {
+    let table = ordinary(2).take((0..1000).chain([3; 30]));
+    for engine in engines() {
+        let found = engine.fit(&settings(), table.points());
+        assert!(found.probabilities().iter().all(|p| (0.0..=1.0).contains(p)));
+        assert_eq!((found.probabilities()[3], found.core_distances()[3]), (1.0, 0.0));
+        assert_eq!(found.labels()[1000..], [found.labels()[3]; 30]);
+        let [warning] = found.warnings() else { panic!("{:?}", found.warnings()) };
+        assert_eq!(
+            warning.to_string(),
+            "31 identical rows form a cluster of their own; \
+             if that is not wanted, raise min_samples above 31"
+        );
+        assert_eq!(engine.fit(&settings().min_samples(32), table.points()).warnings(), []);
+    }
+}
+
+#[test]
+fn a_million_rows_on_few_sites() {
+    let mut random = Random(2);
+    let values: Vec<f32> = (0..2_000_000).map(|_| random.below(20) as f32).collect();
+    let sites = renumbered(values.chunks(2).map(|row| (20.0 * row[0] + row[1]) as i32));
+    let identical = vec![7.0f32; 2_000_000];
+    for engine in engines() {
+        assert!(engine.fit(&settings(), Points::new(&values, 2).unwrap()).labels() == sites);
+        let points = Points::new(&identical, 2).unwrap();
+        let one = engine.fit(&settings().allow_single_cluster(true), points);
+        assert!(one.labels().iter().all(|&label| label == 0));
+        assert!(one.probabilities().iter().all(|&p| p == 1.0));
+    }
+}
+
+#[test]
+fn a_regular_grid_has_no_clusters() {
+    let values: Vec<f64> = (0..900).flat_map(|at| [at / 30, at % 30].map(f64::from)).collect();
+    for engine in engines() {
+        let found = engine.fit(&settings(), Points::new(&values, 2).unwrap());
+        assert_eq!(found.labels(), [NOISE; 900], "{engine:?}");
+    }
+}
+
+#[test]
+fn row_order_changes_nothing() {
+    let order = Random(3).permutation(1000);
+    for table in [clumps(4, 1000, 12, 6).on_grid(1.0), clumps(4, 1000, 2, 6).on_grid(50.0)] {
+        for engine in engines() {
+            let straight = engine.fit(&settings(), table.points());
+            let shuffled = engine.fit(&settings(), table.take(order.clone()).points());
+            assert!(straight.n_clusters() > 1);
+            assert_eq!(shuffled.labels(), renumbered(order.iter().map(|&row| straight.labels()[row])));
+            let probabilities: Vec<f64> = order.iter().map(|&row| straight.probabilities()[row]).collect();
+            assert_eq!(shuffled.probabilities(), probabilities);
+        }
+    }
+}
+
+#[test]
+fn tied_stabilities_do_not_depend_on_direction() {
+    let line = [10, 16, 20, 25, 37, 41, 46, 58, 61, 62, 64, 67, 70, 72, 78, 93, 103, 106, 108];
+    let table = Table { values: line.map(f64::from).to_vec(), columns: 1 };
+    let settings = Hdbscan::new().min_cluster_size(2).min_samples(1);
+    for engine in engines() {
+        let forward = engine.fit(&settings, table.points());
+        let backward = engine.fit(&settings, table.take((0..19).rev()).points());
+        assert!(forward.n_clusters() > 1);
+        assert_eq!(forward.labels(), renumbered(backward.labels().iter().rev().copied()));
+    }
+}
+
+#[test]
+fn rows_that_are_not_finite_are_set_aside() {
+    let clean = ordinary(2);
+    let mut table = clean.clone();
+    let (nan, infinity) = (f64::NAN, f64::INFINITY);
+    table.values.splice(0..0, [nan, 1.0, 2.0, -infinity, infinity, -nan]);
+    for engine in engines() {
+        let expected = engine.fit(&settings(), clean.points());
+        let found = engine.fit(&settings(), table.points());
+        assert_eq!(found.labels()[..3], [MISSING, INFINITE, MISSING]);
+        assert_eq!(found.labels()[3..], *expected.labels());
+        assert!(found.probabilities()[0].is_nan() && found.core_distances()[0].is_nan());
+        assert_eq!((found.probabilities()[1], found.core_distances()[1]), (0.0, infinity));
+        assert!(found.spanning_tree().all(|edge| edge.a >= 3));
+        assert_eq!(found.centroids(table.points()), expected.centroids(clean.points()));
+        assert_eq!(found.dbscan(9.0, 5).unwrap()[..3], [MISSING, INFINITE, MISSING]);
+    }
+}
+
+#[test]
+fn fine_detail_far_from_the_origin_is_kept() {
+    for columns in [3, 20] {
+        // Steps of 1/128, so that the shift itself is exact.
+        let near = ordinary(columns).map(|value| value / 128.0);
+        let far = near.map(|value| value + 4e6);
+        for engine in engines() {
+            let expected = engine.fit(&settings(), near.points());
+            assert_same(&engine.fit(&settings(), far.points()), &expected, engine);
+        }
+    }
+}
+
+#[test]
+fn the_scale_of_the_data_only_scales_the_weights() {
+    let check = |found: Clustering, expected: &Clustering, scale: f64| {
+        assert_eq!(found.labels(), expected.labels());
+        assert_eq!(found.probabilities(), expected.probabilities());
+        assert_eq!(weights(&found), weights(expected).iter().map(|w| w * scale).collect::<Vec<_>>());
+    };
+    let table = ordinary(3);
+    for engine in engines() {
+        let expected = engine.fit(&settings(), table.points());
+        for scale in [2f64.powi(70), 2f64.powi(-70), 2f64.powi(-140)] {
+            let scaled = table.map(|value| value * scale).single();
+            check(engine.fit(&settings(), scaled.points()), &expected, scale);
+        }
+        for scale in [2f64.powi(1000), 2f64.powi(-1000)] {
+            let scaled = table.map(|value| value * scale);
+            check(engine.fit(&settings(), scaled.points()), &expected, scale);
+        }
+    }
+}
+
+#[test]
+fn a_far_outlier_is_noise_and_changes_nothing_else() {
+    for columns in [3, 20] {
+        let clean = ordinary(columns).single();
+        // Beside the largest f32, the other rows' squared differences underflow.
+        for outlier in [1e15, -1e15, f32::MIN] {
+            let mut table = clean.take((0..1000).chain([0]));
+            table.values[1000 * columns] = outlier;
+            for engine in engines() {
+                let expected = engine.fit(&settings(), clean.points());
+                let found = engine.fit(&settings(), table.points());
+                assert_eq!(found.labels(), [expected.labels(), &[NOISE]].concat(), "{engine:?}");
+                assert_eq!(weights(&found)[..999], weights(&expected));
+                assert_eq!(found.warnings(), []);
+            }
+        }
+    }
+}
+
+#[test]
+fn differences_too_small_even_for_f64_draw_a_warning() {
+    let points = Points::new(&[0.0, 1e-9, 2e-9, 3e-9, 4e-9, f64::MAX], 1).unwrap();
+    assert_eq!(Hdbscan::new().fit(points).unwrap().warnings(), [Warning::Underflow]);
+}
+
+#[test]
+fn a_large_min_samples_is_counted_exactly() {
+    for engine in engines() {
+        let (rows, min_samples) = match engine.search {
+            Search::Tree => (engine.size(200_000, 1500), engine.size(5000, 300)),
+            _ => (engine.size(20_000, 1500), engine.size(5000, 300)),
+        };
+        // On the whole numbers, a core distance has a closed form.
+        let values: Vec<f64> = (0..rows).map(|at| at as f64).collect();
+        let core = |at: usize| (min_samples / 2).max((min_samples - 1).saturating_sub(at.min(rows - 1 - at)));
+        let found = engine.fit(&settings().min_samples(min_samples), Points::new(&values, 1).unwrap());
+        assert!(found.core_distances().iter().copied().eq((0..rows).map(|at| core(at) as f64)), "{engine:?}");
+    }
+}
+
+#[test]
+fn cosine_ignores_length() {
+    let table = ordinary(24);
+    let mut stretched = table.clone();
+    for (row, values) in stretched.values.chunks_mut(24).enumerate() {
+        values.iter_mut().for_each(|value| *value *= [3.0, 2f64.powi(900), 2f64.powi(-900)][row % 3]);
+    }
+    let settings = settings().metric(Metric::Cosine);
+    for engine in [cpu(Search::Auto), gpu(Search::Auto)] {
+        let expected = engine.fit(&settings, table.points());
+        assert_eq!(expected.n_clusters(), 6);
+        assert_same(&engine.fit(&settings, stretched.points()), &expected, engine);
+    }
+}
+
+#[test]
+fn memory_order_and_the_sign_of_zero_change_nothing() {
+    let table = clumps(5, 1000, 3, 6).on_grid(8.0);
+    let signed = |row: usize, value: f64| if value == 0.0 && row % 2 == 1 { -0.0 } else { value };
+    let column = |column: usize| table.rows().enumerate().map(move |(row, values)| signed(row, values[column]));
+    let by_column: Vec<f64> = (0..3).flat_map(column).collect();
+    let engine = cpu(Search::Auto);
+    let found = engine.fit(&settings(), Points::strided(&by_column, [1000, 3], [1, 1000]).unwrap());
+    let expected = engine.fit(&settings(), table.points());
+    assert_same(&found, &expected, engine);
+    assert_eq!(found.warnings(), expected.warnings());
+}
+
+#[test]
+fn fits_from_several_threads_do_not_disturb_each_other() {
+    let table = ordinary(3);
+    let expected = cpu(Search::Auto).fit(&settings(), table.points());
+    std::thread::scope(|scope| {
+        for engine in [engines(), engines()].concat() {
+            let (table, expected) = (&table, &expected);
+            scope.spawn(move || assert_same(&engine.fit(&settings(), table.points()), expected, engine));
+        }
+    });
+}

@@ -1,0 +1,13 @@
+//! One suite for every backend and search. It is one program so that each kernel compiles once.
+//!
+//! The GPU is the one that `SPANWOOD_TEST_DEVICE` names, and otherwise `wgpu`, which may be a
+//! software driver. If it is missing, the tests that need it fail.
+
+mod cases;
+mod data;
+mod engines;
+mod errors;
+mod labelling;
+mod properties;
+mod reference;
+mod results;
