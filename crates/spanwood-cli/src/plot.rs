@@ -16,11 +16,7 @@ pub struct Plot {
 impl Plot {
     pub fn claim(path: &Path, outputs: &mut Outputs) -> Result<Self> {
         let format = ImageFormat::of(path)?;
-        Ok(Self {
-            path: path.to_owned(),
-            format,
-            output: outputs.claim(path)?,
-        })
+        Ok(Self { path: path.to_owned(), format, output: outputs.claim(path)? })
     }
 
     /// Writes the picture, and returns a line for the summary.
@@ -29,10 +25,7 @@ impl Plot {
         let rows = (0..table.rows).map(|row| table.row(row));
         let (points, names): (Vec<[f64; 2]>, Vec<String>) = if table.columns.len() <= 2 {
             let points = rows.map(|mut row| [(); 2].map(|()| row.next().unwrap_or(0.0)));
-            (
-                points.collect(),
-                table.columns.iter().map(Column::title).collect(),
-            )
+            (points.collect(), table.columns.iter().map(Column::title).collect())
         } else {
             let projection = Projection::fit(table.rows, table.columns.len(), |row| table.row(row));
             let [first, second] = projection.shares.map(|share| 100.0 * share);
@@ -45,13 +38,7 @@ impl Plot {
             (points.collect(), [(1, first), (2, second)].map(name).into())
         };
         let y_name = names.get(1).map(String::as_str);
-        let scatter = Scatter {
-            title,
-            x_name: &names[0],
-            y_name,
-            points: &points,
-            labels,
-        };
+        let scatter = Scatter { title, x_name: &names[0], y_name, points: &points, labels };
         self.output.write(|out| scatter.write(out, self.format))?;
         Ok(description)
     }

@@ -25,33 +25,22 @@ impl Projection {
         Row: Iterator<Item = f64>,
     {
         let step = rows.div_ceil((SAMPLE_VALUES / width).max(FEWEST_ROWS));
-        let mut sample: Vec<Vec<f64>> = (0..rows)
-            .step_by(step)
-            .map(|at| row(at).collect())
-            .collect();
+        let mut sample: Vec<Vec<f64>> =
+            (0..rows).step_by(step).map(|at| row(at).collect()).collect();
         sample.retain(|row| row.iter().all(|value| value.is_finite()));
         drop_far_rows(&mut sample, width);
 
         let count = sample.len() as f64;
-        let centre: Vec<f64> = (0..width)
-            .map(|column| sample.iter().map(|row| row[column] / count).sum())
-            .collect();
+        let centre: Vec<f64> =
+            (0..width).map(|column| sample.iter().map(|row| row[column] / count).sum()).collect();
         // Rescaled, so that squares neither overflow nor vanish.
-        let extent = sample
-            .iter()
-            .map(|row| greatest_gap(row, &centre))
-            .fold(f64::MIN_POSITIVE, f64::max);
+        let extent =
+            sample.iter().map(|row| greatest_gap(row, &centre)).fold(f64::MIN_POSITIVE, f64::max);
         for row in &mut sample {
-            row.iter_mut()
-                .zip(&centre)
-                .for_each(|(value, mean)| *value = (*value - mean) / extent);
+            row.iter_mut().zip(&centre).for_each(|(value, mean)| *value = (*value - mean) / extent);
         }
 
-        let total = sample
-            .iter()
-            .map(|row| dot(row, row))
-            .sum::<f64>()
-            .max(f64::MIN_POSITIVE);
+        let total = sample.iter().map(|row| dot(row, row)).sum::<f64>().max(f64::MIN_POSITIVE);
         let mut shares = [0.0; 2];
         let axes = [0, 1].map(|rank| {
             let axis = leading_axis(&sample, width);
@@ -62,11 +51,7 @@ impl Projection {
             }
             axis
         });
-        Self {
-            centre,
-            axes,
-            shares,
-        }
+        Self { centre, axes, shares }
     }
 
     /// A row's place in the plane.
@@ -81,9 +66,8 @@ fn drop_far_rows(sample: &mut Vec<Vec<f64>>, width: usize) {
     if sample.is_empty() {
         return;
     }
-    let median: Vec<f64> = (0..width)
-        .map(|column| quantile(sample.iter().map(|row| row[column]), 0.5))
-        .collect();
+    let median: Vec<f64> =
+        (0..width).map(|column| quantile(sample.iter().map(|row| row[column]), 0.5)).collect();
     let usual = quantile(sample.iter().map(|row| greatest_gap(row, &median)), 0.9);
     if usual > 0.0 {
         sample.retain(|row| greatest_gap(row, &median) <= FAR * usual);
@@ -94,25 +78,19 @@ fn drop_far_rows(sample: &mut Vec<Vec<f64>>, width: usize) {
 fn leading_axis(rows: &[Vec<f64>], width: usize) -> Vec<f64> {
     // Any start that is not orthogonal to the answer will do. A mixture of the rows with uneven
     // weights lies in their span, so the second axis stays orthogonal to the first.
-    let mut weights: Vec<f64> = (1..=rows.len())
-        .map(|at| (at as f64).sqrt().fract() - 0.4)
-        .collect();
+    let mut weights: Vec<f64> =
+        (1..=rows.len()).map(|at| (at as f64).sqrt().fract() - 0.4).collect();
     let mut axis = vec![0.0; width];
     for _ in 0..MOST_STEPS {
         let mut next = vec![0.0; width];
-        rows.iter()
-            .zip(&weights)
-            .for_each(|(row, &weight)| add_multiple(&mut next, weight, row));
+        rows.iter().zip(&weights).for_each(|(row, &weight)| add_multiple(&mut next, weight, row));
         let length = dot(&next, &next).sqrt();
         // What is left of collinear rows after their first axis is rounding error.
         if length < 1e-20 {
             return vec![0.0; width];
         }
         // The sign is free: make the greatest entry positive.
-        let greatest = next
-            .iter()
-            .copied()
-            .max_by(|a, b| a.abs().total_cmp(&b.abs()));
+        let greatest = next.iter().copied().max_by(|a, b| a.abs().total_cmp(&b.abs()));
         let divisor = length.copysign(greatest.unwrap_or(1.0));
         next.iter_mut().for_each(|value| *value /= divisor);
         let change = greatest_gap(&next, &axis);
@@ -132,10 +110,7 @@ fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
 }
 
 fn greatest_gap(a: &[f64], b: &[f64]) -> f64 {
-    a.iter()
-        .zip(b)
-        .map(|(a, b)| (a - b).abs())
-        .fold(0.0, f64::max)
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
 }
 
 fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -143,9 +118,7 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
 }
 
 fn add_multiple(sum: &mut [f64], factor: f64, term: &[f64]) {
-    sum.iter_mut()
-        .zip(term)
-        .for_each(|(sum, term)| *sum += factor * term);
+    sum.iter_mut().zip(term).for_each(|(sum, term)| *sum += factor * term);
 }
 
 #[cfg(test)]

@@ -18,14 +18,7 @@ pub struct Summary<'a> {
 
 impl<'a> Summary<'a> {
     pub fn new(table: &'a Table, labels: &'a [i32], device: Device, time: Duration) -> Self {
-        Self {
-            table,
-            labels,
-            sizes: spanwood_io::cluster_sizes(labels),
-            device,
-            time,
-            plot: None,
-        }
+        Self { table, labels, sizes: spanwood_io::cluster_sizes(labels), device, time, plot: None }
     }
 
     /// The result in a few words.
@@ -49,32 +42,16 @@ impl<'a> Summary<'a> {
 
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Table {
-            rows,
-            columns,
-            skipped,
-            ..
-        } = self.table;
+        let Table { rows, columns, skipped, .. } = self.table;
         let mut line = |name: &str, text: &str| writeln!(f, "{name:9} {text}");
-        let size = format!(
-            "{} of {}",
-            counted(*rows, "row"),
-            counted(columns.len(), "column")
-        );
+        let size = format!("{} of {}", counted(*rows, "row"), counted(columns.len(), "column"));
         line("used", &format!("{size}: {}", Column::list(columns)))?;
         for reason in [Skip::RowNumbers, Skip::Text, Skip::Empty] {
             let matching = skipped.iter().filter(|(_, other)| *other == reason);
             let columns: Vec<_> = matching.map(|(column, _)| column.clone()).collect();
             if !columns.is_empty() {
-                let noun = if columns.len() == 1 {
-                    "column"
-                } else {
-                    "columns"
-                };
-                line(
-                    "skipped",
-                    &format!("{noun} {} ({reason})", Column::list(&columns)),
-                )?;
+                let noun = if columns.len() == 1 { "column" } else { "columns" };
+                line("skipped", &format!("{noun} {} ({reason})", Column::list(&columns)))?;
             }
         }
 
@@ -90,22 +67,14 @@ impl Display for Summary<'_> {
             match self.count(label) {
                 0 if label == NOISE => line(name, "none")?,
                 0 => {}
-                rows => line(
-                    name,
-                    &format!("{}, label {label}: {meaning}", self.share(rows)),
-                )?,
+                rows => line(name, &format!("{}, label {label}: {meaning}", self.share(rows)))?,
             }
         }
         if let Some(plot) = &self.plot {
             line("plot", plot)?;
         }
         line("device", &self.device.to_string())?;
-        write!(
-            f,
-            "{:9} {:.3} s to cluster",
-            "time",
-            self.time.as_secs_f64()
-        )
+        write!(f, "{:9} {:.3} s to cluster", "time", self.time.as_secs_f64())
     }
 }
 

@@ -23,17 +23,11 @@ impl Folder {
 
     fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_spanwood"));
-        command
-            .current_dir(&self.0)
-            .arg("hdbscan")
-            .args(args.split_whitespace());
+        command.current_dir(&self.0).arg("hdbscan").args(args.split_whitespace());
         if !args.contains("--device") {
             command.args(["--device", "cpu"]);
         }
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
@@ -47,11 +41,8 @@ impl Folder {
     #[track_caller]
     fn labels(&self, args: &str) -> String {
         let (csv, _) = self.run(args);
-        let labels: Vec<_> = csv
-            .lines()
-            .skip(1)
-            .map(|row| row.split_once(',').unwrap().0)
-            .collect();
+        let labels: Vec<_> =
+            csv.lines().skip(1).map(|row| row.split_once(',').unwrap().0).collect();
         labels.join(" ")
     }
 
@@ -59,14 +50,8 @@ impl Folder {
     fn assert_fails(&self, args: &str, part: &str) {
         let output = self.command(args).output().unwrap();
         let message = String::from_utf8(output.stderr).unwrap();
-        assert!(
-            matches!(output.status.code(), Some(1 | 2)),
-            "{args}: {message}"
-        );
-        assert!(
-            message.starts_with("error: ") && message.contains(part),
-            "{args}: {message}"
-        );
+        assert!(matches!(output.status.code(), Some(1 | 2)), "{args}: {message}");
+        assert!(message.starts_with("error: ") && message.contains(part), "{args}: {message}");
         assert!(output.stdout.is_empty());
     }
 
@@ -105,16 +90,8 @@ fn rows_that_cannot_be_clustered_keep_their_place() {
     let args = format!("in.csv {SMALL}");
     assert_eq!(folder.labels(&args), "0 -3 0 0 -2 1 1 1");
     let (csv, summary) = folder.run(&args);
-    assert!(
-        csv.contains("\n-3,NaN\n") && csv.contains("\n-2,0.0\n"),
-        "{csv}"
-    );
-    for part in [
-        "column 1 (row numbers)",
-        "column \"who\" (text)",
-        "label -2: ",
-        "label -3: ",
-    ] {
+    assert!(csv.contains("\n-3,NaN\n") && csv.contains("\n-2,0.0\n"), "{csv}");
+    for part in ["column 1 (row numbers)", "column \"who\" (text)", "label -2: ", "label -3: "] {
         assert!(summary.contains(part), "{summary}");
     }
     assert_eq!(folder.run(&format!("{args} --dbscan-cut 2")).0, csv);
@@ -123,34 +100,18 @@ fn rows_that_cannot_be_clustered_keep_their_place() {
 #[test]
 fn a_fortran_array_on_standard_input_gives_the_result_of_the_text() {
     let header = "{'descr': '<f4', 'fortran_order': True, 'shape': (9, 2), }\n";
-    let mut npy = [
-        b"\x93NUMPY\x01\x00",
-        &[header.len() as u8, 0][..],
-        header.as_bytes(),
-    ]
-    .concat();
+    let mut npy = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
     let columns = [[0_f32, 1., 2., 4., 100., 101., 102., 104., 500.], [1.; 9]];
-    npy.extend(
-        columns
-            .as_flattened()
-            .iter()
-            .flat_map(|value| value.to_le_bytes()),
-    );
+    npy.extend(columns.as_flattened().iter().flat_map(|value| value.to_le_bytes()));
     let folder = Folder::with(GROUPS);
     let pipe = |bytes: &[u8]| {
         let mut child = folder.command(&format!("- {SMALL}")).spawn().unwrap();
         child.stdin.take().unwrap().write_all(bytes).unwrap();
         child.wait_with_output().unwrap()
     };
-    assert_eq!(
-        succeeded(pipe(&npy)).0,
-        folder.run(&format!("in.csv {SMALL}")).0
-    );
+    assert_eq!(succeeded(pipe(&npy)).0, folder.run(&format!("in.csv {SMALL}")).0);
     let message = String::from_utf8(pipe(&npy[..npy.len() - 4]).stderr).unwrap();
-    assert!(
-        message.contains("standard input: the header promises 9 x 2 values"),
-        "{message}"
-    );
+    assert!(message.contains("standard input: the header promises 9 x 2 values"), "{message}");
 }
 
 #[test]
@@ -163,14 +124,8 @@ fn each_option_reaches_the_engine() {
         ("", coarse),
         ("--threads 1", coarse),
         ("--cluster-selection-method leaf", fine),
-        (
-            "--cluster-selection-method leaf --cluster-selection-epsilon 2",
-            coarse,
-        ),
-        (
-            "--cluster-selection-method leaf --cluster-selection-epsilon 2 --alpha 0.5",
-            fine,
-        ),
+        ("--cluster-selection-method leaf --cluster-selection-epsilon 2", coarse),
+        ("--cluster-selection-method leaf --cluster-selection-epsilon 2 --alpha 0.5", fine),
         ("--max-cluster-size 5", fine),
         ("--dbscan-cut 1.2", fine),
         ("--dbscan-cut 100", "0 0 0 0 0 0 0 0 0"),
@@ -183,15 +138,9 @@ fn each_option_reaches_the_engine() {
     }
     let even = Folder::with("1\n2\n3\n4\n");
     assert_eq!(even.labels(&format!("in.csv {SMALL}")), "-1 -1 -1 -1");
-    assert_eq!(
-        even.labels(&format!("in.csv {SMALL} --allow-single-cluster")),
-        "0 0 0 0"
-    );
+    assert_eq!(even.labels(&format!("in.csv {SMALL} --allow-single-cluster")), "0 0 0 0");
     let rays = Folder::with("10,1\n1,10\n200,10\n10,200\n3000,1\n1,3000\n");
-    assert_eq!(
-        rays.labels(&format!("in.csv {SMALL} --metric cosine")),
-        "0 1 0 1 0 1"
-    );
+    assert_eq!(rays.labels(&format!("in.csv {SMALL} --metric cosine")), "0 1 0 1 0 1");
 }
 
 #[test]
@@ -199,15 +148,9 @@ fn files_are_written_where_asked() {
     let folder = Folder::with("=x,y\n0,1\n1,1\n2,1\n100,1\n101,1\n102,1\n");
     let files = "-o out.csv --centroids c.csv --medoids m.csv --plot p.PNG";
     assert_eq!(folder.run(&format!("in.csv {SMALL} {files}")).0, "");
-    assert_eq!(
-        folder.file("out.csv"),
-        folder.run(&format!("in.csv {SMALL}")).0
-    );
+    assert_eq!(folder.file("out.csv"), folder.run(&format!("in.csv {SMALL}")).0);
     for centres in ["c.csv", "m.csv"] {
-        assert_eq!(
-            folder.file(centres),
-            "label,'=x,y\n0,1.0,1.0\n1,101.0,1.0\n"
-        );
+        assert_eq!(folder.file(centres), "label,'=x,y\n0,1.0,1.0\n1,101.0,1.0\n");
     }
     assert!(folder.file("p.PNG").starts_with("\u{fffd}PNG"));
 }
@@ -215,28 +158,21 @@ fn files_are_written_where_asked() {
 #[test]
 fn a_plot_names_its_axes_in_any_dimension() {
     let folder = Folder::with("a,b,c\n0,0,1\n1,1,1\n2,2,1\n50,50,1\n51,51,1\n52,52,1\n");
-    for (columns, axis) in [
-        ("a", ">a<"),
-        ("a,b", ">b<"),
-        ("a,b,c", ">principal component 1 (100%)<"),
-    ] {
+    for (columns, axis) in
+        [("a", ">a<"), ("a,b", ">b<"), ("a,b,c", ">principal component 1 (100%)<")]
+    {
         let (_, summary) = folder.run(&format!("in.csv {SMALL} --columns {columns} --plot p.svg"));
         let svg = folder.file("p.svg");
         assert!(svg.contains(axis) && svg.contains(">6 points<"), "{svg}");
-        assert_eq!(
-            summary.contains("first two principal components"),
-            columns == "a,b,c"
-        );
+        assert_eq!(summary.contains("first two principal components"), columns == "a,b,c");
     }
 }
 
 #[test]
 fn bad_input_is_named() {
     Folder::with("x,y\n1,2\n3,12..5\n").assert_fails("in.csv", "in.csv, line 3, column \"y\"");
-    Folder::with("# c\nx,y\n1,2\nNA,1\n\n0,0\n3,4\n5,6\n").assert_fails(
-        &format!("in.csv {SMALL} --metric cosine"),
-        "in.csv, line 6: a row of zeros",
-    );
+    Folder::with("# c\nx,y\n1,2\nNA,1\n\n0,0\n3,4\n5,6\n")
+        .assert_fails(&format!("in.csv {SMALL} --metric cosine"), "in.csv, line 6: a row of zeros");
     let folder = Folder::with(GROUPS);
     for (args, part) in [
         ("absent.csv", "absent.csv: "),
@@ -246,10 +182,7 @@ fn bad_input_is_named() {
         ("in.csv --metric taxi", "taxi"),
         ("in.csv --device cuda:99", "cuda:99"),
         ("in.csv --dbscan-cut nan", "--dbscan-cut"),
-        (
-            "in.csv --dbscan-cut 1 --medoids m.csv",
-            "cannot be used with",
-        ),
+        ("in.csv --dbscan-cut 1 --medoids m.csv", "cannot be used with"),
     ] {
         folder.assert_fails(args, part);
     }
@@ -277,12 +210,7 @@ fn a_closed_pipe_ends_quietly_with_the_files_written() {
     drop(reader);
     let mut command = folder.command(&format!("- {SMALL} --medoids m.csv"));
     let mut child = command.stdout(writer).spawn().unwrap();
-    child
-        .stdin
-        .take()
-        .unwrap()
-        .write_all(GROUPS.as_bytes())
-        .unwrap();
+    child.stdin.take().unwrap().write_all(GROUPS.as_bytes()).unwrap();
     assert_eq!(succeeded(child.wait_with_output().unwrap()).1, "");
     assert_eq!(folder.file("m.csv").lines().count(), 3);
 }
@@ -296,14 +224,7 @@ fn the_example_holds_six_shapes() {
 
 #[test]
 fn the_cpu_is_always_listed_as_usable() {
-    let output = Command::new(env!("CARGO_BIN_EXE_spanwood"))
-        .arg("devices")
-        .output()
-        .unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_spanwood")).arg("devices").output().unwrap();
     let (list, _) = succeeded(output);
-    assert!(
-        list.lines()
-            .any(|line| line.starts_with("cpu      usable ")),
-        "{list}"
-    );
+    assert!(list.lines().any(|line| line.starts_with("cpu      usable ")), "{list}");
 }

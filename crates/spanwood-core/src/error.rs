@@ -71,33 +71,19 @@ pub enum Error {
 #[doc(hidden)]
 impl Error {
     pub fn parameter(name: &'static str, value: impl ToString, requirement: impl ToString) -> Self {
-        Self::Parameter {
-            name,
-            value: value.to_string(),
-            requirement: requirement.to_string(),
-        }
+        Self::Parameter { name, value: value.to_string(), requirement: requirement.to_string() }
     }
 
     pub fn too_few_rows(min_samples: usize, rows: usize, skipped: usize) -> Self {
-        Self::TooFewRows {
-            min_samples,
-            rows,
-            skipped,
-        }
+        Self::TooFewRows { min_samples, rows, skipped }
     }
 
     pub fn unavailable(device: impl ToString, reason: impl ToString) -> Self {
-        Self::DeviceUnavailable {
-            device: device.to_string(),
-            reason: reason.to_string(),
-        }
+        Self::DeviceUnavailable { device: device.to_string(), reason: reason.to_string() }
     }
 
     pub fn failed(device: impl ToString, reason: impl ToString) -> Self {
-        Self::DeviceFailed {
-            device: device.to_string(),
-            reason: reason.to_string(),
-        }
+        Self::DeviceFailed { device: device.to_string(), reason: reason.to_string() }
     }
 }
 

@@ -52,11 +52,7 @@ impl<T: Real> KdTree<T> {
             *values = moved.map(|&site| values[site as usize]).collect();
         }
 
-        let mut tree = Self {
-            leaves: count.div_ceil(LEAF),
-            boxes: Vec::new(),
-            sites: count,
-        };
+        let mut tree = Self { leaves: count.div_ceil(LEAF), boxes: Vec::new(), sites: count };
         let boxes = tree.summarise(
             |leaf| bounds(rows[leaf].iter()),
             |left, right| bounds(left.iter().chain(&right)),

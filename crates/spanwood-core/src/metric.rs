@@ -61,11 +61,7 @@ impl FromStr for Metric {
         match name.to_ascii_lowercase().as_str() {
             "euclidean" => Ok(Self::Euclidean),
             "cosine" => Ok(Self::Cosine),
-            _ => Err(Error::parameter(
-                "metric",
-                format!("{name:?}"),
-                "euclidean or cosine",
-            )),
+            _ => Err(Error::parameter("metric", format!("{name:?}"), "euclidean or cosine")),
         }
     }
 }

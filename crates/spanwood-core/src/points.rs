@@ -86,11 +86,7 @@ impl<'a> Points<'a> {
                 values.len()
             )));
         }
-        Ok(Self {
-            values: T::wrap(values),
-            shape,
-            strides,
-        })
+        Ok(Self { values: T::wrap(values), shape, strides })
     }
 
     /// The number of points.

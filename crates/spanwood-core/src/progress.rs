@@ -59,30 +59,18 @@ pub struct Span<'a> {
 impl<'a> Span<'a> {
     /// Announces a stage and returns the whole of it.
     pub fn begin(observer: Observer<'a>, stage: Stage) -> Result<Self> {
-        let span = Self {
-            observer,
-            stage,
-            from: 0.0,
-            to: 1.0,
-        };
+        let span = Self { observer, stage, from: 0.0, to: 1.0 };
         span.report(0.0).map(|()| span)
     }
 
     /// The stretch between two fractions of this one.
     pub fn part(self, from: f32, to: f32) -> Self {
-        Self {
-            from: self.at(from),
-            to: self.at(to),
-            ..self
-        }
+        Self { from: self.at(from), to: self.at(to), ..self }
     }
 
     /// Reports the fraction done. Fails with [`Error::Cancelled`] if the caller wants to stop.
     pub fn report(self, fraction: f32) -> Result<()> {
-        let progress = Progress {
-            stage: self.stage,
-            fraction: self.at(fraction),
-        };
+        let progress = Progress { stage: self.stage, fraction: self.at(fraction) };
         match (self.observer)(progress) {
             ControlFlow::Continue(()) => Ok(()),
             ControlFlow::Break(()) => Err(Error::Cancelled),
@@ -91,11 +79,7 @@ impl<'a> Span<'a> {
 
     /// A way for several threads to report on `total` units of work.
     pub fn counter(self, total: usize) -> Counter<'a> {
-        Counter {
-            span: self,
-            done: AtomicUsize::new(0),
-            total,
-        }
+        Counter { span: self, done: AtomicUsize::new(0), total }
     }
 
     fn at(self, fraction: f32) -> f32 {

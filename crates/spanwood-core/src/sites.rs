@@ -68,9 +68,8 @@ impl<T: Real> Sites<T> {
             _ => columns.next_multiple_of(CHAIN),
         };
         let mut coordinates = bytemuck::zeroed_vec(rows.len() * stride);
-        (coordinates.par_chunks_mut(GRAIN * stride))
-            .zip(rows.par_chunks(GRAIN))
-            .for_each(|(sites, rows)| {
+        (coordinates.par_chunks_mut(GRAIN * stride)).zip(rows.par_chunks(GRAIN)).for_each(
+            |(sites, rows)| {
                 let mut values = vec![0.0; columns];
                 for (site, &row) in sites.chunks_mut(stride).zip(rows) {
                     reader.read::<T>(row as usize, &mut values);
@@ -78,14 +77,10 @@ impl<T: Real> Sites<T> {
                         *coordinate = T::from_f64(shifted(value, exponent));
                     }
                 }
-            });
+            },
+        );
 
-        let sites = Self {
-            coordinates,
-            stride,
-            weights,
-            rows,
-        };
+        let sites = Self { coordinates, stride, weights, rows };
         let roster = Roster {
             repeats,
             missing: survey.missing,

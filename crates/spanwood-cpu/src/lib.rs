@@ -30,20 +30,36 @@ impl Default for Cpu {
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
 impl Backend<f32> for Cpu {
-    fn reachability_tree(&self, problem: &Problem<f32>, observer: Observer) -> Result<ReachabilityTree<f32>> {
+    fn reachability_tree(
+        &self,
+        problem: &Problem<f32>,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<f32>> {
         solve(self.0, problem, observer)
     }
 }
 
 impl Backend<f64> for Cpu {
-    fn reachability_tree(&self, problem: &Problem<f64>, observer: Observer) -> Result<ReachabilityTree<f64>> {
+    fn reachability_tree(
+        &self,
+        problem: &Problem<f64>,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<f64>> {
         solve(self.0, problem, observer)
     }
 }
 
-fn solve<T: simd::Scalar>(instructions: InstructionSet, problem: &Problem<T>, observer: Observer) -> Result<ReachabilityTree<T>> {
+fn solve<T: simd::Scalar>(
+    instructions: InstructionSet,
+    problem: &Problem<T>,
+    observer: Observer,
+) -> Result<ReachabilityTree<T>> {
     match &problem.index {
-        Index::Tree(tree) => rounds::solve(problem, tree::Tree::new(instructions, problem, tree), observer),
-        Index::Tiles(frame) => rounds::solve(problem, tiles::Tiles::new(instructions, problem, frame), observer),
+        Index::Tree(tree) => {
+            rounds::solve(problem, tree::Tree::new(instructions, problem, tree), observer)
+        }
+        Index::Tiles(frame) => {
+            rounds::solve(problem, tiles::Tiles::new(instructions, problem, frame), observer)
+        }
     }
 }

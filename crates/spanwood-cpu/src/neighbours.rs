@@ -12,10 +12,7 @@ pub struct List<T> {
 }
 
 impl<T: Real> List<T> {
-    pub const EMPTY: Self = Self {
-        sites: [NONE; LISTED],
-        distances: [T::FAR; LISTED],
-    };
+    pub const EMPTY: Self = Self { sites: [NONE; LISTED], distances: [T::FAR; LISTED] };
 
     /// The neighbours and their squared distances.
     #[inline(always)]
@@ -37,16 +34,16 @@ impl<T: Real> List<T> {
     #[inline]
     pub fn insert(&mut self, site: u32, distance: T, key: impl Fn(u32, T) -> Key<T>) {
         let new = key(site, distance);
-        for place in (0..LISTED).rev() {
-            if new >= self.key(place, &key) {
-                return;
-            }
-            if place + 1 < LISTED {
-                self.sites[place + 1] = self.sites[place];
-                self.distances[place + 1] = self.distances[place];
-            }
-            (self.sites[place], self.distances[place]) = (site, distance);
+        let mut place = LISTED - 1;
+        if new >= self.key(place, &key) {
+            return;
         }
+        while place > 0 && new < self.key(place - 1, &key) {
+            self.sites[place] = self.sites[place - 1];
+            self.distances[place] = self.distances[place - 1];
+            place -= 1;
+        }
+        (self.sites[place], self.distances[place]) = (site, distance);
     }
 
     /// The core distance of the site whose nearest neighbours these are, if they weigh enough.
@@ -63,7 +60,7 @@ impl<T: Real> List<T> {
     }
 }
 
-/// Finds one site's core distance for any `min_samples`, in constant time a candidate.
+/// Finds the distance of some rank among many, in constant time for each.
 pub struct Selector<T> {
     distances: Vec<T>,
     rank: usize,
@@ -72,16 +69,12 @@ pub struct Selector<T> {
 }
 
 impl<T: Real> Selector<T> {
-    pub fn new(own: usize, problem: &Problem<T>) -> Self {
-        let rank = (problem.min_samples).saturating_sub(problem.sites.weights[own] as usize);
-        Self {
-            distances: Vec::with_capacity(2 * rank),
-            rank,
-            limit: if rank == 0 { T::ZERO } else { T::FAR },
-        }
+    /// Ranks count from 1. The result is `limit` if fewer than `rank` distances are below it.
+    pub fn new(rank: usize, limit: T) -> Self {
+        Self { distances: Vec::new(), rank, limit: if rank == 0 { T::ZERO } else { limit } }
     }
 
-    /// Counts another site, once for each of its rows.
+    /// Counts a distance `weight` times.
     #[inline]
     pub fn offer(&mut self, distance: T, weight: u32) {
         for _ in 0..weight {
@@ -96,16 +89,24 @@ impl<T: Real> Selector<T> {
         }
     }
 
-    /// The core distance, once every site nearer than the limit has been offered.
+    /// The result, once every distance below the limit has been offered.
     pub fn finish(&mut self) -> T {
-        if self.distances.len() > self.rank {
+        if self.distances.len() >= self.rank.max(1) {
             self.tighten();
         }
         self.limit
     }
 
     fn tighten(&mut self) {
-        let order = |a: &T, b: &T| if a < b { Ordering::Less } else if a > b { Ordering::Greater } else { Ordering::Equal };
+        let order = |a: &T, b: &T| {
+            if a < b {
+                Ordering::Less
+            } else if a > b {
+                Ordering::Greater
+            } else {
+                Ordering::Equal
+            }
+        };
         self.limit = *self.distances.select_nth_unstable_by(self.rank - 1, order).1;
         self.distances.truncate(self.rank);
     }

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, NONE, Observer, Problem, ReachabilityTree, Real, Result, Rounds, Span, Stage,
-    boruvka,
+    Edge, Key, LISTED, NONE, Observer, Problem, ReachabilityTree, Real, Result, Rounds, Span,
+    Stage, boruvka,
 };
 
 use crate::GRAIN;
@@ -53,22 +53,23 @@ impl<T: Real> State<T> {
     /// Replaces each pick that has joined its own component by the best listed outsider.
     fn recall(&mut self) {
         let (of, cores, gain) = (&self.components.of, &self.cores, self.gain);
-        (self.memory.par_iter_mut().zip(&self.lists).enumerate())
-            .with_min_len(GRAIN)
-            .for_each(|(site, (memory, list))| {
+        (self.memory.par_iter_mut().zip(&self.lists).enumerate()).with_min_len(GRAIN).for_each(
+            |(site, (memory, list))| {
                 if memory.pick == NONE || of[memory.pick as usize] != of[site] {
                     return;
                 }
                 (memory.pick, memory.key) = (NONE, Key::FAR);
                 for (other, distance) in list.iter() {
                     if of[other as usize] != of[site] {
-                        let key = Key::new(cores[site].larger(cores[other as usize]), distance, gain);
+                        let key =
+                            Key::new(cores[site].larger(cores[other as usize]), distance, gain);
                         if key < memory.key {
                             (memory.pick, memory.key) = (other, key);
                         }
                     }
                 }
-            });
+            },
+        );
     }
 
     #[inline]
@@ -125,10 +126,7 @@ pub fn solve<T: Real>(
         edges: Vec::with_capacity(count),
     };
     boruvka(&mut rounds, span)?;
-    Ok(ReachabilityTree {
-        cores: rounds.state.cores,
-        edges: rounds.edges,
-    })
+    Ok(ReachabilityTree { cores: rounds.state.cores, edges: rounds.edges })
 }
 
 struct PointRounds<T, S> {
@@ -157,12 +155,10 @@ impl<T: Real, S: Search<T>> Rounds for PointRounds<T, S> {
                 component != largest && state.memory[site as usize].floor < state.best(component)
             })
             .collect();
-        let t=std::time::Instant::now();
         if !doubtful.is_empty() {
             self.search.rescan(state, &doubtful, span)?;
             (doubtful.par_iter().with_min_len(GRAIN)).for_each(|&site| state.offer(site));
         }
-        if std::env::var("DBG").is_ok() { eprintln!("comps {} doubtful {} {:?}", state.components.len(), doubtful.len(), t.elapsed()); }
         state.components.abstain(largest);
         Ok(())
     }

@@ -85,9 +85,7 @@ pub trait Isa: Simd {
 
 #[inline(always)]
 fn lane_bits(mask: &[u8], lanes: usize) -> u32 {
-    (0..lanes).fold(0, |bits, lane| {
-        bits | u32::from(mask[lane * (mask.len() / lanes)] & 1) << lane
-    })
+    (0..lanes).fold(0, |bits, lane| bits | u32::from(mask[lane * (mask.len() / lanes)] & 1) << lane)
 }
 
 impl Isa for pulp::Scalar {
@@ -145,7 +143,9 @@ pub trait Scalar: Real {
 pub type Lanes<T, S> = <T as Scalar>::Vector<S>;
 
 /// Lane-wise arithmetic. A comparison gives one bit for each lane.
-pub trait Vector<T, S>: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
+pub trait Vector<T, S>:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+{
     const LANES: usize;
 
     fn splat(isa: S, value: T) -> Self;

@@ -49,15 +49,52 @@ impl Components {
         let (client, count) = (&device.client, self.len());
         let (of, winners) = (&self.of, &self.winners);
         let successor = device.empty(count)?;
-        point::launch(client, spread(count), CUBE, winners.arg(), targets.arg(), of.arg(), self.largest, successor.arg());
+        point::launch(
+            client,
+            spread(count),
+            CUBE,
+            winners.arg(),
+            targets.arg(),
+            of.arg(),
+            self.largest,
+            successor.arg(),
+        );
         let parts = label(device, &successor, count)?;
 
         let (numbers, kept) = (device.empty::<u32>(count)?, device.empty(count)?);
         let (sizes, tally) = (device.filled(count, 0u32)?, device.filled(4, 0u32)?);
         let roots = &parts.roots;
-        number::launch(client, spread(count), CUBE, roots.arg(), parts.closes.arg(), winners.arg(), tally.arg(), numbers.arg(), kept.arg());
-        grow::launch(client, spread(count), CUBE, roots.arg(), numbers.arg(), self.sizes.arg(), sizes.arg(), tally.arg());
-        rename::launch(client, spread(of.len()), CUBE, roots.arg(), numbers.arg(), sizes.arg(), of.arg(), tally.arg());
+        number::launch(
+            client,
+            spread(count),
+            CUBE,
+            roots.arg(),
+            parts.closes.arg(),
+            winners.arg(),
+            tally.arg(),
+            numbers.arg(),
+            kept.arg(),
+        );
+        grow::launch(
+            client,
+            spread(count),
+            CUBE,
+            roots.arg(),
+            numbers.arg(),
+            self.sizes.arg(),
+            sizes.arg(),
+            tally.arg(),
+        );
+        rename::launch(
+            client,
+            spread(of.len()),
+            CUBE,
+            roots.arg(),
+            numbers.arg(),
+            sizes.arg(),
+            of.arg(),
+            tally.arg(),
+        );
 
         let tally = device.read(&tally)?;
         if (tally[PARTS] + tally[KEPT]) as usize != count {

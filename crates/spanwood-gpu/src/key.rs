@@ -19,10 +19,7 @@ pub struct Graph<F: Float + CubeElement> {
 /// The key of an edge whose ends' larger core distance is `core`.
 #[cube]
 pub fn key<F: Float>(core: F, distance: F, gain: F) -> Key<F> {
-    Key::<F> {
-        reach: max(core, distance * gain),
-        distance,
-    }
+    Key::<F> { reach: max(core, distance * gain), distance }
 }
 
 /// After every edge's key.
@@ -45,10 +42,7 @@ pub fn assign<F: Float>(to: &mut Key<F>, from: &Key<F>) {
 /// One of the keys that an array holds as pairs.
 #[cube]
 pub fn load<F: Float>(keys: &Array<F>, at: usize) -> Key<F> {
-    Key::<F> {
-        reach: keys[2 * at],
-        distance: keys[2 * at + 1],
-    }
+    Key::<F> { reach: keys[2 * at], distance: keys[2 * at + 1] }
 }
 
 #[cube]

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 use spanwood_core::Result;
 
-use crate::device::{Buffer, CUBE, Device, spread};
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 
 /// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
 pub struct Labelling {
@@ -23,8 +23,16 @@ pub fn label<R: Runtime>(
     let client = &device.client;
     let parent = device.ascending(nodes)?;
     let (roots, closes) = (device.empty(nodes)?, device.empty(nodes)?);
-    unite::launch(client, spread(nodes), CUBE, successor.arg(), parent.arg(), closes.arg());
-    flatten::launch(client, spread(nodes), CUBE, parent.arg(), roots.arg());
+    unite::launch(
+        client,
+        spread(nodes),
+        CUBE,
+        successor.arg(),
+        parent.arg(),
+        closes.arg(),
+        device.alarm.arg(),
+    );
+    flatten::launch(client, spread(nodes), CUBE, parent.arg(), roots.arg(), device.alarm.arg());
     Ok(Labelling { roots, closes })
 }
 
@@ -51,7 +59,12 @@ fn find(parent: &mut Array<Atomic<u32>>, start: u32) -> u32 {
 }
 
 #[cube(launch)]
-fn unite(successor: &Array<u32>, parent: &mut Array<Atomic<u32>>, closes: &mut Array<u32>) {
+fn unite(
+    successor: &Array<u32>,
+    parent: &mut Array<Atomic<u32>>,
+    closes: &mut Array<u32>,
+    alarm: &mut Array<u32>,
+) {
     let node = ABSOLUTE_POS;
     if node < closes.len() {
         let mut a = node as u32;
@@ -76,12 +89,14 @@ fn unite(successor: &Array<u32>, parent: &mut Array<Atomic<u32>>, closes: &mut A
                 }
             }
         }
+        check_loops(alarm);
     }
 }
 
 #[cube(launch)]
-fn flatten(parent: &mut Array<Atomic<u32>>, roots: &mut Array<u32>) {
+fn flatten(parent: &mut Array<Atomic<u32>>, roots: &mut Array<u32>, alarm: &mut Array<u32>) {
     if ABSOLUTE_POS < roots.len() {
         roots[ABSOLUTE_POS] = find(parent, ABSOLUTE_POS as u32);
+        check_loops(alarm);
     }
 }

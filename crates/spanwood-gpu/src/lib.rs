@@ -62,13 +62,21 @@ impl Gpu {
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
 impl Backend<f32> for Gpu {
-    fn reachability_tree(&self, problem: &Problem<f32>, observer: Observer) -> Result<ReachabilityTree<f32>> {
+    fn reachability_tree(
+        &self,
+        problem: &Problem<f32>,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<f32>> {
         on_device!(self, device => solve(device, problem, observer))
     }
 }
 
 impl Backend<f64> for Gpu {
-    fn reachability_tree(&self, problem: &Problem<f64>, observer: Observer) -> Result<ReachabilityTree<f64>> {
+    fn reachability_tree(
+        &self,
+        problem: &Problem<f64>,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<f64>> {
         on_device!(self, device => solve(device, problem, observer))
     }
 }

@@ -52,7 +52,8 @@ impl<F: Scalar> HeapBuffers<F> {
     }
 
     pub fn arg<R: Runtime>(&self) -> HeapsLaunch<F, R> {
-        let (sites, distances, weights) = (self.sites.arg(), self.distances.arg(), self.weights.arg());
+        let (sites, distances, weights) =
+            (self.sites.arg(), self.distances.arg(), self.weights.arg());
         HeapsLaunch::new(sites, distances, weights, self.places, self.pitch, self.counting.into())
     }
 }

@@ -55,7 +55,12 @@ pub fn recall<F: Float + CubeElement>(graph: &Graph<F>, lists: &Heaps<F>, memory
 
 /// Makes a site's best listed outsider its pick.
 #[cube]
-pub fn pick_listed<F: Float + CubeElement>(graph: &Graph<F>, lists: &Heaps<F>, site: usize, memory: &mut Memory<F>) {
+pub fn pick_listed<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    lists: &Heaps<F>,
+    site: usize,
+    memory: &mut Memory<F>,
+) {
     let mut best = far::<F>();
     let mut pick = NONE.runtime();
     for place in 0..lists.places {
@@ -79,7 +84,11 @@ pub fn pick_listed<F: Float + CubeElement>(graph: &Graph<F>, lists: &Heaps<F>, s
 /// Picks are compared through their sites' numbers, so a 32-bit swap serves keys of any width. A
 /// unit that unseats a better site takes it up and puts it back, so the best ends in the seat.
 #[cube(launch)]
-pub fn elect<F: Float>(components: &Array<u32>, memory: &Memory<F>, winners: &mut Array<Atomic<u32>>) {
+pub fn elect<F: Float>(
+    components: &Array<u32>,
+    memory: &Memory<F>,
+    winners: &mut Array<Atomic<u32>>,
+) {
     let site = ABSOLUTE_POS;
     if site >= memory.picks.len() {
         terminate!();

@@ -18,11 +18,23 @@ use crate::picks::{self, MemoryLaunch};
 pub trait Search<F> {
     /// Fills the queries' heaps, which are empty, with their nearest sites.
     /// The state's core distances are all zero, and every site is alone.
-    fn nearest(&self, state: &State<F>, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()>;
+    fn nearest(
+        &self,
+        state: &State<F>,
+        queries: Queries,
+        heaps: &HeapBuffers<F>,
+        span: Span,
+    ) -> Result<()>;
 
     /// Updates the memory of the doubtful sites, so that each component's cheapest edge is some
     /// site's pick. `bounds` has the key of each component's cheapest known edge.
-    fn rescan(&self, state: &State<F>, doubtful: Queries, bounds: &Buffer<F>, span: Span) -> Result<()>;
+    fn rescan(
+        &self,
+        state: &State<F>,
+        doubtful: Queries,
+        bounds: &Buffer<F>,
+        span: Span,
+    ) -> Result<()>;
 }
 
 /// The sites at some positions of a buffer.
@@ -106,15 +118,19 @@ pub fn solve<R: Runtime, F: Scalar>(
         floors: device.empty(2 * count)?,
     };
     let cores = device.empty(count)?;
-    let every_site = Queries {
-        sites: &device.ascending(count)?,
-        range: 0..count,
-    };
+    let every_site = Queries { sites: &device.ascending(count)?, range: 0..count };
     let listed = problem.neighbours_needed() <= LISTED;
     if listed {
         search.nearest(&state, every_site, &state.lists, span)?;
         let min_samples = problem.min_samples as u32;
-        listed_cores::launch::<F, R>(client, spread(count), CUBE, state.lists.arg(), min_samples, cores.arg());
+        listed_cores::launch::<F, R>(
+            client,
+            spread(count),
+            CUBE,
+            state.lists.arg(),
+            min_samples,
+            cores.arg(),
+        );
     } else {
         let places = problem.min_samples - 1;
         let batch = (device.scratch_bytes() / size_of::<F>() / places).clamp(1, count);
@@ -123,14 +139,29 @@ pub fn solve<R: Runtime, F: Scalar>(
             let span = span.part(share(first), share(queries.range.end));
             let heaps = HeapBuffers::new(device, &weights, [places, batch], true)?;
             search.nearest(&state, queries, &heaps, span)?;
-            counted_cores::launch::<F, R>(client, spread(batch), CUBE, heaps.arg(), first, cores.arg());
+            counted_cores::launch::<F, R>(
+                client,
+                spread(batch),
+                CUBE,
+                heaps.arg(),
+                first,
+                cores.arg(),
+            );
             Ok(())
         })?;
     }
     state.cores = cores;
 
     let span = Span::begin(observer, Stage::SpanningTree)?;
-    picks::begin::launch::<F, R>(client, spread(count), CUBE, state.graph(), state.lists.arg(), listed.into(), state.memory());
+    picks::begin::launch::<F, R>(
+        client,
+        spread(count),
+        CUBE,
+        state.graph(),
+        state.lists.arg(),
+        listed.into(),
+        state.memory(),
+    );
     let mut rounds = PointRounds {
         device,
         search,
@@ -143,14 +174,9 @@ pub fn solve<R: Runtime, F: Scalar>(
         return Err(device.failed("the rounds ended before the tree was whole"));
     }
     let (ends, keys) = (device.read(&rounds.ends)?, device.read(&rounds.keys)?);
-    let edges = (ends.as_chunks().0.iter().zip(keys.as_chunks().0)).map(|(&ends, &[reach, distance])| Edge {
-        ends,
-        key: Key { reach, distance },
-    });
-    Ok(ReachabilityTree {
-        cores: device.read(&rounds.state.cores)?,
-        edges: edges.collect(),
-    })
+    let edges = (ends.as_chunks().0.iter().zip(keys.as_chunks().0))
+        .map(|(&ends, &[reach, distance])| Edge { ends, key: Key { reach, distance } });
+    Ok(ReachabilityTree { cores: device.read(&rounds.state.cores)?, edges: edges.collect() })
 }
 
 struct PointRounds<'a, R: Runtime, F, S> {
@@ -170,17 +196,41 @@ impl<R: Runtime, F: Scalar, S: Search<F>> Rounds for PointRounds<'_, R, F, S> {
         let (device, client, state) = (self.device, &self.device.client, &self.state);
         let Components { of, winners, largest, .. } = &state.components;
         let sites = || spread(of.len());
-        let elect = || picks::elect::launch::<F, R>(client, sites(), CUBE, of.arg(), state.memory(), winners.arg());
-        picks::recall::launch::<F, R>(client, sites(), CUBE, state.graph(), state.lists.arg(), state.memory());
+        let elect = || {
+            picks::elect::launch::<F, R>(
+                client,
+                sites(),
+                CUBE,
+                of.arg(),
+                state.memory(),
+                winners.arg(),
+            )
+        };
+        picks::recall::launch::<F, R>(
+            client,
+            sites(),
+            CUBE,
+            state.graph(),
+            state.lists.arg(),
+            state.memory(),
+        );
         elect();
 
         let bounds = device.empty(2 * winners.len())?;
         let (count, doubtful) = (device.filled(1, 0u32)?, device.empty(of.len())?);
-        picks::doubt::launch::<F, R>(client, sites(), CUBE, of.arg(), state.memory(), winners.arg(), *largest, bounds.arg(), count.arg(), doubtful.arg());
-        let doubtful = Queries {
-            sites: &doubtful,
-            range: 0..device.read(&count)?[0] as usize,
-        };
+        picks::doubt::launch::<F, R>(
+            client,
+            sites(),
+            CUBE,
+            of.arg(),
+            state.memory(),
+            winners.arg(),
+            *largest,
+            bounds.arg(),
+            count.arg(),
+            doubtful.arg(),
+        );
+        let doubtful = Queries { sites: &doubtful, range: 0..device.read(&count)?[0] as usize };
         if !doubtful.range.is_empty() {
             self.search.rescan(state, doubtful, &bounds, span)?;
             elect();
@@ -193,7 +243,17 @@ impl<R: Runtime, F: Scalar, S: Search<F>> Rounds for PointRounds<'_, R, F, S> {
         let kept = state.components.contract(self.device, &state.picks)?;
         let (count, first) = (before - state.components.len(), state.picks.len() - before);
         let (ends, keys) = (self.ends.arg(), self.keys.arg());
-        picks::record::launch::<F, R>(&self.device.client, spread(count), CUBE, state.memory(), kept.arg(), count, first, ends, keys);
+        picks::record::launch::<F, R>(
+            &self.device.client,
+            spread(count),
+            CUBE,
+            state.memory(),
+            kept.arg(),
+            count,
+            first,
+            ends,
+            keys,
+        );
         Ok(count > 0)
     }
 }

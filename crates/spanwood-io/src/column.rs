@@ -21,19 +21,12 @@ impl Column {
 
     /// What to call the column in a header or on an axis.
     pub fn title(&self) -> String {
-        self.name
-            .clone()
-            .unwrap_or_else(|| format!("column {}", self.index + 1))
+        self.name.clone().unwrap_or_else(|| format!("column {}", self.index + 1))
     }
 
     /// Columns in a sentence, with the middle of a long list left out.
     pub fn list(columns: &[Self]) -> String {
-        let join = |part: &[Self]| {
-            part.iter()
-                .map(Self::to_string)
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
+        let join = |part: &[Self]| part.iter().map(Self::to_string).collect::<Vec<_>>().join(", ");
         match columns {
             [.., last] if columns.len() > 24 => format!("{}, ..., {last}", join(&columns[..8])),
             _ => join(columns),
@@ -93,12 +86,7 @@ fn find<'a>(all: &'a [Column], word: &str, file: &Place) -> Result<&'a Column> {
     let lowercase = word.to_lowercase();
     let tests: [&dyn Fn(&Column) -> bool; 3] = [
         &|column| column.name.as_deref() == Some(word),
-        &|column| {
-            column
-                .name
-                .as_ref()
-                .is_some_and(|name| name.to_lowercase() == lowercase)
-        },
+        &|column| column.name.as_ref().is_some_and(|name| name.to_lowercase() == lowercase),
         &|column| word.parse() == Ok(column.index + 1),
     ];
     let word = quoted(word);
@@ -118,10 +106,7 @@ fn find<'a>(all: &'a [Column], word: &str, file: &Place) -> Result<&'a Column> {
     let choices = if all.iter().any(|column| column.name.is_some()) {
         format!("the columns are {}", Column::list(all))
     } else {
-        format!(
-            "the columns have no names, so give numbers from 1 to {}",
-            all.len()
-        )
+        format!("the columns have no names, so give numbers from 1 to {}", all.len())
     };
     Err(file.error(format!("there is no column {word}; {choices}")))
 }

@@ -51,10 +51,7 @@ impl Place {
     }
 
     pub(crate) fn remark(&self, text: impl Display) -> Remark {
-        Remark {
-            place: self.clone(),
-            text: text.to_string(),
-        }
+        Remark { place: self.clone(), text: text.to_string() }
     }
 
     /// An error at this place.

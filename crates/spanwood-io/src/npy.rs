@@ -93,9 +93,7 @@ struct Body<'a, R> {
 impl<R: Read> Body<'_, R> {
     /// Converts every value, given how to convert its `N` little-endian bytes.
     fn read<T, const N: usize>(&mut self, convert: impl Fn([u8; N]) -> T) -> Result<Vec<T>> {
-        let Self {
-            rows, width, file, ..
-        } = *self;
+        let Self { rows, width, file, .. } = *self;
         let count = rows.saturating_mul(width);
         let cut_short = |held: usize| {
             file.error(format!(
@@ -109,17 +107,14 @@ impl<R: Read> Body<'_, R> {
             if held < count {
                 return Err(cut_short(held));
             }
-            values
-                .try_reserve_exact(count)
-                .map_err(|cause| file.error(cause))?;
+            values.try_reserve_exact(count).map_err(|cause| file.error(cause))?;
         }
         let mut block = Vec::with_capacity(BLOCK * N);
         while values.len() < count {
             let bytes = BLOCK.min(count - values.len()) * N;
             block.clear();
             let mut next = self.reader.by_ref().take(bytes as u64);
-            next.read_to_end(&mut block)
-                .map_err(|cause| file.error(cause))?;
+            next.read_to_end(&mut block).map_err(|cause| file.error(cause))?;
             let (items, _) = block.as_chunks_mut::<N>();
             if self.big_endian {
                 items.iter_mut().for_each(|item| item.reverse());

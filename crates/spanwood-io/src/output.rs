@@ -18,25 +18,14 @@ pub struct Outputs {
 impl Outputs {
     /// Starts with the input, so that it is never written over.
     pub fn beside(input: &Path) -> Self {
-        let input = if input == STANDARD_STREAM {
-            Path::new("/dev/stdin")
-        } else {
-            input
-        };
-        Self {
-            input: input.canonicalize().ok(),
-            claimed: Vec::new(),
-        }
+        let input = if input == STANDARD_STREAM { Path::new("/dev/stdin") } else { input };
+        Self { input: input.canonicalize().ok(), claimed: Vec::new() }
     }
 
     /// Checks that `path` is free and can be written, and leaves it as it is.
     /// `-` is standard output.
     pub fn claim(&mut self, path: &Path) -> Result<Output> {
-        let output = if path == STANDARD_STREAM {
-            Output::stdout()
-        } else {
-            Output::at(path)?
-        };
+        let output = if path == STANDARD_STREAM { Output::stdout() } else { Output::at(path)? };
         let Output { target, file } = &output;
         if matches!(target, Target::File(path) if Some(path) == self.input.as_ref()) {
             return Err(file.error("this is the input; write to another file"));
@@ -58,10 +47,7 @@ pub struct Output {
 impl Output {
     /// Standard output.
     pub fn stdout() -> Self {
-        Self {
-            target: Target::Stdout,
-            file: Place::file("standard output"),
-        }
+        Self { target: Target::Stdout, file: Place::file("standard output") }
     }
 
     fn at(path: &Path) -> Result<Self> {
@@ -134,9 +120,7 @@ impl Target {
 /// A hidden file in the folder of `path`, with the permissions of any new file.
 fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(path);
-    tempfile::Builder::new()
-        .prefix(".spanwood-")
-        .make_in(folder, |path| File::create_new(path))
+    tempfile::Builder::new().prefix(".spanwood-").make_in(folder, |path| File::create_new(path))
 }
 
 fn unwritable(file: &Place, cause: io::Error) -> Error {

@@ -85,10 +85,9 @@ impl Scatter<'_> {
             .chain(finite.filter(|&(_, label)| label >= 0));
         for (index, (point, label)) in layers.enumerate() {
             match view.locate(point, index) {
-                Some([x, y]) => dots.push(Dot {
-                    at: [LEFT + x, TOP + y],
-                    colour: legend.colour(label),
-                }),
+                Some([x, y]) => {
+                    dots.push(Dot { at: [LEFT + x, TOP + y], colour: legend.colour(label) })
+                }
                 None => far += 1,
             }
         }
@@ -106,11 +105,7 @@ impl Scatter<'_> {
         let crowd = dots.len().max(1) as f32;
         let radius = (22.0 / crowd.powf(0.22)).clamp(0.8, 6.0);
         let opacity = (4.0 / crowd.powf(0.17)).clamp(0.3, 0.9);
-        shapes.push(Shape::Dots {
-            dots,
-            radius,
-            opacity,
-        });
+        shapes.push(Shape::Dots { dots, radius, opacity });
         legend.draw([LEFT + width + 40.0, TOP + 14.0], &mut shapes);
         Figure {
             size: [LEFT + width + RIGHT, TOP + height + BOTTOM].map(|side| side as u32),
@@ -122,11 +117,7 @@ impl Scatter<'_> {
         let [width, height] = view.size;
         let bottom = TOP + height;
         for (x, text) in view.ticks(0) {
-            shapes.push(Shape::Rect {
-                at: [LEFT + x, TOP],
-                size: [1.0, height],
-                colour: GRID,
-            });
+            shapes.push(Shape::Rect { at: [LEFT + x, TOP], size: [1.0, height], colour: GRID });
             shapes.push(Shape::text(
                 &text,
                 [LEFT + x, bottom + 28.0],
@@ -139,11 +130,7 @@ impl Scatter<'_> {
         shapes.push(Shape::text(self.x_name, below, 22.0, Anchor::Middle, INK));
         let Some(y_name) = self.y_name else { return };
         for (y, text) in view.ticks(1) {
-            shapes.push(Shape::Rect {
-                at: [LEFT, TOP + y],
-                size: [width, 1.0],
-                colour: GRID,
-            });
+            shapes.push(Shape::Rect { at: [LEFT, TOP + y], size: [width, 1.0], colour: GRID });
             shapes.push(Shape::text(
                 &text,
                 [LEFT - 22.0, TOP + y],

@@ -7,10 +7,7 @@ use crate::column::Column;
 /// The number of rows that bear each label from 0 up.
 pub fn cluster_sizes(labels: &[i32]) -> Vec<usize> {
     let mut sizes = Vec::new();
-    for cluster in labels
-        .iter()
-        .filter_map(|&label| usize::try_from(label).ok())
-    {
+    for cluster in labels.iter().filter_map(|&label| usize::try_from(label).ok()) {
         sizes.resize(sizes.len().max(cluster + 1), 0);
         sizes[cluster] += 1;
     }
@@ -19,10 +16,7 @@ pub fn cluster_sizes(labels: &[i32]) -> Vec<usize> {
 
 /// Writes `label,probability` and a line for each row.
 pub fn write_labels(out: &mut dyn Write, labels: &[i32], probabilities: &[f64]) -> io::Result<()> {
-    let rows = labels
-        .iter()
-        .copied()
-        .zip(probabilities.iter().map(|&probability| [probability]));
+    let rows = labels.iter().copied().zip(probabilities.iter().map(|&probability| [probability]));
     write_rows(out, ["probability".to_owned()], rows)
 }
 
@@ -41,9 +35,7 @@ fn write_rows(
     rows: impl Iterator<Item = (i32, impl AsRef<[f64]>)>,
 ) -> io::Result<()> {
     let mut line = Vec::new();
-    let header = ["label".to_owned()]
-        .into_iter()
-        .chain(names.into_iter().map(inert));
+    let header = ["label".to_owned()].into_iter().chain(names.into_iter().map(inert));
     csv::Writer::from_writer(&mut line).write_record(header)?;
     out.write_all(&line)?;
     let (mut integer, mut float) = (itoa::Buffer::new(), ryu::Buffer::new());
@@ -62,9 +54,5 @@ fn write_rows(
 
 /// Text that a spreadsheet will show and not run as a formula.
 fn inert(text: String) -> String {
-    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-        format!("'{text}")
-    } else {
-        text
-    }
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
 }

@@ -47,11 +47,7 @@ impl Table {
         }
         let file = Place::file(path.display());
         let reader = File::open(path).map_err(|cause| file.error(cause))?;
-        let size = reader
-            .metadata()
-            .ok()
-            .filter(|m| m.is_file())
-            .map(|m| m.len());
+        let size = reader.metadata().ok().filter(|m| m.is_file()).map(|m| m.len());
         Self::from_reader(reader, size, file, columns)
     }
 
@@ -63,9 +59,7 @@ impl Table {
     ) -> Result<Self> {
         let mut start = Vec::new();
         let mut magic = reader.by_ref().take(npy::MAGIC.len() as u64);
-        magic
-            .read_to_end(&mut start)
-            .map_err(|cause| file.error(cause))?;
+        magic.read_to_end(&mut start).map_err(|cause| file.error(cause))?;
         let whole = start.as_slice().chain(reader);
         if start == npy::MAGIC {
             npy::read(whole, size, file, columns)
@@ -100,20 +94,14 @@ pub(crate) struct Lines(Vec<(usize, u64)>);
 
 impl Lines {
     pub fn push(&mut self, row: usize, line: u64) {
-        if self
-            .0
-            .last()
-            .is_none_or(|&(first, at)| at + (row - first) as u64 != line)
-        {
+        if self.0.last().is_none_or(|&(first, at)| at + (row - first) as u64 != line) {
             self.0.push((row, line));
         }
     }
 
     fn of(&self, row: usize) -> Option<u64> {
         let runs = self.0.partition_point(|&(first, _)| first <= row);
-        self.0[..runs]
-            .last()
-            .map(|&(first, line)| line + (row - first) as u64)
+        self.0[..runs].last().map(|&(first, line)| line + (row - first) as u64)
     }
 }
 

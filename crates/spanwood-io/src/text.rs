@@ -100,12 +100,7 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
 /// Refuses a ragged row. Empty cells beyond the last column do no harm.
 fn check_width(record: &ByteRecord, width: usize, place: impl Fn() -> Place) -> Result<()> {
     let cells = record.len();
-    let is_padded = || {
-        record
-            .iter()
-            .skip(width)
-            .all(|cell| cell.trim_ascii().is_empty())
-    };
+    let is_padded = || record.iter().skip(width).all(|cell| cell.trim_ascii().is_empty());
     if cells == width || cells > width && is_padded() {
         return Ok(());
     }

@@ -8,13 +8,8 @@ use spanwood_io::Values;
 fn npy(descr: &str, fortran: bool, shape: &str, body: &[u8]) -> Vec<u8> {
     let order = if fortran { "True" } else { "False" };
     let header = format!("{{'descr': '{descr}', 'fortran_order': {order}, 'shape': {shape}, }}\n");
-    [
-        b"\x93NUMPY\x01\x00",
-        &(header.len() as u16).to_le_bytes()[..],
-        header.as_bytes(),
-        body,
-    ]
-    .concat()
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), body]
+        .concat()
 }
 
 #[test]
@@ -49,10 +44,7 @@ fn a_long_fortran_array_is_handed_over_as_it_lies() {
     let body: Vec<u8> = (0..60_000_u16).flat_map(u16::to_le_bytes).collect();
     let table = try_read(npy("<u2", true, "(20000, 3)", &body), &[]).unwrap();
     assert_eq!(table.strides, [1, 20_000]);
-    assert_eq!(
-        table.values,
-        Values::F64((0..60_000).map(f64::from).collect())
-    );
+    assert_eq!(table.values, Values::F64((0..60_000).map(f64::from).collect()));
     assert!(table.place(4).to_string().ends_with(", row 5"));
 }
 
@@ -60,9 +52,7 @@ fn a_long_fortran_array_is_handed_over_as_it_lies() {
 fn any_choice_of_columns_works_in_either_order() {
     let c = npy("|u1", false, "(2, 4)", &[1, 2, 3, 4, 11, 12, 13, 14]);
     let fortran = npy("|u1", true, "(2, 4)", &[1, 11, 2, 12, 3, 13, 4, 14]);
-    for choice in [
-        "3", "1,2", "4,1", "2,3,1", "3,1,2", "2,4,1,3", "4,3,2,1", "2,3,4,1",
-    ] {
+    for choice in ["3", "1,2", "4,1", "2,3,1", "3,1,2", "2,4,1,3", "4,3,2,1", "2,3,4,1"] {
         let choice: Vec<&str> = choice.split(',').collect();
         let first: Vec<f64> = choice.iter().map(|word| word.parse().unwrap()).collect();
         let second = first.iter().map(|value| value + 10.0).collect();
@@ -80,31 +70,13 @@ fn unusable_arrays_are_refused() {
             npy("<f8", false, "(1000000000000, 5)", &[0; 16]),
             "FILE: the header promises 1000000000000 x 5 values but the file ends after 2",
         ),
-        (
-            npy("<f8", false, "(4294967296, 4294967296)", &[]),
-            "FILE: the header promises",
-        ),
+        (npy("<f8", false, "(4294967296, 4294967296)", &[]), "FILE: the header promises"),
         (npy("<f8", false, "(0, 3)", &[]), "FILE: the array is empty"),
-        (
-            npy("|u1", false, "(1, 1, 1)", &[0]),
-            "FILE: the array has shape [1, 1, 1]",
-        ),
-        (
-            npy("|u1", false, "()", &[0]),
-            "FILE: the array has shape []",
-        ),
-        (
-            npy("<c8", false, "(1,)", &[0; 8]),
-            r#"FILE: an array of type "c8""#,
-        ),
-        (
-            npy("|O", false, "(1,)", &[0; 8]),
-            r#"FILE: an array of type "O""#,
-        ),
-        (
-            npy("<f8", false, "(1,)", &[])[..20].to_vec(),
-            "FILE: the .npy header is damaged",
-        ),
+        (npy("|u1", false, "(1, 1, 1)", &[0]), "FILE: the array has shape [1, 1, 1]"),
+        (npy("|u1", false, "()", &[0]), "FILE: the array has shape []"),
+        (npy("<c8", false, "(1,)", &[0; 8]), r#"FILE: an array of type "c8""#),
+        (npy("|O", false, "(1,)", &[0; 8]), r#"FILE: an array of type "O""#),
+        (npy("<f8", false, "(1,)", &[])[..20].to_vec(), "FILE: the .npy header is damaged"),
     ] {
         let error = try_read(file, &[]).unwrap_err();
         assert!(error.starts_with(start), "{error}");

@@ -16,18 +16,12 @@ fn bytes(fill: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Vec<u8> {
 #[test]
 fn labels_keep_every_digit() {
     let csv = bytes(|out| write_labels(out, &[0, 12, -1, -3], &[1.0, 1.0 / 3.0, 0.0, f64::NAN]));
-    assert_eq!(
-        csv,
-        b"label,probability\n0,1.0\n12,0.3333333333333333\n-1,0.0\n-3,NaN\n"
-    );
+    assert_eq!(csv, b"label,probability\n0,1.0\n12,0.3333333333333333\n-1,0.0\n-3,NaN\n");
 }
 
 #[test]
 fn column_names_stay_text_in_a_spreadsheet() {
-    let column = |name: Option<&str>| Column {
-        index: 2,
-        name: name.map(str::to_owned),
-    };
+    let column = |name: Option<&str>| Column { index: 2, name: name.map(str::to_owned) };
     let columns = [column(Some("=1+1")), column(Some("a,b")), column(None)];
     let csv = bytes(|out| write_centres(out, &columns, &[vec![-1.5, 2.0, 3.0]]));
     assert_eq!(csv, b"label,'=1+1,\"a,b\",column 3\n0,-1.5,2.0,3.0\n");
@@ -38,19 +32,12 @@ fn a_file_is_replaced_whole_or_not_at_all() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");
     fs::write(&path, "old").unwrap();
-    let output = Outputs::beside(Path::new("absent.csv"))
-        .claim(&path)
-        .unwrap();
+    let output = Outputs::beside(Path::new("absent.csv")).claim(&path).unwrap();
     let failed = output.write(|out| {
         out.write_all(&[b'x'; 100_000])?;
         Err(io::ErrorKind::StorageFull.into())
     });
-    assert!(
-        failed
-            .unwrap_err()
-            .to_string()
-            .contains("out.csv: cannot write")
-    );
+    assert!(failed.unwrap_err().to_string().contains("out.csv: cannot write"));
     assert_eq!(fs::read_to_string(&path).unwrap(), "old");
     output.write(|out| out.write_all(b"new")).unwrap();
     assert_eq!(fs::read_to_string(&path).unwrap(), "new");
@@ -67,25 +54,14 @@ fn links_are_followed_and_permissions_kept() {
     fs::set_permissions(&file, PermissionsExt::from_mode(0o640)).unwrap();
     symlink(&file, &link).unwrap();
     assert!(Outputs::beside(&file).claim(&link).is_err());
-    let output = Outputs::beside(Path::new("absent.csv"))
-        .claim(&link)
-        .unwrap();
+    let output = Outputs::beside(Path::new("absent.csv")).claim(&link).unwrap();
     output.write(|out| out.write_all(b"new")).unwrap();
     assert_eq!(fs::read_to_string(&file).unwrap(), "new");
-    assert_eq!(
-        fs::metadata(&file).unwrap().permissions().mode() & 0o777,
-        0o640
-    );
+    assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o640);
 }
 
 fn picture(points: &[[f64; 2]], labels: &[i32], format: ImageFormat) -> Vec<u8> {
-    let scatter = Scatter {
-        title: "a < b",
-        x_name: "x",
-        y_name: Some("y"),
-        points,
-        labels,
-    };
+    let scatter = Scatter { title: "a < b", x_name: "x", y_name: Some("y"), points, labels };
     bytes(|out| scatter.write(out, format))
 }
 
@@ -96,9 +72,7 @@ fn svg(points: &[[f64; 2]], labels: &[i32]) -> String {
 /// The centres of the circles, noise first and the legend last.
 fn circles(svg: &str) -> Vec<[f64; 2]> {
     let circles = svg.lines().filter(|line| line.starts_with("<circle"));
-    circles
-        .map(|line| [1, 3].map(|at| line.split('"').nth(at).unwrap().parse().unwrap()))
-        .collect()
+    circles.map(|line| [1, 3].map(|at| line.split('"').nth(at).unwrap().parse().unwrap())).collect()
 }
 
 const CORNERS: [[f64; 2]; 5] = [[2.0, 0.5], [0.0, 0.0], [4.0, 0.0], [0.0, 1.0], [4.0, 1.0]];
@@ -107,16 +81,10 @@ const LABELS: [i32; 5] = [-1, 0, 0, 1, 1];
 #[test]
 fn both_axes_have_one_scale_at_any_magnitude() {
     for scale in [1e-200, 1.0, 1e200] {
-        let svg = svg(
-            &CORNERS.map(|point| point.map(|value| value * scale)),
-            &LABELS,
-        );
+        let svg = svg(&CORNERS.map(|point| point.map(|value| value * scale)), &LABELS);
         let at = circles(&svg);
         let (across, up) = (at[2][0] - at[1][0], at[1][1] - at[3][1]);
-        assert!(
-            across > 1000.0 && (across - 4.0 * up).abs() < 0.5,
-            "{across} by {up}"
-        );
+        assert!(across > 1000.0 && (across - 4.0 * up).abs() < 0.5, "{across} by {up}");
         assert!(svg.contains(">a &lt; b<"));
     }
 }
@@ -138,20 +106,14 @@ fn the_png_shows_grey_noise_and_coloured_clusters_where_the_svg_does() {
     let at = circles(&svg(&CORNERS, &LABELS));
     let colour =
         |dot: usize| &pixels[4 * (at[dot][1] as usize * width + at[dot][0] as usize)..][..3];
-    assert!(
-        colour(0).iter().all(|channel| (170..205).contains(channel)),
-        "{:?}",
-        colour(0)
-    );
+    assert!(colour(0).iter().all(|channel| (170..205).contains(channel)), "{:?}", colour(0));
     assert!(colour(1)[2] > 200 && colour(1)[0] < 100, "{:?}", colour(1));
     assert!(colour(3)[0] > 200 && colour(3)[2] < 100, "{:?}", colour(3));
 }
 
 #[test]
 fn an_svg_of_many_points_stays_small() {
-    let points: Vec<_> = (0..50_000)
-        .map(|at| [at % 250, at / 250].map(f64::from))
-        .collect();
+    let points: Vec<_> = (0..50_000).map(|at| [at % 250, at / 250].map(f64::from)).collect();
     let svg = svg(&points, &vec![0; points.len()]);
     assert!(svg.contains("<image") && svg.len() < 2_000_000);
 }

@@ -28,11 +28,7 @@ fn assert_refused(text: &str, start: &str) {
 #[track_caller]
 fn assert_warns(table: &Table, part: &str) {
     assert_eq!(table.warnings.len(), 1, "{:?}", table.warnings);
-    assert!(
-        table.warnings[0].to_string().contains(part),
-        "{:?}",
-        table.warnings
-    );
+    assert!(table.warnings[0].to_string().contains(part), "{:?}", table.warnings);
 }
 
 #[test]
@@ -82,42 +78,20 @@ fn a_file_without_a_header_keeps_its_first_row() {
 fn text_and_row_numbers_are_skipped_and_named() {
     for (text, reason) in [
         (",x,y\n0,1.5,-2\n7,30,0.25\n3,5,6.5\n", Skip::RowNumbers),
-        (
-            "Unnamed: 0,x,y\n0,1.5,-2\n1,30,0.25\n2,5,6.5\n",
-            Skip::RowNumbers,
-        ),
-        (
-            "\"\",\"x\",\"y\"\n\"1\",1.5,-2\n\"2\",30,0.25\n\"3\",5,6.5\n",
-            Skip::RowNumbers,
-        ),
-        (
-            "\"x\" \"y\"\n\"1\" 1.5 -2\n\"2\" 30 0.25\n\"3\" 5 6.5\n",
-            Skip::RowNumbers,
-        ),
+        ("Unnamed: 0,x,y\n0,1.5,-2\n1,30,0.25\n2,5,6.5\n", Skip::RowNumbers),
+        ("\"\",\"x\",\"y\"\n\"1\",1.5,-2\n\"2\",30,0.25\n\"3\",5,6.5\n", Skip::RowNumbers),
+        ("\"x\" \"y\"\n\"1\" 1.5 -2\n\"2\" 30 0.25\n\"3\" 5 6.5\n", Skip::RowNumbers),
         ("x\ty\nAnn\t1.5\t-2\nBo\t30\t0.25\nCy\t5\t6.5\n", Skip::Text),
-        (
-            "who,x,y\n\"Li, \"\"Al\"\"\n\n\",1.5,-2\nNan,30,0.25\n#1,5,6.5\n",
-            Skip::Text,
-        ),
-        (
-            "day;x;y\n01.02.2020;1,5;-2\n02.02.2020;30;0,25\n;5;6,5\n",
-            Skip::Text,
-        ),
+        ("who,x,y\n\"Li, \"\"Al\"\"\n\n\",1.5,-2\nNan,30,0.25\n#1,5,6.5\n", Skip::Text),
+        ("day;x;y\n01.02.2020;1,5;-2\n02.02.2020;30;0,25\n;5;6,5\n", Skip::Text),
         ("note,x,y\n,1.5,-2\nNA,30,0.25\n,5,6.5\n", Skip::Empty),
     ] {
         assert_clean(text, r#""x", "y""#);
-        let skipped: Vec<_> = read(text)
-            .skipped
-            .iter()
-            .map(|(c, why)| (c.index, *why))
-            .collect();
+        let skipped: Vec<_> = read(text).skipped.iter().map(|(c, why)| (c.index, *why)).collect();
         assert_eq!(skipped, [(0, reason)], "{text:?}");
     }
     assert_eq!(rows(&read("x,y\n0,5\n1,7\n2,6\n"))[2], [2.0, 6.0]);
-    assert_eq!(
-        rows(&try_read(b"who,x\nM\xfcller,1\n", &[]).unwrap()),
-        [[1.0]]
-    );
+    assert_eq!(rows(&try_read(b"who,x\nM\xfcller,1\n", &[]).unwrap()), [[1.0]]);
 }
 
 #[test]
@@ -125,10 +99,7 @@ fn numbers_in_the_first_row_are_names_only_as_pandas_writes_them() {
     assert_clean(",0,1\n0,1.5,-2\n1,30,0.25\n2,5,6.5\n", r#""0", "1""#);
     let table = read("0,1\n1.5,-2.0\n30.0,0.25\n5.0,6.5\n");
     assert_eq!(rows(&table), CLEAN);
-    assert_warns(
-        &table,
-        "line 1: read as the column numbers that pandas writes",
-    );
+    assert_warns(&table, "line 1: read as the column numbers that pandas writes");
     let table = read("land,2019,2020\nA,1.5,2.5\nB,3.5,4.5\n");
     assert_eq!(table.rows, 3);
     assert_warns(&table, "line 1: read as data");
@@ -138,43 +109,28 @@ fn numbers_in_the_first_row_are_names_only_as_pandas_writes_them() {
 #[test]
 fn missing_and_infinite_cells_keep_their_rows() {
     let table = read("Na,K\nnan,1\n2,\n#N/A,-inf\nNA,Infinity\n");
-    assert_eq!(
-        format!("{:?}", rows(&table)),
-        "[[NaN, 1.0], [2.0, NaN], [NaN, -inf], [NaN, inf]]"
-    );
-    assert_eq!(
-        format!("{:?}", rows(&read("x\n1\n\"\"\n\n2\n"))),
-        "[[1.0], [NaN], [2.0]]"
-    );
+    assert_eq!(format!("{:?}", rows(&table)), "[[NaN, 1.0], [2.0, NaN], [NaN, -inf], [NaN, inf]]");
+    assert_eq!(format!("{:?}", rows(&read("x\n1\n\"\"\n\n2\n"))), "[[1.0], [NaN], [2.0]]");
 }
 
 #[test]
 fn numbers_are_rounded_correctly() {
     let table = read("4000000.01,0.1000000000000000055511151231257827,5e-324,9007199254740993\n");
-    assert_eq!(
-        rows(&table),
-        [[4_000_000.01, 0.1, 5e-324, 9_007_199_254_740_992.0]]
-    );
+    assert_eq!(rows(&table), [[4_000_000.01, 0.1, 5e-324, 9_007_199_254_740_992.0]]);
 }
 
 #[test]
 fn a_stray_word_is_an_error_wherever_it_is() {
     let late = format!("x,y\n{}3,12..5\n", "1,2\r\n\n".repeat(40_000));
     for (text, start) in [
-        (
-            "x,y\n1,2\n3,oops\n",
-            r#"FILE, line 3, column "y": "oops" is not a number"#,
-        ),
+        ("x,y\n1,2\n3,oops\n", r#"FILE, line 3, column "y": "oops" is not a number"#),
         ("x,y\n1,oops\n3,4\n", r#"FILE, line 2, column "y": "oops""#),
         ("x,y\nmm,mm\n3,4\n", r#"FILE, line 2, column "x": "mm""#),
         ("x\noops\n3\n4\n", r#"FILE, line 2, column "x": "oops""#),
         ("1,oops\n3,4\n5,6\n", r#"FILE, line 1, column 2: "oops""#),
         ("1 oops\n3 4\n5 6\n", r#"FILE, line 1, column 2: "oops""#),
         ("x,y\n1,a\n2,b\n3,4\n", r#"FILE, line 2, column "y": "a""#),
-        (
-            "x,y\n1,2\n#DIV/0!,4\n",
-            r##"FILE, line 3, column "x": "#DIV/0!""##,
-        ),
+        ("x,y\n1,2\n#DIV/0!,4\n", r##"FILE, line 3, column "x": "#DIV/0!""##),
         ("x,y\n1,2\n####,4\n", r#"FILE, line 3, column "x""#),
         (&late, r#"FILE, line 80002, column "y": "12..5""#),
     ] {
@@ -185,22 +141,10 @@ fn a_stray_word_is_an_error_wherever_it_is() {
 #[test]
 fn ambiguous_numbers_are_refused() {
     for (text, start) in [
-        (
-            "x,y\n\"1,234\",2\n5,6\n",
-            r#"FILE, line 2, column "x": "1,234" could have"#,
-        ),
-        (
-            "x,y\n\"1,234\",2.5\n",
-            r#"FILE, line 2, column "x": "1,234" has a comma but "2.5""#,
-        ),
-        (
-            "x;y\n1.234;2\n5;6,5\n",
-            r#"FILE, line 3, column "y": "6,5" has a comma but "1.234""#,
-        ),
-        (
-            "x;y\n1.234,5;2\n",
-            r#"FILE, line 2, column "x": "1.234,5" has thousands"#,
-        ),
+        ("x,y\n\"1,234\",2\n5,6\n", r#"FILE, line 2, column "x": "1,234" could have"#),
+        ("x,y\n\"1,234\",2.5\n", r#"FILE, line 2, column "x": "1,234" has a comma but "2.5""#),
+        ("x;y\n1.234;2\n5;6,5\n", r#"FILE, line 3, column "y": "6,5" has a comma but "1.234""#),
+        ("x;y\n1.234,5;2\n", r#"FILE, line 2, column "x": "1.234,5" has thousands"#),
         ("x\n1,5\n2,25\n", r#"FILE, line 1: "x" could be a title"#),
     ] {
         assert_refused(text, start);
@@ -216,19 +160,13 @@ fn broken_files_are_refused_with_the_place() {
         ("x,y\n", "FILE: there are no rows of data"),
         ("# only this\n", "FILE: there are no rows of data"),
         ("a,b\nc,d\n", "FILE: no column holds numbers"),
-        (
-            "x,y\n1,2\n3\n5,6\n",
-            "FILE, line 3: found 1 cell where the other rows have 2",
-        ),
+        ("x,y\n1,2\n3\n5,6\n", "FILE, line 3: found 1 cell where the other rows have 2"),
         ("x,y\n1,2\n3,4,5\n", "FILE, line 3: found 3 cells"),
         ("x,y\n1,2,3\n4,5\n", "FILE, line 2: found 3 cells"),
         ("x,y\n1,2,3\n4,5,6\n", "FILE, line 1: found 2 cells"),
         ("1\n3,4\n5,6\n", "FILE, line 1: found 1 cell"),
         ("x,y,z\n1,2\n3,4\n", "FILE, line 1: found 3 cells"),
-        (
-            "x,who\n1,a\n\n2,\"b\n3,c\n",
-            "FILE, line 4: a quote is never closed",
-        ),
+        ("x,who\n1,a\n\n2,\"b\n3,c\n", "FILE, line 4: a quote is never closed"),
         ("PK\u{3}\u{4}\0\0", "FILE: it holds NUL bytes"),
     ] {
         assert_refused(text, start);
@@ -240,45 +178,23 @@ fn rows_that_may_not_be_meant_draw_a_warning() {
     let table = read("x,y\n1.5,-2\n,\n30,0.25\n5,6.5\n");
     assert_eq!(rows(&table), CLEAN);
     assert_warns(&table, "line 3: rows of empty cells");
-    assert_warns(
-        &read("n,x\na,1\nb,2\nc,3\nd,4\ne,5\nTotal,15\n"),
-        "line 7: this row is the sum",
-    );
+    assert_warns(&read("n,x\na,1\nb,2\nc,3\nd,4\ne,5\nTotal,15\n"), "line 7: this row is the sum");
 }
 
 #[test]
 fn columns_are_chosen_by_name_in_any_case_or_by_number() {
     let text = "Höhe,a,A,note\n1,2,3,x\n4,5,6,7\n";
-    assert_eq!(
-        rows(&try_read(text, &["A", " HÖHE", "2"]).unwrap()),
-        [[3., 1., 2.], [6., 4., 5.]]
-    );
+    assert_eq!(rows(&try_read(text, &["A", " HÖHE", "2"]).unwrap()), [[3., 1., 2.], [6., 4., 5.]]);
     for (text, columns, error) in [
         (
             text,
             &["b"][..],
             r#"FILE: there is no column "b"; the columns are "Höhe", "a", "A", "note""#,
         ),
-        (
-            text,
-            &["a", "2"],
-            r#"FILE, column "a": --columns lists it twice"#,
-        ),
-        (
-            text,
-            &["note"],
-            r#"FILE, line 2, column "note": "x" is not a number"#,
-        ),
-        (
-            "a,a\n1,2\n",
-            &["a"],
-            r#"FILE: "a" names both column 1 and column 2"#,
-        ),
-        (
-            "1,2\n",
-            &["0"],
-            r#"FILE: there is no column "0"; the columns have no names"#,
-        ),
+        (text, &["a", "2"], r#"FILE, column "a": --columns lists it twice"#),
+        (text, &["note"], r#"FILE, line 2, column "note": "x" is not a number"#),
+        ("a,a\n1,2\n", &["a"], r#"FILE: "a" names both column 1 and column 2"#),
+        ("1,2\n", &["0"], r#"FILE: there is no column "0"; the columns have no names"#),
     ] {
         let found = try_read(text, columns).unwrap_err();
         assert!(found.starts_with(error), "{found}");
@@ -289,25 +205,16 @@ fn columns_are_chosen_by_name_in_any_case_or_by_number() {
 fn rows_remember_their_lines() {
     let table = read("title\r\n\r\nx,who\r\n1,a\r\n2,\"b\r\nb\"\r\n\r\n# c\r\n3,d\r\n4,e");
     for (row, line) in [4, 5, 9, 10].into_iter().enumerate() {
-        assert!(
-            table
-                .place(row)
-                .to_string()
-                .ends_with(&format!(", line {line}"))
-        );
+        assert!(table.place(row).to_string().ends_with(&format!(", line {line}")));
     }
 }
 
 #[test]
 fn no_short_file_panics_or_yields_a_malformed_table() {
-    let pieces = [
-        "1", "0", "x", ",", ";", " ", "\n", "\"", "#", "\t", ".", "\r", "NA", "\u{feff}",
-    ];
+    let pieces = ["1", "0", "x", ",", ";", " ", "\n", "\"", "#", "\t", ".", "\r", "NA", "\u{feff}"];
     let mut state = 1_u64;
     let mut draw = |below: usize| {
-        state = state
-            .wrapping_mul(6_364_136_223_846_793_005)
-            .wrapping_add(1);
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % below
     };
     for _ in 0..5_000 {

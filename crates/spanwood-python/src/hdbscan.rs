@@ -111,11 +111,7 @@ pub fn hdbscan<'py>(py: Python<'py>, array: Array<'py>, options: Options) -> PyR
             .transpose()?,
         medoid_rows,
         device: clustering.device().to_string(),
-        warnings: clustering
-            .warnings()
-            .iter()
-            .map(|w| w.to_string())
-            .collect(),
+        warnings: clustering.warnings().iter().map(|w| w.to_string()).collect(),
         stage_seconds,
     })
 }
@@ -130,11 +126,8 @@ pub fn dbscan<'py>(
     min_cluster_size: usize,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {
     let (edges, _) = spanning_tree.as_slice()?.as_chunks();
-    let edges = edges.iter().map(|&[a, b, weight]| TreeEdge {
-        a: a as usize,
-        b: b as usize,
-        weight,
-    });
+    let edges =
+        edges.iter().map(|&[a, b, weight]| TreeEdge { a: a as usize, b: b as usize, weight });
     let labels = labels.as_slice()?;
     let cut =
         py.detach(|| spanwood::internal::dbscan(edges, labels, cut_distance, min_cluster_size));

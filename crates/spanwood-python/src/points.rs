@@ -25,10 +25,6 @@ impl Array<'_> {
 fn points<'a, T: Coordinate + Element>(array: &'a PyReadonlyArray2<'_, T>) -> PyResult<Points<'a>> {
     let [rows, columns] = [array.shape()[0], array.shape()[1]];
     // NumPy's own strides will not do: along an axis of length 1 they are arbitrary.
-    let strides = if array.is_c_contiguous() {
-        [columns, 1]
-    } else {
-        [1, rows]
-    };
+    let strides = if array.is_c_contiguous() { [columns, 1] } else { [1, rows] };
     Points::strided(array.as_slice()?, [rows, columns], strides).map_err(exception)
 }

@@ -6,9 +6,7 @@ pub(crate) struct DisjointSets {
 
 impl DisjointSets {
     pub fn new(count: usize) -> Self {
-        Self {
-            parent: (0..count as u32).collect(),
-        }
+        Self { parent: (0..count as u32).collect() }
     }
 
     /// Adds a member in a set of its own, and returns it.

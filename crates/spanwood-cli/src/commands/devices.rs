@@ -9,12 +9,7 @@ pub fn run() -> Result<()> {
     Ok(Output::stdout().write(|out| {
         devices.iter().try_for_each(|status| {
             let state = if status.usable { "usable" } else { "unusable" };
-            writeln!(
-                out,
-                "{:8} {state:9} {}",
-                status.device.to_string(),
-                status.description
-            )
+            writeln!(out, "{:8} {state:9} {}", status.device.to_string(), status.description)
         })
     })?)
 }

@@ -95,21 +95,9 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::beside(&args.points);
     let output = outputs.claim(&args.output)?;
-    let plot = args
-        .plot
-        .as_ref()
-        .map(|path| Plot::claim(path, &mut outputs))
-        .transpose()?;
-    let centroids = args
-        .centroids
-        .as_ref()
-        .map(|path| outputs.claim(path))
-        .transpose()?;
-    let medoids = args
-        .medoids
-        .as_ref()
-        .map(|path| outputs.claim(path))
-        .transpose()?;
+    let plot = args.plot.as_ref().map(|path| Plot::claim(path, &mut outputs)).transpose()?;
+    let centroids = args.centroids.as_ref().map(|path| outputs.claim(path)).transpose()?;
+    let medoids = args.medoids.as_ref().map(|path| outputs.claim(path)).transpose()?;
 
     let table = Bar::during("reading", |_| Table::read(&args.points, &args.columns))?;
     terminal::warn(&table.warnings);
@@ -119,10 +107,7 @@ pub fn run(args: &Args) -> Result<()> {
     let clustering = fit(&args.settings(), points, &table)?;
     terminal::warn(clustering.warnings());
     let (labels, probabilities) = match args.dbscan_cut {
-        None => (
-            clustering.labels().to_vec(),
-            clustering.probabilities().to_vec(),
-        ),
+        None => (clustering.labels().to_vec(), clustering.probabilities().to_vec()),
         Some(cut) => {
             let labels = clustering.dbscan(cut, args.min_cluster_size)?;
             let probabilities = labels.iter().map(|&label| certainty(label)).collect();
@@ -133,9 +118,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     if let Some(plot) = plot {
         let title = summary.headline();
-        summary.plot = Some(Bar::during("drawing", |_| {
-            plot.draw(&table, &labels, &title)
-        })?);
+        summary.plot = Some(Bar::during("drawing", |_| plot.draw(&table, &labels, &title))?);
     }
     if let Some(output) = centroids {
         let centres = Bar::during("centroids", |_| clustering.centroids(points))?;
@@ -143,10 +126,7 @@ pub fn run(args: &Args) -> Result<()> {
     }
     if let Some(output) = medoids {
         let rows = Bar::during("medoids", |_| clustering.medoids(points))?;
-        let centres: Vec<_> = rows
-            .into_iter()
-            .map(|row| table.row(row).collect())
-            .collect();
+        let centres: Vec<_> = rows.into_iter().map(|row| table.row(row).collect()).collect();
         output.write(|out| write_centres(out, &table.columns, &centres))?;
     }
     // Last, so that a closed pipe costs none of the files.
@@ -180,10 +160,7 @@ impl Args {
 
 /// The cut is made after the fit, which is too late to learn that it is impossible.
 fn distance(text: &str) -> std::result::Result<f64, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|&cut| cut >= 0.0)
-        .ok_or("it must be a number, 0 or more")
+    text.parse().ok().filter(|&cut| cut >= 0.0).ok_or("it must be a number, 0 or more")
 }
 
 fn points(table: &Table) -> Result<Points<'_>> {

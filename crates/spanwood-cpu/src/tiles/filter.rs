@@ -9,7 +9,7 @@ use spanwood_core::{CHAIN, Frame, Real};
 use crate::simd::{Isa, Lanes, Vector};
 
 /// Framed coordinates are clamped to this, so that 65,536 squares have a finite sum.
-const RANGE: f32 = 1e15;
+const RANGE: f64 = 1e15;
 
 /// One vector of the filter.
 pub type Floats<S> = Lanes<f32, S>;
@@ -22,26 +22,36 @@ pub fn frame_site<T: Real>(
     mut store: impl FnMut(usize, &[f32; CHAIN]),
 ) -> f32 {
     let mut squares = [0.0f32; CHAIN];
-    let mut convert = |chain: usize, values: &[T], centre: &[T]| {
-        let mut framed = [0.0; CHAIN];
-        for ((framed, &value), &centre) in framed.iter_mut().zip(values).zip(centre) {
-            let value = ((value - centre) * frame.scale).to_f64() as f32;
-            *framed = value.larger(-RANGE).smaller(RANGE);
-        }
-        (squares.iter_mut().zip(framed)).for_each(|(sum, value)| *sum += value * value);
-        store(chain, &framed);
-    };
     if site.len() < CHAIN {
-        convert(0, site, &frame.centre);
+        store(0, &frame_chain(site, &frame.centre, frame.scale, &mut squares));
     }
     let chains = (site.as_chunks::<CHAIN>().0.iter()).zip(frame.centre.as_chunks::<CHAIN>().0);
     for (chain, (values, centre)) in chains.enumerate() {
-        convert(chain, values, centre);
+        store(chain, &frame_chain(values, centre, frame.scale, &mut squares));
     }
     // In units of ε/2 for d columns: the product loses d, the norms d/16 + 17, the one distance
     // d/8 + 40, framing 8 and the final sums 4.
     let error = (site.len() + 48) as f32 * f32::EPSILON;
     0.5 * (1.0 - error) * squares.iter().sum::<f32>()
+}
+
+#[inline(always)]
+fn frame_chain<T: Real>(
+    values: &[T],
+    centre: &[T],
+    scale: T,
+    squares: &mut [f32; CHAIN],
+) -> [f32; CHAIN] {
+    let range = T::from_f64(RANGE);
+    let mut framed = [0.0; CHAIN];
+    for ((framed, &value), &centre) in framed.iter_mut().zip(values).zip(centre) {
+        let value = ((value - centre) * scale).larger(T::ZERO - range).smaller(range);
+        *framed = value.to_f64() as f32;
+    }
+    for (sum, value) in squares.iter_mut().zip(framed) {
+        *sum += value * value;
+    }
+    framed
 }
 
 /// The bound at or below which a pair may be within this squared distance.

@@ -21,11 +21,7 @@ pub struct Tiles<'a, T> {
 
 impl<'a, T: Scalar> Tiles<'a, T> {
     pub fn new(instructions: InstructionSet, problem: &'a Problem<T>, frame: &'a Frame<T>) -> Self {
-        Self {
-            instructions,
-            problem,
-            frame,
-        }
+        Self { instructions, problem, frame }
     }
 
     fn every_site(&self) -> Vec<u32> {
@@ -42,18 +38,13 @@ impl<'a, T: Scalar> Tiles<'a, T> {
         span: Span,
     ) -> Result<()> {
         let mut wanted = queries.iter().peekable();
-        let lists = ((0..).zip(lists))
-            .filter(|(site, _)| wanted.next_if_eq(&site).is_some())
-            .map(|(_, list)| {
+        let lists = ((0..).zip(lists)).filter(|(site, _)| wanted.next_if_eq(&site).is_some()).map(
+            |(_, list)| {
                 *list = List::EMPTY;
                 Mutex::new(list)
-            });
-        let keeper = Lists {
-            lists: lists.collect(),
-            queries,
-            cores,
-            gain: self.problem.gain,
-        };
+            },
+        );
+        let keeper = Lists { lists: lists.collect(), queries, cores, gain: self.problem.gain };
         sweep::sweep(*self, queries, components, &keeper, span)
     }
 }
@@ -73,7 +64,10 @@ impl<T: Scalar> Search<T> for Tiles<'_, T> {
         let batch = (sites.len() * LISTED / self.problem.min_samples).max(64);
         let mut cores = Vec::with_capacity(sites.len());
         for queries in sites.chunks(batch) {
-            let selector = |&site: &u32| Mutex::new(Selector::new(site as usize, self.problem));
+            let selector = |&site: &u32| {
+                let own = self.problem.sites.weights[site as usize] as usize;
+                Mutex::new(Selector::new(self.problem.min_samples.saturating_sub(own), T::FAR))
+            };
             let keeper = Selectors {
                 selectors: queries.iter().map(selector).collect(),
                 weights: &self.problem.sites.weights,

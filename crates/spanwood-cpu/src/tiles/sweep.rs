@@ -12,7 +12,7 @@ use crate::distance::distance;
 use crate::simd::{Isa, Kernel, MAX_LANES, Scalar, Vector, set_bits};
 
 /// The f32 values in a block of queries, which should stay in the second-level cache.
-const BLOCK_VALUES: usize = 112 << 10;
+const BLOCK_VALUES: usize = 96 << 10;
 /// The sites that stream past a block in one task: enough to repay transposing it.
 const STREAM: usize = 4096;
 
@@ -39,13 +39,8 @@ pub fn sweep<T: Scalar>(
     let mut placed = queries.iter().peekable();
     order.extend((0..count as u32).filter(|site| placed.next_if_eq(&site).is_none()));
     let open = |_| AtomicU32::new(f32::INFINITY.to_bits());
-    let sweep = Sweep {
-        tiles,
-        order,
-        components,
-        keeper,
-        thresholds: queries.iter().map(open).collect(),
-    };
+    let sweep =
+        Sweep { tiles, order, components, keeper, thresholds: queries.iter().map(open).collect() };
 
     let fits = (BLOCK_VALUES / tiles.problem.sites.stride).min(512);
     let shared = queries.len() * count.div_ceil(STREAM) / (4 * rayon::current_num_threads());
@@ -153,7 +148,8 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
                     column[half].lanes_mut()[lane] = value;
                 }
             };
-            panel.norms[half].lanes_mut()[lane] = frame_site(sweep.tiles.frame, sweep.site(position), store);
+            panel.norms[half].lanes_mut()[lane] =
+                frame_site(sweep.tiles.frame, sweep.site(position), store);
             panel.thresholds[half].lanes_mut()[lane] = sweep.threshold(position);
             panel.components[half].lanes_mut()[lane] = sweep.component(position);
         }
@@ -187,12 +183,15 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
                 let mut passed = [0; ROWS];
                 for row in 0..ROWS {
                     for half in 0..2 {
-                        let bound = panel.norms[half] + Vector::splat(isa, norms[row]) - sums[row][half];
-                        let either = panel.thresholds[half].max(Vector::splat(isa, thresholds[row]));
+                        let bound =
+                            panel.norms[half] + Vector::splat(isa, norms[row]) - sums[row][half];
+                        let either =
+                            panel.thresholds[half].max(Vector::splat(isa, thresholds[row]));
                         passed[row] |= bound.at_most(either) << (half * lanes);
                     }
                 }
-                let rows_hit = (0..positions.len()).fold(0, |hit, row| hit | u32::from(passed[row] != 0) << row);
+                let rows_hit = (0..positions.len())
+                    .fold(0, |hit, row| hit | u32::from(passed[row] != 0) << row);
                 for row in set_bits(rows_hit) {
                     let position = first + row;
                     let component = Vector::splat(isa, sweep.component(position));
@@ -202,7 +201,8 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
                         let query = panel.positions.start + at;
                         if query < panel.positions.end.min(position) {
                             sweep.verify(isa, query, position);
-                            panel.thresholds[at / lanes].lanes_mut()[at % lanes] = sweep.threshold(query);
+                            panel.thresholds[at / lanes].lanes_mut()[at % lanes] =
+                                sweep.threshold(query);
                         }
                     }
                     thresholds[row] = sweep.threshold(position);

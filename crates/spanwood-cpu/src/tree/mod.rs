@@ -1,5 +1,6 @@
 //! Search in few dimensions: a vector of queries walks a spatial tree together.
 
+mod counting;
 mod nearest;
 mod outsider;
 mod walk;
@@ -22,12 +23,12 @@ pub struct Tree<'a, T> {
 }
 
 impl<'a, T: Scalar> Tree<'a, T> {
-    pub fn new(instructions: InstructionSet, problem: &'a Problem<T>, nodes: &'a KdTree<T>) -> Self {
-        Self {
-            instructions,
-            problem,
-            nodes,
-        }
+    pub fn new(
+        instructions: InstructionSet,
+        problem: &'a Problem<T>,
+        nodes: &'a KdTree<T>,
+    ) -> Self {
+        Self { instructions, problem, nodes }
     }
 
     /// One answer for each site, which `batch` fills in for some sites at a time.
@@ -58,7 +59,7 @@ impl<T: Scalar> Search<T> for Tree<'_, T> {
 
     fn cores(&self, span: Span) -> Result<Vec<T>> {
         self.answer_all(T::ZERO, span, |queries, cores| {
-            self.instructions.run(nearest::Cores(*self, queries, cores));
+            self.instructions.run(counting::Cores(*self, queries, cores));
         })
     }
 

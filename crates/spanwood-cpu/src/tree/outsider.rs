@@ -42,10 +42,8 @@ pub fn rescan<T: Scalar>(
     doubtful: &[u32],
     span: Span,
 ) -> Result<()> {
-    let summary = |site: usize| Summary {
-        least_core: state.cores[site],
-        owner: state.components.of[site],
-    };
+    let summary =
+        |site: usize| Summary { least_core: state.cores[site], owner: state.components.of[site] };
     let far = T::FAR.to_f64().to_bits();
     let round = Round {
         tree,
@@ -94,7 +92,9 @@ impl<T: Scalar> Kernel for Batch<'_, T> {
             for (lane, &query) in queries.iter().enumerate() {
                 let component = of[query as usize];
                 let shared = Key {
-                    reach: T::from_f64(f64::from_bits(round.reaches[component as usize].load(Relaxed))),
+                    reach: T::from_f64(f64::from_bits(
+                        round.reaches[component as usize].load(Relaxed),
+                    )),
                     distance: T::FAR,
                 };
                 let listed = state.best(component);
@@ -138,10 +138,7 @@ impl<T: Scalar, S: Isa> Seeker<'_, T, S> {
 
     #[inline(always)]
     fn limit(&self, lane: usize) -> Key<T> {
-        Key {
-            reach: self.limit[0].lanes()[lane],
-            distance: self.limit[1].lanes()[lane],
-        }
+        Key { reach: self.limit[0].lanes()[lane], distance: self.limit[1].lanes()[lane] }
     }
 
     #[inline(always)]
@@ -153,10 +150,7 @@ impl<T: Scalar, S: Isa> Seeker<'_, T, S> {
     /// Records what the finished walk proved: no outsider is below the limit or the floor.
     #[inline(always)]
     fn raise_floor(&mut self, lane: usize) {
-        let skipped = Key {
-            reach: self.floor.lanes()[lane],
-            distance: T::ZERO,
-        };
+        let skipped = Key { reach: self.floor.lanes()[lane], distance: T::ZERO };
         for floor in [self.limit(lane), skipped] {
             if floor > self.memory[lane].floor {
                 self.memory[lane].floor = floor;
@@ -184,10 +178,7 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for Seeker<'_, T, S> {
         let (lanes, reach) = self.judge(summary, distance);
         self.floor = self.floor.min(reach);
         for lane in set_bits(lanes) {
-            let key = Key {
-                reach: reach.lanes()[lane],
-                distance: distance.lanes()[lane],
-            };
+            let key = Key { reach: reach.lanes()[lane], distance: distance.lanes()[lane] };
             if key < self.limit(lane) {
                 (self.memory[lane].pick, self.memory[lane].key) = (site as u32, key);
                 // Only a component's cheapest edge matters, so the lane's fellows must beat it too.

@@ -31,6 +31,18 @@ pub struct Buffer<E> {
 }
 
 impl<E> Buffer<E> {
+    /// A copy of a few values. [`Device::upload`] is much faster for many.
+    pub fn small<R: Runtime>(client: &ComputeClient<R>, values: &[E]) -> Self
+    where
+        E: CubeElement,
+    {
+        Self {
+            handle: client.create_from_slice(E::as_bytes(values)),
+            len: values.len(),
+            element: PhantomData,
+        }
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -50,11 +62,7 @@ impl<R: Runtime> Device<R> {
         let largest = addressable.min(self.client.properties().memory.max_page_size);
         let bytes = len.max(1) * size_of::<E>();
         self.fits("one buffer", bytes as u64, largest)?;
-        Ok(Buffer {
-            handle: self.client.empty(bytes),
-            len,
-            element: PhantomData,
-        })
+        Ok(Buffer { handle: self.client.empty(bytes), len, element: PhantomData })
     }
 
     pub fn filled<E: Numeric + CubeElement>(&self, len: usize, value: E) -> Result<Buffer<E>> {
@@ -83,12 +91,15 @@ impl<R: Runtime> Device<R> {
         }
         let step = PIECE_BYTES / size_of::<E>();
         for (start, values) in (0..).step_by(step).zip(values.chunks(step)) {
-            let piece = Buffer::<E> {
-                handle: self.client.create_from_slice(E::as_bytes(values)),
-                len: values.len(),
-                element: PhantomData,
-            };
-            place::launch::<E, R>(&self.client, spread(piece.len), CUBE, piece.arg(), buffer.arg(), start);
+            let piece = Buffer::small(&self.client, values);
+            place::launch::<E, R>(
+                &self.client,
+                spread(piece.len),
+                CUBE,
+                piece.arg(),
+                buffer.arg(),
+                start,
+            );
         }
         Ok(buffer)
     }

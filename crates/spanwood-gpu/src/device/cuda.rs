@@ -35,7 +35,9 @@ fn probe() -> Result<Installation, String> {
         return Err("NVRTC is not on the library path; install the CUDA toolkit".to_owned());
     }
     if !cuda_path().is_some_and(|root| root.join("include/cuda_runtime.h").exists()) {
-        return Err("the CUDA toolkit's headers were not found; install it, or set CUDA_PATH".to_owned());
+        return Err(
+            "the CUDA toolkit's headers were not found; install it, or set CUDA_PATH".to_owned()
+        );
     }
 
     let (mut major, mut minor, mut supported) = (0, 0, 0);

@@ -1,5 +1,6 @@
 //! Finding GPUs, opening them, and moving data.
 
+mod alarm;
 mod buffer;
 mod cache;
 mod cuda;
@@ -9,6 +10,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
+pub use alarm::check_loops;
 pub use buffer::{Buffer, CUBE, spread};
 use cubecl::cuda::CudaRuntime;
 use cubecl::features::TypeUsage;
@@ -95,7 +97,11 @@ impl Client {
             Ok(match api {
                 Api::Cuda => {
                     let card = cuda::Context::new(number).map_err(|e| Error::failed(&name, e))?;
-                    Self::Cuda(Device::new(&name, &cubecl::cuda::CudaDevice::new(number), Some(card)))
+                    Self::Cuda(Device::new(
+                        &name,
+                        &cubecl::cuda::CudaDevice::new(number),
+                        Some(card),
+                    ))
                 }
                 Api::Wgpu => {
                     let (_, adapter) = &wgpu::adapters().map_err(unavailable)?[number];
@@ -109,6 +115,8 @@ impl Client {
 /// A GPU on one runtime.
 pub struct Device<R: Runtime> {
     pub client: ComputeClient<R>,
+    /// For [`check_loops`].
+    pub alarm: Buffer<u32>,
     name: String,
     cuda: Option<cuda::Context>,
 }
@@ -119,11 +127,7 @@ impl<R: Runtime> Device<R> {
         // SAFETY: all jobs use this one stream, so no buffer is shared between streams. Left to
         // itself CubeCL gives each thread a stream, and each stream a memory pool of its own.
         unsafe { client.set_stream(StreamId { value: 0 }) };
-        Self {
-            client,
-            name: name.to_owned(),
-            cuda,
-        }
+        Self { alarm: Buffer::small(&client, &alarm::QUIET), client, name: name.to_owned(), cuda }
     }
 
     /// Runs a job on the device's own thread, one job at a time.
@@ -131,14 +135,22 @@ impl<R: Runtime> Device<R> {
     /// When work is sent from another thread, CubeCL only logs a kernel that fails to compile or an
     /// allocation that fails, and goes on without it. On its own thread they panic, and the job fails.
     pub fn run<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let result = self.client.exclusive(|| guard(&self.name, job));
+        let checked = || {
+            let result = job();
+            match self.read(&self.alarm)? == alarm::QUIET {
+                true => result,
+                false => Err(self.failed(alarm::REASON)),
+            }
+        };
+        let result = self.client.exclusive(|| guard(&self.name, checked));
         result.map_err(|e| self.failed(e))?
     }
 
     /// Fails unless kernels can compute in `E`.
     pub fn require<E: CubeElement>(&self) -> Result<()> {
         let usage = self.client.properties().type_usage(E::cube_type());
-        if usage.contains(TypeUsage::Arithmetic) {
+        // Every CUDA card has f64, though CubeCL does not list it.
+        if self.cuda.is_some() || usage.contains(TypeUsage::Arithmetic) {
             return Ok(());
         }
         let reason = format!("it has no {}; convert the points to f32", E::type_name());

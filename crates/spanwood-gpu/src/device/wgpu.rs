@@ -25,7 +25,9 @@ pub fn hardware_is_possible() -> bool {
         let mut names = std::fs::read_dir(folder).into_iter().flatten().flatten();
         names.any(|file| prefixes.iter().any(|p| file.file_name().to_string_lossy().starts_with(p)))
     };
-    !cfg!(target_os = "linux") || has("/dev/dri", &["render"]) || has("/dev", &["nvidia", "dxg", "mali"])
+    !cfg!(target_os = "linux")
+        || has("/dev/dri", &["render"])
+        || has("/dev", &["nvidia", "dxg", "mali"])
 }
 
 fn probe() -> Vec<Adapter> {
@@ -39,10 +41,7 @@ fn probe() -> Vec<Adapter> {
         let infos = found.iter().map(wgpu::Adapter::get_info);
         let infos = infos.filter(move |info| info.device_type == kind);
         infos.enumerate().map(move |(number, info)| {
-            let card = Card {
-                name: info.name,
-                software: kind == DeviceType::Cpu,
-            };
+            let card = Card { name: info.name, software: kind == DeviceType::Cpu };
             (card, device(number))
         })
     };

@@ -48,9 +48,11 @@ pub struct Tiles<'a, R: Runtime, F> {
 impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
     pub fn new(device: &'a Device<R>, problem: &Problem<F>, frame: &Frame<F>) -> Result<Self> {
         let (client, count, stride) = (&device.client, problem.sites.len(), problem.sites.stride);
-        let (coordinates, centre) = (device.upload(&problem.sites.coordinates)?, device.upload(&frame.centre)?);
+        let (coordinates, centre) =
+            (device.upload(&problem.sites.coordinates)?, device.upload(&frame.centre)?);
         let tensor_cores = tensor::available(client);
-        let width = stride.next_multiple_of(if tensor_cores { tensor::DEPTH } else { plain::DEPTH });
+        let width =
+            stride.next_multiple_of(if tensor_cores { tensor::DEPTH } else { plain::DEPTH });
         let rows = count.next_multiple_of(TILE);
         let terms = device.empty(2 * rows)?;
         let (framed, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if tensor_cores {
@@ -60,25 +62,33 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
             let framed = device.empty(rows * width)?;
             (Framed::Single(framed.clone()), framed.arg(), filter::frame::launch::<F, f32, R>)
         };
-        launch(client, spread(rows), CUBE, coordinates.arg(), centre.arg(), frame.scale, width, arg, terms.arg());
-        Ok(Self {
-            device,
-            count,
-            stride,
-            scale: frame.scale,
-            coordinates,
-            framed,
+        launch(
+            client,
+            spread(rows),
+            CUBE,
+            coordinates.arg(),
+            centre.arg(),
+            frame.scale,
             width,
-            terms,
-        })
+            arg,
+            terms.arg(),
+        );
+        Ok(Self { device, count, stride, scale: frame.scale, coordinates, framed, width, terms })
     }
 
     /// Fills the queries' heaps, which are empty, with their best outsiders by key.
-    fn sweep(&self, state: &State<F>, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
+    fn sweep(
+        &self,
+        state: &State<F>,
+        queries: Queries,
+        heaps: &HeapBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
         let (device, client) = (self.device, &self.device.client);
         let padded = self.count.next_multiple_of(TILE);
         let batch = queries.range.len().min(BATCH);
-        let longest = (8 * device.scratch_bytes() / batch / TILE * TILE).clamp(TILE, STRETCH.min(padded));
+        let longest =
+            (8 * device.scratch_bytes() / batch / TILE * TILE).clamp(TILE, STRETCH.min(padded));
         let marks = device.empty::<u32>(batch * longest / 32)?;
         queries.in_batches(device, batch, span, |queries| {
             let rows = queries.range.len();
@@ -89,22 +99,57 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                 let length = length.min(longest).min(padded - from);
                 let filter = || {
                     let (terms, components) = (self.terms.arg(), state.components.of.arg());
-                    FilterLaunch::new(terms, components, gates.arg(), marks.arg(), self.width, from, length / 32)
+                    FilterLaunch::new(
+                        terms,
+                        components,
+                        gates.arg(),
+                        marks.arg(),
+                        self.width,
+                        from,
+                        length / 32,
+                    )
                 };
-                let tiles = |height: usize| CubeCount::Static(rows.div_ceil(height) as u32, (length / TILE) as u32, 1);
+                let tiles = |height: usize| {
+                    CubeCount::Static(rows.div_ceil(height) as u32, (length / TILE) as u32, 1)
+                };
                 match &self.framed {
                     // SAFETY: the kernel keeps to the queries that exist, and the stretch is whole
                     // tiles within the padded rows, for which `marks` has `rows` rows of bits.
                     Framed::Half(framed) => unsafe {
-                        tensor::mark::launch_unchecked(client, tiles(tensor::HEIGHT), tensor::CUBE, framed.arg(), queries.arg(), filter());
+                        tensor::mark::launch_unchecked(
+                            client,
+                            tiles(tensor::HEIGHT),
+                            tensor::CUBE,
+                            framed.arg(),
+                            queries.arg(),
+                            filter(),
+                        );
                     },
                     Framed::Single(framed) => {
-                        plain::mark::launch(client, tiles(plain::HEIGHT), plain::CUBE, framed.arg(), queries.arg(), filter());
+                        plain::mark::launch(
+                            client,
+                            tiles(plain::HEIGHT),
+                            plain::CUBE,
+                            framed.arg(),
+                            queries.arg(),
+                            filter(),
+                        );
                     }
                 }
                 let exact = ExactLaunch::new(self.coordinates.arg(), self.stride, self.scale);
                 let (cubes, vector) = (CubeCount::new_1d(rows as u32), vector_size(self.stride));
-                verify::verify::launch::<F, R>(client, cubes, verify::CUBE, vector, exact, state.graph(), queries.arg(), filter(), heaps.arg());
+                verify::verify::launch::<F, R>(
+                    client,
+                    cubes,
+                    verify::CUBE,
+                    vector,
+                    exact,
+                    state.graph(),
+                    queries.arg(),
+                    filter(),
+                    heaps.arg(),
+                    device.alarm.arg(),
+                );
                 from += length;
             }
             Ok(())
@@ -113,7 +158,13 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
 }
 
 impl<R: Runtime, F: Scalar> Search<F> for Tiles<'_, R, F> {
-    fn nearest(&self, state: &State<F>, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
+    fn nearest(
+        &self,
+        state: &State<F>,
+        queries: Queries,
+        heaps: &HeapBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
         // With every site alone and no core distances, the best outsiders are the nearest sites.
         self.sweep(state, queries, heaps, span)
     }
@@ -122,7 +173,15 @@ impl<R: Runtime, F: Scalar> Search<F> for Tiles<'_, R, F> {
         let (client, cubes) = (&self.device.client, || spread(doubtful.range.len()));
         verify::forget::launch::<F, R>(client, cubes(), CUBE, doubtful.arg(), state.lists.arg());
         self.sweep(state, doubtful.clone(), &state.lists, span)?;
-        verify::remember::launch::<F, R>(client, cubes(), CUBE, state.graph(), doubtful.arg(), state.lists.arg(), state.memory());
+        verify::remember::launch::<F, R>(
+            client,
+            cubes(),
+            CUBE,
+            state.graph(),
+            doubtful.arg(),
+            state.lists.arg(),
+            state.memory(),
+        );
         Ok(())
     }
 }

@@ -45,7 +45,8 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
             let column = step * QUADS + quad;
             sites[line * PITCH + quad] = framed[(left + line) * length + column];
             if line < HEIGHT {
-                queries[line * PITCH + quad] = framed[query_site(batch, top + line) * length + column];
+                queries[line * PITCH + quad] =
+                    framed[query_site(batch, top + line) * length + column];
             }
         }
         sync_cube();

@@ -39,7 +39,9 @@ pub fn available<R: Runtime>(client: &ComputeClient<R>) -> bool {
         n: 8,
         k: 16,
     };
-    R::name(client) == "cuda" && matmul.mma.contains(&product) && matmul.ldmatrix.contains(&f16::cube_type())
+    R::name(client) == "cuda"
+        && matmul.mma.contains(&product)
+        && matmul.ldmatrix.contains(&f16::cube_type())
 }
 
 /// The site of a tile that a column of its products stands for.
@@ -90,20 +92,43 @@ pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut F
         for depth in 0..DEPTH / 16 {
             let at = (band + lane % 16) * PITCH + 2 * depth + lane / 16;
             let below = at + 16 * PITCH;
-            let upper = mma.load_matrix::<_, Const<2>>(&queries.slice(at, at + 1), MatrixIdent::A, 4usize, false);
-            let lower = mma.load_matrix::<_, Const<2>>(&queries.slice(below, below + 1), MatrixIdent::A, 4usize, false);
+            let upper = mma.load_matrix::<_, Const<2>>(
+                &queries.slice(at, at + 1),
+                MatrixIdent::A,
+                4usize,
+                false,
+            );
+            let lower = mma.load_matrix::<_, Const<2>>(
+                &queries.slice(below, below + 1),
+                MatrixIdent::A,
+                4usize,
+                false,
+            );
             #[unroll]
             for pair in 0..8usize {
                 // One load fetches the sites of two products.
                 let at = (16 * pair + lane / 16 * 8 + lane % 8) * PITCH + 2 * depth + lane / 8 % 2;
-                let both = mma.load_matrix::<_, Const<2>>(&sites.slice(at, at + 1), MatrixIdent::B, 4usize, false);
+                let both = mma.load_matrix::<_, Const<2>>(
+                    &sites.slice(at, at + 1),
+                    MatrixIdent::B,
+                    4usize,
+                    false,
+                );
                 #[unroll]
                 for which in 0..2usize {
                     let mut columns = Array::<Halves>::new(2usize);
                     columns[0] = both[2 * which];
                     columns[1] = both[2 * which + 1];
-                    mma.execute_inplace(&upper, &columns, sums.index_mut(comptime!(2 * pair + which)));
-                    mma.execute_inplace(&lower, &columns, sums.index_mut(comptime!(16 + 2 * pair + which)));
+                    mma.execute_inplace(
+                        &upper,
+                        &columns,
+                        sums.index_mut(comptime!(2 * pair + which)),
+                    );
+                    mma.execute_inplace(
+                        &lower,
+                        &columns,
+                        sums.index_mut(comptime!(16 + 2 * pair + which)),
+                    );
                 }
             }
         }

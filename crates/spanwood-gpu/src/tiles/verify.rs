@@ -4,6 +4,7 @@ use cubecl::prelude::*;
 use spanwood_core::NONE;
 
 use super::filter::{Filter, gate, query_site};
+use crate::device::check_loops;
 use crate::distance::distance;
 use crate::key::{Graph, assign, before, far, store};
 use crate::neighbours::{Heaps, clear, entry, offer, rank};
@@ -34,6 +35,7 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     batch: &Batch,
     filter: &mut Filter,
     heaps: &mut Heaps<F>,
+    alarm: &mut Array<u32>,
 ) {
     let unit = UNIT_POS as usize;
     let row = CUBE_POS_X as usize;
@@ -64,7 +66,8 @@ pub fn verify<F: Float + CubeElement, N: Size>(
                 let count = u32::count_ones(marks);
                 let first = queued.fetch_add(count);
                 for at in first..first + count {
-                    queue[at as usize] = (filter.from + 32 * word) as u32 + u32::trailing_zeros(marks);
+                    queue[at as usize] =
+                        (filter.from + 32 * word) as u32 + u32::trailing_zeros(marks);
                     marks &= marks - 1;
                 }
             }
@@ -77,7 +80,8 @@ pub fn verify<F: Float + CubeElement, N: Size>(
                 let first = lot * UNITS;
                 if first + unit < waiting {
                     let site = queue[first + unit];
-                    let found = distance::<F, N>(&exact.coordinates, exact.stride, own, site as usize);
+                    let found =
+                        distance::<F, N>(&exact.coordinates, exact.stride, own, site as usize);
                     distances[unit] = found;
                     if !before::<F>(&rank::<F>(graph, own, site, found, true), &top) {
                         queue[first + unit] = NONE;
@@ -87,7 +91,15 @@ pub fn verify<F: Float + CubeElement, N: Size>(
                 if unit == 0 {
                     for at in 0..min(UNITS, waiting - first) {
                         if queue[first + at] != NONE {
-                            offer::<F>(heaps, graph, own, queue[first + at], distances[at], &mut top, true);
+                            offer::<F>(
+                                heaps,
+                                graph,
+                                own,
+                                queue[first + at],
+                                distances[at],
+                                &mut top,
+                                true,
+                            );
                         }
                     }
                     queued.store(0);
@@ -100,9 +112,11 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     if unit == 0 {
         // No edge has less reachability than its own end's core distance: it must then be shorter.
         let tiny = F::new(f32::MIN_POSITIVE);
-        let limit = select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, top.distance);
+        let limit =
+            select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, top.distance);
         filter.gates[row] = gate::<F>(filter, own, limit + tiny, exact.scale);
     }
+    check_loops(alarm);
 }
 
 /// Empties the queries' lists.

@@ -54,25 +54,75 @@ impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
 }
 
 impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
-    fn nearest(&self, state: &State<F>, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
+    fn nearest(
+        &self,
+        state: &State<F>,
+        queries: Queries,
+        heaps: &HeapBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
         queries.in_batches(self.device, BATCH, span, |batch| {
             let (client, cubes) = (&self.device.client, spread(batch.range.len()));
-            nearest::nearest::launch::<F, R>(client, cubes, CUBE, self.nodes(), state.graph(), batch.arg(), heaps.arg(), self.columns);
+            nearest::nearest::launch::<F, R>(
+                client,
+                cubes,
+                CUBE,
+                self.nodes(),
+                state.graph(),
+                batch.arg(),
+                heaps.arg(),
+                self.device.alarm.arg(),
+                self.columns,
+            );
             Ok(())
         })
     }
 
-    fn rescan(&self, state: &State<F>, doubtful: Queries, bounds: &Buffer<F>, span: Span) -> Result<()> {
+    fn rescan(
+        &self,
+        state: &State<F>,
+        doubtful: Queries,
+        bounds: &Buffer<F>,
+        span: Span,
+    ) -> Result<()> {
         let (client, leaves) = (&self.device.client, self.shape.leaves);
         for level in std::iter::once(leaves..2 * leaves).chain(self.shape.levels()) {
-            outsider::summarise::launch::<F, R>(client, spread(level.len()), CUBE, state.graph(), level.start, level.end, self.nodes());
+            outsider::summarise::launch::<F, R>(
+                client,
+                spread(level.len()),
+                CUBE,
+                state.graph(),
+                level.start,
+                level.end,
+                self.nodes(),
+            );
         }
         let reaches = self.device.filled(state.components.len(), NONE)?;
         let cubes = spread(state.components.of.len());
-        outsider::seed::launch::<F, R>(client, cubes, CUBE, self.nodes(), state.graph(), reaches.arg(), self.columns);
+        outsider::seed::launch::<F, R>(
+            client,
+            cubes,
+            CUBE,
+            self.nodes(),
+            state.graph(),
+            reaches.arg(),
+            self.columns,
+        );
         doubtful.in_batches(self.device, BATCH, span, |batch| {
             let cubes = spread(batch.range.len());
-            outsider::seek::launch::<F, R>(client, cubes, CUBE, self.nodes(), state.graph(), batch.arg(), bounds.arg(), reaches.arg(), state.memory(), self.columns);
+            outsider::seek::launch::<F, R>(
+                client,
+                cubes,
+                CUBE,
+                self.nodes(),
+                state.graph(),
+                batch.arg(),
+                bounds.arg(),
+                reaches.arg(),
+                state.memory(),
+                self.device.alarm.arg(),
+                self.columns,
+            );
             Ok(())
         })
     }

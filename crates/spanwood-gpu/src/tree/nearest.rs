@@ -3,6 +3,7 @@
 use cubecl::prelude::*;
 
 use super::walk::{Nodes, distance_to, end_site, first_site, next_leaf, seeker, start};
+use crate::device::check_loops;
 use crate::key::{Graph, far};
 use crate::neighbours::{Heaps, offer};
 use crate::rounds::Batch;
@@ -13,6 +14,7 @@ pub fn nearest<F: Float + CubeElement>(
     graph: &Graph<F>,
     batch: &Batch,
     heaps: &mut Heaps<F>,
+    alarm: &mut Array<u32>,
     #[comptime] columns: usize,
 ) {
     if ABSOLUTE_POS < batch.count {
@@ -30,5 +32,6 @@ pub fn nearest<F: Float + CubeElement>(
                 offer::<F>(heaps, graph, own, site as u32, distance, &mut top, false);
             }
         }
+        check_loops(alarm);
     }
 }

@@ -7,6 +7,7 @@ use cubecl::prelude::*;
 use spanwood_core::NONE;
 
 use super::walk::{Nodes, distance_to, end_site, first_site, next_leaf, seeker, start};
+use crate::device::check_loops;
 use crate::key::{Graph, Key, assign, before, far, load, store};
 use crate::neighbours::rank;
 use crate::picks::Memory;
@@ -14,7 +15,12 @@ use crate::rounds::Batch;
 
 /// Fills in the least core distance and the owner of the nodes of one level.
 #[cube(launch)]
-pub fn summarise<F: Float + CubeElement>(graph: &Graph<F>, from: usize, to: usize, nodes: &mut Nodes<F>) {
+pub fn summarise<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    from: usize,
+    to: usize,
+    nodes: &mut Nodes<F>,
+) {
     let node = from + ABSOLUTE_POS;
     if node >= to {
         terminate!();
@@ -65,6 +71,7 @@ pub fn seek<F: Float + CubeElement>(
     bounds: &Array<F>,
     reaches: &mut Array<Atomic<u32>>,
     memory: &mut Memory<F>,
+    alarm: &mut Array<u32>,
     #[comptime] columns: usize,
 ) {
     if ABSOLUTE_POS >= batch.count {
@@ -86,7 +93,8 @@ pub fn seek<F: Float + CubeElement>(
         }
         let first = first_site::<F>(nodes, walk.node);
         for site in first..end_site::<F>(nodes, first) {
-            let key = rank::<F>(graph, own, site as u32, distance_to::<F>(&walk, nodes, site), true);
+            let key =
+                rank::<F>(graph, own, site as u32, distance_to::<F>(&walk, nodes, site), true);
             if before::<F>(&key, &limit) && graph.components[site] != seeker.component {
                 assign::<F>(&mut limit, &key);
                 memory.picks[own] = site as u32;
@@ -98,6 +106,7 @@ pub fn seek<F: Float + CubeElement>(
     if before::<F>(&load::<F>(&memory.floors, own), &limit) {
         store::<F>(&mut memory.floors, own, &limit);
     }
+    check_loops(alarm);
 }
 
 /// Shares a reachability: the top 32 bits of a non-negative float order as it does.

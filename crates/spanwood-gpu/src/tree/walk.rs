@@ -54,11 +54,7 @@ pub struct Seeker<F: Float> {
 
 #[cube]
 pub fn seeker<F: Float + CubeElement>(graph: &Graph<F>, site: usize) -> Seeker<F> {
-    Seeker::<F> {
-        core: graph.cores[site],
-        gain: graph.gain,
-        component: graph.components[site],
-    }
+    Seeker::<F> { core: graph.cores[site], gain: graph.gain, component: graph.components[site] }
 }
 
 #[cube]
@@ -129,7 +125,8 @@ pub fn next_leaf<F: Float>(
             distance = gap::<F>(walk, nodes, walk.node);
         }
         if comptime!(keyed) {
-            let least = key::<F>(max(seeker.core, nodes.least_cores[walk.node]), distance, seeker.gain);
+            let least =
+                key::<F>(max(seeker.core, nodes.least_cores[walk.node]), distance, seeker.gain);
             wanted = before::<F>(&least, limit) && nodes.owners[walk.node] != seeker.component;
         } else {
             wanted = distance < limit.distance;

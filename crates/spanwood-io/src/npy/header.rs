@@ -25,24 +25,15 @@ impl Header {
         };
         reader.read_exact(&mut length[..length_bytes]).ok()?;
         let mut bytes = Vec::new();
-        reader
-            .take(u32::from_le_bytes(length).into())
-            .read_to_end(&mut bytes)
-            .ok()?;
+        reader.take(u32::from_le_bytes(length).into()).read_to_end(&mut bytes).ok()?;
 
-        let text = String::from_utf8_lossy(&bytes)
-            .replace('"', "'")
-            .replace(' ', "");
+        let text = String::from_utf8_lossy(&bytes).replace('"', "'").replace(' ', "");
         let entry = |key: &str| Some(text.split_once(&format!("'{key}':"))?.1);
         let dtype = match entry("descr")?.strip_prefix('\'') {
             Some(code) => code.split_once('\'')?.0,
             None => "structured",
         };
-        let sides = entry("shape")?
-            .strip_prefix('(')?
-            .split_once(')')?
-            .0
-            .split_terminator(',');
+        let sides = entry("shape")?.strip_prefix('(')?.split_once(')')?.0.split_terminator(',');
         Some(Self {
             dtype: dtype.to_owned(),
             fortran_order: entry("fortran_order")?.starts_with("True"),

@@ -40,12 +40,7 @@ impl Legend {
             colours[cluster] = colour;
         }
         let noise = labels.iter().filter(|&&label| label == -1).count();
-        Self {
-            sizes,
-            noise,
-            listed,
-            colours,
-        }
+        Self { sizes, noise, listed, colours }
     }
 
     pub fn colour(&self, label: i32) -> Colour {
@@ -57,32 +52,16 @@ impl Legend {
         let noise = (self.noise > 0).then(|| ("noise".to_owned(), NOISE, self.noise));
         for (name, colour, size) in self.listed.iter().map(entry).chain(noise) {
             let at = [x, y - 7.0];
-            shapes.push(Shape::Dots {
-                dots: vec![Dot { at, colour }],
-                radius: 8.0,
-                opacity: 1.0,
-            });
+            shapes.push(Shape::Dots { dots: vec![Dot { at, colour }], radius: 8.0, opacity: 1.0 });
             shapes.push(Shape::text(&name, [x + 20.0, y], 20.0, Anchor::Start, INK));
             let at = [x + 170.0, y];
-            shapes.push(Shape::text(
-                &size.to_string(),
-                at,
-                18.0,
-                Anchor::End,
-                FAINT_INK,
-            ));
+            shapes.push(Shape::text(&size.to_string(), at, 18.0, Anchor::End, FAINT_INK));
             y += LINE;
         }
         let unlisted = self.sizes.len() - self.listed.len();
         if unlisted > 0 {
             let text = format!("{unlisted} more, not listed");
-            shapes.push(Shape::text(
-                &text,
-                [x - 8.0, y],
-                18.0,
-                Anchor::Start,
-                FAINT_INK,
-            ));
+            shapes.push(Shape::text(&text, [x - 8.0, y], 18.0, Anchor::Start, FAINT_INK));
         }
     }
 }

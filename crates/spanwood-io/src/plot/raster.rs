@@ -13,11 +13,7 @@ pub fn write(out: &mut dyn Write, figure: &Figure) -> io::Result<()> {
     for shape in &figure.shapes {
         match shape {
             Shape::Rect { at, size, colour } => canvas.rect(*at, *size, *colour),
-            Shape::Dots {
-                dots,
-                radius,
-                opacity,
-            } => canvas.dots(dots, *radius, *opacity),
+            Shape::Dots { dots, radius, opacity } => canvas.dots(dots, *radius, *opacity),
             Shape::Text(text) => canvas.text(text, &font),
         }
     }
@@ -32,10 +28,7 @@ pub struct Canvas {
 
 impl Canvas {
     pub fn new(size: [u32; 2], ground: [f32; 4]) -> Self {
-        Self {
-            size,
-            pixels: vec![ground; (size[0] * size[1]) as usize],
-        }
+        Self { size, pixels: vec![ground; (size[0] * size[1]) as usize] }
     }
 
     fn blend(&mut self, x: i32, y: i32, [red, green, blue]: Colour, opacity: f32) {
@@ -73,11 +66,7 @@ impl Canvas {
         // The library scales by line height, and SVG by the em square.
         let em = font.units_per_em().unwrap_or(font.height_unscaled());
         let font = font.as_scaled(text.size * font.height_unscaled() / em);
-        let width: f32 = text
-            .text
-            .chars()
-            .map(|c| font.h_advance(font.glyph_id(c)))
-            .sum();
+        let width: f32 = text.text.chars().map(|c| font.h_advance(font.glyph_id(c))).sum();
         let mut pen = match text.anchor {
             Anchor::Start => 0.0,
             Anchor::Middle | Anchor::Upright => -width / 2.0,
@@ -92,15 +81,9 @@ impl Canvas {
             };
             let corner = outline.px_bounds().min;
             outline.draw(|along, down, cover| {
-                let (along, down) = (
-                    corner.x as i32 + along as i32,
-                    corner.y as i32 + down as i32,
-                );
-                let (dx, dy) = if text.anchor == Anchor::Upright {
-                    (down, -along)
-                } else {
-                    (along, down)
-                };
+                let (along, down) = (corner.x as i32 + along as i32, corner.y as i32 + down as i32);
+                let (dx, dy) =
+                    if text.anchor == Anchor::Upright { (down, -along) } else { (along, down) };
                 self.blend(x + dx, y + dy, text.colour, cover.min(1.0));
             });
         }

@@ -10,34 +10,16 @@ pub struct Figure {
 }
 
 pub enum Shape {
-    Rect {
-        at: [f32; 2],
-        size: [f32; 2],
-        colour: Colour,
-    },
-    Dots {
-        dots: Vec<Dot>,
-        radius: f32,
-        opacity: f32,
-    },
+    Rect { at: [f32; 2], size: [f32; 2], colour: Colour },
+    Dots { dots: Vec<Dot>, radius: f32, opacity: f32 },
     Text(Text),
 }
 
 impl Shape {
     /// One line of text, cut to a length that fits a figure.
     pub fn text(text: &str, at: [f32; 2], size: f32, anchor: Anchor, colour: Colour) -> Self {
-        let text = text
-            .chars()
-            .take(64)
-            .map(|c| if c.is_control() { ' ' } else { c })
-            .collect();
-        Self::Text(Text {
-            text,
-            at,
-            size,
-            anchor,
-            colour,
-        })
+        let text = text.chars().take(64).map(|c| if c.is_control() { ' ' } else { c }).collect();
+        Self::Text(Text { text, at, size, anchor, colour })
     }
 }
 

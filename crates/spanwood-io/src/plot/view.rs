@@ -40,11 +40,7 @@ impl View {
     pub fn around(points: impl Iterator<Item = ([f64; 2], i32)> + Clone, has_height: bool) -> Self {
         let positions = points.clone().map(|(point, _)| point);
         let bulk = Bounds([0, 1].map(|at| middle(positions.clone().map(|p| p[at]).collect())))
-            .including(
-                points
-                    .filter(|&(_, label)| label >= 0)
-                    .map(|(point, _)| point),
-            );
+            .including(points.filter(|&(_, label)| label >= 0).map(|(point, _)| point));
         let reach = 2.0 * bulk.half_sides().into_iter().fold(0.0, f64::max);
         let is_near = |point: &[f64; 2]| {
             let mut axes = point.iter().zip(bulk.0);
@@ -55,14 +51,8 @@ impl View {
 
         let half = bounds.half_sides();
         let needed = [0, 1].map(|at| half[at] / (FILL * LARGEST[at] / 2.0));
-        let units_per_pixel = Some(needed[0].max(needed[1]))
-            .filter(|&u| u > 0.0)
-            .unwrap_or(0.01);
-        let side = |at: usize| {
-            (half[at] / units_per_pixel * 2.0 / FILL)
-                .max(SMALLEST[at])
-                .round()
-        };
+        let units_per_pixel = Some(needed[0].max(needed[1])).filter(|&u| u > 0.0).unwrap_or(0.01);
+        let side = |at: usize| (half[at] / units_per_pixel * 2.0 / FILL).max(SMALLEST[at]).round();
         Self {
             size: [side(0) as f32, side(1) as f32],
             centre: bounds.0.map(|[low, high]| low / 2.0 + high / 2.0),
@@ -80,9 +70,7 @@ impl View {
             self.size[1] * (0.1 + 0.8 * evenly(index) as f32)
         };
         let at = [self.pixel(0, point[0]), y];
-        (0..2)
-            .all(|axis| (0.0..=self.size[axis]).contains(&at[axis]))
-            .then_some(at)
+        (0..2).all(|axis| (0.0..=self.size[axis]).contains(&at[axis])).then_some(at)
     }
 
     fn pixel(&self, axis: usize, value: f64) -> f32 {
@@ -95,10 +83,7 @@ impl View {
         let least = 130.0 * self.units_per_pixel;
         let decade = 10f64.powf(least.log10().floor());
         let steps = [1.0, 2.0, 5.0].map(|multiple| multiple * decade);
-        let step = steps
-            .into_iter()
-            .find(|&step| step >= least)
-            .unwrap_or(10.0 * decade);
+        let step = steps.into_iter().find(|&step| step >= least).unwrap_or(10.0 * decade);
         let last_digit = (step * 1.01).log10().floor();
         let text = |value: f64| {
             if value != 0.0 && last_digit.abs() > 6.0 {
@@ -107,11 +92,7 @@ impl View {
             } else {
                 format!(
                     "{value:.digits$}",
-                    digits = if value == 0.0 {
-                        0
-                    } else {
-                        -last_digit as usize
-                    }
+                    digits = if value == 0.0 { 0 } else { -last_digit as usize }
                 )
             }
         };

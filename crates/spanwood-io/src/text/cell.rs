@@ -2,9 +2,7 @@
 
 /// How pandas, R, spreadsheets and databases write a missing value, besides `nan`.
 /// Letter case counts: "Na" is sodium.
-const MISSING: [&str; 9] = [
-    "", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None",
-];
+const MISSING: [&str; 9] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"];
 
 /// The meaning of a cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,28 +53,19 @@ impl Cell {
 
 /// A short cut for a plain number with a decimal comma, of which a file may hold millions.
 fn with_decimal_comma(bytes: &[u8]) -> Option<f64> {
-    let comma = bytes
-        .split_last()?
-        .1
-        .iter()
-        .position(|&byte| byte == b',')?;
+    let comma = bytes.split_last()?.1.iter().position(|&byte| byte == b',')?;
     let mut buffer = [0; 32];
     let copy = buffer.get_mut(..bytes.len())?;
     copy.copy_from_slice(bytes);
     copy[comma] = b'.';
-    fast_float2::parse(copy)
-        .ok()
-        .filter(|value: &f64| value.is_finite())
+    fast_float2::parse(copy).ok().filter(|value: &f64| value.is_finite())
 }
 
 /// A cell without its padding, and without the quotes that a space before them hid from the splitter.
 pub fn text(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     let text = text.trim();
-    text.strip_prefix('"')
-        .and_then(|rest| rest.strip_suffix('"'))
-        .unwrap_or(text)
-        .to_owned()
+    text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).to_owned()
 }
 
 /// Whether `text` has the shape of 1,234 or 1.234.567,8 or 1 234, unlike a date or 0,125.
@@ -89,14 +78,8 @@ pub fn could_be_grouped(text: &str) -> bool {
     };
     // A last group of another length is a fraction, so its mark differs from the first.
     let one_mark = unsigned.matches(is_mark).next() == unsigned.matches(is_mark).next_back();
-    let thousands = if one_mark {
-        rest
-    } else {
-        &rest[..rest.len() - 1]
-    };
-    groups
-        .iter()
-        .all(|group| group.bytes().all(|byte| byte.is_ascii_digit()))
+    let thousands = if one_mark { rest } else { &rest[..rest.len() - 1] };
+    groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()))
         && (1..=3).contains(&first.len())
         && !first.starts_with('0')
         && second.len() == 3

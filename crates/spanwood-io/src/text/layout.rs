@@ -41,12 +41,7 @@ impl Layout {
         for (column, name) in columns.iter_mut().zip(names.into_iter().flatten()) {
             column.name = Some(name).filter(|name| !name.is_empty());
         }
-        Ok(Self {
-            separator: sample.separator,
-            columns,
-            first_line,
-            doubt,
-        })
+        Ok(Self { separator: sample.separator, columns, first_line, doubt })
     }
 }
 
@@ -80,15 +75,8 @@ impl<'a> Shape<'a> {
             let numbers = cells.clone().filter(|cell| cell.is_number()).count();
             numbers >= cells.filter(|&cell| cell == Cell::Word).count().max(1)
         };
-        let numeric = (0..width)
-            .filter(|column| body.is_empty() || is_numeric(column))
-            .collect();
-        Self {
-            sample,
-            width,
-            body,
-            numeric,
-        }
+        let numeric = (0..width).filter(|column| body.is_empty() || is_numeric(column)).collect();
+        Self { sample, width, body, numeric }
     }
 
     /// The row above the data that names the most numeric columns, and its names.
@@ -98,28 +86,18 @@ impl<'a> Shape<'a> {
     fn header(&self) -> Option<(&'a Row, Vec<String>)> {
         let mut block = 0;
         let mut next_line = 1;
-        let above_data = self
-            .sample
-            .rows
-            .iter()
-            .take_while(|row| !self.is_surely_data(row));
+        let above_data = self.sample.rows.iter().take_while(|row| !self.is_surely_data(row));
         let candidates = above_data.filter_map(|row| {
             block += usize::from(row.line != next_line);
             next_line = row.line + 1;
             let names = self.names(row)?;
             Some((Reverse((self.count_named(&names)?, block)), row, names))
         });
-        candidates
-            .min_by_key(|&(rank, ..)| rank)
-            .map(|(_, row, names)| (row, names))
+        candidates.min_by_key(|&(rank, ..)| rank).map(|(_, row, names)| (row, names))
     }
 
     fn is_surely_data(&self, row: &Row) -> bool {
-        let is_full = || {
-            self.numeric
-                .iter()
-                .all(|&column| row.cells[column].is_number())
-        };
+        let is_full = || self.numeric.iter().all(|&column| row.cells[column].is_number());
         !row.has_word() || row.cells.len() == self.width && is_full()
     }
 
@@ -130,10 +108,7 @@ impl<'a> Shape<'a> {
         let are_empty = |texts: &[String]| texts.iter().all(String::is_empty);
         let lines_up = match names.get(self.width..) {
             Some(extra) => are_empty(extra),
-            None => self
-                .body
-                .iter()
-                .all(|row| are_empty(&row.texts[names.len()..])),
+            None => self.body.iter().all(|row| are_empty(&row.texts[names.len()..])),
         };
         if lines_up {
             names.resize(self.width, String::new());
@@ -158,19 +133,14 @@ impl<'a> Shape<'a> {
 
     /// How many numeric columns have a word for a name, unless none has or one has a number.
     fn count_named(&self, names: &[String]) -> Option<usize> {
-        let cells = self
-            .numeric
-            .iter()
-            .map(|&column| Cell::parse(names[column].as_bytes()));
+        let cells = self.numeric.iter().map(|&column| Cell::parse(names[column].as_bytes()));
         let words = cells.clone().filter(|&cell| cell == Cell::Word).count();
         (words > 0 && !cells.clone().any(Cell::is_number)).then_some(words)
     }
 
     /// The first row of a file that has no header.
     fn first_below_title(&self, file: &Place) -> Result<Option<&'a Row>> {
-        let Sample {
-            rows, separator, ..
-        } = self.sample;
+        let Sample { rows, separator, .. } = self.sample;
         let is_title = |row: &Row| {
             let is_prose = row.cells.len() == 1 || *separator == b' ' && !row.has_number();
             let is_remark = row.texts[0].starts_with('#');
@@ -178,10 +148,7 @@ impl<'a> Shape<'a> {
         };
         let (titles, data) = rows.split_at(rows.iter().take_while(|row| is_title(row)).count());
         let is_split_number = |row: &&Row| {
-            matches!(
-                Cell::parse(row.texts.join(",").as_bytes()),
-                Cell::CommaNumber(_)
-            )
+            matches!(Cell::parse(row.texts.join(",").as_bytes()), Cell::CommaNumber(_))
         };
         if let ([.., title], [first, ..]) = (titles, data)
             && *separator == b','
@@ -205,19 +172,14 @@ impl<'a> Shape<'a> {
         }
         let has_index = first.texts[0].is_empty();
         let names = &first.texts[usize::from(has_index)..];
-        let is_pandas = names
-            .iter()
-            .enumerate()
-            .all(|(at, name)| *name == at.to_string());
+        let is_pandas = names.iter().enumerate().all(|(at, name)| *name == at.to_string());
         let below = self.body.get(1..).unwrap_or_default();
         if is_pandas && has_index && !names.is_empty() {
             return (true, None);
         }
         let is_whole = |text: &String| text.parse::<i64>().is_ok();
         let stands_out = !below.is_empty()
-            && below
-                .iter()
-                .all(|row| !self.numeric.iter().any(|&at| is_whole(&row.texts[at])));
+            && below.iter().all(|row| !self.numeric.iter().any(|&at| is_whole(&row.texts[at])));
         let is_ascending = count_up(self.numeric.iter().map(|&column| &first.texts[column]));
         let is_header = is_pandas && stands_out && self.width > 1;
         let text = if is_header {
@@ -234,11 +196,7 @@ impl<'a> Shape<'a> {
 
     /// The names in a comment just above the data, where NumPy's `savetxt` puts them.
     fn names_in_comment(&self, first: &Row) -> Option<Vec<String>> {
-        let comment = self
-            .sample
-            .comments
-            .iter()
-            .find(|row| row.line + 1 == first.line)?;
+        let comment = self.sample.comments.iter().find(|row| row.line + 1 == first.line)?;
         let mut names = comment.texts.clone();
         names[0] = names[0].trim_start_matches(['#', ' ']).to_owned();
         if names[0].is_empty() {

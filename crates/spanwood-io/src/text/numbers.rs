@@ -46,10 +46,7 @@ impl<'a> Numbers<'a> {
     pub fn new(columns: &'a [Column], by_choice: bool, separator: u8, file: &'a Place) -> Self {
         Self {
             values: Vec::new(),
-            columns: columns
-                .iter()
-                .map(|column| (column, Evidence::default()))
-                .collect(),
+            columns: columns.iter().map(|column| (column, Evidence::default())).collect(),
             by_choice,
             first_point: None,
             first_comma: None,
@@ -63,11 +60,7 @@ impl<'a> Numbers<'a> {
     pub fn push(&mut self, record: &ByteRecord, line: u64) -> Result<()> {
         for (column, seen) in &mut self.columns {
             let bytes = record[column.index].trim_ascii();
-            let witness = || Witness {
-                line,
-                column: (*column).clone(),
-                text: cell::text(bytes),
-            };
+            let witness = || Witness { line, column: (*column).clone(), text: cell::text(bytes) };
             let value = match Cell::parse(bytes) {
                 Cell::Number(value) => {
                     if self.first_point.is_none() && bytes.contains(&b'.') {
@@ -143,17 +136,9 @@ impl<'a> Numbers<'a> {
             };
             match seen {
                 _ if self.by_choice => None,
-                Evidence {
-                    first_word: Some(_),
-                    ..
-                } => Some(Skip::Text),
-                Evidence {
-                    has_value: false, ..
-                } => Some(Skip::Empty),
-                Evidence {
-                    has_fraction: false,
-                    ..
-                } if is_index => Some(Skip::RowNumbers),
+                Evidence { first_word: Some(_), .. } => Some(Skip::Text),
+                Evidence { has_value: false, .. } => Some(Skip::Empty),
+                Evidence { has_fraction: false, .. } if is_index => Some(Skip::RowNumbers),
                 _ => None,
             }
         })

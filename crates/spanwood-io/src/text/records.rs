@@ -19,10 +19,7 @@ pub struct UnixLines<R> {
 
 impl<R> UnixLines<R> {
     pub fn new(inner: R) -> Self {
-        Self {
-            inner,
-            after_return: false,
-        }
+        Self { inner, after_return: false }
     }
 }
 
@@ -64,12 +61,7 @@ impl<'a, R: Read> Records<'a, R> {
             .flexible(true)
             .buffer_capacity(1 << 16)
             .from_reader(text.chain(&b"\n\n"[..]));
-        Self {
-            reader,
-            separator,
-            file,
-            padded: ByteRecord::new(),
-        }
+        Self { reader, separator, file, padded: ByteRecord::new() }
     }
 
     /// Visits each record and its line in order, while another thread splits the next ones.
@@ -96,9 +88,7 @@ impl<'a, R: Read> Records<'a, R> {
             let splitter = thread::Builder::new().spawn_scoped(scope, split);
             splitter.map_err(|cause| file.error(cause))?;
             for (batch, more) in full {
-                batch
-                    .iter()
-                    .try_for_each(|(record, line)| visit(record, *line))?;
+                batch.iter().try_for_each(|(record, line)| visit(record, *line))?;
                 // A fault in splitting lies below the batch, so it is reported after it.
                 more?;
                 // Once the splitter has finished, the batch is not needed.
@@ -134,11 +124,7 @@ impl<'a, R: Read> Records<'a, R> {
             // The reader's own record positions ignore blank lines, so count back from the end.
             let mut line = self.reader.position().line() - 1;
             if line != before {
-                line -= record
-                    .as_slice()
-                    .iter()
-                    .filter(|&&byte| byte == b'\n')
-                    .count() as u64;
+                line -= record.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
                 // Only an open quote takes in both of the line ends that `new` appended.
                 let appended = self.reader.get_ref().get_ref().1;
                 if appended.is_empty() && record.as_slice().ends_with(b"\n\n") {
@@ -148,10 +134,7 @@ impl<'a, R: Read> Records<'a, R> {
             if self.separator == b' ' {
                 std::mem::swap(record, &mut self.padded);
                 record.clear();
-                let cells = self
-                    .padded
-                    .iter()
-                    .flat_map(|cell| cell.split(|&byte| byte == b'\t'));
+                let cells = self.padded.iter().flat_map(|cell| cell.split(|&byte| byte == b'\t'));
                 record.extend(cells.filter(|cell| !cell.is_empty()));
             }
             // A lone empty cell was written as "", which is how pandas marks a missing value.

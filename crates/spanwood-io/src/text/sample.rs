@@ -37,10 +37,7 @@ pub struct Row {
 
 impl Row {
     pub fn new(line: u64, texts: Vec<String>) -> Self {
-        let cells = texts
-            .iter()
-            .map(|text| Cell::parse(text.as_bytes()))
-            .collect();
+        let cells = texts.iter().map(|text| Cell::parse(text.as_bytes())).collect();
         Self { line, texts, cells }
     }
 
@@ -63,23 +60,15 @@ pub struct Sample {
 impl Sample {
     /// Splits `head` by the first separator that frees about as many numbers as any other.
     pub fn new(head: &[u8], file: &Place) -> Self {
-        let present = SEPARATORS
-            .into_iter()
-            .filter(|separator| head.contains(separator));
+        let present = SEPARATORS.into_iter().filter(|separator| head.contains(separator));
         let samples: Vec<Self> = present.map(|by| Self::split(head, by, file)).collect();
         let best = samples.iter().map(Self::score).max().unwrap_or(0);
-        let suited = samples
-            .into_iter()
-            .find(|sample| 3 * sample.score() > 2 * best);
+        let suited = samples.into_iter().find(|sample| 3 * sample.score() > 2 * best);
         suited.unwrap_or_else(|| Self::split(head, b',', file))
     }
 
     fn split(head: &[u8], separator: u8, file: &Place) -> Self {
-        let mut sample = Self {
-            separator,
-            rows: Vec::new(),
-            comments: Vec::new(),
-        };
+        let mut sample = Self { separator, rows: Vec::new(), comments: Vec::new() };
         let mut records = Records::new(head, separator, file);
         let mut record = ByteRecord::new();
         // The head may end inside quotes. If the file does too, reading it all will say so.
@@ -96,10 +85,7 @@ impl Sample {
 
     /// One for each line that splits and shows a number, and two if it shows nothing else.
     fn score(&self) -> usize {
-        let split = self
-            .rows
-            .iter()
-            .filter(|row| row.cells.len() > 1 && row.has_number());
+        let split = self.rows.iter().filter(|row| row.cells.len() > 1 && row.has_number());
         split.map(|row| if row.has_word() { 1 } else { 2 }).sum()
     }
 }

@@ -9,15 +9,10 @@ pub fn try_read(content: impl AsRef<[u8]>, columns: &[&str]) -> Result<Table, St
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(content.as_ref()).unwrap();
     let columns: Vec<String> = columns.iter().map(|&word| word.to_owned()).collect();
-    Table::read(file.path(), &columns).map_err(|error| {
-        error
-            .to_string()
-            .replace(file.path().to_str().unwrap(), "FILE")
-    })
+    Table::read(file.path(), &columns)
+        .map_err(|error| error.to_string().replace(file.path().to_str().unwrap(), "FILE"))
 }
 
 pub fn rows(table: &Table) -> Vec<Vec<f64>> {
-    (0..table.rows)
-        .map(|row| table.row(row).collect())
-        .collect()
+    (0..table.rows).map(|row| table.row(row).collect()).collect()
 }

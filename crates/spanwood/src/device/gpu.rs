@@ -1,8 +1,8 @@
 //! The GPUs of this machine, under their public names.
 
 use spanwood_core::{Error, Result};
-pub(crate) use spanwood_gpu::Gpu;
 use spanwood_gpu::Api;
+pub(crate) use spanwood_gpu::Gpu;
 
 use super::{Device, DeviceStatus};
 

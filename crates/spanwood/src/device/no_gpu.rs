@@ -15,11 +15,7 @@ impl<T: Real> Backend<T> for Gpu {
 }
 
 pub(super) fn statuses() -> Vec<DeviceStatus> {
-    vec![DeviceStatus {
-        device: Device::Gpu,
-        usable: false,
-        description: REASON.to_owned(),
-    }]
+    vec![DeviceStatus { device: Device::Gpu, usable: false, description: REASON.to_owned() }]
 }
 
 pub(super) fn first_real() -> Result<Device> {

@@ -69,7 +69,8 @@ impl Members {
         let mut best = (f64::INFINITY, 0);
         while !bounds.is_empty() {
             let batch = lowest(&mut bounds, BATCH);
-            let planes: Vec<_> = batch.par_iter().map(|&(_, at)| self.tangent(offsets, at)).collect();
+            let planes: Vec<_> =
+                batch.par_iter().map(|&(_, at)| self.tangent(offsets, at)).collect();
             for (&(_, at), plane) in batch.iter().zip(&planes) {
                 if (plane.height, at) < best {
                     best = (plane.height, at);
@@ -100,11 +101,7 @@ impl Members {
                 (slope.iter_mut().zip(&step)).for_each(|(slope, step)| *slope += pull * step);
             }
         }
-        Plane {
-            height,
-            intercept: height - dot(&slope, own),
-            slope,
-        }
+        Plane { height, intercept: height - dot(&slope, own), slope }
     }
 }
 
@@ -125,8 +122,7 @@ fn lowest(bounds: &mut Vec<(f64, usize)>, count: usize) -> Vec<(f64, usize)> {
 /// Summed in eight lanes, so that it vectorises.
 fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let lanes = (a.iter().zip(b)).fold([0.0; 8], |sums, (a, b)| {
-        std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane])
-    });
+    let lanes = (a.iter().zip(b))
+        .fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
     lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }

@@ -70,11 +70,7 @@ impl Clustering {
     pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> {
         self.tree.edges.iter().map(|edge| {
             let [a, b] = edge.ends.map(|node| self.tree.rows[node as usize] as usize);
-            TreeEdge {
-                a: a.min(b),
-                b: a.max(b),
-                weight: self.tree.unit.distance(edge.key.reach),
-            }
+            TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
         })
     }
 

@@ -54,11 +54,7 @@ pub(super) struct CondensedTree {
 impl CondensedTree {
     pub fn new(tree: &SpanningTree, min_cluster_size: usize, span: Span) -> Result<Self> {
         let nodes = tree.rows.len() as u32;
-        let alone = |node| Group {
-            up: node,
-            size: 1,
-            reach: f64::INFINITY,
-        };
+        let alone = |node| Group { up: node, size: 1, reach: f64::INFINITY };
         let mut builder = Builder {
             groups: (0..nodes).into_par_iter().with_min_len(GRAIN).map(alone).collect(),
             clusters: Vec::new(),
@@ -86,10 +82,7 @@ impl CondensedTree {
         let piles = ((0..).zip(&self.clusters).zip(chosen))
             .filter(|&((id, cluster), &chosen)| id == chosen && cluster.piled > 1)
             .map(|((_, cluster), _)| cluster.piled as usize);
-        Some(Warning::RepeatedRows {
-            most: piles.clone().max()?,
-            clusters: piles.count(),
-        })
+        Some(Warning::RepeatedRows { most: piles.clone().max()?, clusters: piles.count() })
     }
 }
 
@@ -157,7 +150,8 @@ impl Builder {
             return self.merge(&mut parts, reach);
         }
         let ends = edges.iter().flat_map(|edge| edge.ends);
-        let mut ends: Vec<(Part, u32)> = ends.zip(0..).map(|(n, end)| (self.part(n), end / 2)).collect();
+        let mut ends: Vec<(Part, u32)> =
+            ends.zip(0..).map(|(n, end)| (self.part(n), end / 2)).collect();
         // Edges that touch the same part belong to the same merge.
         ends.par_sort_unstable();
         let mut merges = DisjointSets::new(edges.len());
@@ -286,16 +280,9 @@ impl Builder {
         let nodes = self.groups.len() as u32;
         let exits = (0..nodes).into_par_iter().with_min_len(GRAIN).map(|node| {
             let group = self.groups[self.root(node) as usize];
-            Exit {
-                cluster: group.up - nodes,
-                reach: group.reach,
-            }
+            Exit { cluster: group.up - nodes, reach: group.reach }
         });
-        CondensedTree {
-            exits: exits.collect(),
-            clusters: self.clusters,
-            unit: self.unit,
-        }
+        CondensedTree { exits: exits.collect(), clusters: self.clusters, unit: self.unit }
     }
 }
 

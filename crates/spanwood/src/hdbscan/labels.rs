@@ -48,11 +48,7 @@ pub(super) fn assign(
             _ => member(hierarchy.exits[node as usize]).unwrap_or((NOISE, 0.0)),
         })
         .unzip();
-    Labels {
-        clusters: number_by_first_row(&mut labels, chosen.len()),
-        labels,
-        probabilities,
-    }
+    Labels { clusters: number_by_first_row(&mut labels, chosen.len()), labels, probabilities }
 }
 
 /// Renumbers the labels from 0 to below `bound` in order of appearance, and counts them.

@@ -17,8 +17,8 @@ pub use cut::dbscan;
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use search::Search;
 use search::TreeSettings;
-use select::Selector;
 pub use select::Selection;
+use select::Selector;
 use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
 
 use crate::{Device, threads};
@@ -224,7 +224,11 @@ impl Hdbscan {
 }
 
 /// Refuses a value below its bound, or NaN.
-fn at_least<V: PartialOrd + std::fmt::Display>(name: &'static str, value: V, least: V) -> Result<()> {
+fn at_least<V: PartialOrd + std::fmt::Display>(
+    name: &'static str,
+    value: V,
+    least: V,
+) -> Result<()> {
     if value >= least {
         return Ok(());
     }

@@ -77,7 +77,11 @@ impl TreeSettings {
         self.in_precision::<f64>(points, observer)
     }
 
-    fn in_precision<T: Real>(&self, points: Points, observer: Observer) -> Result<Found> where Cpu: Backend<T>, Gpu: Backend<T> {
+    fn in_precision<T: Real>(&self, points: Points, observer: Observer) -> Result<Found>
+    where
+        Cpu: Backend<T>,
+        Gpu: Backend<T>,
+    {
         Span::begin(observer, Stage::Preparing)?;
         let gain = self.metric.gain(self.alpha);
         let (mut sites, roster) = Sites::<T>::new(points, self.metric, gain)?;

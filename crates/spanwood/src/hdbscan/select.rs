@@ -38,7 +38,11 @@ impl FromStr for Selection {
         match name.to_ascii_lowercase().as_str() {
             "eom" => Ok(Self::ExcessOfMass),
             "leaf" => Ok(Self::Leaf),
-            _ => Err(Error::parameter("cluster_selection_method", format!("{name:?}"), "eom or leaf")),
+            _ => Err(Error::parameter(
+                "cluster_selection_method",
+                format!("{name:?}"),
+                "eom or leaf",
+            )),
         }
     }
 }
@@ -53,12 +57,7 @@ pub(super) struct Selector {
 
 impl Default for Selector {
     fn default() -> Self {
-        Self {
-            method: Selection::default(),
-            epsilon: 0.0,
-            max_size: usize::MAX,
-            allow_root: false,
-        }
+        Self { method: Selection::default(), epsilon: 0.0, max_size: usize::MAX, allow_root: false }
     }
 }
 
@@ -82,10 +81,11 @@ impl Selector {
         let mut below = vec![0.0; tree.clusters.len()];
         (tree.clusters.iter().enumerate())
             .map(|(id, cluster)| {
-                let wins =
-                    cluster.size as usize <= self.max_size && below[id] <= cluster.stability * MARGIN;
+                let wins = cluster.size as usize <= self.max_size
+                    && below[id] <= cluster.stability * MARGIN;
                 if cluster.parent != NONE {
-                    below[cluster.parent as usize] += if wins { cluster.stability } else { below[id] };
+                    below[cluster.parent as usize] +=
+                        if wins { cluster.stability } else { below[id] };
                 }
                 wins
             })

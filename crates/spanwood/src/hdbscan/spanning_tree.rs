@@ -39,13 +39,7 @@ impl SpanningTree {
             nodes[row as usize] = node;
             rows.push(row);
             cores.push(core);
-            edges.push(Edge {
-                ends: [site, node],
-                key: Key {
-                    reach: core,
-                    distance: T::ZERO,
-                },
-            });
+            edges.push(Edge { ends: [site, node], key: Key { reach: core, distance: T::ZERO } });
         }
 
         let unit = roster.unit;
@@ -64,10 +58,7 @@ impl SpanningTree {
         edges.par_sort_unstable_by_key(|edge| bits(edge.key.reach) << 64 | bits(edge.key.distance));
         let widen = |edge: &Edge<T>| Edge {
             ends: edge.ends,
-            key: Key {
-                reach: edge.key.reach.to_f64(),
-                distance: edge.key.distance.to_f64(),
-            },
+            key: Key { reach: edge.key.reach.to_f64(), distance: edge.key.distance.to_f64() },
         };
         Self {
             edges: edges.par_iter().with_min_len(GRAIN).map(widen).collect(),

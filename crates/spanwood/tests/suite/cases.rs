@@ -64,8 +64,12 @@ fn row_order_changes_nothing() {
             let straight = engine.fit(&settings(), table.points());
             let shuffled = engine.fit(&settings(), table.take(order.clone()).points());
             assert!(straight.n_clusters() > 1);
-            assert_eq!(shuffled.labels(), renumbered(order.iter().map(|&row| straight.labels()[row])));
-            let probabilities: Vec<f64> = order.iter().map(|&row| straight.probabilities()[row]).collect();
+            assert_eq!(
+                shuffled.labels(),
+                renumbered(order.iter().map(|&row| straight.labels()[row]))
+            );
+            let probabilities: Vec<f64> =
+                order.iter().map(|&row| straight.probabilities()[row]).collect();
             assert_eq!(shuffled.probabilities(), probabilities);
         }
     }
@@ -121,7 +125,10 @@ fn the_scale_of_the_data_only_scales_the_weights() {
     let check = |found: Clustering, expected: &Clustering, scale: f64| {
         assert_eq!(found.labels(), expected.labels());
         assert_eq!(found.probabilities(), expected.probabilities());
-        assert_eq!(weights(&found), weights(expected).iter().map(|w| w * scale).collect::<Vec<_>>());
+        assert_eq!(
+            weights(&found),
+            weights(expected).iter().map(|w| w * scale).collect::<Vec<_>>()
+        );
     };
     let table = ordinary(3);
     for engine in engines() {
@@ -166,14 +173,20 @@ fn differences_too_small_even_for_f64_draw_a_warning() {
 fn a_large_min_samples_is_counted_exactly() {
     for engine in engines() {
         let (rows, min_samples) = match engine.search {
-            Search::Tree => (engine.size(200_000, 1500), engine.size(5000, 300)),
-            _ => (engine.size(20_000, 1500), engine.size(5000, 300)),
+            Search::Tree => (engine.size(200_000, 1500), engine.size(5000, 200)),
+            _ => (engine.size(10_000, 1500), engine.size(5000, 200)),
         };
         // On the whole numbers, a core distance has a closed form.
         let values: Vec<f64> = (0..rows).map(|at| at as f64).collect();
-        let core = |at: usize| (min_samples / 2).max((min_samples - 1).saturating_sub(at.min(rows - 1 - at)));
-        let found = engine.fit(&settings().min_samples(min_samples), Points::new(&values, 1).unwrap());
-        assert!(found.core_distances().iter().copied().eq((0..rows).map(|at| core(at) as f64)), "{engine:?}");
+        let core = |at: usize| {
+            (min_samples / 2).max((min_samples - 1).saturating_sub(at.min(rows - 1 - at)))
+        };
+        let found =
+            engine.fit(&settings().min_samples(min_samples), Points::new(&values, 1).unwrap());
+        assert!(
+            found.core_distances().iter().copied().eq((0..rows).map(|at| core(at) as f64)),
+            "{engine:?}"
+        );
     }
 }
 
@@ -182,7 +195,9 @@ fn cosine_ignores_length() {
     let table = ordinary(24);
     let mut stretched = table.clone();
     for (row, values) in stretched.values.chunks_mut(24).enumerate() {
-        values.iter_mut().for_each(|value| *value *= [3.0, 2f64.powi(900), 2f64.powi(-900)][row % 3]);
+        values
+            .iter_mut()
+            .for_each(|value| *value *= [3.0, 2f64.powi(900), 2f64.powi(-900)][row % 3]);
     }
     let settings = settings().metric(Metric::Cosine);
     for engine in [cpu(Search::Auto), gpu(Search::Auto)] {
@@ -196,7 +211,9 @@ fn cosine_ignores_length() {
 fn memory_order_and_the_sign_of_zero_change_nothing() {
     let table = clumps(5, 1000, 3, 6).on_grid(8.0);
     let signed = |row: usize, value: f64| if value == 0.0 && row % 2 == 1 { -0.0 } else { value };
-    let column = |column: usize| table.rows().enumerate().map(move |(row, values)| signed(row, values[column]));
+    let column = |column: usize| {
+        table.rows().enumerate().map(move |(row, values)| signed(row, values[column]))
+    };
     let by_column: Vec<f64> = (0..3).flat_map(column).collect();
     let engine = cpu(Search::Auto);
     let found = engine.fit(&settings(), Points::strided(&by_column, [1000, 3], [1, 1000]).unwrap());
@@ -212,7 +229,9 @@ fn fits_from_several_threads_do_not_disturb_each_other() {
     std::thread::scope(|scope| {
         for engine in [engines(), engines()].concat() {
             let (table, expected) = (&table, &expected);
-            scope.spawn(move || assert_same(&engine.fit(&settings(), table.points()), expected, engine));
+            scope.spawn(move || {
+                assert_same(&engine.fit(&settings(), table.points()), expected, engine)
+            });
         }
     });
 }

@@ -48,19 +48,13 @@ impl<T: Coordinate + Copy> Table<T> {
     }
 
     pub fn map<U>(&self, change: impl FnMut(T) -> U) -> Table<U> {
-        Table {
-            values: self.values.iter().copied().map(change).collect(),
-            columns: self.columns,
-        }
+        Table { values: self.values.iter().copied().map(change).collect(), columns: self.columns }
     }
 
     /// The rows with these numbers.
     pub fn take(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let row = |row: usize| &self.values[row * self.columns..][..self.columns];
-        Self {
-            values: rows.into_iter().flat_map(row).copied().collect(),
-            columns: self.columns,
-        }
+        Self { values: rows.into_iter().flat_map(row).copied().collect(), columns: self.columns }
     }
 }
 

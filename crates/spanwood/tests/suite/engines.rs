@@ -27,11 +27,7 @@ impl Engine {
 }
 
 pub fn cpu(search: Search) -> Engine {
-    Engine {
-        device: Device::Cpu,
-        search,
-        software: false,
-    }
+    Engine { device: Device::Cpu, search, software: false }
 }
 
 pub fn gpu(search: Search) -> Engine {
@@ -43,11 +39,7 @@ pub fn gpu(search: Search) -> Engine {
         let status = status.unwrap_or_else(|| panic!("{device} cannot run: {statuses:?}"));
         (device, status.description.contains("in software"))
     });
-    Engine {
-        device: GPU.0,
-        search,
-        software: GPU.1,
-    }
+    Engine { device: GPU.0, search, software: GPU.1 }
 }
 
 pub fn engines() -> [Engine; 4] {

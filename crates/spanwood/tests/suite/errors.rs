@@ -3,13 +3,18 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use spanwood::{Device, Error, Hdbscan, Metric, Points, Progress, Stage};
+use spanwood::{Device, Error, Hdbscan, Metric, Points, Progress, Search, Stage};
 
 use crate::data::clumps;
-use crate::engines::engines;
+use crate::engines::{assert_same, cpu, engines, gpu};
 
-const STAGES: [Stage; 5] =
-    [Stage::Preparing, Stage::Indexing, Stage::CoreDistances, Stage::SpanningTree, Stage::Hierarchy];
+const STAGES: [Stage; 5] = [
+    Stage::Preparing,
+    Stage::Indexing,
+    Stage::CoreDistances,
+    Stage::SpanningTree,
+    Stage::Hierarchy,
+];
 
 fn refusal(settings: Hdbscan, values: &[f64]) -> String {
     settings.fit(Points::new(values, 2).unwrap()).unwrap_err().to_string()
@@ -25,7 +30,10 @@ fn a_bad_setting_is_named_with_its_bound() {
         (new().threads(0), "threads is 0, but it must be at least 1"),
         (new().alpha(0.0), "alpha is 0, but it must be between 1e-6 and 1e6"),
         (new().alpha(f64::NAN), "alpha is NaN, but it must be between 1e-6 and 1e6"),
-        (new().cluster_selection_epsilon(-1.0), "cluster_selection_epsilon is -1, but it must be at least 0"),
+        (
+            new().cluster_selection_epsilon(-1.0),
+            "cluster_selection_epsilon is -1, but it must be at least 0",
+        ),
     ] {
         assert_eq!(refusal(settings, &[1.0; 20]), message);
     }
@@ -65,6 +73,18 @@ fn a_missing_device_is_named() {
     assert_eq!(" CUDA:1".parse(), Ok(Device::Cuda(1)));
     for name in ["", "tpu", "cuda:", "cuda:-1", "cpu:0"] {
         assert!(matches!(name.parse::<Device>(), Err(Error::Parameter { name: "device", .. })));
+    }
+}
+
+#[test]
+fn a_driver_that_cuts_loops_short_gives_an_error_not_a_wrong_answer() {
+    let (engine, table) = (gpu(Search::Tree), clumps(8, 6000, 1, 1).on_grid(1e7));
+    let settings = Hdbscan::new().min_samples(3000);
+    match settings.clone().device(engine.device).search(engine.search).fit(table.points()) {
+        Ok(found) => assert_same(&found, &cpu(Search::Tree).fit(&settings, table.points()), engine),
+        Err(error) => {
+            assert!(engine.software && error.to_string().contains("long loops"), "{error}")
+        }
     }
 }
 

@@ -28,30 +28,33 @@ struct Case {
 
 fn cases(columns: &'static [usize]) -> impl Strategy<Value = Case> {
     let shape = (prop_oneof![1..40usize, 40..400usize], select(columns));
-    let data = (any::<u64>(), shape, select(&[0.0, 0.0, 1.0, 4.0, 16.0, 64.0]), prop::bool::weighted(0.2));
+    let data =
+        (any::<u64>(), shape, select(&[0.0, 0.0, 1.0, 4.0, 16.0, 64.0]), prop::bool::weighted(0.2));
     let metric = select(&[Metric::Euclidean, Metric::Euclidean, Metric::Cosine]);
     let min_samples = prop_oneof![3 => 1..12usize, 1 => 16..20usize, 1 => 20..200usize];
     let tree = (any::<bool>(), metric, min_samples, select(&[1.0, 1.0, 1.0, 0.5, 1.3]));
     let method = select(&[Selection::ExcessOfMass, Selection::ExcessOfMass, Selection::Leaf]);
     let max_size = prop_oneof![3 => Just(usize::MAX), 1 => 1..200usize];
     let selection = (2..20usize, method, max_size, prop::bool::weighted(0.3));
-    (data, tree, selection).prop_map(|((seed, (rows, columns), grid, resample), tree, selection)| Case {
-        seed,
-        rows,
-        columns,
-        grid,
-        resample,
-        settings: Settings {
-            single: tree.0,
-            metric: tree.1,
-            min_samples: tree.2.min(rows),
-            alpha: tree.3,
-            min_cluster_size: selection.0,
-            method: selection.1,
-            max_cluster_size: selection.2,
-            allow_single_cluster: selection.3,
+    (data, tree, selection).prop_map(
+        |((seed, (rows, columns), grid, resample), tree, selection)| Case {
+            seed,
+            rows,
+            columns,
+            grid,
+            resample,
+            settings: Settings {
+                single: tree.0,
+                metric: tree.1,
+                min_samples: tree.2.min(rows),
+                alpha: tree.3,
+                min_cluster_size: selection.0,
+                method: selection.1,
+                max_cluster_size: selection.2,
+                allow_single_cluster: selection.3,
+            },
         },
-    })
+    )
 }
 
 #[track_caller]
@@ -82,7 +85,10 @@ fn check(engine: Engine, case: &Case) {
         .max_cluster_size(settings.max_cluster_size)
         .allow_single_cluster(settings.allow_single_cluster);
     let (found, expected) = match settings.single {
-        true => (engine.fit(&hdbscan, table.single().points()), settings.answer(&table.single().map(f64::from))),
+        true => (
+            engine.fit(&hdbscan, table.single().points()),
+            settings.answer(&table.single().map(f64::from)),
+        ),
         false => (engine.fit(&hdbscan, table.points()), settings.answer(&table)),
     };
 
@@ -184,7 +190,10 @@ fn the_filter_discards_nothing_that_it_cannot_resolve() {
 
 #[test]
 fn every_instruction_set_gives_the_same_bits() {
-    fn compare<T: Real>(table: &Table, min_samples: usize) where Cpu: Backend<T> {
+    fn compare<T: Real>(table: &Table, min_samples: usize)
+    where
+        Cpu: Backend<T>,
+    {
         let mut sites = Sites::<T>::new(table.points(), Metric::Euclidean, 1.0).unwrap().0;
         let index = match table.columns {
             ..=5 => Index::Tree(KdTree::new(&mut sites)),
@@ -192,7 +201,9 @@ fn every_instruction_set_gives_the_same_bits() {
         };
         let problem = Problem { sites, index, min_samples, gain: T::from_f64(1.0) };
         let solve = |instructions| {
-            let tree = Cpu(instructions).reachability_tree(&problem, &|_| ControlFlow::Continue(())).unwrap();
+            let tree = Cpu(instructions)
+                .reachability_tree(&problem, &|_| ControlFlow::Continue(()))
+                .unwrap();
             let mut keys: Vec<_> = tree.edges.iter().map(|edge| edge.key).collect();
             keys.sort_by(|a, b| a.partial_cmp(b).unwrap());
             (tree.cores, keys)

@@ -87,7 +87,9 @@ impl Settings {
         };
         let mut outside: Vec<Edge> = (1..rows.len()).map(|b| edge(0, b)).collect();
         let mut tree = Vec::new();
-        while let Some(best) = (0..outside.len()).reduce(|a, b| if outside[b] < outside[a] { b } else { a }) {
+        while let Some(best) =
+            (0..outside.len()).reduce(|a, b| if outside[b] < outside[a] { b } else { a })
+        {
             let joined = outside.swap_remove(best);
             for other in &mut outside {
                 if edge(joined.2, other.2) < *other {
@@ -101,7 +103,13 @@ impl Settings {
     }
 
     /// Cuts a part's heaviest edges until it splits or is gone, noting when each row leaves.
-    fn condense(&self, rows: Vec<usize>, edges: Vec<Edge>, birth: f64, exits: &mut [f64]) -> Cluster {
+    fn condense(
+        &self,
+        rows: Vec<usize>,
+        edges: Vec<Edge>,
+        birth: f64,
+        exits: &mut [f64],
+    ) -> Cluster {
         let mut cluster = Cluster { rows: rows.clone(), ..Cluster::default() };
         let mut large = vec![(rows, edges)];
         while large.len() == 1 {
@@ -119,7 +127,8 @@ impl Settings {
             rows.iter().for_each(|&row| exits[row] = density);
         }
         let birth = *cluster.events.last().unwrap();
-        let children = large.into_iter().map(|(rows, edges)| self.condense(rows, edges, birth, exits));
+        let children =
+            large.into_iter().map(|(rows, edges)| self.condense(rows, edges, birth, exits));
         cluster.children = children.collect();
         cluster
     }
@@ -129,7 +138,10 @@ impl Settings {
         let stability: f64 = below.iter().map(|c| c.stability).sum();
         let wins = match self.method {
             Selection::Leaf => cluster.children.is_empty(),
-            _ => cluster.rows.len() <= self.max_cluster_size && stability <= cluster.stability * (1.0 + 1e-9),
+            _ => {
+                cluster.rows.len() <= self.max_cluster_size
+                    && stability <= cluster.stability * (1.0 + 1e-9)
+            }
         };
         if eligible && wins { vec![cluster] } else { below }
     }
@@ -142,7 +154,8 @@ impl Settings {
         let (mut labels, mut probabilities) = (vec![-1; count], vec![0.0; count]);
         for (label, cluster) in (0..).zip(self.select(&root, self.allow_single_cluster)) {
             let peak = cluster.events.iter().filter(|d| d.is_finite()).fold(0.0, |m, d| d.max(m));
-            let least = if std::ptr::eq(cluster, &root) { *root.events.last().unwrap() } else { 0.0 };
+            let least =
+                if std::ptr::eq(cluster, &root) { *root.events.last().unwrap() } else { 0.0 };
             for &row in cluster.rows.iter().filter(|&&row| exits[row] >= least) {
                 (labels[row], probabilities[row]) = (label, (exits[row] / peak).min(1.0));
             }

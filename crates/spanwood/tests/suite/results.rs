@@ -19,7 +19,9 @@ fn by_clump(labels: [i32; 4]) -> Vec<i32> {
 #[test]
 fn epsilon_merges_clusters_that_part_below_it() {
     for method in [Selection::ExcessOfMass, Selection::Leaf] {
-        let at = |epsilon| Hdbscan::new().cluster_selection_method(method).cluster_selection_epsilon(epsilon);
+        let at = |epsilon| {
+            Hdbscan::new().cluster_selection_method(method).cluster_selection_epsilon(epsilon)
+        };
         assert_eq!(line(at(0.0)), by_clump([0, 1, 2, 3]));
         assert_eq!(line(at(3.0)), by_clump([0, 1, 2, 3]));
         assert_eq!(line(at(4.0)), by_clump([0, 0, 1, 2]));
@@ -42,7 +44,8 @@ fn the_dbscan_cut_keeps_lighter_edges_and_large_parts() {
 #[test]
 fn centres_are_those_of_their_definitions() {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
-    for (columns, metric) in [(2, Metric::Euclidean), (30, Metric::Euclidean), (5, Metric::Cosine)] {
+    for (columns, metric) in [(2, Metric::Euclidean), (30, Metric::Euclidean), (5, Metric::Cosine)]
+    {
         let distance = |a: &[f64], b: &[f64]| match metric {
             Metric::Cosine => 1.0 - dot(a, b) / (dot(a, a) * dot(b, b)).sqrt(),
             _ => a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt(),
@@ -50,7 +53,8 @@ fn centres_are_those_of_their_definitions() {
         let table = clumps(9, 1500, columns, 4);
         let rows: Vec<&[f64]> = table.rows().collect();
         let found = Hdbscan::new().min_cluster_size(40).metric(metric).fit(table.points()).unwrap();
-        let (centroids, medoids) = (found.centroids(table.points()).unwrap(), found.medoids(table.points()).unwrap());
+        let (centroids, medoids) =
+            (found.centroids(table.points()).unwrap(), found.medoids(table.points()).unwrap());
         assert!(found.n_clusters() > 1);
         for cluster in 0..found.n_clusters() {
             let members = || (0..1500).filter(|&row| found.labels()[row] == cluster as i32);
