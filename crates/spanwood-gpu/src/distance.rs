@@ -1,42 +1,68 @@
-//! The one distance, between two rows.
+//! The one distance, from one row to many.
 
 use cubecl::prelude::*;
 use spanwood_core::CHAIN;
 
-/// The width of the vectors in which [`distance`] must be given rows of this length.
-pub fn vector_size(stride: usize) -> usize {
-    if stride > CHAIN { 4 } else { 1 }
+/// The units of a cube that calls [`distances`].
+pub const UNITS: usize = 64;
+
+/// The sites as the caller gave them, in vectors of [`vector_size`].
+#[derive(CubeType, CubeLaunch)]
+pub struct Rows<F: Float, N: Size> {
+    pub coordinates: Array<Vector<F, N>>,
+    pub stride: usize,
 }
 
-/// The squared distance between two sites, summed in the order that [`CHAIN`] describes.
+/// Rows of one chain are read a value at a time, and longer ones a quarter of the chains at a time.
+pub fn vector_size(stride: usize) -> usize {
+    if stride > CHAIN { CHAIN / 4 } else { 1 }
+}
+
+/// Gives unit `i` the squared distance from `own` to `sites[first + i]`, or to `sites[last]` if
+/// that is sooner, summed in the order that [`CHAIN`] describes. The whole cube must call it.
+///
+/// Four units share a long row, each with four of its chains, so that they read adjacent memory.
 #[cube]
-pub fn distance<F: Float, N: Size>(
-    coordinates: &Array<Vector<F, N>>,
-    stride: usize,
-    a: usize,
-    b: usize,
+pub fn distances<F: Float, N: Size>(
+    rows: &Rows<F, N>,
+    own: usize,
+    sites: &SharedMemory<u32>,
+    first: usize,
+    last: usize,
 ) -> F {
-    let width = coordinates.vector_size();
-    let vectors = comptime!(if width == 1 { 1usize } else { CHAIN / width });
-    let length = stride / width;
-    let mut sums = Array::<Vector<F, N>>::new(vectors);
+    let width = rows.coordinates.vector_size();
+    let team = comptime!(if width == 1 { 1usize } else { CHAIN / width });
+    let unit = UNIT_POS as usize;
+    let length = rows.stride / width;
+    let mut starts = Array::<usize>::new(team);
+    let mut sums = Array::<Vector<F, N>>::new(team);
     #[unroll]
-    for vector in 0..vectors {
-        sums[vector] = Vector::new(F::new(0.0));
+    for turn in 0..team {
+        let site = sites[min(first + (turn * UNITS + unit) / team, last)];
+        starts[turn] = site as usize * length;
+        sums[turn] = Vector::new(F::new(0.0));
     }
-    for chain in 0..length / vectors {
+    for link in 0..length / team {
+        let at = link * team + unit % team;
+        let values = rows.coordinates[own * length + at];
         #[unroll]
-        for vector in 0..vectors {
-            let at = chain * vectors + vector;
-            let step = coordinates[a * length + at] - coordinates[b * length + at];
-            sums[vector] = fma(step, step, sums[vector]);
+        for turn in 0..team {
+            let step = values - rows.coordinates[starts[turn] + at];
+            sums[turn] = fma(step, step, sums[turn]);
         }
     }
-    if comptime!(width == 1) {
+    if comptime!(team == 1) {
         let sum = sums[0];
         sum[0]
     } else {
-        let sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+        let mut parts = SharedMemory::<Vector<F, N>>::new(team * UNITS);
+        #[unroll]
+        for turn in 0..team {
+            parts[turn * UNITS + unit] = sums[turn];
+        }
+        sync_cube();
+        let at = team * unit;
+        let sum = (parts[at] + parts[at + 2]) + (parts[at + 1] + parts[at + 3]);
         (sum[0] + sum[2]) + (sum[1] + sum[3])
     }
 }

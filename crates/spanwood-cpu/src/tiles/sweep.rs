@@ -182,9 +182,8 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
                 let sums = products(isa, &rows, &panel.columns);
                 let mut passed = [0; ROWS];
                 for row in 0..ROWS {
-                    for half in 0..2 {
-                        let bound =
-                            panel.norms[half] + Vector::splat(isa, norms[row]) - sums[row][half];
+                    for (half, sum) in sums[row].into_iter().enumerate() {
+                        let bound = panel.norms[half] + Vector::splat(isa, norms[row]) - sum;
                         let either =
                             panel.thresholds[half].max(Vector::splat(isa, thresholds[row]));
                         passed[row] |= bound.at_most(either) << (half * lanes);

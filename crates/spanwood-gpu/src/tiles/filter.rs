@@ -68,6 +68,16 @@ pub fn query_side(filter: &Filter, batch: &Batch, row: usize) -> Side {
     }
 }
 
+#[cube]
+pub fn site_side(filter: &Filter, site: usize) -> Side {
+    let rounding = filter.terms[2 * site];
+    Side {
+        factor: rounding,
+        constant: 0.5 * rounding * rounding - filter.terms[2 * site + 1],
+        component: filter.components[min(site, filter.components.len() - 1)],
+    }
+}
+
 /// The sides of a tile's sites, in shared memory.
 #[derive(CubeType)]
 pub struct Sides {
@@ -86,11 +96,10 @@ impl Sides {
         }
     }
 
-    pub fn set(&mut self, place: usize, filter: &Filter, site: usize) {
-        let rounding = filter.terms[2 * site];
-        self.factors[place] = rounding;
-        self.constants[place] = 0.5 * rounding * rounding - filter.terms[2 * site + 1];
-        self.components[place] = filter.components[min(site, filter.components.len() - 1)];
+    pub fn set(&mut self, place: usize, side: &Side) {
+        self.factors[place] = side.factor;
+        self.constants[place] = side.constant;
+        self.components[place] = side.component;
     }
 
     pub fn get(&self, place: usize) -> Side {
@@ -102,17 +111,23 @@ impl Sides {
     }
 }
 
-/// Whether a site is an outsider that may be within a query's gate.
+/// The left side of the test, before the dot product is added to it.
 #[cube]
-pub fn passes(product: f32, query: &Side, site: &Side) -> bool {
-    product + fma(query.factor, site.factor, site.constant) >= query.constant
-        && query.component != site.component
+pub fn start(query: &Side, site: &Side) -> f32 {
+    fma(query.factor, site.factor, site.constant)
 }
 
-/// The relative error allowed for any sum over a row: twice what a tensor core can lose.
+/// Whether a site is an outsider that may be within a query's gate, given the left side.
+#[cube]
+pub fn passes(sum: f32, query: &Side, site: &Side) -> bool {
+    sum >= query.constant && query.component != site.component
+}
+
+/// The relative error allowed for any sum over a row: a tensor core can lose 2.2 ε a column,
+/// a half-norm 0.5 ε, and the one distance less than 0.1 ε.
 #[cube]
 fn allowance(width: usize) -> f32 {
-    f32::cast_from(width + 64) * (2.0 * f32::EPSILON)
+    f32::cast_from(width + 64) * (3.0 * f32::EPSILON)
 }
 
 /// The gate of a site that has no use for anything beyond a squared distance.

@@ -7,6 +7,7 @@
 
 mod filter;
 mod plain;
+mod pool;
 mod tensor;
 mod verify;
 
@@ -15,10 +16,9 @@ use half::f16;
 use spanwood_core::{Frame, Problem, Result, Span};
 
 use self::filter::{FilterLaunch, TILE};
-use self::verify::ExactLaunch;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::distance::vector_size;
+use crate::distance::{RowsLaunch, vector_size};
 use crate::neighbours::HeapBuffers;
 use crate::rounds::{Queries, Search, State};
 
@@ -109,26 +109,30 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                         length / 32,
                     )
                 };
-                let tiles = |height: usize| {
-                    CubeCount::Static(rows.div_ceil(height) as u32, (length / TILE) as u32, 1)
-                };
+                let tiles = length / TILE;
                 match &self.framed {
-                    // SAFETY: the kernel keeps to the queries that exist, and the stretch is whole
-                    // tiles within the padded rows, for which `marks` has `rows` rows of bits.
-                    Framed::Half(framed) => unsafe {
-                        tensor::mark::launch_unchecked(
-                            client,
-                            tiles(tensor::HEIGHT),
-                            tensor::CUBE,
-                            framed.arg(),
-                            queries.arg(),
-                            filter(),
-                        );
-                    },
+                    Framed::Half(framed) => {
+                        let (cubes, run) = tensor::plan(rows, tiles);
+                        // SAFETY: the kernel keeps to the queries that exist, and the stretch is
+                        // whole tiles within the padded rows, for which `marks` has room.
+                        unsafe {
+                            tensor::mark::launch_unchecked(
+                                client,
+                                cubes,
+                                tensor::CUBE,
+                                framed.arg(),
+                                queries.arg(),
+                                filter(),
+                                run,
+                            );
+                        }
+                    }
                     Framed::Single(framed) => {
+                        let cubes =
+                            CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, tiles as u32);
                         plain::mark::launch(
                             client,
-                            tiles(plain::HEIGHT),
+                            cubes,
                             plain::CUBE,
                             framed.arg(),
                             queries.arg(),
@@ -136,7 +140,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                         );
                     }
                 }
-                let exact = ExactLaunch::new(self.coordinates.arg(), self.stride, self.scale);
+                let exact = RowsLaunch::new(self.coordinates.arg(), self.stride);
                 let (cubes, vector) = (CubeCount::new_1d(rows as u32), vector_size(self.stride));
                 verify::verify::launch::<F, R>(
                     client,
@@ -144,6 +148,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                     verify::CUBE,
                     vector,
                     exact,
+                    self.scale,
                     state.graph(),
                     queries.arg(),
                     filter(),

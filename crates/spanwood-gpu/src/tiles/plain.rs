@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::filter::{Filter, Sides, TILE, passes, query_side, query_site};
+use super::filter::{Filter, Sides, TILE, passes, query_side, query_site, site_side, start};
 use crate::rounds::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
@@ -29,7 +29,7 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
     let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
     let mut sites = SharedMemory::<Quad>::new(TILE * PITCH);
     let mut sides = Sides::new();
-    sides.set(unit, filter, left + unit);
+    sides.set(unit, &site_side(filter, left + unit));
     let mut sums = Array::<f32>::new(64usize);
     #[unroll]
     for at in 0..64usize {
@@ -72,7 +72,8 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
         let mut marks = 0u32.runtime();
         #[unroll]
         for bit in 0..32usize {
-            let passed = passes(sums[32 * half + bit], &side, &sides.get(word * 32 + bit));
+            let site = sides.get(word * 32 + bit);
+            let passed = passes(start(&side, &site) + sums[32 * half + bit], &side, &site);
             marks |= u32::cast_from(passed) << bit as u32;
         }
         if query < batch.count {

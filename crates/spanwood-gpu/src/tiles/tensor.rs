@@ -9,12 +9,12 @@ use cubecl::ir::MatrixIdent;
 use cubecl::prelude::*;
 use half::f16;
 
-use super::filter::{Filter, Side, Sides, TILE, passes, query_side, query_site};
+use super::filter::{Filter, Side, Sides, TILE, passes, query_side, query_site, site_side, start};
 use crate::rounds::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
 /// The queries in a tile.
-pub const HEIGHT: usize = 128;
+const HEIGHT: usize = 128;
 /// The columns staged at a time.
 pub const DEPTH: usize = 64;
 
@@ -50,101 +50,220 @@ fn site_of(column: usize) -> usize {
     column % 8 / 2 * 32 + column / 8 * 2 + column % 2
 }
 
+/// The cubes for that many queries and tiles, and the tiles that each takes in a row. A long run
+/// spreads the cost of a cube's first, unhidden loads, but there must be cubes enough for the card.
+pub fn plan(queries: usize, tiles: usize) -> (CubeCount, usize) {
+    let bands = queries.div_ceil(HEIGHT);
+    let run = (bands * tiles / 4096).clamp(1, 32);
+    (CubeCount::new_2d(bands as u32, tiles.div_ceil(run) as u32), run)
+}
+
+/// Each step multiplies the columns that are in shared memory while the next are on their way to
+/// registers. Rows of a single step keep their queries staged from one tile to the next.
 #[cube(launch_unchecked)]
-pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut Filter) {
-    let mma = cmma::MmaDefinition::<f16, f16, f32>::new(16usize, 8usize, 16usize);
+pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut Filter, run: usize) {
     let unit = UNIT_POS as usize;
-    let lane = unit % 32;
-    let band = unit / 32 * 32;
     let top = CUBE_POS_X as usize * HEIGHT;
-    let left = filter.from + CUBE_POS_Y as usize * TILE;
+    let first_tile = CUBE_POS_Y as usize * run;
+    let last_tile = min(first_tile + run, filter.words / 4) - 1;
     let length = filter.width / 8;
+    let steps = length / OCTETS;
+    let first_row = top + unit / 32 * 32 + unit % 32 / 4;
 
     let mut queries = SharedMemory::<Octet>::new_aligned(HEIGHT * PITCH, 16usize);
     let mut sites = SharedMemory::<Octet>::new_aligned(TILE * PITCH, 16usize);
     let mut sides = Sides::new();
-    sides.set(unit, filter, left + site_of(unit));
-    let mut starts = Array::<usize>::new(OCTETS);
+    let mut starts = SharedMemory::<u32>::new(HEIGHT);
+    starts[unit] = (query_site(batch, top + unit) * length) as u32;
+    let mut rows = Sequence::<Side>::new();
     #[unroll]
-    for pass in 0..OCTETS {
-        starts[pass] = query_site(batch, top + pass * LINES + unit / OCTETS) * length;
+    for row in 0..4usize {
+        rows.push(query_side(filter, batch, first_row + 8 * row));
     }
     let mut sums = Sequence::<Array<Sums>>::new();
     #[unroll]
     for _ in 0..32usize {
-        let mut sum = Array::<Sums>::new(2usize);
-        sum[0] = Vector::new(0.0f32);
-        sum[1] = Vector::new(0.0f32);
-        sums.push(sum);
+        sums.push(Array::<Sums>::new(2usize));
     }
+    sync_cube();
 
-    for step in 0..length / OCTETS {
+    let mut coming_queries = Array::<Octet>::new(OCTETS);
+    let mut coming_sites = Array::<Octet>::new(OCTETS);
+    fetch_queries(framed, &starts, 0, &mut coming_queries);
+    fetch_sites(framed, filter, first_tile, 0, &mut coming_sites);
+    let mut coming_side = site_side(filter, filter.from + first_tile * TILE + site_of(unit));
+
+    for tile in first_tile..last_tile + 1 {
+        let next_tile = min(tile + 1, last_tile);
         sync_cube();
-        #[unroll]
-        for pass in 0..OCTETS {
-            let line = pass * LINES + unit / OCTETS;
-            let column = step * OCTETS + unit % OCTETS;
-            queries[line * PITCH + unit % OCTETS] = framed[starts[pass] + column];
-            sites[line * PITCH + unit % OCTETS] = framed[(left + site_of(line)) * length + column];
-        }
+        sides.set(unit, &coming_side);
+        let side = site_side(filter, filter.from + next_tile * TILE + site_of(unit));
+        coming_side.factor = side.factor;
+        coming_side.constant = side.constant;
+        coming_side.component = side.component;
         sync_cube();
-        #[unroll]
-        for depth in 0..DEPTH / 16 {
-            let at = (band + lane % 16) * PITCH + 2 * depth + lane / 16;
-            let below = at + 16 * PITCH;
-            let upper = mma.load_matrix::<_, Const<2>>(
-                &queries.slice(at, at + 1),
-                MatrixIdent::A,
-                4usize,
-                false,
+        begin(&mut sums, &rows, &sides);
+        for step in 0..steps {
+            if step > 0 {
+                sync_cube();
+            }
+            if steps > 1 || tile == first_tile {
+                stage(&coming_queries, &mut queries);
+            }
+            stage(&coming_sites, &mut sites);
+            sync_cube();
+            let next_step = select(step + 1 < steps, step + 1, 0usize);
+            if steps > 1 {
+                fetch_queries(framed, &starts, next_step, &mut coming_queries);
+            }
+            fetch_sites(
+                framed,
+                filter,
+                select(next_step == 0, next_tile, tile),
+                next_step,
+                &mut coming_sites,
             );
-            let lower = mma.load_matrix::<_, Const<2>>(
-                &queries.slice(below, below + 1),
-                MatrixIdent::A,
+            multiply(&queries, &sites, &mut sums);
+        }
+        let marks = judge(&sums, &rows, &sides);
+        #[unroll]
+        for row in 0..4usize {
+            let query = first_row + 8 * row;
+            if query < batch.count {
+                filter.marks[query * filter.words + tile * 4 + unit % 4] = marks[row];
+            }
+        }
+    }
+}
+
+/// The line of a tile that this unit moves in one pass.
+#[cube]
+fn line(pass: usize) -> usize {
+    pass * LINES + UNIT_POS as usize / OCTETS
+}
+
+#[cube]
+fn fetch_queries(
+    framed: &Array<Octet>,
+    starts: &SharedMemory<u32>,
+    step: usize,
+    coming: &mut Array<Octet>,
+) {
+    let column = step * OCTETS + UNIT_POS as usize % OCTETS;
+    #[unroll]
+    for pass in 0..OCTETS {
+        coming[pass] = framed[starts[line(pass)] as usize + column];
+    }
+}
+
+#[cube]
+fn fetch_sites(
+    framed: &Array<Octet>,
+    filter: &Filter,
+    tile: usize,
+    step: usize,
+    coming: &mut Array<Octet>,
+) {
+    let column = step * OCTETS + UNIT_POS as usize % OCTETS;
+    #[unroll]
+    for pass in 0..OCTETS {
+        let site = filter.from + tile * TILE + site_of(line(pass));
+        coming[pass] = framed[site * (filter.width / 8) + column];
+    }
+}
+
+#[cube]
+fn stage(coming: &Array<Octet>, staged: &mut SharedMemory<Octet>) {
+    #[unroll]
+    for pass in 0..OCTETS {
+        staged[line(pass) * PITCH + UNIT_POS as usize % OCTETS] = coming[pass];
+    }
+}
+
+/// The side of the site behind one bit of this lane's marks.
+#[cube]
+fn side_of(sides: &Sides, bit: usize) -> Side {
+    sides.get(bit / 2 * 8 + UNIT_POS as usize % 4 * 2 + bit % 2)
+}
+
+#[cube]
+fn begin(sums: &mut Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides) {
+    #[unroll]
+    for product in 0..16usize {
+        let even = side_of(sides, 2 * product);
+        let odd = side_of(sides, 2 * product + 1);
+        #[unroll]
+        for row in 0..4usize {
+            let mut pair = Sums::empty();
+            pair[0] = start(rows.index(row), &even);
+            pair[1] = start(rows.index(row), &odd);
+            sums.index_mut(comptime!(row / 2 * 16 + product))[row % 2] = pair;
+        }
+    }
+}
+
+#[cube]
+fn multiply(
+    queries: &SharedMemory<Octet>,
+    sites: &SharedMemory<Octet>,
+    sums: &mut Sequence<Array<Sums>>,
+) {
+    let mma = cmma::MmaDefinition::<f16, f16, f32>::new(16usize, 8usize, 16usize);
+    let lane = UNIT_POS as usize % 32;
+    let band = UNIT_POS as usize / 32 * 32;
+    #[unroll]
+    for depth in 0..DEPTH / 16 {
+        let at = (band + lane % 16) * PITCH + 2 * depth + lane / 16;
+        let below = at + 16 * PITCH;
+        let upper = mma.load_matrix::<_, Const<2>>(
+            &queries.slice(at, at + 1),
+            MatrixIdent::A,
+            4usize,
+            false,
+        );
+        let lower = mma.load_matrix::<_, Const<2>>(
+            &queries.slice(below, below + 1),
+            MatrixIdent::A,
+            4usize,
+            false,
+        );
+        #[unroll]
+        for pair in 0..8usize {
+            // One load fetches the sites of two products.
+            let at = (16 * pair + lane / 16 * 8 + lane % 8) * PITCH + 2 * depth + lane / 8 % 2;
+            let both = mma.load_matrix::<_, Const<2>>(
+                &sites.slice(at, at + 1),
+                MatrixIdent::B,
                 4usize,
                 false,
             );
             #[unroll]
-            for pair in 0..8usize {
-                // One load fetches the sites of two products.
-                let at = (16 * pair + lane / 16 * 8 + lane % 8) * PITCH + 2 * depth + lane / 8 % 2;
-                let both = mma.load_matrix::<_, Const<2>>(
-                    &sites.slice(at, at + 1),
-                    MatrixIdent::B,
-                    4usize,
-                    false,
+            for which in 0..2usize {
+                let mut columns = Array::<Halves>::new(2usize);
+                columns[0] = both[2 * which];
+                columns[1] = both[2 * which + 1];
+                mma.execute_inplace(&upper, &columns, sums.index_mut(comptime!(2 * pair + which)));
+                mma.execute_inplace(
+                    &lower,
+                    &columns,
+                    sums.index_mut(comptime!(16 + 2 * pair + which)),
                 );
-                #[unroll]
-                for which in 0..2usize {
-                    let mut columns = Array::<Halves>::new(2usize);
-                    columns[0] = both[2 * which];
-                    columns[1] = both[2 * which + 1];
-                    mma.execute_inplace(
-                        &upper,
-                        &columns,
-                        sums.index_mut(comptime!(2 * pair + which)),
-                    );
-                    mma.execute_inplace(
-                        &lower,
-                        &columns,
-                        sums.index_mut(comptime!(16 + 2 * pair + which)),
-                    );
-                }
             }
         }
     }
+}
 
-    let first = top + band + lane / 4;
-    let mut rows = Sequence::<Side>::new();
+/// This lane's word of marks for each of its four rows.
+#[cube]
+fn judge(sums: &Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides) -> Array<u32> {
     let mut marks = Array::<u32>::new(4usize);
     #[unroll]
     for row in 0..4usize {
-        rows.push(query_side(filter, batch, first + 8 * row));
         marks[row] = 0;
     }
     #[unroll]
     for bit in 0..32usize {
-        let side = sides.get(bit / 2 * 8 + lane % 4 * 2 + bit % 2);
+        let side = side_of(sides, bit);
         #[unroll]
         for row in 0..4usize {
             let pair = sums.index(comptime!(row / 2 * 16 + bit / 2))[row % 2];
@@ -153,11 +272,5 @@ pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut F
             }
         }
     }
-    #[unroll]
-    for row in 0..4usize {
-        let query = first + 8 * row;
-        if query < batch.count {
-            filter.marks[query * filter.words + CUBE_POS_Y as usize * 4 + lane % 4] = marks[row];
-        }
-    }
+    marks
 }

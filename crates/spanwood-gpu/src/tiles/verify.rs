@@ -1,36 +1,31 @@
 //! Measuring the pairs that passed the filter. One cube serves one query.
 
 use cubecl::prelude::*;
-use spanwood_core::NONE;
+use spanwood_core::LISTED;
 
 use super::filter::{Filter, gate, query_site};
+use super::pool::Pool;
 use crate::device::check_loops;
-use crate::distance::distance;
+use crate::distance::{Rows, UNITS, distances};
 use crate::key::{Graph, assign, before, far, store};
-use crate::neighbours::{Heaps, clear, entry, offer, rank};
+use crate::neighbours::{Heaps, clear, entry, offer, rank, slot};
 use crate::picks::{Memory, pick_listed};
 use crate::rounds::Batch;
 
-const UNITS: usize = 64;
 pub const CUBE: CubeDim = CubeDim::new_1d(UNITS as u32);
-/// Fewer than `UNITS` sites are left waiting when each unit adds a word of marks.
-const QUEUE: usize = 33 * UNITS;
+/// The marked sites that can wait at once: a full word from each unit.
+const QUEUE: usize = 32 * UNITS;
+/// The words that a unit asks for before it looks at any.
+const AHEAD: usize = 8;
 
-/// The sites as the caller gave them.
-#[derive(CubeType, CubeLaunch)]
-pub struct Exact<F: Float + CubeElement, N: Size> {
-    pub coordinates: Array<Vector<F, N>>,
-    pub stride: usize,
-    /// The frame's.
-    pub scale: F,
-}
-
-/// Offers each query's marked sites to its heap, and narrows its gate.
+/// Offers each query's marked sites to its heap, and narrows its gate. `scale` is the frame's.
 ///
-/// The units queue the marked sites and measure them side by side. The first alone has the heap.
+/// A list is merged by the whole cube, and ends sorted, which is also an order of a heap.
+/// A counting heap may be of any size, and the first unit works on it where it lies.
 #[cube(launch)]
 pub fn verify<F: Float + CubeElement, N: Size>(
-    exact: &Exact<F, N>,
+    rows: &Rows<F, N>,
+    scale: F,
     graph: &Graph<F>,
     batch: &Batch,
     filter: &mut Filter,
@@ -40,83 +35,117 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     let unit = UNIT_POS as usize;
     let row = CUBE_POS_X as usize;
     let own = query_site(batch, row);
+    let listing = heaps.counting == 0;
     let mut queue = SharedMemory::<u32>::new(QUEUE);
-    let counter = SharedMemory::<Atomic<u32>>::new(1usize);
-    let queued = &counter[0];
-    let mut distances = SharedMemory::<F>::new(UNITS);
-
-    // Only the first unit's top stays current, but an old one still spares it most refusals.
+    let mut pool = Pool::<F>::new();
     let mut top = far::<F>();
-    assign::<F>(&mut top, &entry::<F>(heaps, graph, own, 0, true));
-    if unit == 0 {
-        queued.store(0);
+    if listing && unit < LISTED {
+        let site = heaps.sites[slot::<F>(heaps, own, unit)];
+        pool.set(unit, site, &entry::<F>(heaps, graph, own, unit, true));
     }
-    sync_cube();
-    // The filter marks only outsiders, and a site's own repeats count towards its core distance.
-    if unit == 0 && filter.from == 0 {
-        offer::<F>(heaps, graph, own, own as u32, F::new(0.0), &mut top, true);
-    }
-
-    let slabs = (filter.words + UNITS - 1) / UNITS;
-    for slab in 0..slabs {
-        let word = slab * UNITS + unit;
-        if word < filter.words {
-            let mut marks = filter.marks[row * filter.words + word];
-            if marks != 0 {
-                let count = u32::count_ones(marks);
-                let first = queued.fetch_add(count);
-                for at in first..first + count {
-                    queue[at as usize] =
-                        (filter.from + 32 * word) as u32 + u32::trailing_zeros(marks);
-                    marks &= marks - 1;
-                }
-            }
-        }
-        sync_cube();
-        let waiting = queued.load() as usize;
-        sync_cube();
-        if waiting >= UNITS || slab + 1 == slabs {
-            for lot in 0..(waiting + UNITS - 1) / UNITS {
-                let first = lot * UNITS;
-                if first + unit < waiting {
-                    let site = queue[first + unit];
-                    let found =
-                        distance::<F, N>(&exact.coordinates, exact.stride, own, site as usize);
-                    distances[unit] = found;
-                    if !before::<F>(&rank::<F>(graph, own, site, found, true), &top) {
-                        queue[first + unit] = NONE;
-                    }
-                }
-                sync_cube();
-                if unit == 0 {
-                    for at in 0..min(UNITS, waiting - first) {
-                        if queue[first + at] != NONE {
-                            offer::<F>(
-                                heaps,
-                                graph,
-                                own,
-                                queue[first + at],
-                                distances[at],
-                                &mut top,
-                                true,
-                            );
-                        }
-                    }
-                    queued.store(0);
-                }
-                sync_cube();
-            }
+    if !listing && unit == 0 {
+        assign::<F>(&mut top, &entry::<F>(heaps, graph, own, 0, true));
+        // The filter marks only outsiders, and a site's own repeats count too.
+        if filter.from == 0 {
+            offer::<F>(heaps, graph, own, own as u32, F::new(0.0), &mut top, true);
         }
     }
 
+    // The whole stretch usually fits in the queue. If not, it is taken a sure fit at a time.
+    let mut window = filter.words;
+    let mut done = 0usize.runtime();
+    while done < filter.words {
+        let end = min(done + window, filter.words);
+        let waiting = enqueue(filter, row, done, end, &mut queue);
+        let fits = waiting <= QUEUE;
+        window = select(fits, window, UNITS);
+        done = select(fits, end, done);
+        for lot in 0..select(fits, (waiting + UNITS - 1) / UNITS, 0usize) {
+            let first = lot * UNITS;
+            let count = min(UNITS, waiting - first);
+            let distance = distances::<F, N>(rows, own, &queue, first, waiting - 1);
+            let site = queue[min(first + unit, waiting - 1)];
+            pool.set(LISTED + unit, site, &rank::<F>(graph, own, site, distance, true));
+            sync_cube();
+            if listing {
+                pool.merge(count);
+            } else if unit == 0 {
+                for place in LISTED..LISTED + count {
+                    let key = pool.key(place);
+                    if before::<F>(&key, &top) {
+                        offer::<F>(
+                            heaps,
+                            graph,
+                            own,
+                            pool.sites[place],
+                            key.distance,
+                            &mut top,
+                            true,
+                        );
+                    }
+                }
+            }
+            sync_cube();
+        }
+    }
+
+    if listing && unit < LISTED {
+        assign::<F>(&mut top, &pool.key(unit));
+        let at = slot::<F>(heaps, own, unit);
+        heaps.sites[at] = pool.sites[unit];
+        heaps.distances[at] = top.distance;
+    }
     if unit == 0 {
         // No edge has less reachability than its own end's core distance: it must then be shorter.
         let tiny = F::new(f32::MIN_POSITIVE);
         let limit =
             select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, top.distance);
-        filter.gates[row] = gate::<F>(filter, own, limit + tiny, exact.scale);
+        filter.gates[row] = gate::<F>(filter, own, limit + tiny, scale);
     }
     check_loops(alarm);
+}
+
+/// Counts the sites marked in some words of a row, and queues them if they fit.
+/// The whole cube must call it.
+#[cube]
+fn enqueue(
+    filter: &Filter,
+    row: usize,
+    from: usize,
+    to: usize,
+    queue: &mut SharedMemory<u32>,
+) -> usize {
+    let counter = SharedMemory::<Atomic<u32>>::new(1usize);
+    let queued = &counter[0];
+    if UNIT_POS == 0 {
+        queued.store(0);
+    }
+    sync_cube();
+    for turn in 0..(to - from + AHEAD * UNITS - 1) / (AHEAD * UNITS) {
+        let start = from + turn * AHEAD * UNITS + UNIT_POS as usize;
+        let mut words = Array::<u32>::new(AHEAD);
+        #[unroll]
+        for ahead in 0..AHEAD {
+            words[ahead] = filter.marks[row * filter.words + min(start + ahead * UNITS, to - 1)];
+        }
+        #[unroll]
+        for ahead in 0..AHEAD {
+            let word = start + ahead * UNITS;
+            let mut marks = words[ahead];
+            if word < to && marks != 0 {
+                let count = u32::count_ones(marks);
+                let first = queued.fetch_add(count);
+                for at in first as usize..min((first + count) as usize, QUEUE) {
+                    queue[at] = (filter.from + 32 * word) as u32 + u32::trailing_zeros(marks);
+                    marks &= marks - 1;
+                }
+            }
+        }
+    }
+    sync_cube();
+    let waiting = queued.load() as usize;
+    sync_cube();
+    waiting
 }
 
 /// Empties the queries' lists.
