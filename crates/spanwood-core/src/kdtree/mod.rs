@@ -1,0 +1,89 @@
+//! A balanced spatial tree with no pointers.
+
+mod split;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use self::split::{GRAIN, bounds};
+use crate::{CHAIN, Real, Sites};
+
+/// The sites in every leaf but the last.
+pub const LEAF: usize = 16;
+
+/// A complete binary tree over reordered sites, with a tight box for each node.
+///
+/// The root is node 1 and the children of node `i` are `2i` and `2i + 1`, so nodes `leaves` to
+/// `2 * leaves - 1` are the leaves. Splitting by count keeps it balanced whatever the outliers.
+pub struct KdTree<T> {
+    /// The number of leaves.
+    pub leaves: usize,
+    /// For each node, its least coordinates and then its greatest.
+    pub boxes: Vec<T>,
+    sites: usize,
+}
+
+impl<T: Real> KdTree<T> {
+    /// Reorders the sites, which have at most [`CHAIN`] columns, and builds their tree.
+    pub fn new(sites: &mut Sites<T>) -> Self {
+        macro_rules! by_columns {
+            ($($columns:literal)*) => {
+                match sites.stride {
+                    $($columns => Self::build::<$columns>(sites),)*
+                    _ => unreachable!("a tree has at most {CHAIN} columns"),
+                }
+            };
+        }
+        by_columns!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
+    }
+
+    fn build<const D: usize>(sites: &mut Sites<T>) -> Self {
+        let count = sites.len();
+        let rows = sites.coordinates.as_chunks_mut::<D>().0;
+        let order = split::arrange(rows);
+        for values in [&mut sites.weights, &mut sites.rows] {
+            let moved = order.par_iter().with_min_len(GRAIN);
+            *values = moved.map(|&site| values[site as usize]).collect();
+        }
+
+        let mut tree = Self { leaves: count.div_ceil(LEAF), boxes: Vec::new(), sites: count };
+        let boxes = tree.summarise(
+            |leaf| bounds(rows[leaf].iter()),
+            |left, right| bounds(left.iter().chain(&right)),
+        );
+        tree.boxes = boxes.into_flattened().into_flattened();
+        tree
+    }
+
+    /// The sites of a leaf node. The deepest leaves, which have the last numbers, come first.
+    #[inline(always)]
+    pub fn sites(&self, node: usize) -> Range<usize> {
+        let deepest = self.leaves.next_power_of_two();
+        let leaf = node + if node < deepest { self.leaves } else { 0 } - deepest;
+        leaf * LEAF..self.sites.min((leaf + 1) * LEAF)
+    }
+
+    /// The inner nodes, one level at a time from the deepest.
+    pub fn levels(&self) -> impl Iterator<Item = Range<usize>> + use<T> {
+        let leaves = self.leaves;
+        let depth = leaves.next_power_of_two().ilog2();
+        (0..depth).rev().map(move |d| 1 << d..leaves.min(2 << d))
+    }
+
+    /// A value for each node: `leaf` of a leaf's sites, and `join` of an inner node's children.
+    pub fn summarise<V: Copy + Send + Sync>(
+        &self,
+        leaf: impl Fn(Range<usize>) -> V + Sync,
+        join: impl Fn(V, V) -> V + Sync,
+    ) -> Vec<V> {
+        let mut nodes = vec![leaf(0..1); 2 * self.leaves];
+        (nodes[self.leaves..].par_iter_mut().enumerate())
+            .with_min_len(GRAIN / LEAF)
+            .for_each(|(at, value)| *value = leaf(self.sites(self.leaves + at)));
+        for node in (1..self.leaves).rev() {
+            nodes[node] = join(nodes[2 * node], nodes[2 * node + 1]);
+        }
+        nodes
+    }
+}
