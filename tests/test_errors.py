@@ -1,9 +1,11 @@
 """Bad input gets a ValueError that names the cause."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from spanwood import HDBSCAN
 
@@ -53,7 +55,10 @@ def test_bad_parameters(blobs, params, message):
         (np.arange(9.0), "Expected 2D array"),
         (np.ones((9, 2, 2)), "dim 3"),
         ([[1, 2], [3]], "inhomogeneous"),
-        ([[1, 2], [3, "four"]], "four"),
+        ([[1, 2], [3, "four"]], "row 1, column 1: 'four' is not a number"),
+        (pd.DataFrame({"x": [1, 2], "y": ["3", "4..5"]}), "row 1, column 'y': '4..5'"),
+        (pd.DataFrame({"x": [1, 2], "day": pd.date_range("2020", periods=2)}), "column 'day'"),
+        (np.full((9, 2), np.datetime64("2020-01-01")), "X holds datetime64"),
         (np.ones((9, 2), complex), "Complex"),
         (np.full((9, 2), np.nan), "0 (finite )?rows"),
         (csr_array(np.eye(9)), "sparse.*dense"),
@@ -82,3 +87,11 @@ def test_bad_cuts(blobs, args, message):
 def test_cutting_before_a_fit():
     with pytest.raises(NotFittedError):
         HDBSCAN().dbscan_clustering(1.0)
+
+
+def test_a_failed_fit_leaves_the_estimator_unfitted(blobs):
+    model = HDBSCAN(min_samples=5000)
+    with pytest.raises(ValueError, match="min_samples"):
+        model.fit(blobs)
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)

@@ -108,3 +108,9 @@ def test_data_frames_give_names_and_missing_values(blobs):
 )
 def test_other_spellings_of_the_defaults(blobs, params):
     assert answer(blobs, **params) == answer(blobs)
+
+
+def test_masked_values_are_missing(blobs):
+    masked = np.ma.masked_array(blobs)
+    masked[0, 1] = np.ma.masked
+    assert HDBSCAN().fit_predict(masked).tolist() == [-3, *HDBSCAN().fit_predict(blobs[1:])]

@@ -28,12 +28,40 @@ def points(estimator: BaseEstimator, X: ArrayLike) -> NDArray[np.float32 | np.fl
             "X is sparse, but only dense arrays, lists and data frames are supported;"
             " convert it with X.toarray()"
         )
-    X = validate_data(
-        estimator, X, dtype=_KEPT_DTYPES, ensure_all_finite=False, ensure_min_samples=2
-    )
+    if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
+        X = np.ma.filled(X.astype(np.float32 if X.dtype == np.float32 else np.float64), np.nan)
+    _refuse_dates(X)
+    try:
+        X = validate_data(
+            estimator, X, dtype=_KEPT_DTYPES, ensure_all_finite=False, ensure_min_samples=2
+        )
+    except ValueError as error:
+        if "could not convert string" in str(error):
+            _refuse_text(X)
+        raise
     assert isinstance(X, np.ndarray)
     native = X.dtype.newbyteorder("=")
     return np.require(X, native, ["ALIGNED", "F" if X.flags.f_contiguous else "C"])
+
+
+def _refuse_dates(X: object) -> None:
+    """scikit-learn would read them as counts of some unit, and NaT as a huge number."""
+    dtypes = getattr(X, "dtypes", None)
+    by_column = dtypes.items() if hasattr(X, "columns") and hasattr(dtypes, "items") else []  # type: ignore[union-attr]
+    places = [(f"column {name!r} of X", dtype) for name, dtype in by_column]
+    for place, dtype in [*places, ("X", getattr(X, "dtype", None))]:
+        if getattr(dtype, "kind", None) in ("m", "M"):
+            raise ValueError(f"{place} holds {dtype}; convert it to numbers, or leave it out")
+
+
+def _refuse_text(X: ArrayLike) -> None:
+    """Name the first cell that is text and no number."""
+    for (row, column), cell in np.ndenumerate(np.atleast_2d(np.asarray(X, object))):
+        try:
+            float(cell if isinstance(cell, str) else 0)
+        except ValueError:
+            name = list(X.columns)[column] if hasattr(X, "columns") else column
+            raise ValueError(f"X, row {row}, column {name!r}: {cell!r} is not a number") from None
 
 
 def _refusal(name: str, value: object, expected: str) -> ValueError:

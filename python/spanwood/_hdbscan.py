@@ -212,6 +212,9 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
             "device": check.text("device", self.device),
         }
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
