@@ -36,9 +36,16 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
     let mut numbers = Numbers::new(&chosen, !wanted.is_empty(), layout.separator, &file);
     let records = Records::new(head.as_slice().chain(rest), layout.separator, &file);
     let (mut rows, mut lines) = (0, Lines::default());
-    let (mut first_empty, mut empty_inside) = (None, None);
+    let (mut first_empty, mut empty_inside, mut commented_row) = (None, None, None);
     records.for_each(|record, line| {
-        if line < layout.first_line || is_comment(record, layout.separator) {
+        if line < layout.first_line {
+            return Ok(());
+        }
+        if is_comment(record, layout.separator) {
+            let could_be_data = record.len() > 1
+                && record.len() == layout.columns.len()
+                && layout.separator != b' ';
+            commented_row = commented_row.or(could_be_data.then_some(line));
             return Ok(());
         }
         if is_empty(record) && layout.columns.len() > 1 {
@@ -88,6 +95,11 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
     };
     if let Some(line) = empty_inside {
         let text = "rows of empty cells, like this one, are left out of the output";
+        table.warnings.push(table.file.line(line).remark(text));
+    }
+    if let Some(line) = commented_row {
+        let text =
+            "lines that start with \"# \", like this one, are comments and get no output row";
         table.warnings.push(table.file.line(line).remark(text));
     }
     if ends_in_totals {

@@ -225,3 +225,10 @@ fn no_short_file_panics_or_yields_a_malformed_table() {
         }
     }
 }
+
+#[test]
+fn a_comment_shaped_like_a_row_draws_a_warning() {
+    let table = read("name,x,y\na,1.5,-2\n# 1 fan,9,9\nb,30,0.25\nc,5,6.5\n");
+    assert_eq!(rows(&table), CLEAN);
+    assert_warns(&table, "line 3");
+}
