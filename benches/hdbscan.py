@@ -15,6 +15,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import TimeoutError as FutureTimeoutError
 from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
@@ -47,8 +49,13 @@ def in_fresh_process(
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "points.npy")
         np.save(path, points)
-        with multiprocessing.get_context("spawn").Pool(1) as pool:
-            return pool.apply_async(function, (path, *args)).get(limit)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            try:
+                return pool.submit(function, path, *args).result(limit)
+            except FutureTimeoutError:
+                for child in multiprocessing.active_children():
+                    child.kill()
+                raise
 
 
 def fit(points: Points, device: str) -> spanwood.HDBSCAN:
@@ -96,7 +103,9 @@ def run_peer(name: str, points: Points, ours: Weights, args: argparse.Namespace)
         return {"skipped": "input too large"}
     try:
         seconds, theirs = in_fresh_process(time_peer, points, name, args.repeat, limit=args.limit)
-    except multiprocessing.TimeoutError:
+    except BrokenExecutor:
+        return {"skipped": "crashed"}
+    except FutureTimeoutError:
         return {"skipped": f"unfinished after {args.limit:g} s"}
     # All minimum spanning trees of a graph have the same sorted weights.
     difference = float(np.max(np.abs(ours - theirs) / np.maximum(theirs, sys.float_info.min)))
