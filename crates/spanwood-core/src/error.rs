@@ -19,8 +19,12 @@ pub enum Error {
         requirement: String,
     },
     /// The values do not form a table that can be used.
-    #[error("{0}")]
-    Shape(String),
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Shape {
+        /// What does not fit.
+        reason: String,
+    },
     /// There are fewer usable rows than a neighbourhood needs.
     #[error(
         "min_samples is {min_samples} but there {}; lower it (it defaults to min_cluster_size) \
@@ -41,8 +45,19 @@ pub enum Error {
         "row {row} (counting from 0) is all zeros, so its cosine distance is undefined; \
          remove it or use the euclidean metric"
     )]
+    #[non_exhaustive]
     ZeroVector {
         /// The first such row.
+        row: usize,
+    },
+    /// A value is so far beyond the others that f64 cannot square both it and their differences.
+    #[error(
+        "row {row} (counting from 0) holds a value over 1e300 times the distances between the \
+         other rows; if it stands for a missing value, make it NaN"
+    )]
+    #[non_exhaustive]
+    HugeValue {
+        /// The row with the largest value.
         row: usize,
     },
     /// The device that was asked for is absent, or cannot run this job.
@@ -72,6 +87,14 @@ pub enum Error {
 impl Error {
     pub fn parameter(name: &'static str, value: impl ToString, requirement: impl ToString) -> Self {
         Self::Parameter { name, value: value.to_string(), requirement: requirement.to_string() }
+    }
+
+    pub fn shape(reason: String) -> Self {
+        Self::Shape { reason }
+    }
+
+    pub fn huge_value(row: usize) -> Self {
+        Self::HugeValue { row }
     }
 
     pub fn too_few_rows(min_samples: usize, rows: usize, skipped: usize) -> Self {

@@ -52,7 +52,7 @@ impl<'a> Points<'a> {
     /// [`Error::Shape`] if there are no values or they do not fill whole rows.
     pub fn new<T: Coordinate>(values: &'a [T], columns: usize) -> Result<Self> {
         if columns > 0 && !values.len().is_multiple_of(columns) {
-            return Err(Error::Shape(format!(
+            return Err(Error::shape(format!(
                 "{} values do not fill whole rows of {columns} columns",
                 values.len()
             )));
@@ -73,7 +73,7 @@ impl<'a> Points<'a> {
     ) -> Result<Self> {
         let [rows, columns] = shape;
         if !(1..=MAX_ROWS).contains(&rows) || !(1..=MAX_COLUMNS).contains(&columns) {
-            return Err(Error::Shape(format!(
+            return Err(Error::shape(format!(
                 "the points have {rows} rows and {columns} columns, \
                  but there must be 1 to {MAX_ROWS} rows and 1 to {MAX_COLUMNS} columns"
             )));
@@ -81,7 +81,7 @@ impl<'a> Points<'a> {
         let reach = |axis: usize| (shape[axis] - 1) as u128 * strides[axis] as u128;
         let needed = reach(0) + reach(1) + 1;
         if needed > values.len() as u128 {
-            return Err(Error::Shape(format!(
+            return Err(Error::shape(format!(
                 "shape {shape:?} with strides {strides:?} needs {needed} values, but there are {}",
                 values.len()
             )));

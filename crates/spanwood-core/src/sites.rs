@@ -22,7 +22,7 @@ const GRAIN: usize = 1024;
 pub struct Sites<T> {
     /// One row of `stride` values for each site.
     pub coordinates: Vec<T>,
-    /// The number of columns, padded with zeros to whole chains if there are several.
+    /// The number of columns, padded with zeros to a multiple of 4 if it is above [`CHAIN`].
     pub stride: usize,
     /// How many rows each site stands for.
     pub weights: Vec<u32>,
@@ -65,7 +65,7 @@ impl<T: Real> Sites<T> {
         };
         let stride = match columns {
             ..=CHAIN => columns,
-            _ => columns.next_multiple_of(CHAIN),
+            _ => columns.next_multiple_of(4),
         };
         let mut coordinates = bytemuck::zeroed_vec(rows.len() * stride);
         (coordinates.par_chunks_mut(GRAIN * stride)).zip(rows.par_chunks(GRAIN)).for_each(
@@ -88,6 +88,23 @@ impl<T: Real> Sites<T> {
             unit: Unit { metric, exponent },
         };
         Ok((sites, roster))
+    }
+
+    /// The row with the largest value, if that is so far beyond the others that the squares of
+    /// typical differences underflow. A search would then be slow as well as wrong.
+    pub fn dwarfing_row(&self) -> Option<usize> {
+        // The sites are still in pseudo-random order, so these are random pairs.
+        let pairs =
+            (1..self.len().min(64)).map(|site| self.site(site).iter().zip(self.site(site - 1)));
+        let floor = T::TINY.to_f64().sqrt() * 1024.0;
+        let close = pairs
+            .clone()
+            .filter(|pair| pair.clone().all(|(&a, &b)| (a - b).to_f64().abs() < floor));
+        (2 * close.count() > pairs.len()).then(|| {
+            let size = |at: usize| self.coordinates[at].to_f64().abs().to_bits();
+            let largest = (0..self.coordinates.len()).max_by_key(|&at| size(at)).unwrap_or(0);
+            self.rows[largest / self.stride] as usize
+        })
     }
 
     /// The number of sites.

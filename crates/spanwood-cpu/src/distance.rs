@@ -24,6 +24,13 @@ pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
             *sum = step.fused(step, *sum);
         }
     }
+    let whole = a.len() / CHAIN * CHAIN;
+    for (sum, (a, b)) in
+        vectors.iter_mut().zip(a[whole..].chunks(lanes).zip(b[whole..].chunks(lanes)))
+    {
+        let step = Lanes::<T, S>::load_few(isa, a) - Lanes::<T, S>::load_few(isa, b);
+        *sum = step.fused(step, *sum);
+    }
     let mut sums = [T::ZERO; CHAIN];
     for (sums, vector) in sums.chunks_exact_mut(lanes).zip(vectors) {
         sums.copy_from_slice(vector.lanes());

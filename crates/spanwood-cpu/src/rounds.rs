@@ -9,6 +9,7 @@ use spanwood_core::{
 use crate::GRAIN;
 use crate::contract::Components;
 use crate::neighbours::List;
+use crate::simd::set_bits;
 
 /// A way to search among the sites.
 pub trait Search<T>: Sync {
@@ -59,13 +60,19 @@ impl<T: Real> State<T> {
                     return;
                 }
                 (memory.pick, memory.key) = (NONE, Key::FAR);
-                for (other, distance) in list.iter() {
-                    if of[other as usize] != of[site] {
-                        let key =
-                            Key::new(cores[site].larger(cores[other as usize]), distance, gain);
-                        if key < memory.key {
-                            (memory.pick, memory.key) = (other, key);
-                        }
+                let outside = list.sites.iter().enumerate().fold(0, |bits, (place, &other)| {
+                    let component = of.get(other as usize).unwrap_or(&of[site]);
+                    bits | u32::from(*component != of[site]) << place
+                });
+                for place in set_bits(outside) {
+                    let (other, distance) = (list.sites[place], list.distances[place]);
+                    // A list ascends by distance or by key. Either way, nothing later is better.
+                    if memory.key < Key::new(cores[site], distance, gain) {
+                        break;
+                    }
+                    let key = Key::new(cores[site].larger(cores[other as usize]), distance, gain);
+                    if key < memory.key {
+                        (memory.pick, memory.key) = (other, key);
                     }
                 }
             },

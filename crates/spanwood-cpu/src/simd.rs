@@ -151,6 +151,8 @@ pub trait Vector<T, S>:
     fn splat(isa: S, value: T) -> Self;
     /// The first [`Self::LANES`] values.
     fn load(isa: S, values: &[T]) -> Self;
+    /// At most that many values, and zeros after them.
+    fn load_few(isa: S, values: &[T]) -> Self;
     fn lanes(&self) -> &[T];
     fn lanes_mut(&mut self) -> &mut [T];
     fn fused(self, factor: Self, addend: Self) -> Self;
@@ -168,7 +170,7 @@ macro_rules! vector {
     (
         $name:ident, $type:ident, $word:ident, $raw:ident, $lanes:ident, $bits:ident, $splat:ident,
         $add:ident, $sub:ident, $mul:ident, $fused:ident, $min:ident, $max:ident,
-        $below:ident, $at_most:ident, $same:ident, $select:ident
+        $below:ident, $at_most:ident, $same:ident, $select:ident, $few:ident
     ) => {
         #[derive(Clone, Copy)]
         pub struct $name<S: Isa>(S, S::$raw);
@@ -205,6 +207,10 @@ macro_rules! vector {
             fn load(isa: S, values: &[$type]) -> Self {
                 let bytes = bytemuck::cast_slice(&values[..S::$lanes]);
                 Self(isa, bytemuck::pod_read_unaligned(bytes))
+            }
+            #[inline(always)]
+            fn load_few(isa: S, values: &[$type]) -> Self {
+                Self(isa, isa.$few(values))
             }
             #[inline(always)]
             fn lanes(&self) -> &[$type] {
@@ -264,12 +270,12 @@ macro_rules! vector {
 vector! {
     Singles, f32, u32, f32s, F32_LANES, bits_32, splat_f32s,
     add_f32s, sub_f32s, mul_f32s, mul_add_f32s, min_f32s, max_f32s,
-    less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s
+    less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s, partial_load_f32s
 }
 vector! {
     Doubles, f64, u64, f64s, F64_LANES, bits_64, splat_f64s,
     add_f64s, sub_f64s, mul_f64s, mul_add_f64s, min_f64s, max_f64s,
-    less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s
+    less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s
 }
 
 /// A vector with `value(site)` for each site, and the last site's in the lanes left over.

@@ -42,7 +42,7 @@ pub fn distances<F: Float, N: Size>(
         starts[turn] = site as usize * length;
         sums[turn] = Vector::new(F::new(0.0));
     }
-    for link in 0..length / team {
+    for link in 0..(length + team - 1 - unit % team) / team {
         let at = link * team + unit % team;
         let values = rows.coordinates[own * length + at];
         #[unroll]

@@ -50,7 +50,7 @@ impl Gpu {
     /// that is set for exactly one node of each cycle.
     pub fn label(&self, successor: &[u32]) -> Result<(Vec<u32>, Vec<bool>)> {
         if let Some(node) = successor.iter().position(|&next| next as usize >= successor.len()) {
-            return Err(Error::Shape(format!("node {node} points at a node that does not exist")));
+            return Err(Error::shape(format!("node {node} points at a node that does not exist")));
         }
         on_device!(self, device => {
             let parts = label::label(device, &device.upload(successor)?, successor.len())?;

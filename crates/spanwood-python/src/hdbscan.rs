@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use spanwood::{Error, Hdbscan, Search, TreeEdge};
+use spanwood::{Error, Hdbscan, Search};
 
 use crate::error::exception;
 use crate::job::Job;
@@ -87,10 +87,7 @@ pub fn hdbscan<'py>(py: Python<'py>, array: Array<'py>, options: Options) -> PyR
         job.run(py, all_pairs, || {
             let clustering = builder.fit_with(points, |progress| job.report(progress))?;
             let stage_seconds = job.stage_seconds();
-            let tree: Vec<[f64; 3]> = clustering
-                .spanning_tree()
-                .map(|edge| [edge.a as f64, edge.b as f64, edge.weight])
-                .collect();
+            let tree = spanwood::internal::tree_table(&clustering)?;
             let centroids = options.centroids.then(|| clustering.centroids(points));
             let medoids = options.medoids.then(|| clustering.medoids(points));
             let (centroids, medoids) = (centroids.transpose()?, medoids.transpose()?);
@@ -126,8 +123,7 @@ pub fn dbscan<'py>(
     min_cluster_size: usize,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {
     let (edges, _) = spanning_tree.as_slice()?.as_chunks();
-    let edges =
-        edges.iter().map(|&[a, b, weight]| TreeEdge { a: a as usize, b: b as usize, weight });
+    let edges = edges.iter().map(|&[a, b, weight]| (a as usize, b as usize, weight));
     let labels = labels.as_slice()?;
     let cut =
         py.detach(|| spanwood::internal::dbscan(edges, labels, cut_distance, min_cluster_size));

@@ -30,5 +30,5 @@ pub use warning::Warning;
 /// For the Python package alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::hdbscan::dbscan;
+    pub use crate::hdbscan::{dbscan, tree_table};
 }

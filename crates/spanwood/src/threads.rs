@@ -1,14 +1,14 @@
 //! The threads that jobs run on.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use spanwood_core::{Error, Result};
 
-/// Pools by process and size. They are kept so that a small fit starts no thread, and the process
-/// is part of the key because a forked child inherits the pools without their threads.
-static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
+/// Pools that no job is using, by process and size. They are kept so that a small fit starts no
+/// thread, and lent whole so that it does not wait behind a large one. The process is part of the
+/// key because a forked child inherits the pools without their threads.
+static IDLE: Mutex<Vec<((u32, usize), ThreadPool)>> = Mutex::new(Vec::new());
 
 /// Runs `job` on that many threads, or on one for each core.
 pub(crate) fn run<R: Send>(
@@ -20,18 +20,17 @@ pub(crate) fn run<R: Send>(
     let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = threads.map_or(0, |threads| threads.min(16 * cores()));
     let key = (std::process::id(), threads);
-    let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    let pool = match pools.get(&key) {
-        Some(pool) => Arc::clone(pool),
-        None => {
-            let pool = ThreadPoolBuilder::new()
-                .num_threads(threads)
-                .thread_name(|thread| format!("spanwood-{thread}"))
-                .build()
-                .map_err(|error| Error::unavailable("cpu", error))?;
-            Arc::clone(pools.entry(key).or_insert(Arc::new(pool)))
-        }
+    let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = idle().extract_if(.., |(other, _)| *other == key).next();
+    let pool = match kept {
+        Some((_, pool)) => pool,
+        None => ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .thread_name(|thread| format!("spanwood-{thread}"))
+            .build()
+            .map_err(|error| Error::unavailable("cpu", error))?,
     };
-    drop(pools);
-    pool.install(job)
+    let result = pool.install(job);
+    idle().push((key, pool));
+    result
 }

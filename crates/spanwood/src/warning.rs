@@ -38,7 +38,7 @@ impl fmt::Display for Warning {
             }
             Self::Underflow => f.write_str(
                 "some rows differ by less than 1e-300 times the largest value, so their distance \
-                 counts as zero; look for a huge placeholder value, and make it NaN",
+                 may count as zero",
             ),
         }
     }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Selection};
+use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Selection, Warning};
 use spanwood_io::{Outputs, STANDARD_STREAM, Table, Values, write_centres, write_labels};
 
 use crate::Result;
@@ -105,7 +105,11 @@ pub fn run(args: &Args) -> Result<()> {
 
     let start = Instant::now();
     let clustering = fit(&args.settings(), points, &table)?;
-    terminal::warn(clustering.warnings());
+    // A cut discards the selection, and with it the clusters that repeated rows made.
+    let applies = |warning: &&Warning| {
+        args.dbscan_cut.is_none() || !matches!(warning, Warning::RepeatedRows { .. })
+    };
+    terminal::warn(&clustering.warnings().iter().filter(applies).collect::<Vec<_>>());
     let (labels, probabilities) = match args.dbscan_cut {
         None => (clustering.labels().to_vec(), clustering.probabilities().to_vec()),
         Some(cut) => {
@@ -180,8 +184,13 @@ fn fit(settings: &Hdbscan, points: Points, table: &Table) -> Result<Clustering> 
         })
     });
     fitted.map_err(|error| match error {
-        Error::ZeroVector { row } => {
+        Error::ZeroVector { row, .. } => {
             let cause = "a row of zeros has no direction; remove it or use --metric euclidean";
+            table.place(row).error(cause).into()
+        }
+        Error::HugeValue { row, .. } => {
+            let cause = "a value is over 1e300 times the distances between the other rows; \
+                         if it stands for a missing value, write NaN";
             table.place(row).error(cause).into()
         }
         other => other.into(),

@@ -22,12 +22,13 @@ pub fn frame_site<T: Real>(
     mut store: impl FnMut(usize, &[f32; CHAIN]),
 ) -> f32 {
     let mut squares = [0.0f32; CHAIN];
-    if site.len() < CHAIN {
-        store(0, &frame_chain(site, &frame.centre, frame.scale, &mut squares));
-    }
-    let chains = (site.as_chunks::<CHAIN>().0.iter()).zip(frame.centre.as_chunks::<CHAIN>().0);
-    for (chain, (values, centre)) in chains.enumerate() {
+    let ((chains, rest), (centres, centre)) =
+        (site.as_chunks::<CHAIN>(), frame.centre.as_chunks::<CHAIN>());
+    for (chain, (values, centre)) in chains.iter().zip(centres).enumerate() {
         store(chain, &frame_chain(values, centre, frame.scale, &mut squares));
+    }
+    if !rest.is_empty() {
+        store(chains.len(), &frame_chain(rest, centre, frame.scale, &mut squares));
     }
     // In units of ε/2 for d columns: the product loses d, the norms d/16 + 17, the one distance
     // d/8 + 40, framing 8 and the final sums 4.

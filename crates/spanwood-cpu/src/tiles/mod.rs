@@ -60,8 +60,8 @@ impl<T: Scalar> Search<T> for Tiles<'_, T> {
 
     fn cores(&self, span: Span) -> Result<Vec<T>> {
         let sites = self.every_site();
-        // A batch's selectors hold about as much as the lists will.
-        let batch = (sites.len() * LISTED / self.problem.min_samples).max(64);
+        // A batch's selectors hold a few distances for each site, in all.
+        let batch = (2 * sites.len() / self.problem.min_samples).max(128);
         let mut cores = Vec::with_capacity(sites.len());
         for queries in sites.chunks(batch) {
             let selector = |&site: &u32| {

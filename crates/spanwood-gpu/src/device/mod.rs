@@ -157,13 +157,22 @@ impl<R: Runtime> Device<R> {
         Err(Error::unavailable(&self.name, reason))
     }
 
-    /// Fails if the card is known to have less memory free.
+    /// Fails if the card is known to have too little memory free for buffers of that many bytes.
     pub fn reserve(&self, bytes: u64) -> Result<()> {
         let Some(cuda) = &self.cuda else { return Ok(()) };
         let pool = self.client.memory_usage().map_err(|e| self.failed(e))?;
         let free = cuda.free_bytes().map_err(|e| self.failed(e))?;
         let free = free + pool.bytes_reserved.saturating_sub(pool.bytes_in_use);
-        self.fits("the job", bytes + 2 * self.scratch_bytes() as u64, free)
+        // CubeCL cuts buffers from pages. Each size of page is a quarter of the last, and serves
+        // buffers up to an eighth as large. One page of each size in use may be nearly empty.
+        let scratch = self.scratch_bytes() as u64;
+        let largest = scratch.max(bytes / 2);
+        let mut page = self.client.properties().memory.max_page_size;
+        let mut served = page;
+        while largest <= served / 8 {
+            (page, served) = (page / 4, served / 8);
+        }
+        self.fits("the job", bytes + 2 * scratch + page + page / 3, free)
     }
 
     /// How large a buffer that is only a working space may be.
@@ -195,6 +204,8 @@ fn guard<T>(name: &str, job: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(job)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied());
-        Err(Error::failed(name, text.unwrap_or("its runtime stopped")))
+        // This says only that an earlier panic, whose message is printed, ended a call.
+        let text = text.filter(|text| !text.contains("CallError"));
+        Err(Error::failed(name, text.unwrap_or("a kernel or an allocation failed")))
     })
 }

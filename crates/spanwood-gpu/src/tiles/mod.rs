@@ -149,6 +149,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                     vector,
                     exact,
                     self.scale,
+                    F::TINY,
                     state.graph(),
                     queries.arg(),
                     filter(),

@@ -18,7 +18,8 @@ const QUEUE: usize = 32 * UNITS;
 /// The words that a unit asks for before it looks at any.
 const AHEAD: usize = 8;
 
-/// Offers each query's marked sites to its heap, and narrows its gate. `scale` is the frame's.
+/// Offers each query's marked sites to its heap, and narrows its gate. `scale` is the frame's,
+/// and `tiny` is more than a distance can lose to underflow.
 ///
 /// A list is merged by the whole cube, and ends sorted, which is also an order of a heap.
 /// A counting heap may be of any size, and the first unit works on it where it lies.
@@ -26,6 +27,7 @@ const AHEAD: usize = 8;
 pub fn verify<F: Float + CubeElement, N: Size>(
     rows: &Rows<F, N>,
     scale: F,
+    tiny: F,
     graph: &Graph<F>,
     batch: &Batch,
     filter: &mut Filter,
@@ -97,7 +99,6 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     }
     if unit == 0 {
         // No edge has less reachability than its own end's core distance: it must then be shorter.
-        let tiny = F::new(f32::MIN_POSITIVE);
         let limit =
             select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, top.distance);
         filter.gates[row] = gate::<F>(filter, own, limit + tiny, scale);

@@ -52,57 +52,67 @@ impl Members {
         }
         let extent = offsets.iter().fold(f64::MIN_POSITIVE, |m, v| m.max(v.abs()));
         offsets.iter_mut().for_each(|value| *value /= extent);
-        let offsets: Vec<&[f64]> = offsets.chunks(columns).collect();
+
+        // Identical rows would all tie, so none could be ruled out: their first stands for them.
+        let mut distinct: Vec<Member> = (offsets.chunks(columns).zip(&self.rows).zip(&self.shares))
+            .map(|((offset, &row), &share)| Member { offset, row, share })
+            .collect();
+        distinct.par_sort_by(|a, b| a.bits().cmp(b.bits()));
+        distinct.dedup_by(|next, first| {
+            let same = next.offset == first.offset;
+            first.share += if same { next.share } else { 0.0 };
+            same
+        });
 
         // A mean distance is at least the distance to the mean.
-        let mut bounds: Vec<_> = offsets.iter().map(|x| dot(x, x).sqrt()).zip(0..).collect();
-        self.rows[match metric {
+        let mut bounds: Vec<_> =
+            distinct.iter().map(|m| (dot(m.offset, m.offset).sqrt(), m)).collect();
+        match metric {
             // Cosine distance is a squared distance, whose sum is least nearest the mean.
-            Metric::Cosine => lowest(&mut bounds, 1)[0].1,
-            _ => self.least_total_distance(&offsets, bounds),
-        }]
-    }
-
-    /// The mean distance is convex, so its tangent plane at each candidate measured bounds it
-    /// from below at the others. In few dimensions, some dozens of planes rule out all the rest.
-    fn least_total_distance(&self, offsets: &[&[f64]], mut bounds: Vec<(f64, usize)>) -> usize {
-        let mut best = (f64::INFINITY, 0);
-        while !bounds.is_empty() {
-            let batch = lowest(&mut bounds, BATCH);
-            let planes: Vec<_> =
-                batch.par_iter().map(|&(_, at)| self.tangent(offsets, at)).collect();
-            for (&(_, at), plane) in batch.iter().zip(&planes) {
-                if (plane.height, at) < best {
-                    best = (plane.height, at);
-                }
-            }
-            bounds.par_iter_mut().with_min_len(256).for_each(|(bound, at)| {
-                for plane in &planes {
-                    *bound = bound.max(plane.intercept + dot(&plane.slope, offsets[*at]));
-                }
-            });
-            // The offsets are at most 1, so this is far more than the planes' rounding.
-            bounds.retain(|&(bound, _)| bound <= best.0 + 1e-9);
+            Metric::Cosine => lowest(&mut bounds, 1)[0].1.row,
+            _ => least_mean_distance(&distinct, bounds),
         }
-        best.1
     }
+}
 
-    fn tangent(&self, offsets: &[&[f64]], at: usize) -> Plane {
-        let own = offsets[at];
-        let (mut height, mut slope, mut step) = (0.0, vec![0.0; own.len()], own.to_vec());
-        for (other, share) in offsets.iter().zip(&self.shares) {
-            for ((step, own), other) in step.iter_mut().zip(own).zip(*other) {
-                *step = own - other;
-            }
-            let distance = dot(&step, &step).sqrt();
-            if distance > 0.0 {
-                height += share * distance;
-                let pull = share / distance;
-                (slope.iter_mut().zip(&step)).for_each(|(slope, step)| *slope += pull * step);
+/// A distinct row of a cluster, relative to the cluster's mean.
+struct Member<'a> {
+    offset: &'a [f64],
+    row: usize,
+    share: f64,
+}
+
+impl Member<'_> {
+    fn bits(&self) -> impl Iterator<Item = u64> {
+        self.offset.iter().map(|value| value.to_bits())
+    }
+}
+
+/// A lower bound on a member's mean distance to the others.
+type Bound<'a> = (f64, &'a Member<'a>);
+
+/// The mean distance is convex, so its tangent plane at each candidate measured bounds it from
+/// below at the others. In few dimensions, some dozens of planes rule out all the rest.
+fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>) -> usize {
+    let mut best = (f64::INFINITY, bounds[0].1.row);
+    while !bounds.is_empty() {
+        let batch = lowest(&mut bounds, BATCH);
+        let planes: Vec<_> =
+            batch.par_iter().map(|(_, own)| Plane::at(own.offset, members)).collect();
+        for ((_, member), plane) in batch.iter().zip(&planes) {
+            if (plane.height, member.row) < best {
+                best = (plane.height, member.row);
             }
         }
-        Plane { height, intercept: height - dot(&slope, own), slope }
+        bounds.par_iter_mut().with_min_len(256).for_each(|(bound, member)| {
+            for plane in &planes {
+                *bound = bound.max(plane.intercept + dot(&plane.slope, member.offset));
+            }
+        });
+        // The offsets are at most 1, so this is far more than the planes' rounding.
+        bounds.retain(|&(bound, _)| bound <= best.0 + 1e-9);
     }
+    best.1
 }
 
 /// The mean distance at one member, and its tangent plane there.
@@ -112,10 +122,28 @@ struct Plane {
     slope: Vec<f64>,
 }
 
+impl Plane {
+    fn at(own: &[f64], members: &[Member]) -> Self {
+        let (mut height, mut slope, mut step) = (0.0, vec![0.0; own.len()], own.to_vec());
+        for member in members {
+            for ((step, own), other) in step.iter_mut().zip(own).zip(member.offset) {
+                *step = own - other;
+            }
+            let distance = dot(&step, &step).sqrt();
+            if distance > 0.0 {
+                height += member.share * distance;
+                let pull = member.share / distance;
+                (slope.iter_mut().zip(&step)).for_each(|(slope, step)| *slope += pull * step);
+            }
+        }
+        Self { height, intercept: height - dot(&slope, own), slope }
+    }
+}
+
 /// Takes out the `count` lowest bounds.
-fn lowest(bounds: &mut Vec<(f64, usize)>, count: usize) -> Vec<(f64, usize)> {
+fn lowest<'a>(bounds: &mut Vec<Bound<'a>>, count: usize) -> Vec<Bound<'a>> {
     let rest = bounds.len().saturating_sub(count);
-    bounds.select_nth_unstable_by(rest, |a, b| b.0.total_cmp(&a.0).then(b.1.cmp(&a.1)));
+    bounds.select_nth_unstable_by(rest, |a, b| b.0.total_cmp(&a.0).then(b.1.row.cmp(&a.1.row)));
     bounds.split_off(rest)
 }
 

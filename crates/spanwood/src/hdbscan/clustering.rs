@@ -1,15 +1,16 @@
 //! The result of a fit.
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Metric, Points, Result};
+use spanwood_core::{Edge, Error, Metric, Points, Result};
 
 use super::centres::Members;
 use super::labels::Labels;
-use super::spanning_tree::SpanningTree;
+use super::spanning_tree::{GRAIN, SpanningTree};
 use crate::{Device, Warning, threads};
 
 /// An edge of the minimum spanning tree.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
 pub struct TreeEdge {
     /// The earlier of the two rows that it joins.
     pub a: usize,
@@ -68,10 +69,7 @@ impl Clustering {
     /// The minimum spanning tree of the finite rows, ascending by weight.
     /// Where edges tie, which of them it holds may differ between runs; no label depends on that.
     pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> {
-        self.tree.edges.iter().map(|edge| {
-            let [a, b] = edge.ends.map(|node| self.tree.rows[node as usize] as usize);
-            TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
-        })
+        self.tree.edges.iter().map(|edge| self.tree_edge(edge))
     }
 
     /// The device that found the tree.
@@ -90,7 +88,8 @@ impl Clustering {
     /// # Errors
     /// If `cut` is negative or NaN, or `min_cluster_size` is 0.
     pub fn dbscan(&self, cut: f64, min_cluster_size: usize) -> Result<Vec<i32>> {
-        super::dbscan(self.spanning_tree(), self.labels(), cut, min_cluster_size)
+        let edges = self.spanning_tree().map(|edge| (edge.a, edge.b, edge.weight));
+        super::dbscan(edges, self.labels(), cut, min_cluster_size)
     }
 
     /// Each cluster's mean, weighted by probability. `points` are those that were fitted.
@@ -112,6 +111,11 @@ impl Clustering {
         self.for_each_cluster(points, |members| members.medoid(points, self.metric))
     }
 
+    fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
+        let [a, b] = edge.ends.map(|node| self.tree.rows[node as usize] as usize);
+        TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
+    }
+
     fn for_each_cluster<C: Send>(
         &self,
         points: Points,
@@ -119,11 +123,19 @@ impl Clustering {
     ) -> Result<Vec<C>> {
         let (given, fitted) = (points.rows(), self.labels().len());
         if given != fitted {
-            return Err(Error::Shape(format!(
+            return Err(Error::shape(format!(
                 "the points have {given} rows, but {fitted} were fitted"
             )));
         }
         let members = Members::all(&self.labels);
         threads::run(self.threads, || Ok(members.par_iter().map(&centre).collect()))
     }
+}
+
+/// [`Clustering::spanning_tree`] as rows of a, b and weight, written by all the threads.
+pub fn tree_table(clustering: &Clustering) -> Result<Vec<[f64; 3]>> {
+    let edges = clustering.tree.edges.par_iter().with_min_len(GRAIN);
+    let edges = edges.map(|edge| clustering.tree_edge(edge));
+    let rows = edges.map(|edge| [edge.a as f64, edge.b as f64, edge.weight]);
+    threads::run(clustering.threads, || Ok(rows.collect()))
 }

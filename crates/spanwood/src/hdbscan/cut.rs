@@ -2,13 +2,13 @@
 
 use spanwood_core::{Error, Result};
 
+use super::at_least;
 use super::labels::{NOISE, number_by_first_row};
-use super::{TreeEdge, at_least};
 use crate::disjoint_sets::DisjointSets;
 
 /// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.
 pub fn dbscan(
-    edges: impl Iterator<Item = TreeEdge>,
+    edges: impl Iterator<Item = (usize, usize, f64)>,
     labels: &[i32],
     cut: f64,
     min_cluster_size: usize,
@@ -17,9 +17,9 @@ pub fn dbscan(
     at_least("min_cluster_size", min_cluster_size, 1)?;
     let rows = labels.len();
     let mut parts = DisjointSets::new(rows);
-    for TreeEdge { a, b, .. } in edges.filter(|edge| edge.weight < cut) {
+    for (a, b, _) in edges.filter(|&(.., weight)| weight < cut) {
         if a.max(b) >= rows {
-            return Err(Error::Shape(format!(
+            return Err(Error::shape(format!(
                 "the tree joins rows {a} and {b}, but there are {rows} rows"
             )));
         }

@@ -11,7 +11,7 @@ mod spanning_tree;
 
 use std::ops::ControlFlow;
 
-pub use clustering::{Clustering, TreeEdge};
+pub use clustering::{Clustering, TreeEdge, tree_table};
 use condense::CondensedTree;
 pub use cut::dbscan;
 pub use labels::{INFINITE, MISSING, NOISE};

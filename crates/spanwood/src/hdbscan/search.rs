@@ -69,9 +69,10 @@ impl TreeSettings {
     /// smallest difference, as when a placeholder like 3e38 sits among ordinary values.
     pub fn spanning_tree(&self, points: Points, observer: Observer) -> Result<Found> {
         if points.is_single_precision() {
-            let found = self.in_precision::<f32>(points, observer)?;
-            if !found.2.contains(&Warning::Underflow) {
-                return Ok(found);
+            match self.in_precision::<f32>(points, observer) {
+                Err(Error::HugeValue { .. }) => {}
+                Ok((.., warnings)) if warnings.contains(&Warning::Underflow) => {}
+                result => return result,
             }
         }
         self.in_precision::<f64>(points, observer)
@@ -88,6 +89,9 @@ impl TreeSettings {
         let rows = sites.len() + roster.repeats.len();
         if rows < self.min_samples {
             return Err(Error::too_few_rows(self.min_samples, rows, points.rows() - rows));
+        }
+        if let Some(row) = sites.dwarfing_row() {
+            return Err(Error::huge_value(row));
         }
 
         Span::begin(observer, Stage::Indexing)?;

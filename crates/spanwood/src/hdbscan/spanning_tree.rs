@@ -1,5 +1,7 @@
 //! The boundary between search and hierarchy.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use rayon::prelude::*;
 use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Roster, Unit};
 
@@ -29,10 +31,7 @@ impl SpanningTree {
     pub fn new<T: Real>(tree: ReachabilityTree<T>, mut rows: Vec<u32>, roster: Roster) -> Self {
         let ReachabilityTree { mut cores, mut edges } = tree;
         let skipped = roster.missing.len() + roster.infinite.len();
-        let mut nodes = vec![NONE; rows.len() + roster.repeats.len() + skipped];
-        for (node, &row) in (0..).zip(&rows) {
-            nodes[row as usize] = node;
-        }
+        let mut nodes = inverse(&rows, rows.len() + roster.repeats.len() + skipped);
         for &[first, row] in &roster.repeats {
             let (site, node) = (nodes[first as usize], rows.len() as u32);
             let core = cores[site as usize];
@@ -68,4 +67,13 @@ impl SpanningTree {
             unit,
         }
     }
+}
+
+/// For each number below `bound`, its position among the values, or [`NONE`].
+fn inverse(values: &[u32], bound: usize) -> Vec<u32> {
+    let positions: Vec<AtomicU32> =
+        (0..bound).into_par_iter().with_min_len(GRAIN).map(|_| NONE.into()).collect();
+    (values.par_iter().enumerate().with_min_len(GRAIN))
+        .for_each(|(position, &value)| positions[value as usize].store(position as u32, Relaxed));
+    positions.into_iter().map(AtomicU32::into_inner).collect()
 }

@@ -1,6 +1,9 @@
 //! Inputs on which other libraries have gone wrong.
 
-use spanwood::{Clustering, Hdbscan, INFINITE, MISSING, Metric, NOISE, Points, Search, Warning};
+use spanwood::{
+    Clustering, Error, Hdbscan, INFINITE, MISSING, Metric, NOISE, Points, Search, Warning,
+};
+use spanwood_core::{KdTree, Sites};
 
 use crate::data::{Random, Table, clumps, renumbered};
 use crate::engines::{assert_same, cpu, engines, gpu, weights};
@@ -43,6 +46,7 @@ fn a_million_rows_on_few_sites() {
         let points = Points::new(&identical, 2).unwrap();
         let one = engine.fit(&settings().allow_single_cluster(true), points);
         assert!(one.labels().iter().all(|&label| label == 0));
+        assert_eq!(one.medoids(points).unwrap(), [0]);
         assert!(one.probabilities().iter().all(|&p| p == 1.0));
     }
 }
@@ -164,9 +168,38 @@ fn a_far_outlier_is_noise_and_changes_nothing_else() {
 }
 
 #[test]
-fn differences_too_small_even_for_f64_draw_a_warning() {
-    let points = Points::new(&[0.0, 1e-9, 2e-9, 3e-9, 4e-9, f64::MAX], 1).unwrap();
-    assert_eq!(Hdbscan::new().fit(points).unwrap().warnings(), [Warning::Underflow]);
+fn a_range_too_wide_even_for_f64_is_reported() {
+    let fit = |values: &[f64]| Hdbscan::new().min_samples(1).fit(Points::new(values, 1).unwrap());
+    assert_eq!(fit(&[0.0, 1e-320, 1.0, 2.0, 3.0, 4.0]).unwrap().warnings(), [Warning::Underflow]);
+    let error = fit(&[0.0, 1.0, f64::MIN, 2.0, 3.0, 4.0, 5.0, 6.0]).unwrap_err();
+    assert!(matches!(error, Error::HugeValue { row: 2, .. }), "{error}");
+}
+
+#[test]
+fn f32_rows_too_close_to_square_are_measured_in_f64() {
+    let points = Points::new(&[0.0, 1e-40f32, 1.0, 2.0, 3.0, 4.0], 1).unwrap();
+    let found = Hdbscan::new().min_samples(1).fit(points).unwrap();
+    assert_eq!((weights(&found)[0], found.warnings()), (f64::from(1e-40f32), &[][..]));
+}
+
+/// Two real columns and a category as twelve flags.
+#[test]
+fn the_spatial_tree_keeps_categories_apart() {
+    let mut random = Random(4);
+    let mut table = Table { values: Vec::new(), columns: 14 };
+    for _ in 0..3000 {
+        let category = random.below(12);
+        table.values.extend([random.below(256), random.below(256)].map(|value| value as f64));
+        table.values.extend((0..12).map(|flag| if flag == category { 256.0 } else { 0.0 }));
+    }
+    let tree =
+        KdTree::new(&mut Sites::<f64>::new(table.points(), Metric::Euclidean, 1.0).unwrap().0);
+    let leaves = tree.boxes.chunks(28).skip(tree.leaves);
+    assert!(leaves.filter(|corners| corners[2..14] != corners[16..]).count() < 12);
+    let expected = cpu(Search::Tiles).fit(&settings(), table.points());
+    for engine in [cpu(Search::Tree), gpu(Search::Tree)] {
+        assert_same(&engine.fit(&settings(), table.points()), &expected, engine);
+    }
 }
 
 #[test]

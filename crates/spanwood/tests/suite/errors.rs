@@ -60,7 +60,7 @@ fn a_shape_must_fit_its_values() {
         Points::strided(&values, [3, 2], [usize::MAX, usize::MAX]),
         Points::strided(&values, [1 << 31, 1], [0, 0]),
     ] {
-        assert!(matches!(points, Err(Error::Shape(_))), "{points:?}");
+        assert!(matches!(points, Err(Error::Shape { .. })), "{points:?}");
     }
 }
 
