@@ -97,7 +97,9 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
         let text = "rows of empty cells, like this one, are left out of the output";
         table.warnings.push(table.file.line(line).remark(text));
     }
-    if let Some(line) = commented_row {
+    // Where the first column holds numbers, no row of data can start like a comment.
+    let starts_with_numbers = table.columns.iter().any(|column| column.index == 0);
+    if let Some(line) = commented_row.filter(|_| !starts_with_numbers) {
         let text =
             "lines that start with \"# \", like this one, are comments and get no output row";
         table.warnings.push(table.file.line(line).remark(text));
