@@ -10,6 +10,11 @@ use spanwood_core::{Error, Result};
 /// key because a forked child inherits the pools without their threads.
 static IDLE: Mutex<Vec<((u32, usize), ThreadPool)>> = Mutex::new(Vec::new());
 
+/// The cores that this process may use.
+pub(crate) fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// Runs `job` on that many threads, or on one for each core.
 pub(crate) fn run<R: Send>(
     threads: Option<usize>,
@@ -17,7 +22,6 @@ pub(crate) fn run<R: Send>(
 ) -> Result<R> {
     // To rayon, zero threads means one for each core. The cap stops a typing slip from
     // exhausting the system's threads.
-    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
     let threads = threads.map_or(0, |threads| threads.min(16 * cores()));
     let key = (std::process::id(), threads);
     let idle = || IDLE.lock().unwrap_or_else(PoisonError::into_inner);

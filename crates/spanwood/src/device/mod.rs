@@ -50,7 +50,7 @@ pub struct DeviceStatus {
 /// assert!(cpu.device == spanwood::Device::Cpu && cpu.usable);
 /// ```
 pub fn devices() -> Vec<DeviceStatus> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = crate::threads::cores();
     let plural = if threads == 1 { "" } else { "s" };
     let cpu = DeviceStatus {
         device: Device::Cpu,
