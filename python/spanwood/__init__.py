@@ -1,11 +1,22 @@
-"""Exact HDBSCAN on any GPU or CPU."""
+"""Exact clustering by spanning trees, on any GPU or CPU."""
 
-from . import _native
+from . import _native, csgraph
+from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
 from ._native import devices
 
-__all__ = ["HDBSCAN", "__version__", "devices"]
+__all__ = [
+    "HDBSCAN",
+    "Components",
+    "Forest",
+    "__version__",
+    "csgraph",
+    "devices",
+    "label_successors",
+    "single_linkage",
+    "spanning_forest",
+]
 __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
-HDBSCAN.__module__ = __name__
+HDBSCAN.__module__ = Components.__module__ = Forest.__module__ = __name__

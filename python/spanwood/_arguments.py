@@ -6,14 +6,16 @@ Only types and scikit-learn's spellings are checked here. The engine checks the 
 import sys
 from collections.abc import Collection
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
+
+from ._arrays import native, on_card, untracked
 
 T = TypeVar("T")
 
@@ -21,8 +23,13 @@ T = TypeVar("T")
 _KEPT_DTYPES = [np.dtype(np.float64), np.dtype("<f4"), np.dtype(">f4")]
 
 
-def points(estimator: BaseEstimator, X: ArrayLike) -> NDArray[np.float32 | np.float64]:
-    """Return X as the engine reads it, copied only if need be, and record its columns."""
+def points(X: Any, estimator: BaseEstimator | None = None) -> Any:
+    """Return X as the engine reads it, copied only if need be. An estimator records its columns."""
+    if on_card(X):
+        if len(X.shape) != 2 or X.shape[0] < 2:
+            raise ValueError(f"X has shape {tuple(X.shape)}, but it must be a table of 2 or more rows")
+        return X if estimator is None else validate_data(estimator, X, skip_check_array=True)
+    X = untracked(X)
     if issparse(X):
         raise ValueError(
             "X is sparse, but only dense arrays, lists and data frames are supported;"
@@ -31,17 +38,43 @@ def points(estimator: BaseEstimator, X: ArrayLike) -> NDArray[np.float32 | np.fl
     if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
         X = np.ma.filled(X.astype(np.float32 if X.dtype == np.float32 else np.float64), np.nan)
     _refuse_dates(X)
+    rules = {"dtype": _KEPT_DTYPES, "ensure_all_finite": False, "ensure_min_samples": 2}
     try:
-        X = validate_data(
-            estimator, X, dtype=_KEPT_DTYPES, ensure_all_finite=False, ensure_min_samples=2
-        )
+        X = check_array(X, **rules) if estimator is None else validate_data(estimator, X, **rules)
     except ValueError as error:
         if "could not convert string" in str(error):
             _refuse_text(X)
         raise
-    assert isinstance(X, np.ndarray)
-    native = X.dtype.newbyteorder("=")
-    return np.require(X, native, ["ALIGNED", "F" if X.flags.f_contiguous else "C"])
+    return native(X, "F" if X.flags.f_contiguous else "C")
+
+
+def numbers(name: str, values: Any) -> Any:
+    """Return a list of numbers as the engine reads it, in their own type."""
+    if not on_card(values):
+        if np.ma.is_masked(values):
+            raise ValueError(f"{name}[{np.ma.getmaskarray(values).argmax()}] is masked")
+        values = np.asarray(untracked(values))
+        values = np.array(values.tolist()) if values.dtype == object else values
+        if values.dtype.kind not in "biuf" or values.itemsize > 8:
+            raise ValueError(
+                f"{name} holds {values.dtype}, but it must hold integers or floats of up to 64 bits"
+            )
+        values = native(values)
+    if len(values.shape) != 1:
+        raise ValueError(f"{name} has shape {tuple(values.shape)}, but it must have one dimension")
+    return values
+
+
+def nodes(name: str, values: Any) -> Any:
+    """Return a list of nodes' numbers. Whole floats, as `numpy.loadtxt` gives, count."""
+    values = numbers(name, values)
+    if on_card(values) or values.dtype.kind != "f":
+        return values
+    # Beyond this, a float may be the rounding of another node's number.
+    exact = 2.0 ** (np.finfo(values.dtype).nmant + 1)
+    for at in np.flatnonzero((values != np.floor(values)) | (abs(values) >= exact))[:1]:
+        raise ValueError(f"{name}[{at}] is {values[at]}, but nodes are integers")
+    return values.astype(np.int64)
 
 
 def _refuse_dates(X: object) -> None:
@@ -68,9 +101,9 @@ def _refusal(name: str, value: object, expected: str) -> ValueError:
     return ValueError(f"{name} is {value!r}, but it must be {expected}")
 
 
-def count(name: str, value: object) -> int:
-    if not isinstance(value, Integral) or int(value) < 1:
-        raise _refusal(name, value, "a positive integer")
+def count(name: str, value: object, least: int = 1) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise _refusal(name, value, "a positive integer" if least else "an integer from 0")
     return min(int(value), sys.maxsize)
 
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
+from ._arrays import lend
 
 _SEARCHES = {"auto": "auto", "brute": "tiles", "kd_tree": "tree", "ball_tree": "tree"}
 
@@ -58,8 +59,8 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         Has no effect: the input is never modified.
     device : str, default="auto"
         "cpu", "gpu", "cuda[:N]" or "wgpu[:N]"; :func:`devices` lists the usable ones. "auto"
-        means the environment variable ``SPANWOOD_DEVICE`` if set, and otherwise a GPU when
-        there is one and the input is large enough to gain from it.
+        means the environment variable ``SPANWOOD_DEVICE`` if set, and otherwise the card that
+        holds the input, or a GPU when there is one and the input is large enough to gain from it.
 
     Attributes
     ----------
@@ -135,7 +136,8 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         Parameters
         ----------
         X : array, list or data frame of shape (n_samples, n_features)
-            float32 is clustered as float32, and anything else as float64.
+            float32 is clustered as float32, and anything else as float64. It may be a
+            PyTorch, CuPy or JAX array on a CUDA card.
         y : None
             Ignored.
 
@@ -144,8 +146,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         self : HDBSCAN
         """
         options = self._options()
-        points = check.points(self, X)
-        fit = _native.hdbscan(points, options)
+        fit = _native.hdbscan(lend(check.points(X, self)), options)
 
         self.labels_ = fit["labels"]
         self.probabilities_ = fit["probabilities"]
@@ -157,8 +158,8 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
             self.__dict__.pop(of_an_earlier_fit, None)
         if fit["centroids"] is not None:
             self.centroids_ = fit["centroids"]
-        if fit["medoid_rows"] is not None:
-            self.medoids_ = points[fit["medoid_rows"]].astype(np.float64)
+        if fit["medoids"] is not None:
+            self.medoids_ = fit["medoids"]
         for message in fit["warnings"]:
             warnings.warn(message, stacklevel=2)
         return self

@@ -1,35 +1,79 @@
 //! What a backend is given, and what it gives back.
 
-use crate::{Edge, Frame, KdTree, Observer, Real, Result, Sites};
+use crate::{
+    Array, CHAIN, Cycles, Edge, EdgeList, Error, Forest, Metric, Observer, Points, Real, Result,
+    Roster, Sites,
+};
 
 /// How many neighbours each site remembers between rounds.
 pub const LISTED: usize = 16;
 
-/// How the sites are arranged for search.
-pub enum Index<T> {
-    /// In the order of a spatial tree's leaves.
-    Tree(KdTree<T>),
-    /// In pseudo-random order, to be swept by tiles of a matrix product.
-    Tiles(Frame<T>),
+/// The sites in every leaf of a spatial tree but the last.
+///
+/// Such a tree is complete and binary. The root is node 1 and the children of node `i` are `2i` and
+/// `2i + 1`, so nodes `leaves` to `2 * leaves - 1` are the leaves, and the deepest of them hold the
+/// first sites. Splitting by count keeps it balanced whatever the outliers.
+pub const LEAF: usize = 16;
+
+/// How neighbours are found. Every method is exact.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Search {
+    /// Whichever is expected to be faster.
+    #[default]
+    Auto,
+    /// A spatial tree, up to 16 columns. Above that, tiles are used.
+    Tree,
+    /// All pairs, filtered by tiles of a matrix product.
+    Tiles,
 }
 
 /// The input of a mutual-reachability spanning tree.
-pub struct Problem<T> {
-    /// The distinct points.
-    pub sites: Sites<T>,
-    /// Their arrangement.
-    pub index: Index<T>,
-    /// The weight that a core distance encloses, the site's own included. At most the total.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The rows, of which the finite ones are joined.
+    pub points: Points<'a>,
+    /// Their distance.
+    pub metric: Metric,
+    /// The weight that a core distance encloses, the site's own included.
     pub min_samples: usize,
     /// What a squared distance is multiplied by before it is compared with core distances.
-    pub gain: T,
+    pub gain: f64,
+    /// How to find neighbours.
+    pub search: Search,
 }
 
-impl<T: Real> Problem<T> {
-    /// How many other sites are sure to hold every core distance.
-    pub fn neighbours_needed(&self) -> usize {
-        self.min_samples.min(self.sites.len()) - 1
+impl Request<'_> {
+    /// The sites, prepared on the host.
+    pub fn sites<T: Real>(&self) -> Result<(Sites<T>, Roster)> {
+        let (sites, roster) = Sites::new(self.points, self.metric, self.gain)?;
+        self.check(&sites.coordinates, sites.stride, &roster)?;
+        Ok((sites, roster))
     }
+
+    /// Fails if the sites, whose first coordinates these are, can have no tree.
+    pub fn check<T: Real>(&self, sample: &[T], stride: usize, roster: &Roster) -> Result<()> {
+        let skipped = roster.missing.len() + roster.infinite.len();
+        let rows = self.points.rows() - skipped;
+        if rows < self.min_samples {
+            return Err(Error::too_few_rows(self.min_samples, rows, skipped));
+        }
+        match crate::sites::underflows(sample, stride) {
+            true => Err(Error::huge_value(roster.largest_row)),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether to search by a spatial tree, given whether that is expected to be faster.
+    pub fn by_tree(&self, faster: bool) -> bool {
+        self.points.columns() <= CHAIN
+            && (self.search == Search::Tree || self.search == Search::Auto && faster)
+    }
+}
+
+/// Whether a list of [`LISTED`] neighbours is sure to hold every core distance.
+pub fn lists_hold_cores(min_samples: usize, sites: usize) -> bool {
+    min_samples.min(sites) - 1 <= LISTED
 }
 
 /// A minimum spanning tree of the sites under mutual reachability.
@@ -38,14 +82,26 @@ pub struct ReachabilityTree<T> {
     pub cores: Vec<T>,
     /// The edges, in no order.
     pub edges: Vec<Edge<T>>,
+    /// Each site's first row.
+    pub rows: Vec<u32>,
 }
 
-/// A place to compute.
-pub trait Backend<T: Real> {
-    /// Finds the core distances and the spanning tree.
+/// A place to join points, in one precision.
+pub trait Trees<T: Real> {
+    /// Finds the sites, their core distances and their spanning tree.
     fn reachability_tree(
         &self,
-        problem: &Problem<T>,
+        request: &Request,
         observer: Observer,
-    ) -> Result<ReachabilityTree<T>>;
+    ) -> Result<(ReachabilityTree<T>, Roster)>;
+}
+
+/// A place to compute. Its input is on the host or on its own card, and a graph's result stays on
+/// the card if any of the input was there.
+pub trait Backend: Trees<f32> + Trees<f64> {
+    /// Finds the spanning forest that a stable Kruskal's would.
+    fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest>;
+
+    /// Finds the components and cycles of a directed 1-out graph.
+    fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles>;
 }

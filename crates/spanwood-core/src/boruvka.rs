@@ -35,3 +35,64 @@ pub fn boruvka(rounds: &mut impl Rounds, span: Span) -> Result<()> {
     }
     Ok(())
 }
+
+/// An edge's place in the order of a list's edges: its weight's key, then its position.
+pub type Rank = (u64, u32);
+
+/// Rounds over a list of edges, which takes part a band at a time.
+pub trait EdgeRounds: Rounds {
+    /// The ranks of the edges at these positions.
+    fn ranks(&self, positions: &[u32]) -> Result<Vec<Rank>>;
+
+    /// Replaces the working edges by all that join two components and rank no later than `last`.
+    fn admit(&mut self, last: Rank) -> Result<()>;
+}
+
+/// Finds the spanning forest of a list of edges.
+///
+/// In a dense graph the light edges join nearly everything, and then one look rules out most of
+/// the others. So the edges are admitted in bands, the first of about two for each node. A sample
+/// sets the bands, and it changes only the time: any prefix of the order gives part of the forest.
+pub fn forest(rounds: &mut impl EdgeRounds, edges: usize, span: Span) -> Result<()> {
+    const SAMPLE: usize = 1024;
+    let first = 2 * rounds.components().max(1);
+    let sizes = std::iter::successors(Some(first), |size| size.checked_mul(8));
+    let sizes: Vec<usize> = sizes.take_while(|&size| size < edges / 2).collect();
+    let mut limits = Vec::new();
+    if !sizes.is_empty() {
+        // Multiples of the golden ratio fall in step with no pattern in the list.
+        let share = |draw: u32| u64::from(draw.wrapping_mul(0x9e37_79b9));
+        let positions = (0..SAMPLE as u32).map(|draw| ((share(draw) * edges as u64) >> 32) as u32);
+        let mut sample = rounds.ranks(&positions.collect::<Vec<_>>())?;
+        sample.sort_unstable();
+        limits.extend(sizes.iter().map(|&size| sample[size * SAMPLE / edges]));
+        limits.dedup();
+    }
+    limits.push((u64::MAX, u32::MAX));
+    for (band, &last) in limits.iter().enumerate() {
+        if rounds.components() > 1 {
+            rounds.admit(last)?;
+            boruvka(rounds, span.share(band..band + 1, limits.len()))?;
+        }
+    }
+    Ok(())
+}
+
+/// Finds the nodes that lie on cycles of a directed 1-out graph, in logarithmically many rounds.
+///
+/// The survivors of round `r` are the nodes that end a walk of `2^(r + 1) - 1` steps. They lead
+/// only to each other, so only they need take part in the next round, and few do unless there are
+/// long paths. Once a round drops none, its steps permute them, and they are the nodes on cycles.
+///
+/// `round(r)` has each survivor of the last round jump twice as far as it did then, and makes
+/// those landed on the survivors. It returns whether the last round dropped any node.
+pub fn peel(nodes: usize, span: Span, mut round: impl FnMut(u8) -> Result<bool>) -> Result<u8> {
+    let most = nodes.max(1).ilog2() as usize + 3;
+    for number in 0..u8::MAX {
+        span.report(f32::from(number) / most as f32)?;
+        if !round(number)? && number > 0 {
+            return Ok(number);
+        }
+    }
+    unreachable!("no path is 2^255 steps long")
+}

@@ -18,7 +18,7 @@ pub enum Error {
         /// What is allowed.
         requirement: String,
     },
-    /// The values do not form a table that can be used.
+    /// The values do not form a table or a graph that can be used.
     #[error("{reason}")]
     #[non_exhaustive]
     Shape {

@@ -1,12 +1,7 @@
 //! The coordinates in which matrix tiles filter candidates.
 
-use rayon::prelude::*;
-
 use crate::real::{exponent, power_of_two};
-use crate::{Real, Sites};
-
-/// Sites looked at. They are in pseudo-random order, so the first ones are a fair sample.
-const SAMPLE: usize = 255;
+use crate::{Real, SAMPLE};
 
 /// A shift and a scale that bring the bulk of the sites to about unit size.
 ///
@@ -21,14 +16,11 @@ pub struct Frame<T> {
 }
 
 impl<T: Real> Frame<T> {
-    /// The frame of these sites.
-    pub fn new(sites: &Sites<T>) -> Self {
-        let sample = || (0..sites.len().min(SAMPLE)).map(|site| sites.site(site));
-        let centre: Vec<f64> = (0..sites.stride)
-            .into_par_iter()
-            .with_min_len(64)
-            .map(|column| median(sample().map(|site| site[column].to_f64())))
-            .collect();
+    /// The frame of the sites whose first coordinates these are.
+    pub fn new(coordinates: &[T], stride: usize) -> Self {
+        let sample = || coordinates.chunks(stride).take(SAMPLE);
+        let centre: Vec<f64> =
+            (0..stride).map(|column| median(sample().map(|site| site[column].to_f64()))).collect();
         let spread = median(sample().map(|site| {
             let offsets = site.iter().zip(&centre).map(|(v, c)| v.to_f64() - c);
             offsets.fold(f64::MIN_POSITIVE, |m, offset| m.max(offset.abs()))

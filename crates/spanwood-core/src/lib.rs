@@ -1,27 +1,37 @@
-//! Shared types, the backend traits, and the steps that every backend leaves to the host.
+//! Shared types, the backend traits, and the steps that both backends take on the host.
 //!
 //! This crate is internal and changes without notice: use [`spanwood`](https://docs.rs/spanwood).
 
+mod array;
 mod backend;
 mod boruvka;
 mod error;
 mod frame;
-mod kdtree;
+mod graph;
 mod key;
+mod kind;
 mod metric;
 mod points;
 mod progress;
 mod real;
 mod sites;
+mod sum;
+mod survey;
 
-pub use backend::{Backend, Index, LISTED, Problem, ReachabilityTree};
-pub use boruvka::{NONE, Rounds, boruvka};
+pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Stored, pieces};
+pub use backend::{
+    Backend, LEAF, LISTED, ReachabilityTree, Request, Search, Trees, lists_hold_cores,
+};
+pub use boruvka::{EdgeRounds, NONE, Rank, Rounds, boruvka, forest, peel};
 pub use error::{Error, Result};
 pub use frame::Frame;
-pub use kdtree::{KdTree, LEAF};
+pub use graph::{Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights};
 pub use key::{Edge, Key};
+pub use kind::{Element, Kind};
 pub use metric::{Metric, Unit};
 pub use points::{Coordinate, Points};
 pub use progress::{Counter, Observer, Progress, Span, Stage};
 pub use real::Real;
-pub use sites::{CHAIN, Roster, Sites};
+pub use sites::{CHAIN, SAMPLE, Sites};
+pub use sum::{PLACES, Sum, Total};
+pub use survey::{Roster, Survey, stride};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::real::{magnitude, shifted};
+use crate::real::{factors, magnitude, shifted};
 use crate::{Error, Result};
 
 /// The distance between two points.
@@ -74,6 +74,11 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// What the rows are multiplied by, in turn.
+    pub fn factors(self) -> [f64; 2] {
+        factors(self.exponent)
+    }
+
     /// The distance in the caller's metric and units.
     #[inline]
     pub fn distance(self, squared: f64) -> f64 {

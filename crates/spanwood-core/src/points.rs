@@ -1,6 +1,6 @@
 //! A borrowed table of coordinates.
 
-use crate::{Error, Result};
+use crate::{Array, Element, Error, Kind, Result};
 
 /// Row numbers are 32 bits wide, and labels are signed.
 const MAX_ROWS: usize = i32::MAX as usize;
@@ -8,42 +8,13 @@ const MAX_ROWS: usize = i32::MAX as usize;
 const MAX_COLUMNS: usize = 1 << 16;
 
 /// A type that coordinates can have: `f32` or `f64`. Distances are computed in that precision.
-pub trait Coordinate: sealed::Sealed {}
+pub trait Coordinate: Element {}
 impl Coordinate for f32 {}
 impl Coordinate for f64 {}
 
-mod sealed {
-    #[derive(Clone, Copy)]
-    pub enum Values<'a> {
-        Single(&'a [f32]),
-        Double(&'a [f64]),
-    }
-
-    pub trait Sealed: Sized {
-        fn wrap(values: &[Self]) -> Values<'_>;
-    }
-
-    impl Sealed for f32 {
-        fn wrap(values: &[Self]) -> Values<'_> {
-            Values::Single(values)
-        }
-    }
-
-    impl Sealed for f64 {
-        fn wrap(values: &[Self]) -> Values<'_> {
-            Values::Double(values)
-        }
-    }
-}
-use sealed::Values;
-
 /// A table with one row for each point, borrowed from the caller and never changed.
 #[derive(Clone, Copy)]
-pub struct Points<'a> {
-    values: Values<'a>,
-    shape: [usize; 2],
-    strides: [usize; 2],
-}
+pub struct Points<'a>(Array<'a>);
 
 impl<'a> Points<'a> {
     /// Points stored one after another, `columns` values each.
@@ -71,13 +42,7 @@ impl<'a> Points<'a> {
         shape: [usize; 2],
         strides: [usize; 2],
     ) -> Result<Self> {
-        let [rows, columns] = shape;
-        if !(1..=MAX_ROWS).contains(&rows) || !(1..=MAX_COLUMNS).contains(&columns) {
-            return Err(Error::shape(format!(
-                "the points have {rows} rows and {columns} columns, \
-                 but there must be 1 to {MAX_ROWS} rows and 1 to {MAX_COLUMNS} columns"
-            )));
-        }
+        check_shape(shape)?;
         let reach = |axis: usize| (shape[axis] - 1) as u128 * strides[axis] as u128;
         let needed = reach(0) + reach(1) + 1;
         if needed > values.len() as u128 {
@@ -86,46 +51,56 @@ impl<'a> Points<'a> {
                 values.len()
             )));
         }
-        Ok(Self { values: T::wrap(values), shape, strides })
+        let strides = strides.map(|stride| stride as isize);
+        Ok(Self(Array { shape, strides, ..Array::list(&values[..needed as usize]) }))
+    }
+
+    #[doc(hidden)]
+    pub fn from_array(array: Array<'a>) -> Result<Self> {
+        check_shape(array.shape).map(|()| Self(array))
+    }
+
+    #[doc(hidden)]
+    pub fn array(&self) -> Array<'a> {
+        self.0
     }
 
     /// The number of points.
     pub fn rows(&self) -> usize {
-        self.shape[0]
+        self.0.shape[0]
     }
 
     /// The number of coordinates that each point has.
     pub fn columns(&self) -> usize {
-        self.shape[1]
+        self.0.shape[1]
     }
 
     #[doc(hidden)]
     pub fn is_single_precision(&self) -> bool {
-        matches!(self.values, Values::Single(_))
+        self.0.kind == Kind::F32
     }
 
     /// Copies a row into `out`, which has one place for each column.
     #[doc(hidden)]
     #[inline]
     pub fn read(&self, row: usize, out: &mut [f64]) {
-        #[inline]
-        fn widen<T: Copy + Into<f64>>(values: &[T], step: usize, out: &mut [f64]) {
-            if step == 1 {
-                out.iter_mut().zip(values).for_each(|(o, &v)| *o = v.into());
-            } else {
-                (out.iter_mut().enumerate()).for_each(|(c, o)| *o = values[c * step].into());
-            }
-        }
-        let (start, step) = (row * self.strides[0], self.strides[1]);
-        match self.values {
-            Values::Single(values) => widen(&values[start..], step, out),
-            Values::Double(values) => widen(&values[start..], step, out),
-        }
+        self.0.read_row(row, out);
     }
+}
+
+fn check_shape(shape: [usize; 2]) -> Result<()> {
+    let [rows, columns] = shape;
+    if !(1..=MAX_ROWS).contains(&rows) || !(1..=MAX_COLUMNS).contains(&columns) {
+        return Err(Error::shape(format!(
+            "the points have {rows} rows and {columns} columns, \
+                 but there must be 1 to {MAX_ROWS} rows and 1 to {MAX_COLUMNS} columns"
+        )));
+    }
+    Ok(())
 }
 
 impl std::fmt::Debug for Points<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        (f.debug_struct("Points").field("shape", &self.shape)).finish_non_exhaustive()
+        (f.debug_struct("Points").field("shape", &self.0.shape)).finish_non_exhaustive()
     }
 }

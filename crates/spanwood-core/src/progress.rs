@@ -1,7 +1,7 @@
 //! Reporting how far a job has come, and hearing whether to stop.
 
 use std::fmt;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::{Error, Result};
@@ -10,16 +10,18 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Stage {
-    /// Checking the rows and collapsing identical ones.
+    /// Checking the input, and collapsing identical rows.
     Preparing,
     /// Arranging the points for search, and moving them to the device.
     Indexing,
     /// Finding each point's neighbours.
     CoreDistances,
-    /// Joining the points into a minimum spanning tree.
+    /// Joining the points or nodes into a spanning tree or forest.
     SpanningTree,
     /// Condensing the tree and selecting clusters.
     Hierarchy,
+    /// Finding a graph's components and cycles.
+    Labelling,
 }
 
 impl fmt::Display for Stage {
@@ -30,6 +32,7 @@ impl fmt::Display for Stage {
             Self::CoreDistances => "core distances",
             Self::SpanningTree => "spanning tree",
             Self::Hierarchy => "hierarchy",
+            Self::Labelling => "labelling",
         })
     }
 }
@@ -66,6 +69,11 @@ impl<'a> Span<'a> {
     /// The stretch between two fractions of this one.
     pub fn part(self, from: f32, to: f32) -> Self {
         Self { from: self.at(from), to: self.at(to), ..self }
+    }
+
+    /// The stretch for some of `total` items.
+    pub fn share(self, items: Range<usize>, total: usize) -> Self {
+        self.part(items.start as f32 / total as f32, items.end as f32 / total as f32)
     }
 
     /// Reports the fraction done. Fails with [`Error::Cancelled`] if the caller wants to stop.

@@ -78,10 +78,17 @@ pub(crate) fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
-/// `value * 2^exponent`, in two steps because the factor alone may be out of range.
+/// Two factors of `2^exponent`, which may itself be out of range.
+#[inline]
+pub(crate) fn factors(exponent: i32) -> [f64; 2] {
+    [power_of_two(exponent / 2), power_of_two(exponent - exponent / 2)]
+}
+
+/// `value * 2^exponent`.
 #[inline]
 pub(crate) fn shifted(value: f64, exponent: i32) -> f64 {
-    value * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)
+    let [first, second] = factors(exponent);
+    value * first * second
 }
 
 /// The largest magnitude among the values: infinite or NaN if any of them is, and NaN first.

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 
-use crate::real::{exponent, magnitude, shifted};
-use crate::{Error, Metric, Points, Real, Result, Unit};
+use crate::real::magnitude;
+use crate::{Metric, Points, Real, Result, Roster, Survey, stride};
 
 /// The longest row whose squared differences are summed in one chain.
 ///
@@ -11,6 +11,9 @@ use crate::{Error, Metric, Points, Real, Result, Unit};
 /// the upper half of the chains is added to the lower half until one is left. Every step of a
 /// chain is one fused multiply-add. Each search keeps to this order, so all get the same bits.
 pub const CHAIN: usize = 16;
+
+/// Sites that stand for all. They start in pseudo-random order, so the first are a fair sample.
+pub const SAMPLE: usize = 255;
 
 /// Rows handed to a thread at a time.
 const GRAIN: usize = 1024;
@@ -22,7 +25,7 @@ const GRAIN: usize = 1024;
 pub struct Sites<T> {
     /// One row of `stride` values for each site.
     pub coordinates: Vec<T>,
-    /// The number of columns, padded with zeros to a multiple of 4 if it is above [`CHAIN`].
+    /// See [`stride`].
     pub stride: usize,
     /// How many rows each site stands for.
     pub weights: Vec<u32>,
@@ -30,43 +33,18 @@ pub struct Sites<T> {
     pub rows: Vec<u32>,
 }
 
-/// What became of the rows that are not the first of a site.
-pub struct Roster {
-    /// Each repeated row, after the first row that has its coordinates.
-    pub repeats: Vec<[u32; 2]>,
-    /// The rows that hold a NaN.
-    pub missing: Vec<u32>,
-    /// The other rows that hold an infinity.
-    pub infinite: Vec<u32>,
-    /// How to read distances between the sites.
-    pub unit: Unit,
-}
-
 impl<T: Real> Sites<T> {
-    /// Collapses identical rows, and scales them so that squared distances, times `gain`, are as
-    /// far from underflow as they can be without overflow.
+    /// Collapses identical rows of points on the host, and scales them by the roster's unit.
     pub fn new(points: Points, metric: Metric, gain: f64) -> Result<(Self, Roster)> {
-        let reader = Reader { points, metric };
+        let (reader, columns) = (Reader { points, metric }, points.columns());
         let (mut hashed, survey) = reader.survey::<T>();
-        if let (Metric::Cosine, Some(row)) = (metric, survey.first_zero) {
-            return Err(Error::ZeroVector { row });
-        }
+        let roster = survey.roster::<T>(columns, metric, gain)?;
         hashed.par_sort_unstable();
-        hashed.truncate(points.rows() - survey.missing.len() - survey.infinite.len());
+        hashed.truncate(points.rows() - roster.missing.len() - roster.infinite.len());
         let (rows, weights, repeats) = reader.collapse::<T>(&hashed);
         drop(hashed);
 
-        let columns = points.columns();
-        let growth = exponent(columns as f64 * gain.max(1.0));
-        let ceiling = (T::MAX_EXP - growth) / 2 - 4;
-        let exponent = match survey.largest {
-            0.0 => 0,
-            largest => ceiling - exponent(largest),
-        };
-        let stride = match columns {
-            ..=CHAIN => columns,
-            _ => columns.next_multiple_of(4),
-        };
+        let (stride, [first, second]) = (stride(columns), roster.unit.factors());
         let mut coordinates = bytemuck::zeroed_vec(rows.len() * stride);
         (coordinates.par_chunks_mut(GRAIN * stride)).zip(rows.par_chunks(GRAIN)).for_each(
             |(sites, rows)| {
@@ -74,37 +52,12 @@ impl<T: Real> Sites<T> {
                 for (site, &row) in sites.chunks_mut(stride).zip(rows) {
                     reader.read::<T>(row as usize, &mut values);
                     for (coordinate, &value) in site.iter_mut().zip(&values) {
-                        *coordinate = T::from_f64(shifted(value, exponent));
+                        *coordinate = T::from_f64(value * first * second);
                     }
                 }
             },
         );
-
-        let sites = Self { coordinates, stride, weights, rows };
-        let roster = Roster {
-            repeats,
-            missing: survey.missing,
-            infinite: survey.infinite,
-            unit: Unit { metric, exponent },
-        };
-        Ok((sites, roster))
-    }
-
-    /// The row with the largest value, if that is so far beyond the others that the squares of
-    /// typical differences underflow. A search would then be slow as well as wrong.
-    pub fn dwarfing_row(&self) -> Option<usize> {
-        // The sites are still in pseudo-random order, so these are random pairs.
-        let pairs =
-            (1..self.len().min(64)).map(|site| self.site(site).iter().zip(self.site(site - 1)));
-        let floor = T::TINY.to_f64().sqrt() * 1024.0;
-        let close = pairs
-            .clone()
-            .filter(|pair| pair.clone().all(|(&a, &b)| (a - b).to_f64().abs() < floor));
-        (2 * close.count() > pairs.len()).then(|| {
-            let size = |at: usize| self.coordinates[at].to_f64().abs().to_bits();
-            let largest = (0..self.coordinates.len()).max_by_key(|&at| size(at)).unwrap_or(0);
-            self.rows[largest / self.stride] as usize
-        })
+        Ok((Self { coordinates, stride, weights, rows }, Roster { repeats, ..roster }))
     }
 
     /// The number of sites.
@@ -124,13 +77,15 @@ impl<T: Real> Sites<T> {
     }
 }
 
-/// What one pass over the rows finds out.
-#[derive(Default)]
-struct Survey {
-    largest: f64,
-    first_zero: Option<usize>,
-    missing: Vec<u32>,
-    infinite: Vec<u32>,
+/// Whether the largest value is so far beyond the others that the squares of typical differences
+/// underflow. A search would then be slow as well as wrong.
+pub(crate) fn underflows<T: Real>(sample: &[T], stride: usize) -> bool {
+    let sites = sample.chunks(stride).take(SAMPLE);
+    let pairs = sites.clone().zip(sites.skip(1));
+    let floor = T::TINY.to_f64().sqrt() * 1024.0;
+    let close =
+        |(a, b): &(&[T], &[T])| a.iter().zip(*b).all(|(&a, &b)| (a - b).to_f64().abs() < floor);
+    2 * pairs.clone().filter(close).count() > pairs.len()
 }
 
 struct Reader<'a> {
@@ -157,27 +112,14 @@ impl Reader<'_> {
                 let mut values = vec![0.0; self.points.columns()];
                 for (row, word) in (chunk * GRAIN..).zip(words) {
                     self.read::<T>(row, &mut values);
-                    let largest = magnitude(&values);
-                    *word = u64::MAX;
-                    if largest.is_nan() {
-                        survey.missing.push(row as u32);
-                    } else if largest.is_infinite() {
-                        survey.infinite.push(row as u32);
-                    } else {
-                        *word = hash(&values) << 32 | row as u64;
-                        survey.largest = survey.largest.max(largest);
-                        survey.first_zero = survey.first_zero.or((largest == 0.0).then_some(row));
-                    }
+                    *word = match survey.note(row, magnitude(&values)) {
+                        true => hash(&values) << 32 | row as u64,
+                        false => u64::MAX,
+                    };
                 }
                 survey
             })
-            .reduce(Survey::default, |mut early, mut late| {
-                early.largest = early.largest.max(late.largest);
-                early.first_zero = early.first_zero.or(late.first_zero);
-                early.missing.append(&mut late.missing);
-                early.infinite.append(&mut late.infinite);
-                early
-            });
+            .reduce(Survey::default, Survey::then);
         (hashed, survey)
     }
 

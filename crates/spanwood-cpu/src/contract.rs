@@ -65,24 +65,16 @@ impl Components {
             .collect();
         let parts = label(&successor);
 
-        let mut renamed = parts.roots;
-        let mut sizes = Vec::new();
+        let mut sizes = vec![0; parts.count];
         let mut kept = Vec::with_capacity(self.len());
         for (old, winner) in self.winners.iter_mut().enumerate() {
-            let root = renamed[old] as usize;
-            if root == old {
-                renamed[old] = sizes.len() as u32;
-                sizes.push(0);
-            } else {
-                renamed[old] = renamed[root];
-            }
-            sizes[renamed[old] as usize] += self.sizes[old];
+            sizes[parts.labels[old] as usize] += self.sizes[old];
             let winner = std::mem::replace(winner.get_mut(), NONE);
             if !parts.closes[old] {
                 kept.push(winner);
             }
         }
-        (self.of.par_iter_mut().with_min_len(GRAIN)).for_each(|c| *c = renamed[*c as usize]);
+        parts.rename(&mut self.of);
         self.winners.truncate(sizes.len());
         self.sizes = sizes;
         kept

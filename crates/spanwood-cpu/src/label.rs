@@ -5,25 +5,51 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use crate::GRAIN;
+use crate::flags::Flags;
 
 /// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
-#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Labelling {
-    /// For each node, the least node of its part.
-    pub roots: Vec<u32>,
+    /// Each node's part, numbered from 0 in the order of their first nodes.
+    pub labels: Vec<u32>,
+    /// The number of parts.
+    pub count: usize,
     /// True for exactly one node of each cycle: without those nodes' edges the graph is a forest.
     pub closes: Vec<bool>,
 }
 
+impl Labelling {
+    /// Contracts each part to one node, in a list of nodes.
+    pub fn rename(&self, nodes: &mut [u32]) {
+        let nodes = nodes.par_iter_mut().with_min_len(GRAIN);
+        nodes.for_each(|node| *node = self.labels[*node as usize]);
+    }
+}
+
 /// Labels the graph by concurrent union-find, so a cycle may have any length.
 pub fn label(successor: &[u32]) -> Labelling {
-    let parent: Vec<AtomicU32> = (0..successor.len() as u32).map(AtomicU32::new).collect();
-    let nodes = || successor.par_iter().enumerate().with_min_len(GRAIN);
-    let closes = nodes().map(|(node, &next)| !unite(&parent, node as u32, next));
-    let closes = closes.collect();
-    let roots = nodes().map(|(node, _)| find(&parent, node as u32)).collect();
-    Labelling { roots, closes }
+    let nodes = || (0..successor.len() as u32).into_par_iter().zip(successor).with_min_len(GRAIN);
+    // An edge that goes down in number is a link already.
+    let parent: Vec<AtomicU32> = nodes().map(|(node, &next)| node.min(next).into()).collect();
+    let mut closes = vec![false; successor.len()];
+    let pieces = closes.par_chunks_mut(PIECE).zip(successor.par_chunks(PIECE)).enumerate();
+    pieces.for_each(|(piece, (closes, successor))| {
+        // An exchange makes every read wait its turn, so the piece's reads are started together.
+        let above = |node: u32| parent[node as usize].load(Relaxed);
+        let mut ahead = [0; PIECE];
+        (ahead.iter_mut().zip(successor)).for_each(|(ahead, &next)| *ahead = above(next));
+        (0..2).for_each(|_| ahead.iter_mut().for_each(|ahead| *ahead = above(*ahead)));
+        for (at, (closes, &next)) in closes.iter_mut().zip(successor).enumerate() {
+            let node = (piece * PIECE + at) as u32;
+            *closes = next >= node && !unite(&parent, node, ahead[at]);
+        }
+    });
+    let roots = Flags::from_fn(parent.len(), |node| parent[node].load(Relaxed) as usize == node);
+    let labels = nodes().map(|(node, _)| roots.rank(find(&parent, node))).collect();
+    Labelling { labels, count: roots.count(), closes }
 }
+
+/// Nodes whose reads are started together.
+const PIECE: usize = 256;
 
 /// The root above a node, halving the path on the way.
 ///

@@ -3,17 +3,25 @@
 //! This crate is internal and changes without notice: use [`spanwood`](https://docs.rs/spanwood).
 
 mod contract;
+mod cycles;
 mod distance;
+mod flags;
+mod forest;
 mod label;
 mod neighbours;
+mod problem;
 mod rounds;
 mod simd;
 mod tiles;
 mod tree;
 
-pub use label::{Labelling, label};
+use label::label;
+use problem::Problem;
 pub use simd::InstructionSet;
-use spanwood_core::{Backend, Index, Observer, Problem, ReachabilityTree, Result};
+use spanwood_core::{
+    Array, Backend, Cycles, EdgeList, Error, Forest, Frame, Observer, ReachabilityTree, Request,
+    Result, Roster, Span, Stage, Trees,
+};
 
 /// Sites handed to a thread at a time by passes that do little for each.
 const GRAIN: usize = 4096;
@@ -29,37 +37,64 @@ impl Default for Cpu {
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-impl Backend<f32> for Cpu {
+impl Trees<f32> for Cpu {
     fn reachability_tree(
         &self,
-        problem: &Problem<f32>,
+        request: &Request,
         observer: Observer,
-    ) -> Result<ReachabilityTree<f32>> {
-        solve(self.0, problem, observer)
+    ) -> Result<(ReachabilityTree<f32>, Roster)> {
+        solve(self.0, request, observer)
     }
 }
 
-impl Backend<f64> for Cpu {
+impl Trees<f64> for Cpu {
     fn reachability_tree(
         &self,
-        problem: &Problem<f64>,
+        request: &Request,
         observer: Observer,
-    ) -> Result<ReachabilityTree<f64>> {
-        solve(self.0, problem, observer)
+    ) -> Result<(ReachabilityTree<f64>, Roster)> {
+        solve(self.0, request, observer)
     }
+}
+
+impl Backend for Cpu {
+    fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {
+        forest::solve(graph, observer)
+    }
+
+    fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles> {
+        cycles::solve(successor, observer)
+    }
+}
+
+/// Fails if the system refuses that much memory outright, as one stray node number can ask for.
+fn reserve(bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let granted = trial.try_reserve_exact(bytes);
+    // An allocation that is never used may be optimised away.
+    std::hint::black_box(trial);
+    granted.map_err(|_| {
+        Error::unavailable("cpu", format!("the job needs {} MiB, which is not free", bytes >> 20))
+    })
 }
 
 fn solve<T: simd::Scalar>(
     instructions: InstructionSet,
-    problem: &Problem<T>,
+    request: &Request,
     observer: Observer,
-) -> Result<ReachabilityTree<T>> {
-    match &problem.index {
-        Index::Tree(tree) => {
-            rounds::solve(problem, tree::Tree::new(instructions, problem, tree), observer)
-        }
-        Index::Tiles(frame) => {
-            rounds::solve(problem, tiles::Tiles::new(instructions, problem, frame), observer)
-        }
-    }
+) -> Result<(ReachabilityTree<T>, Roster)> {
+    Span::begin(observer, Stage::Preparing)?;
+    let (sites, roster) = request.sites()?;
+    Span::begin(observer, Stage::Indexing)?;
+    let mut problem =
+        Problem { sites, min_samples: request.min_samples, gain: T::from_f64(request.gain) };
+    // A tree costs little more than tiles even when it prunes nothing.
+    let tree = if request.by_tree(true) {
+        let nodes = tree::KdTree::new(&mut problem.sites);
+        rounds::solve(&problem, tree::Tree::new(instructions, &problem, &nodes), observer)
+    } else {
+        let frame = Frame::new(&problem.sites.coordinates, problem.sites.stride);
+        rounds::solve(&problem, tiles::Tiles::new(instructions, &problem, &frame), observer)
+    };
+    Ok((tree?, roster))
 }

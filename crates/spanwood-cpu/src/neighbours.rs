@@ -2,7 +2,9 @@
 
 use std::cmp::Ordering;
 
-use spanwood_core::{Key, LISTED, NONE, Problem, Real};
+use spanwood_core::{Key, LISTED, NONE, Real};
+
+use crate::problem::Problem;
 
 /// A site's best few neighbours, best first. Unused places come last and hold [`NONE`].
 #[derive(Clone, Copy)]

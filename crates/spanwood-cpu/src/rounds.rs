@@ -2,13 +2,14 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, NONE, Observer, Problem, ReachabilityTree, Real, Result, Rounds, Span,
-    Stage, boruvka,
+    Edge, Key, LISTED, NONE, Observer, ReachabilityTree, Real, Result, Rounds, Span, Stage,
+    boruvka, lists_hold_cores,
 };
 
 use crate::GRAIN;
 use crate::contract::Components;
 use crate::neighbours::List;
+use crate::problem::Problem;
 use crate::simd::set_bits;
 
 /// A way to search among the sites.
@@ -97,7 +98,7 @@ pub fn solve<T: Real>(
 ) -> Result<ReachabilityTree<T>> {
     let span = Span::begin(observer, Stage::CoreDistances)?;
     let count = problem.sites.len();
-    let listed = problem.neighbours_needed() <= LISTED;
+    let listed = lists_hold_cores(problem.min_samples, count);
     let (lists, cores) = if listed {
         let lists = search.lists(span)?;
         let each = lists.par_iter().enumerate().with_min_len(GRAIN);
@@ -133,7 +134,11 @@ pub fn solve<T: Real>(
         edges: Vec::with_capacity(count),
     };
     boruvka(&mut rounds, span)?;
-    Ok(ReachabilityTree { cores: rounds.state.cores, edges: rounds.edges })
+    Ok(ReachabilityTree {
+        cores: rounds.state.cores,
+        edges: rounds.edges,
+        rows: problem.sites.rows.clone(),
+    })
 }
 
 struct PointRounds<T, S> {

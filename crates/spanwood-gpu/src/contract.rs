@@ -7,14 +7,13 @@ use crate::device::{Buffer, CUBE, Device, spread};
 use crate::label::label;
 
 // The places in a round's tally.
-const PARTS: usize = 0;
-const KEPT: usize = 1;
-const LARGEST_SIZE: usize = 2;
-const LARGEST: usize = 3;
+const KEPT: usize = 0;
+const LARGEST_SIZE: usize = 1;
+const LARGEST: usize = 2;
 
 /// A partition of the nodes, with each part's best offer of the round.
 pub struct Components {
-    /// Each node's component, numbered from 0 in no order.
+    /// Each node's component, numbered from 0 in the order of their first nodes.
     pub of: Buffer<u32>,
     /// For each component, the number of its best offer, or [`NONE`].
     pub winners: Buffer<u32>,
@@ -59,48 +58,30 @@ impl Components {
             self.largest,
             successor.arg(),
         );
-        let parts = label(device, &successor, count)?;
+        let parts = label(device, &successor)?;
+        parts.rename(device, of);
 
-        let (numbers, kept) = (device.empty::<u32>(count)?, device.empty(count)?);
-        let (sizes, tally) = (device.filled(count, 0u32)?, device.filled(4, 0u32)?);
-        let roots = &parts.roots;
-        number::launch(
-            client,
-            spread(count),
-            CUBE,
-            roots.arg(),
-            parts.closes.arg(),
-            winners.arg(),
-            tally.arg(),
-            numbers.arg(),
-            kept.arg(),
-        );
+        let kept = device.empty(count)?;
+        let (sizes, tally) = (device.filled(parts.count, 0u32)?, device.filled(3, 0u32)?);
         grow::launch(
             client,
             spread(count),
             CUBE,
-            roots.arg(),
-            numbers.arg(),
+            parts.labels.arg(),
+            parts.closes.arg(),
+            winners.arg(),
             self.sizes.arg(),
             sizes.arg(),
             tally.arg(),
+            kept.arg(),
         );
-        rename::launch(
-            client,
-            spread(of.len()),
-            CUBE,
-            roots.arg(),
-            numbers.arg(),
-            sizes.arg(),
-            of.arg(),
-            tally.arg(),
-        );
+        find_largest::launch(client, spread(parts.count), CUBE, sizes.arg(), tally.arg());
 
         let tally = device.read(&tally)?;
-        if (tally[PARTS] + tally[KEPT]) as usize != count {
+        if parts.count + tally[KEPT] as usize != count {
             return Err(device.failed("a round lost track of its components"));
         }
-        self.winners = device.filled(tally[PARTS] as usize, NONE)?;
+        self.winners = device.filled(parts.count, NONE)?;
         (self.largest, self.sizes) = (tally[LARGEST], sizes);
         Ok(kept)
     }
@@ -126,19 +107,19 @@ fn point(
 }
 
 #[cube(launch)]
-fn number(
-    roots: &Array<u32>,
+fn grow(
+    labels: &Array<u32>,
     closes: &Array<u32>,
     winners: &Array<u32>,
+    old_sizes: &Array<u32>,
+    sizes: &mut Array<Atomic<u32>>,
     tally: &mut Array<Atomic<u32>>,
-    numbers: &mut Array<u32>,
     kept: &mut Array<u32>,
 ) {
     let component = ABSOLUTE_POS;
-    if component < roots.len() {
-        if roots[component] as usize == component {
-            numbers[component] = tally[PARTS].fetch_add(1);
-        }
+    if component < labels.len() {
+        let own = old_sizes[component];
+        tally[LARGEST_SIZE].fetch_max(sizes[labels[component] as usize].fetch_add(own) + own);
         if closes[component] == 0 {
             kept[tally[KEPT].fetch_add(1) as usize] = winners[component];
         }
@@ -146,37 +127,11 @@ fn number(
 }
 
 #[cube(launch)]
-fn grow(
-    roots: &Array<u32>,
-    numbers: &Array<u32>,
-    old_sizes: &Array<u32>,
-    sizes: &mut Array<Atomic<u32>>,
-    tally: &mut Array<Atomic<u32>>,
-) {
-    let component = ABSOLUTE_POS;
-    if component < roots.len() {
-        let own = old_sizes[component];
-        let size = sizes[numbers[roots[component] as usize] as usize].fetch_add(own) + own;
-        tally[LARGEST_SIZE].fetch_max(size);
-    }
-}
-
-#[cube(launch)]
-fn rename(
-    roots: &Array<u32>,
-    numbers: &Array<u32>,
-    sizes: &Array<u32>,
-    of: &mut Array<u32>,
-    tally: &mut Array<u32>,
-) {
-    let at = ABSOLUTE_POS;
-    if at < of.len() {
-        of[at] = numbers[roots[of[at] as usize] as usize];
-    }
-    if at < sizes.len() {
+fn find_largest(sizes: &Array<u32>, tally: &mut Array<u32>) {
+    if ABSOLUTE_POS < sizes.len() {
         // If several are largest, whichever writes last will do.
-        if sizes[at] == tally[LARGEST_SIZE] {
-            tally[LARGEST] = at as u32;
+        if sizes[ABSOLUTE_POS] == tally[LARGEST_SIZE] {
+            tally[LARGEST] = ABSOLUTE_POS as u32;
         }
     }
 }

@@ -7,20 +7,30 @@
 #![allow(clippy::collapsible_if, clippy::manual_div_ceil, clippy::needless_range_loop)]
 
 mod contract;
+mod cycles;
 mod device;
 mod distance;
+mod flags;
+mod forest;
+mod graph;
 mod key;
 mod label;
 mod neighbours;
 mod picks;
+mod raw;
 mod rounds;
+mod sites;
 mod tiles;
 mod tree;
 
 use cubecl::prelude::*;
-pub use device::{Api, Card};
+pub use device::{Api, Card, download, place};
 use device::{Client, Device};
-use spanwood_core::{Backend, Error, Index, Observer, Problem, ReachabilityTree, Real, Result};
+use sites::Sites;
+use spanwood_core::{
+    Backend, Cycles, EdgeList, Forest, Observer, ReachabilityTree, Real, Request, Result, Roster,
+    Span, Stage, Trees, stride,
+};
 
 /// A precision that kernels can use.
 trait Scalar: Real + Float + CubeElement {}
@@ -28,12 +38,17 @@ impl Scalar for f32 {}
 impl Scalar for f64 {}
 
 /// An open GPU.
-pub struct Gpu(Client);
+pub struct Gpu {
+    client: Client,
+    /// Whether the rows are turned into sites on the device. That takes f64 that rounds as the
+    /// host's does, which only CUDA promises.
+    pub prepares_sites: bool,
+}
 
 /// Runs the same code on whichever runtime a GPU uses.
 macro_rules! on_device {
     ($gpu:expr, $device:ident => $job:expr) => {
-        match &$gpu.0 {
+        match &$gpu.client {
             Client::Cuda($device) => $device.run(|| $job),
             Client::Wgpu($device) => $device.run(|| $job),
         }
@@ -43,59 +58,76 @@ macro_rules! on_device {
 impl Gpu {
     /// Opens the card with this number among [`Api::cards`].
     pub fn open(api: Api, number: usize) -> Result<Self> {
-        Client::open(api, number).map(Self)
+        Ok(Self { client: Client::open(api, number)?, prepares_sites: api == Api::Cuda })
     }
 
-    /// Labels a directed 1-out graph. Returns the least node of each node's part, and a flag
-    /// that is set for exactly one node of each cycle.
-    pub fn label(&self, successor: &[u32]) -> Result<(Vec<u32>, Vec<bool>)> {
-        if let Some(node) = successor.iter().position(|&next| next as usize >= successor.len()) {
-            return Err(Error::shape(format!("node {node} points at a node that does not exist")));
-        }
-        on_device!(self, device => {
-            let parts = label::label(device, &device.upload(successor)?, successor.len())?;
-            let closes = device.read(&parts.closes)?.iter().map(|&flag| flag != 0).collect();
-            Ok((device.read(&parts.roots)?, closes))
-        })
+    fn tree<F: Scalar>(
+        &self,
+        request: &Request,
+        observer: Observer,
+    ) -> Result<(ReachabilityTree<F>, Roster)> {
+        Span::begin(observer, Stage::Preparing)?;
+        // The device's thread belongs to no pool, so the host's part is done before it.
+        let prepared = (!self.prepares_sites).then(|| request.sites()).transpose()?;
+        on_device!(self, device => solve(device, request, prepared, observer))
     }
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-impl Backend<f32> for Gpu {
+impl Trees<f32> for Gpu {
     fn reachability_tree(
         &self,
-        problem: &Problem<f32>,
+        request: &Request,
         observer: Observer,
-    ) -> Result<ReachabilityTree<f32>> {
-        on_device!(self, device => solve(device, problem, observer))
+    ) -> Result<(ReachabilityTree<f32>, Roster)> {
+        self.tree(request, observer)
     }
 }
 
-impl Backend<f64> for Gpu {
+impl Trees<f64> for Gpu {
     fn reachability_tree(
         &self,
-        problem: &Problem<f64>,
+        request: &Request,
         observer: Observer,
-    ) -> Result<ReachabilityTree<f64>> {
-        on_device!(self, device => solve(device, problem, observer))
+    ) -> Result<(ReachabilityTree<f64>, Roster)> {
+        self.tree(request, observer)
+    }
+}
+
+impl Backend for Gpu {
+    fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {
+        on_device!(self, device => forest::solve(device, graph, observer))
+    }
+
+    fn cycles(&self, successor: &spanwood_core::Array, observer: Observer) -> Result<Cycles> {
+        on_device!(self, device => cycles::solve(device, successor, observer))
     }
 }
 
 fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
-    problem: &Problem<F>,
+    request: &Request,
+    prepared: Option<(spanwood_core::Sites<F>, Roster)>,
     observer: Observer,
-) -> Result<ReachabilityTree<F>> {
+) -> Result<(ReachabilityTree<F>, Roster)> {
     device.require::<F>()?;
-    // The coordinates and a copy for the filter, the lists, and what each site and round keeps.
-    let per_site = (2 * problem.sites.stride + 64) * size_of::<F>() + 256;
-    device.reserve(per_site as u64 * problem.sites.len() as u64)?;
-    match &problem.index {
-        Index::Tree(tree) => {
-            rounds::solve(device, problem, tree::Tree::new(device, problem, tree)?, observer)
-        }
-        Index::Tiles(frame) => {
-            rounds::solve(device, problem, tiles::Tiles::new(device, problem, frame)?, observer)
-        }
-    }
+    // The coordinates and a copy, the lists, and what each site and round keeps.
+    let per_row = (2 * stride(request.points.columns()) + 64) * size_of::<F>() + 256;
+    device.reserve(per_row as u64 * request.points.rows() as u64)?;
+    let (sites, roster) = match prepared {
+        Some((sites, roster)) => (Sites::upload(device, sites)?, roster),
+        None => Sites::new(device, request)?,
+    };
+
+    let span = Span::begin(observer, Stage::Indexing)?;
+    // A tree prunes well once it has split every column a few times. Short of that, a GPU
+    // multiplies far faster than it walks.
+    let tree = if request.by_tree(sites.len().ilog2() as usize >= 2 * sites.stride) {
+        let order = tree::arrange(device, &sites, span)?;
+        let sites = sites.reordered(device, &order)?;
+        rounds::solve(device, request, &sites, tree::Tree::new(device, &sites)?, observer)
+    } else {
+        rounds::solve(device, request, &sites, tiles::Tiles::new(device, &sites)?, observer)
+    };
+    Ok((tree?, roster))
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, Observer, Problem, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
+    Edge, Key, LISTED, Observer, ReachabilityTree, Request, Result, Rounds, Span, Stage, boruvka,
+    lists_hold_cores,
 };
 
 use crate::Scalar;
@@ -13,6 +14,7 @@ use crate::device::{Buffer, CUBE, Device, spread};
 use crate::key::GraphLaunch;
 use crate::neighbours::{HeapBuffers, counted_cores, listed_cores};
 use crate::picks::{self, MemoryLaunch};
+use crate::sites::Sites;
 
 /// A way to search among the sites.
 pub trait Search<F> {
@@ -101,17 +103,17 @@ impl<F: Scalar> State<F> {
 /// Finds the core distances and then the tree.
 pub fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
-    problem: &Problem<F>,
+    request: &Request,
+    sites: &Sites<F>,
     search: impl Search<F>,
     observer: Observer,
 ) -> Result<ReachabilityTree<F>> {
-    let (client, count) = (&device.client, problem.sites.len());
-    let weights = device.upload(&problem.sites.weights)?;
+    let (client, count, weights) = (&device.client, sites.len(), &sites.weights);
     let span = Span::begin(observer, Stage::CoreDistances)?;
     let mut state = State {
         components: Components::new(device, count)?,
-        lists: HeapBuffers::new(device, &weights, [LISTED, count], false)?,
-        gain: problem.gain,
+        lists: HeapBuffers::new(device, weights, [LISTED, count], false)?,
+        gain: F::from_f64(request.gain),
         cores: device.filled(count, F::ZERO)?,
         picks: device.empty(count)?,
         keys: device.empty(2 * count)?,
@@ -119,10 +121,10 @@ pub fn solve<R: Runtime, F: Scalar>(
     };
     let cores = device.empty(count)?;
     let every_site = Queries { sites: &device.ascending(count)?, range: 0..count };
-    let listed = problem.neighbours_needed() <= LISTED;
+    let listed = lists_hold_cores(request.min_samples, count);
     if listed {
         search.nearest(&state, every_site, &state.lists, span)?;
-        let min_samples = problem.min_samples as u32;
+        let min_samples = request.min_samples as u32;
         listed_cores::launch::<F, R>(
             client,
             spread(count),
@@ -132,12 +134,11 @@ pub fn solve<R: Runtime, F: Scalar>(
             cores.arg(),
         );
     } else {
-        let places = problem.min_samples - 1;
+        let places = request.min_samples - 1;
         let batch = (device.scratch_bytes() / size_of::<F>() / places).clamp(1, count);
         every_site.in_batches(device, batch, span, |queries| {
-            let (first, share) = (queries.range.start, |at: usize| at as f32 / count as f32);
-            let span = span.part(share(first), share(queries.range.end));
-            let heaps = HeapBuffers::new(device, &weights, [places, batch], true)?;
+            let (first, span) = (queries.range.start, span.share(queries.range.clone(), count));
+            let heaps = HeapBuffers::new(device, weights, [places, batch], true)?;
             search.nearest(&state, queries, &heaps, span)?;
             counted_cores::launch::<F, R>(
                 client,
@@ -176,7 +177,8 @@ pub fn solve<R: Runtime, F: Scalar>(
     let (ends, keys) = (device.read(&rounds.ends)?, device.read(&rounds.keys)?);
     let edges = (ends.as_chunks().0.iter().zip(keys.as_chunks().0))
         .map(|(&ends, &[reach, distance])| Edge { ends, key: Key { reach, distance } });
-    Ok(ReachabilityTree { cores: device.read(&rounds.state.cores)?, edges: edges.collect() })
+    let (cores, rows) = (device.read(&rounds.state.cores)?, device.read(&sites.rows)?);
+    Ok(ReachabilityTree { cores, edges: edges.collect(), rows })
 }
 
 struct PointRounds<'a, R: Runtime, F, S> {

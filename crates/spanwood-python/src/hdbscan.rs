@@ -3,11 +3,12 @@
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use spanwood::{Error, Hdbscan, Search};
+use spanwood::{Clustering, Error, Hdbscan, Points, Search};
+use spanwood_core::Memory;
 
+use crate::dlpack::Borrowed;
 use crate::error::exception;
-use crate::job::Job;
-use crate::points::Array;
+use crate::job::{Job, all_pairs};
 
 /// The estimator's parameters, with their types checked. The library checks their values.
 #[derive(FromPyObject)]
@@ -70,43 +71,62 @@ pub struct Fit<'py> {
     core_distances: Bound<'py, PyArray1<f64>>,
     spanning_tree: Bound<'py, PyArray2<f64>>,
     centroids: Option<Bound<'py, PyArray2<f64>>>,
-    medoid_rows: Option<Vec<usize>>,
+    medoids: Option<Bound<'py, PyArray2<f64>>>,
     device: String,
     warnings: Vec<String>,
     stage_seconds: Vec<(String, f64)>,
 }
 
-#[pyfunction]
-pub fn hdbscan<'py>(py: Python<'py>, array: Array<'py>, options: Options) -> PyResult<Fit<'py>> {
-    let builder = options.builder().map_err(exception)?;
-    let points = array.points()?;
-    let all_pairs = (points.rows() as f64).powi(2) * points.columns() as f64;
+/// The centroids and the medoids, if they are wanted, each as rows. They are found on the host.
+fn centres(
+    clustering: &Clustering,
+    points: Points,
+    options: &Options,
+) -> Result<[Option<Vec<f64>>; 2], Error> {
+    let copy = match points.array().memory {
+        Memory::Card(span) if options.centroids || options.medoids => {
+            Some(spanwood::internal::download(span)?)
+        }
+        _ => None,
+    };
+    let points =
+        copy.as_ref().map_or(Ok(points), |c| Points::from_array(points.array().over(c)))?;
+    let values = |row: usize| {
+        let mut values = vec![0.0; points.columns()];
+        points.read(row, &mut values);
+        values
+    };
+    let centroids = options.centroids.then(|| clustering.centroids(points)).transpose()?;
+    let medoids = options.medoids.then(|| clustering.medoids(points)).transpose()?;
+    Ok([
+        centroids.map(|centroids| centroids.concat()),
+        medoids.map(|rows| rows.into_iter().flat_map(values).collect()),
+    ])
+}
 
-    let job = Job::default();
-    let (clustering, stage_seconds, tree, centroids, medoid_rows) =
-        job.run(py, all_pairs, || {
-            let clustering = builder.fit_with(points, |progress| job.report(progress))?;
-            let stage_seconds = job.stage_seconds();
-            let tree = spanwood::internal::tree_table(&clustering)?;
-            let centroids = options.centroids.then(|| clustering.centroids(points));
-            let medoids = options.medoids.then(|| clustering.medoids(points));
-            let (centroids, medoids) = (centroids.transpose()?, medoids.transpose()?);
-            Ok((clustering, stage_seconds, tree, centroids, medoids))
-        })?;
+#[pyfunction]
+pub fn hdbscan<'py>(py: Python<'py>, array: Borrowed, options: Options) -> PyResult<Fit<'py>> {
+    let builder = options.builder().map_err(exception)?;
+    let (job, points) = (Job::default(), array.points()?);
+    let (stage_seconds, tree, centres, clustering) = job.run(py, all_pairs(points), || {
+        let clustering = builder.fit_with(points, |progress| job.report(progress))?;
+        let (stage_seconds, tree) =
+            (job.stage_seconds(), spanwood::internal::tree_table(&clustering)?);
+        Ok((stage_seconds, tree, centres(&clustering, points, &options)?, clustering))
+    })?;
 
     let matrix = |values: Vec<f64>, columns: usize| {
         let rows = values.len() / columns;
         values.into_pyarray(py).reshape([rows, columns])
     };
+    let [centroids, medoids] = centres.map(|rows| Some(matrix(rows?, points.columns())));
     Ok(Fit {
         labels: PyArray1::from_slice(py, clustering.labels()),
         probabilities: PyArray1::from_slice(py, clustering.probabilities()),
         core_distances: PyArray1::from_slice(py, clustering.core_distances()),
         spanning_tree: matrix(tree.into_flattened(), 3)?,
-        centroids: centroids
-            .map(|centroids| matrix(centroids.concat(), points.columns()))
-            .transpose()?,
-        medoid_rows,
+        centroids: centroids.transpose()?,
+        medoids: medoids.transpose()?,
         device: clustering.device().to_string(),
         warnings: clustering.warnings().iter().map(|w| w.to_string()).collect(),
         stage_seconds,

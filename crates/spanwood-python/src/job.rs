@@ -8,13 +8,18 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use spanwood::{Error, Progress, Stage};
+use spanwood::{Error, Points, Progress, Stage};
 
 use crate::error::exception;
 
 /// Up to this many steps, a job ends too soon for Ctrl-C to be worth starting a thread.
 const BRIEF_STEPS: f64 = 1e9;
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The steps of comparing every point with every other.
+pub fn all_pairs(points: Points) -> f64 {
+    (points.rows() as f64).powi(2) * points.columns() as f64
+}
 
 /// What a running job shares with its caller.
 #[derive(Default)]

@@ -2,10 +2,11 @@
 //!
 //! Its types are declared for Python in `python/spanwood/_native.pyi`.
 
+mod dlpack;
 mod error;
+mod graphs;
 mod hdbscan;
 mod job;
-mod points;
 
 use pyo3::prelude::*;
 
@@ -14,6 +15,8 @@ mod _native {
     use numpy::{PyArray1, PyArrayMethods};
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
     use crate::hdbscan::{dbscan, hdbscan};
 

@@ -18,17 +18,28 @@
 
 mod device;
 mod disjoint_sets;
+mod forest;
+mod graph;
 mod hdbscan;
+mod linkage;
+mod successors;
 mod threads;
 mod warning;
 
 pub use device::{Device, DeviceStatus, devices};
+pub use forest::{Forest, SpanningForest};
+pub use graph::{Graph, NodeId, Weight};
 pub use hdbscan::{Clustering, Hdbscan, INFINITE, MISSING, NOISE, Search, Selection, TreeEdge};
+pub use linkage::{Linkage, Merge, SingleLinkage};
 pub use spanwood_core::{Coordinate, Error, Metric, Points, Progress, Stage};
+pub use successors::{Components, Successors};
 pub use warning::Warning;
 
 /// For the Python package alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::device::{Ran, download, place};
+    pub use crate::forest::forest;
     pub use crate::hdbscan::{dbscan, tree_table};
+    pub use crate::successors::cycles;
 }

@@ -20,6 +20,9 @@ pub(crate) fn run<R: Send>(
     threads: Option<usize>,
     job: impl FnOnce() -> Result<R> + Send,
 ) -> Result<R> {
+    if threads == Some(0) {
+        return Err(Error::parameter("threads", 0, "at least 1"));
+    }
     // To rayon, zero threads means one for each core. The cap stops a typing slip from
     // exhausting the system's threads.
     let threads = threads.map_or(0, |threads| threads.min(16 * cores()));

@@ -5,10 +5,11 @@ mod sweep;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use spanwood_core::{Frame, Key, LISTED, Problem, Real, Result, Span};
+use spanwood_core::{Frame, Key, LISTED, Real, Result, Span};
 
 use self::sweep::Keeper;
 use crate::neighbours::{List, Selector};
+use crate::problem::Problem;
 use crate::rounds::{Memory, Search, State};
 use crate::simd::{InstructionSet, Scalar};
 
@@ -72,8 +73,7 @@ impl<T: Scalar> Search<T> for Tiles<'_, T> {
                 selectors: queries.iter().map(selector).collect(),
                 weights: &self.problem.sites.weights,
             };
-            let share = |done: usize| done as f32 / sites.len() as f32;
-            let span = span.part(share(cores.len()), share(cores.len() + queries.len()));
+            let span = span.share(cores.len()..cores.len() + queries.len(), sites.len());
             sweep::sweep(*self, queries, &sites, &keeper, span)?;
             cores.extend(keeper.selectors.iter().map(|selector| lock(selector).finish()));
         }

@@ -3,11 +3,10 @@
 //! A packet keeps the distances to every site that some lane may need, and all lanes bisect for
 //! their radius at once by counting the rows within it.
 
-use spanwood_core::Problem;
-
 use super::Tree;
 use super::walk::{Visitor, walk};
 use crate::neighbours::Selector;
+use crate::problem::Problem;
 use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 
 /// Fills in the core distances of some queries.

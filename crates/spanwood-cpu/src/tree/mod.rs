@@ -1,14 +1,18 @@
 //! Search in few dimensions: a vector of queries walks a spatial tree together.
 
+mod build;
 mod counting;
 mod nearest;
 mod outsider;
+mod split;
 mod walk;
 
 use rayon::prelude::*;
-use spanwood_core::{KdTree, Problem, Result, Span};
+use spanwood_core::{Result, Span};
 
+pub use self::build::KdTree;
 use crate::neighbours::List;
+use crate::problem::Problem;
 use crate::rounds::{Search, State};
 use crate::simd::{InstructionSet, Scalar};
 

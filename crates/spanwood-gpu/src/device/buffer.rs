@@ -1,31 +1,32 @@
 //! Typed arrays on a device, and the shape of a launch over one.
 
-use std::any::Any;
 use std::marker::PhantomData;
 
-use cubecl::cuda::CudaRuntime;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 use spanwood_core::Result;
 
 use super::Device;
 
-/// The cube of a kernel that has one unit for each item.
-pub const CUBE: CubeDim = CubeDim::new_1d(128);
+/// The units of the cube that most kernels have.
+pub const UNITS: usize = 128;
+pub const CUBE: CubeDim = CubeDim::new_1d(UNITS as u32);
 
-/// CubeCL copies an upload twice on the host, which is quick only while it fits in cache.
-const PIECE_BYTES: usize = 4 << 20;
+/// At least that many cubes, within the 65,535 that an axis may have.
+pub fn cubes(count: usize) -> CubeCount {
+    let count = count.max(1) as u32;
+    let rows = count.div_ceil(65_535);
+    CubeCount::Static(count.div_ceil(rows), rows, 1)
+}
 
-/// Enough of [`CUBE`] for that many items, within the 65,535 cubes that an axis may have.
+/// Enough of [`CUBE`] to have a unit for each item.
 pub fn spread(items: usize) -> CubeCount {
-    let cubes = items.div_ceil(CUBE.x as usize).max(1) as u32;
-    let rows = cubes.div_ceil(65_535);
-    CubeCount::Static(cubes.div_ceil(rows), rows, 1)
+    cubes(items.div_ceil(UNITS))
 }
 
 #[derive(Clone)]
 pub struct Buffer<E> {
-    handle: Handle,
+    pub(super) handle: Handle,
     len: usize,
     element: PhantomData<E>,
 }
@@ -47,6 +48,12 @@ impl<E> Buffer<E> {
         self.len
     }
 
+    /// The same memory, as that many values of another type.
+    pub fn cast<T>(self, len: usize) -> Buffer<T> {
+        assert!(len * size_of::<T>() <= self.len * size_of::<E>());
+        Buffer { handle: self.handle, len, element: PhantomData }
+    }
+
     /// The buffer as an argument of a kernel that takes an array of `E`.
     pub fn arg<R: Runtime>(&self) -> ArrayArg<R> {
         // SAFETY: the handle was allocated for `len` elements of this type.
@@ -60,7 +67,7 @@ impl<R: Runtime> Device<R> {
         // Kernels index with 32 bits.
         let addressable = u64::from(u32::MAX) * size_of::<E>() as u64;
         let largest = addressable.min(self.client.properties().memory.max_page_size);
-        let bytes = len.max(1) * size_of::<E>();
+        let bytes = (len * size_of::<E>()).max(8);
         self.fits("one buffer", bytes as u64, largest)?;
         Ok(Buffer { handle: self.client.empty(bytes), len, element: PhantomData })
     }
@@ -78,36 +85,25 @@ impl<R: Runtime> Device<R> {
         Ok(buffer)
     }
 
-    pub fn upload<E: Numeric + CubeElement>(&self, values: &[E]) -> Result<Buffer<E>> {
-        let buffer = self.empty(values.len())?;
-        let client = (&self.client as &dyn Any).downcast_ref::<ComputeClient<CudaRuntime>>();
-        if let Some((client, context)) = client.zip(self.cuda.as_ref()) {
-            let memory = client.get_resource(buffer.handle.clone()).map_err(|e| self.failed(e))?;
-            self.finish()?;
-            // SAFETY: the buffer is of this size and ours alone, and whichever kernels used its
-            // memory before have finished.
-            let written = unsafe { context.write(memory.resource().ptr, E::as_bytes(values)) };
-            return written.map(|()| buffer).map_err(|e| self.failed(e));
-        }
-        let step = PIECE_BYTES / size_of::<E>();
-        for (start, values) in (0..).step_by(step).zip(values.chunks(step)) {
-            let piece = Buffer::small(&self.client, values);
-            place::launch::<E, R>(
-                &self.client,
-                spread(piece.len),
-                CUBE,
-                piece.arg(),
-                buffer.arg(),
-                start,
-            );
-        }
-        Ok(buffer)
-    }
-
-    /// Waits for every launch so far, and copies a buffer to the host.
-    pub fn read<E: CubeElement>(&self, buffer: &Buffer<E>) -> Result<Vec<E>> {
-        let bytes = self.client.read_one(buffer.handle.clone()).map_err(|e| self.failed(e))?;
-        Ok(bytemuck::pod_collect_to_vec(&bytes[..buffer.len * size_of::<E>()]))
+    /// The rows at some positions of a table that has `width` values in each.
+    pub fn gather<E: Numeric + CubeElement>(
+        &self,
+        table: &Buffer<E>,
+        positions: &Buffer<u32>,
+        width: usize,
+    ) -> Result<Buffer<E>> {
+        let rows = self.empty(positions.len * width)?;
+        let (table, positions) = (table.arg(), positions.arg());
+        gather::launch::<E, R>(
+            &self.client,
+            spread(rows.len),
+            CUBE,
+            table,
+            positions,
+            width,
+            rows.arg(),
+        );
+        Ok(rows)
     }
 }
 
@@ -126,8 +122,9 @@ fn count_up(array: &mut Array<u32>) {
 }
 
 #[cube(launch)]
-fn place<E: Numeric>(piece: &Array<E>, array: &mut Array<E>, start: usize) {
-    if ABSOLUTE_POS < piece.len() {
-        array[start + ABSOLUTE_POS] = piece[ABSOLUTE_POS];
+fn gather<E: Numeric>(table: &Array<E>, positions: &Array<u32>, width: usize, rows: &mut Array<E>) {
+    let at = ABSOLUTE_POS;
+    if at < rows.len() {
+        rows[at] = table[positions[at / width] as usize * width + at % width];
     }
 }

@@ -1,6 +1,6 @@
-//! What CUDA needs, checked before CubeCL touches it and panics; and direct copies to a card.
+//! What CUDA needs, checked before CubeCL touches it and panics.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{LazyLock, OnceLock};
 
 use cubecl::cuda::install::cuda_path;
 use cudarc::driver::{self, CudaContext, DriverError};
@@ -20,17 +20,20 @@ pub fn installation() -> Result<&'static Installation, String> {
     FOUND.get_or_init(probe).as_ref().map_err(String::clone)
 }
 
-fn probe() -> Result<Installation, String> {
+pub fn find_driver() -> Result<(), String> {
     // SAFETY: this loads NVIDIA's driver library, whose initialisers ask nothing of the caller.
-    if !unsafe { driver::sys::is_culib_present() } {
-        return Err("no NVIDIA driver is installed".to_owned());
-    }
+    static PRESENT: LazyLock<bool> = LazyLock::new(|| unsafe { driver::sys::is_culib_present() });
+    PRESENT.then_some(()).ok_or_else(|| "no NVIDIA driver is installed".to_owned())
+}
+
+fn probe() -> Result<Installation, String> {
+    find_driver()?;
     let described = |error: DriverError| format!("the NVIDIA driver reports {:?}", error.0);
     let count = CudaContext::device_count().map_err(described)?;
     if count == 0 {
         return Err("the NVIDIA driver finds no card".to_owned());
     }
-    // SAFETY: as above, for NVIDIA's compiler library.
+    // SAFETY: this loads NVIDIA's compiler library, whose initialisers ask nothing of the caller.
     if !unsafe { nvrtc::sys::is_culib_present() } {
         return Err("NVRTC is not on the library path; install the CUDA toolkit".to_owned());
     }
@@ -71,29 +74,4 @@ fn probe() -> Result<Installation, String> {
         cards,
         target: alike.then(|| format!("sm{}-nvrtc{major}.{minor}", architectures[0])),
     })
-}
-
-/// A card's primary context, which is also CubeCL's.
-pub struct Context(Arc<CudaContext>);
-
-impl Context {
-    pub fn new(number: usize) -> Result<Self, DriverError> {
-        CudaContext::new(number).map(Self)
-    }
-
-    pub fn free_bytes(&self) -> Result<u64, DriverError> {
-        self.0.bind_to_thread()?;
-        Ok(driver::result::mem_get_info()?.0 as u64)
-    }
-
-    /// Copies bytes to the card, and waits until they are there.
-    ///
-    /// # Safety
-    /// `address` must start that many bytes of the card's memory, which no kernel is using.
-    pub unsafe fn write(&self, address: u64, bytes: &[u8]) -> Result<(), DriverError> {
-        self.0.bind_to_thread()?;
-        // SAFETY: the caller vouches for the destination, and the context is current.
-        unsafe { driver::result::memcpy_htod_sync(address, bytes)? };
-        self.0.synchronize()
-    }
 }

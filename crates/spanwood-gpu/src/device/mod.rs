@@ -3,7 +3,9 @@
 mod alarm;
 mod buffer;
 mod cache;
+mod card;
 mod cuda;
+mod transfer;
 mod wgpu;
 
 use std::fmt;
@@ -11,7 +13,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::OnceLock;
 
 pub use alarm::check_loops;
-pub use buffer::{Buffer, CUBE, spread};
+pub use buffer::{Buffer, CUBE, UNITS, cubes, spread};
+pub use card::{download, place};
 use cubecl::cuda::CudaRuntime;
 use cubecl::features::TypeUsage;
 use cubecl::prelude::*;
@@ -96,7 +99,7 @@ impl Client {
         guard(&name, || {
             Ok(match api {
                 Api::Cuda => {
-                    let card = cuda::Context::new(number).map_err(|e| Error::failed(&name, e))?;
+                    let card = card::Context::new(number)?;
                     Self::Cuda(Device::new(
                         &name,
                         &cubecl::cuda::CudaDevice::new(number),
@@ -118,11 +121,11 @@ pub struct Device<R: Runtime> {
     /// For [`check_loops`].
     pub alarm: Buffer<u32>,
     name: String,
-    cuda: Option<cuda::Context>,
+    cuda: Option<card::Context>,
 }
 
 impl<R: Runtime> Device<R> {
-    fn new(name: &str, device: &R::Device, cuda: Option<cuda::Context>) -> Self {
+    fn new(name: &str, device: &R::Device, cuda: Option<card::Context>) -> Self {
         let mut client = R::client(device);
         // SAFETY: all jobs use this one stream, so no buffer is shared between streams. Left to
         // itself CubeCL gives each thread a stream, and each stream a memory pool of its own.
@@ -154,14 +157,14 @@ impl<R: Runtime> Device<R> {
             return Ok(());
         }
         let reason = format!("it has no {}; convert the points to f32", E::type_name());
-        Err(Error::unavailable(&self.name, reason))
+        Err(self.unavailable(reason))
     }
 
     /// Fails if the card is known to have too little memory free for buffers of that many bytes.
     pub fn reserve(&self, bytes: u64) -> Result<()> {
         let Some(cuda) = &self.cuda else { return Ok(()) };
         let pool = self.client.memory_usage().map_err(|e| self.failed(e))?;
-        let free = cuda.free_bytes().map_err(|e| self.failed(e))?;
+        let free = cuda.free_bytes()?;
         let free = free + pool.bytes_reserved.saturating_sub(pool.bytes_in_use);
         // CubeCL cuts buffers from pages. Each size of page is a quarter of the last, and serves
         // buffers up to an eighth as large. One page of each size in use may be nearly empty.
@@ -189,13 +192,17 @@ impl<R: Runtime> Device<R> {
         Error::failed(&self.name, reason)
     }
 
+    pub fn unavailable(&self, reason: impl ToString) -> Error {
+        Error::unavailable(&self.name, reason)
+    }
+
     fn fits(&self, what: &str, needed: u64, available: u64) -> Result<()> {
         if needed <= available {
             return Ok(());
         }
         let (needed, available) = (needed.div_ceil(1 << 20), available >> 20);
         let reason = format!("{what} needs {needed} MiB, and it can give {available} MiB");
-        Err(Error::unavailable(&self.name, reason))
+        Err(self.unavailable(reason))
     }
 }
 

@@ -13,7 +13,7 @@ mod verify;
 
 use cubecl::prelude::*;
 use half::f16;
-use spanwood_core::{Frame, Problem, Result, Span};
+use spanwood_core::{Frame, Result, Span};
 
 use self::filter::{FilterLaunch, TILE};
 use crate::Scalar;
@@ -21,6 +21,7 @@ use crate::device::{Buffer, CUBE, Device, spread};
 use crate::distance::{RowsLaunch, vector_size};
 use crate::neighbours::HeapBuffers;
 use crate::rounds::{Queries, Search, State};
+use crate::sites::Sites;
 
 /// Queries swept together. Their framed rows should stay in the card's cache.
 const BATCH: usize = 1 << 14;
@@ -46,10 +47,10 @@ pub struct Tiles<'a, R: Runtime, F> {
 }
 
 impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
-    pub fn new(device: &'a Device<R>, problem: &Problem<F>, frame: &Frame<F>) -> Result<Self> {
-        let (client, count, stride) = (&device.client, problem.sites.len(), problem.sites.stride);
-        let (coordinates, centre) =
-            (device.upload(&problem.sites.coordinates)?, device.upload(&frame.centre)?);
+    pub fn new(device: &'a Device<R>, sites: &Sites<F>) -> Result<Self> {
+        let (client, count, stride) = (&device.client, sites.len(), sites.stride);
+        let frame = Frame::new(&sites.sample(device)?, stride);
+        let (coordinates, centre) = (sites.coordinates.clone(), device.upload(&frame.centre)?);
         let tensor_cores = tensor::available(client);
         let width =
             stride.next_multiple_of(if tensor_cores { tensor::DEPTH } else { plain::DEPTH });

@@ -2,23 +2,28 @@
 
 mod nearest;
 mod outsider;
+mod split;
 mod walk;
 
-use cubecl::prelude::*;
-use spanwood_core::{KdTree, NONE, Problem, Result, Span};
+use std::ops::Range;
 
-use self::walk::NodesLaunch;
+use cubecl::prelude::*;
+use spanwood_core::{LEAF, NONE, Result, Span};
+
+pub use self::split::arrange;
+use self::walk::{Nodes, NodesLaunch, end_site, first_site};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
 use crate::neighbours::HeapBuffers;
 use crate::rounds::{Queries, Search, State};
+use crate::sites::Sites;
 
 /// Queries in one launch: enough to fill a large card, and brief on a small one.
 const BATCH: usize = 1 << 20;
 
 pub struct Tree<'a, R: Runtime, F> {
     device: &'a Device<R>,
-    shape: &'a KdTree<F>,
+    leaves: usize,
     columns: usize,
     coordinates: Buffer<F>,
     boxes: Buffer<F>,
@@ -27,20 +32,34 @@ pub struct Tree<'a, R: Runtime, F> {
 }
 
 impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
-    pub fn new(device: &'a Device<R>, problem: &Problem<F>, shape: &'a KdTree<F>) -> Result<Self> {
-        Ok(Self {
+    /// The tree of sites that are in the order of its leaves.
+    pub fn new(device: &'a Device<R>, sites: &Sites<F>) -> Result<Self> {
+        let (leaves, columns) = (sites.len().div_ceil(LEAF), sites.stride);
+        let tree = Self {
             device,
-            shape,
-            columns: problem.sites.stride,
-            coordinates: device.upload(&problem.sites.coordinates)?,
-            boxes: device.upload(&shape.boxes)?,
-            least_cores: device.empty(2 * shape.leaves)?,
-            owners: device.empty(2 * shape.leaves)?,
-        })
+            leaves,
+            columns,
+            coordinates: sites.coordinates.clone(),
+            boxes: device.empty(4 * leaves * columns)?,
+            least_cores: device.empty(2 * leaves)?,
+            owners: device.empty(2 * leaves)?,
+        };
+        for Range { start, end } in tree.levels() {
+            let cubes = spread((end - start) * columns);
+            measure::launch::<F, R>(&device.client, cubes, CUBE, start, end, columns, tree.nodes());
+        }
+        Ok(tree)
+    }
+
+    /// The leaves, and then the inner nodes one level at a time from the deepest.
+    fn levels(&self) -> impl Iterator<Item = Range<usize>> {
+        let (leaves, depth) = (self.leaves, self.leaves.next_power_of_two().ilog2());
+        let inner = (0..depth).rev().map(move |d| 1 << d..leaves.min(2 << d));
+        std::iter::once(leaves..2 * leaves).chain(inner)
     }
 
     fn nodes(&self) -> NodesLaunch<F, R> {
-        let leaves = self.shape.leaves;
+        let leaves = self.leaves;
         NodesLaunch::new(
             self.coordinates.arg(),
             self.boxes.arg(),
@@ -85,8 +104,8 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
         bounds: &Buffer<F>,
         span: Span,
     ) -> Result<()> {
-        let (client, leaves) = (&self.device.client, self.shape.leaves);
-        for level in std::iter::once(leaves..2 * leaves).chain(self.shape.levels()) {
+        let client = &self.device.client;
+        for level in self.levels() {
             outsider::summarise::launch::<F, R>(
                 client,
                 spread(level.len()),
@@ -125,5 +144,29 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
             );
             Ok(())
         })
+    }
+}
+
+/// Finds the boxes of one level's nodes. Each unit takes one column of one node.
+#[cube(launch)]
+fn measure<F: Float>(start: usize, end: usize, columns: usize, nodes: &mut Nodes<F>) {
+    let (node, column) = (start + ABSOLUTE_POS / columns, ABSOLUTE_POS % columns);
+    if node < end {
+        let mut low = F::max_value();
+        let mut high = F::min_value();
+        if node >= nodes.leaves {
+            let first = first_site::<F>(nodes, node);
+            for site in first..end_site::<F>(nodes, first) {
+                low = min(low, nodes.coordinates[site * columns + column]);
+                high = max(high, nodes.coordinates[site * columns + column]);
+            }
+        } else {
+            for child in 2 * node..2 * node + 2 {
+                low = min(low, nodes.boxes[2 * child * columns + column]);
+                high = max(high, nodes.boxes[(2 * child + 1) * columns + column]);
+            }
+        }
+        nodes.boxes[2 * node * columns + column] = low;
+        nodes.boxes[(2 * node + 1) * columns + column] = high;
     }
 }

@@ -5,10 +5,11 @@ use spanwood_core::LEAF;
 
 use crate::key::{Graph, Key, before, key};
 
-/// A [`KdTree`](spanwood_core::KdTree) and its sites.
+/// A tree, numbered as [`LEAF`] describes, and its sites.
 #[derive(CubeType, CubeLaunch)]
 pub struct Nodes<F: Float> {
     pub coordinates: Array<F>,
+    /// For each node, its least coordinates and then its greatest.
     pub boxes: Array<F>,
     /// The least core distance below each node.
     pub least_cores: Array<F>,

@@ -1,8 +1,8 @@
 //! The GPUs of this machine, under their public names.
 
-use spanwood_core::{Error, Result};
-use spanwood_gpu::Api;
-pub(crate) use spanwood_gpu::Gpu;
+use spanwood_core::{Backend, Error, Result};
+use spanwood_gpu::{Api, Gpu};
+pub use spanwood_gpu::{download, place};
 
 use super::{Device, DeviceStatus};
 
@@ -45,10 +45,10 @@ pub(super) fn first_real() -> Result<Device> {
     Err(Error::unavailable(Device::Gpu, reasons.join("; ")))
 }
 
-pub(super) fn open(device: Device) -> Result<Gpu> {
-    match device {
-        Device::Cuda(number) => Gpu::open(Api::Cuda, number),
-        Device::Wgpu(number) => Gpu::open(Api::Wgpu, number),
-        _ => open(first_real()?),
-    }
+pub(super) fn open_cuda(number: usize) -> Result<Box<dyn Backend>> {
+    Ok(Box::new(Gpu::open(Api::Cuda, number)?))
+}
+
+pub(super) fn open_wgpu(number: usize) -> Result<Box<dyn Backend>> {
+    Ok(Box::new(Gpu::open(Api::Wgpu, number)?))
 }

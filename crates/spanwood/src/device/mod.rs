@@ -2,11 +2,13 @@
 
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
+mod run;
 
 use std::fmt;
 use std::str::FromStr;
 
-pub(crate) use gpu::Gpu;
+pub use gpu::{download, place};
+pub use run::Ran;
 use spanwood_core::{Error, Result};
 use spanwood_cpu::InstructionSet;
 
@@ -69,17 +71,6 @@ impl Device {
             }
             _ => Ok(self),
         }
-    }
-
-    /// Opens the GPU that this names, or returns `None` for the CPU.
-    pub(crate) fn open(self, worth_a_gpu: bool) -> Result<Option<(Self, Gpu)>> {
-        let device = match self {
-            Self::Cpu => None,
-            Self::Auto => worth_a_gpu.then(gpu::first_real).and_then(Result::ok),
-            Self::Gpu => Some(gpu::first_real()?),
-            Self::Cuda(_) | Self::Wgpu(_) => Some(self),
-        };
-        device.map(|device| Ok((device, gpu::open(device)?))).transpose()
     }
 
     fn parse(parameter: &'static str, name: &str) -> Result<Self> {

@@ -1,18 +1,10 @@
 //! The GPUs of a build without the `gpu` feature: none.
 
-use spanwood_core::{Backend, Error, Observer, Problem, ReachabilityTree, Real, Result};
+use spanwood_core::{Backend, CardMemory, CardSpan, Error, Result};
 
 use super::{Device, DeviceStatus};
 
 const REASON: &str = "Spanwood was built without its gpu feature";
-
-pub(crate) enum Gpu {}
-
-impl<T: Real> Backend<T> for Gpu {
-    fn reachability_tree(&self, _: &Problem<T>, _: Observer) -> Result<ReachabilityTree<T>> {
-        match *self {}
-    }
-}
 
 pub(super) fn statuses() -> Vec<DeviceStatus> {
     vec![DeviceStatus { device: Device::Gpu, usable: false, description: REASON.to_owned() }]
@@ -22,6 +14,20 @@ pub(super) fn first_real() -> Result<Device> {
     Err(Error::unavailable(Device::Gpu, REASON))
 }
 
-pub(super) fn open(device: Device) -> Result<Gpu> {
-    Err(Error::unavailable(device, REASON))
+pub(super) fn open_cuda(number: usize) -> Result<Box<dyn Backend>> {
+    Err(Error::unavailable(Device::Cuda(number), REASON))
+}
+
+pub(super) fn open_wgpu(number: usize) -> Result<Box<dyn Backend>> {
+    Err(Error::unavailable(Device::Wgpu(number), REASON))
+}
+
+/// Copies a card's memory to the host.
+pub fn download(span: CardSpan) -> Result<Vec<u8>> {
+    Err(Error::unavailable(Device::Cuda(span.card()), REASON))
+}
+
+/// Copies bytes to new memory on a card.
+pub fn place(_: &[u8], card: usize) -> Result<CardMemory> {
+    Err(Error::unavailable(Device::Cuda(card), REASON))
 }

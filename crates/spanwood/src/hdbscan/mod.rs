@@ -16,9 +16,10 @@ use condense::CondensedTree;
 pub use cut::dbscan;
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use search::Search;
-use search::TreeSettings;
+pub(crate) use search::TreeSettings;
 pub use select::Selection;
 use select::Selector;
+pub(crate) use spanning_tree::SpanningTree;
 use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
 
 use crate::{Device, threads};

@@ -13,7 +13,7 @@ pub(super) const GRAIN: usize = 8192;
 /// Its nodes are the sites in the search's order, which keeps neighbours close in memory, and then
 /// the repeated rows.
 #[derive(Debug, Clone)]
-pub(super) struct SpanningTree {
+pub(crate) struct SpanningTree {
     /// Ascending by key.
     pub edges: Vec<Edge<f64>>,
     /// Each node's row.
@@ -27,9 +27,9 @@ pub(super) struct SpanningTree {
 }
 
 impl SpanningTree {
-    /// Sorts the tree of the sites, whose first rows are `rows`, and hangs the repeats on it.
-    pub fn new<T: Real>(tree: ReachabilityTree<T>, mut rows: Vec<u32>, roster: Roster) -> Self {
-        let ReachabilityTree { mut cores, mut edges } = tree;
+    /// Sorts the tree of the sites and hangs the repeats on it.
+    pub fn new<T: Real>(tree: ReachabilityTree<T>, roster: Roster) -> Self {
+        let ReachabilityTree { mut cores, mut edges, mut rows } = tree;
         let skipped = roster.missing.len() + roster.infinite.len();
         let mut nodes = inverse(&rows, rows.len() + roster.repeats.len() + skipped);
         for &[first, row] in &roster.repeats {

@@ -1,12 +1,10 @@
 //! Ordering sites so that those below each node lie close together.
 
 use rayon::prelude::*;
+use spanwood_core::{LEAF, Real};
 
-use super::LEAF;
-use crate::Real;
+use crate::GRAIN;
 
-/// The fewest sites worth handing to another thread.
-pub const GRAIN: usize = 4096;
 /// Sites looked at to find a node's widest column.
 const SAMPLE: usize = 128;
 

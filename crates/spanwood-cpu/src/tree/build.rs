@@ -1,21 +1,14 @@
 //! A balanced spatial tree with no pointers.
 
-mod split;
-
 use std::ops::Range;
 
 use rayon::prelude::*;
+use spanwood_core::{CHAIN, LEAF, Real, Sites};
 
-use self::split::{GRAIN, bounds};
-use crate::{CHAIN, Real, Sites};
+use super::split::{self, bounds};
+use crate::GRAIN;
 
-/// The sites in every leaf but the last.
-pub const LEAF: usize = 16;
-
-/// A complete binary tree over reordered sites, with a tight box for each node.
-///
-/// The root is node 1 and the children of node `i` are `2i` and `2i + 1`, so nodes `leaves` to
-/// `2 * leaves - 1` are the leaves. Splitting by count keeps it balanced whatever the outliers.
+/// A tree over reordered sites, numbered as [`LEAF`] describes, with a tight box for each node.
 pub struct KdTree<T> {
     /// The number of leaves.
     pub leaves: usize,
@@ -62,13 +55,6 @@ impl<T: Real> KdTree<T> {
         let deepest = self.leaves.next_power_of_two();
         let leaf = node + if node < deepest { self.leaves } else { 0 } - deepest;
         leaf * LEAF..self.sites.min((leaf + 1) * LEAF)
-    }
-
-    /// The inner nodes, one level at a time from the deepest.
-    pub fn levels(&self) -> impl Iterator<Item = Range<usize>> + use<T> {
-        let leaves = self.leaves;
-        let depth = leaves.next_power_of_two().ilog2();
-        (0..depth).rev().map(move |d| 1 << d..leaves.min(2 << d))
     }
 
     /// A value for each node: `leaf` of a leaf's sites, and `join` of an inner node's children.

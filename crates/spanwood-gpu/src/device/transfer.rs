@@ -1,0 +1,78 @@
+//! Moving arrays to a device, and from it.
+
+use std::any::Any;
+
+use bytemuck::Pod;
+use cubecl::cuda::CudaRuntime;
+use cubecl::prelude::*;
+use spanwood_core::{Memory, Result, Stored};
+
+use super::card::Context;
+use super::{Buffer, CUBE, Device, spread};
+
+/// CubeCL copies an upload twice on the host, which is quick only while it fits in cache.
+const PIECE_BYTES: usize = 4 << 20;
+
+impl<R: Runtime> Device<R> {
+    pub fn upload<E: Pod>(&self, values: &[E]) -> Result<Buffer<E>> {
+        Ok(self.import(Memory::Host(bytemuck::cast_slice(values)))?.cast(values.len()))
+    }
+
+    /// A copy of memory on the host or on this card, padded to whole words.
+    pub fn import(&self, memory: Memory) -> Result<Buffer<u32>> {
+        let buffer = self.empty(memory.bytes().div_ceil(4))?;
+        match (self.on_card(&buffer)?, memory) {
+            // SAFETY: the buffer is at least of this size, and ours alone.
+            (Some((context, address)), _) => unsafe { context.write(address, memory)? },
+            (None, Memory::Host(bytes)) => {
+                for (number, bytes) in bytes.chunks(PIECE_BYTES).enumerate() {
+                    let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
+                    let (piece, start) =
+                        (Buffer::small(&self.client, &words), number * PIECE_BYTES / 4);
+                    place::launch(
+                        &self.client,
+                        spread(words.len()),
+                        CUBE,
+                        piece.arg(),
+                        buffer.arg(),
+                        start,
+                    );
+                }
+            }
+            (None, Memory::Card(_)) => return Err(self.unavailable("it cannot read CUDA's memory")),
+        }
+        Ok(buffer)
+    }
+
+    /// Waits for every launch so far, and copies a buffer to the host.
+    pub fn read<E: Pod>(&self, buffer: &Buffer<E>) -> Result<Vec<E>> {
+        let bytes = self.client.read_one(buffer.handle.clone()).map_err(|e| self.failed(e))?;
+        Ok(bytemuck::pod_collect_to_vec(&bytes[..buffer.len() * size_of::<E>()]))
+    }
+
+    /// A buffer as a job's result: on the host, unless the card is to keep it.
+    pub fn export<E: Pod>(&self, buffer: &Buffer<E>, keep: bool) -> Result<Stored<E>> {
+        let Some((context, address)) = self.on_card(buffer)?.filter(|_| keep) else {
+            return self.read(buffer).map(Stored::Host);
+        };
+        // SAFETY: the buffer is of this size, and is borrowed until the copy is made.
+        let span = unsafe { context.span(address, buffer.len() * size_of::<E>()) };
+        context.keep(Memory::Card(span)).map(Stored::Card)
+    }
+
+    /// On CUDA, where a buffer is, once every launch so far has finished.
+    fn on_card<E>(&self, buffer: &Buffer<E>) -> Result<Option<(Context, u64)>> {
+        let client = (&self.client as &dyn Any).downcast_ref::<ComputeClient<CudaRuntime>>();
+        let Some((client, context)) = client.zip(self.cuda) else { return Ok(None) };
+        let memory = client.get_resource(buffer.handle.clone()).map_err(|e| self.failed(e))?;
+        self.finish()?;
+        Ok(Some((context, memory.resource().ptr)))
+    }
+}
+
+#[cube(launch)]
+fn place(piece: &Array<u32>, array: &mut Array<u32>, start: usize) {
+    if ABSOLUTE_POS < piece.len() {
+        array[start + ABSOLUTE_POS] = piece[ABSOLUTE_POS];
+    }
+}

@@ -1,0 +1,65 @@
+//! Running a job on the device that was asked for, or on the CPU if `auto`'s GPU fails.
+
+use spanwood_core::{Array, Backend, Error, Memory, Result};
+use spanwood_cpu::Cpu;
+
+use super::{Device, gpu};
+use crate::Warning;
+
+/// What a GPU takes to start. A job that the CPU finishes sooner is not worth one.
+const START_UP_SECONDS: f64 = 0.5;
+
+/// A job's result, the device that found it, and what to tell the user.
+#[allow(missing_docs)]
+pub struct Ran<T> {
+    pub result: T,
+    pub device: Device,
+    pub warnings: Vec<Warning>,
+}
+
+impl Device {
+    /// Runs a job that would take one CPU thread about that many seconds. It is given the arrays
+    /// in memory that its backend can read.
+    pub(crate) fn run<T>(
+        self,
+        arrays: &[Array],
+        seconds: f64,
+        job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
+    ) -> Result<Ran<T>> {
+        let asked = self.or_environment()?;
+        let worth_a_gpu = seconds > START_UP_SECONDS * rayon::current_num_threads() as f64;
+        let first = match (asked, arrays.iter().find_map(Array::card)) {
+            (Self::Auto | Self::Gpu, Some(card)) => Self::Cuda(card),
+            (Self::Auto, None) if worth_a_gpu => gpu::first_real().unwrap_or(Self::Cpu),
+            (Self::Auto, None) => Self::Cpu,
+            (Self::Gpu, None) => gpu::first_real()?,
+            (named, _) => named,
+        };
+        let on = |device: Self, warnings| {
+            let backend = match device {
+                Self::Cuda(number) => gpu::open_cuda(number)?,
+                Self::Wgpu(number) => gpu::open_wgpu(number)?,
+                _ => Box::new(Cpu::default()),
+            };
+            let copy = |array: &Array| match array.memory {
+                Memory::Card(span) if device != Self::Cuda(span.card()) => {
+                    gpu::download(span).map(Some)
+                }
+                _ => Ok(None),
+            };
+            let copies = arrays.iter().map(copy).collect::<Result<Vec<_>>>()?;
+            let arrays: Vec<Array> = (arrays.iter().zip(&copies))
+                .map(|(array, copy)| copy.as_ref().map_or(*array, |bytes| array.over(bytes)))
+                .collect();
+            Ok(Ran { result: job(&*backend, &arrays)?, device, warnings })
+        };
+        match on(first, Vec::new()) {
+            Err(error @ (Error::DeviceUnavailable { .. } | Error::DeviceFailed { .. }))
+                if asked == Self::Auto && first != Self::Cpu =>
+            {
+                on(Self::Cpu, vec![Warning::FellBackToCpu(error)])
+            }
+            result => result,
+        }
+    }
+}
