@@ -9,53 +9,26 @@ Exits with 1 if an answer differs or the memory bound is passed.
 import argparse
 import importlib.util
 import json
-import multiprocessing
-import re
 import sys
-import tempfile
-import time
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor
 from concurrent.futures import TimeoutError as FutureTimeoutError
 from pathlib import Path
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 import spanwood
 from hdbscan_peers import PEERS, SETTINGS, Weights
+from measure import in_fresh_process, peak_bytes, positive, sized, timed, verdict
 from workloads import POINT_SETS, Points
 
-T = TypeVar("T")
 Report = dict[str, Any]
 
 # The inputs are f32, and each library rounds in its own order.
 RELATIVE_TOLERANCE = 1e-5
 # A peer's fit is not repeated once its fits have taken this long.
 ENOUGH_SECONDS = 10.0
-
-
-def timed(function: Callable[[Points], T], points: Points) -> tuple[float, T]:
-    start = time.perf_counter()
-    result = function(points)
-    return time.perf_counter() - start, result
-
-
-def in_fresh_process(
-    function: Callable[..., T], points: Points, *args: object, limit: float | None = None
-) -> T:
-    """Call `function(path_of_points, *args)`; a file, unlike a pipe, is read with no spare copy."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "points.npy")
-        np.save(path, points)
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            try:
-                return pool.submit(function, path, *args).result(limit)
-            except FutureTimeoutError:
-                for child in multiprocessing.active_children():
-                    child.kill()
-                raise
 
 
 def fit(points: Points, device: str) -> spanwood.HDBSCAN:
@@ -65,7 +38,7 @@ def fit(points: Points, device: str) -> spanwood.HDBSCAN:
 def time_spanwood(points: Points, device: str, repeat: int) -> tuple[Report, spanwood.HDBSCAN]:
     totals, stages = [], []
     for _ in range(1 + repeat):
-        seconds, model = timed(lambda points: fit(points, device), points)
+        seconds, model = timed(fit, points, device)
         totals.append(seconds)
         stages.append(
             model._stage_seconds | {"other": seconds - sum(model._stage_seconds.values())}
@@ -87,7 +60,7 @@ def time_spanwood(points: Points, device: str, repeat: int) -> tuple[Report, spa
 
 
 def time_peer(path: Path, name: str, repeat: int) -> tuple[float, Weights]:
-    points = np.load(path)
+    [points] = np.load(path).values()
     PEERS[name].weights(points[:1000])  # Imports, threads and GPU start-up are not timed.
     totals: list[float] = []
     while len(totals) < repeat and sum(totals) < ENOUGH_SECONDS:
@@ -102,7 +75,7 @@ def run_peer(name: str, points: Points, ours: Weights, args: argparse.Namespace)
     if not PEERS[name].is_feasible(*points.shape):
         return {"skipped": "input too large"}
     try:
-        seconds, theirs = in_fresh_process(time_peer, points, name, args.repeat, limit=args.limit)
+        seconds, theirs = in_fresh_process(time_peer, [points], name, args.repeat, limit=args.limit)
     except BrokenExecutor:
         return {"skipped": "crashed"}
     except FutureTimeoutError:
@@ -124,7 +97,7 @@ def measure_speed(points: Points, args: argparse.Namespace) -> Report:
         )
         print(f"  {f'{name} ({PEERS[name].timed})':28}{outcome}")
     if model.device_ != "cpu" and args.cpu_check:
-        seconds, cpu = timed(lambda points: fit(points, "cpu"), points)
+        seconds, cpu = timed(fit, points, "cpu")
         same = all(
             np.array_equal(getattr(model, name), getattr(cpu, name))
             for name in ("labels_", "probabilities_")
@@ -134,45 +107,20 @@ def measure_speed(points: Points, args: argparse.Namespace) -> Report:
     return report
 
 
-def resident_bytes(field: str) -> int:
-    # getrusage will not do: its peak starts from the parent's.
-    [kib] = re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
-    return 1024 * int(kib)
-
-
 def peak_above_input(path: Path) -> int:
-    points = np.load(path)
-    before = resident_bytes("VmRSS")
-    fit(points, "cpu")
-    return resident_bytes("VmHWM") - before
+    [points] = np.load(path).values()
+    return peak_bytes(lambda: fit(points, "cpu"))[0]
 
 
 def measure_memory(points: Points) -> Report:
     """The bound is twice the input, itself included, plus 400 bytes a row."""
-    peak = in_fresh_process(peak_above_input, points)
+    peak = in_fresh_process(peak_above_input, [points])
     bound = points.nbytes + 400 * len(points)
     print(
         f"  peak {peak / 1e6:.1f} MB above the input's {points.nbytes / 1e6:.1f} MB,"
         f" of {bound / 1e6:.1f} MB allowed: {verdict(peak <= bound)}"
     )
     return {"input_bytes": points.nbytes, "peak": peak, "bound": bound, "ok": peak <= bound}
-
-
-def verdict(ok: bool) -> str:
-    return "ok" if ok else "FAILED"
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
-    return int(text)
-
-
-def workload(text: str) -> tuple[str, int]:
-    name, _, rows = text.partition(":")
-    if name not in POINT_SETS:
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(POINT_SETS)}")
-    return name, positive(rows)
 
 
 def peer_names(text: str) -> list[str]:
@@ -187,7 +135,9 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("inputs", nargs="+", type=workload, metavar="NAME:ROWS", help=", ".join(POINT_SETS))
+    add(
+        "inputs", nargs="+", type=sized(POINT_SETS), metavar="NAME:ROWS", help=", ".join(POINT_SETS)
+    )
     add("--device", default="auto", help="where Spanwood runs (default: %(default)s)")
     add("--peers", type=peer_names, default=",".join(PEERS), help="none, or some of %(default)s")
     add("--repeat", type=positive, default=3, help="warm fits to time (default: %(default)s)")

@@ -13,6 +13,17 @@ def _default_device(monkeypatch):
 
 
 @pytest.fixture
+def gpu():
+    """The GPU under test. A missing one is a failure."""
+    return os.environ.get("SPANWOOD_TEST_DEVICE", "wgpu")
+
+
+@pytest.fixture(params=["cpu", "gpu"])
+def device(request, gpu):
+    return gpu if request.param == "gpu" else "cpu"
+
+
+@pytest.fixture
 def blobs():
     """Three pairs of neighbouring blobs in noise, shuffled. No two distances are equal."""
     rng = np.random.default_rng(0)

@@ -1,7 +1,5 @@
 """A GPU gives the CPU's answer. SPANWOOD_TEST_DEVICE names it; a missing one is a failure."""
 
-import os
-
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -9,17 +7,15 @@ from numpy.testing import assert_array_equal
 import spanwood
 from spanwood import HDBSCAN
 
-DEVICE = os.environ.get("SPANWOOD_TEST_DEVICE", "wgpu")
-
 
 @pytest.mark.parametrize(("algorithm", "columns"), [("kd_tree", 3), ("brute", 20)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_gpu_equals_cpu(algorithm, columns, dtype):
+def test_gpu_equals_cpu(algorithm, columns, dtype, gpu):
     # Small integers, whose distances are exact whether or not a driver fuses multiply-adds.
     rng = np.random.default_rng(0)
     centres = rng.integers(0, 60, (4, columns))
     X = (centres.repeat(75, axis=0) + rng.integers(0, 8, (300, columns))).astype(dtype)
-    gpu, cpu = (HDBSCAN(10, algorithm=algorithm, device=name).fit(X) for name in (DEVICE, "cpu"))
+    gpu, cpu = (HDBSCAN(10, algorithm=algorithm, device=name).fit(X) for name in (gpu, "cpu"))
 
     assert cpu.labels_.max() > 0
     assert gpu.device_ != "cpu"

@@ -27,7 +27,9 @@ def points(X: Any, estimator: BaseEstimator | None = None) -> Any:
     """Return X as the engine reads it, copied only if need be. An estimator records its columns."""
     if on_card(X):
         if len(X.shape) != 2 or X.shape[0] < 2:
-            raise ValueError(f"X has shape {tuple(X.shape)}, but it must be a table of 2 or more rows")
+            raise ValueError(
+                f"X has shape {tuple(X.shape)}, but it must be a table of 2 or more rows"
+            )
         return X if estimator is None else validate_data(estimator, X, skip_check_array=True)
     X = untracked(X)
     if issparse(X):

@@ -3,10 +3,11 @@
 use spanwood::{
     Clustering, Error, Hdbscan, INFINITE, MISSING, Metric, NOISE, Points, Search, Warning,
 };
-use spanwood_core::{KdTree, Sites};
+use spanwood_core::{LEAF, Trees};
+use spanwood_cpu::Cpu;
 
 use crate::data::{Random, Table, clumps, renumbered};
-use crate::engines::{assert_same, cpu, engines, gpu, weights};
+use crate::engines::{assert_same, cpu, engines, gpu, open_gpu, solve, weights};
 
 fn settings() -> Hdbscan {
     Hdbscan::new().min_cluster_size(15).min_samples(5)
@@ -192,10 +193,12 @@ fn the_spatial_tree_keeps_categories_apart() {
         table.values.extend([random.below(256), random.below(256)].map(|value| value as f64));
         table.values.extend((0..12).map(|flag| if flag == category { 256.0 } else { 0.0 }));
     }
-    let tree =
-        KdTree::new(&mut Sites::<f64>::new(table.points(), Metric::Euclidean, 1.0).unwrap().0);
-    let leaves = tree.boxes.chunks(28).skip(tree.leaves);
-    assert!(leaves.filter(|corners| corners[2..14] != corners[16..]).count() < 12);
+    for backend in [&Cpu::default() as &dyn Trees<f64>, &open_gpu()] {
+        let (tree, _) = solve(backend, table.points(), Metric::Euclidean, 1, Search::Tree).unwrap();
+        let flags = |row: u32| &table.values[14 * row as usize..][2..14];
+        let mixed = |leaf: &&[u32]| leaf.iter().any(|&row| flags(row) != flags(leaf[0]));
+        assert!(tree.rows.chunks(LEAF).filter(mixed).count() < 12);
+    }
     let expected = cpu(Search::Tiles).fit(&settings(), table.points());
     for engine in [cpu(Search::Tree), gpu(Search::Tree)] {
         assert_same(&engine.fit(&settings(), table.points()), &expected, engine);

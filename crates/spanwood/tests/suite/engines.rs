@@ -1,8 +1,12 @@
 //! The combinations of device and search under test.
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use spanwood::{Clustering, Device, Hdbscan, Points, Search};
+use proptest::test_runner::{Config, RngSeed};
+use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Search};
+use spanwood_core::{ReachabilityTree, Real, Request, Roster, Trees};
+use spanwood_gpu::{Api, Gpu};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Engine {
@@ -24,6 +28,11 @@ impl Engine {
     pub fn size(self, full: usize, small: usize) -> usize {
         if self.software { small } else { full }
     }
+
+    /// The nodes of a large graph.
+    pub fn graph_size(self) -> usize {
+        self.size(if self.device == Device::Cpu { 2_000_000 } else { 10_000_000 }, 20_000)
+    }
 }
 
 pub fn cpu(search: Search) -> Engine {
@@ -42,8 +51,39 @@ pub fn gpu(search: Search) -> Engine {
     Engine { device: GPU.0, search, software: GPU.1 }
 }
 
+/// The backend of the GPU under test.
+pub fn open_gpu() -> Gpu {
+    match gpu(Search::Auto).device {
+        Device::Cuda(number) => Gpu::open(Api::Cuda, number).unwrap(),
+        Device::Wgpu(number) => Gpu::open(Api::Wgpu, number).unwrap(),
+        other => panic!("{other} is no GPU"),
+    }
+}
+
+/// A backend's own result.
+pub fn solve<T: Real>(
+    backend: &dyn Trees<T>,
+    points: Points,
+    metric: Metric,
+    min_samples: usize,
+    search: Search,
+) -> Result<(ReachabilityTree<T>, Roster), Error> {
+    let request = Request { points, metric, min_samples, gain: 1.0, search };
+    backend.reachability_tree(&request, &|_| ControlFlow::Continue(()))
+}
+
 pub fn engines() -> [Engine; 4] {
     [cpu(Search::Tree), cpu(Search::Tiles), gpu(Search::Tree), gpu(Search::Tiles)]
+}
+
+/// One engine of each backend, for jobs that have no choice of search.
+pub fn backends() -> [Engine; 2] {
+    [cpu(Search::Auto), gpu(Search::Auto)]
+}
+
+/// That many cases of a property, the same on every run.
+pub fn cases(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(0), failure_persistence: None, ..Config::default() }
 }
 
 pub fn weights(clustering: &Clustering) -> Vec<f64> {

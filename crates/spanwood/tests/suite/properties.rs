@@ -1,17 +1,15 @@
 //! Every engine gives the reference's answer.
 
-use std::ops::ControlFlow;
-
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, TestRunner};
 use spanwood::{Hdbscan, Metric, Search, Selection};
-use spanwood_core::{Backend, Frame, Index, KdTree, Problem, Real, Sites};
+use spanwood_core::{Real, Trees};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, Table, clumps};
-use crate::engines::{Engine, assert_same, cpu, engines, gpu, weights};
+use crate::engines::{Engine, assert_same, cpu, engines, gpu, solve, weights};
 use crate::reference::Settings;
 
 #[derive(Debug, Clone)]
@@ -109,13 +107,8 @@ fn check(engine: Engine, case: &Case) {
 }
 
 fn matches_reference(engine: Engine, columns: &'static [usize]) {
-    let config = Config {
-        cases: engine.size(600, 150) as u32,
-        rng_seed: RngSeed::Fixed(0),
-        failure_persistence: None,
-        max_shrink_iters: 200,
-        ..Config::default()
-    };
+    let config =
+        Config { max_shrink_iters: 200, ..crate::engines::cases(engine.size(600, 150) as u32) };
     let result = TestRunner::new(config).run(&cases(columns), |case| {
         check(engine, &case);
         Ok(())
@@ -192,18 +185,13 @@ fn the_filter_discards_nothing_that_it_cannot_resolve() {
 fn every_instruction_set_gives_the_same_bits() {
     fn compare<T: Real>(table: &Table, min_samples: usize)
     where
-        Cpu: Backend<T>,
+        Cpu: Trees<T>,
     {
-        let mut sites = Sites::<T>::new(table.points(), Metric::Euclidean, 1.0).unwrap().0;
-        let index = match table.columns {
-            ..=5 => Index::Tree(KdTree::new(&mut sites)),
-            _ => Index::Tiles(Frame::new(&sites)),
-        };
-        let problem = Problem { sites, index, min_samples, gain: T::from_f64(1.0) };
+        let search = if table.columns <= 5 { Search::Tree } else { Search::Tiles };
         let solve = |instructions| {
-            let tree = Cpu(instructions)
-                .reachability_tree(&problem, &|_| ControlFlow::Continue(()))
-                .unwrap();
+            let (points, backend) = (table.points(), Cpu(instructions));
+            let (tree, _) =
+                solve(&backend, points, Metric::Euclidean, min_samples, search).unwrap();
             let mut keys: Vec<_> = tree.edges.iter().map(|edge| edge.key).collect();
             keys.sort_by(|a, b| a.partial_cmp(b).unwrap());
             (tree.cores, keys)
