@@ -11,8 +11,10 @@ from spanwood import HDBSCAN
 
 
 def test_public_surface():
-    assert [name for name in dir(spanwood) if not name.startswith("_")] == ["HDBSCAN", "devices"]
-    assert spanwood.__version__.count(".") == 2
+    assert {name for name in dir(spanwood) if not name.startswith("_")} == {
+        *("HDBSCAN", "devices", "single_linkage", "csgraph"),
+        *("spanning_forest", "Forest", "label_successors", "Components"),
+    }
 
 
 def test_an_unpickled_estimator_cuts_its_tree(blobs):

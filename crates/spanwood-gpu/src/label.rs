@@ -1,7 +1,7 @@
 //! The components of a graph in which every node points at one node.
 
 use cubecl::prelude::*;
-use spanwood_core::Result;
+use spanwood_core::{NONE, Result};
 
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::flags::{Flags, Ranks, insert, no_members, rank};
@@ -25,6 +25,9 @@ impl Labelling {
 
 /// Labels the graph by concurrent union-find, so a cycle may have any length.
 /// Every successor must be a node.
+///
+/// Roots are linked in a scrambled order of the nodes. That keeps the trees logarithmically deep,
+/// where the nodes' own order would make a path into one chain for some unit to walk alone.
 pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<Labelling> {
     let (client, nodes, alarm) = (&device.client, successor.len(), || device.alarm.arg());
     let (parent, closes) = (device.empty::<u32>(nodes)?, device.empty(nodes)?);
@@ -41,20 +44,47 @@ pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<
         alarm(),
     );
 
-    let roots = no_members(device, nodes)?;
-    find_roots::launch(client, spread(nodes), CUBE, parent.arg(), roots.arg());
-    let (roots, labels) = (Flags::new(device, roots)?, device.empty(nodes)?);
-    number::launch(client, spread(nodes), CUBE, parent.arg(), roots.arg(), labels.arg(), alarm());
-    Ok(Labelling { labels, count: roots.count, closes })
+    let (labels, firsts) = (device.empty(nodes)?, device.filled(nodes, NONE)?);
+    let (plain, atomic) = (firsts.arg(), firsts.arg());
+    flatten::launch(
+        client,
+        spread(nodes),
+        CUBE,
+        parent.arg(),
+        labels.arg(),
+        plain,
+        atomic,
+        alarm(),
+    );
+    let words = no_members(device, nodes)?;
+    flag::launch(client, spread(nodes), CUBE, firsts.arg(), words.arg());
+    let flags = Flags::new(device, words)?;
+    number::launch(client, spread(nodes), CUBE, firsts.arg(), flags.arg(), labels.arg());
+    Ok(Labelling { labels, count: flags.count, closes })
 }
 
-/// An edge that goes down in number is a link already.
+/// Whether one node comes before another in the scrambled order.
+#[cube]
+fn precedes(a: u32, b: u32) -> bool {
+    scramble(a) < scramble(b)
+}
+
+/// A permutation of the words, in which every bit moves every other.
+#[cube]
+pub fn scramble(word: u32) -> u32 {
+    let product = (word ^ (word >> 16)) * 0x9e37_79b9u32;
+    let product = (product ^ (product >> 15)) * 0x85eb_ca6bu32;
+    product ^ (product >> 13)
+}
+
+/// An edge to an earlier node is a link already.
 #[cube(launch)]
 fn link(successor: &Array<u32>, parent: &mut Array<u32>, closes: &mut Array<u32>) {
     let node = ABSOLUTE_POS;
     if node < parent.len() {
-        parent[node] = min(node as u32, successor[node]);
-        closes[node] = u32::cast_from(successor[node] == node as u32);
+        let (own, next) = (node as u32, successor[node]);
+        parent[node] = select(precedes(next, own), next, own);
+        closes[node] = u32::cast_from(next == own);
     }
 }
 
@@ -95,7 +125,7 @@ fn unite(
     }
     let mut a = node as u32;
     let mut b = successor[node];
-    if a < b {
+    if precedes(a, b) {
         loop {
             let first = find(parent, a);
             let second = find(parent, b);
@@ -103,9 +133,9 @@ fn unite(
                 closes[node] = 1;
                 break;
             }
-            // Links only go down in number, so they cannot form a cycle.
-            let high = max(first, second);
-            a = min(first, second);
+            // Links only go to earlier nodes, so they cannot form a cycle.
+            let high = select(precedes(first, second), second, first);
+            a = first ^ second ^ high;
             let link = &links[high as usize];
             b = link.compare_exchange_weak(high, a);
             // A weak exchange may fail for no reason, and CubeCL does not pass that on.
@@ -119,21 +149,40 @@ fn unite(
     }
 }
 
+/// Finds each node's root, and each root's first node. `seen` and `firsts` are one buffer.
 #[cube(launch)]
-fn find_roots(parent: &Array<u32>, roots: &mut Array<Atomic<u32>>) {
-    let node = ABSOLUTE_POS;
-    if node < parent.len() {
-        if parent[node] == node as u32 {
-            insert(roots, node);
+fn flatten(
+    parent: &mut Array<u32>,
+    roots: &mut Array<u32>,
+    seen: &mut Array<u32>,
+    firsts: &mut Array<Atomic<u32>>,
+    alarm: &mut Array<u32>,
+) {
+    if ABSOLUTE_POS < roots.len() {
+        let node = ABSOLUTE_POS as u32;
+        let root = find(parent, node);
+        roots[ABSOLUTE_POS] = root;
+        if node < seen[root as usize] {
+            firsts[root as usize].fetch_min(node);
         }
+        check_loops(alarm);
     }
 }
 
 #[cube(launch)]
-fn number(parent: &mut Array<u32>, roots: &Ranks, labels: &mut Array<u32>, alarm: &mut Array<u32>) {
+fn flag(firsts: &Array<u32>, words: &mut Array<Atomic<u32>>) {
+    if ABSOLUTE_POS < firsts.len() {
+        if firsts[ABSOLUTE_POS] != NONE {
+            insert(words, firsts[ABSOLUTE_POS] as usize);
+        }
+    }
+}
+
+/// Replaces each node's root by its part's number.
+#[cube(launch)]
+fn number(firsts: &Array<u32>, flags: &Ranks, labels: &mut Array<u32>) {
     if ABSOLUTE_POS < labels.len() {
-        labels[ABSOLUTE_POS] = rank(roots, find(parent, ABSOLUTE_POS as u32) as usize);
-        check_loops(alarm);
+        labels[ABSOLUTE_POS] = rank(flags, firsts[labels[ABSOLUTE_POS] as usize] as usize);
     }
 }
 

@@ -6,6 +6,7 @@ use spanwood_core::{Metric, NONE, Request, Result, Roster, SAMPLE, Survey, strid
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::flags::{Flags, Ranks, insert, no_members, rank};
+use crate::label::scramble;
 use crate::raw::{Imported, Raw, bits, flaw, real};
 
 pub struct Sites<F> {
@@ -132,13 +133,6 @@ struct Table<F: Float> {
     hashes: Array<u32>,
 }
 
-#[cube]
-fn mix(hash: u32, word: u32) -> u32 {
-    let product = (hash ^ word) * 0x9e37_79b9u32;
-    let product = (product ^ (product >> 15)) * 0x85eb_ca6bu32;
-    product ^ (product >> 13)
-}
-
 /// Fills the table, by the steps of [`Metric::embed`].
 #[cube(launch)]
 fn embed<F: Float>(raw: &Raw, cosine: u32, table: &mut Table<F>, alarm: &mut Array<u32>) {
@@ -181,7 +175,7 @@ fn embed<F: Float>(raw: &Raw, cosine: u32, table: &mut Table<F>, alarm: &mut Arr
             }
             table.values[row * table.columns + column] = rounded;
             embedded = max(embedded, F::abs(rounded));
-            hash = mix(mix(hash, u32::cast_from(word >> 32)), u32::cast_from(word));
+            hash = scramble(scramble(hash + u32::cast_from(word >> 32)) + u32::cast_from(word) + 1);
         }
         table.largest[row] = embedded;
         table.hashes[row] = hash;

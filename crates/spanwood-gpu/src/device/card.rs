@@ -1,5 +1,7 @@
 //! Direct use of a CUDA card's memory, which CubeCL copies slowly and cannot share.
 
+use std::any::Any;
+
 use cudarc::driver::result::{self as driver, DriverError};
 use cudarc::driver::sys;
 use spanwood_core::{CardMemory, CardSpan, Error, Memory, Result};
@@ -48,15 +50,6 @@ impl Context {
         self.call(|| Ok(driver::mem_get_info()?.0 as u64))
     }
 
-    /// A stretch of this card's memory.
-    ///
-    /// # Safety
-    /// As [`CardSpan::new`].
-    pub unsafe fn span(self, address: u64, bytes: usize) -> CardSpan {
-        // SAFETY: the caller vouches for it.
-        unsafe { CardSpan::new(self.card, address, bytes) }
-    }
-
     /// Copies memory to the card.
     ///
     /// # Safety
@@ -73,29 +66,39 @@ impl Context {
         })
     }
 
-    /// A copy in an allocation of its own. The driver waits for every stream before it frees one,
-    /// so another library may hold it.
-    pub fn keep(self, from: Memory) -> Result<CardMemory> {
-        // SAFETY: the memory is not read before it is written.
-        let address = self.call(|| unsafe { driver::malloc_sync(from.bytes().max(1)) })?;
-        let owner = Box::new(Allocation { context: self, address });
-        // SAFETY: the allocation is of this size, and lasts as long as its owner.
-        unsafe {
-            self.write(address, from)?;
-            Ok(CardMemory { span: self.span(address, from.bytes()), owner })
-        }
+    /// Memory for another library to hold. `owner` is dropped once that has let go of it, and
+    /// whatever it has queued on the card has finished.
+    ///
+    /// # Safety
+    /// `owner` must keep that many bytes from `address` allocated on this card.
+    pub unsafe fn lend(
+        self,
+        address: u64,
+        bytes: usize,
+        owner: impl Any + Send + Sync,
+    ) -> CardMemory {
+        // SAFETY: the caller vouches for it.
+        let span = unsafe { CardSpan::new(self.card, address, bytes) };
+        // A tuple's fields are dropped in order.
+        CardMemory { span, owner: Box::new((Wait(self), owner)) }
     }
 }
 
-struct Allocation {
-    context: Context,
-    address: u64,
+struct Wait(Context);
+
+impl Drop for Wait {
+    fn drop(&mut self) {
+        // An error means that the driver has shut down.
+        let _ = self.0.call(driver::ctx::synchronize);
+    }
 }
+
+struct Allocation(Context, u64);
 
 impl Drop for Allocation {
     fn drop(&mut self) {
         // SAFETY: this is the only owner. An error means that the driver has shut down.
-        let _ = self.context.copy(|| unsafe { driver::free_sync(self.address) });
+        let _ = self.0.call(|| unsafe { driver::free_sync(self.1) });
     }
 }
 
@@ -111,5 +114,11 @@ pub fn download(span: CardSpan) -> Result<Vec<u8>> {
 
 /// Copies bytes to new memory on a card. It needs only the driver.
 pub fn place(bytes: &[u8], card: usize) -> Result<CardMemory> {
-    Context::new(card)?.keep(Memory::Host(bytes))
+    let context = Context::new(card)?;
+    // SAFETY: the allocation is of this size, is written before it is read, and is its own owner.
+    unsafe {
+        let address = context.call(|| driver::malloc_sync(bytes.len().max(1)))?;
+        let memory = context.lend(address, bytes.len(), Allocation(context, address));
+        context.write(address, Memory::Host(bytes)).map(|()| memory)
+    }
 }

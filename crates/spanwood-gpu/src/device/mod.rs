@@ -164,8 +164,7 @@ impl<R: Runtime> Device<R> {
     pub fn reserve(&self, bytes: u64) -> Result<()> {
         let Some(cuda) = &self.cuda else { return Ok(()) };
         let pool = self.client.memory_usage().map_err(|e| self.failed(e))?;
-        let free = cuda.free_bytes()?;
-        let free = free + pool.bytes_reserved.saturating_sub(pool.bytes_in_use);
+        let spare = pool.bytes_reserved.saturating_sub(pool.bytes_in_use);
         // CubeCL cuts buffers from pages. Each size of page is a quarter of the last, and serves
         // buffers up to an eighth as large. One page of each size in use may be nearly empty.
         let scratch = self.scratch_bytes() as u64;
@@ -175,7 +174,7 @@ impl<R: Runtime> Device<R> {
         while largest <= served / 8 {
             (page, served) = (page / 4, served / 8);
         }
-        self.fits("the job", bytes + 2 * scratch + page + page / 3, free)
+        self.fits("the job", bytes + 2 * scratch + page + page / 3, spare + cuda.free_bytes()?)
     }
 
     /// How large a buffer that is only a working space may be.

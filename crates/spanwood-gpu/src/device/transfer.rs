@@ -55,9 +55,9 @@ impl<R: Runtime> Device<R> {
         let Some((context, address)) = self.on_card(buffer)?.filter(|_| keep) else {
             return self.read(buffer).map(Stored::Host);
         };
-        // SAFETY: the buffer is of this size, and is borrowed until the copy is made.
-        let span = unsafe { context.span(address, buffer.len() * size_of::<E>()) };
-        context.keep(Memory::Card(span)).map(Stored::Card)
+        let bytes = buffer.len() * size_of::<E>();
+        // SAFETY: the buffer is of this size, and its handle keeps it from the pool.
+        Ok(Stored::Card(unsafe { context.lend(address, bytes, buffer.handle.clone()) }))
     }
 
     /// On CUDA, where a buffer is, once every launch so far has finished.

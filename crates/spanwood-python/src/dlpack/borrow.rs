@@ -23,6 +23,9 @@ impl Borrowed<'_> {
         let tensor = self.tensor()?;
         let kind = kind(tensor)?;
         let (shape, strides) = layout(tensor)?;
+        // CuPy divides a negative stride in bytes as if it were unsigned. This undoes that.
+        let size = kind.bytes() as isize;
+        let strides = strides.map(|stride| stride.wrapping_mul(size) / size);
         let empty = shape.contains(&0);
         let reaches = [0, 1].map(|axis| match empty {
             true => 0,
