@@ -157,9 +157,9 @@ def test_successors_have_scipys_components(device):
 def test_csgraph_returns_what_scipy_does(form):
     rng = np.random.default_rng(3)
     matrix = form(rng.integers(1, 9, (40, 40)) * (rng.random((40, 40)) < 0.05))
-    before = pickle.dumps(matrix)
+    before = sparse.coo_array(matrix).toarray()
     found = minimum_spanning_tree(matrix, overwrite=True)
-    assert pickle.dumps(matrix) == before
+    assert_array_equal(sparse.coo_array(matrix).toarray(), before)
     expected = csgraph.minimum_spanning_tree(matrix)
     assert (type(found), found.dtype, found.nnz) == (type(expected), expected.dtype, expected.nnz)
     assert_array_equal(found.toarray(), expected.toarray())

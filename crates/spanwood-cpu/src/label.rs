@@ -6,6 +6,10 @@ use rayon::prelude::*;
 
 use crate::GRAIN;
 use crate::flags::Flags;
+use crate::memory::table;
+
+/// Nodes whose reads are started together.
+const PIECE: usize = 256;
 
 /// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
 pub struct Labelling {
@@ -27,14 +31,14 @@ impl Labelling {
 
 /// Labels the graph by concurrent union-find, so a cycle may have any length.
 pub fn label(successor: &[u32]) -> Labelling {
-    let nodes = || (0..successor.len() as u32).into_par_iter().zip(successor).with_min_len(GRAIN);
+    let nodes = successor.len();
     // An edge that goes down in number is a link already.
-    let parent: Vec<AtomicU32> = nodes().map(|(node, &next)| node.min(next).into()).collect();
-    let mut closes = vec![false; successor.len()];
+    let parent = table(nodes, |node| AtomicU32::new(successor[node].min(node as u32)));
+    let above = |node: u32| parent[node as usize].load(Relaxed);
+    let mut closes = table(nodes, |_| false);
     let pieces = closes.par_chunks_mut(PIECE).zip(successor.par_chunks(PIECE)).enumerate();
     pieces.for_each(|(piece, (closes, successor))| {
         // An exchange makes every read wait its turn, so the piece's reads are started together.
-        let above = |node: u32| parent[node as usize].load(Relaxed);
         let mut ahead = [0; PIECE];
         (ahead.iter_mut().zip(successor)).for_each(|(ahead, &next)| *ahead = above(next));
         (0..2).for_each(|_| ahead.iter_mut().for_each(|ahead| *ahead = above(*ahead)));
@@ -43,13 +47,21 @@ pub fn label(successor: &[u32]) -> Labelling {
             *closes = next >= node && !unite(&parent, node, ahead[at]);
         }
     });
-    let roots = Flags::from_fn(parent.len(), |node| parent[node].load(Relaxed) as usize == node);
-    let labels = nodes().map(|(node, _)| roots.rank(find(&parent, node))).collect();
+
+    let roots = Flags::from_fn(nodes, |node| above(node as u32) as usize == node);
+    let mut labels = table(nodes, |_| 0);
+    labels.par_chunks_mut(PIECE).enumerate().for_each(|(piece, labels)| {
+        let nodes = || (piece * PIECE) as u32..;
+        (labels.iter_mut().zip(nodes())).for_each(|(ahead, node)| *ahead = above(above(node)));
+        labels.iter_mut().for_each(|ahead| *ahead = above(*ahead));
+        for (label, node) in labels.iter_mut().zip(nodes()) {
+            let root = find(&parent, *label);
+            parent[node as usize].store(root, Relaxed);
+            *label = roots.rank(root);
+        }
+    });
     Labelling { labels, count: roots.count(), closes }
 }
-
-/// Nodes whose reads are started together.
-const PIECE: usize = 256;
 
 /// The root above a node, halving the path on the way.
 ///

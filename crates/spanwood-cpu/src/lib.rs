@@ -8,6 +8,7 @@ mod distance;
 mod flags;
 mod forest;
 mod label;
+mod memory;
 mod neighbours;
 mod problem;
 mod rounds;
@@ -19,8 +20,8 @@ use label::label;
 use problem::Problem;
 pub use simd::InstructionSet;
 use spanwood_core::{
-    Array, Backend, Cycles, EdgeList, Error, Forest, Frame, Observer, ReachabilityTree, Request,
-    Result, Roster, Span, Stage, Trees,
+    Array, Backend, Cycles, EdgeList, Forest, Frame, Observer, ReachabilityTree, Request, Result,
+    Roster, Span, Stage, Trees,
 };
 
 /// Sites handed to a thread at a time by passes that do little for each.
@@ -65,17 +66,6 @@ impl Backend for Cpu {
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles> {
         cycles::solve(successor, observer)
     }
-}
-
-/// Fails if the system refuses that much memory outright, as one stray node number can ask for.
-fn reserve(bytes: usize) -> Result<()> {
-    let mut trial = Vec::<u8>::new();
-    let granted = trial.try_reserve_exact(bytes);
-    // An allocation that is never used may be optimised away.
-    std::hint::black_box(trial);
-    granted.map_err(|_| {
-        Error::unavailable("cpu", format!("the job needs {} MiB, which is not free", bytes >> 20))
-    })
 }
 
 fn solve<T: simd::Scalar>(

@@ -13,7 +13,7 @@ use spanwood_core::{
 use self::order::Order;
 use crate::flags::Flags;
 use crate::label::{Labelling, label};
-use crate::{GRAIN, reserve};
+use crate::memory::{reserve, table};
 
 pub fn solve(graph: &EdgeList, observer: Observer) -> Result<Forest> {
     Span::begin(observer, Stage::Preparing)?;
@@ -28,12 +28,12 @@ pub fn solve(graph: &EdgeList, observer: Observer) -> Result<Forest> {
     let mut rounds = ListRounds {
         graph,
         order: Order::new(graph),
-        of: (0..nodes as u32).into_par_iter().with_min_len(GRAIN).collect(),
+        of: table(nodes, |node| node as u32),
         components: nodes,
         working: Vec::new(),
         merged: None,
         winners: Vec::new(),
-        chosen: vec![0; graph.edges()].into_iter().map(Into::into).collect(),
+        chosen: table(graph.edges(), |_| 0.into()),
     };
     forest(&mut rounds, graph.edges(), span)?;
 
@@ -135,8 +135,7 @@ impl Rounds for ListRounds<'_> {
     }
 
     fn pick(&mut self, span: Span) -> Result<()> {
-        let winners = (0..self.components).into_par_iter().with_min_len(GRAIN);
-        self.winners = winners.map(|_| u64::MAX.into()).collect();
+        self.winners = table(self.components, |_| u64::MAX.into());
         let (merged, counter) = (self.merged.take(), span.counter(self.working.len()));
         self.working.par_iter_mut().try_for_each(|links| {
             if let Some(merged) = &merged {
@@ -154,11 +153,7 @@ impl Rounds for ListRounds<'_> {
         if self.working.is_empty() {
             return Ok(false);
         }
-        let successor: Vec<AtomicU32> = (0..self.components as u32)
-            .into_par_iter()
-            .with_min_len(GRAIN)
-            .map(Into::into)
-            .collect();
+        let successor = table(self.components, |own| AtomicU32::new(own as u32));
         // No two edges tie, so the only cycles are pairs that pick one edge: every pick is kept.
         self.working.par_iter().for_each(|links| {
             for &Link { ends: [a, b], ticket } in links {

@@ -66,6 +66,11 @@ fn long_paths_stars_and_cycles_equal_a_walk() {
         check(engine, "a shuffled path", &shuffled(&up));
         check(engine, "one cycle", &Vec::from_iter((0..nodes).map(around)));
         check(engine, "a shuffled cycle", &shuffled(&around));
+        check(
+            engine,
+            "a long tail on a long cycle",
+            &shuffled(&|n| around(n).max(n / (nodes - 1) * nodes / 2)),
+        );
         check(engine, "cycles", &order);
         check(engine, "random", &Vec::from_iter((0..nodes).map(|_| random.below(nodes))));
     }

@@ -1,0 +1,39 @@
+//! Memory for lists that are large, and are read in no order.
+
+use rayon::prelude::*;
+use spanwood_core::{Error, Result};
+
+use crate::GRAIN;
+
+/// Fails if the system refuses that much memory outright, as one stray node number can ask for.
+pub fn reserve(bytes: usize) -> Result<()> {
+    let mut trial = Vec::<u8>::new();
+    let granted = trial.try_reserve_exact(bytes);
+    // An allocation that is never used may be optimised away.
+    std::hint::black_box(trial);
+    granted.map_err(|_| {
+        Error::unavailable("cpu", format!("the job needs {} MiB, which is not free", bytes >> 20))
+    })
+}
+
+/// A value for each number below `count`, made by all the threads.
+pub fn table<T: Send>(count: usize, value: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
+    let mut table = Vec::with_capacity(count);
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(table.spare_capacity_mut());
+    (0..count).into_par_iter().with_min_len(GRAIN).map(value).collect_into_vec(&mut table);
+    table
+}
+
+/// With small pages, each scattered read also misses the cache of address translations.
+#[cfg(target_os = "linux")]
+fn ask_for_huge_pages<T>(memory: &mut [T]) {
+    const PAGE: usize = 2 << 20;
+    let (start, bytes) = (memory.as_mut_ptr().cast::<u8>(), size_of_val(memory));
+    if bytes >= 2 * PAGE {
+        let skipped = start.align_offset(PAGE);
+        let (first, length) = (start.wrapping_add(skipped), (bytes - skipped) / PAGE * PAGE);
+        // SAFETY: these pages are within the slice, and the advice changes none of their contents.
+        unsafe { libc::madvise(first.cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
