@@ -129,25 +129,24 @@ pub fn flaw(format: &Format, bits: &Wide) -> u32 {
 /// [`Kind::real`] of a finite value. Only this needs 64-bit types.
 #[cube]
 pub fn real(format: &Format, bits: &Wide) -> f64 {
-    let mut value = f64::cast_from(f32::reinterpret(bits.high));
-    if format.exponent_bits == 11 {
-        value = f64::reinterpret(u64::cast_from(bits.high) << 32 | u64::cast_from(bits.low));
-    } else if format.exponent_bits == 5 {
-        let (field, fraction) = ((bits.high >> 26) % 32, (bits.high >> 16) % 1024);
-        let whole = f64::cast_from(fraction + select(field > 0, 1024u32, 0u32));
-        value = whole * f64::cast_from(1u32.runtime() << max(field, 1)) / 33_554_432.0;
-        if bits.high >= SIGN {
-            value = -value;
-        }
-    } else if format.exponent_bits == 0 {
-        let negative = format.signed == 1 && bits.high >= SIGN;
-        let word = f64::cast_from(1u32.runtime() << 16) * 65_536.0;
-        value = f64::cast_from(bits.high) - f64::cast_from(negative) * word;
-        if format.bytes == 8 {
-            value = value * word + f64::cast_from(bits.low);
-        } else {
-            value /= f64::cast_from(1u32.runtime() << (32 - 8 * format.bytes));
-        }
+    let (width, negative) = (format.exponent_bits, format.signed == 1 && bits.high >= SIGN);
+    if width == 11 {
+        f64::reinterpret(u64::cast_from(bits.high) << 32 | u64::cast_from(bits.low))
+    } else if width > 0 {
+        let (implicit, size) = (SIGN.runtime() >> width, bits.high % SIGN);
+        let field = size >> (31 - width);
+        let whole = f64::cast_from((size & (implicit - 1)) + select(field > 0, implicit, 0u32));
+        let bias = (1u32.runtime() << (width - 1)) - 1;
+        select(negative, -whole, whole) * power(1023 + max(field, 1) - bias - (31 - width))
+    } else {
+        let word = power(1023u32.runtime() + 32);
+        let high = f64::cast_from(bits.high) - f64::cast_from(negative) * word;
+        (high * word + f64::cast_from(bits.low)) * power(1023 + 8 * format.bytes - 64)
     }
-    value
+}
+
+/// The power of two that has this exponent field.
+#[cube]
+fn power(field: u32) -> f64 {
+    f64::reinterpret(u64::cast_from(field) << 52)
 }
