@@ -58,6 +58,7 @@ FORMS = {
     "series": pd.Series,
     "nullable series": lambda v: pd.Series(v, dtype="Int64"),
     "column": lambda v: np.stack([v, v + 1], axis=1)[:, 0],
+    "column of many, reversed": lambda v: np.stack([v[::-1] + n for n in range(5)], 1)[::-1, 0],
     "reversed": lambda v: v[::-1].copy()[::-1],
     "read-only": read_only,
     "packed field": packed_field,
@@ -86,6 +87,16 @@ def test_the_weight_is_exact(device):
     assert spanning_forest(*path, np.broadcast_to(True, 5000), device=device).weight == 5000
 
 
+def test_a_list_of_large_integers_is_not_rounded():
+    assert spanning_forest([0, 0, 1], [1, 1, 2], [2**63 + 1, 2**63, 1]).edges.tolist() == [1, 2]
+
+
+def test_a_gpu_takes_only_the_columns_of_a_wide_table(gpu):
+    table = np.zeros((1000, 100_000), np.int64)
+    table[:, 1] = np.arange(1000)
+    assert spanning_forest(table[:, 0], table[:, 1], device=gpu).n_components == 1
+
+
 def test_empty_graphs(device):
     forest = spanning_forest([], [], [], n_nodes=3, device=device)
     assert (forest.edges.tolist(), forest.labels.tolist(), forest.weight) == ([], [0, 1, 2], 0)
@@ -108,14 +119,17 @@ def test_results_pickle(graph):
         ({"source": [0, 1.5]}, r"source\[1\] is 1.5"),
         ({"source": [np.nan, 1]}, r"source\[0\] is nan"),
         ({"source": np.float32([0, 2**24])}, r"source\[1\] is 1.?6777216"),
-        ({"source": ["a", "b"]}, "source holds"),
+        ({"source": np.array(["a", "b"])}, "source holds"),
         ({"source": [[0, 1], [1, 2]]}, r"source has shape \(2, 2\)"),
         ({"source": [0]}, "source has length 1 but target has length 2"),
         ({"weight": 1.0}, r"weight has shape \(\)"),
         ({"weight": [1.0]}, "weight has length 1"),
         ({"weight": [1.0, np.nan]}, r"weight\[1\] is NaN"),
-        ({"weight": [1, None]}, "weight holds object"),
-        ({"weight": [1j, 2]}, "weight holds complex"),
+        ({"weight": [1, None]}, r"weight\[1\] is None"),
+        ({"weight": [1, "2"]}, r"weight\[1\] is '2'"),
+        ({"weight": [0.5, 2**53 + 1]}, r"weight\[1\] is 9007199254740993"),
+        ({"target": [1, 2**70]}, r"target\[1\] is 1180591620717411303424"),
+        ({"weight": np.array([1j, 2])}, "weight holds complex"),
         ({"weight": np.ma.array([1, 2], mask=[0, 1])}, r"weight\[1\] is masked"),
         ({"n_nodes": -1}, "n_nodes is -1"),
         ({"n_nodes": 10**30}, "nodes, but the limit"),
@@ -148,6 +162,7 @@ def test_successors_have_scipys_components(device):
     [
         *(sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.coo_matrix),
         *(sparse.lil_array, np.asarray, np.ndarray.tolist),
+        lambda dense: sparse.csr_matrix(dense).todense(),
         lambda dense: np.where(dense == 0, np.inf, dense),
         lambda dense: np.where(dense == 0, np.nan, dense),
         lambda dense: np.ma.masked_equal(dense - 1.0, -1),
@@ -162,6 +177,7 @@ def test_csgraph_returns_what_scipy_does(form):
     assert_array_equal(sparse.coo_array(matrix).toarray(), before)
     expected = csgraph.minimum_spanning_tree(matrix)
     assert (type(found), found.dtype, found.nnz) == (type(expected), expected.dtype, expected.nnz)
+    assert found.indices.dtype == expected.indices.dtype
     assert_array_equal(found.toarray(), expected.toarray())
 
 

@@ -5,12 +5,13 @@ Only types and scikit-learn's spellings are checked here. The engine checks the 
 
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
@@ -55,16 +56,35 @@ def numbers(name: str, values: Any) -> Any:
     if not on_card(values):
         if np.ma.is_masked(values):
             raise ValueError(f"{name}[{np.ma.getmaskarray(values).argmax()}] is masked")
-        values = np.asarray(untracked(values))
-        values = np.array(values.tolist()) if values.dtype == object else values
-        if values.dtype.kind not in "biuf" or values.itemsize > 8:
+        typed = hasattr(values, "dtype")
+        values = np.asarray(untracked(values), None if typed else object)
+        if values.dtype == object and values.ndim == 1:
+            values = _from_objects(name, values.tolist())
+        if values.ndim == 1 and (values.dtype.kind not in "biuf" or values.itemsize > 8):
             raise ValueError(
                 f"{name} holds {values.dtype}, but it must hold integers or floats of up to 64 bits"
             )
-        values = native(values)
     if len(values.shape) != 1:
         raise ValueError(f"{name} has shape {tuple(values.shape)}, but it must have one dimension")
-    return values
+    return values if on_card(values) else native(values)
+
+
+def _from_objects(name: str, items: list[Any]) -> NDArray[Any]:
+    """NumPy alone would round large integers, to share a type with floats or with each other."""
+    kinds = set(map(type, items))
+    if not all(issubclass(kind, Real | np.bool_) for kind in kinds):
+        at = next(at for at, item in enumerate(items) if not isinstance(item, Real | np.bool_))
+        raise _refusal(f"{name}[{at}]", items[at], "a number")
+    if all(issubclass(kind, Integral | np.bool_) for kind in kinds):
+        for dtype in (np.int64, np.uint64):
+            with suppress(OverflowError):
+                return np.array(list(map(int, items)), dtype)
+    for at, item in enumerate(items):
+        if isinstance(item, Integral) and (abs(int(item)) >> 64 or float(item) != int(item)):
+            raise _refusal(
+                f"{name}[{at}]", item, "exact in a 64-bit type that holds the others too"
+            )
+    return np.array(items, np.float64)
 
 
 def nodes(name: str, values: Any) -> Any:
@@ -72,10 +92,12 @@ def nodes(name: str, values: Any) -> Any:
     values = numbers(name, values)
     if on_card(values) or values.dtype.kind != "f":
         return values
-    # Beyond this, a float may be the rounding of another node's number.
-    exact = 2.0 ** (np.finfo(values.dtype).nmant + 1)
+    exact = 2 ** (np.finfo(values.dtype).nmant + 1)
     for at in np.flatnonzero((values != np.floor(values)) | (abs(values) >= exact))[:1]:
-        raise ValueError(f"{name}[{at}] is {values[at]}, but nodes are integers")
+        raise ValueError(
+            f"{name}[{at}] is {values[at]}, but nodes are integers,"
+            f" which {values.dtype} may have rounded from {exact} on"
+        )
     return values.astype(np.int64)
 
 

@@ -29,7 +29,7 @@ def minimum_spanning_tree(csgraph: Any, overwrite: bool = False, *, device: str 
     Returns
     -------
     span_tree : float64 CSR array of shape (n_nodes, n_nodes)
-        The entries that are in the forest. It is a CSR matrix if the input was a sparse matrix.
+        The entries that are in the forest. It is a CSR matrix if the input was a matrix.
 
     Examples
     --------
@@ -52,5 +52,8 @@ def minimum_spanning_tree(csgraph: Any, overwrite: bool = False, *, device: str 
 
     kept = spanning_forest(rows, columns, weights, n_nodes=matrix.shape[0], device=device).edges
     kept = kept[weights[kept] != 0]
-    kind = sparse.csr_matrix if isinstance(matrix, sparse.spmatrix) else sparse.csr_array
-    return kind((weights[kept].astype(np.float64), (rows[kept], columns[kept])), matrix.shape)
+    kind = (
+        sparse.csr_matrix if isinstance(matrix, sparse.spmatrix | np.matrix) else sparse.csr_array
+    )
+    places = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
+    return kind((weights[kept].astype(np.float64), places), matrix.shape)

@@ -82,11 +82,24 @@ def test_hdbscan_equals_the_cpus(place, metric, dtype, columns):
 
 def test_views_gradients_and_bfloat16(blobs):
     X = torch.tensor(blobs, device="cuda", requires_grad=True)
-    for view in (X, X.T.contiguous().T, X[5::2, 1:], X.bfloat16()):
+    for view in (
+        X,
+        X.T.contiguous().T,
+        X[5::2, 1:],
+        X[::7, :2],
+        X.repeat(1, 4).T[1:3].T,
+        X.bfloat16(),
+    ):
         expected = HDBSCAN().fit(view.detach().double().cpu().numpy())
         assert_array_equal(HDBSCAN().fit(view).core_distances_, expected.core_distances_)
     backwards = HDBSCAN().fit(cupy.asarray(blobs)[::-1, ::-1])
     assert_array_equal(backwards.labels_, HDBSCAN().fit(blobs[::-1, ::-1]).labels_)
+
+
+def test_columns_of_a_table(graph):
+    table = cupy.asarray(np.stack(graph, axis=1).astype(np.int32))[::-1]
+    expected = spanning_forest(graph[0][::-1], graph[1][::-1])
+    assert_on_card(spanning_forest(table[:, 0], table[:, 1]).edges, table, expected.edges)
 
 
 def test_work_queued_on_another_stream_is_awaited():

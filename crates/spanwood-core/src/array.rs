@@ -55,6 +55,17 @@ impl Memory<'_> {
     }
 }
 
+/// Evenly spaced stretches of some memory, from its start to its end.
+#[derive(Debug, Clone, Copy)]
+pub struct Runs {
+    /// How many.
+    pub count: usize,
+    /// The length of each.
+    pub bytes: usize,
+    /// The bytes from the start of one to that of the next.
+    pub pitch: usize,
+}
+
 /// A borrowed table of numbers, in any layout. A list is a table of one column.
 #[derive(Clone, Copy)]
 pub struct Array<'a> {
@@ -93,6 +104,24 @@ impl<'a> Array<'a> {
     /// The same array, in a copy of its memory.
     pub fn over<'b>(&self, bytes: &'b [u8]) -> Array<'b> {
         Array { memory: Memory::Host(bytes), ..*self }
+    }
+
+    /// The runs of its memory that hold values, and the same array over those runs laid end to
+    /// end. Unless most of the memory holds none, as in one column of a table, there is one run.
+    pub fn packed(&self) -> (Runs, Self) {
+        let extent =
+            |axis: usize| self.shape[axis].saturating_sub(1) * self.strides[axis].unsigned_abs();
+        let outer = usize::from(extent(1) > extent(0));
+        let (width, pitch) = (extent(1 - outer) + 1, self.strides[outer].unsigned_abs());
+        if extent(outer) == 0 || pitch <= 2 * width {
+            let bytes = self.memory.bytes();
+            return (Runs { count: 1, bytes, pitch: bytes }, *self);
+        }
+        let mut packed =
+            Self { origin: self.origin / pitch * width + self.origin % pitch, ..*self };
+        packed.strides[outer] = self.strides[outer].signum() * width as isize;
+        let size = self.kind.bytes();
+        (Runs { count: self.shape[outer], bytes: width * size, pitch: pitch * size }, packed)
     }
 
     /// The bits of a value of a list on the host.

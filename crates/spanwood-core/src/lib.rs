@@ -18,7 +18,7 @@ mod sites;
 mod sum;
 mod survey;
 
-pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Stored, pieces};
+pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{
     Backend, LEAF, LISTED, ReachabilityTree, Request, Search, Trees, lists_hold_cores,
 };

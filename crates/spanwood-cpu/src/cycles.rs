@@ -14,7 +14,7 @@ pub fn solve(successor: &Array, observer: Observer) -> Result<Cycles> {
     Span::begin(observer, Stage::Preparing)?;
     let nodes = successor.rows();
     check_nodes("successor", successor, Some(nodes))?;
-    reserve(16 * nodes)?;
+    reserve(16 * nodes, format_args!("{nodes} nodes"))?;
     let mut jumps = table(nodes, |_| 0);
     jumps.par_chunks_mut(PIECE).enumerate().for_each(|(piece, jumps)| {
         successor.read_list(piece * PIECE, jumps, |_, bits| bits as u32);

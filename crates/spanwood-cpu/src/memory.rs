@@ -1,18 +1,20 @@
 //! Memory for lists that are large, and are read in no order.
 
+use std::fmt::Arguments;
+
 use rayon::prelude::*;
 use spanwood_core::{Error, Result};
 
 use crate::GRAIN;
 
 /// Fails if the system refuses that much memory outright, as one stray node number can ask for.
-pub fn reserve(bytes: usize) -> Result<()> {
+pub fn reserve(bytes: usize, purpose: Arguments) -> Result<()> {
     let mut trial = Vec::<u8>::new();
     let granted = trial.try_reserve_exact(bytes);
     // An allocation that is never used may be optimised away.
     std::hint::black_box(trial);
     granted.map_err(|_| {
-        Error::unavailable("cpu", format!("the job needs {} MiB, which is not free", bytes >> 20))
+        Error::unavailable("cpu", format!("it lacks the {} MiB for {purpose}", bytes >> 20))
     })
 }
 

@@ -126,25 +126,26 @@ fn unite(
     let mut a = node as u32;
     let mut b = successor[node];
     if precedes(a, b) {
-        loop {
+        let mut linked = false.runtime();
+        while a != b {
             let first = find(parent, a);
             let second = find(parent, b);
-            if first == second {
-                closes[node] = 1;
-                break;
-            }
             // Links only go to earlier nodes, so they cannot form a cycle.
             let high = select(precedes(first, second), second, first);
             a = first ^ second ^ high;
-            let link = &links[high as usize];
-            b = link.compare_exchange_weak(high, a);
-            // A weak exchange may fail for no reason, and CubeCL does not pass that on.
-            if b == high {
-                if link.load() != high {
-                    break;
+            b = a;
+            if first != second {
+                let link = &links[high as usize];
+                b = link.compare_exchange_weak(high, a);
+                // A weak exchange may fail for no reason, and CubeCL does not pass that on. So the
+                // loop ends only when the two ends are seen to be joined.
+                if b == high {
+                    b = link.load();
+                    linked = linked || b != high;
                 }
             }
         }
+        closes[node] = u32::cast_from(!linked);
         check_loops(alarm);
     }
 }

@@ -11,16 +11,18 @@ pub const SIGN: u32 = 1 << 31;
 
 /// A copy of an array's memory on the device.
 pub struct Imported<'a> {
-    pub array: spanwood_core::Array<'a>,
+    /// Its type and layout in the copy.
+    array: spanwood_core::Array<'a>,
     words: Buffer<u32>,
 }
 
 impl<'a> Imported<'a> {
     pub fn new<R: Runtime>(device: &Device<R>, array: &spanwood_core::Array<'a>) -> Result<Self> {
-        if array.memory.bytes() / array.kind.bytes() > u32::MAX as usize {
-            return Err(device.unavailable("an array spans more than 2^32 - 1 values"));
+        let (runs, packed) = array.packed();
+        if runs.count * runs.bytes / array.kind.bytes() > u32::MAX as usize {
+            return Err(device.unavailable("an array has more than 2^32 - 1 values"));
         }
-        Ok(Self { array: *array, words: device.import(array.memory)? })
+        Ok(Self { array: packed, words: device.import(array.memory, runs)? })
     }
 
     pub fn arg<R: Runtime>(&self) -> RawLaunch<R> {

@@ -138,6 +138,14 @@ impl Forest {
         }
     }
 
+    /// The exact sum of the edges' weights, if they are integers.
+    pub fn integer_weight(&self) -> Option<i128> {
+        match self.weight {
+            Total::Integer(sum) => Some(sum),
+            Total::Real(_) => None,
+        }
+    }
+
     /// The device that found the forest.
     pub fn device(&self) -> Device {
         self.device

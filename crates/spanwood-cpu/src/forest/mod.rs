@@ -22,7 +22,11 @@ pub fn solve(graph: &EdgeList, observer: Observer) -> Result<Forest> {
         nodes = nodes.max(check_nodes(name, ends, graph.nodes)?);
     }
     graph.weights.iter().try_for_each(check_weights)?;
-    reserve(size_of::<Link>() * graph.edges() + 28 * nodes)?;
+    let bytes = size_of::<Link>() * graph.edges() + 28 * nodes;
+    reserve(
+        bytes,
+        format_args!("{} edges and the nodes from 0 to {}", graph.edges(), nodes.max(1) - 1),
+    )?;
 
     let span = Span::begin(observer, Stage::SpanningTree)?;
     let mut rounds = ListRounds {

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use cudarc::driver::result::{self as driver, DriverError};
 use cudarc::driver::sys;
-use spanwood_core::{CardMemory, CardSpan, Error, Memory, Result};
+use spanwood_core::{CardMemory, CardSpan, Error, Result, Runs};
 
 use super::cuda::find_driver;
 
@@ -40,7 +40,10 @@ impl Context {
     }
 
     /// Makes a copy after everything that any library has queued on the card, and waits for it.
-    fn copy(self, copy: impl FnOnce() -> Result<(), DriverError>) -> Result<()> {
+    fn copy(self, bytes: usize, copy: impl FnOnce() -> Result<(), DriverError>) -> Result<()> {
+        if bytes == 0 {
+            return Ok(());
+        }
         self.call(|| {
             driver::ctx::synchronize().and_then(|()| copy()).and(driver::ctx::synchronize())
         })
@@ -50,19 +53,47 @@ impl Context {
         self.call(|| Ok(driver::mem_get_info()?.0 as u64))
     }
 
-    /// Copies memory to the card.
+    /// Copies bytes to the card.
     ///
     /// # Safety
     /// `address` must start that many bytes of the card's memory, which are the caller's to change.
-    pub unsafe fn write(self, address: u64, from: Memory) -> Result<()> {
-        self.copy(|| match from {
-            _ if from.bytes() == 0 => Ok(()),
-            // SAFETY: the caller vouches for the destination.
-            Memory::Host(bytes) => unsafe { driver::memcpy_htod_sync(address, bytes) },
-            // SAFETY: as above, and a span is allocated while it is in use.
-            Memory::Card(span) => unsafe {
-                driver::memcpy_dtod_sync(address, span.address(), span.bytes())
-            },
+    pub unsafe fn write(self, address: u64, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the destination.
+        self.copy(bytes.len(), || unsafe { driver::memcpy_htod_sync(address, bytes) })
+    }
+
+    /// Lays runs of the card's memory end to end.
+    ///
+    /// # Safety
+    /// As [`Self::write`], for the bytes of all the runs.
+    pub unsafe fn pack(self, address: u64, from: CardSpan, runs: Runs) -> Result<()> {
+        assert_eq!((runs.count - 1) * runs.pitch + runs.bytes, from.bytes());
+        let on_card = sys::CUmemorytype::CU_MEMORYTYPE_DEVICE;
+        let rectangle = sys::CUDA_MEMCPY2D {
+            srcXInBytes: 0,
+            srcY: 0,
+            srcMemoryType: on_card,
+            srcHost: std::ptr::null(),
+            srcDevice: from.address(),
+            srcArray: std::ptr::null_mut(),
+            srcPitch: runs.pitch,
+            dstXInBytes: 0,
+            dstY: 0,
+            dstMemoryType: on_card,
+            dstHost: std::ptr::null_mut(),
+            dstDevice: address,
+            dstArray: std::ptr::null_mut(),
+            dstPitch: runs.bytes,
+            WidthInBytes: runs.bytes,
+            Height: runs.count,
+        };
+        // SAFETY: the caller vouches for the destination, the runs are within the span, and a span
+        // is allocated while it is in use.
+        self.copy(runs.bytes, || unsafe {
+            match runs.count {
+                1 => driver::memcpy_dtod_sync(address, from.address(), runs.bytes),
+                _ => sys::cuMemcpy2DUnaligned_v2(&rectangle).result(),
+            }
         })
     }
 
@@ -105,10 +136,9 @@ impl Drop for Allocation {
 /// Copies a card's memory to the host. It needs only the driver.
 pub fn download(span: CardSpan) -> Result<Vec<u8>> {
     let (context, mut bytes) = (Context::new(span.card())?, vec![0; span.bytes()]);
-    if !bytes.is_empty() {
-        // SAFETY: a span is allocated while it is in use, and the destination is of its size.
-        context.copy(|| unsafe { driver::memcpy_dtoh_sync(&mut bytes, span.address()) })?;
-    }
+    // SAFETY: a span is allocated while it is in use, and the destination is of its size.
+    context
+        .copy(span.bytes(), || unsafe { driver::memcpy_dtoh_sync(&mut bytes, span.address()) })?;
     Ok(bytes)
 }
 
@@ -119,6 +149,6 @@ pub fn place(bytes: &[u8], card: usize) -> Result<CardMemory> {
     unsafe {
         let address = context.call(|| driver::malloc_sync(bytes.len().max(1)))?;
         let memory = context.lend(address, bytes.len(), Allocation(context, address));
-        context.write(address, Memory::Host(bytes)).map(|()| memory)
+        context.write(address, bytes).map(|()| memory)
     }
 }

@@ -5,7 +5,7 @@ use std::any::Any;
 use bytemuck::Pod;
 use cubecl::cuda::CudaRuntime;
 use cubecl::prelude::*;
-use spanwood_core::{Memory, Result, Stored};
+use spanwood_core::{Memory, Result, Runs, Stored};
 
 use super::card::Context;
 use super::{Buffer, CUBE, Device, spread};
@@ -15,15 +15,32 @@ const PIECE_BYTES: usize = 4 << 20;
 
 impl<R: Runtime> Device<R> {
     pub fn upload<E: Pod>(&self, values: &[E]) -> Result<Buffer<E>> {
-        Ok(self.import(Memory::Host(bytemuck::cast_slice(values)))?.cast(values.len()))
+        let memory = Memory::Host(bytemuck::cast_slice(values));
+        let whole = Runs { count: 1, bytes: memory.bytes(), pitch: memory.bytes() };
+        Ok(self.import(memory, whole)?.cast(values.len()))
     }
 
-    /// A copy of memory on the host or on this card, padded to whole words.
-    pub fn import(&self, memory: Memory) -> Result<Buffer<u32>> {
-        let buffer = self.empty(memory.bytes().div_ceil(4))?;
+    /// Runs of memory on the host or on this card, laid end to end and padded to whole words.
+    pub fn import(&self, memory: Memory, runs: Runs) -> Result<Buffer<u32>> {
+        let buffer = self.empty((runs.count * runs.bytes).div_ceil(4))?;
+        let packed: Vec<u8>;
+        let memory = match memory {
+            Memory::Host(bytes) if runs.count > 1 => {
+                packed =
+                    bytes.chunks(runs.pitch).flat_map(|run| &run[..runs.bytes]).copied().collect();
+                Memory::Host(&packed)
+            }
+            _ => memory,
+        };
         match (self.on_card(&buffer)?, memory) {
-            // SAFETY: the buffer is at least of this size, and ours alone.
-            (Some((context, address)), _) => unsafe { context.write(address, memory)? },
+            // SAFETY: the buffer has room for the runs, and is ours alone.
+            (Some((context, address)), Memory::Host(bytes)) => unsafe {
+                context.write(address, bytes)?
+            },
+            // SAFETY: as above.
+            (Some((context, address)), Memory::Card(span)) => unsafe {
+                context.pack(address, span, runs)?
+            },
             (None, Memory::Host(bytes)) => {
                 for (number, bytes) in bytes.chunks(PIECE_BYTES).enumerate() {
                     let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);

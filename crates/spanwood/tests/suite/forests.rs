@@ -137,6 +137,8 @@ fn the_weight_is_the_exact_sum_rounded_once() {
         assert!(sum(engine, &[f64::INFINITY, f64::NEG_INFINITY]).is_nan());
         assert_eq!(sum(engine, &[i64::MIN, i64::MAX, -2]), -3.0);
         assert_eq!(sum(engine, &[u64::MAX; 4]), 2f64.powi(66));
+        let heavy = find(engine, &[(0, 1, u64::MAX), (1, 2, 2)], 3, false);
+        assert_eq!(heavy.integer_weight(), Some((1 << 64) + 1));
         assert_eq!(sum(engine, &[-7i16, 2]), -5.0);
         assert_eq!(sum(engine, &vec![u32::MAX; 70_000]), 70_000.0 * f64::from(u32::MAX));
     }
