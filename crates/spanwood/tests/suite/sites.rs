@@ -44,9 +44,12 @@ fn every_type_and_layout_gives_the_hosts_sites() {
     use Kind::*;
     for kind in [U8, U16, U32, U64, I8, I16, I32, I64, F16, Bf16, F32, F64] {
         let values = bytes.len() / kind.bytes();
-        for (origin, step) in [(1, 3), (values - 1, -4)] {
-            let shape = [(values - 1) / 4, 1];
-            let array = Array { kind, shape, strides: [step, 1], origin, ..Array::list(&bytes) };
+        for step in [2, -3isize] {
+            let rows = values / step.unsigned_abs();
+            let reach = (rows - 1) * step.unsigned_abs();
+            let memory = Array::list(&bytes[(values - reach - 1) * kind.bytes()..]);
+            let origin = if step < 0 { reach } else { 0 };
+            let array = Array { kind, shape: [rows, 1], strides: [step, 1], origin, ..memory };
             let expected = outline::<f64>(&Cpu::default(), array, Metric::Euclidean);
             assert!(outline::<f64>(&card, array, Metric::Euclidean) == expected, "{kind:?}");
         }
