@@ -3,9 +3,12 @@
 mod commands {
     pub mod devices;
     pub mod hdbscan;
+    pub mod mst;
 }
+mod engine;
 mod plot;
 mod projection;
+mod report;
 mod summary;
 mod terminal;
 
@@ -13,7 +16,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan};
+use crate::commands::{devices, hdbscan, mst};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -27,6 +30,11 @@ enum Command {
     /// Clusters are numbered from 0. Label -1 is noise, -2 a row with an infinite value, and -3 a
     /// row with a missing one.
     Hdbscan(Box<hdbscan::Args>),
+    /// Find the minimum or maximum spanning forest of a graph
+    ///
+    /// Prints CSV with the header `source,target,weight` and one row for each edge of the forest,
+    /// in the file's own order and ids. Of edges that tie, the earlier wins.
+    Mst(Box<mst::Args>),
     /// List the devices that can run, and why the others cannot
     Devices,
 }
@@ -36,6 +44,7 @@ enum Command {
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
+        Ok(Command::Mst(args)) => mst::run(&args),
         Ok(Command::Devices) => devices::run(),
         Err(usage) => {
             // With the stream closed, there is nowhere left to say so.

@@ -6,6 +6,8 @@ use std::time::Duration;
 use spanwood::{Device, INFINITE, MISSING, NOISE};
 use spanwood_io::{Column, Skip, Table};
 
+use crate::report::counted;
+
 pub struct Summary<'a> {
     table: &'a Table,
     labels: &'a [i32],
@@ -76,8 +78,4 @@ impl Display for Summary<'_> {
         line("device", &self.device.to_string())?;
         write!(f, "{:9} {:.3} s to cluster", "time", self.time.as_secs_f64())
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -2,9 +2,11 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::ops::ControlFlow;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use spanwood::Progress;
 
 /// Prints a line. Unlike `eprintln!`, it does not panic if standard error is closed.
 pub fn say(line: impl Display) {
@@ -36,6 +38,14 @@ impl Bar {
             bar.enable_steady_tick(Duration::from_millis(100));
         }
         work(&Self(bar))
+    }
+
+    /// A job's progress callback.
+    pub fn observer(&self) -> impl Fn(Progress) -> ControlFlow<()> + Sync {
+        |progress| {
+            self.show(progress.stage, progress.fraction);
+            ControlFlow::Continue(())
+        }
     }
 
     pub fn show(&self, stage: impl Display, fraction: f32) {

@@ -1,40 +1,21 @@
 //! The command from end to end, on the CPU.
 
+mod folder;
+
 use std::fs;
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::Command;
 
-use tempfile::TempDir;
+use folder::{Folder, succeeded};
 
 /// Two groups on a line and a stray. With `SMALL`, the groups' last points join at distance 2.
 const GROUPS: &str = "x,y\n0,1\n1,1\n2,1\n4,1\n100,1\n101,1\n102,1\n104,1\n500,1\n";
 const SMALL: &str = "--min-cluster-size 3 --min-samples 1";
 
-/// A folder that holds `in.csv`, in which to run the command.
-struct Folder(TempDir);
-
 impl Folder {
     fn with(input: impl AsRef<[u8]>) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("in.csv"), input).unwrap();
-        Self(folder)
-    }
-
-    fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spanwood"));
-        command.current_dir(&self.0).arg("hdbscan").args(args.split_whitespace());
-        if !args.contains("--device") {
-            command.args(["--device", "cpu"]);
-        }
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        command
-    }
-
-    /// Standard output and standard error of a run that succeeds.
-    #[track_caller]
-    fn run(&self, args: &str) -> (String, String) {
-        succeeded(self.command(args).output().unwrap())
+        Self::new("hdbscan", input)
     }
 
     /// The label column, separated by spaces.
@@ -45,26 +26,6 @@ impl Folder {
             csv.lines().skip(1).map(|row| row.split_once(',').unwrap().0).collect();
         labels.join(" ")
     }
-
-    #[track_caller]
-    fn assert_fails(&self, args: &str, part: &str) {
-        let output = self.command(args).output().unwrap();
-        let message = String::from_utf8(output.stderr).unwrap();
-        assert!(matches!(output.status.code(), Some(1 | 2)), "{args}: {message}");
-        assert!(message.starts_with("error: ") && message.contains(part), "{args}: {message}");
-        assert!(output.stdout.is_empty());
-    }
-
-    fn file(&self, name: &str) -> String {
-        String::from_utf8_lossy(&fs::read(self.0.path().join(name)).unwrap()).into_owned()
-    }
-}
-
-#[track_caller]
-fn succeeded(output: Output) -> (String, String) {
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(output.status.success(), "{err}");
-    (out, err)
 }
 
 #[test]
@@ -104,11 +65,7 @@ fn a_fortran_array_on_standard_input_gives_the_result_of_the_text() {
     let columns = [[0_f32, 1., 2., 4., 100., 101., 102., 104., 500.], [1.; 9]];
     npy.extend(columns.as_flattened().iter().flat_map(|value| value.to_le_bytes()));
     let folder = Folder::with(GROUPS);
-    let pipe = |bytes: &[u8]| {
-        let mut child = folder.command(&format!("- {SMALL}")).spawn().unwrap();
-        child.stdin.take().unwrap().write_all(bytes).unwrap();
-        child.wait_with_output().unwrap()
-    };
+    let pipe = |bytes: &[u8]| folder.pipe(&format!("- {SMALL}"), bytes);
     assert_eq!(succeeded(pipe(&npy)).0, folder.run(&format!("in.csv {SMALL}")).0);
     let message = String::from_utf8(pipe(&npy[..npy.len() - 4]).stderr).unwrap();
     assert!(message.contains("standard input: the header promises 9 x 2 values"), "{message}");

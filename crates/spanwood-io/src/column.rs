@@ -19,9 +19,25 @@ impl Column {
         (0..count).map(|index| Self { index, name: None }).collect()
     }
 
+    /// The columns under a header. An empty name is no name.
+    pub(crate) fn named(names: impl IntoIterator<Item = String>) -> Vec<Self> {
+        let names = names.into_iter().map(|name| Some(name).filter(|name| !name.is_empty()));
+        names.enumerate().map(|(index, name)| Self { index, name }).collect()
+    }
+
     /// What to call the column in a header or on an axis.
     pub fn title(&self) -> String {
         self.name.clone().unwrap_or_else(|| format!("column {}", self.index + 1))
+    }
+
+    /// Whether, in a header of `width` columns, it is named as the index that pandas or R writes.
+    /// That has no name at first, and gets one of these when it is read and saved again.
+    pub(crate) fn is_index(&self, width: usize) -> bool {
+        match self.name.as_deref() {
+            None => self.index == 0,
+            Some("index" | "...1") => self.index == 0 && width > 1,
+            Some(name) => name.starts_with("Unnamed: 0"),
+        }
     }
 
     /// Columns in a sentence, with the middle of a long list left out.
@@ -82,7 +98,7 @@ pub(crate) fn choose(all: &[Column], wanted: &[String], file: &Place) -> Result<
 }
 
 /// An exact name wins over one in another letter case, and that over a number.
-fn find<'a>(all: &'a [Column], word: &str, file: &Place) -> Result<&'a Column> {
+pub(crate) fn find<'a>(all: &'a [Column], word: &str, file: &Place) -> Result<&'a Column> {
     let lowercase = word.to_lowercase();
     let tests: [&dyn Fn(&Column) -> bool; 3] = [
         &|column| column.name.as_deref() == Some(word),

@@ -9,7 +9,9 @@ use half::f16;
 use self::header::Header;
 use crate::column::{self, Column};
 use crate::error::{Place, Result, quoted};
-use crate::table::{Lines, Table, Values, keep_columns};
+use crate::input::Input;
+use crate::lines::Lines;
+use crate::table::{Table, Values, keep_columns};
 
 /// The first bytes of every `.npy` file.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -17,8 +19,9 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 /// Values converted at a time: few enough to stay in cache between the read and the conversion.
 const BLOCK: usize = 1 << 14;
 
-/// Reads an array of one or two dimensions. `size` is the file's length, where that is known.
-pub fn read(reader: impl Read, size: Option<u64>, file: Place, wanted: &[String]) -> Result<Table> {
+/// Reads an array of one or two dimensions.
+pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
+    let Input { reader, size, file, .. } = input;
     let mut reader = reader.take(size.unwrap_or(u64::MAX));
     let header =
         Header::read(&mut reader).ok_or_else(|| file.error("the .npy header is damaged"))?;

@@ -56,6 +56,11 @@ impl Output {
         Ok(Self { target, file })
     }
 
+    /// The file's name in lower case, whose ending chooses a format.
+    pub(crate) fn name(&self) -> String {
+        self.file.to_string().to_lowercase()
+    }
+
     /// Writes what `fill` gives. If that fails, a file keeps its old content.
     pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let fill = |sink: &mut dyn Write| {

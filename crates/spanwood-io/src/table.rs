@@ -1,11 +1,11 @@
 //! The points of a file, and what became of the rest of it.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use crate::column::{Column, Skip};
 use crate::error::{Place, Remark, Result};
+use crate::input::Input;
+use crate::lines::Lines;
 use crate::{npy, text};
 
 /// The numbers of a table, in the precision that the file gave them.
@@ -42,29 +42,11 @@ impl Table {
     ///
     /// `columns` holds names or numbers from 1. If it is empty, every column of data is read.
     pub fn read(path: &Path, columns: &[String]) -> Result<Self> {
-        if path == crate::STANDARD_STREAM {
-            return Self::from_reader(io::stdin(), None, Place::file("standard input"), columns);
-        }
-        let file = Place::file(path.display());
-        let reader = File::open(path).map_err(|cause| file.error(cause))?;
-        let size = reader.metadata().ok().filter(|m| m.is_file()).map(|m| m.len());
-        Self::from_reader(reader, size, file, columns)
-    }
-
-    fn from_reader(
-        mut reader: impl Read + Send,
-        size: Option<u64>,
-        file: Place,
-        columns: &[String],
-    ) -> Result<Self> {
-        let mut start = Vec::new();
-        let mut magic = reader.by_ref().take(npy::MAGIC.len() as u64);
-        magic.read_to_end(&mut start).map_err(|cause| file.error(cause))?;
-        let whole = start.as_slice().chain(reader);
-        if start == npy::MAGIC {
-            npy::read(whole, size, file, columns)
+        let input = Input::open(path)?;
+        if input.starts_with(npy::MAGIC) {
+            npy::read(input, columns)
         } else {
-            text::read(whole, file, columns)
+            text::read(input, columns)
         }
     }
 
@@ -81,27 +63,7 @@ impl Table {
 
     /// Where a row came from: its line of a text file, or its row of an array, counted from 1.
     pub fn place(&self, row: usize) -> Place {
-        match self.lines.of(row) {
-            Some(line) => self.file.line(line),
-            None => self.file.row(row),
-        }
-    }
-}
-
-/// The line of every row, kept as the (row, line) that starts each unbroken run.
-#[derive(Debug, Default)]
-pub(crate) struct Lines(Vec<(usize, u64)>);
-
-impl Lines {
-    pub fn push(&mut self, row: usize, line: u64) {
-        if self.0.last().is_none_or(|&(first, at)| at + (row - first) as u64 != line) {
-            self.0.push((row, line));
-        }
-    }
-
-    fn of(&self, row: usize) -> Option<u64> {
-        let runs = self.0.partition_point(|&(first, _)| first <= row);
-        self.0[..runs].last().map(|&(first, line)| line + (row - first) as u64)
+        self.lines.place(&self.file, row)
     }
 }
 

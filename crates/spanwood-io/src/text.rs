@@ -2,58 +2,54 @@
 //!
 //! The first lines decide the layout; then the file streams through once, a record at a time.
 
-mod cell;
-mod layout;
+mod block;
+pub mod cell;
+pub mod dialect;
+pub mod layout;
+pub mod marks;
 mod numbers;
-mod records;
-mod sample;
+pub mod record;
+pub mod sample;
+pub mod stream;
 
-use std::io::{BufReader, Read};
-
-use csv::ByteRecord;
-
+use self::dialect::Dialect;
 use self::layout::Layout;
 use self::numbers::Numbers;
-use self::records::{Records, UnixLines, is_comment, is_empty};
 use self::sample::Sample;
+use self::stream::Text;
 use crate::column;
-use crate::error::{Place, Result, quoted};
-use crate::table::{Lines, Table, Values, keep_columns};
+use crate::error::Result;
+use crate::input::Input;
+use crate::lines::Lines;
+use crate::table::{Table, Values, keep_columns};
 
 /// Reads the columns `wanted`, or every column of data if there are none.
-pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<Table> {
-    let mut rest = BufReader::new(UnixLines::new(reader));
-    let head = sample::head(&mut rest).map_err(|cause| file.error(cause))?;
-    if head.trim_ascii().is_empty() {
-        return Err(file.error("the file is empty"));
-    }
-    if head.contains(&0) {
-        return Err(file.error("it holds NUL bytes, so it is neither UTF-8 text nor a .npy array"));
-    }
-    let layout = Layout::new(&Sample::new(&head, &file), &file)?;
+pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
+    let Input { reader, file, .. } = input;
+    let text = Text::open(reader, &file, |line| line.starts_with(b"#"))?;
+    let layout = Layout::new(&Sample::new(&text), &file)?;
     let chosen = column::choose(&layout.columns, wanted, &file)?;
 
     let mut numbers = Numbers::new(&chosen, !wanted.is_empty(), layout.separator, &file);
-    let records = Records::new(head.as_slice().chain(rest), layout.separator, &file);
     let (mut rows, mut lines) = (0, Lines::default());
     let (mut first_empty, mut empty_inside, mut commented_row) = (None, None, None);
-    records.for_each(|record, line| {
+    text.for_each(Dialect::new(layout.separator), &file, |record, line| {
         if line < layout.first_line {
             return Ok(());
         }
-        if is_comment(record, layout.separator) {
+        if record.is_comment(layout.separator) {
             let could_be_data = record.len() > 1
                 && record.len() == layout.columns.len()
                 && layout.separator != b' ';
             commented_row = commented_row.or(could_be_data.then_some(line));
             return Ok(());
         }
-        if is_empty(record) && layout.columns.len() > 1 {
+        if record.is_blank() && layout.columns.len() > 1 {
             first_empty.get_or_insert(line);
             return Ok(());
         }
         empty_inside = first_empty;
-        check_width(record, layout.columns.len(), || file.line(line))?;
+        record.check_width(layout.columns.len(), line, &file)?;
         numbers.push(record, line)?;
         lines.push(rows, line);
         rows += 1;
@@ -62,7 +58,7 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
     if rows == 0 {
         return Err(file.error("there are no rows of data"));
     }
-    numbers.check_decimal_marks()?;
+    let doubtful_point = numbers.marks.check(&file)?;
 
     let (mut columns, mut kept, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
     for (at, (column, skip)) in chosen.iter().cloned().zip(numbers.skips()).enumerate() {
@@ -89,7 +85,7 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
         rows,
         columns,
         skipped,
-        warnings: layout.doubt.into_iter().collect(),
+        warnings: layout.doubt.into_iter().chain(doubtful_point).collect(),
         file,
         lines,
     };
@@ -109,20 +105,6 @@ pub fn read(reader: impl Read + Send, file: Place, wanted: &[String]) -> Result<
         table.warnings.push(table.place(rows - 1).remark(text));
     }
     Ok(table)
-}
-
-/// Refuses a ragged row. Empty cells beyond the last column do no harm.
-fn check_width(record: &ByteRecord, width: usize, place: impl Fn() -> Place) -> Result<()> {
-    let cells = record.len();
-    let is_padded = || record.iter().skip(width).all(|cell| cell.trim_ascii().is_empty());
-    if cells == width || cells > width && is_padded() {
-        return Ok(());
-    }
-    let noun = if cells == 1 { "cell" } else { "cells" };
-    Err(place().error(format!(
-        "found {cells} {noun} where the other rows have {width}; the line starts with {}",
-        quoted(&record[0])
-    )))
 }
 
 /// Whether the last row is the sum of the others, up to a spreadsheet's rounding.

@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{rows, try_read};
+use common::{jumbles, rows, try_read};
 use spanwood_io::{Column, Skip, Table};
 
 const CLEAN: [[f64; 2]; 3] = [[1.5, -2.0], [30.0, 0.25], [5.0, 6.5]];
@@ -212,13 +212,7 @@ fn rows_remember_their_lines() {
 #[test]
 fn no_short_file_panics_or_yields_a_malformed_table() {
     let pieces = ["1", "0", "x", ",", ";", " ", "\n", "\"", "#", "\t", ".", "\r", "NA", "\u{feff}"];
-    let mut state = 1_u64;
-    let mut draw = |below: usize| {
-        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-        (state >> 33) as usize % below
-    };
-    for _ in 0..5_000 {
-        let text: String = (0..draw(16)).map(|_| pieces[draw(pieces.len())]).collect();
+    for text in jumbles(&pieces, 16) {
         match try_read(&text, &[]) {
             Ok(table) => assert!(!rows(&table).concat().is_empty(), "{text:?}"),
             Err(error) => assert!(error.starts_with("FILE"), "{text:?}: {error}"),

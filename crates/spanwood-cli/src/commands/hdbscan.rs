@@ -1,13 +1,13 @@
 //! `spanwood hdbscan`
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Selection, Warning};
+use spanwood::{Clustering, Error, Hdbscan, Metric, Points, Selection, Warning};
 use spanwood_io::{Outputs, STANDARD_STREAM, Table, Values, write_centres, write_labels};
 
 use crate::Result;
+use crate::engine::Engine;
 use crate::plot::Plot;
 use crate::summary::Summary;
 use crate::terminal::{self, Bar};
@@ -42,13 +42,8 @@ pub struct Args {
     #[arg(long, value_name = "X", default_value_t = 1.0)]
     alpha: f64,
 
-    /// auto, cpu, gpu, cuda[:N] or wgpu[:N]; the variable SPANWOOD_DEVICE replaces auto
-    #[arg(long, value_name = "D", default_value = "auto")]
-    device: Device,
-
-    /// The number of CPU threads [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<usize>,
+    #[command(flatten)]
+    engine: Engine,
 
     /// eom takes the clusters that last longest, and leaf the finest
     #[arg(long, value_name = "eom|leaf", default_value = "eom", help_heading = SELECTION)]
@@ -99,7 +94,9 @@ pub fn run(args: &Args) -> Result<()> {
     let centroids = args.centroids.as_ref().map(|path| outputs.claim(path)).transpose()?;
     let medoids = args.medoids.as_ref().map(|path| outputs.claim(path)).transpose()?;
 
-    let table = Bar::during("reading", |_| Table::read(&args.points, &args.columns))?;
+    let table = Bar::during("reading", |_| {
+        args.engine.install(|| Table::read(&args.points, &args.columns))
+    })??;
     terminal::warn(&table.warnings);
     let points = points(&table)?;
 
@@ -148,14 +145,14 @@ impl Args {
             .cluster_selection_method(self.cluster_selection_method)
             .cluster_selection_epsilon(self.cluster_selection_epsilon)
             .allow_single_cluster(self.allow_single_cluster)
-            .device(self.device);
+            .device(self.engine.device);
         if let Some(count) = self.min_samples {
             settings = settings.min_samples(count);
         }
         if let Some(size) = self.max_cluster_size {
             settings = settings.max_cluster_size(size);
         }
-        if let Some(count) = self.threads {
+        if let Some(count) = self.engine.threads {
             settings = settings.threads(count);
         }
         settings
@@ -177,12 +174,7 @@ fn points(table: &Table) -> Result<Points<'_>> {
 }
 
 fn fit(settings: &Hdbscan, points: Points, table: &Table) -> Result<Clustering> {
-    let fitted = Bar::during("starting", |bar| {
-        settings.fit_with(points, |progress| {
-            bar.show(progress.stage, progress.fraction);
-            ControlFlow::Continue(())
-        })
-    });
+    let fitted = Bar::during("starting", |bar| settings.fit_with(points, bar.observer()));
     fitted.map_err(|error| match error {
         Error::ZeroVector { row, .. } => {
             let cause = "a row of zeros has no direction; remove it or use --metric euclidean";

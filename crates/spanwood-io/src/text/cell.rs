@@ -22,6 +22,13 @@ pub enum Cell {
 impl Cell {
     #[inline]
     pub fn parse(bytes: &[u8]) -> Self {
+        // Of all words, only those for missing and infinite values need a closer look.
+        if bytes
+            .first()
+            .is_some_and(|first| first.is_ascii_alphabetic() && !b"NnIi".contains(first))
+        {
+            return Self::Word;
+        }
         match fast_float2::parse::<f64, _>(bytes) {
             Ok(value) if value.is_finite() => Self::Number(value),
             _ => with_decimal_comma(bytes)
@@ -61,11 +68,19 @@ fn with_decimal_comma(bytes: &[u8]) -> Option<f64> {
     fast_float2::parse(copy).ok().filter(|value: &f64| value.is_finite())
 }
 
-/// A cell without its padding, and without the quotes that a space before them hid from the splitter.
+/// A cell as text, without spaces of any kind around it.
 pub fn text(bytes: &[u8]) -> String {
-    let text = String::from_utf8_lossy(bytes);
-    let text = text.trim();
-    text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text).to_owned()
+    String::from_utf8_lossy(bytes).trim().to_owned()
+}
+
+/// The value of a cell that holds only digits, if it fits.
+#[inline]
+pub fn digits(cell: &[u8]) -> Option<u64> {
+    let push = |value: u64, byte: &u8| {
+        let digit = byte.checked_sub(b'0').filter(|&digit| digit < 10)?;
+        value.checked_mul(10)?.checked_add(digit.into())
+    };
+    cell.iter().try_fold(0, push).filter(|_| !cell.is_empty())
 }
 
 /// Whether `text` has the shape of 1,234 or 1.234.567,8 or 1 234, unlike a date or 0,125.

@@ -4,6 +4,7 @@
 //! data. There, a word is an error that names its line.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use super::cell::Cell;
 use super::sample::{Row, Sample};
@@ -22,7 +23,7 @@ pub struct Layout {
 
 impl Layout {
     pub fn new(sample: &Sample, file: &Place) -> Result<Self> {
-        let shape = Shape::new(sample);
+        let shape = Shape::new(sample, Row::has_number);
         let mut doubt = None;
         let (names, first_line) = if let Some((row, names)) = shape.header() {
             (Some(names), row.line + 1)
@@ -37,34 +38,32 @@ impl Layout {
         } else {
             (None, 1)
         };
-        let mut columns = Column::unnamed(shape.width);
-        for (column, name) in columns.iter_mut().zip(names.into_iter().flatten()) {
-            column.name = Some(name).filter(|name| !name.is_empty());
-        }
+        let columns = names.map_or_else(|| Column::unnamed(shape.width), Column::named);
         Ok(Self { separator: sample.separator, columns, first_line, doubt })
     }
 }
 
 /// What most rows of the sample look like.
-struct Shape<'a> {
+pub struct Shape<'a> {
     sample: &'a Sample,
-    width: usize,
-    /// The rows of that width that hold a number.
-    body: Vec<&'a Row>,
-    /// The columns where numbers are at least as common as words. With no numbers, all of them.
-    numeric: Vec<usize>,
+    pub width: usize,
+    /// The rows of that width that could be data.
+    pub body: Vec<&'a Row>,
+    /// The columns where numbers are at least as common as words. With no body, all of them.
+    pub numeric: Vec<usize>,
 }
 
 impl<'a> Shape<'a> {
-    fn new(sample: &'a Sample) -> Self {
-        let mut body: Vec<&Row> = sample.rows.iter().filter(|row| row.has_number()).collect();
+    pub fn new(sample: &'a Sample, could_be_data: fn(&Row) -> bool) -> Self {
+        let mut body: Vec<&Row> = sample.rows.iter().filter(|row| could_be_data(row)).collect();
         let votes = |width: usize| {
             let fits = |row: &Row| row.cells.len() == width;
             // A header breaks the tie between a good row and a ragged one.
             let all = sample.rows.iter().filter(|row| fits(row)).count();
             (body.iter().filter(|row| fits(row)).count(), all)
         };
-        let widths = body.iter().map(|row| row.cells.len());
+        let mut seen = HashSet::new();
+        let widths = body.iter().map(|row| row.cells.len()).filter(|&width| seen.insert(width));
         let width = widths
             .min_by_key(|&width| Reverse(votes(width)))
             .or(sample.rows.last().map(|row| row.cells.len()))
@@ -83,7 +82,7 @@ impl<'a> Shape<'a> {
     ///
     /// Of equals, the first after the last gap wins: one before a gap is a title, and one after the
     /// header is a row of stray words.
-    fn header(&self) -> Option<(&'a Row, Vec<String>)> {
+    pub fn header(&self) -> Option<(&'a Row, Vec<String>)> {
         let mut block = 0;
         let mut next_line = 1;
         let above_data = self.sample.rows.iter().take_while(|row| !self.is_surely_data(row));
@@ -102,7 +101,7 @@ impl<'a> Shape<'a> {
     }
 
     /// The row's cells as one name for each column, if they can be lined up so.
-    fn names(&self, row: &Row) -> Option<Vec<String>> {
+    pub fn names(&self, row: &Row) -> Option<Vec<String>> {
         let mut names = row.texts.clone();
         // A separator at the end of the line, in the header alone or in the data alone.
         let are_empty = |texts: &[String]| texts.iter().all(String::is_empty);
@@ -139,7 +138,7 @@ impl<'a> Shape<'a> {
     }
 
     /// The first row of a file that has no header.
-    fn first_below_title(&self, file: &Place) -> Result<Option<&'a Row>> {
+    pub fn first_below_title(&self, file: &Place) -> Result<Option<&'a Row>> {
         let Sample { rows, separator, .. } = self.sample;
         let is_title = |row: &Row| {
             let is_prose = row.cells.len() == 1 || *separator == b' ' && !row.has_number();
@@ -196,13 +195,18 @@ impl<'a> Shape<'a> {
 
     /// The names in a comment just above the data, where NumPy's `savetxt` puts them.
     fn names_in_comment(&self, first: &Row) -> Option<Vec<String>> {
+        self.comment_above(first).filter(|names| self.count_named(names).is_some())
+    }
+
+    /// The cells of a comment just above a row, if it has one for each column.
+    pub fn comment_above(&self, first: &Row) -> Option<Vec<String>> {
         let comment = self.sample.comments.iter().find(|row| row.line + 1 == first.line)?;
         let mut names = comment.texts.clone();
-        names[0] = names[0].trim_start_matches(['#', ' ']).to_owned();
+        names[0] = names[0].trim_start_matches(['#', '%', ' ']).to_owned();
         if names[0].is_empty() {
             names.remove(0);
         }
-        (names.len() == self.width && self.count_named(&names).is_some()).then_some(names)
+        (names.len() == self.width).then_some(names)
     }
 }
 

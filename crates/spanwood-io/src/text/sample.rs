@@ -1,32 +1,11 @@
 //! The first lines of a text file, split by the separator that suits them best.
 
-use std::io::{self, BufRead};
-
-use csv::ByteRecord;
-
 use super::cell::{self, Cell};
-use super::records::{Records, is_comment, is_empty};
-use crate::error::Place;
-
-/// How many lines, besides comments and blank ones, decide the layout.
-const LINES: usize = 200;
+use super::dialect::Dialect;
+use super::stream::Text;
 
 /// Rarer separators come first: a file split by semicolons may well hold commas and spaces too.
 const SEPARATORS: [u8; 4] = *b"\t;, ";
-
-/// Takes the lines that decide the layout.
-pub fn head(reader: &mut impl BufRead) -> io::Result<Vec<u8>> {
-    let mut head = Vec::new();
-    let mut lines = 0;
-    while lines < LINES {
-        let start = head.len();
-        if reader.read_until(b'\n', &mut head)? == 0 {
-            break;
-        }
-        lines += usize::from(!matches!(head[start], b'#' | b'\n'));
-    }
-    Ok(head)
-}
 
 /// One line of the sample.
 pub struct Row {
@@ -58,25 +37,27 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// Splits `head` by the first separator that frees about as many numbers as any other.
-    pub fn new(head: &[u8], file: &Place) -> Self {
-        let present = SEPARATORS.into_iter().filter(|separator| head.contains(separator));
-        let samples: Vec<Self> = present.map(|by| Self::split(head, by, file)).collect();
-        let best = samples.iter().map(Self::score).max().unwrap_or(0);
-        let suited = samples.into_iter().find(|sample| 3 * sample.score() > 2 * best);
-        suited.unwrap_or_else(|| Self::split(head, b',', file))
+    /// Splits the head by the first separator that frees about as many numbers as any other.
+    pub fn new(text: &Text) -> Self {
+        Self::best(text, Self::score)
     }
 
-    fn split(head: &[u8], separator: u8, file: &Place) -> Self {
+    /// Splits the head by the first separator that scores about as well as any other.
+    pub fn best(text: &Text, score: fn(&Self) -> usize) -> Self {
+        let present = SEPARATORS.into_iter().filter(|separator| text.head.contains(separator));
+        let samples: Vec<Self> = present.map(|separator| Self::split(text, separator)).collect();
+        let best = samples.iter().map(score).max().unwrap_or(0);
+        let suited = samples.into_iter().find(|sample| 3 * score(sample) > 2 * best);
+        suited.unwrap_or_else(|| Self::split(text, b','))
+    }
+
+    fn split(text: &Text, separator: u8) -> Self {
         let mut sample = Self { separator, rows: Vec::new(), comments: Vec::new() };
-        let mut records = Records::new(head, separator, file);
-        let mut record = ByteRecord::new();
-        // The head may end inside quotes. If the file does too, reading it all will say so.
-        while let Ok(Some(line)) = records.next(&mut record) {
+        for (record, line) in text.split_head(Dialect::new(separator)).records(1) {
             let row = Row::new(line, record.iter().map(cell::text).collect());
-            if is_comment(&record, separator) {
+            if record.is_comment(separator) {
                 sample.comments.push(row);
-            } else if record.len() == 1 || !is_empty(&record) {
+            } else if record.len() == 1 || !record.is_blank() {
                 sample.rows.push(row);
             }
         }

@@ -1,0 +1,32 @@
+//! The options that say where a job runs.
+
+use spanwood::Device;
+
+/// One thread takes in the records in order, and more than this would only wait for it.
+const MOST_READERS: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Engine {
+    /// auto, cpu, gpu, cuda[:N] or wgpu[:N]; the variable SPANWOOD_DEVICE replaces auto
+    #[arg(long, value_name = "D", default_value = "auto")]
+    pub device: Device,
+
+    /// The number of CPU threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = at_least::<1>)]
+    pub threads: Option<usize>,
+}
+
+impl Engine {
+    /// Does the command's own parallel work, such as reading, on no more threads than were asked for.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> crate::Result<T> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let threads = self.threads.unwrap_or(cores).min(cores).min(MOST_READERS);
+        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work))
+    }
+}
+
+/// Parses a count, so that a bad one is refused before any file is read.
+pub fn at_least<const LEAST: usize>(text: &str) -> Result<usize, String> {
+    let count = text.trim().parse().ok().filter(|&count| count >= LEAST);
+    count.ok_or_else(|| format!("it must be a whole number, {LEAST} or more"))
+}

@@ -1,0 +1,186 @@
+//! Telling the comments, the header and the edges of an edge list apart.
+//!
+//! Unlike a table of points, an edge list may hold no number at all. So a row is a header only on
+//! evidence: it has words over columns of numbers, or names that mean the ends of an edge.
+
+use super::roles::{END_MARKS, END_WORDS, EdgeColumns, named_ends};
+use crate::column::Column;
+use crate::error::{Place, Result};
+use crate::text::cell::Cell;
+use crate::text::layout::Shape;
+use crate::text::sample::{Row, Sample};
+use crate::text::stream::Text;
+
+/// A header is looked for among this many rows.
+const TITLE_ROWS: usize = 20;
+
+/// Where a text file keeps its edges.
+pub struct Layout {
+    pub separator: u8,
+    pub columns: Vec<Column>,
+    /// The edges begin on this line, or on the next that holds anything.
+    pub first_line: u64,
+    /// Whether the first edge might be a header, if its ids turn out to be on no other edge.
+    pub may_have_header: bool,
+    /// Whether a line is a comment even with no space after its `#` or `%`, as no id starts so.
+    pub bare_comments: bool,
+    /// The columns that hold a number in the sample, and those that hold nothing.
+    pub with_numbers: Vec<usize>,
+    pub empty: Vec<usize>,
+}
+
+impl Layout {
+    pub fn new(text: &Text, wanted: &EdgeColumns, file: &Place) -> Result<Self> {
+        let mut sample = Sample::best(text, score);
+        let bare_comments = set_comments_aside(&mut sample);
+        if let Some(row) = sample.rows.iter().find(|row| has_attributes(row)) {
+            return Err(file.line(row.line).error(
+                "NetworkX's attributes in braces cannot be read; \
+                 save the graph with write_weighted_edgelist, or with data=False",
+            ));
+        }
+        let shape = Shape::new(&sample, |row| row.cells.len() > 1);
+        let header = match header(&sample, &shape, wanted) {
+            Some((row, names)) if is_short(row, &names, &shape) => {
+                if has_ends(&names, END_WORDS) {
+                    return Err(file.line(row.line).error(
+                        "the header has one name fewer than the rows have cells; name them all",
+                    ));
+                }
+                None
+            }
+            header => header,
+        };
+        let first = if header.is_none() { shape.first_below_title(file)? } else { None };
+        let (names, first_line) = match (header, first) {
+            (Some((row, names)), _) => (Some(names), row.line + 1),
+            (None, Some(first)) => {
+                // Any comment of the right length would pass for names, so they must mean something.
+                let names = shape.comment_above(first).filter(|names| {
+                    has_ends(names, END_WORDS)
+                        || has_ends(names, END_MARKS)
+                        || is_asked(names, wanted)
+                });
+                (names, first.line)
+            }
+            (None, None) => return Err(file.error("there are no edges")),
+        };
+        let body = shape.body.iter().filter(|row| row.line >= first_line);
+        if body.clone().next().is_none() && names.is_some() && sample.rows.len() == 1 {
+            return Err(file.error("there are no edges"));
+        }
+        let columns_where =
+            |test: &dyn Fn(usize) -> bool| (0..shape.width).filter(|&at| test(at)).collect();
+        let is_unnamed = |at: usize| names.as_ref().is_none_or(|names| names[at].is_empty());
+        Ok(Self {
+            separator: sample.separator,
+            first_line,
+            may_have_header: names.is_none() && first.is_some_and(could_be_names),
+            bare_comments,
+            with_numbers: columns_where(&|at| body.clone().any(|row| row.cells[at].is_number())),
+            empty: columns_where(&|at| {
+                at > 1 && is_unnamed(at) && body.clone().all(|row| row.texts[at].is_empty())
+            }),
+            columns: names.map_or_else(|| Column::unnamed(shape.width), Column::named),
+        })
+    }
+}
+
+/// One for each line that splits as most do. Two if that frees every id from its neighbours, or
+/// shows a comma to be a decimal mark.
+fn score(sample: &Sample) -> usize {
+    let shape = Shape::new(sample, |row| row.cells.len() > 1);
+    let is_clear = |row: &Row| {
+        !row.has_word() || row.cells[2..].iter().any(|cell| matches!(cell, Cell::CommaNumber(_)))
+    };
+    shape.body.iter().map(|row| 1 + usize::from(is_clear(row))).sum()
+}
+
+/// Moves the comments that only edge lists have out of the rows, and says if they may be bare.
+fn set_comments_aside(sample: &mut Sample) -> bool {
+    let unmarked = sample.rows.iter().filter(|row| !row.texts[0].starts_with(['#', '%']));
+    let (numbers, others): (Vec<_>, Vec<_>) = unmarked.partition(|row| row.cells[0].is_number());
+    let bare = numbers.len() > others.len();
+    let comments = sample.rows.extract_if(.., |row| is_remark(row.texts[0].as_bytes(), bare));
+    sample.comments.extend(comments);
+    bare
+}
+
+/// Whether a line with this first cell is a comment in an edge list, though not in a table.
+#[inline]
+pub fn is_remark(first_cell: &[u8], bare: bool) -> bool {
+    match first_cell {
+        [b'%'] | [b'%', b' ' | b'%', ..] => true,
+        [b'#' | b'%', ..] => bare,
+        _ => false,
+    }
+}
+
+/// Whether the line is `u v {...}`, which is what NetworkX writes unless told otherwise.
+fn has_attributes(row: &Row) -> bool {
+    let line = row.texts.join(" ");
+    let is_spaced = row.texts[0].contains(" {")
+        || row.texts.get(2).is_some_and(|t| t == "{}" || t.ends_with("':"));
+    is_spaced && line.ends_with('}')
+}
+
+fn header<'a>(
+    sample: &'a Sample,
+    shape: &Shape<'a>,
+    wanted: &EdgeColumns,
+) -> Option<(&'a Row, Vec<String>)> {
+    // A name that is also an id further down was an id all along.
+    let recurs = |row: &Row| {
+        let below =
+            shape.body.iter().filter(|other| other.line > row.line && other.texts != row.texts);
+        let is_name =
+            |text: &String| !text.is_empty() && row.texts.iter().take(2).any(|name| name == text);
+        below.flat_map(|other| &other.texts[..2]).any(is_name)
+    };
+    let mut top = sample.rows.iter().take(TITLE_ROWS).take_while(|row| row.has_word());
+    let by_name = top.find_map(|row| {
+        let names = shape.names(row).filter(|_| !row.has_number())?;
+        let is_header = is_asked(&names, wanted) || has_ends(&names, END_WORDS) && !recurs(row);
+        is_header.then_some((row, names))
+    });
+    let numbered = || {
+        let first = sample.rows.first()?;
+        let is_pandas = first.texts.len() == shape.width
+            && first.texts[0].is_empty()
+            && counts_from_zero(&first.texts[1..]);
+        is_pandas.then(|| (first, first.texts.clone()))
+    };
+    let over_numbers = || shape.header().filter(|(row, _)| !recurs(row) && !row.has_number());
+    by_name.or_else(numbered).or_else(over_numbers)
+}
+
+/// Whether the names were moved one to the right, as for R's row numbers, without good cause.
+/// `1 2 5` and `2 3 7` under `from to` could be either.
+fn is_short(row: &Row, names: &[String], shape: &Shape) -> bool {
+    let below = shape.body.iter().filter(|other| other.line > row.line);
+    let are_numbered = (1..).zip(below).all(|(at, other)| other.texts[0].parse() == Ok(at));
+    let is_moved = names[0] != row.texts[0];
+    is_moved && !(are_numbered && (shape.width > 3 || !shape.numeric.contains(&2)))
+}
+
+fn has_ends(names: &[String], words: &[[&str; 2]]) -> bool {
+    let columns = Column::named(names.to_vec());
+    named_ends(&columns.iter().collect::<Vec<_>>(), words).is_some()
+}
+
+/// Whether the user chose columns by name, and all those names are here.
+fn is_asked(names: &[String], wanted: &EdgeColumns) -> bool {
+    let mut words = wanted.given().filter(|word| word.trim().parse::<usize>().is_err()).peekable();
+    let is_here =
+        |word: &String| names.iter().any(|name| name.to_lowercase() == word.trim().to_lowercase());
+    words.peek().is_some() && words.all(is_here)
+}
+
+/// Whether the row is all words, or the `0,1,2` that pandas writes over unnamed columns.
+fn could_be_names(row: &Row) -> bool {
+    !row.has_number() || counts_from_zero(&row.texts)
+}
+
+fn counts_from_zero(texts: &[String]) -> bool {
+    texts.len() > 1 && texts.iter().enumerate().all(|(at, text)| *text == at.to_string())
+}
