@@ -17,10 +17,8 @@ pub(super) struct Members {
 impl Members {
     /// The members of every cluster.
     pub fn all(labels: &Labels) -> Vec<Self> {
-        let mut rows = vec![Vec::new(); labels.clusters];
-        for (row, &label) in labels.labels.iter().enumerate().filter(|&(_, &label)| label >= 0) {
-            rows[label as usize].push(row);
-        }
+        let mut rows = vec![Vec::new(); labels.clusters.len()];
+        labels.members().for_each(|(row, label)| rows[label].push(row));
         let with_shares = |rows: Vec<usize>| {
             let weights = rows.iter().map(|&row| labels.probabilities[row]);
             let total: f64 = weights.clone().sum();

@@ -1,11 +1,16 @@
 //! The result of a fit.
 
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
 use rayon::prelude::*;
-use spanwood_core::{Edge, Error, Metric, Points, Result};
+use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage};
 
 use super::centres::Members;
-use super::labels::Labels;
+use super::condense::CondensedTree;
+use super::labels::{self, Labels};
 use super::spanning_tree::{GRAIN, SpanningTree};
+use super::{Hdbscan, scores};
 use crate::{Device, Warning, threads};
 
 /// An edge of the minimum spanning tree.
@@ -29,21 +34,39 @@ pub struct TreeEdge {
 /// let clustering = Hdbscan::new().min_cluster_size(3).min_samples(2).fit(points)?;
 /// assert_eq!(clustering.n_clusters(), 2);
 /// assert_eq!(clustering.medoids(points)?, [1, 4]);
+/// assert_eq!(clustering.exemplars(), [[0, 1, 2], [3, 4, 5]]);
+/// assert_eq!(clustering.persistence(), [0.875, 0.875]);
+/// assert_eq!(clustering.outlier_scores(), [0.0; 6]);
 /// assert_eq!(clustering.spanning_tree().last().map(|edge| edge.weight), Some(8.0));
 /// assert_eq!(clustering.dbscan(9.0, 3)?, [0; 6]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
 #[derive(Debug, Clone)]
 pub struct Clustering {
-    pub(super) tree: SpanningTree,
-    pub(super) labels: Labels,
-    pub(super) metric: Metric,
-    pub(super) threads: Option<usize>,
-    pub(super) device: Device,
-    pub(super) warnings: Vec<Warning>,
+    /// Those of the fit, with `min_samples` filled in.
+    settings: Hdbscan,
+    tree: Arc<SpanningTree>,
+    hierarchy: Arc<CondensedTree>,
+    labels: Labels,
+    device: Device,
+    warnings: Vec<Warning>,
 }
 
 impl Clustering {
+    /// Chooses the clusters and labels the rows. `warnings` are those of the search.
+    pub(super) fn new(
+        settings: Hdbscan,
+        tree: Arc<SpanningTree>,
+        hierarchy: Arc<CondensedTree>,
+        device: Device,
+        mut warnings: Vec<Warning>,
+    ) -> Self {
+        let chosen = settings.selector.select(&hierarchy);
+        warnings.extend(hierarchy.repeated_rows(&chosen));
+        let labels = labels::assign(&tree, &hierarchy, &chosen, settings.selector.epsilon);
+        Self { settings, tree, hierarchy, labels, device, warnings }
+    }
+
     /// Each row's cluster, numbered from 0 in the order of their first rows; or
     /// [`NOISE`](crate::NOISE), [`INFINITE`](crate::INFINITE) or [`MISSING`](crate::MISSING).
     pub fn labels(&self) -> &[i32] {
@@ -57,7 +80,7 @@ impl Clustering {
 
     /// The number of clusters.
     pub fn n_clusters(&self) -> usize {
-        self.labels.clusters
+        self.labels.clusters.len()
     }
 
     /// The distance within which each row has `min_samples` rows, itself included.
@@ -80,6 +103,57 @@ impl Clustering {
     /// What the user should be told about this result.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// What a fit with other `settings` would give, read off this one's tree without a search.
+    ///
+    /// The minimum cluster size and the selection may differ. `min_samples` stays as fitted, even
+    /// where it followed the minimum cluster size.
+    ///
+    /// ```
+    /// use spanwood::{Hdbscan, Points};
+    ///
+    /// let points = Points::new(&[0.0, 1.0, 5.0, 6.0, 50.0, 51.0, 52.0], 1)?;
+    /// let settings = Hdbscan::new().min_cluster_size(2);
+    /// let fine = settings.fit(points)?;
+    /// assert_eq!(fine.labels(), [0, 0, 1, 1, 2, 2, 2]);
+    /// assert_eq!(fine.recut(&settings.min_cluster_size(3))?.labels(), [0, 0, 0, 0, 1, 1, 1]);
+    /// # Ok::<(), spanwood::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If a setting is out of range, or `settings` has another `min_samples`, metric or `alpha`.
+    pub fn recut(&self, settings: &Hdbscan) -> Result<Self> {
+        let settings = settings.for_tree_of(&self.settings)?;
+        let of_search = |warning: &&Warning| !matches!(warning, Warning::RepeatedRows { .. });
+        let warnings = self.warnings.iter().filter(of_search).cloned().collect();
+        threads::run(settings.threads, || {
+            let hierarchy = if settings.min_cluster_size == self.settings.min_cluster_size {
+                Arc::clone(&self.hierarchy)
+            } else {
+                let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
+                Arc::new(CondensedTree::new(&self.tree, settings.min_cluster_size, span)?)
+            };
+            Ok(Self::new(settings, Arc::clone(&self.tree), hierarchy, self.device, warnings))
+        })
+    }
+
+    /// How much of an outlier each row is (GLOSH), from 0 in the densest part of a cluster towards
+    /// 1 far from any. It is 1 for a row that holds an infinity, and NaN for one that holds a NaN.
+    pub fn outlier_scores(&self) -> Vec<f64> {
+        scores::outlier_scores(&self.tree, &self.hierarchy)
+    }
+
+    /// How long each cluster lasts, from 0 for a fleeting one to 1 for one that keeps all its rows
+    /// through every density in the data.
+    pub fn persistence(&self) -> Vec<f64> {
+        scores::persistence(&self.hierarchy, &self.labels)
+    }
+
+    /// The rows at the heart of each cluster, ascending: those of its densest spots. Unlike a
+    /// centroid, they follow a cluster of any shape.
+    pub fn exemplars(&self) -> Vec<Vec<usize>> {
+        scores::exemplars(&self.tree, &self.hierarchy, &self.labels)
     }
 
     /// The labels of DBSCAN without border points: the parts that remain when only edges lighter
@@ -108,7 +182,7 @@ impl Clustering {
     /// # Errors
     /// If `points` has another number of rows.
     pub fn medoids(&self, points: Points) -> Result<Vec<usize>> {
-        self.for_each_cluster(points, |members| members.medoid(points, self.metric))
+        self.for_each_cluster(points, |members| members.medoid(points, self.settings.metric))
     }
 
     fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
@@ -128,7 +202,7 @@ impl Clustering {
             )));
         }
         let members = Members::all(&self.labels);
-        threads::run(self.threads, || Ok(members.par_iter().map(&centre).collect()))
+        threads::run(self.settings.threads, || Ok(members.par_iter().map(&centre).collect()))
     }
 }
 
@@ -137,5 +211,5 @@ pub fn tree_table(clustering: &Clustering) -> Result<Vec<[f64; 3]>> {
     let edges = clustering.tree.edges.par_iter().with_min_len(GRAIN);
     let edges = edges.map(|edge| clustering.tree_edge(edge));
     let rows = edges.map(|edge| [edge.a as f64, edge.b as f64, edge.weight]);
-    threads::run(clustering.threads, || Ok(rows.collect()))
+    threads::run(clustering.settings.threads, || Ok(rows.collect()))
 }

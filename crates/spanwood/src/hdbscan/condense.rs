@@ -28,8 +28,10 @@ pub(super) struct Cluster {
     pub death: f64,
     /// The highest finite density at which anything leaves it.
     pub peak: f64,
-    /// Its size integrated over the densities that it lives through.
-    pub stability: f64,
+    /// Its size integrated over the densities that it lives through, below those of `endless`.
+    mass: f64,
+    /// The rows that it keeps through every density above some finite one, and that density.
+    endless: (u32, f64),
     /// The identical rows that it keeps down to a distance of zero.
     piled: u32,
     /// The density up to which the integral has come.
@@ -43,6 +45,7 @@ pub(super) struct Exit {
     pub reach: f64,
 }
 
+#[derive(Debug)]
 pub(super) struct CondensedTree {
     /// Children come before their parents, so the root is last.
     pub clusters: Vec<Cluster>,
@@ -233,7 +236,8 @@ impl Builder {
             birth: f64::INFINITY,
             death: reach,
             peak: if density.is_finite() { density } else { 0.0 },
-            stability: 0.0,
+            mass: 0.0,
+            endless: (0, 0.0),
             piled: 0,
             integrated: density,
         });
@@ -287,10 +291,23 @@ impl Builder {
 }
 
 impl Cluster {
+    /// Its size integrated over the densities that it lives through, with `ceiling` in the place
+    /// of an infinite one.
+    pub fn stability(&self, ceiling: f64) -> f64 {
+        match self.endless {
+            (0, _) => self.mass,
+            (rows, density) => self.mass + f64::from(rows) * (ceiling - density),
+        }
+    }
+
     /// Carries the integral down to a lower density. No term is negative, so nothing cancels.
     fn integrate(&mut self, density: f64) {
         if self.integrated > density {
-            self.stability += f64::from(self.size) * (self.integrated - density);
+            if self.integrated.is_finite() {
+                self.mass += f64::from(self.size) * (self.integrated - density);
+            } else {
+                self.endless = (self.size, density);
+            }
             self.integrated = density;
         }
     }

@@ -17,7 +17,16 @@ pub const MISSING: i32 = -3;
 pub(super) struct Labels {
     pub labels: Vec<i32>,
     pub probabilities: Vec<f64>,
-    pub clusters: usize,
+    /// The cluster of the condensed tree that each label stands for.
+    pub clusters: Vec<u32>,
+}
+
+impl Labels {
+    /// The rows that are in a cluster, ascending, each with its label.
+    pub fn members(&self) -> impl Iterator<Item = (usize, usize)> {
+        let rows = self.labels.iter().enumerate();
+        rows.filter_map(|(row, &label)| Some((row, usize::try_from(label).ok()?)))
+    }
 }
 
 /// Labels the rows, given the chosen cluster that each cluster lies in.
@@ -51,15 +60,17 @@ pub(super) fn assign(
     Labels { clusters: number_by_first_row(&mut labels, chosen.len()), labels, probabilities }
 }
 
-/// Renumbers the labels from 0 to below `bound` in order of appearance, and counts them.
-pub(super) fn number_by_first_row(labels: &mut [i32], bound: usize) -> usize {
-    let (mut numbers, mut count) = (vec![NOISE; bound], 0);
+/// Renumbers the labels from 0 to below `bound` in order of appearance, and returns the old
+/// number of each.
+pub(super) fn number_by_first_row(labels: &mut [i32], bound: usize) -> Vec<u32> {
+    let (mut numbers, mut old) = (vec![NOISE; bound], Vec::new());
     for label in labels.iter_mut().filter(|label| **label >= 0) {
         let number = &mut numbers[*label as usize];
         if *number == NOISE {
-            (*number, count) = (count, count + 1);
+            *number = old.len() as i32;
+            old.push(*label as u32);
         }
         *label = *number;
     }
-    count as usize
+    old
 }

@@ -5,11 +5,13 @@ mod clustering;
 mod condense;
 mod cut;
 mod labels;
+mod scores;
 mod search;
 mod select;
 mod spanning_tree;
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 pub use clustering::{Clustering, TreeEdge, tree_table};
 use condense::CondensedTree;
@@ -193,25 +195,32 @@ impl Hdbscan {
             device: self.device.or_environment()?,
         };
         threads::run(self.threads, || {
-            let (tree, device, mut warnings) = settings.spanning_tree(points, observer)?;
+            let (tree, device, warnings) = settings.spanning_tree(points, observer)?;
             let span = Span::begin(observer, Stage::Hierarchy)?;
             let hierarchy = CondensedTree::new(&tree, self.min_cluster_size, span)?;
-            let chosen = self.selector.select(&hierarchy);
-            warnings.extend(hierarchy.repeated_rows(&chosen));
-            let labels = labels::assign(&tree, &hierarchy, &chosen, self.selector.epsilon);
-            span.report(1.0)?;
-            Ok(Clustering {
-                tree,
-                labels,
-                metric: self.metric,
-                threads: self.threads,
-                device,
-                warnings,
-            })
+            let fitted = self.clone().min_samples(settings.min_samples);
+            let clustering =
+                Clustering::new(fitted, Arc::new(tree), Arc::new(hierarchy), device, warnings);
+            span.report(1.0).map(|()| clustering)
         })
     }
 
-    fn validate(&self) -> Result<()> {
+    /// These settings with the `min_samples` of `fitted`, unless they ask for another tree.
+    fn for_tree_of(&self, fitted: &Self) -> Result<Self> {
+        self.validate()?;
+        if let (Some(asked), Some(fitted)) = (self.min_samples, fitted.min_samples) {
+            as_fitted("min_samples", asked, fitted)?;
+        }
+        as_fitted("metric", self.metric, fitted.metric)?;
+        as_fitted("alpha", self.alpha, fitted.alpha)?;
+        Ok(Self { min_samples: fitted.min_samples, ..self.clone() })
+    }
+
+    /// Checks the settings as a fit would, so that a slip is found before the points are loaded.
+    ///
+    /// # Errors
+    /// [`Error::Parameter`] if a setting is out of range.
+    pub fn validate(&self) -> Result<()> {
         at_least("min_cluster_size", self.min_cluster_size, 2)?;
         at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;
         at_least("max_cluster_size", self.selector.max_size, 1)?;
@@ -222,6 +231,18 @@ impl Hdbscan {
         }
         Ok(())
     }
+}
+
+/// Refuses a change to a setting that shaped the tree.
+fn as_fitted<V: PartialEq + std::fmt::Display>(
+    name: &'static str,
+    value: V,
+    fitted: V,
+) -> Result<()> {
+    if value == fitted {
+        return Ok(());
+    }
+    Err(Error::parameter(name, value, format!("{fitted}, as fitted; another needs a new fit")))
 }
 
 /// Refuses a value below its bound, or NaN.

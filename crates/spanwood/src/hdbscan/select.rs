@@ -81,11 +81,11 @@ impl Selector {
         let mut below = vec![0.0; tree.clusters.len()];
         (tree.clusters.iter().enumerate())
             .map(|(id, cluster)| {
-                let wins = cluster.size as usize <= self.max_size
-                    && below[id] <= cluster.stability * MARGIN;
+                let stability = cluster.stability(f64::INFINITY);
+                let wins =
+                    cluster.size as usize <= self.max_size && below[id] <= stability * MARGIN;
                 if cluster.parent != NONE {
-                    below[cluster.parent as usize] +=
-                        if wins { cluster.stability } else { below[id] };
+                    below[cluster.parent as usize] += if wins { stability } else { below[id] };
                 }
                 wins
             })
@@ -116,7 +116,8 @@ impl Selector {
     }
 }
 
-fn leaves(tree: &CondensedTree) -> Vec<bool> {
+/// Marks the clusters that never split.
+pub(super) fn leaves(tree: &CondensedTree) -> Vec<bool> {
     let mut leaves = vec![true; tree.clusters.len()];
     for cluster in tree.clusters.iter().filter(|cluster| cluster.parent != NONE) {
         leaves[cluster.parent as usize] = false;

@@ -27,12 +27,12 @@ pub struct Answer {
 type Edge = ((f64, f64), usize, usize);
 
 #[derive(Default)]
-struct Cluster {
-    rows: Vec<usize>,
+pub struct Cluster {
+    pub rows: Vec<usize>,
     stability: f64,
     /// The densities at which anything leaves it.
-    events: Vec<f64>,
-    children: Vec<Cluster>,
+    pub events: Vec<f64>,
+    pub children: Vec<Cluster>,
 }
 
 impl Settings {
@@ -70,7 +70,7 @@ impl Settings {
     }
 
     /// Squared core distances, and the tree by Prim's algorithm.
-    fn tree(&self, table: &Table) -> (Vec<f64>, Vec<Edge>) {
+    pub fn tree(&self, table: &Table) -> (Vec<f64>, Vec<Edge>) {
         let rows: Vec<Vec<f64>> = table.rows().map(|row| self.embed(row)).collect();
         let from = |a: &Vec<f64>| rows.iter().map(|b| self.distance(a, b)).collect();
         let distances: Vec<Vec<f64>> = rows.iter().map(from).collect();
@@ -133,7 +133,7 @@ impl Settings {
         cluster
     }
 
-    fn select<'a>(&self, cluster: &'a Cluster, eligible: bool) -> Vec<&'a Cluster> {
+    pub fn select<'a>(&self, cluster: &'a Cluster, eligible: bool) -> Vec<&'a Cluster> {
         let below: Vec<_> = cluster.children.iter().flat_map(|c| self.select(c, true)).collect();
         let stability: f64 = below.iter().map(|c| c.stability).sum();
         let wins = match self.method {
@@ -146,11 +146,16 @@ impl Settings {
         if eligible && wins { vec![cluster] } else { below }
     }
 
+    /// The root of the condensed tree, and the density at which each row leaves it.
+    pub fn hierarchy(&self, tree: Vec<Edge>) -> (Cluster, Vec<f64>) {
+        let mut exits = vec![0.0; tree.len() + 1];
+        (self.condense((0..exits.len()).collect(), tree, 0.0, &mut exits), exits)
+    }
+
     pub fn answer(&self, table: &Table) -> Answer {
         let (cores, tree) = self.tree(table);
         let count = cores.len();
-        let mut exits = vec![0.0; count];
-        let root = self.condense((0..count).collect(), tree.clone(), 0.0, &mut exits);
+        let (root, exits) = self.hierarchy(tree.clone());
         let (mut labels, mut probabilities) = (vec![-1; count], vec![0.0; count]);
         for (label, cluster) in (0..).zip(self.select(&root, self.allow_single_cluster)) {
             let peak = cluster.events.iter().filter(|d| d.is_finite()).fold(0.0, |m, d| d.max(m));
