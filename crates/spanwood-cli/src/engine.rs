@@ -1,6 +1,8 @@
-//! The options that say where a job runs.
+//! The options that say where a job runs, and parsers for the values of any option.
 
-use spanwood::Device;
+use std::str::FromStr;
+
+use spanwood::{Device, Error};
 
 /// One thread takes in the records in order, and more than this would only wait for it.
 const MOST_READERS: usize = 8;
@@ -8,7 +10,7 @@ const MOST_READERS: usize = 8;
 #[derive(clap::Args)]
 pub struct Engine {
     /// auto, cpu, gpu, cuda[:N] or wgpu[:N]; the variable SPANWOOD_DEVICE replaces auto
-    #[arg(long, value_name = "D", default_value = "auto")]
+    #[arg(long, value_name = "D", default_value = "auto", value_parser = named::<Device>)]
     pub device: Device,
 
     /// The number of CPU threads [default: one for each core]
@@ -29,4 +31,12 @@ impl Engine {
 pub fn at_least<const LEAST: usize>(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|&count| count >= LEAST);
     count.ok_or_else(|| format!("it must be a whole number, {LEAST} or more"))
+}
+
+/// Parses one of the library's names, and leaves it to clap to name the option.
+pub fn named<T: FromStr<Err = Error>>(text: &str) -> Result<T, String> {
+    text.parse().map_err(|error| match error {
+        Error::Parameter { requirement, .. } => format!("it must be {requirement}"),
+        other => other.to_string(),
+    })
 }

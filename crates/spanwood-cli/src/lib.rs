@@ -9,7 +9,8 @@ mod engine;
 mod plot;
 mod projection;
 mod report;
-mod summary;
+mod statistics;
+mod table;
 mod terminal;
 
 use std::ffi::OsString;
@@ -29,6 +30,8 @@ enum Command {
     /// Prints CSV with the header `label,probability` and one row for each row of POINTS.
     /// Clusters are numbered from 0. Label -1 is noise, -2 a row with an infinite value, and -3 a
     /// row with a missing one.
+    ///
+    /// With several values of --min-cluster-size or --min-samples, prints a comparison instead.
     Hdbscan(Box<hdbscan::Args>),
     /// Find the minimum or maximum spanning forest of a graph
     ///

@@ -1,10 +1,38 @@
 //! `--plot`: a table of any width as points in the plane.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use spanwood_io::{Column, ImageFormat, Output, Outputs, Result, Scatter, Table};
+use spanwood_io::{Column, ImageFormat, Output, Outputs, Scatter};
 
+use crate::Result;
 use crate::projection::Projection;
+use crate::report;
+use crate::table::Data;
+
+const PLOT: &str = "Plot";
+
+#[derive(clap::Args)]
+pub struct PlotArgs {
+    /// Draw the clusters in a .png or .svg file
+    #[arg(long, value_name = "FILE", help_heading = PLOT)]
+    pub plot: Option<PathBuf>,
+
+    /// Place the points by these two columns [default: those used, projected if there are more]
+    #[arg(long, value_name = "X,Y", value_delimiter = ',', requires = "plot", help_heading = PLOT)]
+    pub plot_columns: Vec<String>,
+
+    /// Take the two columns from this file, such as the output of UMAP
+    #[arg(long, value_name = "FILE", requires = "plot", help_heading = PLOT)]
+    pub plot_from: Option<PathBuf>,
+}
+
+impl PlotArgs {
+    pub fn claim(&self, outputs: &mut Outputs) -> Result<Option<Plot>> {
+        let Some(path) = self.plot.clone() else { return Ok(None) };
+        let format = ImageFormat::of(&path)?;
+        Ok(Some(Plot { format, output: outputs.claim(&path)?, path }))
+    }
+}
 
 /// A picture that is yet to be drawn.
 pub struct Plot {
@@ -13,33 +41,66 @@ pub struct Plot {
     output: Output,
 }
 
+/// Where the rows go, what the axes are called, and what the summary says of them.
+struct Plane {
+    points: Vec<[f64; 2]>,
+    names: Vec<String>,
+    note: String,
+}
+
 impl Plot {
-    pub fn claim(path: &Path, outputs: &mut Outputs) -> Result<Self> {
-        let format = ImageFormat::of(path)?;
-        Ok(Self { path: path.to_owned(), format, output: outputs.claim(path)? })
+    /// Refuses coordinates that cannot be drawn, so that no fit is wasted.
+    pub fn check(data: &Data) -> Result<()> {
+        let columns: Vec<Column> = data.table.plotted.iter().map(|(c, _)| c.clone()).collect();
+        match columns.len() {
+            0 | 2 => Ok(()),
+            _ => Err(format!(
+                "a plot needs two columns, but was given {}; choose two with --plot-columns",
+                report::columns(&columns)
+            )
+            .into()),
+        }
     }
 
     /// Writes the picture, and returns a line for the summary.
-    pub fn draw(&self, table: &Table, labels: &[i32], title: &str) -> Result<String> {
-        let mut description = self.path.display().to_string();
-        let rows = (0..table.rows).map(|row| table.row(row));
-        let (points, names): (Vec<[f64; 2]>, Vec<String>) = if table.columns.len() <= 2 {
-            let points = rows.map(|mut row| [(); 2].map(|()| row.next().unwrap_or(0.0)));
-            (points.collect(), table.columns.iter().map(Column::title).collect())
-        } else {
-            let projection = Projection::fit(table.rows, table.columns.len(), |row| table.row(row));
-            let [first, second] = projection.shares.map(|share| 100.0 * share);
-            description += &format!(
-                ", on the first two principal components ({:.0}% of the variance)",
-                first + second
-            );
-            let name = |(rank, share)| format!("principal component {rank} ({share:.0}%)");
-            let points = rows.map(|row| projection.apply(row));
-            (points.collect(), [(1, first), (2, second)].map(name).into())
-        };
+    pub fn draw(&self, data: &Data, labels: &[i32], title: &str) -> Result<String> {
+        let Plane { points, names, note } = Plane::of(data);
         let y_name = names.get(1).map(String::as_str);
         let scatter = Scatter { title, x_name: &names[0], y_name, points: &points, labels };
         self.output.write(|out| scatter.write(out, self.format))?;
-        Ok(description)
+        Ok(format!("{}{note}", self.path.display()))
+    }
+}
+
+impl Plane {
+    fn of(data: &Data) -> Self {
+        if let [(x_column, xs), (y_column, ys)] = &data.table.plotted[..] {
+            return Self {
+                points: xs.iter().zip(ys).map(|(&x, &y)| [x, y]).collect(),
+                names: vec![x_column.title(), y_column.title()],
+                note: format!(", by {}", report::columns(&[x_column.clone(), y_column.clone()])),
+            };
+        }
+        let array = data.array();
+        let rows = (0..array.rows).map(|row| array.row(row));
+        if array.width <= 2 {
+            let suffix = if data.preparation.scale.is_some() { ", scaled" } else { "" };
+            return Self {
+                points: rows.map(|mut row| [(); 2].map(|()| row.next().unwrap_or(0.0))).collect(),
+                names: data.table.columns.iter().map(|column| column.title() + suffix).collect(),
+                note: String::new(),
+            };
+        }
+        let projection = Projection::fit(array.rows, array.width, |row| array.row(row));
+        let [first, second] = projection.shares.map(|share| 100.0 * share);
+        let name = |(rank, share)| format!("principal component {rank} ({share:.0}%)");
+        Self {
+            points: rows.map(|row| projection.apply(row)).collect(),
+            names: [(1, first), (2, second)].map(name).into(),
+            note: format!(
+                ", on the first two principal components ({:.0}% of the variance)",
+                first + second
+            ),
+        }
     }
 }

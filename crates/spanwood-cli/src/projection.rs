@@ -1,5 +1,7 @@
 //! The first two principal components, good enough for a picture and quick at any size.
 
+use crate::statistics::{median, quantile};
+
 /// The sample holds about this many values, and at least `FEWEST_ROWS` rows.
 const SAMPLE_VALUES: usize = 1 << 20;
 const FEWEST_ROWS: usize = 1000;
@@ -66,11 +68,13 @@ fn drop_far_rows(sample: &mut Vec<Vec<f64>>, width: usize) {
     if sample.is_empty() {
         return;
     }
-    let median: Vec<f64> =
-        (0..width).map(|column| quantile(sample.iter().map(|row| row[column]), 0.5)).collect();
-    let usual = quantile(sample.iter().map(|row| greatest_gap(row, &median)), 0.9);
+    let middle: Vec<f64> = (0..width)
+        .map(|column| median(&mut sample.iter().map(|row| row[column]).collect::<Vec<_>>()))
+        .collect();
+    let usual =
+        quantile(&mut sample.iter().map(|row| greatest_gap(row, &middle)).collect::<Vec<_>>(), 0.9);
     if usual > 0.0 {
-        sample.retain(|row| greatest_gap(row, &median) <= FAR * usual);
+        sample.retain(|row| greatest_gap(row, &middle) <= FAR * usual);
     }
 }
 
@@ -101,12 +105,6 @@ fn leading_axis(rows: &[Vec<f64>], width: usize) -> Vec<f64> {
         weights = rows.iter().map(|row| dot(row, &axis)).collect();
     }
     axis
-}
-
-fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    let rank = ((values.len() - 1) as f64 * share) as usize;
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
 }
 
 fn greatest_gap(a: &[f64], b: &[f64]) -> f64 {

@@ -13,21 +13,6 @@ use folder::{Folder, succeeded};
 const GROUPS: &str = "x,y\n0,1\n1,1\n2,1\n4,1\n100,1\n101,1\n102,1\n104,1\n500,1\n";
 const SMALL: &str = "--min-cluster-size 3 --min-samples 1";
 
-impl Folder {
-    fn with(input: impl AsRef<[u8]>) -> Self {
-        Self::new("hdbscan", input)
-    }
-
-    /// The label column, separated by spaces.
-    #[track_caller]
-    fn labels(&self, args: &str) -> String {
-        let (csv, _) = self.run(args);
-        let labels: Vec<_> =
-            csv.lines().skip(1).map(|row| row.split_once(',').unwrap().0).collect();
-        labels.join(" ")
-    }
-}
-
 #[test]
 fn labels_go_to_standard_output_and_the_summary_to_standard_error() {
     let (csv, summary) = Folder::with(GROUPS).run(&format!("in.csv {SMALL}"));
@@ -133,22 +118,27 @@ fn bad_input_is_named() {
     let folder = Folder::with(GROUPS);
     for (args, part) in [
         ("absent.csv", "absent.csv: "),
-        ("in.csv --min-samples 50", "50"),
-        ("in.csv --min-cluster-size 1", "min_cluster_size"),
-        ("in.csv --alpha -1", "alpha"),
-        ("in.csv --metric taxi", "taxi"),
+        ("in.csv --min-samples 50", "--min-samples is 50 but only 9 rows"),
+        ("in.csv --min-cluster-size 50", "--min-samples, like --min-cluster-size, is 50"),
         ("in.csv --device cuda:99", "cuda:99"),
-        ("in.csv --dbscan-cut nan", "--dbscan-cut"),
-        ("in.csv --dbscan-cut 1 --medoids m.csv", "cannot be used with"),
     ] {
         folder.assert_fails(args, part);
     }
 }
 
 #[test]
-fn bad_outputs_are_refused_before_the_input_is_read() {
+fn bad_options_and_outputs_are_refused_before_the_input_is_read() {
     let folder = Folder::with("");
     for (args, part) in [
+        ("--min-cluster-size 5,1", "'1' for '--min-cluster-size"),
+        ("--alpha -1", "--alpha is -1, but it must be"),
+        ("--max-cluster-size 0", "--max-cluster-size is 0"),
+        ("--cluster-selection-epsilon nan", "--cluster-selection-epsilon is NaN"),
+        ("--metric taxi", "it must be euclidean or cosine"),
+        ("--dbscan-cut nan", "--dbscan-cut"),
+        ("--dbscan-cut 1 --medoids m.csv", "cannot be used with"),
+        ("--min-samples 1,2 --plot p.png", "--plot needs one value each"),
+        ("--keep-from - --plot p.png --plot-from -", "only one file"),
         ("-o ./in.csv", "this is the input"),
         ("-o absent/out.csv", "absent/out.csv: cannot write"),
         ("-o .", "cannot write"),

@@ -1,4 +1,4 @@
-//! Naming and choosing the columns of a file.
+//! Naming and finding the columns of a file.
 
 use std::fmt::{self, Display};
 
@@ -36,8 +36,39 @@ impl Column {
         match self.name.as_deref() {
             None => self.index == 0,
             Some("index" | "...1") => self.index == 0 && width > 1,
-            Some(name) => name.starts_with("Unnamed: 0"),
+            Some(name) => name.starts_with("Unnamed: 0") || name.starts_with("__index_level_"),
         }
+    }
+
+    /// One place of a column that holds vectors: `embedding[0]`.
+    pub(crate) fn part(&self, at: usize) -> Self {
+        Self { index: self.index, name: Some(format!("{}[{at}]", self.title())) }
+    }
+
+    /// Whether the column numbers its rows rather than measures them: it holds whole numbers, and
+    /// either is named like an id or takes most numbers of a long range, each once.
+    pub fn looks_like_id(&self, values: impl Iterator<Item = f64>) -> bool {
+        let whole = values.filter(|value| !value.is_nan()).map(|v| (v.fract() == 0.0).then_some(v));
+        let Some(mut values) = whole.collect::<Option<Vec<f64>>>() else {
+            return false;
+        };
+        let name = self.name.as_deref().unwrap_or_default();
+        let lower = name.to_lowercase();
+        let words = || lower.split(|letter: char| !letter.is_alphanumeric());
+        let is_camel = |stem: &str| stem.ends_with(char::is_lowercase);
+        if words().any(|word| matches!(word, "id" | "uid" | "idx" | "key"))
+            || ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(is_camel))
+        {
+            return !values.is_empty();
+        }
+        let (low, high) =
+            values.iter().fold((f64::MAX, f64::MIN), |(l, h), &v| (l.min(v), h.max(v)));
+        // Gaps are allowed for, since rows get filtered out.
+        if values.len() < 20 || high - low >= 1.5 * values.len() as f64 {
+            return false;
+        }
+        values.sort_unstable_by(f64::total_cmp);
+        values.is_sorted_by(|a, b| a < b)
     }
 
     /// Columns in a sentence, with the middle of a long list left out.
@@ -60,10 +91,14 @@ impl Display for Column {
     }
 }
 
-/// Why a column was left out when the user chose none.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Why a column is not clustered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Skip {
-    /// It holds words and no numbers.
+    /// The user said so.
+    Excluded,
+    /// It looks like an id, and the user keeps it for the output.
+    KeptId,
+    /// It holds words or dates, and no numbers.
     Text,
     /// It is the index that pandas or R writes.
     RowNumbers,
@@ -74,6 +109,8 @@ pub enum Skip {
 impl Display for Skip {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
+            Self::Excluded => "excluded",
+            Self::KeptId => "kept as an id",
             Self::Text => "text",
             Self::RowNumbers => "row numbers",
             Self::Empty => "empty",
@@ -81,20 +118,11 @@ impl Display for Skip {
     }
 }
 
-/// The columns that the user asked for, in that order, or all of them if none were asked for.
-pub(crate) fn choose(all: &[Column], wanted: &[String], file: &Place) -> Result<Vec<Column>> {
-    if wanted.is_empty() {
-        return Ok(all.to_vec());
-    }
-    let mut chosen = Vec::new();
-    for word in wanted {
-        let column = find(all, word.trim(), file)?;
-        if chosen.contains(column) {
-            return Err(file.column(column).error("--columns lists it twice"));
-        }
-        chosen.push(column.clone());
-    }
-    Ok(chosen)
+/// Whether the user gave names and not just numbers, and all those names are in a row.
+pub(crate) fn are_named<'a>(words: impl Iterator<Item = &'a String>, row: &[String]) -> bool {
+    let words = words.map(|word| word.trim().to_lowercase());
+    let mut names = words.filter(|word| word.parse::<usize>().is_err()).peekable();
+    names.peek().is_some() && names.all(|name| row.iter().any(|cell| cell.to_lowercase() == name))
 }
 
 /// An exact name wins over one in another letter case, and that over a number.

@@ -46,11 +46,13 @@ impl Place {
         Self(format!("{self}, row {}", index + 1))
     }
 
-    pub(crate) fn column(&self, column: impl Display) -> Self {
+    /// A column of this place.
+    pub fn column(&self, column: impl Display) -> Self {
         Self(format!("{self}, column {column}"))
     }
 
-    pub(crate) fn remark(&self, text: impl Display) -> Remark {
+    /// A warning at this place.
+    pub fn remark(&self, text: impl Display) -> Remark {
         Remark { place: self.clone(), text: text.to_string() }
     }
 

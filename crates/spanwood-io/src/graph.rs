@@ -20,10 +20,11 @@ use std::path::Path;
 use self::ids::Names;
 pub use self::roles::EdgeColumns;
 pub use self::weights::Weights;
+use crate::cells::Cells;
 use crate::column::Column;
 use crate::error::{Remark, Result};
 use crate::input::Input;
-use crate::sheet::{Cells, Sheet};
+use crate::sheet::Sheet;
 use crate::text::stream::Text;
 
 /// How a file holds its graph.

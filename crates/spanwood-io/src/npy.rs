@@ -7,11 +7,14 @@ use std::io::Read;
 use half::f16;
 
 use self::header::Header;
-use crate::column::{self, Column};
+use crate::array::{Array, Values};
+use crate::cells::Cells;
+use crate::choice::Choice;
+use crate::column::Column;
 use crate::error::{Place, Result, quoted};
 use crate::input::Input;
 use crate::lines::Lines;
-use crate::table::{Table, Values, keep_columns};
+use crate::table::Table;
 
 /// The first bytes of every `.npy` file.
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -20,7 +23,7 @@ pub const MAGIC: &[u8] = b"\x93NUMPY";
 const BLOCK: usize = 1 << 14;
 
 /// Reads an array of one or two dimensions.
-pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
+pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let Input { reader, size, file, .. } = input;
     let mut reader = reader.take(size.unwrap_or(u64::MAX));
     let header =
@@ -45,11 +48,13 @@ pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
         big_endian: header.dtype.starts_with('>'),
         file: &file,
     };
-    let mut values = match header.dtype.trim_start_matches(['<', '>', '|']) {
+    let dtype = header.dtype.trim_start_matches(['<', '>', '|']);
+    let values = match dtype {
         "f4" => Values::F32(body.read(f32::from_le_bytes)?),
         other => Values::F64(match other {
             "f8" => body.read(f64::from_le_bytes),
             "f2" => body.read(|bytes| f16::from_le_bytes(bytes).into()),
+            "f16" if cfg!(target_arch = "x86_64") => body.read(extended),
             "i1" => body.read(|bytes| i8::from_le_bytes(bytes).into()),
             "i2" => body.read(|bytes| i16::from_le_bytes(bytes).into()),
             "i4" => body.read(|bytes| i32::from_le_bytes(bytes).into()),
@@ -59,28 +64,50 @@ pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
             "u4" => body.read(|bytes| u32::from_le_bytes(bytes).into()),
             "u8" => body.read(|bytes| u64::from_le_bytes(bytes) as f64),
             _ => Err(file.error(format!(
-                "an array of type {} cannot be read; save integers, or floats of up to 64 bits",
+                "an array of type {} cannot be read; save integers or floats",
                 quoted(other)
             ))),
         }?),
     };
 
-    let columns = column::choose(&Column::unnamed(width), wanted, &file)?;
-    let kept: Vec<usize> = columns.iter().map(|column| column.index).collect();
-    let strides = match &mut values {
-        Values::F32(values) => narrow(values, [rows, width], header.fortran_order, &kept),
-        Values::F64(values) => narrow(values, [rows, width], header.fortran_order, &kept),
+    let mut array = Array { values, rows, width, by_columns: header.fortran_order };
+    let chosen = choice.among(&Column::unnamed(width), &file)?;
+    let cells = |column: &Column| {
+        let values = array.column(column.index);
+        if dtype == "f4" {
+            let text = |value: f64| ryu::Buffer::new().format(value as f32).to_owned();
+            return Ok(Cells::Verbatim(values.map(text).collect()));
+        } else if dtype.starts_with('f') {
+            return Ok(Cells::Real(values.collect()));
+        }
+        let exact = values.map(|value| (value.abs() < 2_f64.powi(53)).then_some(value as i64));
+        let cause = "whole numbers beyond 2^53 cannot be kept from an array; use CSV or Parquet";
+        exact
+            .collect::<Option<_>>()
+            .map(Cells::Whole)
+            .ok_or_else(|| file.column(column).error(cause))
     };
-    Ok(Table {
-        values,
-        strides,
-        rows,
-        columns,
-        skipped: Vec::new(),
-        warnings: Vec::new(),
-        file,
-        lines: Lines::default(),
-    })
+    let carried = chosen.carried().map(cells).collect::<Result<_>>()?;
+    array.narrow(&chosen.candidates.iter().map(|column| column.index).collect::<Vec<_>>());
+    let numbers = (array, chosen.candidates.clone());
+    let mut table = Table::new(numbers, &chosen, carried, Lines::default(), file)?;
+    table.skip(std::iter::repeat(None), &chosen);
+    Ok(table)
+}
+
+/// An x86 `long double`, which is what NumPy's `float128` means on that processor.
+fn extended(bytes: [u8; 16]) -> f64 {
+    let bits = u128::from_le_bytes(bytes);
+    let (digits, exponent) = (bits as u64, (bits >> 64) as i32 & 0x7fff);
+    let size = match (digits << 1, exponent) {
+        (0, 0x7fff) => f64::INFINITY,
+        (_, 0x7fff) => f64::NAN,
+        // In two steps, since the factor alone may be out of range.
+        _ => [(exponent - 16446) / 2, (exponent - 16446) - (exponent - 16446) / 2]
+            .iter()
+            .fold(digits as f64, |value, &power| value * 2_f64.powi(power.clamp(-1000, 1000))),
+    };
+    if bits >> 79 & 1 == 1 { -size } else { size }
 }
 
 /// The bytes after the header.
@@ -129,32 +156,4 @@ impl<R: Read> Body<'_, R> {
         }
         Ok(values)
     }
-}
-
-/// Narrows the array to the columns `kept`, in place and in its own order, and returns its strides.
-fn narrow<T: Copy>(
-    values: &mut Vec<T>,
-    [rows, width]: [usize; 2],
-    fortran_order: bool,
-    kept: &[usize],
-) -> [usize; 2] {
-    let strides = if fortran_order {
-        for (to, mut from) in kept.iter().copied().enumerate() {
-            // A column left of `to` has been swapped away, to where its replacement was.
-            while from < to {
-                from = kept[from];
-            }
-            if from != to {
-                let (left, right) = values.split_at_mut(from * rows);
-                left[to * rows..][..rows].swap_with_slice(&mut right[..rows]);
-            }
-        }
-        values.truncate(rows * kept.len());
-        [1, rows]
-    } else {
-        keep_columns(values, width, kept);
-        [kept.len(), 1]
-    };
-    values.shrink_to_fit();
-    strides
 }

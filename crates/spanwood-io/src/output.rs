@@ -1,5 +1,6 @@
 //! Places to write to: checked before the work starts, and replaced whole or not at all.
 
+use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
@@ -11,15 +12,24 @@ use crate::error::{Error, Place, Result};
 
 /// The files of one run, no two of which may be the same.
 pub struct Outputs {
-    input: Option<PathBuf>,
+    inputs: HashSet<PathBuf>,
     claimed: Vec<Target>,
 }
 
 impl Outputs {
     /// Starts with the input, so that it is never written over.
     pub fn beside(input: &Path) -> Self {
-        let input = if input == STANDARD_STREAM { Path::new("/dev/stdin") } else { input };
-        Self { input: input.canonicalize().ok(), claimed: Vec::new() }
+        Self::among([input.to_owned()])
+    }
+
+    /// Starts with several inputs.
+    pub fn among(inputs: impl IntoIterator<Item = PathBuf>) -> Self {
+        let named = |input: PathBuf| {
+            if input == Path::new(STANDARD_STREAM) { "/dev/stdin".into() } else { input }
+        };
+        let inputs =
+            inputs.into_iter().filter_map(|input| named(input).canonicalize().ok()).collect();
+        Self { inputs, claimed: Vec::new() }
     }
 
     /// Checks that `path` is free and can be written, and leaves it as it is.
@@ -27,7 +37,7 @@ impl Outputs {
     pub fn claim(&mut self, path: &Path) -> Result<Output> {
         let output = if path == STANDARD_STREAM { Output::stdout() } else { Output::at(path)? };
         let Output { target, file } = &output;
-        if matches!(target, Target::File(path) if Some(path) == self.input.as_ref()) {
+        if matches!(target, Target::File(path) if self.inputs.contains(path)) {
             return Err(file.error("this is the input; write to another file"));
         }
         if self.claimed.contains(target) && !matches!(target, Target::Stream(_)) {

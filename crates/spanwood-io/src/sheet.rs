@@ -1,49 +1,39 @@
 //! Results as a table, in the format that the output's name asks for.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+use crate::cells::Cells;
 use crate::error::Result;
 use crate::output::Output;
+use crate::parquet;
 use crate::text::cell::Cell;
-use crate::texts::Texts;
-
-/// The cells of one column.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Cells {
-    /// Whole numbers.
-    Whole(Vec<i64>),
-    /// Floats, each written as the shortest text that reads back to the same value.
-    Real(Vec<f64>),
-    /// Cells as a text file had them, which may be numbers.
-    Verbatim(Texts),
-}
-
-impl Cells {
-    fn len(&self) -> usize {
-        match self {
-            Self::Whole(values) => values.len(),
-            Self::Real(values) => values.len(),
-            Self::Verbatim(texts) => texts.len(),
-        }
-    }
-}
 
 /// Named columns of one length.
 #[derive(Debug, Default)]
 pub struct Sheet {
     columns: Vec<(String, Cells)>,
+    names: HashSet<String>,
 }
 
 impl Sheet {
-    /// Adds a column on the right.
+    /// Adds a column on the right. If its name is taken, it becomes `name_2`, or `name_3`, ...
     pub fn push(&mut self, name: impl Into<String>, cells: Cells) {
-        self.columns.push((name.into(), cells));
+        let name = name.into();
+        let mut unique = name.clone();
+        for number in 2.. {
+            if self.names.insert(unique.clone()) {
+                break;
+            }
+            unique = format!("{name}_{number}");
+        }
+        self.columns.push((unique, cells));
     }
 
-    /// Writes CSV, or what the name ends in: `.tsv`, and either of them with `.gz`.
+    /// Writes CSV, or what the name ends in: `.parquet`, `.tsv`, or `.gz` after `.csv` or `.tsv`.
     ///
     /// Returns how many cells got a leading `'`, so that a spreadsheet will not run them.
     pub fn write(&self, output: &Output) -> Result<usize> {
@@ -52,6 +42,9 @@ impl Sheet {
         let separator = if unpacked.unwrap_or(&name).ends_with(".tsv") { b'\t' } else { b',' };
         let mut guarded = 0;
         output.write(|out| {
+            if name.ends_with(".parquet") {
+                return out.write_all(&parquet::write(&self.columns)?);
+            }
             if unpacked.is_none() {
                 return self.write_text(out, separator, &mut guarded);
             }
@@ -79,7 +72,13 @@ impl Sheet {
             }
         };
         let mut record = csv::ByteRecord::new();
-        self.columns.iter().for_each(|(name, _)| push_text(&mut record, name.as_bytes()));
+        for (name, cells) in &self.columns {
+            match cells {
+                Cells::Vectors(array) => (0..array.width)
+                    .for_each(|at| push_text(&mut record, format!("{name}[{at}]").as_bytes())),
+                _ => push_text(&mut record, name.as_bytes()),
+            }
+        }
         writer.write_byte_record(&record).map_err(io_error)?;
         let (mut whole, mut real) = (itoa::Buffer::new(), ryu::Buffer::new());
         for row in 0..self.columns.first().map_or(0, |(_, cells)| cells.len()) {
@@ -88,7 +87,17 @@ impl Sheet {
                 match cells {
                     Cells::Whole(values) => record.push_field(whole.format(values[row]).as_bytes()),
                     Cells::Real(values) => record.push_field(real.format(values[row]).as_bytes()),
-                    Cells::Verbatim(texts) => push_text(&mut record, texts.get(row)),
+                    Cells::Verbatim(texts) | Cells::Text(texts) => {
+                        push_text(&mut record, texts.get(row))
+                    }
+                    Cells::Vectors(array) => array.row(row).for_each(|value| {
+                        let text = if array.is_single() {
+                            real.format(value as f32)
+                        } else {
+                            real.format(value)
+                        };
+                        record.push_field(text.as_bytes());
+                    }),
                 }
             }
             writer.write_byte_record(&record).map_err(io_error)?;
@@ -101,7 +110,7 @@ impl Sheet {
 fn could_be_formula(text: &[u8]) -> bool {
     match text.trim_ascii_start() {
         [b'=' | b'@', ..] => true,
-        signed @ [b'+' | b'-', _, ..] => !Cell::parse(signed).is_number(),
+        signed @ [b'+' | b'-', _, ..] => Cell::parse(signed) == Cell::Word,
         _ => matches!(text, [b'\t' | b'\r', ..]),
     }
 }

@@ -10,47 +10,59 @@ pub mod marks;
 mod numbers;
 pub mod record;
 pub mod sample;
+mod side;
 pub mod stream;
 
 use self::dialect::Dialect;
 use self::layout::Layout;
 use self::numbers::Numbers;
 use self::sample::Sample;
+pub use self::side::read_side;
 use self::stream::Text;
-use crate::column;
+use crate::array::{Array, Values};
+use crate::cells::Cells;
+use crate::choice::Choice;
 use crate::error::Result;
 use crate::input::Input;
 use crate::lines::Lines;
-use crate::table::{Table, Values, keep_columns};
+use crate::table::Table;
+use crate::texts::Texts;
 
-/// Reads the columns `wanted`, or every column of data if there are none.
-pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
+/// Reads a table of points.
+pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let Input { reader, file, .. } = input;
     let text = Text::open(reader, &file, |line| line.starts_with(b"#"))?;
     let layout = Layout::new(&Sample::new(&text), &file)?;
-    let chosen = column::choose(&layout.columns, wanted, &file)?;
+    let (separator, width) = (layout.separator, layout.columns.len());
+    let chosen = choice.among(&layout.columns, &file)?;
 
-    let mut numbers = Numbers::new(&chosen, !wanted.is_empty(), layout.separator, &file);
+    let mut numbers = Numbers::new(&chosen.candidates, chosen.by_name, separator, &file);
+    let mut carried: Vec<_> = chosen.carried().map(|c| (c.index, Texts::default())).collect();
     let (mut rows, mut lines) = (0, Lines::default());
-    let (mut first_empty, mut empty_inside, mut commented_row) = (None, None, None);
-    text.for_each(Dialect::new(layout.separator), &file, |record, line| {
+    // The lines of the rows of empty cells since the last row that held anything.
+    let (mut blanks, mut commented_row) = (Vec::new(), None);
+    text.for_each(Dialect::new(separator), &file, |record, line| {
         if line < layout.first_line {
             return Ok(());
         }
-        if record.is_comment(layout.separator) {
-            let could_be_data = record.len() > 1
-                && record.len() == layout.columns.len()
-                && layout.separator != b' ';
+        if record.is_comment(separator) {
+            let could_be_data = width > 1 && record.len() == width && separator != b' ';
             commented_row = commented_row.or(could_be_data.then_some(line));
             return Ok(());
         }
-        if record.is_blank() && layout.columns.len() > 1 {
-            first_empty.get_or_insert(line);
+        if record.is_blank() && width > 1 {
+            blanks.push(line);
             return Ok(());
         }
-        empty_inside = first_empty;
-        record.check_width(layout.columns.len(), line, &file)?;
+        for line in blanks.drain(..) {
+            numbers.push_blank();
+            carried.iter_mut().for_each(|(_, cells)| cells.push(""));
+            lines.push(rows, line);
+            rows += 1;
+        }
+        record.check_width(width, line, &file)?;
         numbers.push(record, line)?;
+        carried.iter_mut().for_each(|(at, cells)| cells.push(&record[*at]));
         lines.push(rows, line);
         rows += 1;
         Ok(())
@@ -60,37 +72,16 @@ pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
     }
     let doubtful_point = numbers.marks.check(&file)?;
 
-    let (mut columns, mut kept, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
-    for (at, (column, skip)) in chosen.iter().cloned().zip(numbers.skips()).enumerate() {
-        if let Some(reason) = skip {
-            skipped.push((column, reason));
-        } else {
-            columns.push(column);
-            kept.push(at);
-        }
-    }
-    if let ([], [(column, reason), ..]) = (&columns[..], &skipped[..]) {
-        return Err(file.error(format!(
-            "no column holds numbers to cluster; column {column}, for one, is {reason}"
-        )));
-    }
-    let mut values = numbers.values;
-    keep_columns(&mut values, chosen.len(), &kept);
-    values.shrink_to_fit();
+    let reasons: Vec<_> = numbers.skips(&layout.columns).collect();
+    let array = Array::by_rows(Values::F64(numbers.values), rows, chosen.candidates.len());
+    let carried = carried.into_iter().map(|(_, cells)| Cells::Verbatim(cells)).collect();
+    let mut table = Table::new((array, chosen.candidates.clone()), &chosen, carried, lines, file)?;
+    table.skip(reasons, &chosen);
 
-    let ends_in_totals = ends_in_totals(&values, columns.len());
-    let mut table = Table {
-        values: Values::F64(values),
-        strides: [columns.len(), 1],
-        rows,
-        columns,
-        skipped,
-        warnings: layout.doubt.into_iter().chain(doubtful_point).collect(),
-        file,
-        lines,
-    };
-    if let Some(line) = empty_inside {
-        let text = "rows of empty cells, like this one, are left out of the output";
+    table.warnings.extend(layout.doubt.into_iter().chain(doubtful_point));
+    // Spreadsheets pad a table so, and leaving them out moves no other row.
+    if let Some(&line) = blanks.first() {
+        let text = "from here to the end the cells are empty, so these lines get no output row";
         table.warnings.push(table.file.line(line).remark(text));
     }
     // Where the first column holds numbers, no row of data can start like a comment.
@@ -100,7 +91,7 @@ pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
             "lines that start with \"# \", like this one, are comments and get no output row";
         table.warnings.push(table.file.line(line).remark(text));
     }
-    if ends_in_totals {
+    if ends_in_totals(&table.array) {
         let text = "this row is the sum of those above; if it is a total, remove it";
         table.warnings.push(table.place(rows - 1).remark(text));
     }
@@ -108,13 +99,12 @@ pub fn read(input: Input, wanted: &[String]) -> Result<Table> {
 }
 
 /// Whether the last row is the sum of the others, up to a spreadsheet's rounding.
-fn ends_in_totals(values: &[f64], width: usize) -> bool {
-    let (above, last) = values.split_at(values.len() - width);
-    let is_total = |(column, &total): (usize, &f64)| {
-        let cells = above.iter().skip(column).step_by(width);
-        let sum: f64 = cells.filter(|value| value.is_finite()).sum();
+fn ends_in_totals(array: &Array) -> bool {
+    let above = array.rows - 1;
+    let is_total = |(column, total): (usize, f64)| {
+        let sum: f64 = array.column(column).take(above).filter(|value| value.is_finite()).sum();
         (sum - total).abs() < 1e-4 * total.abs()
     };
     // Among a handful of rows it could be chance.
-    above.len() >= 5 * width && last.iter().enumerate().all(is_total)
+    above >= 5 && array.row(above).enumerate().all(is_total)
 }

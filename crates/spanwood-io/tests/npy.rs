@@ -34,17 +34,31 @@ fn every_type_is_read_in_either_byte_order() {
             let file = npy(&format!("{mark}{kind}"), false, "(2,)", &bytes.repeat(2));
             let table = try_read(file, &[]).unwrap();
             assert_eq!(rows(&table), [[value], [value]], "{mark}{kind}");
-            assert_eq!(matches!(table.values, Values::F32(_)), kind == "f4");
+            assert_eq!(matches!(table.array.values, Values::F32(_)), kind == "f4");
         }
     }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn long_doubles_are_rounded_to_doubles() {
+    let bits = [
+        0xbfff_c000_0000_0000_0000_u128,
+        0,
+        0x7fff_8000_0000_0000_0000,
+        0x3ffb_cccc_cccc_cccc_cccd,
+    ];
+    let table =
+        try_read(npy("<f16", false, "(1, 4)", bits.map(u128::to_le_bytes).as_flattened()), &[]);
+    assert_eq!(rows(&table.unwrap()), [[-1.5, 0.0, f64::INFINITY, 0.1]]);
 }
 
 #[test]
 fn a_long_fortran_array_is_handed_over_as_it_lies() {
     let body: Vec<u8> = (0..60_000_u16).flat_map(u16::to_le_bytes).collect();
     let table = try_read(npy("<u2", true, "(20000, 3)", &body), &[]).unwrap();
-    assert_eq!(table.strides, [1, 20_000]);
-    assert_eq!(table.values, Values::F64((0..60_000).map(f64::from).collect()));
+    assert_eq!(table.array.strides(), [1, 20_000]);
+    assert_eq!(table.array.values, Values::F64((0..60_000).map(f64::from).collect()));
     assert!(table.place(4).to_string().ends_with(", row 5"));
 }
 

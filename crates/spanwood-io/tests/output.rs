@@ -5,26 +5,12 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use spanwood_io::{Column, ImageFormat, Outputs, Scatter, write_centres, write_labels};
+use spanwood_io::{ImageFormat, Outputs, Scatter};
 
 fn bytes(fill: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Vec<u8> {
     let mut out = Vec::new();
     fill(&mut out).unwrap();
     out
-}
-
-#[test]
-fn labels_keep_every_digit() {
-    let csv = bytes(|out| write_labels(out, &[0, 12, -1, -3], &[1.0, 1.0 / 3.0, 0.0, f64::NAN]));
-    assert_eq!(csv, b"label,probability\n0,1.0\n12,0.3333333333333333\n-1,0.0\n-3,NaN\n");
-}
-
-#[test]
-fn column_names_stay_text_in_a_spreadsheet() {
-    let column = |name: Option<&str>| Column { index: 2, name: name.map(str::to_owned) };
-    let columns = [column(Some("=1+1")), column(Some("a,b")), column(None)];
-    let csv = bytes(|out| write_centres(out, &columns, &[vec![-1.5, 2.0, 3.0]]));
-    assert_eq!(csv, b"label,'=1+1,\"a,b\",column 3\n0,-1.5,2.0,3.0\n");
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn every_dialect_gives_the_clean_table() {
         "\"x\", \"y\"\n\"1.5\", \"-2\"\n30, 0.25\n5, 6.5\n",
         "x,y\n\"1,5\",-2\n30,\"0,25\"\n5,\"6,5\"\n",
         "x,y\n+15e-1,\u{2212}2\n3E1,.25\n5.,6.5\u{a0}\n",
-        "x,y\n\n1.5,-2\n  \n30,0.25\n# a remark, 3\n5,6.5\n,\n,\n\n",
+        "x,y\n\n1.5,-2\n  \n30,0.25\n# a remark, 3\n5,6.5\n\n",
         "x,y,\n1.5,-2\n30,0.25,\n5,6.5\n",
         "x,y\n1.5,-2,\n30,0.25,\n5,6.5,\n",
         "Run 7\n\nx,y\n1.5,-2\n30,0.25\n5,6.5\n",
@@ -71,7 +71,7 @@ fn a_file_without_a_header_keeps_its_first_row() {
         assert_clean(text, "1, 2");
     }
     assert_eq!(rows(&read("1,5\n2,25\n")), [[1.0, 5.0], [2.0, 25.0]]);
-    assert_eq!(read("NA,NA\n1,2\n").rows, 2);
+    assert_eq!(read("NA,NA\n1,2\n").array.rows, 2);
 }
 
 #[test]
@@ -101,9 +101,9 @@ fn numbers_in_the_first_row_are_names_only_as_pandas_writes_them() {
     assert_eq!(rows(&table), CLEAN);
     assert_warns(&table, "line 1: read as the column numbers that pandas writes");
     let table = read("land,2019,2020\nA,1.5,2.5\nB,3.5,4.5\n");
-    assert_eq!(table.rows, 3);
+    assert_eq!(table.array.rows, 3);
     assert_warns(&table, "line 1: read as data");
-    assert_eq!(read("0,1\n2,3\n").rows, 2);
+    assert_eq!(read("0,1\n2,3\n").array.rows, 2);
 }
 
 #[test]
@@ -111,6 +111,10 @@ fn missing_and_infinite_cells_keep_their_rows() {
     let table = read("Na,K\nnan,1\n2,\n#N/A,-inf\nNA,Infinity\n");
     assert_eq!(format!("{:?}", rows(&table)), "[[NaN, 1.0], [2.0, NaN], [NaN, -inf], [NaN, inf]]");
     assert_eq!(format!("{:?}", rows(&read("x\n1\n\"\"\n\n2\n"))), "[[1.0], [NaN], [2.0]]");
+    for text in ["x,y\n,\n1,2\n,\n3,4\n", ",\n1,2\n,\n3,4\n"] {
+        let expected = "[[NaN, NaN], [1.0, 2.0], [NaN, NaN], [3.0, 4.0]]";
+        assert_eq!(format!("{:?}", rows(&read(text))), expected);
+    }
 }
 
 #[test]
@@ -175,9 +179,9 @@ fn broken_files_are_refused_with_the_place() {
 
 #[test]
 fn rows_that_may_not_be_meant_draw_a_warning() {
-    let table = read("x,y\n1.5,-2\n,\n30,0.25\n5,6.5\n");
+    let table = read("x,y\n1.5,-2\n30,0.25\n5,6.5\n,\n,\n");
     assert_eq!(rows(&table), CLEAN);
-    assert_warns(&table, "line 3: rows of empty cells");
+    assert_warns(&table, "line 5: from here to the end the cells are empty");
     assert_warns(&read("n,x\na,1\nb,2\nc,3\nd,4\ne,5\nTotal,15\n"), "line 7: this row is the sum");
 }
 

@@ -1,192 +1,153 @@
 //! `spanwood hdbscan`
 
+mod clusters;
+mod compare;
+mod parameters;
+mod summary;
+
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::{Clustering, Error, Hdbscan, Metric, Points, Selection, Warning};
-use spanwood_io::{Outputs, STANDARD_STREAM, Table, Values, write_centres, write_labels};
+use spanwood::Clustering;
+use spanwood_io::{Cells, Outputs, STANDARD_STREAM, Sheet};
 
+use self::parameters::Parameters;
+use self::summary::Tally;
 use crate::Result;
-use crate::engine::Engine;
-use crate::plot::Plot;
-use crate::summary::Summary;
+use crate::plot::{Plot, PlotArgs};
+use crate::table::TableArgs;
 use crate::terminal::{self, Bar};
 
-const SELECTION: &str = "Choosing clusters";
-const OUTPUT: &str = "Output";
+const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz or .parquet";
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
-    /// A table in text (CSV, TSV) or a .npy array, one row a point; - for standard input
-    points: PathBuf,
-
-    /// The columns to use, by name or by number from 1 [default: all but text and row numbers]
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    columns: Vec<String>,
-
-    /// The fewest points that make a cluster
-    #[arg(long, value_name = "N", default_value_t = 5)]
-    min_cluster_size: usize,
-
-    /// How many neighbours, the point included, measure its density; more gives more noise
-    /// [default: --min-cluster-size]
-    #[arg(long, value_name = "N")]
-    min_samples: Option<usize>,
-
-    /// The distance between rows
-    #[arg(long, value_name = "euclidean|cosine", default_value = "euclidean")]
-    metric: Metric,
-
-    /// Divide distances between points by this before comparing them with core distances
-    #[arg(long, value_name = "X", default_value_t = 1.0)]
-    alpha: f64,
+    #[command(flatten)]
+    parameters: Parameters,
 
     #[command(flatten)]
-    engine: Engine,
-
-    /// eom takes the clusters that last longest, and leaf the finest
-    #[arg(long, value_name = "eom|leaf", default_value = "eom", help_heading = SELECTION)]
-    cluster_selection_method: Selection,
-
-    /// Merge clusters that part at a smaller distance than this
-    #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
-    cluster_selection_epsilon: f64,
-
-    /// Make eom split clusters of more points than this
-    #[arg(long, value_name = "N", help_heading = SELECTION)]
-    max_cluster_size: Option<usize>,
-
-    /// Allow the answer that all the data is one cluster
-    #[arg(long, help_heading = SELECTION)]
-    allow_single_cluster: bool,
-
-    /// Cut the hierarchy at one distance, as DBSCAN does, instead of choosing clusters
-    #[arg(long, value_name = "DISTANCE", help_heading = SELECTION, value_parser = distance)]
-    #[arg(conflicts_with_all = [
-        "cluster_selection_method", "cluster_selection_epsilon", "max_cluster_size",
-        "allow_single_cluster", "centroids", "medoids",
-    ])]
-    dbscan_cut: Option<f64>,
+    table: TableArgs,
 
     /// Write the labels here instead of to standard output
     #[arg(short, long, value_name = "FILE", help_heading = OUTPUT)]
     #[arg(default_value = STANDARD_STREAM, hide_default_value = true)]
     output: PathBuf,
 
-    /// Draw the clusters in a .png or .svg file
-    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
-    plot: Option<PathBuf>,
+    /// Add each row's outlier score (GLOSH), from 0 in a cluster's heart to 1 far from any
+    #[arg(long, help_heading = OUTPUT)]
+    outlier_scores: bool,
 
-    /// Write each cluster's mean, weighted by probability, as CSV
+    /// Write each cluster's size, persistence, most typical rows and medians
+    #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
+    clusters: Option<PathBuf>,
+
+    /// Write each cluster's mean, weighted by probability
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     centroids: Option<PathBuf>,
 
-    /// Write each cluster's most central point as CSV
+    /// Write each cluster's most central point
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     medoids: Option<PathBuf>,
+
+    #[command(flatten)]
+    plot: PlotArgs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mut outputs = Outputs::beside(&args.points);
+    let Args { parameters, .. } = args;
+    args.validate()?;
+    let mut outputs = Outputs::among(args.table.inputs(&args.plot)?);
     let output = outputs.claim(&args.output)?;
-    let plot = args.plot.as_ref().map(|path| Plot::claim(path, &mut outputs)).transpose()?;
-    let centroids = args.centroids.as_ref().map(|path| outputs.claim(path)).transpose()?;
-    let medoids = args.medoids.as_ref().map(|path| outputs.claim(path)).transpose()?;
+    let plot = args.plot.claim(&mut outputs)?;
+    let mut claim =
+        |path: &Option<PathBuf>| path.as_ref().map(|path| outputs.claim(path)).transpose();
+    let (clusters, centroids) = (claim(&args.clusters)?, claim(&args.centroids)?);
+    let medoids = claim(&args.medoids)?;
 
-    let table = Bar::during("reading", |_| {
-        args.engine.install(|| Table::read(&args.points, &args.columns))
-    })??;
-    terminal::warn(&table.warnings);
-    let points = points(&table)?;
+    let engine = &parameters.engine;
+    let mut data = Bar::during("reading", |_| engine.install(|| args.table.load(&args.plot)))??;
+    terminal::warn(&data.table.warnings);
+    Plot::check(&data)?;
+    let [pair] = parameters.grid()[..] else {
+        return compare::run(parameters, &data, &output, args.output.as_path() == STANDARD_STREAM);
+    };
 
     let start = Instant::now();
-    let clustering = fit(&args.settings(), points, &table)?;
-    // A cut discards the selection, and with it the clusters that repeated rows made.
-    let applies = |warning: &&Warning| {
-        args.dbscan_cut.is_none() || !matches!(warning, Warning::RepeatedRows { .. })
-    };
-    terminal::warn(&clustering.warnings().iter().filter(applies).collect::<Vec<_>>());
-    let (labels, probabilities) = match args.dbscan_cut {
-        None => (clustering.labels().to_vec(), clustering.probabilities().to_vec()),
-        Some(cut) => {
-            let labels = clustering.dbscan(cut, args.min_cluster_size)?;
-            let probabilities = labels.iter().map(|&label| certainty(label)).collect();
-            (labels, probabilities)
-        }
-    };
-    let mut summary = Summary::new(&table, &labels, clustering.device(), start.elapsed());
+    let clustering = parameters.fit(pair, &data)?;
+    parameters.warn(&clustering, &mut Vec::new());
+    let labels = parameters.labels(&clustering, pair.0)?;
+    let time = start.elapsed();
+    let (tally, mut report) = (Tally::new(&labels), data.report());
+    tally.report(&mut report);
+    tally.advise(parameters, &data, &mut report);
 
     if let Some(plot) = plot {
-        let title = summary.headline();
-        summary.plot = Some(Bar::during("drawing", |_| plot.draw(&table, &labels, &title))?);
+        report.line(
+            "plot",
+            Bar::during("drawing", |_| plot.draw(&data, &labels, &tally.headline()))?,
+        );
+    }
+    let mut guarded = 0;
+    if let Some(output) = clusters {
+        guarded += engine.install(|| clusters::descriptions(&clustering, &data))?.write(&output)?;
     }
     if let Some(output) = centroids {
-        let centres = Bar::during("centroids", |_| clustering.centroids(points))?;
-        output.write(|out| write_centres(out, &table.columns, &centres))?;
+        guarded += Bar::during("centroids", |_| clusters::centroids(&clustering, &data))?
+            .write(&output)?;
     }
     if let Some(output) = medoids {
-        let rows = Bar::during("medoids", |_| clustering.medoids(points))?;
-        let centres: Vec<_> = rows.into_iter().map(|row| table.row(row).collect()).collect();
-        output.write(|out| write_centres(out, &table.columns, &centres))?;
+        guarded +=
+            Bar::during("medoids", |_| clusters::medoids(&clustering, &data))?.write(&output)?;
     }
+    let mut sheet = args.rows(&clustering, &labels);
+    data.move_kept(&mut sheet);
     // Last, so that a closed pipe costs none of the files.
-    output.write(|out| write_labels(out, &labels, &probabilities))?;
-    terminal::say(summary);
+    guarded += sheet.write(&output)?;
+
+    report.guarded(guarded);
+    report.line("device", clustering.device());
+    report.line("time", format!("{:.3} s to cluster", time.as_secs_f64()));
+    terminal::say(report);
     Ok(())
 }
 
 impl Args {
-    fn settings(&self) -> Hdbscan {
-        let mut settings = Hdbscan::new()
-            .min_cluster_size(self.min_cluster_size)
-            .metric(self.metric)
-            .alpha(self.alpha)
-            .cluster_selection_method(self.cluster_selection_method)
-            .cluster_selection_epsilon(self.cluster_selection_epsilon)
-            .allow_single_cluster(self.allow_single_cluster)
-            .device(self.engine.device);
-        if let Some(count) = self.min_samples {
-            settings = settings.min_samples(count);
+    /// Refuses what can be refused before a file is read.
+    fn validate(&self) -> Result<()> {
+        self.parameters.validate()?;
+        let of_one_result = [
+            ("--keep", self.table.keeps_columns()),
+            ("--outlier-scores", self.outlier_scores),
+            ("--clusters", self.clusters.is_some()),
+            ("--centroids", self.centroids.is_some()),
+            ("--medoids", self.medoids.is_some()),
+            ("--plot", self.plot.plot.is_some()),
+        ];
+        match of_one_result.into_iter().find(|&(_, is_given)| is_given) {
+            Some((option, _)) if self.parameters.grid().len() > 1 => Err(format!(
+                "{option} needs one value each of --min-cluster-size and --min-samples; \
+                 several only print a comparison"
+            )
+            .into()),
+            _ => Ok(()),
         }
-        if let Some(size) = self.max_cluster_size {
-            settings = settings.max_cluster_size(size);
-        }
-        if let Some(count) = self.engine.threads {
-            settings = settings.threads(count);
-        }
-        settings
     }
-}
 
-/// The cut is made after the fit, which is too late to learn that it is impossible.
-fn distance(text: &str) -> std::result::Result<f64, &'static str> {
-    text.parse().ok().filter(|&cut| cut >= 0.0).ok_or("it must be a number, 0 or more")
-}
-
-fn points(table: &Table) -> Result<Points<'_>> {
-    let shape = [table.rows, table.columns.len()];
-    let points = match &table.values {
-        Values::F32(values) => Points::strided(values.as_slice(), shape, table.strides),
-        Values::F64(values) => Points::strided(values.as_slice(), shape, table.strides),
-    };
-    Ok(points.map_err(|cause| table.file.error(cause))?)
-}
-
-fn fit(settings: &Hdbscan, points: Points, table: &Table) -> Result<Clustering> {
-    let fitted = Bar::during("starting", |bar| settings.fit_with(points, bar.observer()));
-    fitted.map_err(|error| match error {
-        Error::ZeroVector { row, .. } => {
-            let cause = "a row of zeros has no direction; remove it or use --metric euclidean";
-            table.place(row).error(cause).into()
+    /// What was found of each row.
+    fn rows(&self, clustering: &Clustering, labels: &[i32]) -> Sheet {
+        let probabilities = match self.parameters.dbscan_cut {
+            None => clustering.probabilities().to_vec(),
+            Some(_) => labels.iter().map(|&label| certainty(label)).collect(),
+        };
+        let mut sheet = Sheet::default();
+        sheet.push("label", Cells::Whole(labels.iter().map(|&label| label.into()).collect()));
+        sheet.push("probability", Cells::Real(probabilities));
+        if self.outlier_scores {
+            sheet.push("outlier_score", Cells::Real(clustering.outlier_scores()));
         }
-        Error::HugeValue { row, .. } => {
-            let cause = "a value is over 1e300 times the distances between the other rows; \
-                         if it stands for a missing value, write NaN";
-            table.place(row).error(cause).into()
-        }
-        other => other.into(),
-    })
+        sheet
+    }
 }
 
 /// The probability of a label from a cut, which leaves no doubt.

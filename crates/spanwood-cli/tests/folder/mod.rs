@@ -1,5 +1,7 @@
 //! Running the command on the CPU, in a folder of its own.
 
+#![allow(dead_code, reason = "each test program uses a part of this")]
+
 use std::fs;
 use std::io::Write;
 use std::process::{Command, Output, Stdio};
@@ -14,6 +16,11 @@ impl Folder {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("in.csv"), input).unwrap();
         Self(folder, command)
+    }
+
+    /// A folder for `spanwood hdbscan`.
+    pub fn with(input: impl AsRef<[u8]>) -> Self {
+        Self::new("hdbscan", input)
     }
 
     pub fn command(&self, args: &str) -> Command {
@@ -41,6 +48,18 @@ impl Folder {
         assert!(output.stdout.is_empty());
     }
 
+    pub fn add(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.0.path().join(name), content).unwrap();
+    }
+
+    /// The label column, separated by spaces.
+    #[track_caller]
+    pub fn labels(&self, args: &str) -> String {
+        let (csv, _) = self.run(args);
+        let labels: Vec<_> =
+            csv.lines().skip(1).map(|row| row.split_once(',').unwrap().0).collect();
+        labels.join(" ")
+    }
     /// A run that is given `input` on standard input.
     pub fn pipe(&self, args: &str, input: &[u8]) -> Output {
         let mut child = self.command(args).spawn().unwrap();

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::dictionary::Dictionary;
-use crate::sheet::Cells;
+use crate::cells::Cells;
 use crate::texts::Texts;
 
 /// Codes from here up stand for texts, in the order of their first use.

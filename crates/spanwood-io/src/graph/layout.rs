@@ -4,7 +4,7 @@
 //! evidence: it has words over columns of numbers, or names that mean the ends of an edge.
 
 use super::roles::{END_MARKS, END_WORDS, EdgeColumns, named_ends};
-use crate::column::Column;
+use crate::column::{Column, are_named};
 use crate::error::{Place, Result};
 use crate::text::cell::Cell;
 use crate::text::layout::Shape;
@@ -59,7 +59,7 @@ impl Layout {
                 let names = shape.comment_above(first).filter(|names| {
                     has_ends(names, END_WORDS)
                         || has_ends(names, END_MARKS)
-                        || is_asked(names, wanted)
+                        || are_named(wanted.given(), names)
                 });
                 (names, first.line)
             }
@@ -140,7 +140,8 @@ fn header<'a>(
     let mut top = sample.rows.iter().take(TITLE_ROWS).take_while(|row| row.has_word());
     let by_name = top.find_map(|row| {
         let names = shape.names(row).filter(|_| !row.has_number())?;
-        let is_header = is_asked(&names, wanted) || has_ends(&names, END_WORDS) && !recurs(row);
+        let is_header =
+            are_named(wanted.given(), &names) || has_ends(&names, END_WORDS) && !recurs(row);
         is_header.then_some((row, names))
     });
     let numbered = || {
@@ -166,14 +167,6 @@ fn is_short(row: &Row, names: &[String], shape: &Shape) -> bool {
 fn has_ends(names: &[String], words: &[[&str; 2]]) -> bool {
     let columns = Column::named(names.to_vec());
     named_ends(&columns.iter().collect::<Vec<_>>(), words).is_some()
-}
-
-/// Whether the user chose columns by name, and all those names are here.
-fn is_asked(names: &[String], wanted: &EdgeColumns) -> bool {
-    let mut words = wanted.given().filter(|word| word.trim().parse::<usize>().is_err()).peekable();
-    let is_here =
-        |word: &String| names.iter().any(|name| name.to_lowercase() == word.trim().to_lowercase());
-    words.peek().is_some() && words.all(is_here)
 }
 
 /// Whether the row is all words, or the `0,1,2` that pandas writes over unnamed columns.

@@ -33,7 +33,9 @@ impl Layout {
             if is_header {
                 (Some(first.texts.clone()), first.line + 1)
             } else {
-                (shape.names_in_comment(first), first.line)
+                // With no title above them, rows of empty cells at the top are data too.
+                let has_title = first.line > sample.rows[0].line;
+                (shape.names_in_comment(first), if has_title { first.line } else { 1 })
             }
         } else {
             (None, 1)

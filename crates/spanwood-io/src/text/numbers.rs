@@ -59,7 +59,7 @@ impl<'a> Numbers<'a> {
             if let (Some(word), Some(number)) = (&seen.first_word, seen.first_number) {
                 let complaint = format!(
                     "is not a number, though the column has one on line {number}; \
-                     correct it, or choose other columns with --columns"
+                     correct it, or leave the column out with --exclude"
                 );
                 return Err(word.error(self.file, &complaint));
             }
@@ -68,11 +68,16 @@ impl<'a> Numbers<'a> {
         Ok(())
     }
 
+    /// Adds a row with every cell missing.
+    pub fn push_blank(&mut self) {
+        self.values.resize(self.values.len() + self.columns.len(), f64::NAN);
+    }
+
     /// For each column, the reason to leave it out, if there is one.
-    pub fn skips(&self) -> impl Iterator<Item = Option<Skip>> {
-        let has_header = self.columns.iter().any(|(column, _)| column.name.is_some());
+    pub fn skips(&self, all: &[Column]) -> impl Iterator<Item = Option<Skip>> {
+        let has_header = all.iter().any(|column| column.name.is_some());
         self.columns.iter().map(move |(column, seen)| {
-            let is_index = has_header && column.is_index(self.columns.len());
+            let is_index = has_header && column.is_index(all.len());
             match seen {
                 _ if self.by_choice => None,
                 Evidence { first_word: Some(_), .. } => Some(Skip::Text),

@@ -51,7 +51,7 @@ impl Sample {
         suited.unwrap_or_else(|| Self::split(text, b','))
     }
 
-    fn split(text: &Text, separator: u8) -> Self {
+    pub fn split(text: &Text, separator: u8) -> Self {
         let mut sample = Self { separator, rows: Vec::new(), comments: Vec::new() };
         for (record, line) in text.split_head(Dialect::new(separator)).records(1) {
             let row = Row::new(line, record.iter().map(cell::text).collect());

@@ -1,14 +1,13 @@
 //! Reading bytes as a file.
 
-// Each test program uses a part of this.
-#![allow(dead_code)]
+#![allow(dead_code, reason = "each test program uses a part of this")]
 
 use std::fs;
 use std::io::Write;
 use std::path::Path;
 
 use flate2::write::GzEncoder;
-use spanwood_io::{Outputs, Result, Sheet, Table};
+use spanwood_io::{Choice, Outputs, Result, Sheet, Table};
 
 /// What `read` makes of a file that holds `content`. An error has FILE for the file's name.
 pub fn with_file<T>(
@@ -22,12 +21,17 @@ pub fn with_file<T>(
 }
 
 pub fn try_read(content: impl AsRef<[u8]>, columns: &[&str]) -> std::result::Result<Table, String> {
-    let columns: Vec<String> = columns.iter().map(|&word| word.to_owned()).collect();
-    with_file(content, |path| Table::read(path, &columns))
+    with_file(content, |path| {
+        Table::read(path, &Choice { columns: words(columns), ..Choice::default() })
+    })
+}
+
+pub fn words(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
 }
 
 pub fn rows(table: &Table) -> Vec<Vec<f64>> {
-    (0..table.rows).map(|row| table.row(row).collect()).collect()
+    (0..table.array.rows).map(|row| table.array.row(row).collect()).collect()
 }
 
 /// The bytes of a sheet, written to a file of this name.

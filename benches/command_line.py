@@ -1,0 +1,148 @@
+"""Time what the command does around a job, beside the same steps in pandas and SciPy.
+
+    cargo build --release
+    python benches/command_line.py table graph
+
+Exits with 1 if a target is missed. It needs Linux.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+ROWS, COLUMNS = 1_000_000, 20
+# The fit is not what is measured, and repeated rows make it short. Reading gains nothing by them.
+DISTINCT_ROWS = 20_000
+NODES = 1_000_000
+TARGET_SECONDS, TARGET_ARRAYS = 3.0, 3.0
+
+
+class Run(NamedTuple):
+    seconds: float
+    job_seconds: float
+    peak_bytes: int
+    summary: str
+
+
+def apart(function: Callable[[Path], T], path: Path) -> T:
+    """Call in another process, since a child's peak memory starts from its parent's."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(function, [path])
+
+
+def run(*words: object) -> Run:
+    start = time.perf_counter()
+    with subprocess.Popen([*map(str, words)], stderr=subprocess.PIPE, text=True) as child:
+        assert child.stderr
+        summary = child.stderr.read()
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        sys.exit(summary)
+    seconds = time.perf_counter() - start
+    return Run(seconds, figure(summary, "time"), 1024 * usage.ru_maxrss, summary)
+
+
+def figure(summary: str, name: str) -> float:
+    return float(re.findall(rf"^{name} +([\d.]+)", summary, re.MULTILINE)[0])
+
+
+def write_table(path: Path) -> None:
+    import numpy as np
+
+    from workloads import embeddings
+
+    rng = np.random.default_rng(0)
+    distinct = embeddings(DISTINCT_ROWS, d=COLUMNS) * rng.lognormal(3, 2, COLUMNS)
+    lines = [",".join(map(repr, row)) + "\n" for row in distinct.tolist()]
+    with path.open("w") as file:
+        file.write(",".join(f"x{column}" for column in range(COLUMNS)) + "\n")
+        file.writelines(lines[row] for row in rng.integers(DISTINCT_ROWS, size=ROWS))
+
+
+def table_in_pandas(path: Path) -> float:
+    import pandas as pd
+    from sklearn.preprocessing import StandardScaler
+
+    result = pd.read_csv(path.with_name("out.csv"))
+    start = time.perf_counter()
+    StandardScaler().fit_transform(pd.read_csv(path))
+    result.to_csv(path.with_name("peer.csv"), index=False)
+    return time.perf_counter() - start
+
+
+def table(command: Path, folder: Path, repeat: int) -> bool:
+    path = folder / "table.csv"
+    apart(write_table, path)
+    options = ["--scale", "standard", "--min-cluster-size", 500, "--min-samples", 200]
+    words = [command, "hdbscan", path, *options, "--device", "cpu", "-o", folder / "out.csv"]
+    runs = [run(*words) for _ in range(repeat)]
+    seconds = median(run.seconds - run.job_seconds for run in runs)
+    arrays = max(run.peak_bytes for run in runs) / (8 * ROWS * COLUMNS)
+    print(f"{ROWS} x {COLUMNS} CSV of {path.stat().st_size / 1e6:.0f} MB: read, scale and write")
+    print(f"  spanwood  {seconds:.2f} s; with the fit, the peak is {arrays:.2f} times the array")
+    print(f"  pandas    {apart(table_in_pandas, path):.2f} s")
+    return seconds < TARGET_SECONDS and arrays <= TARGET_ARRAYS
+
+
+def write_graph(path: Path) -> None:
+    from scipy.io import mmwrite
+    from scipy.sparse import coo_array
+
+    from workloads import social
+
+    source, target, weight = social(NODES)
+    # SciPy takes a weight of zero for no edge.
+    mmwrite(path, coo_array((weight + 1, (source, target)), (NODES, NODES)), symmetry="general")
+
+
+def graph_in_scipy(path: Path) -> tuple[float, float]:
+    from scipy.io import mmread, mmwrite
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    start = time.perf_counter()
+    graph = mmread(path, spmatrix=False)
+    reading = time.perf_counter() - start
+    mmwrite(path.with_name("peer.mtx"), minimum_spanning_tree(graph))
+    return time.perf_counter() - start, reading
+
+
+def graph(command: Path, folder: Path, repeat: int) -> bool:
+    path = folder / "graph.mtx"
+    apart(write_graph, path)
+    words = [command, "mst", path, "--device", "cpu", "-o", folder / "out.csv"]
+    runs = [run(*words) for _ in range(repeat)]
+    edges = figure(runs[0].summary, "used")
+    whole = median(run.seconds for run in runs)
+    files = median(run.seconds - run.job_seconds for run in runs)
+    peak = max(run.peak_bytes for run in runs)
+    print(f"{edges:.0f} edges in Matrix Market: read, find the forest and write")
+    print(f"  spanwood  {whole:.2f} s, {files:.2f} s of it on files; {peak / edges:.0f} B an edge")
+    print("  SciPy     {:.2f} s, {:.2f} s of it reading".format(*apart(graph_in_scipy, path)))
+    return peak <= 32 * (edges + NODES)
+
+
+def main() -> int:
+    benchmarks = {"table": table, "graph": graph}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="+", choices=benchmarks)
+    parser.add_argument("--command", type=Path, default=Path("target/release/spanwood"))
+    parser.add_argument("--repeat", type=int, default=3)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        met = [benchmarks[name](args.command, Path(folder), args.repeat) for name in args.names]
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,146 @@
+//! Numbers in rows and columns, in the precision and the order that their file gave them.
+
+use rayon::prelude::*;
+
+/// The numbers of an array.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Values {
+    /// From `float32`, and from Parquet's `float16`.
+    F32(Vec<f32>),
+    /// From anything else.
+    F64(Vec<f64>),
+}
+
+/// A table of numbers. A missing one is NaN.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    /// The numbers, row after row or column after column.
+    pub values: Values,
+    /// The number of rows.
+    pub rows: usize,
+    /// The number of columns.
+    pub width: usize,
+    pub(crate) by_columns: bool,
+}
+
+impl Array {
+    pub(crate) fn by_rows(values: Values, rows: usize, width: usize) -> Self {
+        Self { values, rows, width, by_columns: false }
+    }
+
+    /// The arrays side by side, in single precision if they all are. Each has `rows` rows.
+    pub(crate) fn joined(mut parts: Vec<Self>, rows: usize) -> Self {
+        if parts.len() == 1 {
+            return parts.remove(0);
+        }
+        let width = parts.iter().map(|part| part.width).sum();
+        let single = parts.iter().all(Self::is_single);
+        Self::from_rows([rows, width], single, |row, out| {
+            let values = parts.iter().flat_map(|part| part.row(row));
+            out.iter_mut().zip(values).for_each(|(out, value)| *out = value);
+        })
+    }
+
+    /// How far apart in `values` two rows are, and two columns.
+    #[inline]
+    pub fn strides(&self) -> [usize; 2] {
+        if self.by_columns { [1, self.rows] } else { [self.width, 1] }
+    }
+
+    /// One number.
+    #[inline]
+    pub fn get(&self, row: usize, column: usize) -> f64 {
+        let [down, across] = self.strides();
+        match &self.values {
+            Values::F32(values) => values[row * down + column * across].into(),
+            Values::F64(values) => values[row * down + column * across],
+        }
+    }
+
+    /// The numbers of one row.
+    #[inline]
+    pub fn row(&self, row: usize) -> impl Iterator<Item = f64> + Clone {
+        (0..self.width).map(move |column| self.get(row, column))
+    }
+
+    /// The numbers of one column.
+    #[inline]
+    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+        (0..self.rows).map(move |row| self.get(row, column))
+    }
+
+    /// A copy in the same precision, with each row changed.
+    pub fn map_rows(&self, change: impl Fn(&mut [f64]) + Sync) -> Self {
+        Self::from_rows([self.rows, self.width], self.is_single(), |row, out| {
+            out.iter_mut().zip(self.row(row)).for_each(|(out, value)| *out = value);
+            change(out);
+        })
+    }
+
+    pub(crate) fn is_single(&self) -> bool {
+        matches!(self.values, Values::F32(_))
+    }
+
+    fn from_rows(
+        [rows, width]: [usize; 2],
+        single: bool,
+        fill: impl Fn(usize, &mut [f64]) + Sync,
+    ) -> Self {
+        let values = if single {
+            let mut values = vec![0.0; rows * width];
+            let wide = || vec![0.0; width];
+            values.par_chunks_mut(width.max(1)).enumerate().for_each_init(
+                wide,
+                |wide, (row, out)| {
+                    fill(row, wide);
+                    out.iter_mut().zip(wide).for_each(|(out, value)| *out = *value as f32);
+                },
+            );
+            Values::F32(values)
+        } else {
+            let mut values = vec![0.0; rows * width];
+            values.par_chunks_mut(width.max(1)).enumerate().for_each(|(row, out)| fill(row, out));
+            Values::F64(values)
+        };
+        Self::by_rows(values, rows, width)
+    }
+
+    /// Narrows the array to the distinct columns `kept`, in that order and in place.
+    pub(crate) fn narrow(&mut self, kept: &[usize]) {
+        let shape = [self.rows, self.width];
+        match &mut self.values {
+            Values::F32(values) => narrow(values, shape, self.by_columns, kept),
+            Values::F64(values) => narrow(values, shape, self.by_columns, kept),
+        }
+        self.width = kept.len();
+    }
+}
+
+fn narrow<T: Copy>(
+    values: &mut Vec<T>,
+    [rows, width]: [usize; 2],
+    by_columns: bool,
+    kept: &[usize],
+) {
+    if by_columns {
+        for (to, mut from) in kept.iter().copied().enumerate() {
+            // A column left of `to` has been swapped away, to where its replacement was.
+            while from < to {
+                from = kept[from];
+            }
+            if from != to {
+                let (left, right) = values.split_at_mut(from * rows);
+                left[to * rows..][..rows].swap_with_slice(&mut right[..rows]);
+            }
+        }
+    } else if !kept.iter().copied().eq(0..width) {
+        let mut narrow = Vec::with_capacity(kept.len());
+        for row in 0..rows {
+            narrow.clear();
+            narrow.extend(kept.iter().map(|column| values[row * width + column]));
+            values[row * kept.len()..][..kept.len()].copy_from_slice(&narrow);
+        }
+    }
+    values.truncate(rows * kept.len());
+    values.shrink_to_fit();
+}
