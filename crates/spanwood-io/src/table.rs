@@ -89,6 +89,9 @@ impl Table {
         for (column, cells) in kept.split_off(chosen.kept.len()) {
             plotted.extend(cells.numbers(&column, |row| lines.place(&file, row))?);
         }
+        // A separator at the end of each line makes no column worth keeping.
+        let is_void = |cells: &Cells| matches!(cells, Cells::Verbatim(texts) if texts.iter().all(<[u8]>::is_empty));
+        kept.retain(|(column, cells)| column.name.is_some() || !is_void(cells));
         let (skipped, warnings) = (chosen.excluded.clone(), Vec::new());
         Ok(Self { array, columns, skipped, kept, plotted, warnings, file, lines })
     }

@@ -73,7 +73,7 @@ fn a_side_file_needs_no_numbers_to_be_understood() {
         ),
         ("Gate 1\nGate 2\nGate 3\n", "*", "column 1\nGate 1\nGate 2\nGate 3\n"),
         ("who;town\r\na;X, Y\r\n;\r\nc;Z\r\n;\r\n", "TOWN", "town\n\"X, Y\"\n\"\"\nZ\n"),
-        ("My list\nwho,town\na,X\nb,Y\nc,Z\n", "*", "who,town\na,X\nb,Y\nc,Z\n"),
+        ("My list\nToday\nwho,town,\na,X,\nb,Y,\nc,Z,\n", "*", "who,town\na,X\nb,Y\nc,Z\n"),
         ("# x y\n1 2\n3 4\n5 6\n", "2", "column 2\n2\n4\n6\n"),
     ] {
         assert_eq!(beside(side, &[columns]).as_deref(), Ok(expected), "{side:?}");

@@ -5,7 +5,7 @@
 
 use super::dialect::Dialect;
 use super::layout::Shape;
-use super::sample::{Row, Sample};
+use super::sample::Sample;
 use super::stream::Text;
 use crate::array::{Array, Values};
 use crate::cells::Cells;
@@ -66,10 +66,12 @@ pub fn read_side(input: Input, choice: &Choice, expected: usize) -> Result<Table
     Table::new(nothing, &chosen, carried, places, file)
 }
 
-/// The lines that split alike, if nearly all do. Spaces split only numbers, never sentences.
+/// The lines that split alike, if nearly all below the title do. Spaces split only numbers.
 fn score(sample: &Sample) -> usize {
     let body = Shape::new(sample, |row| row.cells.len() > 1).body;
-    let is_prose = sample.separator == b' ' && body.iter().skip(1).any(|row| Row::has_word(row));
-    let allowed_strays = (sample.rows.len() / 10).max(usize::from(body.len() > 2));
-    if is_prose || body.len() + allowed_strays < sample.rows.len() { 0 } else { body.len() }
+    let Some(first) = body.first() else { return 0 };
+    let titles = sample.rows.iter().take_while(|row| row.line < first.line).count();
+    let strays = sample.rows.len() - titles - body.len();
+    let is_prose = sample.separator == b' ' && body[1..].iter().any(|row| row.has_word());
+    if is_prose || 2 * titles > body.len() || 10 * strays > body.len() { 0 } else { body.len() }
 }
