@@ -119,10 +119,14 @@ struct Builder {
 }
 
 impl Builder {
-    /// Reads the ends of coming edges, so that their cache misses overlap.
+    /// Reads the ends of coming edges and then the nodes above those, so that their cache misses
+    /// overlap.
     fn warm(&self, edges: &[Edge<f64>]) {
+        let last = self.groups.len() as u32 - 1;
+        let up = |node: u32| self.groups[node.min(last) as usize].up;
         let ends = edges.iter().flat_map(|edge| edge.ends);
-        std::hint::black_box(ends.fold(0, |sum, node| sum ^ self.groups[node as usize].up));
+        std::hint::black_box(ends.clone().fold(0, |sum, node| sum ^ up(node)));
+        std::hint::black_box(ends.fold(0, |sum, node| sum ^ up(up(node))));
     }
 
     fn root(&self, mut node: u32) -> u32 {
@@ -136,7 +140,7 @@ impl Builder {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn part(&mut self, node: u32) -> Part {
         let root = self.root(node);
         match (self.groups[root as usize].up).checked_sub(self.groups.len() as u32) {
@@ -149,7 +153,7 @@ impl Builder {
     fn join(&mut self, edges: &[Edge<f64>]) {
         let reach = edges[0].key.reach;
         if let [edge] = edges {
-            let mut parts = edge.ends.map(|node| self.part(node));
+            let mut parts = [self.part(edge.ends[0]), self.part(edge.ends[1])];
             return self.merge(&mut parts, reach);
         }
         let ends = edges.iter().flat_map(|edge| edge.ends);
@@ -251,6 +255,7 @@ impl Builder {
         cluster
     }
 
+    #[inline(always)]
     fn absorb(&mut self, id: u32, root: u32, reach: f64) {
         let density = self.unit.density(reach);
         let up = self.groups.len() as u32 + id;

@@ -48,25 +48,35 @@ pub(super) fn assign(
         let probability = (tree.unit.density(exit.reach) / cluster.peak).min(1.0);
         stays.then_some((id as i32, probability))
     };
-    let (mut labels, probabilities): (Vec<i32>, Vec<f64>) = (tree.nodes.par_iter())
-        .zip(&tree.core_distances)
-        .with_min_len(GRAIN)
-        .map(|(&node, core)| match node {
-            NONE if core.is_nan() => (MISSING, f64::NAN),
-            NONE => (INFINITE, 0.0),
-            _ => member(hierarchy.exits[node as usize]).unwrap_or((NOISE, 0.0)),
-        })
-        .unzip();
+    // Rows lie in no order among the nodes. A loop that does nothing but fetch their exits lets
+    // the cache misses overlap.
+    let fetch = |&node: &u32| hierarchy.exits.get(node as usize).copied();
+    let (mut labels, mut probabilities) = (vec![0; tree.nodes.len()], vec![0.0; tree.nodes.len()]);
+    let outputs = labels.par_chunks_mut(GRAIN).zip(probabilities.par_chunks_mut(GRAIN));
+    let inputs = tree.nodes.par_chunks(GRAIN).zip(tree.core_distances.par_chunks(GRAIN));
+    outputs.zip(inputs).for_each(|((labels, probabilities), (nodes, cores))| {
+        let exits: Vec<Option<Exit>> = nodes.iter().map(fetch).collect();
+        for (at, exit) in exits.into_iter().enumerate() {
+            (labels[at], probabilities[at]) = match exit {
+                Some(exit) => member(exit).unwrap_or((NOISE, 0.0)),
+                None if cores[at].is_nan() => (MISSING, f64::NAN),
+                None => (INFINITE, 0.0),
+            };
+        }
+    });
     Labels { clusters: number_by_first_row(&mut labels, chosen.len()), labels, probabilities }
 }
 
 /// Renumbers the labels from 0 to below `bound` in order of appearance, and returns the old
 /// number of each.
 pub(super) fn number_by_first_row(labels: &mut [i32], bound: usize) -> Vec<u32> {
-    let (mut numbers, mut old) = (vec![NOISE; bound], Vec::new());
-    for label in labels.iter_mut().filter(|label| **label >= 0) {
-        let number = &mut numbers[*label as usize];
-        if *number == NOISE {
+    // The negative labels have places too, so that the only branch is the rare one.
+    const UNSEEN: i32 = i32::MAX;
+    let mut numbers: Vec<i32> = (MISSING..0).chain(std::iter::repeat_n(UNSEEN, bound)).collect();
+    let mut old = Vec::new();
+    for label in labels {
+        let number = &mut numbers[MISSING.abs_diff(MISSING.max(*label)) as usize];
+        if *number == UNSEEN {
             *number = old.len() as i32;
             old.push(*label as u32);
         }
