@@ -56,7 +56,7 @@ impl Column {
         let lower = name.to_lowercase();
         let words = || lower.split(|letter: char| !letter.is_alphanumeric());
         let is_camel = |stem: &str| stem.ends_with(char::is_lowercase);
-        if words().any(|word| matches!(word, "id" | "uid" | "idx" | "key"))
+        if words().any(|word| matches!(word, "id" | "uid" | "idx"))
             || ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(is_camel))
         {
             return !values.is_empty();
