@@ -60,6 +60,9 @@ fn scores_follow_their_definitions() {
     let mut piles = 0;
     for (table, reference, settings) in cases() {
         let found = settings.fit(table.points()).unwrap();
+        let answer = reference.answer(&table);
+        assert_eq!(found.labels(), answer.labels);
+        assert_close(found.probabilities(), &answer.probabilities);
         let (root, exits) = reference.hierarchy(reference.tree(&table).1);
         piles += usize::from(exits.contains(&f64::INFINITY));
 
