@@ -26,6 +26,7 @@ use crate::error::{Remark, Result};
 use crate::input::Input;
 use crate::sheet::Sheet;
 use crate::text::stream::Text;
+use crate::{npy, parquet};
 
 /// How a file holds its graph.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +75,11 @@ pub struct EdgeList {
 impl EdgeList {
     /// Reads a graph, whose format is told by its content. `-` is standard input.
     pub fn read(path: &Path, columns: &EdgeColumns) -> Result<Self> {
-        let Input { reader, file, .. } = Input::open(path)?;
+        let input = Input::open(path)?;
+        if input.starts_with(parquet::MAGIC) || input.starts_with(npy::MAGIC) {
+            return Err(input.file.error("a graph must be in text; save its edges as CSV"));
+        }
+        let Input { reader, file, .. } = input;
         let may_be_comment =
             |line: &[u8]| matches!(line, [b'#' | b'%', ..] | [b'c', b' ' | b'\n', ..]);
         let text = Text::open(reader, &file, may_be_comment)?;

@@ -200,6 +200,7 @@ fn a_bad_line_id_or_weight_is_refused_with_its_line() {
         ("from,to,km,minutes\na,b,1,2\n", r#"FILE: any of the columns "km", "minutes""#),
         ("1\n2\n", "FILE: an edge needs two columns"),
         ("source,target\n", "FILE: there are no edges"),
+        ("PAR1\0", "FILE: a graph must be in text"),
         ("# nothing\n", "FILE: there are no edges"),
     ]);
 }
