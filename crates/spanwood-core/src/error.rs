@@ -60,6 +60,17 @@ pub enum Error {
         /// The row with the largest value.
         row: usize,
     },
+    /// A tile cannot be read, or is unlike the others.
+    #[error("{name}: {reason}")]
+    #[non_exhaustive]
+    Tile {
+        /// The tile's index.
+        tile: usize,
+        /// What its source calls it.
+        name: String,
+        /// What is wrong with it.
+        reason: String,
+    },
     /// The device that was asked for is absent, or cannot run this job.
     #[error("device {device} cannot be used: {reason}")]
     #[non_exhaustive]
@@ -99,6 +110,10 @@ impl Error {
 
     pub fn too_few_rows(min_samples: usize, rows: usize, skipped: usize) -> Self {
         Self::TooFewRows { min_samples, rows, skipped }
+    }
+
+    pub fn tile(tile: usize, name: String, reason: impl ToString) -> Self {
+        Self::Tile { tile, name, reason: reason.to_string() }
     }
 
     pub fn unavailable(device: impl ToString, reason: impl ToString) -> Self {

@@ -22,6 +22,14 @@ pub enum Stage {
     Hierarchy,
     /// Finding a graph's components and cycles.
     Labelling,
+    /// Searching a sample of the seams widely, to learn how far tiles overlap.
+    Survey,
+    /// Measuring the offset between each two neighbouring tiles.
+    Seams,
+    /// Searching again, within the stage model's bounds, where a seam is in doubt.
+    DoubtfulSeams,
+    /// Blending tiles into one image.
+    Mosaic,
 }
 
 impl fmt::Display for Stage {
@@ -33,6 +41,10 @@ impl fmt::Display for Stage {
             Self::SpanningTree => "spanning tree",
             Self::Hierarchy => "hierarchy",
             Self::Labelling => "labelling",
+            Self::Survey => "survey",
+            Self::Seams => "seams",
+            Self::DoubtfulSeams => "doubtful seams",
+            Self::Mosaic => "mosaic",
         })
     }
 }

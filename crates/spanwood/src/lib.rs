@@ -22,6 +22,7 @@ mod forest;
 mod graph;
 mod hdbscan;
 mod linkage;
+pub mod stitch;
 mod successors;
 mod threads;
 mod warning;

@@ -20,6 +20,8 @@ pub enum Warning {
     },
     /// Some rows differ by too little, beside the largest value, for f64 to square the difference.
     Underflow,
+    /// Some tiles may not lie where they belong.
+    Stitching(crate::stitch::Doubt),
 }
 
 impl fmt::Display for Warning {
@@ -36,6 +38,7 @@ impl fmt::Display for Warning {
                 }
                 write!(f, "; if that is not wanted, raise min_samples above {most}")
             }
+            Self::Stitching(doubt) => doubt.fmt(f),
             Self::Underflow => f.write_str(
                 "some rows differ by less than 1e-300 times the largest value, so their distance \
                  may count as zero",

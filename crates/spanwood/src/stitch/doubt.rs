@@ -1,0 +1,89 @@
+//! Reasons to look at a stitching before trusting it.
+
+use std::fmt;
+
+use super::Grid;
+
+/// Why some tiles may not lie where they belong.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// The tiles match their neighbours better in another order than the one given.
+    #[non_exhaustive]
+    Order {
+        /// The grid that fits.
+        fits: Grid,
+    },
+    /// Some tiles are missing, and leave holes.
+    #[non_exhaustive]
+    Holes {
+        /// The number of them.
+        tiles: usize,
+        /// The name of the first.
+        first: String,
+    },
+    /// No seam could be measured, so the tiles lie as the layout or the other wells put them.
+    NothingMatched,
+    /// Some tiles match none of their neighbours, so the stage model placed them.
+    #[non_exhaustive]
+    Modelled {
+        /// The number of them.
+        tiles: usize,
+        /// The name of the first.
+        first: String,
+    },
+    /// The measured tiles form groups that no measured seam joins.
+    #[non_exhaustive]
+    Islands {
+        /// The number of groups.
+        groups: usize,
+    },
+    /// Some seams were contradicted by the loops around them.
+    #[non_exhaustive]
+    Contradicted {
+        /// The number of them.
+        seams: usize,
+        /// The names of the first one's tiles.
+        first: [String; 2],
+    },
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Order { fits } => write!(
+                f,
+                "the tiles do not seem to be in the order given; they fit the grid {fits}"
+            ),
+            Self::Holes { tiles: 1, first } => write!(f, "{first} is missing, and leaves a hole"),
+            Self::Holes { tiles, first } => {
+                write!(f, "{tiles} tiles are missing, and leave holes; the first is {first}")
+            }
+            Self::NothingMatched => f.write_str(
+                "no tile matches a neighbour, so every position is an estimate; check the layout, \
+                 and that the tiles overlap and show some detail",
+            ),
+            Self::Modelled { tiles: 1, first } => {
+                write!(f, "{first} matches no neighbour, so the stage model placed it")
+            }
+            Self::Modelled { tiles, first } => write!(
+                f,
+                "{tiles} tiles match no neighbour, so the stage model placed them; the first is \
+                 {first}"
+            ),
+            Self::Islands { groups } => write!(
+                f,
+                "the measured tiles form {groups} groups with no match between them, so the stage \
+                 model placed each against the others"
+            ),
+            Self::Contradicted { seams: 1, first: [a, b] } => {
+                write!(f, "the seam between {a} and {b} disagrees with the others, and was dropped")
+            }
+            Self::Contradicted { seams, first: [a, b] } => write!(
+                f,
+                "{seams} seams disagree with the others, and were dropped; the first is between \
+                 {a} and {b}"
+            ),
+        }
+    }
+}

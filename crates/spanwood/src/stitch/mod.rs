@@ -1,0 +1,210 @@
+//! Stitching microscope tiles: from overlapping images to their positions, and on to a mosaic.
+//!
+//! [`Stitcher`] measures the seams and places the tiles, [`Placer`] places them by offsets that
+//! were measured elsewhere, and [`Mosaic`] blends them.
+//!
+//! ```
+//! use spanwood::stitch::{Grid, Image, Mosaic, Stitcher};
+//!
+//! // Two views of one speckled sample, the second 80 pixels to the right and 3 down.
+//! let sample = |x: u32, y: u32| ((x + 1000 * y).wrapping_pow(3).wrapping_mul(2654435761) >> 24) as u8;
+//! let view = |left: u32, top: u32| {
+//!     let pixels: Vec<u8> = (0..100 * 100).map(|at| sample(left + at % 100, top + at / 100)).collect();
+//!     Image::new(pixels, 100, 100)
+//! };
+//! let tiles = vec![view(0, 0)?, view(80, 3)?];
+//!
+//! let stitching = Stitcher::new(Grid::new(1, 2)).fit(&tiles)?;
+//! assert_eq!(stitching.positions[1].map(f64::round), [80.0, 3.0]);
+//! assert_eq!(Mosaic::new(&tiles, &stitching.positions)?.size(), [180, 103]);
+//! # Ok::<(), spanwood::Error>(())
+//! ```
+
+mod cache;
+mod doubt;
+mod grid;
+mod layout;
+mod measure;
+mod model;
+mod mosaic;
+mod names;
+mod order;
+mod place;
+mod seam;
+mod stitching;
+
+use std::ops::ControlFlow;
+
+pub use doubt::Doubt;
+pub use grid::{Grid, Order, Origin};
+pub use layout::Layout;
+use measure::Plate;
+pub use mosaic::{Blend, Mosaic};
+pub use place::{Placement, Placer, Seam, SeamStatus, Solve};
+use spanwood_core::{Error, Observer, Progress, Result, Span, Stage};
+pub use spanwood_core::{Image, Samples, Tiles};
+pub use stitching::{Stitching, TileStatus};
+
+use crate::{Device, Warning, threads};
+
+/// The settings for finding where tiles lie.
+///
+/// The result does not depend on the device or the number of threads.
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct Stitcher {
+    layout: Layout,
+    overlap: Option<f64>,
+    placer: Placer,
+    threads: Option<usize>,
+}
+
+impl Stitcher {
+    /// The default settings, for a [`Grid`] or a vector of rough positions.
+    pub fn new(layout: impl Into<Layout>) -> Self {
+        Self { layout: layout.into(), overlap: None, placer: Placer::new(), threads: None }
+    }
+
+    /// A hint of how far the tiles of a grid overlap, in percent; below 1 it is taken as a share.
+    /// It is searched first, and used where no seam says otherwise.
+    pub fn overlap(mut self, percent: f64) -> Self {
+        self.overlap = Some(percent);
+        self
+    }
+
+    /// How positions are made of the seams. By least squares by default.
+    pub fn solve(mut self, solve: Solve) -> Self {
+        self.placer = self.placer.solve(solve);
+        self
+    }
+
+    /// The pixels by which a loop of four seams may fail to close. 3 by default.
+    pub fn tolerance(mut self, pixels: f64) -> Self {
+        self.placer = self.placer.tolerance(pixels);
+        self
+    }
+
+    /// Where the spanning forest is found. Seams are measured on the CPU. [`Device::Auto`] by default.
+    pub fn device(mut self, device: Device) -> Self {
+        self.placer = self.placer.device(device);
+        self
+    }
+
+    /// The number of CPU threads. One for each core by default.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.placer = self.placer.threads(threads);
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Finds where the tiles lie.
+    ///
+    /// # Errors
+    /// If a setting is out of range, the layout has another number of tiles, a tile cannot be read
+    /// or is unlike the first, or the device cannot do the job.
+    pub fn fit(&self, tiles: &dyn Tiles) -> Result<Stitching> {
+        self.fit_with(tiles, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`fit`](Self::fit), telling `progress` how far it has come. The callback is called from
+    /// several threads.
+    ///
+    /// # Errors
+    /// As `fit`, and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn fit_with(
+        &self,
+        tiles: &dyn Tiles,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Stitching> {
+        self.run(&[tiles], &progress)?.remove(0)
+    }
+
+    /// Finds where the tiles of each well of a plate lie. The wells share the layout and one stage
+    /// model, so those with much detail help those with little.
+    ///
+    /// # Errors
+    /// As [`fit_with`](Self::fit_with), except that a fault in a well's tiles fails that well alone.
+    pub fn fit_plate(
+        &self,
+        wells: &[&dyn Tiles],
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Vec<Result<Stitching>>> {
+        self.run(wells, &progress)
+    }
+
+    /// The tiles as the layout has them, with no seam measured.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), or if the layout is a grid and no overlap was given.
+    pub fn nominal_positions(&self, tiles: &dyn Tiles) -> Result<Vec<[f64; 2]>> {
+        let overlap = self.validate()?;
+        if matches!(self.layout, Layout::Grid(_)) && overlap.is_none() {
+            return Err(Error::parameter(
+                "overlap",
+                "not given",
+                "known to lay out a grid unmeasured",
+            ));
+        }
+        let source = cache::Source::open(tiles, self.layout.count())?;
+        Ok(self.layout.plan(source.format.size, overlap).positions)
+    }
+
+    fn run(&self, wells: &[&dyn Tiles], observer: Observer) -> Result<Vec<Result<Stitching>>> {
+        let overlap = self.validate()?;
+        // A device that cannot run should be refused before the seams are measured.
+        self.placer.place(1, &[])?;
+        let sources = threads::run(self.threads, || Ok(measure::open(wells, self.layout.count())))?;
+        let Some(format) = sources.iter().flatten().map(|source| source.format).next() else {
+            return Ok(sources.into_iter().filter_map(Result::err).map(Err).collect());
+        };
+        let mut plate = Plate::new(sources, format, self.layout.plan(format.size, overlap));
+        let is_informed = overlap.is_some() || matches!(self.layout, Layout::Positions(_));
+        let model = threads::run(self.threads, || plate.measure(is_informed, observer))?;
+
+        let mut results = Vec::new();
+        for well in &plate.wells {
+            results.push(match well {
+                Ok(well) => Ok(Stitching::new(well, &plate.plan, &model, &self.placer)?),
+                Err(error) => Err(error.clone()),
+            });
+        }
+        if let Some(fits) = self.better_grid(&plate, &results, observer)? {
+            let warning = Warning::Stitching(Doubt::Order { fits });
+            results.iter_mut().flatten().for_each(|well| well.warnings.insert(0, warning.clone()));
+        }
+        Ok(results)
+    }
+
+    /// Tries the other orders on the well with the most matches, if no well bears out this one.
+    fn better_grid(
+        &self,
+        plate: &Plate,
+        results: &[Result<Stitching>],
+        observer: Observer,
+    ) -> Result<Option<Grid>> {
+        let Layout::Grid(grid) = self.layout else { return Ok(None) };
+        let wells = plate.wells.iter().flatten().rev();
+        match wells.max_by_key(|well| well.matches.iter().flatten().count()) {
+            Some(well) if results.iter().flatten().all(Stitching::looks_disordered) => {
+                let span = Span::begin(observer, Stage::Survey)?;
+                threads::run(self.threads, || order::better_grid(grid, well, &plate.plan, span))
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Returns the overlap as a share.
+    fn validate(&self) -> Result<Option<f64>> {
+        if let Layout::Positions(positions) = &self.layout {
+            layout::check_positions(positions)?;
+        }
+        match self.overlap {
+            None => Ok(None),
+            Some(share @ 0.0..1.0) => Ok(Some(share)),
+            Some(percent @ 1.0..100.0) => Ok(Some(percent / 100.0)),
+            Some(other) => {
+                Err(Error::parameter("overlap", other, "a percentage, from 0 to below 100"))
+            }
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Measuring one seam: where a tile lies against its neighbour.
+//!
+//! Phase correlation of binned bands proposes shifts, correlation picks one and says whether chance
+//! could explain it, and the full pixels refine it.
+
+mod band;
+mod correlation;
+mod phase;
+
+use std::ops::RangeInclusive;
+
+use band::{Band, Filter};
+use correlation::Comparison;
+use phase::Surface;
+use spanwood_core::Image;
+
+/// Where the second band lies against the first, in whole pixels, as `[across, along]`.
+type Shift = [isize; 2];
+
+/// The peaks of the phase correlation that are tried.
+const PEAKS: usize = 8;
+/// A window is searched shift by shift if that compares no more pixels than this.
+const EXHAUSTIVE_PIXELS: usize = 1 << 22;
+/// Stripes are sought over at least this many lines, so that they can be told from the sample.
+const STRIPE_DEPTH: isize = 64;
+/// Chance should give a match in about one of this many searches.
+const ODDS: f64 = 2000.0;
+
+/// The offsets to search: from `low` to `high`, in pixels, as (x, y).
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    pub low: [f64; 2],
+    pub high: [f64; 2],
+}
+
+impl Window {
+    pub fn around(centre: [f64; 2], reach: [f64; 2]) -> Self {
+        Self {
+            low: [0, 1].map(|k| centre[k] - reach[k]),
+            high: [0, 1].map(|k| centre[k] + reach[k]),
+        }
+    }
+
+    pub fn contains(&self, offset: [f64; 2]) -> bool {
+        (0..2).all(|k| (self.low[k]..=self.high[k]).contains(&offset[k]))
+    }
+}
+
+/// An offset at which two tiles agree better than chance allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Match {
+    /// The second tile's position less the first's.
+    pub offset: [f64; 2],
+    /// The normalised cross-correlation there.
+    pub quality: f64,
+    pub evidence: Evidence,
+}
+
+/// How much of a seam bears a match out.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Evidence {
+    /// A speck or two, or a faint likeness: it counts only where the stage model expects it.
+    Weak,
+    /// Enough to build the stage model on.
+    Strong,
+    /// Enough to believe against the stage model.
+    Certain,
+}
+
+impl Match {
+    pub fn is_strong(&self) -> bool {
+        self.evidence >= Evidence::Strong
+    }
+}
+
+/// The best match in any of the windows, for a tile `b` that lies beyond `a` on `axis`.
+pub fn measure(a: &Image, b: &Image, axis: usize, windows: &[Window]) -> Option<Match> {
+    let size = turned(a.size(), axis);
+    // Binning may not leave too few lines of a thin overlap, nor too short a seam.
+    let bin = match size[0].min(size[1]) {
+        0..512 => 1,
+        512..2048 => 2,
+        _ => 4,
+    };
+    let radius = (size[1] / 16).clamp(4, 16 * bin);
+    let pair = Pair { a, b, size };
+    let coarse = Filter { axis, bin, radius: radius / bin };
+    let found = windows.iter().filter_map(|window| pair.search(coarse, window));
+    let rank = |found: &Candidate| {
+        (found.evidence.map(|evidence| evidence >= Evidence::Strong), found.correlation)
+    };
+    let found = found.reduce(|best, next| if rank(&next) > rank(&best) { next } else { best })?;
+
+    let start = found.shift.map(|shift| shift * bin as isize);
+    let reach = bin as isize + 2;
+    let fine = Filter { axis, bin: 1, radius };
+    let (a, b) = pair.bands(fine, &start.map(|at| at - reach..=at + reach), 0)?;
+    let mut comparison = Comparison::new(&a, &b);
+    let peak = comparison.climb(start, reach as usize)?;
+    let (fraction, quality) = (comparison.fraction(peak), comparison.at(peak));
+    let offset = turned([0, 1].map(|k| peak[k] as f64 + fraction[k]), axis);
+    let evidence = found.evidence.or_else(|| {
+        // Removing stripes can take a smooth sample with them. These bands still have theirs,
+        // so only what stands above the correlation a little way across counts.
+        let across = comparison.size(peak)[0].min(8 * bin) as isize;
+        let ridge = comparison.at([peak[0] - across, peak[1]]).max(0.0);
+        (discounted((quality - ridge) / (1.0 - ridge), found.luck) > 0.0).then_some(Evidence::Weak)
+    })?;
+    (quality > 0.0).then_some(Match { offset, quality, evidence })
+}
+
+/// The correlation that is left once `luck` has been allowed for, on Fisher's scale.
+fn discounted(correlation: f64, luck: f64) -> f64 {
+    (correlation.clamp(-0.999, 0.999).atanh() - luck).tanh()
+}
+
+/// (x, y) as `[across, along]`, or back.
+fn turned<T>(mut pair: [T; 2], axis: usize) -> [T; 2] {
+    pair.rotate_left(axis);
+    pair
+}
+
+struct Pair<'a> {
+    a: &'a Image<'a>,
+    b: &'a Image<'a>,
+    size: [usize; 2],
+}
+
+struct Candidate {
+    shift: Shift,
+    correlation: f64,
+    /// How much of it chance could give, on Fisher's scale.
+    luck: f64,
+    /// `None` if chance could give it all.
+    evidence: Option<Evidence>,
+}
+
+impl Pair<'_> {
+    /// The parts of both tiles that overlap at some shift in a window.
+    fn bands(
+        &self,
+        filter: Filter,
+        window: &[RangeInclusive<isize>; 2],
+        least_depth: isize,
+    ) -> Option<(Band, Band)> {
+        let size = self.size.map(|side| (side / filter.bin) as isize);
+        let low = [(*window[0].start()).min(size[0] - least_depth), *window[1].start()];
+        let high = [*window[0].end(), *window[1].end()];
+        let within = |k: usize, from: isize, to: isize| {
+            from.clamp(0, size[k]) as usize..to.clamp(0, size[k]) as usize
+        };
+        let of_a = [0, 1].map(|k| within(k, low[k], size[k] + high[k]));
+        let of_b = [0, 1].map(|k| within(k, -high[k], size[k] - low[k]));
+        Some((Band::new(self.a, filter, of_a)?, Band::new(self.b, filter, of_b)?))
+    }
+
+    fn search(&self, filter: Filter, window: &Window) -> Option<Candidate> {
+        let (low, high) = (turned(window.low, filter.axis), turned(window.high, filter.axis));
+        let window = [0, 1].map(|k| {
+            let side = self.size[k] as f64;
+            let binned = |pixels: f64| pixels.clamp(-side, side) / filter.bin as f64;
+            binned(low[k]).floor() as isize..=binned(high[k]).ceil() as isize
+        });
+        let (mut a, mut b) = self.bands(filter, &window, STRIPE_DEPTH)?;
+        Band::remove_stripes(&mut a, &mut b);
+        // Lines that overlap at no shift in the window would only drown a thin overlap.
+        let depth = (self.size[0] / filter.bin) as isize - window[0].start();
+        a.keep_lines(*window[0].start()..isize::MAX);
+        b.keep_lines(0..depth);
+        let surface = Surface::new(&a, &b)?;
+        let mut comparison = Comparison::new(&a, &b);
+
+        // A regular pattern has few independent samples, but where it fits it does fit.
+        let grain = surface.grain.clamp(1.0, ((2 * filter.radius + 1) as f64).powi(2));
+        let shifts: usize = window.iter().map(|range| range.clone().count()).product();
+        let chance = (2.0 * (ODDS * (shifts as f64 / grain).max(1.0)).ln()).sqrt();
+        let luck = |comparison: &Comparison, shift: Shift| {
+            let [lines, length] = comparison.size(shift).map(|side| side as f64);
+            // However few the lines, they hold as many samples as one does.
+            let samples = length * (lines / grain).max(grain.sqrt().recip());
+            chance / (samples - 3.0).max(1e-6).sqrt()
+        };
+        // By this measure a sliver of an overlap does not win by luck.
+        let merit = |comparison: &mut Comparison, shift: Shift| {
+            discounted(comparison.at(shift), luck(comparison, shift))
+        };
+
+        let starts = if shifts * a.size[0] * a.size[1] <= EXHAUSTIVE_PIXELS {
+            let lines = window[0].clone();
+            lines.flat_map(|across| window[1].clone().map(move |along| [across, along])).collect()
+        } else {
+            surface.peaks(&window, PEAKS)
+        };
+        let mut starts: Vec<_> =
+            starts.into_iter().map(|shift| (merit(&mut comparison, shift), shift)).collect();
+        starts.sort_by(|left, right| right.0.total_cmp(&left.0));
+        let tops = starts.iter().take(2).filter_map(|&(_, start)| {
+            let top = comparison.climb(start, 8)?;
+            let is_inside = (0..2).all(|k| window[k].contains(&top[k]));
+            is_inside.then(|| (merit(&mut comparison, top), top))
+        });
+        let (merit, shift) = tops.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
+        let correlation = comparison.at(shift);
+        let support = comparison.support(shift, (2.0 * grain.sqrt()) as usize);
+        let evidence = match (merit, if a.is_faint || b.is_faint { 0.0 } else { support }) {
+            (0.3.., 10.0..) => Some(Evidence::Certain),
+            (0.1.., 4.0..) => Some(Evidence::Strong),
+            _ if merit > 0.0 => Some(Evidence::Weak),
+            // It is worth a look at the full pixels.
+            _ if correlation > 0.5 => None,
+            _ => return None,
+        };
+        Some(Candidate { shift, correlation, luck: luck(&comparison, shift), evidence })
+    }
+}
