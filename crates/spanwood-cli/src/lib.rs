@@ -4,6 +4,7 @@ mod commands {
     pub mod devices;
     pub mod hdbscan;
     pub mod mst;
+    pub mod stitch;
 }
 mod engine;
 mod plot;
@@ -17,9 +18,9 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, mst};
+use crate::commands::{devices, hdbscan, mst, stitch};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
 /// Exact clustering by spanning trees, on any GPU or CPU
 #[derive(Parser)]
@@ -38,6 +39,11 @@ enum Command {
     /// Prints CSV with the header `source,target,weight` and one row for each edge of the forest,
     /// in the file's own order and ids. Of edges that tie, the earlier wins.
     Mst(Box<mst::Args>),
+    /// Stitch overlapping microscope tiles: find their positions, and blend them into a mosaic
+    ///
+    /// Without -o or --positions, prints CSV with the header `file,x,y`: each tile's upper left
+    /// corner, in pixels. For a plate, prints CSV with the status of each well.
+    Stitch(Box<stitch::Args>),
     /// List the devices that can run, and why the others cannot
     Devices,
 }
@@ -48,6 +54,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
         Ok(Command::Mst(args)) => mst::run(&args),
+        Ok(Command::Stitch(args)) => stitch::run(&args),
         Ok(Command::Devices) => devices::run(),
         Err(usage) => {
             // With the stream closed, there is nowhere left to say so.

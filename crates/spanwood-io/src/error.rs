@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 /// The result of reading or writing a file.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure to read or write a file.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +14,9 @@ pub enum Error {
     /// Whoever was reading the output has stopped, as `head` does.
     #[error("the output pipe was closed")]
     ClosedPipe,
+    /// The job that was filling an output failed.
+    #[error(transparent)]
+    Job(spanwood_core::Error),
 }
 
 /// A sentence about a place in a file: the body of an error or a warning.

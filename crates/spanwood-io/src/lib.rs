@@ -4,35 +4,47 @@
 //! [`Outputs`] checks the places that results will go to, and [`Sheet`] and [`Scatter`] fill them.
 
 mod array;
+mod catalogue;
 mod cells;
 mod choice;
 mod column;
 mod error;
 mod graph;
+mod image;
 mod input;
 mod lines;
+mod mosaic;
 mod npy;
 mod output;
 mod parquet;
+mod pattern;
 mod plot;
+mod positions;
 mod results;
 mod sheet;
 mod table;
 mod text;
 mod texts;
+mod tile_files;
 
 pub use array::{Array, Values};
+pub use catalogue::{Catalogue, Places, Well};
 pub use cells::Cells;
 pub use choice::{Choice, EVERY_COLUMN};
 pub use column::{Column, Skip};
 pub use error::{Error, Place, Remark, Result};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
-pub use output::{Output, Outputs};
-pub use plot::{ImageFormat, Scatter};
+pub use image::{Metadata, read_image};
+pub use mosaic::{MosaicFile, MosaicFormat, Render};
+pub use output::{Draft, Output, Outputs};
+pub use pattern::Pattern;
+pub use plot::{ImageFormat, Scatter, SeamKind, SeamMark, SeamReport, TileKind};
+pub use positions::{PositionFile, PositionFormat};
 pub use results::cluster_sizes;
 pub use sheet::Sheet;
 pub use table::Table;
 pub use texts::Texts;
+pub use tile_files::TileFiles;
 
 /// The path that stands for standard input or standard output.
 pub const STANDARD_STREAM: &str = "-";

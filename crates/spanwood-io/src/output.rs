@@ -81,16 +81,38 @@ impl Output {
         let written = match &self.target {
             Target::Stdout => fill(&mut io::stdout().lock()),
             Target::Stream(path) => File::create(path).and_then(|mut stream| fill(&mut stream)),
-            Target::File(path) => draft(path).and_then(|mut draft| {
-                fill(draft.as_file_mut())?;
-                if let Ok(old) = fs::metadata(path) {
-                    draft.as_file().set_permissions(old.permissions())?;
-                }
-                draft.persist(path)?;
-                Ok(())
-            }),
+            Target::File(_) => return self.draft(|file| fill(file))?.keep(),
         };
         written.map_err(|cause| unwritable(&self.file, cause))
+    }
+
+    /// Fills a file that can be sought in, and that replaces this one only once it is kept.
+    pub fn draft(&self, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<Draft<'_>> {
+        let Target::File(path) = &self.target else {
+            return Err(self.file.error("this output must go to a regular file"));
+        };
+        let filled = draft(path).and_then(|mut draft| {
+            fill(draft.as_file_mut())?;
+            if let Ok(old) = fs::metadata(path) {
+                draft.as_file().set_permissions(old.permissions())?;
+            }
+            Ok(Draft { draft, path, file: &self.file })
+        });
+        filled.map_err(|cause| unwritable(&self.file, cause))
+    }
+}
+
+/// The whole new content of an output. It is deleted unless it is kept.
+pub struct Draft<'a> {
+    draft: NamedTempFile,
+    path: &'a Path,
+    file: &'a Place,
+}
+
+impl Draft<'_> {
+    /// Puts it in the output's place.
+    pub fn keep(self) -> Result<()> {
+        self.draft.persist(self.path).map(drop).map_err(|cause| unwritable(self.file, cause.error))
     }
 }
 
@@ -139,8 +161,9 @@ fn draft(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 fn unwritable(file: &Place, cause: io::Error) -> Error {
-    match cause.kind() {
-        ErrorKind::BrokenPipe => Error::ClosedPipe,
-        _ => file.error(format!("cannot write: {cause}")),
+    match cause.downcast() {
+        Ok(error) => Error::Job(error),
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Error::ClosedPipe,
+        Err(cause) => file.error(format!("cannot write: {cause}")),
     }
 }

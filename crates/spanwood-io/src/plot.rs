@@ -4,6 +4,7 @@
 
 mod legend;
 mod raster;
+mod seams;
 mod shape;
 mod svg;
 mod view;
@@ -12,6 +13,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use self::legend::Legend;
+pub use self::seams::{SeamKind, SeamMark, SeamReport, TileKind};
 use self::shape::{Anchor, Colour, Dot, Figure, Shape};
 use self::view::View;
 use crate::error::{Place, Result};
@@ -44,6 +46,13 @@ impl ImageFormat {
             _ => Err(Place::file(path.display()).error("a plot's name must end in .png or .svg")),
         }
     }
+
+    fn write(self, out: &mut dyn Write, figure: &Figure) -> io::Result<()> {
+        match self {
+            Self::Png => raster::write(out, figure),
+            Self::Svg => svg::write(out, figure),
+        }
+    }
 }
 
 /// Points in the plane, coloured by cluster, with both axes to one scale.
@@ -63,11 +72,7 @@ pub struct Scatter<'a> {
 impl Scatter<'_> {
     /// Draws the picture.
     pub fn write(&self, out: &mut dyn Write, format: ImageFormat) -> io::Result<()> {
-        let figure = self.figure();
-        match format {
-            ImageFormat::Png => raster::write(out, &figure),
-            ImageFormat::Svg => svg::write(out, &figure),
-        }
+        format.write(out, &self.figure())
     }
 
     fn figure(&self) -> Figure {

@@ -55,6 +55,11 @@ impl Sheet {
         Ok(guarded)
     }
 
+    /// Writes CSV to a stream.
+    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.write_text(out, b',', &mut 0)
+    }
+
     fn write_text(
         &self,
         out: &mut dyn Write,

@@ -13,6 +13,7 @@ pub fn write(out: &mut dyn Write, figure: &Figure) -> io::Result<()> {
     for shape in &figure.shapes {
         match shape {
             Shape::Rect { at, size, colour } => canvas.rect(*at, *size, *colour),
+            Shape::Line { ends, width, colour } => canvas.line(*ends, *width, *colour),
             Shape::Dots { dots, radius, opacity } => canvas.dots(dots, *radius, *opacity),
             Shape::Text(text) => canvas.text(text, &font),
         }
@@ -45,6 +46,21 @@ impl Canvas {
         for y in top as i32..(top + height) as i32 {
             for x in left as i32..(left + width) as i32 {
                 self.blend(x, y, colour, 1.0);
+            }
+        }
+    }
+
+    fn line(&mut self, [from, to]: [[f32; 2]; 2], width: f32, colour: Colour) {
+        let span =
+            |k: usize| (from[k].min(to[k]) - width) as i32..(from[k].max(to[k]) + width) as i32 + 1;
+        let [run, rise] = [to[0] - from[0], to[1] - from[1]];
+        for y in span(1) {
+            for x in span(0) {
+                let [dx, dy] = [x as f32 + 0.5 - from[0], y as f32 + 0.5 - from[1]];
+                let along = (dx * run + dy * rise) / (run * run + rise * rise).max(1e-6);
+                let along = along.clamp(0.0, 1.0);
+                let away = (dx - along * run).hypot(dy - along * rise);
+                self.blend(x, y, colour, (width / 2.0 + 0.5 - away).clamp(0.0, 1.0));
             }
         }
     }

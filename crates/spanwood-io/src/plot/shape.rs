@@ -11,6 +11,7 @@ pub struct Figure {
 
 pub enum Shape {
     Rect { at: [f32; 2], size: [f32; 2], colour: Colour },
+    Line { ends: [[f32; 2]; 2], width: f32, colour: Colour },
     Dots { dots: Vec<Dot>, radius: f32, opacity: f32 },
     Text(Text),
 }

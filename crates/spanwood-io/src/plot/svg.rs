@@ -23,6 +23,11 @@ pub fn write(out: &mut dyn Write, figure: &Figure) -> io::Result<()> {
                 let fill = fill(*colour);
                 writeln!(out, r#"<rect x="{x}" y="{y}" width="{w}" height="{h}" {fill}/>"#)?;
             }
+            Shape::Line { ends: [[x1, y1], [x2, y2]], width, colour } => {
+                let stroke = fill(*colour).replace("fill", "stroke");
+                write!(out, r#"<path d="M{x1:.1} {y1:.1}L{x2:.1} {y2:.1}" {stroke} "#)?;
+                writeln!(out, r#"stroke-width="{width:.1}" stroke-linecap="round"/>"#)?;
+            }
             Shape::Dots { dots, radius, opacity } if dots.len() > MOST_CIRCLES => {
                 let mut canvas = Canvas::new(figure.size, [0.0; 4]);
                 canvas.dots(dots, *radius, *opacity);

@@ -1,0 +1,114 @@
+//! Files of tile positions: Fiji's `TileConfiguration.txt`, MIST's global positions, and CSV.
+
+mod lines;
+mod table;
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::error::{Place, Result, quoted};
+use crate::text::cell::Cell;
+use crate::{Cells, STANDARD_STREAM, Sheet};
+
+/// The tiles that a file lists, in its order.
+#[derive(Debug)]
+pub struct PositionFile {
+    /// Their file names, as written.
+    pub names: Vec<String>,
+    /// The (x, y) of their upper left corners, in pixels.
+    pub positions: Vec<[f64; 2]>,
+    pub(crate) file: Place,
+}
+
+/// A tile's line number, name and position.
+type Line = (u64, String, [f64; 2]);
+
+impl PositionFile {
+    /// Reads any of the three formats, which are told apart by content.
+    pub fn read(path: &Path) -> Result<Self> {
+        let file = Place::file(path.display());
+        let text = fs::read_to_string(path).map_err(|cause| file.error(cause))?;
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+        let lines = match table::read(&text, &file) {
+            Some(lines) => lines?,
+            None => lines::read(&text, &file)?,
+        };
+        if lines.is_empty() {
+            return Err(file.error("it lists no tiles"));
+        }
+        let mut seen = HashMap::new();
+        for (line, name, _) in &lines {
+            if name.is_empty() {
+                return Err(file.line(*line).error("the tile has no file name"));
+            }
+            if let Some(first) = seen.insert(name, line) {
+                return Err(file
+                    .line(*line)
+                    .error(format!("{} is also on line {first}", quoted(name))));
+            }
+        }
+        let (names, positions) = lines.into_iter().map(|(_, name, at)| (name, at)).unzip();
+        Ok(Self { names, positions, file })
+    }
+}
+
+/// A finite number, with a decimal point or comma.
+fn coordinate(text: &str) -> Result<f64, String> {
+    match Cell::parse(text.trim().as_bytes()) {
+        Cell::Number(value) | Cell::CommaNumber(value) => Ok(value),
+        _ => Err(format!("{} is not a number", quoted(text.trim()))),
+    }
+}
+
+/// How positions are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PositionFormat {
+    /// As Fiji's Grid/Collection stitching reads them.
+    Fiji,
+    /// As `file,x,y`.
+    Csv,
+}
+
+impl PositionFormat {
+    /// The format that a file's extension names. Standard output gets CSV.
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().unwrap_or_default() {
+            extension if extension.eq_ignore_ascii_case("txt") => Ok(Self::Fiji),
+            extension if extension.eq_ignore_ascii_case("csv") || path == STANDARD_STREAM => {
+                Ok(Self::Csv)
+            }
+            _ => Err(Place::file(path.display())
+                .error("the name of a position file must end in .txt (Fiji) or .csv")),
+        }
+    }
+
+    /// Writes each tile's name and position, to a thousandth of a pixel.
+    pub fn write(self, out: &mut dyn Write, tiles: &[(&Path, [f64; 2])]) -> io::Result<()> {
+        // Adding zero turns -0 into 0.
+        let rounded = |value: f64| (value * 1e3).round() / 1e3 + 0.0;
+        let mut rows = tiles.iter().map(|(name, at)| (name.display().to_string(), at.map(rounded)));
+        if self == Self::Csv {
+            let mut sheet = Sheet::default();
+            sheet.push("file", Cells::Verbatim(rows.clone().map(|(name, _)| name).collect()));
+            for (axis, name) in ["x", "y"].into_iter().enumerate() {
+                sheet.push(name, Cells::Real(rows.clone().map(|(_, at)| at[axis]).collect()));
+            }
+            return sheet.write_csv(out);
+        }
+        writeln!(out, "# The number of dimensions\ndim = 2\n\n# Each tile's file and position")?;
+        rows.try_for_each(|(name, [x, y])| {
+            if name.contains([';', '\n', '\r']) {
+                let name = quoted(name);
+                return Err(io::Error::other(format!(
+                    "Fiji's format cannot hold the name {name}; use .csv"
+                )));
+            }
+            // Fiji takes such lines for comments and settings.
+            let is_mistakable =
+                ["#", "dim", "multiseries", " "].iter().any(|start| name.starts_with(start));
+            writeln!(out, "{}{name}; ; ({x:?}, {y:?})", if is_mistakable { "./" } else { "" })
+        })
+    }
+}

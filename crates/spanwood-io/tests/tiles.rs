@@ -1,0 +1,179 @@
+//! Position files, and finding tiles by their names.
+
+use std::fs;
+use std::path::Path;
+
+use spanwood_core::Tiles;
+use spanwood_io::{Catalogue, Pattern, Places, PositionFile, PositionFormat};
+
+fn read(text: impl AsRef<[u8]>) -> Result<PositionFile, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    PositionFile::read(file.path()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn position_files_as_they_are_really_written() {
+    for text in [
+        "# Define\ndim = 2\n\na 1.tif; ; (0.0, 12.5)\nb.tif; ; (-3.0, 4.0)\n",
+        "\u{feff}dim=2\r\na 1.tif;;(0,12.5)\r\n# b.tif;;(9,9)\r\nb.tif;;(-3,4)",
+        "a 1.tif; ; (0,0, 12,5)\rb.tif; ; (-3, 4)\rdim = 2\r",
+        "dim = 3\na 1.tif; ; (0.0, 1.25E1, 7.0)\nb.tif; ; (-3.0, 4.0, 7.0)\n",
+        "file: a 1.tif; corr: -1.0; position: (0, 12.5); grid: (0, 0);\n\
+         file: b.tif; corr: 0.91; position: (-3, 4); grid: (1, 0);\n",
+        "grid: (0, 0); position: (0,0, 12,5); corr: 0,5; file: \"a 1.tif\";\n\
+         corr: 0,91; file: 'b.tif'; position: (-3,0,4,0)\n",
+        "file,x,y\na 1.tif,0,12.5\nb.tif,-3,4\n",
+        "Stage positions\n\nY;note;File;X\n12,5;;\"a 1.tif\";0\n;;;\n4;good;b.tif;-3\n",
+    ] {
+        let list = read(text).unwrap();
+        assert_eq!(list.names, ["a 1.tif", "b.tif"], "{text}");
+        assert_eq!(list.positions, [[0.0, 12.5], [-3.0, 4.0]], "{text}");
+    }
+}
+
+#[test]
+fn faults_in_position_files_are_named() {
+    for (text, message) in [
+        ("dim = 2\n", "it lists no tiles"),
+        ("dim = 2\na.tif; ; (1,5,2)\n", "line 2: \"(1,5,2)\" is not 2 numbers"),
+        ("a.tif; ; (1, NaN)\n", "line 1: \"NaN\" is not a number"),
+        ("a.tif; ; (1, 2", "is not 2 numbers"),
+        ("a.tif; 3; (1, 2)\n", "a series within a file"),
+        ("a.tif; ; (1, 2)\na.tif; ; (3, 4)\n", "line 2: \"a.tif\" is also on line 1"),
+        ("dim = 3\na.tif; ; (0, 0, 0)\nb.tif; ; (0, 0, 5)\n", "line 3: the tiles lie at different"),
+        ("a.tif,1,2\n", "nor under a header"),
+        ("file,x,y\na.tif,1\n", "line 2, column \"y\": \"\" is not a number"),
+        ("file,x,y\na.tif,1,5,2,5\n", "line 2: the row has more cells"),
+        ("file,x,y\na.tif,\"1,024\",0\n", "could mark thousands or decimals"),
+    ] {
+        let error = read(text).unwrap_err();
+        assert!(error.contains(message), "{text}: {error}");
+    }
+}
+
+#[test]
+fn written_positions_read_back() {
+    let tiles = [(Path::new("=1+1, \"x\".tif"), [0.0, 1.5]), (Path::new("#b.tif"), [-0.125, 1e7])];
+    for (format, second) in [(PositionFormat::Csv, "#b.tif"), (PositionFormat::Fiji, "./#b.tif")] {
+        let mut text = Vec::new();
+        format.write(&mut text, &tiles).unwrap();
+        let list = read(text).unwrap();
+        assert_eq!(list.names, ["=1+1, \"x\".tif", second]);
+        assert_eq!(list.positions, tiles.map(|tile| tile.1));
+    }
+    let unwritable = [(Path::new("a;b.tif"), [0.0; 2])];
+    assert!(PositionFormat::Fiji.write(&mut Vec::new(), &unwritable).is_err());
+}
+
+/// The tiles of every well and channel, with `|` between them, and then the warnings.
+fn find(names: &str, pattern: Option<&str>, places: Places) -> Result<String, String> {
+    let folder = tempfile::tempdir().unwrap();
+    for path in names.split(' ').map(|name| folder.path().join(name)) {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "").unwrap();
+    }
+    let pattern: Option<Pattern> = pattern.map(str::parse).transpose()?;
+    let found = Catalogue::find(folder.path(), pattern.as_ref(), places)
+        .map_err(|error| error.to_string())?;
+    let mut parts = Vec::new();
+    for well in found.wells {
+        for files in well.channels.map_err(|error| error.to_string())? {
+            let name = |(tile, name): (usize, Option<&Path>)| {
+                name.map_or_else(
+                    || format!("({})", files.name(tile)),
+                    |name| name.display().to_string(),
+                )
+            };
+            parts.push(files.names().enumerate().map(name).collect::<Vec<_>>().join(" "));
+        }
+    }
+    parts.extend(
+        found
+            .warnings
+            .iter()
+            .map(|warning| warning.to_string().split_once(": ").unwrap().1.to_owned()),
+    );
+    Ok(parts.join(" | "))
+}
+
+const SQUARE: Places = Places::Grid { shape: Some([2, 2]), by_columns: false };
+const ANY: Places = Places::Grid { shape: None, by_columns: false };
+
+#[test]
+fn tiles_are_found_by_their_names() {
+    for (names, pattern, places, expected) in [
+        (
+            "t10.tif T2.TIF t9.tif t01.tif ._t2.tif notes.txt",
+            None,
+            SQUARE,
+            "t01.tif T2.TIF t9.tif t10.tif",
+        ),
+        ("t0.png t1.png t3.png", None, SQUARE, "t0.png t1.png (the tile with number 2) t3.png"),
+        (
+            "1_1.png 2_1.png 2_2.png",
+            None,
+            SQUARE,
+            "1_1.png (the tile with first number 1, second number 2) 2_1.png 2_2.png",
+        ),
+        (
+            "1.png 2.png 3.png 4.png mosaic.png",
+            None,
+            SQUARE,
+            "1.png 2.png 3.png 4.png | mosaic.png is not named as the tiles are, and is left out",
+        ),
+        (
+            "1.png 2.png 3.png",
+            Some("{p}.png"),
+            SQUARE,
+            "1.png 2.png 3.png (the tile with site 4) | the names have the sites 1 to 3 of 4, which \
+             are taken to be counted from 1",
+        ),
+        (
+            "c1r2.tif c2r1.tif c1r1.tif",
+            Some("c{cc}r{rr}.tif"),
+            ANY,
+            "c1r1.tif c2r1.tif c1r2.tif (the tile with row 2, column 2)",
+        ),
+        ("0910.png 0909.png", Some("{rr}{cc}*"), ANY, "0909.png 0910.png"),
+        (
+            "B10/B10_0_0_a_b.tif B2/B2_0_0_a_b.tif B2/B3_0_1_a_b.tif",
+            Some("{well}/{well}_{y}_{x}_{channel}.tif"),
+            ANY,
+            "B2/B2_0_0_a_b.tif | B10/B10_0_0_a_b.tif",
+        ),
+    ] {
+        assert_eq!(find(names, pattern, places).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_layout_of_one_channel_serves_the_others() {
+    let list = read("C:\\scan\\s2_red.tif; ; (0, 0)\ns1_red.tif; ; (9, 0)\n").unwrap();
+    let names = "s1_red.tif s2_red.tif s1_blue.tif s2_blue.tif";
+    assert_eq!(find(names, None, Places::Listed(&list)).unwrap(), "s2_red.tif s1_red.tif");
+    assert_eq!(
+        find(names, Some("s{site}_{channel}.tif"), Places::Listed(&list)).unwrap(),
+        "s2_blue.tif s1_blue.tif | s2_red.tif s1_red.tif"
+    );
+}
+
+#[test]
+fn names_that_fit_no_grid_are_refused() {
+    for (names, pattern, places, message) in [
+        ("1.png 5.png", Some("{site}.png"), SQUARE, "sites in the names run from 1 to 5"),
+        (
+            "1a.png 1b.png",
+            Some("{site}*.png"),
+            SQUARE,
+            "1a.png and 1b.png would take the same place",
+        ),
+        ("a.png b.png c.png", None, SQUARE, "there are 3 images for a grid of 4"),
+        ("0_0.png 99999_99999.png", Some("{r}_{c}.png"), ANY, "must have 1 to"),
+        ("1.png", Some("{r}.png"), ANY, "needs both"),
+        ("1.png", Some("{time}.png"), ANY, "{time} is not a field"),
+    ] {
+        let error = find(names, pattern, places).unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+}
