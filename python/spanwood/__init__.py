@@ -4,19 +4,26 @@ from . import _native, csgraph
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
 from ._native import devices
+from ._stitch import Placement, Stitching, assemble, place_tiles, stitch
 
 __all__ = [
     "HDBSCAN",
     "Components",
     "Forest",
+    "Placement",
+    "Stitching",
     "__version__",
+    "assemble",
     "csgraph",
     "devices",
     "label_successors",
+    "place_tiles",
     "single_linkage",
     "spanning_forest",
+    "stitch",
 ]
 __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
 HDBSCAN.__module__ = Components.__module__ = Forest.__module__ = __name__
+Placement.__module__ = Stitching.__module__ = __name__

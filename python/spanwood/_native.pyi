@@ -1,7 +1,9 @@
-from typing import Any, TypedDict, type_check_only
+from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
+
+from . import _tiles
 
 VERSION: str
 
@@ -57,3 +59,50 @@ def label_successors(
     successor: object, device: str
 ) -> tuple[tuple[Any, int, Any], str, list[str]]: ...
 def single_linkage(array: object, metric: str, device: str) -> tuple[Any, str, list[str]]: ...
+
+_SeamRow: TypeAlias = tuple[int, int, float, float, float, float, str]
+
+@type_check_only
+class Placing(TypedDict):
+    solve: str
+    tolerance: float
+    device: str
+    threads: int | None
+
+@type_check_only
+class Stitched(TypedDict):
+    positions: list[list[float]]
+    status: list[str]
+    seams: list[_SeamRow]
+    overlap: tuple[float, float]
+    repeatability: float
+    device: str
+    warnings: list[str]
+
+@type_check_only
+class Placed(TypedDict):
+    positions: list[list[float]]
+    groups: NDArray[np.uint32]
+    seams: list[_SeamRow]
+    device: str
+    warnings: list[str]
+
+def stitch(
+    tiles: _tiles.TileList,
+    layout: tuple[int, int, str, bool, str] | NDArray[np.float64],
+    overlap: float | None,
+    placing: Placing,
+) -> Stitched: ...
+def place_tiles(
+    tiles: int,
+    ends: NDArray[np.uintp],
+    offsets: NDArray[np.float64],
+    quality: NDArray[np.float64],
+    placing: Placing,
+) -> Placed: ...
+def assemble(
+    tiles: _tiles.TileList, positions: NDArray[np.float64], blend: str, threads: int | None
+) -> tuple[_tiles.Pixels, int, int]: ...
+def find_tiles(
+    folder: _tiles.Path, shape: tuple[int, int], order: str
+) -> tuple[list[_tiles.Path | None], list[str]]: ...

@@ -7,6 +7,7 @@ mod error;
 mod graphs;
 mod hdbscan;
 mod job;
+mod stitch;
 
 use pyo3::prelude::*;
 
@@ -19,6 +20,9 @@ mod _native {
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
     use crate::hdbscan::{dbscan, hdbscan};
+
+    #[pymodule_export]
+    use crate::stitch::{assemble, find_tiles, place_tiles, stitch};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,272 @@
+import warnings
+
+import numpy as np
+import pytest
+from scipy import ndimage
+from tiles import BRIGHTNESS, errors, scan, texture
+
+import spanwood
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def stitch_with_warnings(*args, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        result = spanwood.stitch(*args, **options)
+    return result, "\n".join(str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_fifth_of_the_tiles_blank(seed):
+    blank = np.random.default_rng(seed).permutation(36)[:7]
+    tiles, truth = scan((6, 6), blank=blank, seed=seed)
+    result, said = stitch_with_warnings(tiles, (6, 6))
+    textured = ~np.isin(np.arange(36), blank)
+    error = errors(result.positions, truth, textured)
+    assert error[textured].mean() < 0.25
+    assert set(result.status[blank]) == {"modelled"}
+    assert error[blank].max() < 8
+    assert "the stage model placed them" in said
+    assert "order" not in said
+    assert result.overlap == pytest.approx((15, 15), abs=1)
+    assert 3 < result.repeatability < 7
+
+
+@pytest.mark.parametrize(
+    ("size", "overlap"),
+    [((200, 160), 0.07), ((200, 160), 0.45), ((200, 160), 0.75), ((640, 520), 0.1)],
+)
+@pytest.mark.parametrize("hint", [None, 20])
+def test_the_overlap_is_found_whatever_the_hint(size, overlap, hint):
+    tiles, truth = scan((2, 3), size, overlap)
+    assert errors(spanwood.stitch(tiles, (2, 3), hint).positions, truth).max() < 0.25
+
+
+def test_tiles_cut_from_one_image_are_placed_and_blended_exactly():
+    scene = (BRIGHTNESS + texture((230, 280))).astype(np.uint16)
+    corners = [(0, 0), (131, 0), (0, 110), (131, 110)]
+    result = spanwood.stitch([scene[y : y + 120, x : x + 149] for x, y in corners], (2, 2))
+    np.testing.assert_allclose(result.positions, corners, atol=1e-3)
+    for blend in ("linear", "average", "overlay"):
+        np.testing.assert_array_equal(result.mosaic(blend), scene, strict=True)
+
+
+@pytest.mark.parametrize("hint", [None, 15, 0.15])
+def test_no_good_seam(hint):
+    tiles, _ = scan((3, 3), blank=range(9))
+    result, said = stitch_with_warnings(tiles, (3, 3), hint)
+    assert said.startswith("no tile matches a neighbour")
+    step = np.multiply((200, 160), 0.9 if hint is None else 0.85)
+    np.testing.assert_allclose(result.positions[8], 2 * step)
+    assert set(result.status) == {"modelled"}
+
+
+def test_one_good_seam_sets_the_step_of_all():
+    tiles, truth = scan((3, 3), overlap=0.25, blank=[0, 1, 2, 5, 6, 7, 8])
+    result, _ = stitch_with_warnings(tiles, (3, 3))
+    assert np.flatnonzero(result.status == "measured").tolist() == [3, 4]
+    assert errors(result.positions, truth).max() < 15
+
+
+def test_a_cameras_stripes_and_dust_are_no_match():
+    blank = [0, 1, 3, 4]
+    tiles, truth = scan((4, 3), blank=blank, noise=50)
+    rng = np.random.default_rng(1)
+    pattern = (
+        rng.normal(0, 150, (160, 1)) + rng.normal(0, 150, 200) + rng.normal(0, 100, (160, 200))
+    )
+    result, _ = stitch_with_warnings(tiles + pattern, (4, 3))
+    assert set(result.status[blank]) == {"modelled"}
+    assert errors(result.positions, truth).max() < 10
+
+
+def test_shading_without_noise_throws_no_tile_away():
+    tiles, truth = scan((4, 4), (300, 260), 0.1, blank=[0, 1, 4, 5, 10], noise=0)
+    assert errors(stitch_with_warnings(tiles, (4, 4))[0].positions, truth).max() < 12
+
+
+def test_a_faint_overlap_beside_bright_cells():
+    scene = BRIGHTNESS + texture((160, 400)) / 10
+    scene[:, 140:175] += 8 * texture((160, 35), 1)
+    result = spanwood.stitch([scene[:-3, :200], scene[3:, 188:388]], (1, 2), 6)
+    np.testing.assert_allclose(result.positions[1], (188, 3), atol=0.01)
+
+
+def test_sparse_beads_throw_no_tile_away():
+    def beads(shape, seed):
+        spots = np.random.default_rng(seed).random(shape) < 3e-4
+        return ndimage.gaussian_filter(2e5 * spots, 2)
+
+    tiles, truth = scan((5, 5), sample=beads, noise=50)
+    result, said = stitch_with_warnings(tiles, (5, 5))
+    assert "order" not in said
+    assert np.median(errors(result.positions, truth)) < 0.5
+    assert errors(result.positions, truth).max() < 10
+
+
+def test_a_confident_but_wrong_seam_is_outvoted():
+    tiles, truth = scan((3, 4))
+    # Tile 6 starts with a copy of tile 5's edge, 6 pixels from where it belongs.
+    dx, dy = np.round(truth[6] - truth[5]).astype(int) + np.array([0, 6])
+    tiles[6, 30:130, : 200 - dx] = tiles[5, 30 + dy : 130 + dy, dx:]
+    result, said = stitch_with_warnings(tiles, (3, 4))
+    dropped = result.seams[result.seams["status"] == "dropped"]
+    assert dropped[["source", "target"]].tolist() == [(5, 6)]
+    assert "between tile 5 and tile 6" in said
+    assert errors(result.positions, truth).max() < 0.25
+
+
+def test_a_repeating_pattern_with_a_hint():
+    def lattice(shape, seed):
+        cell = texture((24, 24), seed)
+        return np.tile(cell, np.array(shape) // 24 + 1)[: shape[0], : shape[1]] + texture(shape) / 3
+
+    tiles, truth = scan((3, 3), overlap=0.25, sample=lattice)
+    assert errors(spanwood.stitch(tiles, (3, 3), 25).positions, truth).max() < 0.25
+
+
+def test_a_slip_of_the_stage_is_followed():
+    scene = BRIGHTNESS + texture((900, 900))
+    row, column = np.divmod(np.arange(25), 5)
+    truth = np.column_stack([160 * column + 18 * (row == 4), 160 * row])
+    tiles = [scene[y : y + 200, x : x + 200] for x, y in truth]
+    np.testing.assert_allclose(spanwood.stitch(tiles, (5, 5)).positions, truth, atol=0.01)
+
+
+def in_order(tiles, order, snake, origin):
+    places = np.arange(12).reshape(3, 4)[:: -1 if origin[0] == "l" else 1]
+    places = places[:, :: -1 if origin[1] == "r" else 1]
+    lines = places.T if order == "columns" else places
+    return tiles[
+        np.concatenate([line[:: -1 if snake and i % 2 else 1] for i, line in enumerate(lines)])
+    ]
+
+
+@pytest.mark.parametrize("origin", ["ul", "ur", "ll", "lr"])
+@pytest.mark.parametrize("snake", [False, True])
+@pytest.mark.parametrize("order", ["rows", "columns"])
+def test_every_order_is_followed_or_named(order, snake, origin):
+    tiles, truth = (in_order(part, order, snake, origin) for part in scan((3, 4), (120, 100), 0.2))
+    result = spanwood.stitch(tiles, (3, 4), order=order, snake=snake, origin=origin)
+    assert errors(result.positions, truth).max() < 0.25
+    if (order, snake, origin) != ("rows", False, "ul"):
+        _, said = stitch_with_warnings(tiles, (3, 4))
+        assert f"3x4, order {order}, origin {origin}, {'snake' if snake else 'no snake'}" in said
+
+
+def test_swapped_rows_and_columns_are_named():
+    _, said = stitch_with_warnings(scan((3, 4))[0], (4, 3))
+    assert "they fit the grid 3x4, order rows, origin ul, no snake" in said
+
+
+def test_rough_positions_need_no_grid():
+    scene = BRIGHTNESS + texture((520, 700))
+    truth = np.array([(250, 300), (0, 10), (165, 0), (330, 25), (80, 150), (245, 160), (400, 170)])
+    tiles = [scene[y : y + 180, x : x + 200] for x, y in truth]
+    rough = truth + np.random.default_rng(0).uniform(-8, 8, truth.shape) - 5000
+    np.testing.assert_allclose(spanwood.stitch(tiles, positions=rough).positions, truth, atol=0.01)
+
+
+def test_a_missing_tile_leaves_a_hole():
+    tiles, truth = scan((3, 3))
+    result, said = stitch_with_warnings([*tiles[:4], None, *tiles[5:]], (3, 3))
+    assert said == "tile 4 is missing, and leaves a hole"
+    assert result.status[4] == "missing"
+    assert np.delete(errors(result.positions, truth), 4).max() < 0.25
+    x, y = result.positions[4].astype(int)
+    assert not result.mosaic()[y + 40 : y + 120, x + 40 : x + 160].any()
+
+
+def test_threads_change_nothing_and_input_is_untouched():
+    tiles, _ = scan((4, 4), blank=[5])
+    before = tiles.copy()
+    one, many = (stitch_with_warnings(tiles, (4, 4), n_jobs=jobs)[0] for jobs in (1, 5))
+    np.testing.assert_array_equal(one.positions, many.positions)
+    np.testing.assert_array_equal(one.seams, many.seams)
+    np.testing.assert_array_equal(one.mosaic(), many.mosaic())
+    np.testing.assert_array_equal(tiles, before)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda tiles: (tiles // 64).astype(np.uint8),
+        lambda tiles: tiles.astype(">u2"),
+        lambda tiles: np.asfortranarray(tiles.astype(np.int32) - 9000),
+        lambda tiles: tiles * 1e-25,
+        lambda tiles: tiles * 1e25,
+        lambda tiles: np.where(tiles % 997 == 0, np.nan, tiles),
+        lambda tiles: np.stack([tiles, tiles // 2, 0 * tiles], -1),
+    ],
+)
+def test_any_type_of_pixel(convert):
+    tiles, truth = scan((2, 2))
+    result = spanwood.stitch(convert(tiles), (2, 2))
+    assert errors(result.positions, truth).max() < 0.25
+    assert result.mosaic().shape[2:] == convert(tiles).shape[3:]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 40), (40, 3), (12, 12)])
+def test_tiles_too_small_to_measure(shape):
+    result, said = stitch_with_warnings(np.random.default_rng(0).random((4, *shape)), (2, 2))
+    assert "no tile matches" in said
+    np.testing.assert_allclose(result.positions[3], np.multiply(shape[::-1], 0.9))
+
+
+def test_one_tile():
+    tile = np.arange(12, dtype=np.uint8).reshape(3, 4)
+    np.testing.assert_array_equal(spanwood.stitch([tile], (1, 1)).mosaic(), tile, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("blend", "middle"), [("overlay", [40, 40]), ("average", [25, 25]), ("linear", [20, 30])]
+)
+def test_blends(blend, middle):
+    tiles = np.array([[[10] * 4], [[40] * 4]], np.uint8)
+    mosaic = spanwood.assemble(tiles, [(-7.2, 3), (-5.1, 3)], blend=blend)
+    assert mosaic.tolist() == [[10, 10, *middle, 40, 40]]
+
+
+def test_channels_with_different_holes_line_up():
+    tile, positions = np.ones((2, 2)), [(0, 0), (3, 1)]
+    whole, holed = (spanwood.assemble([first, tile], positions) for first in (0 * tile, None))
+    np.testing.assert_array_equal(whole, holed)
+
+
+STACK = np.zeros((4, 20, 20))
+
+
+@pytest.mark.parametrize(
+    ("tiles", "options", "message"),
+    [
+        (STACK, {}, "either grid"),
+        (STACK, {"grid": (2, 3)}, "number of tiles is 4, but the number of places for them is 6"),
+        (STACK, {"grid": (2**40, 2**40)}, "number of tiles is 4"),
+        (STACK, {"grid": 4}, r"must be \(rows, columns\)"),
+        (STACK, {"grid": (2, 2), "overlap": 100}, "overlap is 100"),
+        (STACK, {"grid": (2, 2), "order": "z"}, "rows or columns"),
+        (STACK, {"grid": (2, 2), "tolerance": 0}, "tolerance is 0"),
+        (STACK, {"positions": np.zeros((4, 3))}, r"a row of \(x, y\)"),
+        (STACK, {"positions": np.full((4, 2), np.nan)}, "for tile 0"),
+        (STACK, {"positions": np.zeros((4, 2)), "snake": True}, "describe a grid"),
+        (STACK.reshape(2, 2, 20, 20), {"grid": (2, 2)}, "tile 0 has the shape"),
+        ([*STACK[:3], STACK[3, 1:]], {"grid": (2, 2)}, "tile 3: it has 20 x 19 pixels"),
+        ([None] * 4, {"grid": (2, 2)}, "there are no tiles"),
+        (STACK.astype(complex), {"grid": (2, 2)}, "real numbers"),
+    ],
+)
+def test_refusals(tiles, options, message):
+    with pytest.raises(ValueError, match=message):
+        spanwood.stitch(tiles, **options)
+
+
+def test_positions_that_are_not_in_pixels_exhaust_no_memory():
+    tiles, millimetres = [np.zeros((2000, 2000), np.uint16)] * 200, np.arange(400).reshape(-1, 2)
+    with pytest.raises(ValueError, match="in one heap"):
+        spanwood.assemble(tiles, millimetres / 10)
+
+
+def test_a_mosaic_too_large_for_memory_is_refused():
+    with pytest.raises(ValueError, match="does not fit in memory"):
+        spanwood.assemble(STACK[:2], [(0, 0), (1e9, 1e9)])
