@@ -304,3 +304,17 @@ fn a_long_list_is_split_as_the_csv_crate_wrote_it() {
     let start = format!("FILE, line {}: a quote is never closed", text.lines().count() + 2);
     assert_refused(&[(&format!("{text}# a,\"remark\na,\"b,1\n"), &start)]);
 }
+
+#[test]
+fn no_edge_is_lost_or_invented_in_silence() {
+    assert_read(&["from\tto\tcount\nten\t%\t1\n%\tof\t2\n"], "ten,%,1 %,of,2");
+    assert_read(&[",0,1,2\n0,0,1,7.5\n1,1,2,3.5\n"], "0,1,7.5 1,2,3.5");
+    for (text, warning) in [
+        ("0,1,2\n0,1,7.5\n1,2,3.5\n", "line 1: read as an edge; if it is the header that pandas"),
+        ("Paris,Lyon,12..5\nNice,Metz,5\nMetz,Lille,3\n", "line 1: read as a header; if it is"),
+        ("ten % 1\n% of 2\nof the 3\n", "line 2: lines that start with # or %"),
+    ] {
+        let warnings = read(text).warnings;
+        assert!(warnings.iter().any(|w| w.to_string().contains(warning)), "{text:?}: {warnings:?}");
+    }
+}

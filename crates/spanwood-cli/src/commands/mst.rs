@@ -100,14 +100,12 @@ fn summary(list: &EdgeList, forest: &Forest, maximum: bool, time: Duration) -> R
         shape += &format!(", counting {} on no edge", counted(list.isolated, "node"));
     }
     report.line("forest", shape);
-    // Whole numbers are summed here, since their total may be more than a float holds exactly.
-    let chosen = forest.edges().iter().map(|&edge| edge as usize);
-    let total = |weight: &dyn Fn(usize) -> i128| chosen.clone().map(weight).sum::<i128>();
+    let total = forest
+        .integer_weight()
+        .map_or_else(|| format!("{:?}", forest.weight()), |sum| sum.to_string());
     let weight = match &list.weights {
-        None => format!("{}, at 1 for each edge", chosen.len()),
-        Some(Weights::Signed(all)) => format!("{}, the {kind}", total(&|edge| all[edge].into())),
-        Some(Weights::Unsigned(all)) => format!("{}, the {kind}", total(&|edge| all[edge].into())),
-        Some(Weights::Real(_)) => format!("{:?}, the {kind}", forest.weight()),
+        None => format!("{total}, at 1 for each edge"),
+        Some(_) => format!("{total}, the {kind}"),
     };
     report.line("weight", weight);
     report.line("device", forest.device());

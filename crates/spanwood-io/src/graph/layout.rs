@@ -22,6 +22,8 @@ pub struct Layout {
     pub first_line: u64,
     /// Whether the first edge might be a header, if its ids turn out to be on no other edge.
     pub may_have_header: bool,
+    /// Whether the first line is the `0,1,2` that pandas writes over unnamed columns, or an edge.
+    pub may_be_numbered: bool,
     /// Whether a line is a comment even with no space after its `#` or `%`, as no id starts so.
     pub bare_comments: bool,
     /// The columns that hold a number in the sample, and those that hold nothing.
@@ -76,6 +78,9 @@ impl Layout {
             separator: sample.separator,
             first_line,
             may_have_header: names.is_none() && first.is_some_and(could_be_names),
+            may_be_numbered: names.is_none()
+                && sample.separator != b' '
+                && first.is_some_and(|row| row.line == 1 && counts_from_zero(&row.texts)),
             bare_comments,
             with_numbers: columns_where(&|at| body.clone().any(|row| row.cells[at].is_number())),
             empty: columns_where(&|at| {
@@ -101,16 +106,21 @@ fn set_comments_aside(sample: &mut Sample) -> bool {
     let unmarked = sample.rows.iter().filter(|row| !row.texts[0].starts_with(['#', '%']));
     let (numbers, others): (Vec<_>, Vec<_>) = unmarked.partition(|row| row.cells[0].is_number());
     let bare = numbers.len() > others.len();
-    let comments = sample.rows.extract_if(.., |row| is_remark(row.texts[0].as_bytes(), bare));
+    let spaced = sample.separator == b' ';
+    let comments = (sample.rows).extract_if(.., |row| {
+        is_remark(row.texts[0].as_bytes(), bare, spaced || row.texts.len() == 1)
+    });
     sample.comments.extend(comments);
     bare
 }
 
 /// Whether a line with this first cell is a comment in an edge list, though not in a table.
+/// A lone `%` with other cells after a tab or a comma may be a word, so it counts only if `loose`.
 #[inline]
-pub fn is_remark(first_cell: &[u8], bare: bool) -> bool {
+pub fn is_remark(first_cell: &[u8], bare: bool, loose: bool) -> bool {
     match first_cell {
-        [b'%'] | [b'%', b' ' | b'%', ..] => true,
+        [b'%'] => bare || loose,
+        [b'%', b' ' | b'%', ..] => true,
         [b'#' | b'%', ..] => bare,
         _ => false,
     }

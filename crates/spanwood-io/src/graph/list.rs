@@ -30,8 +30,10 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
             return Ok(());
         }
         let first = &record[0];
-        if is_remark(first, bare_comments) || record.is_comment(separator) {
-            let could_be_edge = record.len() == width && first.len() > 1;
+        if is_remark(first, bare_comments, separator == b' ' || record.len() == 1)
+            || record.is_comment(separator)
+        {
+            let could_be_edge = record.len() == width && (first.len() > 1 || !bare_comments);
             commented_edge = commented_edge.or(could_be_edge.then_some(line));
             return Ok(());
         }
@@ -40,8 +42,9 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
         if let Some(end) = ids.iter().position(|id| id.is_empty()) {
             return Err(file.line(line).column(&used[end]).error("the node's id is missing"));
         }
-        if (0..2).all(|end| used[end].name.as_ref().is_some_and(|name| name.as_bytes() == ids[end]))
-        {
+        let is_name =
+            |end: usize| used[end].name.as_ref().is_some_and(|name| name.as_bytes() == ids[end]);
+        if is_name(0) && is_name(1) && record.digits(used[0].index).is_none() {
             return Err(file.line(line).error("this line repeats the header; remove it"));
         }
         lines.push(edges.len(), line);
@@ -59,6 +62,10 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
         return Err(file.error("there are no edges"));
     }
 
+    // pandas calls its third column 2. Any other such name may be a slip in the first edge's weight.
+    let odd_name = used.get(2).and_then(|column| column.name.clone()).filter(|name| {
+        wanted.weight.is_none() && name != "2" && name.starts_with(|c: char| c.is_ascii_digit())
+    });
     let is_skipped =
         |column: &Column| !used.contains(column) && !layout.empty.contains(&column.index);
     let skipped = layout.columns.iter().filter(|column| is_skipped(column)).cloned().collect();
@@ -69,7 +76,17 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
     };
     let mut warnings: Vec<Remark> = stray_word(&graph, place)?.into_iter().collect();
     warnings.extend(second_spelling(&graph, place));
-    if layout.may_have_header && first_edge_is_apart(&graph) {
+    if let Some(name) = odd_name {
+        warnings.push(file.line(first_line - 1).remark(format!(
+            "read as a header; if it is an edge, its weight {} is not a number",
+            quoted(name)
+        )));
+    }
+    if layout.may_be_numbered {
+        warnings.push(file.line(1).remark(
+            "read as an edge; if it is the header that pandas writes over unnamed columns, remove it",
+        ));
+    } else if layout.may_have_header && first_edge_is_apart(&graph) {
         warnings.push(lines.place(file, 0).remark(
             "read as an edge, though no other edge has its nodes; \
              if it is a header, name its columns with --source and --target",
