@@ -12,8 +12,9 @@ from spanwood import HDBSCAN
 
 def test_public_surface():
     assert {name for name in dir(spanwood) if not name.startswith("_")} == {
-        *("HDBSCAN", "devices", "single_linkage", "csgraph"),
+        *("HDBSCAN", "KMeans", "devices", "single_linkage", "csgraph"),
         *("spanning_forest", "Forest", "label_successors", "Components"),
+        *("stitch", "Stitching", "place_tiles", "Placement", "assemble"),
     }
 
 

@@ -3,6 +3,7 @@
 from . import _native, csgraph
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
+from ._kmeans import KMeans
 from ._native import devices
 from ._stitch import Placement, Stitching, assemble, place_tiles, stitch
 
@@ -10,6 +11,7 @@ __all__ = [
     "HDBSCAN",
     "Components",
     "Forest",
+    "KMeans",
     "Placement",
     "Stitching",
     "__version__",
@@ -25,5 +27,5 @@ __all__ = [
 __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
-HDBSCAN.__module__ = Components.__module__ = Forest.__module__ = __name__
-Placement.__module__ = Stitching.__module__ = __name__
+for _class in (HDBSCAN, KMeans, Components, Forest, Placement, Stitching):
+    _class.__module__ = __name__

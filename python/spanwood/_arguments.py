@@ -24,14 +24,21 @@ T = TypeVar("T")
 _KEPT_DTYPES = [np.dtype(np.float64), np.dtype("<f4"), np.dtype(">f4")]
 
 
-def points(X: Any, estimator: BaseEstimator | None = None) -> Any:
-    """Return X as the engine reads it, copied only if need be. An estimator records its columns."""
+def points(
+    X: Any, estimator: BaseEstimator | None = None, *, least: int = 2, reset: bool = True
+) -> Any:
+    """Return X, which has at least that many rows, as the engine reads it, copied only if need be.
+
+    An estimator records its columns, or without `reset` checks them.
+    """
     if on_card(X):
-        if len(X.shape) != 2 or X.shape[0] < 2:
+        if len(X.shape) != 2 or X.shape[0] < least:
             raise ValueError(
-                f"X has shape {tuple(X.shape)}, but it must be a table of 2 or more rows"
+                f"X has shape {tuple(X.shape)}, but it must be a table of {least} or more rows"
             )
-        return X if estimator is None else validate_data(estimator, X, skip_check_array=True)
+        if estimator is not None:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return X
     X = untracked(X)
     if issparse(X):
         raise ValueError(
@@ -41,9 +48,13 @@ def points(X: Any, estimator: BaseEstimator | None = None) -> Any:
     if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
         X = np.ma.filled(X.astype(np.float32 if X.dtype == np.float32 else np.float64), np.nan)
     _refuse_dates(X)
-    rules = {"dtype": _KEPT_DTYPES, "ensure_all_finite": False, "ensure_min_samples": 2}
+    rules = {"dtype": _KEPT_DTYPES, "ensure_all_finite": False, "ensure_min_samples": least}
     try:
-        X = check_array(X, **rules) if estimator is None else validate_data(estimator, X, **rules)
+        X = (
+            check_array(X, **rules)
+            if estimator is None
+            else validate_data(estimator, X, reset=reset, **rules)
+        )
     except ValueError as error:
         if "could not convert string" in str(error):
             _refuse_text(X)

@@ -35,10 +35,37 @@ class Fit(TypedDict):
     warnings: list[str]
     stage_seconds: list[tuple[str, float]]
 
+@type_check_only
+class KMeansOptions(TypedDict):
+    n_clusters: int
+    random_rows: bool
+    centres: NDArray[np.float64] | None
+    n_init: int | None
+    max_iter: int
+    tol: float
+    seed: int
+    metric: str
+    device: str
+    threads: int | None
+
+@type_check_only
+class KMeansFit(TypedDict):
+    centres: NDArray[np.float64]
+    labels: NDArray[np.int32]
+    inertia: float
+    n_iter: int
+    single: bool
+    device: str
+    warnings: list[str]
+
 def devices() -> list[str]:
     """Return the names of the usable devices, as the `device` parameter takes them."""
 
 def hdbscan(array: object, options: Options) -> Fit: ...
+def kmeans(
+    array: object, weights: NDArray[np.float64] | None, options: KMeansOptions
+) -> KMeansFit: ...
+def centre_distances(array: object, options: KMeansOptions) -> tuple[NDArray[np.float64], bool]: ...
 def dbscan(
     spanning_tree: NDArray[np.float64],
     labels: NDArray[np.int32],

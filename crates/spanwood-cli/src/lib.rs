@@ -3,6 +3,7 @@
 mod commands {
     pub mod devices;
     pub mod hdbscan;
+    pub mod kmeans;
     pub mod mst;
     pub mod stitch;
 }
@@ -12,13 +13,14 @@ mod projection;
 mod report;
 mod statistics;
 mod table;
+mod tally;
 mod terminal;
 
 use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, mst, stitch};
+use crate::commands::{devices, hdbscan, kmeans, mst, stitch};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
@@ -34,6 +36,11 @@ enum Command {
     ///
     /// With several values of --min-cluster-size or --min-samples, prints a comparison instead.
     Hdbscan(Box<hdbscan::Args>),
+    /// Cluster points around a given number of centres
+    ///
+    /// Prints CSV with the header `label,distance` and one row for each row of POINTS. Label -2 is
+    /// a row with an infinite value, and -3 a row with a missing one.
+    Kmeans(Box<kmeans::Args>),
     /// Find the minimum or maximum spanning forest of a graph
     ///
     /// Prints CSV with the header `source,target,weight` and one row for each edge of the forest,
@@ -53,6 +60,7 @@ enum Command {
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
+        Ok(Command::Kmeans(args)) => kmeans::run(&args),
         Ok(Command::Mst(args)) => mst::run(&args),
         Ok(Command::Stitch(args)) => stitch::run(&args),
         Ok(Command::Devices) => devices::run(),

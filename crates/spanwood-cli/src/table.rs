@@ -6,8 +6,8 @@ mod preparation;
 
 use std::path::PathBuf;
 
-use spanwood::Points;
-use spanwood_io::{Array, Choice, EVERY_COLUMN, STANDARD_STREAM, Sheet, Table, Values};
+use spanwood::{Error, Points};
+use spanwood_io::{Array, Cells, Choice, EVERY_COLUMN, STANDARD_STREAM, Sheet, Table, Values};
 
 use self::gaps::{Gaps, Missing};
 use self::preparation::{Preparation, Scale};
@@ -15,6 +15,7 @@ use crate::Result;
 use crate::plot::PlotArgs;
 use crate::report::{self, Report, counted};
 
+pub const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz or .parquet";
 const COLUMNS: &str = "Columns, by name or by number from 1";
 
 #[derive(clap::Args)]
@@ -128,6 +129,43 @@ impl Data {
         Ok(points.map_err(|cause| self.table.file.error(cause))?)
     }
 
+    /// Gives a job's error the place in the file of its row, if it has one. The job saw `rows`.
+    pub fn locate(
+        &self,
+        error: Error,
+        rows: impl Fn(usize) -> usize,
+    ) -> Box<dyn std::error::Error> {
+        match error {
+            Error::ZeroVector { row, .. } => {
+                let cause = "a row of zeros has no direction; remove it or use --metric euclidean";
+                self.table.place(rows(row)).error(cause).into()
+            }
+            Error::HugeValue { row, .. } => {
+                let cause = "a value is over 1e300 times the distances between the other rows; \
+                             if it stands for a missing value, write NaN";
+                self.table.place(rows(row)).error(cause).into()
+            }
+            other => other.into(),
+        }
+    }
+
+    /// A point for each cluster, given the `value` of a cluster in a column.
+    pub fn coordinates(&self, clusters: usize, value: impl Fn(usize, usize) -> f64) -> Sheet {
+        let mut sheet = labelled(clusters);
+        for (at, column) in self.table.columns.iter().enumerate() {
+            let values = (0..clusters).map(|cluster| value(cluster, at));
+            sheet.push(column.title(), Cells::Real(values.collect()));
+        }
+        sheet
+    }
+
+    /// The centres that a job found, in the units of the input.
+    pub fn centres(&self, centres: &[impl AsRef<[f64]>]) -> Sheet {
+        let value =
+            |cluster: usize, at| self.preparation.restore(at, centres[cluster].as_ref()[at]);
+        self.coordinates(centres.len(), value)
+    }
+
     /// The columns with missing cells, each with its count, if there are any.
     pub fn gaps(&self) -> Option<String> {
         self.gaps.by_column(&self.table.columns)
@@ -162,4 +200,11 @@ impl Data {
         }
         report
     }
+}
+
+/// A table with a row for each cluster.
+pub fn labelled(clusters: usize) -> Sheet {
+    let mut sheet = Sheet::default();
+    sheet.push("label", Cells::Whole((0..clusters as i64).collect()));
+    sheet
 }

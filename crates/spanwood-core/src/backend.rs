@@ -1,8 +1,8 @@
 //! What a backend is given, and what it gives back.
 
 use crate::{
-    Array, CHAIN, Cycles, Edge, EdgeList, Error, Forest, Metric, Observer, Points, Real, Result,
-    Roster, Sites,
+    Array, CHAIN, Cycles, Edge, EdgeList, Error, Forest, Metric, Observer, Outcome, Plan, Points,
+    Real, Result, Roster, Sites, Table,
 };
 
 /// How many neighbours each site remembers between rounds.
@@ -94,6 +94,20 @@ pub trait Trees<T: Real> {
         request: &Request,
         observer: Observer,
     ) -> Result<(ReachabilityTree<T>, Roster)>;
+}
+
+/// A place to run k-means, in one precision.
+pub trait Partitions<T: Real> {
+    /// The best start's outcome, and its iterations.
+    fn kmeans(
+        &self,
+        table: &Table<T>,
+        plan: &Plan,
+        observer: Observer,
+    ) -> Result<(Outcome<T>, usize)>;
+
+    /// Every row's squared distance to each centre, a row after another.
+    fn all_distances(&self, table: &Table<T>, centres: &[T]) -> Result<Vec<T>>;
 }
 
 /// A place to compute. Its input is on the host or on its own card, and a graph's result stays on

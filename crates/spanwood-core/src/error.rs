@@ -50,6 +50,13 @@ pub enum Error {
         /// The first such row.
         row: usize,
     },
+    /// A row holds NaN or infinity, and the job cannot set it aside.
+    #[error("row {row} (counting from 0) holds NaN or infinity; remove it or fill it in")]
+    #[non_exhaustive]
+    NotFinite {
+        /// The first such row.
+        row: usize,
+    },
     /// A value is so far beyond the others that f64 cannot square both it and their differences.
     #[error(
         "row {row} (counting from 0) holds a value over 1e300 times the distances between the \
@@ -102,6 +109,22 @@ impl Error {
 
     pub fn shape(reason: String) -> Self {
         Self::Shape { reason }
+    }
+
+    /// Refuses a value below its bound, or NaN.
+    pub fn unless_at_least<V: PartialOrd + ToString>(
+        name: &'static str,
+        value: V,
+        least: V,
+    ) -> Result<()> {
+        match value >= least {
+            true => Ok(()),
+            false => Err(Self::parameter(name, value, format!("at least {}", least.to_string()))),
+        }
+    }
+
+    pub fn not_finite(row: usize) -> Self {
+        Self::NotFinite { row }
     }
 
     pub fn huge_value(row: usize) -> Self {

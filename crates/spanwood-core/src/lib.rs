@@ -11,6 +11,7 @@ mod graph;
 mod image;
 mod key;
 mod kind;
+mod kmeans;
 mod metric;
 mod points;
 mod progress;
@@ -21,7 +22,7 @@ mod survey;
 
 pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{
-    Backend, LEAF, LISTED, ReachabilityTree, Request, Search, Trees, lists_hold_cores,
+    Backend, LEAF, LISTED, Partitions, ReachabilityTree, Request, Search, Trees, lists_hold_cores,
 };
 pub use boruvka::{EdgeRounds, NONE, Rank, Rounds, boruvka, forest, peel};
 pub use error::{Error, Result};
@@ -30,6 +31,7 @@ pub use graph::{Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, c
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use key::{Edge, Key};
 pub use kind::{Element, Kind};
+pub use kmeans::{Grid, Init, Lloyd, Outcome, Plan, Table, Weights, kmeans};
 pub use metric::{Metric, Unit};
 pub use points::{Coordinate, Points};
 pub use progress::{Counter, Observer, Progress, Span, Stage};

@@ -30,6 +30,10 @@ pub enum Stage {
     DoubtfulSeams,
     /// Blending tiles into one image.
     Mosaic,
+    /// Choosing the first centres.
+    Seeding,
+    /// Assigning rows to centres, and moving the centres.
+    Iterating,
 }
 
 impl fmt::Display for Stage {
@@ -45,6 +49,8 @@ impl fmt::Display for Stage {
             Self::Seams => "seams",
             Self::DoubtfulSeams => "doubtful seams",
             Self::Mosaic => "mosaic",
+            Self::Seeding => "seeding",
+            Self::Iterating => "iterating",
         })
     }
 }

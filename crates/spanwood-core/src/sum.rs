@@ -16,6 +16,16 @@ pub enum Total {
     Real(f64),
 }
 
+impl Total {
+    /// The nearest `f64`.
+    pub fn real(self) -> f64 {
+        match self {
+            Self::Integer(sum) => sum as f64,
+            Self::Real(sum) => sum,
+        }
+    }
+}
+
 /// A sum in fixed point, in base 2¹⁶ with carries put off.
 ///
 /// A term is a 64-bit significand, shifted up by its exponent field if it is a float.

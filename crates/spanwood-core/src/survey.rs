@@ -43,6 +43,11 @@ impl Survey {
         largest.is_finite()
     }
 
+    /// Has the scale suit values of this size too, which are in no row.
+    pub(crate) fn make_room_for(&mut self, size: f64) {
+        self.largest = self.largest.max(size);
+    }
+
     /// The survey of these rows and of later ones.
     pub fn then(mut self, mut later: Self) -> Self {
         if later.largest > self.largest {

@@ -7,6 +7,7 @@ mod cycles;
 mod distance;
 mod flags;
 mod forest;
+mod kmeans;
 mod label;
 mod memory;
 mod neighbours;
@@ -20,8 +21,8 @@ use label::label;
 use problem::Problem;
 pub use simd::InstructionSet;
 use spanwood_core::{
-    Array, Backend, Cycles, EdgeList, Forest, Frame, Observer, ReachabilityTree, Request, Result,
-    Roster, Span, Stage, Trees,
+    Array, Backend, Cycles, EdgeList, Forest, Frame, Observer, Outcome, Partitions, Plan,
+    ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Trees,
 };
 
 /// Sites handed to a thread at a time by passes that do little for each.
@@ -57,6 +58,26 @@ impl Trees<f64> for Cpu {
         solve(self.0, request, observer)
     }
 }
+
+macro_rules! partitions {
+    ($($real:ty),*) => {$(
+        impl Partitions<$real> for Cpu {
+            fn kmeans(
+                &self,
+                table: &Table<$real>,
+                plan: &Plan,
+                observer: Observer,
+            ) -> Result<(Outcome<$real>, usize)> {
+                spanwood_core::kmeans(&mut kmeans::Means::new(self.0, table), table, plan, observer)
+            }
+
+            fn all_distances(&self, table: &Table<$real>, centres: &[$real]) -> Result<Vec<$real>> {
+                kmeans::all_distances(self.0, table, centres)
+            }
+        }
+    )*};
+}
+partitions!(f32, f64);
 
 impl Backend for Cpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {

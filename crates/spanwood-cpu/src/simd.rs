@@ -51,7 +51,8 @@ impl InstructionSet {
 
     pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
         fn enter<S: Isa, K: Kernel>(isa: S, kernel: K) -> K::Output {
-            isa.vectorize(
+            within(
+                isa,
                 #[inline(always)]
                 || kernel.run(isa),
             )
@@ -66,6 +67,12 @@ impl InstructionSet {
             _ => enter(pulp::Scalar, kernel),
         }
     }
+}
+
+/// Runs a closure with the instruction set, as another thread must for a kernel. It must be inlined,
+/// and is taken as `FnOnce` because one that could be called again is reached through a shim.
+pub fn within<S: Isa, R>(isa: S, work: impl FnOnce() -> R) -> R {
+    isa.vectorize(work)
 }
 
 /// Proof of an instruction set, with the one operation that pulp leaves out: a mask's bits.

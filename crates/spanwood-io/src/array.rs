@@ -77,7 +77,8 @@ impl Array {
         })
     }
 
-    pub(crate) fn is_single(&self) -> bool {
+    /// Whether the values are `f32`.
+    pub fn is_single(&self) -> bool {
         matches!(self.values, Values::F32(_))
     }
 

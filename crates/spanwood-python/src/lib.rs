@@ -7,6 +7,7 @@ mod error;
 mod graphs;
 mod hdbscan;
 mod job;
+mod kmeans;
 mod stitch;
 
 use pyo3::prelude::*;
@@ -21,6 +22,8 @@ mod _native {
     #[pymodule_export]
     use crate::hdbscan::{dbscan, hdbscan};
 
+    #[pymodule_export]
+    use crate::kmeans::{centre_distances, kmeans};
     #[pymodule_export]
     use crate::stitch::{assemble, find_tiles, place_tiles, stitch};
 

@@ -132,10 +132,7 @@ impl Forest {
 
     /// The exact sum of the edges' weights, rounded once.
     pub fn weight(&self) -> f64 {
-        match self.weight {
-            Total::Integer(sum) => sum as f64,
-            Total::Real(sum) => sum,
-        }
+        self.weight.real()
     }
 
     /// The exact sum of the edges' weights, if they are integers.

@@ -21,6 +21,7 @@ mod disjoint_sets;
 mod forest;
 mod graph;
 mod hdbscan;
+mod kmeans;
 mod linkage;
 pub mod stitch;
 mod successors;
@@ -31,8 +32,9 @@ pub use device::{Device, DeviceStatus, devices};
 pub use forest::{Forest, SpanningForest};
 pub use graph::{Graph, NodeId, Weight};
 pub use hdbscan::{Clustering, Hdbscan, INFINITE, MISSING, NOISE, Search, Selection, TreeEdge};
+pub use kmeans::{KMeans, Partition};
 pub use linkage::{Linkage, Merge, SingleLinkage};
-pub use spanwood_core::{Coordinate, Error, Metric, Points, Progress, Stage};
+pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
 pub use successors::{Components, Successors};
 pub use warning::Warning;
 
@@ -42,5 +44,6 @@ pub mod internal {
     pub use crate::device::{Ran, download, place};
     pub use crate::forest::forest;
     pub use crate::hdbscan::{dbscan, tree_table};
+    pub use crate::kmeans::centre_distances;
     pub use crate::successors::cycles;
 }

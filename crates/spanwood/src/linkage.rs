@@ -93,18 +93,13 @@ impl SingleLinkage {
         // A row's neighbourhood is then itself, and reachability is distance.
         let settings =
             TreeSettings { min_samples: 1, metric, alpha: 1.0, search: Search::Auto, device };
-        let not_finite = |row: usize| {
-            Error::shape(format!(
-                "row {row} (counting from 0) holds NaN or infinity; remove it or fill it in"
-            ))
-        };
         threads::run(self.threads, || {
             let (tree, device, warnings) = match settings.spanning_tree(points, observer) {
-                Err(Error::TooFewRows { .. }) => return Err(not_finite(0)),
+                Err(Error::TooFewRows { .. }) => return Err(Error::not_finite(0)),
                 found => found?,
             };
             if let Some(row) = tree.core_distances.iter().position(|core| !core.is_finite()) {
-                return Err(not_finite(row));
+                return Err(Error::not_finite(row));
             }
             let merges = merges(&tree, Span::begin(observer, Stage::Hierarchy)?)?;
             Ok(Linkage { merges, device, warnings })

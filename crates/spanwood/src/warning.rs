@@ -22,6 +22,14 @@ pub enum Warning {
     Underflow,
     /// Some tiles may not lie where they belong.
     Stitching(crate::stitch::Doubt),
+    /// Some of the centres of k-means are nearest to no row.
+    #[non_exhaustive]
+    FewerClusters {
+        /// The centres that are nearest to some row.
+        found: usize,
+        /// All the centres.
+        asked: usize,
+    },
 }
 
 impl fmt::Display for Warning {
@@ -39,6 +47,11 @@ impl fmt::Display for Warning {
                 write!(f, "; if that is not wanted, raise min_samples above {most}")
             }
             Self::Stitching(doubt) => doubt.fmt(f),
+            Self::FewerClusters { found, asked } => write!(
+                f,
+                "only {found} of the {asked} clusters have rows, as when there are fewer distinct \
+                 rows than clusters"
+            ),
             Self::Underflow => f.write_str(
                 "some rows differ by less than 1e-300 times the largest value, so their distance \
                  may count as zero",

@@ -12,13 +12,11 @@ use spanwood::Clustering;
 use spanwood_io::{Cells, Outputs, STANDARD_STREAM, Sheet};
 
 use self::parameters::Parameters;
-use self::summary::Tally;
 use crate::Result;
 use crate::plot::{Plot, PlotArgs};
-use crate::table::TableArgs;
+use crate::table::{OUTPUT, TableArgs};
+use crate::tally::Tally;
 use crate::terminal::{self, Bar};
-
-const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz or .parquet";
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]

@@ -6,7 +6,7 @@
 
 use spanwood_core::{CHAIN, Frame, Real};
 
-use crate::simd::{Isa, Lanes, Vector};
+use crate::simd::{Isa, Lanes, Singles, Vector};
 
 /// Framed coordinates are clamped to this, so that 65,536 squares have a finite sum.
 const RANGE: f64 = 1e15;
@@ -34,6 +34,22 @@ pub fn frame_site<T: Real>(
     // d/8 + 40, framing 8 and the final sums 4.
     let error = (site.len() + 48) as f32 * f32::EPSILON;
     0.5 * (1.0 - error) * squares.iter().sum::<f32>()
+}
+
+/// Frames a site into one lane of a panel of two vectors, and returns its shrunk half-norm.
+#[inline(always)]
+pub fn frame_lane<T: Real, S: Isa>(
+    frame: &Frame<T>,
+    site: &[T],
+    panel: &mut [[Singles<S>; 2]],
+    at: usize,
+) -> f32 {
+    let (chains, lanes) = (panel.as_chunks_mut::<CHAIN>().0, Floats::<S>::LANES);
+    frame_site(frame, site, |chain, values| {
+        for (column, &value) in chains[chain].iter_mut().zip(values) {
+            column[at / lanes].lanes_mut()[at % lanes] = value;
+        }
+    })
 }
 
 #[inline(always)]

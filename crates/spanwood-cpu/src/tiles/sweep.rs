@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use spanwood_core::{CHAIN, Result, Span};
 
 use super::Tiles;
-use super::filter::{Floats, frame_site, products, threshold};
+use super::filter::{Floats, frame_lane, frame_site, products, threshold};
 use crate::distance::distance;
 use crate::simd::{Isa, Kernel, MAX_LANES, Scalar, Vector, set_bits};
 
@@ -142,14 +142,8 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
         };
         for (at, position) in positions.enumerate() {
             let (half, lane) = (at / lanes, at % lanes);
-            let chains = panel.columns.as_chunks_mut::<CHAIN>().0;
-            let store = |chain: usize, values: &[f32; CHAIN]| {
-                for (column, &value) in chains[chain].iter_mut().zip(values) {
-                    column[half].lanes_mut()[lane] = value;
-                }
-            };
             panel.norms[half].lanes_mut()[lane] =
-                frame_site(sweep.tiles.frame, sweep.site(position), store);
+                frame_lane(sweep.tiles.frame, sweep.site(position), &mut panel.columns, at);
             panel.thresholds[half].lanes_mut()[lane] = sweep.threshold(position);
             panel.components[half].lanes_mut()[lane] = sweep.component(position);
         }

@@ -137,9 +137,8 @@ impl Drop for Allocation {
 pub fn download(span: CardSpan) -> Result<Vec<u8>> {
     let (context, mut bytes) = (Context::new(span.card())?, vec![0; span.bytes()]);
     // SAFETY: a span is allocated while it is in use, and the destination is of its size.
-    context
-        .copy(span.bytes(), || unsafe { driver::memcpy_dtoh_sync(&mut bytes, span.address()) })?;
-    Ok(bytes)
+    let copy = || unsafe { driver::memcpy_dtoh_sync(&mut bytes, span.address()) };
+    context.copy(span.bytes(), copy).map(|()| bytes)
 }
 
 /// Copies bytes to new memory on a card. It needs only the driver.

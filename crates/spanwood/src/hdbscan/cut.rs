@@ -2,7 +2,6 @@
 
 use spanwood_core::{Error, Result};
 
-use super::at_least;
 use super::labels::{NOISE, number_by_first_row};
 use crate::disjoint_sets::DisjointSets;
 
@@ -13,8 +12,8 @@ pub fn dbscan(
     cut: f64,
     min_cluster_size: usize,
 ) -> Result<Vec<i32>> {
-    at_least("the cut distance", cut, 0.0)?;
-    at_least("min_cluster_size", min_cluster_size, 1)?;
+    Error::unless_at_least("the cut distance", cut, 0.0)?;
+    Error::unless_at_least("min_cluster_size", min_cluster_size, 1)?;
     let rows = labels.len();
     let mut parts = DisjointSets::new(rows);
     for (a, b, _) in edges.filter(|&(.., weight)| weight < cut) {

@@ -192,7 +192,7 @@ impl Hdbscan {
             metric: self.metric,
             alpha: self.alpha,
             search: self.search,
-            device: self.device.or_environment()?,
+            device: self.device,
         };
         threads::run(self.threads, || {
             let (tree, device, warnings) = settings.spanning_tree(points, observer)?;
@@ -221,11 +221,11 @@ impl Hdbscan {
     /// # Errors
     /// [`Error::Parameter`] if a setting is out of range.
     pub fn validate(&self) -> Result<()> {
-        at_least("min_cluster_size", self.min_cluster_size, 2)?;
-        at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;
-        at_least("max_cluster_size", self.selector.max_size, 1)?;
-        at_least("threads", self.threads.unwrap_or(1), 1)?;
-        at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
+        Error::unless_at_least("min_cluster_size", self.min_cluster_size, 2)?;
+        Error::unless_at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;
+        Error::unless_at_least("max_cluster_size", self.selector.max_size, 1)?;
+        Error::unless_at_least("threads", self.threads.unwrap_or(1), 1)?;
+        Error::unless_at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
         if !(1e-6..=1e6).contains(&self.alpha) {
             return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
         }
@@ -243,16 +243,4 @@ fn as_fitted<V: PartialEq + std::fmt::Display>(
         return Ok(());
     }
     Err(Error::parameter(name, value, format!("{fitted}, as fitted; another needs a new fit")))
-}
-
-/// Refuses a value below its bound, or NaN.
-fn at_least<V: PartialOrd + std::fmt::Display>(
-    name: &'static str,
-    value: V,
-    least: V,
-) -> Result<()> {
-    if value >= least {
-        return Ok(());
-    }
-    Err(Error::parameter(name, value, format!("at least {least}")))
 }

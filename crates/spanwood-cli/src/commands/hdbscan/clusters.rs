@@ -6,7 +6,7 @@ use spanwood_io::{Cells, Sheet};
 
 use crate::Result;
 use crate::statistics::median;
-use crate::table::Data;
+use crate::table::{Data, labelled};
 
 /// The rows that stand for a cluster.
 const TYPICAL: usize = 5;
@@ -24,7 +24,7 @@ pub fn descriptions(clustering: &Clustering, data: &Data) -> Sheet {
         rows.truncate(TYPICAL);
     }
 
-    let mut sheet = labelled(clustering);
+    let mut sheet = labelled(clustering.n_clusters());
     sheet.push("size", Cells::Whole(members.iter().map(|rows| rows.len() as i64).collect()));
     sheet.push("persistence", Cells::Real(clustering.persistence()));
     let numbers =
@@ -57,27 +57,10 @@ pub fn descriptions(clustering: &Clustering, data: &Data) -> Sheet {
 
 pub fn centroids(clustering: &Clustering, data: &Data) -> Result<Sheet> {
     let centres = clustering.centroids(data.points()?)?;
-    let value = |cluster: usize, at: usize| data.preparation.restore(at, centres[cluster][at]);
-    Ok(coordinates(clustering, data, value))
+    Ok(data.centres(&centres))
 }
 
 pub fn medoids(clustering: &Clustering, data: &Data) -> Result<Sheet> {
     let rows = clustering.medoids(data.points()?)?;
-    Ok(coordinates(clustering, data, |cluster, at| data.table.array.get(rows[cluster], at)))
-}
-
-/// A point for each cluster, given the `value` of a cluster in a column.
-fn coordinates(clustering: &Clustering, data: &Data, value: impl Fn(usize, usize) -> f64) -> Sheet {
-    let mut sheet = labelled(clustering);
-    for (at, column) in data.table.columns.iter().enumerate() {
-        let values = (0..clustering.n_clusters()).map(|cluster| value(cluster, at));
-        sheet.push(column.title(), Cells::Real(values.collect()));
-    }
-    sheet
-}
-
-fn labelled(clustering: &Clustering) -> Sheet {
-    let mut sheet = Sheet::default();
-    sheet.push("label", Cells::Whole((0..clustering.n_clusters() as i64).collect()));
-    sheet
+    Ok(data.coordinates(rows.len(), |cluster, at| data.table.array.get(rows[cluster], at)))
 }

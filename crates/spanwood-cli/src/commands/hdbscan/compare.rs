@@ -6,11 +6,11 @@ use std::time::Instant;
 use spanwood_io::{Cells, Output, Sheet};
 
 use super::parameters::Parameters;
-use super::summary::Tally;
 use crate::Result;
 use crate::report::counted;
 use crate::statistics::median;
 use crate::table::Data;
+use crate::tally::Tally;
 use crate::terminal;
 
 const HEADER: [&str; 7] = [

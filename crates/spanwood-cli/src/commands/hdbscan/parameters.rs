@@ -99,7 +99,7 @@ impl Parameters {
     }
 
     pub fn fit(&self, pair: (usize, usize), data: &Data) -> Result<Clustering> {
-        let (settings, points, table) = (self.settings(pair), data.points()?, &data.table);
+        let (settings, points) = (self.settings(pair), data.points()?);
         let fitted = Bar::during("starting", |bar| settings.fit_with(points, bar.observer()));
         fitted.map_err(|error| match error {
             Error::TooFewRows { min_samples, rows, .. } => {
@@ -111,16 +111,7 @@ impl Parameters {
                 let rows = counted(rows, "row");
                 format!("--min-samples{follows} is {min_samples} but only {rows} can be clustered; {remedy}").into()
             }
-            Error::ZeroVector { row, .. } => {
-                let cause = "a row of zeros has no direction; remove it or use --metric euclidean";
-                table.place(row).error(cause).into()
-            }
-            Error::HugeValue { row, .. } => {
-                let cause = "a value is over 1e300 times the distances between the other rows; \
-                             if it stands for a missing value, write NaN";
-                table.place(row).error(cause).into()
-            }
-            other => other.into(),
+            other => data.locate(other, |row| row),
         })
     }
 

@@ -1,0 +1,32 @@
+//! `spanwood kmeans`, from file to file.
+
+mod folder;
+
+use folder::Folder;
+
+const TABLE: &str = "name,x,y\na,0,1\nb,,1\nc,2,1\nd,100,1\ne,inf,1\nf,104,1\n";
+
+#[test]
+fn every_row_keeps_its_place_and_centres_are_in_the_tables_units() {
+    let folder = Folder::new("kmeans", TABLE);
+    let (csv, summary) =
+        folder.run("in.csv -k 2 --keep name --centres centres.csv --plot plot.svg");
+    let rows: Vec<_> = csv.lines().map(|row| row.split_once(',').unwrap()).collect();
+    let rest: Vec<_> = rows.iter().map(|row| row.1).collect();
+    assert_eq!(rest, ["distance,name", "1.0,a", "NaN,b", "1.0,c", "2.0,d", "NaN,e", "2.0,f"]);
+    assert_eq!([rows[2].0, rows[5].0], ["-3", "-2"]);
+    assert!(rows[1].0 == rows[3].0 && rows[4].0 == rows[6].0 && rows[1].0 != rows[4].0);
+    assert!(summary.contains("inertia   10.0") && summary.contains("label -3"), "{summary}");
+    let centres = std::fs::read_to_string(folder.0.path().join("centres.csv")).unwrap();
+    assert!(centres.starts_with("label,x,y\n"));
+    assert!(centres.contains(&format!("\n{},102.0,1.0\n", rows[4].0)), "{centres}");
+}
+
+#[test]
+fn faults_are_named_in_the_commands_own_terms() {
+    let folder = Folder::new("kmeans", TABLE);
+    folder.assert_fails("in.csv -k 5", "-k is 5, but it has 4 complete rows");
+    folder.assert_fails("in.csv -k 0", "1 or more");
+    folder.add("zero.csv", "x,y\n1,2\n,3\n0,0\n");
+    folder.assert_fails("zero.csv -k 1 --metric cosine", "line 4");
+}

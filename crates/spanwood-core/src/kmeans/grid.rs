@@ -1,0 +1,96 @@
+//! Sums of rows in fixed point.
+//!
+//! Integers add in any order, and a row that leaves a cluster takes away exactly what it brought.
+//! So a sum depends only on which rows are in it, and only the rows that move need be visited.
+
+use rayon::prelude::*;
+
+use crate::real::{exponent, factors};
+use crate::{Real, Table};
+
+/// What each word of a sum is worth, in the next. It leaves room for the carries of 2³¹ terms.
+const BASE: f64 = (1u64 << 32) as f64;
+/// Adding this rounds a number to the nearest integer, ties to even, and leaves that in the low bits.
+const ROUNDER: f64 = (3u64 << 51) as f64;
+/// The most words in a sum. What is under 2⁻²⁵⁶ of a column's largest term is rounded off.
+const MAX_WORDS: usize = 8;
+
+/// How to hold the sums of a table's columns, and then of its weights, as integers.
+pub struct Grid {
+    /// For each sum, two factors that bring every term below 1.
+    factors: Vec<[f64; 2]>,
+    /// The words of each sum: enough for every digit of every term.
+    words: usize,
+}
+
+impl Grid {
+    /// The grid for these rows, with their weights or without.
+    pub fn new<T: Real>(table: &Table<T>) -> Self {
+        // The least magnitude that is not zero, and the greatest: of each column, then of weights.
+        let empty = || vec![[f64::MAX, 0.0]; table.stride + 1];
+        let widen = |[least, most]: &mut [f64; 2], size: f64| {
+            (*least, *most) =
+                (if size > 0.0 { size.smaller(*least) } else { *least }, size.larger(*most));
+        };
+        let rows = (0..table.rows()).into_par_iter().with_min_len(1024);
+        let ranges = rows.fold(empty, |mut ranges, row| {
+            (ranges.iter_mut().zip(table.row(row)))
+                .for_each(|(range, v)| widen(range, v.to_f64().abs()));
+            widen(&mut ranges[table.stride], table.weights.of(row));
+            ranges
+        });
+        let ranges = ranges.reduce(empty, |a, b| {
+            a.iter().zip(b).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect()
+        });
+
+        let span = |&[least, most]: &[f64; 2]| {
+            if most > 0.0 { exponent(most) - exponent(least) } else { 0 }
+        };
+        let weights = ranges[table.stride];
+        let digits = if size_of::<T>() == 4 && weights == [1.0; 2] { 24 } else { 53 };
+        let bits = ranges.iter().map(span).max().unwrap_or(0) + span(&weights) + digits + 2;
+        let top = |&[_, most]: &[f64; 2]| factors(-exponent(most.max(f64::MIN_POSITIVE)) - 2);
+        Self {
+            factors: ranges.iter().map(top).collect(),
+            words: (bits as usize).div_ceil(32).min(MAX_WORDS),
+        }
+    }
+
+    /// The words that hold one cluster's sums.
+    pub fn size(&self) -> usize {
+        self.words * self.factors.len()
+    }
+
+    /// Adds a row to a cluster's sums. With its weight negated, this takes it away again.
+    #[inline]
+    pub fn add<T: Real>(&self, sums: &mut [i64], row: &[T], weight: f64) {
+        let values = row.iter().map(|value| value.to_f64()).chain([1.0]);
+        for ((words, value), [first, second]) in
+            sums.chunks_exact_mut(self.words).zip(values).zip(&self.factors)
+        {
+            let mut rest = value * first * second * weight;
+            for word in words {
+                rest *= BASE;
+                let rounded = rest + ROUNDER;
+                *word += rounded.to_bits() as i64 - ROUNDER.to_bits() as i64;
+                rest -= rounded - ROUNDER;
+            }
+        }
+    }
+
+    /// Whether a cluster has no weight.
+    pub fn is_empty(&self, sums: &[i64]) -> bool {
+        sums[sums.len() - self.words..].iter().all(|&word| word == 0)
+    }
+
+    /// The weighted mean of a cluster that has weight.
+    pub fn mean(&self, sums: &[i64]) -> Vec<f64> {
+        let total = |(words, [first, second]): (&[i64], &[f64; 2])| {
+            words.iter().rev().fold(0.0, |rest, &word| (rest + word as f64) / BASE) / first / second
+        };
+        let mut totals: Vec<f64> = sums.chunks(self.words).zip(&self.factors).map(total).collect();
+        let weight = totals.pop().unwrap_or(1.0);
+        totals.iter_mut().for_each(|total| *total /= weight);
+        totals
+    }
+}

@@ -1,0 +1,63 @@
+//! Sorting centres into a few groups of neighbours, so that one bound can rule out a whole group.
+
+use std::ops::Range;
+
+use super::measure;
+use crate::simd::{InstructionSet, MAX_LANES, Scalar};
+
+/// The most groups. A row keeps a bound for each.
+pub const GROUPS: usize = 10;
+/// Every group but the last is a multiple of this, which fills whole panels of any vector.
+const MULTIPLE: usize = 2 * MAX_LANES;
+
+/// The groups decide only how much is skipped, never a result.
+#[derive(Default)]
+pub struct Groups {
+    /// The centres, a group after another.
+    pub order: Vec<u32>,
+    /// Each group's places in the order.
+    pub places: Vec<Range<usize>>,
+    /// Each centre's group.
+    pub of: Vec<u8>,
+}
+
+impl Groups {
+    pub fn new<T: Scalar>(instructions: InstructionSet, centres: &[T], stride: usize) -> Self {
+        let (count, centre) =
+            (centres.len() / stride, |at: u32| &centres[at as usize * stride..][..stride]);
+        let lots = count.div_ceil(MULTIPLE);
+        let groups = lots.min(GROUPS);
+        let start = |group: usize| count.min(group * lots / groups * MULTIPLE);
+        let mut order: Vec<u32> = (0..count as u32).collect();
+
+        // Each stretch of groups is halved along the line between two of its far centres.
+        let mut stretches = Vec::from([(0, groups)]);
+        while let Some((first, end)) = stretches.pop() {
+            if end - first > 1 {
+                let members = &mut order[start(first)..start(end)];
+                let from = |pole| {
+                    measure(instructions, members.len(), |at| [centre(members[at]), centre(pole)])
+                };
+                let farthest = |distances: &[T]| {
+                    members[(0..members.len())
+                        .fold(0, |a, b| if distances[b] > distances[a] { b } else { a })]
+                };
+                let near = from(farthest(&from(members[0])));
+                let far = from(farthest(&near));
+                let mut sides: Vec<(f64, u32)> = (0..members.len())
+                    .map(|at| ((near[at] - far[at]).to_f64(), members[at]))
+                    .collect();
+                sides.sort_by(|a, b| a.0.total_cmp(&b.0));
+                members.iter_mut().zip(sides).for_each(|(member, side)| *member = side.1);
+                stretches.extend([(first, first.midpoint(end)), (first.midpoint(end), end)]);
+            }
+        }
+
+        let places: Vec<_> = (0..groups).map(|group| start(group)..start(group + 1)).collect();
+        let mut of = vec![0; count];
+        for (places, group) in places.iter().zip(0..) {
+            order[places.clone()].iter().for_each(|&centre| of[centre as usize] = group);
+        }
+        Self { order, places, of }
+    }
+}

@@ -1,0 +1,234 @@
+//! The steps of k-means.
+
+mod assign;
+mod groups;
+mod seed;
+
+use std::cmp::Reverse;
+
+use rayon::prelude::*;
+use spanwood_core::{Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table};
+
+use self::assign::{Assign, Bounds};
+use self::groups::Groups;
+use crate::distance::distance;
+use crate::simd::{InstructionSet, Isa, Kernel, Scalar};
+
+/// Rows handed to a thread at a time.
+const PIECE: usize = 256;
+
+pub struct Means<'a, T> {
+    instructions: InstructionSet,
+    table: &'a Table<'a, T>,
+    frame: Frame<T>,
+    /// Made when first needed, since prediction sums nothing.
+    grid: std::sync::OnceLock<Grid>,
+    centres: Vec<T>,
+    groups: Groups,
+    /// The square of each centre's last move, which the bounds have yet to hear of.
+    moves: Vec<T>,
+    bounds: Vec<Bounds>,
+    /// Each cluster's sums, and the cluster whose sums hold each row.
+    sums: Vec<i64>,
+    counted: Vec<u32>,
+}
+
+/// Fills a slice with the squared distances between pairs of rows.
+struct Measure<'a, T, F>(&'a mut [T], F);
+
+impl<'a, T: Scalar, F: Fn(usize) -> [&'a [T]; 2]> Kernel for Measure<'_, T, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        for (at, squared) in self.0.iter_mut().enumerate() {
+            let [a, b] = self.1(at);
+            *squared = distance(isa, a, b);
+        }
+    }
+}
+
+/// The squared distances between that many pairs of rows.
+pub fn measure<'a, T: Scalar>(
+    instructions: InstructionSet,
+    count: usize,
+    pair: impl Fn(usize) -> [&'a [T]; 2] + Sync,
+) -> Vec<T> {
+    let mut distances = bytemuck::zeroed_vec(count);
+    distances.par_chunks_mut(PIECE).enumerate().for_each(|(piece, distances)| {
+        instructions.run(Measure(distances, |at| pair(piece * PIECE + at)));
+    });
+    distances
+}
+
+/// Every row's squared distance to each centre.
+pub fn all_distances<T: Scalar>(
+    instructions: InstructionSet,
+    table: &Table<T>,
+    centres: &[T],
+) -> Result<Vec<T>> {
+    let centres: Vec<&[T]> = centres.chunks(table.stride).collect();
+    let (pairs, each) = (table.rows() * centres.len(), centres.len());
+    crate::memory::reserve(
+        pairs.saturating_mul(size_of::<T>() + size_of::<f64>()),
+        format_args!("{pairs} distances"),
+    )?;
+    Ok(measure(instructions, pairs, |at| [table.row(at / each), centres[at % each]]))
+}
+
+/// The exact sum of some numbers, rounded once.
+fn exact_sum(count: usize, term: impl Fn(usize) -> f64 + Sync) -> f64 {
+    let zero = || Sum::new(Kind::F64);
+    let sums = spanwood_core::pieces(count).map(|piece| {
+        let mut sum = zero();
+        piece.for_each(|at| sum.add(Kind::F64.key(term(at).to_bits())));
+        sum
+    });
+    sums.reduce(zero, Sum::plus).total().real()
+}
+
+impl<'a, T: Scalar> Means<'a, T> {
+    pub fn new(instructions: InstructionSet, table: &'a Table<'a, T>) -> Self {
+        Self {
+            instructions,
+            table,
+            frame: Frame::new(&table.sample(), table.stride),
+            grid: Default::default(),
+            centres: Vec::new(),
+            groups: Groups::default(),
+            moves: Vec::new(),
+            bounds: Vec::new(),
+            sums: Vec::new(),
+            counted: Vec::new(),
+        }
+    }
+
+    fn grid(&self) -> &Grid {
+        self.grid.get_or_init(|| Grid::new(self.table))
+    }
+
+    fn centre(&self, cluster: u32) -> &[T] {
+        &self.centres[cluster as usize * self.table.stride..][..self.table.stride]
+    }
+
+    /// Each row's squared distance to its own centre.
+    fn distances(&self) -> Vec<T> {
+        let pair = |row: usize| [self.table.row(row), self.centre(self.bounds[row].label)];
+        measure(self.instructions, self.table.rows(), pair)
+    }
+
+    /// Brings the sums up to date with the labels. Each thread keeps a range of the clusters.
+    fn count(&mut self) {
+        let (mut sums, grid, clusters) =
+            (std::mem::take(&mut self.sums), self.grid(), self.moves.len());
+        sums.resize(clusters * grid.size(), 0);
+        let each = clusters.div_ceil(rayon::current_num_threads());
+        sums.par_chunks_mut(each * grid.size()).enumerate().for_each(|(range, sums)| {
+            let pairs = self.counted.iter().zip(&self.bounds).enumerate();
+            for (row, (&old, new)) in pairs.filter(|(_, (old, new))| **old != new.label) {
+                for (cluster, sign) in [(old, -1.0), (new.label, 1.0)] {
+                    if cluster != NONE && cluster as usize / each == range {
+                        let sums =
+                            &mut sums[cluster as usize % each * grid.size()..][..grid.size()];
+                        grid.add(sums, self.table.row(row), sign * self.table.weights.of(row));
+                    }
+                }
+            }
+        });
+        self.sums = sums;
+        let pairs = self.counted.par_iter_mut().zip(&self.bounds).with_min_len(crate::GRAIN);
+        pairs.for_each(|(counted, bounds)| *counted = bounds.label);
+    }
+}
+
+impl<T: Scalar> Lloyd<T> for Means<'_, T> {
+    fn variance(&self) -> Result<f64> {
+        let (table, grid) = (self.table, self.grid());
+        let zero = || vec![0; grid.size()];
+        let sums =
+            (0..table.rows()).into_par_iter().with_min_len(PIECE).fold(zero, |mut sums, row| {
+                grid.add(&mut sums, table.row(row), 1.0);
+                sums
+            });
+        let sums = sums.reduce(zero, |a, b| a.iter().zip(b).map(|(a, b)| a + b).collect());
+        let mean: Vec<T> = grid.mean(&sums).into_iter().map(T::from_f64).collect();
+        let squares = measure(self.instructions, table.rows(), |row| [table.row(row), &mean]);
+        Ok(exact_sum(table.rows(), |row| squares[row].to_f64())
+            / (table.rows() * table.columns()) as f64)
+    }
+
+    fn spread_out(
+        &self,
+        count: usize,
+        draws: impl Fn(usize) -> Vec<u64>,
+        span: Span,
+    ) -> Result<Vec<u32>> {
+        seed::spread_out(self.instructions, self.table, count, draws, span)
+    }
+
+    fn restart(&mut self, centres: Vec<T>) -> Result<()> {
+        self.groups = Groups::new(self.instructions, &centres, self.table.stride);
+        self.moves = vec![T::ZERO; centres.len() / self.table.stride];
+        self.centres = centres;
+        (self.bounds, self.counted, self.sums) = Default::default();
+        self.bounds = crate::memory::table(self.table.rows(), |_| Bounds::unknown(NONE));
+        self.counted = vec![NONE; self.table.rows()];
+        Ok(())
+    }
+
+    fn assign(&mut self, span: Span) -> Result<bool> {
+        let mut bounds = std::mem::take(&mut self.bounds);
+        let changed = self.instructions.run(Assign { means: self, bounds: &mut bounds, span });
+        self.bounds = bounds;
+        self.moves.fill(T::ZERO);
+        changed
+    }
+
+    fn reseed(&mut self) -> Result<bool> {
+        self.count();
+        let clusters = self.sums.chunks(self.grid().size()).zip(0..);
+        let empty: Vec<u32> =
+            clusters.filter(|(sums, _)| self.grid().is_empty(sums)).map(|(_, at)| at).collect();
+        if empty.is_empty() {
+            return Ok(false);
+        }
+        let mut far: Vec<_> = (self.distances().into_iter().enumerate())
+            .filter(|&(row, distance)| distance > T::ZERO && self.table.weights.of(row) > 0.0)
+            .map(|(row, distance)| (Reverse(distance.to_f64().to_bits()), row))
+            .collect();
+        if far.len() > empty.len() {
+            far.select_nth_unstable(empty.len());
+            far.truncate(empty.len());
+        }
+        far.sort_unstable();
+        for (&(_, row), cluster) in far.iter().zip(empty) {
+            self.bounds[row] = Bounds::unknown(cluster);
+        }
+        self.count();
+        Ok(!far.is_empty())
+    }
+
+    fn update(&mut self) -> Result<f64> {
+        let (mut centres, grid, stride) = (self.centres.clone(), self.grid(), self.table.stride);
+        let each = centres.par_chunks_mut(stride).zip(self.sums.par_chunks(grid.size()));
+        each.with_min_len(16).filter(|(_, sums)| !grid.is_empty(sums)).for_each(
+            |(centre, sums)| {
+                self.table.centre_at(&mut grid.mean(sums), centre);
+            },
+        );
+        let pair = |at: usize| [self.centre(at as u32), &centres[at * stride..][..stride]];
+        self.moves = measure(self.instructions, self.moves.len(), pair);
+        self.centres = centres;
+        Ok(self.moves.iter().map(|squared| squared.to_f64()).sum())
+    }
+
+    fn outcome(&self) -> Result<Outcome<T>> {
+        let (distances, weights) = (self.distances(), self.table.weights);
+        Ok(Outcome {
+            centres: self.centres.clone(),
+            labels: self.bounds.iter().map(|bounds| bounds.label).collect(),
+            inertia: exact_sum(distances.len(), |row| distances[row].to_f64() * weights.of(row)),
+            distances,
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! The fit and the distances behind `spanwood.KMeans`.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use spanwood::{Error, Init, KMeans};
+
+use crate::dlpack::Borrowed;
+use crate::error::exception;
+use crate::job::Job;
+
+/// The estimator's parameters, with their types checked. The library checks their values.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Options<'py> {
+    n_clusters: usize,
+    random_rows: bool,
+    centres: Option<numpy::PyReadonlyArray2<'py, f64>>,
+    n_init: Option<usize>,
+    max_iter: usize,
+    tol: f64,
+    seed: u64,
+    metric: String,
+    device: String,
+    threads: Option<usize>,
+}
+
+impl Options<'_> {
+    fn builder(&self) -> Result<KMeans, Error> {
+        let init = match &self.centres {
+            Some(centres) => Init::Centres(centres.as_array().iter().copied().collect()),
+            None if self.random_rows => Init::Random,
+            None => Init::KMeansPlusPlus,
+        };
+        let builder = KMeans::new(self.n_clusters)
+            .init(init)
+            .max_iter(self.max_iter)
+            .tol(self.tol)
+            .seed(self.seed)
+            .metric(self.metric.parse()?)
+            .device(self.device.parse()?);
+        let builder = self.n_init.into_iter().fold(builder, KMeans::n_init);
+        Ok(self.threads.into_iter().fold(builder, KMeans::threads))
+    }
+}
+
+/// A fit's results, which Python sees as a dict.
+#[derive(IntoPyObject)]
+pub struct Fit<'py> {
+    centres: Bound<'py, PyArray1<f64>>,
+    labels: Bound<'py, PyArray1<i32>>,
+    inertia: f64,
+    n_iter: usize,
+    single: bool,
+    device: String,
+    warnings: Vec<String>,
+}
+
+#[pyfunction]
+pub fn kmeans<'py>(
+    py: Python<'py>,
+    array: Borrowed,
+    weights: Option<numpy::PyReadonlyArray1<f64>>,
+    options: Options,
+) -> PyResult<Fit<'py>> {
+    let builder = options.builder().map_err(exception)?;
+    let (job, points) = (Job::default(), array.points()?);
+    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let passes = options.max_iter.saturating_add(1) as f64 * options.n_init.unwrap_or(1) as f64;
+    let steps = passes * (points.rows() * points.columns()) as f64 * options.n_clusters as f64;
+    let found =
+        job.run(py, steps, || builder.fit_with(points, weights, |progress| job.report(progress)))?;
+    Ok(Fit {
+        centres: PyArray1::from_slice(py, found.centres()),
+        labels: PyArray1::from_slice(py, bytemuck::cast_slice(found.labels())),
+        inertia: found.inertia(),
+        n_iter: found.n_iter(),
+        single: points.is_single_precision(),
+        device: found.device().to_string(),
+        warnings: found.warnings().iter().map(|w| w.to_string()).collect(),
+    })
+}
+
+/// Every row's distance to each centre, and whether the rows are f32.
+#[pyfunction]
+pub fn centre_distances<'py>(
+    py: Python<'py>,
+    array: Borrowed,
+    options: Options,
+) -> PyResult<(Bound<'py, PyArray1<f64>>, bool)> {
+    let (builder, points) = (options.builder().map_err(exception)?, array.points()?);
+    let distances = py.detach(|| spanwood::internal::centre_distances(&builder, points));
+    Ok((distances.map_err(exception)?.into_pyarray(py), points.is_single_precision()))
+}

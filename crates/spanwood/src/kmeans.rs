@@ -1,0 +1,310 @@
+//! k-means: the settings, the choice of precision, and the result.
+
+use std::ops::ControlFlow;
+
+use spanwood_core::{
+    Error, Init, Metric, Observer, Partitions, Plan, Points, Progress, Real, Result, Span, Stage,
+    Table, Weights,
+};
+use spanwood_cpu::Cpu;
+
+use crate::{Device, Warning, threads};
+
+/// The settings of exact k-means. They mean what they do in scikit-learn, and have its defaults.
+///
+/// Every row goes to its truly nearest centre, the first on ties, and one seed gives one result on
+/// any number of threads.
+///
+/// ```
+/// use spanwood::{Init, KMeans, Points};
+///
+/// let fitted = KMeans::new(2).fit(Points::new(&[0.0, 2.0, 10.0, 14.0], 1)?)?;
+/// assert_eq!(fitted.inertia(), 10.0);
+///
+/// // With given centres and no iterations, a fit labels new rows.
+/// let predictor = KMeans::new(2).init(Init::Centres(fitted.centres().to_vec())).max_iter(0);
+/// assert_eq!(predictor.fit(Points::new(&[3.0], 1)?)?.labels(), &fitted.labels()[..1]);
+/// # Ok::<(), spanwood::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct KMeans {
+    plan: Plan,
+    n_init: Option<usize>,
+    metric: Metric,
+    device: Device,
+    threads: Option<usize>,
+}
+
+impl KMeans {
+    /// The default settings, for that many clusters.
+    pub fn new(n_clusters: usize) -> Self {
+        let init = Init::default();
+        Self {
+            plan: Plan { clusters: n_clusters, init, starts: 1, max_iter: 300, tol: 1e-4, seed: 0 },
+            n_init: None,
+            metric: Metric::Euclidean,
+            device: Device::Auto,
+            threads: None,
+        }
+    }
+
+    /// Where to start. By greedy k-means++ by default.
+    pub fn init(mut self, init: Init) -> Self {
+        self.plan.init = init;
+        self
+    }
+
+    /// The number of starts, of which the one with the least inertia is kept. By default 10 from
+    /// random rows, and otherwise 1. Given centres are started from once.
+    pub fn n_init(mut self, starts: usize) -> Self {
+        self.n_init = Some(starts);
+        self
+    }
+
+    /// The most iterations of one start: 300 by default. With 0 the centres stay where they start.
+    pub fn max_iter(mut self, iterations: usize) -> Self {
+        self.plan.max_iter = iterations;
+        self
+    }
+
+    /// A start ends once the centres' squared moves sum to at most this times the mean of the
+    /// columns' variances. It is 10⁻⁴ by default.
+    pub fn tol(mut self, tol: f64) -> Self {
+        self.plan.tol = tol;
+        self
+    }
+
+    /// What every random choice is made from. It is 0 by default.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.plan.seed = seed;
+        self
+    }
+
+    /// The distance between points. Euclidean by default; cosine gives spherical k-means, whose
+    /// centres have unit length.
+    pub fn metric(mut self, metric: Metric) -> Self {
+        self.metric = metric;
+        self
+    }
+
+    /// Where to run. k-means runs only on the CPU, which [`Device::Auto`], the default, chooses.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// The number of CPU threads. One for each core by default.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Clusters the points.
+    ///
+    /// # Errors
+    /// If a setting is out of range, there are fewer rows than clusters, a row is not finite or is
+    /// all zeros under the cosine metric, or the device cannot do the job.
+    pub fn fit(&self, points: Points) -> Result<Partition> {
+        self.fit_with(points, None, |_| ControlFlow::Continue(()))
+    }
+
+    /// Clusters the points, with a weight for each if there are any, and tells `progress` how far it
+    /// has come, as [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit); if a weight is negative or not finite, or all are zero; and
+    /// [`Error::Cancelled`] soon after the callback breaks.
+    pub fn fit_with(
+        &self,
+        points: Points,
+        weights: Option<&[f64]>,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Partition> {
+        self.run(points, weights, &progress)
+    }
+
+    fn run(
+        &self,
+        points: Points,
+        weights: Option<&[f64]>,
+        observer: Observer,
+    ) -> Result<Partition> {
+        self.validate(points)?;
+        let starts = self.n_init.unwrap_or(if self.plan.init == Init::Random { 10 } else { 1 });
+        let (plan, weights) =
+            (Plan { starts, ..self.plan.clone() }, Weights::new(weights, points.rows())?);
+        Span::begin(observer, Stage::Preparing)?;
+        self.in_precision(points, |points, single| match single {
+            true => self.solve::<f32>(points, weights, &plan, observer),
+            false => self.solve::<f64>(points, weights, &plan, observer),
+        })
+    }
+
+    /// Runs a job on the points in their own precision. That is f64 instead if f32 cannot square
+    /// both their largest difference and their usual ones, or cannot hold centres that are to stay.
+    fn in_precision<R: Send>(
+        &self,
+        points: Points,
+        job: impl Fn(Points, bool) -> Result<R> + Sync,
+    ) -> Result<R> {
+        let holds = |&value: &f64| match self.plan.max_iter {
+            0 => f64::from(value as f32) == value,
+            _ => (value as f32).is_finite(),
+        };
+        let single = points.is_single_precision() && self.given().iter().all(holds);
+        let device = match self.device.or_environment()? {
+            Device::Auto | Device::Cpu => Device::Cpu,
+            gpu => return Err(Error::unavailable(gpu, "k-means runs only on the CPU")),
+        };
+        let ran = threads::run(self.threads, || {
+            device.run(&[points.array()], 0.0, |_, arrays| {
+                let points = Points::from_array(arrays[0])?;
+                match job(points, single) {
+                    Err(Error::HugeValue { .. }) if single => job(points, false),
+                    result => result,
+                }
+            })
+        });
+        Ok(ran?.result)
+    }
+
+    fn solve<T: Real>(
+        &self,
+        points: Points,
+        weights: Weights,
+        plan: &Plan,
+        observer: Observer,
+    ) -> Result<Partition>
+    where
+        Cpu: Partitions<T>,
+    {
+        let table = Table::<T>::new(points, weights, self.metric, self.given())?;
+        let (outcome, iterations) = Cpu::default().kmeans(&table, plan, observer)?;
+        let mut used = vec![false; plan.clusters];
+        outcome.labels.iter().for_each(|&label| used[label as usize] = true);
+        let found = used.into_iter().filter(|&used| used).count();
+        let short = found < plan.clusters && plan.max_iter > 0;
+        let (centres, inertia, unit) =
+            (table.restore(&outcome.centres), table.inertia(outcome.inertia), table.unit);
+        drop(table);
+        Ok(Partition {
+            centres,
+            inertia,
+            distances: outcome
+                .distances
+                .iter()
+                .map(|squared| unit.distance(squared.to_f64()))
+                .collect(),
+            labels: outcome.labels,
+            iterations,
+            device: Device::Cpu,
+            warnings: Vec::from_iter(
+                short.then_some(Warning::FewerClusters { found, asked: plan.clusters }),
+            ),
+        })
+    }
+
+    fn given(&self) -> &[f64] {
+        match &self.plan.init {
+            Init::Centres(centres) => centres,
+            _ => &[],
+        }
+    }
+
+    fn validate(&self, points: Points) -> Result<()> {
+        let Plan { clusters, max_iter, tol, .. } = self.plan;
+        let (rows, columns, given) = (points.rows(), points.columns(), self.given());
+        Error::unless_at_least("n_clusters", clusters, 1)?;
+        Error::unless_at_least("n_init", self.n_init.unwrap_or(1), 1)?;
+        Error::unless_at_least("tol", tol, 0.0)?;
+        let is_given = matches!(self.plan.init, Init::Centres(_));
+        if clusters > rows && (max_iter > 0 || !is_given) {
+            let bound = format!("at most the number of rows, n_samples={rows}");
+            return Err(Error::parameter("n_clusters", clusters, bound));
+        }
+        if is_given && Some(given.len()) != clusters.checked_mul(columns) {
+            return Err(Error::shape(format!(
+                "init has {} values, but there must be {clusters} centres of {columns} columns",
+                given.len()
+            )));
+        }
+        let flawed = |centre: &[f64]| {
+            centre.iter().any(|value| !value.is_finite())
+                || self.metric == Metric::Cosine && centre.iter().all(|&value| value == 0.0)
+        };
+        given.chunks(columns).position(flawed).map_or(Ok(()), |centre| {
+            Err(Error::shape(format!(
+                "centre {centre} (counting from 0) holds NaN or infinity, or has no direction"
+            )))
+        })
+    }
+}
+
+/// Every row's distance to each of the given centres of some settings, a row after another.
+pub fn centre_distances(settings: &KMeans, points: Points) -> Result<Vec<f64>> {
+    fn solve<T: Real>(settings: &KMeans, points: Points) -> Result<Vec<f64>>
+    where
+        Cpu: Partitions<T>,
+    {
+        let (weights, given) = (Weights::new(None, points.rows())?, settings.given());
+        let table = Table::<T>::new(points, weights, settings.metric, given)?;
+        let squares = Cpu::default().all_distances(&table, &table.adopt(given))?;
+        Ok(squares.into_iter().map(|squared| table.unit.distance(squared.to_f64())).collect())
+    }
+    settings.validate(points)?;
+    settings.in_precision(points, |points, single| match single {
+        true => solve::<f32>(settings, points),
+        false => solve::<f64>(settings, points),
+    })
+}
+
+/// What [`KMeans`] found.
+#[derive(Debug, Clone)]
+pub struct Partition {
+    centres: Vec<f64>,
+    labels: Vec<u32>,
+    distances: Vec<f64>,
+    inertia: f64,
+    iterations: usize,
+    device: Device,
+    warnings: Vec<Warning>,
+}
+
+impl Partition {
+    /// The centres, one after another.
+    pub fn centres(&self) -> &[f64] {
+        &self.centres
+    }
+
+    /// Each row's nearest centre, the first on ties.
+    pub fn labels(&self) -> &[u32] {
+        &self.labels
+    }
+
+    /// Each row's distance to its centre.
+    pub fn distances(&self) -> &[f64] {
+        &self.distances
+    }
+
+    /// The weighted sum of the rows' squared distances to their centres, or under the cosine metric
+    /// of their distances.
+    pub fn inertia(&self) -> f64 {
+        self.inertia
+    }
+
+    /// The iterations of the start that was kept.
+    pub fn n_iter(&self) -> usize {
+        self.iterations
+    }
+
+    /// The device that ran.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// What the user should be told about this result.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+}

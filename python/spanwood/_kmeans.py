@@ -1,0 +1,242 @@
+"""The k-means estimator."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    ClusterMixin,
+    TransformerMixin,
+)
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from . import _arguments as check
+from . import _native
+from ._arrays import lend
+
+
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+    """Exact k-means, with one result for each seed.
+
+    A replacement for :class:`sklearn.cluster.KMeans`. Every row goes to its truly nearest centre,
+    the first on ties, and the result does not depend on the number of threads.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+        The number of centres; at most the number of rows.
+    init : {"k-means++", "random"}, array or callable, default="k-means++"
+        Greedy k-means++, rows drawn by weight, an array of shape (n_clusters, n_features), or a
+        function of ``(X, n_clusters, random_state=...)`` that returns one.
+    n_init : int or "auto", default="auto"
+        The number of starts, of which the one with the least inertia is kept. "auto" is 10 for
+        "random" or a function, and otherwise 1. An array is started from once.
+    max_iter : int, default=300
+        The most iterations of one start.
+    tol : float, default=1e-4
+        A start ends once the centres' squared moves sum to at most this times the mean of the
+        columns' variances.
+    verbose : int, default=0
+        Has no effect.
+    random_state : int or RandomState, default=None
+        The source of the seed. It does not give scikit-learn's starting centres.
+    copy_x : bool, default=True
+        Has no effect: the input is never modified.
+    algorithm : {"lloyd", "elkan"}, default="lloyd"
+        Has no effect: bounds always skip the rows that are settled.
+    metric : {"euclidean", "cosine"}, default="euclidean"
+        "cosine" gives spherical k-means, whose centres have unit length.
+    n_jobs : int, default=None
+        The number of CPU threads. None and -1 mean all cores, -2 all but one, and so on.
+    device : str, default="auto"
+        "auto" or "cpu": k-means runs only on the CPU.
+
+    Attributes
+    ----------
+    cluster_centers_ : array of shape (n_clusters, n_features)
+        float32 if the input was, and otherwise float64.
+    labels_ : int32 array of shape (n_samples,)
+        Each row's nearest centre.
+    inertia_ : float
+        The weighted sum of the rows' squared distances to their centres, or with "cosine" of
+        their distances.
+    n_iter_ : int
+        The iterations of the start that was kept.
+    device_ : str
+        The device that ran the fit.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of shape (n_features,)
+        The column names, if the input had them and all were strings.
+
+    Examples
+    --------
+    >>> from spanwood import KMeans
+    >>> model = KMeans(2, init=[[0], [9]]).fit([[0], [2], [10], [14]])
+    >>> model.cluster_centers_.tolist(), model.predict([[3], [7]]).tolist()
+    ([[1.0], [12.0]], [0, 1])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        init: Any = "k-means++",
+        n_init: int | str = "auto",
+        max_iter: int = 300,
+        tol: float = 1e-4,
+        verbose: int = 0,
+        random_state: Any = None,
+        copy_x: bool = True,
+        algorithm: str = "lloyd",
+        metric: str = "euclidean",
+        n_jobs: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.copy_x = copy_x
+        self.algorithm = algorithm
+        self.metric = metric
+        self.n_jobs = n_jobs
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> KMeans:
+        """Find the centres. Other Python threads run meanwhile, and Ctrl-C stops it.
+
+        Parameters
+        ----------
+        X : array, list or data frame of shape (n_samples, n_features)
+            float32 is clustered as float32, and anything else as float64.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), default=None
+            Each row's weight, which is not negative. None means that all are 1.
+
+        Returns
+        -------
+        self : KMeans
+        """
+        check.choice("algorithm", self.algorithm, ["lloyd", "elkan"])
+        random = check_random_state(self.random_state)
+        options = self._options(check.count("n_clusters", self.n_clusters))
+        options["max_iter"] = check.count("max_iter", self.max_iter)
+        options["n_init"] = None if self.n_init == "auto" else check.count("n_init", self.n_init)
+        options["tol"] = check.number("tol", self.tol)
+        points = check.points(X, self, least=1)
+        weights = _weights(sample_weight, points)
+
+        if isinstance(self.init, str):
+            options["random_rows"] = (
+                check.choice("init", self.init, ["k-means++", "random"]) == "random"
+            )
+            options["seed"] = int(random.randint(2**63, dtype=np.int64))
+            fit = _native.kmeans(lend(points), weights, options)
+        else:
+
+            def start() -> _native.KMeansFit:
+                given = self.init
+                if callable(given):
+                    given = given(points, self.n_clusters, random_state=random)
+                options["centres"] = _centres(given, (options["n_clusters"], points.shape[1]))
+                return _native.kmeans(lend(points), weights, options)
+
+            starts = (options["n_init"] or 10) if callable(self.init) else 1
+            fit = min((start() for _ in range(starts)), key=lambda fit: fit["inertia"])
+
+        centres = fit["centres"].reshape(-1, points.shape[1])
+        self.cluster_centers_ = centres.astype(np.float32 if fit["single"] else np.float64)
+        self.labels_ = fit["labels"]
+        self.inertia_ = fit["inertia"]
+        self.n_iter_ = fit["n_iter"]
+        self.device_ = fit["device"]
+        self._n_features_out = len(centres)
+        for message in fit["warnings"]:
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.int32]:
+        """Fit, and return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def fit_transform(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> NDArray[np.floating[Any]]:
+        """Fit, and return each row's distance to each centre."""
+        return self.fit(X, sample_weight=sample_weight).transform(X)
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int32]:
+        """Return each row's nearest centre, the first on ties."""
+        points, options = self._against_centres(X)
+        return _native.kmeans(lend(points), None, options)["labels"]
+
+    def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
+        """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""
+        points, options = self._against_centres(X)
+        distances, single = _native.centre_distances(lend(points), options)
+        distances = distances.reshape(-1, options["n_clusters"])
+        return distances.astype(np.float32) if single else distances
+
+    def score(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> float:
+        """Return the negative of the rows' inertia about the fitted centres."""
+        points, options = self._against_centres(X)
+        return -_native.kmeans(lend(points), _weights(sample_weight, points), options)["inertia"]
+
+    def _against_centres(self, X: ArrayLike) -> tuple[Any, _native.KMeansOptions]:
+        check_is_fitted(self)
+        options = self._options(len(self.cluster_centers_))
+        options["centres"] = np.asarray(self.cluster_centers_, np.float64)
+        return check.points(X, self, least=1, reset=False), options
+
+    def _options(self, clusters: int) -> _native.KMeansOptions:
+        return {
+            "n_clusters": clusters,
+            "random_rows": False,
+            "centres": None,
+            "n_init": None,
+            "max_iter": 0,
+            "tol": 0.0,
+            "seed": 0,
+            "metric": check.metric(self.metric, None),
+            "device": check.text("device", self.device),
+            "threads": check.threads(self.n_jobs),
+        }
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "cluster_centers_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _weights(sample_weight: ArrayLike | None, points: Any) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(points.shape[0], sample_weight)
+    return np.require(check.numbers("sample_weight", sample_weight), np.float64, "C")
+
+
+def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
+    centres = np.asarray(given, np.float64)
+    if centres.shape != shape:
+        raise ValueError(f"init has shape {centres.shape}, but it must be {shape}")
+    return centres
