@@ -103,3 +103,12 @@ def test_a_long_strip():
 def test_refusals(seam, message):
     with pytest.raises(ValueError, match=message):
         spanwood.place_tiles(*seam, n_tiles=3)
+
+
+def test_a_gpu_gives_the_cpus_placement(gpu):
+    _, seams = lattice(8, noise=0.2)
+    seams[2][40] += 30
+    found, expected = (spanwood.place_tiles(*seams, device=name) for name in (gpu, "cpu"))
+    assert found.device.startswith(gpu)
+    np.testing.assert_array_equal(found.positions, expected.positions)
+    np.testing.assert_array_equal(found.seams["status"], expected.seams["status"])
