@@ -27,6 +27,6 @@ fn faults_are_named_in_the_commands_own_terms() {
     let folder = Folder::new("kmeans", TABLE);
     folder.assert_fails("in.csv -k 5", "-k is 5, but it has 4 complete rows");
     folder.assert_fails("in.csv -k 0", "1 or more");
-    folder.add("zero.csv", "x,y\n1,2\n,3\n0,0\n");
+    folder.add("zero.csv", "x,y\n2,2\n,1\n0,0\n");
     folder.assert_fails("zero.csv -k 1 --metric cosine", "line 4");
 }
