@@ -270,3 +270,29 @@ def test_positions_that_are_not_in_pixels_exhaust_no_memory():
 def test_a_mosaic_too_large_for_memory_is_refused():
     with pytest.raises(ValueError, match="does not fit in memory"):
         spanwood.assemble(STACK[:2], [(0, 0), (1e9, 1e9)])
+
+
+def test_hot_pixels_do_not_match_each_other():
+    blank, rng = [3, 6, 12], np.random.default_rng(1)
+    tiles, truth = scan((4, 4), blank=blank, noise=20, sample=lambda *args: texture(*args) / 5)
+    tiles[:, rng.integers(0, 160, 40), rng.integers(0, 200, 40)] = 60_000
+    with pytest.warns(UserWarning, match="3 tiles match no neighbour"):
+        result = spanwood.stitch(tiles, grid=(4, 4))
+    textured = np.setdiff1d(np.arange(16), blank)
+    assert errors(result.positions, truth, textured)[textured].max() < 0.25
+
+
+def test_a_mark_in_every_tile_does_not_hide_a_flipped_axis():
+    tiles, _ = scan((1, 4), size=(400, 300))
+    tiles[:, 250:280] = np.tile(np.random.default_rng(0).integers(4000, 34_000, (30, 30)), 14)[
+        :, :400
+    ]
+    with pytest.warns(UserWarning, match="origin ur"):
+        spanwood.stitch(tiles[::-1], grid=(1, 4))
+
+
+def test_a_very_deep_overlap_is_doubted_unless_it_was_given():
+    tiles, truth = scan((2, 2), overlap=0.85)
+    with pytest.warns(UserWarning, match="over 80%"):
+        spanwood.stitch(tiles, grid=(2, 2))
+    assert errors(spanwood.stitch(tiles, grid=(2, 2), overlap=85).positions, truth).max() < 0.25

@@ -293,3 +293,16 @@ def test_a_tile_of_another_size_is_named():
     save([*TILES[:5], TILES[5, 1:]])
     said = run("in --grid 2x3", status=1).stderr
     assert "in/t13.tif: it has 200 x 159 pixels of 16-bit grey, but in/t8.tif has 200 x 160" in said
+
+
+def test_every_channel_is_kept_when_depths_come_first():
+    stacks = [np.stack([[tile, tile // 3, tile // 5], [tile // 2] * 3]) for tile in TILES]
+    save(stacks, ome=True, photometric="minisblack", metadata={"axes": "CZYX"})
+    assert "first of each channel" in run("in --grid 2x3 -o out.tif --blend overlay").stderr
+    first, second = tifffile.imread("out.tif")
+    np.testing.assert_array_equal(second, first // 2)
+
+
+def test_a_stray_image_that_makes_up_the_count_is_named():
+    save(TILES)[-1].rename("in/z_overview.tif")
+    assert "z_overview.tif is not named as the other tiles are" in run("in --grid 2x3").stderr

@@ -68,8 +68,18 @@ pub struct Guess {
 /// Fills `count` places, in lines of `run`, from names in natural order. If there are not that many
 /// names, their numbers tell which files are missing or do not belong.
 pub fn guess(names: &[&str], count: usize, run: usize) -> Result<Guess, String> {
+    let family = natural::family(names);
+    let stray = (0..names.len()).find(|index| !family.contains(index));
     if names.len() == count {
-        return Ok(Guess { places: (0..count).map(Ok).collect(), doubts: Vec::new() });
+        // One odd name among many may be an overview that makes up for a missing tile.
+        let odd = stray.filter(|_| 2 * family.len() > count.max(4)).map(|at| {
+            format!(
+                "{} is not named as the other tiles are, but is taken as tile {}",
+                names[at],
+                at + 1
+            )
+        });
+        return Ok(Guess { places: (0..count).map(Ok).collect(), doubts: Vec::from_iter(odd) });
     }
     let refusal = || {
         format!(
@@ -78,9 +88,8 @@ pub fn guess(names: &[&str], count: usize, run: usize) -> Result<Guess, String> 
             names.len()
         )
     };
-    let family = natural::family(names);
     let mut doubts = Vec::new();
-    if let Some(stray) = (0..names.len()).find(|index| !family.contains(index)) {
+    if let Some(stray) = stray {
         let strays = names.len() - family.len();
         let others = if strays > 1 { format!(", like {} more", strays - 1) } else { String::new() };
         doubts.push(format!(

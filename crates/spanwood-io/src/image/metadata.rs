@@ -15,9 +15,9 @@ use crate::error::{Place, Result};
 pub struct Metadata {
     /// The width and height of a pixel, in micrometres.
     pub pixel_size: Option<[f64; 2]>,
-    /// An entry for each of the file's first planes that is a channel, with its name if it has one.
-    pub channels: Vec<Option<String>>,
-    /// The number of planes. Those beyond the channels are depths or times.
+    /// For each channel, its first plane, and its name if it has one.
+    pub channels: Vec<(usize, Option<String>)>,
+    /// The number of planes. The others are depths or times.
     pub planes: usize,
 }
 
@@ -28,7 +28,7 @@ impl Metadata {
     }
 
     fn parse(path: &Path) -> Result<Self, Cause> {
-        let mut metadata = Self { pixel_size: None, channels: vec![None], planes: 1 };
+        let mut metadata = Self { pixel_size: None, channels: vec![(0, None)], planes: 1 };
         let (Kind::Tiff, reader) = open(path)? else { return Ok(metadata) };
         let mut tiff = pixels::open(reader)?;
         // Metadata that cannot be understood is no reason to refuse the pixels.
@@ -42,7 +42,8 @@ impl Metadata {
         }
         if let Some(count @ 2..) = setting("channels").and_then(|count| count.parse::<usize>().ok())
         {
-            metadata.channels = vec![None; count.min(metadata.planes)];
+            metadata.channels =
+                (0..count.min(metadata.planes)).map(|plane| (plane, None)).collect();
         }
         if let Ok(document) = Document::parse(description.trim()) {
             metadata.add_ome(
@@ -87,22 +88,21 @@ impl Metadata {
         };
         // Planes that are not listed follow in the stated order, so channels may not come first.
         let order = image.attribute("DimensionOrder").unwrap_or("XYCZT");
-        let mut faster = order.chars().skip(2).take_while(|&axis| axis != 'C');
-        let channels_first =
-            faster.all(|axis| number(image, &format!("Size{axis}")).unwrap_or(1) == 1);
-        let mut channels = vec![channel_of(0).unwrap_or(0)];
+        let faster = order.chars().skip(2).take_while(|&axis| axis != 'C');
+        let sizes = faster.map(|axis| number(image, &format!("Size{axis}")).unwrap_or(1).max(1));
+        let (run, first) = (sizes.fold(1, usize::saturating_mul), channel_of(0).unwrap_or(0));
+        let mut channels = vec![(0, first)];
         for plane in 1..self.planes {
-            match channel_of(plane).or(channels_first.then(|| channels[plane - 1] + 1)) {
-                Some(next) if next < names.len() && !channels.contains(&next) => {
-                    channels.push(next)
-                }
-                _ => break,
+            let next = channel_of(plane).unwrap_or(first.saturating_add(plane / run));
+            if next < names.len() && channels.iter().all(|&(_, seen)| seen != next) {
+                channels.push((plane, next));
             }
         }
         let name = |channel: usize| {
             Some((*names.get(channel)?)?.to_owned()).filter(|name| !name.is_empty())
         };
-        self.channels = channels.into_iter().map(name).collect();
+        self.channels =
+            channels.into_iter().map(|(plane, channel)| (plane, name(channel))).collect();
         Some(())
     }
 }

@@ -14,6 +14,8 @@ pub enum Doubt {
         /// The grid that fits.
         fits: Grid,
     },
+    /// The tiles overlap by over 80%, though no overlap was given.
+    DeepOverlap,
     /// Some tiles are missing, and leave holes.
     #[non_exhaustive]
     Holes {
@@ -54,6 +56,10 @@ impl fmt::Display for Doubt {
             Self::Order { fits } => write!(
                 f,
                 "the tiles do not seem to be in the order given; they fit the grid {fits}"
+            ),
+            Self::DeepOverlap => f.write_str(
+                "the tiles overlap by over 80%, so what matched may be a scale bar or the camera's \
+                 own marks; check the order and the origin, or give the overlap",
             ),
             Self::Holes { tiles: 1, first } => write!(f, "{first} is missing, and leaves a hole"),
             Self::Holes { tiles, first } => {

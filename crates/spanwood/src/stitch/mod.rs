@@ -168,6 +168,9 @@ impl Stitcher {
                 Err(error) => Err(error.clone()),
             });
         }
+        for well in results.iter_mut().flatten().filter(|w| !is_informed && w.overlaps_deeply()) {
+            well.warnings.insert(0, Warning::Stitching(Doubt::DeepOverlap));
+        }
         if let Some(fits) = self.better_grid(&plate, &results, observer)? {
             let warning = Warning::Stitching(Doubt::Order { fits });
             results.iter_mut().flatten().for_each(|well| well.warnings.insert(0, warning.clone()));

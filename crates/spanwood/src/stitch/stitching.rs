@@ -87,16 +87,16 @@ impl Stitching {
         Ok(Self { positions, status, seams, tile_size, overlap, repeatability, device, warnings })
     }
 
-    /// Whether the order of the tiles is worth doubting. Seams of a wrong order close no loop, and
-    /// most of those of one direction match nothing.
+    /// Whether the order of the tiles is worth doubting. Seams of a wrong order close no loop, even
+    /// if they all match, as a scale bar in every tile can make them.
     pub(super) fn looks_disordered(&self) -> bool {
-        let is_sparse = |axis: usize| {
-            let runs_so = |seam: &&Seam| usize::from(seam.offset[1] > seam.offset[0]) == axis;
-            let seams = self.seams.iter().filter(runs_so);
-            3 * seams.clone().filter(|seam| seam.is_kept()).count() < 2 * seams.count()
-        };
         self.seams.iter().all(|seam| seam.status != SeamStatus::Loop)
-            && (is_sparse(0) || is_sparse(1))
+    }
+
+    /// Whether the tiles lie more nearly on top of each other than any stage is set to put them.
+    pub(super) fn overlaps_deeply(&self) -> bool {
+        self.overlap.iter().any(|&percent| percent > 80.0)
+            && self.status.contains(&TileStatus::Measured)
     }
 }
 

@@ -44,11 +44,11 @@ impl Channels {
                     "{} holds {planes} planes, of which only the first {} stitched; project a \
                      stack first to use all of it",
                     path.display(),
-                    if used == 1 { "is".to_owned() } else { format!("{used} are") }
+                    if used == 1 { "is" } else { "of each channel is" }
                 )]);
             }
             pixel_size = pixel_size.or(metadata.pixel_size);
-            for (plane, name) in metadata.channels.into_iter().enumerate() {
+            for (plane, name) in metadata.channels {
                 let name = name.unwrap_or_default();
                 all.push(Channel { name, label: label.clone(), file, plane });
             }

@@ -5,12 +5,15 @@
 
 use std::ops::Range;
 
-use spanwood_core::{Depth, Image, Sample, with_samples};
+use spanwood_core::{Depth, Image, Real, Sample, with_samples};
 
 /// Contrast below this share of the brightness is rounding, not texture.
 const FLAT: f64 = 1e-5;
 /// The deviation that rounding to whole values leaves: one over the root of 12.
 const ROUNDING: f64 = 0.29;
+
+/// A spike lies beyond its neighbours' range by this many times that range.
+const SPIKE: f32 = 2.0;
 
 /// How a band is taken from its tile.
 #[derive(Clone, Copy)]
@@ -48,7 +51,7 @@ impl Band {
             return None;
         }
         let origin = [ranges[0].start + 1, ranges[1].start + radius].map(|at| at as isize);
-        let raw = gather(image, filter, ranges);
+        let raw = without_spikes(gather(image, filter, ranges), length);
 
         let mut values = Vec::with_capacity(size[0] * size[1]);
         let (mut smooth, mut sums) = (vec![0.0; length], vec![0.0; length + 1]);
@@ -192,4 +195,26 @@ fn bin<T: Sample>(all: &[T], image: &Image, bin: usize, [x, y]: [Range<usize>; 2
         }
     }
     binned
+}
+
+/// Levels each value that stands far outside the range of its eight neighbours. Optics spread the
+/// sample's finest detail over several pixels, so it is a camera's hot or dead pixel. Those lie at
+/// the same places in every tile, and would match each other.
+fn without_spikes(raw: Vec<f32>, length: usize) -> Vec<f32> {
+    let (mut level, last) = (raw.clone(), raw.len() / length - 1);
+    for (line, level) in level.chunks_exact_mut(length).enumerate() {
+        // The outer lines have neighbours on one side only.
+        let beside = [line.abs_diff(1), last - (last - line).abs_diff(1)];
+        let [above, below, own] =
+            [beside[0], beside[1], line].map(|at| &raw[at * length..][..length]);
+        let threes = above.windows(3).zip(below.windows(3)).zip(own.windows(3));
+        for (value, ((a, b), own)) in level[1..].iter_mut().zip(threes) {
+            let around = [a[0], a[1], a[2], b[0], b[1], b[2], own[2]];
+            let low = around.into_iter().fold(own[0], Real::smaller);
+            let high = around.into_iter().fold(own[0], Real::larger);
+            let nearest = own[1].larger(low).smaller(high);
+            *value = if (own[1] - nearest).abs() > SPIKE * (high - low) { nearest } else { own[1] };
+        }
+    }
+    level
 }
