@@ -24,6 +24,7 @@ fn position_files_as_they_are_really_written() {
         "grid: (0, 0); position: (0,0, 12,5); corr: 0,5; file: \"a 1.tif\";\n\
          corr: 0,91; file: 'b.tif'; position: (-3,0,4,0)\n",
         "file,x,y\na 1.tif,0,12.5\nb.tif,-3,4\n",
+        "\"file\",\"x\",\"y\"\n\"a 1.tif\",\"0\",\"12.5\"\n\"b.tif\",\"-3\",\"4\"\n",
         "Stage positions\n\nY;note;File;X\n12,5;;\"a 1.tif\";0\n;;;\n4;good;b.tif;-3\n",
     ] {
         let list = read(text).unwrap();

@@ -19,8 +19,9 @@ pub fn read(text: &str, file: &Place) -> Option<Result<Vec<Line>>> {
             let cells = header
                 .split(char::from(separator))
                 .filter(|cell| separator != b' ' || !cell.is_empty());
-            let names: Vec<_> =
-                cells.map(|name| cell::text(name.as_bytes()).to_lowercase()).collect();
+            let names: Vec<_> = cells
+                .map(|name| cell::text(name.as_bytes()).trim_matches('"').to_lowercase())
+                .collect();
             let find =
                 |wanted: &[&str]| names.iter().position(|name| wanted.contains(&name.as_str()));
             let columns = [find(&["file", "filename", "name"])?, find(&["x"])?, find(&["y"])?];
