@@ -13,10 +13,10 @@ pub fn key(name: &str) -> (Vec<(usize, String)>, String) {
 
 /// The indices of the largest set of names that differ only in their numbers.
 pub fn family(names: &[&str]) -> Vec<usize> {
-    let mut families: BTreeMap<Vec<&str>, Vec<usize>> = BTreeMap::new();
+    let mut families: BTreeMap<Vec<String>, Vec<usize>> = BTreeMap::new();
     for (index, name) in names.iter().enumerate() {
         let skeleton = runs(name).map(|run| if is_number(run) { "" } else { run });
-        families.entry(skeleton.collect()).or_default().push(index);
+        families.entry(skeleton.map(str::to_lowercase).collect()).or_default().push(index);
     }
     families.into_values().max_by_key(Vec::len).unwrap_or_default()
 }
