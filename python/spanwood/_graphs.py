@@ -1,6 +1,5 @@
 """The engine's inner steps, as jobs of their own."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 from . import _arguments as check
 from . import _native
 from ._arrays import lend, like
+from ._warnings import warn
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -99,7 +99,7 @@ def spanning_forest(
         check.flag("maximum", maximum),
         check.text("device", device),
     )
-    _warn(messages)
+    warn(messages)
     edges, labels = (like(array, source, target, weight) for array in (edges, labels))
     return Forest(edges=edges, labels=labels, n_components=count, weight=total, device=ran)
 
@@ -126,7 +126,7 @@ def label_successors(successor: ArrayLike, *, device: str = "auto") -> Component
     (labels, count, on_cycle), ran, messages = _native.label_successors(
         lend(check.nodes("successor", successor)), check.text("device", device)
     )
-    _warn(messages)
+    warn(messages)
     labels, on_cycle = (like(array, successor) for array in (labels, on_cycle))
     return Components(labels=labels, n_components=count, on_cycle=on_cycle, device=ran)
 
@@ -157,10 +157,5 @@ def single_linkage(X: ArrayLike, *, metric: str = "euclidean", device: str = "au
     matrix, _, messages = _native.single_linkage(
         lend(check.points(X)), check.metric(metric, None), check.text("device", device)
     )
-    _warn(messages)
+    warn(messages)
     return like(matrix, X)
-
-
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=3)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import lend
+from ._warnings import warn
 
 _SEARCHES = {"auto": "auto", "brute": "tiles", "kd_tree": "tree", "ball_tree": "tree"}
 
@@ -160,8 +160,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
             self.centroids_ = fit["centroids"]
         if fit["medoids"] is not None:
             self.medoids_ = fit["medoids"]
-        for message in fit["warnings"]:
-            warnings.warn(message, stacklevel=2)
+        warn(fit["warnings"])
         return self
 
     def dbscan_clustering(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import lend
+from ._warnings import warn
 
 
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
@@ -163,8 +163,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.n_iter_ = fit["n_iter"]
         self.device_ = fit["device"]
         self._n_features_out = len(centres)
-        for message in fit["warnings"]:
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn(fit["warnings"], ConvergenceWarning)
         return self
 
     def fit_predict(

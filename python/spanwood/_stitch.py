@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _arguments as check
 from . import _native, _tiles
 from ._tiles import Path, Pixels, TileList, Tiles
+from ._warnings import warn
 
 Blend = Literal["linear", "average", "overlay"]
 Solve = Literal["least-squares", "tree"]
@@ -164,11 +164,11 @@ def stitch(
         layout = (rows, columns, *settings, check.text("origin", origin))
         if isinstance(tiles, str | os.PathLike):
             tiles, doubts = _native.find_tiles(tiles, (rows, columns), order)
-            _warn(doubts)
+            warn(doubts)
     listed = _tiles.tile_list(tiles)
     hint = None if overlap is None else check.number("overlap", overlap)
     found = _native.stitch(listed, layout, hint, _placing(solve, tolerance, device, n_jobs))
-    _warn(found["warnings"])
+    warn(found["warnings"])
     return Stitching(
         np.array(found["positions"]),
         np.array(found["status"]),
@@ -226,7 +226,7 @@ def place_tiles(
     count = check.optional_count("n_tiles", n_tiles) or (int(ends.max()) + 1 if ends.size else 0)
     placing = _placing(solve, tolerance, device, n_jobs)
     found = _native.place_tiles(count, ends, table[:, 2:4].copy(), table[:, 4].copy(), placing)
-    _warn(found["warnings"])
+    warn(found["warnings"])
     return Placement(
         np.array(found["positions"]).reshape(-1, 2),
         found["groups"].astype(np.intp),
@@ -279,8 +279,3 @@ def _placing(solve: str, tolerance: float, device: str, n_jobs: int | None) -> _
         "device": check.text("device", device),
         "threads": check.threads(n_jobs),
     }
-
-
-def _warn(messages: list[str]) -> None:
-    for message in messages:
-        warnings.warn(message, stacklevel=3)

@@ -14,7 +14,6 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 pub use self::metadata::Metadata;
-use crate::error::{Place, Result};
 
 /// Why an image cannot be read. The file is not named.
 pub(crate) type Cause = Box<dyn Error + Send + Sync>;
@@ -28,13 +27,8 @@ enum Kind {
     Jpeg,
 }
 
-/// Reads a file's first image. Transparency is dropped, and values that are neither 8-bit nor
-/// 16-bit unsigned become `f32`.
-pub fn read_image(path: &Path) -> Result<Image<'static>> {
-    decode(path, 0).map_err(|cause| Place::file(path.display()).error(cause))
-}
-
-/// Reads one plane of a file. Only a TIFF has more than one.
+/// Reads one plane of a file. Only a TIFF has more than one. Transparency is dropped, and values
+/// that are neither 8-bit nor 16-bit unsigned become `f32`.
 pub(crate) fn decode(path: &Path, plane: usize) -> Result<Image<'static>, Cause> {
     let (kind, reader) = open(path)?;
     match kind {

@@ -34,7 +34,7 @@ pub use choice::{Choice, EVERY_COLUMN};
 pub use column::{Column, Skip};
 pub use error::{Error, Place, Remark, Result};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
-pub use image::{Metadata, read_image};
+pub use image::Metadata;
 pub use mosaic::{MosaicFile, MosaicFormat, Render};
 pub use output::{Draft, Output, Outputs};
 pub use pattern::Pattern;
