@@ -186,7 +186,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""
         points, options = self._against_centres(X)
-        distances, single = _native.centre_distances(lend(points), options)
+        distances, single, warnings = _native.centre_distances(lend(points), options)
+        warn(warnings)
         distances = distances.reshape(-1, options["n_clusters"])
         return distances.astype(np.float32) if single else distances
 

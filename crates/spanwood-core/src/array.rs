@@ -106,6 +106,24 @@ impl<'a> Array<'a> {
         Array { memory: Memory::Host(bytes), ..*self }
     }
 
+    /// Some of its rows, of which there must be at least one.
+    pub fn part(&self, rows: Range<usize>) -> Self {
+        assert!(rows.start < rows.end && rows.end <= self.rows());
+        let (shape, size) = ([rows.len(), self.shape[1]], self.kind.bytes());
+        let [down, across] = [0, 1].map(|axis| (shape[axis] - 1) as isize * self.strides[axis]);
+        let origin = (down.min(0) + across.min(0)).unsigned_abs();
+        let first = self.origin.wrapping_add_signed(rows.start as isize * self.strides[0]);
+        let start = (first - origin) * size;
+        let bytes = (down.unsigned_abs() + across.unsigned_abs() + 1) * size;
+        let memory = match self.memory {
+            Memory::Host(all) => Memory::Host(&all[start..][..bytes]),
+            Memory::Card(span) => {
+                Memory::Card(CardSpan { address: span.address + start as u64, bytes, ..span })
+            }
+        };
+        Self { memory, shape, origin, ..*self }
+    }
+
     /// The runs of its memory that hold values, and the same array over those runs laid end to
     /// end. Unless most of the memory holds none, as in one column of a table, there is one run.
     pub fn packed(&self) -> (Runs, Self) {

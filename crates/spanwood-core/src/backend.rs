@@ -1,8 +1,8 @@
 //! What a backend is given, and what it gives back.
 
 use crate::{
-    Array, CHAIN, Cycles, Edge, EdgeList, Error, Forest, Metric, Observer, Outcome, Plan, Points,
-    Real, Result, Roster, Sites, Table,
+    Array, CHAIN, Cycles, Edge, EdgeList, Error, Fit, Forest, Layout, Metric, Observer, Points,
+    Real, Result, Roster, Sites, Task,
 };
 
 /// How many neighbours each site remembers between rounds.
@@ -98,21 +98,16 @@ pub trait Trees<T: Real> {
 
 /// A place to run k-means, in one precision.
 pub trait Partitions<T: Real> {
-    /// The best start's outcome, and its iterations.
-    fn kmeans(
-        &self,
-        table: &Table<T>,
-        plan: &Plan,
-        observer: Observer,
-    ) -> Result<(Outcome<T>, usize)>;
+    /// The best start.
+    fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<T>>;
 
-    /// Every row's squared distance to each centre, a row after another.
-    fn all_distances(&self, table: &Table<T>, centres: &[T]) -> Result<Vec<T>>;
+    /// Every row's squared distance to each given centre, a row after another.
+    fn all_distances(&self, task: &Task, observer: Observer) -> Result<(Vec<T>, Layout)>;
 }
 
 /// A place to compute. Its input is on the host or on its own card, and a graph's result stays on
 /// the card if any of the input was there.
-pub trait Backend: Trees<f32> + Trees<f64> {
+pub trait Backend: Trees<f32> + Trees<f64> + Partitions<f32> + Partitions<f64> {
     /// Finds the spanning forest that a stable Kruskal's would.
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest>;
 

@@ -31,7 +31,10 @@ pub use graph::{Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, c
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use key::{Edge, Key};
 pub use kind::{Element, Kind};
-pub use kmeans::{Grid, Init, Lloyd, Outcome, Plan, Table, Weights, kmeans};
+pub use kmeans::{
+    Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Table, Task, Weights, farthest, kmeans,
+    sample_rows,
+};
 pub use metric::{Metric, Unit};
 pub use points::{Coordinate, Points};
 pub use progress::{Counter, Observer, Progress, Span, Stage};

@@ -80,8 +80,13 @@ pub struct Span<'a> {
 impl<'a> Span<'a> {
     /// Announces a stage and returns the whole of it.
     pub fn begin(observer: Observer<'a>, stage: Stage) -> Result<Self> {
-        let span = Self { observer, stage, from: 0.0, to: 1.0 };
+        let span = Self::whole(observer, stage);
         span.report(0.0).map(|()| span)
+    }
+
+    /// The whole of a stage that has been announced.
+    pub fn whole(observer: Observer<'a>, stage: Stage) -> Self {
+        Self { observer, stage, from: 0.0, to: 1.0 }
     }
 
     /// The stretch between two fractions of this one.

@@ -18,11 +18,12 @@ mod tiles;
 mod tree;
 
 use label::label;
+pub use memory::reserve;
 use problem::Problem;
 pub use simd::InstructionSet;
 use spanwood_core::{
-    Array, Backend, Cycles, EdgeList, Forest, Frame, Observer, Outcome, Partitions, Plan,
-    ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Trees,
+    Array, Backend, Cycles, EdgeList, Fit, Forest, Frame, Layout, Observer, Partitions,
+    ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Task, Trees,
 };
 
 /// Sites handed to a thread at a time by passes that do little for each.
@@ -62,17 +63,17 @@ impl Trees<f64> for Cpu {
 macro_rules! partitions {
     ($($real:ty),*) => {$(
         impl Partitions<$real> for Cpu {
-            fn kmeans(
-                &self,
-                table: &Table<$real>,
-                plan: &Plan,
-                observer: Observer,
-            ) -> Result<(Outcome<$real>, usize)> {
-                spanwood_core::kmeans(&mut kmeans::Means::new(self.0, table), table, plan, observer)
+            fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<$real>> {
+                let table = Table::new(task)?;
+                let mut steps = kmeans::Means::new(self.0, &table);
+                spanwood_core::kmeans(&mut steps, table.layout, task, observer)
             }
 
-            fn all_distances(&self, table: &Table<$real>, centres: &[$real]) -> Result<Vec<$real>> {
-                kmeans::all_distances(self.0, table, centres)
+            fn all_distances(&self, task: &Task, observer: Observer) -> Result<(Vec<$real>, Layout)> {
+                let table = Table::new(task)?;
+                let centres = table.layout.adopt(task.plan.given());
+                let span = Span::begin(observer, Stage::Iterating)?;
+Ok((kmeans::all_distances(self.0, &table, &centres, span)?, table.layout))
             }
         }
     )*};

@@ -1,4 +1,4 @@
-//! The one distance, from one row to many.
+//! The one distance, from one row to many or between two.
 
 use cubecl::prelude::*;
 use spanwood_core::CHAIN;
@@ -62,7 +62,57 @@ pub fn distances<F: Float, N: Size>(
         }
         sync_cube();
         let at = team * unit;
-        let sum = (parts[at] + parts[at + 2]) + (parts[at + 1] + parts[at + 3]);
-        (sum[0] + sum[2]) + (sum[1] + sum[3])
+        total(parts[at], parts[at + 1], parts[at + 2], parts[at + 3])
     }
+}
+
+/// The squared distance between two rows of that many vectors of four. It takes one unit.
+#[cube]
+pub fn between<F: Float>(
+    these: &Array<Vector<F, Const<4>>>,
+    this: usize,
+    those: &Array<Vector<F, Const<4>>>,
+    that: usize,
+    quads: usize,
+) -> F {
+    let mut sum = F::new(0.0);
+    if quads <= CHAIN / 4 {
+        for quad in 0..quads {
+            let step = these[this * quads + quad] - those[that * quads + quad];
+            #[unroll]
+            for lane in 0..4usize {
+                sum = fma(step[lane], step[lane], sum);
+            }
+        }
+    } else {
+        let mut sums = Array::<Vector<F, Const<4>>>::new(4usize);
+        #[unroll]
+        for part in 0..4usize {
+            sums[part] = Vector::new(F::new(0.0));
+        }
+        for link in 0..(quads + 3) / 4 {
+            // The loads are unconditional, so that they overlap.
+            #[unroll]
+            for part in 0..4usize {
+                let quad = min(4 * link + part, quads - 1);
+                let step = these[this * quads + quad] - those[that * quads + quad];
+                let step = step * Vector::new(F::cast_from(4 * link + part < quads));
+                sums[part] = fma(step, step, sums[part]);
+            }
+        }
+        sum = total(sums[0], sums[1], sums[2], sums[3]);
+    }
+    sum
+}
+
+/// The sum of the chains, which come four at a time.
+#[cube]
+fn total<F: Float, N: Size>(
+    a: Vector<F, N>,
+    b: Vector<F, N>,
+    c: Vector<F, N>,
+    d: Vector<F, N>,
+) -> F {
+    let sum = (a + c) + (b + d);
+    (sum[0] + sum[2]) + (sum[1] + sum[3])
 }

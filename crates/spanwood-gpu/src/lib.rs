@@ -5,6 +5,8 @@
 // Kernels are written in the subset of Rust that CubeCL translates. Its `&&` evaluates both sides,
 // so a guard needs an `if` of its own, and it has neither `div_ceil` nor iterators.
 #![allow(clippy::collapsible_if, clippy::manual_div_ceil, clippy::needless_range_loop)]
+// A kernel takes each of its buffers as an argument.
+#![allow(clippy::too_many_arguments)]
 
 mod contract;
 mod cycles;
@@ -14,12 +16,15 @@ mod flags;
 mod forest;
 mod graph;
 mod key;
+mod kmeans;
 mod label;
+mod metric;
 mod neighbours;
 mod picks;
 mod raw;
 mod rounds;
 mod sites;
+mod sum;
 mod tiles;
 mod tree;
 
@@ -28,8 +33,8 @@ pub use device::{Api, Card, download, place};
 use device::{Client, Device};
 use sites::Sites;
 use spanwood_core::{
-    Backend, Cycles, EdgeList, Forest, Observer, ReachabilityTree, Real, Request, Result, Roster,
-    Span, Stage, Trees, stride,
+    Backend, Cycles, EdgeList, Fit, Forest, Layout, Observer, Partitions, ReachabilityTree, Real,
+    Request, Result, Roster, Span, Stage, Task, Trees, stride,
 };
 
 /// A precision that kernels can use.
@@ -40,9 +45,12 @@ impl Scalar for f64 {}
 /// An open GPU.
 pub struct Gpu {
     client: Client,
-    /// Whether the rows are turned into sites on the device. That takes f64 that rounds as the
-    /// host's does, which only CUDA promises.
-    pub prepares_sites: bool,
+    /// Whether the device prepares the rows, and takes the means of k-means. That needs f64 that
+    /// rounds as the host's does, which only CUDA promises.
+    pub trusts_f64: bool,
+    /// The most bytes of rows in a piece of k-means, and the most pieces that stay on the device.
+    /// Its memory may allow fewer.
+    pub pieces: [usize; 2],
 }
 
 /// Runs the same code on whichever runtime a GPU uses.
@@ -58,7 +66,8 @@ macro_rules! on_device {
 impl Gpu {
     /// Opens the card with this number among [`Api::cards`].
     pub fn open(api: Api, number: usize) -> Result<Self> {
-        Ok(Self { client: Client::open(api, number)?, prepares_sites: api == Api::Cuda })
+        let client = Client::open(api, number)?;
+        Ok(Self { client, trusts_f64: api == Api::Cuda, pieces: [1 << 30, usize::MAX] })
     }
 
     fn tree<F: Scalar>(
@@ -68,31 +77,44 @@ impl Gpu {
     ) -> Result<(ReachabilityTree<F>, Roster)> {
         Span::begin(observer, Stage::Preparing)?;
         // The device's thread belongs to no pool, so the host's part is done before it.
-        let prepared = (!self.prepares_sites).then(|| request.sites()).transpose()?;
+        let prepared = (!self.trusts_f64).then(|| request.sites()).transpose()?;
         on_device!(self, device => solve(device, request, prepared, observer))
     }
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-impl Trees<f32> for Gpu {
-    fn reachability_tree(
-        &self,
-        request: &Request,
-        observer: Observer,
-    ) -> Result<(ReachabilityTree<f32>, Roster)> {
-        self.tree(request, observer)
-    }
-}
+macro_rules! precisions {
+    ($($real:ty),*) => {$(
+        impl Trees<$real> for Gpu {
+            fn reachability_tree(
+                &self,
+                request: &Request,
+                observer: Observer,
+            ) -> Result<(ReachabilityTree<$real>, Roster)> {
+                self.tree(request, observer)
+            }
+        }
 
-impl Trees<f64> for Gpu {
-    fn reachability_tree(
-        &self,
-        request: &Request,
-        observer: Observer,
-    ) -> Result<(ReachabilityTree<f64>, Roster)> {
-        self.tree(request, observer)
-    }
+        impl Partitions<$real> for Gpu {
+            fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<$real>> {
+                let (source, pieces) = (kmeans::Source::new(task, self.trusts_f64)?, self.pieces);
+                on_device!(self, device => kmeans::solve(device, task, &source, pieces, observer))
+            }
+
+            fn all_distances(
+                &self,
+                task: &Task,
+                observer: Observer,
+            ) -> Result<(Vec<$real>, Layout)> {
+                let (source, pieces) = (kmeans::Source::new(task, self.trusts_f64)?, self.pieces);
+                on_device!(self, device => {
+                    kmeans::all_distances(device, task, &source, pieces, observer)
+                })
+            }
+        }
+    )*};
 }
+precisions!(f32, f64);
 
 impl Backend for Gpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {

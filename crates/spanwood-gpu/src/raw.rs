@@ -3,7 +3,7 @@
 //! It is read as 32-bit words, which every device has, so one kernel serves every type.
 
 use cubecl::prelude::*;
-use spanwood_core::{Error, Kind, Result};
+use spanwood_core::{Element, Error, Kind, Result};
 
 use crate::device::{Buffer, Device};
 
@@ -23,6 +23,18 @@ impl<'a> Imported<'a> {
             return Err(device.unavailable("an array has more than 2^32 - 1 values"));
         }
         Ok(Self { array: packed, words: device.import(array.memory, runs)? })
+    }
+
+    /// A table that a kernel has made.
+    pub fn table<E: Element>(values: Buffer<E>, columns: usize) -> Self {
+        let (shape, strides) = ([values.len() / columns, columns], [columns as isize, 1]);
+        let array = spanwood_core::Array { shape, strides, ..spanwood_core::Array::list::<E>(&[]) };
+        let words = values.len() * size_of::<E>() / 4;
+        Self { array, words: values.cast(words) }
+    }
+
+    pub fn shape(&self) -> [usize; 2] {
+        self.array.shape
     }
 
     pub fn arg<R: Runtime>(&self) -> RawLaunch<R> {

@@ -7,6 +7,7 @@ use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::flags::{Flags, Ranks, insert, no_members, rank};
 use crate::label::scramble;
+use crate::metric::scaled_length;
 use crate::raw::{Imported, Raw, bits, flaw, real};
 
 pub struct Sites<F> {
@@ -153,12 +154,7 @@ fn embed<F: Float>(raw: &Raw, cosine: u32, table: &mut Table<F>, alarm: &mut Arr
         let normalise = cosine == 1 && largest > 0.0;
         let mut length = 0.0f64.runtime();
         if normalise {
-            for column in 0..table.columns {
-                let value = real(&raw.format, &bits(raw, row, column)) / largest;
-                // The host rounds the square before it adds it, and a plain product would be fused.
-                length += fma(value, value, 0.0);
-            }
-            length = f64::sqrt(length);
+            length = scaled_length(raw, row, table.columns, largest);
         }
         let mut hash = 1u32.runtime();
         let mut embedded = F::new(0.0);

@@ -2,6 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
+use spanwood::internal::without_distances;
 use spanwood::{Error, Init, KMeans};
 
 use crate::dlpack::Borrowed;
@@ -62,7 +63,7 @@ pub fn kmeans<'py>(
     weights: Option<numpy::PyReadonlyArray1<f64>>,
     options: Options,
 ) -> PyResult<Fit<'py>> {
-    let builder = options.builder().map_err(exception)?;
+    let builder = without_distances(options.builder().map_err(exception)?);
     let (job, points) = (Job::default(), array.points()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
     let passes = options.max_iter.saturating_add(1) as f64 * options.n_init.unwrap_or(1) as f64;
@@ -71,23 +72,28 @@ pub fn kmeans<'py>(
         job.run(py, steps, || builder.fit_with(points, weights, |progress| job.report(progress)))?;
     Ok(Fit {
         centres: PyArray1::from_slice(py, found.centres()),
-        labels: PyArray1::from_slice(py, bytemuck::cast_slice(found.labels())),
         inertia: found.inertia(),
         n_iter: found.n_iter(),
         single: points.is_single_precision(),
         device: found.device().to_string(),
         warnings: found.warnings().iter().map(|w| w.to_string()).collect(),
+        labels: bytemuck::cast_vec(found.into_labels()).into_pyarray(py),
     })
 }
 
-/// Every row's distance to each centre, and whether the rows are f32.
+/// Every row's distance to each centre, whether the rows are f32, and the warnings.
 #[pyfunction]
 pub fn centre_distances<'py>(
     py: Python<'py>,
     array: Borrowed,
     options: Options,
-) -> PyResult<(Bound<'py, PyArray1<f64>>, bool)> {
+) -> PyResult<(Bound<'py, PyArray1<f64>>, bool, Vec<String>)> {
     let (builder, points) = (options.builder().map_err(exception)?, array.points()?);
-    let distances = py.detach(|| spanwood::internal::centre_distances(&builder, points));
-    Ok((distances.map_err(exception)?.into_pyarray(py), points.is_single_precision()))
+    let job = Job::default();
+    let steps = (points.rows() * points.columns()) as f64 * options.n_clusters as f64;
+    let ran = job.run(py, steps, || {
+        spanwood::internal::centre_distances(&builder, points, &|progress| job.report(progress))
+    })?;
+    let warnings = ran.warnings.iter().map(|w| w.to_string()).collect();
+    Ok((ran.result.into_pyarray(py), points.is_single_precision(), warnings))
 }

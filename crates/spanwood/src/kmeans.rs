@@ -3,17 +3,17 @@
 use std::ops::ControlFlow;
 
 use spanwood_core::{
-    Error, Init, Metric, Observer, Partitions, Plan, Points, Progress, Real, Result, Span, Stage,
-    Table, Weights,
+    Backend, Error, Fit, Init, Metric, Observer, Partitions, Plan, Points, Progress, Real, Result,
+    Span, Stage, Task, Weights,
 };
-use spanwood_cpu::Cpu;
 
+use crate::device::Ran;
 use crate::{Device, Warning, threads};
 
 /// The settings of exact k-means. They mean what they do in scikit-learn, and have its defaults.
 ///
 /// Every row goes to its truly nearest centre, the first on ties, and one seed gives one result on
-/// any number of threads.
+/// any number of threads, and on the CPU and CUDA alike.
 ///
 /// ```
 /// use spanwood::{Init, KMeans, Points};
@@ -41,7 +41,15 @@ impl KMeans {
     pub fn new(n_clusters: usize) -> Self {
         let init = Init::default();
         Self {
-            plan: Plan { clusters: n_clusters, init, starts: 1, max_iter: 300, tol: 1e-4, seed: 0 },
+            plan: Plan {
+                clusters: n_clusters,
+                init,
+                starts: 1,
+                max_iter: 300,
+                tol: 1e-4,
+                seed: 0,
+                distances: true,
+            },
             n_init: None,
             metric: Metric::Euclidean,
             device: Device::Auto,
@@ -88,7 +96,7 @@ impl KMeans {
         self
     }
 
-    /// Where to run. k-means runs only on the CPU, which [`Device::Auto`], the default, chooses.
+    /// Where to run. [`Device::Auto`] by default.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
@@ -132,89 +140,47 @@ impl KMeans {
     ) -> Result<Partition> {
         self.validate(points)?;
         let starts = self.n_init.unwrap_or(if self.plan.init == Init::Random { 10 } else { 1 });
-        let (plan, weights) =
-            (Plan { starts, ..self.plan.clone() }, Weights::new(weights, points.rows())?);
+        let plan = &Plan { starts, ..self.plan.clone() };
+        let weights = Weights::new(weights, points.rows())?;
         Span::begin(observer, Stage::Preparing)?;
-        self.in_precision(points, |points, single| match single {
-            true => self.solve::<f32>(points, weights, &plan, observer),
-            false => self.solve::<f64>(points, weights, &plan, observer),
-        })
+        let task = Task { points, weights, metric: self.metric, plan };
+        let ran = self.in_precision(&task, seconds(&task), |backend, task, single| {
+            Ok(match single {
+                true => Partition::new::<f32>(backend.kmeans(task, observer)?, task),
+                false => Partition::new::<f64>(backend.kmeans(task, observer)?, task),
+            })
+        })?;
+        let warnings = [ran.warnings, ran.result.warnings].concat();
+        Ok(Partition { device: ran.device, warnings, ..ran.result })
     }
 
     /// Runs a job on the points in their own precision. That is f64 instead if f32 cannot square
     /// both their largest difference and their usual ones, or cannot hold centres that are to stay.
     fn in_precision<R: Send>(
         &self,
-        points: Points,
-        job: impl Fn(Points, bool) -> Result<R> + Sync,
-    ) -> Result<R> {
+        task: &Task,
+        seconds: f64,
+        job: impl Fn(&dyn Backend, &Task, bool) -> Result<R> + Sync,
+    ) -> Result<Ran<R>> {
         let holds = |&value: &f64| match self.plan.max_iter {
             0 => f64::from(value as f32) == value,
             _ => (value as f32).is_finite(),
         };
-        let single = points.is_single_precision() && self.given().iter().all(holds);
-        let device = match self.device.or_environment()? {
-            Device::Auto | Device::Cpu => Device::Cpu,
-            gpu => return Err(Error::unavailable(gpu, "k-means runs only on the CPU")),
-        };
-        let ran = threads::run(self.threads, || {
-            device.run(&[points.array()], 0.0, |_, arrays| {
-                let points = Points::from_array(arrays[0])?;
-                match job(points, single) {
-                    Err(Error::HugeValue { .. }) if single => job(points, false),
+        let single = task.points.is_single_precision() && self.plan.given().iter().all(holds);
+        threads::run(self.threads, || {
+            self.device.run(&[task.points.array()], seconds, |backend, arrays| {
+                let task = &Task { points: Points::from_array(arrays[0])?, ..*task };
+                match job(backend, task, single) {
+                    Err(Error::HugeValue { .. }) if single => job(backend, task, false),
                     result => result,
                 }
             })
-        });
-        Ok(ran?.result)
-    }
-
-    fn solve<T: Real>(
-        &self,
-        points: Points,
-        weights: Weights,
-        plan: &Plan,
-        observer: Observer,
-    ) -> Result<Partition>
-    where
-        Cpu: Partitions<T>,
-    {
-        let table = Table::<T>::new(points, weights, self.metric, self.given())?;
-        let (outcome, iterations) = Cpu::default().kmeans(&table, plan, observer)?;
-        let mut used = vec![false; plan.clusters];
-        outcome.labels.iter().for_each(|&label| used[label as usize] = true);
-        let found = used.into_iter().filter(|&used| used).count();
-        let short = found < plan.clusters && plan.max_iter > 0;
-        let (centres, inertia, unit) =
-            (table.restore(&outcome.centres), table.inertia(outcome.inertia), table.unit);
-        drop(table);
-        Ok(Partition {
-            centres,
-            inertia,
-            distances: outcome
-                .distances
-                .iter()
-                .map(|squared| unit.distance(squared.to_f64()))
-                .collect(),
-            labels: outcome.labels,
-            iterations,
-            device: Device::Cpu,
-            warnings: Vec::from_iter(
-                short.then_some(Warning::FewerClusters { found, asked: plan.clusters }),
-            ),
         })
-    }
-
-    fn given(&self) -> &[f64] {
-        match &self.plan.init {
-            Init::Centres(centres) => centres,
-            _ => &[],
-        }
     }
 
     fn validate(&self, points: Points) -> Result<()> {
         let Plan { clusters, max_iter, tol, .. } = self.plan;
-        let (rows, columns, given) = (points.rows(), points.columns(), self.given());
+        let (rows, columns, given) = (points.rows(), points.columns(), self.plan.given());
         Error::unless_at_least("n_clusters", clusters, 1)?;
         Error::unless_at_least("n_init", self.n_init.unwrap_or(1), 1)?;
         Error::unless_at_least("tol", tol, 0.0)?;
@@ -241,21 +207,49 @@ impl KMeans {
     }
 }
 
+/// About how long one CPU thread would take. Bounds make late iterations cheap.
+fn seconds(task: &Task) -> f64 {
+    let Plan { clusters, ref init, starts, max_iter, .. } = *task.plan;
+    let (rows, columns) = (task.points.rows() as f64, task.points.columns() as f64);
+    let pass = rows * (columns + 8.0) * (clusters as f64 + 100.0) * 2e-11;
+    let (seeding, starts) = match init {
+        Init::KMeansPlusPlus => (40, starts),
+        Init::Random => (0, starts),
+        _ => (0, 1),
+    };
+    pass * (seeding + max_iter.min(50) + 1) as f64 * starts as f64
+}
+
+/// The same settings, for a caller that will not ask for [`Partition::distances`].
+pub fn without_distances(mut settings: KMeans) -> KMeans {
+    settings.plan.distances = false;
+    settings
+}
+
 /// Every row's distance to each of the given centres of some settings, a row after another.
-pub fn centre_distances(settings: &KMeans, points: Points) -> Result<Vec<f64>> {
-    fn solve<T: Real>(settings: &KMeans, points: Points) -> Result<Vec<f64>>
-    where
-        Cpu: Partitions<T>,
-    {
-        let (weights, given) = (Weights::new(None, points.rows())?, settings.given());
-        let table = Table::<T>::new(points, weights, settings.metric, given)?;
-        let squares = Cpu::default().all_distances(&table, &table.adopt(given))?;
-        Ok(squares.into_iter().map(|squared| table.unit.distance(squared.to_f64())).collect())
+pub fn centre_distances(
+    settings: &KMeans,
+    points: Points,
+    observer: Observer,
+) -> Result<Ran<Vec<f64>>> {
+    fn solve<T: Real>(
+        backend: &dyn Partitions<T>,
+        task: &Task,
+        observer: Observer,
+    ) -> Result<Vec<f64>> {
+        let pairs = task.points.rows().saturating_mul(task.plan.clusters);
+        let bytes = pairs.saturating_mul(size_of::<T>() + size_of::<f64>());
+        spanwood_cpu::reserve(bytes, format_args!("{pairs} distances"))?;
+        let (squares, layout) = backend.all_distances(task, observer)?;
+        Ok(squares.into_iter().map(|squared| layout.unit.distance(squared.to_f64())).collect())
     }
     settings.validate(points)?;
-    settings.in_precision(points, |points, single| match single {
-        true => solve::<f32>(settings, points),
-        false => solve::<f64>(settings, points),
+    let weights = Weights::new(None, points.rows())?;
+    let task = Task { points, weights, metric: settings.metric, plan: &settings.plan };
+    let steps = (points.rows() * points.columns()) as f64 * settings.plan.clusters as f64;
+    settings.in_precision(&task, steps * 1e-10, |backend, task, single| match single {
+        true => solve::<f32>(backend, task, observer),
+        false => solve::<f64>(backend, task, observer),
     })
 }
 
@@ -272,6 +266,30 @@ pub struct Partition {
 }
 
 impl Partition {
+    /// A backend's result in the caller's units, as if the CPU had found it.
+    fn new<T: Real>(Fit { outcome, iterations, layout }: Fit<T>, task: &Task) -> Self {
+        let (asked, mut found) = (task.plan.clusters, 0);
+        let mut used = vec![false; asked];
+        let all_used = outcome.labels.iter().any(|&label| {
+            found += usize::from(!std::mem::replace(&mut used[label as usize], true));
+            found == asked
+        });
+        let short = !all_used && task.plan.max_iter > 0;
+        let wanted = if task.plan.distances { &outcome.distances[..] } else { &[] };
+        Self {
+            centres: layout.restore(&outcome.centres),
+            inertia: layout.inertia(outcome.inertia, task.weights),
+            distances: wanted
+                .iter()
+                .map(|squared| layout.unit.distance(squared.to_f64()))
+                .collect(),
+            labels: outcome.labels,
+            iterations,
+            device: Device::Cpu,
+            warnings: Vec::from_iter(short.then_some(Warning::FewerClusters { found, asked })),
+        }
+    }
+
     /// The centres, one after another.
     pub fn centres(&self) -> &[f64] {
         &self.centres
@@ -280,6 +298,11 @@ impl Partition {
     /// Each row's nearest centre, the first on ties.
     pub fn labels(&self) -> &[u32] {
         &self.labels
+    }
+
+    /// The labels, without a copy.
+    pub fn into_labels(self) -> Vec<u32> {
+        self.labels
     }
 
     /// Each row's distance to its centre.

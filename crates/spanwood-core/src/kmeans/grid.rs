@@ -16,17 +16,17 @@ const ROUNDER: f64 = (3u64 << 51) as f64;
 const MAX_WORDS: usize = 8;
 
 /// How to hold the sums of a table's columns, and then of its weights, as integers.
+#[derive(Clone)]
 pub struct Grid {
     /// For each sum, two factors that bring every term below 1.
-    factors: Vec<[f64; 2]>,
+    pub factors: Vec<[f64; 2]>,
     /// The words of each sum: enough for every digit of every term.
-    words: usize,
+    pub words: usize,
 }
 
 impl Grid {
     /// The grid for these rows, with their weights or without.
     pub fn new<T: Real>(table: &Table<T>) -> Self {
-        // The least magnitude that is not zero, and the greatest: of each column, then of weights.
         let empty = || vec![[f64::MAX, 0.0]; table.stride + 1];
         let widen = |[least, most]: &mut [f64; 2], size: f64| {
             (*least, *most) =
@@ -42,11 +42,16 @@ impl Grid {
         let ranges = ranges.reduce(empty, |a, b| {
             a.iter().zip(b).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect()
         });
+        Self::spanning::<T>(&ranges)
+    }
 
+    /// The grid for the least magnitude that is not zero, and the greatest, of each column and then
+    /// of the weights. Of a column only their exponents matter.
+    pub fn spanning<T: Real>(ranges: &[[f64; 2]]) -> Self {
         let span = |&[least, most]: &[f64; 2]| {
             if most > 0.0 { exponent(most) - exponent(least) } else { 0 }
         };
-        let weights = ranges[table.stride];
+        let weights = ranges[ranges.len() - 1];
         let digits = if size_of::<T>() == 4 && weights == [1.0; 2] { 24 } else { 53 };
         let bits = ranges.iter().map(span).max().unwrap_or(0) + span(&weights) + digits + 2;
         let top = |&[_, most]: &[f64; 2]| factors(-exponent(most.max(f64::MIN_POSITIVE)) - 2);
@@ -76,6 +81,11 @@ impl Grid {
                 rest -= rounded - ROUNDER;
             }
         }
+    }
+
+    /// One cluster's sums, given each word of each of them.
+    pub fn assemble(&self, word: impl Fn(usize, usize) -> i64) -> Vec<i64> {
+        (0..self.size()).map(|at| word(at / self.words, at % self.words)).collect()
     }
 
     /// Whether a cluster has no weight.

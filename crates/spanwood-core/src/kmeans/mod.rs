@@ -1,12 +1,20 @@
 //! k-means: the starts, and Lloyd's loop over steps that a backend takes.
 
 mod grid;
+mod layout;
+mod random;
 mod table;
+mod weights;
+
+use std::cmp::Reverse;
 
 pub use grid::Grid;
-pub use table::{Table, Weights};
+pub use layout::{Layout, sample_rows};
+use random::{Random, random_rows};
+pub use table::Table;
+pub use weights::Weights;
 
-use crate::{Observer, Real, Result, Span, Stage};
+use crate::{Metric, Observer, Points, Real, Result, Span, Stage};
 
 /// Where k-means starts.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -36,6 +44,36 @@ pub struct Plan {
     pub tol: f64,
     /// What every random choice is made from.
     pub seed: u64,
+    /// Whether each row's distance is wanted.
+    pub distances: bool,
+}
+
+impl Plan {
+    /// The centres to start from, if they are given.
+    pub fn given(&self) -> &[f64] {
+        match &self.init {
+            Init::Centres(centres) => centres,
+            _ => &[],
+        }
+    }
+
+    /// The candidates in each step of greedy k-means++ but the first.
+    pub fn trials(&self) -> usize {
+        2 + (self.clusters as f64).ln() as usize
+    }
+}
+
+/// The input of k-means.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    /// The rows.
+    pub points: Points<'a>,
+    /// Their weights.
+    pub weights: Weights<'a>,
+    /// Their distance.
+    pub metric: Metric,
+    /// What to do with them.
+    pub plan: &'a Plan,
 }
 
 /// Centres and the rows nearest to each, in a [`Table`]'s units.
@@ -44,16 +82,29 @@ pub struct Outcome<T> {
     pub centres: Vec<T>,
     /// Each row's nearest centre, the first on ties.
     pub labels: Vec<u32>,
-    /// Each row's squared distance to it.
+    /// Each row's squared distance to it. This may be empty unless the plan wants them.
     pub distances: Vec<T>,
     /// Their exact weighted sum, rounded once.
     pub inertia: f64,
 }
 
+/// The start that was kept.
+pub struct Fit<T> {
+    /// Where it ended.
+    pub outcome: Outcome<T>,
+    /// How long it took.
+    pub iterations: usize,
+    /// How to read the outcome.
+    pub layout: Layout,
+}
+
 /// The steps of k-means, on rows that the backend holds.
 pub trait Lloyd<T> {
+    /// A copy of some rows.
+    fn take(&self, rows: &[u32]) -> Result<Vec<T>>;
+
     /// The mean of the columns' variances, without weights.
-    fn variance(&self) -> Result<f64>;
+    fn variance(&self, span: Span) -> Result<f64>;
 
     /// Chooses rows by greedy k-means++. Each step draws a candidate for each of `draws(step)`.
     fn spread_out(
@@ -69,40 +120,40 @@ pub trait Lloyd<T> {
     /// Gives each row its nearest centre. Returns whether any changed.
     fn assign(&mut self, span: Span) -> Result<bool>;
 
-    /// Gives each cluster that has no weight one of the rows that are farthest from their centres.
+    /// Gives each cluster that has no weight one of the [`farthest`] rows.
     /// Returns whether it moved any.
-    fn reseed(&mut self) -> Result<bool>;
+    fn reseed(&mut self, span: Span) -> Result<bool>;
 
     /// Moves each centre to its rows' mean. Returns the sum of the squared moves.
     fn update(&mut self) -> Result<f64>;
 
     /// The present centres and labels.
-    fn outcome(&self) -> Result<Outcome<T>>;
+    fn outcome(&self, span: Span) -> Result<Outcome<T>>;
 }
 
-/// The best start's outcome, and how many iterations it took. They are counted, and end, as in
-/// scikit-learn.
+/// The best of a task's starts. Their iterations are counted, and end, as in scikit-learn.
 pub fn kmeans<T: Real>(
     steps: &mut impl Lloyd<T>,
-    table: &Table<T>,
-    plan: &Plan,
+    layout: Layout,
+    task: &Task,
     observer: Observer,
-) -> Result<(Outcome<T>, usize)> {
+) -> Result<Fit<T>> {
+    let plan = task.plan;
+    let prepared = Span::whole(observer, Stage::Preparing).part(1.0, 1.0);
     let settles = plan.tol > 0.0 && plan.max_iter > 1;
-    let tolerance = if settles { plan.tol * steps.variance()? } else { 0.0 };
+    let tolerance = if settles { plan.tol * steps.variance(prepared)? } else { 0.0 };
     let mut run = |start: usize| {
         let random = Random(plan.seed).branch(start);
         let span = Span::begin(observer, Stage::Seeding)?;
         steps.restart(match &plan.init {
-            Init::Centres(centres) => table.adopt(centres),
-            Init::Random => table.take(&random_rows(table, plan.clusters, random)),
+            Init::Centres(centres) => layout.adopt(centres),
+            Init::Random => steps.take(&random_rows(task, random))?,
             Init::KMeansPlusPlus => {
-                let trials = 2 + (plan.clusters as f64).ln() as usize;
                 let draws = |step| {
-                    let trials = 0..if step == 0 { 1 } else { trials };
+                    let trials = 0..if step == 0 { 1 } else { plan.trials() };
                     trials.map(|trial| random.branch(step).branch(trial).0).collect()
                 };
-                table.take(&steps.spread_out(plan.clusters, draws, span)?)
+                steps.take(&steps.spread_out(plan.clusters, draws, span)?)?
             }
         })?;
 
@@ -111,7 +162,7 @@ pub fn kmeans<T: Real>(
         let (mut changed, mut iterations) = (steps.assign(share(0))?, 0);
         while iterations < plan.max_iter {
             iterations += 1;
-            if !(steps.reseed()? || changed) {
+            if !(steps.reseed(share(iterations).part(0.0, 0.0))? || changed) {
                 break;
             }
             let moved = steps.update()?;
@@ -120,41 +171,30 @@ pub fn kmeans<T: Real>(
                 break;
             }
         }
-        Ok((steps.outcome()?, iterations))
+        Ok(Fit { outcome: steps.outcome(span.part(1.0, 1.0))?, iterations, layout })
     };
     let mut best = run(0)?;
     let starts = if matches!(plan.init, Init::Centres(_)) { 1 } else { plan.starts };
     for start in 1..starts {
         let other = run(start)?;
-        if other.0.inertia < best.0.inertia {
+        if other.outcome.inertia < best.outcome.inertia {
             best = other;
         }
     }
     Ok(best)
 }
 
-/// A counter-based generator: a number depends only on the path of branches that leads to it.
-#[derive(Clone, Copy)]
-struct Random(u64);
-
-impl Random {
-    /// SplitMix64's output at this position.
-    fn branch(self, number: usize) -> Self {
-        let z = self.0.wrapping_add((number as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-        let z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        Self(z ^ z >> 31)
+/// Up to that many rows with weight, farthest from their centres first. None is at its centre.
+pub fn farthest<T: Real>(distances: &[T], weights: Weights, count: usize) -> Vec<u32> {
+    let rows = distances.iter().zip(0..);
+    let mut far: Vec<_> = rows
+        .filter(|&(&distance, row)| distance > T::ZERO && weights.of(row as usize) > 0.0)
+        .map(|(distance, row)| (Reverse(distance.to_f64().to_bits()), row))
+        .collect();
+    if far.len() > count {
+        far.select_nth_unstable(count);
+        far.truncate(count);
     }
-}
-
-/// The rows that arrive first, if each waits an exponential time at the rate of its weight.
-fn random_rows<T: Real>(table: &Table<T>, count: usize, random: Random) -> Vec<u32> {
-    let arrival = |row: usize| {
-        let uniform = ((random.branch(row).0 >> 12) as f64 + 0.5) / (1u64 << 52) as f64;
-        ((-uniform.ln() / table.weights.of(row)).to_bits(), row as u32)
-    };
-    let mut arrivals: Vec<(u64, u32)> = (0..table.rows()).map(arrival).collect();
-    arrivals.select_nth_unstable(count - 1);
-    arrivals[..count].sort_unstable();
-    arrivals[..count].iter().map(|&(_, row)| row).collect()
+    far.sort_unstable();
+    far.into_iter().map(|(_, row)| row).collect()
 }

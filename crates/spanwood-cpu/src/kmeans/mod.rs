@@ -4,10 +4,8 @@ mod assign;
 mod groups;
 mod seed;
 
-use std::cmp::Reverse;
-
 use rayon::prelude::*;
-use spanwood_core::{Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table};
+use spanwood_core::{Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table, farthest};
 
 use self::assign::{Assign, Bounds};
 use self::groups::Groups;
@@ -66,14 +64,18 @@ pub fn all_distances<T: Scalar>(
     instructions: InstructionSet,
     table: &Table<T>,
     centres: &[T],
+    span: Span,
 ) -> Result<Vec<T>> {
     let centres: Vec<&[T]> = centres.chunks(table.stride).collect();
     let (pairs, each) = (table.rows() * centres.len(), centres.len());
-    crate::memory::reserve(
-        pairs.saturating_mul(size_of::<T>() + size_of::<f64>()),
-        format_args!("{pairs} distances"),
-    )?;
-    Ok(measure(instructions, pairs, |at| [table.row(at / each), centres[at % each]]))
+    let (mut distances, counter) = (bytemuck::zeroed_vec(pairs), span.counter(pairs));
+    let pieces = distances.par_chunks_mut(PIECE * each).enumerate();
+    pieces.try_for_each(|(piece, distances)| {
+        let pair = |at: usize| [table.row(piece * PIECE + at / each), centres[at % each]];
+        instructions.run(Measure(distances, pair));
+        counter.advance(distances.len())
+    })?;
+    Ok(distances)
 }
 
 /// The exact sum of some numbers, rounded once.
@@ -142,7 +144,11 @@ impl<'a, T: Scalar> Means<'a, T> {
 }
 
 impl<T: Scalar> Lloyd<T> for Means<'_, T> {
-    fn variance(&self) -> Result<f64> {
+    fn take(&self, rows: &[u32]) -> Result<Vec<T>> {
+        Ok(self.table.take(rows))
+    }
+
+    fn variance(&self, _: Span) -> Result<f64> {
         let (table, grid) = (self.table, self.grid());
         let zero = || vec![0; grid.size()];
         let sums =
@@ -154,7 +160,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         let mean: Vec<T> = grid.mean(&sums).into_iter().map(T::from_f64).collect();
         let squares = measure(self.instructions, table.rows(), |row| [table.row(row), &mean]);
         Ok(exact_sum(table.rows(), |row| squares[row].to_f64())
-            / (table.rows() * table.columns()) as f64)
+            / (table.rows() * table.layout.columns) as f64)
     }
 
     fn spread_out(
@@ -184,7 +190,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         changed
     }
 
-    fn reseed(&mut self) -> Result<bool> {
+    fn reseed(&mut self, _: Span) -> Result<bool> {
         self.count();
         let clusters = self.sums.chunks(self.grid().size()).zip(0..);
         let empty: Vec<u32> =
@@ -192,17 +198,9 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         if empty.is_empty() {
             return Ok(false);
         }
-        let mut far: Vec<_> = (self.distances().into_iter().enumerate())
-            .filter(|&(row, distance)| distance > T::ZERO && self.table.weights.of(row) > 0.0)
-            .map(|(row, distance)| (Reverse(distance.to_f64().to_bits()), row))
-            .collect();
-        if far.len() > empty.len() {
-            far.select_nth_unstable(empty.len());
-            far.truncate(empty.len());
-        }
-        far.sort_unstable();
-        for (&(_, row), cluster) in far.iter().zip(empty) {
-            self.bounds[row] = Bounds::unknown(cluster);
+        let far = farthest(&self.distances(), self.table.weights, empty.len());
+        for (&row, cluster) in far.iter().zip(empty) {
+            self.bounds[row as usize] = Bounds::unknown(cluster);
         }
         self.count();
         Ok(!far.is_empty())
@@ -213,7 +211,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         let each = centres.par_chunks_mut(stride).zip(self.sums.par_chunks(grid.size()));
         each.with_min_len(16).filter(|(_, sums)| !grid.is_empty(sums)).for_each(
             |(centre, sums)| {
-                self.table.centre_at(&mut grid.mean(sums), centre);
+                self.table.layout.centre_at(&mut grid.mean(sums), centre);
             },
         );
         let pair = |at: usize| [self.centre(at as u32), &centres[at * stride..][..stride]];
@@ -222,7 +220,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         Ok(self.moves.iter().map(|squared| squared.to_f64()).sum())
     }
 
-    fn outcome(&self) -> Result<Outcome<T>> {
+    fn outcome(&self, _: Span) -> Result<Outcome<T>> {
         let (distances, weights) = (self.distances(), self.table.weights);
         Ok(Outcome {
             centres: self.centres.clone(),

@@ -74,8 +74,12 @@ impl<R: Runtime> Device<R> {
 
     pub fn filled<E: Numeric + CubeElement>(&self, len: usize, value: E) -> Result<Buffer<E>> {
         let buffer = self.empty(len)?;
-        fill::launch::<E, R>(&self.client, spread(len), CUBE, buffer.arg(), value);
+        self.fill(&buffer, value);
         Ok(buffer)
+    }
+
+    pub fn fill<E: Numeric + CubeElement>(&self, buffer: &Buffer<E>, value: E) {
+        fill::launch::<E, R>(&self.client, spread(buffer.len), CUBE, buffer.arg(), value);
     }
 
     /// The numbers from 0.

@@ -162,19 +162,24 @@ impl<R: Runtime> Device<R> {
 
     /// Fails if the card is known to have too little memory free for buffers of that many bytes.
     pub fn reserve(&self, bytes: u64) -> Result<()> {
-        let Some(cuda) = &self.cuda else { return Ok(()) };
+        self.fits("the job", bytes, self.room(bytes / 2)?)
+    }
+
+    /// The bytes that buffers can have beside the working space, if none is larger than `largest`.
+    /// Only CUDA tells.
+    pub fn room(&self, largest: u64) -> Result<u64> {
+        let Some(cuda) = &self.cuda else { return Ok(u64::MAX) };
         let pool = self.client.memory_usage().map_err(|e| self.failed(e))?;
         let spare = pool.bytes_reserved.saturating_sub(pool.bytes_in_use);
         // CubeCL cuts buffers from pages. Each size of page is a quarter of the last, and serves
         // buffers up to an eighth as large. One page of each size in use may be nearly empty.
         let scratch = self.scratch_bytes() as u64;
-        let largest = scratch.max(bytes / 2);
         let mut page = self.client.properties().memory.max_page_size;
         let mut served = page;
-        while largest <= served / 8 {
+        while largest.max(scratch) <= served / 8 {
             (page, served) = (page / 4, served / 8);
         }
-        self.fits("the job", bytes + 2 * scratch + page + page / 3, spare + cuda.free_bytes()?)
+        Ok((spare + cuda.free_bytes()?).saturating_sub(2 * scratch + page + page / 3))
     }
 
     /// How large a buffer that is only a working space may be.
@@ -195,7 +200,8 @@ impl<R: Runtime> Device<R> {
         Error::unavailable(&self.name, reason)
     }
 
-    fn fits(&self, what: &str, needed: u64, available: u64) -> Result<()> {
+    /// Fails if more bytes are needed than are available.
+    pub fn fits(&self, what: &str, needed: u64, available: u64) -> Result<()> {
         if needed <= available {
             return Ok(());
         }

@@ -27,7 +27,7 @@ impl<R: Runtime> Device<R> {
         let memory = match memory {
             Memory::Host(bytes) if runs.count > 1 => {
                 packed =
-                    bytes.chunks(runs.pitch).flat_map(|run| &run[..runs.bytes]).copied().collect();
+                    Vec::from_iter(bytes.chunks(runs.pitch).map(|run| &run[..runs.bytes])).concat();
                 Memory::Host(&packed)
             }
             _ => memory,

@@ -1,6 +1,5 @@
 //! Borůvka's rounds over a list of edges.
 
-mod sum;
 mod working;
 
 use cubecl::prelude::*;
@@ -56,7 +55,7 @@ pub fn solve<R: Runtime>(
         return Err(device.failed("the rounds lost track of their components"));
     }
     let weight = match list.weights {
-        Some(weights) => sum::total(device, weights.kind, &keys, flip, &chosen)?,
+        Some(weights) => crate::sum::total(device, weights.kind, &keys, flip, &chosen)?,
         None => Total::Integer(chosen.len() as i128),
     };
     let keep = list.ends.iter().chain(&list.weights).any(|array| array.card().is_some());

@@ -20,9 +20,9 @@ pub const TILE: usize = 128;
 /// A gate that lets every site through.
 pub const OPEN: f32 = 1e12;
 /// Framed coordinates are clamped to this, which f16 can hold.
-const RANGE: f32 = 32768.0;
+pub const RANGE: f32 = 32768.0;
 /// The half-norm of a row that only pads a tile. Not even an open gate lets it through.
-const PADDING: f32 = 1e30;
+pub const PADDING: f32 = 1e30;
 
 /// What the filter needs beside the framed rows, and where it writes.
 #[derive(CubeType, CubeLaunch)]
@@ -126,15 +126,37 @@ pub fn passes(sum: f32, query: &Side, site: &Side) -> bool {
 /// The relative error allowed for any sum over a row: a tensor core can lose 2.2 ε a column,
 /// a half-norm 0.5 ε, and the one distance less than 0.1 ε.
 #[cube]
-fn allowance(width: usize) -> f32 {
+pub fn allowance(width: usize) -> f32 {
     f32::cast_from(width + 64) * (3.0 * f32::EPSILON)
 }
 
 /// The gate of a site that has no use for anything beyond a squared distance.
 #[cube]
 pub fn gate<F: Float>(filter: &Filter, site: usize, limit: F, scale: F) -> f32 {
-    let framed = f32::cast_from(min(limit * scale * scale, F::new(OPEN * OPEN)));
-    (f32::sqrt(framed) + filter.terms[2 * site]) * (1.0 + allowance(filter.width))
+    (framed_distance::<F>(limit, scale) + filter.terms[2 * site]) * (1.0 + allowance(filter.width))
+}
+
+/// The root of a squared distance, in the frame's units.
+#[cube]
+pub fn framed_distance<F: Float>(squared: F, scale: F) -> f32 {
+    f32::sqrt(f32::cast_from(min(squared * scale * scale, F::new(OPEN * OPEN))))
+}
+
+#[cube]
+pub fn framed_value<F: Float>(value: F, centre: F, scale: F) -> f32 {
+    f32::cast_from(min(max((value - centre) * scale, F::new(-RANGE)), F::new(RANGE)))
+}
+
+/// How far rounding moved a row, given the sums of the squares of its stored values and its errors.
+#[cube]
+pub fn rounding(norm: f32, moved: f32, width: usize) -> f32 {
+    // Framing itself rounds twice in f32, and the constant is far above anything that underflows.
+    (f32::sqrt(moved) + f32::sqrt(norm) * (2.0 * f32::EPSILON) + 1e-15) * (1.0 + allowance(width))
+}
+
+#[cube]
+pub fn half_norm(norm: f32, width: usize) -> f32 {
+    0.5 * (1.0 - allowance(width)) * norm
 }
 
 /// Frames and rounds each row, padding it to `width` and the rows to whole tiles.
@@ -158,8 +180,7 @@ pub fn frame<F: Float + CubeElement, Stored: Float>(
     for column in 0..width {
         let mut value = 0.0f32.runtime();
         if real && column < stride {
-            let offset = (coordinates[site * stride + column] - centre[column]) * scale;
-            value = f32::cast_from(min(max(offset, F::new(-RANGE)), F::new(RANGE)));
+            value = framed_value::<F>(coordinates[site * stride + column], centre[column], scale);
         }
         let stored = Stored::cast_from(value);
         let rounded = f32::cast_from(stored);
@@ -167,8 +188,6 @@ pub fn frame<F: Float + CubeElement, Stored: Float>(
         norm += rounded * rounded;
         moved += (value - rounded) * (value - rounded);
     }
-    // Framing itself rounds twice in f32, and the constant is far above anything that underflows.
-    let rounding = f32::sqrt(moved) + f32::sqrt(norm) * (2.0 * f32::EPSILON) + 1e-15;
-    terms[2 * site] = rounding * (1.0 + allowance(width));
-    terms[2 * site + 1] = select(real, 0.5 * (1.0 - allowance(width)) * norm, PADDING);
+    terms[2 * site] = rounding(norm, moved, width);
+    terms[2 * site + 1] = select(real, half_norm(norm, width), PADDING);
 }

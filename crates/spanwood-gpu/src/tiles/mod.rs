@@ -5,10 +5,10 @@
 //! query's gate narrows. The sites are in pseudo-random order and each stretch is three times all
 //! before it, so about three times the heap's size get through each.
 
-mod filter;
+pub mod filter;
 mod plain;
 mod pool;
-mod tensor;
+pub mod tensor;
 mod verify;
 
 use cubecl::prelude::*;

@@ -12,7 +12,7 @@ use crate::engines::{gpu, open_gpu, solve};
 
 fn preparing_gpu() -> Gpu {
     let mut card = open_gpu();
-    card.prepares_sites = true;
+    card.trusts_f64 = true;
     card
 }
 

@@ -1,4 +1,4 @@
-//! The exact sum of some edges' weights. It mirrors [`spanwood_core::Sum`].
+//! The exact sum of some numbers, such as edges' weights. It mirrors [`spanwood_core::Sum`].
 
 use cubecl::prelude::*;
 use spanwood_core::{Kind, PLACES, Result, Sum, Total};
@@ -9,18 +9,29 @@ use crate::raw::{Format, SIGN, Wide, format, is_negative, magnitude};
 /// A word holds the sum of this many 16-bit digits. So that many cubes take that many terms each.
 const TERMS: usize = 1 << 16;
 
+/// The sum of the values at some positions, whose keys are stored with `flip` applied.
 pub fn total<R: Runtime>(
     device: &Device<R>,
     kind: Kind,
     keys: &Buffer<u32>,
     flip: u32,
-    edges: &Buffer<u32>,
+    positions: &Buffer<u32>,
 ) -> Result<Total> {
-    let run = edges.len().div_ceil(TERMS * UNITS).max(16);
+    let run = positions.len().div_ceil(TERMS * UNITS).max(16);
     let (count, halves) =
-        (cubes(edges.len().div_ceil(run * UNITS)), device.filled(4 * PLACES, 0u32)?);
-    let (keys, edges) = (keys.arg(), edges.arg());
-    add::launch(&device.client, count, CUBE, format(kind), keys, flip, edges, run, halves.arg());
+        (cubes(positions.len().div_ceil(run * UNITS)), device.filled(4 * PLACES, 0u32)?);
+    let (keys, positions) = (keys.arg(), positions.arg());
+    add::launch(
+        &device.client,
+        count,
+        CUBE,
+        format(kind),
+        keys,
+        flip,
+        positions,
+        run,
+        halves.arg(),
+    );
     let (mut sum, halves) = (Sum::new(kind), device.read(&halves)?);
     for (place, &[low, high]) in sum.places.as_flattened_mut().iter_mut().zip(halves.as_chunks().0)
     {
@@ -34,7 +45,7 @@ fn add(
     format: &Format,
     keys: &Array<u32>,
     flip: u32,
-    edges: &Array<u32>,
+    positions: &Array<u32>,
     run: usize,
     halves: &mut Array<Atomic<u32>>,
 ) {
@@ -45,14 +56,14 @@ fn add(
     }
     sync_cube();
     let first = CUBE_POS * run * UNITS;
-    for at in range_stepped(first + unit, min(first + run * UNITS, edges.len()), UNITS) {
-        let edge = edges[at] as usize;
+    for at in range_stepped(first + unit, min(first + run * UNITS, positions.len()), UNITS) {
+        let position = positions[at] as usize;
         let mut key = Wide { high: 0u32.runtime(), low: 0u32.runtime() };
         if format.bytes == 8 {
-            key.high = keys[2 * edge] ^ flip;
-            key.low = keys[2 * edge + 1] ^ flip;
+            key.high = keys[2 * position] ^ flip;
+            key.low = keys[2 * position + 1] ^ flip;
         } else {
-            key.high = keys[edge] ^ flip;
+            key.high = keys[position] ^ flip;
         }
         let (size, width) = (magnitude(format, &key), format.exponent_bits);
         let mut high = size.high;

@@ -1,0 +1,254 @@
+//! The steps of k-means.
+
+mod assign;
+mod draw;
+mod filter;
+mod leaders;
+mod measure;
+mod plain;
+mod prepare;
+mod search;
+mod seed;
+mod sums;
+mod table;
+mod tensor;
+
+use cubecl::prelude::*;
+use spanwood_core::{
+    Fit, Grid, Layout, Lloyd, Observer, Outcome, Real, Result, Span, Stage, Task, farthest,
+};
+
+use self::assign::{Centres, assign};
+pub use self::measure::all_distances;
+use self::search::Search;
+use self::sums::{Shape, Sums, is_empty};
+pub use self::table::Source;
+use self::table::{Piece, Rows, Table};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+use crate::distance::between;
+
+pub fn solve<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    task: &Task,
+    source: &Source<F>,
+    pieces: [usize; 2],
+    observer: Observer,
+) -> Result<Fit<F>> {
+    let span = Span::whole(observer, Stage::Preparing);
+    let (table, layout, sample) = Table::new(device, task, source, pieces, span.part(0.0, 0.8))?;
+    let grid = table.grid(layout, span.part(0.8, 0.9))?;
+    let search = Search::new(&table, layout, &sample, span.part(0.9, 1.0))?;
+    let run = if table.trusts_f64() { Means::<R, F, f64>::run } else { Means::<R, F, F>::run };
+    run(&table, layout, &search, grid.as_ref(), observer)
+}
+
+/// `W` is the precision of the weights, and of what they multiply.
+struct Means<'a, R: Runtime, F, W> {
+    table: &'a Table<'a, R, F>,
+    layout: Layout,
+    search: &'a Search<'a, R, F>,
+    weights: Buffer<W>,
+    /// This is missing if the centres are to stay, and then so are the sums and the next centres.
+    grid: Option<&'a Grid>,
+    sums: Option<Sums<'a, R, W>>,
+    centres: Centres<F>,
+    next: Option<Next<F>>,
+}
+
+/// What the next update will do. It is worked out with the labels, so one wait serves an iteration.
+struct Next<F> {
+    centres: Centres<F>,
+    /// The sum of the squared moves.
+    moved: f64,
+    empty: Vec<u32>,
+}
+
+impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
+    fn run(
+        table: &'a Table<'a, R, F>,
+        layout: Layout,
+        search: &'a Search<'a, R, F>,
+        grid: Option<&'a Grid>,
+        observer: Observer,
+    ) -> Result<Fit<F>> {
+        let (device, task) = (table.device, table.task);
+        let weights: Vec<W> = task.weights.scaled().map(<W as Real>::from_f64).collect();
+        let weights = device.upload(&weights)?;
+        let centres =
+            Centres { values: device.empty(0)?, moves: device.empty(0)?, farthest: F::ZERO };
+        let mut steps =
+            Self { table, layout, search, weights, grid, sums: None, centres, next: None };
+        spanwood_core::kmeans(&mut steps, layout, task, observer)
+    }
+
+    /// Lets `label` at each piece, and then sums it. Returns whether any label changed.
+    fn pass(&mut self, span: Span, label: impl Fn(&Self, &Piece<F>) -> Result<()>) -> Result<bool> {
+        let (table, device, clusters) =
+            (self.table, self.table.device, self.table.task.plan.clusters);
+        // Each centre's squared move, and then whether any label changed.
+        let report = device.filled(clusters + 1, F::ZERO)?;
+        for piece in table.pieces(span) {
+            let piece = piece?;
+            label(self, &piece)?;
+            if let Some(sums) = &self.sums {
+                sums.count(&piece, &self.search.labels, &self.weights, &report);
+            }
+        }
+        let Some(sums) = &self.sums else { return Ok(true) };
+        let values = sums.centres(table, self.layout, &self.centres.values)?;
+        let old = Piece { rows: 0..clusters, values: self.centres.values.clone() };
+        let (count, alarm) = (spread(clusters), device.alarm.arg());
+        compare::launch::<F, R>(
+            &device.client,
+            count,
+            CUBE,
+            old.arg(),
+            values.arg(),
+            sums.shape(),
+            sums.halves(),
+            report.arg(),
+            alarm,
+        );
+
+        let mut moves = device.read(&report)?;
+        let changed = moves.pop() != Some(F::ZERO);
+        let empty = (0..)
+            .zip(&moves)
+            .filter(|&(_, &squared)| squared < F::ZERO)
+            .map(|(at, _)| at)
+            .collect();
+        let moves = moves.iter().map(|squared| squared.larger(F::ZERO));
+        let centres =
+            Centres { values, moves: report, farthest: moves.clone().fold(F::ZERO, F::larger) };
+        self.next = Some(Next { centres, moved: moves.map(Real::to_f64).sum(), empty });
+        Ok(changed)
+    }
+
+    fn distances(&self, span: Span) -> Result<Buffer<F>> {
+        measure::distances(self.table, &self.centres.values, &self.search.labels, span)
+    }
+}
+
+impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
+    fn take(&self, rows: &[u32]) -> Result<Vec<F>> {
+        self.table.take(rows, self.layout)
+    }
+
+    fn variance(&self, span: Span) -> Result<f64> {
+        let (table, device, rows) = (self.table, self.table.device, self.table.rows());
+        let sums = Sums::new(device, self.grid.expect("the centres move"), 1, rows)?;
+        let (labels, one) =
+            (device.filled(rows, 0)?, device.filled(1, <W as Real>::from_f64(1.0))?);
+        for piece in table.pieces(span) {
+            sums.count(&piece?, &labels, &one, &device.empty(1)?);
+        }
+        let mean = sums.means()?.into_iter().flatten().flatten().map(<F as Real>::from_f64);
+        let mean = table.upload(&mean.collect::<Vec<F>>(), self.layout)?;
+        let squares = measure::distances(table, &mean, &labels, span)?;
+        Ok(measure::inertia(device, &squares, &one)? / (rows * self.layout.columns) as f64)
+    }
+
+    fn spread_out(
+        &self,
+        count: usize,
+        draws: impl Fn(usize) -> Vec<u64>,
+        span: Span,
+    ) -> Result<Vec<u32>> {
+        seed::spread_out(self.table, self.search, &self.weights, count, &draws, span)
+    }
+
+    fn restart(&mut self, centres: Vec<F>) -> Result<()> {
+        let (table, device, clusters) =
+            (self.table, self.table.device, self.table.task.plan.clusters);
+        self.centres.values = table.upload(&centres, self.layout)?;
+        device.fill(&self.search.gaps, 0.0);
+        self.sums = None;
+        self.sums =
+            self.grid.map(|grid| Sums::new(device, grid, clusters, table.rows())).transpose()?;
+        Ok(())
+    }
+
+    fn assign(&mut self, span: Span) -> Result<bool> {
+        let framed = self.search.framed(&self.centres.values)?;
+        self.pass(span, |means, piece| {
+            assign(means.table.device, means.search, piece, &means.centres, &framed)
+        })
+    }
+
+    fn reseed(&mut self, span: Span) -> Result<bool> {
+        let (device, search) = (self.table.device, self.search);
+        let Some(Next { empty, .. }) = self.next.as_ref().filter(|next| !next.empty.is_empty())
+        else {
+            return Ok(false);
+        };
+        let far =
+            farthest(&device.read(&self.distances(span)?)?, self.table.task.weights, empty.len());
+        if far.is_empty() {
+            return Ok(false);
+        }
+        let (rows, clusters) = (device.upload(&far)?, device.upload(empty)?);
+        relabel::launch(
+            &device.client,
+            spread(far.len()),
+            CUBE,
+            rows.arg(),
+            clusters.arg(),
+            search.labels.arg(),
+            search.gaps.arg(),
+        );
+        self.pass(span, |_, _| Ok(()))
+    }
+
+    fn update(&mut self) -> Result<f64> {
+        let next = self.next.take().expect("the rows have been assigned");
+        self.centres = next.centres;
+        Ok(next.moved)
+    }
+
+    fn outcome(&self, span: Span) -> Result<Outcome<F>> {
+        let (device, distances) = (self.table.device, self.distances(span)?);
+        Ok(Outcome {
+            inertia: measure::inertia(device, &distances, &self.weights)?,
+            centres: self.table.read(&self.centres.values, self.layout)?,
+            labels: device.read(&self.search.labels)?,
+            distances: if self.table.task.plan.distances {
+                device.read(&distances)?
+            } else {
+                Vec::new()
+            },
+        })
+    }
+}
+
+/// The square of each centre's move, or -1 if its cluster is empty.
+#[cube(launch)]
+fn compare<F: Float>(
+    old: &Rows<F>,
+    new: &Array<Vector<F, Const<4>>>,
+    shape: &Shape,
+    halves: &Array<u32>,
+    moves: &mut Array<F>,
+    alarm: &mut Array<u32>,
+) {
+    let centre = ABSOLUTE_POS;
+    if centre < old.count {
+        let moved = between(&old.values, centre, new, centre, old.quads);
+        moves[centre] = select(is_empty(shape, halves, centre), F::new(-1.0), moved);
+        check_loops(alarm);
+    }
+}
+
+#[cube(launch)]
+fn relabel(
+    rows: &Array<u32>,
+    clusters: &Array<u32>,
+    labels: &mut Array<u32>,
+    gaps: &mut Array<f32>,
+) {
+    if ABSOLUTE_POS < rows.len() {
+        let row = rows[ABSOLUTE_POS] as usize;
+        labels[row] = clusters[ABSOLUTE_POS];
+        gaps[row] = 0.0;
+    }
+}

@@ -1,0 +1,192 @@
+//! From the caller's points to rows of a table, on a device whose f64 rounds as the host's does.
+//! It mirrors [`spanwood_core::Table`].
+
+use std::ops::Range;
+
+use cubecl::prelude::*;
+use spanwood_core::{Memory, Points, Result, Task};
+
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, check_loops, download, spread};
+use crate::metric::{divisors, embedded, has_direction};
+use crate::raw::{Imported, Raw, bits, flaw};
+
+/// Enough units to keep a large card busy.
+const BUSY: usize = 1 << 18;
+
+/// Some of a task's rows, embedded, padded to `pitch` and multiplied by the factors. `flawed` is set
+/// if the host would refuse one.
+pub fn rows<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    task: &Task,
+    rows: Range<usize>,
+    pitch: usize,
+    factors: &Buffer<f64>,
+    flawed: &Buffer<u32>,
+) -> Result<Buffer<F>> {
+    let (array, values) = (task.points.array(), device.empty::<F>(rows.len() * pitch)?);
+    // The caller's memory is copied before it is read, so it comes a little at a time.
+    let each = (device.scratch_bytes() / 4 / pitch / array.kind.bytes()).max(1);
+    for first in rows.clone().step_by(each) {
+        let part = first..rows.end.min(first + each);
+        let (count, start) = (part.len() * pitch, (first - rows.start) * pitch);
+        let imported = Imported::new(device, &array.part(part))?;
+        embed::launch::<F, R>(
+            &device.client,
+            spread(count),
+            CUBE,
+            imported.arg(),
+            divisors(device, &imported, task.metric)?.arg(),
+            factors.arg(),
+            array.shape[1],
+            pitch,
+            start,
+            count,
+            values.arg(),
+            flawed.arg(),
+        );
+    }
+    Ok(values)
+}
+
+#[cube(launch)]
+fn embed<F: Float>(
+    raw: &Raw,
+    divisors: &Array<f64>,
+    factors: &Array<f64>,
+    columns: usize,
+    pitch: usize,
+    start: usize,
+    count: usize,
+    values: &mut Array<F>,
+    flawed: &mut Array<u32>,
+) {
+    let (row, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
+    if ABSOLUTE_POS < count {
+        let mut value = F::new(0.0);
+        if column < columns {
+            if flaw(&raw.format, &bits(raw, row, column)) > 0 || !has_direction(divisors, row) {
+                flawed[0] = 1;
+            } else {
+                value = F::cast_from(embedded(raw, divisors, row, column));
+            }
+        }
+        values[start + ABSOLUTE_POS] = scaled::<F>(f64::cast_from(value), factors);
+    }
+}
+
+#[cube]
+pub fn scaled<F: Float>(value: f64, factors: &Array<f64>) -> F {
+    F::cast_from(value * factors[0] * factors[1])
+}
+
+pub fn scale<R: Runtime, F: Scalar>(device: &Device<R>, values: &Buffer<F>, factors: &Buffer<f64>) {
+    let count = spread(values.len() / 4);
+    multiply::launch::<F, R>(&device.client, count, CUBE, values.arg(), factors.arg());
+}
+
+#[cube(launch)]
+fn multiply<F: Float>(values: &mut Array<Vector<F, Const<4>>>, factors: &Array<f64>) {
+    if ABSOLUTE_POS < values.len() {
+        let mut quad = values[ABSOLUTE_POS];
+        #[unroll]
+        for lane in 0..4usize {
+            quad[lane] = scaled::<F>(f64::cast_from(quad[lane]), factors);
+        }
+        values[ABSOLUTE_POS] = quad;
+    }
+}
+
+/// The exponents of each column's greatest magnitude, and of its least that is not zero.
+pub struct Ranges(Buffer<u32>);
+
+/// An exponent is held with this added, so that it is positive; and that of the least, negated.
+const BIAS: u32 = 2048;
+
+impl Ranges {
+    pub fn new<R: Runtime>(device: &Device<R>, pitch: usize) -> Result<Self> {
+        device.filled(2 * pitch, 0).map(Self)
+    }
+
+    pub fn widen<R: Runtime, F: Scalar>(&self, device: &Device<R>, values: &Buffer<F>) {
+        let quads = self.0.len() / 8;
+        // A unit then stays in its columns, and visits at least a few rows.
+        let units = (values.len() / 64).clamp(1, BUSY).next_multiple_of(quads);
+        let (values, alarm) = (values.arg(), device.alarm.arg());
+        widen::launch::<F, R>(
+            &device.client,
+            spread(units),
+            CUBE,
+            values,
+            units,
+            self.0.arg(),
+            alarm,
+        );
+    }
+
+    /// The powers of two that have those exponents, the least first. A column of zeros has zeros.
+    pub fn read<R: Runtime>(&self, device: &Device<R>) -> Result<Vec<[f64; 2]>> {
+        let power = |exponent: i32| 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2);
+        let powers = |&[least, most]: &[u32; 2]| match most {
+            0 => [0.0; 2],
+            _ => [BIAS as i32 - least as i32, most as i32 - BIAS as i32].map(power),
+        };
+        Ok(device.read(&self.0)?.as_chunks().0.iter().map(powers).collect())
+    }
+}
+
+#[cube(launch)]
+fn widen<F: Float>(
+    values: &Array<Vector<F, Const<4>>>,
+    units: usize,
+    ranges: &mut Array<Atomic<u32>>,
+    alarm: &mut Array<u32>,
+) {
+    if ABSOLUTE_POS >= units {
+        terminate!();
+    }
+    let mut least = Vector::<F, Const<4>>::new(F::new(0.0));
+    let mut most = Vector::<F, Const<4>>::new(F::new(0.0));
+    for at in range_stepped(ABSOLUTE_POS, values.len(), units) {
+        let quad = values[at];
+        #[unroll]
+        for lane in 0..4usize {
+            let size = F::abs(quad[lane]);
+            let less = least[lane] == F::new(0.0) || (size > F::new(0.0) && size < least[lane]);
+            least[lane] = select(less, size, least[lane]);
+            most[lane] = max(most[lane], size);
+        }
+    }
+    #[unroll]
+    for lane in 0..4usize {
+        if most[lane] > F::new(0.0) {
+            let at = ABSOLUTE_POS % (ranges.len() / 8) * 8 + 2 * lane;
+            ranges[at].fetch_max(2 * BIAS - exponent(f64::cast_from(least[lane])));
+            ranges[at + 1].fetch_max(exponent(f64::cast_from(most[lane])));
+        }
+    }
+    check_loops(alarm);
+}
+
+#[cube]
+fn exponent(size: f64) -> u32 {
+    // This lifts a subnormal number into the normal range.
+    let (small, lift) = (size < 1.0, f64::cast_from(1u64.runtime() << 60));
+    let field = u32::cast_from(u64::reinterpret(select(small, size * lift, size)) >> 52);
+    field + (BIAS - 1023) - 60 * u32::cast_from(small)
+}
+
+/// The host's error for a task that the device has found fault with, which names the row.
+pub fn refusal<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    task: &Task,
+) -> Result<spanwood_core::Error> {
+    let array = task.points.array();
+    let copy = match array.memory {
+        Memory::Card(span) => Some(download(span)?),
+        Memory::Host(_) => None,
+    };
+    let points = Points::from_array(copy.as_ref().map_or(array, |bytes| array.over(bytes)))?;
+    let checked = spanwood_core::Table::<F>::new(&Task { points, ..*task });
+    Ok(checked.err().unwrap_or_else(|| device.failed("it refused values that are valid")))
+}

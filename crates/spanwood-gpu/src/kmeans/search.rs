@@ -1,0 +1,288 @@
+//! Framing rows and centres, and sweeping the centres for some rows.
+
+use cubecl::prelude::*;
+use half::f16;
+use spanwood_core::{Layout, Real, Result, Span};
+
+use super::filter::{
+    Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale, slot,
+};
+use super::plain;
+use super::table::{Piece, Rows, Table};
+use super::tensor::{self, Shape};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
+use crate::tiles::filter::{PADDING, allowance, half_norm, rounding};
+
+/// The units that share a row as they frame it.
+const TEAM: usize = 8;
+
+/// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
+pub struct Search<'a, R: Runtime, F> {
+    device: &'a Device<R>,
+    tensor_cores: bool,
+    pitch: usize,
+    width: usize,
+    origin: Buffer<F>,
+    floor: f32,
+    terms: Buffer<f32>,
+    /// It covers all the centres so far, so it is never reset.
+    blur: Buffer<f32>,
+    pub labels: Buffer<u32>,
+    pub gaps: Buffer<f32>,
+    pub reaches: Buffer<f32>,
+}
+
+/// Centres, framed and padded to whole groups.
+pub struct Framed {
+    values: Buffer<u32>,
+    /// What each one's score starts from.
+    starts: Buffer<f32>,
+    pub groups: usize,
+    shape: Shape,
+}
+
+/// Rows of a piece. Only the device knows how many.
+pub struct Listed {
+    pub rows: Buffer<u32>,
+    pub count: Buffer<u32>,
+}
+
+impl Listed {
+    pub fn empty<R: Runtime>(device: &Device<R>, room: usize) -> Result<Self> {
+        Ok(Self { rows: device.empty(room)?, count: device.filled(1, 0)? })
+    }
+
+    pub fn arg<R: Runtime>(&self) -> ListLaunch<R> {
+        ListLaunch::new(self.rows.arg(), self.count.arg())
+    }
+}
+
+/// Up to `most` of the listed rows.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub listed: &'a Listed,
+    pub from: usize,
+    pub most: usize,
+}
+
+impl Batch<'_> {
+    pub fn arg<R: Runtime>(self) -> QueueLaunch<R> {
+        QueueLaunch::new(self.listed.rows.arg(), self.listed.count.arg(), self.from, self.most)
+    }
+}
+
+/// What a sweep is for.
+pub enum Purpose<'a> {
+    /// Labelling the rows that it can, and listing the rest here.
+    Settle(&'a Listed),
+    /// Marking here the centres that may be within each row's reach.
+    Mark(&'a Buffer<u32>),
+}
+
+impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
+    pub fn new(table: &Table<'a, R, F>, layout: Layout, sample: &[F], span: Span) -> Result<Self> {
+        let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
+        let tensor_cores = crate::tiles::tensor::available(&device.client);
+        let width = pitch.next_multiple_of(STEP * Shape::new(pitch, 1).steps);
+        let spanwood_core::Frame { centre: mut origin, scale } =
+            spanwood_core::Frame::new(sample, layout.stride);
+        origin.resize(pitch, F::ZERO);
+        origin.extend([scale; 4]);
+        let least = if tensor_cores { f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1e-14 };
+        let floor = (width as f64).sqrt()
+            * (least + 2.0 * Real::to_f64(F::TINY).sqrt() * Real::to_f64(scale));
+        let search = Self {
+            device,
+            tensor_cores,
+            pitch,
+            width,
+            origin: Buffer::small(&device.client, &origin),
+            floor: floor as f32,
+            terms: device.empty(2 * rows)?,
+            blur: device.filled(1, 0.0)?,
+            labels: device.empty(rows)?,
+            gaps: device.empty(rows)?,
+            reaches: device.empty(rows)?,
+        };
+        let launch = if tensor_cores {
+            frame_rows::launch::<F, f16, R>
+        } else {
+            frame_rows::launch::<F, f32, R>
+        };
+        for piece in table.pieces(span) {
+            let piece = piece?;
+            let (count, alarm) = (spread(TEAM * piece.rows.len()), device.alarm.arg());
+            launch(
+                &device.client,
+                count,
+                CUBE,
+                piece.arg(),
+                search.frame(),
+                search.terms.arg(),
+                alarm,
+            );
+        }
+        Ok(search)
+    }
+
+    pub fn frame(&self) -> FrameLaunch<F, R> {
+        FrameLaunch::new(self.origin.arg(), self.pitch / 4, self.width, self.floor)
+    }
+
+    pub fn framed(&self, centres: &Buffer<F>) -> Result<Framed> {
+        let (device, count) = (self.device, centres.len() / self.pitch);
+        let shape = Shape::new(self.pitch, count.div_ceil(GROUP));
+        let padded =
+            count.next_multiple_of(GROUP * if self.tensor_cores { shape.groups } else { 1 });
+        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if self.tensor_cores {
+            let values = device.empty::<f16>(padded * self.width)?;
+            (
+                values.clone().cast(values.len() / 2),
+                values.arg(),
+                frame_centres::launch::<F, f16, R>,
+            )
+        } else {
+            let values = device.empty(padded * self.width)?;
+            (values.clone(), values.arg(), frame_centres::launch::<F, f32, R>)
+        };
+        let (starts, centres) =
+            (device.empty(padded)?, Piece { rows: 0..count, values: centres.clone() });
+        launch(
+            &device.client,
+            spread(TEAM * padded),
+            CUBE,
+            centres.arg(),
+            self.frame(),
+            arg,
+            starts.arg(),
+            self.blur.arg(),
+            device.alarm.arg(),
+        );
+        Ok(Framed { values, starts, groups: padded / GROUP, shape })
+    }
+
+    pub fn sweep(
+        &self,
+        piece: &Piece<F>,
+        centres: &Framed,
+        batch: Batch,
+        purpose: Purpose,
+    ) -> Result<()> {
+        let (device, unused) = (self.device, || self.device.empty::<u32>(1));
+        let (close, marks, marking) = match purpose {
+            Purpose::Settle(close) => (close.arg(), unused()?.arg(), false),
+            Purpose::Mark(marks) => {
+                (ListLaunch::new(unused()?.arg(), unused()?.arg()), marks.arg(), true)
+            }
+        };
+        let pass = PassLaunch::new(
+            batch.arg(),
+            centres.groups,
+            self.terms.arg(),
+            self.blur.arg(),
+            self.labels.arg(),
+            self.gaps.arg(),
+            self.reaches.arg(),
+            close,
+            marks,
+        );
+        let (client, rows, frame) = (&device.client, piece.arg(), self.frame());
+        let (values, starts, shape) = (centres.values.arg(), centres.starts.arg(), centres.shape);
+        if self.tensor_cores {
+            let count = cubes(batch.most.div_ceil(shape.height()));
+            // SAFETY: listed rows are in the piece, places are checked against the queue's length and
+            // columns against a row's, and the centres are padded to whole tiles of this shape.
+            unsafe {
+                tensor::sweep::launch_unchecked::<F, R>(
+                    client, count, CUBE, rows, frame, values, starts, pass, shape, marking,
+                );
+            }
+        } else {
+            let (count, alarm) = (spread(batch.most.div_ceil(plain::HEIGHT)), device.alarm.arg());
+            plain::sweep::launch::<F, R>(
+                client, count, CUBE, rows, frame, values, starts, pass, alarm, marking,
+            );
+        }
+        Ok(())
+    }
+}
+
+#[cube(launch)]
+fn frame_rows<F: Float, Stored: Float>(
+    rows: &Rows<F>,
+    frame: &Frame<F>,
+    terms: &mut Array<f32>,
+    alarm: &mut Array<u32>,
+) {
+    let row = ABSOLUTE_POS / TEAM;
+    let squares = squares::<F, Stored>(rows, frame);
+    if ABSOLUTE_POS == row * TEAM && row < rows.count {
+        terms[2 * (rows.first + row)] = rounding(squares[0], squares[1], frame.width);
+        terms[2 * (rows.first + row) + 1] = half_norm(squares[0], frame.width);
+    }
+    check_loops(alarm);
+}
+
+#[cube(launch)]
+fn frame_centres<F: Float, Stored: Float>(
+    centres: &Rows<F>,
+    frame: &Frame<F>,
+    values: &mut Array<Vector<Stored, Const<4>>>,
+    starts: &mut Array<f32>,
+    blur: &mut Array<Atomic<u32>>,
+    alarm: &mut Array<u32>,
+) {
+    let (centre, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
+    let squares = squares::<F, Stored>(centres, frame);
+    if centre < starts.len() {
+        let real = centre < centres.count;
+        for quad in range_stepped(member, frame.width / 4, TEAM) {
+            let mut stored = Vector::<f32, Const<4>>::new(0.0f32);
+            if real && quad < frame.quads {
+                stored = framed(
+                    centres.values[centre * frame.quads + quad],
+                    frame.origin[quad],
+                    scale(frame),
+                );
+            }
+            values[slot(centre, quad, frame.width)] = Vector::cast_from(stored);
+        }
+        if member == 0 {
+            starts[centre] = -select(real, half_norm(squares[0], frame.width), PADDING);
+            let excess = rounding(squares[0], squares[1], frame.width) - frame.floor;
+            if real && excess > 0.0 {
+                // Positive floats order as their bits do.
+                let ratio = excess / f32::sqrt(squares[0]) * (1.0 + allowance(frame.width));
+                blur[0].fetch_max(u32::reinterpret(ratio));
+            }
+        }
+    }
+    check_loops(alarm);
+}
+
+/// The sums of the squares of a team's row as stored, and of its errors. The whole cube must call it.
+#[cube]
+fn squares<F: Float, Stored: Float>(rows: &Rows<F>, frame: &Frame<F>) -> Vector<f32, Const<2>> {
+    let (row, unit, scale) =
+        (min(ABSOLUTE_POS / TEAM, rows.count - 1), UNIT_POS as usize, scale(frame));
+    let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
+    for quad in range_stepped(unit % TEAM, rows.quads, TEAM) {
+        let values = framed(rows.values[row * rows.quads + quad], frame.origin[quad], scale);
+        #[unroll]
+        for lane in 0..4usize {
+            let rounded = f32::cast_from(Stored::cast_from(values[lane]));
+            sums[0] += rounded * rounded;
+            sums[1] += (values[lane] - rounded) * (values[lane] - rounded);
+        }
+    }
+    let mut parts = SharedMemory::<Vector<f32, Const<2>>>::new(UNITS);
+    parts[unit] = sums;
+    sync_cube();
+    let mut total = Vector::<f32, Const<2>>::new(0.0f32);
+    #[unroll]
+    for member in 0..TEAM {
+        total += parts[unit / TEAM * TEAM + member];
+    }
+    total
+}

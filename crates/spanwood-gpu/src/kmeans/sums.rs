@@ -1,0 +1,325 @@
+//! The clusters' sums in fixed point, and their means. It mirrors [`Grid`].
+//!
+//! A word is held as two halves, since WGSL has only 32-bit atomics. `W` is the widest float that the
+//! device is trusted with. Only f64 rounds a weighted term as the host does.
+
+use cubecl::prelude::*;
+use spanwood_core::{Grid, Layout, NONE, Real, Result};
+
+use super::prepare::scaled;
+use super::table::{Piece, Table};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, spread};
+use crate::metric::{divisors, embedded, has_direction};
+use crate::raw::{Imported, Raw};
+
+/// What each word of a sum is worth, in the next.
+const BASE: f32 = (1u64 << 32) as f32;
+/// Few sums are kept in several copies, up to this many in all, so that units seldom wait for one.
+const UNCROWDED: usize = 1 << 15;
+
+pub struct Sums<'a, R: Runtime, W> {
+    device: &'a Device<R>,
+    grid: &'a Grid,
+    factors: Buffer<W>,
+    clusters: usize,
+    copies: usize,
+    halves: Buffer<u32>,
+    /// The cluster whose sums hold each row.
+    counted: Buffer<u32>,
+}
+
+/// Where the halves of the words are.
+#[derive(CubeType, CubeLaunch)]
+pub struct Shape {
+    pub clusters: usize,
+    copies: usize,
+    words: usize,
+    /// The columns, and the weight.
+    width: usize,
+}
+
+/// The place of a word's low half. Its high half is `width` further on.
+#[cube]
+fn place(shape: &Shape, copy: usize, cluster: usize, word: usize, column: usize) -> usize {
+    ((cluster * shape.words + word) * shape.copies + copy) * 2 * shape.width + column
+}
+
+/// A row's weight, from those of all the rows or from one that they share.
+#[cube]
+pub fn weight<W: Float>(weights: &Array<W>, row: usize) -> W {
+    weights[min(row, weights.len() - 1)]
+}
+
+impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
+    /// Sums that hold none of that many rows.
+    pub fn new(
+        device: &'a Device<R>,
+        grid: &'a Grid,
+        clusters: usize,
+        rows: usize,
+    ) -> Result<Self> {
+        let copies = (UNCROWDED / clusters / grid.factors.len()).clamp(1, 32);
+        // Only a column of zeros has factors beyond f32.
+        let factor = |&factor: &f64| <W as Real>::from_f64(factor).smaller(W::FAR);
+        let factors: Vec<W> = grid.factors.as_flattened().iter().map(factor).collect();
+        let (factors, counted) =
+            (Buffer::small(&device.client, &factors), device.filled(rows, NONE)?);
+        let halves = device.filled(2 * copies * clusters * grid.size(), 0)?;
+        Ok(Self { device, grid, factors, clusters, copies, halves, counted })
+    }
+
+    pub fn shape(&self) -> ShapeLaunch<R> {
+        ShapeLaunch::new(self.clusters, self.copies, self.grid.words, self.grid.factors.len())
+    }
+
+    pub fn halves(&self) -> ArrayArg<R> {
+        self.halves.arg()
+    }
+
+    /// Brings the sums up to date with a piece's labels. If any changed, the last of `flags` is set.
+    pub fn count<F: Scalar>(
+        &self,
+        piece: &Piece<F>,
+        labels: &Buffer<u32>,
+        weights: &Buffer<W>,
+        flags: &Buffer<F>,
+    ) {
+        let rows = piece.rows.len();
+        shift::launch::<F, W, R>(
+            &self.device.client,
+            spread(rows),
+            CUBE,
+            piece.values.arg(),
+            piece.rows.start,
+            rows,
+            weights.arg(),
+            self.factors.arg(),
+            labels.arg(),
+            self.counted.arg(),
+            self.shape(),
+            self.halves(),
+            flags.arg(),
+            self.device.alarm.arg(),
+        );
+    }
+
+    /// Each cluster's mean, if it has any weight.
+    pub fn means(&self) -> Result<Vec<Option<Vec<f64>>>> {
+        let (halves, width) = (self.device.read(&self.halves)?, self.grid.factors.len());
+        let mean = |halves: &[u32]| {
+            let sums = self.grid.assemble(|column, word| {
+                let copies = halves.chunks(2 * width).skip(word * self.copies).take(self.copies);
+                copies
+                    .map(|both| i64::from(both[width + column]) << 32 | i64::from(both[column]))
+                    .sum()
+            });
+            (!self.grid.is_empty(&sums)).then(|| self.grid.mean(&sums))
+        };
+        Ok(halves.chunks(halves.len() / self.clusters).map(mean).collect())
+    }
+
+    /// Where the centres move to, as [`Layout::centre_at`] has it.
+    pub fn centres<F: Scalar>(
+        &self,
+        table: &Table<R, F>,
+        layout: Layout,
+        old: &Buffer<F>,
+    ) -> Result<Buffer<F>> {
+        if !table.trusts_f64() {
+            let mut centres = table.read(old, layout)?;
+            for (centre, mean) in centres.chunks_mut(layout.stride).zip(self.means()?) {
+                mean.into_iter().for_each(|mut mean| layout.centre_at(&mut mean, centre));
+            }
+            return table.upload(&centres, layout);
+        }
+        let (device, count) = (self.device, spread(old.len()));
+        let (means, centres) = (device.empty::<f64>(old.len())?, device.empty(old.len())?);
+        let (client, factors) = (&device.client, self.factors.arg());
+        divide::launch::<W, R>(
+            client,
+            count.clone(),
+            CUBE,
+            self.shape(),
+            self.halves(),
+            factors,
+            means.arg(),
+        );
+        let means = Imported::table(means, table.pitch);
+        adopt::launch::<F, R>(
+            client,
+            count,
+            CUBE,
+            self.shape(),
+            self.halves(),
+            means.arg(),
+            divisors(device, &means, table.task.metric)?.arg(),
+            table.factors.arg(),
+            old.arg(),
+            centres.arg(),
+        );
+        Ok(centres)
+    }
+}
+
+/// Moves rows from the sums that hold them to those of their labels. A cube finds which of its rows
+/// must move, and shares out their values.
+#[cube(launch)]
+fn shift<F: Float, W: Float>(
+    values: &Array<F>,
+    first: usize,
+    rows: usize,
+    weights: &Array<W>,
+    factors: &Array<W>,
+    labels: &Array<u32>,
+    counted: &mut Array<u32>,
+    shape: &Shape,
+    halves: &mut Array<Atomic<u32>>,
+    flags: &mut Array<F>,
+    alarm: &mut Array<u32>,
+) {
+    let count = SharedMemory::<Atomic<u32>>::new(1usize);
+    let mut movers = SharedMemory::<u32>::new(3 * UNITS);
+    let mut total = SharedMemory::<u32>::new(1usize);
+    if UNIT_POS == 0 {
+        count[0].store(0);
+    }
+    sync_cube();
+    if ABSOLUTE_POS < rows {
+        let (old, new) = (counted[first + ABSOLUTE_POS], labels[first + ABSOLUTE_POS]);
+        if old != new {
+            let at = 3 * count[0].fetch_add(1) as usize;
+            movers[at] = ABSOLUTE_POS as u32;
+            movers[at + 1] = old;
+            movers[at + 2] = new;
+            counted[first + ABSOLUTE_POS] = new;
+        }
+    }
+    sync_cube();
+    if UNIT_POS == 0 {
+        total[0] = count[0].load();
+        if total[0] > 0 {
+            flags[flags.len() - 1] = F::new(1.0);
+        }
+    }
+    sync_cube();
+
+    let (pitch, copy) = (values.len() / rows, CUBE_POS % shape.copies);
+    for item in range_stepped(UNIT_POS as usize, total[0] as usize * shape.width, UNITS) {
+        let (at, column) = (item / shape.width * 3, item % shape.width);
+        let (row, old, new) = (movers[at] as usize, movers[at + 1], movers[at + 2]);
+        let mut rest = W::new(1.0);
+        if column + 1 < shape.width {
+            rest = W::cast_from(values[row * pitch + column]);
+        }
+        rest = rest * factors[2 * column] * factors[2 * column + 1] * weight(weights, first + row);
+        for word in 0..shape.words {
+            rest *= W::new(BASE);
+            let digit = W::round(rest);
+            rest -= digit;
+            if digit != W::new(0.0) {
+                let (size, negative) = (u32::cast_from(W::abs(digit)), digit < W::new(0.0));
+                add(
+                    halves,
+                    place(shape, copy, new as usize, word, column),
+                    shape.width,
+                    size,
+                    negative,
+                );
+                if old != NONE {
+                    add(
+                        halves,
+                        place(shape, copy, old as usize, word, column),
+                        shape.width,
+                        size,
+                        !negative,
+                    );
+                }
+            }
+        }
+    }
+    check_loops(alarm);
+}
+
+/// Adds a number other than zero to a 64-bit word whose halves are `apart`.
+#[cube]
+pub fn add(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, size: u32, negative: bool) {
+    let low = select(negative, !size + 1, size);
+    let carry = u32::cast_from(halves[at].fetch_add(low) + low < low) - u32::cast_from(negative);
+    if carry != 0 {
+        halves[at + apart].fetch_add(carry);
+    }
+}
+
+/// Whether a cluster has no weight. A row leaves the copy that it entered, so all of them are zero.
+#[cube]
+pub fn is_empty(shape: &Shape, halves: &Array<u32>, cluster: usize) -> bool {
+    let mut bits = 0u32.runtime();
+    for half in 0..2 * shape.words * shape.copies {
+        bits |= halves[place(shape, 0, cluster, 0, shape.width - 1) + half * shape.width];
+    }
+    bits == 0
+}
+
+#[cube]
+fn total<W: Float>(
+    shape: &Shape,
+    halves: &Array<u32>,
+    factors: &Array<W>,
+    cluster: usize,
+    column: usize,
+) -> f64 {
+    let mut sum = 0.0f64.runtime();
+    for later in 0..shape.words {
+        let mut word = 0u64.runtime();
+        for copy in 0..shape.copies {
+            let at = place(shape, copy, cluster, shape.words - 1 - later, column);
+            word += u64::cast_from(halves[at + shape.width]) << 32 | u64::cast_from(halves[at]);
+        }
+        sum = (sum + f64::cast_from(i64::reinterpret(word))) / f64::new(BASE);
+    }
+    sum / f64::cast_from(factors[2 * column]) / f64::cast_from(factors[2 * column + 1])
+}
+
+/// [`Grid::mean`], for each padded centre. That of an empty cluster is zero.
+#[cube(launch)]
+fn divide<W: Float>(
+    shape: &Shape,
+    halves: &Array<u32>,
+    factors: &Array<W>,
+    means: &mut Array<f64>,
+) {
+    let pitch = means.len() / shape.clusters;
+    let (cluster, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
+    if cluster < shape.clusters {
+        let weight = total(shape, halves, factors, cluster, shape.width - 1);
+        let mut mean = 0.0f64.runtime();
+        if weight != 0.0 && column + 1 < shape.width {
+            mean = total(shape, halves, factors, cluster, column) / weight;
+        }
+        means[ABSOLUTE_POS] = mean;
+    }
+}
+
+#[cube(launch)]
+fn adopt<F: Float>(
+    shape: &Shape,
+    halves: &Array<u32>,
+    means: &Raw,
+    divisors: &Array<f64>,
+    factors: &Array<f64>,
+    old: &Array<F>,
+    centres: &mut Array<F>,
+) {
+    let pitch = centres.len() / shape.clusters;
+    let (cluster, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
+    if cluster < shape.clusters {
+        let mut value = old[ABSOLUTE_POS];
+        if !is_empty(shape, halves, cluster) && has_direction(divisors, cluster) {
+            let mean = embedded(means, divisors, cluster, column);
+            // A direction has unit length, and must be scaled again.
+            value = select(divisors.len() > 1, scaled::<F>(mean, factors), F::cast_from(mean));
+        }
+        centres[ABSOLUTE_POS] = value;
+    }
+}

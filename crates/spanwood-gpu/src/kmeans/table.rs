@@ -1,0 +1,258 @@
+//! The rows of k-means, in pieces. As many as fit stay on the device, and the rest pass through it.
+
+use std::ops::Range;
+
+use cubecl::prelude::*;
+use spanwood_core::{Grid, Layout, Result, Span, Survey, Task, sample_rows};
+
+use super::prepare::{self, Ranges};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, spread};
+
+/// The most that k-means keeps for a row, beside its coordinates.
+const ROW_BYTES: usize = 64;
+/// The most multiply-adds in a search of one piece. A longer launch could trip a display's watchdog.
+const WORK: usize = 1 << 39;
+
+/// Where the rows come from.
+pub enum Source<'a, F> {
+    /// The task's points, which the device prepares.
+    Points,
+    /// A table that the host has prepared, and its grid if rows are to be summed.
+    Table(spanwood_core::Table<'a, F>, Option<Grid>),
+}
+
+impl<'a, F: Scalar> Source<'a, F> {
+    /// The device's thread belongs to no pool, so the host's part is done here, before a job.
+    pub fn new(task: &Task<'a>, trusts_f64: bool) -> Result<Self> {
+        if trusts_f64 {
+            return Ok(Self::Points);
+        }
+        let table = spanwood_core::Table::new(task)?;
+        let grid = (task.plan.max_iter > 0).then(|| Grid::new(&table));
+        Ok(Self::Table(table, grid))
+    }
+}
+
+/// Some rows on the device, each padded with zeros to whole vectors of four.
+#[derive(Clone)]
+pub struct Piece<F> {
+    pub rows: Range<usize>,
+    pub values: Buffer<F>,
+}
+
+/// A [`Piece`], in a kernel.
+#[derive(CubeType, CubeLaunch)]
+pub struct Rows<F: Float> {
+    pub values: Array<Vector<F, Const<4>>>,
+    pub quads: usize,
+    /// Where they start in the table.
+    pub first: usize,
+    pub count: usize,
+}
+
+impl<F: Scalar> Piece<F> {
+    pub fn arg<R: Runtime>(&self) -> RowsLaunch<F, R> {
+        let count = self.rows.len();
+        RowsLaunch::new(self.values.arg(), self.values.len() / count / 4, self.rows.start, count)
+    }
+}
+
+pub struct Table<'a, R: Runtime, F> {
+    pub device: &'a Device<R>,
+    pub task: &'a Task<'a>,
+    source: &'a Source<'a, F>,
+    /// The length of a padded row.
+    pub pitch: usize,
+    /// The rows of every piece but the last.
+    pub each: usize,
+    /// The first pieces.
+    kept: Vec<Piece<F>>,
+    /// What the device multiplies the points by, and whether it found fault with any.
+    pub factors: Buffer<f64>,
+    flawed: Buffer<u32>,
+}
+
+impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
+    /// The table, its layout and its sample. The limits are those of [`crate::Gpu::pieces`].
+    pub fn new(
+        device: &'a Device<R>,
+        task: &'a Task<'a>,
+        source: &'a Source<'a, F>,
+        limits: [usize; 2],
+        span: Span,
+    ) -> Result<(Self, Layout, Vec<F>)> {
+        device.require::<F>()?;
+        let pitch = task.points.columns().next_multiple_of(4);
+        let (each, keep) = divide::<R, F>(device, task, pitch, limits)?;
+        let (factors, flawed) = (Buffer::small(&device.client, &[1.0; 2]), device.filled(1, 0)?);
+        let mut table =
+            Self { device, task, source, pitch, each, kept: Vec::new(), factors, flawed };
+        for rows in table.ranges().take(keep) {
+            span.report(rows.end as f32 / table.rows() as f32)?;
+            table.kept.push(table.load(rows)?);
+        }
+        let refusal = || prepare::refusal::<R, F>(device, task).unwrap_or_else(|error| error);
+        let layout = match source {
+            Source::Table(table, _) => table.layout,
+            Source::Points => table.survey(span)?.ok_or_else(refusal)?,
+        };
+        let sample = table.take(&sample_rows(table.rows()), layout)?;
+        layout.check(task, &sample).map_err(|_| refusal())?;
+        Ok((table, layout, sample))
+    }
+
+    /// Finds the layout, unless a row is flawed, and scales the rows by its unit.
+    fn survey(&mut self, span: Span) -> Result<Option<Layout>> {
+        let mut survey = Survey::default();
+        survey.note(0, self.magnitudes(span)?.iter().fold(0.0, |all, &[_, most]| most.max(all)));
+        if self.device.read(&self.flawed)? != [0] {
+            return Ok(None);
+        }
+        let layout = Layout::new::<F>(self.task, survey)?;
+        self.factors = Buffer::small(&self.device.client, &layout.unit.factors());
+        for piece in &self.kept {
+            prepare::scale(self.device, &piece.values, &self.factors);
+        }
+        Ok(Some(layout))
+    }
+
+    fn magnitudes(&self, span: Span) -> Result<Vec<[f64; 2]>> {
+        let ranges = Ranges::new(self.device, self.pitch)?;
+        for piece in self.pieces(span) {
+            ranges.widen(self.device, &piece?.values);
+        }
+        ranges.read(self.device)
+    }
+
+    /// How to sum the rows, unless the centres are to stay.
+    pub fn grid(&self, layout: Layout, span: Span) -> Result<Option<Grid>> {
+        match self.source {
+            Source::Table(_, grid) => Ok(grid.clone()),
+            Source::Points if self.task.plan.max_iter == 0 => Ok(None),
+            Source::Points => {
+                let mut ranges = self.magnitudes(span)?;
+                ranges.truncate(layout.stride);
+                ranges.push(self.task.weights.range());
+                Ok(Some(Grid::spanning::<F>(&ranges)))
+            }
+        }
+    }
+
+    pub fn trusts_f64(&self) -> bool {
+        matches!(self.source, Source::Points)
+    }
+
+    pub fn rows(&self) -> usize {
+        self.task.points.rows()
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = Range<usize>> + use<R, F> {
+        let (rows, each) = (self.rows(), self.each);
+        (0..rows).step_by(each).map(move |first| first..rows.min(first + each))
+    }
+
+    fn load(&self, rows: Range<usize>) -> Result<Piece<F>> {
+        let Self { device, task, pitch, factors, flawed, .. } = self;
+        let values = match self.source {
+            Source::Points => prepare::rows(device, task, rows.clone(), *pitch, factors, flawed),
+            Source::Table(table, _) => {
+                let values = &table.coordinates[rows.start * table.stride..rows.end * table.stride];
+                self.upload(values, table.layout)
+            }
+        }?;
+        Ok(Piece { rows, values })
+    }
+
+    /// Every piece in turn. Each waits for the work on the last, so that few are on their way.
+    pub fn pieces(&self, span: Span) -> impl Iterator<Item = Result<Piece<F>>> {
+        self.ranges().enumerate().map(move |(number, rows)| {
+            if number > 0 {
+                self.device.finish()?;
+            }
+            span.report(rows.end as f32 / self.rows() as f32)?;
+            self.kept.get(number).map_or_else(|| self.load(rows), |piece| Ok(piece.clone()))
+        })
+    }
+
+    /// A copy of the rows whose numbers are on the device.
+    pub fn gather(&self, numbers: &Buffer<u32>) -> Result<Buffer<F>> {
+        let (device, copies) = (self.device, self.device.empty(numbers.len() * self.pitch)?);
+        let copy = |piece: &Piece<F>| {
+            let (count, numbers) = (spread(copies.len() / 4), numbers.arg());
+            copy::launch::<F, R>(&device.client, count, CUBE, piece.arg(), numbers, copies.arg());
+        };
+        self.kept.iter().for_each(copy);
+        let kept = self.kept.len() * self.each;
+        if kept < self.rows() {
+            let rows = device.read(numbers)?.into_iter().map(|row| row as usize);
+            for row in rows.filter(|&row| row >= kept) {
+                copy(&self.load(row..row + 1)?);
+            }
+        }
+        Ok(copies)
+    }
+
+    /// A copy of some rows, on the host.
+    pub fn take(&self, rows: &[u32], layout: Layout) -> Result<Vec<F>> {
+        self.read(&self.gather(&Buffer::small(&self.device.client, rows))?, layout)
+    }
+
+    /// Rows of the layout's stride, padded.
+    pub fn upload(&self, rows: &[F], layout: Layout) -> Result<Buffer<F>> {
+        match layout.stride == self.pitch {
+            true => self.device.upload(rows),
+            false => self.device.upload(&resized(rows, layout.stride, self.pitch)),
+        }
+    }
+
+    /// Padded rows, at the layout's stride.
+    pub fn read(&self, rows: &Buffer<F>, layout: Layout) -> Result<Vec<F>> {
+        Ok(resized(&self.device.read(rows)?, self.pitch, layout.stride))
+    }
+}
+
+fn resized<F: Scalar>(rows: &[F], from: usize, to: usize) -> Vec<F> {
+    let (mut resized, both) = (bytemuck::zeroed_vec(rows.len() / from * to), from.min(to));
+    for (new, old) in resized.chunks_mut(to).zip(rows.chunks(from)) {
+        new[..both].copy_from_slice(&old[..both]);
+    }
+    resized
+}
+
+/// The rows in a piece, and the number of pieces that stay.
+fn divide<R: Runtime, F>(
+    device: &Device<R>,
+    task: &Task,
+    pitch: usize,
+    [largest, most]: [usize; 2],
+) -> Result<(usize, usize)> {
+    let (rows, clusters, row) = (task.points.rows(), task.plan.clusters, pitch * size_of::<F>());
+    // A centre has a few copies, and its sums up to eight words.
+    let state = (ROW_BYTES * rows + (3 * row + 80 * pitch) * clusters) as u64;
+    let within = |bytes: usize| -> Result<(usize, usize)> {
+        let each = (bytes.min(largest) / row).min(WORK / pitch / clusters).clamp(1, rows);
+        // A page of the pool can be up to an eighth empty.
+        let (count, piece) = (rows.div_ceil(each), (each * row / 7 * 8 + 8) as u64);
+        let room = device.room(piece.max(8 * rows as u64))?;
+        // One piece is in use while the next arrives.
+        let passing = count.min(2) as u64;
+        device.fits("the job", state + passing * piece, room)?;
+        let fitting = ((room - state) / piece) as usize;
+        Ok((each, most.min(if fitting >= count { count } else { fitting - 2 })))
+    };
+    // Smaller pieces come from smaller pages, which a nearly full card may still have room for.
+    let usual = device.client.properties().memory.max_page_size as usize / 32;
+    within(usual).or_else(|_| within(usual / 8))
+}
+
+#[cube(launch)]
+fn copy<F: Float>(rows: &Rows<F>, numbers: &Array<u32>, copies: &mut Array<Vector<F, Const<4>>>) {
+    if ABSOLUTE_POS / rows.quads < numbers.len() {
+        // A row before the first wraps around.
+        let row = numbers[ABSOLUTE_POS / rows.quads] as usize - rows.first;
+        if row < rows.count {
+            copies[ABSOLUTE_POS] = rows.values[row * rows.quads + ABSOLUTE_POS % rows.quads];
+        }
+    }
+}

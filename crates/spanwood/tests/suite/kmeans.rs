@@ -1,0 +1,328 @@
+//! k-means on a GPU: against brute force, against the CPU, and in pieces.
+
+use std::ops::ControlFlow;
+
+use spanwood::{Device, Error, Init, KMeans, Metric, Points, Search, Stage, Warning};
+use spanwood_core::{Backend, Partitions, Plan, Real, Task, Weights};
+use spanwood_cpu::Cpu;
+use spanwood_gpu::Gpu;
+
+use crate::data::{Random, Table, clumps};
+use crate::engines::{backends, gpu, open_gpu};
+
+#[derive(Debug, PartialEq)]
+struct Found {
+    centres: Vec<f64>,
+    labels: Vec<u32>,
+    distances: Vec<f64>,
+    inertia: f64,
+    iterations: usize,
+}
+
+#[derive(Clone)]
+struct Case {
+    table: Table,
+    single: bool,
+    weights: Option<Vec<f64>>,
+    metric: Metric,
+    plan: Plan,
+}
+
+impl Case {
+    fn new(table: Table, clusters: usize, init: Init, max_iter: usize) -> Self {
+        let plan = Plan { clusters, init, starts: 1, max_iter, tol: 0.0, seed: 7, distances: true };
+        Self { table, single: true, weights: None, metric: Metric::Euclidean, plan }
+    }
+
+    /// Weights in eighths, some of them zero.
+    fn weighted(mut self) -> Self {
+        let mut random = Random(3);
+        self.weights = Some(self.table.rows().map(|_| random.below(20) as f64 / 8.0).collect());
+        self
+    }
+
+    fn with<R>(&self, job: impl FnOnce(&Task) -> R) -> R {
+        let single = self.table.single();
+        let points = if self.single { single.points() } else { self.table.points() };
+        let weights = Weights::new(self.weights.as_deref(), points.rows()).unwrap();
+        job(&Task { points, weights, metric: self.metric, plan: &self.plan })
+    }
+
+    fn fit(&self, backend: &dyn Backend) -> Result<Found, Error> {
+        fn fit<T: Real>(backend: &dyn Partitions<T>, task: &Task) -> Result<Found, Error> {
+            let fit = backend.kmeans(task, &|_| ControlFlow::Continue(()))?;
+            let (outcome, layout) = (fit.outcome, fit.layout);
+            Ok(Found {
+                centres: layout.restore(&outcome.centres),
+                distances: outcome
+                    .distances
+                    .iter()
+                    .map(|d| layout.unit.distance(d.to_f64()))
+                    .collect(),
+                labels: outcome.labels,
+                inertia: layout.inertia(outcome.inertia, task.weights),
+                iterations: fit.iterations,
+            })
+        }
+        self.with(
+            |task| if self.single { fit::<f32>(backend, task) } else { fit::<f64>(backend, task) },
+        )
+    }
+
+    /// Each row's first nearest centre, with no filter and no bounds.
+    fn nearest(&self, backend: &dyn Backend, centres: &[f64]) -> Vec<u32> {
+        fn nearest<T: Real>(backend: &dyn Partitions<T>, task: &Task) -> Vec<u32> {
+            let (squares, _) = backend.all_distances(task, &|_| ControlFlow::Continue(())).unwrap();
+            let first =
+                |row: &[T]| (0..row.len()).fold(0, |a, b| if row[b] < row[a] { b } else { a });
+            squares.chunks(task.plan.clusters).map(|row| first(row) as u32).collect()
+        }
+        let plan = Plan { init: Init::Centres(centres.to_vec()), max_iter: 0, ..self.plan.clone() };
+        Self { plan, ..self.clone() }.with(|task| match self.single {
+            true => nearest::<f32>(backend, task),
+            false => nearest::<f64>(backend, task),
+        })
+    }
+}
+
+/// The GPU with either way of preparing rows and taking means.
+fn both_ways() -> [Gpu; 2] {
+    [false, true].map(|trusted| {
+        let mut card = open_gpu();
+        card.trusts_f64 = trusted;
+        card
+    })
+}
+
+/// Tables on which low precision alone would go wrong.
+fn hard_tables(rows: usize, columns: usize) -> Vec<(&'static str, Table)> {
+    let plain = clumps(columns as u64, rows, columns, 12);
+    let mut outliers = plain.clone();
+    outliers.values[..columns].fill(1e15);
+    outliers.values[columns] = -3e6;
+    let apart = |gap: f64| {
+        let rows = plain.rows().enumerate();
+        let moved = rows.flat_map(|(at, row)| row.iter().map(move |v| v + (at % 3) as f64 * gap));
+        Table { values: moved.collect(), columns }
+    };
+    vec![
+        ("ties", plain.on_grid(3.0).map(|value| value + 1.0)),
+        ("far from zero", plain.map(|value| value + 4e4)),
+        ("tiny", plain.map(|value| value * 1e-30)),
+        ("outliers", outliers),
+        ("far apart", apart(300.0)),
+        (
+            "a few beyond f16",
+            Table { values: [&apart(1e6).values[..30 * columns], &plain.values].concat(), columns },
+        ),
+        ("plain", plain),
+    ]
+}
+
+#[test]
+fn every_row_gets_its_first_nearest_centre() {
+    let (engine, card) = (gpu(Search::Auto), open_gpu());
+    let shapes =
+        [(1, 9), (3, 70), (16, 33), (18, 40), (61, 200), (128, 300), (150, 170), (700, 20)];
+    for (number, (columns, clusters)) in shapes.into_iter().enumerate().take(engine.size(8, 4)) {
+        for (name, table) in hard_tables(engine.size(20_000, 400), columns) {
+            for (max_iter, single) in [(1, number % 2 == 0), (engine.size(40, 8), true)] {
+                let mut case =
+                    Case { single, ..Case::new(table.clone(), clusters, Init::Random, max_iter) };
+                if number % 4 == 3 && max_iter == 1 {
+                    case.metric = Metric::Cosine;
+                }
+                let found = case.fit(&card).unwrap();
+                let what = format!("{name}, {columns} columns, {max_iter} iterations");
+                assert!(found.labels == case.nearest(&card, &found.centres), "{what}");
+                if !engine.software {
+                    assert!(
+                        found.labels == case.nearest(&Cpu::default(), &found.centres),
+                        "{what}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// CUDA must agree with the CPU throughout. Another driver may round otherwise, so it gets points on
+/// a grid, from which the first labels and the first means are exact.
+#[test]
+fn the_gpu_gives_the_cpus_bits() {
+    let (engine, [_, card]) = (gpu(Search::Auto), both_ways());
+    let cuda = matches!(engine.device, Device::Cuda(_));
+    for (columns, clusters) in
+        [(2, 50), (21, 7), (100, 40), (260, 130)].into_iter().take(engine.size(4, 2))
+    {
+        let tables = match cuda {
+            true => hard_tables(30_000, columns),
+            false => vec![("grid", clumps(1, 700, columns, 12).on_grid(64.0))],
+        };
+        for (name, table) in tables {
+            for variant in 0..6 {
+                let init = if variant % 3 == 0 { Init::Random } else { Init::KMeansPlusPlus };
+                let mut case = Case::new(table.clone(), clusters, init, if cuda { 30 } else { 1 });
+                case.single = variant % 2 == 0;
+                if variant >= 3 {
+                    case = case.weighted();
+                }
+                if cuda && variant % 4 == 1 {
+                    (case.plan.tol, case.plan.starts) = (1e-3, 2);
+                }
+                if cuda && variant % 3 == 2 {
+                    case.metric = Metric::Cosine;
+                }
+                let [ours, theirs] =
+                    [&card as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
+                let what = format!("{name}, {columns} columns, variant {variant}");
+                assert!(ours.centres == theirs.centres, "{what}");
+                assert!(ours == theirs || !cuda, "{what}");
+                assert!((ours.inertia - theirs.inertia).abs() <= 1e-6 * theirs.inertia, "{what}");
+            }
+        }
+    }
+}
+
+#[test]
+fn whole_fits_follow_the_cpus_but_for_rounding() {
+    let table = clumps(5, 600, 5, 8);
+    // The last centre is out of reach, so its cluster must be seeded again.
+    let start = Init::Centres([&table.values[..25], &[-90.0; 5]].concat());
+    for card in both_ways() {
+        for (metric, tol) in
+            [(Metric::Euclidean, 0.0), (Metric::Euclidean, 0.02), (Metric::Cosine, 1e-4)]
+        {
+            for single in [true, false] {
+                let mut case = Case {
+                    metric,
+                    single,
+                    ..Case::new(table.clone(), 6, start.clone(), 99).weighted()
+                };
+                case.plan.tol = tol;
+                let [ours, theirs] =
+                    [&card as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
+                assert_eq!((&ours.labels, ours.iterations), (&theirs.labels, theirs.iterations));
+                assert!((0..6).all(|label| ours.labels.contains(&label)));
+                assert!(ours.centres.iter().zip(theirs.centres).all(|(a, b)| (a - b).abs() < 1e-6));
+                assert!((ours.inertia / theirs.inertia - 1.0).abs() < 1e-6);
+            }
+        }
+    }
+}
+
+#[test]
+fn pieces_that_stay_or_pass_through_change_nothing() {
+    let rows = gpu(Search::Auto).size(100_003, 503);
+    for mut card in both_ways() {
+        for (columns, metric, init) in
+            [(3, Metric::Euclidean, Init::KMeansPlusPlus), (20, Metric::Cosine, Init::Random)]
+        {
+            let mut case =
+                Case { metric, ..Case::new(clumps(2, rows, columns, 9), 6, init, 6).weighted() };
+            case.plan.tol = 1e-9;
+            card.pieces = [usize::MAX; 2];
+            let whole = case.fit(&card).unwrap();
+            for kept in [0, 2, usize::MAX] {
+                card.pieces = [rows * columns, kept];
+                assert!(case.fit(&card).unwrap() == whole, "{columns} columns, {kept} pieces kept");
+                assert!(case.nearest(&card, &whole.centres) == whole.labels);
+            }
+        }
+    }
+}
+
+#[test]
+fn any_layout_is_read_in_pieces() {
+    let (table, [_, mut card]) = (clumps(4, 300, 5, 4).single(), both_ways());
+    let by_column: Vec<f32> =
+        (0..5).flat_map(|column| table.rows().map(move |row| row[column])).collect();
+    let upwards = table.take((0..300).rev());
+    let backwards =
+        spanwood_core::Array { strides: [-5, 1], origin: 299 * 5, ..upwards.points().array() };
+    card.pieces = [1000, 1];
+    let layouts = [
+        Ok(table.points()),
+        Points::strided(&by_column, [300, 5], [1, 300]),
+        Points::from_array(backwards),
+    ];
+    let centres = layouts.map(|points| {
+        Case::new(clumps(4, 300, 5, 4), 4, Init::Random, 3).with(|task| {
+            let task = Task { points: points.unwrap(), ..*task };
+            Partitions::<f32>::kmeans(&card, &task, &|_| ControlFlow::Continue(()))
+                .unwrap()
+                .outcome
+                .centres
+        })
+    });
+    assert!(centres[1] == centres[0] && centres[2] == centres[0]);
+}
+
+#[test]
+fn the_gpu_refuses_what_the_cpu_does() {
+    let [_, mut card] = both_ways();
+    card.pieces = [1000, 1];
+    for (value, metric) in [
+        (f64::NAN, Metric::Euclidean),
+        (f64::INFINITY, Metric::Cosine),
+        (0.0, Metric::Cosine),
+        (3e38, Metric::Euclidean),
+    ] {
+        let mut case = Case { metric, ..Case::new(clumps(1, 300, 2, 4), 3, Init::Random, 3) };
+        case.table.values[2 * 271..][..2].fill(value);
+        let [ours, theirs] = [&card as &dyn Backend, &Cpu::default()]
+            .map(|on| case.fit(on).unwrap_err().to_string());
+        assert!(ours == theirs && ours.contains("271"), "{ours}");
+    }
+}
+
+#[test]
+fn one_cluster_one_for_each_row_and_more_than_there_are_distinct_rows() {
+    for engine in backends() {
+        let fit = |clusters, table: &Table| {
+            KMeans::new(clusters).device(engine.device).fit(table.points()).unwrap()
+        };
+        for columns in [1, 3, 4096] {
+            let table = clumps(3, 12, columns, 3);
+            let mean = table.rows().map(|row| row[columns - 1]).sum::<f64>() / 12.0;
+            let one = fit(1, &table);
+            assert!(
+                (one.centres()[columns - 1] - mean).abs() < 1e-14 && one.device() == engine.device
+            );
+            assert_eq!(fit(12, &table).inertia(), 0.0);
+            let repeats = fit(5, &table.take((0..30).map(|row| row % 3)));
+            assert!(matches!(repeats.warnings(), [Warning::FewerClusters { found: 3, .. }]));
+            assert!(repeats.n_iter() < 10 && repeats.inertia() < 1e-20);
+        }
+    }
+}
+
+#[test]
+fn every_stage_can_be_cancelled() {
+    let table = clumps(1, 500, 3, 9);
+    for engine in backends() {
+        for stage in [Stage::Preparing, Stage::Seeding, Stage::Iterating] {
+            let stop = |progress: spanwood::Progress| match progress.stage == stage {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            };
+            let result = KMeans::new(9).device(engine.device).fit_with(table.points(), None, stop);
+            assert_eq!(result.unwrap_err(), Error::Cancelled);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a real GPU and 16 GB of memory"]
+fn more_than_two_to_the_31_values() {
+    // Each row starts one value after the last, so only the engine's copy is large.
+    let (rows, columns) = (12_500_000, 256);
+    let values: Vec<f32> =
+        (0..rows + columns).map(|at| (at / (rows / 4 + 1) * 100 + at % 7) as f32).collect();
+    let points = Points::strided(&values, [rows, columns], [1, 1]).unwrap();
+    let [ours, theirs] = backends()
+        .map(|engine| KMeans::new(4).max_iter(2).device(engine.device).fit(points).unwrap());
+    assert!(ours.labels() == theirs.labels() && ours.centres() == theirs.centres());
+    let last = &ours.centres()[ours.labels()[rows - 1] as usize * columns..][..columns];
+    assert!(last.iter().all(|value| (value - 303.0).abs() < 0.1), "{last:?}");
+}
