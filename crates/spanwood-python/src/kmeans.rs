@@ -2,7 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use spanwood::internal::without_distances;
+use spanwood::internal::{into_parts, without_distances};
 use spanwood::{Error, Init, KMeans};
 
 use crate::dlpack::Borrowed;
@@ -28,7 +28,7 @@ pub struct Options<'py> {
 impl Options<'_> {
     fn builder(&self) -> Result<KMeans, Error> {
         let init = match &self.centres {
-            Some(centres) => Init::Centres(centres.as_array().iter().copied().collect()),
+            Some(centres) => Init::Centres(centres.as_array().flatten().to_vec()),
             None if self.random_rows => Init::Random,
             None => Init::KMeansPlusPlus,
         };
@@ -70,14 +70,18 @@ pub fn kmeans<'py>(
     let steps = passes * (points.rows() * points.columns()) as f64 * options.n_clusters as f64;
     let found =
         job.run(py, steps, || builder.fit_with(points, weights, |progress| job.report(progress)))?;
+    let (inertia, n_iter, device) = (found.inertia(), found.n_iter(), found.device().to_string());
+    let warnings = found.warnings().iter().map(|w| w.to_string()).collect();
+    let (centres, labels) = into_parts(found);
+    let (centres, labels) = (centres.into_pyarray(py), bytemuck::cast_vec(labels).into_pyarray(py));
     Ok(Fit {
-        centres: PyArray1::from_slice(py, found.centres()),
-        inertia: found.inertia(),
-        n_iter: found.n_iter(),
+        centres,
+        labels,
+        inertia,
+        n_iter,
         single: points.is_single_precision(),
-        device: found.device().to_string(),
-        warnings: found.warnings().iter().map(|w| w.to_string()).collect(),
-        labels: bytemuck::cast_vec(found.into_labels()).into_pyarray(py),
+        device,
+        warnings,
     })
 }
 

@@ -30,7 +30,6 @@ use crate::{Device, Warning, threads};
 #[must_use]
 pub struct KMeans {
     plan: Plan,
-    n_init: Option<usize>,
     metric: Metric,
     device: Device,
     threads: Option<usize>,
@@ -44,13 +43,12 @@ impl KMeans {
             plan: Plan {
                 clusters: n_clusters,
                 init,
-                starts: 1,
+                starts: None,
                 max_iter: 300,
                 tol: 1e-4,
                 seed: 0,
                 distances: true,
             },
-            n_init: None,
             metric: Metric::Euclidean,
             device: Device::Auto,
             threads: None,
@@ -66,7 +64,7 @@ impl KMeans {
     /// The number of starts, of which the one with the least inertia is kept. By default 10 from
     /// random rows, and otherwise 1. Given centres are started from once.
     pub fn n_init(mut self, starts: usize) -> Self {
-        self.n_init = Some(starts);
+        self.plan.starts = Some(starts);
         self
     }
 
@@ -139,11 +137,9 @@ impl KMeans {
         observer: Observer,
     ) -> Result<Partition> {
         self.validate(points)?;
-        let starts = self.n_init.unwrap_or(if self.plan.init == Init::Random { 10 } else { 1 });
-        let plan = &Plan { starts, ..self.plan.clone() };
         let weights = Weights::new(weights, points.rows())?;
         Span::begin(observer, Stage::Preparing)?;
-        let task = Task { points, weights, metric: self.metric, plan };
+        let task = Task { points, weights, metric: self.metric, plan: &self.plan };
         let ran = self.in_precision(&task, seconds(&task), |backend, task, single| {
             Ok(match single {
                 true => Partition::new::<f32>(backend.kmeans(task, observer)?, task),
@@ -182,7 +178,7 @@ impl KMeans {
         let Plan { clusters, max_iter, tol, .. } = self.plan;
         let (rows, columns, given) = (points.rows(), points.columns(), self.plan.given());
         Error::unless_at_least("n_clusters", clusters, 1)?;
-        Error::unless_at_least("n_init", self.n_init.unwrap_or(1), 1)?;
+        Error::unless_at_least("n_init", self.plan.starts.unwrap_or(1), 1)?;
         Error::unless_at_least("tol", tol, 0.0)?;
         let is_given = matches!(self.plan.init, Init::Centres(_));
         if clusters > rows && (max_iter > 0 || !is_given) {
@@ -209,21 +205,22 @@ impl KMeans {
 
 /// About how long one CPU thread would take. Bounds make late iterations cheap.
 fn seconds(task: &Task) -> f64 {
-    let Plan { clusters, ref init, starts, max_iter, .. } = *task.plan;
+    let Plan { clusters, ref init, max_iter, .. } = *task.plan;
     let (rows, columns) = (task.points.rows() as f64, task.points.columns() as f64);
     let pass = rows * (columns + 8.0) * (clusters as f64 + 100.0) * 2e-11;
-    let (seeding, starts) = match init {
-        Init::KMeansPlusPlus => (40, starts),
-        Init::Random => (0, starts),
-        _ => (0, 1),
-    };
-    pass * (seeding + max_iter.min(50) + 1) as f64 * starts as f64
+    let seeding = if *init == Init::KMeansPlusPlus { 40 } else { 0 };
+    pass * (seeding + max_iter.min(50) + 1) as f64 * task.plan.starts() as f64
 }
 
 /// The same settings, for a caller that will not ask for [`Partition::distances`].
 pub fn without_distances(mut settings: KMeans) -> KMeans {
     settings.plan.distances = false;
     settings
+}
+
+/// A result's centres and labels, without a copy.
+pub fn into_parts(found: Partition) -> (Vec<f64>, Vec<u32>) {
+    (found.centres, found.labels)
 }
 
 /// Every row's distance to each of the given centres of some settings, a row after another.
@@ -298,11 +295,6 @@ impl Partition {
     /// Each row's nearest centre, the first on ties.
     pub fn labels(&self) -> &[u32] {
         &self.labels
-    }
-
-    /// The labels, without a copy.
-    pub fn into_labels(self) -> Vec<u32> {
-        self.labels
     }
 
     /// Each row's distance to its centre.

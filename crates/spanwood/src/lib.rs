@@ -44,6 +44,6 @@ pub mod internal {
     pub use crate::device::{Ran, download, place};
     pub use crate::forest::forest;
     pub use crate::hdbscan::{dbscan, tree_table};
-    pub use crate::kmeans::{centre_distances, without_distances};
+    pub use crate::kmeans::{centre_distances, into_parts, without_distances};
     pub use crate::successors::cycles;
 }

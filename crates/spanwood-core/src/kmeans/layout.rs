@@ -62,13 +62,12 @@ impl Layout {
     pub fn adopt<T: Real>(&self, centres: &[f64]) -> Vec<T> {
         let mut rows = vec![T::ZERO; centres.len() / self.columns * self.stride];
         for (row, centre) in rows.chunks_mut(self.stride).zip(centres.chunks(self.columns)) {
-            let mut centre = centre.to_vec();
-            if (centre.iter().map(|v| v * v).sum::<f64>() - 1.0).abs()
-                > 4.0 * f64::from(f32::EPSILON)
-            {
-                self.unit.metric.embed(&mut centre);
+            let off_unit = || (centre.iter().map(|v| v * v).sum::<f64>() - 1.0).abs();
+            if self.unit.metric == Metric::Cosine && off_unit() > 4.0 * f64::from(f32::EPSILON) {
+                self.centre_at(&mut centre.to_vec(), row);
+            } else {
+                self.scale(centre, row);
             }
-            self.scale(&centre, row);
         }
         rows
     }
@@ -91,8 +90,12 @@ impl Layout {
 
     /// Rows of the table in the caller's units, without padding.
     pub fn restore<T: Real>(&self, rows: &[T]) -> Vec<f64> {
-        let values = rows.chunks(self.stride).flat_map(|row| &row[..self.columns]);
-        values.map(|value| shifted(value.to_f64(), -self.unit.exponent)).collect()
+        let mut values = Vec::with_capacity(rows.len());
+        for row in rows.chunks(self.stride) {
+            let row = row[..self.columns].iter();
+            values.extend(row.map(|value| shifted(value.to_f64(), -self.unit.exponent)));
+        }
+        values
     }
 
     /// A weighted sum of squared distances in the caller's units: of squared distances if they are

@@ -36,8 +36,8 @@ pub struct Plan {
     pub clusters: usize,
     /// How to find the first ones.
     pub init: Init,
-    /// The number of starts, of which the one with the least inertia is kept.
-    pub starts: usize,
+    /// The number of starts, of which the one with the least inertia is kept, if it was set.
+    pub starts: Option<usize>,
     /// The most times that the centres move.
     pub max_iter: usize,
     /// A start ends once the centres' squared moves sum to this times a column's mean variance.
@@ -54,6 +54,15 @@ impl Plan {
         match &self.init {
             Init::Centres(centres) => centres,
             _ => &[],
+        }
+    }
+
+    /// The number of starts that are made.
+    pub fn starts(&self) -> usize {
+        match self.init {
+            Init::KMeansPlusPlus => self.starts.unwrap_or(1),
+            Init::Random => self.starts.unwrap_or(10),
+            Init::Centres(_) => 1,
         }
     }
 
@@ -174,8 +183,7 @@ pub fn kmeans<T: Real>(
         Ok(Fit { outcome: steps.outcome(span.part(1.0, 1.0))?, iterations, layout })
     };
     let mut best = run(0)?;
-    let starts = if matches!(plan.init, Init::Centres(_)) { 1 } else { plan.starts };
-    for start in 1..starts {
+    for start in 1..plan.starts() {
         let other = run(start)?;
         if other.outcome.inertia < best.outcome.inertia {
             best = other;

@@ -21,6 +21,7 @@ const LEAST_MARKS: usize = 1 << 20;
 /// Centres, and the squares of their moves since the rows last met them. A negative one is none.
 pub struct Centres<F> {
     pub values: Buffer<F>,
+    pub framed: Framed,
     pub moves: Buffer<F>,
     pub farthest: F,
 }
@@ -30,10 +31,10 @@ pub fn assign<R: Runtime, F: Scalar>(
     search: &Search<R, F>,
     piece: &Piece<F>,
     centres: &Centres<F>,
-    framed: &Framed,
 ) -> Result<()> {
-    let (client, rows) = (&device.client, piece.rows.len());
-    let (open, close) = (Listed::empty(device, rows)?, Listed::empty(device, rows)?);
+    let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
+    let open = Listed { rows: device.empty(rows)?, count: device.filled(1, 0)? };
+    let close = Listed { rows: device.empty(rows)?, count: device.empty(1)? };
     screen::launch::<F, R>(
         client,
         spread(rows),
@@ -45,6 +46,7 @@ pub fn assign<R: Runtime, F: Scalar>(
         search.labels.arg(),
         search.gaps.arg(),
         open.arg(),
+        close.count.arg(),
     );
     search.sweep(
         piece,
@@ -77,7 +79,8 @@ pub fn assign<R: Runtime, F: Scalar>(
     Ok(())
 }
 
-/// Takes the centres' moves off the rows' gaps, and lists the rows that have none left.
+/// Takes the centres' moves off the rows' gaps, lists the rows that have none left, and empties
+/// the list of close calls.
 #[cube(launch)]
 fn screen<F: Float + CubeElement>(
     frame: &Frame<F>,
@@ -87,11 +90,15 @@ fn screen<F: Float + CubeElement>(
     labels: &Array<u32>,
     gaps: &mut Array<f32>,
     open: &mut List,
+    close: &mut Array<u32>,
 ) {
     let count = SharedMemory::<Atomic<u32>>::new(1usize);
     let mut start = SharedMemory::<u32>::new(1usize);
     if UNIT_POS == 0 {
         count[0].store(0);
+    }
+    if ABSOLUTE_POS == 0 {
+        close[0] = 0;
     }
     sync_cube();
     let mut listed = false.runtime();

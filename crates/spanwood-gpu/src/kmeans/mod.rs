@@ -9,6 +9,7 @@ mod plain;
 mod prepare;
 mod search;
 mod seed;
+mod stage;
 mod sums;
 mod table;
 mod tensor;
@@ -52,7 +53,7 @@ struct Means<'a, R: Runtime, F, W> {
     /// This is missing if the centres are to stay, and then so are the sums and the next centres.
     grid: Option<&'a Grid>,
     sums: Option<Sums<'a, R, W>>,
-    centres: Centres<F>,
+    centres: Option<Centres<F>>,
     next: Option<Next<F>>,
 }
 
@@ -75,10 +76,8 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         let (device, task) = (table.device, table.task);
         let weights: Vec<W> = task.weights.scaled().map(<W as Real>::from_f64).collect();
         let weights = device.upload(&weights)?;
-        let centres =
-            Centres { values: device.empty(0)?, moves: device.empty(0)?, farthest: F::ZERO };
         let mut steps =
-            Self { table, layout, search, weights, grid, sums: None, centres, next: None };
+            Self { table, layout, search, weights, grid, sums: None, centres: None, next: None };
         spanwood_core::kmeans(&mut steps, layout, task, observer)
     }
 
@@ -87,17 +86,21 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         let (table, device, clusters) =
             (self.table, self.table.device, self.table.task.plan.clusters);
         // Each centre's squared move, and then whether any label changed.
-        let report = device.filled(clusters + 1, F::ZERO)?;
+        let report = device.empty(clusters + 1)?;
         for piece in table.pieces(span) {
             let piece = piece?;
             label(self, &piece)?;
+            // This waits until now so that the device has work while it is launched.
+            if piece.rows.start == 0 {
+                device.fill(&report, F::ZERO);
+            }
             if let Some(sums) = &self.sums {
                 sums.count(&piece, &self.search.labels, &self.weights, &report);
             }
         }
         let Some(sums) = &self.sums else { return Ok(true) };
-        let values = sums.centres(table, self.layout, &self.centres.values)?;
-        let old = Piece { rows: 0..clusters, values: self.centres.values.clone() };
+        let values = sums.centres(table, self.layout, &self.centres().values)?;
+        let old = Piece { rows: 0..clusters, values: self.centres().values.clone() };
         let (count, alarm) = (spread(clusters), device.alarm.arg());
         compare::launch::<F, R>(
             &device.client,
@@ -111,6 +114,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             alarm,
         );
 
+        let framed = self.search.framed(&values)?;
         let mut moves = device.read(&report)?;
         let changed = moves.pop() != Some(F::ZERO);
         let empty = (0..)
@@ -119,14 +123,22 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             .map(|(at, _)| at)
             .collect();
         let moves = moves.iter().map(|squared| squared.larger(F::ZERO));
-        let centres =
-            Centres { values, moves: report, farthest: moves.clone().fold(F::ZERO, F::larger) };
+        let centres = Centres {
+            values,
+            framed,
+            moves: report,
+            farthest: moves.clone().fold(F::ZERO, F::larger),
+        };
         self.next = Some(Next { centres, moved: moves.map(Real::to_f64).sum(), empty });
         Ok(changed)
     }
 
+    fn centres(&self) -> &Centres<F> {
+        self.centres.as_ref().expect("a start has begun")
+    }
+
     fn distances(&self, span: Span) -> Result<Buffer<F>> {
-        measure::distances(self.table, &self.centres.values, &self.search.labels, span)
+        measure::distances(self.table, &self.centres().values, &self.search.labels, span)
     }
 }
 
@@ -161,7 +173,9 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
     fn restart(&mut self, centres: Vec<F>) -> Result<()> {
         let (table, device, clusters) =
             (self.table, self.table.device, self.table.task.plan.clusters);
-        self.centres.values = table.upload(&centres, self.layout)?;
+        let values = table.upload(&centres, self.layout)?;
+        let (framed, moves) = (self.search.framed(&values)?, device.empty(0)?);
+        self.centres = Some(Centres { values, framed, moves, farthest: F::ZERO });
         device.fill(&self.search.gaps, 0.0);
         self.sums = None;
         self.sums =
@@ -170,9 +184,8 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
     }
 
     fn assign(&mut self, span: Span) -> Result<bool> {
-        let framed = self.search.framed(&self.centres.values)?;
         self.pass(span, |means, piece| {
-            assign(means.table.device, means.search, piece, &means.centres, &framed)
+            assign(means.table.device, means.search, piece, means.centres())
         })
     }
 
@@ -202,7 +215,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
 
     fn update(&mut self) -> Result<f64> {
         let next = self.next.take().expect("the rows have been assigned");
-        self.centres = next.centres;
+        self.centres = Some(next.centres);
         Ok(next.moved)
     }
 
@@ -210,7 +223,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
         let (device, distances) = (self.table.device, self.distances(span)?);
         Ok(Outcome {
             inertia: measure::inertia(device, &distances, &self.weights)?,
-            centres: self.table.read(&self.centres.values, self.layout)?,
+            centres: self.table.read(&self.centres().values, self.layout)?,
             labels: device.read(&self.search.labels)?,
             distances: if self.table.task.plan.distances {
                 device.read(&distances)?

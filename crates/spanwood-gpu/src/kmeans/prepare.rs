@@ -12,7 +12,7 @@ use crate::metric::{divisors, embedded, has_direction};
 use crate::raw::{Imported, Raw, bits, flaw};
 
 /// Enough units to keep a large card busy.
-const BUSY: usize = 1 << 18;
+const BUSY: usize = 1 << 20;
 
 /// Some of a task's rows, embedded, padded to `pitch` and multiplied by the factors. `flawed` is set
 /// if the host would refuse one.
@@ -120,6 +120,7 @@ impl Ranges {
             values,
             units,
             self.0.arg(),
+            self.0.arg(),
             alarm,
         );
     }
@@ -139,6 +140,7 @@ impl Ranges {
 fn widen<F: Float>(
     values: &Array<Vector<F, Const<4>>>,
     units: usize,
+    known: &Array<u32>,
     ranges: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
 ) {
@@ -161,8 +163,15 @@ fn widen<F: Float>(
     for lane in 0..4usize {
         if most[lane] > F::new(0.0) {
             let at = ABSOLUTE_POS % (ranges.len() / 8) * 8 + 2 * lane;
-            ranges[at].fetch_max(2 * BIAS - exponent(f64::cast_from(least[lane])));
-            ranges[at + 1].fetch_max(exponent(f64::cast_from(most[lane])));
+            let low = 2 * BIAS - exponent(f64::cast_from(least[lane]));
+            let high = exponent(f64::cast_from(most[lane]));
+            // The same words, read plainly. Few units have anything to add.
+            if low > known[at] {
+                ranges[at].fetch_max(low);
+            }
+            if high > known[at + 1] {
+                ranges[at + 1].fetch_max(high);
+            }
         }
     }
     check_loops(alarm);

@@ -8,8 +8,9 @@ use super::filter::{
     Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale, slot,
 };
 use super::plain;
+use super::stage::Shape;
 use super::table::{Piece, Rows, Table};
-use super::tensor::{self, Shape};
+use super::tensor;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
 use crate::tiles::filter::{PADDING, allowance, half_norm, rounding};
@@ -49,10 +50,6 @@ pub struct Listed {
 }
 
 impl Listed {
-    pub fn empty<R: Runtime>(device: &Device<R>, room: usize) -> Result<Self> {
-        Ok(Self { rows: device.empty(room)?, count: device.filled(1, 0)? })
-    }
-
     pub fn arg<R: Runtime>(&self) -> ListLaunch<R> {
         ListLaunch::new(self.rows.arg(), self.count.arg())
     }

@@ -208,7 +208,12 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
 
     /// Padded rows, at the layout's stride.
     pub fn read(&self, rows: &Buffer<F>, layout: Layout) -> Result<Vec<F>> {
-        Ok(resized(&self.device.read(rows)?, self.pitch, layout.stride))
+        let rows = self.device.read(rows)?;
+        Ok(if layout.stride == self.pitch {
+            rows
+        } else {
+            resized(&rows, self.pitch, layout.stride)
+        })
     }
 }
 

@@ -1,20 +1,17 @@
-//! The sweep in f16, on NVIDIA's tensor cores. Each warp scores every centre for a few bands of rows.
+//! The sweep in f16, on NVIDIA's tensor cores. Each warp scores every centre for its own few rows.
 //!
 //! A dot product may take its columns in any order. So each lane frames four adjacent columns of
-//! its rows as it reads them, and reads the centres' same four: there is no copy of the rows in f16,
-//! and no shared memory. Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and centres
-//! `2 (l % 4)` and the next.
+//! its rows as it reads them, and takes the centres' same four: there is no copy of the rows in f16.
+//! Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and centres `2 (l % 4)` and the
+//! next.
 
 use cubecl::prelude::*;
 use half::f16;
 
 use super::filter::{Frame, Pass, STEP, framed, length, row_at, scale, settle, threshold};
 use super::leaders::{Lead, Leaders};
+use super::stage::{Shape, Stage};
 use super::table::Rows;
-use crate::device::UNITS;
-
-/// The most steps of a row that a lane can hold.
-const HELD: usize = 8;
 
 type Halves = Vector<f16, Const<2>>;
 type Sums = Vector<f32, Const<2>>;
@@ -23,49 +20,12 @@ pub fn tuning(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// What a warp has in its registers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Shape {
-    /// Bands of 16 rows.
-    bands: usize,
-    /// Steps of those rows.
-    pub steps: usize,
-    /// Whether that is all of them. If not, they are read again for every few groups.
-    whole: bool,
-    /// The groups of centres that it has sums for.
-    pub groups: usize,
-}
-
-impl Shape {
-    pub fn new(pitch: usize, groups: usize) -> Self {
-        match pitch.div_ceil(STEP) {
-            steps @ ..=HELD => Self {
-                bands: tuning("BANDS", 2),
-                steps,
-                whole: true,
-                groups: tuning("GROUPS", 1).min(groups),
-            },
-            _ => Self {
-                bands: 2,
-                steps: tuning("STEPS", 2),
-                whole: false,
-                groups: if groups > 2 { tuning("LONG", 4) } else { 1 },
-            },
-        }
-    }
-
-    /// The rows of a cube.
-    pub fn height(self) -> usize {
-        UNITS / 32 * 16 * self.bands
-    }
-}
-
 #[cube(launch_unchecked)]
 pub fn sweep<F: Float>(
     rows: &Rows<F>,
     frame: &Frame<F>,
-    centres: &Array<Vector<u32, Const<4>>>,
-    starts: &Array<Vector<f32, Const<2>>>,
+    centres: &mut Array<Vector<u32, Const<4>>>,
+    starts: &mut Array<f32>,
     pass: &mut Pass,
     #[comptime] shape: Shape,
     #[comptime] marking: bool,
@@ -73,22 +33,23 @@ pub fn sweep<F: Float>(
     let height = comptime!(2 * shape.bands);
     let panels = comptime!(4 * shape.groups);
     let (lane, live) = (UNIT_POS as usize % 32, length(&pass.queue));
-    let top = ABSOLUTE_POS / 32 * 8 * height;
-    if top >= live {
+    if CUBE_POS * comptime!(shape.height()) >= live {
         terminate!();
     }
+    // This lane's rows are at every eighth place from here.
+    let top = ABSOLUTE_POS / 32 * 8 * height + lane / 4;
     let mut own = Array::<usize>::new(height);
     let mut thresholds = Array::<f32>::new(height);
     #[unroll]
     for row in 0..height {
-        own[row] = row_at(&pass.queue, top + 8 * row + lane / 4);
+        own[row] = row_at(&pass.queue, top + 8 * row);
         if marking {
             thresholds[row] = threshold(frame, pass, rows.first + own[row]);
         }
     }
     let mut held = Sequence::<Array<Halves>>::new();
     #[unroll]
-    for _ in 0..comptime!(shape.steps * shape.bands) {
+    for _ in 0..comptime!(shape.held() * shape.bands) {
         held.push(Array::<Halves>::new(4usize));
     }
     let mut sums = Sequence::<Array<Sums>>::new();
@@ -97,40 +58,37 @@ pub fn sweep<F: Float>(
         sums.push(Array::<Sums>::new(2usize));
     }
     let mut leaders = Leaders::new(height);
-    let steps = frame.width / STEP;
-    if comptime!(shape.whole) {
+    let tiles = pass.groups / shape.groups;
+    let mut stage = Stage::new(centres, starts, tiles, frame.width / STEP, shape);
+    if comptime!(shape.blocks > 0) {
         hold(rows, frame, &own, 0, &mut held, shape);
     }
 
-    for tile in 0..pass.groups / shape.groups {
+    for tile in 0..tiles {
+        stage.advance(centres, starts, shape);
         #[unroll]
         for panel in 0..panels {
-            let start = starts[(tile * panels + panel) * 4 + lane % 4];
+            let start = stage.start(panel, shape);
             #[unroll]
             for row in 0..height {
                 sums.index_mut(comptime!(panel * shape.bands + row / 2))[row % 2] = start;
             }
         }
-        if comptime!(shape.whole) {
-            multiply(
-                &held,
-                centres,
-                tile * (panels / 2 * shape.steps),
-                shape.steps,
-                &mut sums,
-                shape,
-            );
+        if comptime!(shape.blocks > 0) {
+            #[unroll]
+            for block in 0..shape.blocks {
+                if comptime!(block > 0) {
+                    stage.advance(centres, starts, shape);
+                }
+                multiply(&held, block, &stage, &mut sums, shape);
+            }
         } else {
-            for step in range_stepped(0, steps, shape.steps) {
+            for step in range_stepped(0, frame.width / STEP, shape.steps) {
                 hold(rows, frame, &own, step, &mut held, shape);
-                multiply(
-                    &held,
-                    centres,
-                    tile * (panels / 2) * steps + step,
-                    steps,
-                    &mut sums,
-                    shape,
-                );
+                if step > 0 {
+                    stage.advance(centres, starts, shape);
+                }
+                multiply(&held, 0usize, &stage, &mut sums, shape);
             }
         }
         #[unroll]
@@ -141,14 +99,14 @@ pub fn sweep<F: Float>(
                 let mut scores = Array::<f32>::new(8usize);
                 #[unroll]
                 for panel in 0..4usize {
-                    let pair =
-                        sums.index(comptime!((4 * group + panel) * shape.bands + row / 2))[row % 2];
+                    let at = comptime!((4 * group + panel) * shape.bands + row / 2);
+                    let pair = sums.index(at)[row % 2];
                     scores[2 * panel] = pair[0];
                     scores[2 * panel + 1] = pair[1];
                 }
                 if marking {
-                    let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row + lane / 4);
-                    if lane % 4 == row % 4 && place < live {
+                    let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);
+                    if lane % 4 == row && place < live {
                         pass.marks[number * pass.queue.most + place] = marks;
                     }
                 } else {
@@ -160,28 +118,9 @@ pub fn sweep<F: Float>(
 
     if comptime!(!marking) {
         // The four lanes that share some rows settle one each.
-        #[unroll]
-        for first in 0..height / 4 {
-            let mut best = 0.0f32.runtime();
-            let mut second = 0.0f32.runtime();
-            let mut centre = 0u32.runtime();
-            #[unroll]
-            for row in 0..4usize {
-                let lead = leaders.lead(4 * first + row);
-                let lead =
-                    Lead { best: lead.best, second: lead.second, centre: centre_of(lead.centre) };
-                let lead = joined(&joined(&lead, 1), 2);
-                if lane % 4 == row {
-                    best = lead.best;
-                    second = lead.second;
-                    centre = lead.centre;
-                }
-            }
-            let place = top + 8 * (4 * first + lane % 4) + lane / 4;
-            if place < live {
-                let row = row_at(&pass.queue, place);
-                settle(frame, pass, rows.first, row, &Lead { best, second, centre });
-            }
+        let (lead, place) = (own_lead(&leaders, height), top + lane % 4 * 8);
+        if lane % 4 < height && place < live {
+            settle(frame, pass, rows.first, row_at(&pass.queue, place), &lead);
         }
     }
 }
@@ -198,7 +137,7 @@ fn hold<F: Float>(
 ) {
     let scale = scale(frame);
     #[unroll]
-    for step in 0..shape.steps {
+    for step in 0..comptime!(shape.held()) {
         // The centres are padded with zeros, so anything finite will do beyond a row's end.
         let quad = min(4 * (first + step) + UNIT_POS as usize % 4, rows.quads - 1);
         let origin = frame.origin[quad];
@@ -216,13 +155,12 @@ fn hold<F: Float>(
     }
 }
 
-/// Adds the products of what is held with a tile of centres, each sixteen of which have `steps`.
+/// Adds the products of one of the held blocks with the staged one.
 #[cube]
 fn multiply(
     held: &Sequence<Array<Halves>>,
-    centres: &Array<Vector<u32, Const<4>>>,
-    first: usize,
-    steps: usize,
+    #[comptime] block: usize,
+    stage: &Stage,
     sums: &mut Sequence<Array<Sums>>,
     #[comptime] shape: Shape,
 ) {
@@ -231,7 +169,7 @@ fn multiply(
     for step in 0..shape.steps {
         #[unroll]
         for pair in 0..comptime!(2 * shape.groups) {
-            let both = centres[(first + pair * steps + step) * 32 + UNIT_POS as usize % 32];
+            let both = stage.columns(pair, step, shape);
             #[unroll]
             for which in 0..2usize {
                 let mut columns = Array::<Halves>::new(2usize);
@@ -240,7 +178,7 @@ fn multiply(
                 #[unroll]
                 for band in 0..shape.bands {
                     mma.execute_inplace(
-                        held.index(comptime!(step * shape.bands + band)),
+                        held.index(comptime!((block * shape.steps + step) * shape.bands + band)),
                         &columns,
                         sums.index_mut(comptime!((2 * pair + which) * shape.bands + band)),
                     );
@@ -248,12 +186,6 @@ fn multiply(
             }
         }
     }
-}
-
-/// The centre whose score this lane met at that number.
-#[cube]
-fn centre_of(number: u32) -> u32 {
-    number / 2 * 8 + UNIT_POS % 4 * 2 + number % 2
 }
 
 /// A row's marks for a group, from the scores of its four lanes.
@@ -269,6 +201,27 @@ fn word(scores: &Array<f32>, threshold: f32) -> u32 {
     marks <<= UNIT_POS % 4 * 2;
     marks |= plane_shuffle_xor(marks, 1);
     marks | plane_shuffle_xor(marks, 2)
+}
+
+/// Of four lanes that share some rows, gives each the whole lead of the row that has its number.
+#[cube]
+fn own_lead(leaders: &Leaders, #[comptime] height: usize) -> Lead {
+    let mut best = 0.0f32.runtime();
+    let mut second = 0.0f32.runtime();
+    let mut centre = 0u32.runtime();
+    #[unroll]
+    for row in 0..height {
+        let met = leaders.lead(row);
+        let number = met.centre / 2 * 8 + UNIT_POS % 4 * 2 + met.centre % 2;
+        let lead =
+            joined(&joined(&Lead { best: met.best, second: met.second, centre: number }, 1), 2);
+        if UNIT_POS as usize % 4 == row {
+            best = lead.best;
+            second = lead.second;
+            centre = lead.centre;
+        }
+    }
+    Lead { best, second, centre }
 }
 
 /// The lead of this lane and another together.

@@ -30,7 +30,8 @@ struct Case {
 
 impl Case {
     fn new(table: Table, clusters: usize, init: Init, max_iter: usize) -> Self {
-        let plan = Plan { clusters, init, starts: 1, max_iter, tol: 0.0, seed: 7, distances: true };
+        let plan =
+            Plan { clusters, init, starts: Some(1), max_iter, tol: 0.0, seed: 7, distances: true };
         Self { table, single: true, weights: None, metric: Metric::Euclidean, plan }
     }
 
@@ -168,7 +169,7 @@ fn the_gpu_gives_the_cpus_bits() {
                     case = case.weighted();
                 }
                 if cuda && variant % 4 == 1 {
-                    (case.plan.tol, case.plan.starts) = (1e-3, 2);
+                    (case.plan.tol, case.plan.starts) = (1e-3, Some(2));
                 }
                 if cuda && variant % 3 == 2 {
                     case.metric = Metric::Cosine;
