@@ -72,9 +72,21 @@ def test_bounds_and_filter_never_change_a_label(metric, dtype, max_iter, spoil):
     assert_array_equal(model.predict(X), model.labels_)
 
 
-def test_ties_go_to_the_first_centre():
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_every_method_runs_on_a_gpu(gpu, dtype):
+    X, new = clumps(500, 20).astype(dtype), clumps(50, 20, 1).astype(dtype)
+    found, expected = (KMeans(9, random_state=0, device=name).fit(X) for name in (gpu, "cpu"))
+    assert found.device_.startswith(gpu)
+    assert_array_equal(found.labels_, expected.labels_, strict=True)
+    assert_array_equal(found.cluster_centers_, expected.cluster_centers_, strict=True)
+    assert_array_equal(found.predict(new), expected.predict(new))
+    assert_allclose(found.transform(new), expected.transform(new), rtol=1e-6)
+    assert found.score(new) == pytest.approx(expected.score(new))
+
+
+def test_ties_go_to_the_first_centre(device):
     model = KMeans(80, init=np.arange(80.0)[:, None], max_iter=1).fit(np.arange(80.0)[:, None])
-    model.cluster_centers_ = np.tile(np.arange(40.0)[::-1], 2)[:, None]
+    model.set_params(device=device).cluster_centers_ = np.tile(np.arange(40.0)[::-1], 2)[:, None]
     assert_array_equal(model.predict(np.arange(39)[:, None] + 0.5), 38 - np.arange(39))
 
 
@@ -207,7 +219,6 @@ def test_a_function_gives_each_start():
         ({"init": np.ones((2, 3))}, None, r"init has shape \(2, 3\)"),
         ({"init": [[0, 1], [np.nan, 1]]}, None, "centre 1 "),
         ({"metric": "manhattan"}, None, "manhattan"),
-        ({"device": "wgpu"}, None, "only on the CPU"),
         ({}, [1] * 9, "sample_weight has 9 values"),
         ({}, [1] * 9 + [-1], r"sample_weight\[9\] is -1"),
         ({}, [0] * 10, "all zero"),

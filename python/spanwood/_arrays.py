@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
+
 _CUDA_DEVICES = (2, 13)
 
 
@@ -34,6 +36,13 @@ def lend(array: Any) -> object:
         # Before version 1, as in NumPy before 2.1, DLPack could not share what is read-only.
         writable = np.require(array, None, "W") if isinstance(array, np.ndarray) else array
         return writable.__dlpack__()
+
+
+def doubles(array: Any) -> NDArray[np.float64]:
+    """Return the values of an array, wherever it is, as float64 on the host."""
+    if on_card(array):
+        return _native.fetch(lend(array)).reshape(tuple(array.shape))
+    return np.asarray(untracked(array), np.float64, "C")
 
 
 def like(result: Any, *inputs: Any) -> Any:

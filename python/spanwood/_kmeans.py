@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import lend
+from ._arrays import doubles, lend
 from ._warnings import warn
 
 
@@ -26,7 +26,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     """Exact k-means, with one result for each seed.
 
     A replacement for :class:`sklearn.cluster.KMeans`. Every row goes to its truly nearest centre,
-    the first on ties, and the result does not depend on the number of threads.
+    the first on ties, and the result is the same on any number of threads and on CUDA.
 
     Parameters
     ----------
@@ -56,7 +56,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     n_jobs : int, default=None
         The number of CPU threads. None and -1 mean all cores, -2 all but one, and so on.
     device : str, default="auto"
-        "auto" or "cpu": k-means runs only on the CPU.
+        "cpu", "gpu", "cuda[:N]" or "wgpu[:N]", or "auto" as for :class:`HDBSCAN`. Data that is
+        larger than a CUDA card's memory passes through it in pieces.
 
     Attributes
     ----------
@@ -119,7 +120,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         Parameters
         ----------
         X : array, list or data frame of shape (n_samples, n_features)
-            float32 is clustered as float32, and anything else as float64.
+            float32 is clustered as float32, and anything else as float64. It may be a
+            PyTorch, CuPy or JAX array on a CUDA card.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), default=None
@@ -232,11 +234,11 @@ def _weights(sample_weight: ArrayLike | None, points: Any) -> NDArray[np.float64
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(points.shape[0], sample_weight)
-    return np.require(check.numbers("sample_weight", sample_weight), np.float64, "C")
+    return doubles(check.numbers("sample_weight", sample_weight))
 
 
 def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
-    centres = np.asarray(given, np.float64)
+    centres = doubles(given)
     if centres.shape != shape:
         raise ValueError(f"init has shape {centres.shape}, but it must be {shape}")
     return centres

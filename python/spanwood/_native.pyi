@@ -58,6 +58,9 @@ class KMeansFit(TypedDict):
     device: str
     warnings: list[str]
 
+def fetch(array: object) -> NDArray[np.float64]:
+    """Return a copy on the host of an array's values, a row after another, as float64."""
+
 def devices() -> list[str]:
     """Return the names of the usable devices, as the `device` parameter takes them."""
 

@@ -14,7 +14,7 @@ import torch
 from numpy.testing import assert_array_equal
 from torch.profiler import ProfilerActivity, profile
 
-from spanwood import HDBSCAN, label_successors, single_linkage, spanning_forest
+from spanwood import HDBSCAN, KMeans, label_successors, single_linkage, spanning_forest
 
 jax.config.update("jax_enable_x64", True)
 
@@ -64,6 +64,24 @@ def test_lists_may_be_mixed_or_empty(graph, place):
     assert_on_card(spanning_forest(*graph[:2], weight).edges, weight, spanning_forest(*graph).edges)
     nothing = place(np.zeros(0, np.int32))
     assert_on_card(spanning_forest(nothing, nothing).edges, nothing, np.zeros(0, np.int32))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.int16])
+def test_kmeans_equals_the_cpus(place, metric, dtype):
+    rng = np.random.default_rng(1)
+    X, weights = (99 * rng.standard_normal((5000, 50))).astype(dtype), rng.random(5000)
+    for start in ("k-means++", X[:40]):
+        expected = KMeans(40, init=start, metric=metric, random_state=0, device="cpu")
+        found = KMeans(40, init=start, metric=metric, random_state=0)
+        if not isinstance(start, str):
+            found.set_params(init=place(start))
+        expected.fit(X, sample_weight=weights)
+        found.fit(place(X.T).T, sample_weight=place(weights))
+        assert (found.device_, found.inertia_) == ("cuda:0", expected.inertia_)
+        assert_array_equal(found.cluster_centers_, expected.cluster_centers_, strict=True)
+        assert_array_equal(found.predict(place(X)), expected.predict(X), strict=True)
+        assert_array_equal(found.transform(place(X)), expected.transform(X), strict=True)
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])

@@ -18,6 +18,8 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
+    use crate::dlpack::fetch;
+    #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
     use crate::hdbscan::{dbscan, hdbscan};

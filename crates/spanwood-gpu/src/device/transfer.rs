@@ -12,31 +12,42 @@ use super::{Buffer, CUBE, Device, spread};
 
 /// CubeCL copies an upload twice on the host, which is quick only while it fits in cache.
 const PIECE_BYTES: usize = 4 << 20;
+/// Runs of this many bytes are worth a copy each. Shorter ones are first joined on the host.
+const LONG_RUN: usize = 1 << 16;
+
+fn whole(bytes: usize) -> Runs {
+    Runs { count: 1, bytes, pitch: bytes }
+}
+
+fn each_run(bytes: &[u8], runs: Runs) -> impl Iterator<Item = &[u8]> {
+    (0..runs.count).map(move |number| &bytes[number * runs.pitch..][..runs.bytes])
+}
 
 impl<R: Runtime> Device<R> {
     pub fn upload<E: Pod>(&self, values: &[E]) -> Result<Buffer<E>> {
         let memory = Memory::Host(bytemuck::cast_slice(values));
-        let whole = Runs { count: 1, bytes: memory.bytes(), pitch: memory.bytes() };
-        Ok(self.import(memory, whole)?.cast(values.len()))
+        Ok(self.import(memory, whole(memory.bytes()))?.cast(values.len()))
     }
 
     /// Runs of memory on the host or on this card, laid end to end and padded to whole words.
     pub fn import(&self, memory: Memory, runs: Runs) -> Result<Buffer<u32>> {
         let buffer = self.empty((runs.count * runs.bytes).div_ceil(4))?;
+        let card = self.on_card(&buffer)?;
         let packed: Vec<u8>;
-        let memory = match memory {
-            Memory::Host(bytes) if runs.count > 1 => {
-                packed =
-                    Vec::from_iter(bytes.chunks(runs.pitch).map(|run| &run[..runs.bytes])).concat();
-                Memory::Host(&packed)
+        let (memory, runs) = match memory {
+            Memory::Host(bytes) if runs.count > 1 && (card.is_none() || runs.bytes < LONG_RUN) => {
+                packed = Vec::from_iter(each_run(bytes, runs)).concat();
+                (Memory::Host(&packed), whole(packed.len()))
             }
-            _ => memory,
+            _ => (memory, runs),
         };
-        match (self.on_card(&buffer)?, memory) {
-            // SAFETY: the buffer has room for the runs, and is ours alone.
-            (Some((context, address)), Memory::Host(bytes)) => unsafe {
-                context.write(address, bytes)?
-            },
+        match (card, memory) {
+            (Some((context, address)), Memory::Host(bytes)) => {
+                for (number, run) in each_run(bytes, runs).enumerate() {
+                    // SAFETY: the buffer has room for the runs, and is ours alone.
+                    unsafe { context.write(address + (number * runs.bytes) as u64, run)? };
+                }
+            }
             // SAFETY: as above.
             (Some((context, address)), Memory::Card(span)) => unsafe {
                 context.pack(address, span, runs)?
@@ -63,8 +74,16 @@ impl<R: Runtime> Device<R> {
 
     /// Waits for every launch so far, and copies a buffer to the host.
     pub fn read<E: Pod>(&self, buffer: &Buffer<E>) -> Result<Vec<E>> {
+        self.read_over(buffer, Vec::new())
+    }
+
+    /// As [`Self::read`], but into memory that the caller has ready.
+    pub fn read_over<E: Pod>(&self, buffer: &Buffer<E>, mut values: Vec<E>) -> Result<Vec<E>> {
         let bytes = self.client.read_one(buffer.handle.clone()).map_err(|e| self.failed(e))?;
-        Ok(bytemuck::pod_collect_to_vec(&bytes[..buffer.len() * size_of::<E>()]))
+        values.resize(buffer.len(), E::zeroed());
+        let target: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+        target.copy_from_slice(&bytes[..target.len()]);
+        Ok(values)
     }
 
     /// A buffer as a job's result: on the host, unless the card is to keep it.

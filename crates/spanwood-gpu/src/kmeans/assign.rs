@@ -73,9 +73,6 @@ pub fn assign<R: Runtime, F: Scalar>(
             device.alarm.arg(),
         );
     }
-    if super::tensor::tuning("COUNTS", 0) > 0 {
-        eprintln!("open {:?} close {:?}", device.read(&open.count)?, device.read(&close.count)?);
-    }
     Ok(())
 }
 

@@ -54,14 +54,6 @@ pub fn framed<F: Float>(
     quad
 }
 
-/// Where four columns of a framed centre are kept. It is the order in which tensor cores take them:
-/// sixteen centres a step at a time, and in each lane the same columns of two centres.
-#[cube]
-pub fn slot(centre: usize, quad: usize, width: usize) -> usize {
-    let step = centre / 16 * (width / STEP) + quad / 4;
-    (step * 32 + centre % 8 * 4 + quad % 4) * 2 + centre / 8 % 2
-}
-
 /// More than the framed distance whose square was measured as this.
 #[cube]
 pub fn beyond<F: Float>(frame: &Frame<F>, squared: F) -> f32 {

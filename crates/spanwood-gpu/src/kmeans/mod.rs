@@ -14,9 +14,11 @@ mod sums;
 mod table;
 mod tensor;
 
+use std::cell::Cell;
+
 use cubecl::prelude::*;
 use spanwood_core::{
-    Fit, Grid, Layout, Lloyd, Observer, Outcome, Real, Result, Span, Stage, Task, farthest,
+    Fit, Grid, Layout, Lloyd, NONE, Observer, Outcome, Real, Result, Span, Stage, Task, farthest,
 };
 
 use self::assign::{Centres, assign};
@@ -55,6 +57,8 @@ struct Means<'a, R: Runtime, F, W> {
     sums: Option<Sums<'a, R, W>>,
     centres: Option<Centres<F>>,
     next: Option<Next<F>>,
+    /// Room for the outcome's labels. Fresh pages are slow, so they are touched while the device works.
+    labels: Cell<Vec<u32>>,
 }
 
 /// What the next update will do. It is worked out with the labels, so one wait serves an iteration.
@@ -76,8 +80,17 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         let (device, task) = (table.device, table.task);
         let weights: Vec<W> = task.weights.scaled().map(<W as Real>::from_f64).collect();
         let weights = device.upload(&weights)?;
-        let mut steps =
-            Self { table, layout, search, weights, grid, sums: None, centres: None, next: None };
+        let mut steps = Self {
+            table,
+            layout,
+            search,
+            weights,
+            grid,
+            sums: None,
+            centres: None,
+            next: None,
+            labels: Cell::default(),
+        };
         spanwood_core::kmeans(&mut steps, layout, task, observer)
     }
 
@@ -98,6 +111,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
                 sums.count(&piece, &self.search.labels, &self.weights, &report);
             }
         }
+        self.labels.get_mut().resize(table.rows(), NONE);
         let Some(sums) = &self.sums else { return Ok(true) };
         let values = sums.centres(table, self.layout, &self.centres().values)?;
         let old = Piece { rows: 0..clusters, values: self.centres().values.clone() };
@@ -224,7 +238,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
         Ok(Outcome {
             inertia: measure::inertia(device, &distances, &self.weights)?,
             centres: self.table.read(&self.centres().values, self.layout)?,
-            labels: device.read(&self.search.labels)?,
+            labels: device.read_over(&self.search.labels, self.labels.take())?,
             distances: if self.table.task.plan.distances {
                 device.read(&distances)?
             } else {

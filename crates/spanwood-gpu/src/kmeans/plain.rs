@@ -2,8 +2,9 @@
 
 use cubecl::prelude::*;
 
-use super::filter::{Frame, GROUP, Pass, framed, length, row_at, scale, settle, slot, threshold};
+use super::filter::{Frame, GROUP, Pass, framed, length, row_at, scale, settle, threshold};
 use super::leaders::Leaders;
+use super::stage::slot;
 use super::table::Rows;
 use crate::device::check_loops;
 
@@ -48,10 +49,10 @@ pub fn sweep<F: Float>(
                 held[row] =
                     framed(rows.values[own[row] * rows.quads + quad], frame.origin[quad], scale);
             }
-            let first = slot(group * GROUP, quad, frame.width);
+            let first = slot(group * GROUP, quad, frame.width, 1usize, 1usize);
             #[unroll]
             for centre in 0..GROUP {
-                let columns = centres[first + slot(centre, 0, frame.width)];
+                let columns = centres[first + slot(centre, 0usize, frame.width, 1usize, 1usize)];
                 #[unroll]
                 for row in 0..HEIGHT {
                     let (values, at) = (held[row], row * GROUP + centre);

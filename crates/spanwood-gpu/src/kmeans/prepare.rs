@@ -29,7 +29,7 @@ pub fn rows<R: Runtime, F: Scalar>(
     let each = (device.scratch_bytes() / 4 / pitch / array.kind.bytes()).max(1);
     for first in rows.clone().step_by(each) {
         let part = first..rows.end.min(first + each);
-        let (count, start) = (part.len() * pitch, (first - rows.start) * pitch);
+        let (count, start) = (part.len() * pitch / 4, (first - rows.start) * pitch / 4);
         let imported = Imported::new(device, &array.part(part))?;
         embed::launch::<F, R>(
             &device.client,
@@ -39,7 +39,7 @@ pub fn rows<R: Runtime, F: Scalar>(
             divisors(device, &imported, task.metric)?.arg(),
             factors.arg(),
             array.shape[1],
-            pitch,
+            pitch / 4,
             start,
             count,
             values.arg(),
@@ -55,23 +55,33 @@ fn embed<F: Float>(
     divisors: &Array<f64>,
     factors: &Array<f64>,
     columns: usize,
-    pitch: usize,
+    quads: usize,
     start: usize,
     count: usize,
-    values: &mut Array<F>,
+    values: &mut Array<Vector<F, Const<4>>>,
     flawed: &mut Array<u32>,
 ) {
-    let (row, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
-    if ABSOLUTE_POS < count {
-        let mut value = F::new(0.0);
-        if column < columns {
-            if flaw(&raw.format, &bits(raw, row, column)) > 0 || !has_direction(divisors, row) {
-                flawed[0] = 1;
-            } else {
-                value = F::cast_from(embedded(raw, divisors, row, column));
-            }
-        }
-        values[start + ABSOLUTE_POS] = scaled::<F>(f64::cast_from(value), factors);
+    if ABSOLUTE_POS >= count {
+        terminate!();
+    }
+    let row = ABSOLUTE_POS / quads;
+    let mut quad = Vector::<F, Const<4>>::empty();
+    let mut sound = has_direction(divisors, row);
+    #[unroll]
+    for lane in 0..4usize {
+        let place = ABSOLUTE_POS % quads * 4 + lane;
+        let column = min(place, columns - 1);
+        sound = sound && flaw(&raw.format, &bits(raw, row, column)) == 0;
+        let value = F::cast_from(embedded(raw, divisors, row, column));
+        quad[lane] = select(
+            sound && place < columns,
+            scaled::<F>(f64::cast_from(value), factors),
+            F::new(0.0),
+        );
+    }
+    values[start + ABSOLUTE_POS] = quad;
+    if !sound {
+        flawed[0] = 1;
     }
 }
 

@@ -5,10 +5,10 @@ use half::f16;
 use spanwood_core::{Layout, Real, Result, Span};
 
 use super::filter::{
-    Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale, slot,
+    Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale,
 };
 use super::plain;
-use super::stage::Shape;
+use super::stage::{Shape, slot};
 use super::table::{Piece, Rows, Table};
 use super::tensor;
 use crate::Scalar;
@@ -81,7 +81,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
     pub fn new(table: &Table<'a, R, F>, layout: Layout, sample: &[F], span: Span) -> Result<Self> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
         let tensor_cores = crate::tiles::tensor::available(&device.client);
-        let width = pitch.next_multiple_of(STEP * Shape::new(pitch, 1).steps);
+        let width = pitch.next_multiple_of(STEP * shape(tensor_cores, pitch, 1).steps);
         let spanwood_core::Frame { centre: mut origin, scale } =
             spanwood_core::Frame::new(sample, layout.stride);
         origin.resize(pitch, F::ZERO);
@@ -129,20 +129,20 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
 
     pub fn framed(&self, centres: &Buffer<F>) -> Result<Framed> {
         let (device, count) = (self.device, centres.len() / self.pitch);
-        let shape = Shape::new(self.pitch, count.div_ceil(GROUP));
-        let padded =
-            count.next_multiple_of(GROUP * if self.tensor_cores { shape.groups } else { 1 });
-        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if self.tensor_cores {
-            let values = device.empty::<f16>(padded * self.width)?;
-            (
-                values.clone().cast(values.len() / 2),
-                values.arg(),
-                frame_centres::launch::<F, f16, R>,
-            )
-        } else {
-            let values = device.empty(padded * self.width)?;
-            (values.clone(), values.arg(), frame_centres::launch::<F, f32, R>)
-        };
+        let shape = shape(self.tensor_cores, self.pitch, count);
+        let padded = count.next_multiple_of(GROUP * shape.groups);
+        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _)) =
+            if self.tensor_cores {
+                let values = device.empty::<f16>(padded * self.width)?;
+                (
+                    values.clone().cast(values.len() / 2),
+                    values.arg(),
+                    frame_centres::launch::<F, f16, R>,
+                )
+            } else {
+                let values = device.empty(padded * self.width)?;
+                (values.clone(), values.arg(), frame_centres::launch::<F, f32, R>)
+            };
         let (starts, centres) =
             (device.empty(padded)?, Piece { rows: 0..count, values: centres.clone() });
         launch(
@@ -151,6 +151,8 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             CUBE,
             centres.arg(),
             self.frame(),
+            shape.groups,
+            shape.steps,
             arg,
             starts.arg(),
             self.blur.arg(),
@@ -205,6 +207,10 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
     }
 }
 
+fn shape(tensor_cores: bool, pitch: usize, centres: usize) -> Shape {
+    if tensor_cores { Shape::new(pitch, centres) } else { Shape::PLAIN }
+}
+
 #[cube(launch)]
 fn frame_rows<F: Float, Stored: Float>(
     rows: &Rows<F>,
@@ -225,6 +231,8 @@ fn frame_rows<F: Float, Stored: Float>(
 fn frame_centres<F: Float, Stored: Float>(
     centres: &Rows<F>,
     frame: &Frame<F>,
+    groups: usize,
+    steps: usize,
     values: &mut Array<Vector<Stored, Const<4>>>,
     starts: &mut Array<f32>,
     blur: &mut Array<Atomic<u32>>,
@@ -243,7 +251,7 @@ fn frame_centres<F: Float, Stored: Float>(
                     scale(frame),
                 );
             }
-            values[slot(centre, quad, frame.width)] = Vector::cast_from(stored);
+            values[slot(centre, quad, frame.width, groups, steps)] = Vector::cast_from(stored);
         }
         if member == 0 {
             starts[centre] = -select(real, half_norm(squares[0], frame.width), PADDING);

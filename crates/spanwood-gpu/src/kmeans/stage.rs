@@ -7,10 +7,7 @@
 use cubecl::prelude::*;
 
 use super::filter::{GROUP, STEP};
-use super::tensor::tuning;
 use crate::device::UNITS;
-
-const WARPS: usize = UNITS / 32;
 
 /// How a warp divides its registers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,17 +23,17 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn new(pitch: usize, groups: usize) -> Self {
-        let tuned = tuning("TILE", 1).min(groups);
+    /// Without tensor cores, only the order of the centres' values matters.
+    pub const PLAIN: Self = Self { bands: 0, steps: 1, blocks: 0, groups: 1 };
+
+    pub fn new(pitch: usize, centres: usize) -> Self {
+        let groups = |most: usize| if centres > GROUP * most / 2 { most } else { 1 };
         match pitch.div_ceil(STEP) {
-            steps @ ..=8 => Self { bands: 2, steps, blocks: 1, groups: tuned },
-            steps @ ..=32 if tuning("HOLD", 1) == 1 => Self {
-                bands: 1,
-                steps: 4,
-                blocks: steps.div_ceil(4),
-                groups: tuning("WIDE", 2).min(groups),
-            },
-            _ => Self { bands: 2, steps: 2, blocks: 0, groups: if groups > 2 { 4 } else { 1 } },
+            steps @ ..=8 => Self { bands: 2, steps, blocks: 1, groups: 1 },
+            steps @ ..=32 => {
+                Self { bands: 1, steps: 4, blocks: steps.div_ceil(4), groups: groups(2) }
+            }
+            _ => Self { bands: 2, steps: 2, blocks: 0, groups: groups(4) },
         }
     }
 
@@ -47,26 +44,42 @@ impl Shape {
 
     /// The rows of a cube.
     pub fn height(self) -> usize {
-        WARPS * 16 * self.bands
+        UNITS / 32 * 16 * self.bands
     }
 
-    /// The lines in a block. A line is a step of sixteen centres, with a vector for each lane.
-    fn lines(self) -> usize {
-        2 * self.groups * self.steps
+    /// The vectors in a block: for each step of sixteen centres, one for each lane.
+    fn size(self) -> usize {
+        2 * self.groups * self.steps * 32
     }
+
+    /// The vectors of a block that a unit moves.
+    fn turns(self) -> usize {
+        self.size().div_ceil(UNITS)
+    }
+}
+
+/// Where four columns of a framed centre are kept. It is the order in which tensor cores take them:
+/// by tile, block, sixteen centres, step and lane. A lane has the same columns of two centres.
+#[cube]
+pub fn slot(centre: usize, quad: usize, width: usize, groups: usize, steps: usize) -> usize {
+    let (pair, step) = (centre / 16, quad / 4);
+    let block = pair / (2 * groups) * (width / STEP / steps) + step / steps;
+    let line = (block * 2 * groups + pair % (2 * groups)) * steps + step % steps;
+    (line * 32 + centre % 8 * 4 + quad % 4) * 2 + centre / 8 % 2
 }
 
 #[derive(CubeType)]
 pub struct Stage {
     /// Two blocks and their tiles' starts, so that one wait separates their writes and reads.
-    lines: SharedMemory<Vector<u32, Const<4>>>,
+    columns: SharedMemory<Vector<u32, Const<4>>>,
     starts: SharedMemory<f32>,
-    coming_lines: Array<Vector<u32, Const<4>>>,
+    coming_columns: Array<Vector<u32, Const<4>>>,
     coming_start: Array<f32>,
-    /// Which of the two is staged, and the tile and first step of the one that is coming.
-    position: Array<usize>,
-    tiles: usize,
-    steps: usize,
+    /// The number of the block that is coming.
+    next: Array<usize>,
+    /// The blocks of all the tiles, and of one.
+    total: usize,
+    each: usize,
 }
 
 #[cube]
@@ -75,22 +88,19 @@ impl Stage {
         centres: &mut Array<Vector<u32, Const<4>>>,
         starts: &mut Array<f32>,
         tiles: usize,
-        steps: usize,
+        each: usize,
         #[comptime] shape: Shape,
     ) -> Stage {
         let mut stage = Stage {
-            lines: SharedMemory::new_aligned(comptime!(2 * 32 * shape.lines()), 16usize),
+            columns: SharedMemory::new_aligned(comptime!(2 * shape.size()), 16usize),
             starts: SharedMemory::new_aligned(comptime!(2 * GROUP * shape.groups), 16usize),
-            coming_lines: Array::new(comptime!(shape.lines().div_ceil(WARPS))),
+            coming_columns: Array::new(comptime!(shape.turns())),
             coming_start: Array::new(1usize),
-            position: Array::new(3usize),
-            tiles,
-            steps,
+            next: Array::new(1usize),
+            total: tiles * each,
+            each,
         };
-        #[unroll]
-        for at in 0..3usize {
-            stage.position[at] = 0;
-        }
+        stage.next[0] = 0;
         stage.fetch(centres, starts, shape);
         stage
     }
@@ -101,16 +111,15 @@ impl Stage {
         starts: &mut Array<f32>,
         #[comptime] shape: Shape,
     ) {
-        let (tile, unit) = (min(self.position[1], self.tiles - 1), UNIT_POS as usize);
+        let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
+        let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
+        // The remainder changes nothing, but shows that no sum wraps, so the turns share an address.
+        let first = block * size % (1 << 31);
         #[unroll]
-        for turn in 0..comptime!(shape.lines().div_ceil(WARPS)) {
-            let line = min(turn * WARPS + unit / 32, comptime!(shape.lines() - 1));
-            let pair = tile * 2 * shape.groups + line / shape.steps;
-            let step = pair * self.steps + self.position[2] + line % shape.steps;
-            self.coming_lines[turn] = centres[step * 32 + unit % 32];
+        for turn in 0..comptime!(shape.turns()) {
+            self.coming_columns[turn] = centres[first + min(turn * UNITS + unit, size - 1)];
         }
-        let size = comptime!(GROUP * shape.groups);
-        self.coming_start[0] = starts[tile * size + unit % size];
+        self.coming_start[0] = starts[block / self.each * tile + unit % tile];
     }
 
     /// Stages the next block. The whole cube must call it.
@@ -120,43 +129,39 @@ impl Stage {
         starts: &mut Array<f32>,
         #[comptime] shape: Shape,
     ) {
-        let (side, unit) = (1 - self.position[0], UNIT_POS as usize % UNITS);
-        let size = comptime!(GROUP * shape.groups);
+        self.next[0] += 1;
+        let (side, unit) = (self.next[0] % 2, UNIT_POS as usize % UNITS);
+        let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
         #[unroll]
-        for turn in 0..comptime!(shape.lines().div_ceil(WARPS)) {
-            let (at, size) = (turn * UNITS + unit, comptime!(32 * shape.lines()));
-            if at < size {
-                self.lines[side * size + at] = self.coming_lines[turn];
+        for turn in 0..comptime!(shape.turns()) {
+            if turn * UNITS + unit < size {
+                self.columns[side * size + turn * UNITS + unit] = self.coming_columns[turn];
             }
         }
-        if unit < size {
-            self.starts[side * size + unit] = self.coming_start[0];
+        if unit < tile {
+            self.starts[side * tile + unit] = self.coming_start[0];
         }
-        let last = self.position[2] + shape.steps == self.steps;
-        self.position[0] = side;
-        self.position[1] += usize::cast_from(last);
-        self.position[2] = select(last, 0usize, self.position[2] + shape.steps);
         self.fetch(centres, starts, shape);
         sync_cube();
     }
 
-    /// This lane's columns of a step of sixteen centres: four each of two.
+    /// This lane's columns of a step of sixteen centres.
     pub fn columns(
         &self,
         pair: usize,
         step: usize,
         #[comptime] shape: Shape,
     ) -> Vector<u32, Const<4>> {
-        let line = self.position[0] * comptime!(shape.lines()) + pair * shape.steps + step;
-        self.lines[line * 32 + UNIT_POS as usize % 32]
+        let first = self.next[0] % 2 * comptime!(shape.size()) + UNIT_POS as usize % 32;
+        self.columns[first + (pair * shape.steps + step) * 32]
     }
 
     /// What this lane's two scores in a panel of eight centres start from.
     pub fn start(&self, panel: usize, #[comptime] shape: Shape) -> Vector<f32, Const<2>> {
-        let at = self.position[0] * GROUP * shape.groups + 8 * panel + UNIT_POS as usize % 4 * 2;
+        let first = self.next[0] % 2 * GROUP * shape.groups + UNIT_POS as usize % 4 * 2;
         let mut pair = Vector::<f32, Const<2>>::empty();
-        pair[0] = self.starts[at];
-        pair[1] = self.starts[at + 1];
+        pair[0] = self.starts[first + 8 * panel];
+        pair[1] = self.starts[first + 8 * panel + 1];
         pair
     }
 }

@@ -16,10 +16,6 @@ use super::table::Rows;
 type Halves = Vector<f16, Const<2>>;
 type Sums = Vector<f32, Const<2>>;
 
-pub fn tuning(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}
-
 #[cube(launch_unchecked)]
 pub fn sweep<F: Float>(
     rows: &Rows<F>,
@@ -59,7 +55,12 @@ pub fn sweep<F: Float>(
     }
     let mut leaders = Leaders::new(height);
     let tiles = pass.groups / shape.groups;
-    let mut stage = Stage::new(centres, starts, tiles, frame.width / STEP, shape);
+    let each = if comptime!(shape.blocks > 0) {
+        shape.blocks.runtime()
+    } else {
+        frame.width / STEP / shape.steps
+    };
+    let mut stage = Stage::new(centres, starts, tiles, each, shape);
     if comptime!(shape.blocks > 0) {
         hold(rows, frame, &own, 0, &mut held, shape);
     }

@@ -1,5 +1,8 @@
 //! Reading the array in a capsule.
 
+use std::borrow::Cow;
+
+use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -13,6 +16,20 @@ use crate::error::exception;
 /// alive, and releases it when it goes.
 #[derive(FromPyObject)]
 pub struct Borrowed<'py>(Bound<'py, PyCapsule>);
+
+/// Return a copy on the host of an array's values, a row after another, as float64.
+#[pyfunction]
+pub fn fetch<'py>(py: Python<'py>, array: Borrowed) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    let array = array.array()?;
+    let bytes = match array.memory {
+        Memory::Card(span) => Cow::Owned(spanwood::internal::download(span).map_err(exception)?),
+        Memory::Host(bytes) => Cow::Borrowed(bytes),
+    };
+    let (array, [rows, columns]) = (array.over(&bytes), array.shape);
+    let mut values = vec![0.0; rows * columns];
+    values.chunks_mut(columns.max(1)).enumerate().for_each(|(row, out)| array.read_row(row, out));
+    Ok(values.into_pyarray(py))
+}
 
 impl Borrowed<'_> {
     pub fn points(&self) -> PyResult<Points<'_>> {

@@ -5,7 +5,7 @@ mod give;
 
 use std::ffi::{CStr, c_void};
 
-pub use borrow::Borrowed;
+pub use borrow::{Borrowed, fetch};
 pub use give::give;
 
 const CAPSULE: &CStr = c"dltensor";
