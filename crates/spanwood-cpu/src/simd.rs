@@ -75,7 +75,7 @@ pub fn within<S: Isa, R>(isa: S, work: impl FnOnce() -> R) -> R {
     isa.vectorize(work)
 }
 
-/// Proof of an instruction set, with the one operation that pulp leaves out: a mask's bits.
+/// Proof of an instruction set, with the operations that pulp leaves out.
 pub trait Isa: Simd {
     const NAME: &'static str;
 
@@ -87,6 +87,17 @@ pub trait Isa: Simd {
     #[inline(always)]
     fn bits_64(self, mask: Self::m64s) -> u32 {
         lane_bits(bytemuck::bytes_of(&mask), Self::F64_LANES)
+    }
+
+    /// Takes two vectors as blocks of `width` lanes, and swaps the first's odd blocks with the
+    /// second's even ones.
+    #[inline(always)]
+    fn exchange(self, mut pair: [Self::u32s; 2], width: usize) -> [Self::u32s; 2] {
+        let (a, b) = bytemuck::cast_slice_mut::<_, u32>(&mut pair).split_at_mut(Self::U32_LANES);
+        for lane in (0..Self::U32_LANES).filter(|lane| lane & width != 0) {
+            std::mem::swap(&mut a[lane], &mut b[lane - width]);
+        }
+        pair
     }
 }
 
@@ -117,6 +128,21 @@ impl Isa for pulp::x86::V3 {
     fn bits_64(self, mask: Self::m64s) -> u32 {
         self.avx._mm256_movemask_pd(bytemuck::cast(mask)) as u32
     }
+
+    #[inline(always)]
+    fn exchange(self, pair: [Self::u32s; 2], width: usize) -> [Self::u32s; 2] {
+        let ([a, b], avx) = (bytemuck::cast(pair), self.avx);
+        bytemuck::cast(match width {
+            1 => [
+                avx._mm256_blend_ps::<0xaa>(a, avx._mm256_moveldup_ps(b)),
+                avx._mm256_blend_ps::<0xaa>(avx._mm256_movehdup_ps(a), b),
+            ],
+            2 => [avx._mm256_shuffle_ps::<0x44>(a, b), avx._mm256_shuffle_ps::<0xee>(a, b)],
+            _ => {
+                [avx._mm256_permute2f128_ps::<0x20>(a, b), avx._mm256_permute2f128_ps::<0x31>(a, b)]
+            }
+        })
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -131,6 +157,21 @@ impl Isa for pulp::x86::V4 {
     #[inline(always)]
     fn bits_64(self, mask: Self::m64s) -> u32 {
         mask.0.into()
+    }
+
+    #[inline(always)]
+    fn exchange(self, pair: [Self::u32s; 2], width: usize) -> [Self::u32s; 2] {
+        // Where each lane comes from, counting on from the first vector into the second.
+        let mut sources = [[0u32; 16]; 2];
+        for lane in 0..16 {
+            let even = (lane & !width) + if lane & width == 0 { 0 } else { 16 };
+            (sources[0][lane], sources[1][lane]) = (even as u32, (even + width) as u32);
+        }
+        let ([a, b], [first, second]) = (bytemuck::cast(pair), bytemuck::cast(sources));
+        bytemuck::cast([
+            self.avx512f._mm512_permutex2var_ps(a, first, b),
+            self.avx512f._mm512_permutex2var_ps(a, second, b),
+        ])
     }
 }
 
@@ -171,6 +212,8 @@ pub trait Vector<T, S>:
     fn same(self, other: Self) -> u32;
     fn if_below(self, other: Self, then: Self, otherwise: Self) -> Self;
     fn if_same(self, other: Self, then: Self, otherwise: Self) -> Self;
+    /// See [`Isa::exchange`].
+    fn exchange(self, other: Self, width: usize) -> [Self; 2];
 }
 
 macro_rules! vector {
@@ -261,6 +304,12 @@ macro_rules! vector {
                 let mask = self.0.$same(bytemuck::cast(self.1), bytemuck::cast(other.1));
                 Self(self.0, self.0.$select(mask, then.1, otherwise.1))
             }
+            #[inline(always)]
+            fn exchange(self, other: Self, width: usize) -> [Self; 2] {
+                let pair = [bytemuck::cast(self.1), bytemuck::cast(other.1)];
+                let [a, b] = self.0.exchange(pair, width * size_of::<$type>() / 4);
+                [Self(self.0, bytemuck::cast(a)), Self(self.0, bytemuck::cast(b))]
+            }
         }
     };
     (@operator $name:ident, $trait:ident, $method:ident, $pulp:ident) => {
@@ -293,6 +342,23 @@ pub fn gather<T: Scalar, S: Isa>(isa: S, sites: &[u32], value: impl Fn(usize) ->
         *out = value(sites[lane.min(sites.len() - 1)] as usize);
     }
     vector
+}
+
+/// Transposes the square of the first [`Vector::LANES`] vectors.
+#[inline(always)]
+pub fn transpose<T: Scalar, S: Isa>(vectors: &mut [Lanes<T, S>; MAX_LANES]) {
+    #[inline(always)]
+    fn step<T: Scalar, S: Isa>(vectors: &mut [Lanes<T, S>; MAX_LANES], width: usize) {
+        for pair in 0..if width < Lanes::<T, S>::LANES { Lanes::<T, S>::LANES / 2 } else { 0 } {
+            let at = pair + pair / width * width;
+            [vectors[at], vectors[at + width]] = vectors[at].exchange(vectors[at + width], width);
+        }
+    }
+    // A loop here is not unrolled, and then the vectors leave their registers.
+    step::<T, S>(vectors, 8);
+    step::<T, S>(vectors, 4);
+    step::<T, S>(vectors, 2);
+    step::<T, S>(vectors, 1);
 }
 
 /// The positions of a mask's set bits.

@@ -1,37 +1,23 @@
 //! Giving each row its nearest centre.
 //!
-//! A row keeps a bound above its distance to its own centre, and one below its distance to the
-//! others of each group, as in Yinyang k-means (Ding et al., ICML 2015). Only groups whose bound has
-//! fallen to its own are searched. There the tiles' filter discards, and the one distance decides.
-//!
-//! The bounds are square roots of the filter's values, so the triangle inequality holds for them.
+//! A row searches only the groups that its bounds leave in doubt. The filter finds a group's two
+//! likeliest centres. If it discards the second, the one distance to the first decides, and otherwise
+//! the one distance to them all.
 
 use rayon::prelude::*;
-use spanwood_core::{CHAIN, NONE, Result, Span};
+use spanwood_core::{NONE, Result, Span};
 
-use super::groups::GROUPS;
-use super::{Means, PIECE};
+use super::Means;
+use super::bounds::{Bounds, Ruler};
+use super::packet::{Packet, Podium, select};
+use super::panel::{Panel, Tile};
 use crate::distance::distance;
-use crate::simd::{Isa, Kernel, Scalar, Vector, set_bits, within};
-use crate::tiles::{Floats, frame_lane, frame_site, products, threshold};
+use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, within};
 
-/// Keeps a bound on its side of one rounding.
-const NUDGE: f32 = 2.0 * f32::EPSILON;
-/// Beyond every value of the filter.
-const BEYOND: f32 = f32::MAX / 2.0;
-
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    pub label: u32,
-    upper: f32,
-    lower: [f32; GROUPS],
-}
-
-impl Bounds {
-    pub fn unknown(label: u32) -> Self {
-        Self { label, upper: f32::INFINITY, lower: [0.0; GROUPS] }
-    }
-}
+/// The bytes of the rows that search together. They are read for each group, so they fit in cache.
+const CACHED: usize = 1 << 18;
+/// The fewest rows that do, and the most. Too few leave lanes empty.
+const TOGETHER: [usize; 2] = [256, 2048];
 
 /// One pass over the rows. It gives whether any label changed.
 pub struct Assign<'a, T> {
@@ -45,220 +31,158 @@ impl<T: Scalar> Kernel for Assign<'_, T> {
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) -> Result<bool> {
-        let (pass, counter) = (Pass::new(isa, self.means), self.span.counter(self.bounds.len()));
-        let pieces = self.bounds.par_chunks_mut(PIECE).enumerate();
-        let changes = pieces.map_init(Vec::new, |framed, (piece, bounds)| {
+        if const { S::REGISTER_COUNT >= 32 } {
+            self.pass::<S, 12>(isa)
+        } else {
+            self.pass::<S, 6>(isa)
+        }
+    }
+}
+
+impl<T: Scalar> Assign<'_, T> {
+    #[inline(always)]
+    fn pass<S: Isa, const CENTRES: usize>(self, isa: S) -> Result<bool> {
+        let (means, counter) = (self.means, self.span.counter(self.bounds.len()));
+        let (table, ruler) = (means.table, &Ruler::new(&means.frame, &means.groups, &means.moves));
+        let mut tiles = Vec::new();
+        for centres in means.groups.order.chunks(CENTRES) {
+            tiles.push(Tile::<CENTRES>::new(&means.frame, &means.centres, centres));
+        }
+        let size = (CACHED / size_of_val(table.row(0)))
+            .min(table.rows().div_ceil(2 * rayon::current_num_threads()))
+            .clamp(TOGETHER[0], TOGETHER[1]);
+        let changes = self.bounds.par_chunks_mut(size).enumerate().map(|(piece, bounds)| {
+            let (first, rows) = (piece * size, bounds.len());
+            let owns = vec![Own { squared: T::FAR, threshold: f32::INFINITY }; rows];
+            let piece = Piece { isa, means, ruler, first, bounds, owns, changed: false };
             let changed = within(
                 isa,
                 #[inline(always)]
-                || match S::REGISTER_COUNT {
-                    32.. => pass.piece::<12>(piece * PIECE, bounds, framed),
-                    _ => pass.piece::<6>(piece * PIECE, bounds, framed),
-                },
+                || piece.assign(&tiles),
             );
-            counter.advance(bounds.len()).map(|()| changed)
+            counter.advance(rows).map(|()| changed)
         });
         changes.try_reduce(|| false, |a, b| Ok(a || b))
     }
 }
 
-/// Two vectors of framed centres.
-struct Panel<S: Isa> {
-    columns: Vec<[Floats<S>; 2]>,
-    norms: [Floats<S>; 2],
-}
-
-struct Pass<'a, T, S: Isa> {
-    isa: S,
-    means: &'a Means<'a, T>,
-    /// The centres in the order of their groups.
-    panels: Vec<Panel<S>>,
-    /// More than the relative error of the one distance.
-    slack: f32,
-    /// How far each centre has moved, and the farthest of each group.
-    drifts: Vec<f32>,
-    group_drifts: [f32; GROUPS],
-}
-
-/// A row that searches.
-struct Seeker<T> {
-    place: usize,
-    norm: f32,
-    distance: T,
+/// A row's distance to its own centre.
+#[derive(Clone, Copy)]
+struct Own<T> {
+    squared: T,
     threshold: f32,
 }
 
-impl<'a, T: Scalar, S: Isa> Pass<'a, T, S> {
-    #[inline(always)]
-    fn new(isa: S, means: &'a Means<'a, T>) -> Self {
-        let (stride, lanes) = (means.table.stride, Floats::<S>::LANES);
-        let slack = (stride + 48) as f32 * f32::EPSILON;
-        let (panels, drifts) = (Vec::new(), Vec::new());
-        let mut pass = Self { isa, means, panels, slack, drifts, group_drifts: [0.0; GROUPS] };
-        for centres in means.groups.order.chunks(2 * lanes) {
-            let mut panel = Panel {
-                columns: vec![[Floats::<S>::splat(isa, 0.0); 2]; stride.next_multiple_of(CHAIN)],
-                norms: [Floats::<S>::splat(isa, BEYOND); 2],
-            };
-            for (at, &centre) in centres.iter().enumerate() {
-                panel.norms[at / lanes].lanes_mut()[at % lanes] =
-                    frame_lane(&means.frame, means.centre(centre), &mut panel.columns, at);
-            }
-            pass.panels.push(panel);
-        }
-        for (&squared, &group) in means.moves.iter().zip(&means.groups.of) {
-            let (drift, group) = (pass.above(squared), usize::from(group));
-            pass.drifts.push(drift);
-            pass.group_drifts[group] = pass.group_drifts[group].max(drift);
-        }
-        pass
-    }
+/// Consecutive rows, during a pass.
+struct Piece<'a, T, S> {
+    isa: S,
+    means: &'a Means<'a, T>,
+    ruler: &'a Ruler<'a, T>,
+    first: usize,
+    bounds: &'a mut [Bounds],
+    /// Known only for the rows that search.
+    owns: Vec<Own<T>>,
+    changed: bool,
+}
 
-    /// A bound above a distance, by enough that whatever is beyond it is also computed to be.
+impl<T: Scalar, S: Isa> Piece<'_, T, S> {
     #[inline(always)]
-    fn above(&self, squared: T) -> f32 {
-        threshold(&self.means.frame, squared.to_f64()).sqrt() * (1.0 + self.slack)
-    }
-
-    /// Lowers the bound of a centre's group to below its distance.
-    #[inline(always)]
-    fn pass_over(&self, bounds: &mut Bounds, centre: u32, squared: T) {
-        let scale = self.means.frame.scale.to_f64();
-        let value = (0.5 * (squared.to_f64() - T::TINY.to_f64()) * scale * scale) as f32;
-        let below = (value - f32::MIN_POSITIVE).clamp(0.0, BEYOND).sqrt() * (1.0 - self.slack);
-        let lower = &mut bounds.lower[usize::from(self.means.groups.of[centre as usize])];
-        *lower = lower.min(below);
-    }
-
-    /// The groups that may hold a centre as near as a row's own.
-    #[inline(always)]
-    fn doubts(&self, bounds: &Bounds) -> u32 {
-        let open =
-            |doubts, group: usize| doubts | u32::from(bounds.lower[group] <= bounds.upper) << group;
-        (0..GROUPS).fold(0, open) & ((1 << self.means.groups.places.len()) - 1)
-    }
-
-    #[inline(always)]
-    fn piece<const ROWS: usize>(
-        &self,
-        first: usize,
-        bounds: &mut [Bounds],
-        framed: &mut Vec<[f32; CHAIN]>,
-    ) -> bool {
-        let (means, chains) = (self.means, self.means.table.stride.div_ceil(CHAIN));
-        let mut seekers = Vec::new();
-        let mut waiting: [Vec<usize>; GROUPS] = Default::default();
-        framed.clear();
-        for (place, bounds) in bounds.iter_mut().enumerate() {
-            let (row, mut squared) = (means.table.row(first + place), T::FAR);
-            if bounds.label != NONE {
-                bounds.upper = (bounds.upper + self.drifts[bounds.label as usize]) * (1.0 + NUDGE);
-                for (lower, drift) in bounds.lower.iter_mut().zip(self.group_drifts) {
-                    *lower = (*lower - drift) * (1.0 - NUDGE);
-                }
-                if self.doubts(bounds) == 0 {
-                    continue;
-                }
-                squared = distance(self.isa, row, means.centre(bounds.label));
-                bounds.upper = self.above(squared);
-            }
-            let doubts = self.doubts(bounds);
-            if doubts != 0 {
-                for group in set_bits(doubts) {
-                    bounds.lower[group] = BEYOND;
-                    waiting[group].push(seekers.len());
-                }
-                let norm = frame_site(&means.frame, row, |_, values| framed.push(*values));
-                let threshold = threshold(&means.frame, squared.to_f64());
-                seekers.push(Seeker { place, norm, distance: squared, threshold });
+    fn assign<const CENTRES: usize>(mut self, tiles: &[Tile<CENTRES>]) -> bool {
+        let (means, first) = (self.means, self.first);
+        let (mut seekers, mut waiting, mut close) = (Vec::new(), Vec::new(), Vec::new());
+        select(
+            &mut seekers,
+            first as u32..(first + self.bounds.len()) as u32,
+            #[inline(always)]
+            |row| self.ruler.loosen(&mut self.bounds[row - first]),
+        );
+        for &row in &seekers {
+            let (place, label) = (row as usize - first, self.bounds[row as usize - first].label);
+            if label != NONE {
+                self.settle(place, self.distance(place, label));
             }
         }
 
-        let (mut rows, mut changed) = (vec![[[0.0; CHAIN]; ROWS]; chains], false);
-        for (group, waiting) in waiting.iter().enumerate() {
-            for batch in waiting.chunks(ROWS) {
-                for (at, &seeker) in batch.iter().enumerate() {
-                    let values = &framed[seeker * chains..][..chains];
-                    rows.iter_mut().zip(values).for_each(|(rows, values)| rows[at] = *values);
+        let mut panel = Panel::new(self.isa, means.table.columns());
+        let mut packet = Packet::new(self.isa, means.table);
+        for (group, places) in means.groups.places.iter().enumerate() {
+            select(&mut waiting, seekers.iter().copied(), |row| {
+                self.bounds[row - first].doubts(group)
+            });
+            let tiles = &tiles[places.start / CENTRES..places.end.div_ceil(CENTRES)];
+            close.clear();
+            for rows in waiting.chunks(Panel::<S>::ROWS) {
+                panel.fill(means.table, &means.frame, rows);
+                let podiums = panel.search(tiles);
+                for (rows, podium) in rows.chunks(Panel::<S>::ROWS / 2).zip(&podiums) {
+                    self.sift(group, rows, podium, &mut close);
                 }
-                changed |= self.search(group, batch, &rows, &mut seekers, first, bounds);
+            }
+            for rows in close.chunks(Lanes::<T, S>::LANES) {
+                packet.fill(means.table, rows);
+                self.measure(group, rows, &packet);
             }
         }
-        changed
+        self.changed
     }
 
-    /// Searches one group for a batch of seekers, whose framed rows these are.
+    /// Takes in what the filter found in a group, and notes the rows for which it is too close.
     #[inline(always)]
-    fn search<const ROWS: usize>(
-        &self,
-        group: usize,
-        batch: &[usize],
-        rows: &[[[f32; CHAIN]; ROWS]],
-        seekers: &mut [Seeker<T>],
-        first: usize,
-        bounds: &mut [Bounds],
-    ) -> bool {
-        let (isa, lanes, groups) = (self.isa, Floats::<S>::LANES, &self.means.groups);
-        let (mut least, mut changed) = ([Floats::<S>::splat(isa, BEYOND); ROWS], false);
-        for start in groups.places[group].clone().step_by(2 * lanes) {
-            let panel = &self.panels[start / (2 * lanes)];
-            let sums = products(isa, rows, &panel.columns);
-            for ((&seeker, sums), least) in batch.iter().zip(&sums).zip(&mut least) {
-                let seeker = &mut seekers[seeker];
-                let (norm, gate) =
-                    (Vector::splat(isa, seeker.norm), Vector::splat(isa, seeker.threshold));
-                let values = [panel.norms[0] + norm - sums[0], panel.norms[1] + norm - sums[1]];
-                let passed = values[0].at_most(gate) | values[1].at_most(gate) << lanes;
-                // What passes is the row's own centre, or is bounded when it is looked at.
-                for values in values {
-                    *least = gate.if_below(values, least.min(values), *least);
-                }
-                for at in set_bits(passed) {
-                    let Some(&centre) = groups.order.get(start + at) else { break };
-                    let bounds = &mut bounds[seeker.place];
-                    if centre != bounds.label {
-                        let value = values[at / lanes].lanes()[at % lanes];
-                        if value <= seeker.threshold {
-                            changed |= self.verify(seeker, first, bounds, centre);
-                        } else {
-                            least.lanes_mut()[0] = least.lanes()[0].min(value);
-                        }
-                    }
-                }
+    fn sift(&mut self, group: usize, rows: &[u32], podium: &Podium<f32, S>, close: &mut Vec<u32>) {
+        for (lane, &row) in rows.iter().enumerate() {
+            let (place, (centre, first, second)) = (row as usize - self.first, podium.lane(lane));
+            if (centre != self.bounds[place].label) & (first <= self.owns[place].threshold) {
+                self.offer(place, centre, self.distance(place, centre));
             }
+            if second <= self.owns[place].threshold {
+                close.push(row);
+            }
+            let bounds = &mut self.bounds[place];
+            let other = std::hint::select_unpredictable(centre == bounds.label, second, first);
+            bounds.lower[group] = self.ruler.below_value(other);
         }
-        for (&seeker, least) in batch.iter().zip(least) {
-            // These are above a threshold, so they are positive, and order as their bits do.
-            let least =
-                least.lanes().iter().fold(u32::MAX, |least, value| least.min(value.to_bits()));
-            let lower = &mut bounds[seekers[seeker].place].lower[group];
-            *lower = lower.min(f32::from_bits(least).sqrt() * (1.0 - NUDGE));
+    }
+
+    /// Searches a group by the one distance alone.
+    #[inline(always)]
+    fn measure(&mut self, group: usize, rows: &[u32], packet: &Packet<T, S>) {
+        let (groups, mut podium) = (&self.means.groups, Podium::<T, S>::new(self.isa, T::FAR));
+        for &centre in &groups.order[groups.places[group].clone()] {
+            podium.enter(self.isa, centre, packet.distances(self.means.centre(centre)));
         }
-        changed
+        for (lane, &row) in rows.iter().enumerate() {
+            let (place, (centre, first, second)) = (row as usize - self.first, podium.lane(lane));
+            self.offer(place, centre, first);
+            let bounds = &mut self.bounds[place];
+            bounds.lower[group] =
+                self.ruler.below(if centre == bounds.label { second } else { first });
+        }
     }
 
     /// Gives a row this centre if it is nearer than its own, or as near and earlier.
     #[inline(always)]
-    fn verify(
-        &self,
-        seeker: &mut Seeker<T>,
-        first: usize,
-        bounds: &mut Bounds,
-        centre: u32,
-    ) -> bool {
-        let row = self.means.table.row(first + seeker.place);
-        let squared = distance(self.isa, row, self.means.centre(centre));
-        let nearer = (squared, centre) < (seeker.distance, bounds.label);
-        if !nearer {
-            self.pass_over(bounds, centre, squared);
-            return false;
+    fn offer(&mut self, place: usize, centre: u32, squared: T) {
+        let (bounds, own) = (&mut self.bounds[place], self.owns[place].squared);
+        if (squared, centre) < (own, bounds.label) {
+            if bounds.label != NONE {
+                let group = usize::from(self.means.groups.of[bounds.label as usize]);
+                bounds.lower[group] = bounds.lower[group].min(self.ruler.below(own));
+            }
+            (bounds.label, self.changed) = (centre, true);
+            self.settle(place, squared);
         }
-        if bounds.label != NONE {
-            self.pass_over(bounds, bounds.label, seeker.distance);
-        }
-        (seeker.distance, seeker.threshold) =
-            (squared, threshold(&self.means.frame, squared.to_f64()));
-        (bounds.label, bounds.upper) = (centre, self.above(squared));
-        true
+    }
+
+    /// Notes a row's squared distance to its own centre.
+    #[inline(always)]
+    fn settle(&mut self, place: usize, squared: T) {
+        let threshold = self.ruler.threshold(squared);
+        self.owns[place] = Own { squared, threshold };
+        self.bounds[place].upper = self.ruler.above(threshold);
+    }
+
+    #[inline(always)]
+    fn distance(&self, place: usize, centre: u32) -> T {
+        distance(self.isa, self.means.table.row(self.first + place), self.means.centre(centre))
     }
 }

@@ -3,17 +3,19 @@
 use std::ops::Range;
 
 use super::measure;
-use crate::simd::{InstructionSet, MAX_LANES, Scalar};
+use crate::simd::{InstructionSet, Scalar};
 
 /// The most groups. A row keeps a bound for each.
 pub const GROUPS: usize = 10;
-/// Every group but the last is a multiple of this, which fills whole panels of any vector.
-const MULTIPLE: usize = 2 * MAX_LANES;
+/// Every group but the last is a multiple of this, which fills whole tiles on any instruction set.
+const MULTIPLE: usize = 12;
+/// The fewest centres that repay putting a row into a lane, on average over the groups.
+const FEWEST: usize = 24;
 
 /// The groups decide only how much is skipped, never a result.
 #[derive(Default)]
 pub struct Groups {
-    /// The centres, a group after another.
+    /// The centres, a group after another, and ascending within each.
     pub order: Vec<u32>,
     /// Each group's places in the order.
     pub places: Vec<Range<usize>>,
@@ -26,7 +28,7 @@ impl Groups {
         let (count, centre) =
             (centres.len() / stride, |at: u32| &centres[at as usize * stride..][..stride]);
         let lots = count.div_ceil(MULTIPLE);
-        let groups = lots.min(GROUPS);
+        let groups = (count / FEWEST).clamp(1, GROUPS);
         let start = |group: usize| count.min(group * lots / groups * MULTIPLE);
         let mut order: Vec<u32> = (0..count as u32).collect();
 
@@ -56,6 +58,7 @@ impl Groups {
         let places: Vec<_> = (0..groups).map(|group| start(group)..start(group + 1)).collect();
         let mut of = vec![0; count];
         for (places, group) in places.iter().zip(0..) {
+            order[places.clone()].sort_unstable();
             order[places.clone()].iter().for_each(|&centre| of[centre as usize] = group);
         }
         Self { order, places, of }

@@ -1,7 +1,10 @@
 //! The steps of k-means.
 
 mod assign;
+mod bounds;
 mod groups;
+mod packet;
+mod panel;
 mod seed;
 
 use std::cmp::Reverse;
@@ -9,7 +12,8 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 use spanwood_core::{Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table};
 
-use self::assign::{Assign, Bounds};
+use self::assign::Assign;
+use self::bounds::Bounds;
 use self::groups::Groups;
 use crate::distance::distance;
 use crate::simd::{InstructionSet, Isa, Kernel, Scalar};

@@ -4,20 +4,17 @@
 //! rounded down to multiples of 2⁻³² of the largest, so that their sums do not depend on the order.
 
 use rayon::prelude::*;
-use spanwood_core::{Result, Span, Table};
+use spanwood_core::{Real, Result, Span, Table};
 
-use super::{PIECE, measure};
+use super::PIECE;
+use super::packet::{Packet, select};
 use crate::distance::distance;
-use crate::simd::{InstructionSet, Isa, Kernel, Scalar, set_bits};
+use crate::simd::{
+    InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector, gather, set_bits, within,
+};
 
-#[derive(Clone, Copy)]
-struct Nearest<T> {
-    distance: T,
-    /// The step that chose that centre.
-    step: u32,
-    /// A bit for each of this step's candidates that is nearer.
-    improved: u32,
-}
+/// What each of a step's candidates would take off the total cost.
+type Gains = [u64; 32];
 
 pub fn spread_out<T: Scalar>(
     instructions: InstructionSet,
@@ -26,27 +23,18 @@ pub fn spread_out<T: Scalar>(
     draws: impl Fn(usize) -> Vec<u64>,
     span: Span,
 ) -> Result<Vec<u32>> {
-    // With no centre every row is equally far, so the first is drawn by weight alone.
-    let start = Nearest { distance: T::from_f64(1.0), step: 0, improved: 1 };
-    let (mut nearest, mut chosen) = (vec![start; table.rows()], Vec::with_capacity(count));
-    let (mut costs, counter) = (Costs { table, largest: 2.0 }, span.counter(count));
+    let firsts = (0..table.rows()).into_par_iter().step_by(PIECE);
+    let costs = Costs { table, largest: 2.0 };
+    let pieces = firsts.map(|first| Piece::new(costs, first)).collect();
+    let (mut seeding, counter) =
+        (Seeding { costs, pieces, chosen: Vec::new() }, span.counter(count));
     for step in 0..count {
-        let candidates = costs.draw(&nearest, &draws(step));
-        let best = match step {
-            0 => 0,
-            _ => costs.best(instructions, &mut nearest, &chosen, &candidates),
-        };
-        chosen.push(candidates[best]);
-        let centre = table.row(candidates[best] as usize);
-        let pieces = nearest.par_chunks_mut(PIECE).enumerate().with_min_len(8);
-        let largest = pieces.map(|(piece, nearest)| {
-            let first = piece * PIECE;
-            instructions.run(Adopt { table, first, nearest, centre, step: step as u32, best })
-        });
-        costs.largest = largest.reduce(|| 0.0, f64::max);
+        let candidates = draws(step).into_iter().map(|draw| seeding.draw(draw).unwrap_or(0));
+        let candidates = &candidates.collect::<Vec<_>>();
+        instructions.run(Step { seeding: &mut seeding, candidates });
         counter.advance(1)?;
     }
-    Ok(chosen)
+    Ok(seeding.chosen)
 }
 
 #[derive(Clone, Copy)]
@@ -56,113 +44,194 @@ struct Costs<'a, T> {
 }
 
 impl<T: Scalar> Costs<'_, T> {
+    #[inline(always)]
+    fn unrounded(&self, row: usize, distance: T) -> f64 {
+        self.table.weights.of(row) * distance.to_f64()
+    }
+
     /// A row's cost at a squared distance. If every cost is zero, this is zero too.
     #[inline(always)]
     fn of(&self, row: usize, distance: T) -> u64 {
-        let share = self.table.weights.of(row) * distance.to_f64() / self.largest;
-        u64::from((share * f64::from(u32::MAX)) as u32)
-    }
-
-    /// A row for each draw, in proportion to its cost. If none has any, the first will do.
-    fn draw(&self, nearest: &[Nearest<T>], draws: &[u64]) -> Vec<u32> {
-        let costs = |piece: usize| {
-            let rows = piece * PIECE..nearest.len().min((piece + 1) * PIECE);
-            rows.map(|row| self.of(row, nearest[row].distance))
-        };
-        let pieces = (0..nearest.len().div_ceil(PIECE)).into_par_iter().with_min_len(8);
-        let sums: Vec<u64> = pieces.map(|piece| costs(piece).sum()).collect();
-        let total: u64 = sums.iter().sum();
-        let row = |&draw: &u64| {
-            let mut left = ((u128::from(draw) * u128::from(total)) >> 64) as u64;
-            let mut reaches = |cost: u64| left.checked_sub(cost).map(|rest| left = rest).is_none();
-            let piece = sums.iter().position(|&sum| reaches(sum))?;
-            Some((piece * PIECE + costs(piece).position(reaches)?) as u32)
-        };
-        draws.iter().map(|draw| row(draw).unwrap_or(0)).collect()
-    }
-
-    /// The first of the candidates that lower the total cost most.
-    fn best(
-        self,
-        instructions: InstructionSet,
-        nearest: &mut [Nearest<T>],
-        chosen: &[u32],
-        candidates: &[u32],
-    ) -> usize {
-        let (row, trials) = (|row: u32| self.table.row(row as usize), candidates.len());
-        let pair = |at: usize| [row(chosen[at / trials]), row(candidates[at % trials])];
-        let gaps = &measure(instructions, chosen.len() * trials, pair);
-        let candidates = &self.table.take(candidates);
-        let gains = nearest.par_chunks_mut(PIECE).enumerate().map(|(piece, nearest)| {
-            instructions.run(Try { costs: self, first: piece * PIECE, nearest, candidates, gaps })
-        });
-        let gains = gains.reduce(|| [0; 32], |a, b| std::array::from_fn(|at| a[at] + b[at]));
-        (0..trials).fold(0, |best, at| if gains[at] > gains[best] { at } else { best })
+        u64::from((self.unrounded(row, distance) / self.largest * f64::from(u32::MAX)) as u32)
     }
 }
 
-/// What each candidate would take off some rows' costs.
-struct Try<'a, T> {
+struct Seeding<'a, T> {
     costs: Costs<'a, T>,
-    first: usize,
-    nearest: &'a mut [Nearest<T>],
-    candidates: &'a [T],
-    /// For each centre so far, its squared distance to each candidate.
-    gaps: &'a [T],
+    pieces: Vec<Piece<T>>,
+    chosen: Vec<u32>,
 }
 
-impl<T: Scalar> Kernel for Try<'_, T> {
-    type Output = [u64; 32];
+impl<T: Scalar> Seeding<'_, T> {
+    /// A row in proportion to its cost, if any has one.
+    fn draw(&self, draw: u64) -> Option<u32> {
+        let total: u64 = self.pieces.iter().map(|piece| piece.sum).sum();
+        let mut left = ((u128::from(draw) * u128::from(total)) >> 64) as u64;
+        let mut reaches = |cost: u64| left.checked_sub(cost).map(|rest| left = rest).is_none();
+        let piece = self.pieces.iter().find(|piece| reaches(piece.sum))?;
+        Some((piece.first + piece.costs(self.costs).position(reaches)?) as u32)
+    }
+}
+
+/// Chooses the first of the candidates that lower the total cost most.
+struct Step<'a, 'b, T> {
+    seeding: &'b mut Seeding<'a, T>,
+    candidates: &'b [u32],
+}
+
+impl<T: Scalar> Kernel for Step<'_, '_, T> {
+    type Output = ();
 
     #[inline(always)]
-    fn run<S: Isa>(self, isa: S) -> [u64; 32] {
-        let (table, mut gains) = (self.costs.table, [0; 32]);
-        let (stride, trials) = (table.stride, self.candidates.len() / table.stride);
-        for (row, nearest) in (self.first..).zip(self.nearest) {
-            // A candidate over twice as far from a row's centre as the row is cannot be nearer.
-            // The margin is more than the one distance's error in the longest rows.
-            let reach = nearest.distance * T::from_f64(4.01) + T::TINY;
-            let gaps = self.gaps[nearest.step as usize * trials..][..trials].iter().enumerate();
-            nearest.improved = 0;
-            for trial in
-                set_bits(gaps.fold(0, |open, (at, &gap)| open | u32::from(gap <= reach) << at))
-            {
-                let squared =
-                    distance(isa, table.row(row), &self.candidates[trial * stride..][..stride]);
-                if squared < nearest.distance {
-                    nearest.improved |= 1 << trial;
+    fn run<S: Isa>(self, isa: S) {
+        let Seeding { costs, pieces, chosen } = self.seeding;
+        let (table, step, mut best) = (costs.table, chosen.len() as u32, 0);
+        let points: Vec<&[T]> =
+            self.candidates.iter().map(|&row| table.row(row as usize)).collect();
+        if step > 0 {
+            let gaps = chosen.par_chunks(PIECE).flat_map_iter(|centres| {
+                within(
+                    isa,
+                    #[inline(always)]
+                    || gaps(isa, table, centres, &points),
+                )
+            });
+            let gaps: Vec<T> = gaps.collect();
+            let scratch = || (Packet::new(isa, table), Vec::new());
+            let gains = pieces.par_iter_mut().map_init(scratch, |(packet, open), piece| {
+                within(
+                    isa,
+                    #[inline(always)]
+                    || piece.try_out(*costs, &points, &gaps, packet, open),
+                )
+            });
+            let gains = gains.reduce(|| [0; _], |a, b| std::array::from_fn(|at| a[at] + b[at]));
+            best = (0..points.len())
+                .fold(0, |best, at| if gains[at] > gains[best] { at } else { best });
+        }
+        chosen.push(self.candidates[best]);
+
+        let largest = pieces.par_iter_mut().with_min_len(8).map(|piece| {
+            within(
+                isa,
+                #[inline(always)]
+                || piece.adopt(isa, *costs, points[best], best, step),
+            )
+        });
+        let largest = largest.reduce(|| 0.0, f64::max);
+        if largest != costs.largest {
+            costs.largest = largest;
+            let pieces = pieces.par_iter_mut().with_min_len(8);
+            pieces.for_each(|piece| piece.sum = piece.costs(*costs).sum());
+        }
+    }
+}
+
+/// Each centre's squared distance to the nearest candidate.
+#[inline(always)]
+fn gaps<T: Scalar, S: Isa>(isa: S, table: &Table<T>, centres: &[u32], points: &[&[T]]) -> Vec<T> {
+    let (mut packet, mut gaps) = (Packet::new(isa, table), Vec::with_capacity(centres.len()));
+    for rows in centres.chunks(Lanes::<T, S>::LANES) {
+        packet.fill(table, rows);
+        let mut least = Lanes::<T, S>::splat(isa, T::FAR);
+        for point in points {
+            least = least.min(packet.distances(point));
+        }
+        gaps.extend(&least.lanes()[..rows.len()]);
+    }
+    gaps
+}
+
+/// Consecutive rows.
+struct Piece<T> {
+    first: usize,
+    /// Each row's squared distance to its nearest centre, and the step that chose that.
+    nearest: Vec<(T, u32)>,
+    /// The rows that some of this step's candidates are nearer to, with a bit for each of those.
+    improved: Vec<(u32, u32)>,
+    /// The sum of the costs, and the largest before rounding.
+    sum: u64,
+    largest: f64,
+}
+
+impl<T: Scalar> Piece<T> {
+    /// With no centre every row is equally far, so the first is drawn by weight alone.
+    fn new(costs: Costs<T>, first: usize) -> Self {
+        let rows = first as u32..costs.table.rows().min(first + PIECE) as u32;
+        let nearest = vec![(T::from_f64(1.0), 0); rows.len()];
+        let improved = rows.map(|row| (row, 1)).collect();
+        let piece = Self { first, nearest, improved, sum: 0, largest: 0.0 };
+        Self { sum: piece.costs(costs).sum(), ..piece }
+    }
+
+    fn costs(&self, costs: Costs<T>) -> impl Iterator<Item = u64> {
+        (self.first..).zip(&self.nearest).map(move |(row, nearest)| costs.of(row, nearest.0))
+    }
+
+    /// Notes the rows that each candidate would improve.
+    #[inline(always)]
+    fn try_out<S: Isa>(
+        &mut self,
+        costs: Costs<T>,
+        points: &[&[T]],
+        gaps: &[T],
+        packet: &mut Packet<T, S>,
+        open: &mut Vec<u32>,
+    ) -> Gains {
+        let (first, nearest, mut gains) = (self.first, &self.nearest[..], [0; _]);
+        // A candidate over twice as far from a row's centre as the row is cannot be nearer.
+        // The margin is more than the one distance's error in the longest rows.
+        select(open, first as u32..(first + nearest.len()) as u32, |row| {
+            let (distance, step) = nearest[row - first];
+            gaps[step as usize] <= distance * T::from_f64(4.01) + T::TINY
+        });
+        for rows in open.chunks(Lanes::<T, S>::LANES) {
+            packet.fill(costs.table, rows);
+            let old = gather(packet.isa, rows, |row| nearest[row - first].0);
+            let (mut improved, mut any) = ([0; MAX_LANES], 0);
+            for (trial, point) in points.iter().enumerate() {
+                let new = packet.distances(point);
+                let nearer = new.below(old) & ((1 << rows.len()) - 1);
+                for lane in set_bits(nearer) {
+                    let row = rows[lane] as usize;
+                    improved[lane] |= 1 << trial;
                     gains[trial] +=
-                        self.costs.of(row, nearest.distance) - self.costs.of(row, squared);
+                        costs.of(row, old.lanes()[lane]) - costs.of(row, new.lanes()[lane]);
                 }
+                any |= nearer;
+            }
+            for lane in set_bits(any) {
+                self.improved.push((rows[lane], improved[lane]));
             }
         }
         gains
     }
-}
 
-/// Makes a candidate the centre of the rows that it improves. It gives their largest cost, unrounded.
-struct Adopt<'a, T> {
-    table: &'a Table<'a, T>,
-    first: usize,
-    nearest: &'a mut [Nearest<T>],
-    centre: &'a [T],
-    step: u32,
-    best: usize,
-}
-
-impl<T: Scalar> Kernel for Adopt<'_, T> {
-    type Output = f64;
-
+    /// Makes a candidate the centre of the rows that it improves. Returns the largest cost.
     #[inline(always)]
-    fn run<S: Isa>(self, isa: S) -> f64 {
-        let mut largest = 0.0f64;
-        for (row, nearest) in (self.first..).zip(self.nearest) {
-            if nearest.improved >> self.best & 1 == 1 {
-                nearest.distance = distance(isa, self.table.row(row), self.centre);
-                nearest.step = self.step;
+    fn adopt<S: Isa>(
+        &mut self,
+        isa: S,
+        costs: Costs<T>,
+        point: &[T],
+        trial: usize,
+        step: u32,
+    ) -> f64 {
+        let mut stale = false;
+        for (row, improved) in self.improved.drain(..) {
+            if improved >> trial & 1 == 1 {
+                let row = row as usize;
+                let new = distance(isa, costs.table.row(row), point);
+                let (old, _) = std::mem::replace(&mut self.nearest[row - self.first], (new, step));
+                self.sum = self.sum + costs.of(row, new) - costs.of(row, old);
+                stale |= costs.unrounded(row, old) >= self.largest;
             }
-            largest = largest.max(self.table.weights.of(row) * nearest.distance.to_f64());
         }
-        largest
+        if stale {
+            let rows = (self.first..).zip(&self.nearest);
+            self.largest =
+                rows.fold(0.0, |most, (row, nearest)| costs.unrounded(row, nearest.0).larger(most));
+        }
+        self.largest
     }
 }

@@ -9,7 +9,7 @@ use spanwood_core::{CHAIN, Frame, Real};
 use crate::simd::{Isa, Lanes, Singles, Vector};
 
 /// Framed coordinates are clamped to this, so that 65,536 squares have a finite sum.
-const RANGE: f64 = 1e15;
+pub const RANGE: f64 = 1e15;
 
 /// One vector of the filter.
 pub type Floats<S> = Lanes<f32, S>;

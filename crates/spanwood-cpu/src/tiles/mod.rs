@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use spanwood_core::{Frame, Key, LISTED, Real, Result, Span};
 
-pub use self::filter::{Floats, frame_lane, frame_site, products, threshold};
+pub use self::filter::{Floats, RANGE, frame_site, threshold};
 use self::sweep::Keeper;
 use crate::neighbours::{List, Selector};
 use crate::problem::Problem;

@@ -1,0 +1,117 @@
+//! The tiles' filter, with rows in the lanes and the centres broadcast to them.
+
+use spanwood_core::{Frame, Table};
+
+use super::bounds::BEYOND;
+use super::packet::{Podium, each_column};
+use crate::simd::{Isa, Lanes, Scalar, Vector};
+use crate::tiles::{Floats, RANGE, frame_site};
+
+/// As many framed centres as there are registers for.
+pub struct Tile<const CENTRES: usize> {
+    centres: [u32; CENTRES],
+    columns: Vec<[f32; CENTRES]>,
+    norms: [f32; CENTRES],
+}
+
+impl<const CENTRES: usize> Tile<CENTRES> {
+    /// The tile of these among all the centres.
+    #[inline(always)]
+    pub fn new<T: Scalar>(frame: &Frame<T>, all: &[T], centres: &[u32]) -> Self {
+        let stride = frame.centre.len();
+        let columns = vec![[0.0; CENTRES]; stride];
+        let mut tile = Self { centres: [0; CENTRES], columns, norms: [BEYOND; CENTRES] };
+        for (at, &centre) in centres.iter().enumerate() {
+            tile.centres[at] = centre;
+            let site = &all[centre as usize * stride..][..stride];
+            tile.norms[at] = frame_site(frame, site, |chain, values| {
+                let columns = &mut tile.columns[chain * values.len()..];
+                columns.iter_mut().zip(values).for_each(|(column, &value)| column[at] = value);
+            });
+        }
+        tile
+    }
+}
+
+/// Two vectors of framed rows.
+pub struct Panel<S: Isa> {
+    isa: S,
+    columns: Vec<[Floats<S>; 2]>,
+    norms: [Floats<S>; 2],
+}
+
+impl<S: Isa> Panel<S> {
+    pub const ROWS: usize = 2 * Floats::<S>::LANES;
+
+    #[inline(always)]
+    pub fn new(isa: S, columns: usize) -> Self {
+        let zeros = [Floats::<S>::splat(isa, 0.0); 2];
+        Self { isa, columns: vec![zeros; columns], norms: zeros }
+    }
+
+    /// Frames some rows, as [`frame_site`] does one.
+    #[inline(always)]
+    pub fn fill<T: Scalar>(&mut self, table: &Table<T>, frame: &Frame<T>, rows: &[u32]) {
+        let (isa, lanes) = (self.isa, Lanes::<T, S>::LANES);
+        let (columns, centre) =
+            (&mut self.columns[..table.columns()], &frame.centre[..table.columns()]);
+        let scale = Lanes::<T, S>::splat(isa, frame.scale);
+        let low = Lanes::<T, S>::splat(isa, T::from_f64(-RANGE));
+        let high = Lanes::<T, S>::splat(isa, T::from_f64(RANGE));
+        // Summed in one chain, a norm loses d rather than d/16, and is shrunk by that much more.
+        let error = (3 * table.stride / 2 + 48) as f64 * f64::from(f32::EPSILON);
+        let shrink = Lanes::<T, S>::splat(isa, T::from_f64(0.5 * (1.0 - error)));
+        for (part, rows) in rows.chunks(lanes).enumerate() {
+            let mut squares = Lanes::<T, S>::splat(isa, T::ZERO);
+            each_column(
+                isa,
+                table,
+                rows,
+                #[inline(always)]
+                |column, values| {
+                    let values = (values - Vector::splat(isa, centre[column])) * scale;
+                    let values = values.max(low).min(high);
+                    squares = values.fused(values, squares);
+                    narrow::<T, S>(values, &mut columns[column], part);
+                },
+            );
+            narrow::<T, S>(squares * shrink, &mut self.norms, part);
+        }
+    }
+
+    /// Each row's two least bounds on half its squared distances to some centres.
+    #[inline(always)]
+    pub fn search<const CENTRES: usize>(&self, tiles: &[Tile<CENTRES>]) -> [Podium<f32, S>; 2] {
+        let (isa, zero) = (self.isa, Floats::<S>::splat(self.isa, 0.0));
+        let mut podiums = [Podium::<f32, S>::new(isa, BEYOND); 2];
+        for tile in tiles {
+            let mut sums = [[zero; 2]; CENTRES];
+            for (rows, centres) in self.columns.iter().zip(&tile.columns) {
+                for (sums, &value) in sums.iter_mut().zip(centres) {
+                    let value = Floats::<S>::splat(isa, value);
+                    *sums = [value.fused(rows[0], sums[0]), value.fused(rows[1], sums[1])];
+                }
+            }
+            for (at, sums) in sums.iter().enumerate() {
+                let norm = Floats::<S>::splat(isa, tile.norms[at]);
+                podiums[0].enter(isa, tile.centres[at], norm - sums[0]);
+                podiums[1].enter(isa, tile.centres[at], norm - sums[1]);
+            }
+        }
+        for (podium, norms) in podiums.iter_mut().zip(self.norms) {
+            podium.first = (podium.first + norms).max(zero);
+            podium.second = (podium.second + norms).max(zero);
+        }
+        podiums
+    }
+}
+
+/// Rounds a vector of either precision into its part of two vectors of the filter.
+#[inline(always)]
+fn narrow<T: Scalar, S: Isa>(values: Lanes<T, S>, pair: &mut [Floats<S>; 2], part: usize) {
+    let (lanes, first) = (Floats::<S>::LANES, part * Lanes::<T, S>::LANES);
+    let out = &mut pair[first / lanes].lanes_mut()[first % lanes..][..Lanes::<T, S>::LANES];
+    for (out, value) in out.iter_mut().zip(values.lanes()) {
+        *out = value.to_f64() as f32;
+    }
+}
