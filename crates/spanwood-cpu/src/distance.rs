@@ -31,14 +31,21 @@ pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
         let step = Lanes::<T, S>::load_few(isa, a) - Lanes::<T, S>::load_few(isa, b);
         *sum = step.fused(step, *sum);
     }
-    let mut sums = [T::ZERO; CHAIN];
-    for (sums, vector) in sums.chunks_exact_mut(lanes).zip(vectors) {
-        sums.copy_from_slice(vector.lanes());
+    fold::<T, S>(vectors, 8);
+    fold::<T, S>(vectors, 4);
+    fold::<T, S>(vectors, 2);
+    fold::<T, S>(vectors, 1);
+    vectors[0].lanes()[0]
+}
+
+/// Adds the upper half of the chains that are left to the lower half.
+#[inline(always)]
+fn fold<T: Scalar, S: Isa>(vectors: &mut [Lanes<T, S>], half: usize) {
+    let apart = half / Lanes::<T, S>::LANES;
+    for at in 0..apart {
+        vectors[at] = vectors[at] + vectors[at + apart];
     }
-    for half in [8, 4, 2, 1] {
-        for chain in 0..half {
-            sums[chain] = sums[chain] + sums[chain + half];
-        }
+    if apart == 0 {
+        vectors[0] = vectors[0] + vectors[0].exchange(vectors[0], half)[1];
     }
-    sums[0]
 }

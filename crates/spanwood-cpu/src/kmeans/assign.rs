@@ -112,7 +112,7 @@ impl<T: Scalar, S: Isa> Piece<'_, T, S> {
             let tiles = &tiles[places.start / CENTRES..places.end.div_ceil(CENTRES)];
             close.clear();
             for rows in waiting.chunks(Panel::<S>::ROWS) {
-                panel.fill(means.table, &means.frame, rows);
+                panel.fill(means.table, &means.frame, rows, &mut packet);
                 let podiums = panel.search(tiles);
                 for (rows, podium) in rows.chunks(Panel::<S>::ROWS / 2).zip(&podiums) {
                     self.sift(group, rows, podium, &mut close);

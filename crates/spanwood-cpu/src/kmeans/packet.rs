@@ -1,63 +1,54 @@
 //! Rows side by side, one in each lane, so that nothing is ever summed or compared across lanes.
 
+use std::slice::from_raw_parts;
+
 use spanwood_core::{CHAIN, Table};
 
 use crate::simd::{Isa, Lanes, MAX_LANES, Scalar, Vector, transpose};
 
-/// Hands `store` each column of a vector's worth of rows. The last row fills any lanes left over.
-#[inline(always)]
-pub fn each_column<T: Scalar, S: Isa>(
-    isa: S,
-    table: &Table<T>,
-    rows: &[u32],
-    mut store: impl FnMut(usize, Lanes<T, S>),
-) {
-    let (lanes, columns, values) = (Lanes::<T, S>::LANES, table.columns(), &table.coordinates[..]);
-    let mut starts = [0; MAX_LANES];
-    for (lane, start) in starts[..lanes].iter_mut().enumerate() {
-        *start = rows[lane.min(rows.len() - 1)] as usize * table.stride;
-    }
-    for first in (0..columns).step_by(lanes) {
-        let mut square = [Lanes::<T, S>::splat(isa, T::ZERO); MAX_LANES];
-        // What a load takes from beyond its row's end lands in columns that are dropped.
-        for lane in 0..lanes {
-            let values = &values[starts[lane] + first..];
-            square[lane] = match values.len() >= lanes {
-                true => Vector::load(isa, values),
-                false => Vector::load_few(isa, values),
-            };
-        }
-        transpose::<T, S>(&mut square);
-        for (at, &vector) in square[..lanes].iter().enumerate() {
-            if first + at < columns {
-                store(first + at, vector);
-            }
-        }
-    }
-}
-
 /// The columns of a vector's worth of rows.
 pub struct Packet<T: Scalar, S: Isa> {
     pub isa: S,
-    columns: Vec<Lanes<T, S>>,
+    pub columns: Vec<Lanes<T, S>>,
 }
 
 impl<T: Scalar, S: Isa> Packet<T, S> {
     #[inline(always)]
     pub fn new(isa: S, table: &Table<T>) -> Self {
-        Self { isa, columns: vec![Vector::splat(isa, T::ZERO); table.stride] }
+        let room = table.stride.next_multiple_of(Lanes::<T, S>::LANES);
+        Self { isa, columns: vec![Vector::splat(isa, T::ZERO); room] }
     }
 
+    /// Takes these rows. What spare lanes and spare columns get is finite, and means nothing.
     #[inline(always)]
     pub fn fill(&mut self, table: &Table<T>, rows: &[u32]) {
-        let columns = &mut self.columns[..table.columns()];
-        each_column(
-            self.isa,
-            table,
-            rows,
-            #[inline(always)]
-            |column, values| columns[column] = values,
-        );
+        let (isa, out) = (self.isa, &mut self.columns[..]);
+        let (lanes, stride, values) = (Lanes::<T, S>::LANES, table.stride, &table.coordinates[..]);
+        let (mut sources, mut last) = ([values.as_ptr(); MAX_LANES], 0);
+        for (lane, source) in sources[..lanes].iter_mut().enumerate() {
+            let row = *rows.get(lane).unwrap_or(&rows[0]) as usize;
+            (*source, last) = (source.wrapping_add(row * stride), last.max(row));
+        }
+        if last * stride + out.len() > values.len() {
+            for (lane, &row) in rows.iter().enumerate() {
+                for (column, &value) in out.iter_mut().zip(table.row(row as usize)) {
+                    column.lanes_mut()[lane] = value;
+                }
+            }
+            return;
+        }
+        for (block, out) in out.chunks_exact_mut(lanes).enumerate() {
+            let mut square = [Lanes::<T, S>::splat(isa, T::ZERO); MAX_LANES];
+            for lane in 0..lanes {
+                // SAFETY: even the last of the rows starts `out.len()` values before the table ends.
+                let values = unsafe { from_raw_parts(sources[lane].add(block * lanes), lanes) };
+                square[lane] = Vector::load(isa, values);
+            }
+            transpose::<T, S>(&mut square);
+            for lane in 0..lanes {
+                out[lane] = square[lane];
+            }
+        }
     }
 
     /// The one distance, squared, from each row to a point.
@@ -72,7 +63,7 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
             return sum;
         }
         let ((chains, rest), (points, last)) =
-            (self.columns.as_chunks::<CHAIN>(), point.as_chunks::<CHAIN>());
+            (self.columns[..point.len()].as_chunks::<CHAIN>(), point.as_chunks::<CHAIN>());
         for (columns, point) in chains.iter().zip(points) {
             for at in 0..CHAIN {
                 sums[at] = self.extend(sums[at], columns[at], point[at]);

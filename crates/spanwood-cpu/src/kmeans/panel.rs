@@ -3,7 +3,7 @@
 use spanwood_core::{Frame, Table};
 
 use super::bounds::BEYOND;
-use super::packet::{Podium, each_column};
+use super::packet::{Packet, Podium};
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 use crate::tiles::{Floats, RANGE, frame_site};
 
@@ -51,7 +51,13 @@ impl<S: Isa> Panel<S> {
 
     /// Frames some rows, as [`frame_site`] does one.
     #[inline(always)]
-    pub fn fill<T: Scalar>(&mut self, table: &Table<T>, frame: &Frame<T>, rows: &[u32]) {
+    pub fn fill<T: Scalar>(
+        &mut self,
+        table: &Table<T>,
+        frame: &Frame<T>,
+        rows: &[u32],
+        packet: &mut Packet<T, S>,
+    ) {
         let (isa, lanes) = (self.isa, Lanes::<T, S>::LANES);
         let (columns, centre) =
             (&mut self.columns[..table.columns()], &frame.centre[..table.columns()]);
@@ -62,19 +68,14 @@ impl<S: Isa> Panel<S> {
         let error = (3 * table.stride / 2 + 48) as f64 * f64::from(f32::EPSILON);
         let shrink = Lanes::<T, S>::splat(isa, T::from_f64(0.5 * (1.0 - error)));
         for (part, rows) in rows.chunks(lanes).enumerate() {
+            packet.fill(table, rows);
             let mut squares = Lanes::<T, S>::splat(isa, T::ZERO);
-            each_column(
-                isa,
-                table,
-                rows,
-                #[inline(always)]
-                |column, values| {
-                    let values = (values - Vector::splat(isa, centre[column])) * scale;
-                    let values = values.max(low).min(high);
-                    squares = values.fused(values, squares);
-                    narrow::<T, S>(values, &mut columns[column], part);
-                },
-            );
+            for ((&values, &centre), column) in packet.columns.iter().zip(centre).zip(&mut *columns)
+            {
+                let values = ((values - Vector::splat(isa, centre)) * scale).max(low).min(high);
+                squares = values.fused(values, squares);
+                narrow::<T, S>(values, column, part);
+            }
             narrow::<T, S>(squares * shrink, &mut self.norms, part);
         }
     }
