@@ -62,20 +62,37 @@ impl Grid {
     }
 
     /// Adds a row to a cluster's sums. With its weight negated, this takes it away again.
-    #[inline]
+    #[inline(always)]
     pub fn add<T: Real>(&self, sums: &mut [i64], row: &[T], weight: f64) {
-        let values = row.iter().map(|value| value.to_f64()).chain([1.0]);
-        for ((words, value), [first, second]) in
-            sums.chunks_exact_mut(self.words).zip(values).zip(&self.factors)
-        {
-            let mut rest = value * first * second * weight;
-            for word in words {
-                rest *= BASE;
-                let rounded = rest + ROUNDER;
-                *word += rounded.to_bits() as i64 - ROUNDER.to_bits() as i64;
-                rest -= rounded - ROUNDER;
+        #[inline(always)]
+        fn add<T: Real>(
+            words: usize,
+            sums: &mut [i64],
+            row: &[T],
+            factors: &[[f64; 2]],
+            weight: f64,
+        ) {
+            for ((words, value), [first, second]) in
+                sums.chunks_exact_mut(words).zip(row).zip(factors)
+            {
+                let mut rest = value.to_f64() * first * second * weight;
+                for word in words {
+                    rest *= BASE;
+                    let rounded = rest + ROUNDER;
+                    *word += rounded.to_bits() as i64 - ROUNDER.to_bits() as i64;
+                    rest -= rounded - ROUNDER;
+                }
             }
         }
+        // With the words a constant, the columns are added a vector at a time.
+        match self.words {
+            2 => add(2, sums, row, &self.factors, weight),
+            3 => add(3, sums, row, &self.factors, weight),
+            4 => add(4, sums, row, &self.factors, weight),
+            words => add(words, sums, row, &self.factors, weight),
+        }
+        let (sums, factors) = (&mut sums[row.len() * self.words..], &self.factors[row.len()..]);
+        add(self.words, sums, &[1.0], factors, weight);
     }
 
     /// Whether a cluster has no weight.
