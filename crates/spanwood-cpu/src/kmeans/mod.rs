@@ -5,6 +5,7 @@ mod bounds;
 mod groups;
 mod packet;
 mod panel;
+mod ruler;
 mod seed;
 
 use std::cmp::Reverse;
@@ -31,10 +32,22 @@ pub struct Means<'a, T> {
     groups: Groups,
     /// The square of each centre's last move, which the bounds have yet to hear of.
     moves: Vec<T>,
-    bounds: Vec<Bounds>,
+    bounds: Bounds,
     /// Each cluster's sums, and the cluster whose sums hold each row.
     sums: Vec<i64>,
     counted: Vec<u32>,
+}
+
+/// [`Grid::add`], on vectors.
+struct Add<'a, T>(&'a Grid, &'a mut [i64], &'a [T], f64);
+
+impl<T: Scalar> Kernel for Add<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, _: S) {
+        self.0.add(self.1, self.2, self.3);
+    }
 }
 
 /// Fills a slice with the squared distances between pairs of rows.
@@ -101,7 +114,7 @@ impl<'a, T: Scalar> Means<'a, T> {
             centres: Vec::new(),
             groups: Groups::default(),
             moves: Vec::new(),
-            bounds: Vec::new(),
+            bounds: Bounds::default(),
             sums: Vec::new(),
             counted: Vec::new(),
         }
@@ -117,7 +130,7 @@ impl<'a, T: Scalar> Means<'a, T> {
 
     /// Each row's squared distance to its own centre.
     fn distances(&self) -> Vec<T> {
-        let pair = |row: usize| [self.table.row(row), self.centre(self.bounds[row].label)];
+        let pair = |row: usize| [self.table.row(row), self.centre(self.bounds.labels[row])];
         measure(self.instructions, self.table.rows(), pair)
     }
 
@@ -128,20 +141,20 @@ impl<'a, T: Scalar> Means<'a, T> {
         sums.resize(clusters * grid.size(), 0);
         let each = clusters.div_ceil(rayon::current_num_threads());
         sums.par_chunks_mut(each * grid.size()).enumerate().for_each(|(range, sums)| {
-            let pairs = self.counted.iter().zip(&self.bounds).enumerate();
-            for (row, (&old, new)) in pairs.filter(|(_, (old, new))| **old != new.label) {
-                for (cluster, sign) in [(old, -1.0), (new.label, 1.0)] {
+            let pairs = self.counted.iter().zip(&self.bounds.labels).enumerate();
+            for (row, (&old, &new)) in pairs.filter(|(_, (old, new))| old != new) {
+                for (cluster, sign) in [(old, -1.0), (new, 1.0)] {
                     if cluster != NONE && cluster as usize / each == range {
                         let sums =
                             &mut sums[cluster as usize % each * grid.size()..][..grid.size()];
-                        grid.add(sums, self.table.row(row), sign * self.table.weights.of(row));
+                        let weight = sign * self.table.weights.of(row);
+                        self.instructions.run(Add(grid, sums, self.table.row(row), weight));
                     }
                 }
             }
         });
         self.sums = sums;
-        let pairs = self.counted.par_iter_mut().zip(&self.bounds).with_min_len(crate::GRAIN);
-        pairs.for_each(|(counted, bounds)| *counted = bounds.label);
+        self.counted.copy_from_slice(&self.bounds.labels);
     }
 }
 
@@ -151,7 +164,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         let zero = || vec![0; grid.size()];
         let sums =
             (0..table.rows()).into_par_iter().with_min_len(PIECE).fold(zero, |mut sums, row| {
-                grid.add(&mut sums, table.row(row), 1.0);
+                self.instructions.run(Add(grid, &mut sums, table.row(row), 1.0));
                 sums
             });
         let sums = sums.reduce(zero, |a, b| a.iter().zip(b).map(|(a, b)| a + b).collect());
@@ -175,7 +188,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         self.moves = vec![T::ZERO; centres.len() / self.table.stride];
         self.centres = centres;
         (self.bounds, self.counted, self.sums) = Default::default();
-        self.bounds = crate::memory::table(self.table.rows(), |_| Bounds::unknown(NONE));
+        self.bounds = Bounds::new(self.table, self.groups.places.len());
         self.counted = vec![NONE; self.table.rows()];
         Ok(())
     }
@@ -206,7 +219,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         }
         far.sort_unstable();
         for (&(_, row), cluster) in far.iter().zip(empty) {
-            self.bounds[row] = Bounds::unknown(cluster);
+            self.bounds.relabel(row, cluster);
         }
         self.count();
         Ok(!far.is_empty())
@@ -230,7 +243,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         let (distances, weights) = (self.distances(), self.table.weights);
         Ok(Outcome {
             centres: self.centres.clone(),
-            labels: self.bounds.iter().map(|bounds| bounds.label).collect(),
+            labels: self.bounds.labels.clone(),
             inertia: exact_sum(distances.len(), |row| distances[row].to_f64() * weights.of(row)),
             distances,
         })

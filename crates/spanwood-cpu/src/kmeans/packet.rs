@@ -2,28 +2,29 @@
 
 use std::slice::from_raw_parts;
 
-use spanwood_core::{CHAIN, Table};
+use spanwood_core::CHAIN;
 
 use crate::simd::{Isa, Lanes, MAX_LANES, Scalar, Vector, transpose};
 
 /// The columns of a vector's worth of rows.
 pub struct Packet<T: Scalar, S: Isa> {
     pub isa: S,
+    stride: usize,
     pub columns: Vec<Lanes<T, S>>,
 }
 
 impl<T: Scalar, S: Isa> Packet<T, S> {
     #[inline(always)]
-    pub fn new(isa: S, table: &Table<T>) -> Self {
-        let room = table.stride.next_multiple_of(Lanes::<T, S>::LANES);
-        Self { isa, columns: vec![Vector::splat(isa, T::ZERO); room] }
+    pub fn new(isa: S, stride: usize) -> Self {
+        let room = stride.next_multiple_of(Lanes::<T, S>::LANES);
+        Self { isa, stride, columns: vec![Vector::splat(isa, T::ZERO); room] }
     }
 
-    /// Takes these rows. What spare lanes and spare columns get is finite, and means nothing.
+    /// Takes these among some rows. What spare lanes and spare columns get is finite, and means nothing.
     #[inline(always)]
-    pub fn fill(&mut self, table: &Table<T>, rows: &[u32]) {
+    pub fn fill(&mut self, values: &[T], rows: &[u32]) {
         let (isa, out) = (self.isa, &mut self.columns[..]);
-        let (lanes, stride, values) = (Lanes::<T, S>::LANES, table.stride, &table.coordinates[..]);
+        let (lanes, stride) = (Lanes::<T, S>::LANES, self.stride);
         let (mut sources, mut last) = ([values.as_ptr(); MAX_LANES], 0);
         for (lane, source) in sources[..lanes].iter_mut().enumerate() {
             let row = *rows.get(lane).unwrap_or(&rows[0]) as usize;
@@ -31,7 +32,9 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
         }
         if last * stride + out.len() > values.len() {
             for (lane, &row) in rows.iter().enumerate() {
-                for (column, &value) in out.iter_mut().zip(table.row(row as usize)) {
+                for (column, &value) in
+                    out.iter_mut().zip(&values[row as usize * stride..][..stride])
+                {
                     column.lanes_mut()[lane] = value;
                 }
             }
@@ -40,7 +43,7 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
         for (block, out) in out.chunks_exact_mut(lanes).enumerate() {
             let mut square = [Lanes::<T, S>::splat(isa, T::ZERO); MAX_LANES];
             for lane in 0..lanes {
-                // SAFETY: even the last of the rows starts `out.len()` values before the table ends.
+                // SAFETY: even the last of the rows starts `out.len()` values before they end.
                 let values = unsafe { from_raw_parts(sources[lane].add(block * lanes), lanes) };
                 square[lane] = Vector::load(isa, values);
             }
@@ -113,24 +116,25 @@ impl<T: Scalar, S: Isa> Podium<T, S> {
         self.first = self.first.min(values);
     }
 
-    /// A lane's centre, and its two values.
     #[inline(always)]
-    pub fn lane(&self, lane: usize) -> (u32, T, T) {
-        (self.centres.lanes()[lane].to_id(), self.first.lanes()[lane], self.second.lanes()[lane])
+    pub fn centre(&self, lane: usize) -> u32 {
+        self.centres.lanes()[lane].to_id()
+    }
+
+    /// A lane's least value that this centre may not have given.
+    #[inline(always)]
+    pub fn besides(&self, lane: usize, centre: u32) -> T {
+        [&self.first, &self.second][usize::from(self.centre(lane) == centre)].lanes()[lane]
     }
 }
 
-/// Lists the rows that pass a test, with no branch to mispredict.
+/// Keeps the rows that pass a test, with no branch to mispredict.
 #[inline(always)]
-pub fn select(
-    list: &mut Vec<u32>,
-    rows: impl ExactSizeIterator<Item = u32>,
-    mut test: impl FnMut(usize) -> bool,
-) {
-    list.resize(rows.len(), 0);
-    let (places, mut count) = (&mut list[..], 0);
-    for row in rows {
-        places[count] = row;
+pub fn keep(list: &mut Vec<u32>, mut test: impl FnMut(usize) -> bool) {
+    let (rows, mut count) = (&mut list[..], 0);
+    for at in 0..rows.len() {
+        let row = rows[at];
+        rows[count] = row;
         count += usize::from(test(row as usize));
     }
     list.truncate(count);

@@ -2,8 +2,8 @@
 
 use spanwood_core::{Frame, Table};
 
-use super::bounds::BEYOND;
 use super::packet::{Packet, Podium};
+use super::ruler::BEYOND;
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 use crate::tiles::{Floats, RANGE, frame_site};
 
@@ -34,43 +34,40 @@ impl<const CENTRES: usize> Tile<CENTRES> {
 }
 
 /// Two vectors of framed rows.
-pub struct Panel<S: Isa> {
+pub struct Panel<T: Scalar, S: Isa> {
+    /// The last rows that were framed.
+    pub packet: Packet<T, S>,
     isa: S,
     columns: Vec<[Floats<S>; 2]>,
     norms: [Floats<S>; 2],
 }
 
-impl<S: Isa> Panel<S> {
+impl<T: Scalar, S: Isa> Panel<T, S> {
     pub const ROWS: usize = 2 * Floats::<S>::LANES;
 
     #[inline(always)]
-    pub fn new(isa: S, columns: usize) -> Self {
+    pub fn new(isa: S, table: &Table<T>) -> Self {
         let zeros = [Floats::<S>::splat(isa, 0.0); 2];
-        Self { isa, columns: vec![zeros; columns], norms: zeros }
+        let packet = Packet::new(isa, table.stride);
+        Self { packet, isa, columns: vec![zeros; table.columns()], norms: zeros }
     }
 
     /// Frames some rows, as [`frame_site`] does one.
     #[inline(always)]
-    pub fn fill<T: Scalar>(
-        &mut self,
-        table: &Table<T>,
-        frame: &Frame<T>,
-        rows: &[u32],
-        packet: &mut Packet<T, S>,
-    ) {
+    pub fn fill(&mut self, values: &[T], frame: &Frame<T>, rows: &[u32]) {
         let (isa, lanes) = (self.isa, Lanes::<T, S>::LANES);
-        let (columns, centre) =
-            (&mut self.columns[..table.columns()], &frame.centre[..table.columns()]);
+        let (columns, centre) = (&mut self.columns[..], &frame.centre[..]);
         let scale = Lanes::<T, S>::splat(isa, frame.scale);
         let low = Lanes::<T, S>::splat(isa, T::from_f64(-RANGE));
         let high = Lanes::<T, S>::splat(isa, T::from_f64(RANGE));
         // Summed in one chain, a norm loses d rather than d/16, and is shrunk by that much more.
-        let error = (3 * table.stride / 2 + 48) as f64 * f64::from(f32::EPSILON);
+        let error = (3 * frame.centre.len() / 2 + 48) as f64 * f64::from(f32::EPSILON);
         let shrink = Lanes::<T, S>::splat(isa, T::from_f64(0.5 * (1.0 - error)));
         for (part, rows) in rows.chunks(lanes).enumerate() {
-            packet.fill(table, rows);
+            self.packet.fill(values, rows);
             let mut squares = Lanes::<T, S>::splat(isa, T::ZERO);
-            for ((&values, &centre), column) in packet.columns.iter().zip(centre).zip(&mut *columns)
+            for ((&values, &centre), column) in
+                self.packet.columns.iter().zip(centre).zip(&mut *columns)
             {
                 let values = ((values - Vector::splat(isa, centre)) * scale).max(low).min(high);
                 squares = values.fused(values, squares);

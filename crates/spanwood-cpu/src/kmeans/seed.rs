@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use spanwood_core::{Real, Result, Span, Table};
 
 use super::PIECE;
-use super::packet::{Packet, select};
+use super::packet::{Packet, keep};
 use crate::distance::distance;
 use crate::simd::{
     InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector, gather, set_bits, within,
@@ -97,7 +97,7 @@ impl<T: Scalar> Kernel for Step<'_, '_, T> {
                 )
             });
             let gaps: Vec<T> = gaps.collect();
-            let scratch = || (Packet::new(isa, table), Vec::new());
+            let scratch = || (Packet::new(isa, table.stride), Vec::new());
             let gains = pieces.par_iter_mut().map_init(scratch, |(packet, open), piece| {
                 within(
                     isa,
@@ -130,9 +130,10 @@ impl<T: Scalar> Kernel for Step<'_, '_, T> {
 /// Each centre's squared distance to the nearest candidate.
 #[inline(always)]
 fn gaps<T: Scalar, S: Isa>(isa: S, table: &Table<T>, centres: &[u32], points: &[&[T]]) -> Vec<T> {
-    let (mut packet, mut gaps) = (Packet::new(isa, table), Vec::with_capacity(centres.len()));
+    let (mut packet, mut gaps) =
+        (Packet::new(isa, table.stride), Vec::with_capacity(centres.len()));
     for rows in centres.chunks(Lanes::<T, S>::LANES) {
-        packet.fill(table, rows);
+        packet.fill(&table.coordinates, rows);
         let mut least = Lanes::<T, S>::splat(isa, T::FAR);
         for point in points {
             least = least.min(packet.distances(point));
@@ -181,12 +182,14 @@ impl<T: Scalar> Piece<T> {
         let (first, nearest, mut gains) = (self.first, &self.nearest[..], [0; _]);
         // A candidate over twice as far from a row's centre as the row is cannot be nearer.
         // The margin is more than the one distance's error in the longest rows.
-        select(open, first as u32..(first + nearest.len()) as u32, |row| {
+        open.clear();
+        open.extend(first as u32..(first + nearest.len()) as u32);
+        keep(open, |row| {
             let (distance, step) = nearest[row - first];
             gaps[step as usize] <= distance * T::from_f64(4.01) + T::TINY
         });
         for rows in open.chunks(Lanes::<T, S>::LANES) {
-            packet.fill(costs.table, rows);
+            packet.fill(&costs.table.coordinates, rows);
             let old = gather(packet.isa, rows, |row| nearest[row - first].0);
             let (mut improved, mut any) = ([0; MAX_LANES], 0);
             for (trial, point) in points.iter().enumerate() {
