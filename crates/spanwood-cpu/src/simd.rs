@@ -94,8 +94,9 @@ pub trait Isa: Simd {
     #[inline(always)]
     fn exchange(self, mut pair: [Self::u32s; 2], width: usize) -> [Self::u32s; 2] {
         let (a, b) = bytemuck::cast_slice_mut::<_, u32>(&mut pair).split_at_mut(Self::U32_LANES);
-        for lane in (0..Self::U32_LANES).filter(|lane| lane & width != 0) {
-            std::mem::swap(&mut a[lane], &mut b[lane - width]);
+        for pair in 0..Self::U32_LANES / 2 {
+            let even = pair + pair / width * width;
+            std::mem::swap(&mut a[even + width], &mut b[even]);
         }
         pair
     }

@@ -1,12 +1,10 @@
 //! Sorting centres into a few groups of neighbours, so that one bound can rule out a whole group.
 
-use std::ops::Range;
-
 use super::measure;
 use crate::simd::{InstructionSet, Scalar};
 
 /// The most groups. A row keeps a bound for each.
-pub const GROUPS: usize = 10;
+const GROUPS: usize = 10;
 /// Every group but the last is a multiple of this, which fills whole tiles on any instruction set.
 const MULTIPLE: usize = 12;
 /// The fewest centres that repay putting a row into a lane, on average over the groups.
@@ -15,10 +13,8 @@ const FEWEST: usize = 24;
 /// The groups decide only how much is skipped, never a result.
 #[derive(Default)]
 pub struct Groups {
-    /// The centres, a group after another, and ascending within each.
-    pub order: Vec<u32>,
-    /// Each group's places in the order.
-    pub places: Vec<Range<usize>>,
+    /// Each group's centres, ascending, so that a search meets the first of a tie first.
+    pub members: Vec<Vec<u32>>,
     /// Each centre's group.
     pub of: Vec<u8>,
 }
@@ -55,12 +51,13 @@ impl Groups {
             }
         }
 
-        let places: Vec<_> = (0..groups).map(|group| start(group)..start(group + 1)).collect();
-        let mut of = vec![0; count];
-        for (places, group) in places.iter().zip(0..) {
-            order[places.clone()].sort_unstable();
-            order[places.clone()].iter().for_each(|&centre| of[centre as usize] = group);
+        let (mut members, mut of) = (vec![Vec::new(); groups], vec![0; count]);
+        for group in 0..groups {
+            order[start(group)..start(group + 1)]
+                .iter()
+                .for_each(|&centre| of[centre as usize] = group as u8);
         }
-        Self { order, places, of }
+        (0..).zip(&of).for_each(|(centre, &group)| members[usize::from(group)].push(centre));
+        Self { members, of }
     }
 }

@@ -6,6 +6,7 @@ mod groups;
 mod packet;
 mod panel;
 mod ruler;
+mod search;
 mod seed;
 
 use std::cmp::Reverse;
@@ -188,7 +189,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         self.moves = vec![T::ZERO; centres.len() / self.table.stride];
         self.centres = centres;
         (self.bounds, self.counted, self.sums) = Default::default();
-        self.bounds = Bounds::new(self.table, self.groups.places.len());
+        self.bounds = Bounds::new(self.table, self.groups.members.len());
         self.counted = vec![NONE; self.table.rows()];
         Ok(())
     }

@@ -30,6 +30,7 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
             let row = *rows.get(lane).unwrap_or(&rows[0]) as usize;
             (*source, last) = (source.wrapping_add(row * stride), last.max(row));
         }
+        // Whole vectors are read past a row's end, which the very last rows do not allow.
         if last * stride + out.len() > values.len() {
             for (lane, &row) in rows.iter().enumerate() {
                 for (column, &value) in
@@ -73,6 +74,7 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
             }
         }
         let (rest, last) = (rest.as_chunks::<4>().0, last.as_chunks::<4>().0);
+        // A stride is a multiple of 4, and only fixed places keep the sums in registers.
         for four in 0..3 {
             if let (Some(columns), Some(point)) = (rest.get(four), last.get(four)) {
                 for at in 0..4 {

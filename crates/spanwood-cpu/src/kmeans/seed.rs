@@ -230,6 +230,7 @@ impl<T: Scalar> Piece<T> {
                 stale |= costs.unrounded(row, old) >= self.largest;
             }
         }
+        // Costs only fall after the first step, so the largest stays unless it was one of these.
         if stale {
             let rows = (self.first..).zip(&self.nearest);
             self.largest =
