@@ -163,12 +163,12 @@ impl Isa for pulp::x86::V4 {
     #[inline(always)]
     fn exchange(self, pair: [Self::u32s; 2], width: usize) -> [Self::u32s; 2] {
         // Where each lane comes from, counting on from the first vector into the second.
-        let mut sources = [[0u32; 16]; 2];
+        let (mut first, mut second) = ([0u32; 16], [0u32; 16]);
         for lane in 0..16 {
             let even = (lane & !width) + if lane & width == 0 { 0 } else { 16 };
-            (sources[0][lane], sources[1][lane]) = (even as u32, (even + width) as u32);
+            (first[lane], second[lane]) = (even as u32, (even + width) as u32);
         }
-        let ([a, b], [first, second]) = (bytemuck::cast(pair), bytemuck::cast(sources));
+        let ([a, b], [first, second]) = (bytemuck::cast(pair), bytemuck::cast([first, second]));
         bytemuck::cast([
             self.avx512f._mm512_permutex2var_ps(a, first, b),
             self.avx512f._mm512_permutex2var_ps(a, second, b),

@@ -49,9 +49,7 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
                 square[lane] = Vector::load(isa, values);
             }
             transpose::<T, S>(&mut square);
-            for lane in 0..lanes {
-                out[lane] = square[lane];
-            }
+            out.iter_mut().zip(&square).for_each(|(out, &column)| *out = column);
         }
     }
 
