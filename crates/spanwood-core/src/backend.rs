@@ -2,7 +2,7 @@
 
 use crate::{
     Array, CHAIN, Cycles, Edge, EdgeList, Error, Forest, Metric, Observer, Outcome, Plan, Points,
-    Real, Result, Roster, Sites, Table,
+    Reader, Real, Result, Roster, Sites, Table,
 };
 
 /// How many neighbours each site remembers between rounds.
@@ -33,6 +33,8 @@ pub enum Search {
 pub struct Request<'a> {
     /// The rows, of which the finite ones are joined.
     pub points: Points<'a>,
+    /// Each row's weight, if not 1. They sum to less than 2³¹. Only [`Self::sites`] reads them.
+    pub weights: Option<&'a [u32]>,
     /// Their distance.
     pub metric: Metric,
     /// The weight that a core distance encloses, the site's own included.
@@ -46,7 +48,11 @@ pub struct Request<'a> {
 impl Request<'_> {
     /// The sites, prepared on the host.
     pub fn sites<T: Real>(&self) -> Result<(Sites<T>, Roster)> {
-        let (sites, roster) = Sites::new(self.points, self.metric, self.gain)?;
+        let reader = Reader { points: self.points, metric: self.metric };
+        let (sites, roster) = Sites::new(reader, self.weights, self.gain)?;
+        if self.weights.is_some() {
+            Error::unless_weighing(self.min_samples, sites.weights.iter().sum())?;
+        }
         self.check(&sites.coordinates, sites.stride, &roster)?;
         Ok((sites, roster))
     }
@@ -55,7 +61,7 @@ impl Request<'_> {
     pub fn check<T: Real>(&self, sample: &[T], stride: usize, roster: &Roster) -> Result<()> {
         let skipped = roster.missing.len() + roster.infinite.len();
         let rows = self.points.rows() - skipped;
-        if rows < self.min_samples {
+        if self.weights.is_none() && rows < self.min_samples {
             return Err(Error::too_few_rows(self.min_samples, rows, skipped));
         }
         match crate::sites::underflows(sample, stride) {

@@ -67,6 +67,31 @@ pub enum Error {
         /// The row with the largest value.
         row: usize,
     },
+    /// A row of a sparse matrix of distances has too few of them for a core distance.
+    #[error(
+        "row {row} (counting from 0) has distances to {neighbours} other rows, but min_samples is \
+         {min_samples}, which needs {}; lower it or give more distances",
+        min_samples - 1
+    )]
+    #[non_exhaustive]
+    TooFewNeighbours {
+        /// The first such row.
+        row: usize,
+        /// The other rows that it has a distance to.
+        neighbours: usize,
+        /// The size of a neighbourhood.
+        min_samples: usize,
+    },
+    /// A sparse matrix of distances does not connect all its rows.
+    #[error(
+        "the distances form a disconnected graph of {components} components; give distances that \
+         join them, or cluster each by itself"
+    )]
+    #[non_exhaustive]
+    Disconnected {
+        /// The number of its connected parts.
+        components: usize,
+    },
     /// A tile cannot be read, or is unlike the others.
     #[error("{name}: {reason}")]
     #[non_exhaustive]
@@ -121,6 +146,27 @@ impl Error {
             true => Ok(()),
             false => Err(Self::parameter(name, value, format!("at least {}", least.to_string()))),
         }
+    }
+
+    /// Refuses a `min_samples` above the total weight of the usable rows.
+    pub fn unless_weighing(min_samples: usize, total: u32) -> Result<()> {
+        if min_samples <= total as usize {
+            return Ok(());
+        }
+        let limit = format!("at most {total}, the total sample_weight of the finite rows");
+        Err(Self::parameter("min_samples", min_samples, limit))
+    }
+
+    pub fn too_few_neighbours(row: usize, neighbours: usize, min_samples: usize) -> Self {
+        Self::TooFewNeighbours { row, neighbours, min_samples }
+    }
+
+    pub fn disconnected(components: usize) -> Self {
+        Self::Disconnected { components }
+    }
+
+    pub fn zero_vector(row: usize) -> Self {
+        Self::ZeroVector { row }
     }
 
     pub fn not_finite(row: usize) -> Self {

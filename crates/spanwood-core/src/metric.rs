@@ -1,9 +1,9 @@
-//! How distances are measured, and how the engine's squared distances map back to them.
+//! How distances are measured.
 
 use std::fmt;
 use std::str::FromStr;
 
-use crate::real::{factors, magnitude, shifted};
+use crate::real::magnitude;
 use crate::{Error, Result};
 
 /// The distance between two points.
@@ -15,42 +15,94 @@ pub enum Metric {
     Euclidean,
     /// One minus the cosine of the angle between two vectors.
     Cosine,
+    /// The sum of the absolute differences. Only the CPU has it.
+    Manhattan,
+    /// The largest absolute difference. Only the CPU has it.
+    Chebyshev,
+    /// The angle between two places on a sphere, each a latitude and then a longitude. All three
+    /// are in radians.
+    Haversine,
+    /// The values are distances already: a row has one to each fitted row, or infinity where it is
+    /// not known. Only the CPU has it.
+    Precomputed,
 }
+
+/// How a search combines the differences between two sites.
+///
+/// What it finds is called a squared distance throughout, though only the first of these is one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Norm {
+    /// The sum of their squares.
+    Squares,
+    /// The sum of their sizes.
+    Sum,
+    /// The largest of their sizes.
+    Largest,
+}
+
+const NAMES: [(Metric, &str); 6] = [
+    (Metric::Euclidean, "euclidean"),
+    (Metric::Cosine, "cosine"),
+    (Metric::Manhattan, "manhattan"),
+    (Metric::Chebyshev, "chebyshev"),
+    (Metric::Haversine, "haversine"),
+    (Metric::Precomputed, "precomputed"),
+];
 
 #[doc(hidden)]
 impl Metric {
+    /// What measures this metric between embedded rows.
+    pub fn norm(self) -> Norm {
+        match self {
+            Self::Euclidean | Self::Cosine | Self::Haversine => Norm::Squares,
+            Self::Manhattan | Self::Precomputed => Norm::Sum,
+            Self::Chebyshev => Norm::Largest,
+        }
+    }
+
     /// What dividing a distance by `alpha` does to the engine's squared distance.
     pub fn gain(self, alpha: f64) -> f64 {
         match self {
             Self::Euclidean => 1.0 / (alpha * alpha),
-            Self::Cosine => 1.0 / alpha,
+            _ => 1.0 / alpha,
         }
     }
 
-    /// Moves a row to where squared differences measure this metric.
+    /// The length of an embedded row of that many columns.
+    pub fn width(self, columns: usize) -> usize {
+        columns + usize::from(self == Self::Haversine)
+    }
+
+    /// Moves a row to where [`Self::norm`] measures this metric. It is [`Self::width`] long.
     /// A row that is not finite, or has no direction, stays as it is.
     #[inline]
     pub fn embed(self, row: &mut [f64]) {
-        if self == Self::Euclidean {
-            return;
+        match (self, row) {
+            (Self::Cosine, row) => normalise(row),
+            (Self::Haversine, [x, y, z]) if x.is_finite() && y.is_finite() => {
+                let ((height, radius), (east, front)) = (x.sin_cos(), y.sin_cos());
+                (*x, *y, *z) = (radius * front, radius * east, height);
+            }
+            _ => {}
         }
-        let largest = magnitude(row);
-        if largest > 0.0 && largest.is_finite() {
-            // Dividing by the largest value first keeps the squares in range,
-            // and makes exact multiples of a vector identical.
-            row.iter_mut().for_each(|v| *v /= largest);
-            let length = row.iter().map(|v| v * v).sum::<f64>().sqrt();
-            row.iter_mut().for_each(|v| *v /= length);
-        }
+    }
+}
+
+#[inline]
+fn normalise(row: &mut [f64]) {
+    let largest = magnitude(row);
+    if largest > 0.0 && largest.is_finite() {
+        // Dividing by the largest value first keeps the squares in range,
+        // and makes exact multiples of a vector identical.
+        row.iter_mut().for_each(|v| *v /= largest);
+        let length = row.iter().map(|v| v * v).sum::<f64>().sqrt();
+        row.iter_mut().for_each(|v| *v /= length);
     }
 }
 
 impl fmt::Display for Metric {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Euclidean => "euclidean",
-            Self::Cosine => "cosine",
-        })
+        f.pad(NAMES[*self as usize].1)
     }
 }
 
@@ -58,42 +110,9 @@ impl FromStr for Metric {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "euclidean" => Ok(Self::Euclidean),
-            "cosine" => Ok(Self::Cosine),
-            _ => Err(Error::parameter("metric", format!("{name:?}"), "euclidean or cosine")),
-        }
-    }
-}
-
-/// Reads the engine's squared distances, taken between rows multiplied by `2^exponent`.
-#[derive(Debug, Clone, Copy)]
-pub struct Unit {
-    pub(crate) metric: Metric,
-    pub(crate) exponent: i32,
-}
-
-impl Unit {
-    /// What the rows are multiplied by, in turn.
-    pub fn factors(self) -> [f64; 2] {
-        factors(self.exponent)
-    }
-
-    /// The distance in the caller's metric and units.
-    #[inline]
-    pub fn distance(self, squared: f64) -> f64 {
-        match self.metric {
-            Metric::Euclidean => shifted(squared.sqrt(), -self.exponent),
-            Metric::Cosine => shifted(squared, -2 * self.exponent - 1),
-        }
-    }
-
-    /// One over the distance, up to a factor that keeps it in range whatever the caller's units.
-    #[inline]
-    pub fn density(self, squared: f64) -> f64 {
-        match self.metric {
-            Metric::Euclidean => 1.0 / squared.sqrt(),
-            Metric::Cosine => 1.0 / self.distance(squared),
-        }
+        let known = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name));
+        let names = "euclidean, cosine, manhattan, chebyshev, haversine or precomputed";
+        (known.map(|&(metric, _)| metric))
+            .ok_or_else(|| Error::parameter("metric", format!("{name:?}"), names))
     }
 }

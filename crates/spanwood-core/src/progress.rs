@@ -20,6 +20,8 @@ pub enum Stage {
     SpanningTree,
     /// Condensing the tree and selecting clusters.
     Hierarchy,
+    /// Placing points in a fitted hierarchy.
+    Predicting,
     /// Finding a graph's components and cycles.
     Labelling,
     /// Searching a sample of the seams widely, to learn how far tiles overlap.
@@ -44,6 +46,7 @@ impl fmt::Display for Stage {
             Self::CoreDistances => "core distances",
             Self::SpanningTree => "spanning tree",
             Self::Hierarchy => "hierarchy",
+            Self::Predicting => "predicting",
             Self::Labelling => "labelling",
             Self::Survey => "survey",
             Self::Seams => "seams",

@@ -93,7 +93,7 @@ pub(crate) fn shifted(value: f64, exponent: i32) -> f64 {
 
 /// The largest magnitude among the values: infinite or NaN if any of them is, and NaN first.
 #[inline]
-pub(crate) fn magnitude(values: &[f64]) -> f64 {
+pub fn magnitude(values: &[f64]) -> f64 {
     // Without their signs, floats order as their bits do, and NaN comes after infinity.
     f64::from_bits(values.iter().fold(0, |m, v| m.max(v.abs().to_bits())))
 }

@@ -65,16 +65,19 @@ impl Survey {
         if let (Metric::Cosine, Some(row)) = (metric, self.first_zero) {
             return Err(Error::ZeroVector { row });
         }
-        let growth = exponent(columns as f64 * gain.max(1.0));
-        let ceiling = (T::MAX_EXP - growth) / 2 - 4;
         let exponent = match self.largest {
             0.0 => 0,
-            largest => ceiling - exponent(largest),
+            largest => ceiling::<T>(columns, gain) - exponent(largest),
         };
         let Self { missing, infinite, largest_row, .. } = self;
         let unit = Unit { metric, exponent };
         Ok(Roster { repeats: Vec::new(), missing, infinite, largest_row, unit })
     }
+}
+
+/// The exponent that scaling gives the sites' largest value. A query's may be one more.
+pub fn ceiling<T: Real>(columns: usize, gain: f64) -> i32 {
+    (T::MAX_EXP - exponent(columns as f64 * gain.max(1.0))) / 2 - 4
 }
 
 /// The length of a site: the columns, padded with zeros to a multiple of 4 if above [`CHAIN`].

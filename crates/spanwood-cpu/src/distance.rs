@@ -1,16 +1,55 @@
-//! The one distance, between two rows.
+//! The one distance: between two rows, and from a vector of queries to a row.
 
-use spanwood_core::CHAIN;
+use spanwood_core::{CHAIN, Norm};
 
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
-/// The squared distance, summed in the order that [`CHAIN`] describes.
+/// Sites that a vector of queries measures at once, to give the processor independent chains.
+pub const GROUP: usize = 8;
+
+/// Runs a loop with a norm as a constant, so that the choice is made outside it.
+macro_rules! with_norm {
+    ($norm:ident => $body:expr) => {
+        with_norm!($norm => $body, Squares Sum Largest)
+    };
+    ($norm:ident => $body:expr, $($name:ident)*) => {
+        match $norm {
+            $(spanwood_core::Norm::$name => {
+                let $norm = spanwood_core::Norm::$name;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_norm;
+
+/// Takes one more difference into a chain.
+#[inline(always)]
+pub fn extend<T, S, V: Vector<T, S>>(norm: Norm, chain: V, step: V) -> V {
+    match norm {
+        Norm::Squares => step.fused(step, chain),
+        Norm::Sum => chain + step.abs(),
+        Norm::Largest => chain.max(step.abs()),
+    }
+}
+
+/// The squared Euclidean distance.
 #[inline(always)]
 pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
+    distance_by(isa, Norm::Squares, a, b)
+}
+
+/// The squared distance, summed in the order that [`CHAIN`] describes.
+#[inline(always)]
+pub fn distance_by<T: Scalar, S: Isa>(isa: S, norm: Norm, a: &[T], b: &[T]) -> T {
+    let join = |a: T, b: T| if norm == Norm::Largest { a.larger(b) } else { a + b };
     if a.len() <= CHAIN {
         let mut sum = T::ZERO;
         for (&a, &b) in a.iter().zip(b) {
-            sum = (a - b).fused(a - b, sum);
+            sum = match norm {
+                Norm::Squares => (a - b).fused(a - b, sum),
+                _ => join(sum, (a - b).larger(b - a)),
+            };
         }
         return sum;
     }
@@ -21,7 +60,7 @@ pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
         for (at, sum) in vectors.iter_mut().enumerate() {
             let from = at * lanes;
             let step = Lanes::<T, S>::load(isa, &a[from..]) - Lanes::<T, S>::load(isa, &b[from..]);
-            *sum = step.fused(step, *sum);
+            *sum = extend(norm, *sum, step);
         }
     }
     let whole = a.len() / CHAIN * CHAIN;
@@ -29,7 +68,7 @@ pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
         vectors.iter_mut().zip(a[whole..].chunks(lanes).zip(b[whole..].chunks(lanes)))
     {
         let step = Lanes::<T, S>::load_few(isa, a) - Lanes::<T, S>::load_few(isa, b);
-        *sum = step.fused(step, *sum);
+        *sum = extend(norm, *sum, step);
     }
     let mut sums = [T::ZERO; CHAIN];
     for (sums, vector) in sums.chunks_exact_mut(lanes).zip(vectors) {
@@ -37,7 +76,62 @@ pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
     }
     for half in [8, 4, 2, 1] {
         for chain in 0..half {
-            sums[chain] = sums[chain] + sums[chain + half];
+            sums[chain] = join(sums[chain], sums[chain + half]);
+        }
+    }
+    sums[0]
+}
+
+/// Each lane's squared distance to the [`GROUP`] sites from `first` on, of at most [`CHAIN`]
+/// columns. The site before `end` stands in for any beyond it.
+#[inline(always)]
+pub fn short_distances<T: Scalar, S: Isa>(
+    isa: S,
+    norm: Norm,
+    packet: &[Lanes<T, S>],
+    sites: &[T],
+    [first, end]: [usize; 2],
+) -> [Lanes<T, S>; GROUP] {
+    let mut rows = [&[][..]; GROUP];
+    for (at, row) in rows.iter_mut().enumerate() {
+        *row = &sites[(first + at).min(end - 1) * packet.len()..][..packet.len()];
+    }
+    let mut sums = [Lanes::<T, S>::splat(isa, T::ZERO); GROUP];
+    with_norm!(norm => for (column, &values) in packet.iter().enumerate() {
+        for (sum, row) in sums.iter_mut().zip(rows) {
+            *sum = extend(norm, *sum, values - Lanes::<T, S>::splat(isa, row[column]));
+        }
+    });
+    sums
+}
+
+/// Each lane's squared distance to a site of more than [`CHAIN`] columns.
+#[inline(always)]
+pub fn long_distance<T: Scalar, S: Isa>(
+    isa: S,
+    norm: Norm,
+    packet: &[Lanes<T, S>],
+    site: &[T],
+) -> Lanes<T, S> {
+    let ((packets, last), (chains, rest)) =
+        (packet.as_chunks::<CHAIN>(), site.as_chunks::<CHAIN>());
+    let mut sums = [Lanes::<T, S>::splat(isa, T::ZERO); CHAIN];
+    for (packet, values) in packets.iter().zip(chains) {
+        for chain in 0..CHAIN {
+            let step = packet[chain] - Lanes::<T, S>::splat(isa, values[chain]);
+            sums[chain] = extend(norm, sums[chain], step);
+        }
+    }
+    // A loop of fixed length lets the sums stay in registers.
+    for (chain, sum) in sums.iter_mut().enumerate() {
+        if let (Some(&values), Some(&value)) = (last.get(chain), rest.get(chain)) {
+            *sum = extend(norm, *sum, values - Lanes::<T, S>::splat(isa, value));
+        }
+    }
+    for half in [8, 4, 2, 1] {
+        for chain in 0..half {
+            let (low, high) = (sums[chain], sums[chain + half]);
+            sums[chain] = if norm == Norm::Largest { low.max(high) } else { low + high };
         }
     }
     sums[0]

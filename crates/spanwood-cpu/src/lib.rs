@@ -7,6 +7,7 @@ mod cycles;
 mod distance;
 mod flags;
 mod forest;
+mod index;
 mod kmeans;
 mod label;
 mod memory;
@@ -16,6 +17,8 @@ mod rounds;
 mod simd;
 mod tiles;
 mod tree;
+
+use std::sync::Arc;
 
 use label::label;
 use problem::Problem;
@@ -95,13 +98,17 @@ fn solve<T: simd::Scalar>(
     observer: Observer,
 ) -> Result<(ReachabilityTree<T>, Roster)> {
     Span::begin(observer, Stage::Preparing)?;
-    let (sites, roster) = request.sites()?;
+    let (mut sites, roster) = request.sites()?;
     Span::begin(observer, Stage::Indexing)?;
-    let mut problem =
-        Problem { sites, min_samples: request.min_samples, gain: T::from_f64(request.gain) };
     // A tree costs little more than tiles even when it prunes nothing.
-    let tree = if request.by_tree(true) {
-        let nodes = tree::KdTree::new(&mut problem.sites);
+    let nodes = request.by_tree(true).then(|| tree::KdTree::new(&mut sites).0);
+    let problem = Problem {
+        sites: Arc::new(sites),
+        norm: request.metric.norm(),
+        min_samples: request.min_samples,
+        gain: T::from_f64(request.gain),
+    };
+    let tree = if let Some(nodes) = nodes {
         rounds::solve(&problem, tree::Tree::new(instructions, &problem, &nodes), observer)
     } else {
         let frame = Frame::new(&problem.sites.coordinates, problem.sites.stride);

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use spanwood_core::{Key, LISTED, NONE, Real};
+use spanwood_core::{Key, LISTED, NONE, Real, Sites};
 
 use crate::problem::Problem;
 
@@ -60,6 +60,12 @@ impl<T: Real> List<T> {
         }
         radius
     }
+}
+
+/// Whether one edge to a site comes before another: by key, and then by the sites' coordinates.
+#[inline]
+pub fn precedes<T: Real>(sites: &Sites<T>, a: (Key<T>, u32), b: (Key<T>, u32)) -> bool {
+    a.0 < b.0 || a.0 == b.0 && sites.site(a.1 as usize) < sites.site(b.1 as usize)
 }
 
 /// Finds the distance of some rank among many, in constant time for each.

@@ -163,6 +163,7 @@ pub trait Vector<T, S>:
     fn lanes(&self) -> &[T];
     fn lanes_mut(&mut self) -> &mut [T];
     fn fused(self, factor: Self, addend: Self) -> Self;
+    fn abs(self) -> Self;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
     fn below(self, other: Self) -> u32;
@@ -177,7 +178,7 @@ macro_rules! vector {
     (
         $name:ident, $type:ident, $word:ident, $raw:ident, $lanes:ident, $bits:ident, $splat:ident,
         $add:ident, $sub:ident, $mul:ident, $fused:ident, $min:ident, $max:ident,
-        $below:ident, $at_most:ident, $same:ident, $select:ident, $few:ident
+        $below:ident, $at_most:ident, $same:ident, $select:ident, $few:ident, $abs:ident
     ) => {
         #[derive(Clone, Copy)]
         pub struct $name<S: Isa>(S, S::$raw);
@@ -232,6 +233,10 @@ macro_rules! vector {
                 Self(self.0, self.0.$fused(self.1, factor.1, addend.1))
             }
             #[inline(always)]
+            fn abs(self) -> Self {
+                Self(self.0, self.0.$abs(self.1))
+            }
+            #[inline(always)]
             fn min(self, other: Self) -> Self {
                 Self(self.0, self.0.$min(self.1, other.1))
             }
@@ -277,12 +282,12 @@ macro_rules! vector {
 vector! {
     Singles, f32, u32, f32s, F32_LANES, bits_32, splat_f32s,
     add_f32s, sub_f32s, mul_f32s, mul_add_f32s, min_f32s, max_f32s,
-    less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s, partial_load_f32s
+    less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s, partial_load_f32s, abs_f32s
 }
 vector! {
     Doubles, f64, u64, f64s, F64_LANES, bits_64, splat_f64s,
     add_f64s, sub_f64s, mul_f64s, mul_add_f64s, min_f64s, max_f64s,
-    less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s
+    less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s, abs_f64s
 }
 
 /// A vector with `value(site)` for each site, and the last site's in the lanes left over.

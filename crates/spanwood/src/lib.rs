@@ -31,7 +31,10 @@ mod warning;
 pub use device::{Device, DeviceStatus, devices};
 pub use forest::{Forest, SpanningForest};
 pub use graph::{Graph, NodeId, Weight};
-pub use hdbscan::{Clustering, Hdbscan, INFINITE, MISSING, NOISE, Search, Selection, TreeEdge};
+pub use hdbscan::{
+    Clustering, Dbcv, Hdbscan, INFINITE, MISSING, NOISE, Prediction, Predictor, Search, Selection,
+    TreeEdge, Validity,
+};
 pub use kmeans::{KMeans, Partition};
 pub use linkage::{Linkage, Merge, SingleLinkage};
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};

@@ -94,7 +94,7 @@ impl SingleLinkage {
         let settings =
             TreeSettings { min_samples: 1, metric, alpha: 1.0, search: Search::Auto, device };
         threads::run(self.threads, || {
-            let (tree, device, warnings) = match settings.spanning_tree(points, observer) {
+            let (tree, device, warnings) = match settings.spanning_tree(points, None, observer) {
                 Err(Error::TooFewRows { .. }) => return Err(Error::not_finite(0)),
                 found => found?,
             };

@@ -20,6 +20,12 @@ pub enum Warning {
     },
     /// Some rows differ by too little, beside the largest value, for f64 to square the difference.
     Underflow,
+    /// Under the haversine metric, a latitude lies beyond a pole.
+    #[non_exhaustive]
+    Latitude {
+        /// The first such row.
+        row: usize,
+    },
     /// Some tiles may not lie where they belong.
     Stitching(crate::stitch::Doubt),
     /// Some of the centres of k-means are nearest to no row.
@@ -46,6 +52,11 @@ impl fmt::Display for Warning {
                 }
                 write!(f, "; if that is not wanted, raise min_samples above {most}")
             }
+            Self::Latitude { row } => write!(
+                f,
+                "row {row} (counting from 0) has a latitude beyond a pole; the haversine metric \
+                 takes latitude first and longitude second, in radians"
+            ),
             Self::Stitching(doubt) => doubt.fmt(f),
             Self::FewerClusters { found, asked } => write!(
                 f,

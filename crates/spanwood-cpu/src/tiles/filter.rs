@@ -3,8 +3,12 @@
 //! For framed rows `a` and `b`, half the squared distance is `(|a|² + |b|²) / 2 - a·b`. Every
 //! rounding on either side, the one distance's own included, is at most a small multiple of
 //! `|a|² + |b|²`. So shrinking each row's half-norm by that multiple leaves a lower bound.
+//!
+//! The other norms take the same form, a term for each row less one for the pair. Half of
+//! `Σ|a - b|` is `(Σa + Σb) / 2 - Σ min(a, b)`, whose roundings are small beside `Σ|a| + Σ|b|`.
+//! Half of `max |a - b|` is all the pair's, and its roundings are small beside `max |a| + max |b|`.
 
-use spanwood_core::{CHAIN, Frame, Real};
+use spanwood_core::{CHAIN, Frame, Norm, Real};
 
 use crate::simd::{Isa, Lanes, Singles, Vector};
 
@@ -36,6 +40,36 @@ pub fn frame_site<T: Real>(
     0.5 * (1.0 - error) * squares.iter().sum::<f32>()
 }
 
+/// [`frame_site`], returning the row's term under any norm.
+#[inline(always)]
+pub fn frame_by<T: Real>(
+    norm: Norm,
+    frame: &Frame<T>,
+    site: &[T],
+    mut store: impl FnMut(usize, &[f32; CHAIN]),
+) -> f32 {
+    if norm == Norm::Squares {
+        return frame_site(frame, site, store);
+    }
+    // In units of ε/2 for d columns: the minima lose d, the terms and the one distance d/16 + 17
+    // each, and framing and the final sums 8. The largest difference loses only those last.
+    let error = (site.len() + 48) as f32 * f32::EPSILON;
+    let mut terms = [0.0f32; CHAIN];
+    frame_site(frame, site, |chain, values| {
+        store(chain, values);
+        for (term, value) in terms.iter_mut().zip(values) {
+            *term = match norm {
+                Norm::Sum => *term + (0.5 * value - error * value.abs()),
+                _ => term.smaller(-8.0 * f32::EPSILON * value.abs()),
+            };
+        }
+    });
+    match norm {
+        Norm::Sum => terms.iter().sum(),
+        _ => terms.into_iter().fold(0.0, f32::smaller),
+    }
+}
+
 /// Frames a site into one lane of a panel of two vectors, and returns its shrunk half-norm.
 #[inline(always)]
 pub fn frame_lane<T: Real, S: Isa>(
@@ -44,12 +78,21 @@ pub fn frame_lane<T: Real, S: Isa>(
     panel: &mut [[Singles<S>; 2]],
     at: usize,
 ) -> f32 {
+    frame_site(frame, site, into_lane(panel, at))
+}
+
+/// What stores framed coordinates in one lane of a panel.
+#[inline(always)]
+pub fn into_lane<S: Isa>(
+    panel: &mut [[Singles<S>; 2]],
+    at: usize,
+) -> impl FnMut(usize, &[f32; CHAIN]) {
     let (chains, lanes) = (panel.as_chunks_mut::<CHAIN>().0, Floats::<S>::LANES);
-    frame_site(frame, site, |chain, values| {
+    move |chain, values| {
         for (column, &value) in chains[chain].iter_mut().zip(values) {
             column[at / lanes].lanes_mut()[at % lanes] = value;
         }
-    })
+    }
 }
 
 #[inline(always)]
@@ -74,9 +117,21 @@ fn frame_chain<T: Real>(
 /// The bound at or below which a pair may be within this squared distance.
 #[inline(always)]
 pub fn threshold<T: Real>(frame: &Frame<T>, distance: f64) -> f32 {
+    threshold_by(Norm::Squares, frame, distance)
+}
+
+/// [`threshold`] under any norm.
+#[inline(always)]
+pub fn threshold_by<T: Real>(norm: Norm, frame: &Frame<T>, distance: f64) -> f32 {
     // The added terms cover underflow, and the factor the rounding of the gain and of this line.
+    (framed(norm, frame, distance + T::TINY.to_f64()) * 0.500_001) as f32 + f32::MIN_POSITIVE
+}
+
+/// A squared distance at the frame's scale.
+#[inline(always)]
+pub fn framed<T: Real>(norm: Norm, frame: &Frame<T>, distance: f64) -> f64 {
     let scale = frame.scale.to_f64();
-    ((distance + T::TINY.to_f64()) * scale * scale * 0.500_001) as f32 + f32::MIN_POSITIVE
+    distance * scale * if norm == Norm::Squares { scale } else { 1.0 }
 }
 
 /// The dot products of `ROWS` rows with the two vectors of queries in a panel, all in registers.
@@ -86,13 +141,35 @@ pub fn products<S: Isa, const ROWS: usize>(
     rows: &[[[f32; CHAIN]; ROWS]],
     panel: &[[Floats<S>; 2]],
 ) -> [[Floats<S>; 2]; ROWS] {
+    fold(isa, Norm::Squares, rows, panel)
+}
+
+/// [`products`], or what stands for them under another norm.
+#[inline(always)]
+pub fn fold<S: Isa, const ROWS: usize>(
+    isa: S,
+    norm: Norm,
+    rows: &[[[f32; CHAIN]; ROWS]],
+    panel: &[[Floats<S>; 2]],
+) -> [[Floats<S>; 2]; ROWS] {
     let mut sums = [[Floats::<S>::splat(isa, 0.0); 2]; ROWS];
     for (rows, columns) in rows.iter().zip(panel.as_chunks::<CHAIN>().0) {
         for (column, queries) in columns.iter().enumerate() {
             for (sums, row) in sums.iter_mut().zip(rows) {
                 let value = Floats::<S>::splat(isa, row[column]);
-                *sums = [value.fused(queries[0], sums[0]), value.fused(queries[1], sums[1])];
+                for (sum, &query) in sums.iter_mut().zip(queries) {
+                    *sum = match norm {
+                        Norm::Squares => value.fused(query, *sum),
+                        Norm::Sum => *sum + value.min(query),
+                        Norm::Largest => sum.max((value - query).abs()),
+                    };
+                }
             }
+        }
+    }
+    if norm == Norm::Largest {
+        for sum in sums.as_flattened_mut() {
+            *sum = *sum * Vector::splat(isa, -0.5);
         }
     }
     sums

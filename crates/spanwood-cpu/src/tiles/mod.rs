@@ -1,6 +1,7 @@
 //! Search in many dimensions: tiles of a matrix product discard, and the one distance decides.
 
 mod filter;
+mod link;
 mod sweep;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,7 +9,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use spanwood_core::{Frame, Key, LISTED, Real, Result, Span};
 
 pub use self::filter::{Floats, frame_lane, frame_site, products, threshold};
-use self::sweep::Keeper;
+pub use self::link::TileIndex;
+use self::sweep::{Keeper, Queries};
 use crate::neighbours::{List, Selector};
 use crate::problem::Problem;
 use crate::rounds::{Memory, Search, State};
@@ -47,7 +49,7 @@ impl<'a, T: Scalar> Tiles<'a, T> {
             },
         );
         let keeper = Lists { lists: lists.collect(), queries, cores, gain: self.problem.gain };
-        sweep::sweep(*self, queries, components, &keeper, span)
+        sweep::sweep(*self, Queries::Among(queries, components), &keeper, span)
     }
 }
 
@@ -75,7 +77,7 @@ impl<T: Scalar> Search<T> for Tiles<'_, T> {
                 weights: &self.problem.sites.weights,
             };
             let span = span.share(cores.len()..cores.len() + queries.len(), sites.len());
-            sweep::sweep(*self, queries, &sites, &keeper, span)?;
+            sweep::sweep(*self, Queries::Among(queries, &sites), &keeper, span)?;
             cores.extend(keeper.selectors.iter().map(|selector| lock(selector).finish()));
         }
         Ok(cores)

@@ -4,11 +4,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{CHAIN, Result, Span};
+use spanwood_core::{CHAIN, Result, Sites, Span};
 
 use super::Tiles;
-use super::filter::{Floats, frame_lane, frame_site, products, threshold};
-use crate::distance::distance;
+use super::filter::{Floats, fold, frame_by, framed, into_lane, threshold_by};
+use crate::distance::{distance_by, with_norm};
 use crate::simd::{Isa, Kernel, MAX_LANES, Scalar, Vector, set_bits};
 
 /// The f32 values in a block of queries, which should stay in the second-level cache.
@@ -23,35 +23,51 @@ pub trait Keeper<T>: Sync {
     fn offer(&self, query: usize, site: u32, distance: T) -> f64;
 }
 
+/// The points that a sweep searches from.
+#[derive(Clone, Copy)]
+pub enum Queries<'a, T> {
+    /// Some of the sites, ascending, and every site's component.
+    Among(&'a [u32], &'a [u32]),
+    /// Some of these points, which are not among the sites.
+    Apart(&'a [u32], &'a Sites<T>),
+}
+
 /// Offers each query every site of another component that it may have a use for.
 ///
-/// The queries, which ascend, are put first and each meets only what comes after it. So a pair of
-/// queries is multiplied once and serves both. Rows are framed as they are needed, not stored.
+/// The queries are put first and each meets only what comes after it. So a pair of queries that
+/// are sites is multiplied once and serves both. Rows are framed as they are needed, not stored.
 pub fn sweep<T: Scalar>(
     tiles: Tiles<T>,
-    queries: &[u32],
-    components: &[u32],
-    keeper: &impl Keeper<T>,
+    queries: Queries<T>,
+    keeper: &dyn Keeper<T>,
     span: Span,
 ) -> Result<()> {
-    let count = tiles.problem.sites.len();
-    let mut order = queries.to_vec();
-    let mut placed = queries.iter().peekable();
-    order.extend((0..count as u32).filter(|site| placed.next_if_eq(&site).is_none()));
-    let open = |_| AtomicU32::new(f32::INFINITY.to_bits());
-    let sweep =
-        Sweep { tiles, order, components, keeper, thresholds: queries.iter().map(open).collect() };
+    let sites = 0..tiles.problem.sites.len() as u32;
+    let (Queries::Among(asking, _) | Queries::Apart(asking, _)) = queries;
+    let mut order = asking.to_vec();
+    let first_site = if let Queries::Among(..) = queries {
+        let mut placed = asking.iter().peekable();
+        order.extend(sites.filter(|site| placed.next_if_eq(&site).is_none()));
+        0
+    } else {
+        order.extend(sites);
+        asking.len()
+    };
+    let count = order.len();
+    let thresholds = asking.iter().map(|_| AtomicU32::new(f32::INFINITY.to_bits())).collect();
+    let sweep = Sweep { tiles, order, queries, keeper, thresholds };
 
     let fits = (BLOCK_VALUES / tiles.problem.sites.stride).min(512);
-    let shared = queries.len() * count.div_ceil(STREAM) / (4 * rayon::current_num_threads());
+    let streams = (count - first_site).div_ceil(STREAM);
+    let shared = asking.len() * streams / (4 * rayon::current_num_threads());
     let width = fits.min(shared.max(1)).next_multiple_of(2 * MAX_LANES);
-    let starts = || (0..queries.len()).step_by(width);
-    let counter = span.counter(starts().map(|start| count - start).sum());
+    let starts = || (0..asking.len()).step_by(width);
+    let counter = span.counter(starts().map(|start| count - start.max(first_site)).sum());
     let starts: Vec<usize> = starts().collect();
     starts.into_par_iter().with_max_len(1).try_for_each(|start| {
-        let streams = (start..count).into_par_iter().step_by(STREAM);
+        let streams = (start.max(first_site)..count).into_par_iter().step_by(STREAM);
         streams.with_max_len(1).try_for_each(|from| {
-            let block = start..queries.len().min(start + width);
+            let block = start..asking.len().min(start + width);
             let stream = from..count.min(from + STREAM);
             tiles.instructions.run(Task(&sweep, block, stream.clone()));
             counter.advance(stream.len())
@@ -59,25 +75,32 @@ pub fn sweep<T: Scalar>(
     })
 }
 
-struct Sweep<'a, T, K> {
+struct Sweep<'a, T> {
     tiles: Tiles<'a, T>,
     /// The site at each position.
     order: Vec<u32>,
-    components: &'a [u32],
-    keeper: &'a K,
+    queries: Queries<'a, T>,
+    keeper: &'a dyn Keeper<T>,
     /// The bits of each query's threshold. A stale one is only looser.
     thresholds: Vec<AtomicU32>,
 }
 
-impl<T: Scalar, K: Keeper<T>> Sweep<'_, T, K> {
+impl<T: Scalar> Sweep<'_, T> {
     #[inline(always)]
     fn site(&self, position: usize) -> &[T] {
-        self.tiles.problem.sites.site(self.order[position] as usize)
+        let sites = match self.queries {
+            Queries::Apart(asking, points) if position < asking.len() => points,
+            _ => &self.tiles.problem.sites,
+        };
+        sites.site(self.order[position] as usize)
     }
 
     #[inline(always)]
     fn component(&self, position: usize) -> f32 {
-        f32::from_id(self.components[self.order[position] as usize])
+        f32::from_id(match self.queries {
+            Queries::Among(_, components) => components[self.order[position] as usize],
+            Queries::Apart(asking, _) => u32::from(position < asking.len()),
+        })
     }
 
     /// A site that is no query wants nothing.
@@ -90,22 +113,23 @@ impl<T: Scalar, K: Keeper<T>> Sweep<'_, T, K> {
     /// Measures a pair that passed the filter, for each end that may want it.
     #[inline(always)]
     fn verify<S: Isa>(&self, isa: S, a: usize, b: usize) {
-        let distance = distance(isa, self.site(a), self.site(b));
-        let scale = self.tiles.frame.scale.to_f64();
-        let framed = (0.5 * distance.to_f64() * scale * scale) as f32;
+        let (norm, frame) = (self.tiles.problem.norm, self.tiles.frame);
+        let ends = [self.site(a), self.site(b)];
+        let distance = with_norm!(norm => distance_by(isa, norm, ends[0], ends[1]));
+        let framed = (0.5 * framed(norm, frame, distance.to_f64())) as f32;
         for (query, other) in [(a, b), (b, a)] {
             if framed <= self.threshold(query) {
                 let limit = self.keeper.offer(query, self.order[other], distance);
-                self.thresholds[query].store(threshold(self.tiles.frame, limit).to_bits(), Relaxed);
+                self.thresholds[query].store(threshold_by(norm, frame, limit).to_bits(), Relaxed);
             }
         }
     }
 }
 
 /// The pairs between a block of queries and a stretch of later positions.
-struct Task<'a, T, K>(&'a Sweep<'a, T, K>, Range<usize>, Range<usize>);
+struct Task<'a, T>(&'a Sweep<'a, T>, Range<usize>, Range<usize>);
 
-impl<T: Scalar, K: Keeper<T>> Kernel for Task<'_, T, K> {
+impl<T: Scalar> Kernel for Task<'_, T> {
     type Output = ();
 
     #[inline(always)]
@@ -128,7 +152,7 @@ struct Panel<S: Isa> {
     components: [Floats<S>; 2],
 }
 
-impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
+impl<T: Scalar> Task<'_, T> {
     #[inline(always)]
     fn panel<S: Isa>(&self, isa: S, positions: Range<usize>) -> Panel<S> {
         let (sweep, lanes) = (self.0, Floats::<S>::LANES);
@@ -142,8 +166,9 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
         };
         for (at, position) in positions.enumerate() {
             let (half, lane) = (at / lanes, at % lanes);
+            let (norm, store) = (sweep.tiles.problem.norm, into_lane(&mut panel.columns, at));
             panel.norms[half].lanes_mut()[lane] =
-                frame_lane(sweep.tiles.frame, sweep.site(position), &mut panel.columns, at);
+                frame_by(norm, sweep.tiles.frame, sweep.site(position), store);
             panel.thresholds[half].lanes_mut()[lane] = sweep.threshold(position);
             panel.components[half].lanes_mut()[lane] = sweep.component(position);
         }
@@ -153,7 +178,7 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
     #[inline(always)]
     fn stream<S: Isa, const ROWS: usize>(self, isa: S) {
         let Self(sweep, block, stream) = &self;
-        let lanes = Floats::<S>::LANES;
+        let (lanes, norm) = (Floats::<S>::LANES, sweep.tiles.problem.norm);
         let mut panels = Vec::new();
         for first in block.clone().step_by(2 * lanes) {
             panels.push(self.panel(isa, first..block.end.min(first + 2 * lanes)));
@@ -166,14 +191,14 @@ impl<T: Scalar, K: Keeper<T>> Task<'_, T, K> {
             let positions = first..stream.end.min(first + ROWS);
             for (row, position) in positions.clone().enumerate() {
                 let store = |chain: usize, values: &[f32; CHAIN]| rows[chain][row] = *values;
-                norms[row] = frame_site(sweep.tiles.frame, sweep.site(position), store);
+                norms[row] = frame_by(norm, sweep.tiles.frame, sweep.site(position), store);
                 thresholds[row] = sweep.threshold(position);
             }
             for panel in &mut panels {
                 if panel.positions.start >= positions.end {
                     break;
                 }
-                let sums = products(isa, &rows, &panel.columns);
+                let sums = with_norm!(norm => fold(isa, norm, &rows, &panel.columns));
                 let mut passed = [0; ROWS];
                 for row in 0..ROWS {
                     for (half, sum) in sums[row].into_iter().enumerate() {

@@ -19,7 +19,8 @@ pub struct KdTree<T> {
 
 impl<T: Real> KdTree<T> {
     /// Reorders the sites, which have at most [`CHAIN`] columns, and builds their tree.
-    pub fn new(sites: &mut Sites<T>) -> Self {
+    /// Also returns where each site came from.
+    pub fn new(sites: &mut Sites<T>) -> (Self, Vec<u32>) {
         macro_rules! by_columns {
             ($($columns:literal)*) => {
                 match sites.stride {
@@ -31,7 +32,7 @@ impl<T: Real> KdTree<T> {
         by_columns!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
     }
 
-    fn build<const D: usize>(sites: &mut Sites<T>) -> Self {
+    fn build<const D: usize>(sites: &mut Sites<T>) -> (Self, Vec<u32>) {
         let count = sites.len();
         let rows = sites.coordinates.as_chunks_mut::<D>().0;
         let order = split::arrange(rows);
@@ -46,7 +47,7 @@ impl<T: Real> KdTree<T> {
             |left, right| bounds(left.iter().chain(&right)),
         );
         tree.boxes = boxes.into_flattened().into_flattened();
-        tree
+        (tree, order)
     }
 
     /// The sites of a leaf node. The deepest leaves, which have the last numbers, come first.

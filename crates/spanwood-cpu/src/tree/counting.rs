@@ -28,7 +28,7 @@ impl<T: Scalar> Kernel for Cores<'_, T> {
             due: 0,
         };
         for (queries, cores) in queries.chunks(lanes).zip(cores.chunks_mut(lanes)) {
-            let enough = |site: usize| problem.sites.weights[site] as usize >= problem.min_samples;
+            let enough = |site: usize| tree.queries.weights[site] as usize >= problem.min_samples;
             tally.limits = gather(isa, queries, |site| if enough(site) { T::ZERO } else { T::FAR });
             tally.due = problem.min_samples;
             walk(isa, tree, queries, &mut tally);

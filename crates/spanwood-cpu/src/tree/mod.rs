@@ -2,15 +2,17 @@
 
 mod build;
 mod counting;
+mod link;
 mod nearest;
 mod outsider;
 mod split;
 mod walk;
 
 use rayon::prelude::*;
-use spanwood_core::{Result, Span};
+use spanwood_core::{Result, Sites, Span};
 
 pub use self::build::KdTree;
+pub use self::link::TreeIndex;
 use crate::neighbours::List;
 use crate::problem::Problem;
 use crate::rounds::{Search, State};
@@ -24,6 +26,8 @@ pub struct Tree<'a, T> {
     instructions: InstructionSet,
     problem: &'a Problem<T>,
     nodes: &'a KdTree<T>,
+    /// The problem's own sites, or points of no weight that are not among them.
+    queries: &'a Sites<T>,
 }
 
 impl<'a, T: Scalar> Tree<'a, T> {
@@ -32,17 +36,17 @@ impl<'a, T: Scalar> Tree<'a, T> {
         problem: &'a Problem<T>,
         nodes: &'a KdTree<T>,
     ) -> Self {
-        Self { instructions, problem, nodes }
+        Self { instructions, problem, nodes, queries: &problem.sites }
     }
 
-    /// One answer for each site, which `batch` fills in for some sites at a time.
+    /// One answer for each query, which `batch` fills in for some at a time.
     fn answer_all<A: Copy + Send + Sync>(
         &self,
         blank: A,
         span: Span,
         batch: impl Fn(&[u32], &mut [A]) + Sync,
     ) -> Result<Vec<A>> {
-        let count = self.problem.sites.len();
+        let count = self.queries.len();
         let counter = span.counter(count);
         let mut answers: Vec<A> = rayon::iter::repeat_n(blank, count).collect();
         (answers.par_chunks_mut(BATCH).enumerate()).try_for_each(|(at, answers)| {

@@ -1,12 +1,10 @@
 //! The walk of a packet of queries, one in each lane, through the tree.
 
-use spanwood_core::CHAIN;
+use spanwood_core::{CHAIN, Norm};
 
 use super::Tree;
+use crate::distance::{GROUP, extend, short_distances, with_norm};
 use crate::simd::{Isa, Lanes, Scalar, Vector, gather};
-
-/// Sites measured at once, to give the processor independent chains.
-const GROUP: usize = 8;
 
 /// What a walk is looking for.
 pub trait Visitor<V> {
@@ -25,12 +23,12 @@ pub fn walk<T: Scalar, S: Isa>(
     queries: &[u32],
     visitor: &mut impl Visitor<Lanes<T, S>>,
 ) {
-    let sites = &tree.problem.sites;
+    let (sites, norm) = (&*tree.problem.sites, tree.problem.norm);
     let zero = Lanes::<T, S>::splat(isa, T::ZERO);
     let mut packet = [zero; CHAIN];
     let packet = &mut packet[..sites.stride];
     for (column, values) in packet.iter_mut().enumerate() {
-        *values = gather(isa, queries, |query| sites.site(query)[column]);
+        *values = gather(isa, queries, |query| tree.queries.site(query)[column]);
     }
 
     // One node waits for each level, and 2³¹ sites make 27.
@@ -38,7 +36,7 @@ pub fn walk<T: Scalar, S: Isa>(
     let mut node = 1;
     loop {
         if node < tree.nodes.leaves {
-            let [left, right] = child_gaps(isa, packet, &tree.nodes.boxes, node);
+            let [left, right] = child_gaps(isa, norm, packet, &tree.nodes.boxes, node);
             let wanted = [visitor.wants(2 * node, left), visitor.wants(2 * node + 1, right)];
             if wanted[0] != 0 && wanted[1] != 0 {
                 let votes = |nearer: u32| (nearer & (wanted[0] | wanted[1])).count_ones();
@@ -55,17 +53,8 @@ pub fn walk<T: Scalar, S: Isa>(
         } else {
             let leaf = tree.nodes.sites(node);
             for first in leaf.clone().step_by(GROUP) {
-                let mut rows = [&[][..]; GROUP];
-                for (at, row) in rows.iter_mut().enumerate() {
-                    *row = &sites.site((first + at).min(leaf.end - 1))[..packet.len()];
-                }
-                let mut sums = [zero; GROUP];
-                for (column, &values) in packet.iter().enumerate() {
-                    for (sum, row) in sums.iter_mut().zip(rows) {
-                        let step = values - Lanes::<T, S>::splat(isa, row[column]);
-                        *sum = step.fused(step, *sum);
-                    }
-                }
+                let sums =
+                    short_distances(isa, norm, packet, &sites.coordinates, [first, leaf.end]);
                 for (site, &sum) in (first..leaf.end).zip(&sums) {
                     visitor.visit(site, sum);
                 }
@@ -91,6 +80,7 @@ pub fn walk<T: Scalar, S: Isa>(
 #[inline(always)]
 fn child_gaps<T: Scalar, S: Isa>(
     isa: S,
+    norm: Norm,
     packet: &[Lanes<T, S>],
     boxes: &[T],
     node: usize,
@@ -99,12 +89,12 @@ fn child_gaps<T: Scalar, S: Isa>(
     let (left, right) = boxes[4 * node * columns..][..4 * columns].split_at(2 * columns);
     let corners = [left.split_at(columns), right.split_at(columns)];
     let mut gaps = [Lanes::<T, S>::splat(isa, T::ZERO); 2];
-    for (column, &values) in packet.iter().enumerate() {
+    with_norm!(norm => for (column, &values) in packet.iter().enumerate() {
         for (gap, (low, high)) in gaps.iter_mut().zip(corners) {
             let inside = values.max(Lanes::<T, S>::splat(isa, low[column]));
             let step = values - inside.min(Lanes::<T, S>::splat(isa, high[column]));
-            *gap = step.fused(step, *gap);
+            *gap = extend(norm, *gap, step);
         }
-    }
+    });
     gaps
 }

@@ -45,8 +45,10 @@ pub(super) fn first_real() -> Result<Device> {
     Err(Error::unavailable(Device::Gpu, reasons.join("; ")))
 }
 
-pub(super) fn open_cuda(number: usize) -> Result<Box<dyn Backend>> {
-    Ok(Box::new(Gpu::open(Api::Cuda, number)?))
+pub(super) fn open_cuda(number: usize, host_sites: bool) -> Result<Box<dyn Backend>> {
+    let mut gpu = Gpu::open(Api::Cuda, number)?;
+    gpu.prepares_sites &= !host_sites;
+    Ok(Box::new(gpu))
 }
 
 pub(super) fn open_wgpu(number: usize) -> Result<Box<dyn Backend>> {

@@ -2,12 +2,14 @@
 
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
+mod host;
 mod run;
 
 use std::fmt;
 use std::str::FromStr;
 
 pub use gpu::{download, place};
+pub(crate) use host::OnHost;
 pub use run::Ran;
 use spanwood_core::{Error, Result};
 use spanwood_cpu::InstructionSet;

@@ -14,7 +14,7 @@ pub(super) fn first_real() -> Result<Device> {
     Err(Error::unavailable(Device::Gpu, REASON))
 }
 
-pub(super) fn open_cuda(number: usize) -> Result<Box<dyn Backend>> {
+pub(super) fn open_cuda(number: usize, _: bool) -> Result<Box<dyn Backend>> {
     Err(Error::unavailable(Device::Cuda(number), REASON))
 }
 

@@ -26,6 +26,28 @@ impl Device {
         seconds: f64,
         job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
+        self.run_with(false, arrays, seconds, job)
+    }
+
+    /// The CPU, for work that no GPU can do. Fails if a GPU was asked for by name.
+    pub(crate) fn cpu_for(self, work: std::fmt::Arguments) -> Result<Self> {
+        match self.or_environment()? {
+            Self::Auto | Self::Cpu => Ok(Self::Cpu),
+            gpu => {
+                Err(Error::unavailable(gpu, format!("only the CPU has {work}; use auto or cpu")))
+            }
+        }
+    }
+
+    /// [`Self::run`], where `host_sites` has every backend take sites that the host has prepared.
+    /// The arrays must then be on the host.
+    pub(crate) fn run_with<T>(
+        self,
+        host_sites: bool,
+        arrays: &[Array],
+        seconds: f64,
+        job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
+    ) -> Result<Ran<T>> {
         let asked = self.or_environment()?;
         let worth_a_gpu = seconds > START_UP_SECONDS * rayon::current_num_threads() as f64;
         let first = match (asked, arrays.iter().find_map(Array::card)) {
@@ -37,7 +59,7 @@ impl Device {
         };
         let on = |device: Self, warnings| {
             let backend = match device {
-                Self::Cuda(number) => gpu::open_cuda(number)?,
+                Self::Cuda(number) => gpu::open_cuda(number, host_sites)?,
                 Self::Wgpu(number) => gpu::open_wgpu(number)?,
                 _ => Box::new(Cpu::default()),
             };

@@ -1,9 +1,10 @@
 //! A point that stands for each cluster.
 
 use rayon::prelude::*;
-use spanwood_core::{Metric, Points};
+use spanwood_core::{Metric, Norm, Points, Reader};
 
 use super::labels::Labels;
+use super::spanning_tree::SpanningTree;
 
 /// Candidates for the medoid measured between two prunings.
 const BATCH: usize = 16;
@@ -16,11 +17,12 @@ pub(super) struct Members {
 
 impl Members {
     /// The members of every cluster.
-    pub fn all(labels: &Labels) -> Vec<Self> {
+    pub fn all(tree: &SpanningTree, labels: &Labels) -> Vec<Self> {
         let mut rows = vec![Vec::new(); labels.clusters.len()];
-        labels.members().for_each(|(row, label)| rows[label].push(row));
+        labels.members(tree).for_each(|(row, label)| rows[label].push(row));
         let with_shares = |rows: Vec<usize>| {
-            let weights = rows.iter().map(|&row| labels.probabilities[row]);
+            let weights =
+                rows.iter().map(|&row| labels.probabilities[row] * f64::from(tree.weight(row)));
             let total: f64 = weights.clone().sum();
             let shares = weights.map(|weight| weight / total).collect();
             Self { rows, shares }
@@ -30,10 +32,10 @@ impl Members {
 
     /// The weighted mean of the rows, as `metric` places them.
     pub fn mean(&self, points: Points, metric: Metric) -> Vec<f64> {
-        let (mut mean, mut values) = (vec![0.0; points.columns()], vec![0.0; points.columns()]);
+        let reader = Reader { points, metric };
+        let (mut mean, mut values) = (vec![0.0; reader.width()], vec![0.0; reader.width()]);
         for (&row, share) in self.rows.iter().zip(&self.shares) {
-            points.read(row, &mut values);
-            metric.embed(&mut values);
+            reader.read::<f64>(row, &mut values);
             (mean.iter_mut().zip(&values)).for_each(|(sum, value)| *sum += share * value);
         }
         mean
@@ -41,11 +43,11 @@ impl Members {
 
     /// The row with the least weighted sum of distances to the others: the first, if several tie.
     pub fn medoid(&self, points: Points, metric: Metric) -> usize {
-        let (columns, mean) = (points.columns(), self.mean(points, metric));
+        let (reader, mean) = (Reader { points, metric }, self.mean(points, metric));
+        let columns = reader.width();
         let mut offsets = vec![0.0; self.rows.len() * columns];
         for (offset, &row) in offsets.chunks_mut(columns).zip(&self.rows) {
-            points.read(row, offset);
-            metric.embed(offset);
+            reader.read::<f64>(row, offset);
             (offset.iter_mut().zip(&mean)).for_each(|(value, mean)| *value -= mean);
         }
         let extent = offsets.iter().fold(f64::MIN_POSITIVE, |m, v| m.max(v.abs()));
@@ -64,11 +66,11 @@ impl Members {
 
         // A mean distance is at least the distance to the mean.
         let mut bounds: Vec<_> =
-            distinct.iter().map(|m| (dot(m.offset, m.offset).sqrt(), m)).collect();
+            distinct.iter().map(|m| (length(metric.norm(), m.offset), m)).collect();
         match metric {
             // Cosine distance is a squared distance, whose sum is least nearest the mean.
             Metric::Cosine => lowest(&mut bounds, 1)[0].1.row,
-            _ => least_mean_distance(&distinct, bounds),
+            _ => least_mean_distance(&distinct, bounds, Geometry { metric, extent }),
         }
     }
 }
@@ -91,12 +93,12 @@ type Bound<'a> = (f64, &'a Member<'a>);
 
 /// The mean distance is convex, so its tangent plane at each candidate measured bounds it from
 /// below at the others. In few dimensions, some dozens of planes rule out all the rest.
-fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>) -> usize {
+fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>, geometry: Geometry) -> usize {
     let mut best = (f64::INFINITY, bounds[0].1.row);
     while !bounds.is_empty() {
         let batch = lowest(&mut bounds, BATCH);
         let planes: Vec<_> =
-            batch.par_iter().map(|(_, own)| Plane::at(own.offset, members)).collect();
+            batch.par_iter().map(|(_, own)| Plane::at(own.offset, members, geometry)).collect();
         for ((_, member), plane) in batch.iter().zip(&planes) {
             if (plane.height, member.row) < best {
                 best = (plane.height, member.row);
@@ -121,20 +123,61 @@ struct Plane {
 }
 
 impl Plane {
-    fn at(own: &[f64], members: &[Member]) -> Self {
+    fn at(own: &[f64], members: &[Member], geometry: Geometry) -> Self {
         let (mut height, mut slope, mut step) = (0.0, vec![0.0; own.len()], own.to_vec());
         for member in members {
             for ((step, own), other) in step.iter_mut().zip(own).zip(member.offset) {
                 *step = own - other;
             }
-            let distance = dot(&step, &step).sqrt();
-            if distance > 0.0 {
-                height += member.share * distance;
-                let pull = member.share / distance;
-                (slope.iter_mut().zip(&step)).for_each(|(slope, step)| *slope += pull * step);
-            }
+            height += member.share * geometry.measure(&step, member.share, &mut slope);
         }
         Self { height, intercept: height - dot(&slope, own), slope }
+    }
+}
+
+/// A metric, between offsets that have been divided by `extent`.
+#[derive(Clone, Copy)]
+struct Geometry {
+    metric: Metric,
+    extent: f64,
+}
+
+impl Geometry {
+    /// The distance that a step covers. A share of its gradient is added to `slope`.
+    fn measure(self, step: &[f64], share: f64, slope: &mut [f64]) -> f64 {
+        let length = length(self.metric.norm(), step);
+        if length == 0.0 {
+            return 0.0;
+        }
+        // An arc is a convex and rising function of its chord, so it is convex in the step too.
+        let (distance, rate) = match (self.metric, (length * self.extent / 2.0).min(1.0)) {
+            (Metric::Haversine, sine) => {
+                (2.0 * sine.asin() / self.extent, 1.0 / (1.0 - sine * sine).sqrt().max(1e-8))
+            }
+            _ => (length, 1.0),
+        };
+        let mut columns = slope.iter_mut().zip(step);
+        match self.metric.norm() {
+            Norm::Squares => {
+                let pull = share * rate / length;
+                columns.for_each(|(slope, step)| *slope += pull * step);
+            }
+            Norm::Sum => columns.for_each(|(slope, step)| *slope += share.copysign(*step)),
+            Norm::Largest => {
+                if let Some((slope, step)) = columns.find(|(_, step)| step.abs() == length) {
+                    *slope += share.copysign(*step);
+                }
+            }
+        }
+        distance
+    }
+}
+
+fn length(norm: Norm, step: &[f64]) -> f64 {
+    match norm {
+        Norm::Squares => dot(step, step).sqrt(),
+        Norm::Sum => step.iter().map(|value| value.abs()).sum(),
+        Norm::Largest => spanwood_core::magnitude(step),
     }
 }
 

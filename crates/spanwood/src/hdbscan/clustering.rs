@@ -9,8 +9,8 @@ use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage};
 use super::centres::Members;
 use super::condense::CondensedTree;
 use super::labels::{self, Labels};
-use super::spanning_tree::{GRAIN, SpanningTree};
-use super::{Hdbscan, scores};
+use super::spanning_tree::{GRAIN, Guest, SpanningTree};
+use super::{Hdbscan, cut, scores};
 use crate::{Device, Warning, threads};
 
 /// An edge of the minimum spanning tree.
@@ -44,10 +44,10 @@ pub struct TreeEdge {
 #[derive(Debug, Clone)]
 pub struct Clustering {
     /// Those of the fit, with `min_samples` filled in.
-    settings: Hdbscan,
-    tree: Arc<SpanningTree>,
-    hierarchy: Arc<CondensedTree>,
-    labels: Labels,
+    pub(super) settings: Hdbscan,
+    pub(super) tree: Arc<SpanningTree>,
+    pub(super) hierarchy: Arc<CondensedTree>,
+    pub(super) labels: Labels,
     device: Device,
     warnings: Vec<Warning>,
 }
@@ -63,7 +63,7 @@ impl Clustering {
     ) -> Self {
         let chosen = settings.selector.select(&hierarchy);
         warnings.extend(hierarchy.repeated_rows(&chosen));
-        let labels = labels::assign(&tree, &hierarchy, &chosen, settings.selector.epsilon);
+        let labels = labels::assign(&tree, &hierarchy, chosen, settings.selector.epsilon);
         Self { settings, tree, hierarchy, labels, device, warnings }
     }
 
@@ -147,7 +147,7 @@ impl Clustering {
     /// How long each cluster lasts, from 0 for a fleeting one to 1 for one that keeps all its rows
     /// through every density in the data.
     pub fn persistence(&self) -> Vec<f64> {
-        scores::persistence(&self.hierarchy, &self.labels)
+        scores::persistence(&self.tree, &self.hierarchy, &self.labels)
     }
 
     /// The rows at the heart of each cluster, ascending: those of its densest spots. Unlike a
@@ -162,14 +162,26 @@ impl Clustering {
     /// # Errors
     /// If `cut` is negative or NaN, or `min_cluster_size` is 0.
     pub fn dbscan(&self, cut: f64, min_cluster_size: usize) -> Result<Vec<i32>> {
+        let tree = &self.tree;
         let edges = self.spanning_tree().map(|edge| (edge.a, edge.b, edge.weight));
-        super::dbscan(edges, self.labels(), cut, min_cluster_size)
+        // A row's repeats are joined to it at its core distance.
+        let size = |row: usize| match tree.weight(row) {
+            weight if tree.core_distances[row] < cut => weight,
+            weight => weight.min(1),
+        };
+        let mut labels = cut::weighted(edges, self.labels(), size, cut, min_cluster_size)?;
+        for Guest { row, anchor } in &tree.guests {
+            if tree.unit.distance(anchor.key.reach) < cut {
+                labels[*row as usize] = labels[anchor.row as usize];
+            }
+        }
+        Ok(labels)
     }
 
     /// Each cluster's mean, weighted by probability. `points` are those that were fitted.
     ///
     /// # Errors
-    /// If `points` has another number of rows.
+    /// If `points` has another number of rows, or the distances were precomputed.
     pub fn centroids(&self, points: Points) -> Result<Vec<Vec<f64>>> {
         self.for_each_cluster(points, |members| members.mean(points, Metric::Euclidean))
     }
@@ -177,10 +189,10 @@ impl Clustering {
     /// The row of each cluster whose distances to the others, weighted by their probabilities, have
     /// the least sum. `points` are those that were fitted.
     ///
-    /// With Euclidean distance in many dimensions, the time is quadratic in a cluster's size.
+    /// In many dimensions, unless the metric is cosine, the time is quadratic in a cluster's size.
     ///
     /// # Errors
-    /// If `points` has another number of rows.
+    /// If `points` has another number of rows, or the distances were precomputed.
     pub fn medoids(&self, points: Points) -> Result<Vec<usize>> {
         self.for_each_cluster(points, |members| members.medoid(points, self.settings.metric))
     }
@@ -190,18 +202,28 @@ impl Clustering {
         TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
     }
 
-    fn for_each_cluster<C: Send>(
-        &self,
-        points: Points,
-        centre: impl Fn(&Members) -> C + Sync,
-    ) -> Result<Vec<C>> {
+    /// Refuses points that have another number of rows than those that were fitted.
+    pub(super) fn expect_rows(&self, points: Points) -> Result<()> {
         let (given, fitted) = (points.rows(), self.labels().len());
         if given != fitted {
             return Err(Error::shape(format!(
                 "the points have {given} rows, but {fitted} were fitted"
             )));
         }
-        let members = Members::all(&self.labels);
+        Ok(())
+    }
+
+    fn for_each_cluster<C: Send>(
+        &self,
+        points: Points,
+        centre: impl Fn(&Members) -> C + Sync,
+    ) -> Result<Vec<C>> {
+        if self.settings.metric == Metric::Precomputed {
+            let needed = "one between points, for clusters to have centres";
+            return Err(Error::parameter("metric", Metric::Precomputed, needed));
+        }
+        self.expect_rows(points)?;
+        let members = Members::all(&self.tree, &self.labels);
         threads::run(self.settings.threads, || Ok(members.par_iter().map(&centre).collect()))
     }
 }

@@ -6,37 +6,16 @@
 //! a part is one too, which is why the same tree can be grown from below.
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, NONE, Result, Span, Unit};
+use spanwood_core::{Edge, Key, NONE, Result, Span, Unit};
 
+use super::cluster::Cluster;
+use super::place::jumps;
 use super::spanning_tree::{GRAIN, SpanningTree};
 use crate::Warning;
 use crate::disjoint_sets::DisjointSets;
 
 /// Edges between two reports of progress.
 const REPORT: usize = 1 << 18;
-
-/// A node of the condensed tree. Its reachabilities are squared, as the keys are.
-#[derive(Debug, Clone)]
-pub(super) struct Cluster {
-    /// [`NONE`] for the root.
-    pub parent: u32,
-    /// Its rows, those of its descendants included.
-    pub size: u32,
-    /// The reachability at which it parts from its siblings.
-    pub birth: f64,
-    /// The reachability at which it splits, or loses its last rows.
-    pub death: f64,
-    /// The highest finite density at which anything leaves it.
-    pub peak: f64,
-    /// Its size integrated over the densities that it lives through, below those of `endless`.
-    mass: f64,
-    /// The rows that it keeps through every density above some finite one, and that density.
-    endless: (u32, f64),
-    /// The identical rows that it keeps down to a distance of zero.
-    piled: u32,
-    /// The density up to which the integral has come.
-    integrated: f64,
-}
 
 /// Where a node leaves the condensed tree.
 #[derive(Debug, Clone, Copy)]
@@ -49,6 +28,8 @@ pub(super) struct Exit {
 pub(super) struct CondensedTree {
     /// Children come before their parents, so the root is last.
     pub clusters: Vec<Cluster>,
+    /// See [`jumps`].
+    pub jumps: Vec<u32>,
     /// One for each node of the spanning tree.
     pub exits: Vec<Exit>,
     pub unit: Unit,
@@ -57,7 +38,12 @@ pub(super) struct CondensedTree {
 impl CondensedTree {
     pub fn new(tree: &SpanningTree, min_cluster_size: usize, span: Span) -> Result<Self> {
         let nodes = tree.rows.len() as u32;
-        let alone = |node| Group { up: node, size: 1, reach: f64::INFINITY };
+        // A row's repeats join it at its core distance, before any other edge can.
+        let alone =
+            |node: u32| match tree.weights.as_ref().map(|w| w[tree.rows[node as usize] as usize]) {
+                Some(size @ 2..) => Group { up: node, size, reach: tree.cores[node as usize] },
+                _ => Group { up: node, size: 1, reach: f64::INFINITY },
+            };
         let mut builder = Builder {
             groups: (0..nodes).into_par_iter().with_min_len(GRAIN).map(alone).collect(),
             clusters: Vec::new(),
@@ -151,10 +137,10 @@ impl Builder {
 
     /// Adds all the edges of one key.
     fn join(&mut self, edges: &[Edge<f64>]) {
-        let reach = edges[0].key.reach;
+        let key = edges[0].key;
         if let [edge] = edges {
             let mut parts = [self.part(edge.ends[0]), self.part(edge.ends[1])];
-            return self.merge(&mut parts, reach);
+            return self.merge(&mut parts, key);
         }
         let ends = edges.iter().flat_map(|edge| edge.ends);
         let mut ends: Vec<(Part, u32)> =
@@ -174,13 +160,14 @@ impl Builder {
         for merge in ends.chunk_by(|a, b| a.1 == b.1) {
             parts.clear();
             parts.extend(merge.iter().map(|end| end.0));
-            self.merge(&mut parts, reach);
+            self.merge(&mut parts, key);
         }
     }
 
     /// Makes one part of several.
     #[inline(always)]
-    fn merge(&mut self, parts: &mut [Part], reach: f64) {
+    fn merge(&mut self, parts: &mut [Part], key: Key<f64>) {
+        let reach = key.reach;
         let (mut loose, mut cluster, mut clusters) = (None, NONE, 0);
         for part in parts.iter_mut() {
             if let Part::Loose(root) = *part {
@@ -200,7 +187,7 @@ impl Builder {
             cluster = self.open(reach);
             for &part in parts.iter() {
                 if let Part::Cluster(child) = part {
-                    self.adopt(cluster, child, reach);
+                    self.adopt(cluster, child, key);
                 }
             }
         }
@@ -233,18 +220,7 @@ impl Builder {
 
     /// Starts an empty cluster that dies at `reach`.
     fn open(&mut self, reach: f64) -> u32 {
-        let density = self.unit.density(reach);
-        self.clusters.push(Cluster {
-            parent: NONE,
-            size: 0,
-            birth: f64::INFINITY,
-            death: reach,
-            peak: if density.is_finite() { density } else { 0.0 },
-            mass: 0.0,
-            endless: (0, 0.0),
-            piled: 0,
-            integrated: density,
-        });
+        self.clusters.push(Cluster::new(reach, self.unit.density(reach)));
         self.tops.push()
     }
 
@@ -270,10 +246,10 @@ impl Builder {
         (group.up, group.reach) = (up, reach);
     }
 
-    fn adopt(&mut self, parent: u32, id: u32, reach: f64) {
+    fn adopt(&mut self, parent: u32, id: u32, key: Key<f64>) {
         let child = &mut self.clusters[id as usize];
-        child.integrate(self.unit.density(reach));
-        (child.parent, child.birth) = (parent, reach);
+        child.integrate(self.unit.density(key.reach));
+        (child.parent, child.birth, child.birth_distance) = (parent, key.reach, key.distance);
         let size = child.size;
         self.clusters[parent as usize].size += size;
         self.tops.unite(id, parent);
@@ -291,29 +267,7 @@ impl Builder {
             let group = self.groups[self.root(node) as usize];
             Exit { cluster: group.up - nodes, reach: group.reach }
         });
-        CondensedTree { exits: exits.collect(), clusters: self.clusters, unit: self.unit }
-    }
-}
-
-impl Cluster {
-    /// Its size integrated over the densities that it lives through, with `ceiling` in the place
-    /// of an infinite one.
-    pub fn stability(&self, ceiling: f64) -> f64 {
-        match self.endless {
-            (0, _) => self.mass,
-            (rows, density) => self.mass + f64::from(rows) * (ceiling - density),
-        }
-    }
-
-    /// Carries the integral down to a lower density. No term is negative, so nothing cancels.
-    fn integrate(&mut self, density: f64) {
-        if self.integrated > density {
-            if self.integrated.is_finite() {
-                self.mass += f64::from(self.size) * (self.integrated - density);
-            } else {
-                self.endless = (self.size, density);
-            }
-            self.integrated = density;
-        }
+        let (exits, jumps) = (exits.collect(), jumps(&self.clusters));
+        CondensedTree { exits, jumps, clusters: self.clusters, unit: self.unit }
     }
 }

@@ -12,6 +12,17 @@ pub fn dbscan(
     cut: f64,
     min_cluster_size: usize,
 ) -> Result<Vec<i32>> {
+    weighted(edges, labels, |_| 1, cut, min_cluster_size)
+}
+
+/// [`dbscan`], where `size` says how much each row counts.
+pub(super) fn weighted(
+    edges: impl Iterator<Item = (usize, usize, f64)>,
+    labels: &[i32],
+    size: impl Fn(usize) -> u32,
+    cut: f64,
+    min_cluster_size: usize,
+) -> Result<Vec<i32>> {
     Error::unless_at_least("the cut distance", cut, 0.0)?;
     Error::unless_at_least("min_cluster_size", min_cluster_size, 1)?;
     let rows = labels.len();
@@ -25,7 +36,7 @@ pub fn dbscan(
         parts.unite(a as u32, b as u32);
     }
     let mut sizes = vec![0u32; rows];
-    (0..rows as u32).for_each(|row| sizes[parts.find(row) as usize] += 1);
+    (0..rows as u32).for_each(|row| sizes[parts.find(row) as usize] += size(row as usize));
     let mut labels: Vec<i32> = ((0..).zip(labels))
         .map(|(row, &label)| match parts.find(row) {
             _ if label < NOISE => label,

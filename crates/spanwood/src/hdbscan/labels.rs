@@ -4,6 +4,7 @@ use rayon::prelude::*;
 use spanwood_core::NONE;
 
 use super::condense::{CondensedTree, Exit};
+use super::place::Place;
 use super::spanning_tree::{GRAIN, SpanningTree};
 
 /// The label of a row that is in no cluster.
@@ -19,35 +20,54 @@ pub(super) struct Labels {
     pub probabilities: Vec<f64>,
     /// The cluster of the condensed tree that each label stands for.
     pub clusters: Vec<u32>,
+    /// For each cluster of the condensed tree, the chosen one that it is or lies in, or [`NONE`].
+    pub chosen: Vec<u32>,
+    /// The label of each chosen cluster.
+    numbers: Vec<i32>,
+    epsilon: f64,
 }
 
 impl Labels {
-    /// The rows that are in a cluster, ascending, each with its label.
-    pub fn members(&self) -> impl Iterator<Item = (usize, usize)> {
-        let rows = self.labels.iter().enumerate();
+    /// The rows that are in a cluster and have weight, ascending, each with its label.
+    pub fn members(&self, tree: &SpanningTree) -> impl Iterator<Item = (usize, usize)> {
+        let rows = self.labels.iter().enumerate().filter(|&(row, _)| tree.weight(row) > 0);
         rows.filter_map(|(row, &label)| Some((row, usize::try_from(label).ok()?)))
     }
+
+    /// The label and probability of a point that leaves the hierarchy at this place.
+    pub fn of(&self, hierarchy: &CondensedTree, place: Place) -> (i32, f64) {
+        let found = member(hierarchy, &self.chosen, self.epsilon, place);
+        found.map_or((NOISE, 0.0), |(id, probability)| (self.numbers[id as usize], probability))
+    }
+}
+
+/// The chosen cluster that a point is in, and its probability.
+#[inline]
+fn member(
+    hierarchy: &CondensedTree,
+    chosen: &[u32],
+    epsilon: f64,
+    Place { exit, density }: Place,
+) -> Option<(i32, f64)> {
+    let id = chosen[exit.cluster as usize];
+    let cluster = hierarchy.clusters.get(id as usize)?;
+    // Every row starts in the root, so as a cluster it keeps only those that stay long enough.
+    let stays = cluster.parent != NONE
+        || match epsilon {
+            0.0 => exit.reach <= cluster.death,
+            _ => hierarchy.unit.distance(exit.reach) <= epsilon,
+        };
+    stays.then_some((id as i32, (density / cluster.peak).min(1.0)))
 }
 
 /// Labels the rows, given the chosen cluster that each cluster lies in.
 pub(super) fn assign(
     tree: &SpanningTree,
     hierarchy: &CondensedTree,
-    chosen: &[u32],
+    chosen: Vec<u32>,
     epsilon: f64,
 ) -> Labels {
-    let member = |exit: Exit| {
-        let id = chosen[exit.cluster as usize];
-        let cluster = hierarchy.clusters.get(id as usize)?;
-        // Every row starts in the root, so as a cluster it keeps only those that stay long enough.
-        let stays = cluster.parent != NONE
-            || match epsilon {
-                0.0 => exit.reach <= cluster.death,
-                _ => tree.unit.distance(exit.reach) <= epsilon,
-            };
-        let probability = (tree.unit.density(exit.reach) / cluster.peak).min(1.0);
-        stays.then_some((id as i32, probability))
-    };
+    let member = |exit: Exit| member(hierarchy, &chosen, epsilon, hierarchy.place_at(exit));
     // Rows lie in no order among the nodes. A loop that does nothing but fetch their exits lets
     // the cache misses overlap.
     let fetch = |&node: &u32| hierarchy.exits.get(node as usize).copied();
@@ -64,7 +84,15 @@ pub(super) fn assign(
             };
         }
     });
-    Labels { clusters: number_by_first_row(&mut labels, chosen.len()), labels, probabilities }
+    let clusters = number_by_first_row(&mut labels, chosen.len());
+    let mut numbers = vec![NOISE; chosen.len()];
+    (0..).zip(&clusters).for_each(|(label, &id)| numbers[id as usize] = label);
+    let mut all = Labels { labels, probabilities, clusters, chosen, numbers, epsilon };
+    for guest in &tree.guests {
+        let found = all.of(hierarchy, hierarchy.place(tree, guest.anchor));
+        (all.labels[guest.row as usize], all.probabilities[guest.row as usize]) = found;
+    }
+    all
 }
 
 /// Renumbers the labels from 0 to below `bound` in order of appearance, and returns the old

@@ -1,14 +1,22 @@
 //! HDBSCAN: spanning tree, condensed tree, selection, labels.
 
 mod centres;
+mod cluster;
 mod clustering;
 mod condense;
 mod cut;
 mod labels;
+mod place;
+mod precomputed;
+mod predict;
+mod prim;
 mod scores;
 mod search;
 mod select;
 mod spanning_tree;
+mod sphere;
+mod validity;
+mod weights;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -17,12 +25,15 @@ pub use clustering::{Clustering, TreeEdge, tree_table};
 use condense::CondensedTree;
 pub use cut::dbscan;
 pub use labels::{INFINITE, MISSING, NOISE};
+pub use predict::{Prediction, Predictor};
+use search::Found;
 pub use search::Search;
 pub(crate) use search::TreeSettings;
 pub use select::Selection;
 use select::Selector;
 pub(crate) use spanning_tree::SpanningTree;
-use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
+use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Span, Stage};
+pub use validity::{Dbcv, Validity};
 
 use crate::{Device, threads};
 
@@ -97,7 +108,7 @@ impl Hdbscan {
     }
 
     /// What a distance is divided by before it is compared with core distances:
-    /// from 10⁻⁶ to 10⁶, and 1 by default.
+    /// from 10⁻⁶ to 10⁶, and 1 by default. Under the haversine metric it must be 1.
     pub fn alpha(mut self, alpha: f64) -> Self {
         self.alpha = alpha;
         self
@@ -149,8 +160,8 @@ impl Hdbscan {
     /// Clusters the points.
     ///
     /// # Errors
-    /// If a setting is out of range, there are fewer finite rows than `min_samples`, a row is all
-    /// zeros under the cosine metric, or the device cannot do the job.
+    /// If a setting is out of range, there are fewer finite rows than `min_samples`, the metric cannot
+    /// take a row (all zeros under cosine, degrees under haversine), or the device cannot do the job.
     pub fn fit(&self, points: Points) -> Result<Clustering> {
         self.fit_with(points, |_| ControlFlow::Continue(()))
     }
@@ -182,20 +193,29 @@ impl Hdbscan {
         points: Points,
         progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
     ) -> Result<Clustering> {
-        self.run(points, &progress)
+        self.run_points(points, &progress)
     }
 
-    fn run(&self, points: Points, observer: spanwood_core::Observer) -> Result<Clustering> {
+    fn run_points(&self, points: Points, observer: Observer) -> Result<Clustering> {
+        self.run(observer, |settings| settings.spanning_tree(points, None, observer))
+    }
+
+    fn tree_settings(&self) -> TreeSettings {
+        let Self { metric, alpha, search, device, .. } = *self;
+        let min_samples = self.min_samples.unwrap_or(self.min_cluster_size);
+        TreeSettings { min_samples, metric, alpha, search, device }
+    }
+
+    /// Clusters the tree that `find` finds.
+    fn run(
+        &self,
+        observer: Observer,
+        find: impl FnOnce(&TreeSettings) -> Result<Found> + Send,
+    ) -> Result<Clustering> {
         self.validate()?;
-        let settings = TreeSettings {
-            min_samples: self.min_samples.unwrap_or(self.min_cluster_size),
-            metric: self.metric,
-            alpha: self.alpha,
-            search: self.search,
-            device: self.device,
-        };
+        let settings = self.tree_settings();
         threads::run(self.threads, || {
-            let (tree, device, warnings) = settings.spanning_tree(points, observer)?;
+            let (tree, device, warnings) = find(&settings)?;
             let span = Span::begin(observer, Stage::Hierarchy)?;
             let hierarchy = CondensedTree::new(&tree, self.min_cluster_size, span)?;
             let fitted = self.clone().min_samples(settings.min_samples);
@@ -228,6 +248,9 @@ impl Hdbscan {
         Error::unless_at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
         if !(1e-6..=1e6).contains(&self.alpha) {
             return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
+        }
+        if self.metric == Metric::Haversine && self.alpha != 1.0 {
+            return Err(Error::parameter("alpha", self.alpha, "1 under the haversine metric"));
         }
         Ok(())
     }

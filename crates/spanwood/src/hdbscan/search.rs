@@ -2,10 +2,12 @@
 
 pub use spanwood_core::Search;
 use spanwood_core::{
-    Backend, CHAIN, Error, Metric, Observer, Points, Real, Request, Result, Trees,
+    Backend, CHAIN, Error, Metric, Norm, Observer, Points, Real, Request, Result, Trees,
 };
 
 use super::spanning_tree::SpanningTree;
+use super::{precomputed, sphere};
+use crate::device::OnHost;
 use crate::{Device, Warning};
 
 /// About how long one CPU thread would take to find the tree.
@@ -19,6 +21,7 @@ fn seconds(points: Points) -> f64 {
 }
 
 /// The settings that the spanning tree depends on, and those that say how to find it.
+#[derive(Clone, Copy)]
 pub(crate) struct TreeSettings {
     pub min_samples: usize,
     pub metric: Metric,
@@ -28,31 +31,73 @@ pub(crate) struct TreeSettings {
 }
 
 /// A tree, the device that found it, and what to tell the user.
-type Found = (SpanningTree, Device, Vec<Warning>);
+pub(super) type Found = (SpanningTree, Device, Vec<Warning>);
 
 impl TreeSettings {
+    /// The tree of the rows, which have these weights if any. With weights, they are on the host.
+    pub fn spanning_tree(
+        &self,
+        points: Points,
+        weights: Option<&[u32]>,
+        observer: Observer,
+    ) -> Result<Found> {
+        let mut settings = *self;
+        if self.metric.norm() != Norm::Squares {
+            settings.device = self.device.cpu_for(format_args!("the {} metric", self.metric))?;
+        }
+        match self.metric {
+            Metric::Precomputed => {
+                let host = OnHost::new(points)?;
+                let tree = precomputed::spanning_tree(self, host.points()?, weights, observer)?;
+                Ok((tree, Device::Cpu, Vec::new()))
+            }
+            // Rounding a place on the unit sphere to f32 would move it by half a metre on Earth.
+            Metric::Haversine => {
+                let host = OnHost::new(points)?;
+                let warning = sphere::check(host.points()?)?;
+                let mut found = self.in_precision::<f64>(host.points()?, weights, observer)?;
+                found.2.extend(warning);
+                Ok(found)
+            }
+            _ => settings.in_own_precision(points, weights, observer),
+        }
+    }
+
     /// The tree in the input's precision, or in f64 if f32 cannot square both its largest and its
     /// smallest difference, as when a placeholder like 3e38 sits among ordinary values.
-    pub fn spanning_tree(&self, points: Points, observer: Observer) -> Result<Found> {
+    fn in_own_precision(
+        &self,
+        points: Points,
+        weights: Option<&[u32]>,
+        observer: Observer,
+    ) -> Result<Found> {
         if points.is_single_precision() {
-            match self.in_precision::<f32>(points, observer) {
+            match self.in_precision::<f32>(points, weights, observer) {
                 Err(Error::HugeValue { .. }) => {}
                 Ok((.., warnings)) if warnings.contains(&Warning::Underflow) => {}
                 result => return result,
             }
         }
-        self.in_precision::<f64>(points, observer)
+        self.in_precision::<f64>(points, weights, observer)
     }
 
-    fn in_precision<T: Real>(&self, points: Points, observer: Observer) -> Result<Found>
+    fn in_precision<T: Real>(
+        &self,
+        points: Points,
+        weights: Option<&[u32]>,
+        observer: Observer,
+    ) -> Result<Found>
     where
         dyn Backend: Trees<T>,
     {
         let Self { min_samples, metric, search, .. } = *self;
         let gain = metric.gain(self.alpha);
-        let mut ran = self.device.run(&[points.array()], seconds(points), |backend, arrays| {
+        // A GPU's own preparation of sites knows neither of these.
+        let host_sites = weights.is_some() || metric == Metric::Haversine;
+        let (arrays, seconds) = ([points.array()], seconds(points));
+        let mut ran = self.device.run_with(host_sites, &arrays, seconds, |backend, arrays| {
             let points = Points::from_array(arrays[0])?;
-            let request = Request { points, metric, min_samples, gain, search };
+            let request = Request { points, weights, metric, min_samples, gain, search };
             Trees::<T>::reachability_tree(backend, &request, observer)
         })?;
         let (tree, roster) = ran.result;
@@ -62,6 +107,6 @@ impl TreeSettings {
         if tree.edges.iter().any(|edge| edge.key.distance < least) {
             ran.warnings.push(Warning::Underflow);
         }
-        Ok((SpanningTree::new(tree, roster), ran.device, ran.warnings))
+        Ok((SpanningTree::new(tree, roster, points.rows(), weights), ran.device, ran.warnings))
     }
 }

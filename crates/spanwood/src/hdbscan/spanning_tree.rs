@@ -5,10 +5,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Roster, Unit};
 
+use super::place::Anchor;
+
 /// Items handed to a thread at a time by passes that do little for each.
 pub(super) const GRAIN: usize = 8192;
 
-/// The minimum spanning tree of the finite rows.
+/// The minimum spanning tree of the finite rows that have weight.
 ///
 /// Its nodes are the sites in the search's order, which keeps neighbours close in memory, and then
 /// the repeated rows.
@@ -18,20 +20,39 @@ pub(crate) struct SpanningTree {
     pub edges: Vec<Edge<f64>>,
     /// Each node's row.
     pub rows: Vec<u32>,
-    /// Each row's node, or [`NONE`] if it is not finite.
+    /// Each row's node, or [`NONE`] if it has none.
     pub nodes: Vec<u32>,
+    /// Each node's core distance, as the keys have it.
+    pub cores: Vec<f64>,
     /// Each row's core distance in the caller's units: NaN or infinite if one of its values is.
     pub core_distances: Vec<f64>,
     /// How to read the keys.
     pub unit: Unit,
+    /// Whether the distances were computed in f32.
+    pub single: bool,
+    /// Each row's weight, if not 1.
+    pub weights: Option<Vec<u32>>,
+    /// Ascending by row.
+    pub guests: Vec<Guest>,
+}
+
+/// A finite row of weight 0, which hangs on the tree as a new point does.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Guest {
+    pub row: u32,
+    pub anchor: Anchor,
 }
 
 impl SpanningTree {
-    /// Sorts the tree of the sites and hangs the repeats on it.
-    pub fn new<T: Real>(tree: ReachabilityTree<T>, roster: Roster) -> Self {
+    /// Sorts the tree of the sites and hangs the repeats on it. `count` is the number of rows.
+    pub fn new<T: Real>(
+        tree: ReachabilityTree<T>,
+        roster: Roster,
+        count: usize,
+        weights: Option<&[u32]>,
+    ) -> Self {
         let ReachabilityTree { mut cores, mut edges, mut rows } = tree;
-        let skipped = roster.missing.len() + roster.infinite.len();
-        let mut nodes = inverse(&rows, rows.len() + roster.repeats.len() + skipped);
+        let mut nodes = inverse(&rows, count);
         for &[first, row] in &roster.repeats {
             let (site, node) = (nodes[first as usize], rows.len() as u32);
             let core = cores[site as usize];
@@ -63,9 +84,19 @@ impl SpanningTree {
             edges: edges.par_iter().with_min_len(GRAIN).map(widen).collect(),
             rows,
             nodes,
+            cores: cores.par_iter().with_min_len(GRAIN).map(|core| core.to_f64()).collect(),
             core_distances,
             unit,
+            single: size_of::<T>() == size_of::<f32>(),
+            weights: weights.map(<[u32]>::to_vec),
+            guests: Vec::new(),
         }
+    }
+
+    /// A row's weight.
+    #[inline]
+    pub fn weight(&self, row: usize) -> u32 {
+        self.weights.as_ref().map_or(1, |weights| weights[row])
     }
 }
 

@@ -68,7 +68,7 @@ pub fn solve<T: Real>(
     min_samples: usize,
     search: Search,
 ) -> Result<(ReachabilityTree<T>, Roster), Error> {
-    let request = Request { points, metric, min_samples, gain: 1.0, search };
+    let request = Request { points, weights: None, metric, min_samples, gain: 1.0, search };
     backend.reachability_tree(&request, &|_| ControlFlow::Continue(()))
 }
 

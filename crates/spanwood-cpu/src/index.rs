@@ -1,0 +1,101 @@
+//! Searches from points that are not among the sites.
+
+use rayon::prelude::*;
+use spanwood_core::{CHAIN, Cores, Groups, Index, References, Result, Search, Searches, Sites};
+
+use crate::Cpu;
+use crate::distance::{GROUP, long_distance, short_distances, with_norm};
+use crate::problem::Problem;
+use crate::simd::{InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector};
+use crate::tiles::TileIndex;
+use crate::tree::TreeIndex;
+
+// One implementation for each precision, so that the kernels are compiled in this crate alone.
+macro_rules! searches {
+    ($($real:ty),*) => {$(
+        impl Searches<$real> for Cpu {
+            fn index(&self, references: References<$real>) -> Result<Box<dyn Index<$real>>> {
+                Ok(match references.sites.stride <= CHAIN && references.search != Search::Tiles {
+                    true => Box::new(TreeIndex::new(self.0, references)),
+                    false => Box::new(TileIndex::new(self.0, references)),
+                })
+            }
+
+            fn group_distances(
+                &self,
+                queries: &[$real],
+                groups: &Groups<$real>,
+            ) -> Result<Vec<$real>> {
+                Ok(group_distances(self.0, queries, groups))
+            }
+        }
+    )*};
+}
+searches!(f32, f64);
+
+/// What the searches work on, and the queries as points of no weight.
+pub fn pose<T: Scalar>(
+    references: &References<T>,
+    coordinates: Vec<T>,
+    cores: Cores<T>,
+) -> (Problem<T>, Sites<T>) {
+    let References { ref sites, norm, gain, .. } = *references;
+    let min_samples = if let Cores::Holding(weight) = cores { weight } else { 0 };
+    let (stride, count) = (sites.stride, coordinates.len() / sites.stride);
+    let (weights, rows) = (vec![0; count], (0..count as u32).collect());
+    let problem = Problem { sites: sites.clone(), norm, min_samples, gain };
+    (problem, Sites { coordinates, stride, weights, rows })
+}
+
+fn group_distances<T: Scalar>(
+    instructions: InstructionSet,
+    queries: &[T],
+    groups: &Groups<T>,
+) -> Vec<T> {
+    let each = groups.ends.len();
+    let mut least = bytemuck::zeroed_vec(queries.len() / groups.stride * each);
+    (least.par_chunks_mut(MAX_LANES * each).zip(queries.par_chunks(MAX_LANES * groups.stride)))
+        .for_each(|(least, queries)| instructions.run(Least(queries, groups, least)));
+    least
+}
+
+/// Fills in some queries' distances to every group.
+struct Least<'a, T>(&'a [T], &'a Groups<T>, &'a mut [T]);
+
+impl<T: Scalar> Kernel for Least<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        let Self(queries, groups, least) = self;
+        let Groups { coordinates: ref sites, stride, ref ends, norm } = *groups;
+        let lanes = Lanes::<T, S>::LANES;
+        let mut packet = vec![Lanes::<T, S>::splat(isa, T::ZERO); stride];
+        let packets = queries.chunks(lanes * stride).zip(least.chunks_mut(lanes * ends.len()));
+        for (queries, least) in packets {
+            for (lane, query) in queries.chunks(stride).enumerate() {
+                for (values, &value) in packet.iter_mut().zip(query) {
+                    values.lanes_mut()[lane] = value;
+                }
+            }
+            let mut start = 0;
+            for (group, &end) in ends.iter().enumerate() {
+                let (end, mut nearest) = (end as usize, Lanes::<T, S>::splat(isa, T::FAR));
+                if stride <= CHAIN {
+                    for first in (start..end).step_by(GROUP) {
+                        for distance in short_distances(isa, norm, &packet, sites, [first, end]) {
+                            nearest = nearest.min(distance);
+                        }
+                    }
+                } else {
+                    with_norm!(norm => for site in sites[start * stride..end * stride].chunks(stride) {
+                        nearest = nearest.min(long_distance(isa, norm, &packet, site));
+                    });
+                }
+                let places = least[group..].iter_mut().step_by(ends.len());
+                places.zip(nearest.lanes()).for_each(|(place, &distance)| *place = distance);
+                start = end;
+            }
+        }
+    }
+}

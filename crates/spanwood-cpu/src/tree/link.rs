@@ -1,0 +1,142 @@
+//! Each new point's cheapest edge to a site, by the tree.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use spanwood_core::{Cores, Index, Key, Link, NONE, References, Result, Span};
+
+use super::walk::{Visitor, walk};
+use super::{KdTree, Tree};
+use crate::index::pose;
+use crate::neighbours::precedes;
+use crate::rounds::Search;
+use crate::simd::{InstructionSet, Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
+
+pub struct TreeIndex<T> {
+    instructions: InstructionSet,
+    /// In the order of the leaves.
+    references: References<T>,
+    nodes: KdTree<T>,
+    /// The least core distance in each node.
+    least_cores: Vec<T>,
+}
+
+impl<T: Scalar> TreeIndex<T> {
+    pub fn new(instructions: InstructionSet, mut references: References<T>) -> Self {
+        let (nodes, order) = KdTree::new(Arc::make_mut(&mut references.sites));
+        references.cores = reordered(&references.cores, &order);
+        let least =
+            |sites: Range<usize>| references.cores[sites].iter().copied().fold(T::FAR, T::smaller);
+        let least_cores = nodes.summarise(least, T::smaller);
+        Self { instructions, references, nodes, least_cores }
+    }
+}
+
+fn reordered<T: Copy>(values: &[T], order: &[u32]) -> Vec<T> {
+    order.iter().map(|&at| values[at as usize]).collect()
+}
+
+impl<T: Scalar> Index<T> for TreeIndex<T> {
+    fn links(&self, queries: Vec<T>, cores: Cores<T>, span: Span) -> Result<Vec<Link<T>>> {
+        if queries.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (problem, mut queries) = pose(&self.references, queries, cores);
+        // A packet's queries should lie together, as a leaf's do.
+        let (_, order) = KdTree::new(&mut queries);
+        let tree =
+            Tree { queries: &queries, ..Tree::new(self.instructions, &problem, &self.nodes) };
+        let cores = match cores {
+            Cores::Given(cores) => reordered(cores, &order),
+            Cores::Holding(_) => tree.cores(span.part(0.0, 0.5))?,
+        };
+        let blank = Link { row: NONE, key: Key::FAR, core: T::ZERO };
+        let found = tree.answer_all(blank, span.part(0.5, 1.0), |queries, links| {
+            self.instructions.run(Links { index: self, tree, cores: &cores, queries, links });
+        })?;
+        let mut links = vec![blank; found.len()];
+        order.iter().zip(found).for_each(|(&query, link)| links[query as usize] = link);
+        Ok(links)
+    }
+}
+
+/// Fills in the links of some queries.
+struct Links<'a, T> {
+    index: &'a TreeIndex<T>,
+    tree: Tree<'a, T>,
+    cores: &'a [T],
+    queries: &'a [u32],
+    links: &'a mut [Link<T>],
+}
+
+impl<T: Scalar> Kernel for Links<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        let Self { index, tree, cores, queries, links } = self;
+        let lanes = Lanes::<T, S>::LANES;
+        for (queries, links) in queries.chunks(lanes).zip(links.chunks_mut(lanes)) {
+            let mut linker = Linker::<T, S> {
+                isa,
+                index,
+                cores: gather(isa, queries, |query| cores[query]),
+                best: [Vector::splat(isa, T::FAR); 2],
+                sites: Vector::splat(isa, T::from_id(0)),
+            };
+            walk(isa, tree, queries, &mut linker);
+            for (lane, link) in links.iter_mut().enumerate() {
+                let (key, site) = linker.best(lane);
+                let row = index.references.sites.rows[site as usize];
+                *link = Link { row, key, core: linker.cores.lanes()[lane] };
+            }
+        }
+    }
+}
+
+struct Linker<'a, T: Scalar, S: Isa> {
+    isa: S,
+    index: &'a TreeIndex<T>,
+    cores: Lanes<T, S>,
+    /// Both halves of each lane's best key, and the site that gives it.
+    best: [Lanes<T, S>; 2],
+    sites: Lanes<T, S>,
+}
+
+impl<T: Scalar, S: Isa> Linker<'_, T, S> {
+    /// The lanes whose best key something with this core distance may beat or tie, and its reach.
+    #[inline(always)]
+    fn judge(&self, core: T, distance: Lanes<T, S>) -> (u32, Lanes<T, S>) {
+        let gain = Vector::splat(self.isa, self.index.references.gain);
+        let reach = self.cores.max(Vector::splat(self.isa, core)).max(distance * gain);
+        let tied = reach.at_most(self.best[0]) & distance.at_most(self.best[1]);
+        (reach.below(self.best[0]) | tied, reach)
+    }
+
+    #[inline(always)]
+    fn best(&self, lane: usize) -> (Key<T>, u32) {
+        let key = Key { reach: self.best[0].lanes()[lane], distance: self.best[1].lanes()[lane] };
+        (key, self.sites.lanes()[lane].to_id())
+    }
+}
+
+impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for Linker<'_, T, S> {
+    #[inline(always)]
+    fn wants(&mut self, node: usize, gap: Lanes<T, S>) -> u32 {
+        self.judge(self.index.least_cores[node], gap).0
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, site: usize, distance: Lanes<T, S>) {
+        let references = &self.index.references;
+        let (lanes, reach) = self.judge(references.cores[site], distance);
+        for lane in set_bits(lanes) {
+            let key = Key { reach: reach.lanes()[lane], distance: distance.lanes()[lane] };
+            if precedes(&references.sites, (key, site as u32), self.best(lane)) {
+                self.best[0].lanes_mut()[lane] = key.reach;
+                self.best[1].lanes_mut()[lane] = key.distance;
+                self.sites.lanes_mut()[lane] = T::from_id(site as u32);
+            }
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Points for the steps that only the host can take.
+
+use spanwood_core::{Memory, Points, Result};
+
+/// Some points, with a copy of them if they are on a card.
+pub(crate) struct OnHost<'a> {
+    given: Points<'a>,
+    copy: Option<Vec<u8>>,
+}
+
+impl<'a> OnHost<'a> {
+    pub fn new(given: Points<'a>) -> Result<Self> {
+        let copy = match given.array().memory {
+            Memory::Host(_) => None,
+            Memory::Card(span) => Some(super::download(span)?),
+        };
+        Ok(Self { given, copy })
+    }
+
+    pub fn points(&self) -> Result<Points<'_>> {
+        let copy = self.copy.as_ref();
+        copy.map_or(Ok(self.given), |bytes| Points::from_array(self.given.array().over(bytes)))
+    }
+}

@@ -1,0 +1,60 @@
+//! The spanning tree of a full matrix of distances.
+
+use rayon::prelude::*;
+use spanwood_core::{Error, Observer, Points, Result, Span, Stage};
+
+use super::{Matrix, assemble};
+use crate::hdbscan::prim::prim;
+use crate::hdbscan::{SpanningTree, TreeSettings};
+
+/// The tree of a matrix on the host, which is never copied.
+pub fn spanning_tree(
+    settings: &TreeSettings,
+    points: Points,
+    weights: Option<&[u32]>,
+    observer: Observer,
+) -> Result<SpanningTree> {
+    let TreeSettings { min_samples, metric, alpha, .. } = *settings;
+    let matrix = Matrix::new(points, Span::begin(observer, Stage::Preparing)?)?;
+    let count = points.rows();
+    match weights {
+        Some(weights) => Error::unless_weighing(min_samples, weights.iter().sum())?,
+        None if count < min_samples => return Err(Error::too_few_rows(min_samples, count, 0)),
+        None => {}
+    }
+    let weight = |row: u32| weights.map_or(1, |weights| weights[row as usize]);
+    let rows: Vec<u32> = (0..count as u32).filter(|&row| weight(row) > 0).collect();
+
+    let counter = Span::begin(observer, Stage::CoreDistances)?.counter(rows.len());
+    let cores = rows.par_iter().map_init(Vec::new, |distances, &row| {
+        matrix.read(row as usize, distances);
+        let others = rows.iter().map(|&other| (distances[other as usize], weight(other)));
+        counter.advance(1).map(|()| core(others.collect(), min_samples))
+    });
+    let cores = cores.collect::<Result<Vec<f64>>>()?;
+
+    let (span, mut distances) = (Span::begin(observer, Stage::SpanningTree)?, Vec::new());
+    let edges = prim(&cores, metric.gain(alpha), span, |node, others, out| {
+        matrix.read(rows[node as usize] as usize, &mut distances);
+        for (out, &other) in out.iter_mut().zip(others) {
+            *out = distances[rows[other as usize] as usize];
+        }
+    })?;
+    Ok(assemble(rows, cores, edges, count, weights))
+}
+
+/// The least radius that holds `min_samples`, given each distance with a weight of at least 1.
+pub fn core(mut others: Vec<(f64, u32)>, min_samples: usize) -> f64 {
+    let order = |&(distance, _): &(f64, u32)| distance.to_bits();
+    if min_samples < others.len() {
+        others.select_nth_unstable_by_key(min_samples, order);
+        others.truncate(min_samples);
+    }
+    others.sort_unstable_by_key(order);
+    let mut held = 0;
+    let last = others.into_iter().find(|&(_, weight)| {
+        held += weight as usize;
+        held >= min_samples
+    });
+    last.map_or(f64::INFINITY, |(distance, _)| distance)
+}

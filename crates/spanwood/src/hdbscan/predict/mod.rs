@@ -1,0 +1,131 @@
+//! Placing points in a fitted hierarchy, which stays as it is.
+
+mod given;
+mod membership;
+mod prediction;
+mod scale;
+mod scales;
+mod shares;
+mod space;
+
+use std::ops::ControlFlow;
+use std::sync::OnceLock;
+
+pub use prediction::Prediction;
+use space::Space;
+pub(super) use space::{flaws, space};
+use spanwood_core::{Error, Metric, Points, Progress, Result};
+
+use self::given::Given;
+use self::shares::Shares;
+use super::Clustering;
+use crate::device::OnHost;
+use crate::threads;
+
+/// A [`Clustering`] together with its points, ready to say where others belong. It runs on the CPU.
+///
+/// A point's core distance is the radius that holds `min_samples` fitted rows, and it hangs on the
+/// fitted row to which its edge is cheapest. It leaves the hierarchy with that row, or where the
+/// edge is cut if that comes first. So a fitted row gets exactly what the fit gave it, and is
+/// recognised without a search. No point's answer depends on the others that come with it.
+///
+/// Indexes are built when they are first needed, so keep a predictor for as long as there are
+/// points to come.
+///
+/// ```
+/// use spanwood::{Hdbscan, NOISE, Points};
+///
+/// let fitted = Points::new(&[0.0, 1.0, 2.0, 10.0, 11.0, 12.0], 1)?;
+/// let clustering = Hdbscan::new().min_cluster_size(3).min_samples(2).fit(fitted)?;
+/// let predictor = clustering.predictor(fitted)?;
+///
+/// let prediction = predictor.predict(Points::new(&[0.5, 13.0, 40.0], 1)?)?;
+/// assert_eq!(prediction.labels(), [0, 1, NOISE]);
+/// assert_eq!(prediction.probabilities(), [1.0, 0.5, 0.0]);
+/// assert_eq!(prediction.assign_noise()?, (vec![0, 1, 1], vec![0.0, 0.0, 28.0]));
+/// assert_eq!(prediction.top_memberships(1)?.0, [0, 1, 1]);
+///
+/// let memberships = predictor.predict(fitted)?.memberships(0..6)?;
+/// assert!(memberships[0] > 0.99 && memberships[1] < 0.01);
+/// # Ok::<(), spanwood::Error>(())
+/// ```
+pub struct Predictor {
+    clustering: Clustering,
+    space: Box<dyn Space>,
+    columns: usize,
+    threads: Option<usize>,
+    shares: OnceLock<Shares>,
+}
+
+impl Clustering {
+    /// A predictor, which keeps a copy of the distinct points. They are those that were fitted.
+    ///
+    /// # Errors
+    /// If they are seen not to be.
+    pub fn predictor(&self, fitted: Points) -> Result<Predictor> {
+        self.expect_rows(fitted)?;
+        if self.settings.metric == Metric::Precomputed {
+            return self.precomputed_predictor();
+        }
+        threads::run(self.settings.threads, || {
+            let space = space(&self.settings, &self.tree, OnHost::new(fitted)?.points()?)?;
+            Ok(Predictor::new(self, space, fitted.columns()))
+        })
+    }
+
+    /// A predictor for [`Metric::Precomputed`], which needs no points: each row that it is given
+    /// holds the distances to all the fitted rows.
+    ///
+    /// # Errors
+    /// If the fit had another metric.
+    pub fn precomputed_predictor(&self) -> Result<Predictor> {
+        if self.settings.metric != Metric::Precomputed {
+            let needed = "precomputed to predict without the fitted points";
+            return Err(Error::parameter("metric", self.settings.metric, needed));
+        }
+        let space = Box::new(Given::new(&self.settings, &self.tree));
+        Ok(Predictor::new(self, space, self.labels().len()))
+    }
+}
+
+impl Predictor {
+    fn new(clustering: &Clustering, space: Box<dyn Space>, columns: usize) -> Self {
+        let threads = clustering.settings.threads;
+        Self { clustering: clustering.clone(), space, columns, threads, shares: OnceLock::new() }
+    }
+
+    /// The number of CPU threads. That of the fit by default.
+    #[must_use]
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Places the points. They are rounded to the precision of the fit.
+    ///
+    /// # Errors
+    /// If they have another number of columns than the fitted points, or the metric cannot take
+    /// one of them.
+    pub fn predict<'a>(&'a self, points: Points<'a>) -> Result<Prediction<'a>> {
+        self.predict_with(points, |_| ControlFlow::Continue(()))
+    }
+
+    /// Places the points, telling `progress` how far it has come, as
+    /// [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does. The prediction's methods tell it too.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict), and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn predict_with<'a>(
+        &'a self,
+        points: Points<'a>,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a,
+    ) -> Result<Prediction<'a>> {
+        Prediction::new(self, points, Box::new(progress))
+    }
+}
+
+impl std::fmt::Debug for Predictor {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Predictor").field("columns", &self.columns).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,137 @@
+//! Where some points belong.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
+
+use super::{Predictor, flaws};
+use crate::device::OnHost;
+use crate::hdbscan::place::Place;
+use crate::hdbscan::scores::Glosh;
+use crate::hdbscan::spanning_tree::GRAIN;
+use crate::hdbscan::{Clustering, MISSING, NOISE};
+use crate::threads;
+
+type Callback<'a> = Box<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a>;
+
+/// What a [`Predictor`] found for some points. Those that are not finite are treated as in a fit.
+pub struct Prediction<'a> {
+    pub(super) predictor: &'a Predictor,
+    points: OnHost<'a>,
+    progress: Callback<'a>,
+    /// Each finite row's place, and the fitted row that it hangs on.
+    pub(super) places: Vec<Option<(Place, u32)>>,
+    labels: Vec<i32>,
+    probabilities: Vec<f64>,
+}
+
+impl<'a> Prediction<'a> {
+    pub(super) fn new(
+        predictor: &'a Predictor,
+        points: Points<'a>,
+        progress: Callback<'a>,
+    ) -> Result<Self> {
+        let Clustering { settings, tree, hierarchy, labels: fitted, .. } = &predictor.clustering;
+        let (given, needed) = (points.columns(), predictor.columns);
+        if given != needed {
+            let reason = match settings.metric {
+                Metric::Precomputed => {
+                    format!("they need a distance to each of {needed} fitted rows")
+                }
+                _ => format!("the fitted points have {needed}"),
+            };
+            return Err(Error::shape(format!("the points have {given} columns, but {reason}")));
+        }
+        threads::run(predictor.threads, || {
+            let span = Span::begin(&progress, Stage::Predicting)?;
+            let (mut rows, points): (Vec<u32>, _) =
+                ((0..points.rows() as u32).collect(), OnHost::new(points)?);
+            let flaws = flaws(points.points()?, settings.metric, &rows)?;
+            rows.retain(|&row| flaws[row as usize].is_none());
+            let anchors = predictor.space.anchors(points.points()?, &rows, span)?;
+            let found: Vec<_> = (anchors.into_par_iter().with_min_len(GRAIN))
+                .map(|(anchor, _)| (hierarchy.place(tree, anchor), anchor.row))
+                .collect();
+            let mut places = vec![None; flaws.len()];
+            rows.iter().zip(found).for_each(|(&row, place)| places[row as usize] = Some(place));
+            let label = |(place, flaw): (&Option<(Place, u32)>, &Option<i32>)| match (place, flaw) {
+                (Some((place, _)), _) => fitted.of(hierarchy, *place),
+                (_, Some(MISSING)) => (MISSING, f64::NAN),
+                (_, flaw) => (flaw.unwrap_or(NOISE), 0.0),
+            };
+            let (labels, probabilities) = places.iter().zip(&flaws).map(label).unzip();
+            span.report(1.0)?;
+            Ok(Self { predictor, points, progress, places, labels, probabilities })
+        })
+    }
+
+    /// Each point's cluster, as in [`Clustering::labels`].
+    pub fn labels(&self) -> &[i32] {
+        &self.labels
+    }
+
+    /// How firmly each point belongs to its cluster, as in [`Clustering::probabilities`].
+    pub fn probabilities(&self) -> &[f64] {
+        &self.probabilities
+    }
+
+    /// How much of an outlier each point is, as in [`Clustering::outlier_scores`].
+    pub fn outlier_scores(&self) -> Vec<f64> {
+        let glosh = Glosh::new(&self.predictor.clustering.hierarchy);
+        let score = |(place, &label): (&Option<(Place, u32)>, &i32)| {
+            glosh.score(place.map(|(place, _)| place), label == MISSING)
+        };
+        self.places.iter().zip(&self.labels).map(score).collect()
+    }
+
+    /// The fitted row that each finite point hangs on: the first, if several are identical.
+    pub fn neighbours(&self) -> Vec<Option<usize>> {
+        self.places.iter().map(|place| place.map(|(_, row)| row as usize)).collect()
+    }
+
+    /// The labels, with each noise point given that of the nearest fitted row that is in a
+    /// cluster; and each point's distance to that row, or 0 if it was in a cluster already.
+    ///
+    /// If there is no cluster, noise stays noise, at an infinite distance.
+    ///
+    /// # Errors
+    /// [`Error::Cancelled`] soon after the progress callback breaks.
+    pub fn assign_noise(&self) -> Result<(Vec<i32>, Vec<f64>)> {
+        let Predictor { clustering, space, .. } = self.predictor;
+        let distance = |&label: &i32| match label {
+            0.. => 0.0,
+            MISSING => f64::NAN,
+            _ => f64::INFINITY,
+        };
+        let mut labels = self.labels.clone();
+        let mut distances: Vec<f64> = labels.iter().map(distance).collect();
+        let mut rows: Vec<u32> = (0..labels.len() as u32).collect();
+        rows.retain(|&row| labels[row as usize] == NOISE);
+        if !rows.is_empty() && clustering.n_clusters() > 0 {
+            let found = self.run(|points, span| {
+                space.nearest_members(points, &rows, clustering.labels(), span)
+            })?;
+            for (&row, member) in rows.iter().zip(found) {
+                (labels[row as usize], distances[row as usize]) = member;
+            }
+        }
+        Ok((labels, distances))
+    }
+
+    /// Runs one more step on the points.
+    pub(super) fn run<R: Send>(
+        &self,
+        step: impl FnOnce(Points, Span) -> Result<R> + Send,
+    ) -> Result<R> {
+        threads::run(self.predictor.threads, || {
+            step(self.points.points()?, Span::begin(&self.progress, Stage::Predicting)?)
+        })
+    }
+}
+
+impl std::fmt::Debug for Prediction<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Prediction").field("labels", &self.labels).finish_non_exhaustive()
+    }
+}

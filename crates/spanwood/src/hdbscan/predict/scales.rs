@@ -1,0 +1,181 @@
+//! Searching from each new row at a scale that suits it, unless it is a fitted row.
+//!
+//! The fit scaled its sites nearly to overflow, so a row far beyond them needs a smaller scale.
+//! That follows from the row alone, so no row changes the answer for another.
+
+use std::sync::{Arc, OnceLock};
+
+use spanwood_core::{
+    Groups, Key, Link, NONE, Points, Reader, Real, References, Result, Searches, Sites, Span, Unit,
+    ceiling, magnitude,
+};
+use spanwood_cpu::Cpu;
+
+use super::scale::{Scale, not_fitted};
+use super::space::Space;
+use crate::hdbscan::place::Anchor;
+use crate::hdbscan::{Hdbscan, SpanningTree, TreeSettings};
+
+/// The powers of two from one scale to the next.
+const STEP: i32 = 256;
+/// The smaller scales that it takes to get from the least f64 to the greatest.
+const STEPS: usize = 9;
+
+pub struct Scales<T> {
+    /// The fit's own.
+    near: Scale<T>,
+    far: [OnceLock<Scale<f64>>; STEPS],
+    /// Each site's hash. They ascend.
+    hashes: Vec<u32>,
+    /// A scaled value must be below this.
+    limit: f64,
+}
+
+impl<T: Real> Scales<T>
+where
+    Cpu: Searches<T>,
+{
+    pub fn new(settings: &Hdbscan, tree: &SpanningTree, points: Points) -> Result<Self> {
+        let TreeSettings { min_samples, metric, alpha, search, .. } = settings.tree_settings();
+        let (reader, gain) = (Reader { points, metric }, metric.gain(alpha));
+        let (sites, roster) = Sites::<T>::new(reader, tree.weights.as_deref(), gain)?;
+        let core = |&row: &u32| tree.cores.get(tree.nodes[row as usize] as usize).copied();
+        let cores: Option<Vec<T>> =
+            sites.rows.iter().map(|row| core(row).map(T::from_f64)).collect();
+        let alike = roster.unit == tree.unit
+            && sites.len() + roster.repeats.len() == tree.rows.len()
+            && sites.weights.iter().sum::<u32>() as usize >= min_samples
+            && fits_edges::<T>(reader, tree)?;
+        let cores = cores.filter(|_| alike).ok_or_else(not_fitted)?;
+
+        let hashes = reader.map::<T, _>(&sites.rows, |_, values| Reader::hash(values));
+        let limit = 2.0_f64.powi(ceiling::<T>(reader.width(), gain) + 2);
+        let (sites, gain) = (Arc::new(sites), T::from_f64(gain));
+        let references = References { sites, cores, norm: metric.norm(), gain, search };
+        let near = Scale::new(references, tree.unit, tree.unit, min_samples);
+        Ok(Self { near, far: Default::default(), hashes, limit })
+    }
+
+    /// The site that a row is identical to, or [`NONE`].
+    fn sites(&self, points: Points, rows: &[u32]) -> Vec<u32> {
+        let (sites, [first, second]) = (&self.near.references.sites, self.near.unit.factors());
+        Reader { points, metric: self.near.unit.metric() }.map::<T, _>(rows, |_, values| {
+            let hash = Reader::hash(values);
+            let same = |&site: &usize| {
+                let scaled = values.iter().map(|value| T::from_f64(value * first * second));
+                scaled.zip(sites.site(site)).all(|(own, &other)| own == other)
+            };
+            let later = self.hashes.partition_point(|&other| other < hash)..self.hashes.len();
+            let site = later.take_while(|&site| self.hashes[site] == hash).find(same);
+            site.map_or(NONE, |site| site as u32)
+        })
+    }
+
+    /// Has each scale answer for its rows, with `each` values for a row.
+    fn by_scale<V: Copy>(
+        &self,
+        points: Points,
+        rows: &[u32],
+        each: usize,
+        answer: impl Fn(&dyn Space, &[u32]) -> Result<Vec<V>>,
+    ) -> Result<Vec<V>> {
+        let (metric, exponent) = (self.near.unit.metric(), self.near.unit.exponent());
+        let steps = Reader { points, metric }.map::<f64, _>(rows, |_, values| {
+            let largest = magnitude(values);
+            let suits = |&step: &usize| {
+                let [first, second] = Unit::new(metric, exponent - STEP * step as i32).factors();
+                largest * first * second < self.limit && (step > 0 || largest <= T::FAR.to_f64())
+            };
+            (0..STEPS).find(suits).unwrap_or(STEPS) as u8
+        });
+        if steps.iter().all(|&step| step == 0) {
+            return answer(&self.near, rows);
+        }
+        let mut answers = Vec::new();
+        for step in 0..=STEPS {
+            let own = rows.iter().zip(&steps).filter(|&(_, &own)| usize::from(own) == step);
+            let own: Vec<u32> = own.map(|(&row, _)| row).collect();
+            let shrunk = || self.near.shrunk(STEP * step as i32);
+            let found = match step {
+                _ if own.is_empty() => Vec::new(),
+                0 => answer(&self.near, &own)?,
+                _ => answer(far(&self.far[step - 1], shrunk), &own)?,
+            };
+            answers.push(found.into_iter());
+        }
+        let mut all = Vec::with_capacity(rows.len() * each);
+        steps.iter().for_each(|&step| all.extend(answers[usize::from(step)].by_ref().take(each)));
+        Ok(all)
+    }
+}
+
+fn far(scale: &OnceLock<Scale<f64>>, make: impl FnOnce() -> Scale<f64>) -> &dyn Space {
+    scale.get_or_init(make)
+}
+
+/// Whether some of the tree's edges are as long as they should be, but for a driver's rounding.
+fn fits_edges<T: Real>(reader: Reader, tree: &SpanningTree) -> Result<bool>
+where
+    Cpu: Searches<T>,
+{
+    for edge in tree.edges.iter().rev().step_by(tree.edges.len() / 16 + 1) {
+        let [query, coordinates] =
+            edge.ends.map(|node| reader.coordinates::<T>(&[tree.rows[node as usize]], tree.unit));
+        let (stride, norm) = (query.len(), reader.metric.norm());
+        let other = Groups { coordinates, stride, ends: vec![1], norm };
+        let found = Cpu::default().group_distances(&query, &other)?[0].to_f64();
+        if (found - edge.key.distance).abs() > 1e-3 * found + T::TINY.to_f64() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+impl<T: Real> Space for Scales<T>
+where
+    Cpu: Searches<T>,
+{
+    fn anchors(&self, points: Points, rows: &[u32], span: Span) -> Result<Vec<(Anchor, f64)>> {
+        let sites = self.sites(points, rows);
+        let new = rows.iter().zip(&sites).filter(|&(_, &site)| site == NONE);
+        let new: Vec<u32> = new.map(|(&row, _)| row).collect();
+        let found =
+            self.by_scale(points, &new, 1, |scale, rows| scale.anchors(points, rows, span))?;
+        let (mut found, references) = (found.into_iter(), &self.near.references);
+        // A search from a site would find that site, by an edge of no length.
+        let anchor = |&site: &u32| match references.cores.get(site as usize) {
+            None => found.next(),
+            Some(&core) => {
+                let row = references.sites.rows[site as usize];
+                Some(self.near.anchor(Link {
+                    row,
+                    key: Key { reach: core, distance: T::ZERO },
+                    core,
+                }))
+            }
+        };
+        Ok(sites.iter().filter_map(anchor).collect())
+    }
+
+    fn nearest_members(
+        &self,
+        points: Points,
+        rows: &[u32],
+        labels: &[i32],
+        span: Span,
+    ) -> Result<Vec<(i32, f64)>> {
+        self.by_scale(points, rows, 1, |scale, rows| {
+            scale.nearest_members(points, rows, labels, span)
+        })
+    }
+
+    fn closeness(
+        &self,
+        points: Points,
+        rows: &[u32],
+        exemplars: &[Vec<usize>],
+    ) -> Result<Vec<f64>> {
+        let each = exemplars.len();
+        self.by_scale(points, rows, each, |scale, rows| scale.closeness(points, rows, exemplars))
+    }
+}

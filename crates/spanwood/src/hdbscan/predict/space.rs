@@ -1,0 +1,59 @@
+//! What prediction asks about the distances from new rows to the fitted ones.
+
+use spanwood_core::{Error, Metric, Points, Reader, Result, Span, magnitude};
+
+use super::given::Given;
+use super::scales::Scales;
+use crate::hdbscan::place::Anchor;
+use crate::hdbscan::precomputed::Matrix;
+use crate::hdbscan::{Hdbscan, INFINITE, MISSING, SpanningTree, sphere};
+
+/// The fitted rows, ready for search. Each method answers for some usable `rows` of `points`, and
+/// is always given the same `labels` and `exemplars`, so it may keep what it makes of them.
+pub trait Space: Send + Sync {
+    /// Each row's anchor, and its core distance in the caller's units.
+    fn anchors(&self, points: Points, rows: &[u32], span: Span) -> Result<Vec<(Anchor, f64)>>;
+
+    /// The label of each row's nearest fitted row that is in a cluster, and the distance to that.
+    fn nearest_members(
+        &self,
+        points: Points,
+        rows: &[u32],
+        labels: &[i32],
+        span: Span,
+    ) -> Result<Vec<(i32, f64)>>;
+
+    /// The density of every row's distance to the nearest exemplar of each cluster, a row after
+    /// another.
+    fn closeness(&self, points: Points, rows: &[u32], exemplars: &[Vec<usize>])
+    -> Result<Vec<f64>>;
+}
+
+/// The space of a fit. Its points, on the host, are not read if distances are precomputed.
+pub fn space(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<Box<dyn Space>> {
+    Ok(match settings.metric {
+        Metric::Precomputed => Box::new(Given::new(settings, tree)),
+        _ if tree.single => Box::new(Scales::<f32>::new(settings, tree, fitted)?),
+        _ => Box::new(Scales::<f64>::new(settings, tree, fitted)?),
+    })
+}
+
+/// For each of these rows, the label that sets it aside, if one does. Fails for a row that the
+/// metric cannot take.
+pub fn flaws(points: Points, metric: Metric, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+    if metric == Metric::Haversine {
+        sphere::check(points)?;
+    }
+    let reader = Reader { points, metric: Metric::Euclidean };
+    let flaws = reader.map::<f64, _>(rows, |row, values| match (metric, magnitude(values)) {
+        (_, largest) if largest.is_nan() => Ok(Some(MISSING)),
+        (Metric::Precomputed, _) => (values.iter().enumerate())
+            .try_for_each(|(column, &distance)| Matrix::check(distance, row, column))
+            .map(|()| None)
+            .map_err(Box::new),
+        (_, f64::INFINITY) => Ok(Some(INFINITE)),
+        (Metric::Cosine, 0.0) => Err(Box::new(Error::zero_vector(row))),
+        _ => Ok(None),
+    });
+    flaws.into_iter().map(|flaw| flaw.map_err(|error| *error)).collect()
+}

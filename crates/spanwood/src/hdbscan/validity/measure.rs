@@ -1,0 +1,134 @@
+//! The distances that DBCV needs, from points or from a matrix.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use spanwood_core::{
+    Cores, Error, Metric, Norm, Points, Reader, Real, References, Result, Search, Searches, Sites,
+    Span, Unit, stride,
+};
+use spanwood_cpu::Cpu;
+
+use crate::hdbscan::precomputed::Matrix;
+use crate::hdbscan::sphere;
+
+/// A row and its core distance.
+pub type Node = (u32, f64);
+
+pub enum Measure<'a> {
+    Points(Reader<'a>, Unit),
+    Matrix(Matrix<'a>),
+}
+
+/// The rows of one cluster.
+pub struct Members<'a> {
+    measure: &'a Measure<'a>,
+    /// In the order of their coordinates if they have any, so that their own does not matter.
+    pub rows: Vec<u32>,
+    coordinates: Vec<f64>,
+}
+
+impl<'a> Measure<'a> {
+    /// Checks the rows that have a label.
+    pub fn new(points: Points<'a>, metric: Metric, labels: &[i32], span: Span) -> Result<Self> {
+        match metric {
+            Metric::Precomputed => return Matrix::new(points, span).map(Self::Matrix),
+            Metric::Haversine => _ = sphere::check(points)?,
+            _ => {}
+        }
+        let reader = Reader { points, metric };
+        let weights: Vec<u32> = labels.iter().map(|&label| u32::from(label >= 0)).collect();
+        let (_, roster) = Sites::<f64>::new(reader, Some(&weights), 1.0)?;
+        let flawed = roster.missing.iter().chain(&roster.infinite).map(|&row| row as usize);
+        match flawed.filter(|&row| labels[row] >= 0).min() {
+            Some(row) => Err(Error::not_finite(row)),
+            None => Ok(Self::Points(reader, roster.unit)),
+        }
+    }
+
+    pub fn members(&self, rows: &[u32]) -> Members<'_> {
+        let Self::Points(reader, unit) = self else {
+            return Members { measure: self, rows: rows.to_vec(), coordinates: Vec::new() };
+        };
+        let given = reader.coordinates::<f64>(rows, *unit);
+        let mut sites: Vec<_> = given.chunks(stride(reader.width())).zip(rows).collect();
+        sites.sort_by(|a, b| a.0.iter().map(|v| v.to_bits()).cmp(b.0.iter().map(|v| v.to_bits())));
+        let coordinates = sites.iter().flat_map(|site| site.0).copied().collect();
+        Members { measure: self, rows: sites.iter().map(|site| *site.1).collect(), coordinates }
+    }
+
+    /// The least reachability from each of some nodes to any of the others.
+    pub fn cheapest(&self, nodes: &[Node], mut others: Vec<Node>, span: Span) -> Result<Vec<f64>> {
+        let (reader, unit) = match *self {
+            Self::Points(reader, unit) => (reader, unit),
+            Self::Matrix(matrix) => {
+                span.report(0.0)?;
+                let least = |&(row, own): &Node| {
+                    let reach = |&(other, core): &Node| core.max(matrix.get(row, other));
+                    others.iter().map(reach).fold(f64::INFINITY, f64::min).max(own)
+                };
+                return Ok(nodes.par_iter().map(least).collect());
+            }
+        };
+        // Multiples of the golden ratio make the pseudo-random order that tiles need.
+        others.sort_unstable_by_key(|node| node.0.wrapping_mul(0x9e37_79b9));
+        let split = |nodes: &[Node]| -> (Vec<u32>, Vec<f64>) {
+            nodes.iter().map(|&(row, core)| (row, unit.squared(core))).unzip()
+        };
+        let (rows, cores) = split(&others);
+        let sites = Arc::new(Sites {
+            coordinates: reader.coordinates(&rows, unit),
+            stride: stride(reader.width()),
+            weights: vec![1; rows.len()],
+            rows,
+        });
+        let (norm, search) = (reader.metric.norm(), Search::Auto);
+        let index = Cpu::default().index(References { sites, cores, norm, gain: 1.0, search })?;
+        let (rows, cores) = split(nodes);
+        let links = index.links(reader.coordinates(&rows, unit), Cores::Given(&cores), span)?;
+        Ok(links.iter().map(|link| unit.distance(link.key.reach)).collect())
+    }
+}
+
+impl Members<'_> {
+    /// Fills in one member's distances to some others.
+    pub fn measure(&self, member: u32, others: &[u32], out: &mut [f64]) {
+        let pairs = out.iter_mut().zip(others);
+        match *self.measure {
+            Measure::Matrix(matrix) => pairs.for_each(|(out, &other)| {
+                *out = matrix.get(self.rows[member as usize], self.rows[other as usize]);
+            }),
+            Measure::Points(reader, unit) => {
+                let stride = stride(reader.width());
+                let site = |member: u32| &self.coordinates[member as usize * stride..][..stride];
+                for (out, &other) in pairs {
+                    *out = unit.distance(squared(reader.metric.norm(), site(member), site(other)));
+                }
+            }
+        }
+    }
+}
+
+/// Summed in four lanes, so that it vectorises.
+#[inline]
+fn squared(norm: Norm, a: &[f64], b: &[f64]) -> f64 {
+    #[inline(always)]
+    fn fold(
+        a: &[f64],
+        b: &[f64],
+        term: impl Fn(f64) -> f64,
+        join: impl Fn(f64, f64) -> f64,
+    ) -> f64 {
+        let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+        let lanes = a.iter().zip(b).fold([0.0; 4], |sums, (a, b)| {
+            std::array::from_fn(|lane| join(sums[lane], term(a[lane] - b[lane])))
+        });
+        let rest = a_rest.iter().zip(b_rest).map(|(a, b)| term(a - b));
+        lanes.into_iter().chain(rest).fold(0.0, join)
+    }
+    match norm {
+        Norm::Squares => fold(a, b, |step| step * step, |a, b| a + b),
+        Norm::Sum => fold(a, b, f64::abs, |a, b| a + b),
+        Norm::Largest => fold(a, b, f64::abs, f64::larger),
+    }
+}

@@ -1,0 +1,105 @@
+//! Sample weights: a row of weight w is w identical rows, and one of weight 0 is a new point.
+
+use std::ops::ControlFlow;
+
+use spanwood_core::{Error, MAX_ITEMS, Observer, Points, Progress, Result, Span, Stage, Weights};
+
+use super::predict::{self, flaws};
+use super::spanning_tree::{Guest, SpanningTree};
+use super::{Clustering, Hdbscan};
+use crate::device::OnHost;
+
+impl Hdbscan {
+    /// Clusters the points as if each were repeated as many times as its weight says, in the time
+    /// and memory that the rows alone take. `min_samples` and all sizes count weight.
+    ///
+    /// Rows of weight 0 take no part, and are labelled as [`Predictor`](crate::Predictor) would.
+    ///
+    /// ```
+    /// use spanwood::{Hdbscan, Points};
+    ///
+    /// let points = Points::new(&[0.0, 1.0, 0.5, 10.0, 11.0], 1)?;
+    /// let settings = Hdbscan::new().min_cluster_size(6).min_samples(2);
+    /// let clustering = settings.fit_weighted(points, &[5.0, 1.0, 0.0, 3.0, 3.0])?;
+    /// assert_eq!(clustering.labels(), [0, 0, 0, 1, 1]);
+    /// # Ok::<(), spanwood::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and unless each row has a whole number that is not negative, and
+    /// they sum to between 1 and 2³¹ − 1.
+    pub fn fit_weighted(&self, points: Points, weights: &[f64]) -> Result<Clustering> {
+        self.fit_weighted_with(points, weights, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`fit_weighted`](Self::fit_weighted), telling `progress` how far it has come, as
+    /// [`fit_with`](Self::fit_with) does.
+    ///
+    /// # Errors
+    /// As [`fit_weighted`](Self::fit_weighted), and [`Error::Cancelled`] soon after the callback
+    /// breaks.
+    pub fn fit_weighted_with(
+        &self,
+        points: Points,
+        weights: &[f64],
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Clustering> {
+        self.run_weighted(points, weights, &progress)
+    }
+
+    fn run_weighted(
+        &self,
+        points: Points,
+        weights: &[f64],
+        observer: Observer,
+    ) -> Result<Clustering> {
+        let weights = whole(weights, points.rows())?;
+        self.run(observer, |settings| {
+            let points = OnHost::new(points)?;
+            let mut found = settings.spanning_tree(points.points()?, Some(&weights), observer)?;
+            self.add_guests(&mut found.0, points.points()?, observer)?;
+            Ok(found)
+        })
+    }
+
+    /// Anchors the finite rows of weight 0.
+    fn add_guests(
+        &self,
+        tree: &mut SpanningTree,
+        points: Points,
+        observer: Observer,
+    ) -> Result<()> {
+        let mut rows: Vec<u32> = (0..points.rows() as u32).collect();
+        rows.retain(|&row| tree.weight(row as usize) == 0);
+        let mut flaws = flaws(points, self.metric, &rows)?.into_iter();
+        rows.retain(|_| flaws.next() == Some(None));
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let span = Span::begin(observer, Stage::Predicting)?;
+        let anchors = predict::space(self, tree, points)?.anchors(points, &rows, span)?;
+        for (row, (anchor, core)) in rows.into_iter().zip(anchors) {
+            tree.core_distances[row as usize] = core;
+            tree.guests.push(Guest { row, anchor });
+        }
+        Ok(())
+    }
+}
+
+fn whole(weights: &[f64], rows: usize) -> Result<Vec<u32>> {
+    Weights::new(Some(weights), rows)?;
+    if let Some(row) = weights.iter().position(|weight| weight.fract() != 0.0) {
+        return Err(Error::shape(format!(
+            "sample_weight[{row}] is {}, but it counts repeats of a row, so it must be a whole \
+             number; scale and round the weights, and scale min_samples and min_cluster_size alike",
+            weights[row]
+        )));
+    }
+    let total: f64 = weights.iter().sum();
+    if total > MAX_ITEMS as f64 {
+        return Err(Error::shape(format!(
+            "sample_weight sums to {total}, but the limit is {MAX_ITEMS}; scale the weights down"
+        )));
+    }
+    Ok(weights.iter().map(|&weight| weight as u32).collect())
+}
