@@ -70,8 +70,10 @@ impl Hdbscan {
         observer: Observer,
     ) -> Result<()> {
         let mut rows: Vec<u32> = (0..points.rows() as u32).collect();
-        rows.retain(|&row| tree.weight(row as usize) == 0);
-        let mut flaws = flaws(points, self.metric, &rows)?.into_iter();
+        rows.retain(|&row| {
+            tree.weight(row as usize) == 0 && !tree.core_distances[row as usize].is_nan()
+        });
+        let mut flaws = flaws(tree, points, &rows)?.into_iter();
         rows.retain(|_| flaws.next() == Some(None));
         if rows.is_empty() {
             return Ok(());

@@ -207,3 +207,32 @@ fn every_instruction_set_gives_the_same_bits() {
         compare::<f64>(&table, min_samples);
     }
 }
+
+/// What the host prepares for a GPU: weighted sites, places on a sphere, and a graph's keys.
+#[test]
+fn engines_agree_on_weights_spheres_and_graphs() {
+    let table = clumps(5, 600, 2, 6).on_grid(64.0);
+    let repeats: Vec<f64> = (0..600).map(|row| f64::from(row % 4)).collect();
+    let (source, target): (Vec<u32>, Vec<u32>) =
+        (0..3000).map(|edge| (edge % 600, (edge % 600 + 1 + edge / 600) % 600)).unzip();
+    let lengths: Vec<f64> = table.values.iter().copied().map(f64::abs).cycle().take(3000).collect();
+    let graph = spanwood::Graph::new(&source, &target).unwrap().weights(&lengths).unwrap();
+    let fits = |engine: Engine| {
+        let settings = Hdbscan::new().device(engine.device).search(engine.search);
+        [
+            settings.fit_weighted(table.single().points(), &repeats),
+            settings.clone().metric(Metric::Precomputed).fit_graph(graph),
+            settings.metric(Metric::Haversine).fit(table.map(|value| value / 64.0).points()),
+        ]
+        .map(Result::unwrap)
+    };
+    let [weighted, of_graph, on_sphere] = fits(cpu(Search::Tree));
+    for engine in engines() {
+        let found = fits(engine);
+        assert!(found.iter().all(|fit| fit.device() == engine.device));
+        assert_same(&found[0], &weighted, engine);
+        assert_same(&found[1], &of_graph, engine);
+        let tolerance = if engine.software { 1e-13 } else { 0.0 };
+        assert_close(&weights(&found[2]), &weights(&on_sphere), tolerance, "angle");
+    }
+}

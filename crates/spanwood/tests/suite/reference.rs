@@ -40,11 +40,19 @@ impl Settings {
         if self.single { f64::from(value as f32) } else { value }
     }
 
-    fn weight(&self, squared: f64) -> f64 {
-        if self.metric == Metric::Cosine { squared / 2.0 } else { squared.sqrt() }
+    pub fn weight(&self, squared: f64) -> f64 {
+        match self.metric {
+            Metric::Euclidean => squared.sqrt(),
+            Metric::Cosine => squared / 2.0,
+            Metric::Haversine => 2.0 * (squared.sqrt() / 2.0).asin(),
+            _ => squared,
+        }
     }
 
-    fn embed(&self, row: &[f64]) -> Vec<f64> {
+    pub fn embed(&self, row: &[f64]) -> Vec<f64> {
+        if let (Metric::Haversine, [north, east]) = (self.metric, row) {
+            return vec![north.cos() * east.cos(), north.cos() * east.sin(), north.sin()];
+        }
         if self.metric != Metric::Cosine {
             return row.to_vec();
         }
@@ -53,11 +61,15 @@ impl Settings {
         row.iter().map(|v| self.round(v / largest / length)).collect()
     }
 
-    fn distance(&self, a: &[f64], b: &[f64]) -> f64 {
+    pub fn distance(&self, a: &[f64], b: &[f64]) -> f64 {
+        if self.metric == Metric::Chebyshev {
+            return a.iter().zip(b).map(|(a, b)| self.round(a - b).abs()).fold(0.0, f64::max);
+        }
         let mut sums = vec![0.0; if a.len() > 16 { 16 } else { 1 }];
         for (column, (a, b)) in a.iter().zip(b).enumerate() {
             let (step, chain) = (self.round(a - b), column % sums.len());
             sums[chain] = match self.single {
+                _ if self.metric == Metric::Manhattan => self.round(sums[chain] + step.abs()),
                 true => f64::from((step as f32).mul_add(step as f32, sums[chain] as f32)),
                 false => step.mul_add(step, sums[chain]),
             };
@@ -67,6 +79,18 @@ impl Settings {
             (sums.iter_mut().zip(upper)).for_each(|(sum, other)| *sum = self.round(*sum + other));
         }
         sums[0]
+    }
+
+    /// The key of an edge whose ends' larger core distance is `core`.
+    pub fn key(&self, core: f64, distance: f64) -> (f64, f64) {
+        let power = if self.metric == Metric::Euclidean { 2 } else { 1 };
+        let gain = self.round(1.0 / self.alpha.powi(power));
+        (core.max(self.round(distance * gain)), distance)
+    }
+
+    /// Every row's squared distance to one point.
+    pub fn distances(&self, point: &[f64], table: &Table) -> Vec<f64> {
+        table.rows().map(|row| self.distance(&self.embed(point), &self.embed(row))).collect()
     }
 
     /// Squared core distances, and the tree by Prim's algorithm.
@@ -79,12 +103,7 @@ impl Settings {
             distances[self.min_samples - 1]
         };
         let cores: Vec<f64> = distances.iter().cloned().map(core).collect();
-        let power = if self.metric == Metric::Cosine { 1 } else { 2 };
-        let gain = self.round(1.0 / self.alpha.powi(power));
-        let edge = |a: usize, b: usize| {
-            let reach = cores[a].max(cores[b]).max(self.round(distances[a][b] * gain));
-            ((reach, distances[a][b]), a, b)
-        };
+        let edge = |a: usize, b: usize| (self.key(cores[a].max(cores[b]), distances[a][b]), a, b);
         let mut outside: Vec<Edge> = (1..rows.len()).map(|b| edge(0, b)).collect();
         let mut tree = Vec::new();
         while let Some(best) =

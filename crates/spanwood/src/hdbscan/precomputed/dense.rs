@@ -17,13 +17,15 @@ pub fn spanning_tree(
     let TreeSettings { min_samples, metric, alpha, .. } = *settings;
     let matrix = Matrix::new(points, Span::begin(observer, Stage::Preparing)?)?;
     let count = points.rows();
-    match weights {
-        Some(weights) => Error::unless_weighing(min_samples, weights.iter().sum())?,
-        None if count < min_samples => return Err(Error::too_few_rows(min_samples, count, 0)),
-        None => {}
-    }
     let weight = |row: u32| weights.map_or(1, |weights| weights[row as usize]);
-    let rows: Vec<u32> = (0..count as u32).filter(|&row| weight(row) > 0).collect();
+    let those =
+        |kind: fn(f64) -> bool| (0..count as u32).filter(move |&row| kind(matrix.diagonal(row)));
+    let rows: Vec<u32> = those(f64::is_finite).filter(|&row| weight(row) > 0).collect();
+    if weights.is_some() {
+        Error::unless_weighing(min_samples, rows.iter().map(|&row| weight(row)).sum())?;
+    } else if rows.len() < min_samples {
+        return Err(Error::too_few_rows(min_samples, rows.len(), count - rows.len()));
+    }
 
     let counter = Span::begin(observer, Stage::CoreDistances)?.counter(rows.len());
     let cores = rows.par_iter().map_init(Vec::new, |distances, &row| {
@@ -40,7 +42,9 @@ pub fn spanning_tree(
             *out = distances[rows[other as usize] as usize];
         }
     })?;
-    Ok(assemble(rows, cores, edges, count, weights))
+    let mut tree = assemble(rows, cores, edges, count, weights);
+    those(f64::is_nan).for_each(|row| tree.core_distances[row as usize] = f64::NAN);
+    Ok(tree)
 }
 
 /// The least radius that holds `min_samples`, given each distance with a weight of at least 1.

@@ -9,7 +9,8 @@ const BLOCK: usize = 64;
 const TOLERANCE: f64 = 1e-5;
 
 /// Distances on the host that are symmetric but for rounding. Of a pair's two, the lesser counts,
-/// and the diagonal counts as zero.
+/// and the diagonal counts as zero. NaN or infinity there marks a row that holds such a value, whose
+/// other distances are not looked at.
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
     rows: Array<'a>,
@@ -28,9 +29,11 @@ impl<'a> Matrix<'a> {
             )));
         }
         let columns = Array { strides: [rows.strides[1], rows.strides[0]], ..rows };
+        let usable: Vec<bool> =
+            (0..count as u32).map(|row| entry(rows, row, row).is_finite()).collect();
         let counter = span.counter(count.div_ceil(BLOCK));
         let bands: Vec<Result<bool>> = ((0..count).into_par_iter().step_by(BLOCK))
-            .map(|first| counter.advance(1).and_then(|()| compare(rows, columns, first)))
+            .map(|first| counter.advance(1).and_then(|()| compare(rows, columns, &usable, first)))
             .collect();
         let exact = bands.into_iter().try_fold(true, |all, band| band.map(|exact| all && exact))?;
         Ok(Self { rows, columns: (!exact).then_some(columns) })
@@ -54,13 +57,14 @@ impl<'a> Matrix<'a> {
 
     /// The distance between two rows.
     pub fn get(&self, row: u32, other: u32) -> f64 {
-        let read = |array: Array| {
-            let mut value = [0.0];
-            from_column(array, other as usize).read_row(row as usize, &mut value);
-            value[0] + 0.0
-        };
-        let own = if row == other { 0.0 } else { read(self.rows) };
-        self.columns.filter(|_| row != other).map_or(own, |columns| own.min(read(columns)))
+        let own = entry(self.rows, row, other);
+        let least = self.columns.map_or(own, |columns| own.min(entry(columns, row, other)));
+        if row == other { 0.0 } else { least + 0.0 }
+    }
+
+    /// A row's value on the diagonal, as given.
+    pub fn diagonal(&self, row: u32) -> f64 {
+        entry(self.rows, row, row)
     }
 
     /// Refuses what cannot be a distance.
@@ -75,12 +79,18 @@ impl<'a> Matrix<'a> {
     }
 }
 
+fn entry(array: Array, row: u32, column: u32) -> f64 {
+    let mut value = [0.0];
+    from_column(array, column as usize).read_row(row as usize, &mut value);
+    value[0]
+}
+
 fn from_column(array: Array, column: usize) -> Array {
     Array { origin: array.origin.wrapping_add_signed(column as isize * array.strides[1]), ..array }
 }
 
 /// Checks a band of rows, from the diagonal on, and returns whether it equals its mirror image.
-fn compare(rows: Array, columns: Array, first: usize) -> Result<bool> {
+fn compare(rows: Array, columns: Array, usable: &[bool], first: usize) -> Result<bool> {
     let (count, mut exact) = (rows.rows(), true);
     for start in (first..count).step_by(BLOCK) {
         for row in first..count.min(first + BLOCK) {
@@ -90,7 +100,7 @@ fn compare(rows: Array, columns: Array, first: usize) -> Result<bool> {
                 values
             });
             for (column, (a, b)) in (start..).zip(own.into_iter().zip(mirrored)) {
-                if a == b && a >= 0.0 || column == row && !a.is_nan() {
+                if a == b && a >= 0.0 || column == row || !(usable[row] && usable[column]) {
                     continue;
                 }
                 Matrix::check(a, row, column).and_then(|()| Matrix::check(b, column, row))?;

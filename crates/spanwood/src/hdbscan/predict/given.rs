@@ -4,8 +4,8 @@ use spanwood_core::{Key, Metric, Points, Reader, Result, Span};
 
 use super::space::Space;
 use crate::hdbscan::place::Anchor;
-use crate::hdbscan::precomputed::core;
-use crate::hdbscan::{Hdbscan, NOISE, SpanningTree, TreeSettings};
+use crate::hdbscan::precomputed::{Matrix, core};
+use crate::hdbscan::{Hdbscan, INFINITE, MISSING, NOISE, SpanningTree, TreeSettings};
 
 /// Rows between two reports of progress.
 const BATCH: usize = 4096;
@@ -40,6 +40,20 @@ impl Given {
         let (key, row) = same.map(edge).or(cheapest).expect("a tree has a node");
         (Anchor { row, key, density: 1.0 / key.reach }, own)
     }
+}
+
+/// The label of a row that has a NaN, or nothing finite, among its distances to the nodes.
+pub fn flaw(tree: &SpanningTree, row: usize, distances: &[f64]) -> Result<Option<i32>> {
+    let mut label = Some(INFINITE);
+    for &column in &tree.rows {
+        let distance = distances[column as usize];
+        if distance.is_nan() {
+            return Ok(Some(MISSING));
+        }
+        Matrix::check(distance, row, column as usize)?;
+        label = label.filter(|_| distance.is_infinite());
+    }
+    Ok(label)
 }
 
 fn each<V: Send>(

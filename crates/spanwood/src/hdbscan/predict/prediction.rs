@@ -47,7 +47,7 @@ impl<'a> Prediction<'a> {
             let span = Span::begin(&progress, Stage::Predicting)?;
             let (mut rows, points): (Vec<u32>, _) =
                 ((0..points.rows() as u32).collect(), OnHost::new(points)?);
-            let flaws = flaws(points.points()?, settings.metric, &rows)?;
+            let flaws = flaws(tree, points.points()?, &rows)?;
             rows.retain(|&row| flaws[row as usize].is_none());
             let anchors = predictor.space.anchors(points.points()?, &rows, span)?;
             let found: Vec<_> = (anchors.into_par_iter().with_min_len(GRAIN))

@@ -2,10 +2,9 @@
 
 use spanwood_core::{Error, Metric, Points, Reader, Result, Span, magnitude};
 
-use super::given::Given;
+use super::given::{self, Given};
 use super::scales::Scales;
 use crate::hdbscan::place::Anchor;
-use crate::hdbscan::precomputed::Matrix;
 use crate::hdbscan::{Hdbscan, INFINITE, MISSING, SpanningTree, sphere};
 
 /// The fitted rows, ready for search. Each method answers for some usable `rows` of `points`, and
@@ -40,17 +39,15 @@ pub fn space(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<
 
 /// For each of these rows, the label that sets it aside, if one does. Fails for a row that the
 /// metric cannot take.
-pub fn flaws(points: Points, metric: Metric, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+pub fn flaws(tree: &SpanningTree, points: Points, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+    let metric = tree.unit.metric();
     if metric == Metric::Haversine {
         sphere::check(points)?;
     }
     let reader = Reader { points, metric: Metric::Euclidean };
     let flaws = reader.map::<f64, _>(rows, |row, values| match (metric, magnitude(values)) {
+        (Metric::Precomputed, _) => given::flaw(tree, row, values).map_err(Box::new),
         (_, largest) if largest.is_nan() => Ok(Some(MISSING)),
-        (Metric::Precomputed, _) => (values.iter().enumerate())
-            .try_for_each(|(column, &distance)| Matrix::check(distance, row, column))
-            .map(|()| None)
-            .map_err(Box::new),
         (_, f64::INFINITY) => Ok(Some(INFINITE)),
         (Metric::Cosine, 0.0) => Err(Box::new(Error::zero_vector(row))),
         _ => Ok(None),

@@ -32,7 +32,13 @@ impl<'a> Measure<'a> {
     /// Checks the rows that have a label.
     pub fn new(points: Points<'a>, metric: Metric, labels: &[i32], span: Span) -> Result<Self> {
         match metric {
-            Metric::Precomputed => return Matrix::new(points, span).map(Self::Matrix),
+            Metric::Precomputed => {
+                let matrix = Matrix::new(points, span)?;
+                let flawed =
+                    |&row: &usize| labels[row] >= 0 && !matrix.diagonal(row as u32).is_finite();
+                let first = (0..labels.len()).find(flawed);
+                return first.map_or(Ok(Self::Matrix(matrix)), |row| Err(Error::not_finite(row)));
+            }
             Metric::Haversine => _ = sphere::check(points)?,
             _ => {}
         }

@@ -1,59 +1,9 @@
-//! Re-cuts and scores. They are read off the tree on the host, so the CPU's tree stands for all.
+//! Re-cuts and scores.
 
-#[allow(dead_code, reason = "the suite uses the rest")]
-#[path = "suite/data.rs"]
-mod data;
-#[allow(dead_code, reason = "the suite uses the rest")]
-#[path = "suite/reference.rs"]
-mod reference;
+use spanwood::{Error, Metric, Points, Warning};
 
-use data::{Random, Table, clumps};
-use reference::{Cluster, Settings};
-use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Selection, Warning};
-
-fn on_cpu(min_cluster_size: usize) -> Hdbscan {
-    Hdbscan::new().min_cluster_size(min_cluster_size).device(Device::Cpu)
-}
-
-/// Seeded cases, from no ties to mostly repeated rows.
-fn cases() -> impl Iterator<Item = (Table, Settings, Hdbscan)> {
-    (0..120).map(|seed| {
-        let mut random = Random(seed);
-        let table = clumps(seed, 40 + random.below(120), 1 + random.below(3), 1 + random.below(5));
-        let table = table.on_grid([4.0, 16.0, 64.0, 1e6][random.below(4)]);
-        let reference = Settings {
-            single: false,
-            metric: Metric::Euclidean,
-            min_samples: 1 + random.below(6),
-            min_cluster_size: 2 + random.below(8),
-            alpha: 1.0,
-            method: [Selection::ExcessOfMass, Selection::Leaf][random.below(2)],
-            max_cluster_size: usize::MAX,
-            allow_single_cluster: random.below(3) == 0,
-        };
-        let settings = on_cpu(reference.min_cluster_size)
-            .min_samples(reference.min_samples)
-            .cluster_selection_method(reference.method)
-            .allow_single_cluster(reference.allow_single_cluster);
-        (table, reference, settings)
-    })
-}
-
-/// A cluster and its descendants, parents first, each with the density of its birth.
-fn family(cluster: &Cluster, birth: f64) -> Vec<(&Cluster, f64)> {
-    let below = cluster.children.iter().flat_map(|child| family(child, death(cluster)));
-    [(cluster, birth)].into_iter().chain(below).collect()
-}
-
-fn death(cluster: &Cluster) -> f64 {
-    *cluster.events.last().unwrap()
-}
-
-/// The highest finite density in a cluster or below it.
-fn peak(cluster: &Cluster) -> f64 {
-    let events = family(cluster, 0.0).into_iter().flat_map(|(cluster, _)| &cluster.events);
-    events.filter(|density| density.is_finite()).fold(0.0, |peak, density| density.max(peak))
-}
+use crate::data::{Random, clumps};
+use crate::{assert_close, by_row, cases, death, family, on_cpu, peak};
 
 #[test]
 fn scores_follow_their_definitions() {
@@ -95,23 +45,6 @@ fn scores_follow_their_definitions() {
         assert_eq!(found.exemplars(), exemplars, "{reference:?}");
     }
     assert!(piles > 20, "only {piles} cases had infinite densities");
-}
-
-#[track_caller]
-fn assert_close(found: &[f64], expected: &[f64]) {
-    let is_close = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-12;
-    assert!(found.iter().zip(expected).all(is_close), "{found:?}\n{expected:?}");
-    assert_eq!(found.len(), expected.len());
-}
-
-/// Each row's outlier score, its cluster's persistence, and whether it is an exemplar.
-fn by_row(clustering: &Clustering) -> Vec<(f64, Option<f64>, bool)> {
-    let (persistence, exemplars) = (clustering.persistence(), clustering.exemplars().concat());
-    let rows = clustering.labels().iter().zip(clustering.outlier_scores()).enumerate();
-    rows.map(|(row, (&label, score))| {
-        (score, persistence.get(label as usize).copied(), exemplars.contains(&row))
-    })
-    .collect()
 }
 
 #[test]
