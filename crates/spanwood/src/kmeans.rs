@@ -205,6 +205,10 @@ impl KMeans {
         })
     }
 
+    pub(crate) fn clusters_and_metric(&self) -> (usize, Metric) {
+        (self.plan.clusters, self.metric)
+    }
+
     fn given(&self) -> &[f64] {
         match &self.plan.init {
             Init::Centres(centres) => centres,

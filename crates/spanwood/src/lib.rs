@@ -23,6 +23,7 @@ mod graph;
 mod hdbscan;
 mod kmeans;
 mod linkage;
+mod model;
 pub mod stitch;
 mod successors;
 mod threads;
@@ -37,16 +38,19 @@ pub use hdbscan::{
 };
 pub use kmeans::{KMeans, Partition};
 pub use linkage::{Linkage, Merge, SingleLinkage};
+pub use model::Model;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
 pub use successors::{Components, Successors};
 pub use warning::Warning;
 
-/// For the Python package alone. It changes without notice.
+/// For the command and the Python package alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::device::{Ran, download, place};
+    pub use crate::device::{OnHost, Ran, download, place};
     pub use crate::forest::forest;
-    pub use crate::hdbscan::{dbscan, tree_table};
+    pub use crate::hdbscan::tree_table;
+    pub use crate::hdbscan::{Bar, Icicle, condensed_table, icicle, linkage_table};
     pub use crate::kmeans::centre_distances;
+    pub use crate::model::{Centres, Columns, Floats, Rule};
     pub use crate::successors::cycles;
 }

@@ -111,14 +111,14 @@ impl SingleLinkage {
 ///
 /// Which of several equal edges the tree holds can differ between runs, but the clusters that they
 /// join together cannot. Those are merged in the order of their first rows.
-fn merges(tree: &SpanningTree, span: Span) -> Result<Vec<Merge>> {
+pub(crate) fn merges(tree: &SpanningTree, span: Span) -> Result<Vec<Merge>> {
     #[derive(Clone, Copy)]
     struct Cluster {
         number: u32,
         size: u32,
         first_row: u32,
     }
-    let rows = tree.rows.len();
+    let rows = tree.nodes.len();
     let mut sets = DisjointSets::new(rows);
     let alone = |&row: &u32| Cluster { number: row, size: 1, first_row: row };
     let mut clusters: Vec<Cluster> = tree.rows.iter().map(alone).collect();
@@ -143,7 +143,7 @@ fn merges(tree: &SpanningTree, span: Span) -> Result<Vec<Merge>> {
         });
         parts.dedup_by_key(|(_, part)| part.number);
 
-        let distance = tree.unit.distance(edges[0].key.distance);
+        let distance = tree.unit.distance(edges[0].key.reach);
         for group in parts.chunk_by(|a, b| a.0 == b.0) {
             let (set, mut whole) = group[0];
             for (_, part) in &group[1..] {

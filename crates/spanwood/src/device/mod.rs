@@ -9,7 +9,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub use gpu::{download, place};
-pub(crate) use host::OnHost;
+pub use host::OnHost;
 pub use run::Ran;
 use spanwood_core::{Error, Result};
 use spanwood_cpu::InstructionSet;
@@ -65,6 +65,14 @@ pub fn devices() -> Vec<DeviceStatus> {
 }
 
 impl Device {
+    /// Checks that a job could start here, so that a slip is found before its input is loaded.
+    ///
+    /// # Errors
+    /// If the device is absent or cannot be opened, or `SPANWOOD_DEVICE` names none.
+    pub fn check(self) -> Result<()> {
+        self.run(&[], 0.0, |_, _| Ok(())).map(drop)
+    }
+
     /// This device, or the one that the environment puts in the place of [`Self::Auto`].
     pub(crate) fn or_environment(self) -> Result<Self> {
         match std::env::var_os(VARIABLE) {

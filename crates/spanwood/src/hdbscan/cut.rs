@@ -6,16 +6,7 @@ use super::labels::{NOISE, number_by_first_row};
 use crate::disjoint_sets::DisjointSets;
 
 /// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.
-pub fn dbscan(
-    edges: impl Iterator<Item = (usize, usize, f64)>,
-    labels: &[i32],
-    cut: f64,
-    min_cluster_size: usize,
-) -> Result<Vec<i32>> {
-    weighted(edges, labels, |_| 1, cut, min_cluster_size)
-}
-
-/// [`dbscan`], where `size` says how much each row counts.
+/// `size` says how much each row counts.
 pub(super) fn weighted(
     edges: impl Iterator<Item = (usize, usize, f64)>,
     labels: &[i32],

@@ -5,16 +5,20 @@ mod cluster;
 mod clustering;
 mod condense;
 mod cut;
+mod icicle;
 mod labels;
 mod place;
 mod precomputed;
 mod predict;
 mod prim;
+mod saved;
+mod saved_tree;
 mod scores;
 mod search;
 mod select;
 mod spanning_tree;
 mod sphere;
+mod trees;
 mod validity;
 mod weights;
 
@@ -23,7 +27,7 @@ use std::sync::Arc;
 
 pub use clustering::{Clustering, TreeEdge, tree_table};
 use condense::CondensedTree;
-pub use cut::dbscan;
+pub use icicle::{Bar, Icicle, icicle};
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use predict::{Prediction, Predictor};
 use search::Found;
@@ -33,6 +37,7 @@ pub use select::Selection;
 use select::Selector;
 pub(crate) use spanning_tree::SpanningTree;
 use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Span, Stage};
+pub use trees::{condensed_table, linkage_table};
 pub use validity::{Dbcv, Validity};
 
 use crate::{Device, threads};
@@ -123,6 +128,13 @@ impl Hdbscan {
     /// Clusters that part at less than this distance stay one. Zero by default.
     pub fn cluster_selection_epsilon(mut self, distance: f64) -> Self {
         self.selector.epsilon = distance;
+        self
+    }
+
+    /// Excess of mass passes over clusters that are born at a greater distance than this. There is
+    /// no limit by default.
+    pub fn cluster_selection_epsilon_max(mut self, distance: f64) -> Self {
+        self.selector.epsilon_max = distance;
         self
     }
 
@@ -246,6 +258,7 @@ impl Hdbscan {
         Error::unless_at_least("max_cluster_size", self.selector.max_size, 1)?;
         Error::unless_at_least("threads", self.threads.unwrap_or(1), 1)?;
         Error::unless_at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
+        Error::unless_at_least("cluster_selection_epsilon_max", self.selector.epsilon_max, 0.0)?;
         if !(1e-6..=1e6).contains(&self.alpha) {
             return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
         }

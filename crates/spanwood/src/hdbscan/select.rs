@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use spanwood_core::{Error, NONE, Result};
 
+use super::cluster::Cluster;
 use super::condense::CondensedTree;
 
 /// Children replace their parent only if they are more stable by this factor, so that rounding
@@ -51,13 +52,20 @@ impl FromStr for Selection {
 pub(super) struct Selector {
     pub method: Selection,
     pub epsilon: f64,
+    pub epsilon_max: f64,
     pub max_size: usize,
     pub allow_root: bool,
 }
 
 impl Default for Selector {
     fn default() -> Self {
-        Self { method: Selection::default(), epsilon: 0.0, max_size: usize::MAX, allow_root: false }
+        Self {
+            method: Selection::default(),
+            epsilon: 0.0,
+            epsilon_max: f64::INFINITY,
+            max_size: usize::MAX,
+            allow_root: false,
+        }
     }
 }
 
@@ -78,12 +86,21 @@ impl Selector {
 
     /// Marks the clusters that are at least as stable as the best choice below them.
     fn outweigh_descendants(&self, tree: &CondensedTree) -> Vec<bool> {
+        // The root is born where it first loses a row, or splits.
+        let birth = |cluster: &Cluster| match cluster.parent {
+            NONE => tree.exits.iter().map(|exit| exit.reach).fold(cluster.death, f64::max),
+            _ => cluster.birth,
+        };
+        let is_tight = |cluster| {
+            self.epsilon_max.is_infinite() || tree.unit.distance(birth(cluster)) <= self.epsilon_max
+        };
         let mut below = vec![0.0; tree.clusters.len()];
         (tree.clusters.iter().enumerate())
             .map(|(id, cluster)| {
                 let stability = cluster.stability(f64::INFINITY);
-                let wins =
-                    cluster.size as usize <= self.max_size && below[id] <= stability * MARGIN;
+                let wins = cluster.size as usize <= self.max_size
+                    && is_tight(cluster)
+                    && below[id] <= stability * MARGIN;
                 if cluster.parent != NONE {
                     below[cluster.parent as usize] += if wins { stability } else { below[id] };
                 }

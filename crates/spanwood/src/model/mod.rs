@@ -1,0 +1,207 @@
+//! Saved models. `docs/models.md` describes the format.
+
+mod archive;
+mod centres;
+mod columns;
+mod floats;
+mod tensor;
+
+use std::io::{self, Read, Write};
+
+pub(crate) use archive::{Archive, damaged, require};
+pub use centres::Centres;
+pub use columns::{Columns, Rule};
+pub use floats::Floats;
+use spanwood_core::{Error, Metric, Points, Result};
+use tensor::Tensor;
+
+use crate::{Clustering, KMeans, Partition, Predictor};
+
+/// A fit with all that it needs to label new rows, in the file format that Python and the command
+/// line share. A file that one release writes opens in every later one, and holds no code.
+///
+/// ```
+/// use spanwood::{Hdbscan, Model, NOISE, Points};
+///
+/// let points = Points::new(&[0.0, 1.0, 2.0, 10.0, 11.0, 12.0], 1)?;
+/// let clustering = Hdbscan::new().min_cluster_size(3).fit(points)?;
+/// let mut file = Vec::new();
+/// Model::hdbscan(clustering, Some(points))?.write(&mut file)?;
+///
+/// let model = Model::read(&file[..])?;
+/// assert_eq!(model.predict(Points::new(&[11.5, 0.5, 90.0], 1)?)?, [1, 0, NOISE]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Model<'a> {
+    fit: Fit<'a>,
+    #[doc(hidden)]
+    pub columns: Columns,
+    /// The Python estimator's parameters, as JSON.
+    #[doc(hidden)]
+    pub python: Option<String>,
+}
+
+enum Fit<'a> {
+    Hdbscan(Box<Clustering>, Option<Tensor<'a>>),
+    KMeans(Centres),
+}
+
+impl<'a> Model<'a> {
+    /// A clustering and the points that were fitted. Precomputed distances need none.
+    ///
+    /// # Errors
+    /// If the points are needed and absent, or have another number of rows.
+    pub fn hdbscan(clustering: Clustering, points: Option<Points<'a>>) -> Result<Self> {
+        clustering.check_fitted(points)?;
+        Ok(Self::of(Fit::Hdbscan(clustering.into(), points.map(Tensor::of_points))))
+    }
+
+    /// What k-means found with those settings.
+    pub fn kmeans(settings: &KMeans, partition: &Partition) -> Self {
+        Centres::new(settings, partition).into()
+    }
+
+    fn of(fit: Fit<'a>) -> Self {
+        Self { fit, columns: Columns::default(), python: None }
+    }
+
+    /// The result, if the model is of HDBSCAN.
+    pub fn clustering(&self) -> Option<&Clustering> {
+        match &self.fit {
+            Fit::Hdbscan(clustering, _) => Some(clustering),
+            Fit::KMeans(_) => None,
+        }
+    }
+
+    /// The rows that HDBSCAN was fitted on, or the centres of k-means, after any scaling.
+    pub fn points(&self) -> Option<Points<'_>> {
+        match &self.fit {
+            Fit::Hdbscan(_, points) => points.as_ref()?.points(),
+            Fit::KMeans(centres) => centres.points().ok(),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn centres(&self) -> Option<&Centres> {
+        match &self.fit {
+            Fit::Hdbscan(..) => None,
+            Fit::KMeans(centres) => Some(centres),
+        }
+    }
+
+    /// The number of clusters.
+    pub fn n_clusters(&self) -> usize {
+        match &self.fit {
+            Fit::Hdbscan(clustering, _) => clustering.n_clusters(),
+            Fit::KMeans(_) => self.points().map_or(0, |centres| centres.rows()),
+        }
+    }
+
+    /// The number of columns that new rows must have.
+    pub fn width(&self) -> usize {
+        let distances = || self.clustering().map_or(0, |clustering| clustering.labels().len());
+        self.points().map_or_else(distances, |points| points.columns())
+    }
+
+    /// The label of each new row. If the command line filled or scaled the fitted rows, the same is
+    /// done to these first.
+    ///
+    /// Each call indexes the fitted rows again. For many, keep a [`Clustering::predictor`].
+    ///
+    /// # Errors
+    /// If the points have other columns, or for k-means a row is not finite.
+    pub fn predict(&self, points: Points) -> Result<Vec<i32>> {
+        let (given, width) = (points.columns(), self.width());
+        if given != width {
+            let reason = format!("the points have {given} columns, but {width} were fitted");
+            return Err(Error::shape(reason));
+        }
+        let prepared = (!self.columns.rules.is_empty()).then(|| self.columns.prepared(points));
+        let points = prepared.as_ref().map_or(Ok(points), |values| values.points(width))?;
+        Ok(match &self.fit {
+            Fit::Hdbscan(..) => self.predictor(None)?.predict(points)?.labels().to_vec(),
+            Fit::KMeans(centres) => {
+                bytemuck::cast_slice(centres.settings().fit(points)?.labels()).to_vec()
+            }
+        })
+    }
+
+    /// The predictor of an HDBSCAN model, which takes prepared rows.
+    #[doc(hidden)]
+    pub fn predictor(&self, threads: Option<usize>) -> Result<Predictor> {
+        let refusal = |reason: &str| Error::shape(format!("the model {reason}"));
+        let clustering = self.clustering().ok_or_else(|| refusal("is not of HDBSCAN"))?;
+        let predictor = match (clustering.metric(), self.points()) {
+            (_, None) => clustering.precomputed_predictor(),
+            (Metric::Precomputed, _) => Err(refusal("has a metric that only Python can measure")),
+            (_, Some(points)) => clustering.predictor(points),
+        };
+        Ok(threads.into_iter().fold(predictor?, Predictor::threads))
+    }
+
+    /// Writes the model as a safetensors file.
+    ///
+    /// # Errors
+    /// Those of `out`.
+    pub fn write(&self, mut out: impl Write) -> io::Result<()> {
+        self.archive().write(&mut out)
+    }
+
+    fn archive(&self) -> Archive<'_> {
+        let mut archive = Archive::default();
+        match &self.fit {
+            Fit::Hdbscan(clustering, _) => {
+                archive.put_text("model", "hdbscan");
+                clustering.put(&mut archive);
+                self.points().into_iter().for_each(|p| archive.put("points", Tensor::of_points(p)));
+            }
+            Fit::KMeans(centres) => {
+                archive.put_text("model", "kmeans");
+                centres.put(&mut archive);
+            }
+        }
+        self.columns.put(&mut archive);
+        self.python.iter().for_each(|parameters| archive.put_text("python", parameters));
+        archive
+    }
+
+    /// Reads a model that was written here, in Python or by the command line.
+    ///
+    /// # Errors
+    /// Those of `input`, and [`InvalidData`](io::ErrorKind::InvalidData) if the file is no model,
+    /// is damaged, or has a later version of the format.
+    pub fn read(mut input: impl Read) -> io::Result<Self> {
+        Self::take(Archive::read(&mut input)?)
+    }
+
+    fn take(mut archive: Archive<'a>) -> io::Result<Self> {
+        let mut model = Self::of(match archive.text::<String>("model")?.as_str() {
+            "hdbscan" => {
+                let (clustering, saved) =
+                    (Clustering::take(&mut archive)?, archive.optional("points"));
+                let points = saved.as_ref().and_then(Tensor::points);
+                require(points.is_some() == saved.is_some(), "its points are no table of floats")?;
+                clustering.check_fitted(points).map_err(damaged)?;
+                Fit::Hdbscan(clustering.into(), saved)
+            }
+            "kmeans" => Fit::KMeans(Centres::take(&mut archive)?),
+            _ => return Err(damaged("it is of neither HDBSCAN nor k-means")),
+        });
+        model.columns = Columns::take(&mut archive, model.width())?;
+        model.python = archive.optional_text("python")?;
+        archive.finish().map(|()| model)
+    }
+}
+
+#[doc(hidden)]
+impl From<Centres> for Model<'_> {
+    fn from(centres: Centres) -> Self {
+        Self::of(Fit::KMeans(centres))
+    }
+}
+
+impl std::fmt::Debug for Model<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Model").field("points", &self.points()).finish_non_exhaustive()
+    }
+}
