@@ -2,7 +2,8 @@
 
 use std::str::FromStr;
 
-use spanwood::{Device, Error};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use spanwood::{Device, Error, Metric};
 
 /// One thread takes in the records in order, and more than this would only wait for it.
 const MOST_READERS: usize = 8;
@@ -31,6 +32,11 @@ impl Engine {
 pub fn at_least<const LEAST: usize>(text: &str) -> Result<usize, String> {
     let count = text.trim().parse().ok().filter(|&count| count >= LEAST);
     count.ok_or_else(|| format!("it must be a whole number, {LEAST} or more"))
+}
+
+/// Parses the name of one of some metrics.
+pub fn metric(among: &'static [&'static str]) -> impl TypedValueParser<Value = Metric> {
+    PossibleValuesParser::new(among).try_map(|name| name.parse::<Metric>())
 }
 
 /// Parses one of the library's names, and leaves it to clap to name the option.

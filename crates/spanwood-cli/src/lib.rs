@@ -5,12 +5,15 @@ mod commands {
     pub mod hdbscan;
     pub mod kmeans;
     pub mod mst;
+    pub mod predict;
     pub mod stitch;
 }
+mod describe;
 mod engine;
 mod plot;
 mod projection;
 mod report;
+mod rows;
 mod statistics;
 mod table;
 mod tally;
@@ -20,7 +23,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, kmeans, mst, stitch};
+use crate::commands::{devices, hdbscan, kmeans, mst, predict, stitch};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
@@ -41,6 +44,11 @@ enum Command {
     /// Prints CSV with the header `label,distance` and one row for each row of POINTS. Label -2 is
     /// a row with an infinite value, and -3 a row with a missing one.
     Kmeans(Box<kmeans::Args>),
+    /// Label new points by a model that was saved here or in Python
+    ///
+    /// Prints CSV as the command that fitted the model does. The model's columns are found by name,
+    /// and filled and scaled as they were for the fit.
+    Predict(Box<predict::Args>),
     /// Find the minimum or maximum spanning forest of a graph
     ///
     /// Prints CSV with the header `source,target,weight` and one row for each edge of the forest,
@@ -61,6 +69,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
         Ok(Command::Kmeans(args)) => kmeans::run(&args),
+        Ok(Command::Predict(args)) => predict::run(&args),
         Ok(Command::Mst(args)) => mst::run(&args),
         Ok(Command::Stitch(args)) => stitch::run(&args),
         Ok(Command::Devices) => devices::run(),

@@ -1,15 +1,18 @@
-//! `--plot`: a table of any width as points in the plane.
+//! `--plot`: a table of any width as points in the plane. `--plot-tree`: its hierarchy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use spanwood_io::{Column, ImageFormat, Output, Outputs, Scatter};
+use spanwood::Clustering;
+use spanwood::internal::{Icicle, icicle};
+use spanwood_io::{Column, ImageFormat, Output, Outputs, Scatter, TreePlot};
 
 use crate::Result;
 use crate::projection::Projection;
 use crate::report;
 use crate::table::Data;
+use crate::terminal::Bar;
 
-const PLOT: &str = "Plot";
+pub const PLOT: &str = "Plot";
 
 #[derive(clap::Args)]
 pub struct PlotArgs {
@@ -28,9 +31,13 @@ pub struct PlotArgs {
 
 impl PlotArgs {
     pub fn claim(&self, outputs: &mut Outputs) -> Result<Option<Plot>> {
-        let Some(path) = self.plot.clone() else { return Ok(None) };
-        let format = ImageFormat::of(&path)?;
-        Ok(Some(Plot { format, output: outputs.claim(&path)?, path }))
+        if self.plot_columns.len() > 2 {
+            let count = self.plot_columns.len();
+            return Err(
+                format!("a plot needs two columns, but --plot-columns lists {count}").into()
+            );
+        }
+        Plot::claim(self.plot.as_deref(), outputs)
     }
 }
 
@@ -49,6 +56,12 @@ struct Plane {
 }
 
 impl Plot {
+    pub fn claim(path: Option<&Path>, outputs: &mut Outputs) -> Result<Option<Self>> {
+        let Some(path) = path else { return Ok(None) };
+        let format = ImageFormat::of(path)?;
+        Ok(Some(Self { format, output: outputs.claim(path)?, path: path.to_owned() }))
+    }
+
     /// Refuses coordinates that cannot be drawn, so that no fit is wasted.
     pub fn check(data: &Data) -> Result<()> {
         let columns: Vec<Column> = data.table.plotted.iter().map(|(c, _)| c.clone()).collect();
@@ -64,10 +77,27 @@ impl Plot {
 
     /// Writes the picture, and returns a line for the summary.
     pub fn draw(&self, data: &Data, labels: &[i32], title: &str) -> Result<String> {
-        let Plane { points, names, note } = Plane::of(data);
+        let Plane { points, names, note } = Bar::during("projecting", |_| Plane::of(data));
         let y_name = names.get(1).map(String::as_str);
         let scatter = Scatter { title, x_name: &names[0], y_name, points: &points, labels };
-        self.output.write(|out| scatter.write(out, self.format))?;
+        Bar::during("drawing", |_| self.output.write(|out| scatter.write(out, self.format)))?;
+        Ok(format!("{}{note}", self.path.display()))
+    }
+
+    /// Writes a picture of the condensed tree, and returns a line for the summary.
+    pub fn draw_tree(&self, clustering: &Clustering, title: &str) -> Result<String> {
+        let Icicle { bars, splits, hidden } = &icicle(clustering)?;
+        let bars: Vec<_> = bars.iter().map(|bar| (bar.across, bar.down, bar.label)).collect();
+        let (caption, note) = match report::counted(hidden, "cluster") {
+            _ if *hidden == 0 => ("width is rows; grey is not chosen".to_owned(), String::new()),
+            count => (
+                format!("width is rows; {count} too small to show"),
+                format!(", without {count} too small to show"),
+            ),
+        };
+        let (caption, labels) = (&format!("Condensed tree: {caption}"), clustering.labels());
+        let plot = TreePlot { title, caption, bars: &bars, splits, labels };
+        self.output.write(|out| plot.write(out, self.format))?;
         Ok(format!("{}{note}", self.path.display()))
     }
 }

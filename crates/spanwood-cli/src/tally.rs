@@ -4,6 +4,10 @@ use spanwood::{INFINITE, MISSING, NOISE};
 
 use crate::report::{Report, counted};
 
+/// The shares that count as nearly all the rows.
+const MOSTLY_ONE: f64 = 0.9;
+const MOSTLY_NOISE: f64 = 0.8;
+
 /// How many rows bear each label.
 pub struct Tally {
     pub sizes: Vec<usize>,
@@ -38,16 +42,28 @@ impl Tally {
         format!("{} ({}%)", counted(rows, "row"), self.percent(rows))
     }
 
-    pub fn report(&self, report: &mut Report) {
-        report.line("clusters", self.sizes.len());
-        if !self.sizes.is_empty() {
+    /// Whether one cluster holds nearly all the rows that could be clustered.
+    pub fn is_mostly_one(&self) -> bool {
+        self.largest() > 0 && self.largest() as f64 >= MOSTLY_ONE * self.usable()
+    }
+
+    /// Whether nearly all of those are noise.
+    pub fn is_mostly_noise(&self) -> bool {
+        self.noise > 0 && self.noise as f64 >= MOSTLY_NOISE * self.usable()
+    }
+
+    fn usable(&self) -> f64 {
+        (self.rows - self.infinite - self.missing) as f64
+    }
+
+    pub fn report_sizes(&self, clusters: usize, report: &mut Report) {
+        match self.sizes.iter().filter(|&&size| size > 0).count() {
+            used if used == clusters => report.line("clusters", clusters),
+            used => report.line("clusters", format!("{clusters}, {used} with rows")),
+        }
+        if self.largest() > 0 {
             report.line("largest", self.share(self.largest()));
         }
-        match self.noise {
-            0 => report.line("noise", "none"),
-            rows => report.line("noise", format!("{}, label -1: in no cluster", self.share(rows))),
-        }
-        self.report_left_out(report);
     }
 
     /// Explains the labels of the rows that no setting would cluster.

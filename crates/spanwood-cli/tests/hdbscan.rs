@@ -134,7 +134,7 @@ fn bad_options_and_outputs_are_refused_before_the_input_is_read() {
         ("--alpha -1", "--alpha is -1, but it must be"),
         ("--max-cluster-size 0", "--max-cluster-size is 0"),
         ("--cluster-selection-epsilon nan", "--cluster-selection-epsilon is NaN"),
-        ("--metric taxi", "it must be euclidean, cosine, manhattan"),
+        ("--metric taxi", "possible values: euclidean, cosine"),
         ("--dbscan-cut nan", "--dbscan-cut"),
         ("--dbscan-cut 1 --medoids m.csv", "cannot be used with"),
         ("--min-samples 1,2 --plot p.png", "--plot needs one value each"),

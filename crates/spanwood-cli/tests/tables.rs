@@ -87,6 +87,8 @@ fn gaps_are_counted_and_skipped_filled_or_refused() {
 fn an_id_draws_a_warning_unless_it_is_excluded_or_kept() {
     let folder = Folder::with("user_id,x\n900,0\n100,1\n500,2\n200,50\n800,51\n300,52\n");
     assert!(folder.run(&format!("in.csv {SMALL}")).1.contains("\"user_id\": it looks like an id"));
+    folder.add("zip.csv", folder.file("in.csv").replace("user_id", "ZIP code"));
+    assert!(folder.run(&format!("zip.csv {SMALL}")).1.contains("code\": it looks like an id"));
     for (option, reason) in [("--exclude", "(excluded)"), ("--keep", "(kept as an id)")] {
         let args = format!("in.csv {SMALL} {option} USER_ID");
         assert_eq!(folder.labels(&args), "0 0 0 1 1 1");

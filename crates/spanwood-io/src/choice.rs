@@ -1,5 +1,8 @@
 //! Which columns of a file are clustered, and which are carried along.
 
+mod fitted;
+
+pub use self::fitted::Fitted;
 use crate::column::{Column, Skip, find};
 use crate::error::{Place, Result};
 
@@ -11,6 +14,8 @@ pub const EVERY_COLUMN: &str = "*";
 pub struct Choice {
     /// Those to cluster, in this order. If there are none, every column of data.
     pub columns: Vec<String>,
+    /// Those of a model, which are looked for if `columns` is empty.
+    pub fitted: Option<Fitted>,
     /// Those not to cluster.
     pub exclude: Vec<String>,
     /// Those to carry into the output, whether they are clustered or not.
@@ -24,6 +29,7 @@ pub(crate) struct Chosen {
     /// Those to cluster, unless the user named none and their content rules them out.
     pub candidates: Vec<Column>,
     pub by_name: bool,
+    pub file_width: usize,
     pub excluded: Vec<(Column, Skip)>,
     pub kept: Vec<Column>,
     pub plotted: Vec<Column>,
@@ -32,13 +38,17 @@ pub(crate) struct Chosen {
 impl Choice {
     pub(crate) fn among(&self, all: &[Column], file: &Place) -> Result<Chosen> {
         let excluded = list(all, &self.exclude, "--exclude", file)?;
-        let by_name = !self.columns.is_empty();
-        let mut candidates =
-            if by_name { list(all, &self.columns, "--columns", file)? } else { all.to_vec() };
+        let named = match &self.fitted {
+            Some(fitted) if self.columns.is_empty() => fitted.among(all, file)?,
+            _ => list(all, &self.columns, "--columns", file)?,
+        };
+        let by_name = !named.is_empty();
+        let mut candidates = if by_name { named } else { all.to_vec() };
         candidates.retain(|column| !excluded.contains(column));
         Ok(Chosen {
             candidates,
             by_name,
+            file_width: all.len(),
             excluded: excluded.into_iter().map(|column| (column, Skip::Excluded)).collect(),
             kept: list(all, &self.keep, "--keep", file)?,
             plotted: list(all, &self.plot, "--plot-columns", file)?,

@@ -46,7 +46,7 @@ impl Column {
     }
 
     /// Whether the column numbers its rows rather than measures them: it holds whole numbers, and
-    /// either is named like an id or takes most numbers of a long range, each once.
+    /// either is named like an id or a postcode, or takes most numbers of a long range, each once.
     pub fn looks_like_id(&self, values: impl Iterator<Item = f64>) -> bool {
         let whole = values.filter(|value| !value.is_nan()).map(|v| (v.fract() == 0.0).then_some(v));
         let Some(mut values) = whole.collect::<Option<Vec<f64>>>() else {
@@ -56,7 +56,8 @@ impl Column {
         let lower = name.to_lowercase();
         let words = || lower.split(|letter: char| !letter.is_alphanumeric());
         let is_camel = |stem: &str| stem.ends_with(char::is_lowercase);
-        if words().any(|word| matches!(word, "id" | "uid" | "idx"))
+        let codes = ["id", "uid", "idx", "zip", "zipcode", "postcode", "postal"];
+        if words().any(|word| codes.contains(&word))
             || ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(is_camel))
         {
             return !values.is_empty();

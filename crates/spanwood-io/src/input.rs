@@ -13,9 +13,11 @@ const GZIP: &[u8] = b"\x1f\x8b";
 
 /// The bytes of a file, from the first.
 pub struct Input {
+    /// Where they come from.
     pub reader: Box<dyn Read + Send>,
     /// How many there are, unless they come through a pipe or gzip.
     pub size: Option<u64>,
+    /// The file, as messages name it.
     pub file: Place,
     /// Enough of them to tell the formats apart.
     start: Vec<u8>,
@@ -38,6 +40,14 @@ impl Input {
         Ok(input)
     }
 
+    /// Fails as opening `path` would if nothing is there, but takes nothing from a pipe.
+    pub fn check(path: &Path) -> Result<()> {
+        match std::fs::metadata(path) {
+            Err(cause) if path != STANDARD_STREAM => Err(Place::file(path.display()).error(cause)),
+            _ => Ok(()),
+        }
+    }
+
     fn peek(
         mut reader: impl Read + Send + 'static,
         size: Option<u64>,
@@ -48,7 +58,7 @@ impl Input {
         Ok(Self { reader: Box::new(Cursor::new(start.clone()).chain(reader)), size, file, start })
     }
 
-    pub fn starts_with(&self, magic: &[u8]) -> bool {
+    pub(crate) fn starts_with(&self, magic: &[u8]) -> bool {
         self.start.starts_with(magic)
     }
 }

@@ -46,6 +46,11 @@ impl Outputs {
         self.claimed.push(target.clone());
         Ok(output)
     }
+
+    /// Claims a path, if one was given.
+    pub fn claim_any(&mut self, path: Option<&Path>) -> Result<Option<Output>> {
+        path.map(|path| self.claim(path)).transpose()
+    }
 }
 
 /// A place that was writable when it was claimed.
@@ -64,6 +69,11 @@ impl Output {
         let file = Place::file(path.display());
         let target = Target::check(path).map_err(|cause| unwritable(&file, cause))?;
         Ok(Self { target, file })
+    }
+
+    /// The file, as messages name it.
+    pub fn place(&self) -> &Place {
+        &self.file
     }
 
     /// The file's name in lower case, whose ending chooses a format.

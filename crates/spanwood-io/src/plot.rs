@@ -7,6 +7,7 @@ mod raster;
 mod seams;
 mod shape;
 mod svg;
+mod tree;
 mod view;
 
 use std::io::{self, Write};
@@ -15,6 +16,7 @@ use std::path::Path;
 use self::legend::Legend;
 pub use self::seams::{SeamKind, SeamMark, SeamReport, TileKind};
 use self::shape::{Anchor, Colour, Dot, Figure, Shape};
+pub use self::tree::TreePlot;
 use self::view::View;
 use crate::error::{Place, Result};
 

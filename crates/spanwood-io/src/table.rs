@@ -20,6 +20,8 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The columns that it does not hold, unless the user named those that it does.
     pub skipped: Vec<(Column, Skip)>,
+    /// The number of columns in the file.
+    pub file_width: usize,
     /// The columns to carry into the output.
     pub kept: Vec<(Column, Cells)>,
     /// The columns that place each row in a plot, as numbers.
@@ -93,7 +95,8 @@ impl Table {
         let is_void = |cells: &Cells| matches!(cells, Cells::Verbatim(texts) if texts.iter().all(<[u8]>::is_empty));
         kept.retain(|(column, cells)| column.name.is_some() || !is_void(cells));
         let (skipped, warnings) = (chosen.excluded.clone(), Vec::new());
-        Ok(Self { array, columns, skipped, kept, plotted, warnings, file, lines })
+        let file_width = chosen.file_width;
+        Ok(Self { array, columns, skipped, file_width, kept, plotted, warnings, file, lines })
     }
 
     /// Leaves out each column that has a reason, or is kept only to name the rows.

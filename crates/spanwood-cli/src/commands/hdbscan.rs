@@ -8,15 +8,16 @@ mod summary;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::Clustering;
-use spanwood_io::{Cells, Outputs, STANDARD_STREAM, Sheet};
+use spanwood::{Clustering, Metric, Model};
+use spanwood_io::{Outputs, STANDARD_STREAM};
 
 use self::parameters::Parameters;
 use crate::Result;
-use crate::plot::{Plot, PlotArgs};
-use crate::table::{OUTPUT, TableArgs};
+use crate::plot::{PLOT, Plot, PlotArgs};
+use crate::rows::{Ending, RowArgs, Rows};
+use crate::table::{Data, FitArgs, OUTPUT, Scale, TableArgs};
 use crate::tally::Tally;
-use crate::terminal::{self, Bar};
+use crate::terminal::Bar;
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -27,14 +28,14 @@ pub struct Args {
     #[command(flatten)]
     table: TableArgs,
 
-    /// Write the labels here instead of to standard output
-    #[arg(short, long, value_name = "FILE", help_heading = OUTPUT)]
-    #[arg(default_value = STANDARD_STREAM, hide_default_value = true)]
-    output: PathBuf,
+    #[command(flatten)]
+    fit: FitArgs,
 
-    /// Add each row's outlier score (GLOSH), from 0 in a cluster's heart to 1 far from any
-    #[arg(long, help_heading = OUTPUT)]
-    outlier_scores: bool,
+    #[command(flatten)]
+    ending: Ending,
+
+    #[command(flatten)]
+    rows: RowArgs,
 
     /// Write each cluster's size, persistence, most typical rows and medians
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
@@ -50,77 +51,82 @@ pub struct Args {
 
     #[command(flatten)]
     plot: PlotArgs,
+
+    /// Draw the condensed tree in a .png or .svg file
+    #[arg(long, value_name = "FILE", help_heading = PLOT)]
+    plot_tree: Option<PathBuf>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let Args { parameters, .. } = args;
+    let Args { parameters, ending, .. } = args;
     args.validate()?;
-    let mut outputs = Outputs::among(args.table.inputs(&args.plot)?);
-    let output = outputs.claim(&args.output)?;
+    let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
+    let output = outputs.claim(&ending.output)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let mut claim =
-        |path: &Option<PathBuf>| path.as_ref().map(|path| outputs.claim(path)).transpose();
+    let tree = Plot::claim(args.plot_tree.as_deref(), &mut outputs)?;
+    let mut claim = |path: &Option<PathBuf>| outputs.claim_any(path.as_deref());
     let (clusters, centroids) = (claim(&args.clusters)?, claim(&args.centroids)?);
-    let medoids = claim(&args.medoids)?;
+    let (medoids, save) = (claim(&args.medoids)?, claim(&args.fit.save)?);
 
-    let engine = &parameters.engine;
-    let mut data = Bar::during("reading", |_| engine.install(|| args.table.load(&args.plot)))??;
-    terminal::warn(&data.table.warnings);
-    Plot::check(&data)?;
+    let (engine, are_angles) = (&parameters.engine, parameters.metric == Metric::Haversine);
+    let mut data = Data::ready(engine, || args.table.load(&args.plot, args.fit.scale, are_angles))?;
     let [pair] = parameters.grid()[..] else {
-        return compare::run(parameters, &data, &output, args.output.as_path() == STANDARD_STREAM);
+        return compare::run(parameters, &data, &output, *ending.output == *STANDARD_STREAM);
     };
 
     let start = Instant::now();
     let clustering = parameters.fit(pair, &data)?;
     parameters.warn(&clustering, &mut Vec::new());
-    let labels = parameters.labels(&clustering, pair.0)?;
+    let (labels, rows) = args.rows(&clustering, pair.0, &data)?;
     let time = start.elapsed();
     let (tally, mut report) = (Tally::new(&labels), data.report());
-    tally.report(&mut report);
+    tally.report_sizes(tally.sizes.len(), &mut report);
+    rows.report(&tally, &mut report);
     tally.advise(parameters, &data, &mut report);
 
-    if let Some(plot) = plot {
-        report.line(
-            "plot",
-            Bar::during("drawing", |_| plot.draw(&data, &labels, &tally.headline()))?,
-        );
+    if let Some(output) = save {
+        let model = Model::hdbscan(clustering.clone(), Some(data.points()?))?;
+        report.line("saved", Bar::during("saving", |_| data.save(model, &output))?);
     }
-    let mut guarded = 0;
+    if let Some(plot) = plot {
+        report.line("plot", plot.draw(&data, &rows.labels, &rows.headline(&tally))?);
+    }
+    if let Some(tree) = tree {
+        report.line("tree", tree.draw_tree(&clustering, &tally.headline())?);
+    }
     if let Some(output) = clusters {
-        guarded += engine.install(|| clusters::descriptions(&clustering, &data))?.write(&output)?;
+        let describe = || clusters::descriptions(&clustering, rows.assigned(), &data);
+        report.guard(engine.install(describe)?.write(&output)?);
     }
     if let Some(output) = centroids {
-        guarded += Bar::during("centroids", |_| clusters::centroids(&clustering, &data))?
-            .write(&output)?;
+        let sheet = Bar::during("centroids", |_| clusters::centroids(&clustering, &data))?;
+        report.guard(sheet.write(&output)?);
     }
     if let Some(output) = medoids {
-        guarded +=
-            Bar::during("medoids", |_| clusters::medoids(&clustering, &data))?.write(&output)?;
+        let sheet = Bar::during("medoids", |_| clusters::medoids(&clustering, &data))?;
+        report.guard(sheet.write(&output)?);
     }
-    let mut sheet = args.rows(&clustering, &labels);
-    data.move_kept(&mut sheet);
-    // Last, so that a closed pipe costs none of the files.
-    guarded += sheet.write(&output)?;
-
-    report.guarded(guarded);
-    report.line("device", clustering.device());
-    report.line("time", format!("{:.3} s to cluster", time.as_secs_f64()));
-    terminal::say(report);
-    Ok(())
+    Ending::finish(rows.sheet(), &mut data, &output, report, clustering.device(), (time, "cluster"))
 }
 
 impl Args {
     /// Refuses what can be refused before a file is read.
     fn validate(&self) -> Result<()> {
         self.parameters.validate()?;
+        let distorts = self.fit.scale.is_some_and(|scale| scale != Scale::Radians);
+        if self.parameters.metric == Metric::Haversine && distorts {
+            return Err("--metric haversine takes angles, so the only --scale is radians".into());
+        }
         let of_one_result = [
             ("--keep", self.table.keeps_columns()),
-            ("--outlier-scores", self.outlier_scores),
+            ("--outlier-scores", self.rows.outlier_scores),
+            ("--assign-noise", self.rows.assign_noise),
+            ("--save", self.fit.save.is_some()),
             ("--clusters", self.clusters.is_some()),
             ("--centroids", self.centroids.is_some()),
             ("--medoids", self.medoids.is_some()),
             ("--plot", self.plot.plot.is_some()),
+            ("--plot-tree", self.plot_tree.is_some()),
         ];
         match of_one_result.into_iter().find(|&(_, is_given)| is_given) {
             Some((option, _)) if self.parameters.grid().len() > 1 => Err(format!(
@@ -132,19 +138,22 @@ impl Args {
         }
     }
 
-    /// What was found of each row.
-    fn rows(&self, clustering: &Clustering, labels: &[i32]) -> Sheet {
+    /// The labels of the fit, and what is to be written of each row.
+    fn rows(&self, clustering: &Clustering, size: usize, data: &Data) -> Result<(Vec<i32>, Rows)> {
+        let labels = self.parameters.labels(clustering, size)?;
         let probabilities = match self.parameters.dbscan_cut {
             None => clustering.probabilities().to_vec(),
             Some(_) => labels.iter().map(|&label| certainty(label)).collect(),
         };
-        let mut sheet = Sheet::default();
-        sheet.push("label", Cells::Whole(labels.iter().map(|&label| label.into()).collect()));
-        sheet.push("probability", Cells::Real(probabilities));
-        if self.outlier_scores {
-            sheet.push("outlier_score", Cells::Real(clustering.outlier_scores()));
-        }
-        sheet
+        let assign = |bar: &Bar| {
+            let points = data.points()?;
+            let predictor = clustering.predictor(points)?;
+            Ok(predictor.predict_with(points, bar.observer())?.assign_noise()?)
+        };
+        let assign = || Bar::during("assigning noise", assign);
+        let rows =
+            self.rows.rows(&labels, probabilities, || clustering.outlier_scores(), assign)?;
+        Ok((labels, rows))
     }
 }
 

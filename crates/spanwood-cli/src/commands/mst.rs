@@ -48,6 +48,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    args.engine.device.check()?;
     let output = Outputs::beside(&args.graph).claim(&args.output)?;
     let columns = EdgeColumns {
         ends: args.source.clone().zip(args.target.clone()).map(Into::into),

@@ -35,6 +35,7 @@ impl Placed {
 }
 
 pub fn run(args: &Args) -> Result<()> {
+    args.engine.device.check()?;
     let (catalogue, layout) = find_tiles(args)?;
     terminal::warn(&catalogue.warnings);
     let Catalogue { wells, channels, inputs, .. } = catalogue;

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use spanwood::internal::Rule;
 use spanwood_io::{Column, Result, Table};
 
 /// The most columns whose gaps are listed.
@@ -36,7 +37,7 @@ impl Gaps {
                 first.get_or_insert((row, column));
             }
             usable[row] = policy == Missing::Median
-                && can_be_filled(array.row(row))
+                && Rule::can_fill(array.row(row))
                 && !array.row(row).any(f64::is_infinite);
         }
         let gaps = Self { policy, counts, usable };
@@ -61,16 +62,4 @@ impl Gaps {
             (gaps.len() > LISTED).then(|| format!("and some in {} more", gaps.len() - LISTED));
         (!gaps.is_empty()).then(|| listed.chain(rest).collect::<Vec<_>>().join(", "))
     }
-
-    pub fn outcome(&self) -> &'static str {
-        match self.policy {
-            Missing::Median => "filled with each column's median",
-            _ => "--missing median would fill them",
-        }
-    }
-}
-
-/// Rows with no value at all would pile up at the medians, and make a cluster of nothing.
-pub fn can_be_filled(mut row: impl Iterator<Item = f64>) -> bool {
-    !row.all(f64::is_nan)
 }

@@ -23,6 +23,11 @@ impl Folder {
         Self::new("hdbscan", input)
     }
 
+    /// The same folder, for another command.
+    pub fn then(self, command: &'static str) -> Self {
+        Self(self.0, command)
+    }
+
     pub fn command(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_spanwood"));
         command.current_dir(&self.0).arg(self.1).args(args.split_whitespace());

@@ -3,7 +3,7 @@
 use spanwood::{Clustering, Error, Hdbscan, Metric, Selection, Warning};
 
 use crate::Result;
-use crate::engine::{Engine, at_least, named};
+use crate::engine::{Engine, at_least, metric, named};
 use crate::report::counted;
 use crate::table::Data;
 use crate::terminal::{self, Bar};
@@ -22,10 +22,11 @@ pub struct Parameters {
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = at_least::<1>)]
     min_samples: Vec<usize>,
 
-    /// The distance between rows
-    #[arg(long, value_name = "euclidean|cosine", default_value = "euclidean")]
-    #[arg(value_parser = named::<Metric>)]
-    metric: Metric,
+    /// The distance between rows; haversine takes latitude and longitude, in radians or with
+    /// --scale radians
+    #[arg(long, value_name = "NAME", default_value = "euclidean", ignore_case = true)]
+    #[arg(value_parser = metric(&["euclidean", "cosine", "manhattan", "chebyshev", "haversine"]))]
+    pub metric: Metric,
 
     /// Divide distances between points by this before comparing them with core distances
     #[arg(long, value_name = "X", default_value_t = 1.0)]
@@ -55,7 +56,8 @@ pub struct Parameters {
     #[arg(long, value_name = "DISTANCE", help_heading = SELECTION, value_parser = distance)]
     #[arg(conflicts_with_all = [
         "cluster_selection_method", "cluster_selection_epsilon", "max_cluster_size",
-        "allow_single_cluster", "clusters", "centroids", "medoids",
+        "allow_single_cluster", "clusters", "centroids", "medoids", "plot_tree", "save",
+        "assign_noise",
     ])]
     pub dbscan_cut: Option<f64>,
 }
@@ -89,6 +91,7 @@ impl Parameters {
     }
 
     pub fn validate(&self) -> Result<()> {
+        self.engine.device.check()?;
         self.settings(self.grid()[0]).validate().map_err(|error| match error {
             Error::Parameter { name, value, requirement, .. } => {
                 let option = name.replace('_', "-");
@@ -110,6 +113,9 @@ impl Parameters {
                 };
                 let rows = counted(rows, "row");
                 format!("--min-samples{follows} is {min_samples} but only {rows} can be clustered; {remedy}").into()
+            }
+            Error::Shape { .. } if self.metric == Metric::Haversine && points.columns() == 2 => {
+                data.table.file.error(format!("{error}, as --scale radians gives them")).into()
             }
             other => data.locate(other, |row| row),
         })

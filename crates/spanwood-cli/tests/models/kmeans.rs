@@ -1,8 +1,6 @@
 //! `spanwood kmeans`, from file to file.
 
-mod folder;
-
-use folder::Folder;
+use crate::folder::Folder;
 
 const TABLE: &str = "name,x,y\na,0,1\nb,,1\nc,2,1\nd,100,1\ne,inf,1\nf,104,1\n";
 
@@ -29,4 +27,15 @@ fn faults_are_named_in_the_commands_own_terms() {
     folder.assert_fails("in.csv -k 0", "1 or more");
     folder.add("zero.csv", "x,y\n2,2\n,1\n0,0\n");
     folder.assert_fails("zero.csv -k 1 --metric cosine", "line 4");
+}
+
+#[test]
+fn clusters_are_described_and_a_lopsided_result_is_called_so() {
+    let folder = Folder::new("kmeans", "name,x\na,0\nb,5\nc,1\nd,100\n");
+    folder.run("in.csv -k 2 --keep name --clusters clusters.csv");
+    let clusters = folder.file("clusters.csv");
+    assert!(clusters.starts_with("label,size,typical_rows,typical_name,median_x\n"), "{clusters}");
+    assert!(clusters.contains(",3,3 | 1 | 2,c | a | b,1.0\n"), "{clusters}");
+    folder.add("stray.csv", "1\n2\n".repeat(10) + "1000\n");
+    assert!(folder.run("stray.csv -k 2").1.contains("one cluster holds nearly every row"));
 }

@@ -1,0 +1,63 @@
+//! Each row's nearest centre. k-means takes only finite rows, and the others keep their place.
+
+use spanwood::{INFINITE, KMeans, MISSING, Partition, Points};
+use spanwood_io::{Cells, Sheet};
+
+use crate::Result;
+use crate::engine::Engine;
+use crate::table::Data;
+use crate::terminal::Bar;
+
+pub struct Nearest {
+    pub labels: Vec<i32>,
+    pub distances: Vec<f64>,
+    /// The finite rows.
+    pub used: Vec<usize>,
+}
+
+impl Nearest {
+    /// As yet with labels only for the rows that are left out.
+    pub fn among(data: &Data) -> Self {
+        let flaw = |value: f64| match value {
+            _ if value.is_nan() => MISSING,
+            _ if value.is_infinite() => INFINITE,
+            _ => 0,
+        };
+        let array = data.array();
+        let label = |row| array.row(row).map(flaw).min().unwrap_or(0);
+        let labels: Vec<i32> = (0..array.rows).map(label).collect();
+        let used = (0..array.rows).filter(|&row| labels[row] == 0).collect();
+        Self { distances: vec![f64::NAN; array.rows], labels, used }
+    }
+
+    /// Runs k-means on the finite rows, and labels them.
+    pub fn fit(&mut self, settings: KMeans, engine: &Engine, data: &Data) -> Result<Partition> {
+        let (array, rows) = (data.array(), &self.used);
+        let values = || rows.iter().flat_map(|&row| array.row(row));
+        let (singles, doubles): (Vec<f32>, Vec<f64>);
+        let points = if rows.len() == array.rows {
+            data.points()?
+        } else if array.is_single() {
+            singles = values().map(|value| value as f32).collect();
+            Points::new(&singles, array.width)?
+        } else {
+            doubles = values().collect();
+            Points::new(&doubles, array.width)?
+        };
+        let settings =
+            engine.threads.into_iter().fold(settings.device(engine.device), KMeans::threads);
+        let found = Bar::during("starting", |bar| settings.fit_with(points, None, bar.observer()));
+        let found = found.map_err(|error| data.locate(error, |at| rows[at]))?;
+        for ((&row, &label), &distance) in rows.iter().zip(found.labels()).zip(found.distances()) {
+            (self.labels[row], self.distances[row]) = (label as i32, distance);
+        }
+        Ok(found)
+    }
+
+    pub fn sheet(self) -> Sheet {
+        let mut sheet = Sheet::default();
+        sheet.push("label", Cells::Whole(self.labels.into_iter().map(Into::into).collect()));
+        sheet.push("distance", Cells::Real(self.distances));
+        sheet
+    }
+}

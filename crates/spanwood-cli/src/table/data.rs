@@ -1,0 +1,157 @@
+//! A table that is ready for a job, and the results that are given in its terms.
+
+use spanwood::internal::Columns;
+use spanwood::{Error, Model, Points};
+use spanwood_io::{Array, Cells, Output, Sheet, Table, Values};
+
+use super::gaps::{Gaps, Missing};
+use super::preparation::Scale;
+use crate::Result;
+use crate::engine::Engine;
+use crate::plot::Plot;
+use crate::report::{self, Report, counted};
+use crate::terminal::{self, Bar};
+
+/// A table, ready for a job.
+pub struct Data {
+    /// As it was read, in its own units.
+    pub table: Table,
+    pub preparation: Columns,
+    /// Whether that came from a model.
+    is_saved: bool,
+    /// Absent if the preparation changes nothing.
+    prepared: Option<Array>,
+    gaps: Gaps,
+}
+
+impl Data {
+    pub(super) fn new(table: Table, gaps: Gaps, preparation: Columns, is_saved: bool) -> Self {
+        let prepare = || table.array.map_rows(|row| preparation.prepare(row));
+        let prepared = (!preparation.rules.is_empty()).then(prepare);
+        Self { table, preparation, is_saved, prepared, gaps }
+    }
+
+    /// Does the `load`, says what is doubtful in the table, and refuses what cannot be plotted.
+    pub fn ready(
+        engine: &Engine,
+        load: impl FnOnce() -> spanwood_io::Result<Self> + Send,
+    ) -> Result<Self> {
+        let data = Bar::during("reading", |_| engine.install(load))??;
+        terminal::warn(&data.table.warnings);
+        Plot::check(&data).map(|()| data)
+    }
+
+    /// Writes a model of this table, with what `predict` needs to treat another alike.
+    /// Returns a line for the summary.
+    pub fn save(&self, mut model: Model, output: &Output) -> Result<String> {
+        model.columns = self.preparation.clone();
+        output.write(|out| model.write(out))?;
+        Ok(output.place().to_string())
+    }
+
+    /// The numbers that the job sees.
+    pub fn array(&self) -> &Array {
+        self.prepared.as_ref().unwrap_or(&self.table.array)
+    }
+
+    pub fn points(&self) -> Result<Points<'_>> {
+        let array = self.array();
+        let shape = [array.rows, array.width];
+        let points = match &array.values {
+            Values::F32(values) => Points::strided(values.as_slice(), shape, array.strides()),
+            Values::F64(values) => Points::strided(values.as_slice(), shape, array.strides()),
+        };
+        Ok(points.map_err(|cause| self.table.file.error(cause))?)
+    }
+
+    /// Gives a job's error the place in the file of its row, if it has one. The job saw `rows`.
+    pub fn locate(
+        &self,
+        error: Error,
+        rows: impl Fn(usize) -> usize,
+    ) -> Box<dyn std::error::Error> {
+        match error {
+            Error::ZeroVector { row, .. } => {
+                let cause = "a row of zeros has no direction; remove it or use --metric euclidean";
+                self.table.place(rows(row)).error(cause).into()
+            }
+            Error::HugeValue { row, .. } => {
+                let cause = "a value is over 1e300 times the distances between the other rows; \
+                             if it stands for a missing value, write NaN";
+                self.table.place(rows(row)).error(cause).into()
+            }
+            other => other.into(),
+        }
+    }
+
+    /// A point for each cluster, given the `value` of a cluster in a column.
+    pub fn coordinates(&self, clusters: usize, value: impl Fn(usize, usize) -> f64) -> Sheet {
+        let mut sheet = labelled(clusters);
+        for (at, column) in self.table.columns.iter().enumerate() {
+            let values = (0..clusters).map(|cluster| value(cluster, at));
+            sheet.push(column.title(), Cells::Real(values.collect()));
+        }
+        sheet
+    }
+
+    /// The centres that a job found, in the units of the input.
+    pub fn centres(&self, centres: &[impl AsRef<[f64]>]) -> Sheet {
+        let value =
+            |cluster: usize, at| self.preparation.restore(at, centres[cluster].as_ref()[at]);
+        self.coordinates(centres.len(), value)
+    }
+
+    /// The columns with missing cells, each with its count, if there are any.
+    pub fn gaps(&self) -> Option<String> {
+        self.gaps.by_column(&self.table.columns)
+    }
+
+    /// Whether `--scale` is worth suggesting, and the suggestion.
+    pub fn could_be_scaled(&self) -> (bool, &'static str) {
+        let applies = self.array().width > 1 && self.preparation.scale.is_none();
+        (applies, "--scale standard, if the units differ")
+    }
+
+    /// Moves the kept columns to the right of a result.
+    pub fn move_kept(&mut self, sheet: &mut Sheet) {
+        self.table.kept.drain(..).for_each(|(column, cells)| sheet.push(column.title(), cells));
+    }
+
+    /// Starts a summary with what was read and how it was prepared.
+    pub fn report(&self) -> Report {
+        let Table { array, columns, skipped, kept, .. } = &self.table;
+        let mut report = Report::default();
+        let size = format!("{} of {}", counted(array.rows, "row"), counted(array.width, "column"));
+        report.line("used", format!("{size}: {}", spanwood_io::Column::list(columns)));
+        let mut skipped = skipped.clone();
+        skipped.sort_by_key(|&(_, reason)| reason);
+        for alike in skipped.chunk_by(|a, b| a.1 == b.1) {
+            let columns: Vec<_> = alike.iter().map(|(column, _)| column.clone()).collect();
+            report.line("skipped", format!("{} ({})", report::columns(&columns), alike[0].1));
+        }
+        if !kept.is_empty() {
+            let columns: Vec<_> = kept.iter().map(|(column, _)| column.clone()).collect();
+            report.line("kept", report::columns(&columns));
+        }
+        if let Some(counts) = self.gaps() {
+            let outcome = match (self.gaps.policy, self.is_saved) {
+                (Missing::Median, false) => "filled with each column's median",
+                (Missing::Median, true) => "filled with the model's medians",
+                (_, false) => "--missing median would fill them",
+                (_, true) => "--missing median, in the fit, would fill them",
+            };
+            report.line("gaps", format!("{counts}; {outcome}"));
+        }
+        if let Some(scale) = &self.preparation.scale {
+            report.line("scaled", Scale::description(scale, self.is_saved));
+        }
+        report
+    }
+}
+
+/// A table with a row for each cluster.
+pub fn labelled(clusters: usize) -> Sheet {
+    let mut sheet = Sheet::default();
+    sheet.push("label", Cells::Whole((0..clusters as i64).collect()));
+    sheet
+}

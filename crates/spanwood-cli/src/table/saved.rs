@@ -1,0 +1,81 @@
+//! Reading a table as a saved model needs it.
+
+use std::collections::HashSet;
+use std::iter::zip;
+
+use spanwood::Model;
+use spanwood::internal::Columns;
+use spanwood_io::{Column, Fitted, Table};
+
+use super::gaps::{Gaps, Missing};
+use super::{Data, TableArgs};
+use crate::Result;
+use crate::engine::Engine;
+use crate::plot::PlotArgs;
+use crate::report::counted;
+
+impl TableArgs {
+    /// Reads the model's columns, and prepares them as they were for the fit.
+    pub fn load_for(&self, model: &Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
+        let (mut saved, fitted) = (model.columns.clone(), fitted(&model.columns, model.width()));
+        let has_medians = saved.rules.iter().any(|rule| !rule.fill.is_nan());
+        let policy = match self.missing {
+            Some(Missing::Median) if !has_medians => {
+                return Err("the model holds no medians; fit it with --missing median".into());
+            }
+            Some(policy) => policy,
+            None if has_medians => Missing::Median,
+            None => Missing::Skip,
+        };
+        if policy != Missing::Median {
+            saved.rules.iter_mut().for_each(|rule| rule.fill = f64::NAN);
+        }
+        Data::ready(engine, || {
+            let mut table = self.read(plot, Some(fitted.clone()))?;
+            self.compare(&mut table, &fitted.columns)?;
+            let gaps = Gaps::find(&table, policy)?;
+            Ok(Data::new(table, gaps, saved, true))
+        })
+    }
+
+    /// Refuses another number of columns, and says where their order had to be taken on trust.
+    fn compare(&self, table: &mut Table, fitted: &[Column]) -> spanwood_io::Result<()> {
+        let has_names = |columns: &[Column]| columns.iter().any(|column| column.name.is_some());
+        let (found, wanted) = (Column::list(&table.columns), Column::list(fitted));
+        if table.columns.len() != fitted.len() {
+            let names = if has_names(fitted) { format!(" ({wanted})") } else { String::new() };
+            return Err(table.file.error(format!(
+                "the model needs {}{names}, but found {} ({found}); \
+                 choose them with --columns, in the model's order",
+                counted(fitted.len(), "column"),
+                table.columns.len()
+            )));
+        }
+        // A vector's places have one order.
+        let are_several = fitted.iter().any(|column| column.index != fitted[0].index);
+        let are_bare = are_several && has_names(fitted) && !has_names(&table.columns);
+        let name = |column: &Column| column.name.as_deref().map(str::to_lowercase);
+        let names: HashSet<String> = fitted.iter().filter_map(name).collect();
+        let is_astray = |(found, wanted): (&Column, &Column)| {
+            name(found) != name(wanted) && name(found).is_some_and(|name| names.contains(&name))
+        };
+        let cause = match self.columns.is_empty() {
+            true => are_bare.then_some("its columns have no names"),
+            false => zip(&table.columns, fitted)
+                .any(is_astray)
+                .then_some("--columns is in the model's order"),
+        };
+        let text = cause.map(|cause| format!("{cause}, so {found} are taken as {wanted}"));
+        table.warnings.extend(text.map(|text| table.file.remark(text)));
+        Ok(())
+    }
+}
+
+/// Columns that came from no file stand in their own order.
+fn fitted(saved: &Columns, count: usize) -> Fitted {
+    let column = |at: usize| Column {
+        index: saved.positions.get(at).map_or(at, |&position| position as usize),
+        name: saved.names.get(at).cloned().flatten(),
+    };
+    Fitted { columns: (0..count).map(column).collect(), file_width: saved.file_width }
+}

@@ -1,0 +1,6 @@
+//! k-means, and what follows a fit. They are one program, so that they cost one link.
+
+#[path = "../folder/mod.rs"]
+mod folder;
+mod kmeans;
+mod predict;
