@@ -31,7 +31,13 @@ def renumbered(labels):
     return [number.get(label, label) for label in labels]
 
 
-@parametrize_with_checks([HDBSCAN(), HDBSCAN(algorithm="brute", store_centers="both")])
+@parametrize_with_checks(
+    [HDBSCAN(), HDBSCAN(algorithm="brute", store_centers="both")],
+    expected_failed_checks=lambda _: {
+        f"check_sample_weight_equivalence_on_{kind}_data": "a shuffle changes the labels' numbers"
+        for kind in ("dense", "sparse")
+    },
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -41,9 +47,10 @@ def test_parameters_have_the_same_order_and_defaults():
         {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
         for cls in (HDBSCAN, cluster.HDBSCAN)
     )
-    assert list(ours) == [*theirs, "device"]
+    added = {"cluster_selection_epsilon_max": np.inf, "device": "auto"}
+    assert list(ours) == [*theirs, *added]
     # The default of `copy` differs between scikit-learn's versions.
-    assert ours == theirs | {"copy": False, "device": "auto"}
+    assert ours == theirs | {"copy": False} | added
 
 
 @pytest.mark.parametrize("algorithm", ["auto", "brute", "kd_tree", "ball_tree"])

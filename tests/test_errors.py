@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,10 +23,14 @@ from spanwood import HDBSCAN
         ({"cluster_selection_epsilon": np.nan}, "cluster_selection_epsilon is NaN"),
         ({"alpha": 0}, "alpha is 0"),
         ({"alpha": "1"}, "alpha is '1'"),
-        ({"metric": "manhattan"}, "manhattan.*euclidean.*cosine"),
-        ({"metric": "precomputed"}, "precomputed.*euclidean.*cosine"),
-        ({"metric": np.dot}, "metric.*euclidean.*cosine"),
-        ({"metric": "minkowski", "metric_params": {"p": 3}}, "{'p': 3}.*{'p': 2}"),
+        ({"cluster_selection_epsilon_max": -1}, "cluster_selection_epsilon_max is -1"),
+        ({"metric": "taxi"}, "metric.*taxi"),
+        ({"metric": None}, "metric is None"),
+        ({"metric": "precomputed"}, "precomputed.*square"),
+        ({"metric": "haversine"}, "haversine.*2 columns"),
+        ({"metric": "canberra", "store_centers": "both"}, "store_centers needs"),
+        ({"metric": "cosine", "algorithm": "kd_tree"}, "'cosine' it must be 'auto' or 'brute'"),
+        ({"metric": "minkowski", "metric_params": {"p": 0}}, "p is 0"),
         ({"metric_params": {"w": [1, 2, 3]}}, "metric_params"),
         ({"algorithm": "prims"}, "prims.*brute"),
         ({"algorithm": ["auto"]}, "algorithm"),
@@ -61,7 +64,6 @@ def test_bad_parameters(blobs, params, message):
         (np.full((9, 2), np.datetime64("2020-01-01")), "X holds datetime64"),
         (np.ones((9, 2), complex), "Complex"),
         (np.full((9, 2), np.nan), "0 (finite )?rows"),
-        (csr_array(np.eye(9)), "sparse.*dense"),
     ],
 )
 def test_bad_input(X, message):

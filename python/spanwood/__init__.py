@@ -1,11 +1,13 @@
 """Exact clustering by spanning trees, on any GPU or CPU."""
 
-from . import _native, csgraph
+from . import _native, compat, csgraph
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
 from ._native import devices
+from ._saving import load
 from ._stitch import Placement, Stitching, assemble, place_tiles, stitch
+from ._validity import dbcv
 
 __all__ = [
     "HDBSCAN",
@@ -16,9 +18,12 @@ __all__ = [
     "Stitching",
     "__version__",
     "assemble",
+    "compat",
     "csgraph",
+    "dbcv",
     "devices",
     "label_successors",
+    "load",
     "place_tiles",
     "single_linkage",
     "spanning_forest",

@@ -25,11 +25,17 @@ _KEPT_DTYPES = [np.dtype(np.float64), np.dtype("<f4"), np.dtype(">f4")]
 
 
 def points(
-    X: Any, estimator: BaseEstimator | None = None, *, least: int = 2, reset: bool = True
+    X: Any,
+    estimator: BaseEstimator | None = None,
+    *,
+    least: int = 2,
+    reset: bool = True,
+    sparse: bool = False,
 ) -> Any:
     """Return X, which has at least that many rows, as the engine reads it, copied only if need be.
 
-    An estimator records its columns, or without `reset` checks them.
+    An estimator records its columns, or without `reset` checks them. A sparse matrix, if it
+    may be `sparse`, becomes CSR.
     """
     if on_card(X):
         if len(X.shape) != 2 or X.shape[0] < least:
@@ -40,7 +46,7 @@ def points(
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X
     X = untracked(X)
-    if issparse(X):
+    if issparse(X) and not sparse:
         raise ValueError(
             "X is sparse, but only dense arrays, lists and data frames are supported;"
             " convert it with X.toarray()"
@@ -49,6 +55,7 @@ def points(
         X = np.ma.filled(X.astype(np.float32 if X.dtype == np.float32 else np.float64), np.nan)
     _refuse_dates(X)
     rules = {"dtype": _KEPT_DTYPES, "ensure_all_finite": False, "ensure_min_samples": least}
+    rules["accept_sparse"] = "csr"
     try:
         X = (
             check_array(X, **rules)
@@ -59,7 +66,7 @@ def points(
         if "could not convert string" in str(error):
             _refuse_text(X)
         raise
-    return native(X, "F" if X.flags.f_contiguous else "C")
+    return X if issparse(X) else native(X, "F" if X.flags.f_contiguous else "C")
 
 
 def numbers(name: str, values: Any) -> Any:
@@ -78,6 +85,14 @@ def numbers(name: str, values: Any) -> Any:
     if len(values.shape) != 1:
         raise ValueError(f"{name} has shape {tuple(values.shape)}, but it must have one dimension")
     return values if on_card(values) else native(values)
+
+
+def weights(sample_weight: ArrayLike | None, points: Any) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(points.shape[0], sample_weight)
+    return np.require(numbers("sample_weight", sample_weight), np.float64, "C")
 
 
 def _from_objects(name: str, items: list[Any]) -> NDArray[Any]:
@@ -170,13 +185,9 @@ def choice(name: str, value: T, choices: Collection[T]) -> T:
     return value
 
 
-def metric(name: str, params: object) -> str:
+def metric(name: str) -> str:
+    """Return the metric of a job that has only these two. HDBSCAN's are in `_space`."""
     choice("metric", name, ["euclidean", "l2", "minkowski", "cosine"])
-    if name == "minkowski":
-        if params not in (None, {}, {"p": 2}):
-            raise _refusal("metric_params", params, "None or {'p': 2} with metric='minkowski'")
-    elif params not in (None, {}):
-        raise _refusal("metric_params", params, f"None with metric={name!r}")
     return "cosine" if name == "cosine" else "euclidean"
 
 

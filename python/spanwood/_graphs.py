@@ -155,7 +155,7 @@ def single_linkage(X: ArrayLike, *, metric: str = "euclidean", device: str = "au
     [[0.0, 2.0, 1.0, 2.0], [1.0, 3.0, 4.0, 2.0], [4.0, 5.0, 9.0, 4.0]]
     """
     matrix, _, messages = _native.single_linkage(
-        lend(check.points(X)), check.metric(metric, None), check.text("device", device)
+        lend(check.points(X)), check.metric(metric), check.text("device", device)
     )
     warn(messages)
     return like(matrix, X)

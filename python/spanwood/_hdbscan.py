@@ -5,20 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClusterMixin
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
-from . import _native
-from ._arrays import lend
+from . import _native, _options
+from ._arrays import lend, on_card
+from ._fit import Fit
+from ._saved_fit import SavedFit
+from ._space import Metric, Space
 from ._warnings import warn
 
-_SEARCHES = {"auto": "auto", "brute": "tiles", "kd_tree": "tree", "ball_tree": "tree"}
 
-
-class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
     """Exact hierarchical density-based clustering, on a GPU or the CPU.
 
     A replacement for :class:`sklearn.cluster.HDBSCAN` whose clusters do not depend on the
@@ -35,16 +36,19 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         Clusters that split apart below this distance stay merged.
     max_cluster_size : int, default=None
         The "eom" selection passes over clusters larger than this.
-    metric : {"euclidean", "l2", "minkowski", "cosine"}, default="euclidean"
-        The distance between rows. The first three are the same.
+    metric : str or callable, default="euclidean"
+        "euclidean", "manhattan", "chebyshev", "cosine" and "haversine" take linear memory.
+        "precomputed" takes a dense or sparse matrix of distances. Any other name or function goes
+        to scikit-learn's `pairwise_distances`, which holds every distance.
     metric_params : dict, default=None
-        Only ``{"p": 2}``, with "minkowski".
+        The arguments of such a metric, or ``p`` for "minkowski".
     alpha : float, default=1.0
         The reachability of a and b is ``max(core a, core b, distance / alpha)``.
         From 1e-6 to 1e6.
     algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
         "brute" searches by matrix tiles, which suit many columns. "kd_tree" and "ball_tree"
-        search by a spatial tree, which suits few. The result is the same.
+        search by a spatial tree, which suits few, and take the metrics that they do in
+        scikit-learn. The result is the same.
     leaf_size : int, default=40
         Has no effect.
     n_jobs : int, default=None
@@ -56,7 +60,10 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
     store_centers : {"centroid", "medoid", "both"}, default=None
         Which of `centroids_` and `medoids_` to compute.
     copy : bool, default=False
-        Has no effect: the input is never modified.
+        The input is never modified, but the model refers to it in order to predict. True keeps a
+        copy of an array on the host instead, so that the caller may change it.
+    cluster_selection_epsilon_max : float, default=inf
+        The "eom" selection passes over clusters that are born at a greater distance than this.
     device : str, default="auto"
         "cpu", "gpu", "cuda[:N]" or "wgpu[:N]"; :func:`devices` lists the usable ones. "auto"
         means the environment variable ``SPANWOOD_DEVICE`` if set, and otherwise the card that
@@ -72,9 +79,10 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         and -2, and NaN for -3.
     core_distances_ : float64 array of shape (n_samples,)
         Each row's core distance; NaN or infinity for a row that holds such a value.
-    spanning_tree_ : float64 array of shape (n_finite_samples - 1, 3)
-        A minimum spanning tree under mutual reachability, as rows (a, b, weight) in ascending
-        order of weight, where a and b are row numbers.
+    outlier_scores_, cluster_persistence_, exemplars_, exemplar_indices_, relative_validity_
+        Scores, which are worked out when they are read.
+    spanning_tree_, minimum_spanning_tree_, single_linkage_tree_, condensed_tree_
+        The hierarchy: an array of edges, and three objects to convert or plot.
     centroids_ : float64 array of shape (n_clusters, n_features)
         Each cluster's mean, weighted by `probabilities_`. See `store_centers`.
     medoids_ : float64 array of shape (n_clusters, n_features)
@@ -101,7 +109,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         min_samples: int | None = None,
         cluster_selection_epsilon: float = 0.0,
         max_cluster_size: int | None = None,
-        metric: str = "euclidean",
+        metric: Metric = "euclidean",
         metric_params: dict[str, Any] | None = None,
         alpha: float = 1.0,
         algorithm: str = "auto",
@@ -112,6 +120,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         store_centers: str | None = None,
         copy: bool = False,
         *,
+        cluster_selection_epsilon_max: float = np.inf,
         device: str = "auto",
     ) -> None:
         self.min_cluster_size = min_cluster_size
@@ -128,94 +137,87 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         self.allow_single_cluster = allow_single_cluster
         self.store_centers = store_centers
         self.copy = copy
+        self.cluster_selection_epsilon_max = cluster_selection_epsilon_max
         self.device = device
 
-    def fit(self, X: ArrayLike, y: object = None) -> HDBSCAN:
+    def fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> HDBSCAN:
         """Find the clusters. Other Python threads run meanwhile, and Ctrl-C stops it.
 
         Parameters
         ----------
-        X : array, list or data frame of shape (n_samples, n_features)
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
             float32 is clustered as float32, and anything else as float64. It may be a
             PyTorch, CuPy or JAX array on a CUDA card.
         y : None
             Ignored.
+        sample_weight : array of shape (n_samples,), default=None
+            How many times each row occurs: a whole number. A row of weight 0 shapes no cluster,
+            and is labelled as :meth:`predict` would.
 
         Returns
         -------
         self : HDBSCAN
         """
-        options = self._options()
-        fit = _native.hdbscan(lend(check.points(X, self)), options)
-
-        self.labels_ = fit["labels"]
-        self.probabilities_ = fit["probabilities"]
-        self.core_distances_ = fit["core_distances"]
-        self.spanning_tree_ = fit["spanning_tree"]
-        self.device_ = fit["device"]
-        self._stage_seconds = dict(fit["stage_seconds"])
-        for of_an_earlier_fit in ("centroids_", "medoids_"):
-            self.__dict__.pop(of_an_earlier_fit, None)
-        if fit["centroids"] is not None:
-            self.centroids_ = fit["centroids"]
-        if fit["medoids"] is not None:
-            self.medoids_ = fit["medoids"]
-        warn(fit["warnings"])
+        parameters = self.get_params(deep=False)
+        points = check.points(X, self, sparse=True)
+        if check.flag("copy", self.copy) and not on_card(points) and self.metric != "precomputed":
+            points = points.copy()
+        space = Space.of(points, self.metric, self.metric_params)
+        options = _options.options(parameters, space)
+        _options.check_algorithm(parameters, issparse(points))
+        weights = check.weights(sample_weight, points)
+        if space.points is None and issparse(points):
+            if weights is not None or points.shape[0] != points.shape[1]:
+                raise ValueError("sparse distances must be a square matrix, and take no weights")
+            entries = points.tocoo()
+            ends = [np.require(end, np.int64, "C") for end in (entries.row, entries.col)]
+            distances = np.require(entries.data, np.float64, "C")
+            found = _native.hdbscan_of_graph(ends, distances, points.shape[0], options)
+        else:
+            given = points if space.points is None else space.points
+            found = _native.hdbscan(lend(space.for_engine(given)), weights, options)
+        self._adopt(Fit(found[0], space, parameters))
+        self._stage_seconds = dict(found[1])
+        warn(found[0].warnings())
         return self
 
-    def dbscan_clustering(
-        self, cut_distance: float, min_cluster_size: int = 5
-    ) -> NDArray[np.int32]:
-        """Return the labels of DBSCAN without border points, from the fitted tree.
+    def recut(self, **changes: Any) -> HDBSCAN:
+        """Return what a fit with other parameters would, from this one's tree and with no search.
+
+        `min_samples` stays as it was fitted, even where it followed `min_cluster_size`.
 
         Parameters
         ----------
-        cut_distance : float
-            DBSCAN's radius: rows are joined where their reachability is less than this.
-        min_cluster_size : int, default=5
-            Smaller groups are noise.
+        **changes
+            Any of `min_cluster_size`, `max_cluster_size`, `allow_single_cluster`, `store_centers`
+            and those that start with ``cluster_selection``.
 
         Returns
         -------
-        labels : int32 array of shape (n_samples,)
-            Numbered as `labels_` is.
+        model : HDBSCAN
+            A new fitted model. This one is unchanged.
         """
-        check_is_fitted(self, "spanning_tree_")
-        return _native.dbscan(
-            np.require(self.spanning_tree_, np.float64, ["ALIGNED", "C"]),
-            np.require(self.labels_, np.int32, ["ALIGNED", "C"]),
-            check.number("cut_distance", cut_distance),
-            check.count("min_cluster_size", min_cluster_size),
-        )
-
-    def _options(self) -> _native.Options:
-        centers = check.choice(
-            "store_centers", self.store_centers, [None, "centroid", "medoid", "both"]
-        )
-        return {
-            "min_cluster_size": check.count("min_cluster_size", self.min_cluster_size),
-            "min_samples": check.optional_count("min_samples", self.min_samples),
-            "cluster_selection_epsilon": check.number(
-                "cluster_selection_epsilon", self.cluster_selection_epsilon
-            ),
-            "max_cluster_size": check.optional_count("max_cluster_size", self.max_cluster_size),
-            "metric": check.metric(self.metric, self.metric_params),
-            "alpha": check.number("alpha", self.alpha),
-            "search": _SEARCHES[check.choice("algorithm", self.algorithm, _SEARCHES)],
-            "threads": check.threads(self.n_jobs),
-            "cluster_selection_method": check.text(
-                "cluster_selection_method", self.cluster_selection_method
-            ),
-            "allow_single_cluster": check.flag("allow_single_cluster", self.allow_single_cluster),
-            "centroids": centers in ("centroid", "both"),
-            "medoids": centers in ("medoid", "both"),
-            "device": check.text("device", self.device),
-        }
+        fit = self._fitted
+        for name in changes.keys() - _options.OF_THE_CUT:
+            known = ", ".join(_options.OF_THE_CUT)
+            raise ValueError(f"recut cannot change {name}, but only {known}; that needs a new fit")
+        fitted = int(dict(fit.clustering.settings())["min_samples"])
+        parameters = fit.parameters | changes | {"min_samples": fitted}
+        clustering = fit.clustering.recut(_options.options(parameters, fit.space))
+        model: HDBSCAN = clone(self).set_params(**parameters)
+        for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+            setattr(model, name, getattr(self, name))
+        model._adopt(Fit(clustering, fit.space, parameters))
+        warn(clustering.warnings())
+        return model
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
+        return hasattr(self, "_fit")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
         return tags

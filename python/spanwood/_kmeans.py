@@ -19,10 +19,17 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import lend
+from ._saved_centres import SavedCentres
 from ._warnings import warn
 
 
-class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+class KMeans(
+    SavedCentres,
+    ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]  # scikit-learn is untyped
+    TransformerMixin,  # type: ignore[misc]
+    ClusterMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """Exact k-means, with one result for each seed.
 
     A replacement for :class:`sklearn.cluster.KMeans`. Every row goes to its truly nearest centre,
@@ -136,7 +143,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         options["n_init"] = None if self.n_init == "auto" else check.count("n_init", self.n_init)
         options["tol"] = check.number("tol", self.tol)
         points = check.points(X, self, least=1)
-        weights = _weights(sample_weight, points)
+        weights = check.weights(sample_weight, points)
 
         if isinstance(self.init, str):
             options["random_rows"] = (
@@ -195,13 +202,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     ) -> float:
         """Return the negative of the rows' inertia about the fitted centres."""
         points, options = self._against_centres(X)
-        return -_native.kmeans(lend(points), _weights(sample_weight, points), options)["inertia"]
+        return -_native.kmeans(lend(points), check.weights(sample_weight, points), options)[
+            "inertia"
+        ]
 
     def _against_centres(self, X: ArrayLike) -> tuple[Any, _native.KMeansOptions]:
         check_is_fitted(self)
         options = self._options(len(self.cluster_centers_))
         options["centres"] = np.asarray(self.cluster_centers_, np.float64)
-        return check.points(X, self, least=1, reset=False), options
+        return self._as_fitted(check.points(X, self, least=1, reset=False), options), options
 
     def _options(self, clusters: int) -> _native.KMeansOptions:
         return {
@@ -212,7 +221,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             "max_iter": 0,
             "tol": 0.0,
             "seed": 0,
-            "metric": check.metric(self.metric, None),
+            "metric": check.metric(self.metric),
             "device": check.text("device", self.device),
             "threads": check.threads(self.n_jobs),
         }
@@ -224,14 +233,6 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
-
-
-def _weights(sample_weight: ArrayLike | None, points: Any) -> NDArray[np.float64] | None:
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(points.shape[0], sample_weight)
-    return np.require(check.numbers("sample_weight", sample_weight), np.float64, "C")
 
 
 def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ class Options(TypedDict):
     min_cluster_size: int
     min_samples: int | None
     cluster_selection_epsilon: float
+    cluster_selection_epsilon_max: float
     max_cluster_size: int | None
     metric: str
     alpha: float
@@ -19,21 +20,64 @@ class Options(TypedDict):
     threads: int | None
     cluster_selection_method: str
     allow_single_cluster: bool
-    centroids: bool
-    medoids: bool
     device: str
 
+_Reals: TypeAlias = NDArray[np.float64]
+_Labels: TypeAlias = NDArray[np.int32]
+
+class Clustering:
+    def rows(self) -> tuple[_Labels, _Reals, _Reals]: ...
+    def device(self) -> str: ...
+    def warnings(self) -> list[str]: ...
+    def settings(self) -> list[tuple[str, str]]: ...
+    def recut(self, options: Options) -> Clustering: ...
+    def dbscan(self, cut: float, size: int) -> _Labels: ...
+    def outlier_scores(self) -> _Reals: ...
+    def persistence(self) -> _Reals: ...
+    def exemplars(self) -> list[NDArray[np.intp]]: ...
+    def relative_validity(self) -> float: ...
+    def centres(self, fitted: object, medoids: bool) -> _Reals: ...
+    def predictor(self, fitted: object | None) -> Predictor: ...
+    def spanning_tree(self) -> _Reals: ...
+    def linkage(self) -> _Reals: ...
+    def condensed_tree(self) -> tuple[_Reals, list[int]]: ...
+    def icicle(self) -> tuple[_Reals, _Reals]: ...
+
 @type_check_only
-class Fit(TypedDict):
-    labels: NDArray[np.int32]
-    probabilities: NDArray[np.float64]
-    core_distances: NDArray[np.float64]
-    spanning_tree: NDArray[np.float64]
-    centroids: NDArray[np.float64] | None
-    medoids: NDArray[np.float64] | None
-    device: str
-    warnings: list[str]
-    stage_seconds: list[tuple[str, float]]
+class Found(TypedDict):
+    labels: _Labels
+    strengths: _Reals
+    outlier_scores: _Reals
+    neighbours: NDArray[np.intp]
+
+class Predictor:
+    def predict(self, array: object) -> Found: ...
+    def assign_noise(self, array: object) -> tuple[_Labels, _Reals]: ...
+    def membership(self, array: object) -> NDArray[np.float32]: ...
+    def top_membership(self, array: object, k: int) -> list[Any]: ...
+
+class Columns:
+    def change_rows(self) -> bool: ...
+    def prepare(self, array: object) -> NDArray[np.floating[Any]]: ...
+    def restore(self, array: object) -> _Reals: ...
+
+@type_check_only
+class Contents(TypedDict, total=False):
+    fit: Clustering | tuple[str, object | None, float, int, str]
+    points: object | None
+    columns: Columns | None
+    names: list[str] | None
+    parameters: str | None
+
+@type_check_only
+class Loaded(TypedDict):
+    clustering: Clustering | None
+    record: tuple[str, _Labels, float, int, str] | None
+    points: Any
+    width: int
+    columns: Columns
+    names: list[str] | None
+    parameters: str | None
 
 @type_check_only
 class KMeansOptions(TypedDict):
@@ -61,17 +105,26 @@ class KMeansFit(TypedDict):
 def devices() -> list[str]:
     """Return the names of the usable devices, as the `device` parameter takes them."""
 
-def hdbscan(array: object, options: Options) -> Fit: ...
+def hdbscan(
+    array: object, weights: _Reals | None, options: Options
+) -> tuple[Clustering, list[tuple[str, float]]]: ...
+def hdbscan_of_graph(
+    ends: list[NDArray[np.int64]], distances: _Reals, rows: int, options: Options
+) -> tuple[Clustering, list[tuple[str, float]]]: ...
+def dbcv(
+    array: object,
+    labels: _Labels,
+    metric: str,
+    dimensions: float | None,
+    raw_distances: bool,
+    threads: int | None,
+) -> tuple[float, _Reals]: ...
+def write_model(contents: Contents, path: str | None) -> bytes: ...
+def read_model(source: str | bytes) -> Loaded: ...
 def kmeans(
     array: object, weights: NDArray[np.float64] | None, options: KMeansOptions
 ) -> KMeansFit: ...
 def centre_distances(array: object, options: KMeansOptions) -> tuple[NDArray[np.float64], bool]: ...
-def dbscan(
-    spanning_tree: NDArray[np.float64],
-    labels: NDArray[np.int32],
-    cut_distance: float,
-    min_cluster_size: int,
-) -> NDArray[np.int32]: ...
 
 # These return their result's fields, the device that ran, and the warnings.
 def spanning_forest(

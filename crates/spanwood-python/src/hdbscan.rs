@@ -1,11 +1,11 @@
-//! The fit and the DBSCAN cut behind `spanwood.HDBSCAN`.
+//! The fit behind `spanwood.HDBSCAN`.
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use spanwood::{Clustering, Error, Hdbscan, Points, Search};
-use spanwood_core::Memory;
+use spanwood::{Error, Graph, Hdbscan, Search};
 
+use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::job::{Job, all_pairs};
@@ -17,6 +17,7 @@ pub struct Options {
     min_cluster_size: usize,
     min_samples: Option<usize>,
     cluster_selection_epsilon: f64,
+    cluster_selection_epsilon_max: f64,
     max_cluster_size: Option<usize>,
     metric: String,
     alpha: f64,
@@ -25,8 +26,6 @@ pub struct Options {
     threads: Option<usize>,
     cluster_selection_method: String,
     allow_single_cluster: bool,
-    centroids: bool,
-    medoids: bool,
     device: String,
 }
 
@@ -40,10 +39,11 @@ fn search(name: &Bound<'_, PyAny>) -> PyResult<Search> {
 }
 
 impl Options {
-    fn builder(&self) -> Result<Hdbscan, Error> {
+    pub fn builder(&self) -> Result<Hdbscan, Error> {
         let mut builder = Hdbscan::new()
             .min_cluster_size(self.min_cluster_size)
             .cluster_selection_epsilon(self.cluster_selection_epsilon)
+            .cluster_selection_epsilon_max(self.cluster_selection_epsilon_max)
             .metric(self.metric.parse()?)
             .alpha(self.alpha)
             .search(self.search)
@@ -63,89 +63,44 @@ impl Options {
     }
 }
 
-/// A fit's results, which Python sees as a dict.
-#[derive(IntoPyObject)]
-pub struct Fit<'py> {
-    labels: Bound<'py, PyArray1<i32>>,
-    probabilities: Bound<'py, PyArray1<f64>>,
-    core_distances: Bound<'py, PyArray1<f64>>,
-    spanning_tree: Bound<'py, PyArray2<f64>>,
-    centroids: Option<Bound<'py, PyArray2<f64>>>,
-    medoids: Option<Bound<'py, PyArray2<f64>>>,
-    device: String,
-    warnings: Vec<String>,
-    stage_seconds: Vec<(String, f64)>,
-}
-
-/// The centroids and the medoids, if they are wanted, each as rows. They are found on the host.
-fn centres(
-    clustering: &Clustering,
-    points: Points,
-    options: &Options,
-) -> Result<[Option<Vec<f64>>; 2], Error> {
-    let copy = match points.array().memory {
-        Memory::Card(span) if options.centroids || options.medoids => {
-            Some(spanwood::internal::download(span)?)
-        }
-        _ => None,
-    };
-    let points =
-        copy.as_ref().map_or(Ok(points), |c| Points::from_array(points.array().over(c)))?;
-    let values = |row: usize| {
-        let mut values = vec![0.0; points.columns()];
-        points.read(row, &mut values);
-        values
-    };
-    let centroids = options.centroids.then(|| clustering.centroids(points)).transpose()?;
-    let medoids = options.medoids.then(|| clustering.medoids(points)).transpose()?;
-    Ok([
-        centroids.map(|centroids| centroids.concat()),
-        medoids.map(|rows| rows.into_iter().flat_map(values).collect()),
-    ])
-}
+/// A result, and the seconds that each stage took.
+type Timed = (Clustering, Vec<(String, f64)>);
 
 #[pyfunction]
-pub fn hdbscan<'py>(py: Python<'py>, array: Borrowed, options: Options) -> PyResult<Fit<'py>> {
+pub fn hdbscan(
+    py: Python,
+    array: Borrowed,
+    weights: Option<PyReadonlyArray1<f64>>,
+    options: Options,
+) -> PyResult<Timed> {
     let builder = options.builder().map_err(exception)?;
     let (job, points) = (Job::default(), array.points()?);
-    let (stage_seconds, tree, centres, clustering) = job.run(py, all_pairs(points), || {
-        let clustering = builder.fit_with(points, |progress| job.report(progress))?;
-        let (stage_seconds, tree) =
-            (job.stage_seconds(), spanwood::internal::tree_table(&clustering)?);
-        Ok((stage_seconds, tree, centres(&clustering, points, &options)?, clustering))
+    let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+    let clustering = job.run(py, all_pairs(points), || match weights {
+        None => builder.fit_with(points, |progress| job.report(progress)),
+        Some(weights) => {
+            builder.fit_weighted_with(points, weights, |progress| job.report(progress))
+        }
     })?;
-
-    let matrix = |values: Vec<f64>, columns: usize| {
-        let rows = values.len() / columns;
-        values.into_pyarray(py).reshape([rows, columns])
-    };
-    let [centroids, medoids] = centres.map(|rows| Some(matrix(rows?, points.columns())));
-    Ok(Fit {
-        labels: PyArray1::from_slice(py, clustering.labels()),
-        probabilities: PyArray1::from_slice(py, clustering.probabilities()),
-        core_distances: PyArray1::from_slice(py, clustering.core_distances()),
-        spanning_tree: matrix(tree.into_flattened(), 3)?,
-        centroids: centroids.transpose()?,
-        medoids: medoids.transpose()?,
-        device: clustering.device().to_string(),
-        warnings: clustering.warnings().iter().map(|w| w.to_string()).collect(),
-        stage_seconds,
-    })
+    Ok((Clustering(clustering), job.stage_seconds()))
 }
 
-/// Cuts a fit's `spanning_tree`; its `labels` tell which rows were not finite.
+/// The fit of the stored entries of a sparse matrix of distances.
 #[pyfunction]
-pub fn dbscan<'py>(
-    py: Python<'py>,
-    spanning_tree: PyReadonlyArray2<'py, f64>,
-    labels: PyReadonlyArray1<'py, i32>,
-    cut_distance: f64,
-    min_cluster_size: usize,
-) -> PyResult<Bound<'py, PyArray1<i32>>> {
-    let (edges, _) = spanning_tree.as_slice()?.as_chunks();
-    let edges = edges.iter().map(|&[a, b, weight]| (a as usize, b as usize, weight));
-    let labels = labels.as_slice()?;
-    let cut =
-        py.detach(|| spanwood::internal::dbscan(edges, labels, cut_distance, min_cluster_size));
-    Ok(cut.map_err(exception)?.into_pyarray(py))
+pub fn hdbscan_of_graph(
+    py: Python,
+    ends: [PyReadonlyArray1<i64>; 2],
+    distances: PyReadonlyArray1<f64>,
+    rows: usize,
+    options: Options,
+) -> PyResult<Timed> {
+    let builder = options.builder().map_err(exception)?;
+    let (source, target, distances) =
+        (ends[0].as_slice()?, ends[1].as_slice()?, distances.as_slice()?);
+    let job = Job::default();
+    let clustering = job.run(py, 1e3 * distances.len() as f64, || {
+        let graph = Graph::new(source, target)?.weights(distances)?.nodes(rows);
+        builder.fit_graph_with(graph, |progress| job.report(progress))
+    })?;
+    Ok((Clustering(clustering), job.stage_seconds()))
 }

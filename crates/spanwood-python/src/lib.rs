@@ -2,12 +2,16 @@
 //!
 //! Its types are declared for Python in `python/spanwood/_native.pyi`.
 
+mod clustering;
 mod dlpack;
 mod error;
 mod graphs;
 mod hdbscan;
+mod host;
 mod job;
 mod kmeans;
+mod model;
+mod predictor;
 mod stitch;
 
 use pyo3::prelude::*;
@@ -20,7 +24,13 @@ mod _native {
     #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
-    use crate::hdbscan::{dbscan, hdbscan};
+    use crate::hdbscan::{hdbscan, hdbscan_of_graph};
+    #[pymodule_export]
+    use crate::{
+        clustering::{Clustering, dbcv},
+        model::{Columns, read_model, write_model},
+        predictor::Predictor,
+    };
 
     #[pymodule_export]
     use crate::kmeans::{centre_distances, kmeans};

@@ -1,0 +1,29 @@
+//! Tables on the host, on their way to NumPy.
+
+use numpy::{Element, IntoPyArray, PyArrayMethods};
+use pyo3::prelude::*;
+use spanwood::internal::{Floats, OnHost};
+use spanwood::{Error, Points};
+
+/// A copy of points, wherever they are.
+pub fn copy(points: Points) -> Result<Floats, Error> {
+    Ok(Floats::of(OnHost::new(points)?.points()?, 0..points.rows(), &|_| ()))
+}
+
+/// Rows, one after another, as a NumPy array of that shape.
+pub fn matrix<T: Element>(py: Python, values: Vec<T>, shape: [usize; 2]) -> PyResult<Py<PyAny>> {
+    Ok(values.into_pyarray(py).reshape(shape)?.into_any().unbind())
+}
+
+pub fn table<const N: usize>(py: Python, rows: Vec<[f64; N]>) -> PyResult<Py<PyAny>> {
+    let shape = [rows.len(), N];
+    matrix(py, rows.into_flattened(), shape)
+}
+
+/// A copy of points of that shape, in its own precision.
+pub fn floats(py: Python, values: Floats, shape: [usize; 2]) -> PyResult<Py<PyAny>> {
+    match values {
+        Floats::Single(values) => matrix(py, values, shape),
+        Floats::Double(values) => matrix(py, values, shape),
+    }
+}

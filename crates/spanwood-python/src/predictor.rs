@@ -1,0 +1,84 @@
+//! New rows against a fitted `spanwood.HDBSCAN`.
+
+use numpy::{IntoPyArray, PyArray1};
+use pyo3::prelude::*;
+use spanwood::{Clustering, Error, Prediction};
+
+use crate::dlpack::Borrowed;
+use crate::host::matrix;
+use crate::job::Job;
+
+type List<'py, T> = Bound<'py, PyArray1<T>>;
+
+#[pyclass(frozen, module = "spanwood._native")]
+pub struct Predictor {
+    predictor: spanwood::Predictor,
+    fitted_rows: usize,
+    clusters: usize,
+}
+
+/// What is cheap to know of each row, once its place is found. Python sees a dict.
+#[derive(IntoPyObject)]
+pub struct Found<'py> {
+    labels: List<'py, i32>,
+    strengths: List<'py, f64>,
+    outlier_scores: List<'py, f64>,
+    /// The fitted row that it hangs on, or -1.
+    neighbours: List<'py, isize>,
+}
+
+#[pymethods]
+impl Predictor {
+    fn predict<'py>(&self, py: Python<'py>, array: Borrowed) -> PyResult<Found<'py>> {
+        let (labels, strengths, scores, neighbours) = self.ask(py, &array, |found| {
+            let (labels, strengths) = (found.labels().to_vec(), found.probabilities().to_vec());
+            Ok((labels, strengths, found.outlier_scores(), found.neighbours()))
+        })?;
+        let neighbours = neighbours.into_iter().map(|row| row.map_or(-1, |row| row as isize));
+        Ok(Found {
+            labels: labels.into_pyarray(py),
+            strengths: strengths.into_pyarray(py),
+            outlier_scores: scores.into_pyarray(py),
+            neighbours: PyArray1::from_iter(py, neighbours),
+        })
+    }
+
+    fn assign_noise<'py>(
+        &self,
+        py: Python<'py>,
+        array: Borrowed,
+    ) -> PyResult<(List<'py, i32>, List<'py, f64>)> {
+        let (labels, distances) = self.ask(py, &array, |found| found.assign_noise())?;
+        Ok((labels.into_pyarray(py), distances.into_pyarray(py)))
+    }
+
+    fn membership(&self, py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
+        let rows = array.points()?.rows();
+        matrix(py, self.ask(py, &array, |found| found.memberships(0..rows))?, [rows, self.clusters])
+    }
+
+    fn top_membership(&self, py: Python, array: Borrowed, k: usize) -> PyResult<[Py<PyAny>; 2]> {
+        let shape = [array.points()?.rows(), k.min(self.clusters)];
+        let (labels, values) = self.ask(py, &array, |found| found.top_memberships(k))?;
+        Ok([matrix(py, labels, shape)?, matrix(py, values, shape)?])
+    }
+}
+
+impl Predictor {
+    pub fn new(predictor: spanwood::Predictor, of: &Clustering) -> Self {
+        Self { predictor, fitted_rows: of.labels().len(), clusters: of.n_clusters() }
+    }
+
+    fn ask<T: Send>(
+        &self,
+        py: Python,
+        array: &Borrowed,
+        question: impl FnOnce(&Prediction) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        let (job, points) = (Job::default(), array.points()?);
+        let steps = self.fitted_rows as f64 * (points.rows() * points.columns()) as f64;
+        job.run(py, steps, || {
+            question(&self.predictor.predict_with(points, |progress| job.report(progress))?)
+        })
+    }
+}

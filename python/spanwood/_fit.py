@@ -1,0 +1,54 @@
+"""All that a fitted HDBSCAN estimator holds beside its public arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import lend
+from ._space import Space
+
+
+@dataclass
+class Fit:
+    """The engine's result, with what is worked out from it only when asked for."""
+
+    clustering: _native.Clustering
+    space: Space
+    # The estimator's, as they were for the fit.
+    parameters: dict[str, Any]
+    _centres: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+
+    @cached_property
+    def predictor(self) -> _native.Predictor:
+        own = self.space.engine != "precomputed"
+        return self.clustering.predictor(lend(self.space.fitted()) if own else None)
+
+    @cached_property
+    def spanning_tree(self) -> NDArray[np.float64]:
+        return self.clustering.spanning_tree()
+
+    @cached_property
+    def outlier_scores(self) -> NDArray[np.float64]:
+        return self.clustering.outlier_scores()
+
+    @cached_property
+    def persistence(self) -> NDArray[np.float64]:
+        return self.clustering.persistence()
+
+    @cached_property
+    def exemplars(self) -> list[NDArray[np.intp]]:
+        return self.clustering.exemplars()
+
+    def centres(self, kind: str) -> NDArray[np.float64]:
+        """Return each cluster's "centroid" or "medoid"."""
+        self.space.require_coordinates(f"a {kind}")
+        if kind not in self._centres:
+            centres = self.clustering.centres(lend(self.space.fitted()), kind == "medoid")
+            self._centres[kind] = self.space.restored(centres)
+        return self._centres[kind]

@@ -1,0 +1,58 @@
+"""The parameters of the HDBSCAN estimator, as the engine takes them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sklearn.neighbors import BallTree, KDTree
+
+from . import _arguments as check
+from . import _native
+from ._space import Space
+
+# Those that leave the spanning tree as it is.
+OF_THE_CUT = (
+    "min_cluster_size",
+    "cluster_selection_method",
+    "cluster_selection_epsilon",
+    "cluster_selection_epsilon_max",
+    "max_cluster_size",
+    "allow_single_cluster",
+    "store_centers",
+)
+
+_SEARCHES = {"auto": "auto", "brute": "tiles", "kd_tree": "tree", "ball_tree": "tree"}
+_TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
+
+
+def options(parameters: dict[str, Any], space: Space) -> _native.Options:
+    def checked(test: Any, name: str, *rules: object) -> Any:
+        return test(name, parameters[name], *rules)
+
+    centres = checked(check.choice, "store_centers", [None, "centroid", "medoid", "both"])
+    if centres is not None:
+        space.require_coordinates("store_centers")
+    return {
+        "min_cluster_size": checked(check.count, "min_cluster_size"),
+        "min_samples": checked(check.optional_count, "min_samples"),
+        "cluster_selection_epsilon": checked(check.number, "cluster_selection_epsilon"),
+        "cluster_selection_epsilon_max": checked(check.number, "cluster_selection_epsilon_max"),
+        "max_cluster_size": checked(check.optional_count, "max_cluster_size"),
+        "metric": space.engine,
+        "alpha": checked(check.number, "alpha"),
+        "search": _SEARCHES[checked(check.choice, "algorithm", _SEARCHES)],
+        "threads": check.threads(parameters["n_jobs"]),
+        "cluster_selection_method": checked(check.text, "cluster_selection_method"),
+        "allow_single_cluster": checked(check.flag, "allow_single_cluster"),
+        "device": checked(check.text, "device"),
+    }
+
+
+def check_algorithm(parameters: dict[str, Any], sparse: bool) -> None:
+    """Refuse a tree where scikit-learn does, so that one set of parameters means one thing."""
+    algorithm, metric = parameters["algorithm"], parameters["metric"]
+    if algorithm in _TREES and (sparse or metric not in _TREES[algorithm].valid_metrics):
+        what = "sparse input" if sparse else f"the metric {metric!r}"
+        raise ValueError(
+            f"algorithm is {algorithm!r}, but with {what} it must be 'auto' or 'brute'"
+        )

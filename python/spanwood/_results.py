@@ -1,0 +1,187 @@
+"""What a fitted HDBSCAN estimator says of its own rows and of new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from . import _arguments as check
+from . import _native
+from ._arrays import lend
+from ._fit import Fit
+from ._trees import CondensedTree, SingleLinkageTree, SpanningTree
+
+
+class Results:
+    """The part of :class:`HDBSCAN` that needs a fit."""
+
+    _fit: Fit
+
+    @property
+    def _fitted(self) -> Fit:
+        check_is_fitted(self)
+        return self._fit
+
+    @property
+    def outlier_scores_(self) -> NDArray[np.float64]:
+        """Each row's GLOSH score, from 0 in the heart of a cluster towards 1 far from any."""
+        return self._fitted.outlier_scores
+
+    @property
+    def cluster_persistence_(self) -> NDArray[np.float64]:
+        """How long each cluster lasts, from 0 to 1."""
+        return self._fitted.persistence
+
+    @property
+    def exemplar_indices_(self) -> list[NDArray[np.intp]]:
+        """For each cluster, the numbers of the rows in its densest spots."""
+        return self._fitted.exemplars
+
+    @property
+    def exemplars_(self) -> list[Any]:
+        """For each cluster, the rows of `exemplar_indices_`."""
+        space = self._fitted.space
+        points = space.fitted()
+        return [space.restored(points[rows]) for rows in self.exemplar_indices_]
+
+    @property
+    def relative_validity_(self) -> float:
+        """A quick likeness of :func:`dbcv` from the spanning tree, for comparing settings."""
+        return self._fitted.clustering.relative_validity()
+
+    @property
+    def spanning_tree_(self) -> NDArray[np.float64]:
+        """The minimum spanning tree as rows (a, b, weight), in ascending order of weight."""
+        return self._fitted.spanning_tree
+
+    @property
+    def minimum_spanning_tree_(self) -> SpanningTree:
+        """`spanning_tree_`, to convert or to plot."""
+        return SpanningTree(self._fitted)
+
+    @property
+    def single_linkage_tree_(self) -> SingleLinkageTree:
+        """Every merge, by mutual reachability."""
+        return SingleLinkageTree(self._fitted)
+
+    @property
+    def condensed_tree_(self) -> CondensedTree:
+        """The hierarchy that the clusters were chosen from."""
+        return CondensedTree(self._fitted)
+
+    def dbscan_clustering(
+        self, cut_distance: float, min_cluster_size: int = 5
+    ) -> NDArray[np.int32]:
+        """Return the labels of DBSCAN without border points, from the fitted tree.
+
+        Parameters
+        ----------
+        cut_distance : float
+            DBSCAN's radius: rows are joined where their reachability is less than this.
+        min_cluster_size : int, default=5
+            Smaller groups are noise.
+
+        Returns
+        -------
+        labels : int32 array of shape (n_samples,)
+            Numbered as `labels_` is.
+        """
+        return self.single_linkage_tree_.get_clusters(cut_distance, min_cluster_size)
+
+    @overload
+    def predict(
+        self, X: ArrayLike, *, return_strengths: Literal[False] = False
+    ) -> NDArray[np.int32]: ...
+
+    @overload
+    def predict(
+        self, X: ArrayLike, *, return_strengths: Literal[True]
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]: ...
+
+    def predict(self, X: ArrayLike, *, return_strengths: bool = False) -> Any:
+        """Return the cluster that each new row would join, with the clusters left as they are.
+
+        Parameters
+        ----------
+        X : array, list or data frame of shape (n_queries, n_features)
+            With precomputed distances, those from each new row to every fitted one.
+        return_strengths : bool, default=False
+            Whether to return the strengths too.
+
+        Returns
+        -------
+        labels : int32 array of shape (n_queries,)
+            As in `labels_`. A row that was fitted gets its own label.
+        strengths : float64 array of shape (n_queries,)
+            As in `probabilities_`.
+        """
+        found = self._found(X)
+        return (found["labels"], found["strengths"]) if return_strengths else found["labels"]
+
+    def predict_outlier_scores(self, X: ArrayLike) -> NDArray[np.float64]:
+        """Return the scores of new rows, as in `outlier_scores_`."""
+        return self._found(X)["outlier_scores"]
+
+    def assign_noise(
+        self, X: ArrayLike | None = None
+    ) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Give each row that is noise the label of the nearest fitted row that is in a cluster.
+
+        Parameters
+        ----------
+        X : array, list or data frame, default=None
+            New rows, as for :meth:`predict`. None means the fitted ones.
+
+        Returns
+        -------
+        labels : int32 array
+            Only a row that is not finite keeps a negative one, unless there are no clusters.
+        distances : float64 array
+            How far that nearest row is, or 0 for a row that was not noise.
+        """
+        return self._fitted.predictor.assign_noise(self._lend(self._rows(X)))
+
+    def membership(self, X: ArrayLike | None = None) -> NDArray[np.float32]:
+        """Return how much each row belongs to each cluster, of shape (n_rows, n_clusters).
+
+        A row sums to at most 1, and its largest entry is that of its label, if it has one.
+        `X` holds new rows, as for :meth:`predict`, and None means the fitted ones.
+        """
+        return self._fitted.predictor.membership(self._lend(self._rows(X)))
+
+    def membership_batches(
+        self, X: ArrayLike | None = None, *, batch_size: int = 10_000
+    ) -> Iterator[NDArray[np.float32]]:
+        """Yield :meth:`membership` for that many rows at a time, so that it is never held whole."""
+        predictor, size = self._fitted.predictor, check.count("batch_size", batch_size)
+        rows = self._rows(X)
+        starts = range(0, rows.shape[0], size)
+        return (predictor.membership(self._lend(rows[at : at + size])) for at in starts)
+
+    def top_membership(
+        self, X: ArrayLike | None = None, *, k: int = 3
+    ) -> tuple[NDArray[np.int32], NDArray[np.float32]]:
+        """Return the labels and the values of each row's `k` largest entries of :meth:`membership`.
+
+        Both have the shape (n_rows, min(k, n_clusters)), with the largest first.
+        """
+        predictor, k = self._fitted.predictor, check.count("k", k)
+        labels, values = predictor.top_membership(self._lend(self._rows(X)), k)
+        return labels, values
+
+    def _found(self, X: ArrayLike) -> _native.Found:
+        predictor = self._fitted.predictor
+        return predictor.predict(self._lend(self._new_rows(X)))
+
+    def _rows(self, X: ArrayLike | None) -> Any:
+        return self._fit.space.fitted() if X is None else self._new_rows(X)
+
+    def _new_rows(self, X: ArrayLike) -> Any:
+        return self._fit.space.prepared(check.points(X, self, least=1, reset=False, sparse=True))
+
+    def _lend(self, rows: Any) -> object:
+        return lend(self._fit.space.for_engine(rows))

@@ -1,0 +1,80 @@
+"""How the k-means estimator is saved."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
+
+from . import _arguments as check
+from . import _native
+from ._arrays import lend
+from ._saving import Saveable
+
+
+class _Origin(NamedTuple):
+    """What a file held. It counts only until `shown` is replaced, as by another fit."""
+
+    columns: _native.Columns
+    centres: NDArray[np.floating[Any]]
+    # Those centres in the units of the input.
+    shown: NDArray[np.floating[Any]]
+
+
+class SavedCentres(Saveable):
+    """The part of :class:`KMeans` that saves and restores it."""
+
+    _RESTORED = ("cluster_centers_", "labels_", "_origin")
+    metric: str
+    cluster_centers_: Any
+    labels_: NDArray[np.int32]
+
+    def _as_fitted(self, points: Any, options: _native.KMeansOptions) -> Any:
+        """Return new rows scaled as the command line scaled those that it fitted, if it did, and
+        have `options` hold the centres that go with them."""
+        origin = self._loaded()
+        if origin is None or not origin.columns.change_rows():
+            return points
+        options["centres"] = np.asarray(origin.centres, np.float64)
+        return origin.columns.prepare(lend(points))
+
+    def _loaded(self) -> _Origin | None:
+        origin: _Origin | None = getattr(self, "_origin", None)
+        return origin if origin and origin.shown is self.cluster_centers_ else None
+
+    def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
+        check_is_fitted(self)
+        origin, labels = self._loaded(), getattr(self, "labels_", ())
+        centres = origin.centres if origin else check.points(self.cluster_centers_, least=1)
+        record = (
+            check.metric(self.metric),
+            lend(check.numbers("labels_", labels)) if len(labels) else None,
+            getattr(self, "inertia_", np.nan),
+            getattr(self, "n_iter_", 0),
+            getattr(self, "device_", "cpu"),
+        )
+        columns = origin.columns if origin else None
+        # Where a fit started does not matter to its result.
+        parameters = {
+            name: value
+            for name, value in self.get_params().items()  # type: ignore[attr-defined]
+            if not callable(value) and not isinstance(value, np.random.RandomState)
+        }
+        if not isinstance(parameters.get("init", ""), str):
+            parameters["init"] = np.asarray(parameters["init"])
+        return {"fit": record, "points": lend(centres), "columns": columns}, parameters
+
+    @staticmethod
+    def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
+        assert loaded["record"] is not None
+        return {"n_clusters": len(loaded["points"]), "metric": loaded["record"][0]}
+
+    def _restore(self, loaded: _native.Loaded) -> None:
+        assert loaded["record"] is not None
+        self.metric, self.labels_, self.inertia_, self.n_iter_, self.device_ = loaded["record"]
+        centres, columns = loaded["points"], loaded["columns"]
+        self.cluster_centers_ = columns.restore(lend(centres)) if columns.change_rows() else centres
+        self._origin = _Origin(columns, centres, self.cluster_centers_)
+        self._n_features_out = len(centres)

@@ -1,0 +1,73 @@
+"""How the HDBSCAN estimator takes in a fit: a new one, or one that was saved."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from scipy.sparse import issparse
+
+from . import _native
+from ._arrays import lend
+from ._fit import Fit
+from ._results import Results
+from ._saving import Saveable
+from ._space import Space
+
+
+class SavedFit(Results, Saveable):
+    """The part of :class:`HDBSCAN` that saves and restores it."""
+
+    _RESTORED = ("_fit",)
+
+    def _adopt(self, fit: Fit) -> None:
+        """Set every attribute of a fit but those of its columns, or on an error none."""
+        wanted = fit.parameters["store_centers"]
+        kinds = [kind for kind in ("centroid", "medoid") if wanted in (kind, "both")]
+        centres = {f"{kind}s_": fit.centres(kind) for kind in kinds}
+        for of_an_earlier_fit in ("centroids_", "medoids_"):
+            vars(self).pop(of_an_earlier_fit, None)
+        vars(self).update(centres)
+        self.labels_, self.probabilities_, self.core_distances_ = fit.clustering.rows()
+        self.device_ = fit.clustering.device()
+        self._fit = fit
+
+    def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
+        fit = self._fitted
+        points = None if fit.space.points is None else fit.space.fitted()
+        if issparse(points) and whole:
+            raise ValueError("a saved model cannot hold wide sparse rows; pickle it instead")
+        lent = None if points is None or issparse(points) else lend(points)
+        return {"fit": fit.clustering, "points": lent, "columns": fit.space.columns}, fit.parameters
+
+    @staticmethod
+    def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
+        assert loaded["clustering"] is not None
+        settings = loaded["clustering"].settings()
+        names = ("metric", "cluster_selection_method")
+        return {
+            k: v if k in names else json.loads(v.replace("inf", "Infinity")) for k, v in settings
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_saved" in state:
+            points = self._fit.space.points
+            state["_as_fitted"] = self._fit.parameters, points if issparse(points) else None
+        return state
+
+    def _restore(self, loaded: _native.Loaded) -> None:
+        clustering = loaded["clustering"]
+        assert clustering is not None
+        pickled = vars(self).pop("_as_fitted", None)
+        parameters, sparse = pickled or (self.get_params(), None)  # type: ignore[attr-defined]
+        points = loaded["points"] if sparse is None else sparse
+        space = Space.of(points, parameters["metric"], parameters["metric_params"])
+        if space.engine != dict(clustering.settings())["metric"]:
+            raise ValueError("its parameters are not those of its tree")
+        space.columns = loaded["columns"]
+        fit = Fit(clustering, space, parameters)
+        if pickled:
+            self._fit = fit
+        else:
+            self._adopt(fit)

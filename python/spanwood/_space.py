@@ -1,0 +1,137 @@
+"""The rows of an HDBSCAN fit and the distance between them, in the form that the engine takes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+from sklearn.metrics import pairwise_distances
+
+from . import _native
+from ._arrays import lend, native, on_card, untracked
+
+Metric = str | Callable[..., float]
+
+_OWN = {
+    **{name: name for name in ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")},
+    **{"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"},
+}
+_MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+# The rows that are watched for changes.
+_WATCHED = 16
+
+
+@dataclass
+class Space:
+    """A metric, and the fitted rows unless distances were given in their place.
+
+    Attributes
+    ----------
+    engine : str
+        The metric that the engine is given.
+    pairwise : dict or None
+        The arguments of scikit-learn's `pairwise_distances`, if that is what measures.
+    columns : Columns or None
+        What the command line did to the rows, if the model was loaded.
+    """
+
+    engine: str
+    points: Any
+    pairwise: dict[str, Any] | None = None
+    columns: _native.Columns | None = None
+    _sample: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._sample = _sample(self.points)
+
+    @classmethod
+    def of(cls, points: Any, metric: object, params: object) -> Space:
+        """Return the space of rows that `_arguments.points` has passed."""
+        if not isinstance(metric, str) and not callable(metric):
+            raise ValueError(f"metric is {metric!r}, but it must be a name or a function")
+        if not isinstance(params, Mapping | None):
+            raise ValueError(f"metric_params is {params!r}, but it must be a dict or None")
+        params = dict(params or {})
+        if metric in ("minkowski", "p"):
+            metric = "minkowski"
+            if not (power := params.get("p", 2)) > 0:
+                raise ValueError(f"p is {power!r}, but it must be above 0")
+            if power in _MINKOWSKI and params.keys() <= {"p"}:
+                metric, params = _MINKOWSKI[power], {}
+        own = _OWN.get(metric) if isinstance(metric, str) else None
+        if params and (own or metric == "precomputed"):
+            raise ValueError(f"metric_params is {params!r}, but {metric!r} takes none")
+        if metric == "precomputed":
+            return cls("precomputed", None)
+        # Up to here, a dense copy is no larger than the distances would be.
+        if own and (not issparse(points) or points.shape[1] <= points.shape[0]):
+            return cls(own, _dense(points))
+        if metric == "mahalanobis" and "V" in params:
+            params["VI"] = np.linalg.inv(params.pop("V"))
+        return cls("precomputed", points, {**params, "metric": own or metric})
+
+    def fitted(self) -> Any:
+        """Return the fitted rows, which are the caller's own array and so may have changed."""
+        if self.points is None:
+            raise ValueError("this needs the fitted rows, but only their distances were given")
+        if _sample(self.points) != self._sample:
+            raise ValueError("the fitted rows have changed since the fit; fit with copy=True")
+        return self.points
+
+    def require_coordinates(self, what: str) -> None:
+        if self.engine == "precomputed":
+            names = ", ".join(dict.fromkeys(_OWN.values()))
+            raise ValueError(f"{what} needs dense rows and one of the metrics {names}")
+
+    def prepared(self, points: Any) -> Any:
+        """Return new rows, filled and scaled as the fitted ones were."""
+        if self.columns is None or not self.columns.change_rows():
+            return points
+        return self.columns.prepare(lend(_dense(points)))
+
+    def restored(self, points: Any) -> Any:
+        """Return prepared rows in the units of the input."""
+        if self.columns is None or not self.columns.change_rows() or not len(points):
+            return points
+        return self.columns.restore(lend(points))
+
+    def for_engine(self, points: Any) -> Any:
+        """Return prepared rows as they are, or as their distances to the fitted ones."""
+        if self.pairwise is not None:
+            return _distances(points, self.fitted(), self.pairwise)
+        if self.points is None and issparse(points):
+            entries, distances = points.tocoo(), np.full(points.shape, np.inf, points.dtype)
+            distances[entries.row, entries.col] = entries.data
+            return distances
+        return _dense(points)
+
+
+def _distances(points: Any, fitted: Any, arguments: dict[str, Any]) -> Any:
+    """A row that is not finite is left out, and all its distances are NaN or infinite as it is."""
+    sizes, fitted_sizes = (np.ravel(abs(x).sum(axis=1, dtype=float)) for x in (points, fitted))
+    rows, columns = np.isfinite(sizes), np.isfinite(fitted_sizes)
+    if rows.all() and columns.all():
+        return native(pairwise_distances(points, None if points is fitted else fitted, **arguments))
+    distances = np.full((len(rows), len(columns)), np.inf)
+    if rows.any():
+        others = None if points is fitted else fitted[columns]
+        distances[np.ix_(rows, columns)] = pairwise_distances(points[rows], others, **arguments)
+    distances[~rows] = sizes[~rows, None]
+    return distances
+
+
+def _dense(points: Any) -> Any:
+    return points.toarray() if issparse(points) else points
+
+
+def _sample(points: Any) -> bytes:
+    """Return some rows from all over a table, if its library can give them."""
+    with suppress(AttributeError, TypeError):
+        rows = untracked(points)[:: -(-points.shape[0] // _WATCHED)]
+        rows = rows.tolist() if on_card(rows) else rows.data if issparse(rows) else rows
+        return np.asarray(rows).tobytes()
+    return b""

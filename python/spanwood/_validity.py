@@ -1,0 +1,64 @@
+"""Judging a clustering by its densities."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments as check
+from . import _native
+from ._arrays import lend
+from ._space import Metric, Space
+
+
+def dbcv(
+    X: ArrayLike,
+    labels: ArrayLike,
+    *,
+    metric: Metric = "euclidean",
+    metric_params: dict[str, Any] | None = None,
+    dimensions: float | None = None,
+    n_jobs: int | None = None,
+) -> float:
+    """Return the density-based validity (DBCV) of any clustering, from -1 to 1.
+
+    It is high where clusters are denser within than the gaps between them, and noise lowers it.
+    The time is quadratic in the rows.
+
+    Parameters
+    ----------
+    X : array, list or data frame of shape (n_samples, n_features)
+        The rows, or with ``metric="precomputed"`` their distances.
+    labels : array of shape (n_samples,)
+        Each row's cluster, or a negative number for none.
+    metric, metric_params, n_jobs
+        As for :class:`HDBSCAN`.
+    dimensions : float, default=None
+        That of the space, which precomputed distances need. None means the number of columns.
+    """
+    return validity(X, labels, (metric, metric_params), dimensions, False, n_jobs)[0]
+
+
+def validity(
+    X: ArrayLike,
+    labels: ArrayLike,
+    metric: tuple[object, object],
+    dimensions: float | None,
+    raw_distances: bool,
+    n_jobs: int | None,
+) -> tuple[float, NDArray[np.float64]]:
+    """Return DBCV, and the validity of each cluster."""
+    points = check.points(X, sparse=True)
+    space = Space.of(points, *metric)
+    if dimensions is None and space.points is not None:
+        dimensions = points.shape[1]
+    given = check.numbers("labels", labels)
+    with np.errstate(invalid="ignore"):
+        whole = np.require(given, np.int32, "C")
+    for at in np.flatnonzero(whole != given)[:1]:
+        raise ValueError(f"labels[{at}] is {given[at]}, but labels are integers of 32 bits")
+    dimensions = None if dimensions is None else check.number("dimensions", dimensions)
+    settings = space.engine, dimensions, raw_distances
+    return _native.dbcv(lend(space.for_engine(points)), whole, *settings, check.threads(n_jobs))
