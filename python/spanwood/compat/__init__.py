@@ -1,0 +1,27 @@
+"""Other packages' interfaces, on Spanwood's engine."""
+
+import sys
+
+from . import hdbscan
+
+__all__ = ["hdbscan", "install"]
+
+
+def install() -> None:
+    """Make ``import hdbscan`` give :mod:`spanwood.compat.hdbscan`, in this process.
+
+    Libraries such as BERTopic compute probabilities only for that package's class. Call this
+    before importing them. The package itself need not be installed.
+
+    Raises
+    ------
+    RuntimeError
+        If the real package has been imported, since whatever imported it would keep it.
+    """
+    if sys.modules.setdefault("hdbscan", hdbscan) is not hdbscan:
+        raise RuntimeError(
+            "the hdbscan package is already imported; call spanwood.compat.install() before"
+            " importing it, or a library that uses it"
+        )
+    for name in ("hdbscan_", "prediction", "validity"):
+        sys.modules[f"hdbscan.{name}"] = getattr(hdbscan, name)

@@ -1,0 +1,58 @@
+"""New rows, and soft clusters. Each needs a clusterer that was fitted with prediction data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ... import _hdbscan
+from ..._warnings import warn
+from . import _translation as translate
+from .hdbscan_ import HDBSCAN
+
+
+def approximate_predict(
+    clusterer: HDBSCAN, points_to_predict: ArrayLike, return_connecting_points: bool = False
+) -> tuple[NDArray[Any], ...]:
+    """Return the labels and strengths of new rows, and if asked the fitted row that each joins."""
+    found = _model(clusterer)._found(points_to_predict)
+    warn(_doubts(clusterer))
+    results = translate.labels(found["labels"]), translate.scores(found["strengths"])
+    return (*results, found["neighbours"]) if return_connecting_points else results
+
+
+def approximate_predict_scores(
+    clusterer: HDBSCAN, points_to_predict: ArrayLike
+) -> NDArray[np.float64]:
+    """Return the outlier scores of new rows."""
+    scores = _model(clusterer).predict_outlier_scores(points_to_predict)
+    warn(_doubts(clusterer))
+    return translate.scores(scores)
+
+
+def membership_vector(clusterer: HDBSCAN, points_to_predict: ArrayLike) -> NDArray[np.float64]:
+    """Return how much each new row belongs to each cluster."""
+    return translate.scores(_model(clusterer).membership(points_to_predict))
+
+
+def all_points_membership_vectors(clusterer: HDBSCAN) -> NDArray[np.float64]:
+    """Return how much each fitted row belongs to each cluster, or with none a 0 for each row."""
+    membership = _model(clusterer).membership()
+    return translate.scores(membership) if membership.size else np.zeros(len(membership))
+
+
+def _model(clusterer: HDBSCAN) -> _hdbscan.HDBSCAN:
+    if not hasattr(clusterer, "prediction_data_"):
+        raise ValueError(
+            "the clusterer has no prediction data; fit it with prediction_data=True,"
+            " or call its generate_prediction_data()"
+        )
+    return clusterer.model_
+
+
+def _doubts(clusterer: HDBSCAN) -> list[str]:
+    # It starts as the package's does, so that filters of warnings keep working.
+    doubt = "Clusterer does not have any defined clusters, so every row is noise"
+    return [] if len(clusterer.cluster_persistence_) else [doubt]

@@ -1,0 +1,88 @@
+"""The drop-in for the `hdbscan` package, beside that package."""
+
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score
+
+import hdbscan as peer
+import spanwood
+from spanwood.compat import hdbscan
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"min_samples": 1},
+        {"min_samples": 9999},
+        {"min_cluster_size": 9, "metric": "minkowski", "p": 1},
+        {"metric": "seuclidean", "V": np.array([1.0, 2, 3])},
+    ],
+    ids=str,
+)
+def test_min_samples_does_not_count_the_row(blobs, params):
+    ours = clone(hdbscan.HDBSCAN(**params)).fit(blobs)
+    theirs = peer.HDBSCAN(**params, algorithm="generic").fit(blobs)
+    assert_allclose(*(model.single_linkage_tree_.to_numpy()[:, 2] for model in (ours, theirs)))
+    assert ours.labels_.dtype == theirs.labels_.dtype
+
+
+def test_the_parameters_are_in_the_packages_order():
+    assert list(hdbscan.HDBSCAN().get_params()) == sorted([*peer.HDBSCAN().get_params(), "device"])
+    values = 7, 3, 0.1, 0.0, 90, "minkowski", 1.5, 1, "generic", 9, None, False, True, 2, "leaf"
+    ours = hdbscan.HDBSCAN(*values).get_params()
+    assert ours == peer.HDBSCAN(*values).get_params() | {"device": "auto"}
+
+
+def test_rows_that_are_not_finite_are_noise(blobs):
+    blobs[0, 0], blobs[1, 1] = np.nan, np.inf
+    model = pickle.loads(pickle.dumps(hdbscan.HDBSCAN(12, prediction_data=True).fit(blobs)))
+    labels, strengths = hdbscan.approximate_predict(model, blobs)
+    assert labels[:2].tolist() == model.dbscan_clustering(1)[:2].tolist() == [-1, -1]
+    assert_array_equal(labels, model.labels_)
+    assert_array_equal(strengths, model.probabilities_)
+    assert_array_equal(hdbscan.approximate_predict_scores(model, blobs), model.outlier_scores_)
+    membership = hdbscan.all_points_membership_vectors(model)
+    assert_array_equal(hdbscan.membership_vector(model, blobs), membership)
+    assert not strengths[:2].any()
+    assert not membership[:2].any()
+    assert hdbscan.HDBSCAN().fit_predict(blobs[:4]).tolist() == [-1] * 4
+
+
+def test_validity_is_the_packages_where_no_edges_tie(blobs):
+    labels = hdbscan.HDBSCAN(12).fit_predict(blobs)
+    options = {"per_cluster_scores": True, "mst_raw_dist": True}
+    ours, theirs = (m.validity_index(blobs, labels, **options) for m in (hdbscan, peer))
+    assert_allclose(np.r_[ours], np.r_[theirs])
+    assert hdbscan.validity_index(blobs, labels) == spanwood.dbcv(blobs, labels)
+
+
+def test_what_is_not_there_is_refused(blobs):
+    with pytest.raises(ValueError, match=r"cluster_selection_persistence is 0\.1"):
+        hdbscan.HDBSCAN(cluster_selection_persistence=0.1).fit(blobs)
+    with pytest.raises(ValueError, match=r"min_sample.*takes none"):
+        hdbscan.HDBSCAN(min_sample=3).fit(blobs)
+
+
+def test_install_must_come_first():
+    with pytest.raises(RuntimeError, match="already imported"):
+        spanwood.compat.install()
+    program = (
+        "import spanwood; spanwood.compat.install(); spanwood.compat.install()\n"
+        "import hdbscan.validity; from hdbscan.hdbscan_ import HDBSCAN\n"
+        "assert HDBSCAN is hdbscan.HDBSCAN is spanwood.compat.hdbscan.HDBSCAN"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("limit", [0.5, 1.5, 5.0, 50.0])
+def test_clusters_born_too_far_apart_are_passed_over(blobs, limit):
+    params = {"cluster_selection_epsilon_max": limit, "allow_single_cluster": True}
+    ours, theirs = (m.HDBSCAN(12, 1, algorithm="generic", **params) for m in (hdbscan, peer))
+    assert adjusted_rand_score(ours.fit_predict(blobs), theirs.fit_predict(blobs)) == 1

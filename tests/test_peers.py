@@ -1,0 +1,51 @@
+"""The peers' own tests of HDBSCAN, from their installed packages, with Spanwood swapped in."""
+
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import spanwood
+
+# The tests that fail, and why.
+SCIKIT_LEARN = {
+    "test_labelling_distinct": "it reads a private attribute",
+    "test_hdbscan_default_copy_warning": "it expects a warning that a default will change",
+}
+HDBSCAN = {
+    "test_hdbscan_approximate_predict": "it expects particular label numbers",
+    "test_hdbscan_allow_single_cluster_with_epsilon": (
+        "it expects a tie-break: the package finds 46 noise rows or our 38, by their order"
+    ),
+    "test_hdbscan_persistence_threshold": "cluster_selection_persistence is refused",
+}
+
+
+@pytest.mark.parametrize(
+    ("package", "file", "failures"),
+    [
+        ("sklearn", "cluster/tests/test_hdbscan.py", SCIKIT_LEARN),
+        ("hdbscan", "tests/test_hdbscan.py", HDBSCAN),
+    ],
+    ids=["sklearn", "hdbscan"],
+)
+def test_only_the_listed_tests_fail(package, file, failures, tmp_path):
+    # By a link, since pytest would import the package around the file itself.
+    link, report = tmp_path / "test_peer.py", tmp_path / "report.xml"
+    link.symlink_to(Path(find_spec(package).origin).parent / file)
+    folders = [Path(__file__).with_name("peers"), Path(spanwood.__file__).parents[1], *sys.path]
+    ran = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "swap", "--tb=short", "--junitxml", report, link],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
+        capture_output=True,
+        text=True,
+    )
+    cases = list(ElementTree.parse(report).iter("testcase"))
+    failed = {case.get("name") for case in cases if {"failure", "error"} & {e.tag for e in case}}
+    assert len(cases) > 30, ran.stdout
+    assert {name.partition("[")[0] for name in failed} == failures.keys(), ran.stdout
