@@ -21,6 +21,7 @@ mod tree;
 use std::sync::Arc;
 
 use label::label;
+pub use memory::table;
 use problem::Problem;
 pub use simd::InstructionSet;
 use spanwood_core::{

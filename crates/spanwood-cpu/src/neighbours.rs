@@ -1,8 +1,6 @@
 //! Keeping the nearest of many candidates.
 
-use std::cmp::Ordering;
-
-use spanwood_core::{Key, LISTED, NONE, Real, Sites};
+use spanwood_core::{Key, LISTED, NONE, Real, Sites, keep_nearest};
 
 use crate::problem::Problem;
 
@@ -68,9 +66,12 @@ pub fn precedes<T: Real>(sites: &Sites<T>, a: (Key<T>, u32), b: (Key<T>, u32)) -
     a.0 < b.0 || a.0 == b.0 && sites.site(a.1 as usize) < sites.site(b.1 as usize)
 }
 
-/// Finds the distance of some rank among many, in constant time for each.
+/// Finds the distance of some rank among many, in about constant time for each.
 pub struct Selector<T> {
-    distances: Vec<T>,
+    /// Each distance that may matter, and how many times it counts.
+    distances: Vec<(T, u32)>,
+    /// The sum of those counts.
+    held: usize,
     rank: usize,
     /// Only distances below this can still change the result.
     pub limit: T,
@@ -79,43 +80,34 @@ pub struct Selector<T> {
 impl<T: Real> Selector<T> {
     /// Ranks count from 1. The result is `limit` if fewer than `rank` distances are below it.
     pub fn new(rank: usize, limit: T) -> Self {
-        Self { distances: Vec::new(), rank, limit: if rank == 0 { T::ZERO } else { limit } }
+        let limit = if rank == 0 { T::ZERO } else { limit };
+        Self { distances: Vec::new(), held: 0, rank, limit }
     }
 
-    /// Counts a distance `weight` times.
+    /// Counts a distance `weight` times, which is at least once.
     #[inline]
     pub fn offer(&mut self, distance: T, weight: u32) {
-        for _ in 0..weight {
-            if distance >= self.limit {
-                return;
-            }
-            self.distances.push(distance);
-            let first_chance = self.limit == T::FAR && self.distances.len() == self.rank;
-            if first_chance || self.distances.len() == 2 * self.rank {
-                self.tighten();
-            }
+        if distance >= self.limit {
+            return;
+        }
+        self.distances.push((distance, weight));
+        self.held += weight as usize;
+        let first_chance = self.limit == T::FAR && self.held >= self.rank;
+        if first_chance || self.held >= 2 * self.rank {
+            self.tighten();
         }
     }
 
     /// The result, once every distance below the limit has been offered.
     pub fn finish(&mut self) -> T {
-        if self.distances.len() >= self.rank.max(1) {
+        if self.held >= self.rank.max(1) {
             self.tighten();
         }
         self.limit
     }
 
     fn tighten(&mut self) {
-        let order = |a: &T, b: &T| {
-            if a < b {
-                Ordering::Less
-            } else if a > b {
-                Ordering::Greater
-            } else {
-                Ordering::Equal
-            }
-        };
-        self.limit = *self.distances.select_nth_unstable_by(self.rank - 1, order).1;
-        self.distances.truncate(self.rank);
+        self.limit = keep_nearest(&mut self.distances, self.rank);
+        self.held = self.rank;
     }
 }

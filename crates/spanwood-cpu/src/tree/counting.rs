@@ -25,12 +25,13 @@ impl<T: Scalar> Kernel for Cores<'_, T> {
             distances: Vec::new(),
             weights: Vec::new(),
             limits: Vector::splat(isa, T::ZERO),
+            lacking: 0,
             due: 0,
         };
         for (queries, cores) in queries.chunks(lanes).zip(cores.chunks_mut(lanes)) {
             let enough = |site: usize| tree.queries.weights[site] as usize >= problem.min_samples;
             tally.limits = gather(isa, queries, |site| if enough(site) { T::ZERO } else { T::FAR });
-            tally.due = problem.min_samples;
+            (tally.lacking, tally.due) = (problem.min_samples, 0);
             walk(isa, tree, queries, &mut tally);
             tally.finish(cores);
         }
@@ -46,7 +47,9 @@ struct Tally<'a, T: Scalar, S: Isa> {
     weights: Vec<(T, u32)>,
     /// Each lane's core distance is at most this.
     limits: Lanes<T, S>,
-    /// How many sites may be kept before the limits are lowered.
+    /// The weight to be seen before the limits can first be lowered.
+    lacking: usize,
+    /// How many sites may be kept before they are lowered again.
     due: usize,
 }
 
@@ -131,7 +134,8 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for Tally<'_, T, S> {
         self.distances.push(distance);
         let weight = self.problem.sites.weights[site];
         self.weights.push((T::from_f64(weight.into()), weight));
-        if self.distances.len() < self.due {
+        self.lacking = self.lacking.saturating_sub(weight as usize);
+        if self.lacking > 0 || self.distances.len() < self.due {
             return;
         }
         self.bisect(1.0 / 8.0);

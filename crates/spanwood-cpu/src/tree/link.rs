@@ -83,6 +83,7 @@ impl<T: Scalar> Kernel for Links<'_, T> {
                 cores: gather(isa, queries, |query| cores[query]),
                 best: [Vector::splat(isa, T::FAR); 2],
                 sites: Vector::splat(isa, T::from_id(0)),
+                firsts: Vector::splat(isa, T::FAR),
             };
             walk(isa, tree, queries, &mut linker);
             for (lane, link) in links.iter_mut().enumerate() {
@@ -101,15 +102,20 @@ struct Linker<'a, T: Scalar, S: Isa> {
     /// Both halves of each lane's best key, and the site that gives it.
     best: [Lanes<T, S>; 2],
     sites: Lanes<T, S>,
+    /// That site's first coordinate. From far enough away all sites tie, and only this prunes.
+    firsts: Lanes<T, S>,
 }
 
 impl<T: Scalar, S: Isa> Linker<'_, T, S> {
-    /// The lanes whose best key something with this core distance may beat or tie, and its reach.
+    /// The lanes whose best may be beaten by something with this core distance and first
+    /// coordinate, and its reach.
     #[inline(always)]
-    fn judge(&self, core: T, distance: Lanes<T, S>) -> (u32, Lanes<T, S>) {
+    fn judge(&self, core: T, first: T, distance: Lanes<T, S>) -> (u32, Lanes<T, S>) {
         let gain = Vector::splat(self.isa, self.index.references.gain);
         let reach = self.cores.max(Vector::splat(self.isa, core)).max(distance * gain);
-        let tied = reach.at_most(self.best[0]) & distance.at_most(self.best[1]);
+        let earlier = Lanes::<T, S>::splat(self.isa, first).at_most(self.firsts);
+        let tied = reach.at_most(self.best[0])
+            & (distance.below(self.best[1]) | distance.at_most(self.best[1]) & earlier);
         (reach.below(self.best[0]) | tied, reach)
     }
 
@@ -123,19 +129,22 @@ impl<T: Scalar, S: Isa> Linker<'_, T, S> {
 impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for Linker<'_, T, S> {
     #[inline(always)]
     fn wants(&mut self, node: usize, gap: Lanes<T, S>) -> u32 {
-        self.judge(self.index.least_cores[node], gap).0
+        let TreeIndex { references, nodes, least_cores, .. } = self.index;
+        self.judge(least_cores[node], nodes.boxes[2 * node * references.sites.stride], gap).0
     }
 
     #[inline(always)]
     fn visit(&mut self, site: usize, distance: Lanes<T, S>) {
         let references = &self.index.references;
-        let (lanes, reach) = self.judge(references.cores[site], distance);
+        let first = references.sites.site(site)[0];
+        let (lanes, reach) = self.judge(references.cores[site], first, distance);
         for lane in set_bits(lanes) {
             let key = Key { reach: reach.lanes()[lane], distance: distance.lanes()[lane] };
             if precedes(&references.sites, (key, site as u32), self.best(lane)) {
                 self.best[0].lanes_mut()[lane] = key.reach;
                 self.best[1].lanes_mut()[lane] = key.distance;
                 self.sites.lanes_mut()[lane] = T::from_id(site as u32);
+                self.firsts.lanes_mut()[lane] = first;
             }
         }
     }

@@ -1,8 +1,9 @@
 //! A point that stands for each cluster.
 
 use rayon::prelude::*;
-use spanwood_core::{Metric, Norm, Points, Reader};
+use spanwood_core::{Metric, Points, Reader};
 
+use super::geometry::{Geometry, dot, length};
 use super::labels::Labels;
 use super::spanning_tree::SpanningTree;
 
@@ -135,63 +136,9 @@ impl Plane {
     }
 }
 
-/// A metric, between offsets that have been divided by `extent`.
-#[derive(Clone, Copy)]
-struct Geometry {
-    metric: Metric,
-    extent: f64,
-}
-
-impl Geometry {
-    /// The distance that a step covers. A share of its gradient is added to `slope`.
-    fn measure(self, step: &[f64], share: f64, slope: &mut [f64]) -> f64 {
-        let length = length(self.metric.norm(), step);
-        if length == 0.0 {
-            return 0.0;
-        }
-        // An arc is a convex and rising function of its chord, so it is convex in the step too.
-        let (distance, rate) = match (self.metric, (length * self.extent / 2.0).min(1.0)) {
-            (Metric::Haversine, sine) => {
-                (2.0 * sine.asin() / self.extent, 1.0 / (1.0 - sine * sine).sqrt().max(1e-8))
-            }
-            _ => (length, 1.0),
-        };
-        let mut columns = slope.iter_mut().zip(step);
-        match self.metric.norm() {
-            Norm::Squares => {
-                let pull = share * rate / length;
-                columns.for_each(|(slope, step)| *slope += pull * step);
-            }
-            Norm::Sum => columns.for_each(|(slope, step)| *slope += share.copysign(*step)),
-            Norm::Largest => {
-                if let Some((slope, step)) = columns.find(|(_, step)| step.abs() == length) {
-                    *slope += share.copysign(*step);
-                }
-            }
-        }
-        distance
-    }
-}
-
-fn length(norm: Norm, step: &[f64]) -> f64 {
-    match norm {
-        Norm::Squares => dot(step, step).sqrt(),
-        Norm::Sum => step.iter().map(|value| value.abs()).sum(),
-        Norm::Largest => spanwood_core::magnitude(step),
-    }
-}
-
 /// Takes out the `count` lowest bounds.
 fn lowest<'a>(bounds: &mut Vec<Bound<'a>>, count: usize) -> Vec<Bound<'a>> {
     let rest = bounds.len().saturating_sub(count);
     bounds.select_nth_unstable_by(rest, |a, b| b.0.total_cmp(&a.0).then(b.1.row.cmp(&a.1.row)));
     bounds.split_off(rest)
-}
-
-/// Summed in eight lanes, so that it vectorises.
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let lanes = (a.iter().zip(b))
-        .fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }

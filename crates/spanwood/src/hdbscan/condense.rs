@@ -7,10 +7,11 @@
 
 use rayon::prelude::*;
 use spanwood_core::{Edge, Key, NONE, Result, Span, Unit};
+use spanwood_cpu::table;
 
 use super::cluster::Cluster;
 use super::place::jumps;
-use super::spanning_tree::{GRAIN, SpanningTree};
+use super::spanning_tree::SpanningTree;
 use crate::Warning;
 use crate::disjoint_sets::DisjointSets;
 
@@ -39,13 +40,12 @@ impl CondensedTree {
     pub fn new(tree: &SpanningTree, min_cluster_size: usize, span: Span) -> Result<Self> {
         let nodes = tree.rows.len() as u32;
         // A row's repeats join it at its core distance, before any other edge can.
-        let alone =
-            |node: u32| match tree.weights.as_ref().map(|w| w[tree.rows[node as usize] as usize]) {
-                Some(size @ 2..) => Group { up: node, size, reach: tree.cores[node as usize] },
-                _ => Group { up: node, size: 1, reach: f64::INFINITY },
-            };
+        let alone = |node: usize| match tree.weights.as_ref().map(|w| w[tree.rows[node] as usize]) {
+            Some(size @ 2..) => Group { up: node as u32, size, reach: tree.cores[node] },
+            _ => Group { up: node as u32, size: 1, reach: f64::INFINITY },
+        };
         let mut builder = Builder {
-            groups: (0..nodes).into_par_iter().with_min_len(GRAIN).map(alone).collect(),
+            groups: table(nodes as usize, alone),
             clusters: Vec::new(),
             tops: DisjointSets::new(0),
             min_cluster_size,
@@ -263,11 +263,11 @@ impl Builder {
         };
         self.clusters[root as usize].integrate(0.0);
         let nodes = self.groups.len() as u32;
-        let exits = (0..nodes).into_par_iter().with_min_len(GRAIN).map(|node| {
-            let group = self.groups[self.root(node) as usize];
+        let exits = table(nodes as usize, |node| {
+            let group = self.groups[self.root(node as u32) as usize];
             Exit { cluster: group.up - nodes, reach: group.reach }
         });
-        let (exits, jumps) = (exits.collect(), jumps(&self.clusters));
+        let jumps = jumps(&self.clusters);
         CondensedTree { exits, jumps, clusters: self.clusters, unit: self.unit }
     }
 }

@@ -42,7 +42,7 @@ impl Labels {
 }
 
 /// The chosen cluster that a point is in, and its probability.
-#[inline]
+#[inline(always)]
 fn member(
     hierarchy: &CondensedTree,
     chosen: &[u32],

@@ -5,6 +5,7 @@ mod cluster;
 mod clustering;
 mod condense;
 mod cut;
+mod geometry;
 mod icicle;
 mod labels;
 mod place;

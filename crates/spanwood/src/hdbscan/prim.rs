@@ -4,11 +4,12 @@ use spanwood_core::{Edge, Key, Result, Span};
 
 /// Prim's algorithm, which reads each distance once and keeps nothing but an edge for each node.
 ///
-/// `measure(node, others, distances)` fills in one node's distances to some others.
+/// `measure(node, others, distances)` fills in one node's distances to some others, and `key`
+/// takes the core distances at the ends of an edge, and its distance.
 pub(super) fn prim(
     cores: &[f64],
-    gain: f64,
     span: Span,
+    key: impl Fn([f64; 2], f64) -> Key<f64>,
     mut measure: impl FnMut(u32, &[u32], &mut [f64]),
 ) -> Result<Vec<Edge<f64>>> {
     let endless = Key { reach: f64::INFINITY, distance: f64::INFINITY };
@@ -22,8 +23,7 @@ pub(super) fn prim(
         measure(last, &outside, &mut distances[..outside.len()]);
         let mut cheapest = (endless, 0);
         for (at, (edge, &distance)) in best.iter_mut().zip(&distances).enumerate() {
-            let core = cores[last as usize].max(cores[edge.ends[1] as usize]);
-            let key = Key::new(core, distance, gain);
+            let key = key([last, edge.ends[1]].map(|end| cores[end as usize]), distance);
             if key < edge.key {
                 (edge.ends[0], edge.key) = (last, key);
             }

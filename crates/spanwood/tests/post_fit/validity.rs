@@ -18,9 +18,10 @@ fn dbcv(matrix: &Table, labels: &[i32], dimensions: f64) -> Vec<f64> {
     };
     let cores: Vec<f64> = rows.clone().map(core).collect();
     let reach = |a: usize, b: usize| distance(a, b).max(cores[a]).max(cores[b]);
+    let lesser = |a: usize, b: usize| cores[a].min(cores[b]);
     let mut edges: Vec<_> = rows
         .clone()
-        .flat_map(|a| fellows(a).map(move |b| (reach(a, b), distance(a, b), a, b)))
+        .flat_map(|a| fellows(a).map(move |b| (reach(a, b), lesser(a, b), a, b)))
         .collect();
     edges.sort_by(|a, b| a.partial_cmp(b).unwrap());
     let mut parts: Vec<usize> = rows.clone().collect();

@@ -1,7 +1,7 @@
 //! The spanning tree of a full matrix of distances.
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Observer, Points, Result, Span, Stage};
+use spanwood_core::{Error, Key, Observer, Points, Result, Span, Stage, keep_nearest};
 
 use super::{Matrix, assemble};
 use crate::hdbscan::prim::prim;
@@ -31,12 +31,14 @@ pub fn spanning_tree(
     let cores = rows.par_iter().map_init(Vec::new, |distances, &row| {
         matrix.read(row as usize, distances);
         let others = rows.iter().map(|&other| (distances[other as usize], weight(other)));
-        counter.advance(1).map(|()| core(others.collect(), min_samples))
+        counter.advance(1).map(|()| keep_nearest(&mut others.collect(), min_samples))
     });
     let cores = cores.collect::<Result<Vec<f64>>>()?;
 
     let (span, mut distances) = (Span::begin(observer, Stage::SpanningTree)?, Vec::new());
-    let edges = prim(&cores, metric.gain(alpha), span, |node, others, out| {
+    let gain = metric.gain(alpha);
+    let key = |[a, b]: [f64; 2], distance| Key::new(a.max(b), distance, gain);
+    let edges = prim(&cores, span, key, |node, others, out| {
         matrix.read(rows[node as usize] as usize, &mut distances);
         for (out, &other) in out.iter_mut().zip(others) {
             *out = distances[rows[other as usize] as usize];
@@ -45,20 +47,4 @@ pub fn spanning_tree(
     let mut tree = assemble(rows, cores, edges, count, weights);
     those(f64::is_nan).for_each(|row| tree.core_distances[row as usize] = f64::NAN);
     Ok(tree)
-}
-
-/// The least radius that holds `min_samples`, given each distance with a weight of at least 1.
-pub fn core(mut others: Vec<(f64, u32)>, min_samples: usize) -> f64 {
-    let order = |&(distance, _): &(f64, u32)| distance.to_bits();
-    if min_samples < others.len() {
-        others.select_nth_unstable_by_key(min_samples, order);
-        others.truncate(min_samples);
-    }
-    others.sort_unstable_by_key(order);
-    let mut held = 0;
-    let last = others.into_iter().find(|&(_, weight)| {
-        held += weight as usize;
-        held >= min_samples
-    });
-    last.map_or(f64::INFINITY, |(distance, _)| distance)
 }

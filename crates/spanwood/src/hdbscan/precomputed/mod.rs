@@ -4,7 +4,7 @@ mod dense;
 mod matrix;
 mod sparse;
 
-pub(super) use dense::{core, spanning_tree};
+pub(super) use dense::spanning_tree;
 pub(super) use matrix::Matrix;
 use spanwood_core::{Edge, Metric, ReachabilityTree, Roster, Unit};
 

@@ -4,10 +4,11 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Array, Edge, EdgeList, Error, Key, Metric, Observer, Progress, Result, Span, Stage, check_nodes,
+    Array, Edge, EdgeList, Error, Key, Metric, Observer, Progress, Result, Span, Stage,
+    check_nodes, keep_nearest,
 };
 
-use super::{Matrix, assemble, core};
+use super::{Matrix, assemble};
 use crate::Graph;
 use crate::forest::forest;
 use crate::hdbscan::search::Found;
@@ -130,7 +131,7 @@ fn cores(pairs: &[Pair], count: usize, min_samples: usize) -> Result<Vec<f64>> {
             return Err(Error::too_few_neighbours(row, list.len(), min_samples));
         }
         let others = list.iter().map(|&(_, distance)| (distance, 1));
-        Ok(core(others.chain([(0.0, 1)]).collect(), min_samples))
+        Ok(keep_nearest(&mut others.chain([(0.0, 1)]).collect(), min_samples))
     };
     (0..count).map(core).collect()
 }

@@ -1,10 +1,10 @@
 //! New rows that are their own distances to the fitted ones.
 
-use spanwood_core::{Key, Metric, Points, Reader, Result, Span};
+use spanwood_core::{Key, Metric, Points, Reader, Result, Span, keep_nearest};
 
 use super::space::Space;
 use crate::hdbscan::place::Anchor;
-use crate::hdbscan::precomputed::{Matrix, core};
+use crate::hdbscan::precomputed::Matrix;
 use crate::hdbscan::{Hdbscan, INFINITE, MISSING, NOISE, SpanningTree, TreeSettings};
 
 /// Rows between two reports of progress.
@@ -31,7 +31,9 @@ impl Given {
         let same = nodes().find(|&(distance, _)| distance == 0.0);
         let own = match same {
             Some((_, &(_, core, _))) => core,
-            None => core(nodes().map(|(d, node)| (d, node.2)).collect(), self.min_samples),
+            None => {
+                keep_nearest(&mut nodes().map(|(d, node)| (d, node.2)).collect(), self.min_samples)
+            }
         };
         let edge = |(distance, &(row, core, _)): (f64, &(u32, f64, u32))| {
             (Key::new(own.max(core), distance, self.gain), row)

@@ -9,7 +9,7 @@ use spanwood_core::{
     Groups, Key, Link, NONE, Points, Reader, Real, References, Result, Searches, Sites, Span, Unit,
     ceiling, magnitude,
 };
-use spanwood_cpu::Cpu;
+use spanwood_cpu::{Cpu, table};
 
 use super::scale::{Scale, not_fitted};
 use super::space::Space;
@@ -141,20 +141,16 @@ where
         let new: Vec<u32> = new.map(|(&row, _)| row).collect();
         let found =
             self.by_scale(points, &new, 1, |scale, rows| scale.anchors(points, rows, span))?;
-        let (mut found, references) = (found.into_iter(), &self.near.references);
+        let references = &self.near.references;
         // A search from a site would find that site, by an edge of no length.
-        let anchor = |&site: &u32| match references.cores.get(site as usize) {
-            None => found.next(),
-            Some(&core) => {
-                let row = references.sites.rows[site as usize];
-                Some(self.near.anchor(Link {
-                    row,
-                    key: Key { reach: core, distance: T::ZERO },
-                    core,
-                }))
-            }
-        };
-        Ok(sites.iter().filter_map(anchor).collect())
+        let mut anchors = table(rows.len(), |at| {
+            let site = if sites[at] == NONE { 0 } else { sites[at] as usize };
+            let (row, core) = (references.sites.rows[site], references.cores[site]);
+            self.near.anchor(Link { row, key: Key { reach: core, distance: T::ZERO }, core })
+        });
+        let searched = anchors.iter_mut().zip(&sites).filter(|&(_, &site)| site == NONE);
+        searched.zip(found).for_each(|((anchor, _), found)| *anchor = found);
+        Ok(anchors)
     }
 
     fn nearest_members(

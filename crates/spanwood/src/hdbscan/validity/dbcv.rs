@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Span, Stage};
+use spanwood_core::{Error, Key, Metric, Observer, Points, Progress, Result, Span, Stage};
 
 use super::measure::{Measure, Members, Node};
 use super::{contrast, mean};
@@ -160,7 +160,13 @@ impl Dbcv {
                 all.par_iter().map_init(|| vec![0.0; all.len()], core).collect::<Result<_>>()?
             }
         };
-        let edges = prim(&cores, 1.0, span, |from, to, out| members.measure(from, to, out))?;
+        // Ties decide which rows are leaves. Giving each to the densest end keeps a cluster's
+        // outliers among the leaves, where they are meant to be left out.
+        let key = |[a, b]: [f64; 2], distance: f64| Key {
+            reach: a.max(b).max(distance),
+            distance: a.min(b),
+        };
+        let edges = prim(&cores, span, key, |from, to, out| members.measure(from, to, out))?;
         let mut degrees = vec![0_u32; all.len()];
         edges.iter().flat_map(|edge| edge.ends).for_each(|end| degrees[end as usize] += 1);
         let inner = |member: &u32| degrees[*member as usize] > 1 || all.len() == 2;
