@@ -24,6 +24,7 @@ mod hdbscan;
 mod kmeans;
 mod linkage;
 mod model;
+mod prefetch;
 pub mod stitch;
 mod successors;
 mod threads;

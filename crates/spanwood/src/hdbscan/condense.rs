@@ -14,9 +14,12 @@ use super::place::jumps;
 use super::spanning_tree::SpanningTree;
 use crate::Warning;
 use crate::disjoint_sets::DisjointSets;
+use crate::prefetch::prefetch;
 
 /// Edges between two reports of progress.
 const REPORT: usize = 1 << 18;
+/// Edges that are joined in the time of a cache miss.
+const AHEAD: usize = 12;
 
 /// Where a node leaves the condensed tree.
 #[derive(Debug, Clone, Copy)]
@@ -51,15 +54,12 @@ impl CondensedTree {
             min_cluster_size,
             unit: tree.unit,
         };
-        let (mut done, mut warmed) = (0, 0);
+        let mut done = 0;
         for (cut, edges) in tree.edges.chunk_by(|a, b| a.key == b.key).enumerate() {
             if cut % REPORT == 0 {
                 span.report(done as f32 / nodes as f32)?;
             }
-            if done >= warmed {
-                warmed = tree.edges.len().min(done + 64);
-                builder.warm(&tree.edges[done..warmed]);
-            }
+            builder.warm(&tree.edges[done..]);
             builder.join(edges);
             done += edges.len();
         }
@@ -105,14 +105,15 @@ struct Builder {
 }
 
 impl Builder {
-    /// Reads the ends of coming edges and then the nodes above those, so that their cache misses
-    /// overlap.
-    fn warm(&self, edges: &[Edge<f64>]) {
-        let last = self.groups.len() as u32 - 1;
-        let up = |node: u32| self.groups[node.min(last) as usize].up;
-        let ends = edges.iter().flat_map(|edge| edge.ends);
-        std::hint::black_box(ends.clone().fold(0, |sum, node| sum ^ up(node)));
-        std::hint::black_box(ends.fold(0, |sum, node| sum ^ up(up(node))));
+    /// Asks for the ends of a coming edge, and for the nodes above those of a nearer one.
+    #[inline(always)]
+    fn warm(&self, coming: &[Edge<f64>]) {
+        if let Some([.., far]) = coming.get(..2 * AHEAD) {
+            for (far, near) in far.ends.into_iter().zip(coming[AHEAD].ends) {
+                prefetch(&self.groups, far);
+                prefetch(&self.groups, self.groups[near as usize].up);
+            }
+        }
     }
 
     fn root(&self, mut node: u32) -> u32 {

@@ -6,6 +6,7 @@ use spanwood_core::NONE;
 use super::condense::{CondensedTree, Exit};
 use super::place::Place;
 use super::spanning_tree::{GRAIN, SpanningTree};
+use crate::prefetch::prefetch;
 
 /// The label of a row that is in no cluster.
 pub const NOISE: i32 = -1;
@@ -68,17 +69,15 @@ pub(super) fn assign(
     epsilon: f64,
 ) -> Labels {
     let member = |exit: Exit| member(hierarchy, &chosen, epsilon, hierarchy.place_at(exit));
-    // Rows lie in no order among the nodes. A loop that does nothing but fetch their exits lets
-    // the cache misses overlap.
-    let fetch = |&node: &u32| hierarchy.exits.get(node as usize).copied();
     let (mut labels, mut probabilities) = (vec![0; tree.nodes.len()], vec![0.0; tree.nodes.len()]);
     let outputs = labels.par_chunks_mut(GRAIN).zip(probabilities.par_chunks_mut(GRAIN));
     let inputs = tree.nodes.par_chunks(GRAIN).zip(tree.core_distances.par_chunks(GRAIN));
     outputs.zip(inputs).for_each(|((labels, probabilities), (nodes, cores))| {
-        let exits: Vec<Option<Exit>> = nodes.iter().map(fetch).collect();
-        for (at, exit) in exits.into_iter().enumerate() {
-            (labels[at], probabilities[at]) = match exit {
-                Some(exit) => member(exit).unwrap_or((NOISE, 0.0)),
+        for (at, &node) in nodes.iter().enumerate() {
+            // Rows lie in no order among the nodes.
+            prefetch(&hierarchy.exits, nodes.get(at + 32).copied().unwrap_or(node));
+            (labels[at], probabilities[at]) = match hierarchy.exits.get(node as usize) {
+                Some(&exit) => member(exit).unwrap_or((NOISE, 0.0)),
                 None if cores[at].is_nan() => (MISSING, f64::NAN),
                 None => (INFINITE, 0.0),
             };
