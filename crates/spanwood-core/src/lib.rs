@@ -9,16 +9,20 @@ mod error;
 mod frame;
 mod graph;
 mod image;
+mod index;
 mod key;
 mod kind;
 mod kmeans;
 mod metric;
+mod nearest;
 mod points;
 mod progress;
+mod reader;
 mod real;
 mod sites;
 mod sum;
 mod survey;
+mod unit;
 
 pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{
@@ -29,16 +33,20 @@ pub use error::{Error, Result};
 pub use frame::Frame;
 pub use graph::{Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
+pub use index::{Cores, Groups, Index, Link, References, Searches};
 pub use key::{Edge, Key};
 pub use kind::{Element, Kind};
 pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Table, Task, Weights, farthest, kmeans,
     sample_rows,
 };
-pub use metric::{Metric, Unit};
+pub use metric::{Metric, Norm};
+pub use nearest::keep_nearest;
 pub use points::{Coordinate, Points};
 pub use progress::{Counter, Observer, Progress, Span, Stage};
-pub use real::Real;
+pub use reader::Reader;
+pub use real::{Real, magnitude};
 pub use sites::{CHAIN, SAMPLE, Sites};
 pub use sum::{PLACES, Sum, Total};
-pub use survey::{Roster, Survey, stride};
+pub use survey::{Roster, Survey, ceiling, stride};
+pub use unit::Unit;

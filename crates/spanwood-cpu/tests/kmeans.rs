@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use spanwood_core::{
-    CHAIN, Coordinate, Init, Metric, Outcome, Partitions, Plan, Points, Real, Table, Weights,
+    CHAIN, Coordinate, Init, Metric, Outcome, Partitions, Plan, Points, Real, Table, Task, Weights,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
 
@@ -47,13 +47,16 @@ fn distance<T: Real>(a: &[T], b: &[T]) -> T {
 }
 
 /// Fits on every instruction set, and checks that all give the same, nearest centres.
-fn fit<T: Real>(table: &Table<T>, clusters: usize, init: Init, max_iter: usize) -> Outcome<T>
+fn fit<T: Real>(points: Points, clusters: usize, init: Init, max_iter: usize) -> Outcome<T>
 where
     Cpu: Partitions<T>,
 {
-    let case = format!("{} x {}, k = {clusters}, {max_iter} moves", table.rows(), table.columns());
-    let plan = Plan { clusters, init, starts: 1, max_iter, tol: 0.0, seed: 7 };
-    let fit = |set| Cpu(set).kmeans(table, &plan, &|_| ControlFlow::Continue(())).unwrap().0;
+    let case = format!("{points:?}, k = {clusters}, {max_iter} moves");
+    let plan = &Plan { clusters, init, starts: None, max_iter, tol: 0.0, seed: 7, distances: true };
+    let weights = Weights::new(None, points.rows()).unwrap();
+    let task = Task { points, weights, metric: Metric::Euclidean, plan };
+    let table = Table::<T>::new(&task).unwrap();
+    let fit = |set| Cpu(set).kmeans(&task, &|_| ControlFlow::Continue(())).unwrap().outcome;
     let mut outcomes = InstructionSet::all().into_iter().map(|set| (set.name(), fit(set)));
     let (name, first) = outcomes.next().unwrap();
     for row in 0..table.rows() {
@@ -69,15 +72,8 @@ where
     first
 }
 
-fn table<T: Real + Coordinate>(
-    [rows, columns]: [usize; 2],
-    value: impl Fn(usize, usize) -> f64,
-) -> (Table<'static, T>, Vec<f64>) {
-    let value = |at| T::from_f64(value(at / columns, at % columns));
-    let values: Vec<T> = (0..rows * columns).map(value).collect();
-    let (points, weights) = (Points::new(&values, columns), Weights::new(None, rows));
-    let table = Table::new(points.unwrap(), weights.unwrap(), Metric::Euclidean, &[]);
-    (table.unwrap(), values.into_iter().map(T::to_f64).collect())
+fn table<T: Real>([rows, columns]: [usize; 2], value: impl Fn(usize, usize) -> f64) -> Vec<T> {
+    (0..rows * columns).map(|at| T::from_f64(value(at / columns, at % columns))).collect()
 }
 
 /// The first rows make a start with repeated centres, far moves and empty clusters.
@@ -86,10 +82,10 @@ where
     Cpu: Partitions<T>,
 {
     for [rows, columns, clusters] in SHAPES {
-        let (table, values) = table::<T>([rows, columns], value);
-        let given = Init::Centres(values[..clusters * columns].to_vec());
+        let values = table::<T>([rows, columns], value);
+        let given = Init::Centres(values[..clusters * columns].iter().map(|v| v.to_f64()).collect());
         for (init, moves) in [(given.clone(), 0), (given, 3), (Init::KMeansPlusPlus, 12)] {
-            fit(&table, clusters, init, moves);
+            fit::<T>(Points::new(&values, columns).unwrap(), clusters, init, moves);
         }
     }
 }
@@ -140,7 +136,8 @@ fn rows_whose_squared_differences_underflow() {
 #[test]
 fn seeding_takes_no_row_twice_while_others_are_left() {
     for columns in [2, 21] {
-        let (table, _) = table::<f32>([1000, columns], |row, column| blobs(row % 90, column));
-        assert_eq!(fit(&table, 90, Init::KMeansPlusPlus, 0).inertia, 0.0);
+        let values = table::<f32>([1000, columns], |row, column| blobs(row % 90, column));
+        let points = Points::new(&values, columns).unwrap();
+assert_eq!(fit::<f32>(points, 90, Init::KMeansPlusPlus, 0).inertia, 0.0);
     }
 }

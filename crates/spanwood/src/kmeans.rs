@@ -174,12 +174,19 @@ impl KMeans {
         })
     }
 
+    pub(crate) fn clusters_and_metric(&self) -> (usize, Metric) {
+        (self.plan.clusters, self.metric)
+    }
+
     fn validate(&self, points: Points) -> Result<()> {
         let Plan { clusters, max_iter, tol, .. } = self.plan;
         let (rows, columns, given) = (points.rows(), points.columns(), self.plan.given());
         Error::unless_at_least("n_clusters", clusters, 1)?;
         Error::unless_at_least("n_init", self.plan.starts.unwrap_or(1), 1)?;
         Error::unless_at_least("tol", tol, 0.0)?;
+        if !matches!(self.metric, Metric::Euclidean | Metric::Cosine) {
+            return Err(Error::parameter("metric", self.metric, "euclidean or cosine for k-means"));
+        }
         let is_given = matches!(self.plan.init, Init::Centres(_));
         if clusters > rows && (max_iter > 0 || !is_given) {
             let bound = format!("at most the number of rows, n_samples={rows}");

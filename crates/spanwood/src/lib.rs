@@ -23,6 +23,8 @@ mod graph;
 mod hdbscan;
 mod kmeans;
 mod linkage;
+mod model;
+mod prefetch;
 pub mod stitch;
 mod successors;
 mod threads;
@@ -31,19 +33,25 @@ mod warning;
 pub use device::{Device, DeviceStatus, devices};
 pub use forest::{Forest, SpanningForest};
 pub use graph::{Graph, NodeId, Weight};
-pub use hdbscan::{Clustering, Hdbscan, INFINITE, MISSING, NOISE, Search, Selection, TreeEdge};
+pub use hdbscan::{
+    Clustering, Dbcv, Hdbscan, INFINITE, MISSING, NOISE, Prediction, Predictor, Search, Selection,
+    TreeEdge, Validity,
+};
 pub use kmeans::{KMeans, Partition};
 pub use linkage::{Linkage, Merge, SingleLinkage};
+pub use model::Model;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
 pub use successors::{Components, Successors};
 pub use warning::Warning;
 
-/// For the Python package alone. It changes without notice.
+/// For the command and the Python package alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::device::{Ran, download, place};
+    pub use crate::device::{OnHost, Ran, download, place};
     pub use crate::forest::forest;
-    pub use crate::hdbscan::{dbscan, tree_table};
+    pub use crate::hdbscan::tree_table;
+    pub use crate::hdbscan::{Bar, Icicle, condensed_table, icicle, linkage_table};
     pub use crate::kmeans::{centre_distances, into_parts, without_distances};
+    pub use crate::model::{Centres, Columns, Floats, Rule};
     pub use crate::successors::cycles;
 }

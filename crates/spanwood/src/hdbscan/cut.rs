@@ -6,9 +6,11 @@ use super::labels::{NOISE, number_by_first_row};
 use crate::disjoint_sets::DisjointSets;
 
 /// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.
-pub fn dbscan(
+/// `size` says how much each row counts.
+pub(super) fn weighted(
     edges: impl Iterator<Item = (usize, usize, f64)>,
     labels: &[i32],
+    size: impl Fn(usize) -> u32,
     cut: f64,
     min_cluster_size: usize,
 ) -> Result<Vec<i32>> {
@@ -25,7 +27,7 @@ pub fn dbscan(
         parts.unite(a as u32, b as u32);
     }
     let mut sizes = vec![0u32; rows];
-    (0..rows as u32).for_each(|row| sizes[parts.find(row) as usize] += 1);
+    (0..rows as u32).for_each(|row| sizes[parts.find(row) as usize] += size(row as usize));
     let mut labels: Vec<i32> = ((0..).zip(labels))
         .map(|(row, &label)| match parts.find(row) {
             _ if label < NOISE => label,
