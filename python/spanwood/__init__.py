@@ -6,6 +6,7 @@ from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
 from ._native import devices
 from ._stitch import Placement, Stitching, assemble, place_tiles, stitch
+from ._superpixels import SuperpixelTree, superpixels
 
 __all__ = [
     "HDBSCAN",
@@ -14,6 +15,7 @@ __all__ = [
     "KMeans",
     "Placement",
     "Stitching",
+    "SuperpixelTree",
     "__version__",
     "assemble",
     "csgraph",
@@ -23,9 +25,10 @@ __all__ = [
     "single_linkage",
     "spanning_forest",
     "stitch",
+    "superpixels",
 ]
 __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
-for _class in (HDBSCAN, KMeans, Components, Forest, Placement, Stitching):
+for _class in (HDBSCAN, KMeans, Components, Forest, Placement, Stitching, SuperpixelTree):
     _class.__module__ = __name__

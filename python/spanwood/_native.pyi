@@ -133,3 +133,27 @@ def assemble(
 def find_tiles(
     folder: _tiles.Path, shape: tuple[int, int], order: str
 ) -> tuple[list[_tiles.Path | None], list[str]]: ...
+
+@type_check_only
+class SuperpixelOptions(TypedDict):
+    compactness: float
+    linkage: str
+    connectivity: int
+    sigma: float
+    lab: bool
+    device: str
+    threads: int | None
+
+def superpixels(
+    image: _tiles.Pixels,
+    mask: NDArray[np.bool_] | None,
+    options: SuperpixelOptions,
+    n_segments: int,
+) -> tuple[NDArray[np.int32], list[str]]: ...
+
+class PixelTree:
+    def __init__(
+        self, image: _tiles.Pixels, mask: NDArray[np.bool_] | None, options: SuperpixelOptions
+    ) -> None: ...
+    def describe(self) -> tuple[int, int, str, list[str]]: ...
+    def cut(self, n_segments: int) -> NDArray[np.int32]: ...

@@ -13,7 +13,7 @@ Pixels: TypeAlias = NDArray[np.uint8 | np.uint16 | np.float32]
 TileList: TypeAlias = list[Pixels | None] | list[Path | None]
 
 # More values in a pixel than RGBA has are surely an axis in the wrong place.
-_MOST_CHANNELS = 4
+MOST_CHANNELS = 4
 
 
 def tile_list(tiles: Tiles | Path) -> TileList:
@@ -37,11 +37,16 @@ def _pixels(index: int, tile: object) -> Pixels:
     array = np.asarray(tile)
     if array.dtype.kind not in "biuf":
         raise ValueError(f"tile {index} holds {array.dtype}, but it must hold real numbers")
-    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] > _MOST_CHANNELS):
+    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] > MOST_CHANNELS):
         raise ValueError(
             f"tile {index} has the shape {array.shape}, but it must be (height, width) or"
             " (height, width, colours); a stack has one more axis in front, for the tiles"
         )
+    return samples(array)
+
+
+def samples(array: NDArray[Any]) -> Pixels:
+    """Return an image's rows, columns and channels, in one of the engine's three types."""
     native = array.dtype.newbyteorder("=")
     dtype = native if native in (np.uint8, np.uint16) else np.float32
     return np.require(np.atleast_3d(array), dtype, ["ALIGNED", "C"])

@@ -18,6 +18,7 @@ mod progress;
 mod real;
 mod sites;
 mod sum;
+pub mod superpixels;
 mod survey;
 
 pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces};

@@ -80,3 +80,16 @@ impl Components {
         kept
     }
 }
+
+/// Keeps the links that `update` approves, without branching on its answers.
+#[inline(always)]
+pub fn sift<L: Copy>(links: &mut Vec<L>, mut update: impl FnMut(&mut L) -> bool) {
+    let mut kept = 0;
+    for at in 0..links.len() {
+        let mut link = links[at];
+        let keep = update(&mut link);
+        links[kept] = link;
+        kept += usize::from(keep);
+    }
+    links.truncate(kept);
+}

@@ -14,6 +14,7 @@ mod neighbours;
 mod problem;
 mod rounds;
 mod simd;
+mod superpixels;
 mod tiles;
 mod tree;
 
@@ -24,6 +25,7 @@ use spanwood_core::{
     Array, Backend, Cycles, EdgeList, Forest, Frame, Observer, Outcome, Partitions, Plan,
     ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Trees,
 };
+pub use superpixels::{ImageRounds, Record};
 
 /// Sites handed to a thread at a time by passes that do little for each.
 const GRAIN: usize = 4096;

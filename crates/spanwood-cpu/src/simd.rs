@@ -49,6 +49,20 @@ impl InstructionSet {
         self.run(Name)
     }
 
+    /// Runs plain code with this set's instructions, fused multiply-adds among them. It must be
+    /// inlined.
+    pub(crate) fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        struct Plain<F>(F);
+        impl<R, F: FnOnce() -> R> Kernel for Plain<F> {
+            type Output = R;
+            #[inline(always)]
+            fn run<S: Isa>(self, _: S) -> R {
+                self.0()
+            }
+        }
+        self.run(Plain(work))
+    }
+
     pub(crate) fn run<K: Kernel>(self, kernel: K) -> K::Output {
         fn enter<S: Isa, K: Kernel>(isa: S, kernel: K) -> K::Output {
             within(

@@ -9,6 +9,7 @@ mod hdbscan;
 mod job;
 mod kmeans;
 mod stitch;
+mod superpixels;
 
 use pyo3::prelude::*;
 
@@ -26,6 +27,8 @@ mod _native {
     use crate::kmeans::{centre_distances, kmeans};
     #[pymodule_export]
     use crate::stitch::{assemble, find_tiles, place_tiles, stitch};
+    #[pymodule_export]
+    use crate::superpixels::{PixelTree, superpixels};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

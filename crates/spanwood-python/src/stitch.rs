@@ -25,7 +25,7 @@ pub enum Pixels<'py> {
 }
 
 impl Pixels<'_> {
-    fn image(&self) -> PyResult<Image<'_>> {
+    pub fn image(&self) -> PyResult<Image<'_>> {
         let (samples, shape): (Samples, _) = match self {
             Self::U8(array) => (array.as_slice()?.into(), array.shape()),
             Self::U16(array) => (array.as_slice()?.into(), array.shape()),
@@ -96,7 +96,7 @@ fn rows(seams: &[Seam]) -> Vec<SeamRow> {
     seams.iter().map(row).collect()
 }
 
-fn texts(items: &[impl ToString]) -> Vec<String> {
+pub fn texts(items: &[impl ToString]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
 }
 

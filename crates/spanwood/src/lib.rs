@@ -25,6 +25,7 @@ mod kmeans;
 mod linkage;
 pub mod stitch;
 mod successors;
+pub mod superpixels;
 mod threads;
 mod warning;
 

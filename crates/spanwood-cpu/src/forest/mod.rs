@@ -11,6 +11,7 @@ use spanwood_core::{
 };
 
 use self::order::Order;
+use crate::contract::sift;
 use crate::flags::Flags;
 use crate::label::{Labelling, label};
 use crate::memory::{reserve, table};
@@ -76,19 +77,6 @@ struct ListRounds<'a> {
     winners: Vec<AtomicU64>,
     /// Whether each edge is in the forest.
     chosen: Vec<AtomicU8>,
-}
-
-/// Keeps the links that `update` approves, without branching on its answers.
-#[inline(always)]
-fn sift(links: &mut Vec<Link>, update: impl Fn(&mut Link) -> bool) {
-    let mut kept = 0;
-    for at in 0..links.len() {
-        let mut link = links[at];
-        let keep = update(&mut link);
-        links[kept] = link;
-        kept += usize::from(keep);
-    }
-    links.truncate(kept);
 }
 
 /// Renames the links' ends, and drops those within one component.

@@ -1,0 +1,185 @@
+//! Superpixels: the loop that merges an image's regions, and the cuts of what it records.
+
+mod colour;
+mod cost;
+mod scene;
+mod tail;
+
+use std::ops::{Range, RangeInclusive};
+
+pub use self::colour::{Lab, Stretch};
+pub use self::cost::{COLOURS, Cost, HEAD, Linkage, SIZE, X, Y, mean};
+pub use self::scene::{MAX_PIXELS, Scene, Settings};
+use crate::{Error, Result, Span};
+
+/// The most regions that the host merges one pair at a time.
+pub const TAIL: usize = 2048;
+
+/// Two regions becoming one. Each is named by its head, which is one of its pixels.
+///
+/// The region `from` gives up its head, so no pixel is `from` twice, and any merges are a graph in
+/// which every pixel points at one pixel.
+#[derive(Debug, Clone, Copy, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Merge {
+    /// The region that picked.
+    pub from: u32,
+    /// The region that it picked.
+    pub to: u32,
+    /// What that cost.
+    pub cost: f32,
+}
+
+/// Which of a round's picks are kept.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    /// None, so that the pixels only become regions.
+    None,
+    /// Those of the lowest grades that together hold a third of the picks.
+    Cheapest,
+    /// Every one.
+    All,
+}
+
+impl Keep {
+    /// The number of grades.
+    pub const GRADES: usize = 1 << 11;
+
+    /// A cost's grade: its exponent, and three bits more.
+    #[inline(always)]
+    pub fn grade(cost_bits: u32) -> usize {
+        cost_bits as usize >> 20
+    }
+
+    /// The lowest grade that is not kept, given a way to count the picks of each grade.
+    pub fn bound(self, histogram: impl FnOnce() -> Vec<u32>) -> usize {
+        match self {
+            Self::None => 0,
+            Self::All => Self::GRADES,
+            Self::Cheapest => {
+                let counts = histogram();
+                let mut wanted = counts.iter().sum::<u32>().div_ceil(3);
+                let short = counts.iter().take_while(|&&count| {
+                    wanted = wanted.saturating_sub(count);
+                    wanted > 0
+                });
+                short.count() + 1
+            }
+        }
+    }
+}
+
+/// The merges of some rounds, a round after another. Within a round they are in any order.
+pub trait Merges {
+    /// Some of them, on the host.
+    fn read(&self, merges: Range<usize>) -> Result<Vec<Merge>>;
+
+    /// Each pixel's region after the first `count` merges and `more`. Regions are numbered from 0
+    /// in the order of their first pixels, and a pixel outside the mask has -1.
+    fn label(&self, count: usize, more: &[Merge]) -> Result<Vec<i32>>;
+}
+
+/// The steps of merging an image, on buffers that the backend owns and keeps for the next image.
+pub trait Regions: Merges {
+    /// Finds the pixels' colours, and makes each pixel within the mask a region and its own head.
+    fn start(&mut self, scene: &Scene) -> Result<()>;
+
+    /// Has each region pick a neighbour, records the kept picks as merges, and makes each part of
+    /// their graph one region. Returns the number of regions.
+    ///
+    /// Region `a` picks the `b` with the least cost, and then the least `a ^ b`. Both ends see the
+    /// same key and no two of a region's neighbours tie, so the only cycles are pairs that pick
+    /// each other. Of such a pair, the lower one's pick is counted among the grades and dropped.
+    ///
+    /// In the first round a region's number is its pixel's place in the whole image. Afterwards
+    /// regions are numbered from 0 in the order of their first pixels.
+    fn round(&mut self, scene: &Scene, keep: Keep) -> Result<usize>;
+
+    /// After a round under Ward's linkage: each region's [tally](Cost::words), and the pairs of
+    /// regions that touch, in any order and with any repeats.
+    fn remains(&self) -> Result<(Vec<u64>, Vec<[u32; 2]>)>;
+}
+
+/// The order of an image's merges.
+#[derive(Debug, Clone)]
+pub struct Hierarchy {
+    pixels: usize,
+    /// The merges before each round, and then all of the rounds' merges.
+    starts: Vec<usize>,
+    /// The merges after the rounds, in order.
+    tail: Vec<Merge>,
+}
+
+impl Hierarchy {
+    /// Merges until there are at most `fewest` regions, or no two touch.
+    pub fn grow(
+        regions: &mut dyn Regions,
+        scene: &Scene,
+        fewest: usize,
+        span: Span,
+    ) -> Result<Self> {
+        regions.start(scene)?;
+        let ward = scene.cost.linkage == Linkage::Ward;
+        let (pixels, mut starts, mut tail) = (scene.pixels, vec![0], Vec::new());
+        let mut count = pixels;
+        while count > fewest {
+            span.report(1.0 - count as f32 / pixels as f32)?;
+            let rounds = starts.len() - 1;
+            if ward && count <= TAIL {
+                if rounds == 0 {
+                    regions.round(scene, Keep::None)?;
+                }
+                let (tallies, pairs) = regions.remains()?;
+                tail = tail::merge(scene.cost, tallies, &pairs, count - fewest);
+                break;
+            }
+            // The other linkages ignore size, so only merging every region keeps sizes alike.
+            let all = !ward || rounds < 2 && count > 8 * TAIL;
+            let left = regions.round(scene, if all { Keep::All } else { Keep::Cheapest })?;
+            if left == count {
+                break;
+            }
+            count = left;
+            starts.push(pixels - count);
+        }
+        Ok(Self { pixels, starts, tail })
+    }
+
+    /// The number of merges that the backend holds.
+    pub fn recorded(&self) -> usize {
+        self.starts[self.starts.len() - 1]
+    }
+
+    /// The numbers of regions that a cut can have.
+    pub fn counts(&self) -> RangeInclusive<usize> {
+        self.pixels - self.recorded() - self.tail.len()..=self.pixels
+    }
+
+    /// Each pixel's label when there are `count` regions. Within a round, merges are taken in the
+    /// order of their costs and then of `from`.
+    pub fn cut(&self, merges: &dyn Merges, count: usize) -> Result<Vec<i32>> {
+        check_segments(count, self.pixels)?;
+        let fewest = *self.counts().start();
+        if count < fewest {
+            let bound = format!("at least {fewest}, the number of separate parts of the mask");
+            return Err(Error::parameter("n_segments", count, bound));
+        }
+        let wanted = self.pixels - count;
+        let round = self.starts.partition_point(|&start| start <= wanted) - 1;
+        let (start, more) = (self.starts[round], wanted - self.starts[round]);
+        let Some(&end) = self.starts.get(round + 1) else {
+            return merges.label(start, &self.tail[..more]);
+        };
+        let mut last = merges.read(start..end)?;
+        last.select_nth_unstable_by_key(more, |merge| (merge.cost.to_bits(), merge.from));
+        merges.label(start, &last[..more])
+    }
+}
+
+/// Refuses a number of regions that so many pixels cannot form.
+pub fn check_segments(count: usize, pixels: usize) -> Result<()> {
+    if (1..=pixels).contains(&count) {
+        return Ok(());
+    }
+    Err(Error::parameter("n_segments", count, format!("from 1 to {pixels}, the number of pixels")))
+}

@@ -1,0 +1,100 @@
+//! Each pixel's colour: stretched, converted and smoothed.
+
+use rayon::prelude::*;
+use spanwood_core::superpixels::{Scene, Stretch};
+use spanwood_core::{Result, Sample, with_samples};
+
+use super::{places, refill};
+use crate::memory::table;
+use crate::{GRAIN, InstructionSet};
+
+pub fn find(instructions: InstructionSet, scene: &Scene, colours: &mut Vec<u16>) -> Result<()> {
+    with_samples!(scene.image.samples(), values => convert(instructions, scene, values, colours))?;
+    if scene.taps.len() > 1 {
+        let mut across = table(colours.len(), |_| 0);
+        smooth(scene, 0, colours, &mut across);
+        smooth(scene, 1, &across, colours);
+    }
+    Ok(())
+}
+
+/// The stretch of the values that take part, if they are all finite.
+fn stretch<T: Sample + PartialOrd>(scene: &Scene, values: &[T]) -> Result<Stretch> {
+    let channels = scene.cost.channels;
+    let finite = |values: &[T]| values.iter().fold(true, |all, &v| all & v.into().is_finite());
+    let range = |values: &[T]| {
+        let least = values.iter().fold(values[0], |least, &v| if v < least { v } else { least });
+        let most = values.iter().fold(values[0], |most, &v| if v > most { v } else { most });
+        (least.into(), most.into(), finite(values))
+    };
+    let nothing = || (f32::MAX, f32::MIN, true);
+    let both = |a: (f32, f32, bool), b: (f32, f32, bool)| (a.0.min(b.0), a.1.max(b.1), a.2 & b.2);
+    let pieces = values.par_chunks(GRAIN * channels).enumerate().map(|(piece, values)| {
+        let Some(mask) = scene.mask else { return range(values) };
+        let pixels = values.chunks(channels).zip(&mask[piece * GRAIN..]);
+        pixels.filter(|(_, held)| **held).map(|(values, _)| range(values)).fold(nothing(), both)
+    });
+    if let (least, greatest, true) = pieces.reduce(nothing, both) {
+        return Ok(Stretch::new(least, greatest));
+    }
+    let mut pixels = values.chunks(channels).enumerate();
+    let first = pixels.position(|(pixel, values)| scene.holds(pixel) && !finite(values));
+    Err(scene.not_finite(first.unwrap_or(0)))
+}
+
+fn convert<T: Sample + PartialOrd>(
+    instructions: InstructionSet,
+    scene: &Scene,
+    values: &[T],
+    colours: &mut Vec<u16>,
+) -> Result<()> {
+    let (stretch, channels) = (stretch(scene, values)?, scene.cost.channels);
+    refill(colours, values.len(), || 0);
+    let pieces = colours.par_chunks_mut(GRAIN * channels).zip(values.par_chunks(GRAIN * channels));
+    pieces.for_each(|(colours, values)| {
+        instructions.enter(
+            #[inline(always)]
+            || {
+                for (level, &value) in colours.iter_mut().zip(values) {
+                    *level = stretch.level(value.into());
+                }
+            },
+        );
+        from_levels(scene, colours);
+    });
+    Ok(())
+}
+
+fn from_levels(scene: &Scene, values: &mut [u16]) {
+    match scene.lab {
+        None => values.iter_mut().for_each(|value| *value *= Stretch::PLAIN),
+        Some(lab) if scene.cost.channels == 1 => {
+            values.iter_mut().for_each(|grey| *grey = lab.colour([*grey; 3])[0]);
+        }
+        Some(lab) => values.as_chunks_mut().0.iter_mut().for_each(|rgb| *rgb = lab.colour(*rgb)),
+    }
+}
+
+/// Smooths along the rows (axis 0) or the columns.
+fn smooth(scene: &Scene, axis: usize, colours: &[u16], smoothed: &mut [u16]) {
+    let (size, channels, reach) = (scene.image.size(), scene.cost.channels, scene.taps.len() - 1);
+    let step = [1, size[0]][axis];
+    smoothed.par_chunks_mut(GRAIN * channels).enumerate().for_each(|(piece, smoothed)| {
+        let mut sums = vec![0; channels];
+        let pixels = (piece * GRAIN..).zip(places(piece * GRAIN, size[0]));
+        for (smoothed, (pixel, place)) in smoothed.chunks_exact_mut(channels).zip(pixels) {
+            let (own, mut weight) = (place[axis], 0);
+            for along in own.saturating_sub(reach)..size[axis].min(own + reach + 1) {
+                let other = pixel + along * step - own * step;
+                let tap = scene.taps[along.abs_diff(own)] * u32::from(scene.holds(other));
+                weight += tap;
+                for (sum, &value) in sums.iter_mut().zip(&colours[other * channels..]) {
+                    *sum += tap * u32::from(value);
+                }
+            }
+            for (value, sum) in smoothed.iter_mut().zip(&mut sums) {
+                *value = ((std::mem::take(sum) + weight / 2) / weight.max(1)) as u16;
+            }
+        }
+    });
+}

@@ -1,0 +1,156 @@
+//! The rounds over an image's regions.
+//!
+//! The first round reads the grid of pixels. Lists of regions and links exist only after it, when
+//! they are a third as long.
+
+mod colours;
+mod links;
+mod picks;
+mod record;
+mod tallies;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use spanwood_core::Result;
+use spanwood_core::superpixels::{HEAD, Keep, Merge, Merges, Regions, Scene};
+
+use self::links::Links;
+use self::picks::Picks;
+pub use self::record::Record;
+use self::tallies::Tallies;
+use crate::flags::Flags;
+use crate::label::label;
+use crate::memory::{reserve, table};
+use crate::{GRAIN, InstructionSet};
+
+/// Evaluates `$body` with fused multiply-adds at hand, and `$cost` bound to the scene's cost. The
+/// usual cost is spelled out, so that its loops unroll and its choices are made once.
+macro_rules! specialised {
+    ($instructions:expr, $scene:expr, $cost:ident => $body:expr) => {
+        $instructions.enter(
+            #[inline(always)]
+            || {
+                use spanwood_core::superpixels::{Cost, Linkage};
+                match $scene.cost {
+                    Cost { linkage: Linkage::Ward, channels: 3, pull } => {
+                        let $cost = Cost { linkage: Linkage::Ward, channels: 3, pull };
+                        $body
+                    }
+                    $cost => $body,
+                }
+            },
+        )
+    };
+}
+use specialised;
+
+/// An image's regions. The buffers are kept from one image to the next.
+pub struct ImageRounds {
+    instructions: InstructionSet,
+    /// Each pixel's colour.
+    colours: Vec<u16>,
+    /// Whether the regions are still the pixels, and have neither tallies nor links.
+    on_grid: bool,
+    picks: Picks,
+    tallies: Tallies,
+    links: Links,
+    record: Record,
+}
+
+impl ImageRounds {
+    /// Rounds that have seen no image.
+    pub fn new(instructions: InstructionSet) -> Self {
+        let (colours, picks, tallies, links, record) = Default::default();
+        Self { instructions, colours, on_grid: true, picks, tallies, links, record }
+    }
+}
+
+impl Regions for ImageRounds {
+    fn start(&mut self, scene: &Scene) -> Result<()> {
+        let [width, height] = scene.image.size();
+        let bytes = width * height * (60 + 8 * scene.cost.words());
+        reserve(bytes, format_args!("{}", scene.image.format()))?;
+        self.on_grid = true;
+        self.record.start(scene);
+        colours::find(self.instructions, scene, &mut self.colours)
+    }
+
+    fn round(&mut self, scene: &Scene, keep: Keep) -> Result<usize> {
+        let Self { instructions, on_grid, .. } = *self;
+        let Self { colours, picks, tallies, links, record, .. } = self;
+        let words = scene.cost.words();
+        if on_grid {
+            picks.among_pixels(instructions, scene, colours);
+        } else {
+            picks.among_regions(instructions, scene, &tallies.profiles, links);
+        }
+        let bound = keep.bound(|| picks.histogram());
+        let mut successor = table(picks.len(), |region| picks.successor(region, bound));
+
+        let head = |region: u32| match on_grid {
+            true => region,
+            false => tallies.sums[region as usize * words + HEAD] as u32,
+        };
+        let moved = Flags::from_fn(successor.len(), |at| successor[at] as usize != at).members();
+        record.merges.par_extend(moved.into_par_iter().with_min_len(GRAIN).map(|region| Merge {
+            from: head(region),
+            to: head(successor[region as usize]),
+            cost: picks.cost(region as usize),
+        }));
+
+        if on_grid {
+            record.hide_outside(&mut successor);
+        }
+        let parts = label(&successor);
+        if on_grid {
+            tallies.of_pixels(instructions, scene, colours, &parts);
+            links.of_pixels(instructions, scene, colours, &parts.labels);
+        } else {
+            tallies.contract(instructions, scene, &parts);
+            links.contract(&parts.labels);
+        }
+        self.on_grid = false;
+        Ok(parts.count)
+    }
+
+    fn remains(&self) -> Result<(Vec<u64>, Vec<[u32; 2]>)> {
+        let pairs = self.links.pieces.iter().flatten().map(|link| link.ends);
+        Ok((self.tallies.sums.clone(), pairs.collect()))
+    }
+}
+
+impl Merges for ImageRounds {
+    fn read(&self, merges: Range<usize>) -> Result<Vec<Merge>> {
+        self.record.read(merges)
+    }
+
+    fn label(&self, count: usize, more: &[Merge]) -> Result<Vec<i32>> {
+        self.record.label(count, more)
+    }
+}
+
+/// Gives a buffer that many values, whose old ones are of no use.
+fn refill<T: Send>(buffer: &mut Vec<T>, count: usize, value: impl Fn() -> T + Send + Sync) {
+    if buffer.capacity() < count {
+        *buffer = Vec::new();
+        *buffer = table(count, |_| value());
+    } else {
+        (0..count)
+            .into_par_iter()
+            .with_min_len(4 * GRAIN)
+            .map(|_| value())
+            .collect_into_vec(buffer);
+    }
+}
+
+/// The column and row of each pixel from one on, found without a division for each.
+#[inline(always)]
+fn places(first: usize, width: usize) -> impl Iterator<Item = [usize; 2]> {
+    let mut next = [first % width, first / width];
+    std::iter::repeat_with(move || {
+        let [x, y] = next;
+        next = if x + 1 < width { [x + 1, y] } else { [0, y + 1] };
+        [x, y]
+    })
+}

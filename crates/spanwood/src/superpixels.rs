@@ -1,0 +1,229 @@
+//! Hierarchical superpixels: an image cut into any number of connected regions of like colour.
+//!
+//! ```
+//! use spanwood::superpixels::{Image, Segmenter};
+//!
+//! let values: Vec<u8> = vec![
+//!     0, 0, 200, 200, //
+//!     0, 0, 250, 250,
+//! ];
+//! let image = Image::new(values, 4, 2)?;
+//! let mut segmenter = Segmenter::new();
+//! assert_eq!(segmenter.segment(&image, 2)?.labels, [0, 0, 1, 1, 0, 0, 1, 1]);
+//!
+//! // A tree gives every count from one build.
+//! let tree = segmenter.tree(&image)?;
+//! assert_eq!(tree.cut(3)?, [0, 0, 1, 1, 0, 0, 2, 2]);
+//! # Ok::<(), spanwood::Error>(())
+//! ```
+
+use std::fmt;
+use std::ops::{ControlFlow, RangeInclusive};
+
+pub use spanwood_core::superpixels::Linkage;
+use spanwood_core::superpixels::{Hierarchy, Regions, Scene, Settings, check_segments};
+use spanwood_core::{Error, Observer, Progress, Result, Span, Stage};
+pub use spanwood_core::{Image, Samples};
+use spanwood_cpu::{ImageRounds, InstructionSet, Record};
+
+use crate::{Device, Warning, threads};
+
+/// The settings of superpixels, and buffers that are kept from one image to the next.
+#[derive(Default)]
+#[must_use]
+pub struct Segmenter {
+    settings: Settings,
+    device: Device,
+    threads: Option<usize>,
+    buffers: Option<ImageRounds>,
+}
+
+impl Segmenter {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How much regular shapes count against fitting the boundaries: 3 by default. With 0 only
+    /// colour counts, and with 30 the regions are nearly cells of one size.
+    pub fn compactness(mut self, compactness: f64) -> Self {
+        self.settings.compactness = compactness;
+        self
+    }
+
+    /// How the colours of two regions are compared. By Ward's linkage by default.
+    pub fn linkage(mut self, linkage: Linkage) -> Self {
+        self.settings.linkage = linkage;
+        self
+    }
+
+    /// A pixel's neighbours: the 4 that share a side, by default, or all 8.
+    pub fn connectivity(mut self, neighbours: usize) -> Self {
+        self.settings.neighbours = neighbours;
+        self
+    }
+
+    /// The standard deviation, in pixels, of a Gaussian that smooths the colours first. It is 0 by
+    /// default, and at most 50.
+    pub fn sigma(mut self, sigma: f64) -> Self {
+        self.settings.sigma = sigma;
+        self
+    }
+
+    /// Whether one or three channels are sRGB, to be compared in CIELAB, as they are by default.
+    /// Any other number of channels is compared as it is.
+    pub fn lab(mut self, lab: bool) -> Self {
+        self.settings.lab = lab;
+        self
+    }
+
+    /// Where to run. Superpixels run only on the CPU, which [`Device::Auto`], the default, chooses.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// The number of CPU threads. One for each core by default.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Cuts an image into exactly that many regions. They are those of its [tree](Self::tree).
+    ///
+    /// # Errors
+    /// If a setting or the count is out of range, a pixel is not finite, the image has over 2²⁷
+    /// pixels or 1,024 channels, or the device cannot do the job.
+    pub fn segment(&mut self, image: &Image, n_segments: usize) -> Result<Segmentation> {
+        self.segment_with(image, n_segments, None, |_| ControlFlow::Continue(()))
+    }
+
+    /// Cuts the pixels that are true in the mask, if there is one, and tells `progress` how far it
+    /// has come, as [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does.
+    ///
+    /// # Errors
+    /// As [`segment`](Self::segment); if the mask is of another size, is empty or has more separate
+    /// parts than `n_segments`; and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn segment_with(
+        &mut self,
+        image: &Image,
+        n_segments: usize,
+        mask: Option<&[bool]>,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Segmentation> {
+        let scene = Scene::new(image, mask, self.settings)?;
+        check_segments(n_segments, scene.pixels)?;
+        let (labels, device, warnings) =
+            self.run(&scene, n_segments, &progress, |hierarchy, regions| {
+                Span::begin(&progress, Stage::Labelling)?;
+                hierarchy.cut(regions, n_segments)
+            })?;
+        Ok(Segmentation { labels, device, warnings })
+    }
+
+    /// Finds an image's regions at every count.
+    ///
+    /// # Errors
+    /// As [`segment`](Self::segment).
+    pub fn tree(&mut self, image: &Image) -> Result<SuperpixelTree> {
+        self.tree_with(image, None, |_| ControlFlow::Continue(()))
+    }
+
+    /// Finds the regions at every count, with a mask and a callback as in
+    /// [`segment_with`](Self::segment_with).
+    ///
+    /// # Errors
+    /// As that method.
+    pub fn tree_with(
+        &mut self,
+        image: &Image,
+        mask: Option<&[bool]>,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<SuperpixelTree> {
+        let scene = Scene::new(image, mask, self.settings)?;
+        let ((record, hierarchy), device, warnings) =
+            self.run(&scene, 1, &progress, |hierarchy, regions| {
+                Ok((Record::new(&scene, regions.read(0..hierarchy.recorded())?), hierarchy))
+            })?;
+        Ok(SuperpixelTree { hierarchy, record, threads: self.threads, device, warnings })
+    }
+
+    /// Merges down to `fewest` regions, and has `finish` take what it needs from the backend.
+    fn run<T: Send>(
+        &mut self,
+        scene: &Scene,
+        fewest: usize,
+        observer: Observer,
+        finish: impl Fn(Hierarchy, &dyn Regions) -> Result<T> + Sync,
+    ) -> Result<(T, Device, Vec<Warning>)> {
+        let device = match self.device.or_environment()? {
+            Device::Auto | Device::Cpu => Device::Cpu,
+            gpu => return Err(Error::unavailable(gpu, "superpixels run only on the CPU")),
+        };
+        let regions =
+            self.buffers.get_or_insert_with(|| ImageRounds::new(InstructionSet::widest()));
+        let result = threads::run(self.threads, || {
+            let span = Span::begin(observer, Stage::Hierarchy)?;
+            finish(Hierarchy::grow(regions, scene, fewest, span)?, regions)
+        });
+        Ok((result?, device, Vec::new()))
+    }
+}
+
+impl fmt::Debug for Segmenter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Segmenter")
+            .field("settings", &self.settings)
+            .field("device", &self.device)
+            .field("threads", &self.threads)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An image's regions at one count.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Segmentation {
+    /// Each pixel's region, row after row. Regions are numbered from 0 in the order of their first
+    /// pixels, and a pixel outside the mask has -1.
+    pub labels: Vec<i32>,
+    /// The device that ran.
+    pub device: Device,
+    /// What the user should be told about this result.
+    pub warnings: Vec<Warning>,
+}
+
+/// An image's regions at every count. Each region of a cut is a union of regions of any finer one.
+#[derive(Debug, Clone)]
+pub struct SuperpixelTree {
+    hierarchy: Hierarchy,
+    record: Record,
+    threads: Option<usize>,
+    device: Device,
+    warnings: Vec<Warning>,
+}
+
+impl SuperpixelTree {
+    /// The [labels](Segmentation::labels) of exactly that many regions.
+    ///
+    /// # Errors
+    /// If the count is not among the [`counts`](Self::counts).
+    pub fn cut(&self, n_segments: usize) -> Result<Vec<i32>> {
+        threads::run(self.threads, || self.hierarchy.cut(&self.record, n_segments))
+    }
+
+    /// The counts that a cut can have: from the mask's separate parts, or 1, to the pixels.
+    pub fn counts(&self) -> RangeInclusive<usize> {
+        self.hierarchy.counts()
+    }
+
+    /// The device that built the tree.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// What the user should be told about this result.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,187 @@
+"""Hierarchical superpixels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments as check
+from . import _native
+from ._arrays import on_card, untracked
+from ._tiles import MOST_CHANNELS, Pixels, samples
+from ._warnings import warn
+
+
+def superpixels(
+    image: ArrayLike,
+    n_segments: int,
+    *,
+    compactness: float = 3.0,
+    linkage: str = "ward",
+    connectivity: int = 4,
+    sigma: float = 0.0,
+    lab: bool = True,
+    mask: ArrayLike | None = None,
+    channel_axis: int | None = None,
+    n_jobs: int | None = None,
+    device: str = "auto",
+) -> NDArray[np.int32]:
+    """Cut an image into exactly `n_segments` connected regions of like colour.
+
+    Parameters
+    ----------
+    image : array of shape (height, width) or (height, width, channels)
+        Integers or floats. Their range is stretched, so their units do not matter.
+    n_segments : int
+        The number of regions, from 1 to the number of pixels.
+    compactness : float, default=3.0
+        How much regular shapes count against fitting the boundaries. With 0 only colour counts,
+        and with 30 the regions are nearly cells of one size.
+    linkage : {"ward", "centroid", "minimum", "maximum"}, default="ward"
+        How the colours of two regions are compared.
+    connectivity : {4, 8}, default=4
+        The number of a pixel's neighbours.
+    sigma : float, default=0.0
+        The standard deviation, in pixels, of a Gaussian that smooths the colours first.
+    lab : bool, default=True
+        Whether one or three channels are sRGB, to be compared in CIELAB. Any other number of
+        channels is compared as it is.
+    mask : array of shape (height, width), default=None
+        Nonzero for the pixels to cut. The others may hold anything, NaN included.
+    channel_axis : int, default=None
+        The axis of the channels. None means the last of three.
+    n_jobs : int, default=None
+        The number of CPU threads. None means one for each core.
+    device : str, default="auto"
+        Superpixels run only on the CPU, and naming a GPU is an error.
+
+    Returns
+    -------
+    labels : int32 array of shape (height, width)
+        Regions are numbered from 0 in the order of their first pixels. Outside the mask it is -1.
+
+    Examples
+    --------
+    >>> from spanwood import superpixels
+    >>> superpixels([[0, 0, 200, 200], [0, 0, 250, 250]], 2).tolist()
+    [[0, 0, 1, 1], [0, 0, 1, 1]]
+    """
+    options = _options(compactness, linkage, connectivity, sigma, lab, n_jobs, device)
+    pixels, held = _arrays(image, mask, channel_axis)
+    count = check.count("n_segments", n_segments)
+    labels, messages = _native.superpixels(pixels, held, options, count)
+    warn(messages)
+    return labels.reshape(pixels.shape[:2])
+
+
+class SuperpixelTree:
+    """An image's superpixels at every count, from one build.
+
+    Each region of a cut is a union of regions of any finer cut. The parameters are those of
+    :func:`superpixels`, and so are the labels.
+
+    Attributes
+    ----------
+    shape : tuple of int
+        The height and the width.
+    min_segments, max_segments : int
+        The counts that a cut can have: from the mask's separate parts, or 1, to the pixels.
+    device : str
+        The device that built the tree.
+
+    Examples
+    --------
+    >>> from spanwood import SuperpixelTree
+    >>> tree = SuperpixelTree([[0, 0, 200, 200], [0, 0, 250, 250]])
+    >>> tree.cut(3).tolist()
+    [[0, 0, 1, 1], [0, 0, 2, 2]]
+    """
+
+    def __init__(
+        self,
+        image: ArrayLike,
+        *,
+        compactness: float = 3.0,
+        linkage: str = "ward",
+        connectivity: int = 4,
+        sigma: float = 0.0,
+        lab: bool = True,
+        mask: ArrayLike | None = None,
+        channel_axis: int | None = None,
+        n_jobs: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        options = _options(compactness, linkage, connectivity, sigma, lab, n_jobs, device)
+        pixels, held = _arrays(image, mask, channel_axis)
+        self._tree = _native.PixelTree(pixels, held, options)
+        self.shape: tuple[int, int] = pixels.shape[:2]
+        self.min_segments, self.max_segments, self.device, messages = self._tree.describe()
+        warn(messages)
+
+    def cut(self, n_segments: int) -> NDArray[np.int32]:
+        """Return the labels of exactly that many regions."""
+        return self._tree.cut(check.count("n_segments", n_segments)).reshape(self.shape)
+
+
+def _options(
+    compactness: float,
+    linkage: str,
+    connectivity: int,
+    sigma: float,
+    lab: bool,
+    n_jobs: int | None,
+    device: str,
+) -> "_native.SuperpixelOptions":
+    return {
+        "compactness": check.number("compactness", compactness),
+        "linkage": check.text("linkage", linkage),
+        "connectivity": check.count("connectivity", connectivity),
+        "sigma": check.number("sigma", sigma),
+        "lab": check.flag("lab", lab),
+        "threads": check.threads(n_jobs),
+        "device": check.text("device", device),
+    }
+
+
+def _host_array(name: str, values: Any) -> NDArray[Any]:
+    if on_card(values):
+        raise ValueError(f"{name} is on a GPU, but it must be on the host; copy it there")
+    # A picture from Pillow would give its palette's indices, or its inks.
+    if getattr(values, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV") and name == "image":
+        values = values.convert("RGB")
+    array = np.asarray(untracked(values))
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{name} holds {array.dtype}, but it must be an array of real numbers")
+    return array
+
+
+def _arrays(
+    image: Any, mask: Any, channel_axis: int | None
+) -> tuple[Pixels, NDArray[np.bool_] | None]:
+    """Return the image with its channels last, and which of its pixels take part."""
+    array = _host_array("image", image)
+    if array.ndim not in (2, 3) or array.size == 0:
+        raise ValueError(
+            f"image has the shape {array.shape}, but it must be (height, width) or"
+            " (height, width, channels), with at least one pixel"
+        )
+    if channel_axis is None:
+        if array.ndim == 3 and array.shape[0] <= MOST_CHANNELS < array.shape[2]:
+            raise ValueError(
+                f"image has the shape {array.shape}, so its channels may come first or last;"
+                " pass channel_axis=0 or channel_axis=-1"
+            )
+    elif array.ndim != 3 or channel_axis not in range(-3, 3):
+        raise ValueError(f"channel_axis is {channel_axis!r}, but image has the shape {array.shape}")
+
+    def channels_last(values: NDArray[Any]) -> NDArray[Any]:
+        return np.moveaxis(np.atleast_3d(values), int(-1 if channel_axis is None else channel_axis), -1)
+
+    array = channels_last(array)
+    held = None if mask is None else np.ascontiguousarray(_host_array("mask", mask) != 0)
+    if held is not None and held.shape != array.shape[:2]:
+        raise ValueError(f"mask has the shape {held.shape}, but it must be {array.shape[:2]}")
+    if np.ma.is_masked(image):
+        shown = ~channels_last(np.ma.getmaskarray(image)).any(axis=2)
+        held = np.ascontiguousarray(shown if held is None else held & shown)
+    return samples(array), held
