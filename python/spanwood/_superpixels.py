@@ -16,7 +16,7 @@ def superpixels(
     image: ArrayLike,
     n_segments: int,
     *,
-    compactness: float = 3.0,
+    compactness: float = 4.0,
     linkage: str = "ward",
     connectivity: int = 4,
     sigma: float = 0.0,
@@ -31,10 +31,11 @@ def superpixels(
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, channels)
-        Integers or floats. Their range is stretched, so their units do not matter.
+        Integers or floats. Their range is stretched, so their units do not matter. Types other
+        than uint8 and uint16 are read as float32.
     n_segments : int
         The number of regions, from 1 to the number of pixels.
-    compactness : float, default=3.0
+    compactness : float, default=4.0
         How much regular shapes count against fitting the boundaries. With 0 only colour counts,
         and with 30 the regions are nearly cells of one size.
     linkage : {"ward", "centroid", "minimum", "maximum"}, default="ward"
@@ -101,7 +102,7 @@ class SuperpixelTree:
         self,
         image: ArrayLike,
         *,
-        compactness: float = 3.0,
+        compactness: float = 4.0,
         linkage: str = "ward",
         connectivity: int = 4,
         sigma: float = 0.0,
@@ -175,7 +176,9 @@ def _arrays(
         raise ValueError(f"channel_axis is {channel_axis!r}, but image has the shape {array.shape}")
 
     def channels_last(values: NDArray[Any]) -> NDArray[Any]:
-        return np.moveaxis(np.atleast_3d(values), int(-1 if channel_axis is None else channel_axis), -1)
+        return np.moveaxis(
+            np.atleast_3d(values), int(-1 if channel_axis is None else channel_axis), -1
+        )
 
     array = channels_last(array)
     held = None if mask is None else np.ascontiguousarray(_host_array("mask", mask) != 0)
@@ -184,4 +187,6 @@ def _arrays(
     if np.ma.is_masked(image):
         shown = ~channels_last(np.ma.getmaskarray(image)).any(axis=2)
         held = np.ascontiguousarray(shown if held is None else held & shown)
-    return samples(array), held
+    # What float32 cannot hold becomes infinite, which is an error unless it is masked.
+    with np.errstate(over="ignore"):
+        return samples(array), held

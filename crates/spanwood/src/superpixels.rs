@@ -44,7 +44,7 @@ impl Segmenter {
         Self::default()
     }
 
-    /// How much regular shapes count against fitting the boundaries: 3 by default. With 0 only
+    /// How much regular shapes count against fitting the boundaries: 4 by default. With 0 only
     /// colour counts, and with 30 the regions are nearly cells of one size.
     pub fn compactness(mut self, compactness: f64) -> Self {
         self.settings.compactness = compactness;

@@ -24,7 +24,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { linkage: Linkage::Ward, compactness: 3.0, sigma: 0.0, neighbours: 4, lab: true }
+        Self { linkage: Linkage::Ward, compactness: 4.0, sigma: 0.0, neighbours: 4, lab: true }
     }
 }
 

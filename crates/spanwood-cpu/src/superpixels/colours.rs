@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use spanwood_core::superpixels::{Scene, Stretch};
 use spanwood_core::{Result, Sample, with_samples};
 
-use super::{places, refill};
+use super::refill;
 use crate::memory::table;
 use crate::{GRAIN, InstructionSet};
 
@@ -81,9 +81,9 @@ fn smooth(scene: &Scene, axis: usize, colours: &[u16], smoothed: &mut [u16]) {
     let step = [1, size[0]][axis];
     smoothed.par_chunks_mut(GRAIN * channels).enumerate().for_each(|(piece, smoothed)| {
         let mut sums = vec![0; channels];
-        let pixels = (piece * GRAIN..).zip(places(piece * GRAIN, size[0]));
-        for (smoothed, (pixel, place)) in smoothed.chunks_exact_mut(channels).zip(pixels) {
-            let (own, mut weight) = (place[axis], 0);
+        for (smoothed, pixel) in smoothed.chunks_exact_mut(channels).zip(piece * GRAIN..) {
+            let (own, mut weight) = (pixel as u32 / step as u32 % size[axis] as u32, 0);
+            let own = own as usize;
             for along in own.saturating_sub(reach)..size[axis].min(own + reach + 1) {
                 let other = pixel + along * step - own * step;
                 let tap = scene.taps[along.abs_diff(own)] * u32::from(scene.holds(other));

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use spanwood_core::superpixels::{Linkage, Scene};
 
-use super::places;
+use super::grid::runs;
 use crate::contract::sift;
 use crate::{GRAIN, InstructionSet};
 
@@ -15,6 +15,13 @@ pub struct Link {
     pub ends: [u32; 2],
     /// Under the minimum linkage, the contrast of two pixels that touch across the border.
     pub contrast: f32,
+}
+
+impl Link {
+    #[inline(always)]
+    fn new([a, b]: [u32; 2], contrast: f32) -> Self {
+        Self { ends: [a.min(b), a.max(b)], contrast }
+    }
 }
 
 /// Every such pair, some more than once. Each piece shrinks in place.
@@ -33,54 +40,44 @@ impl Links {
         regions: &[u32],
     ) {
         self.pieces.resize_with(regions.len().div_ceil(PIECE), Vec::new);
-        let scratch = || (Seen::new(), Vec::new());
+        let scratch = || (Seen::new(), vec![0.0; GRAIN], Vec::new());
         self.pieces.par_iter_mut().enumerate().for_each_init(scratch, |scratch, (piece, kept)| {
-            let (seen, links) = scratch;
+            let (seen, contrasts, links) = scratch;
             kept.clear();
             for first in (piece * PIECE..regions.len().min((piece + 1) * PIECE)).step_by(GRAIN) {
-                between_pixels(scene, first, regions.len().min(first + GRAIN), links);
-                if scene.cost.linkage == Linkage::Minimum {
-                    let colour = |pixel: u32| &colours[pixel as usize * scene.cost.channels..];
-                    instructions.enter(
-                        #[inline(always)]
-                        || {
-                            for Link { ends: [a, b], contrast } in links.iter_mut() {
-                                *contrast = scene.cost.contrast(colour(*a), colour(*b));
-                            }
-                        },
-                    );
+                let runs = runs(scene, first..regions.len().min(first + GRAIN), false);
+                links.resize(runs.iter().map(|run| run.length).sum(), Link::default());
+                let mut count = 0;
+                for run in runs {
+                    if scene.cost.linkage == Linkage::Minimum {
+                        instructions.enter(
+                            #[inline(always)]
+                            || run.contrasts(scene.cost, colours, contrasts),
+                        );
+                    }
+                    let pairs = regions[run.own..][..run.length].iter().zip(&regions[run.other..]);
+                    let links = &mut links[..];
+                    for ((&a, &b), &contrast) in pairs.zip(&*contrasts) {
+                        links[count] = Link::new([a, b], contrast);
+                        count += usize::from(a != b);
+                    }
                 }
-                seen.rename(links, regions);
+                links.truncate(count);
+                sift(links, |link| seen.is_news(*link));
                 kept.reserve_exact(links.len());
                 kept.extend_from_slice(links);
             }
         });
     }
 
-    /// Gives each end its new name.
+    /// Renames the ends, and drops the links within one region.
     pub fn contract(&mut self, names: &[u32]) {
-        self.pieces
-            .par_iter_mut()
-            .for_each_init(Seen::new, |seen, links| seen.rename(links, names));
-    }
-}
-
-/// Lists the links from some pixels to their later neighbours.
-fn between_pixels(scene: &Scene, first: usize, end: usize, links: &mut Vec<Link>) {
-    let [width, height] = scene.image.size();
-    links.clear();
-    for (pixel, [x, y]) in (first..end).zip(places(first, width)) {
-        let mut link = |exists: bool, other: usize| {
-            if exists && scene.holds(pixel) && scene.holds(other) {
-                links.push(Link { ends: [pixel as u32, other as u32], contrast: 0.0 });
-            }
-        };
-        link(x + 1 < width, pixel + 1);
-        link(y + 1 < height, pixel + width);
-        if scene.diagonals && y + 1 < height {
-            link(x > 0, pixel + width - 1);
-            link(x + 1 < width, pixel + width + 1);
-        }
+        self.pieces.par_iter_mut().for_each_init(Seen::new, |seen, links| {
+            sift(links, |link| {
+                *link = Link::new(link.ends.map(|end| names[end as usize]), link.contrast);
+                (link.ends[0] != link.ends[1]) & seen.is_news(*link)
+            });
+        });
     }
 }
 
@@ -95,15 +92,12 @@ impl Seen {
         Self(Box::new([Link::default(); Self::SLOTS]))
     }
 
-    /// Renames the ends, and drops the links within one region and those that add nothing.
-    fn rename(&mut self, links: &mut Vec<Link>, names: &[u32]) {
-        sift(links, |link| {
-            let [a, b] = link.ends.map(|end| names[end as usize]);
-            link.ends = [a.min(b), a.max(b)];
-            let word = |link: &Link| bytemuck::cast::<_, u64>(link.ends);
-            let hash = word(link).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::SLOTS.ilog2());
-            let last = std::mem::replace(&mut self.0[hash as usize], *link);
-            (a != b) & ((word(&last) != word(link)) | (link.contrast < last.contrast))
-        });
+    /// Whether a link may say something that no earlier one did.
+    #[inline(always)]
+    fn is_news(&mut self, link: Link) -> bool {
+        let word = |link: Link| bytemuck::cast::<_, u64>(link.ends);
+        let hash = word(link).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::SLOTS.ilog2());
+        let last = std::mem::replace(&mut self.0[hash as usize], link);
+        (word(last) != word(link)) | (link.contrast < last.contrast)
     }
 }

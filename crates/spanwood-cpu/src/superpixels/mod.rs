@@ -4,6 +4,7 @@
 //! they are a third as long.
 
 mod colours;
+mod grid;
 mod links;
 mod picks;
 mod record;
@@ -142,15 +143,4 @@ fn refill<T: Send>(buffer: &mut Vec<T>, count: usize, value: impl Fn() -> T + Se
             .map(|_| value())
             .collect_into_vec(buffer);
     }
-}
-
-/// The column and row of each pixel from one on, found without a division for each.
-#[inline(always)]
-fn places(first: usize, width: usize) -> impl Iterator<Item = [usize; 2]> {
-    let mut next = [first % width, first / width];
-    std::iter::repeat_with(move || {
-        let [x, y] = next;
-        next = if x + 1 < width { [x + 1, y] } else { [0, y + 1] };
-        [x, y]
-    })
 }

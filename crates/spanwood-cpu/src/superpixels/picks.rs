@@ -3,10 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::superpixels::{Cost, Keep, Scene};
+use spanwood_core::superpixels::{Keep, Scene};
 
+use super::grid::runs;
 use super::links::Links;
-use super::{places, refill, specialised};
+use super::{refill, specialised};
 use crate::{GRAIN, InstructionSet};
 
 /// The key of a region with no neighbour.
@@ -30,12 +31,14 @@ impl Picks {
         let [width, height] = scene.image.size();
         refill(&mut self.0, width * height, || ALONE.into());
         self.0.par_chunks_mut(GRAIN).enumerate().for_each(|(piece, picks)| {
-            specialised!(instructions, scene, cost => {
-                let pixels = (piece * GRAIN..).zip(places(piece * GRAIN, width));
-                for (pick, (pixel, place)) in picks.iter_mut().zip(pixels) {
-                    if scene.holds(pixel) {
-                        *pick.get_mut() = best_around(scene, cost, colours, pixel, place);
-                    }
+            let (first, mut contrasts) = (piece * GRAIN, [0.0; GRAIN]);
+            let runs = runs(scene, first..first + picks.len(), true);
+            specialised!(instructions, scene, cost => for run in runs {
+                run.contrasts(cost, colours, &mut contrasts);
+                let picks = picks[run.own - first..][..run.length].iter_mut().map(AtomicU64::get_mut);
+                for (at, (pick, &contrast)) in picks.zip(&contrasts).enumerate() {
+                    let key = key(cost.of_pixels(contrast, run.diagonal), run.own + at, run.other + at);
+                    *pick = key.min(*pick);
                 }
             });
         });
@@ -50,20 +53,29 @@ impl Picks {
     ) {
         refill(&mut self.0, profiles.len() / scene.cost.words(), || ALONE.into());
         let picks = &self.0[..];
-        links.pieces.par_iter().for_each(|links| {
-            specialised!(instructions, scene, cost => {
-                let words = cost.words();
-                for link in links {
-                    let (a, b) = (link.ends[0] as usize, link.ends[1] as usize);
-                    let ends = (&profiles[a * words..][..words], &profiles[b * words..][..words]);
-                    let key = key(cost.of_regions(ends.0, ends.1, link.contrast), a, b);
-                    for pick in [&picks[a], &picks[b]] {
-                        if key < pick.load(Relaxed) {
-                            pick.fetch_min(key, Relaxed);
-                        }
-                    }
+        // Plain stores are far faster than exchanges, but one thread's may undo another's. Each
+        // leaves some link's key, so a second pass mends the few picks that are not the least.
+        let costs = links.pieces.par_iter().map(|links| {
+            let mut costs = vec![0.0; links.len()];
+            specialised!(instructions, scene, cost => for (link, own) in links.iter().zip(&mut costs) {
+                let (a, b, words) = (link.ends[0] as usize, link.ends[1] as usize, cost.words());
+                let ends = (&profiles[a * words..][..words], &profiles[b * words..][..words]);
+                *own = cost.of_regions(ends.0, ends.1, link.contrast);
+                for pick in [&picks[a], &picks[b]] {
+                    pick.store(key(*own, a, b).min(pick.load(Relaxed)), Relaxed);
                 }
             });
+            costs
+        });
+        links.pieces.par_iter().zip(costs.collect::<Vec<_>>()).for_each(|(links, costs)| {
+            for (link, cost) in links.iter().zip(costs) {
+                let [a, b] = link.ends.map(|end| end as usize);
+                for pick in [&picks[a], &picks[b]] {
+                    if key(cost, a, b) < pick.load(Relaxed) {
+                        pick.fetch_min(key(cost, a, b), Relaxed);
+                    }
+                }
+            }
         });
     }
 
@@ -93,28 +105,4 @@ impl Picks {
     pub fn cost(&self, region: usize) -> f32 {
         f32::from_bits((self.0[region].load(Relaxed) >> 32) as u32)
     }
-}
-
-/// The least key among a pixel's neighbours.
-#[inline(always)]
-fn best_around(scene: &Scene, cost: Cost, colours: &[u16], pixel: usize, place: [usize; 2]) -> u64 {
-    let ([width, height], channels) = (scene.image.size(), cost.channels);
-    let own = &colours[pixel * channels..][..channels];
-    let towards = {
-        #[inline(always)]
-        |right: isize, down: isize| {
-            let (x, y) = (place[0].wrapping_add_signed(right), place[1].wrapping_add_signed(down));
-            let other = pixel.wrapping_add_signed(down * width as isize + right);
-            if x >= width || y >= height || !scene.holds(other) {
-                return ALONE;
-            }
-            let contrast = cost.contrast(own, &colours[other * channels..][..channels]);
-            key(cost.of_pixels(contrast, right != 0 && down != 0), pixel, other)
-        }
-    };
-    let best = towards(0, -1).min(towards(-1, 0)).min(towards(1, 0)).min(towards(0, 1));
-    if !scene.diagonals {
-        return best;
-    }
-    best.min(towards(-1, -1)).min(towards(1, -1)).min(towards(-1, 1)).min(towards(1, 1))
 }
