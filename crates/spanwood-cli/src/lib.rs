@@ -6,6 +6,7 @@ mod commands {
     pub mod kmeans;
     pub mod mst;
     pub mod stitch;
+    pub mod superpixels;
 }
 mod engine;
 mod plot;
@@ -20,7 +21,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, kmeans, mst, stitch};
+use crate::commands::{devices, hdbscan, kmeans, mst, stitch, superpixels};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
@@ -51,6 +52,11 @@ enum Command {
     /// Without -o or --positions, prints CSV with the header `file,x,y`: each tile's upper left
     /// corner, in pixels. For a plate, prints CSV with the status of each well.
     Stitch(Box<stitch::Args>),
+    /// Cut images into a given number of connected regions of like colour
+    ///
+    /// Regions are numbered from 0. Pixels that are outside the mask or wholly transparent have the
+    /// label -1, which is 65535 in a 16-bit file.
+    Superpixels(Box<superpixels::Args>),
     /// List the devices that can run, and why the others cannot
     Devices,
 }
@@ -63,6 +69,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         Ok(Command::Kmeans(args)) => kmeans::run(&args),
         Ok(Command::Mst(args)) => mst::run(&args),
         Ok(Command::Stitch(args)) => stitch::run(&args),
+        Ok(Command::Superpixels(args)) => superpixels::run(&args),
         Ok(Command::Devices) => devices::run(),
         Err(usage) => {
             // With the stream closed, there is nowhere left to say so.

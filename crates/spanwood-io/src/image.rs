@@ -1,6 +1,9 @@
 //! Images from TIFF, PNG and JPEG files, which are told apart by content.
 
 mod metadata;
+mod orientation;
+mod pictures;
+mod samples;
 mod tiff;
 
 use std::error::Error;
@@ -8,12 +11,13 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::Path;
 
-use spanwood_core::{Image, Samples};
+use spanwood_core::{Image, Sample};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 pub use self::metadata::Metadata;
+pub use self::pictures::{Picture, Pictures};
 
 /// Why an image cannot be read. The file is not named.
 pub(crate) type Cause = Box<dyn Error + Send + Sync>;
@@ -27,16 +31,50 @@ enum Kind {
     Jpeg,
 }
 
-/// Reads one plane of a file. Only a TIFF has more than one. Transparency is dropped, and values
-/// that are neither 8-bit nor 16-bit unsigned become `f32`.
+/// One plane as it is stored, and what the file says of how to show it.
+struct Plane {
+    /// Values that are neither 8-bit nor 16-bit unsigned become `f32`.
+    image: Image<'static>,
+    /// If there is transparency, whether each pixel shows at all.
+    visible: Option<Vec<bool>>,
+    /// As in TIFF and Exif, where 1 is upright.
+    orientation: u16,
+    /// A TIFF's reds, greens and blues, which its values index.
+    palette: Option<Vec<u16>>,
+}
+
+impl Plane {
+    /// Keeps the first `colours` channels. With `alpha`, the next one is the opacity.
+    fn new<T: Sample>(
+        values: Vec<T>,
+        [width, height]: [usize; 2],
+        colours: usize,
+        alpha: bool,
+    ) -> Result<Self, Cause> {
+        let channels = (values.len() / (width * height).max(1)).max(1);
+        let pixels = values.chunks_exact(channels);
+        let visible = (alpha && colours < channels)
+            .then(|| pixels.clone().map(|pixel| pixel[colours].into() > 0.0).collect());
+        let values = match colours < channels {
+            true => pixels.flat_map(|pixel| &pixel[..colours]).copied().collect(),
+            false => values,
+        };
+        let image = Image::new(T::wrap(values.into()), width, height).map_err(damaged)?;
+        Ok(Self { image, visible, orientation: 1, palette: None })
+    }
+}
+
+/// Reads the stored values of one plane of a file. Only a TIFF has more than one. Transparency is
+/// dropped, and so is a TIFF's palette, with which microscopes only tint what they measured.
 pub(crate) fn decode(path: &Path, plane: usize) -> Result<Image<'static>, Cause> {
     let (kind, reader) = open(path)?;
-    match kind {
-        Kind::Tiff => tiff::read(reader, plane),
+    let plane = match kind {
+        Kind::Tiff => tiff::Planes::open(reader)?.read(plane),
         _ if plane > 0 => Err("it holds one channel, but the other tiles hold more".into()),
         Kind::Png => png(reader),
         Kind::Jpeg => jpeg(reader),
-    }
+    };
+    Ok(plane?.image)
 }
 
 /// Whether the name ends as that of an image does.
@@ -76,7 +114,7 @@ fn too_large() -> Cause {
     "the image is damaged, or takes more than 2 GiB".into()
 }
 
-fn png(reader: BufReader<File>) -> Result<Image<'static>, Cause> {
+fn png(reader: BufReader<File>) -> Result<Plane, Cause> {
     let mut decoder = png::Decoder::new_with_limits(reader, png::Limits { bytes: MOST_BYTES });
     decoder.set_transformations(png::Transformations::EXPAND);
     let mut reader = decoder.read_info().map_err(damaged)?;
@@ -84,18 +122,19 @@ fn png(reader: BufReader<File>) -> Result<Image<'static>, Cause> {
     let mut bytes = vec![0; size.ok_or_else(too_large)?];
     let frame = reader.next_frame(&mut bytes).map_err(damaged)?;
     bytes.truncate(frame.buffer_size());
-    let channels = frame.color_type.samples();
-    let colours = if channels < 3 { 1 } else { 3 };
-    let samples: Samples = if frame.bit_depth == png::BitDepth::Sixteen {
+    let colours = if frame.color_type.samples() < 3 { 1 } else { 3 };
+    let size = [frame.width as usize, frame.height as usize];
+    let plane = if frame.bit_depth == png::BitDepth::Sixteen {
         let words = bytes.as_chunks().0.iter().map(|&word| u16::from_be_bytes(word)).collect();
-        first_channels(words, channels, colours).into()
+        Plane::new(words, size, colours, true)?
     } else {
-        first_channels(bytes, channels, colours).into()
+        Plane::new(bytes, size, colours, true)?
     };
-    Ok(Image::new(samples, frame.width as usize, frame.height as usize)?)
+    let exif = reader.info().exif_metadata.as_deref();
+    Ok(Plane { orientation: orientation::in_exif(exif), ..plane })
 }
 
-fn jpeg(reader: BufReader<File>) -> Result<Image<'static>, Cause> {
+fn jpeg(reader: BufReader<File>) -> Result<Plane, Cause> {
     // A lenient decoder would fill the end of a truncated file with grey.
     let options = DecoderOptions::default().set_strict_mode(true);
     let options = options.set_max_width(1 << 15).set_max_height(1 << 15);
@@ -105,13 +144,6 @@ fn jpeg(reader: BufReader<File>) -> Result<Image<'static>, Cause> {
         decoder.set_options(options.jpeg_set_out_colorspace(ColorSpace::Luma));
     }
     let (width, height) = decoder.output_dimensions().ok_or_else(|| damaged("it has no size"))?;
-    Ok(Image::new(decoder.decode().map_err(damaged)?, width, height)?)
-}
-
-/// The first `kept` values of each pixel.
-fn first_channels<T: Copy>(values: Vec<T>, channels: usize, kept: usize) -> Vec<T> {
-    if kept == channels {
-        return values;
-    }
-    values.chunks_exact(channels).flat_map(|pixel| &pixel[..kept]).copied().collect()
+    let plane = Plane::new(decoder.decode().map_err(damaged)?, [width, height], 3, false)?;
+    Ok(Plane { orientation: orientation::in_exif(decoder.exif().map(Vec::as_slice)), ..plane })
 }

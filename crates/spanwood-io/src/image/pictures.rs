@@ -1,0 +1,135 @@
+//! The frames of an image file as a viewer shows them: upright, and with all their channels.
+
+use std::path::{Path, PathBuf};
+
+use spanwood_core::{Image, Sample, with_samples};
+
+use super::orientation::upright;
+use super::tiff::Planes;
+use super::{Cause, Kind, Metadata, Plane, damaged, jpeg, open, png};
+use crate::error::{Place, Result};
+
+/// One frame.
+pub struct Picture {
+    /// Its colours.
+    pub image: Image<'static>,
+    /// Whether each pixel shows, if some are wholly transparent.
+    pub visible: Option<Vec<bool>>,
+    /// Whether it is stored in another orientation.
+    pub turned: bool,
+}
+
+impl Picture {
+    /// The picture as a mask: the pixels that show and are not black.
+    pub fn mask(&self) -> Vec<bool> {
+        fn lit<T: Sample>(values: &[T], channels: usize) -> Vec<bool> {
+            values.chunks(channels).map(|pixel| pixel.iter().any(|&v| v.into() != 0.0)).collect()
+        }
+        let mut mask = with_samples!(self.image.samples(), v => lit(v, self.image.channels()));
+        mask.iter_mut().zip(self.visible.iter().flatten()).for_each(|(lit, shows)| *lit &= shows);
+        mask
+    }
+}
+
+/// A file of one or more frames. The pages of a TIFF are frames, unless its OME or ImageJ
+/// description says that they are channels.
+pub struct Pictures {
+    path: PathBuf,
+    metadata: Metadata,
+    /// A TIFF, once it has been read from.
+    planes: Option<Planes>,
+}
+
+impl Pictures {
+    /// Looks at a file, and leaves it closed.
+    pub fn open(path: &Path) -> Result<Self> {
+        Ok(Self { path: path.to_owned(), metadata: Metadata::read(path)?, planes: None })
+    }
+
+    /// The number of frames.
+    pub fn frames(&self) -> usize {
+        self.metadata.planes.div_ceil(self.metadata.channels.len())
+    }
+
+    /// What messages call a frame.
+    pub fn place(&self, frame: usize) -> Place {
+        match self.frames() {
+            1 => Place::file(self.path.display()),
+            _ => Place::file(format_args!("{}, frame {}", self.path.display(), frame + 1)),
+        }
+    }
+
+    /// Reads a frame.
+    pub fn read(&mut self, frame: usize) -> Result<Picture> {
+        self.picture(frame).map_err(|cause| self.place(frame).error(cause))
+    }
+
+    fn picture(&mut self, frame: usize) -> Result<Picture, Cause> {
+        // So many depths or times follow one another before the next channel's do.
+        let channels = &self.metadata.channels;
+        let run = channels.get(1).map_or(1, |&(plane, _)| plane);
+        let first = frame / run * run * channels.len() + frame % run;
+        let others: Vec<usize> = channels[1..].iter().map(|&(plane, _)| first + plane).collect();
+        if others.last().is_some_and(|&last| last >= self.metadata.planes) {
+            return Err(damaged("it lacks some channels of this frame"));
+        }
+
+        let Plane { mut image, visible, orientation, palette } = self.plane(first)?;
+        let (mut visible, [width, height]) = (visible.filter(|v| v.contains(&false)), image.size());
+        if !others.is_empty() {
+            let others = others.into_iter().map(|plane| Ok(self.plane(plane)?.image));
+            let others = others.collect::<Result<Vec<_>, Cause>>()?;
+            let pixels = width * height;
+            image = with_samples!(image.samples(), first => {
+                Image::new(stacked(first, &others, pixels)?, width, height)?
+            });
+        } else if let Some(palette) = palette {
+            let colours = with_samples!(image.samples(), indices => painted(indices, &palette));
+            image = Image::new(colours, width, height)?;
+        }
+        let turned = (2..=8).contains(&orientation);
+        if turned {
+            visible = visible.map(|visible| upright(&visible, image.size(), orientation).0);
+            image = with_samples!(image.samples(), values => {
+                let (values, [width, height]) = upright(values, image.size(), orientation);
+                Image::new(values, width, height)?
+            });
+        }
+        Ok(Picture { image, visible, turned })
+    }
+
+    fn plane(&mut self, plane: usize) -> Result<Plane, Cause> {
+        if let Some(planes) = &mut self.planes {
+            return planes.read(plane);
+        }
+        match open(&self.path)? {
+            (Kind::Tiff, reader) => self.planes.insert(Planes::open(reader)?).read(plane),
+            (Kind::Png, reader) => png(reader),
+            (Kind::Jpeg, reader) => jpeg(reader),
+        }
+    }
+}
+
+/// The values of several planes, as the channels of one.
+fn stacked<T: Sample>(first: &[T], others: &[Image], pixels: usize) -> Result<Vec<T>, Cause> {
+    let others = others.iter().map(|other| T::among(other.samples()));
+    let planes: Option<Vec<&[T]>> = [Some(first)].into_iter().chain(others).collect();
+    let planes = planes.ok_or("its channels hold values of different types")?;
+    let mut values = Vec::with_capacity(planes.iter().map(|plane| plane.len()).sum());
+    for pixel in 0..pixels {
+        for plane in &planes {
+            let channels = plane.len() / pixels;
+            values.extend_from_slice(&plane[pixel * channels..][..channels]);
+        }
+    }
+    Ok(values)
+}
+
+/// The RGB colours of a palette's indices. Writers widen 8-bit colours by 256 or by 257.
+fn painted<T: Sample>(indices: &[T], palette: &[u16]) -> Vec<u8> {
+    let colour = |&index: &T| {
+        let value = |part: usize| palette.get(part * (palette.len() / 3) + index.into() as usize);
+        [0, 1, 2].map(|part| value(part).map_or(0, |value| (value >> 8) as u8))
+    };
+    indices.iter().flat_map(colour).collect()
+}
