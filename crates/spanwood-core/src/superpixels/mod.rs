@@ -19,7 +19,7 @@ pub const TAIL: usize = 2048;
 ///
 /// The region `from` gives up its head, so no pixel is `from` twice, and any merges are a graph in
 /// which every pixel points at one pixel.
-#[derive(Debug, Clone, Copy, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct Merge {
     /// The region that picked.

@@ -20,7 +20,6 @@ use self::links::Links;
 use self::picks::Picks;
 pub use self::record::Record;
 use self::tallies::Tallies;
-use crate::flags::Flags;
 use crate::label::label;
 use crate::memory::{reserve, table};
 use crate::{GRAIN, InstructionSet};
@@ -89,20 +88,15 @@ impl Regions for ImageRounds {
         let bound = keep.bound(|| picks.histogram());
         let mut successor = table(picks.len(), |region| picks.successor(region, bound));
 
-        let head = |region: u32| match on_grid {
-            true => region,
-            false => tallies.sums[region as usize * words + HEAD] as u32,
-        };
-        let moved = Flags::from_fn(successor.len(), |at| successor[at] as usize != at).members();
-        record.merges.par_extend(moved.into_par_iter().with_min_len(GRAIN).map(|region| Merge {
-            from: head(region),
-            to: head(successor[region as usize]),
-            cost: picks.cost(region as usize),
-        }));
-
+        let merge = |from: u32, to: u32| Merge { from, to, cost: picks.cost(from as usize) };
         if on_grid {
+            record.add(&successor, merge);
             record.hide_outside(&mut successor);
+        } else {
+            let head = |region: u32| tallies.sums[region as usize * words + HEAD] as u32;
+            record.add(&successor, |a, b| Merge { from: head(a), to: head(b), ..merge(a, b) });
         }
+
         let parts = label(&successor);
         if on_grid {
             tallies.of_pixels(instructions, scene, colours, &parts);

@@ -1,6 +1,7 @@
 //! An image's merges on the host, and the labels that some of them give.
 
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -14,7 +15,7 @@ use crate::memory::table;
 /// The merges of any backend's rounds, which need nothing else to be cut.
 #[derive(Debug, Clone, Default)]
 pub struct Record {
-    pub(super) merges: Vec<Merge>,
+    merges: Vec<Merge>,
     /// The number of pixels, those outside the mask included.
     area: usize,
     /// Whether each pixel takes part, or nothing if all do.
@@ -33,6 +34,19 @@ impl Record {
         self.merges.clear();
         self.merges.reserve_exact(scene.pixels);
         *self = Self::new(scene, std::mem::take(&mut self.merges));
+    }
+
+    /// Adds the `merge` of each region whose successor is another.
+    pub(super) fn add(&mut self, successor: &[u32], merge: impl Fn(u32, u32) -> Merge + Sync) {
+        let merges = Mutex::new(&mut self.merges);
+        successor.par_chunks(GRAIN).enumerate().for_each(|(piece, successor)| {
+            let (mut found, mut count) = ([Merge::default(); GRAIN], 0);
+            for (region, &next) in ((piece * GRAIN) as u32..).zip(successor) {
+                found[count] = merge(region, next);
+                count += usize::from(region != next);
+            }
+            merges.lock().expect("never poisoned").extend_from_slice(&found[..count]);
+        });
     }
 
     /// Points the pixels outside the mask at the first one within it. Its part is the first either

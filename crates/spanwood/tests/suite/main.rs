@@ -14,3 +14,4 @@ mod reference;
 mod results;
 mod sites;
 mod successors;
+mod superpixels;

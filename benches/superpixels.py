@@ -1,0 +1,109 @@
+"""Time and score Spanwood's superpixels beside OpenCV's SEEDS and scikit-image's SLIC.
+
+    pip install opencv-contrib-python-headless scikit-image
+    python benches/superpixels.py photographs/*.jpg -n 600
+
+An image may have human segmentations beside it, as the stack `seg` in NAME.gt.npz. Times are from
+an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy.ndimage import maximum_filter
+from skimage.segmentation import slic
+
+import spanwood
+from measure import in_fresh_process, peak_bytes, positive, timed, verdict
+
+Array: TypeAlias = NDArray[Any]
+MOST_BYTES_A_PIXEL = 150
+
+
+def seeds(image: Array, count: int) -> Any:
+    height, width, _ = image.shape
+    method = cv2.ximgproc.createSuperpixelSEEDS(width, height, 3, count, 4)
+    method.iterate(cv2.cvtColor(image, cv2.COLOR_RGB2Lab), 4)
+    return method.getLabels()
+
+
+METHODS: dict[str, Callable[[Array, int], Any]] = {
+    "spanwood": spanwood.superpixels,
+    "SEEDS": seeds,
+    "SLIC": lambda image, count: slic(image, count, start_label=0),
+}
+
+
+def boundaries(labels: Array) -> Array:
+    down, right = (
+        np.diff(labels, axis=0, append=labels[-1:]),
+        np.diff(labels, append=labels[:, -1:]),
+    )
+    return np.logical_or(down, right)
+
+
+def scores(image: Array, truths: Array | None, labels: Array) -> dict[str, float]:
+    """The regions, their boundary share, the colour variance that they explain, and given human
+    segmentations, the achievable accuracy and the boundary recall within one pixel."""
+    flat, edge = labels.ravel(), boundaries(labels)
+    sizes, colours = np.bincount(flat), image.reshape(-1, 3) - image.mean((0, 1))
+    between = sum((np.bincount(flat, values) ** 2 / sizes.clip(1)).sum() for values in colours.T)
+    found = {"regions": float(np.count_nonzero(sizes)), "share": edge.mean()}
+    found["explained"] = between / (colours**2).sum()
+    if truths is not None:
+        near, right = maximum_filter(edge, size=3), []
+        for truth in truths:
+            overlap = np.zeros((len(sizes), truth.max() + 1))
+            np.add.at(overlap, (flat, truth.ravel()), 1)
+            right.append(overlap.max(axis=1).sum() / flat.size)
+        found["accuracy"] = np.mean(right)
+        found["recall"] = np.mean([near[boundaries(truth)].mean() for truth in truths])
+    return found
+
+
+def bytes_a_pixel(path: Path, count: int) -> float:
+    [image] = np.load(path).values()
+    peak, labels = peak_bytes(lambda: spanwood.superpixels(image, count))
+    return peak / labels.size
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("images", nargs="+", type=Path)
+    parser.add_argument("-n", type=positive, default=600, help="regions (default: 600)")
+    parser.add_argument("--size", type=positive, nargs=2, help="resize to this width and height")
+    args = parser.parse_args()
+    images, rows = [], dict[str, list[dict[str, float]]]()
+    for path in args.images:
+        picture, beside = Image.open(path).convert("RGB"), path.with_suffix(".gt.npz")
+        images.append(np.array(picture.resize(args.size or picture.size)))
+        truths = np.load(beside)["seg"] if beside.exists() and not args.size else None
+        for name, method in METHODS.items():
+            seconds, labels = timed(method, images[-1], args.n)
+            rows.setdefault(name, []).append(
+                {"ms": 1e3 * seconds, **scores(images[-1], truths, labels)}
+            )
+
+    times = {name: median(row.pop("ms") for row in own) for name, own in rows.items()}
+    for name, own in rows.items():
+        shared = [key for key in own[0] if all(key in row for row in own)]
+        means = ", ".join(f"{key} {np.mean([row[key] for row in own]):.4g}" for key in shared)
+        print(f"{name:9}{times[name]:8.1f} ms   {means}")
+    memory = in_fresh_process(bytes_a_pixel, [max(images, key=np.size)], args.n)
+    fast, small = times["spanwood"] <= times["SEEDS"], memory <= MOST_BYTES_A_PIXEL
+    print(f"time: {verdict(fast)}; {memory:.0f} bytes a pixel: {verdict(small)}")
+    return 0 if fast and small else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,150 @@
+//! Superpixels against the reference, on images full of ties.
+
+mod reference;
+
+use std::ops::ControlFlow::{Break, Continue};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use spanwood::superpixels::{Image, Linkage, Segmenter};
+use spanwood::{Device, Error};
+use spanwood_core::superpixels::{Hierarchy, Scene, Settings};
+use spanwood_core::{Span, Stage};
+use spanwood_cpu::{ImageRounds, InstructionSet};
+
+use self::reference::Case;
+use crate::data::Random;
+
+const LINKAGES: [Linkage; 4] =
+    [Linkage::Ward, Linkage::Centroid, Linkage::Minimum, Linkage::Maximum];
+
+/// Flat blocks and ramps with a little noise, under a mask that lacks a share of the pixels.
+fn case(random: &mut Random, size: [usize; 2], channels: usize, holes: f64) -> Case {
+    let pixels = size[0] * size[1];
+    let mut values: Vec<u8> = (0..pixels * channels)
+        .map(|at| {
+            let (x, y) = (at / channels % size[0], at / channels / size[0]);
+            let block = x / 23 * 5 + y / 17 * 3 + at % channels;
+            (block * 47 + block % 2 * x + block % 3 * random.below(9)) as u8
+        })
+        .collect();
+    let mut mask: Vec<bool> = (0..pixels).map(|_| random.unit() >= holes).collect();
+    for (pixel, value) in [(pixels / 2, 0), (pixels - 1, 255)] {
+        (values[pixel * channels], mask[pixel]) = (value, true);
+    }
+    Case {
+        values,
+        size,
+        mask,
+        linkage: Linkage::Ward,
+        compactness: 4.0,
+        connectivity: 4,
+        sigma: 0.0,
+    }
+}
+
+/// Checks a tree and single cuts. The segmenter comes with the buffers of the last case.
+fn check(segmenter: Segmenter, case: &Case, random: &mut Random) -> Segmenter {
+    let mut segmenter = segmenter
+        .linkage(case.linkage)
+        .compactness(case.compactness)
+        .connectivity(case.connectivity)
+        .sigma(case.sigma)
+        .threads(1 + random.below(5));
+    let image = Image::new(&case.values[..], case.size[0], case.size[1]).unwrap();
+    let mask = Some(&case.mask[..]).filter(|mask| mask.contains(&false));
+    let name = format!("{} by {segmenter:?}", image.format());
+    let (merges, pixels) = (case.merges(), case.mask.iter().filter(|&&held| held).count());
+    let tree = segmenter.tree_with(&image, mask, |_| Continue(())).unwrap();
+    let fewest = pixels - merges.len();
+    assert_eq!(tree.counts(), fewest..=pixels, "{name}");
+    let drawn = (0..10).map(|scale| fewest + random.below((merges.len() >> scale) + 1));
+    for count in drawn.chain([fewest, pixels]) {
+        let expected = case.labels(&merges[..pixels - count]);
+        assert!(tree.cut(count).unwrap() == expected, "{count} from the tree of {name}");
+        let alone = segmenter.segment_with(&image, count, mask, |_| Continue(())).unwrap();
+        assert!(alone.labels == expected, "{count} of {name}");
+    }
+    segmenter
+}
+
+#[test]
+fn every_cut_is_the_references() {
+    let (mut random, mut segmenter) = (Random(1), Segmenter::new());
+    let sizes = [[171, 113], [2, 1], [70, 61], [1, 4500], [9, 8], [4500, 1], [2, 2300]];
+    for (turn, (size, linkage)) in sizes.iter().flat_map(|&s| LINKAGES.map(|l| (s, l))).enumerate()
+    {
+        let (channels, holes) = ([3, 1, 3, 2, 5][turn % 5], [0.0, 0.1, 0.0][turn % 3]);
+        let case = Case {
+            linkage,
+            compactness: [4.0, 0.0, 30.0][random.below(3)],
+            connectivity: [4, 8][random.below(2)],
+            sigma: [0.0, 0.0, 1.3][random.below(3)],
+            ..case(&mut random, size, channels, holes)
+        };
+        segmenter = check(segmenter, &case, &mut random);
+    }
+}
+
+#[test]
+fn masks_of_few_pixels_or_many_parts_give_the_references_cuts() {
+    let (mut random, mut segmenter) = (Random(2), Segmenter::new());
+    for (holes, connectivity) in [(0.05, 8), (0.55, 4), (0.95, 8)] {
+        let case = Case { connectivity, ..case(&mut random, [160, 130], 3, holes) };
+        segmenter = check(segmenter, &case, &mut random);
+    }
+}
+
+#[test]
+fn every_instruction_set_gives_the_same_labels() {
+    let case = case(&mut Random(3), [150, 120], 3, 0.0);
+    let image = Image::new(&case.values[..], 150, 120).unwrap();
+    let scene = Scene::new(&image, None, Settings::default()).unwrap();
+    let expected = Segmenter::new().segment(&image, 90).unwrap().labels;
+    for instructions in InstructionSet::all() {
+        let mut regions = ImageRounds::new(instructions);
+        let span = Span::begin(&|_| Continue(()), Stage::Hierarchy).unwrap();
+        let hierarchy = Hierarchy::grow(&mut regions, &scene, 90, span).unwrap();
+        assert!(hierarchy.cut(&regions, 90).unwrap() == expected, "{}", instructions.name());
+    }
+}
+
+#[test]
+fn flat_images_and_ramps_take_few_rounds_and_give_regions_of_like_size() {
+    let shades: [fn(usize, usize) -> usize; 4] =
+        [|_, _| 7, |x, _| x, |x, y| x + y, |x, y| x * x + y];
+    for (shape, shade) in shades.into_iter().enumerate() {
+        let values: Vec<f32> = (0..400 * 300).map(|at| shade(at % 400, at / 400) as f32).collect();
+        let (image, rounds) = (Image::new(values, 400, 300).unwrap(), AtomicUsize::new(0));
+        let found = Segmenter::new().segment_with(&image, 100, None, |progress| {
+            rounds.fetch_add(usize::from(progress.fraction > 0.0), Relaxed);
+            Continue(())
+        });
+        let mut sizes = [0; 100];
+        found.unwrap().labels.iter().for_each(|&label| sizes[label as usize] += 1);
+        assert!(rounds.into_inner() <= 16, "shape {shape}");
+        assert!(sizes.iter().all(|size| (200..4000).contains(size)), "shape {shape}: {sizes:?}");
+    }
+}
+
+#[test]
+fn faults_are_named_and_leave_the_segmenter_usable() {
+    let image = Image::new(vec![0.0, 1.0, f32::NAN, 8.0, 9.0, 9.0], 6, 1).unwrap();
+    let (mut segmenter, mask) = (Segmenter::new(), [true, true, false, true, true, true]);
+    let mut fault = |count, mask| {
+        segmenter.segment_with(&image, count, mask, |_| Continue(())).unwrap_err().to_string()
+    };
+    assert!(fault(6, None).contains("row 0, column 2"));
+    assert!(fault(0, Some(&mask)).contains("from 1 to 5"));
+    assert!(fault(1, Some(&mask)).contains("at least 2, the number of separate parts"));
+    assert!(fault(1, Some(&mask[1..])).contains("5 values for 6 x 1 pixels"));
+    assert!(fault(1, Some(&[false; 6])).contains("every pixel"));
+    assert_eq!(
+        segmenter.segment_with(&image, 2, Some(&mask), |_| Break(())),
+        Err(Error::Cancelled)
+    );
+    let found = segmenter.segment_with(&image, 2, Some(&mask), |_| Continue(())).unwrap();
+    assert_eq!((found.labels, found.device), (vec![0, 0, -1, 1, 1, 1], Device::Cpu));
+
+    let huge = Image::new(vec![0_u8; (1 << 27) + 1], (1 << 27) + 1, 1).unwrap();
+    assert!(segmenter.tree(&huge).unwrap_err().to_string().contains("134217728 pixels"));
+}
