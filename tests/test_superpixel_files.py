@@ -94,6 +94,7 @@ def test_masks_and_transparency():
     for name in ("cut.png", "cut.tif"):
         Image.fromarray(np.dstack([PHOTO, DISC * np.uint8(9)])).save(name)
         assert_cut_as(name, PHOTO, mask=DISC)
+        assert_cut_as(name, Image.open(name))
     Image.fromarray(np.roll(DISC, 9, 1)).save("mask.png")
     assert_cut_as("cut.png --mask mask.png", PHOTO, mask=DISC & np.roll(DISC, 9, 1))
     assert f"{(~DISC).sum()} pixels, masked" in run("cut.png -n 40 -o labels.png")

@@ -11,6 +11,9 @@ from ._arrays import on_card, untracked
 from ._tiles import MOST_CHANNELS, Pixels, samples
 from ._warnings import warn
 
+# Pillow's pictures of these kinds do not give their colours as an array, or give opacity too.
+_CODED_MODES = ("P", "PA", "LA", "RGBA", "CMYK", "YCbCr", "HSV")
+
 
 def superpixels(
     image: ArrayLike,
@@ -147,9 +150,6 @@ def _options(
 def _host_array(name: str, values: Any) -> NDArray[Any]:
     if on_card(values):
         raise ValueError(f"{name} is on a GPU, but it must be on the host; copy it there")
-    # A picture from Pillow would give its palette's indices, or its inks.
-    if getattr(values, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV") and name == "image":
-        values = values.convert("RGB")
     array = np.asarray(untracked(values))
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{name} holds {array.dtype}, but it must be an array of real numbers")
@@ -160,6 +160,9 @@ def _arrays(
     image: Any, mask: Any, channel_axis: int | None
 ) -> tuple[Pixels, NDArray[np.bool_] | None]:
     """Return the image with its channels last, and which of its pixels take part."""
+    if getattr(image, "mode", None) in _CODED_MODES:
+        colours = np.asarray(image.convert("RGBA"))
+        image = np.ma.masked_array(colours[..., :3], np.repeat(colours[..., 3:] == 0, 3, axis=2))
     array = _host_array("image", image)
     if array.ndim not in (2, 3) or array.size == 0:
         raise ValueError(
