@@ -41,7 +41,7 @@ def lend(array: Any) -> object:
 def doubles(array: Any) -> NDArray[np.float64]:
     """Return the values of an array, wherever it is, as float64 on the host."""
     if on_card(array):
-        return _native.fetch(lend(array)).reshape(tuple(array.shape))
+        array = _native.fetch(lend(array)).reshape(tuple(array.shape))
     return np.asarray(untracked(array), np.float64, "C")
 
 

@@ -102,8 +102,8 @@ class KMeansFit(TypedDict):
     device: str
     warnings: list[str]
 
-def fetch(array: object) -> NDArray[np.float64]:
-    """Return a copy on the host of an array's values, a row after another, as float64."""
+def fetch(array: object) -> NDArray[np.float32 | np.float64]:
+    """Return a copy on the host of a list or a table, as a table of floats."""
 
 def devices() -> list[str]:
     """Return the names of the usable devices, as the `device` parameter takes them."""
@@ -191,3 +191,27 @@ def assemble(
 def find_tiles(
     folder: _tiles.Path, shape: tuple[int, int], order: str
 ) -> tuple[list[_tiles.Path | None], list[str]]: ...
+
+@type_check_only
+class SuperpixelOptions(TypedDict):
+    compactness: float
+    linkage: str
+    connectivity: int
+    sigma: float
+    lab: bool
+    device: str
+    threads: int | None
+
+def superpixels(
+    image: _tiles.Pixels,
+    mask: NDArray[np.bool_] | None,
+    options: SuperpixelOptions,
+    n_segments: int,
+) -> tuple[NDArray[np.int32], list[str]]: ...
+
+class PixelTree:
+    def __init__(
+        self, image: _tiles.Pixels, mask: NDArray[np.bool_] | None, options: SuperpixelOptions
+    ) -> None: ...
+    def describe(self) -> tuple[int, int, str, list[str]]: ...
+    def cut(self, n_segments: int) -> NDArray[np.int32]: ...

@@ -7,6 +7,7 @@ mod commands {
     pub mod mst;
     pub mod predict;
     pub mod stitch;
+    pub mod superpixels;
 }
 mod describe;
 mod engine;
@@ -23,7 +24,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, kmeans, mst, predict, stitch};
+use crate::commands::{devices, hdbscan, kmeans, mst, predict, stitch, superpixels};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
@@ -59,6 +60,11 @@ enum Command {
     /// Without -o or --positions, prints CSV with the header `file,x,y`: each tile's upper left
     /// corner, in pixels. For a plate, prints CSV with the status of each well.
     Stitch(Box<stitch::Args>),
+    /// Cut images into a given number of connected regions of like colour
+    ///
+    /// Regions are numbered from 0. Pixels that are outside the mask or wholly transparent have the
+    /// label -1, which is 65535 in a 16-bit file.
+    Superpixels(Box<superpixels::Args>),
     /// List the devices that can run, and why the others cannot
     Devices,
 }
@@ -72,6 +78,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
         Ok(Command::Predict(args)) => predict::run(&args),
         Ok(Command::Mst(args)) => mst::run(&args),
         Ok(Command::Stitch(args)) => stitch::run(&args),
+        Ok(Command::Superpixels(args)) => superpixels::run(&args),
         Ok(Command::Devices) => devices::run(),
         Err(usage) => {
             // With the stream closed, there is nowhere left to say so.

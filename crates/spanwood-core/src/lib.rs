@@ -21,6 +21,7 @@ mod reader;
 mod real;
 mod sites;
 mod sum;
+pub mod superpixels;
 mod survey;
 mod unit;
 

@@ -15,6 +15,7 @@ mod neighbours;
 mod problem;
 mod rounds;
 mod simd;
+mod superpixels;
 mod tiles;
 mod tree;
 
@@ -28,6 +29,7 @@ use spanwood_core::{
     Array, Backend, Cycles, EdgeList, Fit, Forest, Frame, Layout, Observer, Partitions,
     ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Task, Trees,
 };
+pub use superpixels::{ImageRounds, Record};
 
 /// Sites handed to a thread at a time by passes that do little for each.
 const GRAIN: usize = 4096;

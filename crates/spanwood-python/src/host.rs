@@ -5,9 +5,19 @@ use pyo3::prelude::*;
 use spanwood::internal::{Floats, OnHost};
 use spanwood::{Error, Points};
 
+use crate::dlpack::Borrowed;
+use crate::error::exception;
+
 /// A copy of points, wherever they are.
 pub fn copy(points: Points) -> Result<Floats, Error> {
     Ok(Floats::of(OnHost::new(points)?.points()?, 0..points.rows(), &|_| ()))
+}
+
+/// Return a copy on the host of a list or a table, as a table of floats.
+#[pyfunction]
+pub fn fetch(py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
+    let points = array.points()?;
+    floats(py, copy(points).map_err(exception)?, [points.rows(), points.columns()])
 }
 
 /// Rows, one after another, as a NumPy array of that shape.

@@ -13,6 +13,7 @@ mod kmeans;
 mod model;
 mod predictor;
 mod stitch;
+mod superpixels;
 
 use pyo3::prelude::*;
 
@@ -22,7 +23,7 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::dlpack::fetch;
+    use crate::host::fetch;
     #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
@@ -38,6 +39,8 @@ mod _native {
     use crate::kmeans::{centre_distances, kmeans};
     #[pymodule_export]
     use crate::stitch::{assemble, find_tiles, place_tiles, stitch};
+    #[pymodule_export]
+    use crate::superpixels::{PixelTree, superpixels};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

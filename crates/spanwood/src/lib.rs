@@ -27,6 +27,7 @@ mod model;
 mod prefetch;
 pub mod stitch;
 mod successors;
+pub mod superpixels;
 mod threads;
 mod warning;
 

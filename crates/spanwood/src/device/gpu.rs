@@ -47,7 +47,7 @@ pub(super) fn first_real() -> Result<Device> {
 
 pub(super) fn open_cuda(number: usize, host_sites: bool) -> Result<Box<dyn Backend>> {
     let mut gpu = Gpu::open(Api::Cuda, number)?;
-    gpu.prepares_sites &= !host_sites;
+    gpu.trusts_f64 &= !host_sites;
     Ok(Box::new(gpu))
 }
 

@@ -15,3 +15,4 @@ mod reference;
 mod results;
 mod sites;
 mod successors;
+mod superpixels;
