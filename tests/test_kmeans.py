@@ -217,6 +217,7 @@ def test_a_function_gives_each_start():
         ({"tol": -1}, None, "tol is -1"),
         ({"init": "best"}, None, "init is 'best'"),
         ({"init": np.ones((2, 3))}, None, r"init has shape \(2, 3\)"),
+        ({"init": [[0, 1j], [1, 1]]}, None, "init holds complex"),
         ({"init": [[0, 1], [np.nan, 1]]}, None, "centre 1 "),
         ({"metric": "manhattan"}, None, "manhattan"),
         ({}, [1] * 9, "sample_weight has 9 values"),

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import doubles, lend
+from ._arrays import doubles, lend, on_card, untracked
 from ._saved_centres import SavedCentres
 from ._warnings import warn
 
@@ -239,6 +239,8 @@ class KMeans(
 
 
 def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
+    if not on_card(given) and np.iscomplexobj(untracked(given)):
+        raise ValueError("init holds complex numbers, but it must hold real ones")
     centres = doubles(given)
     if centres.shape != shape:
         raise ValueError(f"init has shape {centres.shape}, but it must be {shape}")

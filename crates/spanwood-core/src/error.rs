@@ -60,7 +60,7 @@ pub enum Error {
     /// A value is so far beyond the others that f64 cannot square both it and their differences.
     #[error(
         "row {row} (counting from 0) holds a value over 1e300 times the distances between the \
-         other rows; if it stands for a missing value, make it NaN"
+         other rows; if it stands for a missing value, leave the row out"
     )]
     #[non_exhaustive]
     HugeValue {

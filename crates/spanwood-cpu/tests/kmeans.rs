@@ -83,7 +83,8 @@ where
 {
     for [rows, columns, clusters] in SHAPES {
         let values = table::<T>([rows, columns], value);
-        let given = Init::Centres(values[..clusters * columns].iter().map(|v| v.to_f64()).collect());
+        let given =
+            Init::Centres(values[..clusters * columns].iter().map(|v| v.to_f64()).collect());
         for (init, moves) in [(given.clone(), 0), (given, 3), (Init::KMeansPlusPlus, 12)] {
             fit::<T>(Points::new(&values, columns).unwrap(), clusters, init, moves);
         }
@@ -138,6 +139,6 @@ fn seeding_takes_no_row_twice_while_others_are_left() {
     for columns in [2, 21] {
         let values = table::<f32>([1000, columns], |row, column| blobs(row % 90, column));
         let points = Points::new(&values, columns).unwrap();
-assert_eq!(fit::<f32>(points, 90, Init::KMeansPlusPlus, 0).inertia, 0.0);
+        assert_eq!(fit::<f32>(points, 90, Init::KMeansPlusPlus, 0).inertia, 0.0);
     }
 }

@@ -23,11 +23,11 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::host::fetch;
-    #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
     use crate::hdbscan::{hdbscan, hdbscan_of_graph};
+    #[pymodule_export]
+    use crate::host::fetch;
     #[pymodule_export]
     use crate::{
         clustering::{Clustering, dbcv},

@@ -18,7 +18,7 @@ const MAX_WORDS: usize = 8;
 /// How to hold the sums of a table's columns, and then of its weights, as integers.
 #[derive(Clone)]
 pub struct Grid {
-    /// For each sum, two factors that bring every term below 1.
+    /// For each sum, two factors that bring every weighted term within a half.
     pub factors: Vec<[f64; 2]>,
     /// The words of each sum: enough for every digit of every term.
     pub words: usize,
@@ -53,8 +53,10 @@ impl Grid {
         };
         let weights = ranges[ranges.len() - 1];
         let digits = if size_of::<T>() == 4 && weights == [1.0; 2] { 24 } else { 53 };
-        let bits = ranges.iter().map(span).max().unwrap_or(0) + span(&weights) + digits + 2;
-        let top = |&[_, most]: &[f64; 2]| factors(-exponent(most.max(f64::MIN_POSITIVE)) - 2);
+        // No weighted term exceeds a half, so no digit needs more than 32 bits and a sign.
+        let spare = 2 + i32::from(weights[1] > 1.0);
+        let bits = ranges.iter().map(span).max().unwrap_or(0) + span(&weights) + digits + spare;
+        let top = |&[_, most]: &[f64; 2]| factors(-exponent(most.max(f64::MIN_POSITIVE)) - spare);
         Self {
             factors: ranges.iter().map(top).collect(),
             words: (bits as usize).div_ceil(32).min(MAX_WORDS),

@@ -49,7 +49,7 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
     pub fn new(isa: S, table: &Table<T>) -> Self {
         let zeros = [Floats::<S>::splat(isa, 0.0); 2];
         let packet = Packet::new(isa, table.stride);
-        Self { packet, isa, columns: vec![zeros; table.columns()], norms: zeros }
+        Self { packet, isa, columns: vec![zeros; table.layout.columns], norms: zeros }
     }
 
     /// Frames some rows, as [`frame_site`] does one.

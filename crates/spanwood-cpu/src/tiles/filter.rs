@@ -70,17 +70,6 @@ pub fn frame_by<T: Real>(
     }
 }
 
-/// Frames a site into one lane of a panel of two vectors, and returns its shrunk half-norm.
-#[inline(always)]
-pub fn frame_lane<T: Real, S: Isa>(
-    frame: &Frame<T>,
-    site: &[T],
-    panel: &mut [[Singles<S>; 2]],
-    at: usize,
-) -> f32 {
-    frame_site(frame, site, into_lane(panel, at))
-}
-
 /// What stores framed coordinates in one lane of a panel.
 #[inline(always)]
 pub fn into_lane<S: Isa>(
@@ -134,17 +123,8 @@ pub fn framed<T: Real>(norm: Norm, frame: &Frame<T>, distance: f64) -> f64 {
     distance * scale * if norm == Norm::Squares { scale } else { 1.0 }
 }
 
-/// The dot products of `ROWS` rows with the two vectors of queries in a panel, all in registers.
-#[inline(always)]
-pub fn products<S: Isa, const ROWS: usize>(
-    isa: S,
-    rows: &[[[f32; CHAIN]; ROWS]],
-    panel: &[[Floats<S>; 2]],
-) -> [[Floats<S>; 2]; ROWS] {
-    fold(isa, Norm::Squares, rows, panel)
-}
-
-/// [`products`], or what stands for them under another norm.
+/// The dot products of `ROWS` rows with the two vectors of queries in a panel, all in registers; or
+/// what stands for them under another norm.
 #[inline(always)]
 pub fn fold<S: Isa, const ROWS: usize>(
     isa: S,

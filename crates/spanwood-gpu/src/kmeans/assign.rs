@@ -14,9 +14,10 @@ use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::distance::between;
 
-/// The words of marks that there is room for: for each row of a piece, and at least.
+/// The words of marks that there is room for, for each row of a piece.
 const MARKS: usize = 6;
-const LEAST_MARKS: usize = 1 << 20;
+/// A batch of fewer close calls would leave most of a card idle.
+const BATCH: usize = 1 << 14;
 
 /// Centres, and the squares of their moves since the rows last met them. A negative one is none.
 pub struct Centres<F> {
@@ -56,7 +57,8 @@ pub fn assign<R: Runtime, F: Scalar>(
     )?;
 
     // Launches that find nothing to do cost less than asking how many rows are close.
-    let most = ((MARKS * rows).max(LEAST_MARKS) / framed.groups).clamp(1, rows);
+    let room = device.scratch_bytes() / size_of::<u32>() / framed.groups;
+ let most = (MARKS * rows / framed.groups).max(BATCH).min(room).clamp(1, rows);
     let marks = device.empty(most * framed.groups)?;
     for from in (0..rows).step_by(most) {
         let batch = Batch { listed: &close, from, most };

@@ -59,7 +59,7 @@ pub fn inertia<R: Runtime, F: Scalar, W: Scalar>(
 ) -> Result<f64> {
     let (rows, wide) = (distances.len(), size_of::<W>() == 8);
     let keys = device.empty(rows * size_of::<W>() / 4)?;
-    weigh::launch::<F, W, R>(
+    terms::launch::<F, W, R>(
         &device.client,
         spread(rows),
         CUBE,
@@ -74,7 +74,7 @@ pub fn inertia<R: Runtime, F: Scalar, W: Scalar>(
 
 /// The [`Kind::key`] of each weighted distance.
 #[cube(launch)]
-fn weigh<F: Float, W: Float>(
+fn terms<F: Float, W: Float>(
     distances: &Array<F>,
     weights: &Array<W>,
     keys: &mut Array<u32>,

@@ -24,12 +24,15 @@ use spanwood_core::{
 use self::assign::{Centres, assign};
 pub use self::measure::all_distances;
 use self::search::Search;
-use self::sums::{Shape, Sums, is_empty};
+use self::sums::{Shelves, Sums, is_empty};
 pub use self::table::Source;
 use self::table::{Piece, Rows, Table};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::distance::between;
+
+/// In f32, a weight under this share of the largest could make a row's terms underflow.
+const LEAST_WEIGHT: f64 = 1e-20;
 
 pub fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
@@ -78,6 +81,9 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         observer: Observer,
     ) -> Result<Fit<F>> {
         let (device, task) = (table.device, table.task);
+        if size_of::<W>() == 4 && task.weights.range()[0] < LEAST_WEIGHT {
+            return Err(device.unavailable("the weights span too much for f32; give f64 points"));
+        }
         let weights: Vec<W> = task.weights.scaled().map(<W as Real>::from_f64).collect();
         let weights = device.upload(&weights)?;
         let mut steps = Self {
@@ -122,7 +128,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             CUBE,
             old.arg(),
             values.arg(),
-            sums.shape(),
+            sums.shelves(),
             sums.halves(),
             report.arg(),
             alarm,
@@ -253,7 +259,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
 fn compare<F: Float>(
     old: &Rows<F>,
     new: &Array<Vector<F, Const<4>>>,
-    shape: &Shape,
+    shelves: &Shelves,
     halves: &Array<u32>,
     moves: &mut Array<F>,
     alarm: &mut Array<u32>,
@@ -261,7 +267,7 @@ fn compare<F: Float>(
     let centre = ABSOLUTE_POS;
     if centre < old.count {
         let moved = between(&old.values, centre, new, centre, old.quads);
-        moves[centre] = select(is_empty(shape, halves, centre), F::new(-1.0), moved);
+        moves[centre] = select(is_empty(shelves, halves, centre), F::new(-1.0), moved);
         check_loops(alarm);
     }
 }

@@ -4,18 +4,19 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Memory, Points, Result, Task};
+use spanwood_core::{Result, Task};
 
+use super::table::Piece;
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, check_loops, download, spread};
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::metric::{divisors, embedded, has_direction};
 use crate::raw::{Imported, Raw, bits, flaw};
 
 /// Enough units to keep a large card busy.
 const BUSY: usize = 1 << 20;
 
-/// Some of a task's rows, embedded, padded to `pitch` and multiplied by the factors. `flawed` is set
-/// if the host would refuse one.
+/// Some of a task's rows, embedded, padded to `pitch` and multiplied by the factors. `flawed` is
+/// lowered to the first row that is not finite, and then to the first that has no direction.
 pub fn rows<R: Runtime, F: Scalar>(
     device: &Device<R>,
     task: &Task,
@@ -40,6 +41,7 @@ pub fn rows<R: Runtime, F: Scalar>(
             factors.arg(),
             array.shape[1],
             pitch / 4,
+            first,
             start,
             count,
             values.arg(),
@@ -56,32 +58,34 @@ fn embed<F: Float>(
     factors: &Array<f64>,
     columns: usize,
     quads: usize,
+    first: usize,
     start: usize,
     count: usize,
     values: &mut Array<Vector<F, Const<4>>>,
-    flawed: &mut Array<u32>,
+    flawed: &mut Array<Atomic<u32>>,
 ) {
     if ABSOLUTE_POS >= count {
         terminate!();
     }
     let row = ABSOLUTE_POS / quads;
     let mut quad = Vector::<F, Const<4>>::empty();
-    let mut sound = has_direction(divisors, row);
+    let directed = has_direction(divisors, row);
+ let mut finite = true.runtime();
     #[unroll]
     for lane in 0..4usize {
         let place = ABSOLUTE_POS % quads * 4 + lane;
         let column = min(place, columns - 1);
-        sound = sound && flaw(&raw.format, &bits(raw, row, column)) == 0;
+        finite = finite && flaw(&raw.format, &bits(raw, row, column)) == 0;
         let value = F::cast_from(embedded(raw, divisors, row, column));
         quad[lane] = select(
-            sound && place < columns,
+            finite && directed && place < columns,
             scaled::<F>(f64::cast_from(value), factors),
             F::new(0.0),
         );
     }
     values[start + ABSOLUTE_POS] = quad;
-    if !sound {
-        flawed[0] = 1;
+    if !finite || !directed {
+        flawed[usize::cast_from(finite)].fetch_min((first + row) as u32);
     }
 }
 
@@ -195,17 +199,18 @@ fn exponent(size: f64) -> u32 {
     field + (BIAS - 1023) - 60 * u32::cast_from(small)
 }
 
-/// The host's error for a task that the device has found fault with, which names the row.
-pub fn refusal<R: Runtime, F: Scalar>(
-    device: &Device<R>,
-    task: &Task,
-) -> Result<spanwood_core::Error> {
-    let array = task.points.array();
-    let copy = match array.memory {
-        Memory::Card(span) => Some(download(span)?),
-        Memory::Host(_) => None,
-    };
-    let points = Points::from_array(copy.as_ref().map_or(array, |bytes| array.over(bytes)))?;
-    let checked = spanwood_core::Table::<F>::new(&Task { points, ..*task });
-    Ok(checked.err().unwrap_or_else(|| device.failed("it refused values that are valid")))
+/// Lowers `row` to the first of a piece that has a value of at least this size.
+pub fn locate<R: Runtime, F: Scalar>(device: &Device<R>, piece: &Piece<F>, size: F, row: &Buffer<u32>) {
+    let (count, values) = (spread(piece.values.len()), piece.values.arg());
+    let pitch = piece.values.len() / piece.rows.len();
+    reach::launch::<F, R>(&device.client, count, CUBE, values, pitch, piece.rows.start, size, row.arg());
+}
+
+#[cube(launch)]
+fn reach<F: Float + CubeElement>(values: &Array<F>, pitch: usize, first: usize, size: F, row: &mut Array<Atomic<u32>>) {
+    if ABSOLUTE_POS < values.len() {
+        if F::abs(values[ABSOLUTE_POS]) >= size {
+            row[0].fetch_min((first + ABSOLUTE_POS / pitch) as u32);
+        }
+    }
 }

@@ -31,7 +31,7 @@ pub struct Sums<'a, R: Runtime, W> {
 
 /// Where the halves of the words are.
 #[derive(CubeType, CubeLaunch)]
-pub struct Shape {
+pub struct Shelves {
     pub clusters: usize,
     copies: usize,
     words: usize,
@@ -41,8 +41,8 @@ pub struct Shape {
 
 /// The place of a word's low half. Its high half is `width` further on.
 #[cube]
-fn place(shape: &Shape, copy: usize, cluster: usize, word: usize, column: usize) -> usize {
-    ((cluster * shape.words + word) * shape.copies + copy) * 2 * shape.width + column
+fn place(shelves: &Shelves, copy: usize, cluster: usize, word: usize, column: usize) -> usize {
+    ((cluster * shelves.words + word) * shelves.copies + copy) * 2 * shelves.width + column
 }
 
 /// A row's weight, from those of all the rows or from one that they share.
@@ -69,8 +69,8 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         Ok(Self { device, grid, factors, clusters, copies, halves, counted })
     }
 
-    pub fn shape(&self) -> ShapeLaunch<R> {
-        ShapeLaunch::new(self.clusters, self.copies, self.grid.words, self.grid.factors.len())
+    pub fn shelves(&self) -> ShelvesLaunch<R> {
+        ShelvesLaunch::new(self.clusters, self.copies, self.grid.words, self.grid.factors.len())
     }
 
     pub fn halves(&self) -> ArrayArg<R> {
@@ -97,7 +97,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             self.factors.arg(),
             labels.arg(),
             self.counted.arg(),
-            self.shape(),
+            self.shelves(),
             self.halves(),
             flags.arg(),
             self.device.alarm.arg(),
@@ -140,17 +140,17 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             client,
             count.clone(),
             CUBE,
-            self.shape(),
+            self.shelves(),
             self.halves(),
             factors,
             means.arg(),
         );
         let means = Imported::table(means, table.pitch);
-        adopt::launch::<F, R>(
+        move_centres::launch::<F, R>(
             client,
             count,
             CUBE,
-            self.shape(),
+            self.shelves(),
             self.halves(),
             means.arg(),
             divisors(device, &means, table.task.metric)?.arg(),
@@ -173,7 +173,7 @@ fn shift<F: Float, W: Float>(
     factors: &Array<W>,
     labels: &Array<u32>,
     counted: &mut Array<u32>,
-    shape: &Shape,
+    shelves: &Shelves,
     halves: &mut Array<Atomic<u32>>,
     flags: &mut Array<F>,
     alarm: &mut Array<u32>,
@@ -204,16 +204,16 @@ fn shift<F: Float, W: Float>(
     }
     sync_cube();
 
-    let (pitch, copy) = (values.len() / rows, CUBE_POS % shape.copies);
-    for item in range_stepped(UNIT_POS as usize, total[0] as usize * shape.width, UNITS) {
-        let (at, column) = (item / shape.width * 3, item % shape.width);
+    let (pitch, copy) = (values.len() / rows, CUBE_POS % shelves.copies);
+    for item in range_stepped(UNIT_POS as usize, total[0] as usize * shelves.width, UNITS) {
+        let (at, column) = (item / shelves.width * 3, item % shelves.width);
         let (row, old, new) = (movers[at] as usize, movers[at + 1], movers[at + 2]);
         let mut rest = W::new(1.0);
-        if column + 1 < shape.width {
+        if column + 1 < shelves.width {
             rest = W::cast_from(values[row * pitch + column]);
         }
         rest = rest * factors[2 * column] * factors[2 * column + 1] * weight(weights, first + row);
-        for word in 0..shape.words {
+        for word in 0..shelves.words {
             rest *= W::new(BASE);
             let digit = W::round(rest);
             rest -= digit;
@@ -221,16 +221,16 @@ fn shift<F: Float, W: Float>(
                 let (size, negative) = (u32::cast_from(W::abs(digit)), digit < W::new(0.0));
                 add(
                     halves,
-                    place(shape, copy, new as usize, word, column),
-                    shape.width,
+                    place(shelves, copy, new as usize, word, column),
+                    shelves.width,
                     size,
                     negative,
                 );
                 if old != NONE {
                     add(
                         halves,
-                        place(shape, copy, old as usize, word, column),
-                        shape.width,
+                        place(shelves, copy, old as usize, word, column),
+                        shelves.width,
                         size,
                         !negative,
                     );
@@ -253,28 +253,28 @@ pub fn add(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, size: u32, 
 
 /// Whether a cluster has no weight. A row leaves the copy that it entered, so all of them are zero.
 #[cube]
-pub fn is_empty(shape: &Shape, halves: &Array<u32>, cluster: usize) -> bool {
+pub fn is_empty(shelves: &Shelves, halves: &Array<u32>, cluster: usize) -> bool {
     let mut bits = 0u32.runtime();
-    for half in 0..2 * shape.words * shape.copies {
-        bits |= halves[place(shape, 0, cluster, 0, shape.width - 1) + half * shape.width];
+    for half in 0..2 * shelves.words * shelves.copies {
+        bits |= halves[place(shelves, 0, cluster, 0, shelves.width - 1) + half * shelves.width];
     }
     bits == 0
 }
 
 #[cube]
 fn total<W: Float>(
-    shape: &Shape,
+    shelves: &Shelves,
     halves: &Array<u32>,
     factors: &Array<W>,
     cluster: usize,
     column: usize,
 ) -> f64 {
     let mut sum = 0.0f64.runtime();
-    for later in 0..shape.words {
+    for later in 0..shelves.words {
         let mut word = 0u64.runtime();
-        for copy in 0..shape.copies {
-            let at = place(shape, copy, cluster, shape.words - 1 - later, column);
-            word += u64::cast_from(halves[at + shape.width]) << 32 | u64::cast_from(halves[at]);
+        for copy in 0..shelves.copies {
+            let at = place(shelves, copy, cluster, shelves.words - 1 - later, column);
+            word += u64::cast_from(halves[at + shelves.width]) << 32 | u64::cast_from(halves[at]);
         }
         sum = (sum + f64::cast_from(i64::reinterpret(word))) / f64::new(BASE);
     }
@@ -284,26 +284,26 @@ fn total<W: Float>(
 /// [`Grid::mean`], for each padded centre. That of an empty cluster is zero.
 #[cube(launch)]
 fn divide<W: Float>(
-    shape: &Shape,
+    shelves: &Shelves,
     halves: &Array<u32>,
     factors: &Array<W>,
     means: &mut Array<f64>,
 ) {
-    let pitch = means.len() / shape.clusters;
+    let pitch = means.len() / shelves.clusters;
     let (cluster, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
-    if cluster < shape.clusters {
-        let weight = total(shape, halves, factors, cluster, shape.width - 1);
+    if cluster < shelves.clusters {
+        let weight = total(shelves, halves, factors, cluster, shelves.width - 1);
         let mut mean = 0.0f64.runtime();
-        if weight != 0.0 && column + 1 < shape.width {
-            mean = total(shape, halves, factors, cluster, column) / weight;
+        if weight != 0.0 && column + 1 < shelves.width {
+            mean = total(shelves, halves, factors, cluster, column) / weight;
         }
         means[ABSOLUTE_POS] = mean;
     }
 }
 
 #[cube(launch)]
-fn adopt<F: Float>(
-    shape: &Shape,
+fn move_centres<F: Float>(
+    shelves: &Shelves,
     halves: &Array<u32>,
     means: &Raw,
     divisors: &Array<f64>,
@@ -311,11 +311,11 @@ fn adopt<F: Float>(
     old: &Array<F>,
     centres: &mut Array<F>,
 ) {
-    let pitch = centres.len() / shape.clusters;
+    let pitch = centres.len() / shelves.clusters;
     let (cluster, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
-    if cluster < shape.clusters {
+    if cluster < shelves.clusters {
         let mut value = old[ABSOLUTE_POS];
-        if !is_empty(shape, halves, cluster) && has_direction(divisors, cluster) {
+        if !is_empty(shelves, halves, cluster) && has_direction(divisors, cluster) {
             let mean = embedded(means, divisors, cluster, column);
             // A direction has unit length, and must be scaled again.
             value = select(divisors.len() > 1, scaled::<F>(mean, factors), F::cast_from(mean));

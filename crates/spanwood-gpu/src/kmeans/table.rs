@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Grid, Layout, Result, Span, Survey, Task, sample_rows};
+use spanwood_core::{Error, Grid, Layout, NONE, Real, Result, Span, Survey, Task, sample_rows};
 
 use super::prepare::{self, Ranges};
 use crate::Scalar;
@@ -68,7 +68,7 @@ pub struct Table<'a, R: Runtime, F> {
     pub each: usize,
     /// The first pieces.
     kept: Vec<Piece<F>>,
-    /// What the device multiplies the points by, and whether it found fault with any.
+    /// What the device multiplies the points by, and the first that it found fault with.
     pub factors: Buffer<f64>,
     flawed: Buffer<u32>,
 }
@@ -85,36 +85,56 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         device.require::<F>()?;
         let pitch = task.points.columns().next_multiple_of(4);
         let (each, keep) = divide::<R, F>(device, task, pitch, limits)?;
-        let (factors, flawed) = (Buffer::small(&device.client, &[1.0; 2]), device.filled(1, 0)?);
+        let (factors, flawed) = (Buffer::small(&device.client, &[1.0; 2]), device.filled(2, NONE)?);
         let mut table =
             Self { device, task, source, pitch, each, kept: Vec::new(), factors, flawed };
         for rows in table.ranges().take(keep) {
-            span.report(rows.end as f32 / table.rows() as f32)?;
+            span.report(0.8 * rows.end as f32 / table.rows() as f32)?;
             table.kept.push(table.load(rows)?);
         }
-        let refusal = || prepare::refusal::<R, F>(device, task).unwrap_or_else(|error| error);
         let layout = match source {
             Source::Table(table, _) => table.layout,
-            Source::Points => table.survey(span)?.ok_or_else(refusal)?,
+            Source::Points => table.survey(span.part(0.8, 1.0))?,
         };
         let sample = table.take(&sample_rows(table.rows()), layout)?;
-        layout.check(task, &sample).map_err(|_| refusal())?;
+        if layout.check(task, &sample).is_err() {
+ return Err(Error::huge_value(table.largest_row(span.part(1.0, 1.0))?));
+}
         Ok((table, layout, sample))
     }
 
-    /// Finds the layout, unless a row is flawed, and scales the rows by its unit.
-    fn survey(&mut self, span: Span) -> Result<Option<Layout>> {
+    /// Finds the layout, and scales the rows by its unit.
+    fn survey(&mut self, span: Span) -> Result<Layout> {
         let mut survey = Survey::default();
-        survey.note(0, self.magnitudes(span)?.iter().fold(0.0, |all, &[_, most]| most.max(all)));
-        if self.device.read(&self.flawed)? != [0] {
-            return Ok(None);
+        let largest = self.largest(span)?;
+        for (row, size) in self.device.read(&self.flawed)?.into_iter().zip([f64::NAN, 0.0]) {
+            if row != NONE {
+                survey.note(row as usize, size);
+            }
+        }
+        if largest > 0.0 {
+            survey.note(0, largest);
         }
         let layout = Layout::new::<F>(self.task, survey)?;
         self.factors = Buffer::small(&self.device.client, &layout.unit.factors());
         for piece in &self.kept {
             prepare::scale(self.device, &piece.values, &self.factors);
         }
-        Ok(Some(layout))
+        Ok(layout)
+    }
+
+    /// The power of two that has the exponent of the largest value.
+    fn largest(&self, span: Span) -> Result<f64> {
+        Ok(self.magnitudes(span)?.iter().fold(0.0, |all, &[_, most]| most.max(all)))
+    }
+
+    /// The first row with a value that has that exponent.
+    fn largest_row(&self, span: Span) -> Result<usize> {
+        let (size, row) = (<F as Real>::from_f64(self.largest(span)?), self.device.filled(1, NONE)?);
+        for piece in self.pieces(span) {
+            prepare::locate(self.device, &piece?, size, &row);
+        }
+        Ok(self.device.read(&row)?[0] as usize)
     }
 
     fn magnitudes(&self, span: Span) -> Result<Vec<[f64; 2]>> {
@@ -233,14 +253,15 @@ fn divide<R: Runtime, F>(
     [largest, most]: [usize; 2],
 ) -> Result<(usize, usize)> {
     let (rows, clusters, row) = (task.points.rows(), task.plan.clusters, pitch * size_of::<F>());
-    // A centre has a few copies, and its sums up to eight words.
-    let state = (ROW_BYTES * rows + (3 * row + 80 * pitch) * clusters) as u64;
+    // A centre is framed too. If it moves, it also has its next place, its mean and four words of sums.
+    let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
+    let state = (ROW_BYTES * rows + centre * clusters) as u64;
     let within = |bytes: usize| -> Result<(usize, usize)> {
         let each = (bytes.min(largest) / row).min(WORK / pitch / clusters).clamp(1, rows);
         // A page of the pool can be up to an eighth empty.
         let (count, piece) = (rows.div_ceil(each), (each * row / 7 * 8 + 8) as u64);
         let room = device.room(piece.max(8 * rows as u64))?;
-        // One piece is in use while the next arrives.
+        // The pool may not have taken a piece back when the next arrives.
         let passing = count.min(2) as u64;
         device.fits("the job", state + passing * piece, room)?;
         let fitting = ((room - state) / piece) as usize;

@@ -124,8 +124,8 @@ fn hard_tables(rows: usize, columns: usize) -> Vec<(&'static str, Table)> {
 fn every_row_gets_its_first_nearest_centre() {
     let (engine, card) = (gpu(Search::Auto), open_gpu());
     let shapes =
-        [(1, 9), (3, 70), (16, 33), (18, 40), (61, 200), (128, 300), (150, 170), (700, 20)];
-    for (number, (columns, clusters)) in shapes.into_iter().enumerate().take(engine.size(8, 4)) {
+        [(1, 9), (3, 70), (16, 33), (18, 40), (61, 200), (128, 300), (150, 170), (700, 20), (600, 130)];
+    for (number, (columns, clusters)) in shapes.into_iter().enumerate().take(engine.size(9, 4)) {
         for (name, table) in hard_tables(engine.size(20_000, 400), columns) {
             for (max_iter, single) in [(1, number % 2 == 0), (engine.size(40, 8), true)] {
                 let mut case =
@@ -213,6 +213,35 @@ fn whole_fits_follow_the_cpus_but_for_rounding() {
 }
 
 #[test]
+fn close_calls_may_fill_several_batches() {
+    let table = Table { values: (0..40_000).map(|row| f64::from(row % 128)).collect(), columns: 1 };
+    let twice = Init::Centres(table.values[..256].to_vec());
+    let labels = Case::new(table, 256, twice, 0).fit(&open_gpu()).unwrap().labels;
+    assert!(labels.into_iter().zip(0..).all(|(label, row)| label == row % 128));
+}
+
+#[test]
+fn the_largest_term_is_summed_whole() {
+    let nearly_one = 1f64.next_down();
+    let table = Table { values: vec![nearly_one; 2], columns: 1 };
+    let weights = Some(table.values.clone());
+    let case = Case { single: false, weights, ..Case::new(table, 1, Init::Centres(vec![0.0]), 1) };
+    for card in both_ways() {
+        assert_eq!(case.fit(&card).unwrap().centres, [nearly_one]);
+    }
+}
+
+#[test]
+fn weights_beyond_f32_need_a_device_that_is_trusted_with_f64() {
+    let table = Table { values: vec![0.0, 2.0, 10.0, 14.0], columns: 1 };
+    let weights = Some(vec![1.0, 1.0, 1e-50, 3e-50]);
+    let case = Case { weights, ..Case::new(table, 2, Init::Centres(vec![0.0, 9.0]), 5) };
+    let [narrow, wide] = both_ways().map(|card| case.fit(&card));
+    assert!(matches!(narrow, Err(Error::DeviceUnavailable { .. })));
+    assert_eq!(wide.unwrap().centres, [1.0, 13.0]);
+}
+
+#[test]
 fn pieces_that_stay_or_pass_through_change_nothing() {
     let rows = gpu(Search::Auto).size(100_003, 503);
     for mut card in both_ways() {
@@ -271,6 +300,7 @@ fn the_gpu_refuses_what_the_cpu_does() {
     ] {
         let mut case = Case { metric, ..Case::new(clumps(1, 300, 2, 4), 3, Init::Random, 3) };
         case.table.values[2 * 271..][..2].fill(value);
+        case.table.values[2 * 290..][..2].fill(value);
         let [ours, theirs] = [&card as &dyn Backend, &Cpu::default()]
             .map(|on| case.fit(on).unwrap_err().to_string());
         assert!(ours == theirs && ours.contains("271"), "{ours}");
