@@ -42,6 +42,16 @@ METHODS: dict[str, Callable[[Array, int], Any]] = {
 }
 
 
+def request(name: str, images: list[Array], count: int) -> int:
+    """What to ask a method for to get about that many regions. The peers give fewer."""
+
+    def miss(asked: int) -> float:
+        found = [len(np.unique(METHODS[name](image, asked))) for image in images]
+        return abs(median(found) - count)
+
+    return min((count * quarters // 4 for quarters in range(4, 9)), key=miss)
+
+
 def boundaries(labels: Array) -> Array:
     down, right = (
         np.diff(labels, axis=0, append=labels[-1:]),
@@ -83,16 +93,16 @@ def main() -> int:
     parser.add_argument("-n", type=positive, default=600, help="regions (default: 600)")
     parser.add_argument("--size", type=positive, nargs=2, help="resize to this width and height")
     args = parser.parse_args()
-    images, rows = [], dict[str, list[dict[str, float]]]()
-    for path in args.images:
-        picture, beside = Image.open(path).convert("RGB"), path.with_suffix(".gt.npz")
-        images.append(np.array(picture.resize(args.size or picture.size)))
+    pictures = [Image.open(path).convert("RGB") for path in args.images]
+    images = [np.array(picture.resize(args.size or picture.size)) for picture in pictures]
+    requests = {name: request(name, images[:: len(images) // 3 or 1], args.n) for name in METHODS}
+    rows: dict[str, list[dict[str, float]]] = {name: [] for name in METHODS}
+    for path, image in zip(args.images, images, strict=True):
+        beside = path.with_suffix(".gt.npz")
         truths = np.load(beside)["seg"] if beside.exists() and not args.size else None
         for name, method in METHODS.items():
-            seconds, labels = timed(method, images[-1], args.n)
-            rows.setdefault(name, []).append(
-                {"ms": 1e3 * seconds, **scores(images[-1], truths, labels)}
-            )
+            seconds, labels = timed(method, image, requests[name])
+            rows[name].append({"ms": 1e3 * seconds, **scores(image, truths, labels)})
 
     times = {name: median(row.pop("ms") for row in own) for name, own in rows.items()}
     for name, own in rows.items():
