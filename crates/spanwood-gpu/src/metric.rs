@@ -50,9 +50,9 @@ fn measure(raw: &Raw, columns: usize, divisors: &mut Array<f64>, alarm: &mut Arr
     let mut largest = 0.0f64.runtime();
     for column in 0..columns {
         // A row that is not finite is refused for that, and must not pass for a zero vector.
- let value = bits(raw, row, column);
- let size = select(flaw(&raw.format, &value) > 0, 1.0, f64::abs(real(&raw.format, &value)));
- largest = max(largest, size);
+        let value = bits(raw, row, column);
+        let size = select(flaw(&raw.format, &value) > 0, 1.0, f64::abs(real(&raw.format, &value)));
+        largest = max(largest, size);
     }
     divisors[2 * row] = largest;
     divisors[2 * row + 1] = scaled_length(raw, row, columns, largest);

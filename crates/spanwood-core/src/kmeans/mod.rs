@@ -7,6 +7,7 @@ mod table;
 mod weights;
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 pub use grid::Grid;
 pub use layout::{Layout, sample_rows};
@@ -194,15 +195,16 @@ pub fn kmeans<T: Real>(
 
 /// Up to that many rows with weight, farthest from their centres first. None is at its centre.
 pub fn farthest<T: Real>(distances: &[T], weights: Weights, count: usize) -> Vec<u32> {
-    let rows = distances.iter().zip(0..);
-    let mut far: Vec<_> = rows
-        .filter(|&(&distance, row)| distance > T::ZERO && weights.of(row as usize) > 0.0)
-        .map(|(distance, row)| (Reverse(distance.to_f64().to_bits()), row))
-        .collect();
-    if far.len() > count {
-        far.select_nth_unstable(count);
-        far.truncate(count);
+    let mut far = BinaryHeap::new();
+    for (&distance, row) in distances.iter().zip(0..) {
+        let entry = (Reverse(distance.to_f64().to_bits()), row);
+        let enters = far.len() < count || far.peek().is_some_and(|&last| entry < last);
+        if enters && distance > T::ZERO && weights.of(row as usize) > 0.0 {
+            far.push(entry);
+            if far.len() > count {
+                far.pop();
+            }
+        }
     }
-    far.sort_unstable();
-    far.into_iter().map(|(_, row)| row).collect()
+    far.into_sorted_vec().into_iter().map(|(_, row)| row).collect()
 }

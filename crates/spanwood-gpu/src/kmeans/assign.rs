@@ -58,7 +58,7 @@ pub fn assign<R: Runtime, F: Scalar>(
 
     // Launches that find nothing to do cost less than asking how many rows are close.
     let room = device.scratch_bytes() / size_of::<u32>() / framed.groups;
- let most = (MARKS * rows / framed.groups).max(BATCH).min(room).clamp(1, rows);
+    let most = (MARKS * rows / framed.groups).max(BATCH).min(room).clamp(1, rows);
     let marks = device.empty(most * framed.groups)?;
     for from in (0..rows).step_by(most) {
         let batch = Batch { listed: &close, from, most };

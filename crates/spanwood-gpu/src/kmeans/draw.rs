@@ -40,7 +40,8 @@ pub struct Lottery<'a, R: Runtime, W> {
 
 impl<'a, R: Runtime, W: Scalar> Lottery<'a, R, W> {
     pub fn new(device: &'a Device<R>, rows: usize, draws: &[u64]) -> Result<Self> {
-        let lacking = |_| device.unavailable("k-means++ needs 64-bit integers; start from random rows");
+        let lacking =
+            |_| device.unavailable("k-means++ needs 64-bit integers; start from random rows");
         device.require::<u64>().map_err(lacking)?;
         let block = rows.div_ceil(BLOCKS).max(UNITS);
         // Every weight is below this.

@@ -70,7 +70,7 @@ fn embed<F: Float>(
     let row = ABSOLUTE_POS / quads;
     let mut quad = Vector::<F, Const<4>>::empty();
     let directed = has_direction(divisors, row);
- let mut finite = true.runtime();
+    let mut finite = true.runtime();
     #[unroll]
     for lane in 0..4usize {
         let place = ABSOLUTE_POS % quads * 4 + lane;
@@ -200,14 +200,34 @@ fn exponent(size: f64) -> u32 {
 }
 
 /// Lowers `row` to the first of a piece that has a value of at least this size.
-pub fn locate<R: Runtime, F: Scalar>(device: &Device<R>, piece: &Piece<F>, size: F, row: &Buffer<u32>) {
+pub fn locate<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    piece: &Piece<F>,
+    size: F,
+    row: &Buffer<u32>,
+) {
     let (count, values) = (spread(piece.values.len()), piece.values.arg());
     let pitch = piece.values.len() / piece.rows.len();
-    reach::launch::<F, R>(&device.client, count, CUBE, values, pitch, piece.rows.start, size, row.arg());
+    reach::launch::<F, R>(
+        &device.client,
+        count,
+        CUBE,
+        values,
+        pitch,
+        piece.rows.start,
+        size,
+        row.arg(),
+    );
 }
 
 #[cube(launch)]
-fn reach<F: Float + CubeElement>(values: &Array<F>, pitch: usize, first: usize, size: F, row: &mut Array<Atomic<u32>>) {
+fn reach<F: Float + CubeElement>(
+    values: &Array<F>,
+    pitch: usize,
+    first: usize,
+    size: F,
+    row: &mut Array<Atomic<u32>>,
+) {
     if ABSOLUTE_POS < values.len() {
         if F::abs(values[ABSOLUTE_POS]) >= size {
             row[0].fetch_min((first + ABSOLUTE_POS / pitch) as u32);

@@ -98,8 +98,8 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         };
         let sample = table.take(&sample_rows(table.rows()), layout)?;
         if layout.check(task, &sample).is_err() {
- return Err(Error::huge_value(table.largest_row(span.part(1.0, 1.0))?));
-}
+            return Err(Error::huge_value(table.largest_row(span.part(1.0, 1.0))?));
+        }
         Ok((table, layout, sample))
     }
 
@@ -130,7 +130,8 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
 
     /// The first row with a value that has that exponent.
     fn largest_row(&self, span: Span) -> Result<usize> {
-        let (size, row) = (<F as Real>::from_f64(self.largest(span)?), self.device.filled(1, NONE)?);
+        let (size, row) =
+            (<F as Real>::from_f64(self.largest(span)?), self.device.filled(1, NONE)?);
         for piece in self.pieces(span) {
             prepare::locate(self.device, &piece?, size, &row);
         }

@@ -123,8 +123,17 @@ fn hard_tables(rows: usize, columns: usize) -> Vec<(&'static str, Table)> {
 #[test]
 fn every_row_gets_its_first_nearest_centre() {
     let (engine, card) = (gpu(Search::Auto), open_gpu());
-    let shapes =
-        [(1, 9), (3, 70), (16, 33), (18, 40), (61, 200), (128, 300), (150, 170), (700, 20), (600, 130)];
+    let shapes = [
+        (1, 9),
+        (3, 70),
+        (16, 33),
+        (18, 40),
+        (61, 200),
+        (128, 300),
+        (150, 170),
+        (700, 20),
+        (600, 130),
+    ];
     for (number, (columns, clusters)) in shapes.into_iter().enumerate().take(engine.size(9, 4)) {
         for (name, table) in hard_tables(engine.size(20_000, 400), columns) {
             for (max_iter, single) in [(1, number % 2 == 0), (engine.size(40, 8), true)] {
