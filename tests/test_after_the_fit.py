@@ -1,5 +1,7 @@
 """Re-cutting, scores, new rows and weights, as Python gives them."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,5 +133,7 @@ def test_rows_that_change_after_the_fit_are_noticed_unless_copied(blobs):
     expected = HDBSCAN().fit(blobs).predict(new)
     blobs -= 5
     assert_array_equal(copied.predict(new), expected)
-    with pytest.raises(ValueError, match="copy=True"):
-        shared.predict(new)
+    for model in (shared, pickle.loads(pickle.dumps(shared))):
+        assert_array_equal(model.labels_, copied.labels_)
+        with pytest.raises(ValueError, match="copy=True"):
+            model.predict(new)
