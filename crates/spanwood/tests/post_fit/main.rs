@@ -116,3 +116,10 @@ fn by_row(clustering: &Clustering) -> Vec<(f64, Option<f64>, bool)> {
     })
     .collect()
 }
+
+impl Settings {
+    /// Every row's squared distance to one point.
+    fn distances(&self, point: &[f64], table: &Table) -> Vec<f64> {
+        table.rows().map(|row| self.distance(&self.embed(point), &self.embed(row))).collect()
+    }
+}

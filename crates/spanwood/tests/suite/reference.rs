@@ -88,11 +88,6 @@ impl Settings {
         (core.max(self.round(distance * gain)), distance)
     }
 
-    /// Every row's squared distance to one point.
-    pub fn distances(&self, point: &[f64], table: &Table) -> Vec<f64> {
-        table.rows().map(|row| self.distance(&self.embed(point), &self.embed(row))).collect()
-    }
-
     /// Squared core distances, and the tree by Prim's algorithm.
     pub fn tree(&self, table: &Table) -> (Vec<f64>, Vec<Edge>) {
         let rows: Vec<Vec<f64>> = table.rows().map(|row| self.embed(row)).collect();
