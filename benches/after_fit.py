@@ -8,6 +8,7 @@ A tenth as many rows again are the new points. The peer takes hours at sizes tha
 
 import argparse
 import importlib
+import sys
 from collections.abc import Callable
 from statistics import median
 
@@ -34,6 +35,8 @@ def ours(points: Points, new: Points) -> Steps:
 
 
 def peers(points: Points, new: Points) -> Steps:
+    # This folder comes first on the path, and its hdbscan.py would hide the package.
+    sys.path.append(sys.path.pop(0))
     hdbscan = importlib.import_module("hdbscan")
     wide = points.astype("float64")
     # Its min_samples does not count the point itself.
