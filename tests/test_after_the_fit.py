@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import NotFittedError
 
+import pickle
+
 import hdbscan as peer
 from spanwood import HDBSCAN, dbcv
 
@@ -131,5 +133,7 @@ def test_rows_that_change_after_the_fit_are_noticed_unless_copied(blobs):
     expected = HDBSCAN().fit(blobs).predict(new)
     blobs -= 5
     assert_array_equal(copied.predict(new), expected)
-    with pytest.raises(ValueError, match="copy=True"):
-        shared.predict(new)
+    for model in (shared, pickle.loads(pickle.dumps(shared))):
+        assert_array_equal(model.labels_, copied.labels_)
+        with pytest.raises(ValueError, match="copy=True"):
+            model.predict(new)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -53,6 +54,14 @@ def test_rows_that_are_not_finite_are_noise(blobs):
     assert not strengths[:2].any()
     assert not membership[:2].any()
     assert hdbscan.HDBSCAN().fit_predict(blobs[:4]).tolist() == [-1] * 4
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_names_of_columns_do_not_matter(blobs):
+    frame = pd.DataFrame(blobs, columns=list("xyz"))
+    model = hdbscan.HDBSCAN(12, prediction_data=True).fit(frame)
+    for X in (frame, blobs):
+        assert_array_equal(hdbscan.approximate_predict(model, X)[0], model.labels_)
 
 
 def test_validity_is_the_packages_where_no_edges_tie(blobs):

@@ -66,7 +66,7 @@ def assert_same(model, other, X):
         HDBSCAN(cluster_selection_epsilon_max=2.0),
         HDBSCAN(metric="minkowski", metric_params={"p": np.inf}),
         HDBSCAN(metric="minkowski", metric_params={"p": 3}),
-        KMeans(6, random_state=1),
+        KMeans(6, random_state=1, metric="l2"),
         KMeans(4, metric="cosine", tol=0.1, init="random"),
     ],
     ids=repr,

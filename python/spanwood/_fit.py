@@ -23,11 +23,15 @@ class Fit:
     # The estimator's, as they were for the fit.
     parameters: dict[str, Any]
     _centres: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    _predictor: tuple[int | None, _native.Predictor] | None = None
 
-    @cached_property
-    def predictor(self) -> _native.Predictor:
-        own = self.space.engine != "precomputed"
-        return self.clustering.predictor(lend(self.space.fitted()) if own else None)
+    def predictor(self, threads: int | None) -> _native.Predictor:
+        """Return the engine's predictor, which is kept for as long as the threads are the same."""
+        kept = self._predictor
+        if kept is None or kept[0] != threads:
+            points = None if self.space.engine == "precomputed" else lend(self.space.fitted())
+            kept = self._predictor = threads, self.clustering.predictor(points, threads)
+        return kept[1]
 
     @cached_property
     def spanning_tree(self) -> NDArray[np.float64]:

@@ -20,6 +20,7 @@ class Results:
     """The part of :class:`HDBSCAN` that needs a fit."""
 
     _fit: Fit
+    n_jobs: int | None
 
     @property
     def _fitted(self) -> Fit:
@@ -143,7 +144,7 @@ class Results:
         distances : float64 array
             How far that nearest row is, or 0 for a row that was not noise.
         """
-        return self._fitted.predictor.assign_noise(self._lend(self._rows(X)))
+        return self._predictor().assign_noise(self._lend(self._rows(X)))
 
     def membership(self, X: ArrayLike | None = None) -> NDArray[np.float32]:
         """Return how much each row belongs to each cluster, of shape (n_rows, n_clusters).
@@ -151,13 +152,13 @@ class Results:
         A row sums to at most 1, and its largest entry is that of its label, if it has one.
         `X` holds new rows, as for :meth:`predict`, and None means the fitted ones.
         """
-        return self._fitted.predictor.membership(self._lend(self._rows(X)))
+        return self._predictor().membership(self._lend(self._rows(X)))
 
     def membership_batches(
         self, X: ArrayLike | None = None, *, batch_size: int = 10_000
     ) -> Iterator[NDArray[np.float32]]:
         """Yield :meth:`membership` for that many rows at a time, so that it is never held whole."""
-        predictor, size = self._fitted.predictor, check.count("batch_size", batch_size)
+        predictor, size = self._predictor(), check.count("batch_size", batch_size)
         rows = self._rows(X)
         starts = range(0, rows.shape[0], size)
         return (predictor.membership(self._lend(rows[at : at + size])) for at in starts)
@@ -169,12 +170,15 @@ class Results:
 
         Both have the shape (n_rows, min(k, n_clusters)), with the largest first.
         """
-        predictor, k = self._fitted.predictor, check.count("k", k)
+        predictor, k = self._predictor(), check.count("k", k)
         labels, values = predictor.top_membership(self._lend(self._rows(X)), k)
         return labels, values
 
+    def _predictor(self) -> _native.Predictor:
+        return self._fitted.predictor(check.threads(self.n_jobs))
+
     def _found(self, X: ArrayLike) -> _native.Found:
-        predictor = self._fitted.predictor
+        predictor = self._predictor()
         return predictor.predict(self._lend(self._new_rows(X)))
 
     def _rows(self, X: ArrayLike | None) -> Any:

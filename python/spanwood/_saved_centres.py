@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,14 +57,12 @@ class SavedCentres(Saveable):
             getattr(self, "device_", "cpu"),
         )
         columns = origin.columns if origin else None
-        # Where a fit started does not matter to its result.
+        # Given centres, a function or a generator only say where the fit started.
         parameters = {
             name: value
             for name, value in self.get_params().items()  # type: ignore[attr-defined]
-            if not callable(value) and not isinstance(value, np.random.RandomState)
+            if isinstance(value, str | Real | None)
         }
-        if not isinstance(parameters.get("init", ""), str):
-            parameters["init"] = np.asarray(parameters["init"])
         return {"fit": record, "points": lend(centres), "columns": columns}, parameters
 
     @staticmethod
@@ -73,7 +72,9 @@ class SavedCentres(Saveable):
 
     def _restore(self, loaded: _native.Loaded) -> None:
         assert loaded["record"] is not None
-        self.metric, self.labels_, self.inertia_, self.n_iter_, self.device_ = loaded["record"]
+        metric, self.labels_, self.inertia_, self.n_iter_, self.device_ = loaded["record"]
+        if check.metric(self.metric) != metric:
+            raise ValueError("its parameters are not those of its centres")
         centres, columns = loaded["points"], loaded["columns"]
         self.cluster_centers_ = columns.restore(lend(centres)) if columns.change_rows() else centres
         self._origin = _Origin(columns, centres, self.cluster_centers_)

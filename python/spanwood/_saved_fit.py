@@ -34,7 +34,7 @@ class SavedFit(Results, Saveable):
 
     def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
         fit = self._fitted
-        points = None if fit.space.points is None else fit.space.fitted()
+        points = fit.space.fitted() if whole and fit.space.has_changed() else fit.space.points
         if issparse(points) and whole:
             raise ValueError("a saved model cannot hold wide sparse rows; pickle it instead")
         lent = None if points is None or issparse(points) else lend(points)
@@ -52,20 +52,23 @@ class SavedFit(Results, Saveable):
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if "_saved" in state:
-            points = self._fit.space.points
-            state["_as_fitted"] = self._fit.parameters, points if issparse(points) else None
+            space = self._fit.space
+            sparse = space.points if issparse(space.points) else None
+            state["_as_fitted"] = self._fit.parameters, sparse, space.has_changed()
         return state
 
     def _restore(self, loaded: _native.Loaded) -> None:
         clustering = loaded["clustering"]
         assert clustering is not None
         pickled = vars(self).pop("_as_fitted", None)
-        parameters, sparse = pickled or (self.get_params(), None)  # type: ignore[attr-defined]
+        parameters, sparse, has_changed = pickled or (self.get_params(), None, False)  # type: ignore[attr-defined]
         points = loaded["points"] if sparse is None else sparse
         space = Space.of(points, parameters["metric"], parameters["metric_params"])
         if space.engine != dict(clustering.settings())["metric"]:
             raise ValueError("its parameters are not those of its tree")
         space.columns = loaded["columns"]
+        if has_changed:
+            space.sample = None
         fit = Fit(clustering, space, parameters)
         if pickled:
             self._fit = fit

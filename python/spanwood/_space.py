@@ -43,10 +43,11 @@ class Space:
     points: Any
     pairwise: dict[str, Any] | None = None
     columns: _native.Columns | None = None
-    _sample: bytes = field(init=False)
+    # None if the rows were known to have changed when the model was pickled.
+    sample: bytes | None = field(init=False)
 
     def __post_init__(self) -> None:
-        self._sample = _sample(self.points)
+        self.sample = _sample(self.points)
 
     @classmethod
     def of(cls, points: Any, metric: object, params: object) -> Space:
@@ -70,15 +71,20 @@ class Space:
         # Up to here, a dense copy is no larger than the distances would be.
         if own and (not issparse(points) or points.shape[1] <= points.shape[0]):
             return cls(own, _dense(points))
+        if on_card(points):
+            raise ValueError(f"X is on a card, but the metric {metric!r} needs it on the host")
         if metric == "mahalanobis" and "V" in params:
             params["VI"] = np.linalg.inv(params.pop("V"))
         return cls("precomputed", points, {**params, "metric": own or metric})
+
+    def has_changed(self) -> bool:
+        return _sample(self.points) != self.sample
 
     def fitted(self) -> Any:
         """Return the fitted rows, which are the caller's own array and so may have changed."""
         if self.points is None:
             raise ValueError("this needs the fitted rows, but only their distances were given")
-        if _sample(self.points) != self._sample:
+        if self.has_changed():
             raise ValueError("the fitted rows have changed since the fit; fit with copy=True")
         return self.points
 

@@ -78,13 +78,20 @@ impl Clustering {
     }
 
     /// Without the fitted points, it takes distances to them.
-    fn predictor(&self, py: Python, fitted: Option<Borrowed>) -> PyResult<Predictor> {
+    fn predictor(
+        &self,
+        py: Python,
+        fitted: Option<Borrowed>,
+        threads: Option<usize>,
+    ) -> PyResult<Predictor> {
         let points = fitted.as_ref().map(Borrowed::points).transpose()?;
         let predictor = detached(py, || match points {
             Some(points) => self.0.predictor(points),
             None => self.0.precomputed_predictor(),
         });
-        Ok(Predictor::new(predictor?, &self.0))
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let predictor = predictor?.threads(threads.unwrap_or_else(cores));
+        Ok(Predictor::new(predictor, &self.0))
     }
 
     fn spanning_tree(&self, py: Python) -> PyResult<Py<PyAny>> {

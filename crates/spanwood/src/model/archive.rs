@@ -94,6 +94,9 @@ impl<'a> Archive<'a> {
         }
         let mut header = Value::Object(header).to_string().into_bytes();
         header.resize(header.len().next_multiple_of(8), b' ');
+        if header.len() as u64 > LONGEST_HEADER {
+            return Err(io::Error::other("its names and parameters take over 100 MB"));
+        }
 
         let mut sum = crc32fast::Hasher::new();
         let mut emit = |bytes: &[u8]| {

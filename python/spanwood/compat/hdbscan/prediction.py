@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ... import _arguments as check
 from ... import _hdbscan
 from ..._warnings import warn
 from . import _translation as translate
@@ -17,7 +18,7 @@ def approximate_predict(
     clusterer: HDBSCAN, points_to_predict: ArrayLike, return_connecting_points: bool = False
 ) -> tuple[NDArray[Any], ...]:
     """Return the labels and strengths of new rows, and if asked the fitted row that each joins."""
-    found = _model(clusterer)._found(points_to_predict)
+    found = _model(clusterer)._found(_bare(points_to_predict))
     warn(_doubts(clusterer))
     results = translate.labels(found["labels"]), translate.scores(found["strengths"])
     return (*results, found["neighbours"]) if return_connecting_points else results
@@ -27,14 +28,14 @@ def approximate_predict_scores(
     clusterer: HDBSCAN, points_to_predict: ArrayLike
 ) -> NDArray[np.float64]:
     """Return the outlier scores of new rows."""
-    scores = _model(clusterer).predict_outlier_scores(points_to_predict)
+    scores = _model(clusterer).predict_outlier_scores(_bare(points_to_predict))
     warn(_doubts(clusterer))
     return translate.scores(scores)
 
 
 def membership_vector(clusterer: HDBSCAN, points_to_predict: ArrayLike) -> NDArray[np.float64]:
     """Return how much each new row belongs to each cluster."""
-    return translate.scores(_model(clusterer).membership(points_to_predict))
+    return translate.scores(_model(clusterer).membership(_bare(points_to_predict)))
 
 
 def all_points_membership_vectors(clusterer: HDBSCAN) -> NDArray[np.float64]:
@@ -50,6 +51,11 @@ def _model(clusterer: HDBSCAN) -> _hdbscan.HDBSCAN:
             " or call its generate_prediction_data()"
         )
     return clusterer.model_
+
+
+def _bare(X: ArrayLike) -> Any:
+    """The package pays no heed to the names of columns."""
+    return check.points(X, least=1, sparse=True)
 
 
 def _doubts(clusterer: HDBSCAN) -> list[str]:
