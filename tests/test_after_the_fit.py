@@ -1,13 +1,13 @@
 """Re-cutting, scores, new rows and weights, as Python gives them."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.exceptions import NotFittedError
-
-import pickle
 
 import hdbscan as peer
 from spanwood import HDBSCAN, dbcv

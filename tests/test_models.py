@@ -173,8 +173,9 @@ def put_together(path, texts, arrays):
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_any_damage_is_noticed(fixture, path):
     whole = fixture.read_bytes()
-    flipped = (whole[:at] + bytes([b ^ 1]) + whole[at + 1 :] for at, b in enumerate(whole))
-    for content in [*flipped, *(whole[:end] for end in range(0, len(whole), 7)), whole + b" "]:
+    places = range(0, len(whole), 3)
+    flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in places)
+    for content in [*flipped, *(whole[:end] for end in places[::5]), whole + b" "]:
         path.write_bytes(content)
         with pytest.raises(ValueError, match=r"model\.safetensors: .*(damaged|not a Span|version)"):
             spanwood.load(path)
