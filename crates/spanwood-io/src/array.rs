@@ -77,6 +77,16 @@ impl Array {
         })
     }
 
+    /// Changes each row, in place if the array is of `f64` rows, as text gives.
+    pub fn change_rows(&mut self, change: impl Fn(&mut [f64]) + Sync) {
+        match &mut self.values {
+            Values::F64(values) if !self.by_columns => {
+                values.par_chunks_mut(self.width.max(1)).for_each(&change);
+            }
+            _ => *self = self.map_rows(change),
+        }
+    }
+
     /// Whether the values are `f32`.
     pub fn is_single(&self) -> bool {
         matches!(self.values, Values::F32(_))

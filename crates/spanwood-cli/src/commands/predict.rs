@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+use spanwood::internal::Centres;
 use spanwood::{Device, Model};
 use spanwood_io::{Input, Outputs};
 
@@ -59,19 +60,20 @@ pub fn run(args: &Args) -> Result<()> {
         return Err(file.error(cause).into());
     }
 
-    let mut data = args.table.load_for(&model, &args.plot, engine)?;
+    let (clusters, centres) = (model.n_clusters(), model.centres().map(Centres::settings));
+    let mut data = args.table.load_for(model, &args.plot, engine)?;
     let (start, mut report, mut device) = (Instant::now(), data.report(), Device::Cpu);
     let (time, title, labels, sheet);
-    if let Some(centres) = model.centres() {
+    if let Some(settings) = centres {
         let mut nearest = Nearest::among(&data);
         if !nearest.used.is_empty() {
-            device = nearest.fit(centres.settings(), engine, &data)?.device();
+            device = nearest.fit(settings, engine, &data)?.device();
         }
         time = start.elapsed();
         let tally = Tally::new(&nearest.labels);
-        tally.report_sizes(model.n_clusters(), &mut report);
+        tally.report_sizes(clusters, &mut report);
         tally.report_left_out(&mut report);
-        title = counted(model.n_clusters(), "cluster");
+        title = counted(clusters, "cluster");
         (labels, sheet) = (nearest.labels.clone(), nearest.sheet());
     } else {
         let (points, predictor) = (data.points()?, predictor.expect("the model is of HDBSCAN"));
@@ -84,9 +86,9 @@ pub fn run(args: &Args) -> Result<()> {
             rows.map(|rows| (Tally::new(labels), rows))
         })?;
         time = start.elapsed();
-        tally.report_sizes(model.n_clusters(), &mut report);
+        tally.report_sizes(clusters, &mut report);
         rows.report(&tally, &mut report);
-        if tally.is_mostly_noise() && model.n_clusters() > 0 {
+        if tally.is_mostly_noise() && clusters > 0 {
             let units = (true, "checking that the columns have the units and the order of the fit");
             let assign = (!args.rows.assign_noise, "--assign-noise, for the nearest cluster");
             report.advise("nearly every row is noise", [units, assign]);

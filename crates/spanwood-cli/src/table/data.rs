@@ -14,20 +14,24 @@ use crate::terminal::{self, Bar};
 
 /// A table, ready for a job.
 pub struct Data {
-    /// As it was read, in its own units.
+    /// As it was read. Only a prediction, which writes nothing in its units, prepares it in place.
     pub table: Table,
     pub preparation: Columns,
     /// Whether that came from a model.
     is_saved: bool,
-    /// Absent if the preparation changes nothing.
+    /// Absent if they are the table's own numbers.
     prepared: Option<Array>,
     gaps: Gaps,
 }
 
 impl Data {
-    pub(super) fn new(table: Table, gaps: Gaps, preparation: Columns, is_saved: bool) -> Self {
-        let prepare = || table.array.map_rows(|row| preparation.prepare(row));
-        let prepared = (!preparation.rules.is_empty()).then(prepare);
+    pub(super) fn new(mut table: Table, gaps: Gaps, preparation: Columns, is_saved: bool) -> Self {
+        let (prepare, mut prepared) = (|row: &mut [f64]| preparation.prepare(row), None);
+        match (preparation.rules.is_empty(), is_saved) {
+            (true, _) => {}
+            (false, true) => table.array.change_rows(prepare),
+            (false, false) => prepared = Some(table.array.map_rows(prepare)),
+        }
         Self { table, preparation, is_saved, prepared, gaps }
     }
 

@@ -15,9 +15,11 @@ use crate::plot::PlotArgs;
 use crate::report::counted;
 
 impl TableArgs {
-    /// Reads the model's columns, and prepares them as they were for the fit.
-    pub fn load_for(&self, model: &Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
+    /// Reads the model's columns, and prepares them as they were for the fit. The model is given
+    /// up first, so that its rows are not held beside the table.
+    pub fn load_for(&self, model: Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
         let (mut saved, fitted) = (model.columns.clone(), fitted(&model.columns, model.width()));
+        drop(model);
         let has_medians = saved.rules.iter().any(|rule| !rule.fill.is_nan());
         let policy = match self.missing {
             Some(Missing::Median) if !has_medians => {
