@@ -38,6 +38,7 @@ def renumbered(labels):
         for kind in ("dense", "sparse")
     },
 )
+@pytest.mark.filterwarnings("ignore:.*identical rows")
 def test_estimator_checks(estimator, check):
     check(estimator)
 
