@@ -13,13 +13,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import tifffile
+from command import COMMAND
 from PIL import Image
 from tiles import errors, scan
 
 import spanwood
 
-TARGET = Path(__file__).parents[1] / os.environ.get("CARGO_TARGET_DIR", "target")
-STITCH = [str(TARGET / "release" / "spanwood"), "stitch"]
+STITCH = [COMMAND, "stitch"]
 TILES, TRUTH = scan((2, 3))
 BYTES = (TILES // 64).astype(np.uint8)
 COLOUR = np.stack([BYTES, BYTES // 2, 255 - BYTES // 3], -1)

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+from command import COMMAND
 from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_image
 
 from spanwood import superpixels
 
-TARGET = Path(__file__).parents[1] / os.environ.get("CARGO_TARGET_DIR", "target")
 PHOTO = load_sample_image("flower.jpg")[::7, ::7].copy()
 GREY = PHOTO[..., 0]
 PICTURE = Image.fromarray(PHOTO)
@@ -26,7 +26,7 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 def run(args, status=0):
-    command = [TARGET / "release" / "spanwood", "superpixels", *args.split()]
+    command = [COMMAND, "superpixels", *args.split()]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (status, ""), done.stderr
     return done.stderr
