@@ -13,7 +13,7 @@ from spanwood import HDBSCAN
 def test_public_surface():
     assert {name for name in dir(spanwood) if not name.startswith("_")} == {
         *("HDBSCAN", "KMeans", "devices", "single_linkage", "csgraph"),
-        *("load", "dbcv", "compat"),
+        *("load", "dbcv", "compat", "superpixels", "SuperpixelTree"),
         *("spanning_forest", "Forest", "label_successors", "Components"),
         *("stitch", "Stitching", "place_tiles", "Placement", "assemble"),
     }
