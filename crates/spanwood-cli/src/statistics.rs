@@ -17,10 +17,8 @@ pub fn median(values: &mut [f64]) -> f64 {
 
 /// The mean and the standard deviation of one or more values, at any magnitude.
 pub fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
-    let greatest = |gap: &dyn Fn(f64) -> f64| {
-        let [low, high] = range(values);
-        gap(low).max(gap(high)).max(f64::MIN_POSITIVE)
-    };
+    let [low, high] = range(values);
+    let greatest = |gap: &dyn Fn(f64) -> f64| gap(low).max(gap(high)).max(f64::MIN_POSITIVE);
     let size = greatest(&f64::abs);
     let mean = size * mean_of_fractions(values.iter().map(|value| value / size));
     let extent = greatest(&|value| (value - mean).abs());

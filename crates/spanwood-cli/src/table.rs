@@ -8,9 +8,9 @@ mod saved;
 
 use std::path::{Path, PathBuf};
 
-use spanwood_io::{Choice, EVERY_COLUMN, Fitted, Input, STANDARD_STREAM, Table};
+use spanwood_io::{Choice, EVERY_COLUMN, Fitted, Input, STANDARD_STREAM, Side, Table};
 
-pub use self::data::{Data, labelled};
+pub use self::data::{Data, Originals, labelled};
 use self::gaps::{Gaps, Missing};
 pub use self::preparation::Scale;
 use crate::Result;
@@ -90,16 +90,15 @@ impl TableArgs {
             keep: here(&self.keep, &self.keep_from),
             plot: here(&plot.plot_columns, &plot.plot_from),
         };
+        let sides = [
+            (&self.keep_from, Choice { keep: or_all(&self.keep), ..Choice::default() }),
+            (&plot.plot_from, Choice { plot: or_all(&plot.plot_columns), ..Choice::default() }),
+        ];
+        let sides =
+            sides.iter().filter_map(|(path, choice)| Some(Side::read(path.as_ref()?, choice)));
+        let sides = sides.collect::<spanwood_io::Result<Vec<_>>>()?;
         let mut table = Table::read(&self.points, &choice)?;
-        if let Some(path) = &self.keep_from {
-            table.read_beside(path, &Choice { keep: or_all(&self.keep), ..Choice::default() })?;
-        }
-        if let Some(path) = &plot.plot_from {
-            table.read_beside(
-                path,
-                &Choice { plot: or_all(&plot.plot_columns), ..Choice::default() },
-            )?;
-        }
+        sides.into_iter().try_for_each(|side| side.join(&mut table))?;
         Ok(table)
     }
 
@@ -109,12 +108,13 @@ impl TableArgs {
         plot: &PlotArgs,
         scale: Option<Scale>,
         are_angles: bool,
+        originals: Originals,
     ) -> spanwood_io::Result<Data> {
         let mut table = self.read(plot, None)?;
         let gaps = Gaps::find(&table, self.missing.unwrap_or(Missing::Skip))?;
         let preparation = preparation::fit(&table, &gaps, scale)?;
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);
         table.warnings.extend(doubts);
-        Ok(Data::new(table, gaps, preparation, false))
+        Ok(Data::new(table, gaps, preparation, originals))
     }
 }

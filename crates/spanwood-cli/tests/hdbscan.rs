@@ -98,6 +98,15 @@ fn files_are_written_where_asked() {
 }
 
 #[test]
+fn standard_output_by_its_device_name_can_be_appended_to() {
+    let folder = Folder::with(GROUPS);
+    folder.add("log", "earlier\n");
+    let log = fs::File::options().append(true).open(folder.0.path().join("log")).unwrap();
+    succeeded(folder.command("in.csv -o /dev/stdout").stdout(log).output().unwrap());
+    assert!(folder.file("log").starts_with("earlier\nlabel,probability\n"));
+}
+
+#[test]
 fn a_plot_names_its_axes_in_any_dimension() {
     let folder = Folder::with("a,b,c\n0,0,1\n1,1,1\n2,2,1\n50,50,1\n51,51,1\n52,52,1\n");
     for (columns, axis) in
@@ -107,6 +116,16 @@ fn a_plot_names_its_axes_in_any_dimension() {
         let svg = folder.file("p.svg");
         assert!(svg.contains(axis) && svg.contains(">6 points<"), "{svg}");
         assert_eq!(summary.contains("first two principal components"), columns == "a,b,c");
+    }
+}
+
+#[test]
+fn a_plot_has_one_scale_unless_that_would_flatten_it() {
+    let folder = Folder::with("a,b,pay\n0,0,1e4\n1,1,9e4\n2,2,5e4\n50,9,1e4\n51,9,9e4\n52,9,5e4\n");
+    for (columns, is_stretched) in [("a,b", false), ("a,pay", true), ("pay,b", true)] {
+        folder.run(&format!("in.csv {SMALL} --plot p.svg --plot-columns {columns}"));
+        let caption = ">6 points; the axes have different scales<";
+        assert_eq!(folder.file("p.svg").contains(caption), is_stretched, "{columns}");
     }
 }
 
@@ -142,6 +161,8 @@ fn bad_options_and_outputs_are_refused_before_the_input_is_read() {
         ("-o ./in.csv", "this is the input"),
         ("-o absent/out.csv", "absent/out.csv: cannot write"),
         ("-o .", "cannot write"),
+        ("-o out.XLSX", "cannot be written as .xlsx"),
+        ("--clusters c.npy", "cannot be written as .npy"),
         ("--plot p.jpg", "must end in .png or .svg"),
         ("-o out.csv --medoids out.csv", "two outputs"),
     ] {

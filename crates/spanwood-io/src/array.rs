@@ -65,8 +65,33 @@ impl Array {
 
     /// The numbers of one column.
     #[inline]
-    pub fn column(&self, column: usize) -> impl Iterator<Item = f64> + Clone {
+    pub fn column(&self, column: usize) -> impl ExactSizeIterator<Item = f64> + Clone {
         (0..self.rows).map(move |row| self.get(row, column))
+    }
+
+    /// What `make` gives for each column, from its position and a copy of its numbers.
+    pub fn map_columns<T: Send>(&self, make: impl Fn(usize, Vec<f64>) -> T + Sync) -> Vec<T> {
+        // A pass for each column would fetch every row from memory that many times.
+        const TOGETHER: usize = 4;
+        const ROWS_IN_CACHE: usize = 256;
+        let group = |first: usize| {
+            let columns = first..self.width.min(first + TOGETHER);
+            let mut copies: Vec<_> =
+                columns.map(|at| (at, Vec::with_capacity(self.rows))).collect();
+            for top in (0..self.rows).step_by(ROWS_IN_CACHE) {
+                for (at, copy) in &mut copies {
+                    let rows = top..self.rows.min(top + ROWS_IN_CACHE);
+                    copy.extend(rows.map(|row| self.get(row, *at)));
+                }
+            }
+            copies.into_par_iter().map(|(at, copy)| make(at, copy))
+        };
+        (0..self.width).into_par_iter().step_by(TOGETHER).flat_map(group).collect()
+    }
+
+    /// The rows that hold a missing or an infinite value, in order.
+    pub fn flawed_rows(&self) -> Vec<usize> {
+        (0..self.rows).into_par_iter().filter(|&row| !self.row(row).all(f64::is_finite)).collect()
     }
 
     /// A copy in the same precision, with each row changed.

@@ -42,6 +42,14 @@ impl Cells {
         Some(rows.iter().map(text).collect::<Option<Vec<_>>>()?.join(separator.as_bytes()))
     }
 
+    /// Whether no cell holds a number.
+    pub(crate) fn is_text(&self) -> bool {
+        match self {
+            Self::Verbatim(texts) => !texts.iter().any(|text| Cell::parse(text).is_number()),
+            _ => matches!(self, Self::Text(_)),
+        }
+    }
+
     /// The column as numbers: as several columns, if it holds vectors.
     pub(crate) fn numbers(
         self,

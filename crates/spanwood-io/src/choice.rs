@@ -33,6 +33,8 @@ pub(crate) struct Chosen {
     pub excluded: Vec<(Column, Skip)>,
     pub kept: Vec<Column>,
     pub plotted: Vec<Column>,
+    /// The user named none of those, so any that hold text are passed over.
+    pub plots_any: bool,
 }
 
 impl Choice {
@@ -45,13 +47,17 @@ impl Choice {
         let by_name = !named.is_empty();
         let mut candidates = if by_name { named } else { all.to_vec() };
         candidates.retain(|column| !excluded.contains(column));
+        let plots_any = self.plot == [EVERY_COLUMN];
+        let mut plotted = list(all, &self.plot, "--plot-columns", file)?;
+        plotted.retain(|column| !(plots_any && column.is_index(all)));
         Ok(Chosen {
             candidates,
             by_name,
             file_width: all.len(),
             excluded: excluded.into_iter().map(|column| (column, Skip::Excluded)).collect(),
             kept: list(all, &self.keep, "--keep", file)?,
-            plotted: list(all, &self.plot, "--plot-columns", file)?,
+            plotted,
+            plots_any,
         })
     }
 }
@@ -63,7 +69,11 @@ impl Chosen {
     }
 
     /// Whether a column was kept to name the rows, rather than to be clustered too.
-    pub fn is_kept_id(&self, column: &Column, values: impl Iterator<Item = f64>) -> bool {
+    pub fn is_kept_id(
+        &self,
+        column: &Column,
+        values: impl ExactSizeIterator<Item = f64> + Clone,
+    ) -> bool {
         !self.by_name && self.kept.contains(column) && column.looks_like_id(values)
     }
 }

@@ -30,14 +30,18 @@ impl Column {
         self.name.clone().unwrap_or_else(|| format!("column {}", self.index + 1))
     }
 
-    /// Whether, in a header of `width` columns, it is named as the index that pandas or R writes.
-    /// That has no name at first, and gets one of these when it is read and saved again.
-    pub(crate) fn is_index(&self, width: usize) -> bool {
-        match self.name.as_deref() {
-            None => self.index == 0,
-            Some("index" | "...1") => self.index == 0 && width > 1,
-            Some(name) => name.starts_with("Unnamed: 0") || name.starts_with("__index_level_"),
-        }
+    /// Whether, among `all`, it is named as the index that pandas or R writes. That has no name at
+    /// first, and moves right under one of these each time that it is reset or saved again.
+    pub(crate) fn is_index(&self, all: &[Self]) -> bool {
+        const MOST_LEVELS: usize = 4;
+        const LEADING: [&str; 5] = ["index", "level_0", "...1", "rowid", "rowname"];
+        let is_sure =
+            |name: &str| name.starts_with("Unnamed: 0") || name.starts_with("__index_level_");
+        let may_lead = |column: &Self| {
+            column.name.as_deref().is_none_or(|name| LEADING.contains(&name) || is_sure(name))
+        };
+        let leads = || all[..=self.index].iter().all(may_lead) && !all.iter().all(may_lead);
+        self.name.as_deref().is_some_and(is_sure) || self.index < MOST_LEVELS && leads()
     }
 
     /// One place of a column that holds vectors: `embedding[0]`.
@@ -45,31 +49,34 @@ impl Column {
         Self { index: self.index, name: Some(format!("{}[{at}]", self.title())) }
     }
 
-    /// Whether the column numbers its rows rather than measures them: it holds whole numbers, and
-    /// either is named like an id or a postcode, or takes most numbers of a long range, each once.
-    pub fn looks_like_id(&self, values: impl Iterator<Item = f64>) -> bool {
-        let whole = values.filter(|value| !value.is_nan()).map(|v| (v.fract() == 0.0).then_some(v));
-        let Some(mut values) = whole.collect::<Option<Vec<f64>>>() else {
-            return false;
-        };
+    /// Whether the column numbers its rows rather than measures them. It holds whole numbers, and
+    /// is named like an id or a postcode; or it repeats none, and is named like a serial number or
+    /// takes most numbers of a long range.
+    pub fn looks_like_id(&self, values: impl ExactSizeIterator<Item = f64> + Clone) -> bool {
         let name = self.name.as_deref().unwrap_or_default();
         let lower = name.to_lowercase();
         let words = || lower.split(|letter: char| !letter.is_alphanumeric());
         let is_camel = |stem: &str| stem.ends_with(char::is_lowercase);
         let codes = ["id", "uid", "idx", "zip", "zipcode", "postcode", "postal"];
+        let (rows, present) = (values.len(), values.filter(|value| !value.is_nan()));
         if words().any(|word| codes.contains(&word))
             || ["Id", "ID"].iter().any(|end| name.strip_suffix(end).is_some_and(is_camel))
         {
-            return !values.is_empty();
+            return present.clone().next().is_some() && present.clone().all(|v| v.fract() == 0.0);
         }
-        let (low, high) =
-            values.iter().fold((f64::MAX, f64::MIN), |(l, h), &v| (l.min(v), h.max(v)));
-        // Gaps are allowed for, since rows get filtered out.
-        if values.len() < 20 || high - low >= 1.5 * values.len() as f64 {
-            return false;
-        }
-        values.sort_unstable_by(f64::total_cmp);
-        values.is_sorted_by(|a, b| a < b)
+        let last = words().rfind(|word| !word.is_empty()).unwrap_or_default();
+        let is_serial = ["no", "nr", "number", "key", "code"].contains(&last);
+        let passes = |mut values: Vec<f64>, count: usize| {
+            values.sort_unstable_by(f64::total_cmp);
+            // Gaps are allowed for, since rows get filtered out.
+            values.len() >= 20
+                && values.iter().all(|value| value.fract() == 0.0)
+                && values.is_sorted_by(|a, b| a < b)
+                && (is_serial || values[values.len() - 1] - values[0] < 1.5 * count as f64)
+        };
+        // The first values rule out nearly every column, without a pass over the table.
+        passes(present.clone().take(4096).collect(), rows)
+            && passes(present.clone().collect(), present.count())
     }
 
     /// Columns in a sentence, with the middle of a long list left out.

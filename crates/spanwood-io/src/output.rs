@@ -35,7 +35,9 @@ impl Outputs {
     /// Checks that `path` is free and can be written, and leaves it as it is.
     /// `-` is standard output.
     pub fn claim(&mut self, path: &Path) -> Result<Output> {
-        let output = if path == STANDARD_STREAM { Output::stdout() } else { Output::at(path)? };
+        // Where that device leads to a file, replacing it would undo the shell's `>>`.
+        let is_stdout = path == STANDARD_STREAM || path == "/dev/stdout";
+        let output = if is_stdout { Output::stdout() } else { Output::at(path)? };
         let Output { target, file } = &output;
         if matches!(target, Target::File(path) if self.inputs.contains(path)) {
             return Err(file.error("this is the input; write to another file"));

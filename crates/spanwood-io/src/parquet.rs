@@ -56,9 +56,7 @@ fn decode(input: Input, path: &Path, choice: &Choice) -> Result<Table> {
             Some(_) if chosen.by_name => None,
             Some(part) if part.column(0).all(f64::is_nan) => Some(Skip::Empty),
             Some(_) if leaf.is_list() => None,
-            Some(part)
-                if column.is_index(all.len()) && part.column(0).all(|v| v.fract() == 0.0) =>
-            {
+            Some(part) if column.is_index(&all) && part.column(0).all(|v| v.fract() == 0.0) => {
                 Some(Skip::RowNumbers)
             }
             Some(part) => chosen.is_kept_id(column, part.column(0)).then_some(Skip::KeptId),

@@ -57,7 +57,7 @@ impl ImageFormat {
     }
 }
 
-/// Points in the plane, coloured by cluster, with both axes to one scale.
+/// Points in the plane, coloured by cluster.
 pub struct Scatter<'a> {
     /// The heading.
     pub title: &'a str,
@@ -101,6 +101,9 @@ impl Scatter<'_> {
         let mut caption = format!("{} points", dots.len());
         if far > 0 {
             caption += &format!(", and {far} too far away to show");
+        }
+        if view.is_stretched() {
+            caption += "; the axes have different scales";
         }
 
         let mut shapes = vec![

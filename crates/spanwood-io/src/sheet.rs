@@ -2,15 +2,38 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use crate::cells::Cells;
 use crate::error::Result;
-use crate::output::Output;
+use crate::output::{Output, Outputs};
 use crate::parquet;
 use crate::text::cell::Cell;
+
+/// The endings of formats that CSV would only pose as.
+const OTHER_FORMATS: [&str; 18] = [
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".npy",
+    ".npz",
+    ".json",
+    ".jsonl",
+    ".feather",
+    ".arrow",
+    ".h5",
+    ".pkl",
+    ".rds",
+    ".pq",
+    ".parquet.gz",
+    ".zip",
+    ".bz2",
+    ".xz",
+    ".zst",
+];
 
 /// Named columns of one length.
 #[derive(Debug, Default)]
@@ -20,6 +43,22 @@ pub struct Sheet {
 }
 
 impl Sheet {
+    /// Claims a place for a sheet, unless its name promises a format that is not written.
+    pub fn claim(path: &Path, outputs: &mut Outputs) -> Result<Output> {
+        let output = outputs.claim(path)?;
+        match OTHER_FORMATS.iter().find(|ending| output.name().ends_with(**ending)) {
+            Some(ending) => Err(output.place().error(format!(
+                "a table cannot be written as {ending}; use .csv, .tsv, .csv.gz or .parquet"
+            ))),
+            None => Ok(output),
+        }
+    }
+
+    /// Claims a place, if a path was given.
+    pub fn claim_any(path: Option<&Path>, outputs: &mut Outputs) -> Result<Option<Output>> {
+        path.map(|path| Self::claim(path, outputs)).transpose()
+    }
+
     /// Adds a column on the right. If its name is taken, it becomes `name_2`, or `name_3`, ...
     pub fn push(&mut self, name: impl Into<String>, cells: Cells) {
         let name = name.into();

@@ -4,12 +4,14 @@ use std::path::Path;
 
 use crate::array::Array;
 use crate::cells::Cells;
-use crate::choice::{Choice, Chosen, EVERY_COLUMN};
+use crate::choice::{Choice, Chosen};
 use crate::column::{Column, Skip};
 use crate::error::{Place, Remark, Result};
 use crate::input::Input;
 use crate::lines::Lines;
 use crate::{npy, parquet, text};
+
+type Reader = fn(Input, &Path, &Choice) -> Result<Table>;
 
 /// Points read from a file: at least one row and one column.
 #[derive(Debug)]
@@ -36,7 +38,11 @@ pub struct Table {
 impl Table {
     /// Reads text, a `.npy` array or Parquet, told apart by content. `-` is standard input.
     pub fn read(path: &Path, choice: &Choice) -> Result<Self> {
-        let table = Self::read_any(path, choice, |input| text::read(input, choice))?;
+        let input = Input::open(path)?;
+        let table = match Self::binary_reader(&input) {
+            Some(read) => read(input, path, choice)?,
+            None => text::read(input, choice)?,
+        };
         match (&table.columns[..], &table.skipped[..]) {
             ([], [(column, reason), ..]) => Err(table.file.error(format!(
                 "no column holds numbers to cluster; column {column}, for one, is {reason}"
@@ -46,35 +52,12 @@ impl Table {
         }
     }
 
-    /// Reads the columns that `choice` keeps or plots from another file, which has a row for each
-    /// of this table's, and takes them in.
-    pub fn read_beside(&mut self, path: &Path, choice: &Choice) -> Result<()> {
-        let choice = Choice { exclude: vec![EVERY_COLUMN.into()], ..choice.clone() };
-        let rows = self.array.rows;
-        let side = Self::read_any(path, &choice, |input| text::read_side(input, &choice, rows))?;
-        if side.array.rows != rows {
-            return Err(side.file.error(format!(
-                "it must have a row for each of the {rows} in {}, but has {}",
-                self.file, side.array.rows
-            )));
-        }
-        self.kept.extend(side.kept);
-        self.plotted.extend(side.plotted);
-        Ok(())
-    }
-
-    fn read_any(
-        path: &Path,
-        choice: &Choice,
-        text: impl Fn(Input) -> Result<Self>,
-    ) -> Result<Self> {
-        let input = Input::open(path)?;
+    /// How to read the input, unless it is text.
+    pub(crate) fn binary_reader(input: &Input) -> Option<Reader> {
         if input.starts_with(npy::MAGIC) {
-            npy::read(input, choice)
-        } else if input.starts_with(parquet::MAGIC) {
-            parquet::read(input, path, choice)
+            Some(|input, _, choice| npy::read(input, choice))
         } else {
-            text(input)
+            input.starts_with(parquet::MAGIC).then_some(parquet::read)
         }
     }
 
@@ -89,7 +72,12 @@ impl Table {
         let mut kept: Vec<_> = chosen.carried().cloned().zip(carried).collect();
         let mut plotted = Vec::new();
         for (column, cells) in kept.split_off(chosen.kept.len()) {
-            plotted.extend(cells.numbers(&column, |row| lines.place(&file, row))?);
+            if !(chosen.plots_any && cells.is_text()) {
+                plotted.extend(cells.numbers(&column, |row| lines.place(&file, row))?);
+            }
+        }
+        if chosen.plots_any && plotted.is_empty() {
+            return Err(file.error("no column holds numbers to plot"));
         }
         // A separator at the end of each line makes no column worth keeping.
         let is_void = |cells: &Cells| matches!(cells, Cells::Verbatim(texts) if texts.iter().all(<[u8]>::is_empty));
@@ -99,7 +87,7 @@ impl Table {
         Ok(Self { array, columns, skipped, file_width, kept, plotted, warnings, file, lines })
     }
 
-    /// Leaves out each column that has a reason, or is kept only to name the rows.
+    /// Leaves out each column that has a reason, or only numbers or names the rows.
     pub(crate) fn skip(
         &mut self,
         reasons: impl IntoIterator<Item = Option<Skip>>,
@@ -110,6 +98,16 @@ impl Table {
             std::mem::take(&mut self.columns).into_iter().zip(reasons).enumerate()
         {
             let is_id = || chosen.is_kept_id(&column, self.array.column(at));
+            // R calls the row numbers `X` when it reads them back, but so may anyone a coordinate.
+            let is_saved_again = || {
+                let follows = |(left, why): &(Column, Skip)| {
+                    *why == Skip::RowNumbers && left.index + 1 == column.index
+                };
+                matches!(column.name.as_deref(), Some("X" | "X.1" | "X.2"))
+                    && self.skipped.last().is_some_and(follows)
+                    && column.looks_like_id(self.array.column(at))
+            };
+            let reason = reason.or_else(|| is_saved_again().then_some(Skip::RowNumbers));
             if let Some(reason) = reason.or_else(|| is_id().then_some(Skip::KeptId)) {
                 self.skipped.push((column, reason));
             } else {

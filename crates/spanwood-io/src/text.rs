@@ -8,20 +8,24 @@ pub mod dialect;
 pub mod layout;
 pub mod marks;
 mod numbers;
+mod preview;
 pub mod record;
 pub mod sample;
 mod side;
 pub mod stream;
+mod thousands;
 
 use self::dialect::Dialect;
 use self::layout::Layout;
+use self::marks::Marks;
 use self::numbers::Numbers;
+use self::preview::Preview;
 use self::sample::Sample;
-pub use self::side::read_side;
+pub use self::side::SideText;
 use self::stream::Text;
 use crate::array::{Array, Values};
-use crate::cells::Cells;
 use crate::choice::Choice;
+use crate::column::Skip;
 use crate::error::Result;
 use crate::input::Input;
 use crate::lines::Lines;
@@ -32,11 +36,16 @@ use crate::texts::Texts;
 pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let Input { reader, file, .. } = input;
     let text = Text::open(reader, &file, |line| line.starts_with(b"#"))?;
-    let layout = Layout::new(&Sample::new(&text), &file)?;
+    let sample = Sample::new(&text);
+    let layout = Layout::new(&sample, &file)?;
     let (separator, width) = (layout.separator, layout.columns.len());
     let chosen = choice.among(&layout.columns, &file)?;
+    let preview = Preview::new(&sample, &layout);
+    let (texts, columns): (Vec<_>, Vec<_>) =
+        chosen.candidates.iter().cloned().partition(|c| !chosen.by_name && preview.is_text(c));
 
-    let mut numbers = Numbers::new(&chosen.candidates, chosen.by_name, separator, &file);
+    let notation = (Marks::new(separator), preview.thousands(&columns));
+    let mut numbers = Numbers::new(&columns, chosen.by_name, notation, &file);
     let mut carried: Vec<_> = chosen.carried().map(|c| (c.index, Texts::default())).collect();
     let (mut rows, mut lines) = (0, Lines::default());
     // The lines of the rows of empty cells since the last row that held anything.
@@ -70,15 +79,24 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     if rows == 0 {
         return Err(file.error("there are no rows of data"));
     }
-    let doubtful_point = numbers.marks.check(&file)?;
+    let doubts = numbers.doubts()?;
 
     let reasons: Vec<_> = numbers.skips(&layout.columns).collect();
-    let array = Array::by_rows(Values::F64(numbers.values), rows, chosen.candidates.len());
-    let carried = carried.into_iter().map(|(_, cells)| Cells::Verbatim(cells)).collect();
-    let mut table = Table::new((array, chosen.candidates.clone()), &chosen, carried, lines, file)?;
+    let array = Array::by_rows(Values::F64(numbers.values), rows, columns.len());
+    let thousands = preview.thousands(&[&columns[..], &chosen.plotted].concat());
+    let cells = |(at, (_, texts))| match at < chosen.kept.len() {
+        true => thousands.kept(texts),
+        false => thousands.plotted(&texts),
+    };
+    let carried = carried.into_iter().enumerate().map(cells).collect();
+    let mut table = Table::new((array, columns), &chosen, carried, lines, file)?;
+    table.skipped.extend(texts.into_iter().map(|column| (column, Skip::Text)));
     table.skip(reasons, &chosen);
+    table.skipped.sort_by_key(|(column, _)| column.index);
 
-    table.warnings.extend(layout.doubt.into_iter().chain(doubtful_point));
+    let texts = table.skipped.iter().filter(|(_, reason)| *reason == Skip::Text);
+    let formatted = texts.filter_map(|(column, _)| preview.formatted(column, &table.file));
+    table.warnings.extend(layout.doubt.into_iter().chain(doubts).chain(formatted));
     // Spreadsheets pad a table so, and leaving them out moves no other row.
     if let Some(&line) = blanks.first() {
         let text = "from here to the end the cells are empty, so these lines get no output row";

@@ -5,7 +5,7 @@ mod common;
 use std::io::Read;
 
 use common::{gzip, rows, with_file, words, written};
-use spanwood_io::{Cells, Choice, Column, Sheet, Skip, Table};
+use spanwood_io::{Cells, Choice, Column, Sheet, Side, Skip, Table};
 
 const PEOPLE: &str = "id,who,age,km\n7,\"Li, Al\",30,1.50\n,,,\n9,=Bo,40,2\n";
 
@@ -26,7 +26,8 @@ fn kept(table: &Table) -> String {
 /// What is kept from a side file, beside a table of three rows.
 fn beside(side: &str, columns: &[&str]) -> Result<String, String> {
     let mut table = read("1\n2\n3\n", &Choice::default());
-    with_file(side, |path| table.read_beside(path, &keep(columns))).map(|()| kept(&table))
+    with_file(side, |path| Side::read(path, &keep(columns))?.join(&mut table))
+        .map(|()| kept(&table))
 }
 
 #[test]
@@ -47,6 +48,14 @@ fn kept_cells_stay_as_typed_and_only_an_id_leaves_the_clustering() {
 }
 
 #[test]
+fn thousands_mean_the_same_in_a_plot_and_in_parquet() {
+    let choice = Choice { plot: words(&["pay"]), ..keep(&["pay"]) };
+    let table = read("pay;x\n54.000;0,5\n950;1,5\n", &choice);
+    assert_eq!(table.plotted[0].1, [54_000.0, 950.0]);
+    assert_eq!(table.kept[0].1, Cells::Text(["54.000", "950"].into_iter().collect()));
+}
+
+#[test]
 fn ids_are_known_by_their_names_or_their_numbers() {
     let looks_like_id = |name: &str, step: f64, repeats: u32| {
         let column = Column { index: 0, name: Some(name.to_owned()) };
@@ -55,7 +64,10 @@ fn ids_are_known_by_their_names_or_their_numbers() {
     for name in ["id", "Patient ID", "order_id", "userId", "id_number"] {
         assert!(looks_like_id(name, 1000.0, 3) && !looks_like_id(name, 0.5, 3), "{name}");
     }
-    for name in ["paid", "width", "HUMID", "age"] {
+    for name in ["customer_no", "Order No.", "invoice number"] {
+        assert!(looks_like_id(name, 1000.0, 1) && !looks_like_id(name, 1000.0, 3), "{name}");
+    }
+    for name in ["paid", "no of visits", "width", "HUMID", "age"] {
         assert!(!looks_like_id(name, 1.0, 3) && !looks_like_id(name, 9.0, 1), "{name}");
         assert!(looks_like_id(name, 1.0, 1), "{name}");
     }
@@ -74,10 +86,16 @@ fn a_side_file_needs_no_numbers_to_be_understood() {
         ("Gate 1\nGate 2\nGate 3\n", "*", "column 1\nGate 1\nGate 2\nGate 3\n"),
         ("who;town\r\na;X, Y\r\n;\r\nc;Z\r\n;\r\n", "TOWN", "town\n\"X, Y\"\n\"\"\nZ\n"),
         ("My list\nToday\nwho,town,\na,X,\nb,Y,\nc,Z,\n", "*", "who,town\na,X\nb,Y\nc,Z\n"),
+        ("name\na\n\nc\n", "name", "name\na\n\"\"\nc\n"),
+        ("name\n\"a\n\nb\"\n\nc\n", "name", "name\n\"a\n\nb\"\n\"\"\nc\n"),
+        ("name\n\na\n\nb\nc\n", "*", "name\na\nb\nc\n"),
+        ("2,2\n3,4\n5,6\n", "2", "column 2\n2\n4\n6\n"),
         ("# x y\n1 2\n3 4\n5 6\n", "2", "column 2\n2\n4\n6\n"),
     ] {
         assert_eq!(beside(side, &[columns]).as_deref(), Ok(expected), "{side:?}");
     }
+    let error = beside("name\na\n\nc\n", &["*"]).unwrap_err();
+    assert!(error.starts_with("FILE, line 3: this blank line could be"), "{error}");
     for (side, columns) in [("a\nb\n", "*"), ("name\na\nb\n", "name"), ("id\n1\n2\n", "*")] {
         let error = beside(side, &[columns]).unwrap_err();
         assert!(
@@ -86,6 +104,28 @@ fn a_side_file_needs_no_numbers_to_be_understood() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn a_side_file_of_coordinates_may_name_its_rows() {
+    let choice = Choice { plot: words(&["*"]), ..Choice::default() };
+    let plotted = |side: &str| {
+        let mut table = read("1\n2\n", &Choice::default());
+        with_file(side, |path| Side::read(path, &choice)?.join(&mut table))?;
+        Ok::<Vec<_>, String>(table.plotted.into_iter().map(|(_, values)| values).collect())
+    };
+    for side in [",0,1\n0,1.5,2\n1,3,4\n", "who,u,v\na,1.5,2\nb,3,4\n"] {
+        assert_eq!(plotted(side).unwrap(), [[1.5, 3.0], [2.0, 4.0]], "{side:?}");
+    }
+    assert_eq!(plotted("a\nb\n").unwrap_err(), "FILE: no column holds numbers to plot");
+}
+
+#[test]
+fn columns_are_copied_whole_and_in_order() {
+    let line = |row: usize| (0..9).map(|at| format!("{row}.{at}")).collect::<Vec<_>>().join(",");
+    let array = read((0..600).map(line).collect::<Vec<_>>().join("\n"), &Choice::default()).array;
+    let expected: Vec<_> = (0..9).map(|at| (at, array.column(at).collect::<Vec<_>>())).collect();
+    assert_eq!(array.map_columns(|at, values| (at, values)), expected);
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn numbers_in_the_first_row_are_names_only_as_pandas_writes_them() {
 
 #[test]
 fn missing_and_infinite_cells_keep_their_rows() {
-    let table = read("Na,K\nnan,1\n2,\n#N/A,-inf\nNA,Infinity\n");
+    let table = read("Na,K\nnan,1\n2,#NV\n#N/A,-inf\nNA,Infinity\n");
     assert_eq!(format!("{:?}", rows(&table)), "[[NaN, 1.0], [2.0, NaN], [NaN, -inf], [NaN, inf]]");
     assert_eq!(format!("{:?}", rows(&read("x\n1\n\"\"\n\n2\n"))), "[[1.0], [NaN], [2.0]]");
     for text in ["x,y\n,\n1,2\n,\n3,4\n", ",\n1,2\n,\n3,4\n"] {
@@ -144,16 +144,102 @@ fn a_stray_word_is_an_error_wherever_it_is() {
 
 #[test]
 fn ambiguous_numbers_are_refused() {
+    let late =
+        |usual: &str, last: &str| format!("x,y\n{}{last},2\n", format!("{usual},2\n").repeat(300));
     for (text, start) in [
         ("x,y\n\"1,234\",2\n5,6\n", r#"FILE, line 2, column "x": "1,234" could have"#),
-        ("x,y\n\"1,234\",2.5\n", r#"FILE, line 2, column "x": "1,234" has a comma but "2.5""#),
-        ("x;y\n1.234;2\n5;6,5\n", r#"FILE, line 3, column "y": "6,5" has a comma but "1.234""#),
-        ("x;y\n1.234,5;2\n", r#"FILE, line 2, column "x": "1.234,5" has thousands"#),
+        ("x,y\n\"1,23\",2.5\n", r#"FILE, line 2, column "x": "1,23" has a comma but "2.5""#),
+        ("x;y\n1.234;0.125\n5;6,5\n", r#"FILE, line 3, column "y": "6,5" has a comma but"#),
+        ("x;y\n1.234,5;2.5\n", r#"FILE, line 2, column "x": "1.234,5" has thousands"#),
+        (&late("\"1,234.5\"", "\"1,5\""), r#"FILE, line 302, column "x": "1,5" has a comma"#),
+        (&late("7", "\"1,234.5\""), r#"FILE, line 302, column "x": "1,234.5" has thousands"#),
         ("x\n1,5\n2,25\n", r#"FILE, line 1: "x" could be a title"#),
     ] {
         assert_refused(text, start);
     }
     assert_eq!(rows(&read("x\ty\n1,234\t0,125\n")), [[1.234, 0.125]]);
+}
+
+#[test]
+fn thousands_separators_are_read_where_the_decimal_mark_is_plain() {
+    for text in [
+        "x,y\n\"-1,234.5\",950\n\"54,000\",\"1,234,567\"\n",
+        "x;y\n-1.234,5;950\n54.000;1.234.567\n",
+        "x;y\n-1\u{202f}234,5;950\n54\u{a0}000;1 234 567\n",
+        "x;y\n-1\u{2019}234.5;950\n54'000;1'234'567\n",
+    ] {
+        let table = read(text);
+        assert_eq!(rows(&table), [[-1234.5, 950.0], [54_000.0, 1_234_567.0]], "{text:?}");
+        assert!(table.warnings.is_empty(), "{text:?}: {:?}", table.warnings);
+    }
+    assert_eq!(rows(&read("x;y\n54 000;2\n")), [[54_000.0, 2.0]]);
+    for text in ["x,y\n\"1,234\",2.5\n", "x;y\n1.234;2,5\n"] {
+        assert_eq!(rows(&read(text)), [[1234.0, 2.5]]);
+        assert_warns(&read(text), "234\" is read as 1234, since other numbers have a decimal");
+    }
+}
+
+#[test]
+fn true_and_false_are_one_and_zero_unless_they_are_among_other_things() {
+    for text in ["x,in\n2,True\n3,False\n", "x;in\n2;TRUE\n3;FALSE\n", "2,true\n3,false\n"] {
+        assert_eq!(rows(&read(text)), [[2.0, 1.0], [3.0, 0.0]], "{text:?}");
+        assert_eq!(rows(&try_read(text, &["2"]).unwrap()), [[1.0], [0.0]]);
+    }
+    assert_eq!(rows(&read("True,False\nFalse,True\n")), [[1.0, 0.0], [0.0, 1.0]]);
+    assert_eq!(rows(&read("x,film\n2,True\n3,Heat\n")), [[2.0], [3.0]]);
+    assert_refused("x,y\n2,5\n3,TRUE\n", r#"FILE, line 3, column "y": "TRUE" is not a number"#);
+}
+
+#[test]
+fn numbers_inside_a_quoted_cell_do_not_choose_the_separator() {
+    let cell = "\"[ 1 2\n 3 4\n 5 6\n 7 8 ]\"";
+    assert_clean(&format!("x,y,v\n1.5,-2,{cell}\n30,0.25,{cell}\n5,6.5,{cell}\n"), r#""x", "y""#);
+}
+
+#[test]
+fn a_number_among_many_names_is_a_name() {
+    let table = |cell: fn(u32) -> String| {
+        let rows: String = (0..300).map(|at| format!("{},{}.5\n", cell(at), at % 7)).collect();
+        format!("a,x\n{rows}")
+    };
+    let films = table(|at| if at % 140 == 0 { "1917".into() } else { format!("Film {at}") });
+    let addresses = table(|at| format!("192.168.{}.{}", at % 256, at * 37 % 256));
+    for text in [&films, &addresses] {
+        assert!(matches!(read(text).skipped[..], [(Column { index: 0, .. }, Skip::Text)]));
+    }
+    assert!(try_read(&films, &["a"]).unwrap_err().contains("\"Film 1\" is not a number"));
+    let sparse = table(|at| if at == 50 { "0.7" } else { "<LOD" }.into());
+    assert_refused(&sparse, r#"FILE, line 2, column "a": "<LOD" is not a number"#);
+}
+
+#[test]
+fn amounts_that_are_saved_as_text_draw_a_warning() {
+    for amount in ["12.5%", "-$1,200.00", "1.200,00 €"] {
+        assert_warns(&read(&format!("x;a\n1;{amount}\n")), "is text, so the column is skipped");
+    }
+}
+
+#[test]
+fn row_numbers_are_known_after_a_reset_or_a_shuffle() {
+    for header in [",index", "level_0,index", ",", "\"\",\"...1\""] {
+        assert_clean(
+            &format!("{header},x,y\n0,9,1.5,-2\n1,4,30,0.25\n2,70,5,6.5\n"),
+            r#""x", "y""#,
+        );
+    }
+    for (step, names) in [(1, r#""Y""#), (5, r#""X", "Y""#)] {
+        let rows: String = (1..30).map(|at| format!("{at},{},0.5\n", at * step)).collect();
+        assert_eq!(Column::list(&read(&format!(",X,Y\n{rows}")).columns), names);
+    }
+    let numbered = |cells: &str| (0..5).map(|at| format!("{at},{cells}\n")).collect::<String>();
+    let years = read(&format!(",2019,2020\n{}", numbered("3,4")));
+    assert_eq!(Column::list(&years.columns), r#""2019", "2020""#);
+    assert_refused(&format!(",who,town\n{}", numbered("a,b")), "FILE: no column holds numbers");
+    let shuffled: String = (0..12).map(|at| format!("\"{}\" 0.5 {at}\n", at * 37 % 101)).collect();
+    for separator in [" ", "\t"] {
+        let table = read(&format!("\"x\" \"y\"\n{shuffled}").replace(' ', separator));
+        assert_eq!(Column::list(&table.columns), r#""x", "y""#);
+    }
 }
 
 #[test]

@@ -9,13 +9,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spanwood::{Clustering, Metric, Model};
-use spanwood_io::{Outputs, STANDARD_STREAM};
+use spanwood_io::{Outputs, STANDARD_STREAM, Sheet};
 
 use self::parameters::Parameters;
 use crate::Result;
 use crate::plot::{PLOT, Plot, PlotArgs};
 use crate::rows::{Ending, RowArgs, Rows};
-use crate::table::{Data, FitArgs, OUTPUT, Scale, TableArgs};
+use crate::table::{Data, FitArgs, OUTPUT, Originals, Scale, TableArgs};
 use crate::tally::Tally;
 use crate::terminal::Bar;
 
@@ -61,15 +61,18 @@ pub fn run(args: &Args) -> Result<()> {
     let Args { parameters, ending, .. } = args;
     args.validate()?;
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
-    let output = outputs.claim(&ending.output)?;
+    let output = Sheet::claim(&ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
     let tree = Plot::claim(args.plot_tree.as_deref(), &mut outputs)?;
-    let mut claim = |path: &Option<PathBuf>| outputs.claim_any(path.as_deref());
+    let save = outputs.claim_any(args.fit.save.as_deref())?;
+    let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centroids) = (claim(&args.clusters)?, claim(&args.centroids)?);
-    let (medoids, save) = (claim(&args.medoids)?, claim(&args.fit.save)?);
+    let medoids = claim(&args.medoids)?;
 
     let (engine, are_angles) = (&parameters.engine, parameters.metric == Metric::Haversine);
-    let mut data = Data::ready(engine, || args.table.load(&args.plot, args.fit.scale, are_angles))?;
+    let originals = Originals::held_if(clusters.is_some() || medoids.is_some());
+    let load = || args.table.load(&args.plot, args.fit.scale, are_angles, originals);
+    let mut data = Data::ready(engine, load)?;
     let [pair] = parameters.grid()[..] else {
         return compare::run(parameters, &data, &output, *ending.output == *STANDARD_STREAM);
     };
@@ -84,10 +87,6 @@ pub fn run(args: &Args) -> Result<()> {
     rows.report(&tally, &mut report);
     tally.advise(parameters, &data, &mut report);
 
-    if let Some(output) = save {
-        let model = Model::hdbscan(clustering.clone(), Some(data.points()?))?;
-        report.line("saved", Bar::during("saving", |_| data.save(model, &output))?);
-    }
     if let Some(plot) = plot {
         report.line("plot", plot.draw(&data, &rows.labels, &rows.headline(&tally))?);
     }
@@ -106,7 +105,13 @@ pub fn run(args: &Args) -> Result<()> {
         let sheet = Bar::during("medoids", |_| clusters::medoids(&clustering, &data))?;
         report.guard(sheet.write(&output)?);
     }
-    Ending::finish(rows.sheet(), &mut data, &output, report, clustering.device(), (time, "cluster"))
+    data.drop_originals();
+    let device = clustering.device();
+    if let Some(output) = save {
+        let model = Model::hdbscan(clustering, Some(data.points()?))?;
+        report.line("saved", Bar::during("saving", |_| data.save(model, &output))?);
+    }
+    Ending::finish(rows.sheet(), &mut data, &output, report, device, (time, "cluster"))
 }
 
 impl Args {

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use spanwood::internal::Centres;
 use spanwood::{KMeans, Metric};
-use spanwood_io::Outputs;
+use spanwood_io::{Outputs, Sheet};
 
 use self::nearest::Nearest;
 use crate::Result;
@@ -16,7 +16,7 @@ use crate::engine::{Engine, at_least, metric};
 use crate::plot::PlotArgs;
 use crate::report::counted;
 use crate::rows::Ending;
-use crate::table::{Data, FitArgs, OUTPUT, TableArgs};
+use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
 use crate::tally::Tally;
 use crate::terminal;
 
@@ -70,13 +70,14 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     args.engine.device.check()?;
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
-    let output = outputs.claim(&args.ending.output)?;
+    let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let mut claim = |path: &Option<PathBuf>| outputs.claim_any(path.as_deref());
+    let save = outputs.claim_any(args.fit.save.as_deref())?;
+    let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centres) = (claim(&args.clusters)?, claim(&args.centres)?);
-    let save = claim(&args.fit.save)?;
-    let mut data =
-        Data::ready(&args.engine, || args.table.load(&args.plot, args.fit.scale, false))?;
+    let originals = Originals::held_if(clusters.is_some());
+    let load = || args.table.load(&args.plot, args.fit.scale, false, originals);
+    let mut data = Data::ready(&args.engine, load)?;
 
     let mut nearest = Nearest::among(&data);
     if args.k > nearest.used.len() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use spanwood::{Forest, Graph, SpanningForest};
-use spanwood_io::{EdgeColumns, EdgeList, GraphFormat, Outputs, STANDARD_STREAM, Weights};
+use spanwood_io::{EdgeColumns, EdgeList, GraphFormat, Outputs, STANDARD_STREAM, Sheet, Weights};
 
 use crate::Result;
 use crate::engine::Engine;
@@ -49,7 +49,7 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     args.engine.device.check()?;
-    let output = Outputs::beside(&args.graph).claim(&args.output)?;
+    let output = Sheet::claim(&args.output, &mut Outputs::beside(&args.graph))?;
     let columns = EdgeColumns {
         ends: args.source.clone().zip(args.target.clone()).map(Into::into),
         weight: args.weight.clone(),

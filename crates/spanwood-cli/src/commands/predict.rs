@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use spanwood::internal::Centres;
 use spanwood::{Device, Model};
-use spanwood_io::{Input, Outputs};
+use spanwood_io::{Input, Outputs, Sheet};
 
 use super::kmeans::nearest::Nearest;
 use crate::Result;
@@ -48,7 +48,7 @@ pub fn run(args: &Args) -> Result<()> {
     let Args { engine, .. } = args;
     engine.device.check()?;
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, Some(&args.model))?);
-    let output = outputs.claim(&args.ending.output)?;
+    let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
     let Input { reader, file, .. } = Input::open(&args.model)?;
     let model =

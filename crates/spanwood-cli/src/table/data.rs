@@ -12,9 +12,23 @@ use crate::plot::Plot;
 use crate::report::{self, Report, counted};
 use crate::terminal::{self, Bar};
 
+/// What becomes of the numbers as they were read, once they are filled and scaled.
+#[derive(Clone, Copy)]
+pub enum Originals {
+    /// An output quotes them, which takes a second array.
+    Held,
+    Dropped,
+}
+
+impl Originals {
+    pub fn held_if(are_quoted: bool) -> Self {
+        if are_quoted { Self::Held } else { Self::Dropped }
+    }
+}
+
 /// A table, ready for a job.
 pub struct Data {
-    /// As it was read. Only a prediction, which writes nothing in its units, prepares it in place.
+    /// Its numbers are as they were read only if the [`Originals`] are held.
     pub table: Table,
     pub preparation: Columns,
     /// Whether that came from a model.
@@ -25,14 +39,31 @@ pub struct Data {
 }
 
 impl Data {
-    pub(super) fn new(mut table: Table, gaps: Gaps, preparation: Columns, is_saved: bool) -> Self {
+    pub(super) fn new(
+        mut table: Table,
+        gaps: Gaps,
+        preparation: Columns,
+        originals: Originals,
+    ) -> Self {
         let (prepare, mut prepared) = (|row: &mut [f64]| preparation.prepare(row), None);
-        match (preparation.rules.is_empty(), is_saved) {
-            (true, _) => {}
-            (false, true) => table.array.change_rows(prepare),
-            (false, false) => prepared = Some(table.array.map_rows(prepare)),
+        match originals {
+            _ if preparation.rules.is_empty() => {}
+            Originals::Dropped => table.array.change_rows(prepare),
+            Originals::Held => prepared = Some(table.array.map_rows(prepare)),
         }
-        Self { table, preparation, is_saved, prepared, gaps }
+        Self { table, preparation, is_saved: false, prepared, gaps }
+    }
+
+    /// Notes that the preparation came from a model.
+    pub(super) fn by_a_model(self) -> Self {
+        Self { is_saved: true, ..self }
+    }
+
+    /// Frees the numbers as they were read, once no output needs them.
+    pub fn drop_originals(&mut self) {
+        if let Some(prepared) = self.prepared.take() {
+            self.table.array = prepared;
+        }
     }
 
     /// Does the `load`, says what is doubtful in the table, and refuses what cannot be plotted.

@@ -31,7 +31,7 @@ impl Gaps {
         let array = &table.array;
         let (mut counts, mut first) = (vec![0; array.width], None);
         let mut usable = vec![true; array.rows];
-        for row in (0..array.rows).filter(|&row| !array.row(row).all(f64::is_finite)) {
+        for row in array.flawed_rows() {
             for (column, _) in array.row(row).enumerate().filter(|(_, value)| value.is_nan()) {
                 counts[column] += 1;
                 first.get_or_insert((row, column));

@@ -3,7 +3,6 @@
 //! What is learned is saved with a model, so it applies to any other table with those columns.
 
 use clap::ValueEnum;
-use rayon::prelude::*;
 use spanwood::internal::{Columns, Rule};
 use spanwood_io::{Result, Table};
 
@@ -51,26 +50,29 @@ impl Scale {
 
 /// Scales are those of the rows that will be clustered, once they are filled.
 pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>) -> Result<Columns> {
-    let rule = |(at, column)| {
-        let (mut rule, cells) = (Rule::NONE, table.array.column(at));
+    let rule = |at: usize, mut values: Vec<f64>| {
+        let mut rule = Rule::NONE;
         if gaps.policy == Missing::Median {
-            rule.fill = median(&mut cells.clone().filter(|v| v.is_finite()).collect::<Vec<_>>());
+            let mut finite = values.clone();
+            finite.retain(|value| value.is_finite());
+            rule.fill = median(&mut finite);
             if rule.fill.is_nan() {
-                return Err(table.file.column(column).error("it has no value to take a median of"));
+                let column = table.file.column(&table.columns[at]);
+                return Err(column.error("it has no value to take a median of"));
             }
         }
-        if let Some(scale) = scale {
-            let usable = cells.zip(&gaps.usable).filter(|(_, usable)| **usable);
-            let mut values: Vec<f64> = usable.map(|(value, _)| rule.filled(value)).collect();
-            if !values.is_empty() {
-                (rule.centre, rule.spread) = scale.fit(&mut values);
-            }
+        let mut usable = gaps.usable.iter();
+        values.retain_mut(|value| {
+            *value = rule.filled(*value);
+            usable.next() == Some(&true)
+        });
+        if let Some(scale) = scale.filter(|_| !values.is_empty()) {
+            (rule.centre, rule.spread) = scale.fit(&mut values);
         }
         Ok(rule)
     };
     let changes = scale.is_some() || gaps.policy == Missing::Median;
-    let columns = if changes { &table.columns[..] } else { &[] };
-    let rules: Vec<Result<Rule>> = columns.par_iter().enumerate().map(rule).collect();
+    let rules = if changes { table.array.map_columns(rule) } else { Vec::new() };
     Ok(Columns {
         names: table.columns.iter().map(|column| column.name.clone()).collect(),
         positions: table.columns.iter().map(|column| column.index as u32).collect(),

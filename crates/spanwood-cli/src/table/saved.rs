@@ -8,7 +8,7 @@ use spanwood::internal::Columns;
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
-use super::{Data, TableArgs};
+use super::{Data, Originals, TableArgs};
 use crate::Result;
 use crate::engine::Engine;
 use crate::plot::PlotArgs;
@@ -36,7 +36,7 @@ impl TableArgs {
             let mut table = self.read(plot, Some(fitted.clone()))?;
             self.compare(&mut table, &fitted.columns)?;
             let gaps = Gaps::find(&table, policy)?;
-            Ok(Data::new(table, gaps, saved, true))
+            Ok(Data::new(table, gaps, saved, Originals::Dropped).by_a_model())
         })
     }
 

@@ -34,6 +34,15 @@ fn the_fitted_table_gets_the_result_of_the_fit() {
 }
 
 #[test]
+fn outputs_in_the_original_units_leave_the_model_as_it_is() {
+    let model = |more: &str| {
+        let (folder, _) = with_model("hdbscan", &format!("{FIT} {more}"));
+        std::fs::read(folder.0.path().join("m")).unwrap()
+    };
+    assert_eq!(model("--clusters c.csv --medoids d.csv"), model(""));
+}
+
+#[test]
 fn a_row_is_scaled_and_filled_as_the_fit_was_whatever_is_beside_it() {
     let (folder, _) = with_model("hdbscan", FIT);
     assert_eq!(folder.labels("m new.csv"), "1 0 -1");
@@ -66,7 +75,7 @@ fn columns_are_found_by_name_or_else_by_place() {
     for (table, part) in [
         (
             "rate,pay\n1,2\n",
-            "needs column \"income\", but there is no such among \"rate\", \"pay\"",
+            "needs column \"income\", but there is no such column among \"rate\", \"pay\"",
         ),
         ("rate,income,income,x\n1,2,3,4\n", "more than one such"),
         ("1,2,3,4\n", "needs 2 columns (\"rate\", \"income\"), but found 4"),
@@ -151,7 +160,10 @@ fn slips_are_found_before_the_table_is_read() {
     folder.add("in.csv", unreadable);
     let commands = [(Folder::with(unreadable), ""), (Folder::new("kmeans", unreadable), "-k 2")];
     for (folder, start) in commands.into_iter().chain([(folder, "m")]) {
+        folder.add("side.csv", "who,town\na,X\nb,Y\n");
         for (args, part) in [
+            ("--keep-from side.csv --keep name", "no column \"name\"; the columns are \"who\""),
+            ("--plot p.png --plot-from side.csv --plot-columns 1,3", "no column \"3\""),
             ("--device cuda:99", "cuda:99"),
             ("--keep-from absent.csv", "absent.csv"),
             ("--plot p.png --plot-columns x,y,z", "lists 3"),

@@ -28,14 +28,14 @@ impl Fitted {
                     (several, _) => {
                         let count = if several.is_empty() { "no" } else { "more than one" };
                         return Err(file.error(format!(
-                            "the model needs column {wanted}, but there is {count} such among {}; \
-                             if they go by other names, give --columns in the order {}",
+                            "the model needs column {wanted}, but there is {count} such column among \
+                             {}; if they go by other names, give --columns in the order {}",
                             Column::list(all),
                             Column::list(&self.columns)
                         )));
                     }
                 },
-                _ => match in_place.filter(|c| !(has_names(all) && c.is_index(all.len()))) {
+                _ => match in_place.filter(|c| !c.is_index(all)) {
                     Some(column) => column,
                     None => return Ok(Vec::new()),
                 },

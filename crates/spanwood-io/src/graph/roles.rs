@@ -48,7 +48,7 @@ impl EdgeColumns {
         let has_header = all.iter().any(|column| column.name.is_some());
         let mut free: Vec<&Column> =
             all.iter().filter(|c| !layout.empty.contains(&c.index)).collect();
-        free.retain(|column| !(has_header && all.len() > 2 && column.is_index(all.len())));
+        free.retain(|column| !(has_header && all.len() > 2 && column.is_index(all)));
         let given_weight =
             self.weight.as_ref().map(|word| find(all, word.trim(), file)).transpose()?;
         free.retain(|&column| Some(column) != given_weight);

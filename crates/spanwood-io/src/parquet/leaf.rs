@@ -100,7 +100,7 @@ impl<'a> Leaf<'a> {
             } else if length != width {
                 return Err(self.file.row(rows - 1).column(&self.column).error(format!(
                     "this list has {length} numbers where those above have {width}, \
-                     so the column cannot be clustered or kept"
+                     so the column cannot be clustered or kept; leave it out with --exclude"
                 )));
             }
             Ok(width)

@@ -12,7 +12,7 @@ use parquet::schema::types::Type;
 
 use crate::array::Array;
 use crate::cells::Cells;
-use crate::text::cell::{Cell, digits};
+use crate::text::cell::{Cell, digits, truth};
 use crate::texts::Texts;
 
 /// The values of the widest column in one row group.
@@ -87,10 +87,6 @@ fn real(text: &[u8]) -> Option<f64> {
         Cell::Number(value) | Cell::NonFinite(value) if !value.is_nan() => Some(value),
         _ => None,
     }
-}
-
-fn truth(text: &[u8]) -> Option<bool> {
-    str::from_utf8(text).ok()?.to_ascii_lowercase().parse().ok()
 }
 
 fn field(name: &str, cells: &Cells, kind: Physical) -> Result<Arc<Type>> {

@@ -9,6 +9,9 @@ const SMALLEST: [f64; 2] = [700.0, 400.0];
 /// The share of the plot area that the points span.
 const FILL: f64 = 0.94;
 
+/// Points that spread this many times further along one axis would look like a line.
+const FLAT: f64 = 20.0;
+
 /// The least and the greatest coordinate on each axis.
 #[derive(Clone, Copy)]
 struct Bounds([[f64; 2]; 2]);
@@ -26,12 +29,12 @@ impl Bounds {
     }
 }
 
-/// A window on the plane, with one scale for both axes.
+/// A window on the plane, with one scale for both axes unless that would flatten the points.
 pub struct View {
     /// The plot area, in pixels.
     pub size: [f32; 2],
     centre: [f64; 2],
-    units_per_pixel: f64,
+    units_per_pixel: [f64; 2],
     has_height: bool,
 }
 
@@ -41,24 +44,33 @@ impl View {
         let positions = points.clone().map(|(point, _)| point);
         let bulk = Bounds([0, 1].map(|at| middle(positions.clone().map(|p| p[at]).collect())))
             .including(points.filter(|&(_, label)| label >= 0).map(|(point, _)| point));
-        let reach = 2.0 * bulk.half_sides().into_iter().fold(0.0, f64::max);
+        let [across, up] = bulk.half_sides();
+        let is_flat = across.min(up) > 0.0 && across.max(up) > FLAT * across.min(up);
+        let per_axis = |sizes: [f64; 2]| if is_flat { sizes } else { [sizes[0].max(sizes[1]); 2] };
+        let reaches = per_axis([2.0 * across, 2.0 * up]);
         let is_near = |point: &[f64; 2]| {
-            let mut axes = point.iter().zip(bulk.0);
-            reach == 0.0
-                || axes.all(|(value, [low, high])| (low - reach..=high + reach).contains(value))
+            point.iter().zip(bulk.0).zip(reaches).all(|((value, [low, high]), reach)| {
+                reach == 0.0 || (low - reach..=high + reach).contains(value)
+            })
         };
         let bounds = bulk.including(positions.filter(is_near));
 
         let half = bounds.half_sides();
         let needed = [0, 1].map(|at| half[at] / (FILL * LARGEST[at] / 2.0));
-        let units_per_pixel = Some(needed[0].max(needed[1])).filter(|&u| u > 0.0).unwrap_or(0.01);
-        let side = |at: usize| (half[at] / units_per_pixel * 2.0 / FILL).max(SMALLEST[at]).round();
+        let units_per_pixel = per_axis(needed).map(|units| if units > 0.0 { units } else { 0.01 });
+        let side =
+            |at: usize| (half[at] / units_per_pixel[at] * 2.0 / FILL).max(SMALLEST[at]).round();
         Self {
             size: [side(0) as f32, side(1) as f32],
             centre: bounds.0.map(|[low, high]| low / 2.0 + high / 2.0),
             units_per_pixel,
             has_height,
         }
+    }
+
+    /// Whether the axes have different scales.
+    pub fn is_stretched(&self) -> bool {
+        self.units_per_pixel[0] != self.units_per_pixel[1]
     }
 
     /// The pixel of the plot area that shows a point, if any does.
@@ -74,13 +86,13 @@ impl View {
     }
 
     fn pixel(&self, axis: usize, value: f64) -> f32 {
-        let offset = ((value - self.centre[axis]) / self.units_per_pixel) as f32;
+        let offset = ((value - self.centre[axis]) / self.units_per_pixel[axis]) as f32;
         self.size[axis] / 2.0 + if axis == 0 { offset } else { -offset }
     }
 
-    /// Round values along an axis, as whole pixels and text. Both axes share a step.
+    /// Round values along an axis, as whole pixels and text.
     pub fn ticks(&self, axis: usize) -> Vec<(f32, String)> {
-        let least = 130.0 * self.units_per_pixel;
+        let least = 130.0 * self.units_per_pixel[axis];
         let decade = 10f64.powf(least.log10().floor());
         let steps = [1.0, 2.0, 5.0].map(|multiple| multiple * decade);
         let step = steps.into_iter().find(|&step| step >= least).unwrap_or(10.0 * decade);

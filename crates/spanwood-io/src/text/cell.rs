@@ -1,8 +1,9 @@
 //! What one cell of a text table holds.
 
-/// How pandas, R, spreadsheets and databases write a missing value, besides `nan`.
-/// Letter case counts: "Na" is sodium.
-const MISSING: [&str; 9] = ["", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None"];
+/// How pandas, R, spreadsheets in several languages and databases write a missing value, besides
+/// `nan`. Letter case counts: "Na" is sodium.
+const MISSING: [&str; 12] =
+    ["", "NA", "N/A", "n/a", "#N/A", "#NV", "#N/D", "#N/B", "<NA>", "NULL", "null", "None"];
 
 /// The meaning of a cell.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,7 +14,7 @@ pub enum Cell {
     CommaNumber(f64),
     /// Missing (NaN) or infinite. Columns of text hold these too: "Nan" is a name.
     NonFinite(f64),
-    /// A number with thousands separators, which is neither read nor passed over as text.
+    /// A number with thousands separators, whose value depends on the decimal mark.
     Grouped,
     /// Anything else.
     Word,
@@ -83,10 +84,20 @@ pub fn digits(cell: &[u8]) -> Option<u64> {
     cell.iter().try_fold(0, push).filter(|_| !cell.is_empty())
 }
 
+/// The value of `True` or `False`, in any letter case.
+pub fn truth(cell: &[u8]) -> Option<bool> {
+    let is_true = cell.eq_ignore_ascii_case(b"true");
+    (is_true || cell.eq_ignore_ascii_case(b"false")).then_some(is_true)
+}
+
+/// Whether a letter may stand between the digits of a number.
+pub fn is_mark(letter: char) -> bool {
+    matches!(letter, ',' | '.' | '\'' | '\u{2019}') || letter.is_whitespace()
+}
+
 /// Whether `text` has the shape of 1,234 or 1.234.567,8 or 1 234, unlike a date or 0,125.
 pub fn could_be_grouped(text: &str) -> bool {
     let unsigned = text.trim_start_matches(['-', '+', '\u{2212}']);
-    let is_mark = |c: char| matches!(c, ',' | '.' | '\'') || c.is_whitespace();
     let groups: Vec<&str> = unsigned.split(is_mark).collect();
     let [first, second, rest @ ..] = &groups[..] else {
         return false;

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use super::cell::Cell;
+use super::cell::{Cell, truth};
 use super::sample::{Row, Sample};
 use crate::column::Column;
 use crate::error::{Place, Remark, Result, quoted};
@@ -123,18 +123,23 @@ impl<'a> Shape<'a> {
 
     /// Whether the first column could be the row names over which R's `write.table` puts nothing.
     fn has_row_names(&self) -> bool {
-        let names = self.body.iter().map(|row| &row.texts[0]);
+        let names = || self.body.iter().map(|row| &row.texts[0]);
         let is_text = !self.numeric.contains(&0);
+        // Sorting and sampling leave the numbers of the rows in any order.
+        let numbers: HashSet<u64> = names().filter_map(|name| name.parse().ok()).collect();
+        let are_shuffled = numbers.len() == self.body.len() && numbers.len() >= 10;
         if self.sample.separator == b' ' {
-            return is_text || count_up(names);
+            return is_text || are_shuffled || count_up(names());
         }
         // Outside R's own format a short line is more often a title or a mistake, so ask for more.
-        self.width > 2 && (is_text || (1..).zip(names).all(|(at, name)| name.parse() == Ok(at)))
+        let are_all = || (1..).zip(names()).all(|(at, name)| name.parse() == Ok(at));
+        self.width > 2 && (is_text || are_shuffled || are_all())
     }
 
     /// How many numeric columns have a word for a name, unless none has or one has a number.
     fn count_named(&self, names: &[String]) -> Option<usize> {
-        let cells = self.numeric.iter().map(|&column| Cell::parse(names[column].as_bytes()));
+        let names = self.numeric.iter().map(|&column| names[column].as_bytes());
+        let cells = names.filter(|name| truth(name).is_none()).map(Cell::parse);
         let words = cells.clone().filter(|&cell| cell == Cell::Word).count();
         (words > 0 && !cells.clone().any(Cell::is_number)).then_some(words)
     }
@@ -165,8 +170,8 @@ impl<'a> Shape<'a> {
         Ok(data.first())
     }
 
-    /// Whether a first row of numbers is the `0,1,2` that pandas writes for unnamed columns, and a
-    /// warning if it could be either names (years, wavelengths) or data.
+    /// Whether a first row with no word over a column of numbers is a header, as it is above row
+    /// numbers or as pandas' `0,1,2`; and a warning if it could be names (years) or data.
     fn numbers_as_names(&self, first: &Row, file: &Place) -> (bool, Option<Remark>) {
         if first.cells.len() != self.width {
             return (false, None);
@@ -175,7 +180,7 @@ impl<'a> Shape<'a> {
         let names = &first.texts[usize::from(has_index)..];
         let is_pandas = names.iter().enumerate().all(|(at, name)| *name == at.to_string());
         let below = self.body.get(1..).unwrap_or_default();
-        if is_pandas && has_index && !names.is_empty() {
+        if has_index && !names.is_empty() && (is_pandas || self.is_numbered_below(first)) {
             return (true, None);
         }
         let is_whole = |text: &String| text.parse::<i64>().is_ok();
@@ -193,6 +198,15 @@ impl<'a> Shape<'a> {
             return (false, None);
         };
         (is_header, Some(file.line(first.line).remark(text)))
+    }
+
+    /// Whether the rows below this one are numbered from 0 or 1, too many to be so by chance.
+    fn is_numbered_below(&self, first: &Row) -> bool {
+        let below = self.body.iter().filter(|row| row.line > first.line);
+        let from = |start: usize| {
+            (start..).zip(below.clone()).all(|(at, row)| row.texts[0].parse() == Ok(at))
+        };
+        below.clone().count() >= 5 && (from(0) || from(1))
     }
 
     /// The names in a comment just above the data, where NumPy's `savetxt` puts them.

@@ -21,7 +21,7 @@ impl Witness {
         Error::File(self.remark(file, complaint))
     }
 
-    fn remark(&self, file: &Place, complaint: &str) -> Remark {
+    pub fn remark(&self, file: &Place, complaint: &str) -> Remark {
         let place = file.line(self.line).column(&self.column);
         place.remark(format!("{} {complaint}", quoted(&self.text)))
     }
@@ -49,6 +49,15 @@ impl Marks {
         }
     }
 
+    /// Whether a number could change what is known.
+    #[inline]
+    pub fn learns_from(&self, number: Cell, bytes: &[u8]) -> bool {
+        match number {
+            Cell::CommaNumber(_) => self.first_comma.is_none() || !self.commas_are_decimal,
+            _ => (self.first_point.is_none() || self.points_may_group) && bytes.contains(&b'.'),
+        }
+    }
+
     /// A cell's value, which is NaN if it is missing, or `None` for a word.
     #[inline]
     pub fn read(
@@ -60,7 +69,7 @@ impl Marks {
     ) -> Result<Option<f64>> {
         match cell {
             Cell::Number(value) => {
-                if (self.first_point.is_none() || self.points_may_group) && bytes.contains(&b'.') {
+                if self.learns_from(cell, bytes) {
                     self.first_point.get_or_insert_with(witness);
                     self.points_may_group &= could_be_grouped(&cell::text(bytes));
                 }

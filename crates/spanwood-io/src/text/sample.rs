@@ -1,5 +1,7 @@
 //! The first lines of a text file, split by the separator that suits them best.
 
+use std::collections::HashSet;
+
 use super::cell::{self, Cell};
 use super::dialect::Dialect;
 use super::stream::Text;
@@ -8,6 +10,7 @@ use super::stream::Text;
 const SEPARATORS: [u8; 4] = *b"\t;, ";
 
 /// One line of the sample.
+#[derive(Clone)]
 pub struct Row {
     pub line: u64,
     pub texts: Vec<String>,
@@ -26,6 +29,12 @@ impl Row {
 
     pub fn has_word(&self) -> bool {
         self.cells.contains(&Cell::Word)
+    }
+
+    /// The lines after its first, over which its quoted cells run.
+    fn further_lines(&self) -> impl Iterator<Item = u64> {
+        let breaks = self.texts.iter().map(|text| text.matches('\n').count()).sum();
+        (self.line + 1..).take(breaks)
     }
 }
 
@@ -46,9 +55,18 @@ impl Sample {
     pub fn best(text: &Text, score: fn(&Self) -> usize) -> Self {
         let present = SEPARATORS.into_iter().filter(|separator| text.head.contains(separator));
         let samples: Vec<Self> = present.map(|separator| Self::split(text, separator)).collect();
-        let best = samples.iter().map(score).max().unwrap_or(0);
-        let suited = samples.into_iter().find(|sample| 3 * score(sample) > 2 * best);
-        suited.unwrap_or_else(|| Self::split(text, b','))
+        // A wrong separator misses the quotes around a cell of many lines, and takes them for rows.
+        let rows = samples.iter().flat_map(|sample| &sample.rows);
+        let quoted: HashSet<u64> = rows.flat_map(Row::further_lines).collect();
+        let scores: Vec<usize> = samples.iter().map(|s| score(&s.without(&quoted))).collect();
+        let best = scores.iter().copied().max().unwrap_or(0);
+        let suited = samples.into_iter().zip(scores).find(|&(_, score)| 3 * score > 2 * best);
+        suited.map_or_else(|| Self::split(text, b','), |(sample, _)| sample)
+    }
+
+    fn without(&self, lines: &HashSet<u64>) -> Self {
+        let rows = self.rows.iter().filter(|row| !lines.contains(&row.line)).cloned().collect();
+        Self { separator: self.separator, rows, comments: Vec::new() }
     }
 
     pub fn split(text: &Text, separator: u8) -> Self {
