@@ -1,7 +1,7 @@
 """Time what the command does around a job, beside the same steps in pandas and SciPy.
 
     cargo build --release
-    python benches/command_line.py table graph
+    python benches/command_line.py table narrow graph
 
 Exits with 1 if a target is missed. It needs Linux.
 """
@@ -15,17 +15,18 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-ROWS, COLUMNS = 1_000_000, 20
+ROWS = 1_000_000
 # The fit is not what is measured, and repeated rows make it short. Reading gains nothing by them.
 DISTINCT_ROWS = 20_000
 NODES = 1_000_000
-TARGET_SECONDS, TARGET_ARRAYS = 3.0, 3.0
+TARGET_SECONDS, TARGET_ARRAYS, TARGET_NARROW_SECONDS = 3.0, 3.0, 0.5
 
 
 class Run(NamedTuple):
@@ -57,42 +58,62 @@ def figure(summary: str, name: str) -> float:
     return float(re.findall(rf"^{name} +([\d.]+)", summary, re.MULTILINE)[0])
 
 
-def write_table(path: Path) -> None:
+def write_table(columns: int, path: Path) -> None:
     import numpy as np
 
     from workloads import embeddings
 
     rng = np.random.default_rng(0)
-    distinct = embeddings(DISTINCT_ROWS, d=COLUMNS) * rng.lognormal(3, 2, COLUMNS)
+    distinct = embeddings(DISTINCT_ROWS, d=columns) * rng.lognormal(3, 2, columns)
     lines = [",".join(map(repr, row)) + "\n" for row in distinct.tolist()]
     with path.open("w") as file:
-        file.write(",".join(f"x{column}" for column in range(COLUMNS)) + "\n")
+        file.write(",".join(f"x{column}" for column in range(columns)) + "\n")
         file.writelines(lines[row] for row in rng.integers(DISTINCT_ROWS, size=ROWS))
 
 
-def table_in_pandas(path: Path) -> float:
+def table_in_pandas(scales: bool, path: Path) -> float:
     import pandas as pd
     from sklearn.preprocessing import StandardScaler
 
     result = pd.read_csv(path.with_name("out.csv"))
     start = time.perf_counter()
-    StandardScaler().fit_transform(pd.read_csv(path))
+    frame = pd.read_csv(path)
+    if scales:
+        StandardScaler().fit_transform(frame)
     result.to_csv(path.with_name("peer.csv"), index=False)
     return time.perf_counter() - start
 
 
+def cluster(command: Path, path: Path, *options: object) -> Run:
+    sizes = ["--min-cluster-size", 500, "--min-samples", 200]
+    output = path.with_name("out.csv")
+    return run(command, "hdbscan", path, *sizes, *options, "--device", "cpu", "-o", output)
+
+
 def table(command: Path, folder: Path, repeat: int) -> bool:
-    path = folder / "table.csv"
-    apart(write_table, path)
-    options = ["--scale", "standard", "--min-cluster-size", 500, "--min-samples", 200]
-    words = [command, "hdbscan", path, *options, "--device", "cpu", "-o", folder / "out.csv"]
-    runs = [run(*words) for _ in range(repeat)]
+    path, columns = folder / "table.csv", 20
+    apart(partial(write_table, columns), path)
+    print(f"{ROWS} x {columns} CSV of {path.stat().st_size / 1e6:.0f} MB: read, scale and write")
+    met = True
+    for name, options in [("spanwood", []), ("with --save", ["--save", folder / "model"])]:
+        runs = [cluster(command, path, "--scale", "standard", *options) for _ in range(repeat)]
+        seconds = median(run.seconds - run.job_seconds for run in runs)
+        arrays = max(run.peak_bytes for run in runs) / (8 * ROWS * columns)
+        print(f"  {name:12}{seconds:.2f} s; with the fit, the peak is {arrays:.2f} times the array")
+        met &= seconds < TARGET_SECONDS and arrays <= TARGET_ARRAYS
+    print(f"  pandas      {apart(partial(table_in_pandas, True), path):.2f} s")
+    return met
+
+
+def narrow(command: Path, folder: Path, repeat: int) -> bool:
+    path, columns = folder / "narrow.csv", 5
+    apart(partial(write_table, columns), path)
+    runs = [cluster(command, path) for _ in range(repeat)]
     seconds = median(run.seconds - run.job_seconds for run in runs)
-    arrays = max(run.peak_bytes for run in runs) / (8 * ROWS * COLUMNS)
-    print(f"{ROWS} x {COLUMNS} CSV of {path.stat().st_size / 1e6:.0f} MB: read, scale and write")
-    print(f"  spanwood  {seconds:.2f} s; with the fit, the peak is {arrays:.2f} times the array")
-    print(f"  pandas    {apart(table_in_pandas, path):.2f} s")
-    return seconds < TARGET_SECONDS and arrays <= TARGET_ARRAYS
+    print(f"{ROWS} x {columns} CSV of {path.stat().st_size / 1e6:.0f} MB: read and write")
+    print(f"  spanwood    {seconds:.2f} s")
+    print(f"  pandas      {apart(partial(table_in_pandas, False), path):.2f} s")
+    return seconds < TARGET_NARROW_SECONDS
 
 
 def write_graph(path: Path) -> None:
@@ -133,7 +154,7 @@ def graph(command: Path, folder: Path, repeat: int) -> bool:
 
 
 def main() -> int:
-    benchmarks = {"table": table, "graph": graph}
+    benchmarks = {"table": table, "narrow": narrow, "graph": graph}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="+", choices=benchmarks)
     parser.add_argument("--command", type=Path, default=Path("target/release/spanwood"))
