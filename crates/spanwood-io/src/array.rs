@@ -70,28 +70,42 @@ impl Array {
     }
 
     /// What `make` gives for each column, from its position and a copy of its numbers.
-    pub fn map_columns<T: Send>(&self, make: impl Fn(usize, Vec<f64>) -> T + Sync) -> Vec<T> {
+    pub fn map_columns<T: Send>(&self, make: impl Fn(usize, &mut Vec<f64>) -> T + Sync) -> Vec<T> {
         // A pass for each column would fetch every row from memory that many times.
         const TOGETHER: usize = 4;
         const ROWS_IN_CACHE: usize = 256;
-        let group = |first: usize| {
-            let columns = first..self.width.min(first + TOGETHER);
-            let mut copies: Vec<_> =
-                columns.map(|at| (at, Vec::with_capacity(self.rows))).collect();
-            for top in (0..self.rows).step_by(ROWS_IN_CACHE) {
-                for (at, copy) in &mut copies {
-                    let rows = top..self.rows.min(top + ROWS_IN_CACHE);
-                    copy.extend(rows.map(|row| self.get(row, *at)));
+        let share = |columns: &[usize]| {
+            let (mut copies, mut made) = (vec![Vec::new(); TOGETHER], Vec::new());
+            for group in columns.chunks(TOGETHER) {
+                copies.iter_mut().for_each(Vec::clear);
+                for top in (0..self.rows).step_by(ROWS_IN_CACHE) {
+                    for (&at, copy) in group.iter().zip(&mut copies) {
+                        let rows = top..self.rows.min(top + ROWS_IN_CACHE);
+                        copy.extend(rows.map(|row| self.get(row, at)));
+                    }
                 }
+                made.extend(group.iter().zip(&mut copies).map(|(&at, copy)| make(at, copy)));
             }
-            copies.into_par_iter().map(|(at, copy)| make(at, copy))
+            made
         };
-        (0..self.width).into_par_iter().step_by(TOGETHER).flat_map(group).collect()
+        let columns = Vec::from_iter(0..self.width);
+        let each = self.width.div_ceil(rayon::current_num_threads()).max(1);
+        columns.par_chunks(each).flat_map_iter(share).collect()
     }
 
     /// The rows that hold a missing or an infinite value, in order.
     pub fn flawed_rows(&self) -> Vec<usize> {
-        (0..self.rows).into_par_iter().filter(|&row| !self.row(row).all(f64::is_finite)).collect()
+        // Most tables have none, which a pass without branches shows sooner.
+        fn is_finite<T: Copy + Into<f64> + Sync>(values: &[T]) -> bool {
+            let part = |part: &[T]| part.iter().fold(true, |all, &v| all & v.into().is_finite());
+            values.par_chunks(1 << 14).all(part)
+        }
+        let is_flawless = match &self.values {
+            Values::F32(values) => is_finite(values),
+            Values::F64(values) => is_finite(values),
+        };
+        let rows = 0..if is_flawless { 0 } else { self.rows };
+        rows.into_par_iter().filter(|&row| !self.row(row).all(f64::is_finite)).collect()
     }
 
     /// A copy in the same precision, with each row changed.

@@ -125,7 +125,7 @@ fn columns_are_copied_whole_and_in_order() {
     let line = |row: usize| (0..9).map(|at| format!("{row}.{at}")).collect::<Vec<_>>().join(",");
     let array = read((0..600).map(line).collect::<Vec<_>>().join("\n"), &Choice::default()).array;
     let expected: Vec<_> = (0..9).map(|at| (at, array.column(at).collect::<Vec<_>>())).collect();
-    assert_eq!(array.map_columns(|at, values| (at, values)), expected);
+    assert_eq!(array.map_columns(|at, values| (at, values.clone())), expected);
 }
 
 #[test]

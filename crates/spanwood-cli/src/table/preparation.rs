@@ -50,7 +50,8 @@ impl Scale {
 
 /// Scales are those of the rows that will be clustered, once they are filled.
 pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>) -> Result<Columns> {
-    let rule = |at: usize, mut values: Vec<f64>| {
+    let has_gaps = gaps.policy == Missing::Median || gaps.usable.contains(&false);
+    let rule = |at: usize, values: &mut Vec<f64>| {
         let mut rule = Rule::NONE;
         if gaps.policy == Missing::Median {
             let mut finite = values.clone();
@@ -61,13 +62,13 @@ pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>) -> Result<Columns> 
                 return Err(column.error("it has no value to take a median of"));
             }
         }
-        let mut usable = gaps.usable.iter();
-        values.retain_mut(|value| {
-            *value = rule.filled(*value);
-            usable.next() == Some(&true)
-        });
+        if has_gaps {
+            let mut usable = gaps.usable.iter();
+            values.retain(|_| usable.next() == Some(&true));
+            values.iter_mut().for_each(|value| *value = rule.filled(*value));
+        }
         if let Some(scale) = scale.filter(|_| !values.is_empty()) {
-            (rule.centre, rule.spread) = scale.fit(&mut values);
+            (rule.centre, rule.spread) = scale.fit(values);
         }
         Ok(rule)
     };
