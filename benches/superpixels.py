@@ -2,19 +2,22 @@
 
     pip install opencv-contrib-python-headless scikit-image
     python benches/superpixels.py photographs/*.jpg -n 600
+    python benches/superpixels.py photographs/*.jpg --size 1920 1080 --card
 
 An image may have human segmentations beside it, as the stack `seg` in NAME.gt.npz. Times are from
-an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel.
+an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel. With
+--card the peers are our own CPU and SLIC, and it exits with 1 if the devices' labels differ or a
+1920 x 1080 frame takes over 10 ms.
 """
 
 import argparse
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any, TypeAlias
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -26,9 +29,12 @@ from measure import in_fresh_process, peak_bytes, positive, timed, verdict
 
 Array: TypeAlias = NDArray[Any]
 MOST_BYTES_A_PIXEL = 150
+MOST_MS_A_PIXEL_ON_A_CARD = 10 / (1920 * 1080)
 
 
 def seeds(image: Array, count: int) -> Any:
+    import cv2
+
     height, width, _ = image.shape
     method = cv2.ximgproc.createSuperpixelSEEDS(width, height, 3, count, 4)
     method.iterate(cv2.cvtColor(image, cv2.COLOR_RGB2Lab), 4)
@@ -36,7 +42,7 @@ def seeds(image: Array, count: int) -> Any:
 
 
 METHODS: dict[str, Callable[[Array, int], Any]] = {
-    "spanwood": spanwood.superpixels,
+    "spanwood": partial(spanwood.superpixels, device="cpu"),
     "SEEDS": seeds,
     "SLIC": lambda image, count: slic(image, count, start_label=0),
 }
@@ -81,8 +87,25 @@ def scores(image: Array, truths: Array | None, labels: Array) -> dict[str, float
 
 def bytes_a_pixel(path: Path, count: int) -> float:
     [image] = np.load(path).values()
-    peak, labels = peak_bytes(lambda: spanwood.superpixels(image, count))
+    peak, labels = peak_bytes(lambda: METHODS["spanwood"](image, count))
     return peak / labels.size
+
+
+def on_the_card(images: list[Array], count: int) -> bool:
+    """Time a run of frames, each method after one untimed call. Every result is kept."""
+    methods = {"cuda": partial(spanwood.superpixels, device="cuda"), **METHODS}
+    times, labels = {}, {}
+    for name, frames in [("cuda", images), ("spanwood", images), ("SLIC", images[:3])]:
+        methods[name](frames[0], count)
+        times[name], labels[name] = zip(
+            *(timed(methods[name], f, count) for f in frames), strict=True
+        )
+        least, middle, most = 1e3 * np.quantile(times[name], [0, 0.5, 1])
+        print(f"{name:9}{middle:8.1f} ms   from {least:.1f} to {most:.1f}")
+    same = all(map(np.array_equal, labels["cuda"], labels["spanwood"]))
+    fast = 1e3 * median(times["cuda"]) <= MOST_MS_A_PIXEL_ON_A_CARD * labels["cuda"][0].size
+    print(f"time: {verdict(fast)}; the same labels: {verdict(same)}")
+    return fast and same
 
 
 def main() -> int:
@@ -92,9 +115,12 @@ def main() -> int:
     parser.add_argument("images", nargs="+", type=Path)
     parser.add_argument("-n", type=positive, default=600, help="regions (default: 600)")
     parser.add_argument("--size", type=positive, nargs=2, help="resize to this width and height")
+    parser.add_argument("--card", action="store_true", help="run on CUDA")
     args = parser.parse_args()
     pictures = [Image.open(path).convert("RGB") for path in args.images]
     images = [np.array(picture.resize(args.size or picture.size)) for picture in pictures]
+    if args.card:
+        return 0 if on_the_card(images, args.n) else 1
     requests = {name: request(name, images[:: len(images) // 3 or 1], args.n) for name in METHODS}
     rows: dict[str, list[dict[str, float]]] = {name: [] for name in METHODS}
     for path, image in zip(args.images, images, strict=True):

@@ -177,7 +177,7 @@ def test_a_truncated_file_is_named_and_costs_no_old_output(name):
         ("photo.png photo.png -n 2 -o {name}.npy", "two outputs would go here"),
         ("photo.png -n 9 --mask nan.tif", "but the mask has 2 x 2"),
         ("photo.png -n 9 --compactness -1", "--compactness is -1"),
-        ("photo.png -n 9 --device gpu", "only on the CPU"),
+        ("photo.png -n 9 --device cuda:99", "cuda:99"),
     ],
 )
 def test_faults_are_named(args, message):

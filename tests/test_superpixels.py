@@ -144,9 +144,19 @@ def test_nothing_outside_a_mask_matters():
         ({"sigma": np.nan}, "sigma is NaN"),
         ({"connectivity": 2}, "4 or 8"),
         ({"linkage": "average"}, "ward, centroid, minimum or maximum"),
-        ({"device": "cuda"}, "only on the CPU"),
+        ({"device": "tpu"}, "auto, cpu, gpu"),
     ],
 )
 def test_faults_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         superpixels(**{"image": np.zeros((5, 6)), "n_segments": 2, **arguments})
+
+
+def test_a_gpu_gives_the_cpus_labels(gpu):
+    image = np.where(PHOTO > 250, np.nan, PHOTO / 255)
+    settings = {"mask": np.isfinite(image).all(axis=2), "sigma": 0.8}
+    expected = superpixels(image, 900, device="cpu", **settings)
+    tree = SuperpixelTree(image, device=gpu, **settings)
+    assert tree.device.startswith(gpu)
+    assert (tree.cut(900) == expected).all()
+    assert (superpixels(image, 900, device=gpu, **settings) == expected).all()

@@ -57,7 +57,8 @@ def superpixels(
     n_jobs : int, default=None
         The number of CPU threads. None means one for each core.
     device : str, default="auto"
-        Superpixels run only on the CPU, and naming a GPU is an error.
+        "cpu", "gpu", "cuda[:N]" or "wgpu[:N]", which all give the same labels. "auto" turns to a
+        GPU once this process has had enough pixels to repay starting one.
 
     Returns
     -------

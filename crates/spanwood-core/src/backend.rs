@@ -1,5 +1,6 @@
 //! What a backend is given, and what it gives back.
 
+use crate::superpixels::{Merged, Scene, Spare};
 use crate::{
     Array, CHAIN, Cycles, Edge, EdgeList, Error, Fit, Forest, Layout, Metric, Observer, Points,
     Reader, Real, Result, Roster, Sites, Task,
@@ -119,4 +120,13 @@ pub trait Backend: Trees<f32> + Trees<f64> + Partitions<f32> + Partitions<f64> {
 
     /// Finds the components and cycles of a directed 1-out graph.
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles>;
+
+    /// Merges an image's regions: see [`Merged::new`].
+    fn superpixels(
+        &self,
+        scene: &Scene,
+        cut: Option<usize>,
+        spare: &mut Spare,
+        observer: Observer,
+    ) -> Result<Merged>;
 }

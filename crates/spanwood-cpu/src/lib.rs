@@ -25,11 +25,12 @@ use label::label;
 pub use memory::{reserve, table};
 use problem::Problem;
 pub use simd::InstructionSet;
+use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Array, Backend, Cycles, EdgeList, Fit, Forest, Frame, Layout, Observer, Partitions,
     ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Task, Trees,
 };
-pub use superpixels::{ImageRounds, Record};
+pub use superpixels::Record;
 
 /// Sites handed to a thread at a time by passes that do little for each.
 const GRAIN: usize = 4096;
@@ -78,7 +79,7 @@ macro_rules! partitions {
                 let table = Table::new(task)?;
                 let centres = table.layout.adopt(task.plan.given());
                 let span = Span::begin(observer, Stage::Iterating)?;
-Ok((kmeans::all_distances(self.0, &table, &centres, span)?, table.layout))
+                Ok((kmeans::all_distances(self.0, &table, &centres, span)?, table.layout))
             }
         }
     )*};
@@ -92,6 +93,16 @@ impl Backend for Cpu {
 
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles> {
         cycles::solve(successor, observer)
+    }
+
+    fn superpixels(
+        &self,
+        scene: &Scene,
+        cut: Option<usize>,
+        spare: &mut Spare,
+        observer: Observer,
+    ) -> Result<Merged> {
+        superpixels::solve(self.0, scene, cut, spare, observer)
     }
 }
 

@@ -6,7 +6,7 @@ use spanwood_core::Result;
 use crate::device::{Buffer, CUBE, Device, UNITS, cubes, spread};
 
 /// The words that a unit counts, and that a cube does.
-const RUN: usize = 4;
+const RUN: usize = 16;
 const BLOCK: usize = RUN * UNITS;
 
 /// The words of an empty set of numbers below `bound`, for kernels to [`insert`] into.
@@ -33,7 +33,7 @@ pub struct Ranks {
     words: Array<u32>,
     /// The members before each word in its block.
     within: Array<u32>,
-    /// The members before each block.
+    /// The members before each block but the first.
     blocks: Array<u32>,
 }
 
@@ -42,10 +42,13 @@ impl Flags {
     pub fn new<R: Runtime>(device: &Device<R>, words: Buffer<u32>) -> Result<Self> {
         let (client, count) = (&device.client, words.len().div_ceil(BLOCK));
         let (within, blocks) = (device.empty(words.len())?, device.empty(count)?);
-        let (sizes, total) = (device.empty::<u32>(count)?, device.empty::<u32>(1)?);
-        scan::launch(client, cubes(count), CUBE, words.arg(), 1, RUN, within.arg(), sizes.arg());
-        let run = count.div_ceil(UNITS);
-        scan::launch(client, cubes(1), CUBE, sizes.arg(), 0, run, blocks.arg(), total.arg());
+        let mut total = device.empty::<u32>(count)?;
+        scan::launch(client, cubes(count), CUBE, words.arg(), 1, RUN, within.arg(), total.arg());
+        if count > 1 {
+            let (sizes, run) =
+                (std::mem::replace(&mut total, device.empty(1)?), count.div_ceil(UNITS));
+            scan::launch(client, cubes(1), CUBE, sizes.arg(), 0, run, blocks.arg(), total.arg());
+        }
         Ok(Self { count: device.read(&total)?[0] as usize, words, within, blocks })
     }
 
@@ -72,7 +75,7 @@ impl Flags {
 pub fn rank(ranks: &Ranks, number: usize) -> u32 {
     let at = number / 32;
     let below = ranks.words[at] & ((1u32.runtime() << (number % 32) as u32) - 1);
-    ranks.blocks[at / BLOCK] + ranks.within[at] + below.count_ones()
+    select(at < BLOCK, 0u32, ranks.blocks[at / BLOCK]) + ranks.within[at] + below.count_ones()
 }
 
 /// Each cube sums `run` values a unit, or their set bits, and notes the sum before each value.

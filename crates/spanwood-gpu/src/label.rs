@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::flags::{Flags, Ranks, insert, no_members, rank};
+use crate::flags::{Flags, Ranks, insert, rank};
 
 /// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
 pub struct Labelling {
@@ -31,7 +31,18 @@ impl Labelling {
 pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<Labelling> {
     let (client, nodes, alarm) = (&device.client, successor.len(), || device.alarm.arg());
     let (parent, closes) = (device.empty::<u32>(nodes)?, device.empty(nodes)?);
-    link::launch(client, spread(nodes), CUBE, successor.arg(), parent.arg(), closes.arg());
+    let (firsts, words) = (device.empty::<u32>(nodes)?, device.empty(nodes.div_ceil(32).max(1))?);
+    let (own, found) = (parent.arg(), firsts.arg());
+    link::launch(
+        client,
+        spread(nodes),
+        CUBE,
+        successor.arg(),
+        own,
+        closes.arg(),
+        found,
+        words.arg(),
+    );
     let (plain, atomic) = (parent.arg(), parent.arg());
     unite::launch(
         client,
@@ -44,7 +55,7 @@ pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<
         alarm(),
     );
 
-    let (labels, firsts) = (device.empty(nodes)?, device.filled(nodes, NONE)?);
+    let labels = device.empty(nodes)?;
     let (plain, atomic) = (firsts.arg(), firsts.arg());
     flatten::launch(
         client,
@@ -56,7 +67,6 @@ pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<
         atomic,
         alarm(),
     );
-    let words = no_members(device, nodes)?;
     flag::launch(client, spread(nodes), CUBE, firsts.arg(), words.arg());
     let flags = Flags::new(device, words)?;
     number::launch(client, spread(nodes), CUBE, firsts.arg(), flags.arg(), labels.arg());
@@ -77,11 +87,22 @@ pub fn scramble(word: u32) -> u32 {
     product ^ (product >> 13)
 }
 
-/// An edge to an earlier node is a link already.
+/// An edge to an earlier node is a link already. It also clears what later steps fill, since on a
+/// small graph the launches take most of the time.
 #[cube(launch)]
-fn link(successor: &Array<u32>, parent: &mut Array<u32>, closes: &mut Array<u32>) {
+fn link(
+    successor: &Array<u32>,
+    parent: &mut Array<u32>,
+    closes: &mut Array<u32>,
+    firsts: &mut Array<u32>,
+    words: &mut Array<u32>,
+) {
     let node = ABSOLUTE_POS;
+    if node < words.len() {
+        words[node] = 0;
+    }
     if node < parent.len() {
+        firsts[node] = NONE;
         let (own, next) = (node as u32, successor[node]);
         parent[node] = select(precedes(next, own), next, own);
         closes[node] = u32::cast_from(next == own);

@@ -25,6 +25,7 @@ mod raw;
 mod rounds;
 mod sites;
 mod sum;
+mod superpixels;
 mod tiles;
 mod tree;
 
@@ -32,6 +33,7 @@ use cubecl::prelude::*;
 pub use device::{Api, Card, download, place};
 use device::{Client, Device};
 use sites::Sites;
+use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Backend, Cycles, EdgeList, Fit, Forest, Layout, Observer, Partitions, ReachabilityTree, Real,
     Request, Result, Roster, Span, Stage, Task, Trees, stride,
@@ -123,6 +125,20 @@ impl Backend for Gpu {
 
     fn cycles(&self, successor: &spanwood_core::Array, observer: Observer) -> Result<Cycles> {
         on_device!(self, device => cycles::solve(device, successor, observer))
+    }
+
+    fn superpixels(
+        &self,
+        scene: &Scene,
+        cut: Option<usize>,
+        _: &mut Spare,
+        observer: Observer,
+    ) -> Result<Merged> {
+        // The device's pool of memory is what is kept.
+        match &self.client {
+            Client::Cuda(device) => superpixels::solve(device, scene, cut, observer),
+            Client::Wgpu(device) => superpixels::solve(device, scene, cut, observer),
+        }
     }
 }
 

@@ -102,3 +102,12 @@ fn add(
         }
     }
 }
+
+/// Adds to a 64-bit word whose halves are `apart`, since WGSL has only 32-bit atomics.
+#[cube]
+pub fn add_halves(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, low: u32, high: u32) {
+    let carry = high + u32::cast_from(halves[at].fetch_add(low) + low < low);
+    if carry != 0 {
+        halves[at + apart].fetch_add(carry);
+    }
+}

@@ -17,16 +17,24 @@
 //! # Ok::<(), spanwood::Error>(())
 //! ```
 
+use std::cell::RefCell;
 use std::fmt;
 use std::ops::{ControlFlow, RangeInclusive};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use spanwood_core::superpixels::Linkage;
-use spanwood_core::superpixels::{Hierarchy, Regions, Scene, Settings, check_segments};
-use spanwood_core::{Error, Observer, Progress, Result, Span, Stage};
+use spanwood_core::superpixels::{Hierarchy, Merged, Scene, Settings, Spare, check_segments};
 pub use spanwood_core::{Image, Samples};
-use spanwood_cpu::{ImageRounds, InstructionSet, Record};
+use spanwood_core::{Observer, Progress, Result};
+use spanwood_cpu::Record;
 
+use crate::device::Ran;
 use crate::{Device, Warning, threads};
+
+/// What one CPU thread takes for a pixel.
+const SECONDS_A_PIXEL: f64 = 3e-7;
+/// From this many pixels, a GPU that has started is faster than the CPU.
+const FEWEST_FOR_A_GPU: usize = 1 << 16;
 
 /// The settings of superpixels, and buffers that are kept from one image to the next.
 #[derive(Default)]
@@ -35,7 +43,7 @@ pub struct Segmenter {
     settings: Settings,
     device: Device,
     threads: Option<usize>,
-    buffers: Option<ImageRounds>,
+    spare: Spare,
 }
 
 impl Segmenter {
@@ -77,7 +85,8 @@ impl Segmenter {
         self
     }
 
-    /// Where to run. Superpixels run only on the CPU, which [`Device::Auto`], the default, chooses.
+    /// Where to run. The labels are the same on every device. [`Device::Auto`], the default, turns to
+    /// a GPU once this process has had enough pixels to repay starting one.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
@@ -113,12 +122,8 @@ impl Segmenter {
     ) -> Result<Segmentation> {
         let scene = Scene::new(image, mask, self.settings)?;
         check_segments(n_segments, scene.pixels)?;
-        let (labels, device, warnings) =
-            self.run(&scene, n_segments, &progress, |hierarchy, regions| {
-                Span::begin(&progress, Stage::Labelling)?;
-                hierarchy.cut(regions, n_segments)
-            })?;
-        Ok(Segmentation { labels, device, warnings })
+        let Ran { result, device, warnings } = self.run(&scene, Some(n_segments), &progress)?;
+        Ok(Segmentation { labels: result.labels.expect("a cut was asked for"), device, warnings })
     }
 
     /// Finds an image's regions at every count.
@@ -141,32 +146,33 @@ impl Segmenter {
         progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
     ) -> Result<SuperpixelTree> {
         let scene = Scene::new(image, mask, self.settings)?;
-        let ((record, hierarchy), device, warnings) =
-            self.run(&scene, 1, &progress, |hierarchy, regions| {
-                Ok((Record::new(&scene, regions.read(0..hierarchy.recorded())?), hierarchy))
-            })?;
+        let Ran { result, device, warnings } = self.run(&scene, None, &progress)?;
+        let (hierarchy, record) = (result.hierarchy, Record::new(&scene, result.merges));
         Ok(SuperpixelTree { hierarchy, record, threads: self.threads, device, warnings })
     }
 
-    /// Merges down to `fewest` regions, and has `finish` take what it needs from the backend.
-    fn run<T: Send>(
+    fn run(
         &mut self,
         scene: &Scene,
-        fewest: usize,
+        cut: Option<usize>,
         observer: Observer,
-        finish: impl Fn(Hierarchy, &dyn Regions) -> Result<T> + Sync,
-    ) -> Result<(T, Device, Vec<Warning>)> {
-        let device = match self.device.or_environment()? {
-            Device::Auto | Device::Cpu => Device::Cpu,
-            gpu => return Err(Error::unavailable(gpu, "superpixels run only on the CPU")),
-        };
-        let regions =
-            self.buffers.get_or_insert_with(|| ImageRounds::new(InstructionSet::widest()));
-        let result = threads::run(self.threads, || {
-            let span = Span::begin(observer, Stage::Hierarchy)?;
-            finish(Hierarchy::grow(regions, scene, fewest, span)?, regions)
-        });
-        Ok((result?, device, Vec::new()))
+    ) -> Result<Ran<Merged>> {
+        threads::run(self.threads, || {
+            let spare = RefCell::new(&mut self.spare);
+            self.device.run(&[], seconds_so_far(scene.pixels), |backend, _| {
+                backend.superpixels(scene, cut, &mut spare.borrow_mut(), observer)
+            })
+        })
+    }
+}
+
+/// The work by which to choose an image's device. One frame seldom repays starting a GPU, but a run
+/// of them does, so the earlier ones count too.
+fn seconds_so_far(pixels: usize) -> f64 {
+    static EARLIER: AtomicUsize = AtomicUsize::new(0);
+    match pixels {
+        ..FEWEST_FOR_A_GPU => 0.0,
+        _ => (EARLIER.fetch_add(pixels, Relaxed) + pixels) as f64 * SECONDS_A_PIXEL,
     }
 }
 

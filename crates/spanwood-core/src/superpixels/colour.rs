@@ -2,9 +2,6 @@
 
 use std::sync::LazyLock;
 
-/// The highest level. It is a multiple of 255, so that 8-bit values fall on levels.
-const TOP: u16 = 255 * 16;
-
 /// Spreads an image's values over the levels from 0 to 4,080, so that their units do not matter.
 #[derive(Debug, Clone, Copy)]
 pub struct Stretch {
@@ -15,10 +12,12 @@ pub struct Stretch {
 }
 
 impl Stretch {
+    /// The highest level. It is a multiple of 255, so that 8-bit values fall on levels.
+    pub const TOP: u16 = 255 * 16;
     /// What a level is multiplied by to make a channel that is not converted to CIELAB.
     pub const PLAIN: u16 = 16;
     /// A hundredth of such a channel's range, which counts as one unit of lightness does.
-    pub(super) const UNIT: f64 = (TOP * Self::PLAIN) as f64 / 100.0;
+    pub(super) const UNIT: f64 = (Self::TOP * Self::PLAIN) as f64 / 100.0;
 
     /// The stretch for values between these two.
     pub fn new(least: f32, greatest: f32) -> Self {
@@ -30,14 +29,14 @@ impl Stretch {
     #[inline(always)]
     pub fn level(self, value: f32) -> u16 {
         let share = value.mul_add(0.5, -self.low) / self.span;
-        (share.mul_add(TOP.into(), 0.5) as u16).min(TOP)
+        (share.mul_add(Self::TOP.into(), 0.5) as u16).min(Self::TOP)
     }
 }
 
 /// The tables that take sRGB to CIELAB under D65.
 pub struct Lab {
     /// Each level's linear light, out of 65,535.
-    pub linear: [u16; TOP as usize + 1],
+    pub linear: [u16; Stretch::TOP as usize + 1],
     /// CIELAB's cube root of each amount of light, out of 65,535.
     pub root: Box<[u16; 1 << 16]>,
 }
@@ -60,10 +59,11 @@ impl Lab {
     pub fn tables() -> &'static Self {
         static TABLES: LazyLock<Lab> = LazyLock::new(|| {
             let word = |share: f64| (share * 65_535.0).round() as u16;
-            let linear = std::array::from_fn(|level| match level as f64 / f64::from(TOP) {
-                value @ ..=0.04045 => word(value / 12.92),
-                value => word(((value + 0.055) / 1.055).powf(2.4)),
-            });
+            let linear =
+                std::array::from_fn(|level| match level as f64 / f64::from(Stretch::TOP) {
+                    value @ ..=0.04045 => word(value / 12.92),
+                    value => word(((value + 0.055) / 1.055).powf(2.4)),
+                });
             let root = (0..=u16::MAX).map(|light| match f64::from(light) / 65_535.0 {
                 light if light > 216.0 / 24_389.0 => word(light.cbrt()),
                 light => word(light * 841.0 / 108.0 + 4.0 / 29.0),

@@ -5,12 +5,13 @@ mod cost;
 mod scene;
 mod tail;
 
+use std::any::Any;
 use std::ops::{Range, RangeInclusive};
 
 pub use self::colour::{Lab, Stretch};
 pub use self::cost::{COLOURS, Cost, HEAD, Linkage, SIZE, X, Y, mean};
 pub use self::scene::{MAX_PIXELS, Scene, Settings};
-use crate::{Error, Result, Span};
+use crate::{Error, Observer, Result, Span, Stage};
 
 /// The most regions that the host merges one pair at a time.
 pub const TAIL: usize = 2048;
@@ -71,19 +72,20 @@ impl Keep {
 
 /// The merges of some rounds, a round after another. Within a round they are in any order.
 pub trait Merges {
+    /// An `i32` for each pixel, on the host.
+    type Labels;
+
     /// Some of them, on the host.
     fn read(&self, merges: Range<usize>) -> Result<Vec<Merge>>;
 
     /// Each pixel's region after the first `count` merges and `more`. Regions are numbered from 0
     /// in the order of their first pixels, and a pixel outside the mask has -1.
-    fn label(&self, count: usize, more: &[Merge]) -> Result<Vec<i32>>;
+    fn label(&self, count: usize, more: &[Merge]) -> Result<Self::Labels>;
 }
 
-/// The steps of merging an image, on buffers that the backend owns and keeps for the next image.
+/// The steps of merging an image, on buffers that the backend owns. At first each pixel within the
+/// mask is a region, and its own head.
 pub trait Regions: Merges {
-    /// Finds the pixels' colours, and makes each pixel within the mask a region and its own head.
-    fn start(&mut self, scene: &Scene) -> Result<()>;
-
     /// Has each region pick a neighbour, records the kept picks as merges, and makes each part of
     /// their graph one region. Returns the number of regions.
     ///
@@ -100,6 +102,38 @@ pub trait Regions: Merges {
     fn remains(&self) -> Result<(Vec<u64>, Vec<[u32; 2]>)>;
 }
 
+/// Whatever a backend keeps from one image for the next.
+pub type Spare = Option<Box<dyn Any + Send + Sync>>;
+
+/// What a backend makes of an image: one cut, or all that any cut needs.
+pub struct Merged<L = Vec<i32>> {
+    /// The order of the merges.
+    pub hierarchy: Hierarchy,
+    /// The cut's labels, if one was asked for.
+    pub labels: Option<L>,
+    /// Otherwise, the merges of the rounds.
+    pub merges: Vec<Merge>,
+}
+
+impl<L> Merged<L> {
+    /// Merges down to a `cut` of that many regions, or else as far as the image allows.
+    pub fn new(
+        regions: &mut impl Regions<Labels = L>,
+        scene: &Scene,
+        cut: Option<usize>,
+        observer: Observer,
+    ) -> Result<Self> {
+        let span = Span::begin(observer, Stage::Hierarchy)?;
+        let hierarchy = Hierarchy::grow(regions, scene, cut.unwrap_or(1), span)?;
+        Span::begin(observer, Stage::Labelling)?;
+        let (labels, merges) = match cut {
+            Some(count) => (Some(hierarchy.cut(regions, count)?), Vec::new()),
+            None => (None, regions.read(0..hierarchy.recorded())?),
+        };
+        Ok(Self { hierarchy, labels, merges })
+    }
+}
+
 /// The order of an image's merges.
 #[derive(Debug, Clone)]
 pub struct Hierarchy {
@@ -112,13 +146,7 @@ pub struct Hierarchy {
 
 impl Hierarchy {
     /// Merges until there are at most `fewest` regions, or no two touch.
-    pub fn grow(
-        regions: &mut dyn Regions,
-        scene: &Scene,
-        fewest: usize,
-        span: Span,
-    ) -> Result<Self> {
-        regions.start(scene)?;
+    fn grow(regions: &mut impl Regions, scene: &Scene, fewest: usize, span: Span) -> Result<Self> {
         let ward = scene.cost.linkage == Linkage::Ward;
         let (pixels, mut starts, mut tail) = (scene.pixels, vec![0], Vec::new());
         let mut count = pixels;
@@ -146,7 +174,7 @@ impl Hierarchy {
     }
 
     /// The number of merges that the backend holds.
-    pub fn recorded(&self) -> usize {
+    fn recorded(&self) -> usize {
         self.starts[self.starts.len() - 1]
     }
 
@@ -157,7 +185,7 @@ impl Hierarchy {
 
     /// Each pixel's label when there are `count` regions. Within a round, merges are taken in the
     /// order of their costs and then of `from`.
-    pub fn cut(&self, merges: &dyn Merges, count: usize) -> Result<Vec<i32>> {
+    pub fn cut<M: Merges>(&self, merges: &M, count: usize) -> Result<M::Labels> {
         check_segments(count, self.pixels)?;
         let fewest = *self.counts().start();
         if count < fewest {

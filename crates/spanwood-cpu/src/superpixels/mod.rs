@@ -13,8 +13,8 @@ mod tallies;
 use std::ops::Range;
 
 use rayon::prelude::*;
-use spanwood_core::Result;
-use spanwood_core::superpixels::{HEAD, Keep, Merge, Merges, Regions, Scene};
+use spanwood_core::superpixels::{HEAD, Keep, Merge, Merged, Merges, Regions, Scene, Spare};
+use spanwood_core::{Observer, Result};
 
 use self::links::Links;
 use self::picks::Picks;
@@ -45,8 +45,23 @@ macro_rules! specialised {
 }
 use specialised;
 
+pub fn solve(
+    instructions: InstructionSet,
+    scene: &Scene,
+    cut: Option<usize>,
+    spare: &mut Spare,
+    observer: Observer,
+) -> Result<Merged> {
+    let kept = spare.take().and_then(|spare| spare.downcast().ok());
+    let mut rounds = kept.unwrap_or_else(|| Box::new(ImageRounds::new(instructions)));
+    rounds.start(scene)?;
+    let merged = Merged::new(&mut *rounds, scene, cut, observer);
+    *spare = Some(rounds);
+    merged
+}
+
 /// An image's regions. The buffers are kept from one image to the next.
-pub struct ImageRounds {
+struct ImageRounds {
     instructions: InstructionSet,
     /// Each pixel's colour.
     colours: Vec<u16>,
@@ -59,14 +74,11 @@ pub struct ImageRounds {
 }
 
 impl ImageRounds {
-    /// Rounds that have seen no image.
-    pub fn new(instructions: InstructionSet) -> Self {
+    fn new(instructions: InstructionSet) -> Self {
         let (colours, picks, tallies, links, record) = Default::default();
         Self { instructions, colours, on_grid: true, picks, tallies, links, record }
     }
-}
 
-impl Regions for ImageRounds {
     fn start(&mut self, scene: &Scene) -> Result<()> {
         let [width, height] = scene.image.size();
         let bytes = width * height * (60 + 8 * scene.cost.words());
@@ -75,7 +87,9 @@ impl Regions for ImageRounds {
         self.record.start(scene);
         colours::find(self.instructions, scene, &mut self.colours)
     }
+}
 
+impl Regions for ImageRounds {
     fn round(&mut self, scene: &Scene, keep: Keep) -> Result<usize> {
         let Self { instructions, on_grid, .. } = *self;
         let Self { colours, picks, tallies, links, record, .. } = self;
@@ -116,6 +130,8 @@ impl Regions for ImageRounds {
 }
 
 impl Merges for ImageRounds {
+    type Labels = Vec<i32>;
+
     fn read(&self, merges: Range<usize>) -> Result<Vec<Merge>> {
         self.record.read(merges)
     }

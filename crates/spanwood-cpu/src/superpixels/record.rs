@@ -64,6 +64,8 @@ impl Record {
 }
 
 impl Merges for Record {
+    type Labels = Vec<i32>;
+
     fn read(&self, merges: Range<usize>) -> Result<Vec<Merge>> {
         Ok(self.merges[merges].to_vec())
     }

@@ -78,6 +78,19 @@ impl<R: Runtime> Device<R> {
         Ok(buffer)
     }
 
+    /// Buffers of zeros, from one allocation and one launch.
+    pub fn zeros<const N: usize>(&self, lens: [usize; N]) -> Result<[Buffer<u32>; N]> {
+        let alignment = self.client.properties().memory.alignment as usize / 4;
+        let padded = |len: usize| len.max(1).next_multiple_of(alignment);
+        let (whole, mut end) = (self.filled(lens.map(padded).iter().sum(), 0u32)?, 0);
+        Ok(lens.map(|len| {
+            let handle = whole.handle.clone().offset_start(4 * end as u64);
+            end += padded(len);
+            let handle = handle.offset_end(4 * (whole.len - end) as u64);
+            Buffer { handle, len, element: PhantomData }
+        }))
+    }
+
     pub fn fill<E: Numeric + CubeElement>(&self, buffer: &Buffer<E>, value: E) {
         fill::launch::<E, R>(&self.client, spread(buffer.len), CUBE, buffer.arg(), value);
     }

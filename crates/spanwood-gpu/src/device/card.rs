@@ -1,6 +1,7 @@
 //! Direct use of a CUDA card's memory, which CubeCL copies slowly and cannot share.
 
 use std::any::Any;
+use std::ops::{Deref, DerefMut};
 
 use cudarc::driver::result::{self as driver, DriverError};
 use cudarc::driver::sys;
@@ -51,6 +52,16 @@ impl Context {
 
     pub fn free_bytes(self) -> Result<u64> {
         self.call(|| Ok(driver::mem_get_info()?.0 as u64))
+    }
+
+    /// Zeros in the host's memory, which any card can read by itself.
+    pub fn lock(self, bytes: usize) -> Result<Locked> {
+        // SAFETY: the allocation is of this size, and is written before anything reads it.
+        unsafe {
+            let start = self.call(|| driver::malloc_host(bytes, sys::CU_MEMHOSTALLOC_PORTABLE))?;
+            start.cast::<u8>().write_bytes(0, bytes);
+            Ok(Locked(self, std::slice::from_raw_parts_mut(start.cast(), bytes)))
+        }
     }
 
     /// Copies bytes to the card.
@@ -121,6 +132,31 @@ impl Drop for Wait {
     fn drop(&mut self) {
         // An error means that the driver has shut down.
         let _ = self.0.call(driver::ctx::synchronize);
+    }
+}
+
+/// Page-locked memory on the host. The slice is never lent for longer than this lives.
+pub struct Locked(Context, &'static mut [u8]);
+
+impl Deref for Locked {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.1
+    }
+}
+
+impl DerefMut for Locked {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.1
+    }
+}
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let start = std::mem::take(&mut self.1).as_mut_ptr();
+        // SAFETY: this is the only owner. An error means that the driver has shut down.
+        let _ = self.0.call(|| unsafe { driver::free_host(start.cast()) });
     }
 }
 

@@ -5,6 +5,7 @@ mod buffer;
 mod cache;
 mod card;
 mod cuda;
+mod staging;
 mod transfer;
 mod wgpu;
 
@@ -21,6 +22,7 @@ use cubecl::prelude::*;
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::WgpuRuntime;
 use spanwood_core::{Error, Result};
+pub use staging::copy;
 
 /// A way to reach GPUs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

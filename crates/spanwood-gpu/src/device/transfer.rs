@@ -1,8 +1,10 @@
 //! Moving arrays to a device, and from it.
 
 use std::any::Any;
+use std::ops::Range;
 
 use bytemuck::Pod;
+use cubecl::bytes::Bytes;
 use cubecl::cuda::CudaRuntime;
 use cubecl::prelude::*;
 use spanwood_core::{Memory, Result, Runs, Stored};
@@ -25,8 +27,12 @@ fn each_run(bytes: &[u8], runs: Runs) -> impl Iterator<Item = &[u8]> {
 
 impl<R: Runtime> Device<R> {
     pub fn upload<E: Pod>(&self, values: &[E]) -> Result<Buffer<E>> {
-        let memory = Memory::Host(bytemuck::cast_slice(values));
-        Ok(self.import(memory, whole(memory.bytes()))?.cast(values.len()))
+        Ok(self.upload_words(bytemuck::cast_slice(values))?.cast(values.len()))
+    }
+
+    /// Bytes, padded to whole words.
+    pub fn upload_words(&self, bytes: &[u8]) -> Result<Buffer<u32>> {
+        self.import(Memory::Host(bytes), whole(bytes.len()))
     }
 
     /// Runs of memory on the host or on this card, laid end to end and padded to whole words.
@@ -79,11 +85,34 @@ impl<R: Runtime> Device<R> {
 
     /// As [`Self::read`], but into memory that the caller has ready.
     pub fn read_over<E: Pod>(&self, buffer: &Buffer<E>, mut values: Vec<E>) -> Result<Vec<E>> {
-        let bytes = self.client.read_one(buffer.handle.clone()).map_err(|e| self.failed(e))?;
+        let bytes = self.fetch(buffer)?;
         values.resize(buffer.len(), E::zeroed());
         let target: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
         target.copy_from_slice(&bytes[..target.len()]);
         Ok(values)
+    }
+
+    /// As [`Self::read`], but left in the runtime's own memory. Padding may follow the values.
+    pub fn fetch<E>(&self, buffer: &Buffer<E>) -> Result<Bytes> {
+        if self.cuda.is_none() {
+            // wgpu skips a launch that fails, and a read alone would not say so.
+            self.client.flush().map_err(|e| self.failed(e))?;
+        }
+        self.client.read_one(buffer.handle.clone()).map_err(|e| self.failed(e))
+    }
+
+    /// As [`Self::read`], for some of the words.
+    pub fn read_part(&self, buffer: &Buffer<u32>, words: Range<usize>) -> Result<Vec<u32>> {
+        let part = self.empty(words.len())?;
+        take::launch(
+            &self.client,
+            spread(words.len()),
+            CUBE,
+            buffer.arg(),
+            words.start,
+            part.arg(),
+        );
+        self.read(&part)
     }
 
     /// A buffer as a job's result: on the host, unless the card is to keep it.
@@ -110,5 +139,35 @@ impl<R: Runtime> Device<R> {
 fn place(piece: &Array<u32>, array: &mut Array<u32>, start: usize) {
     if ABSOLUTE_POS < piece.len() {
         array[start + ABSOLUTE_POS] = piece[ABSOLUTE_POS];
+    }
+}
+
+#[cube(launch)]
+fn take(array: &Array<u32>, start: usize, part: &mut Array<u32>) {
+    if ABSOLUTE_POS < part.len() {
+        part[ABSOLUTE_POS] = array[start + ABSOLUTE_POS];
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::device::{Api, Client};
+
+    /// Its name is reserved in WGSL.
+    #[cube(launch)]
+    fn smooth(array: &mut Array<u32>) {
+        array[0] = 1;
+    }
+
+    #[test]
+    fn a_kernel_that_does_not_compile_fails_its_own_job() {
+        let Ok(Client::Wgpu(device)) = Client::open(Api::Wgpu, 0) else { panic!("no adapter") };
+        let broken = device.run(|| {
+            smooth::launch(&device.client, spread(1), CUBE, device.empty::<u32>(1)?.arg());
+            Ok(())
+        });
+        assert!(broken.unwrap_err().to_string().contains("reserved"));
+        assert_eq!(device.run(|| device.read(&device.ascending(2)?)), Ok(vec![0, 1]));
     }
 }

@@ -12,6 +12,7 @@ use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, spread};
 use crate::metric::{divisors, embedded, has_direction};
 use crate::raw::{Imported, Raw};
+use crate::sum::add_halves;
 
 /// What each word of a sum is worth, in the next.
 const BASE: f32 = (1u64 << 32) as f32;
@@ -244,11 +245,7 @@ fn shift<F: Float, W: Float>(
 /// Adds a number other than zero to a 64-bit word whose halves are `apart`.
 #[cube]
 pub fn add(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, size: u32, negative: bool) {
-    let low = select(negative, !size + 1, size);
-    let carry = u32::cast_from(halves[at].fetch_add(low) + low < low) - u32::cast_from(negative);
-    if carry != 0 {
-        halves[at + apart].fetch_add(carry);
-    }
+    add_halves(halves, at, apart, select(negative, !size + 1, size), select(negative, NONE, 0u32));
 }
 
 /// Whether a cluster has no weight. A row leaves the copy that it entered, so all of them are zero.

@@ -6,13 +6,14 @@ use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use spanwood::superpixels::{Image, Linkage, Segmenter};
-use spanwood::{Device, Error};
-use spanwood_core::superpixels::{Hierarchy, Scene, Settings};
-use spanwood_core::{Span, Stage};
-use spanwood_cpu::{ImageRounds, InstructionSet};
+use spanwood::{Error, Search};
+use spanwood_core::Backend;
+use spanwood_core::superpixels::{Scene, Settings};
+use spanwood_cpu::{Cpu, InstructionSet};
 
 use self::reference::Case;
 use crate::data::Random;
+use crate::engines::{backends, gpu, open_gpu};
 
 const LINKAGES: [Linkage; 4] =
     [Linkage::Ward, Linkage::Centroid, Linkage::Minimum, Linkage::Maximum];
@@ -42,27 +43,34 @@ fn case(random: &mut Random, size: [usize; 2], channels: usize, holes: f64) -> C
     }
 }
 
-/// Checks a tree and single cuts. The segmenter comes with the buffers of the last case.
+fn settings(segmenter: Segmenter, case: &Case) -> Segmenter {
+    let segmenter = segmenter.linkage(case.linkage).compactness(case.compactness);
+    segmenter.connectivity(case.connectivity).sigma(case.sigma)
+}
+
+/// Checks trees and single cuts on both backends. The segmenter has the buffers of the last case.
 fn check(segmenter: Segmenter, case: &Case, random: &mut Random) -> Segmenter {
-    let mut segmenter = segmenter
-        .linkage(case.linkage)
-        .compactness(case.compactness)
-        .connectivity(case.connectivity)
-        .sigma(case.sigma)
-        .threads(1 + random.below(5));
+    let mut segmenter = settings(segmenter, case).threads(1 + random.below(5));
     let image = Image::new(&case.values[..], case.size[0], case.size[1]).unwrap();
     let mask = Some(&case.mask[..]).filter(|mask| mask.contains(&false));
     let name = format!("{} by {segmenter:?}", image.format());
     let (merges, pixels) = (case.merges(), case.mask.iter().filter(|&&held| held).count());
-    let tree = segmenter.tree_with(&image, mask, |_| Continue(())).unwrap();
     let fewest = pixels - merges.len();
-    assert_eq!(tree.counts(), fewest..=pixels, "{name}");
+    let trees = backends().map(|engine| {
+        let mut segmenter = settings(Segmenter::new(), case).device(engine.device);
+        let tree = segmenter.tree_with(&image, mask, |_| Continue(())).unwrap();
+        assert_eq!((tree.counts(), tree.device()), (fewest..=pixels, engine.device), "{name}");
+        tree
+    });
     let drawn = (0..10).map(|scale| fewest + random.below((merges.len() >> scale) + 1));
-    for count in drawn.chain([fewest, pixels]) {
+    for (turn, count) in drawn.chain([pixels, fewest]).enumerate() {
         let expected = case.labels(&merges[..pixels - count]);
-        assert!(tree.cut(count).unwrap() == expected, "{count} from the tree of {name}");
+        for tree in &trees {
+            assert!(tree.cut(count).unwrap() == expected, "{count} from {}: {name}", tree.device());
+        }
+        segmenter = segmenter.device(backends()[usize::from(turn % 5 == 0)].device);
         let alone = segmenter.segment_with(&image, count, mask, |_| Continue(())).unwrap();
-        assert!(alone.labels == expected, "{count} of {name}");
+        assert!(alone.labels == expected, "{count} on {}: {name}", alone.device);
     }
     segmenter
 }
@@ -101,10 +109,39 @@ fn every_instruction_set_gives_the_same_labels() {
     let scene = Scene::new(&image, None, Settings::default()).unwrap();
     let expected = Segmenter::new().segment(&image, 90).unwrap().labels;
     for instructions in InstructionSet::all() {
-        let mut regions = ImageRounds::new(instructions);
-        let span = Span::begin(&|_| Continue(()), Stage::Hierarchy).unwrap();
-        let hierarchy = Hierarchy::grow(&mut regions, &scene, 90, span).unwrap();
-        assert!(hierarchy.cut(&regions, 90).unwrap() == expected, "{}", instructions.name());
+        let found = Cpu(instructions).superpixels(&scene, Some(90), &mut None, &|_| Continue(()));
+        assert!(found.unwrap().labels.unwrap() == expected, "{}", instructions.name());
+    }
+}
+
+#[test]
+fn backends_agree_on_every_merge_and_its_cost() {
+    let (mut random, engine) = (Random(4), gpu(Search::Auto));
+    let size @ [width, height] = [engine.size(1901, 211), engine.size(1103, 97)];
+    for (turn, linkage) in [LINKAGES; 2].concat().into_iter().enumerate() {
+        let case = case(&mut random, size, [3, 1, 3, 6, 3][turn % 5], [0.0, 0.2][turn / 4]);
+        let noisy = case.values.iter().map(|&value| f64::from(value) + random.unit());
+        let image = match turn % 3 {
+            0 => Image::new(Vec::from_iter(noisy.map(|v| (v * 3e-9 - 2e-7) as f32)), width, height),
+            1 => Image::new(Vec::from_iter(noisy.map(|v| (v * 200.0) as u16)), width, height),
+            _ => Image::new(vec![7_u8; case.values.len()], width, height),
+        };
+        let settings = Settings {
+            linkage,
+            compactness: [4.0, 0.37, 1e6][turn % 3],
+            sigma: [0.0, 2.0][turn % 2],
+            neighbours: [4, 4, 8][(turn + 1) % 3],
+            lab: turn != 4,
+        };
+        let image = image.unwrap();
+        let scene = Scene::new(&image, Some(&case.mask), settings).unwrap();
+        let outcome = |backend: &dyn Backend| {
+            let merged = |cut| backend.superpixels(&scene, cut, &mut None, &|_| Continue(()));
+            let mut tree = merged(None).unwrap();
+            tree.merges.sort_unstable_by_key(|merge| merge.from);
+            (tree.merges, merged(Some(tree.hierarchy.counts().start() + 500)).unwrap().labels)
+        };
+        assert!(outcome(&open_gpu()) == outcome(&Cpu::default()), "{settings:?}");
     }
 }
 
@@ -129,22 +166,25 @@ fn flat_images_and_ramps_take_few_rounds_and_give_regions_of_like_size() {
 #[test]
 fn faults_are_named_and_leave_the_segmenter_usable() {
     let image = Image::new(vec![0.0, 1.0, f32::NAN, 8.0, 9.0, 9.0], 6, 1).unwrap();
-    let (mut segmenter, mask) = (Segmenter::new(), [true, true, false, true, true, true]);
-    let mut fault = |count, mask| {
-        segmenter.segment_with(&image, count, mask, |_| Continue(())).unwrap_err().to_string()
-    };
-    assert!(fault(6, None).contains("row 0, column 2"));
-    assert!(fault(0, Some(&mask)).contains("from 1 to 5"));
-    assert!(fault(1, Some(&mask)).contains("at least 2, the number of separate parts"));
-    assert!(fault(1, Some(&mask[1..])).contains("5 values for 6 x 1 pixels"));
-    assert!(fault(1, Some(&[false; 6])).contains("every pixel"));
-    assert_eq!(
-        segmenter.segment_with(&image, 2, Some(&mask), |_| Break(())),
-        Err(Error::Cancelled)
-    );
-    let found = segmenter.segment_with(&image, 2, Some(&mask), |_| Continue(())).unwrap();
-    assert_eq!((found.labels, found.device), (vec![0, 0, -1, 1, 1, 1], Device::Cpu));
+    let mask = [true, true, false, true, true, true];
+    for engine in backends() {
+        let mut segmenter = Segmenter::new().device(engine.device);
+        let mut fault = |count, mask| {
+            segmenter.segment_with(&image, count, mask, |_| Continue(())).unwrap_err().to_string()
+        };
+        assert!(fault(6, None).contains("row 0, column 2"));
+        assert!(fault(0, Some(&mask)).contains("from 1 to 5"));
+        assert!(fault(1, Some(&mask)).contains("at least 2, the number of separate parts"));
+        assert!(fault(1, Some(&mask[1..])).contains("5 values for 6 x 1 pixels"));
+        assert!(fault(1, Some(&[false; 6])).contains("every pixel"));
+        assert_eq!(
+            segmenter.segment_with(&image, 2, Some(&mask), |_| Break(())),
+            Err(Error::Cancelled)
+        );
+        let found = segmenter.segment_with(&image, 2, Some(&mask), |_| Continue(())).unwrap();
+        assert_eq!((found.labels, found.device), (vec![0, 0, -1, 1, 1, 1], engine.device));
+    }
 
     let huge = Image::new(vec![0_u8; (1 << 27) + 1], (1 << 27) + 1, 1).unwrap();
-    assert!(segmenter.tree(&huge).unwrap_err().to_string().contains("134217728 pixels"));
+    assert!(Segmenter::new().tree(&huge).unwrap_err().to_string().contains("134217728 pixels"));
 }
