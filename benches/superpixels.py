@@ -5,9 +5,9 @@
     python benches/superpixels.py photographs/*.jpg --size 1920 1080 --card
 
 An image may have human segmentations beside it, as the stack `seg` in NAME.gt.npz. Times are from
-an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel. With
---card the peers are our own CPU and SLIC, and it exits with 1 if the devices' labels differ or a
-1920 x 1080 frame takes over 10 ms.
+an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel.
+With --card the peers are our own CPU and SLIC, and it exits with 1 if the devices' labels differ or
+a 1920 x 1080 frame takes over 10 ms.
 """
 
 import argparse
