@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.spatial.distance import cdist
+from scipy.spatial.distance import cdist, pdist, squareform
 from sklearn.exceptions import NotFittedError
 
 import hdbscan as peer
@@ -20,6 +20,7 @@ from spanwood import HDBSCAN, dbcv
         {"cluster_selection_method": "leaf", "store_centers": "medoid"},
         {"cluster_selection_epsilon": np.float64(3)},
         {"cluster_selection_epsilon_max": 2.0},
+        {"cluster_selection_persistence": 0.5},
         {"max_cluster_size": 70, "allow_single_cluster": True},
     ],
     ids=str,
@@ -137,3 +138,21 @@ def test_rows_that_change_after_the_fit_are_noticed_unless_copied(blobs):
         assert_array_equal(model.labels_, copied.labels_)
         with pytest.raises(ValueError, match="copy=True"):
             model.predict(new)
+
+
+@pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
+def test_new_rows_are_measured_by_the_spread_of_the_fitted_ones(blobs, metric):
+    model = HDBSCAN(12, metric=metric).fit(blobs)
+    given = HDBSCAN(12, metric="precomputed").fit(squareform(pdist(blobs, metric)))
+    assert_array_equal(model.labels_, given.labels_)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(blobs[:9]), model.labels_[:9])
+    with pytest.raises(ValueError, match="metric_params"):
+        model.fit(blobs, sample_weight=2)
+    with pytest.raises(ValueError, match="pass them again"):
+        given.assign_noise()
+
+
+def test_a_single_cluster_persists_no_more_than_wholly(blobs):
+    model = HDBSCAN(len(blobs) * 3 // 5, 5, allow_single_cluster=True, n_jobs=2).fit(blobs)
+    assert 0 < model.cluster_persistence_.item() <= 1
+    assert model.set_params(n_jobs=1).recut().n_jobs == 1

@@ -48,7 +48,11 @@ def test_parameters_have_the_same_order_and_defaults():
         {name: parameter.default for name, parameter in inspect.signature(cls).parameters.items()}
         for cls in (HDBSCAN, cluster.HDBSCAN)
     )
-    added = {"cluster_selection_epsilon_max": np.inf, "device": "auto"}
+    added = {
+        "cluster_selection_epsilon_max": np.inf,
+        "cluster_selection_persistence": 0.0,
+        "device": "auto",
+    }
     assert list(ours) == [*theirs, *added]
     # The default of `copy` differs between scikit-learn's versions.
     assert ours == theirs | {"copy": False} | added

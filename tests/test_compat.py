@@ -73,8 +73,8 @@ def test_validity_is_the_packages_where_no_edges_tie(blobs):
 
 
 def test_what_is_not_there_is_refused(blobs):
-    with pytest.raises(ValueError, match=r"cluster_selection_persistence is 0\.1"):
-        hdbscan.HDBSCAN(cluster_selection_persistence=0.1).fit(blobs)
+    with pytest.raises(ValueError, match="branch_detection_data is True"):
+        hdbscan.HDBSCAN(branch_detection_data=True).fit(blobs)
     with pytest.raises(ValueError, match=r"min_sample.*takes none"):
         hdbscan.HDBSCAN(min_sample=3).fit(blobs)
 
@@ -95,3 +95,31 @@ def test_clusters_born_too_far_apart_are_passed_over(blobs, limit):
     params = {"cluster_selection_epsilon_max": limit, "allow_single_cluster": True}
     ours, theirs = (m.HDBSCAN(12, 1, algorithm="generic", **params) for m in (hdbscan, peer))
     assert adjusted_rand_score(ours.fit_predict(blobs), theirs.fit_predict(blobs)) == 1
+
+
+@pytest.mark.parametrize("method", ["eom", "leaf"])
+@pytest.mark.parametrize("threshold", [0.1, 0.5, 1.0])
+def test_branches_that_do_not_persist_are_merged(blobs, method, threshold):
+    params = {"cluster_selection_persistence": threshold, "cluster_selection_method": method}
+    ours, theirs = (m.HDBSCAN(4, 1, algorithm="generic", **params) for m in (hdbscan, peer))
+    assert adjusted_rand_score(ours.fit_predict(blobs), theirs.fit_predict(blobs)) == 1
+    # The package rounds the densities of merged rows to float32.
+    assert_allclose(ours.probabilities_, theirs.probabilities_, rtol=1e-5)
+    assert_allclose(*(np.sort(m.cluster_persistence_) for m in (ours, theirs)), rtol=1e-5)
+
+
+def test_the_packages_looser_spellings_are_taken(blobs):
+    loose = hdbscan.HDBSCAN(metric="arccos", core_dist_n_jobs=0, allow_single_cluster=1)
+    plain = hdbscan.HDBSCAN(metric="cosine", allow_single_cluster=True)
+    assert_array_equal(loose.fit_predict(blobs), plain.fit_predict(blobs))
+
+
+def test_validity_takes_any_numbers_of_clusters(blobs):
+    labels = hdbscan.HDBSCAN(12).fit_predict(blobs)
+    index, clusters = hdbscan.validity_index(blobs, labels, per_cluster_scores=True)
+    spread = np.where(labels < 0, -1, 1000 * labels)
+    found = hdbscan.validity_index(blobs, spread, per_cluster_scores=True)
+    assert found[0] == index == spanwood.dbcv(blobs, spread)
+    assert_array_equal(found[1][::1000], clusters)
+    for few in (np.minimum(labels, 0), np.minimum(labels, -1)):
+        assert hdbscan.validity_index(blobs, few) == 0

@@ -24,6 +24,7 @@ from spanwood import HDBSCAN
         ({"alpha": 0}, "alpha is 0"),
         ({"alpha": "1"}, "alpha is '1'"),
         ({"cluster_selection_epsilon_max": -1}, "cluster_selection_epsilon_max is -1"),
+        ({"cluster_selection_persistence": np.nan}, "cluster_selection_persistence is NaN"),
         ({"metric": "taxi"}, "metric.*taxi"),
         ({"metric": None}, "metric is None"),
         ({"metric": "precomputed"}, "precomputed.*square"),

@@ -49,7 +49,7 @@ def test_a_graph_of_neighbours_must_be_connected(blobs):
     model = HDBSCAN(12, metric="precomputed")
     labels = model.fit_predict(kneighbors_graph(blobs, 200, mode="distance"))
     assert_array_equal(labels, HDBSCAN(12).fit_predict(blobs))
-    with pytest.raises(ValueError, match="only their distances"):
+    with pytest.raises(ValueError, match="pass them again"):
         model.membership()
     with pytest.raises(ValueError, match=r"\b2 .*(components|parts)"):
         model.fit(kneighbors_graph(np.r_[blobs[:20], blobs[:20] + 999], 15, mode="distance"))

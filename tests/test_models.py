@@ -63,7 +63,7 @@ def assert_same(model, other, X):
         HDBSCAN(),
         HDBSCAN(9, 3, 0.7, 200, alpha=1.3, cluster_selection_method="leaf"),
         HDBSCAN(metric="cosine", allow_single_cluster=True),
-        HDBSCAN(cluster_selection_epsilon_max=2.0),
+        HDBSCAN(cluster_selection_epsilon_max=2.0, cluster_selection_persistence=0.3),
         HDBSCAN(metric="minkowski", metric_params={"p": np.inf}),
         HDBSCAN(metric="minkowski", metric_params={"p": 3}),
         KMeans(6, random_state=1, metric="l2"),

@@ -21,7 +21,6 @@ HDBSCAN = {
     "test_hdbscan_allow_single_cluster_with_epsilon": (
         "it expects a tie-break: the package finds 46 noise rows or our 38, by their order"
     ),
-    "test_hdbscan_persistence_threshold": "cluster_selection_persistence is refused",
 }
 
 

@@ -1,11 +1,13 @@
 """A fit shares the interpreter with other threads, and yields to Ctrl-C."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 import spanwood
@@ -59,3 +61,13 @@ def test_fits_in_several_threads_at_once():
         together = list(pool.map(lambda X: HDBSCAN(device="cpu").fit_predict(X), inputs))
     for X, labels in zip(inputs, together, strict=True):
         assert_array_equal(labels, HDBSCAN(device="cpu").fit_predict(X))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_small_fits_start_no_threads(blobs):
+    def threads_after_a_fit():
+        HDBSCAN().fit(blobs).recut(min_cluster_size=9).predict(blobs)
+        return set(os.listdir("/proc/self/task"))
+
+    first = threads_after_a_fit()
+    assert all(threads_after_a_fit() <= first for _ in range(5))

@@ -64,6 +64,9 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         copy of an array on the host instead, so that the caller may change it.
     cluster_selection_epsilon_max : float, default=inf
         The "eom" selection passes over clusters that are born at a greater distance than this.
+    cluster_selection_persistence : float, default=0.0
+        A branch of the hierarchy is merged into its parent unless its highest density, which is
+        1 over a distance, is at least this far above that of its birth.
     device : str, default="auto"
         "cpu", "gpu", "cuda[:N]" or "wgpu[:N]"; :func:`devices` lists the usable ones. "auto"
         means the environment variable ``SPANWOOD_DEVICE`` if set, and otherwise the card that
@@ -121,6 +124,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         copy: bool = False,
         *,
         cluster_selection_epsilon_max: float = np.inf,
+        cluster_selection_persistence: float = 0.0,
         device: str = "auto",
     ) -> None:
         self.min_cluster_size = min_cluster_size
@@ -138,6 +142,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         self.store_centers = store_centers
         self.copy = copy
         self.cluster_selection_epsilon_max = cluster_selection_epsilon_max
+        self.cluster_selection_persistence = cluster_selection_persistence
         self.device = device
 
     def fit(
@@ -164,7 +169,9 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         points = check.points(X, self, sparse=True)
         if check.flag("copy", self.copy) and not on_card(points) and self.metric != "precomputed":
             points = points.copy()
-        space = Space.of(points, self.metric, self.metric_params)
+        space = Space.of(
+            points, self.metric, self.metric_params, weighted=sample_weight is not None
+        )
         options = _options.options(parameters, space)
         _options.check_algorithm(parameters, issparse(points))
         weights = check.weights(sample_weight, points)
@@ -204,7 +211,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
             known = ", ".join(_options.OF_THE_CUT)
             raise ValueError(f"recut cannot change {name}, but only {known}; that needs a new fit")
         fitted = int(dict(fit.clustering.settings())["min_samples"])
-        parameters = fit.parameters | changes | {"min_samples": fitted}
+        parameters = fit.parameters | changes | {"min_samples": fitted, "n_jobs": self.n_jobs}
         clustering = fit.clustering.recut(_options.options(parameters, fit.space))
         model: HDBSCAN = clone(self).set_params(**parameters)
         for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:

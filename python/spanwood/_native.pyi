@@ -13,6 +13,7 @@ class Options(TypedDict):
     min_samples: int | None
     cluster_selection_epsilon: float
     cluster_selection_epsilon_max: float
+    cluster_selection_persistence: float
     max_cluster_size: int | None
     metric: str
     alpha: float

@@ -182,7 +182,11 @@ class Results:
         return predictor.predict(self._lend(self._new_rows(X)))
 
     def _rows(self, X: ArrayLike | None) -> Any:
-        return self._fit.space.fitted() if X is None else self._new_rows(X)
+        if X is not None:
+            return self._new_rows(X)
+        if self._fit.space.points is None:
+            raise ValueError("precomputed distances are not kept, so pass them again as X")
+        return self._fit.space.fitted()
 
     def _new_rows(self, X: ArrayLike) -> Any:
         return self._fit.space.prepared(check.points(X, self, least=1, reset=False, sparse=True))

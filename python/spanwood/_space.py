@@ -21,6 +21,11 @@ _OWN = {
     **{"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"},
 }
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
+# The metrics whose argument scikit-learn estimates from the rows, if it is not given.
+_SPREADS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    "seuclidean": ("V", lambda rows: rows.var(axis=0, ddof=1)),
+    "mahalanobis": ("VI", lambda rows: np.linalg.inv(np.atleast_2d(np.cov(rows.T)))),
+}
 # The rows that are watched for changes.
 _WATCHED = 16
 
@@ -50,7 +55,7 @@ class Space:
         self.sample = _sample(self.points)
 
     @classmethod
-    def of(cls, points: Any, metric: object, params: object) -> Space:
+    def of(cls, points: Any, metric: object, params: object, *, weighted: bool = False) -> Space:
         """Return the space of rows that `_arguments.points` has passed."""
         if not isinstance(metric, str) and not callable(metric):
             raise ValueError(f"metric is {metric!r}, but it must be a name or a function")
@@ -75,6 +80,12 @@ class Space:
             raise ValueError(f"X is on a card, but the metric {metric!r} needs it on the host")
         if metric == "mahalanobis" and "V" in params:
             params["VI"] = np.linalg.inv(params.pop("V"))
+        if isinstance(metric, str) and metric in _SPREADS and not params and not issparse(points):
+            # New rows must be measured by the spread of the fitted ones.
+            name, estimate = _SPREADS[metric]
+            if weighted:
+                raise ValueError(f"with sample_weight, {metric!r} needs {name!r} in metric_params")
+            params[name] = estimate(points[np.isfinite(points).all(axis=1)].astype(np.float64))
         return cls("precomputed", points, {**params, "metric": own or metric})
 
     def has_changed(self) -> bool:

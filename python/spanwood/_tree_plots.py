@@ -57,6 +57,8 @@ def edges(axis: Any, points: Any, tree: NDArray[np.float64], cmap: str, colorbar
     from sklearn.decomposition import PCA
 
     axis = _axes(axis)
+    if not len(tree):
+        return axis
     rows, ends = np.unique(tree[:, :2].astype(np.intp), return_inverse=True)
     places = points[rows]
     if places.shape[1] > 2:

@@ -49,7 +49,7 @@ def validity(
     raw_distances: bool,
     n_jobs: int | None,
 ) -> tuple[float, NDArray[np.float64]]:
-    """Return DBCV, and the validity of each cluster."""
+    """Return DBCV, and the validity of each label from 0 that some row has."""
     points = check.points(X, sparse=True)
     space = Space.of(points, *metric)
     if dimensions is None and space.points is not None:
@@ -59,6 +59,9 @@ def validity(
         whole = np.require(given, np.int32, "C")
     for at in np.flatnonzero(whole != given)[:1]:
         raise ValueError(f"labels[{at}] is {given[at]}, but labels are integers of 32 bits")
+    clustered = whole >= 0
+    numbers = np.full_like(whole, -1)
+    numbers[clustered] = np.unique(whole[clustered], return_inverse=True)[1]
     dimensions = None if dimensions is None else check.number("dimensions", dimensions)
     settings = space.engine, dimensions, raw_distances
-    return _native.dbcv(lend(space.for_engine(points)), whole, *settings, check.threads(n_jobs))
+    return _native.dbcv(lend(space.for_engine(points)), numbers, *settings, check.threads(n_jobs))

@@ -2,7 +2,9 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use spanwood::internal::{Icicle, OnHost, condensed_table, icicle, linkage_table, tree_table};
+use spanwood::internal::{
+    Icicle, OnHost, condensed_table, icicle, linkage_table, row_tables, tree_table,
+};
 use spanwood::{Dbcv, Error, Points};
 
 use crate::dlpack::Borrowed;
@@ -13,6 +15,7 @@ use crate::job::{Job, all_pairs};
 use crate::predictor::Predictor;
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
+type Rows<'py> = (List<'py, i32>, List<'py, f64>, List<'py, f64>);
 
 #[pyclass(frozen, module = "spanwood._native")]
 pub struct Clustering(pub spanwood::Clustering);
@@ -20,10 +23,9 @@ pub struct Clustering(pub spanwood::Clustering);
 #[pymethods]
 impl Clustering {
     /// The labels, the probabilities and the core distances.
-    fn rows<'py>(&self, py: Python<'py>) -> (List<'py, i32>, List<'py, f64>, List<'py, f64>) {
-        let [probabilities, cores] = [self.0.probabilities(), self.0.core_distances()]
-            .map(|values| PyArray1::from_slice(py, values));
-        (PyArray1::from_slice(py, self.0.labels()), probabilities, cores)
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Rows<'py>> {
+        let (labels, [probabilities, cores]) = detached(py, || row_tables(&self.0))?;
+        Ok((labels.into_pyarray(py), probabilities.into_pyarray(py), cores.into_pyarray(py)))
     }
 
     fn device(&self) -> String {

@@ -18,6 +18,7 @@ pub struct Options {
     min_samples: Option<usize>,
     cluster_selection_epsilon: f64,
     cluster_selection_epsilon_max: f64,
+    cluster_selection_persistence: f64,
     max_cluster_size: Option<usize>,
     metric: String,
     alpha: f64,
@@ -44,6 +45,7 @@ impl Options {
             .min_cluster_size(self.min_cluster_size)
             .cluster_selection_epsilon(self.cluster_selection_epsilon)
             .cluster_selection_epsilon_max(self.cluster_selection_epsilon_max)
+            .cluster_selection_persistence(self.cluster_selection_persistence)
             .metric(self.metric.parse()?)
             .alpha(self.alpha)
             .search(self.search)

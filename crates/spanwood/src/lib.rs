@@ -50,8 +50,8 @@ pub use warning::Warning;
 pub mod internal {
     pub use crate::device::{OnHost, Ran, download, place};
     pub use crate::forest::forest;
-    pub use crate::hdbscan::tree_table;
     pub use crate::hdbscan::{Bar, Icicle, condensed_table, icicle, linkage_table};
+    pub use crate::hdbscan::{row_tables, tree_table};
     pub use crate::kmeans::{centre_distances, into_parts, without_distances};
     pub use crate::model::{Centres, Columns, Floats, Rule};
     pub use crate::successors::cycles;

@@ -17,30 +17,27 @@ pub(super) struct Cluster {
     pub death: f64,
     /// The highest finite density at which anything leaves it.
     pub peak: f64,
-    /// Its size integrated over the densities that it lives through, below those of `endless`.
-    mass: f64,
-    /// The rows that it keeps through every density above some finite one, and that density.
-    endless: (u32, f64),
+    /// The densities that its rows live through in it, summed over all but the `endless`.
+    pub mass: f64,
+    /// The rows that it keeps through every density, and the density of its birth.
+    pub endless: (u32, f64),
     /// The identical rows that it keeps down to a distance of zero.
     pub piled: u32,
-    /// The density up to which the integral has come.
-    integrated: f64,
 }
 
 impl Cluster {
-    /// An empty cluster that dies at `reach`, which has that density.
-    pub fn new(reach: f64, density: f64) -> Self {
+    /// An empty cluster that dies at `reach`.
+    pub fn new(reach: f64) -> Self {
         Self {
             parent: NONE,
             size: 0,
             birth: f64::INFINITY,
             birth_distance: f64::INFINITY,
             death: reach,
-            peak: if density.is_finite() { density } else { 0.0 },
+            peak: 0.0,
             mass: 0.0,
             endless: (0, 0.0),
             piled: 0,
-            integrated: density,
         }
     }
 
@@ -50,18 +47,6 @@ impl Cluster {
         match self.endless {
             (0, _) => self.mass,
             (rows, density) => self.mass + f64::from(rows) * (ceiling - density),
-        }
-    }
-
-    /// Carries the integral down to a lower density. No term is negative, so nothing cancels.
-    pub fn integrate(&mut self, density: f64) {
-        if self.integrated > density {
-            if self.integrated.is_finite() {
-                self.mass += f64::from(self.size) * (self.integrated - density);
-            } else {
-                self.endless = (self.size, density);
-            }
-            self.integrated = density;
         }
     }
 }

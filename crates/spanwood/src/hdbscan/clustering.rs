@@ -9,7 +9,7 @@ use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage};
 use super::centres::Members;
 use super::condense::CondensedTree;
 use super::labels::{self, Labels};
-use super::spanning_tree::{GRAIN, Guest, SpanningTree};
+use super::spanning_tree::{Guest, SpanningTree};
 use super::{Hdbscan, cut, scores};
 use crate::{Device, Warning, threads};
 
@@ -91,7 +91,7 @@ impl Clustering {
 
     /// The minimum spanning tree of the finite rows, ascending by weight.
     /// Where edges tie, which of them it holds may differ between runs; no label depends on that.
-    pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> {
+    pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> + Send {
         self.tree.edges.iter().map(|edge| self.tree_edge(edge))
     }
 
@@ -128,11 +128,12 @@ impl Clustering {
         let of_search = |warning: &&Warning| !matches!(warning, Warning::RepeatedRows { .. });
         let warnings = self.warnings.iter().filter(of_search).cloned().collect();
         threads::run(settings.threads, || {
-            let hierarchy = if settings.min_cluster_size == self.settings.min_cluster_size {
+            let shape = |settings: &Hdbscan| (settings.min_cluster_size, settings.persistence);
+            let hierarchy = if shape(&settings) == shape(&self.settings) {
                 Arc::clone(&self.hierarchy)
             } else {
                 let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
-                Arc::new(CondensedTree::new(&self.tree, settings.min_cluster_size, span)?)
+                Arc::new(CondensedTree::new(&self.tree, &settings, span)?)
             };
             Ok(Self::new(settings, Arc::clone(&self.tree), hierarchy, self.device, warnings))
         })
@@ -169,7 +170,8 @@ impl Clustering {
             weight if tree.core_distances[row] < cut => weight,
             weight => weight.min(1),
         };
-        let mut labels = cut::weighted(edges, self.labels(), size, cut, min_cluster_size)?;
+        let label = || cut::weighted(edges, self.labels(), size, cut, min_cluster_size);
+        let mut labels = threads::run(self.settings.threads, label)?;
         for Guest { row, anchor } in &tree.guests {
             if tree.unit.distance(anchor.key.reach) < cut {
                 labels[*row as usize] = labels[anchor.row as usize];
@@ -197,7 +199,7 @@ impl Clustering {
         self.for_each_cluster(points, |members| members.medoid(points, self.settings.metric))
     }
 
-    fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
+    pub(super) fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
         let [a, b] = edge.ends.map(|node| self.tree.rows[node as usize] as usize);
         TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
     }
@@ -226,12 +228,4 @@ impl Clustering {
         let members = Members::all(&self.tree, &self.labels);
         threads::run(self.settings.threads, || Ok(members.par_iter().map(&centre).collect()))
     }
-}
-
-/// [`Clustering::spanning_tree`] as rows of a, b and weight, written by all the threads.
-pub fn tree_table(clustering: &Clustering) -> Result<Vec<[f64; 3]>> {
-    let edges = clustering.tree.edges.par_iter().with_min_len(GRAIN);
-    let edges = edges.map(|edge| clustering.tree_edge(edge));
-    let rows = edges.map(|edge| [edge.a as f64, edge.b as f64, edge.weight]);
-    threads::run(clustering.settings.threads, || Ok(rows.collect()))
 }

@@ -71,7 +71,7 @@ impl Hdbscan {
         threads::run(self.threads, || {
             let (tree, device, warnings) = find(&settings)?;
             let span = Span::begin(observer, Stage::Hierarchy)?;
-            let hierarchy = CondensedTree::new(&tree, self.min_cluster_size, span)?;
+            let hierarchy = CondensedTree::new(&tree, self, span)?;
             let fitted = self.clone().min_samples(settings.min_samples);
             let clustering =
                 Clustering::new(fitted, Arc::new(tree), Arc::new(hierarchy), device, warnings);
@@ -101,6 +101,7 @@ impl Hdbscan {
         Error::unless_at_least("threads", self.threads.unwrap_or(1), 1)?;
         Error::unless_at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
         Error::unless_at_least("cluster_selection_epsilon_max", self.selector.epsilon_max, 0.0)?;
+        Error::unless_at_least("cluster_selection_persistence", self.persistence, 0.0)?;
         if !(1e-6..=1e6).contains(&self.alpha) {
             return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
         }

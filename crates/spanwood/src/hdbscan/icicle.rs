@@ -1,6 +1,8 @@
 //! The condensed tree laid out for a picture: each cluster hangs below its parent, and is as wide
 //! at each distance as the rows that it still holds.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 use spanwood_core::{NONE, Result};
 
@@ -60,6 +62,9 @@ fn lay_out(clustering: &Clustering) -> Icicle {
         children[cluster.parent as usize].extend(is_shown(id).then_some(id));
     }
     losses.par_sort_unstable();
+    // The clusters' own order follows that of the search.
+    let shape = |&id: &usize| Reverse((clusters[id].size, clusters[id].death.to_bits()));
+    children.iter_mut().for_each(|children| children.sort_by_key(shape));
 
     let mut labels = vec![NOISE; clusters.len()];
     (0..).zip(&clustering.labels.clusters).for_each(|(label, &id)| labels[id as usize] = label);

@@ -1,7 +1,10 @@
 //! Each row's label and probability.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use rayon::prelude::*;
 use spanwood_core::NONE;
+use spanwood_cpu::table;
 
 use super::condense::{CondensedTree, Exit};
 use super::place::Place;
@@ -69,7 +72,8 @@ pub(super) fn assign(
     epsilon: f64,
 ) -> Labels {
     let member = |exit: Exit| member(hierarchy, &chosen, epsilon, hierarchy.place_at(exit));
-    let (mut labels, mut probabilities) = (vec![0; tree.nodes.len()], vec![0.0; tree.nodes.len()]);
+    let (mut labels, mut probabilities) =
+        (table(tree.nodes.len(), |_| 0), table(tree.nodes.len(), |_| 0.0));
     let outputs = labels.par_chunks_mut(GRAIN).zip(probabilities.par_chunks_mut(GRAIN));
     let inputs = tree.nodes.par_chunks(GRAIN).zip(tree.core_distances.par_chunks(GRAIN));
     outputs.zip(inputs).for_each(|((labels, probabilities), (nodes, cores))| {
@@ -98,16 +102,20 @@ pub(super) fn assign(
 /// number of each.
 pub(super) fn number_by_first_row(labels: &mut [i32], bound: usize) -> Vec<u32> {
     // The negative labels have places too, so that the only branch is the rare one.
-    const UNSEEN: i32 = i32::MAX;
-    let mut numbers: Vec<i32> = (MISSING..0).chain(std::iter::repeat_n(UNSEEN, bound)).collect();
-    let mut old = Vec::new();
-    for label in labels {
-        let number = &mut numbers[MISSING.abs_diff(MISSING.max(*label)) as usize];
-        if *number == UNSEEN {
-            *number = old.len() as i32;
-            old.push(*label as u32);
+    let place = |label: i32| MISSING.abs_diff(MISSING.max(label)) as usize;
+    let first_rows = table(place(0) + bound, |_| AtomicU32::new(NONE));
+    labels.par_iter().enumerate().with_min_len(GRAIN).for_each(|(row, &label)| {
+        let first_row = &first_rows[place(label)];
+        if (row as u32) < first_row.load(Relaxed) {
+            first_row.fetch_min(row as u32, Relaxed);
         }
-        *label = *number;
-    }
+    });
+    let first_row = |label: &u32| first_rows[place(*label as i32)].load(Relaxed);
+    let mut old: Vec<u32> = (0..bound as u32).filter(|label| first_row(label) != NONE).collect();
+    old.par_sort_unstable_by_key(first_row);
+
+    let mut numbers: Vec<i32> = (MISSING..bound as i32).collect();
+    (0..).zip(&old).for_each(|(number, &label)| numbers[place(label as i32)] = number);
+    labels.par_iter_mut().with_min_len(GRAIN).for_each(|label| *label = numbers[place(*label)]);
     old
 }

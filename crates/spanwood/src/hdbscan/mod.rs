@@ -5,6 +5,7 @@ mod cluster;
 mod clustering;
 mod condense;
 mod cut;
+mod deal;
 mod fit;
 mod geometry;
 mod icicle;
@@ -18,13 +19,14 @@ mod saved_tree;
 mod scores;
 mod search;
 mod select;
+mod sort;
 mod spanning_tree;
 mod sphere;
 mod trees;
 mod validity;
 mod weights;
 
-pub use clustering::{Clustering, TreeEdge, tree_table};
+pub use clustering::{Clustering, TreeEdge};
 pub use icicle::{Bar, Icicle, icicle};
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use predict::{Prediction, Predictor};
@@ -34,7 +36,7 @@ pub use select::Selection;
 use select::Selector;
 pub(crate) use spanning_tree::SpanningTree;
 use spanwood_core::Metric;
-pub use trees::{condensed_table, linkage_table};
+pub use trees::{condensed_table, linkage_table, row_tables, tree_table};
 pub use validity::{Dbcv, Validity};
 
 use crate::Device;
@@ -63,6 +65,7 @@ pub struct Hdbscan {
     min_samples: Option<usize>,
     metric: Metric,
     alpha: f64,
+    persistence: f64,
     selector: Selector,
     search: Search,
     device: Device,
@@ -76,6 +79,7 @@ impl Default for Hdbscan {
             min_samples: None,
             metric: Metric::Euclidean,
             alpha: 1.0,
+            persistence: 0.0,
             selector: Selector::default(),
             search: Search::Auto,
             device: Device::Auto,
@@ -132,6 +136,13 @@ impl Hdbscan {
     /// no limit by default.
     pub fn cluster_selection_epsilon_max(mut self, distance: f64) -> Self {
         self.selector.epsilon_max = distance;
+        self
+    }
+
+    /// A branch of the hierarchy is merged into its parent unless its highest density, which is
+    /// one over a distance, is at least this far above that of its birth. Zero by default.
+    pub fn cluster_selection_persistence(mut self, density: f64) -> Self {
+        self.persistence = density;
         self
     }
 

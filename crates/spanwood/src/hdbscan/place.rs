@@ -39,7 +39,7 @@ impl CondensedTree {
         };
         // Births rise towards the root, so a point that is outside a cluster is outside all below.
         while outside(cluster) {
-            let jump = self.jumps[cluster as usize];
+            let jump = self.jumps.get_or_init(|| jumps(&self.clusters))[cluster as usize];
             cluster = if outside(jump) { jump } else { self.clusters[cluster as usize].parent };
         }
         let exit = Exit { cluster, reach: reach.max(anchor.key.reach) };
@@ -49,7 +49,7 @@ impl CondensedTree {
 
 /// An ancestor of each cluster, such that any other is logarithmically many jumps and steps away.
 /// Two jumps of one length make one, as in skew-binary numbers.
-pub(super) fn jumps(clusters: &[Cluster]) -> Vec<u32> {
+fn jumps(clusters: &[Cluster]) -> Vec<u32> {
     let root = clusters.len() - 1;
     let (mut jumps, mut lengths) = (vec![root as u32; root + 1], vec![0; root + 1]);
     for id in (0..root).rev() {

@@ -26,7 +26,7 @@ impl Clustering {
             (SpanningTree::take(archive, settings.metric)?, archive.text("device")?);
         let rebuild = || {
             let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
-            let hierarchy = CondensedTree::new(&tree, settings.min_cluster_size, span)?;
+            let hierarchy = CondensedTree::new(&tree, &settings, span)?;
             Ok(Self::new(settings, Arc::new(tree), Arc::new(hierarchy), device, Vec::new()))
         };
         let clustering = threads::run(None, rebuild).map_err(io::Error::other)?;
@@ -72,11 +72,14 @@ impl Hdbscan {
         texts.extend((max_size < usize::MAX).then(|| ("max_cluster_size", max_size.to_string())));
         let limit = ("cluster_selection_epsilon_max", format!("{epsilon_max:?}"));
         texts.extend(epsilon_max.is_finite().then_some(limit));
+        let persistence = ("cluster_selection_persistence", format!("{:?}", self.persistence));
+        texts.extend((self.persistence > 0.0).then_some(persistence));
         texts
     }
 
     fn take(archive: &mut Archive) -> io::Result<Self> {
         let epsilon_max = archive.optional_text("cluster_selection_epsilon_max")?;
+        let persistence = archive.optional_text("cluster_selection_persistence")?;
         let settings = Self::new()
             .min_cluster_size(archive.text("min_cluster_size")?)
             .min_samples(archive.text("min_samples")?)
@@ -85,6 +88,7 @@ impl Hdbscan {
             .cluster_selection_method(archive.text("cluster_selection_method")?)
             .cluster_selection_epsilon(archive.text("cluster_selection_epsilon")?)
             .cluster_selection_epsilon_max(epsilon_max.unwrap_or(f64::INFINITY))
+            .cluster_selection_persistence(persistence.unwrap_or(0.0))
             .allow_single_cluster(archive.text("allow_single_cluster")?)
             .max_cluster_size(archive.optional_text("max_cluster_size")?.unwrap_or(usize::MAX));
         settings.validate().map(|()| settings).map_err(damaged)

@@ -51,7 +51,7 @@ pub(super) fn outlier_scores(tree: &SpanningTree, hierarchy: &CondensedTree) -> 
 }
 
 /// Each chosen cluster's stability, over what it would have if all its rows lived through every
-/// density in the tree.
+/// density in the tree. The root's stability counts its noise too, and may be more than that.
 pub(super) fn persistence(
     tree: &SpanningTree,
     hierarchy: &CondensedTree,
@@ -64,7 +64,7 @@ pub(super) fn persistence(
         0.0 => 1.0,
         _ => hierarchy.clusters[id as usize].stability(peak) / (f64::from(size) * peak),
     };
-    labels.clusters.iter().zip(sizes).map(score).collect()
+    labels.clusters.iter().zip(sizes).map(|cluster| score(cluster).min(1.0)).collect()
 }
 
 /// For each chosen cluster, the rows that are the last to leave a leaf within it.

@@ -1,11 +1,12 @@
 //! From points to their spanning tree: the choice of precision and device.
 
+use rayon::prelude::*;
 pub use spanwood_core::Search;
 use spanwood_core::{
     Backend, CHAIN, Error, Metric, Norm, Observer, Points, Real, Request, Result, Trees,
 };
 
-use super::spanning_tree::SpanningTree;
+use super::spanning_tree::{GRAIN, SpanningTree};
 use super::{precomputed, sphere};
 use crate::device::OnHost;
 use crate::{Device, Warning};
@@ -104,7 +105,7 @@ impl TreeSettings {
 
         // The sites are distinct, so a distance near the bottom of the range has lost its digits.
         let least = T::TINY * T::from_f64(1024.0 / gain.min(1.0));
-        if tree.edges.iter().any(|edge| edge.key.distance < least) {
+        if tree.edges.par_iter().with_min_len(GRAIN).any(|edge| edge.key.distance < least) {
             ran.warnings.push(Warning::Underflow);
         }
         Ok((SpanningTree::new(tree, roster, points.rows(), weights), ran.device, ran.warnings))

@@ -4,8 +4,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Roster, Unit};
+use spanwood_cpu::table;
 
 use super::place::Anchor;
+use super::sort::sorted;
+use crate::prefetch::prefetch;
 
 /// Items handed to a thread at a time by passes that do little for each.
 pub(super) const GRAIN: usize = 8192;
@@ -63,28 +66,25 @@ impl SpanningTree {
         }
 
         let unit = roster.unit;
-        let mut core_distances: Vec<f64> = (nodes.par_iter().with_min_len(GRAIN))
-            .map(|&node| match node {
-                NONE => f64::INFINITY,
-                _ => unit.distance(cores[node as usize].to_f64()),
-            })
-            .collect();
+        let mut core_distances = table(count, |_| f64::INFINITY);
+        let stretches = core_distances.par_chunks_mut(GRAIN).zip(nodes.par_chunks(GRAIN));
+        stretches.for_each(|(out, nodes)| {
+            for (at, (out, &node)) in out.iter_mut().zip(nodes).enumerate() {
+                // Rows lie in no order among the nodes.
+                prefetch(&cores, nodes.get(at + 32).copied().unwrap_or(node));
+                if let Some(core) = cores.get(node as usize) {
+                    *out = unit.distance(core.to_f64());
+                }
+            }
+        });
         for &row in &roster.missing {
             core_distances[row as usize] = f64::NAN;
         }
-
-        // Non-negative floats order as their bits do.
-        let bits = |value: T| u128::from(value.to_f64().to_bits());
-        edges.par_sort_unstable_by_key(|edge| bits(edge.key.reach) << 64 | bits(edge.key.distance));
-        let widen = |edge: &Edge<T>| Edge {
-            ends: edge.ends,
-            key: Key { reach: edge.key.reach.to_f64(), distance: edge.key.distance.to_f64() },
-        };
         Self {
-            edges: edges.par_iter().with_min_len(GRAIN).map(widen).collect(),
+            edges: sorted(&edges),
             rows,
             nodes,
-            cores: cores.par_iter().with_min_len(GRAIN).map(|core| core.to_f64()).collect(),
+            cores: table(cores.len(), |node| cores[node].to_f64()),
             core_distances,
             unit,
             single: size_of::<T>() == size_of::<f32>(),
@@ -102,8 +102,7 @@ impl SpanningTree {
 
 /// For each number below `bound`, its position among the values, or [`NONE`].
 fn inverse(values: &[u32], bound: usize) -> Vec<u32> {
-    let positions: Vec<AtomicU32> =
-        (0..bound).into_par_iter().with_min_len(GRAIN).map(|_| NONE.into()).collect();
+    let positions = table(bound, |_| AtomicU32::new(NONE));
     (values.par_iter().enumerate().with_min_len(GRAIN))
         .for_each(|(position, &value)| positions[value as usize].store(position as u32, Relaxed));
     positions.into_iter().map(AtomicU32::into_inner).collect()

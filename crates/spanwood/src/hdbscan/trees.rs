@@ -4,9 +4,30 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
 use spanwood_core::{NONE, Result, Span, Stage};
+use spanwood_cpu::table;
 
 use super::Clustering;
 use crate::linkage::merges;
+use crate::threads;
+
+/// Copies of the labels, the probabilities and the core distances, written by all the threads.
+pub fn row_tables(clustering: &Clustering) -> Result<(Vec<i32>, [Vec<f64>; 2])> {
+    fn copy<T: Copy + Send + Sync>(values: &[T]) -> Vec<T> {
+        table(values.len(), |row| values[row])
+    }
+    let reals = [clustering.probabilities(), clustering.core_distances()];
+    threads::run(clustering.settings.threads, || Ok((copy(clustering.labels()), reals.map(copy))))
+}
+
+/// [`Clustering::spanning_tree`] as rows of a, b and weight, written by all the threads.
+pub fn tree_table(clustering: &Clustering) -> Result<Vec<[f64; 3]>> {
+    let edges = &clustering.tree.edges;
+    let row = |rank: usize| {
+        let edge = clustering.tree_edge(&edges[rank]);
+        [edge.a as f64, edge.b as f64, edge.weight]
+    };
+    threads::run(clustering.settings.threads, || Ok(table(edges.len(), row)))
+}
 
 /// The condensed tree as rows of parent, child, density and the child's size, by parent.
 ///

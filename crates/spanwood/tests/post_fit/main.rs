@@ -6,7 +6,9 @@ mod data;
 mod distances;
 mod index;
 mod membership;
+mod pieces;
 mod predict;
+mod pruning;
 #[allow(dead_code, reason = "the suite uses the rest")]
 #[path = "../suite/reference.rs"]
 mod reference;

@@ -34,7 +34,8 @@ fn scores_follow_their_definitions() {
             let size = found.labels().iter().filter(|&&other| other == label).count() as f64;
             let end = death(cluster).min(peak(&root));
             let life: f64 = cluster.rows.iter().map(|&row| exits[row].min(end) - birth).sum();
-            persistence[label as usize] = if end == 0.0 { 1.0 } else { life / size / peak(&root) };
+            persistence[label as usize] =
+                if end == 0.0 { 1.0 } else { (life / size / peak(&root)).min(1.0) };
             for (leaf, _) in family(cluster, 0.0).iter().filter(|(c, _)| c.children.is_empty()) {
                 let last = leaf.rows.iter().filter(|&&row| exits[row] == death(leaf));
                 exemplars[label as usize].extend(last.copied());

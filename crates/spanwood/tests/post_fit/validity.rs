@@ -5,7 +5,7 @@ use spanwood::{Dbcv, Metric, Points};
 use crate::data::{Random, Table, clumps};
 use crate::distances::matrix;
 use crate::reference::Settings;
-use crate::{METRICS, assert_close, on_cpu, wide_cases};
+use crate::{METRICS, assert_close, cases, on_cpu, wide_cases};
 
 /// Each cluster's DBCV, by Kruskal's algorithm and all pairs.
 fn dbcv(matrix: &Table, labels: &[i32], dimensions: f64) -> Vec<f64> {
@@ -109,11 +109,46 @@ fn relative_validity_sets_each_clusters_gap_against_its_longest_edge() {
     assert_close(&[score(&two, &[1.0; 7], false)], &[(3.0 * 7.0 / 8.0 + 3.0 * 6.0 / 8.0) / 7.0]);
     let weights = [2.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0];
     assert_close(&[score(&two, &weights, false)], &[(4.0 * 7.0 / 8.0 + 3.0 * 6.0 / 8.0) / 7.0]);
-    // Noise between two clusters, a lone cluster, and none.
+    // A tied row of noise between two clusters, a lone cluster, and none.
     assert_close(
         &[score(&[0.0, 1.0, 2.0, 12.0, 22.0, 23.0, 24.0], &[1.0; 7], false)],
-        &[6.0 * 0.95 / 7.0],
+        &[6.0 * 0.9 / 7.0],
     );
     assert_close(&[score(&[0.0, 1.0, 2.0, 7.0], &[1.0; 4], true)], &[3.0 * 0.9 / 4.0]);
     assert_eq!(score(&[0.0, 1.0, 2.0, 7.0], &[1.0; 4], false), 0.0);
+}
+
+#[test]
+fn relative_validity_weighs_where_an_edge_may_lead() {
+    // The first cluster's sibling is the other two and a stray, so 6 of its 7 rows are clustered.
+    let values = [0.0, 1.0, 2.0, 102.0, 103.0, 104.0, 114.0, 115.0, 116.0, 136.0];
+    let fit = on_cpu(3).min_samples(1).cluster_selection_method(spanwood::Selection::Leaf);
+    let fit = fit.fit(Points::new(&values, 1).unwrap()).unwrap();
+    let first = (6.0 * 0.99 + 0.995) / 7.0;
+    assert_close(&[fit.relative_validity()], &[(3.0 * first + 6.0 * 0.9) / 10.0]);
+}
+
+#[test]
+fn relative_validity_does_not_depend_on_which_tied_edge_the_tree_holds() {
+    let mut others = 0;
+    for (seed, (table, reference, settings)) in (0..).zip(cases()) {
+        let reference = Settings { metric: Metric::Manhattan, ..reference };
+        let settings = settings.cluster_selection_epsilon([0.0, 0.0, 1.5][seed as usize % 3]);
+        let expected = settings.clone().metric(Metric::Manhattan).fit(table.points()).unwrap();
+        let edges = |fit: &spanwood::Clustering, order: &[usize]| {
+            let ends = fit.spanning_tree().map(|edge| [edge.a, edge.b].map(|row| order[row]));
+            ends.map(|[a, b]| (a.min(b), a.max(b))).collect::<std::collections::BTreeSet<_>>()
+        };
+        let rows: Vec<usize> = (0..table.rows().len()).collect();
+        for shuffle in 0..3 {
+            // A matrix's ties go by the order of its rows.
+            let order = Random(seed + shuffle).permutation(rows.len());
+            let shuffled = table.take(order.clone());
+            let square = matrix(&shuffled, &shuffled, &reference);
+            let found = settings.clone().metric(Metric::Precomputed).fit(square.points()).unwrap();
+            assert_close(&[found.relative_validity()], &[expected.relative_validity()]);
+            others += usize::from(edges(&found, &order) != edges(&expected, &rows));
+        }
+    }
+    assert!(others > 200, "only {others} trees held other edges");
 }

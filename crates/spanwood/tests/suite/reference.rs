@@ -168,6 +168,11 @@ impl Settings {
 
     pub fn answer(&self, table: &Table) -> Answer {
         let (cores, tree) = self.tree(table);
+        self.answer_from(cores, tree)
+    }
+
+    /// The answer for those core distances and that sorted tree.
+    pub fn answer_from(&self, cores: Vec<f64>, tree: Vec<Edge>) -> Answer {
         let count = cores.len();
         let (root, exits) = self.hierarchy(tree.clone());
         let (mut labels, mut probabilities) = (vec![-1; count], vec![0.0; count]);
@@ -188,9 +193,10 @@ impl Settings {
     }
 }
 
-/// The connected parts of a forest, each with its edges in their order.
+/// The connected parts of a forest, each with its edges in their order. `rows` ascend.
 fn parts(rows: &[usize], edges: &[Edge]) -> Vec<(Vec<usize>, Vec<Edge>)> {
-    let mut parent: Vec<usize> = (0..=*rows.iter().max().unwrap()).collect();
+    let mut parent: Vec<usize> = (0..rows.len()).collect();
+    let at = |row: usize| rows.binary_search(&row).unwrap();
     fn root(parent: &mut [usize], row: usize) -> usize {
         if parent[row] != row {
             parent[row] = root(parent, parent[row]);
@@ -198,12 +204,13 @@ fn parts(rows: &[usize], edges: &[Edge]) -> Vec<(Vec<usize>, Vec<Edge>)> {
         parent[row]
     }
     for &(_, a, b) in edges {
-        let a = root(&mut parent, a);
-        parent[a] = root(&mut parent, b);
+        let a = root(&mut parent, at(a));
+        let b = root(&mut parent, at(b));
+        parent[a.max(b)] = a.min(b);
     }
     let mut parts = vec![(Vec::new(), Vec::new()); parent.len()];
-    rows.iter().for_each(|&row| parts[root(&mut parent, row)].0.push(row));
-    edges.iter().for_each(|&edge| parts[root(&mut parent, edge.1)].1.push(edge));
+    (0..).zip(rows).for_each(|(at, &row)| parts[root(&mut parent, at)].0.push(row));
+    edges.iter().for_each(|&edge| parts[root(&mut parent, at(edge.1))].1.push(edge));
     parts.retain(|part| !part.0.is_empty());
     parts
 }

@@ -26,13 +26,12 @@ _SAME = (
     "min_cluster_size",
     "cluster_selection_epsilon",
     "cluster_selection_epsilon_max",
+    "cluster_selection_persistence",
     "alpha",
     "cluster_selection_method",
-    "allow_single_cluster",
     "device",
 )
 _ONLY_AT_DEFAULT = {
-    "cluster_selection_persistence": 0.0,
     "match_reference_implementation": False,
     "branch_detection_data": False,
 }
@@ -46,7 +45,7 @@ def estimator(parameters: dict[str, Any], metric_params: dict[str, Any], points:
     check.count("leaf_size", parameters["leaf_size"])
     name = "min_cluster_size" if parameters["min_samples"] is None else "min_samples"
     others = check.count(name, parameters[name])
-    metric = parameters["metric"]
+    metric = "cosine" if parameters["metric"] == "arccos" else parameters["metric"]
     if metric == "minkowski":
         if parameters["p"] is None:
             raise TypeError("p is None, but the metric 'minkowski' needs a number")
@@ -58,7 +57,8 @@ def estimator(parameters: dict[str, Any], metric_params: dict[str, Any], points:
         metric=metric,
         metric_params=metric_params or None,
         algorithm=algorithm,
-        n_jobs=parameters["core_dist_n_jobs"],
+        n_jobs=parameters["core_dist_n_jobs"] or None,
+        allow_single_cluster=bool(parameters["allow_single_cluster"]),
         **{name: parameters[name] for name in _SAME},
     )
 

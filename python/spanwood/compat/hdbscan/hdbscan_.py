@@ -29,9 +29,9 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
 
     `min_samples` does not count the row itself, and is lowered if there are too few rows.
     `memory`, `leaf_size`, `approx_min_span_tree` and `gen_min_span_tree` have no effect.
-    `cluster_selection_persistence`, `branch_detection_data` and `match_reference_implementation`
-    must keep their defaults. `core_dist_n_jobs` is the number of threads, by default all. Other
-    keywords go to the metric, but for `device`.
+    `branch_detection_data` and `match_reference_implementation` must keep their defaults.
+    `core_dist_n_jobs` is the number of threads, by default all. Other keywords go to the metric,
+    but for `device`.
 
     Attributes
     ----------

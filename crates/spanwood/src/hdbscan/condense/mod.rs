@@ -1,0 +1,74 @@
+//! The condensed tree, grown from its leaves by all the threads.
+//!
+//! Read from the top, all edges of one key are cut together, and a part is a cluster if it is
+//! large enough and holds an edge of lower reachability than that cut. Two or more such parts end
+//! their parent; one carries it on; the points of the other parts fall out. Whatever contains such
+//! a part is one too, which is why the same tree can be grown from below.
+//!
+//! From below, an edge joins two loose parts, or a loose part to a cluster, or two clusters. Which
+//! it does depends on sizes alone, and not on which clusters those are. So `parts` settles that
+//! near each edge, `branches` makes the tree of the few edges between clusters, and `exits` finds
+//! the cluster that each loose part fell out of.
+
+mod branches;
+mod exits;
+mod parts;
+mod prune;
+mod stability;
+mod sweep;
+
+use std::sync::OnceLock;
+
+use spanwood_core::{Result, Span, Unit};
+
+use self::branches::Branches;
+use self::exits::exits;
+use self::parts::Parts;
+use super::Hdbscan;
+use super::cluster::Cluster;
+use super::spanning_tree::SpanningTree;
+use crate::Warning;
+
+/// Where a node leaves the condensed tree.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Exit {
+    pub cluster: u32,
+    pub reach: f64,
+}
+
+#[derive(Debug)]
+pub(super) struct CondensedTree {
+    /// Children come before their parents, so the root is last.
+    pub clusters: Vec<Cluster>,
+    /// For placing new points, and made when the first one comes.
+    pub jumps: OnceLock<Vec<u32>>,
+    /// One for each node of the spanning tree.
+    pub exits: Vec<Exit>,
+    pub unit: Unit,
+}
+
+impl CondensedTree {
+    pub fn new(tree: &SpanningTree, settings: &Hdbscan, span: Span) -> Result<Self> {
+        let parts = Parts::new(tree, settings.min_cluster_size, span.part(0.0, 0.5))?;
+        let branches = Branches::new(tree, &parts);
+        span.report(0.6)?;
+        let exits = exits(tree.rows.len(), &parts, &branches);
+        drop(parts);
+        span.report(0.9)?;
+        let mut whole =
+            Self { clusters: branches.clusters, jumps: OnceLock::new(), exits, unit: tree.unit };
+        if settings.persistence > 0.0 {
+            whole.prune(settings.persistence);
+        }
+        whole.weigh(tree);
+        Ok(whole)
+    }
+
+    /// The warning for chosen clusters that owe their choice to identical rows, if there are any.
+    pub fn repeated_rows(&self, chosen: &[u32]) -> Option<Warning> {
+        let piles = ((0..).zip(&self.clusters).zip(chosen))
+            .filter(|&((id, cluster), &chosen)| id == chosen && cluster.piled > 1)
+            .map(|((_, cluster), _)| cluster.piled as usize);
+        Some(Warning::RepeatedRows { most: piles.clone().max()?, clusters: piles.count() })
+    }
+}
