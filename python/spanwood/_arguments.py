@@ -31,11 +31,12 @@ def points(
     least: int = 2,
     reset: bool = True,
     sparse: bool = False,
+    first: int = 0,
 ) -> Any:
     """Return X, which has at least that many rows, as the engine reads it, copied only if need be.
 
     An estimator records its columns, or without `reset` checks them. A sparse matrix, if it
-    may be `sparse`, becomes CSR.
+    may be `sparse`, becomes CSR. Errors count the rows from `first`.
     """
     if on_card(X):
         if len(X.shape) != 2 or X.shape[0] < least:
@@ -64,7 +65,7 @@ def points(
         )
     except ValueError as error:
         if "could not convert string" in str(error):
-            _refuse_text(X)
+            _refuse_text(X, first)
         raise
     return X if issparse(X) else native(X, "F" if X.flags.f_contiguous else "C")
 
@@ -137,14 +138,15 @@ def _refuse_dates(X: object) -> None:
             raise ValueError(f"{place} holds {dtype}; convert it to numbers, or leave it out")
 
 
-def _refuse_text(X: ArrayLike) -> None:
+def _refuse_text(X: ArrayLike, first: int) -> None:
     """Name the first cell that is text and no number."""
     for (row, column), cell in np.ndenumerate(np.atleast_2d(np.asarray(X, object))):
         try:
             float(cell if isinstance(cell, str) else 0)
         except ValueError:
             name = list(X.columns)[column] if hasattr(X, "columns") else column
-            raise ValueError(f"X, row {row}, column {name!r}: {cell!r} is not a number") from None
+            place = f"X, row {first + row}, column {name!r}"
+            raise ValueError(f"{place}: {cell!r} is not a number") from None
 
 
 def _refusal(name: str, value: object, expected: str) -> ValueError:

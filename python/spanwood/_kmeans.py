@@ -144,7 +144,7 @@ class KMeans(
         options["max_iter"] = check.count("max_iter", self.max_iter)
         options["n_init"] = None if self.n_init == "auto" else check.count("n_init", self.n_init)
         options["tol"] = check.number("tol", self.tol)
-        points = check.points(X, self, least=1)
+        points, shown = self._rows_to_fit(X, sample_weight)
         weights = check.weights(sample_weight, points)
 
         if isinstance(self.init, str):
@@ -152,15 +152,15 @@ class KMeans(
                 check.choice("init", self.init, ["k-means++", "random"]) == "random"
             )
             options["seed"] = int(random.randint(2**63, dtype=np.int64))
-            fit = _native.kmeans(lend(points), weights, options)
+            fit = self._solve(points, weights, options)
         else:
 
             def start() -> _native.KMeansFit:
                 given = self.init
                 if callable(given):
-                    given = given(points, self.n_clusters, random_state=random)
+                    given = given(shown, self.n_clusters, random_state=random)
                 options["centres"] = _centres(given, (options["n_clusters"], points.shape[1]))
-                return _native.kmeans(lend(points), weights, options)
+                return self._solve(points, weights, options)
 
             starts = (options["n_init"] or 10) if callable(self.init) else 1
             fit = min((start() for _ in range(starts)), key=lambda fit: fit["inertia"])
@@ -174,6 +174,14 @@ class KMeans(
         self._n_features_out = len(centres)
         warn(fit["warnings"], ConvergenceWarning)
         return self
+
+    def _rows_to_fit(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
+        """Return the rows as `_solve` takes them, and as a function that picks centres does."""
+        points = check.points(X, self, least=1)
+        return points, points
+
+    def _solve(self, rows: Any, weights: Any, options: _native.KMeansOptions) -> _native.KMeansFit:
+        return _native.kmeans(lend(rows), weights, options)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None

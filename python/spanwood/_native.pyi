@@ -95,7 +95,8 @@ class KMeansOptions(TypedDict):
 @type_check_only
 class KMeansFit(TypedDict):
     centres: NDArray[np.float64]
-    labels: NDArray[np.int32]
+    # An array, or from `kmeans_in_blocks` a node for each chunk.
+    labels: Any
     inertia: float
     n_iter: int
     single: bool
@@ -130,6 +131,17 @@ def kmeans(
 def centre_distances(
     array: object, options: KMeansOptions
 ) -> tuple[NDArray[np.float64], bool, list[str]]: ...
+
+# These take a `spanwood.dask._graph.Graph`, and the lengths, columns and precision of its chunks.
+_Shape: TypeAlias = tuple[list[int], int, bool]
+_Parcel: TypeAlias = NDArray[np.uint64]
+
+def hdbscan_in_blocks(graph: object, shape: _Shape, count: int, options: Options) -> Clustering: ...
+def kmeans_in_blocks(graph: object, shape: _Shape, options: KMeansOptions) -> KMeansFit: ...
+def labels_of_chunk(parcel: _Parcel) -> _Labels: ...
+def run_step(
+    name: str, order: _Parcel, inputs: list[_Parcel], chunk: object | None
+) -> list[_Parcel]: ...
 
 # These return their result's fields, the device that ran, and the warnings.
 def spanning_forest(

@@ -1,8 +1,9 @@
 //! What a backend is given, and what it gives back.
 
+use crate::block::unsupported;
 use crate::{
-    Array, CHAIN, Cycles, Edge, EdgeList, Error, Fit, Forest, Layout, Metric, Observer, Points,
-    Reader, Real, Result, Roster, Sites, Task,
+    Array, Block, CHAIN, Cycles, Edge, EdgeList, Error, Fit, Forest, Layout, Metric, Nearest,
+    Observer, Points, Reader, Real, Result, Roster, Sites, Task,
 };
 
 /// How many neighbours each site remembers between rounds.
@@ -100,6 +101,34 @@ pub trait Trees<T: Real> {
         request: &Request,
         observer: Observer,
     ) -> Result<(ReachabilityTree<T>, Roster)>;
+
+    /// Each site's squared core distance within its block, which weighs at least `min_samples`.
+    fn block_cores(&self, _: Block<T>, _min_samples: usize, _: Observer) -> Result<Vec<T>> {
+        Err(unsupported())
+    }
+
+    /// For each query, the least of its squared distances to the sites that are below its limit,
+    /// up to `weight` of them. There is at least one query, and they are laid out as the sites are.
+    fn block_nearest(
+        &self,
+        _: Block<T>,
+        _queries_and_limits: (&[T], &[T]),
+        _weight: usize,
+        _: Observer,
+    ) -> Result<Vec<Nearest<T>>> {
+        Err(unsupported())
+    }
+
+    /// The spanning tree of sites whose squared core distances are known.
+    fn block_tree(
+        &self,
+        _: Block<T>,
+        _cores: &[T],
+        _gain: T,
+        _: Observer,
+    ) -> Result<ReachabilityTree<T>> {
+        Err(unsupported())
+    }
 }
 
 /// A place to run k-means, in one precision.

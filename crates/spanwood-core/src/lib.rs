@@ -4,6 +4,7 @@
 
 mod array;
 mod backend;
+mod block;
 mod boruvka;
 mod error;
 mod frame;
@@ -29,6 +30,7 @@ pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces
 pub use backend::{
     Backend, LEAF, LISTED, Partitions, ReachabilityTree, Request, Search, Trees, lists_hold_cores,
 };
+pub use block::{Block, Nearest};
 pub use boruvka::{EdgeRounds, NONE, Rank, Rounds, boruvka, forest, peel};
 pub use error::{Error, Result};
 pub use frame::Frame;
@@ -38,7 +40,7 @@ pub use index::{Cores, Groups, Index, Link, References, Searches};
 pub use key::{Edge, Key};
 pub use kind::{Element, Kind};
 pub use kmeans::{
-    Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Table, Task, Weights, farthest, kmeans,
+    Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, Table, Task, Weights, farthest, kmeans,
     sample_rows,
 };
 pub use metric::{Metric, Norm};

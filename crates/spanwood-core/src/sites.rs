@@ -36,16 +36,26 @@ impl<T: Real> Sites<T> {
     /// Collapses identical rows of points on the host, and scales them by the roster's unit.
     /// Rows of weight 0 are left out, and the roster has only those that are not finite.
     pub fn new(reader: Reader, weights: Option<&[u32]>, gain: f64) -> Result<(Self, Roster)> {
+        let (mut sites, repeats, survey) = Self::distinct(reader, weights);
+        let roster = survey.roster::<T>(reader.width(), reader.metric, gain)?;
+        sites.coordinates = reader.coordinates(&sites.rows, roster.unit);
+        Ok((sites, Roster { repeats, ..roster }))
+    }
+
+    /// The sites as yet without coordinates, the repeated rows, and what sets the scale.
+    pub fn distinct(reader: Reader, weights: Option<&[u32]>) -> (Self, Vec<[u32; 2]>, Survey) {
         let weight = |row: u32| weights.map_or(1, |weights| weights[row as usize]);
         let (mut hashed, survey) = survey::<T>(reader, weight);
-        let roster = survey.roster::<T>(reader.width(), reader.metric, gain)?;
         hashed.par_sort_unstable();
         hashed.truncate(hashed.partition_point(|&word| word < u64::MAX));
         let (rows, weights, repeats) = collapse::<T>(reader, &hashed, weight);
-        drop(hashed);
-        let (coordinates, stride) =
-            (reader.coordinates(&rows, roster.unit), stride(reader.width()));
-        Ok((Self { coordinates, stride, weights, rows }, Roster { repeats, ..roster }))
+        let stride = stride(reader.width());
+        (Self { coordinates: Vec::new(), stride, weights, rows }, repeats, survey)
+    }
+
+    /// Sites whose rows count up from 0.
+    pub fn numbered(coordinates: Vec<T>, stride: usize, weights: Vec<u32>) -> Self {
+        Self { coordinates, stride, rows: (0..weights.len() as u32).collect(), weights }
     }
 
     /// A copy of some of the sites.

@@ -43,6 +43,14 @@ impl Survey {
         largest.is_finite()
     }
 
+    /// The few rows, with their magnitudes, that it is enough to note for the same survey.
+    pub fn notes(&self) -> impl Iterator<Item = (usize, f64)> {
+        let largest = (self.largest > 0.0).then_some((self.largest_row, self.largest));
+        (largest.into_iter().chain(self.first_zero.map(|row| (row, 0.0))))
+            .chain(self.missing.iter().map(|&row| (row as usize, f64::NAN)))
+            .chain(self.infinite.iter().map(|&row| (row as usize, f64::INFINITY)))
+    }
+
     /// Has the scale suit values of this size too, which are in no row.
     pub(crate) fn make_room_for(&mut self, size: f64) {
         self.largest = self.largest.max(size);

@@ -42,9 +42,8 @@ pub fn pose<T: Scalar>(
     let References { ref sites, norm, gain, .. } = *references;
     let min_samples = if let Cores::Holding(weight) = cores { weight } else { 0 };
     let (stride, count) = (sites.stride, coordinates.len() / sites.stride);
-    let (weights, rows) = (vec![0; count], (0..count as u32).collect());
     let problem = Problem { sites: sites.clone(), norm, min_samples, gain };
-    (problem, Sites { coordinates, stride, weights, rows })
+    (problem, Sites::numbered(coordinates, stride, vec![0; count]))
 }
 
 fn group_distances<T: Scalar>(

@@ -2,6 +2,7 @@
 //!
 //! This crate is internal and changes without notice: use [`spanwood`](https://docs.rs/spanwood).
 
+mod block;
 mod contract;
 mod cycles;
 mod distance;
@@ -19,14 +20,11 @@ mod superpixels;
 mod tiles;
 mod tree;
 
-use std::sync::Arc;
-
 use label::label;
 pub use memory::{reserve, table};
-use problem::Problem;
 pub use simd::InstructionSet;
 use spanwood_core::{
-    Array, Backend, Cycles, EdgeList, Fit, Forest, Frame, Layout, Observer, Partitions,
+    Array, Backend, Block, Cycles, EdgeList, Fit, Forest, Layout, Nearest, Observer, Partitions,
     ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Task, Trees,
 };
 pub use superpixels::{ImageRounds, Record};
@@ -45,25 +43,49 @@ impl Default for Cpu {
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-impl Trees<f32> for Cpu {
-    fn reachability_tree(
-        &self,
-        request: &Request,
-        observer: Observer,
-    ) -> Result<(ReachabilityTree<f32>, Roster)> {
-        solve(self.0, request, observer)
-    }
-}
+macro_rules! trees {
+    ($($real:ty),*) => {$(
+        impl Trees<$real> for Cpu {
+            fn reachability_tree(
+                &self,
+                request: &Request,
+                observer: Observer,
+            ) -> Result<(ReachabilityTree<$real>, Roster)> {
+                solve(self.0, request, observer)
+            }
 
-impl Trees<f64> for Cpu {
-    fn reachability_tree(
-        &self,
-        request: &Request,
-        observer: Observer,
-    ) -> Result<(ReachabilityTree<f64>, Roster)> {
-        solve(self.0, request, observer)
-    }
+            fn block_cores(
+                &self,
+                block: Block<$real>,
+                min_samples: usize,
+                observer: Observer,
+            ) -> Result<Vec<$real>> {
+                block::cores(self.0, block, min_samples, observer)
+            }
+
+            fn block_nearest(
+                &self,
+                block: Block<$real>,
+                queries: (&[$real], &[$real]),
+                weight: usize,
+                observer: Observer,
+            ) -> Result<Vec<Nearest<$real>>> {
+                block::nearest(self.0, block, queries, weight, observer)
+            }
+
+            fn block_tree(
+                &self,
+                block: Block<$real>,
+                cores: &[$real],
+                gain: $real,
+                observer: Observer,
+            ) -> Result<ReachabilityTree<$real>> {
+                block::tree(self.0, block, cores, gain, observer)
+            }
+        }
+    )*};
 }
+trees!(f32, f64);
 
 macro_rules! partitions {
     ($($real:ty),*) => {$(
@@ -101,21 +123,12 @@ fn solve<T: simd::Scalar>(
     observer: Observer,
 ) -> Result<(ReachabilityTree<T>, Roster)> {
     Span::begin(observer, Stage::Preparing)?;
-    let (mut sites, roster) = request.sites()?;
+    let (sites, roster) = request.sites()?;
     Span::begin(observer, Stage::Indexing)?;
-    // A tree costs little more than tiles even when it prunes nothing.
-    let nodes = request.by_tree(true).then(|| tree::KdTree::new(&mut sites).0);
-    let problem = Problem {
-        sites: Arc::new(sites),
-        norm: request.metric.norm(),
-        min_samples: request.min_samples,
-        gain: T::from_f64(request.gain),
-    };
-    let tree = if let Some(nodes) = nodes {
-        rounds::solve(&problem, tree::Tree::new(instructions, &problem, &nodes), observer)
-    } else {
-        let frame = Frame::new(&problem.sites.coordinates, problem.sites.stride);
-        rounds::solve(&problem, tiles::Tiles::new(instructions, &problem, &frame), observer)
-    };
-    Ok((tree?, roster))
+    let whole = Block { sites, norm: request.metric.norm(), search: request.search };
+    let gain = T::from_f64(request.gain);
+    problem::with_search(instructions, whole, request.min_samples, gain, |problem, search| {
+        let neighbourhoods = rounds::neighbourhoods(problem, search, observer)?;
+        Ok((rounds::solve(problem, search, neighbourhoods, observer)?, roster))
+    })
 }

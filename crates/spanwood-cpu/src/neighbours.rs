@@ -1,6 +1,6 @@
 //! Keeping the nearest of many candidates.
 
-use spanwood_core::{Key, LISTED, NONE, Real, Sites, keep_nearest};
+use spanwood_core::{Key, LISTED, NONE, Nearest, Real, Sites, keep_nearest};
 
 use crate::problem::Problem;
 
@@ -104,6 +104,12 @@ impl<T: Real> Selector<T> {
             self.tighten();
         }
         self.limit
+    }
+
+    /// The distances up to the result, or all that were below the limit if those are too few.
+    pub fn take(&mut self) -> Nearest<T> {
+        self.finish();
+        std::mem::take(&mut self.distances)
     }
 
     fn tighten(&mut self) {

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use spanwood_core::{Norm, Sites};
+use spanwood_core::{Block, Frame, Norm, Sites};
+
+use crate::rounds::Search;
+use crate::simd::{InstructionSet, Scalar};
+use crate::tiles::Tiles;
+use crate::tree::{KdTree, Tree};
 
 pub struct Problem<T> {
     /// The distinct points: in the order of a tree's leaves, or in pseudo-random order for tiles.
@@ -12,4 +17,22 @@ pub struct Problem<T> {
     pub min_samples: usize,
     /// What a squared distance is multiplied by before it is compared with core distances.
     pub gain: T,
+}
+
+/// Arranges the sites for search, and runs a job on them.
+pub fn with_search<T: Scalar, R>(
+    instructions: InstructionSet,
+    mut block: Block<T>,
+    min_samples: usize,
+    gain: T,
+    job: impl FnOnce(&Problem<T>, &dyn Search<T>) -> R,
+) -> R {
+    // A tree costs little more than tiles even when it prunes nothing.
+    let nodes = block.suits_tree().then(|| KdTree::new(&mut block.sites).0);
+    let problem = Problem { sites: Arc::new(block.sites), norm: block.norm, min_samples, gain };
+    if let Some(nodes) = nodes {
+        return job(&problem, &Tree::new(instructions, &problem, &nodes));
+    }
+    let frame = Frame::new(&problem.sites.coordinates, problem.sites.stride);
+    job(&problem, &Tiles::new(instructions, &problem, &frame))
 }

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, NONE, Observer, ReachabilityTree, Real, Result, Rounds, Span, Stage,
-    boruvka, lists_hold_cores,
+    Edge, Key, LISTED, NONE, Nearest, Observer, ReachabilityTree, Real, Result, Rounds, Sites,
+    Span, Stage, boruvka, lists_hold_cores,
 };
 
 use crate::GRAIN;
@@ -19,6 +19,10 @@ pub trait Search<T>: Sync {
 
     /// Each site's core distance, for any `min_samples`.
     fn cores(&self, span: Span) -> Result<Vec<T>>;
+
+    /// The least distances, up to a weight of `min_samples` and each below its query's limit, from
+    /// points that are not among the sites. Their rows count up from 0.
+    fn nearest(&self, queries: Sites<T>, limits: &[T], span: Span) -> Result<Vec<Nearest<T>>>;
 
     /// Updates the memory of the `doubtful` sites, which ascend, so that each component's
     /// cheapest edge is some site's pick.
@@ -90,25 +94,34 @@ impl<T: Real> State<T> {
     }
 }
 
-/// Finds the core distances and then the tree.
+/// Each site's list, if lists were made, and its core distance.
+type Neighbourhoods<T> = (Option<Vec<List<T>>>, Vec<T>);
+
+/// Finds the core distances.
+pub fn neighbourhoods<T: Real>(
+    problem: &Problem<T>,
+    search: &dyn Search<T>,
+    observer: Observer,
+) -> Result<Neighbourhoods<T>> {
+    let span = Span::begin(observer, Stage::CoreDistances)?;
+    if !lists_hold_cores(problem.min_samples, problem.sites.len()) {
+        return Ok((None, search.cores(span)?));
+    }
+    let lists = search.lists(span)?;
+    let each = lists.par_iter().enumerate().with_min_len(GRAIN);
+    let cores = each.map(|(site, list)| list.core(site, problem)).collect();
+    Ok((Some(lists), cores))
+}
+
+/// Finds the tree.
 pub fn solve<T: Real>(
     problem: &Problem<T>,
-    search: impl Search<T>,
+    search: &dyn Search<T>,
+    (lists, cores): Neighbourhoods<T>,
     observer: Observer,
 ) -> Result<ReachabilityTree<T>> {
-    let span = Span::begin(observer, Stage::CoreDistances)?;
-    let count = problem.sites.len();
-    let listed = lists_hold_cores(problem.min_samples, count);
-    let (lists, cores) = if listed {
-        let lists = search.lists(span)?;
-        let each = lists.par_iter().enumerate().with_min_len(GRAIN);
-        let cores = each.map(|(site, list)| list.core(site, problem)).collect();
-        (lists, cores)
-    } else {
-        let cores = search.cores(span)?;
-        (vec![List::EMPTY; count], cores)
-    };
-
+    let (count, listed) = (cores.len(), lists.is_some());
+    let lists = lists.unwrap_or_else(|| vec![List::EMPTY; count]);
     let span = Span::begin(observer, Stage::SpanningTree)?;
     let memory = (lists.par_iter().zip(&cores).enumerate())
         .with_min_len(GRAIN)
@@ -141,13 +154,13 @@ pub fn solve<T: Real>(
     })
 }
 
-struct PointRounds<T, S> {
-    search: S,
+struct PointRounds<'a, T> {
+    search: &'a dyn Search<T>,
     state: State<T>,
     edges: Vec<Edge<T>>,
 }
 
-impl<T: Real, S: Search<T>> Rounds for PointRounds<T, S> {
+impl<T: Real> Rounds for PointRounds<'_, T> {
     fn components(&self) -> usize {
         self.state.components.len()
     }

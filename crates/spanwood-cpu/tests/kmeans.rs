@@ -52,7 +52,16 @@ where
     Cpu: Partitions<T>,
 {
     let case = format!("{points:?}, k = {clusters}, {max_iter} moves");
-    let plan = &Plan { clusters, init, starts: None, max_iter, tol: 0.0, seed: 7, distances: true };
+    let plan = &Plan {
+        clusters,
+        init,
+        starts: None,
+        max_iter,
+        tol: 0.0,
+        seed: 7,
+        distances: true,
+        scaled: false,
+    };
     let weights = Weights::new(None, points.rows()).unwrap();
     let task = Task { points, weights, metric: Metric::Euclidean, plan };
     let table = Table::<T>::new(&task).unwrap();

@@ -26,7 +26,7 @@ pub struct Options<'py> {
 }
 
 impl Options<'_> {
-    fn builder(&self) -> Result<KMeans, Error> {
+    pub fn builder(&self) -> Result<KMeans, Error> {
         let init = match &self.centres {
             Some(centres) => Init::Centres(centres.as_array().flatten().to_vec()),
             None if self.random_rows => Init::Random,
@@ -46,14 +46,14 @@ impl Options<'_> {
 
 /// A fit's results, which Python sees as a dict.
 #[derive(IntoPyObject)]
-pub struct Fit<'py> {
-    centres: Bound<'py, PyArray1<f64>>,
-    labels: Bound<'py, PyArray1<i32>>,
-    inertia: f64,
-    n_iter: usize,
-    single: bool,
-    device: String,
-    warnings: Vec<String>,
+pub struct Fit<'py, Labels> {
+    pub centres: Bound<'py, PyArray1<f64>>,
+    pub labels: Labels,
+    pub inertia: f64,
+    pub n_iter: usize,
+    pub single: bool,
+    pub device: String,
+    pub warnings: Vec<String>,
 }
 
 #[pyfunction]
@@ -62,7 +62,7 @@ pub fn kmeans<'py>(
     array: Borrowed,
     weights: Option<numpy::PyReadonlyArray1<f64>>,
     options: Options,
-) -> PyResult<Fit<'py>> {
+) -> PyResult<Fit<'py, Bound<'py, PyArray1<i32>>>> {
     let builder = without_distances(options.builder().map_err(exception)?);
     let (job, points) = (Job::default(), array.points()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;

@@ -2,6 +2,7 @@
 //!
 //! Its types are declared for Python in `python/spanwood/_native.pyi`.
 
+mod blocks;
 mod clustering;
 mod dlpack;
 mod error;
@@ -22,6 +23,8 @@ mod _native {
     use numpy::{PyArray1, PyArrayMethods};
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::blocks::{hdbscan_in_blocks, kmeans_in_blocks, labels_of_chunk, run_step};
     #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]

@@ -29,10 +29,10 @@ use crate::{Device, Warning, threads};
 #[derive(Debug, Clone, PartialEq)]
 #[must_use]
 pub struct KMeans {
-    plan: Plan,
-    metric: Metric,
-    device: Device,
-    threads: Option<usize>,
+    pub(crate) plan: Plan,
+    pub(crate) metric: Metric,
+    pub(crate) device: Device,
+    pub(crate) threads: Option<usize>,
 }
 
 impl KMeans {
@@ -48,6 +48,7 @@ impl KMeans {
                 tol: 1e-4,
                 seed: 0,
                 distances: true,
+                scaled: false,
             },
             metric: Metric::Euclidean,
             device: Device::Auto,
@@ -158,11 +159,7 @@ impl KMeans {
         seconds: f64,
         job: impl Fn(&dyn Backend, &Task, bool) -> Result<R> + Sync,
     ) -> Result<Ran<R>> {
-        let holds = |&value: &f64| match self.plan.max_iter {
-            0 => f64::from(value as f32) == value,
-            _ => (value as f32).is_finite(),
-        };
-        let single = task.points.is_single_precision() && self.plan.given().iter().all(holds);
+        let single = task.points.is_single_precision() && self.centres_suit_single();
         threads::run(self.threads, || {
             self.device.run(&[task.points.array()], seconds, |backend, arrays| {
                 let task = &Task { points: Points::from_array(arrays[0])?, ..*task };
@@ -174,11 +171,18 @@ impl KMeans {
         })
     }
 
+    pub(crate) fn centres_suit_single(&self) -> bool {
+        self.plan.given().iter().all(|&value| match self.plan.max_iter {
+            0 => f64::from(value as f32) == value,
+            _ => (value as f32).is_finite(),
+        })
+    }
+
     pub(crate) fn clusters_and_metric(&self) -> (usize, Metric) {
         (self.plan.clusters, self.metric)
     }
 
-    fn validate(&self, points: Points) -> Result<()> {
+    pub(crate) fn validate(&self, points: Points) -> Result<()> {
         let Plan { clusters, max_iter, tol, .. } = self.plan;
         let (rows, columns, given) = (points.rows(), points.columns(), self.plan.given());
         Error::unless_at_least("n_clusters", clusters, 1)?;
@@ -211,7 +215,7 @@ impl KMeans {
 }
 
 /// About how long one CPU thread would take. Bounds make late iterations cheap.
-fn seconds(task: &Task) -> f64 {
+pub(crate) fn seconds(task: &Task) -> f64 {
     let Plan { clusters, ref init, max_iter, .. } = *task.plan;
     let (rows, columns) = (task.points.rows() as f64, task.points.columns() as f64);
     let pass = rows * (columns + 8.0) * (clusters as f64 + 100.0) * 2e-11;

@@ -16,6 +16,7 @@
 //! The default feature `gpu` adds CUDA and wgpu. Their drivers are looked for at run time, so a
 //! build with it also runs on a machine that has none.
 
+mod blocks;
 mod device;
 mod disjoint_sets;
 mod forest;
@@ -55,4 +56,10 @@ pub mod internal {
     pub use crate::kmeans::{centre_distances, into_parts, without_distances};
     pub use crate::model::{Centres, Columns, Floats, Rule};
     pub use crate::successors::cycles;
+
+    /// HDBSCAN and k-means on a table that is held in pieces.
+    pub mod blocks {
+        pub use crate::blocks::{Centres, Chunks, Handle, Parcel, Scheduler};
+        pub use crate::blocks::{hdbscan, kmeans, labels, run};
+    }
 }

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use crate::real::{exponent, factors};
-use crate::{Real, Table};
+use crate::{Real, Table, Weights};
 
 /// What each word of a sum is worth, in the next. It leaves room for the carries of 2³¹ terms.
 const BASE: f64 = (1u64 << 32) as f64;
@@ -27,22 +27,28 @@ pub struct Grid {
 impl Grid {
     /// The grid for these rows, with their weights or without.
     pub fn new<T: Real>(table: &Table<T>) -> Self {
-        let empty = || vec![[f64::MAX, 0.0]; table.stride + 1];
+        Self::spanning::<T>(&Self::ranges(&table.coordinates, table.stride, table.weights))
+    }
+
+    /// What [`Self::spanning`] needs to know of some rows.
+    pub fn ranges<T: Real>(coordinates: &[T], stride: usize, weights: Weights) -> Vec<[f64; 2]> {
+        let empty = || vec![[f64::MAX, 0.0]; stride + 1];
         let widen = |[least, most]: &mut [f64; 2], size: f64| {
             (*least, *most) =
                 (if size > 0.0 { size.smaller(*least) } else { *least }, size.larger(*most));
         };
-        let rows = (0..table.rows()).into_par_iter().with_min_len(1024);
-        let ranges = rows.fold(empty, |mut ranges, row| {
-            (ranges.iter_mut().zip(table.row(row)))
-                .for_each(|(range, v)| widen(range, v.to_f64().abs()));
-            widen(&mut ranges[table.stride], table.weights.of(row));
+        let rows = coordinates.par_chunks(stride).enumerate().with_min_len(1024);
+        let ranges = rows.fold(empty, |mut ranges, (row, values)| {
+            ranges.iter_mut().zip(values).for_each(|(range, v)| widen(range, v.to_f64().abs()));
+            widen(&mut ranges[stride], weights.of(row));
             ranges
         });
-        let ranges = ranges.reduce(empty, |a, b| {
-            a.iter().zip(b).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect()
-        });
-        Self::spanning::<T>(&ranges)
+        ranges.reduce(empty, Self::both)
+    }
+
+    /// The ranges of two sets of rows together.
+    pub fn both(a: Vec<[f64; 2]>, b: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
+        a.iter().zip(b).map(|(a, b)| [a[0].min(b[0]), a[1].max(b[1])]).collect()
     }
 
     /// The grid for the least magnitude that is not zero, and the greatest, of each column and then

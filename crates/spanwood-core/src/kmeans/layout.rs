@@ -36,13 +36,16 @@ impl Layout {
         {
             return Err(Error::not_finite(row as usize));
         }
-        let (unit, largest_row) = (roster.unit, roster.largest_row);
-        Ok(Self { columns, stride: stride(columns), unit, largest_row })
+        let unit = if task.plan.scaled { Unit::new(task.metric, 0) } else { roster.unit };
+        Ok(Self { columns, stride: stride(columns), unit, largest_row: roster.largest_row })
     }
 
     /// Fails if the usual differences within a sample of the table, or among the given centres, are
     /// too small to square.
     pub fn check<T: Real>(&self, task: &Task, sample: &[T]) -> Result<()> {
+        if task.plan.scaled {
+            return Ok(());
+        }
         let too_close = |rows: &[T]| {
             let mut distinct: Vec<&[T]> = rows.chunks(self.stride).take(SAMPLE).collect();
             distinct.dedup();

@@ -11,7 +11,8 @@ use std::collections::BinaryHeap;
 
 pub use grid::Grid;
 pub use layout::{Layout, sample_rows};
-use random::{Random, random_rows};
+pub use random::Random;
+use random::random_rows;
 pub use table::Table;
 pub use weights::Weights;
 
@@ -47,6 +48,8 @@ pub struct Plan {
     pub seed: u64,
     /// Whether each row's distance is wanted.
     pub distances: bool,
+    /// Whether the rows are a piece of a table that has been scaled and checked as a whole.
+    pub scaled: bool,
 }
 
 impl Plan {

@@ -16,13 +16,18 @@ impl Random {
         let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
         Self(z ^ z >> 31)
     }
+
+    /// This number as one between 0 and 1, and neither.
+    pub fn uniform(self) -> f64 {
+        ((self.0 >> 12) as f64 + 0.5) / (1u64 << 52) as f64
+    }
 }
 
 /// The rows that arrive first, if each waits an exponential time at the rate of its weight.
 pub fn random_rows(task: &Task, random: Random) -> Vec<u32> {
     let (mut first, mut last) = (BinaryHeap::new(), f64::INFINITY);
     for row in 0..task.points.rows() {
-        let uniform = ((random.branch(row).0 >> 12) as f64 + 0.5) / (1u64 << 52) as f64;
+        let uniform = random.branch(row).uniform();
         let weight = task.weights.of(row);
         // The logarithm is at least this large, so it is seldom needed.
         if 1.0 - uniform > 2.0 * last * weight {

@@ -6,7 +6,7 @@ mod sweep;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use spanwood_core::{Frame, Key, LISTED, Real, Result, Span};
+use spanwood_core::{Frame, Key, LISTED, Nearest, Real, Result, Sites, Span};
 
 pub use self::filter::{Floats, RANGE, frame_site, threshold};
 pub use self::link::TileIndex;
@@ -81,6 +81,16 @@ impl<T: Scalar> Search<T> for Tiles<'_, T> {
             cores.extend(keeper.selectors.iter().map(|selector| lock(selector).finish()));
         }
         Ok(cores)
+    }
+
+    fn nearest(&self, queries: Sites<T>, limits: &[T], span: Span) -> Result<Vec<Nearest<T>>> {
+        let selector = |&limit: &T| Mutex::new(Selector::new(self.problem.min_samples, limit));
+        let keeper = Selectors {
+            selectors: limits.iter().map(selector).collect(),
+            weights: &self.problem.sites.weights,
+        };
+        sweep::sweep(*self, Queries::Apart(&queries.rows, &queries), &keeper, span)?;
+        Ok(keeper.selectors.iter().map(|selector| lock(selector).take()).collect())
     }
 
     fn rescan(&self, state: &mut State<T>, doubtful: &[u32], span: Span) -> Result<()> {

@@ -5,11 +5,12 @@ mod counting;
 mod link;
 mod nearest;
 mod outsider;
+mod selecting;
 mod split;
 mod walk;
 
 use rayon::prelude::*;
-use spanwood_core::{Result, Sites, Span};
+use spanwood_core::{Nearest, Result, Sites, Span};
 
 pub use self::build::KdTree;
 pub use self::link::TreeIndex;
@@ -40,7 +41,7 @@ impl<'a, T: Scalar> Tree<'a, T> {
     }
 
     /// One answer for each query, which `batch` fills in for some at a time.
-    fn answer_all<A: Copy + Send + Sync>(
+    fn answer_all<A: Clone + Send + Sync>(
         &self,
         blank: A,
         span: Span,
@@ -69,6 +70,10 @@ impl<T: Scalar> Search<T> for Tree<'_, T> {
         self.answer_all(T::ZERO, span, |queries, cores| {
             self.instructions.run(counting::Cores(*self, queries, cores));
         })
+    }
+
+    fn nearest(&self, queries: Sites<T>, limits: &[T], span: Span) -> Result<Vec<Nearest<T>>> {
+        selecting::nearest(*self, queries, limits, span)
     }
 
     fn rescan(&self, state: &mut State<T>, doubtful: &[u32], span: Span) -> Result<()> {

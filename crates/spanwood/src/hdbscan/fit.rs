@@ -54,14 +54,18 @@ impl Hdbscan {
         self.run(observer, |settings| settings.spanning_tree(points, None, observer))
     }
 
-    pub(super) fn tree_settings(&self) -> TreeSettings {
+    pub(crate) fn thread_count(&self) -> Option<usize> {
+        self.threads
+    }
+
+    pub(crate) fn tree_settings(&self) -> TreeSettings {
         let Self { metric, alpha, search, device, .. } = *self;
         let min_samples = self.min_samples.unwrap_or(self.min_cluster_size);
         TreeSettings { min_samples, metric, alpha, search, device }
     }
 
     /// Clusters the tree that `find` finds.
-    pub(super) fn run(
+    pub(crate) fn run(
         &self,
         observer: Observer,
         find: impl FnOnce(&TreeSettings) -> Result<Found> + Send,

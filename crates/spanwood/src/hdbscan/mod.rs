@@ -29,11 +29,12 @@ pub use icicle::{Bar, Icicle, icicle};
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use predict::{Prediction, Predictor};
 pub use search::Search;
-pub(crate) use search::TreeSettings;
+pub(crate) use search::{Found, TreeSettings, finish, seconds, single_if_enough};
 pub use select::Selection;
 use select::Selector;
-pub(crate) use spanning_tree::SpanningTree;
+pub(crate) use spanning_tree::{SpanningTree, inverse, sort_edges};
 use spanwood_core::Metric;
+pub(crate) use sphere::check_from as check_sphere;
 pub use trees::{condensed_table, linkage_table};
 pub use validity::{Dbcv, Validity};
 

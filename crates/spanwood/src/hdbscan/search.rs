@@ -2,16 +2,17 @@
 
 pub use spanwood_core::Search;
 use spanwood_core::{
-    Backend, CHAIN, Error, Metric, Norm, Observer, Points, Real, Request, Result, Trees,
+    Backend, CHAIN, Error, Metric, Norm, Observer, Points, ReachabilityTree, Real, Request, Result,
+    Roster, Trees,
 };
 
 use super::spanning_tree::SpanningTree;
 use super::{precomputed, sphere};
-use crate::device::OnHost;
+use crate::device::{OnHost, Ran};
 use crate::{Device, Warning};
 
 /// About how long one CPU thread would take to find the tree.
-fn seconds(points: Points) -> f64 {
+pub(crate) fn seconds(points: Points) -> f64 {
     let (count, columns) = (points.rows() as f64, points.columns() as f64);
     let all_pairs = count * count * (columns + 30.0) * 4e-11;
     match points.columns() {
@@ -31,7 +32,7 @@ pub(crate) struct TreeSettings {
 }
 
 /// A tree, the device that found it, and what to tell the user.
-pub(super) type Found = (SpanningTree, Device, Vec<Warning>);
+pub(crate) type Found = (SpanningTree, Device, Vec<Warning>);
 
 impl TreeSettings {
     /// The tree of the rows, which have these weights if any. With weights, they are on the host.
@@ -59,26 +60,11 @@ impl TreeSettings {
                 found.2.extend(warning);
                 Ok(found)
             }
-            _ => settings.in_own_precision(points, weights, observer),
+            _ => single_if_enough(points.is_single_precision(), |single| match single {
+                true => settings.in_precision::<f32>(points, weights, observer),
+                false => settings.in_precision::<f64>(points, weights, observer),
+            }),
         }
-    }
-
-    /// The tree in the input's precision, or in f64 if f32 cannot square both its largest and its
-    /// smallest difference, as when a placeholder like 3e38 sits among ordinary values.
-    fn in_own_precision(
-        &self,
-        points: Points,
-        weights: Option<&[u32]>,
-        observer: Observer,
-    ) -> Result<Found> {
-        if points.is_single_precision() {
-            match self.in_precision::<f32>(points, weights, observer) {
-                Err(Error::HugeValue { .. }) => {}
-                Ok((.., warnings)) if warnings.contains(&Warning::Underflow) => {}
-                result => return result,
-            }
-        }
-        self.in_precision::<f64>(points, weights, observer)
     }
 
     fn in_precision<T: Real>(
@@ -95,18 +81,42 @@ impl TreeSettings {
         // A GPU's own preparation of sites knows neither of these.
         let host_sites = weights.is_some() || metric == Metric::Haversine;
         let (arrays, seconds) = ([points.array()], seconds(points));
-        let mut ran = self.device.run_with(host_sites, &arrays, seconds, |backend, arrays| {
+        let ran = self.device.run_with(host_sites, &arrays, seconds, |backend, arrays| {
             let points = Points::from_array(arrays[0])?;
             let request = Request { points, weights, metric, min_samples, gain, search };
             Trees::<T>::reachability_tree(backend, &request, observer)
         })?;
-        let (tree, roster) = ran.result;
-
-        // The sites are distinct, so a distance near the bottom of the range has lost its digits.
-        let least = T::TINY * T::from_f64(1024.0 / gain.min(1.0));
-        if tree.edges.iter().any(|edge| edge.key.distance < least) {
-            ran.warnings.push(Warning::Underflow);
-        }
-        Ok((SpanningTree::new(tree, roster, points.rows(), weights), ran.device, ran.warnings))
+        Ok(finish(ran, points.rows(), weights, gain))
     }
+}
+
+/// The tree in f32 if the input is, or in f64 if f32 cannot square both its largest and its smallest
+/// difference, as when a placeholder like 3e38 sits among ordinary values.
+pub(crate) fn single_if_enough(
+    single: bool,
+    find: impl Fn(bool) -> Result<Found>,
+) -> Result<Found> {
+    if single {
+        match find(true) {
+            Err(Error::HugeValue { .. }) => {}
+            Ok((.., warnings)) if warnings.contains(&Warning::Underflow) => {}
+            result => return result,
+        }
+    }
+    find(false)
+}
+
+/// The tree of that many rows, from that of their sites.
+pub(crate) fn finish<T: Real>(
+    Ran { result: (tree, roster), device, mut warnings }: Ran<(ReachabilityTree<T>, Roster)>,
+    rows: usize,
+    weights: Option<&[u32]>,
+    gain: f64,
+) -> Found {
+    // The sites are distinct, so a distance near the bottom of the range has lost its digits.
+    let least = T::TINY * T::from_f64(1024.0 / gain.min(1.0));
+    if tree.edges.iter().any(|edge| edge.key.distance < least) {
+        warnings.push(Warning::Underflow);
+    }
+    (SpanningTree::new(tree, roster, rows, weights), device, warnings)
 }

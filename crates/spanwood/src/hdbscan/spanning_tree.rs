@@ -73,9 +73,7 @@ impl SpanningTree {
             core_distances[row as usize] = f64::NAN;
         }
 
-        // Non-negative floats order as their bits do.
-        let bits = |value: T| u128::from(value.to_f64().to_bits());
-        edges.par_sort_unstable_by_key(|edge| bits(edge.key.reach) << 64 | bits(edge.key.distance));
+        sort_edges(&mut edges);
         let widen = |edge: &Edge<T>| Edge {
             ends: edge.ends,
             key: Key { reach: edge.key.reach.to_f64(), distance: edge.key.distance.to_f64() },
@@ -100,8 +98,15 @@ impl SpanningTree {
     }
 }
 
+/// Puts edges in the order of their keys.
+pub(crate) fn sort_edges<T: Real>(edges: &mut [Edge<T>]) {
+    // Non-negative floats order as their bits do.
+    let bits = |value: T| u128::from(value.to_f64().to_bits());
+    edges.par_sort_unstable_by_key(|edge| bits(edge.key.reach) << 64 | bits(edge.key.distance));
+}
+
 /// For each number below `bound`, its position among the values, or [`NONE`].
-fn inverse(values: &[u32], bound: usize) -> Vec<u32> {
+pub(crate) fn inverse(values: &[u32], bound: usize) -> Vec<u32> {
     let positions: Vec<AtomicU32> =
         (0..bound).into_par_iter().with_min_len(GRAIN).map(|_| NONE.into()).collect();
     (values.par_iter().enumerate().with_min_len(GRAIN))

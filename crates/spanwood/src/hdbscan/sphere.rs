@@ -12,6 +12,11 @@ const ROUNDING: f64 = 1.0 + f32::EPSILON as f64;
 
 /// Refuses points on the host that cannot be in radians, and warns of a latitude beyond a pole.
 pub(super) fn check(points: Points) -> Result<Option<Warning>> {
+    check_from(points, 0)
+}
+
+/// [`check`], of the rows from `first` on of a larger table.
+pub(crate) fn check_from(points: Points, first: usize) -> Result<Option<Warning>> {
     if points.columns() != 2 {
         return Err(Error::shape(format!(
             "the haversine metric needs 2 columns, latitude and longitude, but there are {}",
@@ -24,7 +29,7 @@ pub(super) fn check(points: Points) -> Result<Option<Warning>> {
             points.read(row, &mut angles);
             let within = |axis: usize| angles[axis].abs() <= limits[axis] * ROUNDING;
             let finite = angles.iter().all(|angle| angle.is_finite());
-            (finite && !(within(0) && within(1))).then_some((row, angles))
+            (finite && !(within(0) && within(1))).then_some((first + row, angles))
         };
         pieces(points.rows()).find_map_first(|mut rows| rows.find_map(beyond))
     };

@@ -30,8 +30,16 @@ struct Case {
 
 impl Case {
     fn new(table: Table, clusters: usize, init: Init, max_iter: usize) -> Self {
-        let plan =
-            Plan { clusters, init, starts: Some(1), max_iter, tol: 0.0, seed: 7, distances: true };
+        let plan = Plan {
+            clusters,
+            init,
+            starts: Some(1),
+            max_iter,
+            tol: 0.0,
+            seed: 7,
+            distances: true,
+            scaled: false,
+        };
         Self { table, single: true, weights: None, metric: Metric::Euclidean, plan }
     }
 

@@ -1,0 +1,81 @@
+//! The blocks, as a plan and as a step see them.
+
+use spanwood_core::{Result, Sites, Trees};
+
+use super::bounds::Corners;
+use crate::blocks::context::{Context, Precision, Trace};
+use crate::blocks::parcel::{Parcel, Reading, pack};
+use crate::blocks::scheduler::{Handle, shaped};
+use crate::hdbscan::seconds;
+
+/// What the client knows of a block.
+pub struct Placed<T> {
+    pub sites: Handle,
+    pub count: usize,
+    /// The least coordinates of its sites, and then the greatest.
+    pub bounds: Vec<T>,
+}
+
+/// Some sites in a parcel, with the numbers of their rows in the whole table.
+#[derive(Clone, Copy)]
+pub struct Held<'a, T> {
+    pub coordinates: &'a [T],
+    pub stride: usize,
+    pub weights: &'a [u32],
+    pub rows: &'a [u32],
+}
+
+pub fn pack_sites<T: Precision>(sites: &Sites<T>) -> Parcel {
+    pack![sites.coordinates, [sites.stride], sites.weights, sites.rows]
+}
+
+impl<'a, T: Precision> Held<'a, T> {
+    pub fn unpack(parcel: &mut Reading<'a>) -> Self {
+        let (coordinates, stride) = (parcel.list(), parcel.value());
+        Self { coordinates, stride, weights: parcel.list(), rows: parcel.list() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn site(&self, site: usize) -> &'a [T] {
+        &self.coordinates[site * self.stride..][..self.stride]
+    }
+
+    /// A site as a box.
+    pub fn point(&self, site: usize) -> Corners<'a, T> {
+        [self.site(site); 2]
+    }
+
+    /// Adds a copy of a site to others.
+    pub fn copy(&self, site: usize, to: &mut Sites<T>) {
+        to.coordinates.extend_from_slice(self.site(site));
+        to.weights.push(self.weights[site]);
+        to.rows.push(self.rows[site]);
+    }
+
+    pub fn take(&self, sites: impl IntoIterator<Item = usize>) -> Sites<T> {
+        let mut taken = Sites::numbered(Vec::new(), self.stride, Vec::new());
+        sites.into_iter().for_each(|site| self.copy(site, &mut taken));
+        taken
+    }
+}
+
+/// Runs a search of some sites, which it numbers from 0, from that many queries.
+pub fn search<T: Precision, R>(
+    context: &Context,
+    (coordinates, weights): (&[T], &[u32]),
+    queries: usize,
+    job: impl Fn(&dyn Trees<T>, spanwood_core::Block<T>) -> Result<R>,
+) -> Result<(R, Trace)> {
+    let device = context.device.cpu_for(format_args!("HDBSCAN in blocks"))?;
+    let share = queries as f64 / weights.len() as f64;
+    let seconds = share * seconds(shaped(weights.len(), context.width)?);
+    let ran = device.run(&[], seconds, |backend, _| {
+        let sites = Sites::numbered(coordinates.to_vec(), context.stride(), weights.to_vec());
+        let (norm, search) = (context.unit.metric().norm(), context.search);
+        job(T::trees(backend), spanwood_core::Block { sites, norm, search })
+    });
+    ran.map(Trace::of)
+}

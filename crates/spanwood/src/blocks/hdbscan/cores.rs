@@ -1,0 +1,107 @@
+//! The core distances of the whole table.
+//!
+//! A site's core distance within its block is a limit on the true one, and is the true one unless
+//! another block lies within it. The other sites are in doubt. They ask each such block for its
+//! [`neighbours`](super::neighbours), in waves that keep their lists to a size linear in the block's.
+
+use spanwood_core::{LISTED, Result};
+
+use super::block::{Held, Placed, search};
+use super::bounds::{Gauge, corners};
+use super::neighbours::Lists;
+use crate::blocks::context::{Precision, SILENT};
+use crate::blocks::parcel::{Parcel, Reading, pack};
+use crate::blocks::scheduler::{Graph, Handle};
+use crate::blocks::{Step, Work};
+
+/// The distances that a wave may list, however small its block.
+const LEAST_WAVE: usize = 1 << 20;
+
+/// Every block's box, one after another.
+pub fn all_bounds<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Handle {
+    let bounds: Vec<T> = blocks.iter().flat_map(|block| &block.bounds).copied().collect();
+    graph.scheduler.constant(pack![bounds])
+}
+
+/// For each block, a parcel that starts with its sites' squared core distances.
+pub fn plan<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Result<Vec<Handle>> {
+    let bounds = all_bounds(graph, blocks);
+    let own = |(at, block): (usize, &Placed<T>)| {
+        graph.task(Step::Cores, pack![[at]], &[&block.sites, &bounds])
+    };
+    let ([mut states], reports) = graph.compute(blocks.iter().enumerate().map(own))?;
+
+    for ((block, state), report) in blocks.iter().zip(&mut states).zip(&reports) {
+        let mut report = Reading::new(report);
+        let (doubtful, visits): (usize, &[[usize; 2]]) = (report.value(), report.list());
+        let room = ((LISTED * block.count).max(LEAST_WAVE) / graph.context.min_samples).max(1);
+        for start in (0..doubtful).step_by(room) {
+            let wave = [start, doubtful.min(start + room)];
+            let mut answers: Vec<Handle> = Vec::new();
+            // The last call asks no one, and only takes in the answers.
+            for group in grouped(visits, room.max(doubtful)).into_iter().chain([Vec::new()]) {
+                let inputs = [&block.sites, &bounds, &*state].into_iter().chain(&answers);
+                let asked = graph.task(Step::Ask, pack![wave, group], &Vec::from_iter(inputs));
+                let part = |part: usize| graph.scheduler.part(&asked, part);
+                let answer = |(&other, at): (&usize, usize)| {
+                    graph.task(Step::Answer, Vec::new(), &[&blocks[other].sites, &part(at)])
+                };
+                answers = group.iter().zip(1..).map(answer).collect();
+                *state = if group.is_empty() { asked } else { part(0) };
+            }
+        }
+    }
+    Ok(states)
+}
+
+/// The blocks to visit, in groups that about that many sites ask, or fewer.
+fn grouped(visits: &[[usize; 2]], most: usize) -> Vec<Vec<usize>> {
+    let (mut groups, mut room) = (Vec::new(), 0);
+    for &[block, asking] in visits {
+        if asking > room {
+            groups.push(Vec::new());
+            room = most;
+        }
+        room -= asking;
+        groups.last_mut().into_iter().for_each(|group| group.push(block));
+    }
+    groups
+}
+
+/// Gives a block's first state: the limits, the sites in doubt, and no lists. Its report has the
+/// blocks to visit and how many sites will ask each, with the nearest first.
+pub fn own_cores<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
+    let (own, context): (usize, _) = (work.order.value(), &work.context);
+    let block = Held::<T>::unpack(&mut work.inputs[0]);
+    let boxes: Vec<_> = work.inputs[1].list::<T>().chunks(2 * block.stride).map(corners).collect();
+    let weight: usize = block.weights.iter().map(|&weight| weight as usize).sum();
+    let limits = if weight < context.min_samples {
+        vec![T::FAR; block.len()]
+    } else {
+        let sites = (block.coordinates, block.weights);
+        search(context, sites, block.len(), |backend, sites| {
+            backend.block_cores(sites, context.min_samples, SILENT)
+        })?
+        .0
+    };
+
+    let gauge = Gauge::new::<T>(context);
+    let gap = |other: usize| gauge.gap(boxes[own], boxes[other]);
+    let mut near: Vec<_> = (0..boxes.len()).map(|other| (gap(other), other, 0)).collect();
+    near.swap_remove(own);
+    near.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let mut doubtful: Vec<u32> = Vec::new();
+    for (site, limit) in limits.iter().map(|limit| limit.to_f64()).enumerate() {
+        let mut in_doubt = false;
+        for (_, other, asking) in near.iter_mut().take_while(|(gap, ..)| *gap < limit) {
+            let within = gauge.gap(block.point(site), boxes[*other]) < limit;
+            (*asking, in_doubt) = (*asking + usize::from(within), in_doubt | within);
+        }
+        doubtful.extend(in_doubt.then_some(site as u32));
+    }
+    let others = near.into_iter().map(|(_, other, asking)| [other, asking]);
+    let mut visits: Vec<_> = [[own, doubtful.len()]].into_iter().chain(others).collect();
+    visits.retain(|&[_, asking]| asking > 0);
+    let state = [pack![limits, doubtful], Lists::<T>::default().pack()].concat();
+    Ok(vec![state, pack![[doubtful.len()], visits]])
+}

@@ -1,0 +1,151 @@
+//! Dealing the sites into blocks, by a k-d tree of a sample.
+//!
+//! Identical rows go the same way at every cut, so they meet in one block. The pieces stay in the
+//! order of their chunks, so the first of them there is the first in the table.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use spanwood_core::{Reader, Real, Result, Sites};
+
+use super::block::{Held, Placed, pack_sites};
+use super::bounds::bounds_of;
+use crate::blocks::context::Precision;
+use crate::blocks::parcel::{Parcel, Reading, pack};
+use crate::blocks::scheduler::{FAN, Graph, Handle};
+use crate::blocks::{Step, Work};
+
+/// Where a range of blocks is halved. It is stored at the first block of the upper half.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Cut {
+    value: f64,
+    column: u32,
+    /// Parts the sites that have that very value, which may be most of them.
+    hash: u32,
+}
+
+fn hash<T: Real>(site: &[T]) -> u32 {
+    Reader::hash(&site.iter().map(|value| value.to_f64()).collect::<Vec<_>>())
+}
+
+impl Cut {
+    fn is_above<T: Real>(&self, site: &[T]) -> bool {
+        let value = site[self.column as usize].to_f64();
+        value < self.value || value == self.value && hash(site) < self.hash
+    }
+}
+
+/// Fills in the cuts between some blocks, which are no more than the sampled sites and their hashes.
+fn choose<T: Real>(cuts: &mut [Cut], sample: &mut [(&[T], u32)]) {
+    if cuts.len() < 2 {
+        return;
+    }
+    let spread = |column: usize| {
+        let values = || sample.iter().map(move |(site, _)| site[column].to_f64());
+        let mean = values().sum::<f64>() / sample.len() as f64;
+        (values().map(|value| (value - mean).abs()).sum::<f64>(), column)
+    };
+    let widest = (0..sample[0].0.len()).map(spread).max_by(|a, b| a.0.total_cmp(&b.0));
+    let (column, half) = (widest.map_or(0, |(_, column)| column), cuts.len() / 2);
+    let rank = sample.len() * half / cuts.len();
+    sample.select_nth_unstable_by(rank, |a, b| {
+        a.0[column].to_f64().total_cmp(&b.0[column].to_f64()).then(a.1.cmp(&b.1))
+    });
+    let (site, hash) = sample[rank];
+    cuts[half] = Cut { value: site[column].to_f64(), column: column as u32, hash };
+    choose(&mut cuts[..half], &mut sample[..rank]);
+    choose(&mut cuts[half..], &mut sample[rank..]);
+}
+
+/// The ranges that some blocks fall into when they are halved into that many, or fewer.
+fn halved(blocks: Range<usize>, most: usize) -> Vec<Range<usize>> {
+    if most == 1 || blocks.len() == 1 {
+        return vec![blocks];
+    }
+    let middle = blocks.start + blocks.len() / 2;
+    [halved(blocks.start..middle, most / 2), halved(middle..blocks.end, most / 2)].concat()
+}
+
+/// Makes up to that many blocks, none empty, and adds the repeats across chunks to those within.
+pub fn plan<T: Precision>(
+    graph: Graph,
+    pieces: Vec<Handle>,
+    sample: &[T],
+    blocks: usize,
+    repeats: &mut Vec<[u32; 2]>,
+) -> Result<Vec<Placed<T>>> {
+    let sites = sample.chunks(graph.context.stride());
+    let mut sample: Vec<_> = sites.map(|site| (site, hash(site))).collect();
+    let mut cuts = vec![Cut::default(); blocks.clamp(1, sample.len())];
+    choose(&mut cuts, &mut sample);
+    let ([sites], reports) = graph.compute(shuffle(graph, pieces, 1, &cuts))?;
+
+    let (mut placed, mut across) = (Vec::new(), Vec::<[u32; 2]>::new());
+    for (sites, report) in sites.into_iter().zip(&reports) {
+        let mut report = Reading::new(report);
+        let (count, bounds) = (report.value(), report.list().to_vec());
+        placed.extend((count > 0).then_some(Placed { sites, count, bounds }));
+        across.extend(report.list::<[u32; 2]>());
+    }
+    let earlier: HashMap<u32, u32> = across.iter().map(|&[first, row]| (row, first)).collect();
+    repeats.iter_mut().for_each(|[first, _]| *first = *earlier.get(first).unwrap_or(first));
+    repeats.append(&mut across);
+    Ok(placed)
+}
+
+/// The tasks that gather the blocks between these cuts. Dealing `together` pieces at a time into a
+/// few, and then those again, takes far fewer tasks than a piece for every chunk and block would.
+fn shuffle(graph: Graph, pieces: Vec<Handle>, together: usize, cuts: &[Cut]) -> Vec<Handle> {
+    if cuts.len() == 1 {
+        return vec![graph.task(Step::Gather, Vec::new(), &Vec::from_iter(&pieces))];
+    }
+    let deal = |few: &[Handle]| graph.task(Step::Deal, pack![cuts], &Vec::from_iter(few));
+    let dealt: Vec<Handle> = pieces.chunks(together).map(deal).collect();
+    let ranges = halved(0..cuts.len(), FAN).into_iter().enumerate();
+    ranges
+        .flat_map(|(at, range)| shuffle(graph, graph.parts(&dealt, at), FAN, &cuts[range]))
+        .collect()
+}
+
+/// Gives the sites of some pieces that belong to each of the [`halved`] ranges of blocks.
+pub fn deal<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
+    let cuts: &[Cut] = work.order.list();
+    let ranges = halved(0..cuts.len(), FAN);
+    let none = Sites::numbered(Vec::new(), work.context.stride(), Vec::new());
+    let mut dealt = vec![none; ranges.len()];
+    for piece in work.inputs.iter_mut().map(Held::<T>::unpack) {
+        for site in 0..piece.len() {
+            let (mut start, mut end) = (0, cuts.len());
+            for _ in 0..FAN.ilog2() {
+                let middle = start + (end - start) / 2;
+                match middle > start && cuts[middle].is_above(piece.site(site)) {
+                    true => end = middle,
+                    false => start = middle,
+                }
+            }
+            piece.copy(site, &mut dealt[ranges.partition_point(|range| range.end <= start)]);
+        }
+    }
+    Ok(dealt.into_iter().map(|sites| pack_sites(&sites)).collect())
+}
+
+/// Gives the distinct sites of some pieces, scaled, and a report.
+pub fn gather<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
+    let mut sites = Sites::numbered(Vec::new(), work.context.stride(), Vec::new());
+    for piece in work.inputs.iter_mut().map(Held::<T>::unpack) {
+        (0..piece.len()).for_each(|site| piece.copy(site, &mut sites));
+    }
+    let mut repeats = Vec::new();
+    if !sites.is_empty() {
+        let reader = work.context.reader(&sites.coordinates)?;
+        let mut distinct;
+        (distinct, repeats, _) = Sites::distinct(reader, Some(&sites.weights));
+        distinct.coordinates = reader.coordinates(&distinct.rows, work.context.unit);
+        let numbers = distinct.rows.iter_mut().chain(repeats.as_flattened_mut());
+        numbers.for_each(|row| *row = sites.rows[*row as usize]);
+        sites = distinct;
+    }
+    let bounds = bounds_of(sites.coordinates.chunks(sites.stride));
+    Ok(vec![pack_sites(&sites), pack![[sites.len()], bounds, repeats]])
+}

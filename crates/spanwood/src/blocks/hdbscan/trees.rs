@@ -1,0 +1,133 @@
+//! Each block's own tree, and what it says of the paths between the block's sites.
+//!
+//! A block's *heart* is the part that first holds most of its sites, as its edges are taken in
+//! order. A site's *level* is the reachability at which it is in the heart. So no two sites of the
+//! block need a dearer edge between them than the higher of their levels. Neither depends on which
+//! of several tying edges the tree holds, so a step that is run again gives the same ones.
+
+use spanwood_core::{Edge, Real, Result};
+
+use super::block::{Held, Placed, search};
+use super::bounds::{Gauge, corners};
+use super::forest::pack_edges;
+use crate::blocks::context::{Precision, SILENT, Trace};
+use crate::blocks::parcel::{Parcel, Reading, pack};
+use crate::blocks::scheduler::{Graph, Handle};
+use crate::blocks::{Step, Work};
+use crate::disjoint_sets::DisjointSets;
+use crate::hdbscan::sort_edges;
+
+/// The nearest blocks, to which each looks for a bridge.
+const FACED: usize = 12;
+
+pub struct Trees<T> {
+    /// For each block, its sites' squared core distances, and their levels.
+    pub levels: Vec<Handle>,
+    /// For each block, the rows and the core distances of its tree's nodes, and the edges.
+    pub edges: Vec<Handle>,
+    pub outlines: Vec<Outline<T>>,
+    pub trace: Trace,
+}
+
+/// What the client knows of a block's tree.
+pub struct Outline<T> {
+    /// The level of the heart, and the highest.
+    pub lowest: f64,
+    pub highest: f64,
+    /// A site of the heart.
+    pub hub: Vec<T>,
+    /// Some other blocks, and for each the coordinates and the level of a site that faces it.
+    pub faced: Vec<usize>,
+    pub ports: Vec<T>,
+    pub port_levels: Vec<f64>,
+}
+
+pub fn plan<T: Precision>(
+    graph: Graph,
+    blocks: &[Placed<T>],
+    cores: Vec<Handle>,
+) -> Result<Trees<T>> {
+    let gauge = Gauge::new::<T>(&graph.context);
+    let tasks = blocks.iter().zip(cores).enumerate().map(|(own, (block, cores))| {
+        let gap = |other: usize| gauge.gap(corners(&block.bounds), corners(&blocks[other].bounds));
+        let mut faced: Vec<usize> = (0..blocks.len()).filter(|&other| other != own).collect();
+        faced.sort_by_cached_key(|&other| (gap(other).to_bits(), other.abs_diff(own)));
+        faced.truncate(FACED);
+        let boxes: Vec<T> = faced.iter().flat_map(|&at| &blocks[at].bounds).copied().collect();
+        graph.task(Step::Tree, pack![faced, boxes], &[&block.sites, &cores])
+    });
+    let ([levels, edges], reports) = graph.compute(tasks)?;
+
+    let mut trees = Trees { levels, edges, outlines: Vec::new(), trace: Trace::CPU };
+    for mut report in reports.iter().map(|report| Reading::new(report)) {
+        trees.outlines.push(Outline {
+            lowest: report.value(),
+            highest: report.value(),
+            hub: report.list().to_vec(),
+            faced: report.list().to_vec(),
+            ports: report.list().to_vec(),
+            port_levels: report.list().to_vec(),
+        });
+        trees.trace = trees.trace.and(Trace::unpack(&mut report)?);
+    }
+    Ok(trees)
+}
+
+/// Gives a block's levels, its edges and its outline.
+pub fn own_tree<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
+    let (faced, boxes): (&[usize], &[T]) = (work.order.list(), work.order.list());
+    let (block, cores) = (Held::<T>::unpack(&mut work.inputs[0]), work.inputs[1].list::<T>());
+    let (context, sites) = (&work.context, (block.coordinates, block.weights));
+    let (mut tree, trace) = search(context, sites, block.len(), |backend, sites| {
+        backend.block_tree(sites, cores, T::from_f64(context.gain), SILENT)
+    })?;
+    sort_edges(&mut tree.edges);
+    let mut levels = cores.to_vec();
+    for (&site, level) in tree.rows.iter().zip(levels_of(&tree.edges, tree.cores[0])) {
+        levels[site as usize] = level;
+    }
+
+    let (gauge, level) = (Gauge::new::<T>(context), |site: usize| levels[site].to_f64());
+    let by_level = |a: &usize, b: &usize| level(*a).total_cmp(&level(*b));
+    let hub = (0..block.len()).min_by(by_level).unwrap_or(0);
+    let highest = (0..block.len()).map(level).fold(0.0, f64::max);
+    let port = |bounds: &[T]| {
+        let rank = |site: usize| {
+            let gap = gauge.gap(block.point(site), corners(bounds));
+            [level(site).larger(gap * gauge.gain), gap].map(f64::to_bits)
+        };
+        (0..block.len()).min_by_key(|&site| rank(site)).unwrap_or(0)
+    };
+    let ports: Vec<usize> = boxes.chunks(2 * block.stride).map(port).collect();
+    let port_levels: Vec<f64> = ports.iter().map(|&site| level(site)).collect();
+    let ports = block.take(ports).coordinates;
+    let outline = pack![[level(hub)], [highest], block.site(hub), faced, ports, port_levels];
+
+    let rows: Vec<u32> = tree.rows.iter().map(|&site| block.rows[site as usize]).collect();
+    let edges = [pack![rows, tree.cores], pack_edges(&tree.edges)].concat();
+    Ok(vec![pack![cores, levels], edges, [outline, trace.pack()].concat()])
+}
+
+/// The level of each node of a sorted tree. That of a lone node is its core distance.
+fn levels_of<T: Real>(edges: &[Edge<T>], lone_core: T) -> Vec<T> {
+    let count = edges.len() + 1;
+    let mut parts = DisjointSets::new(count);
+    // Each part has a size and a leader. Of two that merge, the larger keeps its leader.
+    let mut led: Vec<(u32, u32)> = (0..count as u32).map(|node| (1, node)).collect();
+    let (mut merges, mut heart) = (Vec::with_capacity(edges.len()), None);
+    for edge in edges {
+        let [a, b] = edge.ends.map(|node| parts.find(node) as usize);
+        let (smaller, larger) = (led[a].min(led[b]), led[a].max(led[b]));
+        parts.unite(a as u32, b as u32);
+        led[a.max(b)] = (smaller.0 + larger.0, larger.1);
+        merges.push([smaller.1, larger.1]);
+        if 2 * (smaller.0 + larger.0) as usize > count {
+            heart.get_or_insert(edge.key.reach);
+        }
+    }
+    let mut levels = vec![heart.unwrap_or(lone_core); count];
+    for (&[follower, leader], edge) in merges.iter().zip(edges).rev() {
+        levels[follower as usize] = levels[leader as usize].larger(edge.key.reach);
+    }
+    levels
+}

@@ -1,0 +1,161 @@
+"""The HDBSCAN estimator, on Dask."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import dask
+import numpy as np
+
+from .. import _arguments as check
+from .. import _hdbscan, _native, _options
+from .._fit import Fit
+from .._space import Metric, Space
+from .._warnings import warn
+from ._chunks import Chunks, from_blocks
+from ._graph import Graph
+
+
+class _Scattered(Space):
+    """Fitted rows that come to the client only if something needs them there."""
+
+    def __init__(self, engine: str, chunks: Chunks) -> None:
+        self.engine, self.chunks = engine, chunks
+
+    @cached_property
+    def points(self) -> Any:  # type: ignore[override]
+        return self.chunks.apply(np.asarray, self.chunks.dtype, self.chunks.columns).compute()
+
+    def has_changed(self) -> bool:
+        return False
+
+
+class _InChunks:
+    """A fitted attribute that the client holds, and that is read as a Dask array."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, model: HDBSCAN, values: Any) -> None:
+        vars(model)[self.name] = values
+
+    def __get__(self, model: HDBSCAN | None, owner: type) -> Any:
+        if model is None or self.name not in vars(model):
+            raise AttributeError(f"{owner.__name__} has no {self.name} until it is fitted")
+        values = vars(model)[self.name]
+        lengths = model._lengths or (len(values),)
+        blocks = np.split(values, list(accumulate(lengths[:-1])))
+        # A cluster is sent them directly, since in a graph they would burden its scheduler.
+        client = getattr(dask.base.get_scheduler(), "__self__", None)
+        if hasattr(client, "scatter"):
+            blocks = client.scatter(blocks, hash=False)  # type: ignore[union-attr]
+        return from_blocks(blocks, lengths, values.dtype)
+
+
+class HDBSCAN(_hdbscan.HDBSCAN):
+    """Exact HDBSCAN of a Dask array or data frame, on a cluster or on Dask's local scheduler.
+
+    The labels and the probabilities are those of :class:`spanwood.HDBSCAN`, bit for bit, whatever
+    the chunks, the blocks and the workers. So are the other parameters, attributes and methods.
+
+    Parameters
+    ----------
+    n_blocks : int, default=None
+        The rows are dealt into this many blocks of neighbours, and no task holds more than two.
+        None means as many as the input has chunks.
+    metric : str, default="euclidean"
+        "euclidean", "manhattan", "chebyshev", "cosine" or "haversine".
+    n_jobs : int, default=None
+        The CPU threads of each task, and of the client. None and -1 mean one for a task, since Dask
+        runs a task on each core, and all cores for the client.
+    device : str, default="auto"
+        Where each task runs, as its worker names its devices.
+
+    Attributes
+    ----------
+    labels_, probabilities_, core_distances_ : Dask arrays of shape (n_samples,)
+        In the chunks of the input.
+
+    Notes
+    -----
+    A fit brings the client only the tree and a sample of the rows. Prediction, membership, centres,
+    `exemplars_`, saving and pickling need all the fitted rows there, and fetch them on first use.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from spanwood.dask import HDBSCAN
+    >>> X = da.from_array([[0, 0], [0, 1], [1, 0], [9, 9], [9, 8], [8, 9], [40, 0]], chunks=4)
+    >>> HDBSCAN(min_cluster_size=3).fit_predict(X).compute().tolist()
+    [0, 0, 0, 1, 1, 1, -1]
+    """
+
+    labels_: Any = _InChunks()
+    probabilities_: Any = _InChunks()
+    core_distances_: Any = _InChunks()
+    _lengths: tuple[int, ...] | None = None
+
+    def __init__(
+        self,
+        min_cluster_size: int = 5,
+        min_samples: int | None = None,
+        cluster_selection_epsilon: float = 0.0,
+        max_cluster_size: int | None = None,
+        metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        alpha: float = 1.0,
+        algorithm: str = "auto",
+        leaf_size: int = 40,
+        n_jobs: int | None = None,
+        cluster_selection_method: str = "eom",
+        allow_single_cluster: bool = False,
+        store_centers: str | None = None,
+        copy: bool = False,
+        *,
+        cluster_selection_epsilon_max: float = np.inf,
+        device: str = "auto",
+        n_blocks: int | None = None,
+    ) -> None:
+        # scikit-learn reads the parameters from this signature, and each is only stored.
+        vars(self).update({name: v for name, v in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: object = None, sample_weight: None = None) -> HDBSCAN:  # type: ignore[override]
+        """Find the clusters, and wait for them.
+
+        Parameters
+        ----------
+        X : Dask array or data frame of shape (n_samples, n_features)
+            Anything else that :class:`spanwood.HDBSCAN` takes on the host is cut into chunks.
+        y : None
+            Ignored.
+        sample_weight : None
+            Weights are not supported.
+
+        Returns
+        -------
+        self : HDBSCAN
+        """
+        check.choice("sample_weight", sample_weight, [None])
+        parameters = self.get_params(deep=False)
+        engine = Space.of(np.zeros((1, 1)), self.metric, self.metric_params).engine
+        if engine == "precomputed":
+            raise ValueError(
+                f"metric is {self.metric!r}, but on Dask it must be euclidean, manhattan,"
+                " chebyshev, cosine or haversine"
+            )
+        blocks = check.optional_count("n_blocks", self.n_blocks)  # type: ignore[attr-defined]
+        chunks = Chunks.of(X, self, least=2)
+        space, shape = _Scattered(engine, chunks), chunks.for_engine()
+        options = _options.options(parameters, space)
+        _options.check_algorithm(parameters, sparse=False)
+        found = _native.hdbscan_in_blocks(Graph(chunks), shape, blocks or len(shape[0]), options)
+        self._adopt(Fit(found, space, parameters))
+        warn(found.warnings())
+        return self
+
+    def _adopt(self, fit: Fit) -> None:
+        super()._adopt(fit)
+        if isinstance(fit.space, _Scattered):
+            self._lengths = fit.space.chunks.lengths
