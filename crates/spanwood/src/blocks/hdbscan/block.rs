@@ -3,6 +3,7 @@
 use spanwood_core::{Result, Sites, Trees};
 
 use super::bounds::Corners;
+use super::cover::Balls;
 use crate::blocks::context::{Context, Precision, Trace};
 use crate::blocks::parcel::{Parcel, Reading, pack};
 use crate::blocks::scheduler::{Handle, shaped};
@@ -48,6 +49,10 @@ impl<'a, T: Precision> Held<'a, T> {
         [self.site(site); 2]
     }
 
+    pub fn balls(&self, radii: &'a [f64]) -> Balls<'a, T> {
+        Balls { coordinates: self.coordinates, stride: self.stride, radii }
+    }
+
     /// Adds a copy of a site to others.
     pub fn copy(&self, site: usize, to: &mut Sites<T>) {
         to.coordinates.extend_from_slice(self.site(site));
@@ -62,6 +67,16 @@ impl<'a, T: Precision> Held<'a, T> {
     }
 }
 
+/// Some sites, numbered from 0, in an order whose every stretch is a fair sample.
+fn shuffled<T: Precision>(coordinates: &[T], stride: usize, weights: &[u32]) -> Sites<T> {
+    // An odd step visits every number below a power of two, and this one is near its golden section.
+    let size = weights.len().next_power_of_two();
+    let step = (size as f64 * 0.618_033_988_75) as usize | 1;
+    let order = (0..size).map(|at| (at * step) & (size - 1)).filter(|&at| at < weights.len());
+    let rows = Vec::from_iter(0..weights.len() as u32);
+    Held { coordinates, stride, weights, rows: &rows }.take(order)
+}
+
 /// Runs a search of some sites, which it numbers from 0, from that many queries.
 pub fn search<T: Precision, R>(
     context: &Context,
@@ -73,7 +88,7 @@ pub fn search<T: Precision, R>(
     let share = queries as f64 / weights.len() as f64;
     let seconds = share * seconds(shaped(weights.len(), context.width)?);
     let ran = device.run(&[], seconds, |backend, _| {
-        let sites = Sites::numbered(coordinates.to_vec(), context.stride(), weights.to_vec());
+        let sites = shuffled(coordinates, context.stride(), weights);
         let (norm, search) = (context.unit.metric().norm(), context.search);
         job(T::trees(backend), spanwood_core::Block { sites, norm, search })
     });

@@ -1,13 +1,11 @@
 //! Bounds on the one distance. They only ever rule out, and leave room for its rounding.
 
-use spanwood_core::{CHAIN, Norm, Real};
+use spanwood_core::{Norm, Real};
 
 use crate::blocks::context::Context;
 
 /// Four times the relative error of a distance in f32 over the most columns allowed.
 const SLACK: f64 = 1e-3;
-/// The boxes that a [`Cover`] looks at before it gives a site the benefit of the doubt.
-const EFFORT: usize = 128;
 
 /// A box's least coordinates and its greatest.
 pub type Corners<'a, T> = [&'a [T]; 2];
@@ -16,17 +14,28 @@ pub fn corners<T>(bounds: &[T]) -> Corners<'_, T> {
     bounds.split_at(bounds.len() / 2).into()
 }
 
-/// Both corners of the box of some sites, one after the other. Without any, it is empty.
-pub fn bounds_of<'a, T: Real>(mut sites: impl Iterator<Item = &'a [T]>) -> Vec<T> {
-    let mut bounds = sites.next().unwrap_or_default().repeat(2);
-    let half = bounds.len() / 2;
-    let (low, high) = bounds.split_at_mut(half);
+/// Adds both corners of the box of some sites, if there are any, to a list.
+#[inline]
+pub fn enclose<'a, T: Real>(mut sites: impl Iterator<Item = &'a [T]>, bounds: &mut Vec<T>) {
+    let (first, start) = (sites.next().unwrap_or_default(), bounds.len());
+    bounds.extend(first.iter().chain(first));
+    let (low, high) = bounds[start..].split_at_mut(first.len());
     for site in sites {
         for ((low, high), &value) in low.iter_mut().zip(&mut *high).zip(site) {
             (*low, *high) = (low.smaller(value), high.larger(value));
         }
     }
-    bounds
+}
+
+/// The column in which some sites lie farthest from their mean, on average.
+pub fn widest<'a, T: Real>(sites: impl ExactSizeIterator<Item = &'a [T]> + Clone) -> usize {
+    let spread = |column: usize| {
+        let values = || sites.clone().map(move |site| site[column].to_f64());
+        let mean = values().sum::<f64>() / sites.len() as f64;
+        (values().map(|value| (value - mean).abs()).sum::<f64>(), column)
+    };
+    let columns = 0..sites.clone().next().map_or(0, <[T]>::len);
+    columns.map(spread).max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, column)| column)
 }
 
 #[derive(Clone, Copy)]
@@ -71,58 +80,5 @@ impl Gauge {
     #[inline]
     pub fn radius(&self, reach: f64) -> f64 {
         (reach + self.tiny) / self.gain * (1.0 + SLACK)
-    }
-}
-
-/// Balls around some sites, in a tree of boxes.
-pub struct Cover<T> {
-    gauge: Gauge,
-    stride: usize,
-    /// Each node comes before its children.
-    bounds: Vec<T>,
-    /// Each node's largest squared radius, and the first node that is not under it.
-    nodes: Vec<(f64, usize)>,
-}
-
-impl<T: Real> Cover<T> {
-    pub fn new(gauge: Gauge, coordinates: &[T], stride: usize, radii: &[f64]) -> Self {
-        let mut cover = Self { gauge, stride, bounds: Vec::new(), nodes: Vec::new() };
-        let mut balls: Vec<_> = coordinates.chunks(stride).zip(radii.iter().copied()).collect();
-        if !balls.is_empty() {
-            cover.grow(&mut balls);
-        }
-        cover
-    }
-
-    fn grow(&mut self, balls: &mut [(&[T], f64)]) {
-        let (node, bounds) = (self.nodes.len(), bounds_of(balls.iter().map(|ball| ball.0)));
-        self.nodes.push((balls.iter().fold(0.0, |most, ball| most.larger(ball.1)), 0));
-        self.bounds.extend(&bounds);
-        // In many dimensions, smaller boxes would rule out no more.
-        if balls.len() > 1 && self.stride <= CHAIN {
-            let extent = |&column: &usize| (bounds[self.stride + column] - bounds[column]).to_f64();
-            let widest = (0..self.stride).max_by(|a, b| extent(a).total_cmp(&extent(b)));
-            let (column, half) = (widest.unwrap_or(0), balls.len() / 2);
-            let value = |ball: &(&[T], f64)| ball.0[column].to_f64();
-            balls.select_nth_unstable_by(half, |a, b| value(a).total_cmp(&value(b)));
-            self.grow(&mut balls[..half]);
-            self.grow(&mut balls[half..]);
-        }
-        self.nodes[node].1 = self.nodes.len();
-    }
-
-    /// Whether a site may be in one of the balls, or have the centre of one within its own radius.
-    pub fn touches(&self, site: &[T], radius: f64) -> bool {
-        let mut node = 0;
-        for _ in 0..EFFORT {
-            let Some(&(largest, next)) = self.nodes.get(node) else { return false };
-            let bounds = &self.bounds[2 * self.stride * node..][..2 * self.stride];
-            match self.gauge.gap(corners(bounds), [site; 2]) <= largest.larger(radius) {
-                true if next == node + 1 => break,
-                true => node += 1,
-                false => node = next,
-            }
-        }
-        true
     }
 }

@@ -9,7 +9,7 @@ use spanwood_core::{LISTED, Result};
 use super::block::{Held, Placed, search};
 use super::bounds::{Gauge, corners};
 use super::neighbours::Lists;
-use crate::blocks::context::{Precision, SILENT};
+use crate::blocks::context::{Context, Precision, SILENT};
 use crate::blocks::parcel::{Parcel, Reading, pack};
 use crate::blocks::scheduler::{Graph, Handle};
 use crate::blocks::{Step, Work};
@@ -17,8 +17,13 @@ use crate::blocks::{Step, Work};
 /// The distances that a wave may list, however small its block.
 const LEAST_WAVE: usize = 1 << 20;
 
+/// The most lists that a block of that many sites has at a time, or has asked for.
+fn room(context: &Context, sites: usize) -> usize {
+    ((LISTED * sites).max(LEAST_WAVE) / context.min_samples).max(1)
+}
+
 /// Every block's box, one after another.
-pub fn all_bounds<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Handle {
+fn all_bounds<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Handle {
     let bounds: Vec<T> = blocks.iter().flat_map(|block| &block.bounds).copied().collect();
     graph.scheduler.constant(pack![bounds])
 }
@@ -32,14 +37,13 @@ pub fn plan<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Result<Vec<Hand
     let ([mut states], reports) = graph.compute(blocks.iter().enumerate().map(own))?;
 
     for ((block, state), report) in blocks.iter().zip(&mut states).zip(&reports) {
-        let mut report = Reading::new(report);
-        let (doubtful, visits): (usize, &[[usize; 2]]) = (report.value(), report.list());
-        let room = ((LISTED * block.count).max(LEAST_WAVE) / graph.context.min_samples).max(1);
+        let (mut report, room) = (Reading::new(report), room(&graph.context, block.count));
+        let doubtful: usize = report.value();
         for start in (0..doubtful).step_by(room) {
             let wave = [start, doubtful.min(start + room)];
             let mut answers: Vec<Handle> = Vec::new();
             // The last call asks no one, and only takes in the answers.
-            for group in grouped(visits, room.max(doubtful)).into_iter().chain([Vec::new()]) {
+            for group in grouped(report.list(), room).into_iter().chain([Vec::new()]) {
                 let inputs = [&block.sites, &bounds, &*state].into_iter().chain(&answers);
                 let asked = graph.task(Step::Ask, pack![wave, group], &Vec::from_iter(inputs));
                 let part = |part: usize| graph.scheduler.part(&asked, part);
@@ -54,7 +58,7 @@ pub fn plan<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Result<Vec<Hand
     Ok(states)
 }
 
-/// The blocks to visit, in groups that about that many sites ask, or fewer.
+/// The blocks to visit, in groups that are asked for no more than that many lists.
 fn grouped(visits: &[[usize; 2]], most: usize) -> Vec<Vec<usize>> {
     let (mut groups, mut room) = (Vec::new(), 0);
     for &[block, asking] in visits {
@@ -68,8 +72,8 @@ fn grouped(visits: &[[usize; 2]], most: usize) -> Vec<Vec<usize>> {
     groups
 }
 
-/// Gives a block's first state: the limits, the sites in doubt, and no lists. Its report has the
-/// blocks to visit and how many sites will ask each, with the nearest first.
+/// Gives a block's first state: the limits, the sites in doubt, and no lists. For each wave, its
+/// report has the blocks to visit and how many sites will ask each, with the nearest first.
 pub fn own_cores<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
     let (own, context): (usize, _) = (work.order.value(), &work.context);
     let block = Held::<T>::unpack(&mut work.inputs[0]);
@@ -87,21 +91,24 @@ pub fn own_cores<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
 
     let gauge = Gauge::new::<T>(context);
     let gap = |other: usize| gauge.gap(boxes[own], boxes[other]);
-    let mut near: Vec<_> = (0..boxes.len()).map(|other| (gap(other), other, 0)).collect();
+    let mut near: Vec<_> = (0..boxes.len()).map(|other| (gap(other), other)).collect();
     near.swap_remove(own);
     near.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let mut doubtful: Vec<u32> = Vec::new();
-    for (site, limit) in limits.iter().map(|limit| limit.to_f64()).enumerate() {
-        let mut in_doubt = false;
-        for (_, other, asking) in near.iter_mut().take_while(|(gap, ..)| *gap < limit) {
-            let within = gauge.gap(block.point(site), boxes[*other]) < limit;
-            (*asking, in_doubt) = (*asking + usize::from(within), in_doubt | within);
-        }
-        doubtful.extend(in_doubt.then_some(site as u32));
+    let asked = |site: u32| {
+        let (point, limit) = (block.point(site as usize), limits[site as usize].to_f64());
+        let (boxes, near) = (&boxes, near.iter().take_while(move |&&(gap, _)| gap < limit));
+        let within = near.map(move |&(_, other)| gauge.gap(point, boxes[other]) < limit);
+        within.enumerate().filter_map(|(at, within)| within.then_some(at))
+    };
+    let doubtful: Vec<u32> =
+        (0..block.len() as u32).filter(|&site| asked(site).next().is_some()).collect();
+    let mut report = pack![[doubtful.len()]];
+    for wave in doubtful.chunks(room(context, block.len())) {
+        let mut visits: Vec<_> = near.iter().map(|&(_, other)| [other, 0]).collect();
+        wave.iter().flat_map(|&site| asked(site)).for_each(|at| visits[at][1] += 1);
+        visits.retain(|&[_, asking]| asking > 0);
+        visits.insert(0, [own, wave.len()]);
+        report.extend(pack![visits]);
     }
-    let others = near.into_iter().map(|(_, other, asking)| [other, asking]);
-    let mut visits: Vec<_> = [[own, doubtful.len()]].into_iter().chain(others).collect();
-    visits.retain(|&[_, asking]| asking > 0);
-    let state = [pack![limits, doubtful], Lists::<T>::default().pack()].concat();
-    Ok(vec![state, pack![[doubtful.len()], visits]])
+    Ok(vec![[pack![limits, doubtful], Lists::<T>::default().pack()].concat(), report])
 }

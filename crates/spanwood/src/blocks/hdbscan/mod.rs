@@ -9,6 +9,7 @@ mod block;
 mod bounds;
 pub(super) mod bridges;
 pub(super) mod cores;
+mod cover;
 pub(super) mod forest;
 pub(super) mod input;
 pub(super) mod neighbours;

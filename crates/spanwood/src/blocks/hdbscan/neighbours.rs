@@ -3,7 +3,8 @@
 use spanwood_core::{Nearest, Result, keep_nearest};
 
 use super::block::{Held, search};
-use super::bounds::{Cover, Gauge, corners};
+use super::bounds::{Gauge, corners};
+use super::cover::{Balls, Cover};
 use crate::blocks::Work;
 use crate::blocks::context::{Precision, SILENT};
 use crate::blocks::parcel::{Parcel, Reading, pack};
@@ -62,7 +63,8 @@ pub fn ask<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
         };
         let (places, sites): (Vec<u32>, Vec<usize>) = (0..).zip(wave()).filter(asks).unzip();
         let own_limits: Vec<T> = sites.iter().map(|&site| limits[site]).collect();
-        pack![places, block.take(sites).coordinates, own_limits]
+        let positions: Vec<u32> = sites.iter().map(|&site| site as u32).collect();
+        pack![places, block.take(sites).coordinates, own_limits, positions]
     };
     let kept = if others.is_empty() { Lists::default() } else { Lists((0..).zip(lists).collect()) };
     let state = [pack![limits, doubtful], kept.pack()].concat();
@@ -75,8 +77,10 @@ pub fn answer<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
     let (places, queries, limits): (&[u32], &[T], &[T]) =
         (question.list(), question.list(), question.list());
     let radii: Vec<f64> = limits.iter().map(|limit| limit.to_f64()).collect();
-    let cover = Cover::new(Gauge::new::<T>(&work.context), queries, block.stride, &radii);
-    let near = block.take((0..block.len()).filter(|&site| cover.touches(block.site(site), 0.0)));
+    let balls = Balls { coordinates: queries, stride: block.stride, radii: &radii };
+    let cover = Cover::new(Gauge::new::<T>(&work.context), balls, question.list());
+    // A spare site costs the search less than a closer look at it would.
+    let near = block.take(cover.meeting(block.balls(&[]), 0));
     if near.is_empty() {
         return Ok(vec![Lists::<T>::default().pack()]);
     }

@@ -9,7 +9,8 @@ use std::ops::Range;
 use spanwood_core::{Reader, Real, Result, Sites};
 
 use super::block::{Held, Placed, pack_sites};
-use super::bounds::bounds_of;
+use super::bounds::{enclose, widest};
+use super::cover::arrange;
 use crate::blocks::context::Precision;
 use crate::blocks::parcel::{Parcel, Reading, pack};
 use crate::blocks::scheduler::{FAN, Graph, Handle};
@@ -41,13 +42,7 @@ fn choose<T: Real>(cuts: &mut [Cut], sample: &mut [(&[T], u32)]) {
     if cuts.len() < 2 {
         return;
     }
-    let spread = |column: usize| {
-        let values = || sample.iter().map(move |(site, _)| site[column].to_f64());
-        let mean = values().sum::<f64>() / sample.len() as f64;
-        (values().map(|value| (value - mean).abs()).sum::<f64>(), column)
-    };
-    let widest = (0..sample[0].0.len()).map(spread).max_by(|a, b| a.0.total_cmp(&b.0));
-    let (column, half) = (widest.map_or(0, |(_, column)| column), cuts.len() / 2);
+    let (column, half) = (widest(sample.iter().map(|&(site, _)| site)), cuts.len() / 2);
     let rank = sample.len() * half / cuts.len();
     sample.select_nth_unstable_by(rank, |a, b| {
         a.0[column].to_f64().total_cmp(&b.0[column].to_f64()).then(a.1.cmp(&b.1))
@@ -130,7 +125,7 @@ pub fn deal<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
     Ok(dealt.into_iter().map(|sites| pack_sites(&sites)).collect())
 }
 
-/// Gives the distinct sites of some pieces, scaled, and a report.
+/// Gives the distinct sites of some pieces, scaled and arranged, and a report.
 pub fn gather<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
     let mut sites = Sites::numbered(Vec::new(), work.context.stride(), Vec::new());
     for piece in work.inputs.iter_mut().map(Held::<T>::unpack) {
@@ -144,8 +139,9 @@ pub fn gather<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
         distinct.coordinates = reader.coordinates(&distinct.rows, work.context.unit);
         let numbers = distinct.rows.iter_mut().chain(repeats.as_flattened_mut());
         numbers.for_each(|row| *row = sites.rows[*row as usize]);
-        sites = distinct;
+        sites = distinct.take(&arrange(&distinct.coordinates, distinct.stride));
     }
-    let bounds = bounds_of(sites.coordinates.chunks(sites.stride));
+    let mut bounds = Vec::new();
+    enclose(sites.coordinates.chunks(sites.stride), &mut bounds);
     Ok(vec![pack_sites(&sites), pack![[sites.len()], bounds, repeats]])
 }
