@@ -16,11 +16,11 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
-from measure import in_fresh_process, peak_bytes, positive, sized, timed, verdict
-from workloads import POINT_SETS
 
 import spanwood
 import spanwood.dask
+from measure import in_fresh_process, peak_bytes, positive, sized, timed, verdict
+from workloads import POINT_SETS
 
 # The cluster should take at most this many times as long as the process.
 BOUND = 3

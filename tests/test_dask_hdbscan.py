@@ -1,4 +1,4 @@
-"""HDBSCAN in blocks gives what one machine does. These run in this process; see test_dask_cluster."""
+"""HDBSCAN in blocks gives what one machine does. The tasks run in this process."""
 
 import pickle
 import warnings

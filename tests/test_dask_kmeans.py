@@ -1,4 +1,4 @@
-"""k-means on chunks gives what one machine does. These run in this process; see test_dask_cluster."""
+"""k-means on chunks gives what one machine does. The tasks run in this process."""
 
 import pickle
 

@@ -198,7 +198,8 @@ class KMeans(
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:
         """Return each row's nearest centre, the first on ties."""
         points, options = self._against_centres(X)
-        return _native.kmeans(lend(points), None, options)["labels"]
+        labels: NDArray[np.int32] = _native.kmeans(lend(points), None, options)["labels"]
+        return labels
 
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""

@@ -48,7 +48,8 @@ class Chunks:
         from pandas import concat
 
         parts = X.to_delayed()
-        lengths, heads = zip(*dask.compute(*[_peek(part, least) for part in parts]), strict=True)
+        peeks = dask.compute(*[dask.delayed(_peek)(part, least) for part in parts])
+        lengths, heads = zip(*peeks, strict=True)
         head = concat([head for head in heads if len(head)] or heads).iloc[:least]
         head = check.points(head, estimator, least=least, reset=reset)
         return cls(X, parts, lengths, head.shape[1], head.dtype)
@@ -103,7 +104,6 @@ def from_blocks(blocks: list[Any], lengths: tuple[int, ...], dtype: Any, *column
     return da.Array(graph, name, (lengths, *[(count,) for count in columns]), dtype)
 
 
-@dask.delayed
 def _peek(frame: Any, rows: int) -> tuple[int, Any]:
     return len(frame), frame.iloc[:rows]
 

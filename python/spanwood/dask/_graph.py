@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +20,11 @@ from ._chunks import Chunks
 
 Parcel = NDArray[np.uint64]
 Key = tuple[str, int]
+
+
+def _key(name: str) -> Key:
+    """Each task is a group of its own: Dask may place a larger one with no regard to its data."""
+    return f"spanwood-{name}-{uuid4().hex}", 0
 
 
 @dataclass(eq=False)
@@ -42,14 +46,9 @@ class Graph:
 
     def __init__(self, chunks: Chunks) -> None:
         self._readers = chunks.readers()
-        self._token = uuid4().hex
-        self._numbers = count()
-
-    def _key(self, name: str) -> Key:
-        return f"spanwood-{name}-{self._token}", next(self._numbers)
 
     def task(self, name: str, order: Parcel, inputs: list[Node], chunk: int | None) -> Node:
-        key = self._key(name)
+        key = _key(name)
         if chunk is None:
             taken = [TaskRef(node.key) for node in inputs]
             return Node(key, Task(key, _run, name, order, None, *taken), inputs)
@@ -57,11 +56,12 @@ class Graph:
         return Node(key, Task(key, _run, name, order, read, TaskRef(part.key)), [], part.dask)
 
     def part(self, node: Node, part: int) -> Node:
-        key = self._key(node.key[0].split("-")[1] + "-part")
+        # With one name for them all, Dask soon learns that they are too brief to move.
+        key = _key("part")
         return Node(key, Task(key, _part, part, TaskRef(node.key)), [node])
 
     def constant(self, parcel: Parcel) -> Node:
-        return Node(self._key("constant"), parcel, [])
+        return Node(_key("constant"), parcel, [])
 
     def keep(self, nodes: list[Node]) -> None:
         [kept] = dask.persist(_Results.of(nodes), optimize_graph=False)

@@ -25,7 +25,7 @@ class _Scattered(Space):
         self.engine, self.chunks = engine, chunks
 
     @cached_property
-    def points(self) -> Any:  # type: ignore[override]
+    def points(self) -> Any:
         return self.chunks.apply(np.asarray, self.chunks.dtype, self.chunks.columns).compute()
 
     def has_changed(self) -> bool:
@@ -39,7 +39,7 @@ class _InChunks:
         self.name = name
 
     def __set__(self, model: HDBSCAN, values: Any) -> None:
-        vars(model)[self.name] = values
+        model.__dict__[self.name] = values
 
     def __get__(self, model: HDBSCAN | None, owner: type) -> Any:
         if model is None or self.name not in vars(model):
@@ -119,7 +119,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         n_blocks: int | None = None,
     ) -> None:
         # scikit-learn reads the parameters from this signature, and each is only stored.
-        vars(self).update({name: v for name, v in locals().items() if name != "self"})
+        self.__dict__.update({name: v for name, v in locals().items() if name != "self"})
 
     def fit(self, X: Any, y: object = None, sample_weight: None = None) -> HDBSCAN:  # type: ignore[override]
         """Find the clusters, and wait for them.
@@ -145,7 +145,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
                 f"metric is {self.metric!r}, but on Dask it must be euclidean, manhattan,"
                 " chebyshev, cosine or haversine"
             )
-        blocks = check.optional_count("n_blocks", self.n_blocks)  # type: ignore[attr-defined]
+        blocks = check.optional_count("n_blocks", self.n_blocks)
         chunks = Chunks.of(X, self, least=2)
         space, shape = _Scattered(engine, chunks), chunks.for_engine()
         options = _options.options(parameters, space)

@@ -55,12 +55,12 @@ class KMeans(_kmeans.KMeans):
         parts = [dask.delayed(labels)(node.delayed()) for node in fit["labels"]]
         return {**fit, "labels": rows.assemble(parts, np.int32)}
 
-    def predict(self, X: Any) -> da.Array:  # type: ignore[override]
+    def predict(self, X: Any) -> da.Array:
         """Return each row's nearest centre, the first on ties, lazily and in the chunks of X."""
         model, chunks = self._for_chunks(X)
         return chunks.apply(model.predict, np.int32)
 
-    def transform(self, X: Any) -> da.Array:  # type: ignore[override]
+    def transform(self, X: Any) -> da.Array:
         """Return each row's distance to each centre, lazily and in the chunks of X."""
         model, chunks = self._for_chunks(X)
         return chunks.apply(model.transform, chunks.dtype, len(self.cluster_centers_))
