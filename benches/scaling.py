@@ -22,7 +22,7 @@ import spanwood.dask
 from measure import in_fresh_process, peak_bytes, positive, sized, timed, verdict
 from workloads import POINT_SETS
 
-# The cluster should take at most this many times as long as the process.
+# HDBSCAN should take at most this many times as long on the cluster as in the process.
 BOUND = 3
 
 
@@ -48,9 +48,14 @@ def usage(dask_worker: Any) -> tuple[float, int, int, int]:
     return time.process_time(), present, peak, sent
 
 
-def reset(dask_worker: Any) -> None:
-    dask_worker.transfer_outgoing_log = []
+def forget_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
+
+
+def reset(dask_worker: Any) -> None:
+    # Dask's own log keeps only the latest transfers.
+    dask_worker.transfer_outgoing_log = []
+    forget_peak()
 
 
 def on_a_cluster(path: Path, args: argparse.Namespace, blocks: int) -> dict[str, Any]:
@@ -67,6 +72,7 @@ def on_a_cluster(path: Path, args: argparse.Namespace, blocks: int) -> dict[str,
         # Each worker imports what it needs.
         client.run(lambda: spanwood.dask.__name__)
         client.run(reset)
+        forget_peak()
         before, start = client.run(usage), time.process_time()
         model = estimator(spanwood.dask, X, args, None)
         peak, (seconds, _) = peak_bytes(lambda: timed(model.fit, chunked))
@@ -98,15 +104,13 @@ def main() -> None:
         print(f"  one process: {alone:6.2f} s, {cpu:6.2f} CPU s; peak {peak / 1e6:.0f} MB")
         for blocks in args.blocks:
             run = in_fresh_process(on_a_cluster, [X], args, blocks)
-            ratio, megabytes = (
-                run["seconds"] / alone,
-                {k: run[k] / 1e6 for k in ("client", "worker", "moved")},
-            )
+            ratio = run["seconds"] / alone
+            bound = "" if args.clusters else f", {verdict(ratio <= BOUND)}"
+            client, worker, moved = (run[name] / 1e6 for name in ("client", "worker", "moved"))
             print(
                 f"  {blocks:4} blocks: {run['seconds']:6.2f} s, {run['cpu']:6.2f} CPU s;"
-                f" {ratio:.1f} times as long, {verdict(ratio <= BOUND)};"
-                " peaks: worker {worker:.0f} MB, client {client:.0f} MB;".format_map(megabytes)
-                + f" moved {megabytes['moved']:.0f} MB;"
+                f" {ratio:.1f} times as long{bound};"
+                f" peaks: worker {worker:.0f} MB, client {client:.0f} MB; moved {moved:.0f} MB;"
                 f" same labels, {verdict(np.array_equal(run['labels'], labels))}",
                 flush=True,
             )

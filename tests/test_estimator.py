@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-import spanwood
+import spanwood.dask
 from spanwood import HDBSCAN
 
 
 def test_public_surface():
     assert {name for name in dir(spanwood) if not name.startswith("_")} == {
         *("HDBSCAN", "KMeans", "devices", "single_linkage", "csgraph"),
-        *("load", "dbcv", "compat", "superpixels", "SuperpixelTree"),
+        *("load", "dbcv", "compat", "dask", "superpixels", "SuperpixelTree"),
         *("spanning_forest", "Forest", "label_successors", "Components"),
         *("stitch", "Stitching", "place_tiles", "Placement", "assemble"),
     }

@@ -5,7 +5,8 @@ use crate::{CHAIN, Error, Norm, Search, Sites};
 /// Some of a table's sites, at the scale of the whole. There is at least one.
 #[derive(Clone)]
 pub struct Block<T> {
-    /// The sites, in pseudo-random order. Those that a backend is given have rows that count from 0.
+    /// The sites, in pseudo-random order. For [`Trees`](crate::Trees), their rows number them from
+    /// 0 in any order, and lists of core distances go by those numbers.
     pub sites: Sites<T>,
     /// Their distance.
     pub norm: Norm,

@@ -104,6 +104,11 @@ def from_blocks(blocks: list[Any], lengths: tuple[int, ...], dtype: Any, *column
     return da.Array(graph, name, (lengths, *[(count,) for count in columns]), dtype)
 
 
+def refuse_weights(sample_weight: object) -> None:
+    if sample_weight is not None:
+        raise ValueError("sample_weight is not supported on Dask; repeat the rows instead")
+
+
 def _peek(frame: Any, rows: int) -> tuple[int, Any]:
     return len(frame), frame.iloc[:rows]
 

@@ -14,7 +14,7 @@ from .. import _hdbscan, _native, _options
 from .._fit import Fit
 from .._space import Metric, Space
 from .._warnings import warn
-from ._chunks import Chunks, from_blocks
+from ._chunks import Chunks, from_blocks, refuse_weights
 from ._graph import Graph
 
 
@@ -42,7 +42,9 @@ class _InChunks:
         model.__dict__[self.name] = values
 
     def __get__(self, model: HDBSCAN | None, owner: type) -> Any:
-        if model is None or self.name not in vars(model):
+        if model is None:
+            return self
+        if self.name not in vars(model):
             raise AttributeError(f"{owner.__name__} has no {self.name} until it is fitted")
         values = vars(model)[self.name]
         lengths = model._lengths or (len(values),)
@@ -137,7 +139,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         -------
         self : HDBSCAN
         """
-        check.choice("sample_weight", sample_weight, [None])
+        refuse_weights(sample_weight)
         parameters = self.get_params(deep=False)
         engine = Space.of(np.zeros((1, 1)), self.metric, self.metric_params).engine
         if engine == "precomputed":

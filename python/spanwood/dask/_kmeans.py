@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _arguments as check
 from .. import _kmeans, _native
-from ._chunks import Chunks
+from ._chunks import Chunks, refuse_weights
 from ._graph import Graph, labels
 
 
@@ -46,7 +46,7 @@ class KMeans(_kmeans.KMeans):
     """
 
     def _rows_to_fit(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
-        check.choice("sample_weight", sample_weight, [None])
+        refuse_weights(sample_weight)
         chunks = Chunks.of(X, self, least=1)
         return chunks, chunks.given
 
@@ -67,7 +67,7 @@ class KMeans(_kmeans.KMeans):
 
     def score(self, X: Any, y: object = None, sample_weight: Any = None) -> float:
         """Return the negative of the rows' inertia about the fitted centres."""
-        check.choice("sample_weight", sample_weight, [None])
+        refuse_weights(sample_weight)
         model, chunks = self._for_chunks(X)
         options = model._options(len(self.cluster_centers_))
         options["centres"] = np.asarray(self.cluster_centers_, np.float64)

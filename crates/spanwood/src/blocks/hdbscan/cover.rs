@@ -27,7 +27,8 @@ pub fn arrange<T: Real>(coordinates: &[T], stride: usize) -> Vec<u32> {
         split(&mut order[..half], site);
         split(&mut order[half..], site);
     }
-    let mut order: Vec<_> = (0..(coordinates.len() / stride) as u32).map(|at| (T::ZERO, at)).collect();
+    let mut order: Vec<_> =
+        (0..(coordinates.len() / stride) as u32).map(|at| (T::ZERO, at)).collect();
     split(&mut order, |at| &coordinates[at as usize * stride..][..stride]);
     order.into_iter().map(|(_, at)| at).collect()
 }
@@ -126,7 +127,8 @@ impl<'a, T: Real> Cover<'a, T> {
         let (mut at, mut effort, size) = (0, 0, 2 * self.balls.stride);
         met.clear();
         while let Some(node) = self.nodes.get(at) {
-            let meets = self.meet((corners(&self.bounds[at * size..][..size]), node.radius), target);
+            let meets =
+                self.meet((corners(&self.bounds[at * size..][..size]), node.radius), target);
             if meets && node.next == at + 1 {
                 met.extend(node.balls.clone().filter(|&at| self.meet(self.balls.ball(at), target)));
                 effort += node.balls.len();

@@ -101,7 +101,8 @@ pub fn join<T: Precision>(mut work: Work) -> Result<Vec<Parcel>> {
     let gauge = Gauge::new::<T>(&work.context);
     let block = Side::<T>::own(&mut work, gauge);
     let (other, positions) = Side::unpack(&mut work.inputs[2]);
-    let near = block.pack(Cover::new(gauge, other.balls(), positions).meeting(block.balls(), PATIENCE));
+    let near =
+        block.pack(Cover::new(gauge, other.balls(), positions).meeting(block.balls(), PATIENCE));
     let (own, positions) = Side::<T>::unpack(&mut Reading::new(&near));
     let others = Cover::new(gauge, own.balls(), positions).meeting(other.balls(), PATIENCE);
     if others.is_empty() {
