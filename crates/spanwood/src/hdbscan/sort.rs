@@ -27,15 +27,20 @@ pub(super) fn sorted<T: Real>(edges: &[Edge<T>]) -> Vec<Edge<f64>> {
     let is_small = |pile: &[Edge<f64>]| pile.len() <= 16 * PILE.max(edges.len() / MOST_BINS);
     piles.each().into_par_iter().for_each_init(Vec::new, |spare, pile| match is_small(pile) {
         true => sort(pile, spare),
-        false => pile.par_sort_unstable_by_key(bits),
+        false => sort_edges(pile),
     });
     piles.items
 }
 
+/// Sorts by key in place, which is slower than [`sorted`] but takes no memory.
+pub(crate) fn sort_edges<T: Real>(edges: &mut [Edge<T>]) {
+    edges.par_sort_unstable_by_key(bits);
+}
+
 /// Floats that are not negative order as their bits do.
 #[inline(always)]
-fn bits(edge: &Edge<f64>) -> (u64, u64) {
-    (edge.key.reach.to_bits(), edge.key.distance.to_bits())
+fn bits<T: Real>(edge: &Edge<T>) -> (u64, u64) {
+    (edge.key.reach.to_f64().to_bits(), edge.key.distance.to_f64().to_bits())
 }
 
 /// Each level narrows the range of reachabilities, so the depth is bounded by their bits.

@@ -101,7 +101,7 @@ impl SpanningTree {
 }
 
 /// For each number below `bound`, its position among the values, or [`NONE`].
-fn inverse(values: &[u32], bound: usize) -> Vec<u32> {
+pub(crate) fn inverse(values: &[u32], bound: usize) -> Vec<u32> {
     let positions = table(bound, |_| AtomicU32::new(NONE));
     (values.par_iter().enumerate().with_min_len(GRAIN))
         .for_each(|(position, &value)| positions[value as usize].store(position as u32, Relaxed));
