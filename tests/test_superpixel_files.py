@@ -11,7 +11,7 @@ from command import COMMAND
 from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_image
 
-from spanwood import superpixels
+from spanwood import SuperpixelTree, assemble, superpixels
 
 PHOTO = load_sample_image("flower.jpg")[::7, ::7].copy()
 GREY = PHOTO[..., 0]
@@ -184,3 +184,43 @@ def test_faults_are_named(args, message):
     tifffile.imwrite("nan.tif", np.array([[0, 1], [np.nan, 2]]))
     assert message in run(args, 1)
     assert sorted(os.listdir()) == ["nan.tif", "photo.png"]
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "i4", "f8"])
+@pytest.mark.parametrize("size", [(60, 91), (48, 64), (9, 91)])
+def test_planar_tiles_that_overhang_the_image(dtype, size):
+    image = PHOTO[: size[0], : size[1]]
+    planes = np.moveaxis(image, 2, 0).astype(dtype)
+    options = {"photometric": "rgb", "planarconfig": "separate", "compression": "zlib"}
+    tifffile.imwrite("a.tif", planes, tile=(16, 32), **options)
+    assert_cut_as("a.tif", image)
+    np.testing.assert_array_equal(assemble(["a.tif"], [(0, 0)]), image)
+
+
+@pytest.mark.parametrize(
+    "image",
+    [
+        PHOTO + np.int32(10**9),
+        PHOTO + np.uint32(4 * 10**9),
+        PHOTO + np.int64(-(2**63)),
+        PHOTO + np.uint64(2**64 - 256),
+        PHOTO + 1e15,
+        PHOTO * 2.0**-170,
+        PHOTO * 2.0**-1074,
+        PHOTO * 2.0**130,
+        (PHOTO - 128.0) * 1.5 * 2.0**1016,
+    ],
+)
+def test_wide_types_lose_nothing_to_their_units(image):
+    np.testing.assert_array_equal(superpixels(image, 40), superpixels(PHOTO, 40))
+    tifffile.imwrite("a.tif", image, photometric="rgb")
+    assert_cut_as("a.tif", PHOTO)
+
+    image = np.where(DISC[..., None], image, image.dtype.type(7))
+    expected = superpixels(PHOTO, 40, mask=DISC)
+    np.testing.assert_array_equal(SuperpixelTree(image, mask=DISC).cut(40), expected)
+    upside_down = np.moveaxis(image[::-1, ::-1], 2, 0)
+    options = {"ome": True, "metadata": {"axes": "CYX"}, "extratags": [(274, "H", 1, 3, False)]}
+    tifffile.imwrite("a.tif", upside_down, photometric="minisblack", **options)
+    tifffile.imwrite("mask.tif", DISC * 1e-50)
+    assert_cut_as("a.tif --mask mask.tif", PHOTO, mask=DISC)

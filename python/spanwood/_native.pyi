@@ -3,7 +3,7 @@ from typing import Any, TypeAlias, TypedDict, type_check_only
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _tiles
+from . import _superpixels, _tiles
 
 VERSION: str
 
@@ -216,7 +216,7 @@ class SuperpixelOptions(TypedDict):
     threads: int | None
 
 def superpixels(
-    image: _tiles.Pixels,
+    image: _superpixels.AnyPixels,
     mask: NDArray[np.bool_] | None,
     options: SuperpixelOptions,
     n_segments: int,
@@ -224,7 +224,10 @@ def superpixels(
 
 class PixelTree:
     def __init__(
-        self, image: _tiles.Pixels, mask: NDArray[np.bool_] | None, options: SuperpixelOptions
+        self,
+        image: _superpixels.AnyPixels,
+        mask: NDArray[np.bool_] | None,
+        options: SuperpixelOptions,
     ) -> None: ...
     def describe(self) -> tuple[int, int, str, list[str]]: ...
     def cut(self, n_segments: int) -> NDArray[np.int32]: ...

@@ -1,6 +1,6 @@
 """Hierarchical superpixels."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +10,8 @@ from . import _native
 from ._arrays import on_card, untracked
 from ._tiles import MOST_CHANNELS, Pixels, samples
 from ._warnings import warn
+
+AnyPixels: TypeAlias = Pixels | NDArray[np.int64 | np.uint64 | np.float64]
 
 # Pillow's pictures of these kinds do not give their colours as an array, or give opacity too.
 _CODED_MODES = ("P", "PA", "LA", "RGBA", "CMYK", "YCbCr", "HSV")
@@ -34,13 +36,12 @@ def superpixels(
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, channels)
-        Integers or floats. Their range is stretched, so their units do not matter. Types other
-        than uint8 and uint16 are read as float32.
+        Integers or floats. Their range is stretched, so their type and units do not matter.
     n_segments : int
         The number of regions, from 1 to the number of pixels.
     compactness : float, default=4.0
         How much regular shapes count against fitting the boundaries. With 0 only colour counts,
-        and with 30 the regions are nearly cells of one size.
+        and with 30 the regions are compact, though their sizes still differ.
     linkage : {"ward", "centroid", "minimum", "maximum"}, default="ward"
         How the colours of two regions are compared.
     connectivity : {4, 8}, default=4
@@ -159,7 +160,7 @@ def _host_array(name: str, values: Any) -> NDArray[Any]:
 
 def _arrays(
     image: Any, mask: Any, channel_axis: int | None
-) -> tuple[Pixels, NDArray[np.bool_] | None]:
+) -> tuple[AnyPixels, NDArray[np.bool_] | None]:
     """Return the image with its channels last, and which of its pixels take part."""
     if getattr(image, "mode", None) in _CODED_MODES:
         colours = np.asarray(image.convert("RGBA"))
@@ -191,6 +192,7 @@ def _arrays(
     if np.ma.is_masked(image):
         shown = ~channels_last(np.ma.getmaskarray(image)).any(axis=2)
         held = np.ascontiguousarray(shown if held is None else held & shown)
-    # What float32 cannot hold becomes infinite, which is an error unless it is masked.
-    with np.errstate(over="ignore"):
+    if np.can_cast(array.dtype, np.float32):
         return samples(array), held
+    wide = {"i": np.int64, "u": np.uint64, "f": np.float64}[array.dtype.kind]
+    return np.require(array, wide, ["ALIGNED", "C"]), held

@@ -5,6 +5,7 @@ mod orientation;
 mod pictures;
 mod samples;
 mod tiff;
+mod wide;
 
 use std::error::Error;
 use std::fs::File;
@@ -18,6 +19,8 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 
 pub use self::metadata::Metadata;
 pub use self::pictures::{Picture, Pictures};
+pub use self::wide::{Wide, narrowed};
+use crate::contained::contained;
 
 /// Why an image cannot be read. The file is not named.
 pub(crate) type Cause = Box<dyn Error + Send + Sync>;
@@ -35,6 +38,8 @@ enum Kind {
 struct Plane {
     /// Values that are neither 8-bit nor 16-bit unsigned become `f32`.
     image: Image<'static>,
+    /// The same values, if `f32` may have rounded them.
+    wide: Option<Wide>,
     /// If there is transparency, whether each pixel shows at all.
     visible: Option<Vec<bool>>,
     /// As in TIFF and Exif, where 1 is upright.
@@ -54,26 +59,35 @@ impl Plane {
         let channels = (values.len() / (width * height).max(1)).max(1);
         let pixels = values.chunks_exact(channels);
         let visible = (alpha && colours < channels)
-            .then(|| pixels.clone().map(|pixel| pixel[colours].into() > 0.0).collect());
-        let values = match colours < channels {
-            true => pixels.flat_map(|pixel| &pixel[..colours]).copied().collect(),
-            false => values,
-        };
+            .then(|| pixels.map(|pixel| pixel[colours].into() > 0.0).collect());
+        let values = first_channels(values, colours, channels);
         let image = Image::new(T::wrap(values.into()), width, height).map_err(damaged)?;
-        Ok(Self { image, visible, orientation: 1, palette: None })
+        Ok(Self { image, wide: None, visible, orientation: 1, palette: None })
     }
+}
+
+fn first_channels<T: Copy>(values: Vec<T>, kept: usize, channels: usize) -> Vec<T> {
+    match kept < channels {
+        true => values.chunks_exact(channels).flat_map(|pixel| &pixel[..kept]).copied().collect(),
+        false => values,
+    }
+}
+
+/// Runs a decoder, whose panic becomes an error.
+fn decoding<T>(work: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
+    contained(work).unwrap_or_else(|| Err(damaged("the decoder cannot make sense of it")))
 }
 
 /// Reads the stored values of one plane of a file. Only a TIFF has more than one. Transparency is
 /// dropped, and so is a TIFF's palette, with which microscopes only tint what they measured.
 pub(crate) fn decode(path: &Path, plane: usize) -> Result<Image<'static>, Cause> {
     let (kind, reader) = open(path)?;
-    let plane = match kind {
+    let plane = decoding(|| match kind {
         Kind::Tiff => tiff::Planes::open(reader)?.read(plane),
         _ if plane > 0 => Err("it holds one channel, but the other tiles hold more".into()),
         Kind::Png => png(reader),
         Kind::Jpeg => jpeg(reader),
-    };
+    });
     Ok(plane?.image)
 }
 

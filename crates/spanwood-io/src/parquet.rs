@@ -4,12 +4,9 @@ mod kind;
 mod leaf;
 mod write;
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::Read;
-use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
-use std::sync::Once;
 
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -19,6 +16,7 @@ pub use self::write::write;
 use crate::array::Array;
 use crate::choice::Choice;
 use crate::column::{Column, Skip};
+use crate::contained::contained;
 use crate::error::{Error, Place, Result};
 use crate::input::Input;
 use crate::lines::Lines;
@@ -90,22 +88,4 @@ fn open(mut input: Input, path: &Path) -> parquet::errors::Result<Box<dyn FileRe
 
 fn damaged(place: &Place, cause: ParquetError) -> Error {
     place.error(format!("it is cut short, damaged or not supported ({cause})"))
-}
-
-/// Runs `work`, and quietly gives `None` if it panics, as the library does on some damaged files.
-fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    thread_local!(static IS_CONTAINED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |report| {
-            if !IS_CONTAINED.get() {
-                usual(report);
-            }
-        }));
-    });
-    IS_CONTAINED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_CONTAINED.set(false);
-    outcome.ok()
 }

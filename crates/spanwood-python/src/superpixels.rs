@@ -1,9 +1,10 @@
 //! The work behind `spanwood.superpixels` and `spanwood.SuperpixelTree`.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use spanwood::Error;
 use spanwood::superpixels::{Image, Segmenter, SuperpixelTree};
+use spanwood_io::narrowed;
 
 use crate::error::exception;
 use crate::job::Job;
@@ -35,6 +36,32 @@ impl Options {
     }
 }
 
+/// As [`Pixels`], or of a type that f32 would round.
+#[derive(FromPyObject)]
+pub enum AnyPixels<'py> {
+    Narrow(Pixels<'py>),
+    Signed(PyReadonlyArray3<'py, i64>),
+    Unsigned(PyReadonlyArray3<'py, u64>),
+    Real(PyReadonlyArray3<'py, f64>),
+}
+
+impl AnyPixels<'_> {
+    fn image(&self, mask: Option<&[bool]>) -> PyResult<Image<'_>> {
+        macro_rules! narrow {
+            ($array:ident) => {
+                (narrowed($array.as_slice()?, $array.shape()[2], mask), $array.shape())
+            };
+        }
+        let (values, shape) = match self {
+            Self::Narrow(pixels) => return pixels.image(),
+            Self::Signed(array) => narrow!(array),
+            Self::Unsigned(array) => narrow!(array),
+            Self::Real(array) => narrow!(array),
+        };
+        Image::new(values, shape[1], shape[0]).map_err(exception)
+    }
+}
+
 fn steps(image: &Image) -> f64 {
     let [width, height] = image.size();
     100.0 * (width * height * image.channels()) as f64
@@ -44,13 +71,13 @@ fn steps(image: &Image) -> f64 {
 #[pyfunction]
 pub fn superpixels<'py>(
     py: Python<'py>,
-    image: Pixels<'py>,
+    image: AnyPixels<'py>,
     mask: Option<PyReadonlyArray2<'py, bool>>,
     options: Options,
     n_segments: usize,
 ) -> PyResult<(Bound<'py, PyArray1<i32>>, Vec<String>)> {
-    let (image, job) = (image.image()?, Job::default());
     let mask = mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
+    let (image, job) = (image.image(mask)?, Job::default());
     let found = job.run(py, steps(&image), || {
         options.segmenter()?.segment_with(&image, n_segments, mask, |progress| job.report(progress))
     })?;
@@ -65,12 +92,12 @@ impl PixelTree {
     #[new]
     fn new(
         py: Python<'_>,
-        image: Pixels,
+        image: AnyPixels,
         mask: Option<PyReadonlyArray2<bool>>,
         options: Options,
     ) -> PyResult<Self> {
-        let (image, job) = (image.image()?, Job::default());
         let mask = mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
+        let (image, job) = (image.image(mask)?, Job::default());
         let tree = job.run(py, steps(&image), || {
             options.segmenter()?.tree_with(&image, mask, |progress| job.report(progress))
         });

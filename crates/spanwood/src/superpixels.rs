@@ -53,7 +53,7 @@ impl Segmenter {
     }
 
     /// How much regular shapes count against fitting the boundaries: 4 by default. With 0 only
-    /// colour counts, and with 30 the regions are nearly cells of one size.
+    /// colour counts, and with 30 the regions are compact, though their sizes still differ.
     pub fn compactness(mut self, compactness: f64) -> Self {
         self.settings.compactness = compactness;
         self

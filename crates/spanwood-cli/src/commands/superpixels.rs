@@ -111,7 +111,7 @@ impl<'a> Run<'a> {
     }
 
     fn cut(&mut self, picture: Picture, place: &Place, products: &Products) -> Result<()> {
-        let Picture { image, mut visible, turned } = picture;
+        let Picture { mut image, wide, mut visible, turned } = picture;
         if let Some((mask, size @ [width, height])) = &self.mask {
             if *size != image.size() {
                 let cause =
@@ -121,6 +121,9 @@ impl<'a> Run<'a> {
             visible.iter_mut().flatten().zip(mask).for_each(|(shows, held)| *shows &= held);
         }
         let mask = visible.as_deref().or(self.mask.as_ref().map(|(mask, _)| &mask[..]));
+        if let Some(wide) = wide {
+            image = wide.narrowed(image, mask);
+        }
 
         let (start, count) = (Instant::now(), self.args.n_segments);
         let found = self.segmenter.segment_with(&image, count, mask, |_| ControlFlow::Continue(()));

@@ -7,7 +7,7 @@ use tiff::decoder::ifd::Value;
 use tiff::tags::Tag;
 
 use super::tiff::{self as pixels, Tiff};
-use super::{Cause, Kind, open};
+use super::{Cause, Kind, decoding, open};
 use crate::error::{Place, Result};
 
 /// What a mosaic keeps of a tile's metadata.
@@ -24,7 +24,7 @@ pub struct Metadata {
 impl Metadata {
     /// Reads it without the pixels.
     pub fn read(path: &Path) -> Result<Self> {
-        Self::parse(path).map_err(|cause| Place::file(path.display()).error(cause))
+        decoding(|| Self::parse(path)).map_err(|cause| Place::file(path.display()).error(cause))
     }
 
     fn parse(path: &Path) -> Result<Self, Cause> {

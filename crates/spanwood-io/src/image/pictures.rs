@@ -6,13 +6,15 @@ use spanwood_core::{Image, Sample, with_samples};
 
 use super::orientation::upright;
 use super::tiff::Planes;
-use super::{Cause, Kind, Metadata, Plane, damaged, jpeg, open, png};
+use super::{Cause, Kind, Metadata, Plane, Wide, damaged, decoding, jpeg, open, png};
 use crate::error::{Place, Result};
 
 /// One frame.
 pub struct Picture {
     /// Its colours.
     pub image: Image<'static>,
+    /// The same values, if f32 may have rounded them.
+    pub wide: Option<Wide>,
     /// Whether each pixel shows, if some are wholly transparent.
     pub visible: Option<Vec<bool>>,
     /// Whether it is stored in another orientation.
@@ -25,7 +27,14 @@ impl Picture {
         fn lit<T: Sample>(values: &[T], channels: usize) -> Vec<bool> {
             values.chunks(channels).map(|pixel| pixel.iter().any(|&v| v.into() != 0.0)).collect()
         }
-        let mut mask = with_samples!(self.image.samples(), v => lit(v, self.image.channels()));
+        let channels = self.image.channels();
+        let mut mask = match &self.wide {
+            Some(wide) => {
+                let pixels = wide.words.chunks(channels);
+                pixels.map(|pixel| pixel.iter().any(|&word| !wide.is_zero(word))).collect()
+            }
+            None => with_samples!(self.image.samples(), values => lit(values, channels)),
+        };
         mask.iter_mut().zip(self.visible.iter().flatten()).for_each(|(lit, shows)| *lit &= shows);
         mask
     }
@@ -61,7 +70,7 @@ impl Pictures {
 
     /// Reads a frame.
     pub fn read(&mut self, frame: usize) -> Result<Picture> {
-        self.picture(frame).map_err(|cause| self.place(frame).error(cause))
+        decoding(|| self.picture(frame)).map_err(|cause| self.place(frame).error(cause))
     }
 
     fn picture(&mut self, frame: usize) -> Result<Picture, Cause> {
@@ -74,28 +83,37 @@ impl Pictures {
             return Err(damaged("it lacks some channels of this frame"));
         }
 
-        let Plane { mut image, visible, orientation, palette } = self.plane(first)?;
+        let Plane { mut image, mut wide, visible, orientation, palette } = self.plane(first)?;
         let (mut visible, [width, height]) = (visible.filter(|v| v.contains(&false)), image.size());
         if !others.is_empty() {
-            let others = others.into_iter().map(|plane| Ok(self.plane(plane)?.image));
+            let others = others.into_iter().map(|plane| self.plane(plane));
             let others = others.collect::<Result<Vec<_>, Cause>>()?;
             let pixels = width * height;
             image = with_samples!(image.samples(), first => {
-                Image::new(stacked(first, &others, pixels)?, width, height)?
+                let others = others.iter().map(|other| Sample::among(other.image.samples()));
+                Image::new(stacked(first, others, pixels)?, width, height)?
             });
+            if let Some(Wide { kind, words }) = &mut wide {
+                let alike =
+                    others.iter().map(|other| other.wide.as_ref().filter(|w| w.kind == *kind));
+                *words = stacked(words, alike.map(|other| Some(&other?.words[..])), pixels)?;
+            }
         } else if let Some(palette) = palette {
             let colours = with_samples!(image.samples(), indices => painted(indices, &palette));
-            image = Image::new(colours, width, height)?;
+            (image, wide) = (Image::new(colours, width, height)?, None);
         }
         let turned = (2..=8).contains(&orientation);
         if turned {
             visible = visible.map(|visible| upright(&visible, image.size(), orientation).0);
+            if let Some(Wide { words, .. }) = &mut wide {
+                *words = upright(words, image.size(), orientation).0;
+            }
             image = with_samples!(image.samples(), values => {
                 let (values, [width, height]) = upright(values, image.size(), orientation);
                 Image::new(values, width, height)?
             });
         }
-        Ok(Picture { image, visible, turned })
+        Ok(Picture { image, wide, visible, turned })
     }
 
     fn plane(&mut self, plane: usize) -> Result<Plane, Cause> {
@@ -110,9 +128,12 @@ impl Pictures {
     }
 }
 
-/// The values of several planes, as the channels of one.
-fn stacked<T: Sample>(first: &[T], others: &[Image], pixels: usize) -> Result<Vec<T>, Cause> {
-    let others = others.iter().map(|other| T::among(other.samples()));
+/// The values of several planes, as the channels of one. A plane of another type is `None`.
+fn stacked<'a, T: Copy>(
+    first: &'a [T],
+    others: impl Iterator<Item = Option<&'a [T]>>,
+    pixels: usize,
+) -> Result<Vec<T>, Cause> {
     let planes: Option<Vec<&[T]>> = [Some(first)].into_iter().chain(others).collect();
     let planes = planes.ok_or("its channels hold values of different types")?;
     let mut values = Vec::with_capacity(planes.iter().map(|plane| plane.len()).sum());

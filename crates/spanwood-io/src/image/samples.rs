@@ -1,12 +1,13 @@
 //! The values of one plane of a TIFF, from however they are stored.
 
 use spanwood_core::Sample;
-use tiff::decoder::DecodingResult;
+use tiff::decoder::{BufferLayoutPreference, ChunkType, DecodingResult};
 use tiff::tags::Tag;
 use tiff::{ColorType, TiffError};
 
-use super::tiff::Tiff;
-use super::{Cause, MOST_BYTES, Plane};
+use super::tiff::{Tiff, limits};
+use super::wide::{Wide, Word};
+use super::{Cause, MOST_BYTES, Plane, first_channels};
 
 pub fn pixels(tiff: &mut Tiff) -> Result<Result<Plane, Cause>, TiffError> {
     let (width, height) = tiff.dimensions()?;
@@ -27,11 +28,17 @@ pub fn pixels(tiff: &mut Tiff) -> Result<Result<Plane, Cause>, TiffError> {
             .into()));
         }
     };
-    let mut values = DecodingResult::U8(Vec::new());
-    let layout = tiff.read_image_to_buffer(&mut values)?;
+    let layout = tiff.image_buffer_layout()?;
     let size = [width as usize, height as usize];
     if layout.complete_len.max(size[0] * size[1]) > MOST_BYTES {
         return Err(TiffError::LimitsExceeded);
+    }
+    let mut values = DecodingResult::U8(Vec::new());
+    if layout.planes > 1 && tiff.get_chunk_type() == ChunkType::Tile {
+        values.resize_to(&layout, &limits())?;
+        planar_tiles(tiff, &layout, size, values.as_buffer(0).as_bytes_mut())?;
+    } else {
+        tiff.read_image_to_buffer(&mut values)?;
     }
     let shape = Shape { size, planes: layout.planes, colours, alpha };
     Ok(match (values, colour) {
@@ -53,12 +60,39 @@ pub fn pixels(tiff: &mut Tiff) -> Result<Result<Plane, Cause>, TiffError> {
         (DecodingResult::F16(values), _) => shape.floats(values, f32::from),
         (DecodingResult::I8(values), _) => shape.floats(values, f32::from),
         (DecodingResult::I16(values), _) => shape.floats(values, f32::from),
-        (DecodingResult::U32(values), _) => shape.floats(values, |value| value as f32),
-        (DecodingResult::I32(values), _) => shape.floats(values, |value| value as f32),
-        (DecodingResult::U64(values), _) => shape.floats(values, |value| value as f32),
-        (DecodingResult::I64(values), _) => shape.floats(values, |value| value as f32),
-        (DecodingResult::F64(values), _) => shape.floats(values, |value| value as f32),
+        (DecodingResult::U32(values), _) => shape.wide(values.into_iter().map(u64::from).collect()),
+        (DecodingResult::I32(values), _) => shape.wide(values.into_iter().map(i64::from).collect()),
+        (DecodingResult::U64(values), _) => shape.wide(values),
+        (DecodingResult::I64(values), _) => shape.wide(values),
+        (DecodingResult::F64(values), _) => shape.wide(values),
     })
+}
+
+/// Fills one plane after another. The decoder would take the padding below the image for rows of
+/// every plane but the first, and write it over the next plane or past the end.
+fn planar_tiles(
+    tiff: &mut Tiff,
+    layout: &BufferLayoutPreference,
+    [width, height]: [usize; 2],
+    bytes: &mut [u8],
+) -> Result<(), TiffError> {
+    let (across, down) = tiff.chunk_dimensions();
+    let (stride, mut next) = (layout.len / height, 0);
+    let step = stride / width * across as usize;
+    for band in
+        bytes.chunks_mut(layout.len).flat_map(|plane| plane.chunks_mut(stride * down as usize))
+    {
+        for left in (0..stride).step_by(step) {
+            let (mut tile, length) = (tiff.read_chunk(next)?, step.min(stride - left));
+            for (row, part) in
+                band.chunks_mut(stride).zip(tile.as_buffer(0).as_bytes().chunks(length))
+            {
+                row[left..][..length].copy_from_slice(part);
+            }
+            next += 1;
+        }
+    }
+    Ok(())
 }
 
 /// How the decoder's values are laid out, and what each pixel's are.
@@ -84,6 +118,13 @@ impl Shape {
 
     fn floats<T>(&self, values: Vec<T>, convert: fn(T) -> f32) -> Result<Plane, Cause> {
         self.plane(values.into_iter().map(convert).collect())
+    }
+
+    fn wide<T: Word>(&self, values: Vec<T>) -> Result<Plane, Cause> {
+        let plane = self.plane(values.iter().map(|value| value.real() as f32).collect())?;
+        let channels = values.len() / (self.size[0] * self.size[1]);
+        let values = first_channels(self.interleave(values), self.colours, channels);
+        Ok(Plane { wide: Some(Wide::new(values)), ..plane })
     }
 
     /// CMYK as the RGB light that the inks leave.

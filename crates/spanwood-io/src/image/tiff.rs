@@ -18,13 +18,17 @@ pub type Tiff = Decoder<Box<dyn Bytes>>;
 
 const PALETTE: u16 = 3;
 
-pub fn open(reader: impl Bytes + 'static) -> Result<Tiff, Cause> {
+pub fn limits() -> Limits {
     let mut limits = Limits::default();
     limits.decoding_buffer_size = MOST_BYTES;
     limits.intermediate_buffer_size = MOST_BYTES;
     // The description of a whole experiment runs to many megabytes.
     limits.ifd_value_size = 1 << 28;
-    Ok(Decoder::new(Box::new(reader) as Box<dyn Bytes>).map_err(explained)?.with_limits(limits))
+    limits
+}
+
+pub fn open(reader: impl Bytes + 'static) -> Result<Tiff, Cause> {
+    Ok(Decoder::new(Box::new(reader) as Box<dyn Bytes>).map_err(explained)?.with_limits(limits()))
 }
 
 /// Moves to the next image of this one's size, passing over thumbnails, and says if there is one.

@@ -21,7 +21,7 @@ pub struct Args {
     pub n_segments: usize,
 
     /// How much regular shapes count against fitting the boundaries: 0 is not at all, and 30 gives
-    /// cells of nearly one size
+    /// compact regions, whose sizes still differ
     #[arg(long, value_name = "C", default_value_t = 4.0)]
     compactness: f64,
 
