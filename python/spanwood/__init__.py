@@ -1,10 +1,10 @@
 """Exact clustering by spanning trees, on any GPU or CPU."""
 
 from . import _native, compat, csgraph
+from ._devices import devices
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
-from ._native import devices
 from ._saving import load
 from ._stitch import Placement, Stitching, assemble, place_tiles, stitch
 from ._superpixels import SuperpixelTree, superpixels

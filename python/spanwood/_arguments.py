@@ -16,6 +16,8 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from _spanwood import nvrtc
+
 from ._arrays import doubles, native, on_card, untracked
 
 T = TypeVar("T")
@@ -179,6 +181,14 @@ def text(name: str, value: object) -> str:
     if not isinstance(value, str):
         raise _refusal(name, value, "a string")
     return value
+
+
+def device(name: str, value: object) -> str:
+    """Return a device's name. If that could mean CUDA, the engine is first led to NVRTC."""
+    named = text(name, value)
+    if not named.startswith(("cpu", "wgpu")):
+        nvrtc.offer()
+    return named
 
 
 def choice(name: str, value: T, choices: Collection[T]) -> T:

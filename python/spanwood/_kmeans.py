@@ -234,7 +234,7 @@ class KMeans(
             "tol": 0.0,
             "seed": 0,
             "metric": check.metric(self.metric),
-            "device": check.text("device", self.device),
+            "device": check.device("device", self.device),
             "threads": check.threads(self.n_jobs),
         }
 

@@ -107,8 +107,7 @@ class KMeansFit(TypedDict):
 def fetch(array: object) -> NDArray[np.float32 | np.float64]:
     """Return a copy on the host of a list or a table, as a table of floats."""
 
-def devices() -> list[str]:
-    """Return the names of the usable devices, as the `device` parameter takes them."""
+def devices() -> list[str]: ...
 
 def hdbscan(
     array: object, weights: _Reals | None, options: Options

@@ -46,7 +46,7 @@ def options(parameters: dict[str, Any], space: Space) -> _native.Options:
         "threads": check.threads(parameters["n_jobs"]),
         "cluster_selection_method": checked(check.text, "cluster_selection_method"),
         "allow_single_cluster": checked(check.flag, "allow_single_cluster"),
-        "device": checked(check.text, "device"),
+        "device": checked(check.device, "device"),
     }
 
 

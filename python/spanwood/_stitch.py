@@ -276,6 +276,6 @@ def _placing(solve: str, tolerance: float, device: str, n_jobs: int | None) -> _
     return {
         "solve": check.text("solve", solve),
         "tolerance": check.number("tolerance", tolerance),
-        "device": check.text("device", device),
+        "device": check.device("device", device),
         "threads": check.threads(n_jobs),
     }

@@ -144,7 +144,7 @@ def _options(
         "sigma": check.number("sigma", sigma),
         "lab": check.flag("lab", lab),
         "threads": check.threads(n_jobs),
-        "device": check.text("device", device),
+        "device": check.device("device", device),
     }
 
 

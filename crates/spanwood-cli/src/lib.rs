@@ -1,4 +1,4 @@
-//! The `spanwood` command as a function, so that other programs can ship it.
+//! Internal to Spanwood: the `spanwood` command as a function, so that the wheel can ship it.
 
 mod commands {
     pub mod devices;
@@ -71,7 +71,21 @@ enum Command {
 
 /// Runs a command line, whose first word is the program's name, and returns its exit status:
 /// 0 for success, 1 for a failure, and 2 for arguments that could not be parsed.
-pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+///
+/// It sets the environment and signal handlers as its own, so the process should end afterwards.
+///
+/// # Safety
+/// No other thread may be using the environment.
+pub unsafe fn main(args: Vec<OsString>) -> u8 {
+    // Without a desktop, the Mesa layer that puts the display's GPU first only prints an error.
+    if cfg!(target_os = "linux") && std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        // SAFETY: the caller vouches for the other threads.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+    run(args)
+}
+
+fn run(args: Vec<OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
         Ok(Command::Kmeans(args)) => kmeans::run(&args),

@@ -4,6 +4,7 @@
 
 mod blocks;
 mod clustering;
+mod command;
 mod dlpack;
 mod error;
 mod graphs;

@@ -14,6 +14,8 @@ from dask.task_spec import Task, TaskRef
 from dask.threaded import get
 from numpy.typing import NDArray
 
+from _spanwood import nvrtc
+
 from .. import _native
 from .._arrays import lend
 from ._chunks import Chunks
@@ -120,6 +122,7 @@ class _Results:
 def _run(name: str, order: Parcel, read: Callable[[Any], Any] | None, *inputs: Any) -> Any:
     if error := _first_error(inputs):
         return error
+    nvrtc.offer()
     try:
         if read is None:
             parts = _native.run_step(name, _aligned(order), list(map(_aligned, inputs)), None)

@@ -35,7 +35,9 @@ fn probe() -> Result<Installation, String> {
     }
     // SAFETY: this loads NVIDIA's compiler library, whose initialisers ask nothing of the caller.
     if !unsafe { nvrtc::sys::is_culib_present() } {
-        return Err("NVRTC is not on the library path; install the CUDA toolkit".to_owned());
+        return Err("NVRTC is not on the library path; add the CUDA toolkit's, \
+                    or install spanwood[cuda] and leave CUDA_PATH unset"
+            .to_owned());
     }
     if !cuda_path().is_some_and(|root| root.join("include/cuda_runtime.h").exists()) {
         return Err(
