@@ -21,8 +21,8 @@ STEPS = ("recut", "predict", "noise", "membership", "top", "dbcv")
 MIN_CLUSTER_SIZE, MIN_SAMPLES = 50, 10
 
 
-def ours(points: Points, new: Points) -> Steps:
-    model = spanwood.HDBSCAN(MIN_CLUSTER_SIZE, min_samples=MIN_SAMPLES, device="cpu").fit(points)
+def ours(points: Points, new: Points, device: str) -> Steps:
+    model = spanwood.HDBSCAN(MIN_CLUSTER_SIZE, min_samples=MIN_SAMPLES, device=device).fit(points)
     print(f"  {model.labels_.max() + 1:,} clusters", flush=True)
     return {
         "recut": lambda: model.recut(min_cluster_size=20),
@@ -54,6 +54,7 @@ def main() -> None:
     )
     parser.add_argument("inputs", nargs="+", type=sized(POINT_SETS), metavar="NAME:ROWS")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    parser.add_argument("--device", default="cpu")
     parser.add_argument("--peer", action="store_true", help="also time the hdbscan package")
     parser.add_argument("--repeat", type=positive, default=3, help="calls to time (default: 3)")
     args = parser.parse_args()
@@ -61,7 +62,7 @@ def main() -> None:
         table = POINT_SETS[name](rows + rows // 10)
         points, new = table[:rows], table[rows:]
         print(f"{name} {rows:,} x {points.shape[1]}", flush=True)
-        libraries = {"spanwood": ours(points, new)}
+        libraries = {"spanwood": ours(points, new, args.device)}
         if args.peer:
             libraries["hdbscan"] = peers(points, new)
         for step in args.steps:

@@ -79,6 +79,15 @@ def test_fitted_rows_are_predicted_as_they_were_fitted(blobs, device):
         model.predict(blobs[:, :2])
 
 
+def test_new_rows_are_searched_from_on_the_estimators_device(blobs, gpu):
+    model, new = HDBSCAN(12).fit((8 * blobs).round()), (8 * blobs).round() + 1
+    labels, memberships = model.predict(new), model.membership(new)
+    assert_array_equal(model.set_params(device=gpu).predict(new), labels)
+    assert_array_equal(model.membership(new), memberships)
+    with pytest.raises(ValueError, match="cuda:99"):
+        model.set_params(device="cuda:99").predict(new)
+
+
 def test_noise_goes_to_the_nearest_clustered_row(blobs):
     model = HDBSCAN(12).fit(blobs)
     clustered = model.labels_ >= 0

@@ -53,6 +53,20 @@ def assert_as_one_machine(X, chunked=None, n_blocks=7, **parameters):
     return model, expected
 
 
+@pytest.mark.parametrize(
+    ("columns", "metric", "min_samples"),
+    [(2, "euclidean", 5), (2, "manhattan", 40), (18, "euclidean", 5)],
+)
+def test_tasks_run_on_a_gpu(gpu, columns, metric, min_samples):
+    # Squares of small whole numbers are exact on any driver.
+    X = (8 * clumps(900, columns)).clip(-300, 300).round().astype(np.float32)
+    settings = {"metric": metric, "min_samples": min_samples, "min_cluster_size": 15}
+    model, _ = assert_as_one_machine(X, n_blocks=3, device=gpu, **settings)
+    assert model.device_.startswith(gpu)
+    on_cpu, _ = fitted(spanwood.HDBSCAN(device="cpu", **settings), X)
+    np.testing.assert_array_equal(model.labels_, on_cpu.labels_)
+
+
 @pytest.mark.parametrize("seed", range(24))
 def test_random_settings(seed):
     rng = np.random.default_rng(seed)
@@ -206,5 +220,3 @@ def test_what_only_dask_refuses():
         HDBSCAN().fit(X[:, 0])
     with pytest.raises(ValueError, match=r"chunk at row 0 holds \(9, 2\)"):
         HDBSCAN().fit(X.map_blocks(lambda chunk: chunk[1:]))
-    with pytest.raises(ValueError, match="only the CPU has HDBSCAN in blocks"):
-        HDBSCAN(device="wgpu").fit(X)

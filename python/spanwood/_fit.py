@@ -23,14 +23,14 @@ class Fit:
     # The estimator's, as they were for the fit.
     parameters: dict[str, Any]
     _centres: dict[str, NDArray[np.float64]] = field(default_factory=dict)
-    _predictor: tuple[int | None, _native.Predictor] | None = None
+    _predictor: tuple[tuple[int | None, str], _native.Predictor] | None = None
 
-    def predictor(self, threads: int | None) -> _native.Predictor:
-        """Return the engine's predictor, which is kept for as long as the threads are the same."""
-        kept = self._predictor
-        if kept is None or kept[0] != threads:
+    def predictor(self, threads: int | None, device: str) -> _native.Predictor:
+        """Return the engine's predictor, which is kept for as long as these are the same."""
+        kept, engine = self._predictor, (threads, device)
+        if kept is None or kept[0] != engine:
             points = None if self.space.engine == "precomputed" else lend(self.space.fitted())
-            kept = self._predictor = threads, self.clustering.predictor(points, threads)
+            kept = self._predictor = engine, self.clustering.predictor(points, *engine)
         return kept[1]
 
     @cached_property

@@ -21,6 +21,7 @@ class Results:
 
     _fit: Fit
     n_jobs: int | None
+    device: str
 
     @property
     def _fitted(self) -> Fit:
@@ -175,7 +176,8 @@ class Results:
         return labels, values
 
     def _predictor(self) -> _native.Predictor:
-        return self._fitted.predictor(check.threads(self.n_jobs))
+        device = check.device("device", self.device)
+        return self._fitted.predictor(check.threads(self.n_jobs), device)
 
     def _found(self, X: ArrayLike) -> _native.Found:
         predictor = self._predictor()

@@ -1,10 +1,9 @@
 //! What a backend is given, and what it gives back.
 
-use crate::block::unsupported;
 use crate::superpixels::{Merged, Scene, Spare};
 use crate::{
     Array, Block, CHAIN, Cycles, Edge, EdgeList, Error, Fit, Forest, Layout, Metric, Nearest,
-    Observer, Points, Reader, Real, Result, Roster, Sites, Task,
+    Observer, Points, Reader, Real, Result, Roster, Searches, Sites, Task,
 };
 
 /// How many neighbours each site remembers between rounds.
@@ -71,12 +70,11 @@ impl Request<'_> {
             false => Ok(()),
         }
     }
+}
 
-    /// Whether to search by a spatial tree, given whether that is expected to be faster.
-    pub fn by_tree(&self, faster: bool) -> bool {
-        self.points.columns() <= CHAIN
-            && (self.search == Search::Tree || self.search == Search::Auto && faster)
-    }
+/// Whether to search by a spatial tree, given whether that is expected to be faster.
+pub fn by_tree(search: Search, stride: usize, faster: bool) -> bool {
+    stride <= CHAIN && (search == Search::Tree || search == Search::Auto && faster)
 }
 
 /// Whether a list of [`LISTED`] neighbours is sure to hold every core distance.
@@ -104,32 +102,31 @@ pub trait Trees<T: Real> {
     ) -> Result<(ReachabilityTree<T>, Roster)>;
 
     /// Each site's squared core distance within its block, which weighs at least `min_samples`.
-    fn block_cores(&self, _: Block<T>, _min_samples: usize, _: Observer) -> Result<Vec<T>> {
-        Err(unsupported())
-    }
+    fn block_cores(
+        &self,
+        block: Block<T>,
+        min_samples: usize,
+        observer: Observer,
+    ) -> Result<Vec<T>>;
 
     /// For each query, the least of its squared distances to the sites that are below its limit,
     /// up to `weight` of them. There is at least one query, and they are laid out as the sites are.
     fn block_nearest(
         &self,
-        _: Block<T>,
-        _queries_and_limits: (&[T], &[T]),
-        _weight: usize,
-        _: Observer,
-    ) -> Result<Vec<Nearest<T>>> {
-        Err(unsupported())
-    }
+        block: Block<T>,
+        queries_and_limits: (&[T], &[T]),
+        weight: usize,
+        observer: Observer,
+    ) -> Result<Vec<Nearest<T>>>;
 
     /// The spanning tree of sites whose squared core distances are known.
     fn block_tree(
         &self,
-        _: Block<T>,
-        _cores: &[T],
-        _gain: T,
-        _: Observer,
-    ) -> Result<ReachabilityTree<T>> {
-        Err(unsupported())
-    }
+        block: Block<T>,
+        cores: &[T],
+        gain: T,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<T>>;
 }
 
 /// A place to run k-means, in one precision.
@@ -143,7 +140,9 @@ pub trait Partitions<T: Real> {
 
 /// A place to compute. Its input is on the host or on its own card, and a graph's result stays on
 /// the card if any of the input was there.
-pub trait Backend: Trees<f32> + Trees<f64> + Partitions<f32> + Partitions<f64> {
+pub trait Backend:
+    Trees<f32> + Trees<f64> + Partitions<f32> + Partitions<f64> + Searches<f32> + Searches<f64>
+{
     /// Finds the spanning forest that a stable Kruskal's would.
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest>;
 

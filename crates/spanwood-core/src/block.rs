@@ -1,6 +1,6 @@
 //! A part of a table that is too large to be searched whole.
 
-use crate::{CHAIN, Error, Norm, Search, Sites};
+use crate::{Norm, Search, Sites};
 
 /// Some of a table's sites, at the scale of the whole. There is at least one.
 #[derive(Clone)]
@@ -16,15 +16,3 @@ pub struct Block<T> {
 
 /// Squared distances, in no order, each with the weight that lies at it.
 pub type Nearest<T> = Vec<(T, u32)>;
-
-impl<T> Block<T> {
-    /// Whether a spatial tree may search it.
-    pub fn suits_tree(&self) -> bool {
-        self.sites.stride <= CHAIN && self.search != Search::Tiles
-    }
-}
-
-/// What a backend says if it cannot search blocks.
-pub(crate) fn unsupported() -> Error {
-    Error::unavailable("gpu", "only the CPU can search the blocks of a table")
-}

@@ -47,6 +47,7 @@ pub trait Index<T>: Send + Sync {
 }
 
 /// Sites in consecutive groups, none of them empty.
+#[derive(Clone)]
 pub struct Groups<T> {
     /// One row of `stride` values for each site.
     pub coordinates: Vec<T>,
@@ -58,11 +59,17 @@ pub struct Groups<T> {
     pub norm: Norm,
 }
 
+/// Groups that a backend holds.
+pub trait GroupIndex<T>: Send + Sync {
+    /// Every query's squared distance to the nearest site of each group, a query after another.
+    fn distances(&self, queries: &[T]) -> Result<Vec<T>>;
+}
+
 /// A place to search from new points, in one precision.
 pub trait Searches<T: Real> {
     /// Arranges the references for any number of searches.
     fn index(&self, references: References<T>) -> Result<Box<dyn Index<T>>>;
 
-    /// Every query's squared distance to the nearest site of each group, a query after another.
-    fn group_distances(&self, queries: &[T], groups: &Groups<T>) -> Result<Vec<T>>;
+    /// Takes the groups, for any number of searches.
+    fn groups(&self, groups: Groups<T>) -> Result<Box<dyn GroupIndex<T>>>;
 }

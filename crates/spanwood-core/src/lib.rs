@@ -28,7 +28,8 @@ mod unit;
 
 pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{
-    Backend, LEAF, LISTED, Partitions, ReachabilityTree, Request, Search, Trees, lists_hold_cores,
+    Backend, LEAF, LISTED, Partitions, ReachabilityTree, Request, Search, Trees, by_tree,
+    lists_hold_cores,
 };
 pub use block::{Block, Nearest};
 pub use boruvka::{EdgeRounds, NONE, Rank, Rounds, boruvka, forest, peel};
@@ -36,7 +37,7 @@ pub use error::{Error, Result};
 pub use frame::Frame;
 pub use graph::{Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
-pub use index::{Cores, Groups, Index, Link, References, Searches};
+pub use index::{Cores, GroupIndex, Groups, Index, Link, References, Searches};
 pub use key::{Edge, Key};
 pub use kind::{Element, Kind};
 pub use kmeans::{

@@ -15,9 +15,9 @@ pub enum Metric {
     Euclidean,
     /// One minus the cosine of the angle between two vectors.
     Cosine,
-    /// The sum of the absolute differences. Only the CPU has it.
+    /// The sum of the absolute differences.
     Manhattan,
-    /// The largest absolute difference. Only the CPU has it.
+    /// The largest absolute difference.
     Chebyshev,
     /// The angle between two places on a sphere, each a latitude and then a longitude. All three
     /// are in radians.
@@ -30,7 +30,7 @@ pub enum Metric {
 /// How a search combines the differences between two sites.
 ///
 /// What it finds is called a squared distance throughout, though only the first of these is one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Norm {
     /// The sum of their squares.
     Squares,

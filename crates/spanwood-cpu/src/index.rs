@@ -1,7 +1,9 @@
 //! Searches from points that are not among the sites.
 
 use rayon::prelude::*;
-use spanwood_core::{CHAIN, Cores, Groups, Index, References, Result, Search, Searches, Sites};
+use spanwood_core::{
+    CHAIN, Cores, GroupIndex, Groups, Index, References, Result, Searches, Sites, by_tree,
+};
 
 use crate::Cpu;
 use crate::distance::{GROUP, long_distance, short_distances, with_norm};
@@ -15,18 +17,14 @@ macro_rules! searches {
     ($($real:ty),*) => {$(
         impl Searches<$real> for Cpu {
             fn index(&self, references: References<$real>) -> Result<Box<dyn Index<$real>>> {
-                Ok(match references.sites.stride <= CHAIN && references.search != Search::Tiles {
+                Ok(match by_tree(references.search, references.sites.stride, true) {
                     true => Box::new(TreeIndex::new(self.0, references)),
                     false => Box::new(TileIndex::new(self.0, references)),
                 })
             }
 
-            fn group_distances(
-                &self,
-                queries: &[$real],
-                groups: &Groups<$real>,
-            ) -> Result<Vec<$real>> {
-                Ok(group_distances(self.0, queries, groups))
+            fn groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
+                Ok(Box::new(Held(self.0, groups)))
             }
         }
     )*};
@@ -46,16 +44,16 @@ pub fn pose<T: Scalar>(
     (problem, Sites::numbered(coordinates, stride, vec![0; count]))
 }
 
-fn group_distances<T: Scalar>(
-    instructions: InstructionSet,
-    queries: &[T],
-    groups: &Groups<T>,
-) -> Vec<T> {
-    let each = groups.ends.len();
-    let mut least = bytemuck::zeroed_vec(queries.len() / groups.stride * each);
-    (least.par_chunks_mut(MAX_LANES * each).zip(queries.par_chunks(MAX_LANES * groups.stride)))
-        .for_each(|(least, queries)| instructions.run(Least(queries, groups, least)));
-    least
+struct Held<T>(InstructionSet, Groups<T>);
+
+impl<T: Scalar> GroupIndex<T> for Held<T> {
+    fn distances(&self, queries: &[T]) -> Result<Vec<T>> {
+        let (Self(instructions, groups), each) = (self, self.1.ends.len());
+        let mut least = bytemuck::zeroed_vec(queries.len() / groups.stride * each);
+        (least.par_chunks_mut(MAX_LANES * each).zip(queries.par_chunks(MAX_LANES * groups.stride)))
+            .for_each(|(least, queries)| instructions.run(Least(queries, groups, least)));
+        Ok(least)
+    }
 }
 
 /// Fills in some queries' distances to every group.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spanwood_core::{Block, Frame, Norm, Sites};
+use spanwood_core::{Block, Frame, Norm, Sites, by_tree};
 
 use crate::rounds::Search;
 use crate::simd::{InstructionSet, Scalar};
@@ -28,7 +28,8 @@ pub fn with_search<T: Scalar, R>(
     job: impl FnOnce(&Problem<T>, &dyn Search<T>) -> R,
 ) -> R {
     // A tree costs little more than tiles even when it prunes nothing.
-    let nodes = block.suits_tree().then(|| KdTree::new(&mut block.sites).0);
+    let nodes =
+        by_tree(block.search, block.sites.stride, true).then(|| KdTree::new(&mut block.sites).0);
     let problem = Problem { sites: Arc::new(block.sites), norm: block.norm, min_samples, gain };
     if let Some(nodes) = nodes {
         return job(&problem, &Tree::new(instructions, &problem, &nodes));

@@ -1,7 +1,7 @@
 //! The one distance, from one row to many or between two.
 
 use cubecl::prelude::*;
-use spanwood_core::CHAIN;
+use spanwood_core::{CHAIN, Norm};
 
 /// The units of a cube that calls [`distances`].
 pub const UNITS: usize = 64;
@@ -11,6 +11,46 @@ pub const UNITS: usize = 64;
 pub struct Rows<F: Float, N: Size> {
     pub coordinates: Array<Vector<F, N>>,
     pub stride: usize,
+    #[cube(comptime)]
+    pub norm: Norm,
+}
+
+/// Takes one more difference into a chain.
+#[cube]
+pub fn extend<F: Float>(chain: F, step: F, #[comptime] norm: Norm) -> F {
+    if comptime!(norm == Norm::Squares) {
+        fma(step, step, chain)
+    } else {
+        join::<F>(chain, F::abs(step), norm)
+    }
+}
+
+#[cube]
+fn join<F: Float>(a: F, b: F, #[comptime] norm: Norm) -> F {
+    if comptime!(norm == Norm::Largest) { max(a, b) } else { a + b }
+}
+
+/// [`extend`], for a chain in each lane.
+#[cube]
+fn extend_each<F: Float, N: Size>(
+    chains: Vector<F, N>,
+    steps: Vector<F, N>,
+    #[comptime] norm: Norm,
+) -> Vector<F, N> {
+    if comptime!(norm == Norm::Squares) {
+        fma(steps, steps, chains)
+    } else {
+        join_each::<F, N>(chains, Vector::abs(steps), norm)
+    }
+}
+
+#[cube]
+fn join_each<F: Float, N: Size>(
+    a: Vector<F, N>,
+    b: Vector<F, N>,
+    #[comptime] norm: Norm,
+) -> Vector<F, N> {
+    if comptime!(norm == Norm::Largest) { max(a, b) } else { a + b }
 }
 
 /// Rows of one chain are read a value at a time, and longer ones a quarter of the chains at a time.
@@ -48,7 +88,7 @@ pub fn distances<F: Float, N: Size>(
         #[unroll]
         for turn in 0..team {
             let step = values - rows.coordinates[starts[turn] + at];
-            sums[turn] = fma(step, step, sums[turn]);
+            sums[turn] = extend_each::<F, N>(sums[turn], step, rows.norm);
         }
     }
     if comptime!(team == 1) {
@@ -62,7 +102,7 @@ pub fn distances<F: Float, N: Size>(
         }
         sync_cube();
         let at = team * unit;
-        total(parts[at], parts[at + 1], parts[at + 2], parts[at + 3])
+        total(parts[at], parts[at + 1], parts[at + 2], parts[at + 3], rows.norm)
     }
 }
 
@@ -75,13 +115,27 @@ pub fn between<F: Float>(
     that: usize,
     quads: usize,
 ) -> F {
+    between_by::<F>(these, this * quads, 1usize, those, that, quads, comptime!(Norm::Squares))
+}
+
+/// As [`between`], by any norm, where the first row's vectors are `apart` from `start` on.
+#[cube]
+pub fn between_by<F: Float>(
+    these: &Array<Vector<F, Const<4>>>,
+    start: usize,
+    apart: usize,
+    those: &Array<Vector<F, Const<4>>>,
+    that: usize,
+    quads: usize,
+    #[comptime] norm: Norm,
+) -> F {
     let mut sum = F::new(0.0);
     if quads <= CHAIN / 4 {
         for quad in 0..quads {
-            let step = these[this * quads + quad] - those[that * quads + quad];
+            let step = these[start + quad * apart] - those[that * quads + quad];
             #[unroll]
             for lane in 0..4usize {
-                sum = fma(step[lane], step[lane], sum);
+                sum = extend::<F>(sum, step[lane], norm);
             }
         }
     } else {
@@ -95,12 +149,12 @@ pub fn between<F: Float>(
             #[unroll]
             for part in 0..4usize {
                 let quad = min(4 * link + part, quads - 1);
-                let step = these[this * quads + quad] - those[that * quads + quad];
+                let step = these[start + quad * apart] - those[that * quads + quad];
                 let step = step * Vector::new(F::cast_from(4 * link + part < quads));
-                sums[part] = fma(step, step, sums[part]);
+                sums[part] = extend_each::<F, Const<4>>(sums[part], step, norm);
             }
         }
-        sum = total(sums[0], sums[1], sums[2], sums[3]);
+        sum = total(sums[0], sums[1], sums[2], sums[3], norm);
     }
     sum
 }
@@ -112,7 +166,32 @@ fn total<F: Float, N: Size>(
     b: Vector<F, N>,
     c: Vector<F, N>,
     d: Vector<F, N>,
+    #[comptime] norm: Norm,
 ) -> F {
-    let sum = (a + c) + (b + d);
-    (sum[0] + sum[2]) + (sum[1] + sum[3])
+    let sum = join_each::<F, N>(join_each::<F, N>(a, c, norm), join_each::<F, N>(b, d, norm), norm);
+    join::<F>(join::<F>(sum[0], sum[2], norm), join::<F>(sum[1], sum[3], norm), norm)
+}
+
+/// Whether one site's coordinates come before another's.
+#[cube]
+pub fn comes_first<F: Float, N: Size>(rows: &Rows<F, N>, a: u32, b: u32) -> bool {
+    let width = rows.coordinates.vector_size();
+    let length = rows.stride / width;
+    let mut first = false.runtime();
+    let mut decided = false.runtime();
+    for at in 0..length {
+        let (own, other) = (
+            rows.coordinates[a as usize * length + at],
+            rows.coordinates[b as usize * length + at],
+        );
+        #[unroll]
+        for lane in 0..width {
+            first = select(decided, first, own[lane] < other[lane]);
+            decided = decided || own[lane] != other[lane];
+        }
+        if decided {
+            break;
+        }
+    }
+    first
 }

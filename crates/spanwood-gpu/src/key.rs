@@ -2,6 +2,9 @@
 
 use cubecl::prelude::*;
 
+use crate::Scalar;
+use crate::device::Buffer;
+
 #[derive(CubeType, Clone, Copy)]
 pub struct Key<F: Float> {
     pub reach: F,
@@ -14,6 +17,20 @@ pub struct Graph<F: Float + CubeElement> {
     pub cores: Array<F>,
     pub components: Array<u32>,
     pub gain: F,
+}
+
+/// The buffers behind [`Graph`].
+#[derive(Clone)]
+pub struct GraphBuffers<F> {
+    pub cores: Buffer<F>,
+    pub components: Buffer<u32>,
+    pub gain: F,
+}
+
+impl<F: Scalar> GraphBuffers<F> {
+    pub fn arg<R: Runtime>(&self) -> GraphLaunch<F, R> {
+        GraphLaunch::new(self.cores.arg(), self.components.arg(), self.gain)
+    }
 }
 
 /// The key of an edge whose ends' larger core distance is `core`.

@@ -8,6 +8,7 @@
 // A kernel takes each of its buffers as an argument.
 #![allow(clippy::too_many_arguments)]
 
+mod block;
 mod contract;
 mod cycles;
 mod device;
@@ -15,6 +16,8 @@ mod distance;
 mod flags;
 mod forest;
 mod graph;
+mod groups;
+mod index;
 mod key;
 mod kmeans;
 mod label;
@@ -23,6 +26,7 @@ mod neighbours;
 mod picks;
 mod raw;
 mod rounds;
+mod search;
 mod sites;
 mod sum;
 mod superpixels;
@@ -32,11 +36,13 @@ mod tree;
 use cubecl::prelude::*;
 pub use device::{Api, Card, download, place};
 use device::{Client, Device};
+use rounds::PointRounds;
 use sites::Sites;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Backend, Cycles, EdgeList, Fit, Forest, Layout, Observer, Partitions, ReachabilityTree, Real,
-    Request, Result, Roster, Span, Stage, Task, Trees, stride,
+    Backend, Block, Cores, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, Index, Layout, Link,
+    Nearest, Observer, Partitions, ReachabilityTree, Real, References, Request, Result, Roster,
+    Searches, Span, Stage, Task, Trees, stride,
 };
 
 /// A precision that kernels can use.
@@ -45,6 +51,7 @@ impl Scalar for f32 {}
 impl Scalar for f64 {}
 
 /// An open GPU.
+#[derive(Clone)]
 pub struct Gpu {
     client: Client,
     /// Whether the device prepares the rows, and takes the means of k-means. That needs f64 that
@@ -95,6 +102,46 @@ macro_rules! precisions {
             ) -> Result<(ReachabilityTree<$real>, Roster)> {
                 self.tree(request, observer)
             }
+
+            fn block_cores(
+                &self,
+                block: Block<$real>,
+                min_samples: usize,
+                observer: Observer,
+            ) -> Result<Vec<$real>> {
+                on_device!(self, device => block::cores(device, &block, min_samples, observer))
+            }
+
+            fn block_nearest(
+                &self,
+                block: Block<$real>,
+                queries: (&[$real], &[$real]),
+                weight: usize,
+                observer: Observer,
+            ) -> Result<Vec<Nearest<$real>>> {
+                let span = Span::begin(observer, Stage::CoreDistances)?;
+                on_device!(self, device => index::nearest(device, &block, queries, weight, span))
+            }
+
+            fn block_tree(
+                &self,
+                block: Block<$real>,
+                cores: &[$real],
+                gain: $real,
+                observer: Observer,
+            ) -> Result<ReachabilityTree<$real>> {
+                on_device!(self, device => block::tree(device, &block, cores, gain, observer))
+            }
+        }
+
+        impl Searches<$real> for Gpu {
+            fn index(&self, references: References<$real>) -> Result<Box<dyn Index<$real>>> {
+                Ok(Box::new(Indexed(self.clone(), references)))
+            }
+
+            fn groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
+                on_device!(self, device => Ok(Box::new(groups::Resident::new(device, &groups)?) as _))
+            }
         }
 
         impl Partitions<$real> for Gpu {
@@ -117,6 +164,15 @@ macro_rules! precisions {
     )*};
 }
 precisions!(f32, f64);
+
+/// References, and the GPU that will search among them.
+struct Indexed<F>(Gpu, References<F>);
+
+impl<F: Scalar> Index<F> for Indexed<F> {
+    fn links(&self, queries: Vec<F>, cores: Cores<F>, span: Span) -> Result<Vec<Link<F>>> {
+        on_device!(self.0, device => index::links(device, &self.1, &queries, cores, span))
+    }
+}
 
 impl Backend for Gpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {
@@ -148,24 +204,13 @@ fn solve<R: Runtime, F: Scalar>(
     prepared: Option<(spanwood_core::Sites<F>, Roster)>,
     observer: Observer,
 ) -> Result<(ReachabilityTree<F>, Roster)> {
-    device.require::<F>()?;
-    // The coordinates and a copy, the lists, and what each site and round keeps.
-    let per_row = (2 * stride(request.points.columns()) + 64) * size_of::<F>() + 256;
-    device.reserve(per_row as u64 * request.points.rows() as u64)?;
+    search::reserve::<R, F>(device, request.points.rows(), stride(request.points.columns()))?;
     let (sites, roster) = match prepared {
-        Some((sites, roster)) => (Sites::upload(device, sites)?, roster),
+        Some((sites, roster)) => (Sites::upload(device, &sites, request.metric.norm())?, roster),
         None => Sites::new(device, request)?,
     };
-
-    let span = Span::begin(observer, Stage::Indexing)?;
-    // A tree prunes well once it has split every column a few times. Short of that, a GPU
-    // multiplies far faster than it walks.
-    let tree = if request.by_tree(sites.len().ilog2() as usize >= 2 * sites.stride) {
-        let order = tree::arrange(device, &sites, span)?;
-        let sites = sites.reordered(device, &order)?;
-        rounds::solve(device, request, &sites, tree::Tree::new(device, &sites)?, observer)
-    } else {
-        rounds::solve(device, request, &sites, tiles::Tiles::new(device, &sites)?, observer)
-    };
-    Ok((tree?, roster))
+    let mut rounds =
+        PointRounds::new(device, sites, request.search, F::from_f64(request.gain), observer)?;
+    rounds.find_cores(request.min_samples, observer)?;
+    Ok((rounds.tree(observer)?, roster))
 }

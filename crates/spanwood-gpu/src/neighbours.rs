@@ -1,10 +1,13 @@
 //! Keeping the nearest of many candidates, in heaps of any size.
 
+use std::ops::Range;
+
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
 use crate::Scalar;
 use crate::device::{Buffer, Device};
+use crate::distance::{Rows, comes_first};
 use crate::key::{Graph, Key, assign, before, far, key};
 
 /// A heap for each query, with the worst neighbour on top. Unused places hold [`NONE`].
@@ -16,20 +19,23 @@ pub struct Heaps<F: Float> {
     pub distances: Array<F>,
     pub weights: Array<u32>,
     pub places: usize,
-    pub pitch: usize,
+    /// The first site that has a heap, and how many do.
+    first: usize,
+    pitch: usize,
     /// If 0, the heaps are the lists of all sites, and take each outsider once. If 1, they are
-    /// those of `pitch` consecutive sites and take every other row, so that with `min_samples - 1`
+    /// those of some consecutive sites and take every other row, so that with `min_samples - 1`
     /// places the top is the core distance.
     pub counting: u32,
 }
 
 /// The buffers behind [`Heaps`].
 pub struct HeapBuffers<F> {
-    sites: Buffer<u32>,
-    distances: Buffer<F>,
+    pub sites: Buffer<u32>,
+    pub distances: Buffer<F>,
     weights: Buffer<u32>,
     pub places: usize,
-    pub pitch: usize,
+    /// The sites that have a heap.
+    pub owners: Range<usize>,
     counting: bool,
 }
 
@@ -38,15 +44,16 @@ impl<F: Scalar> HeapBuffers<F> {
     pub fn new<R: Runtime>(
         device: &Device<R>,
         weights: &Buffer<u32>,
-        [places, pitch]: [usize; 2],
+        places: usize,
+        owners: Range<usize>,
         counting: bool,
     ) -> Result<Self> {
         Ok(Self {
-            sites: device.filled(places * pitch, NONE)?,
-            distances: device.filled(places * pitch, F::FAR)?,
+            sites: device.filled(places * owners.len(), NONE)?,
+            distances: device.filled(places * owners.len(), F::FAR)?,
             weights: weights.clone(),
             places,
-            pitch,
+            owners,
             counting,
         })
     }
@@ -54,14 +61,22 @@ impl<F: Scalar> HeapBuffers<F> {
     pub fn arg<R: Runtime>(&self) -> HeapsLaunch<F, R> {
         let (sites, distances, weights) =
             (self.sites.arg(), self.distances.arg(), self.weights.arg());
-        HeapsLaunch::new(sites, distances, weights, self.places, self.pitch, self.counting.into())
+        HeapsLaunch::new(
+            sites,
+            distances,
+            weights,
+            self.places,
+            self.owners.start,
+            self.owners.len(),
+            self.counting.into(),
+        )
     }
 }
 
 /// Where one place of a site's heap is.
 #[cube]
 pub fn slot<F: Float>(heaps: &Heaps<F>, own: usize, place: usize) -> usize {
-    place * heaps.pitch + own % heaps.pitch
+    place * heaps.pitch + own - heaps.first
 }
 
 #[cube]
@@ -131,6 +146,31 @@ pub fn offer<F: Float + CubeElement>(
     }
 }
 
+/// Puts a site in a heap of one place if its key beats `top`, which is kept current, or ties with
+/// it and its coordinates come first.
+#[cube]
+pub fn offer_link<F: Float, N: Size>(
+    best: &mut Heaps<F>,
+    rows: &Rows<F, N>,
+    own: usize,
+    site: u32,
+    new: &Key<F>,
+    top: &mut Key<F>,
+) {
+    if !before::<F>(top, new) {
+        let at = slot::<F>(best, own, 0);
+        let mut wins = before::<F>(new, top) || best.sites[at] == NONE;
+        if !wins {
+            wins = comes_first::<F, N>(rows, site, best.sites[at]);
+        }
+        if wins {
+            best.sites[at] = site;
+            best.distances[at] = new.distance;
+            assign::<F>(top, new);
+        }
+    }
+}
+
 #[cube]
 fn replace_top<F: Float + CubeElement>(
     heaps: &mut Heaps<F>,
@@ -186,14 +226,5 @@ pub fn listed_cores<F: Float>(lists: &Heaps<F>, min_samples: u32, cores: &mut Ar
             }
         }
         cores[own] = core;
-    }
-}
-
-/// The tops of the counting heaps of the sites from `first`.
-#[cube(launch)]
-pub fn counted_cores<F: Float>(heaps: &Heaps<F>, first: usize, cores: &mut Array<F>) {
-    let own = first + ABSOLUTE_POS;
-    if ABSOLUTE_POS < heaps.pitch && own < cores.len() {
-        cores[own] = heaps.distances[slot::<F>(heaps, own, 0)];
     }
 }

@@ -1,90 +1,25 @@
 //! Borůvka's rounds among points. Only a few counts leave the device before the tree does.
 
-use std::ops::Range;
-
 use cubecl::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, Observer, ReachabilityTree, Request, Result, Rounds, Span, Stage, boruvka,
+    Edge, Key, LISTED, Observer, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
     lists_hold_cores,
 };
 
 use crate::Scalar;
 use crate::contract::Components;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::key::GraphLaunch;
-use crate::neighbours::{HeapBuffers, counted_cores, listed_cores};
+use crate::key::{GraphBuffers, GraphLaunch};
+use crate::neighbours::{HeapBuffers, listed_cores};
 use crate::picks::{self, MemoryLaunch};
+use crate::search::{self, Queries, Search, count_cores};
 use crate::sites::Sites;
-
-/// A way to search among the sites.
-pub trait Search<F> {
-    /// Fills the queries' heaps, which are empty, with their nearest sites.
-    /// The state's core distances are all zero, and every site is alone.
-    fn nearest(
-        &self,
-        state: &State<F>,
-        queries: Queries,
-        heaps: &HeapBuffers<F>,
-        span: Span,
-    ) -> Result<()>;
-
-    /// Updates the memory of the doubtful sites, so that each component's cheapest edge is some
-    /// site's pick. `bounds` has the key of each component's cheapest known edge.
-    fn rescan(
-        &self,
-        state: &State<F>,
-        doubtful: Queries,
-        bounds: &Buffer<F>,
-        span: Span,
-    ) -> Result<()>;
-}
-
-/// The sites at some positions of a buffer.
-#[derive(Clone)]
-pub struct Queries<'a> {
-    pub sites: &'a Buffer<u32>,
-    pub range: Range<usize>,
-}
-
-/// [`Queries`], in a kernel.
-#[derive(CubeType, CubeLaunch)]
-pub struct Batch {
-    pub sites: Array<u32>,
-    pub first: usize,
-    pub count: usize,
-}
-
-impl Queries<'_> {
-    pub fn arg<R: Runtime>(&self) -> BatchLaunch<R> {
-        BatchLaunch::new(self.sites.arg(), self.range.start, self.range.len())
-    }
-
-    /// Has `launch` start on at most `size` queries at a time, and waits for each lot, so that the
-    /// caller hears of progress and can cancel.
-    pub fn in_batches<R: Runtime>(
-        &self,
-        device: &Device<R>,
-        size: usize,
-        span: Span,
-        mut launch: impl FnMut(Queries) -> Result<()>,
-    ) -> Result<()> {
-        let counter = span.counter(self.range.len());
-        for start in self.range.clone().step_by(size) {
-            let range = start..self.range.end.min(start + size);
-            let count = range.len();
-            launch(Queries { range, ..*self })?;
-            device.finish()?;
-            counter.advance(count)?;
-        }
-        Ok(())
-    }
-}
 
 pub struct State<F> {
     pub components: Components,
     pub lists: HeapBuffers<F>,
-    gain: F,
-    cores: Buffer<F>,
+    /// Its components are those above.
+    pub graph: GraphBuffers<F>,
     picks: Buffer<u32>,
     keys: Buffer<F>,
     floors: Buffer<F>,
@@ -92,7 +27,7 @@ pub struct State<F> {
 
 impl<F: Scalar> State<F> {
     pub fn graph<R: Runtime>(&self) -> GraphLaunch<F, R> {
-        GraphLaunch::new(self.cores.arg(), self.components.of.arg(), self.gain)
+        self.graph.arg()
     }
 
     pub fn memory<R: Runtime>(&self) -> MemoryLaunch<F, R> {
@@ -100,96 +35,122 @@ impl<F: Scalar> State<F> {
     }
 }
 
-/// Finds the core distances and then the tree.
-pub fn solve<R: Runtime, F: Scalar>(
-    device: &Device<R>,
-    request: &Request,
-    sites: &Sites<F>,
-    search: impl Search<F>,
-    observer: Observer,
-) -> Result<ReachabilityTree<F>> {
-    let (client, count, weights) = (&device.client, sites.len(), &sites.weights);
-    let span = Span::begin(observer, Stage::CoreDistances)?;
-    let mut state = State {
-        components: Components::new(device, count)?,
-        lists: HeapBuffers::new(device, weights, [LISTED, count], false)?,
-        gain: F::from_f64(request.gain),
-        cores: device.filled(count, F::ZERO)?,
-        picks: device.empty(count)?,
-        keys: device.empty(2 * count)?,
-        floors: device.empty(2 * count)?,
-    };
-    let cores = device.empty(count)?;
-    let every_site = Queries { sites: &device.ascending(count)?, range: 0..count };
-    let listed = lists_hold_cores(request.min_samples, count);
-    if listed {
-        search.nearest(&state, every_site, &state.lists, span)?;
-        let min_samples = request.min_samples as u32;
-        listed_cores::launch::<F, R>(
-            client,
-            spread(count),
-            CUBE,
-            state.lists.arg(),
-            min_samples,
-            cores.arg(),
-        );
-    } else {
-        let places = request.min_samples - 1;
-        let batch = (device.scratch_bytes() / size_of::<F>() / places).clamp(1, count);
-        every_site.in_batches(device, batch, span, |queries| {
-            let (first, span) = (queries.range.start, span.share(queries.range.clone(), count));
-            let heaps = HeapBuffers::new(device, weights, [places, batch], true)?;
-            search.nearest(&state, queries, &heaps, span)?;
-            counted_cores::launch::<F, R>(
-                client,
-                spread(batch),
-                CUBE,
-                heaps.arg(),
-                first,
-                cores.arg(),
-            );
-            Ok(())
-        })?;
-    }
-    state.cores = cores;
-
-    let span = Span::begin(observer, Stage::SpanningTree)?;
-    picks::begin::launch::<F, R>(
-        client,
-        spread(count),
-        CUBE,
-        state.graph(),
-        state.lists.arg(),
-        listed.into(),
-        state.memory(),
-    );
-    let mut rounds = PointRounds {
-        device,
-        search,
-        state,
-        ends: device.empty(2 * (count - 1))?,
-        keys: device.empty(2 * (count - 1))?,
-    };
-    boruvka(&mut rounds, span)?;
-    if rounds.components() > 1 {
-        return Err(device.failed("the rounds ended before the tree was whole"));
-    }
-    let (ends, keys) = (device.read(&rounds.ends)?, device.read(&rounds.keys)?);
-    let edges = (ends.as_chunks().0.iter().zip(keys.as_chunks().0))
-        .map(|(&ends, &[reach, distance])| Edge { ends, key: Key { reach, distance } });
-    let (cores, rows) = (device.read(&rounds.state.cores)?, device.read(&sites.rows)?);
-    Ok(ReachabilityTree { cores, edges: edges.collect(), rows })
-}
-
-struct PointRounds<'a, R: Runtime, F, S> {
+/// Sites that are ready for search, and what the rounds know of them.
+pub struct PointRounds<'a, R: Runtime, F> {
     device: &'a Device<R>,
-    search: S,
+    sites: Sites<F>,
+    search: Box<dyn Search<F> + 'a>,
     state: State<F>,
+    /// Whether the lists have been filled.
+    listed: bool,
     ends: Buffer<u32>,
     keys: Buffer<F>,
 }
 
-impl<R: Runtime, F: Scalar, S: Search<F>> Rounds for PointRounds<'_, R, F, S> {
+impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
+    /// Every site alone, with no core distance.
+    pub fn new(
+        device: &'a Device<R>,
+        sites: Sites<F>,
+        method: spanwood_core::Search,
+        gain: F,
+        observer: Observer,
+    ) -> Result<Self> {
+        let (count, span) = (sites.len(), Span::begin(observer, Stage::Indexing)?);
+        let tree = spanwood_core::by_tree(
+            method,
+            sites.stride,
+            search::tree_is_faster(count, sites.stride),
+        );
+        let sites = search::arranged(device, sites, tree, span)?;
+        let (search, components) =
+            (search::among(device, &sites, tree)?, Components::new(device, count)?);
+        let state = State {
+            graph: GraphBuffers {
+                cores: device.filled(count, F::ZERO)?,
+                components: components.of.clone(),
+                gain,
+            },
+            components,
+            lists: HeapBuffers::new(device, &sites.weights, LISTED, 0..count, false)?,
+            picks: device.empty(count)?,
+            keys: device.empty(2 * count)?,
+            floors: device.empty(2 * count)?,
+        };
+        let (ends, keys) = (device.empty(2 * (count - 1))?, device.empty(2 * (count - 1))?);
+        Ok(Self { device, sites, search, state, listed: false, ends, keys })
+    }
+
+    fn every_site(&self) -> Queries<'_> {
+        Queries { sites: &self.state.components.of, range: 0..self.sites.len() }
+    }
+
+    fn list(&mut self, span: Span) -> Result<()> {
+        self.listed = true;
+        self.search.nearest(&self.state.graph, self.every_site(), &self.state.lists, span)
+    }
+
+    /// Finds the core distances.
+    pub fn find_cores(&mut self, min_samples: usize, observer: Observer) -> Result<()> {
+        let (device, count) = (self.device, self.sites.len());
+        let span = Span::begin(observer, Stage::CoreDistances)?;
+        self.state.graph.cores = if lists_hold_cores(min_samples, count) {
+            self.list(span)?;
+            let (lists, cores) = (self.state.lists.arg(), device.empty(count)?);
+            listed_cores::launch::<F, R>(
+                &device.client,
+                spread(count),
+                CUBE,
+                lists,
+                min_samples as u32,
+                cores.arg(),
+            );
+            cores
+        } else {
+            let (search, graph, weights) = (&*self.search, &self.state.graph, &self.sites.weights);
+            count_cores(device, search, graph, weights, self.every_site(), min_samples - 1, span)?
+        };
+        Ok(())
+    }
+
+    /// Takes the core distances from a list by the sites' rows.
+    pub fn take_cores(&mut self, cores: &[F], observer: Observer) -> Result<()> {
+        self.list(Span::begin(observer, Stage::CoreDistances)?)?;
+        self.state.graph.cores =
+            self.device.gather(&self.device.upload(cores)?, &self.sites.rows, 1)?;
+        Ok(())
+    }
+
+    /// Each site's core distance and first row.
+    pub fn cores_and_rows(&self) -> Result<(Vec<F>, Vec<u32>)> {
+        Ok((self.device.read(&self.state.graph.cores)?, self.device.read(&self.sites.rows)?))
+    }
+
+    /// Runs the rounds.
+    pub fn tree(mut self, observer: Observer) -> Result<ReachabilityTree<F>> {
+        let (device, span) = (self.device, Span::begin(observer, Stage::SpanningTree)?);
+        picks::begin::launch::<F, R>(
+            &device.client,
+            spread(self.sites.len()),
+            CUBE,
+            self.state.graph(),
+            self.state.lists.arg(),
+            self.listed.into(),
+            self.state.memory(),
+        );
+        boruvka(&mut self, span)?;
+        if self.components() > 1 {
+            return Err(device.failed("the rounds ended before the tree was whole"));
+        }
+        let (ends, keys) = (device.read(&self.ends)?, device.read(&self.keys)?);
+        let edges = (ends.as_chunks().0.iter().zip(keys.as_chunks().0))
+            .map(|(&ends, &[reach, distance])| Edge { ends, key: Key { reach, distance } });
+        let (cores, rows) = self.cores_and_rows()?;
+        Ok(ReachabilityTree { cores, edges: edges.collect(), rows })
+    }
+}
+
+impl<R: Runtime, F: Scalar> Rounds for PointRounds<'_, R, F> {
     fn components(&self) -> usize {
         self.state.components.len()
     }

@@ -1,7 +1,7 @@
 //! The distinct points of a table, on the device. It mirrors [`spanwood_core::Sites`].
 
 use cubecl::prelude::*;
-use spanwood_core::{Metric, NONE, Request, Result, Roster, SAMPLE, Survey, stride};
+use spanwood_core::{Metric, NONE, Norm, Request, Result, Roster, SAMPLE, Survey, stride};
 
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
@@ -15,16 +15,25 @@ pub struct Sites<F> {
     pub stride: usize,
     pub weights: Buffer<u32>,
     pub rows: Buffer<u32>,
+    pub norm: Norm,
+    /// How many, from the first, can be found. Any others only pad a tile, or are queries.
+    pub searched: usize,
 }
 
 impl<F: Scalar> Sites<F> {
     /// Copies sites that the host has prepared.
-    pub fn upload<R: Runtime>(device: &Device<R>, sites: spanwood_core::Sites<F>) -> Result<Self> {
+    pub fn upload<R: Runtime>(
+        device: &Device<R>,
+        sites: &spanwood_core::Sites<F>,
+        norm: Norm,
+    ) -> Result<Self> {
         Ok(Self {
             coordinates: device.upload(&sites.coordinates)?,
             stride: sites.stride,
             weights: device.upload(&sites.weights)?,
             rows: device.upload(&sites.rows)?,
+            norm,
+            searched: sites.len(),
         })
     }
 
@@ -71,6 +80,8 @@ impl<F: Scalar> Sites<F> {
             stride,
             weights: device.filled(taken.count, 0)?,
             rows: device.empty(taken.count)?,
+            norm: request.metric.norm(),
+            searched: taken.count,
         };
         let (weights, first_rows) = (sites.weights.arg(), sites.rows.arg());
         collapse::launch(
@@ -109,7 +120,7 @@ impl<F: Scalar> Sites<F> {
 
     /// The coordinates of the first sites.
     pub fn sample<R: Runtime>(&self, device: &Device<R>) -> Result<Vec<F>> {
-        let first = device.ascending(self.len().min(SAMPLE))?;
+        let first = device.ascending(self.searched.min(SAMPLE))?;
         device.read(&device.gather(&self.coordinates, &first, self.stride)?)
     }
 
@@ -117,9 +128,9 @@ impl<F: Scalar> Sites<F> {
     pub fn reordered<R: Runtime>(self, device: &Device<R>, order: &Buffer<u32>) -> Result<Self> {
         Ok(Self {
             coordinates: device.gather(&self.coordinates, order, self.stride)?,
-            stride: self.stride,
             weights: device.gather(&self.weights, order, 1)?,
             rows: device.gather(&self.rows, order, 1)?,
+            ..self
         })
     }
 }

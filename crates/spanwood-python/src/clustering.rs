@@ -85,14 +85,16 @@ impl Clustering {
         py: Python,
         fitted: Option<Borrowed>,
         threads: Option<usize>,
+        device: &str,
     ) -> PyResult<Predictor> {
+        let device = device.parse().map_err(exception)?;
         let points = fitted.as_ref().map(Borrowed::points).transpose()?;
         let predictor = detached(py, || match points {
             Some(points) => self.0.predictor(points),
             None => self.0.precomputed_predictor(),
         });
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let predictor = predictor?.threads(threads.unwrap_or_else(cores));
+        let predictor = predictor?.threads(threads.unwrap_or_else(cores)).device(device);
         Ok(Predictor::new(predictor, &self.0))
     }
 

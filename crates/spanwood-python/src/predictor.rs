@@ -7,6 +7,7 @@ use spanwood::{Clustering, Error, Prediction};
 use crate::dlpack::Borrowed;
 use crate::host::matrix;
 use crate::job::Job;
+use crate::stitch::texts;
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -77,8 +78,11 @@ impl Predictor {
     ) -> PyResult<T> {
         let (job, points) = (Job::default(), array.points()?);
         let steps = self.fitted_rows as f64 * (points.rows() * points.columns()) as f64;
-        job.run(py, steps, || {
-            question(&self.predictor.predict_with(points, |progress| job.report(progress))?)
-        })
+        let (answer, warnings) = job.run(py, steps, || {
+            let found = self.predictor.predict_with(points, |progress| job.report(progress))?;
+            Ok((question(&found)?, texts(&found.warnings())))
+        })?;
+        py.import("spanwood._warnings")?.call_method1("warn", (warnings,))?;
+        Ok(answer)
     }
 }

@@ -17,7 +17,7 @@ use crate::plot::{PLOT, Plot, PlotArgs};
 use crate::rows::{Ending, RowArgs, Rows};
 use crate::table::{Data, FitArgs, OUTPUT, Originals, Scale, TableArgs};
 use crate::tally::Tally;
-use crate::terminal::Bar;
+use crate::terminal::{self, Bar};
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
@@ -153,7 +153,10 @@ impl Args {
         let assign = |bar: &Bar| {
             let points = data.points()?;
             let predictor = clustering.predictor(points)?;
-            Ok(predictor.predict_with(points, bar.observer())?.assign_noise()?)
+            let found = predictor.predict_with(points, bar.observer())?;
+            let assigned = found.assign_noise()?;
+            terminal::warn(&found.warnings());
+            Ok(assigned)
         };
         let assign = || Bar::during("assigning noise", assign);
         let rows =

@@ -15,7 +15,7 @@ use crate::report::counted;
 use crate::rows::{Ending, RowArgs};
 use crate::table::TableArgs;
 use crate::tally::Tally;
-use crate::terminal::Bar;
+use crate::terminal::{self, Bar};
 
 #[derive(clap::Args)]
 #[command(mut_arg("columns", |arg| {
@@ -77,14 +77,17 @@ pub fn run(args: &Args) -> Result<()> {
         (labels, sheet) = (nearest.labels.clone(), nearest.sheet());
     } else {
         let (points, predictor) = (data.points()?, predictor.expect("the model is of HDBSCAN"));
+        let (predictor, mut warnings) = (predictor.device(engine.device), Vec::new());
         let (tally, rows) = Bar::during("predicting", |bar| {
             let found = predictor.predict_with(points, bar.observer());
             let found = found.map_err(|error| data.locate(error, |row| row))?;
             let (labels, strengths) = (found.labels(), found.probabilities().to_vec());
             let assign = || Ok(found.assign_noise()?);
             let rows = args.rows.rows(labels, strengths, || found.outlier_scores(), assign);
+            (device, warnings) = (found.device(), found.warnings());
             rows.map(|rows| (Tally::new(labels), rows))
         })?;
+        terminal::warn(&warnings);
         time = start.elapsed();
         tally.report_sizes(clusters, &mut report);
         rows.report(&tally, &mut report);

@@ -95,6 +95,24 @@ impl<R: Runtime> Device<R> {
         fill::launch::<E, R>(&self.client, spread(buffer.len), CUBE, buffer.arg(), value);
     }
 
+    /// Copies a buffer into another, from that place on.
+    pub fn copy<E: Numeric + CubeElement>(&self, from: &Buffer<E>, to: &Buffer<E>, start: usize) {
+        place::launch::<E, R>(&self.client, spread(from.len), CUBE, from.arg(), to.arg(), start);
+    }
+
+    /// One buffer, zeros up to that place, and then another.
+    pub fn splice<E: Numeric + CubeElement>(
+        &self,
+        first: &Buffer<E>,
+        place: usize,
+        second: &Buffer<E>,
+    ) -> Result<Buffer<E>> {
+        let both = self.filled(place + second.len, E::from_int(0))?;
+        self.copy(first, &both, 0);
+        self.copy(second, &both, place);
+        Ok(both)
+    }
+
     /// The numbers from 0.
     pub fn ascending(&self, len: usize) -> Result<Buffer<u32>> {
         let buffer = self.empty(len)?;
@@ -128,6 +146,13 @@ impl<R: Runtime> Device<R> {
 fn fill<E: Numeric + CubeElement>(array: &mut Array<E>, value: E) {
     if ABSOLUTE_POS < array.len() {
         array[ABSOLUTE_POS] = value;
+    }
+}
+
+#[cube(launch)]
+fn place<E: Numeric>(piece: &Array<E>, array: &mut Array<E>, start: usize) {
+    if ABSOLUTE_POS < piece.len() {
+        array[start + ABSOLUTE_POS] = piece[ABSOLUTE_POS];
     }
 }
 

@@ -84,6 +84,7 @@ impl fmt::Display for Card {
 }
 
 /// An open GPU, on either runtime.
+#[derive(Clone)]
 pub enum Client {
     Cuda(Device<CudaRuntime>),
     Wgpu(Device<WgpuRuntime>),
@@ -118,6 +119,7 @@ impl Client {
 }
 
 /// A GPU on one runtime.
+#[derive(Clone)]
 pub struct Device<R: Runtime> {
     pub client: ComputeClient<R>,
     /// For [`check_loops`].

@@ -61,16 +61,8 @@ impl<R: Runtime> Device<R> {
             (None, Memory::Host(bytes)) => {
                 for (number, bytes) in bytes.chunks(PIECE_BYTES).enumerate() {
                     let words: Vec<u32> = bytemuck::pod_collect_to_vec(bytes);
-                    let (piece, start) =
-                        (Buffer::small(&self.client, &words), number * PIECE_BYTES / 4);
-                    place::launch(
-                        &self.client,
-                        spread(words.len()),
-                        CUBE,
-                        piece.arg(),
-                        buffer.arg(),
-                        start,
-                    );
+                    let piece = Buffer::small(&self.client, &words);
+                    self.copy(&piece, &buffer, number * PIECE_BYTES / 4);
                 }
             }
             (None, Memory::Card(_)) => return Err(self.unavailable("it cannot read CUDA's memory")),
@@ -132,13 +124,6 @@ impl<R: Runtime> Device<R> {
         let memory = client.get_resource(buffer.handle.clone()).map_err(|e| self.failed(e))?;
         self.finish()?;
         Ok(Some((context, memory.resource().ptr)))
-    }
-}
-
-#[cube(launch)]
-fn place(piece: &Array<u32>, array: &mut Array<u32>, start: usize) {
-    if ABSOLUTE_POS < piece.len() {
-        array[start + ABSOLUTE_POS] = piece[ABSOLUTE_POS];
     }
 }
 

@@ -10,10 +10,14 @@
 //!
 //! Summing `a·b` errs by a small multiple of `na + nb`, even on tensor cores, which truncate. So
 //! each `n` is stored shrunk by that multiple, and a pair that fails the test is truly too far.
+//!
+//! The other norms have no product, so the stored rows' own distance is set against `u + eb`. By
+//! them, rounding moves a row at most the root of its width times as far.
 
 use cubecl::prelude::*;
+use spanwood_core::Norm;
 
-use crate::rounds::Batch;
+use crate::search::Batch;
 
 /// The sites in a tile: four words of marks.
 pub const TILE: usize = 128;
@@ -39,6 +43,8 @@ pub struct Filter {
     /// The first site of the stretch.
     pub from: usize,
     pub words: usize,
+    #[cube(comptime)]
+    pub norm: Norm,
 }
 
 /// One end's part of the test.
@@ -123,6 +129,15 @@ pub fn passes(sum: f32, query: &Side, site: &Side) -> bool {
     sum >= query.constant && query.component != site.component
 }
 
+/// [`passes`] under the other norms, given the distance between the stored rows.
+#[cube]
+pub fn is_near(distance: f32, query: &Side, site: &Side, width: usize) -> bool {
+    let reach = query.factor + f32::sqrt(f32::cast_from(width)) * site.factor;
+    distance * (1.0 - allowance(width)) <= reach
+        && site.constant > -0.5 * PADDING
+        && query.component != site.component
+}
+
 /// The relative error allowed for any sum over a row: a tensor core can lose 2.2 ε a column,
 /// a half-norm 0.5 ε, and the one distance less than 0.1 ε.
 #[cube]
@@ -133,7 +148,13 @@ pub fn allowance(width: usize) -> f32 {
 /// The gate of a site that has no use for anything beyond a squared distance.
 #[cube]
 pub fn gate<F: Float>(filter: &Filter, site: usize, limit: F, scale: F) -> f32 {
-    (framed_distance::<F>(limit, scale) + filter.terms[2 * site]) * (1.0 + allowance(filter.width))
+    let reach = if comptime!(filter.norm == Norm::Squares) {
+        framed_distance::<F>(limit, scale) + filter.terms[2 * site]
+    } else {
+        let rounding = f32::sqrt(f32::cast_from(filter.width)) * filter.terms[2 * site];
+        f32::cast_from(min(limit * scale, F::new(OPEN))) + rounding
+    };
+    reach * (1.0 + allowance(filter.width))
 }
 
 /// The root of a squared distance, in the frame's units.
@@ -159,12 +180,14 @@ pub fn half_norm(norm: f32, width: usize) -> f32 {
     0.5 * (1.0 - allowance(width)) * norm
 }
 
-/// Frames and rounds each row, padding it to `width` and the rows to whole tiles.
+/// Frames and rounds each row, padding it to `width`, and both the `searched` rows and any
+/// others to whole tiles.
 #[cube(launch)]
 pub fn frame<F: Float + CubeElement, Stored: Float>(
     coordinates: &Array<F>,
     centre: &Array<F>,
     scale: F,
+    searched: usize,
     width: usize,
     framed: &mut Array<Stored>,
     terms: &mut Array<f32>,
@@ -174,7 +197,8 @@ pub fn frame<F: Float + CubeElement, Stored: Float>(
         terminate!();
     }
     let stride = centre.len();
-    let real = site < coordinates.len() / stride;
+    let pads = site >= searched && site / TILE == (searched - 1) / TILE;
+    let real = site < coordinates.len() / stride && !pads;
     let mut norm = 0.0f32.runtime();
     let mut moved = 0.0f32.runtime();
     for column in 0..width {

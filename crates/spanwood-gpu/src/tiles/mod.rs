@@ -13,14 +13,16 @@ mod verify;
 
 use cubecl::prelude::*;
 use half::f16;
-use spanwood_core::{Frame, Result, Span};
+use spanwood_core::{Frame, Norm, Result, Span};
 
 use self::filter::{FilterLaunch, TILE};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
 use crate::distance::{RowsLaunch, vector_size};
+use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
-use crate::rounds::{Queries, Search, State};
+use crate::rounds::State;
+use crate::search::{Queries, Search};
 use crate::sites::Sites;
 
 /// Queries swept together. Their framed rows should stay in the card's cache.
@@ -38,6 +40,7 @@ pub struct Tiles<'a, R: Runtime, F> {
     device: &'a Device<R>,
     count: usize,
     stride: usize,
+    norm: Norm,
     scale: F,
     coordinates: Buffer<F>,
     framed: Framed,
@@ -48,15 +51,15 @@ pub struct Tiles<'a, R: Runtime, F> {
 
 impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
     pub fn new(device: &'a Device<R>, sites: &Sites<F>) -> Result<Self> {
-        let (client, count, stride) = (&device.client, sites.len(), sites.stride);
+        let (client, count, stride) = (&device.client, sites.searched, sites.stride);
         let frame = Frame::new(&sites.sample(device)?, stride);
         let (coordinates, centre) = (sites.coordinates.clone(), device.upload(&frame.centre)?);
-        let tensor_cores = tensor::available(client);
+        let tensor_cores = sites.norm == Norm::Squares && tensor::available(client);
         let width =
             stride.next_multiple_of(if tensor_cores { tensor::DEPTH } else { plain::DEPTH });
-        let rows = count.next_multiple_of(TILE);
+        let rows = sites.len().next_multiple_of(TILE);
         let terms = device.empty(2 * rows)?;
-        let (framed, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if tensor_cores {
+        let (framed, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _)) = if tensor_cores {
             let framed = device.empty(rows * width)?;
             (Framed::Half(framed.clone()), framed.arg(), filter::frame::launch::<F, f16, R>)
         } else {
@@ -70,19 +73,31 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
             coordinates.arg(),
             centre.arg(),
             frame.scale,
+            count,
             width,
             arg,
             terms.arg(),
         );
-        Ok(Self { device, count, stride, scale: frame.scale, coordinates, framed, width, terms })
+        Ok(Self {
+            device,
+            count,
+            stride,
+            norm: sites.norm,
+            scale: frame.scale,
+            coordinates,
+            framed,
+            width,
+            terms,
+        })
     }
 
-    /// Fills the queries' heaps, which are empty, with their best outsiders by key.
+    /// Fills the queries' heaps, which are empty, with their best outsiders by key, or links.
     fn sweep(
         &self,
-        state: &State<F>,
+        graph: &GraphBuffers<F>,
         queries: Queries,
         heaps: &HeapBuffers<F>,
+        linking: bool,
         span: Span,
     ) -> Result<()> {
         let (device, client) = (self.device, &self.device.client);
@@ -99,7 +114,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                 let length = (3 * from).max(heaps.places.next_multiple_of(TILE));
                 let length = length.min(longest).min(padded - from);
                 let filter = || {
-                    let (terms, components) = (self.terms.arg(), state.components.of.arg());
+                    let (terms, components) = (self.terms.arg(), graph.components.arg());
                     FilterLaunch::new(
                         terms,
                         components,
@@ -108,6 +123,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                         self.width,
                         from,
                         length / 32,
+                        self.norm,
                     )
                 };
                 let tiles = length / TILE;
@@ -141,7 +157,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                         );
                     }
                 }
-                let exact = RowsLaunch::new(self.coordinates.arg(), self.stride);
+                let exact = RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm);
                 let (cubes, vector) = (CubeCount::new_1d(rows as u32), vector_size(self.stride));
                 verify::verify::launch::<F, R>(
                     client,
@@ -151,11 +167,12 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                     exact,
                     self.scale,
                     F::TINY,
-                    state.graph(),
+                    graph.arg(),
                     queries.arg(),
                     filter(),
                     heaps.arg(),
                     device.alarm.arg(),
+                    linking,
                 );
                 from += length;
             }
@@ -167,19 +184,29 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
 impl<R: Runtime, F: Scalar> Search<F> for Tiles<'_, R, F> {
     fn nearest(
         &self,
-        state: &State<F>,
+        graph: &GraphBuffers<F>,
         queries: Queries,
         heaps: &HeapBuffers<F>,
         span: Span,
     ) -> Result<()> {
         // With every site alone and no core distances, the best outsiders are the nearest sites.
-        self.sweep(state, queries, heaps, span)
+        self.sweep(graph, queries, heaps, false, span)
+    }
+
+    fn link(
+        &self,
+        graph: &GraphBuffers<F>,
+        queries: Queries,
+        best: &HeapBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
+        self.sweep(graph, queries, best, true, span)
     }
 
     fn rescan(&self, state: &State<F>, doubtful: Queries, _: &Buffer<F>, span: Span) -> Result<()> {
         let (client, cubes) = (&self.device.client, || spread(doubtful.range.len()));
         verify::forget::launch::<F, R>(client, cubes(), CUBE, doubtful.arg(), state.lists.arg());
-        self.sweep(state, doubtful.clone(), &state.lists, span)?;
+        self.sweep(&state.graph, doubtful.clone(), &state.lists, false, span)?;
         verify::remember::launch::<F, R>(
             client,
             cubes(),

@@ -1,9 +1,13 @@
-//! The filter in f32, for any GPU. Each unit marks one word for each of two queries.
+//! The filter in f32, for any GPU and norm. Each unit marks one word for each of two queries.
 
 use cubecl::prelude::*;
+use spanwood_core::Norm;
 
-use super::filter::{Filter, Sides, TILE, passes, query_side, query_site, site_side, start};
-use crate::rounds::Batch;
+use super::filter::{
+    Filter, Sides, TILE, is_near, passes, query_side, query_site, site_side, start,
+};
+use crate::distance::extend;
+use crate::search::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
 /// The queries in a tile.
@@ -16,6 +20,16 @@ const QUADS: usize = DEPTH / 4;
 const PITCH: usize = QUADS + 1;
 
 type Quad = Vector<f32, Const<4>>;
+
+/// Takes one more column into a product, or under the other norms a distance.
+#[cube]
+fn accumulate(sum: f32, query: f32, site: f32, #[comptime] norm: Norm) -> f32 {
+    if comptime!(norm == Norm::Squares) {
+        fma(query, site, sum)
+    } else {
+        extend::<f32>(sum, query - site, norm)
+    }
+}
 
 #[cube(launch)]
 pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut Filter) {
@@ -58,8 +72,9 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
                 let site = sites[(word * 32 + bit) * PITCH + quad];
                 #[unroll]
                 for lane in 0..4usize {
-                    sums[bit] = fma(upper[lane], site[lane], sums[bit]);
-                    sums[32 + bit] = fma(lower[lane], site[lane], sums[32 + bit]);
+                    sums[bit] = accumulate(sums[bit], upper[lane], site[lane], filter.norm);
+                    sums[32 + bit] =
+                        accumulate(sums[32 + bit], lower[lane], site[lane], filter.norm);
                 }
             }
         }
@@ -73,7 +88,12 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
         #[unroll]
         for bit in 0..32usize {
             let site = sides.get(word * 32 + bit);
-            let passed = passes(start(&side, &site) + sums[32 * half + bit], &side, &site);
+            let sum = sums[32 * half + bit];
+            let passed = if comptime!(filter.norm == Norm::Squares) {
+                passes(start(&side, &site) + sum, &side, &site)
+            } else {
+                is_near(sum, &side, &site, filter.width)
+            };
             marks |= u32::cast_from(passed) << bit as u32;
         }
         if query < batch.count {

@@ -10,7 +10,7 @@ use cubecl::prelude::*;
 use half::f16;
 
 use super::filter::{Filter, Side, Sides, TILE, passes, query_side, query_site, site_side, start};
-use crate::rounds::Batch;
+use crate::search::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
 /// The queries in a tile.

@@ -8,9 +8,9 @@ use super::pool::Pool;
 use crate::device::check_loops;
 use crate::distance::{Rows, UNITS, distances};
 use crate::key::{Graph, assign, before, far, store};
-use crate::neighbours::{Heaps, clear, entry, offer, rank, slot};
+use crate::neighbours::{Heaps, clear, entry, offer, offer_link, rank, slot};
 use crate::picks::{Memory, pick_listed};
-use crate::rounds::Batch;
+use crate::search::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(UNITS as u32);
 /// The marked sites that can wait at once: a full word from each unit.
@@ -23,6 +23,7 @@ const AHEAD: usize = 8;
 ///
 /// A list is merged by the whole cube, and ends sorted, which is also an order of a heap.
 /// A counting heap may be of any size, and the first unit works on it where it lies.
+/// If `linking`, it has one place, and ties are broken.
 #[cube(launch)]
 pub fn verify<F: Float + CubeElement, N: Size>(
     rows: &Rows<F, N>,
@@ -33,6 +34,7 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     filter: &mut Filter,
     heaps: &mut Heaps<F>,
     alarm: &mut Array<u32>,
+    #[comptime] linking: bool,
 ) {
     let unit = UNIT_POS as usize;
     let row = CUBE_POS_X as usize;
@@ -74,7 +76,9 @@ pub fn verify<F: Float + CubeElement, N: Size>(
             } else if unit == 0 {
                 for place in LISTED..LISTED + count {
                     let key = pool.key(place);
-                    if before::<F>(&key, &top) {
+                    if comptime!(linking) {
+                        offer_link::<F, N>(heaps, rows, own, pool.sites[place], &key, &mut top);
+                    } else if before::<F>(&key, &top) {
                         offer::<F>(
                             heaps,
                             graph,

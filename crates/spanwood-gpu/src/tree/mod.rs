@@ -1,5 +1,6 @@
 //! Search in few dimensions: each unit walks a spatial tree for one query.
 
+mod link;
 mod nearest;
 mod outsider;
 mod split;
@@ -8,14 +9,17 @@ mod walk;
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{LEAF, NONE, Result, Span};
+use spanwood_core::{LEAF, NONE, Norm, Result, Span};
 
 pub use self::split::arrange;
 use self::walk::{Nodes, NodesLaunch, end_site, first_site};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
+use crate::distance::RowsLaunch;
+use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
-use crate::rounds::{Queries, Search, State};
+use crate::rounds::State;
+use crate::search::{Queries, Search};
 use crate::sites::Sites;
 
 /// Queries in one launch: enough to fill a large card, and brief on a small one.
@@ -23,6 +27,8 @@ const BATCH: usize = 1 << 20;
 
 pub struct Tree<'a, R: Runtime, F> {
     device: &'a Device<R>,
+    sites: usize,
+    norm: Norm,
     leaves: usize,
     columns: usize,
     coordinates: Buffer<F>,
@@ -34,9 +40,11 @@ pub struct Tree<'a, R: Runtime, F> {
 impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
     /// The tree of sites that are in the order of its leaves.
     pub fn new(device: &'a Device<R>, sites: &Sites<F>) -> Result<Self> {
-        let (leaves, columns) = (sites.len().div_ceil(LEAF), sites.stride);
+        let (leaves, columns) = (sites.searched.div_ceil(LEAF), sites.stride);
         let tree = Self {
             device,
+            sites: sites.searched,
+            norm: sites.norm,
             leaves,
             columns,
             coordinates: sites.coordinates.clone(),
@@ -58,6 +66,21 @@ impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
         std::iter::once(leaves..2 * leaves).chain(inner)
     }
 
+    fn summarise(&self, graph: &GraphBuffers<F>) {
+        for Range { start, end } in self.levels() {
+            let (client, cubes) = (&self.device.client, spread(end - start));
+            outsider::summarise::launch::<F, R>(
+                client,
+                cubes,
+                CUBE,
+                graph.arg(),
+                start,
+                end,
+                self.nodes(),
+            );
+        }
+    }
+
     fn nodes(&self) -> NodesLaunch<F, R> {
         let leaves = self.leaves;
         NodesLaunch::new(
@@ -65,9 +88,10 @@ impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
             self.boxes.arg(),
             self.least_cores.arg(),
             self.owners.arg(),
-            self.coordinates.len() / self.columns,
+            self.sites,
             leaves,
             leaves.next_power_of_two(),
+            self.norm,
         )
     }
 }
@@ -75,7 +99,7 @@ impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
 impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
     fn nearest(
         &self,
-        state: &State<F>,
+        graph: &GraphBuffers<F>,
         queries: Queries,
         heaps: &HeapBuffers<F>,
         span: Span,
@@ -87,9 +111,35 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
                 cubes,
                 CUBE,
                 self.nodes(),
-                state.graph(),
+                graph.arg(),
                 batch.arg(),
                 heaps.arg(),
+                self.device.alarm.arg(),
+                self.columns,
+            );
+            Ok(())
+        })
+    }
+
+    fn link(
+        &self,
+        graph: &GraphBuffers<F>,
+        queries: Queries,
+        best: &HeapBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
+        self.summarise(graph);
+        queries.in_batches(self.device, BATCH, span, |batch| {
+            link::cheapest::launch::<F, R>(
+                &self.device.client,
+                spread(batch.range.len()),
+                CUBE,
+                1,
+                self.nodes(),
+                RowsLaunch::new(self.coordinates.arg(), self.columns, self.norm),
+                graph.arg(),
+                batch.arg(),
+                best.arg(),
                 self.device.alarm.arg(),
                 self.columns,
             );
@@ -105,17 +155,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
         span: Span,
     ) -> Result<()> {
         let client = &self.device.client;
-        for level in self.levels() {
-            outsider::summarise::launch::<F, R>(
-                client,
-                spread(level.len()),
-                CUBE,
-                state.graph(),
-                level.start,
-                level.end,
-                self.nodes(),
-            );
-        }
+        self.summarise(&state.graph);
         let reaches = self.device.filled(state.components.len(), NONE)?;
         let cubes = spread(state.components.of.len());
         outsider::seed::launch::<F, R>(

@@ -2,11 +2,11 @@
 
 use cubecl::prelude::*;
 
-use super::walk::{Nodes, distance_to, end_site, first_site, next_leaf, seeker, start};
+use super::walk::{Nodes, Worth, distance_to, end_site, first_site, next_leaf, seeker, start};
 use crate::device::check_loops;
 use crate::key::{Graph, far};
 use crate::neighbours::{Heaps, offer};
-use crate::rounds::Batch;
+use crate::search::Batch;
 
 #[cube(launch)]
 pub fn nearest<F: Float + CubeElement>(
@@ -23,7 +23,7 @@ pub fn nearest<F: Float + CubeElement>(
         let mut walk = start::<F>(nodes, own, columns);
         let mut top = far::<F>();
         loop {
-            if !next_leaf::<F>(&mut walk, nodes, &seeker, &top, false) {
+            if !next_leaf::<F>(&mut walk, nodes, &seeker, &top, comptime!(Worth::Nearer)) {
                 break;
             }
             let first = first_site::<F>(nodes, walk.node);

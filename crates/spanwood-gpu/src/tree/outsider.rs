@@ -6,12 +6,12 @@
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use super::walk::{Nodes, distance_to, end_site, first_site, next_leaf, seeker, start};
+use super::walk::{Nodes, Worth, distance_to, end_site, first_site, next_leaf, seeker, start};
 use crate::device::check_loops;
 use crate::key::{Graph, Key, assign, before, far, load, store};
 use crate::neighbours::rank;
 use crate::picks::Memory;
-use crate::rounds::Batch;
+use crate::search::Batch;
 
 /// Fills in the least core distance and the owner of the nodes of one level.
 #[cube(launch)]
@@ -88,7 +88,7 @@ pub fn seek<F: Float + CubeElement>(
         if leaf % 8 == 0 {
             tighten::<F>(&mut limit, shared.load());
         }
-        if !next_leaf::<F>(&mut walk, nodes, &seeker, &limit, true) {
+        if !next_leaf::<F>(&mut walk, nodes, &seeker, &limit, comptime!(Worth::Cheaper)) {
             break;
         }
         let first = first_site::<F>(nodes, walk.node);

@@ -1,8 +1,9 @@
 //! One query's walk through the tree. It needs no stack, only a bit for each level.
 
 use cubecl::prelude::*;
-use spanwood_core::LEAF;
+use spanwood_core::{LEAF, Norm};
 
+use crate::distance::extend;
 use crate::key::{Graph, Key, before, key};
 
 /// A tree, numbered as [`LEAF`] describes, and its sites.
@@ -19,6 +20,8 @@ pub struct Nodes<F: Float> {
     pub leaves: usize,
     /// The first node of the deepest level.
     pub deepest: usize,
+    #[cube(comptime)]
+    norm: Norm,
 }
 
 /// The first site of a leaf node.
@@ -75,7 +78,7 @@ pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, site: usize) -> F
     #[unroll]
     for column in 0..walk.columns {
         let step = walk.point[column] - nodes.coordinates[site * walk.columns + column];
-        sum = fma(step, step, sum);
+        sum = extend::<F>(sum, step, nodes.norm);
     }
     sum
 }
@@ -90,20 +93,30 @@ fn gap<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, node: usize) -> F {
         let at = 2 * node * walk.columns + column;
         let value = walk.point[column];
         let step = value - min(max(value, nodes.boxes[at]), nodes.boxes[at + walk.columns]);
-        sum = fma(step, step, sum);
+        sum = extend::<F>(sum, step, nodes.norm);
     }
     sum
 }
 
-/// Moves to the next leaf that may hold something below `limit`, nearer children first.
-/// Returns whether there is one. Unless `keyed`, only distances count.
+/// What a node must be able to hold, beside a limit, to be entered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Worth {
+    /// A nearer site.
+    Nearer,
+    /// An outsider with a lower key.
+    Cheaper,
+    /// One with a key that is no higher.
+    NoDearer,
+}
+
+/// Moves to the next leaf that is worth entering, nearer children first. Returns whether there is one.
 #[cube]
 pub fn next_leaf<F: Float>(
     walk: &mut Walk<F>,
     nodes: &Nodes<F>,
     seeker: &Seeker<F>,
     limit: &Key<F>,
-    #[comptime] keyed: bool,
+    #[comptime] worth: Worth,
 ) -> bool {
     let mut wanted = false.runtime();
     loop {
@@ -125,10 +138,15 @@ pub fn next_leaf<F: Float>(
             walk.trail = (walk.trail >> levels) ^ 1;
             distance = gap::<F>(walk, nodes, walk.node);
         }
-        if comptime!(keyed) {
+        if comptime!(worth != Worth::Nearer) {
             let least =
                 key::<F>(max(seeker.core, nodes.least_cores[walk.node]), distance, seeker.gain);
-            wanted = before::<F>(&least, limit) && nodes.owners[walk.node] != seeker.component;
+            let within = if comptime!(worth == Worth::Cheaper) {
+                before::<F>(&least, limit)
+            } else {
+                !before::<F>(limit, &least)
+            };
+            wanted = within && nodes.owners[walk.node] != seeker.component;
         } else {
             wanted = distance < limit.distance;
         }

@@ -26,7 +26,7 @@ impl Device {
         seconds: f64,
         job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
-        self.run_with(false, arrays, seconds, job)
+        self.run_on(false, arrays, seconds, |_, backend, arrays| job(backend, arrays))
     }
 
     /// The CPU, for work that no GPU can do. Fails if a GPU was asked for by name.
@@ -39,14 +39,14 @@ impl Device {
         }
     }
 
-    /// [`Self::run`], where `host_sites` has every backend take sites that the host has prepared.
-    /// The arrays must then be on the host.
-    pub(crate) fn run_with<T>(
+    /// [`Self::run`], for a job that is told its device. With `host_sites`, every backend takes
+    /// sites that the host has prepared, and the arrays must be on the host.
+    pub(crate) fn run_on<T>(
         self,
         host_sites: bool,
         arrays: &[Array],
         seconds: f64,
-        job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
+        job: impl Fn(Self, &(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
         let asked = self.or_environment()?;
         let worth_a_gpu = seconds > START_UP_SECONDS * rayon::current_num_threads() as f64;
@@ -73,7 +73,7 @@ impl Device {
             let arrays: Vec<Array> = (arrays.iter().zip(&copies))
                 .map(|(array, copy)| copy.as_ref().map_or(*array, |bytes| array.over(bytes)))
                 .collect();
-            Ok(Ran { result: job(&*backend, &arrays)?, device, warnings })
+            Ok(Ran { result: job(device, &*backend, &arrays)?, device, warnings })
         };
         match on(first, Vec::new()) {
             Err(error @ (Error::DeviceUnavailable { .. } | Error::DeviceFailed { .. }))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 pub use spanwood_core::Search;
 use spanwood_core::{
-    Backend, CHAIN, Error, Metric, Norm, Observer, Points, ReachabilityTree, Real, Request, Result,
+    Backend, CHAIN, Error, Metric, Observer, Points, ReachabilityTree, Real, Request, Result,
     Roster, Trees,
 };
 
@@ -13,10 +13,10 @@ use crate::device::{OnHost, Ran};
 use crate::{Device, Warning};
 
 /// About how long one CPU thread would take to find the tree.
-pub(crate) fn seconds(points: Points) -> f64 {
-    let (count, columns) = (points.rows() as f64, points.columns() as f64);
+pub(crate) fn seconds(rows: usize, width: usize) -> f64 {
+    let (count, columns) = (rows as f64, width as f64);
     let all_pairs = count * count * (columns + 30.0) * 4e-11;
-    match points.columns() {
+    match width {
         ..=CHAIN => all_pairs.min(count * 6e-7 * 1.5f64.powf(columns)),
         _ => all_pairs,
     }
@@ -43,12 +43,9 @@ impl TreeSettings {
         weights: Option<&[u32]>,
         observer: Observer,
     ) -> Result<Found> {
-        let mut settings = *self;
-        if self.metric.norm() != Norm::Squares {
-            settings.device = self.device.cpu_for(format_args!("the {} metric", self.metric))?;
-        }
         match self.metric {
             Metric::Precomputed => {
+                self.device.cpu_for(format_args!("the {} metric", self.metric))?;
                 let host = OnHost::new(points)?;
                 let tree = precomputed::spanning_tree(self, host.points()?, weights, observer)?;
                 Ok((tree, Device::Cpu, Vec::new()))
@@ -62,8 +59,8 @@ impl TreeSettings {
                 Ok(found)
             }
             _ => single_if_enough(points.is_single_precision(), |single| match single {
-                true => settings.in_precision::<f32>(points, weights, observer),
-                false => settings.in_precision::<f64>(points, weights, observer),
+                true => self.in_precision::<f32>(points, weights, observer),
+                false => self.in_precision::<f64>(points, weights, observer),
             }),
         }
     }
@@ -81,8 +78,8 @@ impl TreeSettings {
         let gain = metric.gain(self.alpha);
         // A GPU's own preparation of sites knows neither of these.
         let host_sites = weights.is_some() || metric == Metric::Haversine;
-        let (arrays, seconds) = ([points.array()], seconds(points));
-        let ran = self.device.run_with(host_sites, &arrays, seconds, |backend, arrays| {
+        let (arrays, seconds) = ([points.array()], seconds(points.rows(), points.columns()));
+        let ran = self.device.run_on(host_sites, &arrays, seconds, |_, backend, arrays| {
             let points = Points::from_array(arrays[0])?;
             let request = Request { points, weights, metric, min_samples, gain, search };
             Trees::<T>::reachability_tree(backend, &request, observer)

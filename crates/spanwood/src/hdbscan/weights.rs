@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use spanwood_core::{Error, MAX_ITEMS, Observer, Points, Progress, Result, Span, Stage, Weights};
 
-use super::predict::{self, flaws};
+use super::predict::{self, Errand, Venue, flaws};
 use super::spanning_tree::{Guest, SpanningTree};
 use super::{Clustering, Hdbscan};
 use crate::device::OnHost;
@@ -57,7 +57,9 @@ impl Hdbscan {
         self.run(observer, |settings| {
             let points = OnHost::new(points)?;
             let mut found = settings.spanning_tree(points.points()?, Some(&weights), observer)?;
-            self.add_guests(&mut found.0, points.points()?, observer)?;
+            let venue = Venue::new(self.device);
+            self.add_guests(&mut found.0, points.points()?, &venue, observer)?;
+            found.2.extend(venue.account().warnings);
             Ok(found)
         })
     }
@@ -67,6 +69,7 @@ impl Hdbscan {
         &self,
         tree: &mut SpanningTree,
         points: Points,
+        venue: &Venue,
         observer: Observer,
     ) -> Result<()> {
         let mut rows: Vec<u32> = (0..points.rows() as u32).collect();
@@ -79,7 +82,8 @@ impl Hdbscan {
             return Ok(());
         }
         let span = Span::begin(observer, Stage::Predicting)?;
-        let anchors = predict::space(self, tree, points)?.anchors(points, &rows, span)?;
+        let errand = Errand { venue, span, rows: rows.len() };
+        let anchors = predict::space(self, tree, points)?.anchors(points, &rows, errand)?;
         for (row, (anchor, core)) in rows.into_iter().zip(anchors) {
             tree.core_distances[row as usize] = core;
             tree.guests.push(Guest { row, anchor });

@@ -85,10 +85,9 @@ fn haversine_measures_angles_and_names_degrees() {
 #[test]
 fn a_named_gpu_is_refused_what_only_the_cpu_has() {
     let points = Points::new(&[0.0, 1.0, 1.0, 0.0], 2).unwrap();
-    for metric in [Metric::Manhattan, Metric::Chebyshev, Metric::Precomputed] {
-        let error = on_cpu(2).metric(metric).device(Device::Wgpu(0)).fit(points).unwrap_err();
-        assert!(error.to_string().contains(&format!("only the CPU has the {metric} metric")));
-    }
+    let error =
+        on_cpu(2).metric(Metric::Precomputed).device(Device::Wgpu(0)).fit(points).unwrap_err();
+    assert!(error.to_string().contains("only the CPU has the precomputed metric"));
 }
 
 /// Every pair of a matrix that passes `keep`, in both directions.

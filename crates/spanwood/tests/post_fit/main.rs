@@ -1,10 +1,9 @@
-//! What is read off a fitted tree, and the fits that only the CPU has. It all runs on the host.
+//! What is read off a fitted tree, and fits from given distances. It all runs on the host.
 
 #[allow(dead_code, reason = "the suite uses the rest")]
 #[path = "../suite/data.rs"]
 mod data;
 mod distances;
-mod index;
 mod membership;
 mod pieces;
 mod predict;

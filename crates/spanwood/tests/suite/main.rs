@@ -8,6 +8,7 @@ mod data;
 mod engines;
 mod errors;
 mod forests;
+mod index;
 mod kmeans;
 mod linkage;
 mod properties;

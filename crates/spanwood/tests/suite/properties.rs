@@ -28,7 +28,13 @@ fn cases(columns: &'static [usize]) -> impl Strategy<Value = Case> {
     let shape = (prop_oneof![1..40usize, 40..400usize], select(columns));
     let data =
         (any::<u64>(), shape, select(&[0.0, 0.0, 1.0, 4.0, 16.0, 64.0]), prop::bool::weighted(0.2));
-    let metric = select(&[Metric::Euclidean, Metric::Euclidean, Metric::Cosine]);
+    let metric = select(&[
+        Metric::Euclidean,
+        Metric::Euclidean,
+        Metric::Cosine,
+        Metric::Manhattan,
+        Metric::Chebyshev,
+    ]);
     let min_samples = prop_oneof![3 => 1..12usize, 1 => 16..20usize, 1 => 20..200usize];
     let tree = (any::<bool>(), metric, min_samples, select(&[1.0, 1.0, 1.0, 0.5, 1.3]));
     let method = select(&[Selection::ExcessOfMass, Selection::ExcessOfMass, Selection::Leaf]);
@@ -91,7 +97,7 @@ fn check(engine: Engine, case: &Case) {
     };
 
     // Without fused multiply-adds only sums of small squares are exact, and rounding moves ties.
-    let exact = !engine.software || (case.grid > 0.0 && settings.metric == Metric::Euclidean);
+    let exact = !engine.software || (case.grid > 0.0 && settings.metric != Metric::Cosine);
     let tolerance = match (exact, settings.single) {
         (true, _) => 0.0,
         (false, true) => 1e-5,

@@ -6,7 +6,7 @@ use super::bounds::Corners;
 use super::cover::Balls;
 use crate::blocks::context::{Context, Precision, Trace};
 use crate::blocks::parcel::{Parcel, Reading, pack};
-use crate::blocks::scheduler::{Handle, shaped};
+use crate::blocks::scheduler::Handle;
 use crate::hdbscan::seconds;
 
 /// What the client knows of a block.
@@ -84,10 +84,9 @@ pub fn search<T: Precision, R>(
     queries: usize,
     job: impl Fn(&dyn Trees<T>, spanwood_core::Block<T>) -> Result<R>,
 ) -> Result<(R, Trace)> {
-    let device = context.device.cpu_for(format_args!("HDBSCAN in blocks"))?;
     let share = queries as f64 / weights.len() as f64;
-    let seconds = share * seconds(shaped(weights.len(), context.width)?);
-    let ran = device.run(&[], seconds, |backend, _| {
+    let seconds = share * seconds(weights.len(), context.width);
+    let ran = context.device.run(&[], seconds, |backend, _| {
         let sites = shuffled(coordinates, context.stride(), weights);
         let (norm, search) = (context.unit.metric().norm(), context.search);
         job(T::trees(backend), spanwood_core::Block { sites, norm, search })

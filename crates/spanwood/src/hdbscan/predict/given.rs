@@ -3,6 +3,7 @@
 use spanwood_core::{Key, Metric, Points, Reader, Result, Span, keep_nearest};
 
 use super::space::Space;
+use super::venue::Errand;
 use crate::hdbscan::place::Anchor;
 use crate::hdbscan::precomputed::Matrix;
 use crate::hdbscan::{Hdbscan, INFINITE, MISSING, NOISE, SpanningTree, TreeSettings};
@@ -73,8 +74,8 @@ fn each<V: Send>(
 }
 
 impl Space for Given {
-    fn anchors(&self, points: Points, rows: &[u32], span: Span) -> Result<Vec<(Anchor, f64)>> {
-        each(points, rows, span, |distances| self.anchor(distances))
+    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>> {
+        each(points, rows, errand.span, |distances| self.anchor(distances))
     }
 
     fn nearest_members(
@@ -82,9 +83,9 @@ impl Space for Given {
         points: Points,
         rows: &[u32],
         labels: &[i32],
-        span: Span,
+        errand: Errand,
     ) -> Result<Vec<(i32, f64)>> {
-        each(points, rows, span, |distances| {
+        each(points, rows, errand.span, |distances| {
             let rows = self.nodes.iter().map(|node| node.0 as usize);
             let members = rows.map(|row| (labels[row], distances[row])).filter(|m| m.0 >= 0);
             members.fold((NOISE, f64::INFINITY), |a, b| if b.1 < a.1 { b } else { a })
@@ -96,6 +97,7 @@ impl Space for Given {
         points: Points,
         rows: &[u32],
         exemplars: &[Vec<usize>],
+        _: Errand,
     ) -> Result<Vec<f64>> {
         let reader = Reader { points, metric: Metric::Precomputed };
         let rows = reader.map::<f64, Vec<f64>>(rows, |_, distances| {

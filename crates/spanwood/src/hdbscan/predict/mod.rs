@@ -7,6 +7,7 @@ mod scale;
 mod scales;
 mod shares;
 mod space;
+mod venue;
 
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
@@ -15,14 +16,15 @@ pub use prediction::Prediction;
 use space::Space;
 pub(super) use space::{flaws, space};
 use spanwood_core::{Error, Metric, Points, Progress, Result};
+pub(super) use venue::{Errand, Venue};
 
 use self::given::Given;
 use self::shares::Shares;
-use super::Clustering;
+use super::{Clustering, Hdbscan};
 use crate::device::OnHost;
-use crate::threads;
+use crate::{Device, threads};
 
-/// A [`Clustering`] together with its points, ready to say where others belong. It runs on the CPU.
+/// A [`Clustering`] together with its points, ready to say where others belong.
 ///
 /// A point's core distance is the radius that holds `min_samples` fitted rows, and it hangs on the
 /// fitted row to which its edge is cheapest. It leaves the hierarchy with that row, or where the
@@ -54,6 +56,7 @@ pub struct Predictor {
     space: Box<dyn Space>,
     columns: usize,
     threads: Option<usize>,
+    device: Device,
     shares: OnceLock<Shares>,
 }
 
@@ -90,8 +93,15 @@ impl Clustering {
 
 impl Predictor {
     fn new(clustering: &Clustering, space: Box<dyn Space>, columns: usize) -> Self {
-        let threads = clustering.settings.threads;
-        Self { clustering: clustering.clone(), space, columns, threads, shares: OnceLock::new() }
+        let Hdbscan { threads, device, .. } = clustering.settings;
+        Self {
+            clustering: clustering.clone(),
+            space,
+            columns,
+            threads,
+            device,
+            shares: OnceLock::new(),
+        }
     }
 
     /// The number of CPU threads. That of the fit by default.
@@ -101,11 +111,19 @@ impl Predictor {
         self
     }
 
+    /// Where to search: by default, where the fit was asked to run. Precomputed distances need no
+    /// search, and are read on the CPU.
+    #[must_use]
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
     /// Places the points. They are rounded to the precision of the fit.
     ///
     /// # Errors
-    /// If they have another number of columns than the fitted points, or the metric cannot take
-    /// one of them.
+    /// If they have another number of columns than the fitted points, the metric cannot take
+    /// one of them, or the device cannot do the job.
     pub fn predict<'a>(&'a self, points: Points<'a>) -> Result<Prediction<'a>> {
         self.predict_with(points, |_| ControlFlow::Continue(()))
     }

@@ -5,13 +5,13 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
 
-use super::{Predictor, flaws};
+use super::{Errand, Predictor, Venue, flaws};
 use crate::device::OnHost;
 use crate::hdbscan::place::Place;
 use crate::hdbscan::scores::Glosh;
 use crate::hdbscan::spanning_tree::GRAIN;
 use crate::hdbscan::{Clustering, MISSING, NOISE};
-use crate::threads;
+use crate::{Device, Warning, threads};
 
 type Callback<'a> = Box<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a>;
 
@@ -20,6 +20,7 @@ pub struct Prediction<'a> {
     pub(super) predictor: &'a Predictor,
     points: OnHost<'a>,
     progress: Callback<'a>,
+    venue: Venue,
     /// Each finite row's place, and the fitted row that it hangs on.
     pub(super) places: Vec<Option<(Place, u32)>>,
     labels: Vec<i32>,
@@ -49,7 +50,9 @@ impl<'a> Prediction<'a> {
                 ((0..points.rows() as u32).collect(), OnHost::new(points)?);
             let flaws = flaws(tree, points.points()?, &rows)?;
             rows.retain(|&row| flaws[row as usize].is_none());
-            let anchors = predictor.space.anchors(points.points()?, &rows, span)?;
+            let venue = Venue::new(predictor.device);
+            let errand = Errand { venue: &venue, span, rows: rows.len() };
+            let anchors = predictor.space.anchors(points.points()?, &rows, errand)?;
             let found: Vec<_> = (anchors.into_par_iter().with_min_len(GRAIN))
                 .map(|(anchor, _)| (hierarchy.place(tree, anchor), anchor.row))
                 .collect();
@@ -62,7 +65,7 @@ impl<'a> Prediction<'a> {
             };
             let (labels, probabilities) = places.iter().zip(&flaws).map(label).unzip();
             span.report(1.0)?;
-            Ok(Self { predictor, points, progress, places, labels, probabilities })
+            Ok(Self { predictor, points, progress, venue, places, labels, probabilities })
         })
     }
 
@@ -109,8 +112,8 @@ impl<'a> Prediction<'a> {
         let mut rows: Vec<u32> = (0..labels.len() as u32).collect();
         rows.retain(|&row| labels[row as usize] == NOISE);
         if !rows.is_empty() && clustering.n_clusters() > 0 {
-            let found = self.run(|points, span| {
-                space.nearest_members(points, &rows, clustering.labels(), span)
+            let found = self.run(rows.len(), |points, errand| {
+                space.nearest_members(points, &rows, clustering.labels(), errand)
             })?;
             for (&row, member) in rows.iter().zip(found) {
                 (labels[row as usize], distances[row as usize]) = member;
@@ -119,13 +122,25 @@ impl<'a> Prediction<'a> {
         Ok((labels, distances))
     }
 
-    /// Runs one more step on the points.
+    /// The device that made the last search for these points, or the CPU if none was needed.
+    pub fn device(&self) -> Device {
+        self.venue.account().device
+    }
+
+    /// What the user should be told about the searches so far.
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.venue.account().warnings
+    }
+
+    /// Runs one more step, on that many of the points.
     pub(super) fn run<R: Send>(
         &self,
-        step: impl FnOnce(Points, Span) -> Result<R> + Send,
+        rows: usize,
+        step: impl FnOnce(Points, Errand) -> Result<R> + Send,
     ) -> Result<R> {
         threads::run(self.predictor.threads, || {
-            step(self.points.points()?, Span::begin(&self.progress, Stage::Predicting)?)
+            let span = Span::begin(&self.progress, Stage::Predicting)?;
+            step(self.points.points()?, Errand { venue: &self.venue, span, rows })
         })
     }
 }

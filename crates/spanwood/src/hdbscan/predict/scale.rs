@@ -1,17 +1,21 @@
 //! The fitted sites at one scale and precision, and the indexes that have been made of them.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Error, Groups, Index, Key, Link, NONE, Points, Reader, Real, References, Result,
-    Searches, Sites, Span, Unit,
+    Backend, Cores, Error, GroupIndex, Groups, Index, Key, Link, NONE, Points, Reader, Real,
+    References, Result, Searches, Sites, Unit,
 };
-use spanwood_cpu::Cpu;
 
 use super::space::Space;
+use super::venue::{Errand, Kept};
 use crate::hdbscan::place::Anchor;
+use crate::hdbscan::seconds;
 use crate::hdbscan::spanning_tree::GRAIN;
+
+/// What one CPU thread takes for a column of a pair, when every pair is measured.
+const SECONDS_A_VALUE: f64 = 1e-10;
 
 pub struct Scale<T> {
     pub references: References<T>,
@@ -20,9 +24,9 @@ pub struct Scale<T> {
     /// The unit of the tree.
     fitted: Unit,
     min_samples: usize,
-    all: OnceLock<Result<Box<dyn Index<T>>>>,
-    members: OnceLock<Result<Box<dyn Index<T>>>>,
-    exemplars: OnceLock<Groups<T>>,
+    all: Kept<dyn Index<T>>,
+    members: Kept<dyn Index<T>>,
+    exemplars: Kept<dyn GroupIndex<T>>,
 }
 
 impl<T: Real> Scale<T> {
@@ -52,6 +56,12 @@ impl<T: Real> Scale<T> {
         let density = unit.density(link.key.reach.to_f64()) * unit.density_factor(fitted);
         let anchor = Anchor { row: link.row, key: Key { reach, distance }, density };
         (anchor, unit.distance(link.core.to_f64()))
+    }
+
+    /// About how long one CPU thread would take for a link: a site's share of a fit.
+    fn seconds_a_link(&self) -> f64 {
+        let sites = &self.references.sites;
+        seconds(sites.len(), sites.stride) / sites.len() as f64
     }
 
     fn queries(&self, points: Points, rows: &[u32]) -> Vec<T> {
@@ -91,15 +101,19 @@ pub fn not_fitted() -> Error {
 
 impl<T: Real> Space for Scale<T>
 where
-    Cpu: Searches<T>,
+    dyn Backend: Searches<T>,
 {
-    fn anchors(&self, points: Points, rows: &[u32], span: Span) -> Result<Vec<(Anchor, f64)>> {
+    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let index = self.all.get_or_init(|| Cpu::default().index(self.references.clone()));
-        let (queries, cores) = (self.queries(points, rows), Cores::Holding(self.min_samples));
-        let links = index.as_ref().map_err(Error::clone)?.links(queries, cores, span)?;
+        let cores = Cores::Holding(self.min_samples);
+        let links = errand.search(
+            self.seconds_a_link(),
+            &self.all,
+            |backend| Searches::<T>::index(backend, self.references.clone()),
+            |index| index.links(self.queries(points, rows), cores, errand.span),
+        )?;
         Ok(links.into_par_iter().with_min_len(GRAIN).map(|link| self.anchor(link)).collect())
     }
 
@@ -108,12 +122,15 @@ where
         points: Points,
         rows: &[u32],
         labels: &[i32],
-        span: Span,
+        errand: Errand,
     ) -> Result<Vec<(i32, f64)>> {
-        let index = self.members.get_or_init(|| Cpu::default().index(self.members(labels)?));
-        let (queries, cores) = (self.queries(points, rows), vec![T::ZERO; rows.len()]);
-        let links =
-            index.as_ref().map_err(Error::clone)?.links(queries, Cores::Given(&cores), span)?;
+        let cores = vec![T::ZERO; rows.len()];
+        let links = errand.search(
+            self.seconds_a_link(),
+            &self.members,
+            |backend| Searches::<T>::index(backend, self.members(labels)?),
+            |index| index.links(self.queries(points, rows), Cores::Given(&cores), errand.span),
+        )?;
         let member = |link: &Link<T>| {
             (labels[link.row as usize], self.unit.distance(link.key.distance.to_f64()))
         };
@@ -125,9 +142,15 @@ where
         points: Points,
         rows: &[u32],
         exemplars: &[Vec<usize>],
+        errand: Errand,
     ) -> Result<Vec<f64>> {
-        let groups = self.exemplars.get_or_init(|| self.groups(exemplars));
-        let distances = Cpu::default().group_distances(&self.queries(points, rows), groups)?;
+        let values = exemplars.iter().map(Vec::len).sum::<usize>() * self.references.sites.stride;
+        let distances = errand.search(
+            values as f64 * SECONDS_A_VALUE,
+            &self.exemplars,
+            |backend| Searches::<T>::groups(backend, self.groups(exemplars)),
+            |groups| groups.distances(&self.queries(points, rows)),
+        )?;
         let (unit, factor) = (self.unit, self.unit.density_factor(self.fitted));
         let mut densities = vec![0.0; distances.len()];
         (densities.par_chunks_mut(GRAIN).zip(distances.par_chunks(GRAIN))).for_each(

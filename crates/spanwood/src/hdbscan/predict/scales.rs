@@ -6,13 +6,14 @@
 use std::sync::{Arc, OnceLock};
 
 use spanwood_core::{
-    Groups, Key, Link, NONE, Points, Reader, Real, References, Result, Searches, Sites, Span, Unit,
-    ceiling, magnitude,
+    Backend, Groups, Key, Link, NONE, Points, Reader, Real, References, Result, Searches, Sites,
+    Unit, ceiling, magnitude,
 };
 use spanwood_cpu::{Cpu, table};
 
 use super::scale::{Scale, not_fitted};
 use super::space::Space;
+use super::venue::Errand;
 use crate::hdbscan::place::Anchor;
 use crate::hdbscan::{Hdbscan, SpanningTree, TreeSettings};
 
@@ -33,7 +34,7 @@ pub struct Scales<T> {
 
 impl<T: Real> Scales<T>
 where
-    Cpu: Searches<T>,
+    dyn Backend: Searches<T>,
 {
     pub fn new(settings: &Hdbscan, tree: &SpanningTree, points: Points) -> Result<Self> {
         let TreeSettings { min_samples, metric, alpha, search, .. } = settings.tree_settings();
@@ -116,14 +117,15 @@ fn far(scale: &OnceLock<Scale<f64>>, make: impl FnOnce() -> Scale<f64>) -> &dyn 
 /// Whether some of the tree's edges are as long as they should be, but for a driver's rounding.
 fn fits_edges<T: Real>(reader: Reader, tree: &SpanningTree) -> Result<bool>
 where
-    Cpu: Searches<T>,
+    dyn Backend: Searches<T>,
 {
+    let cpu: &dyn Backend = &Cpu::default();
     for edge in tree.edges.iter().rev().step_by(tree.edges.len() / 16 + 1) {
         let [query, coordinates] =
             edge.ends.map(|node| reader.coordinates::<T>(&[tree.rows[node as usize]], tree.unit));
         let (stride, norm) = (query.len(), reader.metric.norm());
         let other = Groups { coordinates, stride, ends: vec![1], norm };
-        let found = Cpu::default().group_distances(&query, &other)?[0].to_f64();
+        let found = Searches::<T>::groups(cpu, other)?.distances(&query)?[0].to_f64();
         if (found - edge.key.distance).abs() > 1e-3 * found + T::TINY.to_f64() {
             return Ok(false);
         }
@@ -133,14 +135,15 @@ where
 
 impl<T: Real> Space for Scales<T>
 where
-    Cpu: Searches<T>,
+    dyn Backend: Searches<T>,
 {
-    fn anchors(&self, points: Points, rows: &[u32], span: Span) -> Result<Vec<(Anchor, f64)>> {
+    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>> {
         let sites = self.sites(points, rows);
         let new = rows.iter().zip(&sites).filter(|&(_, &site)| site == NONE);
         let new: Vec<u32> = new.map(|(&row, _)| row).collect();
-        let found =
-            self.by_scale(points, &new, 1, |scale, rows| scale.anchors(points, rows, span))?;
+        let found = self.by_scale(points, &new, 1, |scale, rows| {
+            scale.anchors(points, rows, Errand { rows: rows.len(), ..errand })
+        })?;
         let references = &self.near.references;
         // A search from a site would find that site, by an edge of no length.
         let mut anchors = table(rows.len(), |at| {
@@ -158,10 +161,10 @@ where
         points: Points,
         rows: &[u32],
         labels: &[i32],
-        span: Span,
+        errand: Errand,
     ) -> Result<Vec<(i32, f64)>> {
         self.by_scale(points, rows, 1, |scale, rows| {
-            scale.nearest_members(points, rows, labels, span)
+            scale.nearest_members(points, rows, labels, errand)
         })
     }
 
@@ -170,8 +173,11 @@ where
         points: Points,
         rows: &[u32],
         exemplars: &[Vec<usize>],
+        errand: Errand,
     ) -> Result<Vec<f64>> {
         let each = exemplars.len();
-        self.by_scale(points, rows, each, |scale, rows| scale.closeness(points, rows, exemplars))
+        self.by_scale(points, rows, each, |scale, rows| {
+            scale.closeness(points, rows, exemplars, errand)
+        })
     }
 }

@@ -1,9 +1,10 @@
 //! What prediction asks about the distances from new rows to the fitted ones.
 
-use spanwood_core::{Error, Metric, Points, Reader, Result, Span, magnitude};
+use spanwood_core::{Error, Metric, Points, Reader, Result, magnitude};
 
 use super::given::{self, Given};
 use super::scales::Scales;
+use super::venue::Errand;
 use crate::hdbscan::place::Anchor;
 use crate::hdbscan::{Hdbscan, INFINITE, MISSING, SpanningTree, sphere};
 
@@ -11,7 +12,7 @@ use crate::hdbscan::{Hdbscan, INFINITE, MISSING, SpanningTree, sphere};
 /// is always given the same `labels` and `exemplars`, so it may keep what it makes of them.
 pub trait Space: Send + Sync {
     /// Each row's anchor, and its core distance in the caller's units.
-    fn anchors(&self, points: Points, rows: &[u32], span: Span) -> Result<Vec<(Anchor, f64)>>;
+    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>>;
 
     /// The label of each row's nearest fitted row that is in a cluster, and the distance to that.
     fn nearest_members(
@@ -19,13 +20,18 @@ pub trait Space: Send + Sync {
         points: Points,
         rows: &[u32],
         labels: &[i32],
-        span: Span,
+        errand: Errand,
     ) -> Result<Vec<(i32, f64)>>;
 
     /// The density of every row's distance to the nearest exemplar of each cluster, a row after
     /// another.
-    fn closeness(&self, points: Points, rows: &[u32], exemplars: &[Vec<usize>])
-    -> Result<Vec<f64>>;
+    fn closeness(
+        &self,
+        points: Points,
+        rows: &[u32],
+        exemplars: &[Vec<usize>],
+        errand: Errand,
+    ) -> Result<Vec<f64>>;
 }
 
 /// The space of a fit. Its points, on the host, are not read if distances are precomputed.

@@ -1,20 +1,33 @@
-//! The searches from new points, at sizes that take several batches, on every instruction set.
+//! The searches from new points, at sizes that take several batches, on every instruction set
+//! and the GPU.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use spanwood::{Metric, Search, Stage};
-use spanwood_core::{Cores, Groups, Reader, References, Searches, Sites, Span};
+use spanwood::{Device, Hdbscan, Metric, Search, Selection, Stage};
+use spanwood_core::{Backend, Cores, Groups, Reader, References, Searches, Sites, Span};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, clumps};
-use crate::wide_cases;
+use crate::engines::{gpu, open_gpu};
+use crate::reference::Settings;
 
 #[test]
 fn searches_match_brute_force() {
     let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Predicting).unwrap();
-    let mut reference = wide_cases(1).next().unwrap().1;
-    (reference.single, reference.alpha) = (true, 1.0);
+    let mut reference = Settings {
+        single: true,
+        metric: Metric::Euclidean,
+        min_samples: 1,
+        min_cluster_size: 2,
+        alpha: 1.0,
+        method: Selection::Leaf,
+        max_cluster_size: usize::MAX,
+        allow_single_cluster: false,
+    };
+    let mut backends: Vec<(Box<dyn Backend>, &str)> = vec![(Box::new(open_gpu()), "the GPU")];
+    backends
+        .extend(InstructionSet::all().into_iter().map(|set| (Box::new(Cpu(set)) as _, set.name())));
     for metric in [Metric::Euclidean, Metric::Manhattan, Metric::Chebyshev] {
         for (columns, count, queries) in [(3, 4500, 530), (22, 500, 70)] {
             reference.metric = metric;
@@ -61,22 +74,67 @@ fn searches_match_brute_force() {
 
             let (norm, coordinates) = (metric.norm(), sites.coordinates.clone());
             let groups = Groups { coordinates, stride: sites.stride, ends: vec![1, 20, 300], norm };
-            for cpu in InstructionSet::all().into_iter().map(Cpu) {
-                assert!(cpu.group_distances(&queries, &groups).unwrap() == least, "{cpu:?}");
+            for (number, (backend, name)) in backends.iter().enumerate() {
+                let backend: &dyn Searches<f32> = &**backend;
+                let found = backend.groups(groups.clone()).unwrap().distances(&queries).unwrap();
+                // The squares from one far clump to another are rounded.
+                let slack = if number == 0 && gpu(Search::Auto).software { 1e-6 } else { 0.0 };
+                let close = |(a, b): (&f32, &f32)| (a - b).abs() <= slack * b;
+                assert!(
+                    found.len() == least.len() && found.iter().zip(&least).all(close),
+                    "{name}"
+                );
                 for search in [Search::Tree, Search::Tiles] {
                     let (sites, cores) = (Arc::new(sites.clone()), cores.clone());
-                    let index =
-                        cpu.index(References { sites, cores, norm, gain: 1.0, search }).unwrap();
+                    let index = backend
+                        .index(References { sites, cores, norm, gain: 1.0, search })
+                        .unwrap();
                     for (own, expected) in
                         [Cores::Given(&given), Cores::Holding(40)].into_iter().zip(&expected)
                     {
                         let links = index.links(queries.clone(), own, span).unwrap();
                         let links =
                             links.iter().map(|l| (l.row, l.key.reach, l.key.distance, l.core));
-                        assert!(links.eq(expected.iter().copied()), "{metric} {search:?} {cpu:?}");
+                        assert!(
+                            links.eq(expected.iter().copied()),
+                            "{metric} {search:?} on {name}"
+                        );
                     }
                 }
             }
         }
+    }
+}
+
+#[test]
+fn a_gpu_predicts_what_the_cpu_does() {
+    let cases = [
+        (Metric::Euclidean, 2, Search::Tree, 5, 1.0),
+        (Metric::Euclidean, 40, Search::Tiles, 30, 0.5),
+        (Metric::Manhattan, 3, Search::Tiles, 1, 1.3),
+        (Metric::Chebyshev, 2, Search::Tree, 20, 1.0),
+    ];
+    for (metric, columns, search, min_samples, alpha) in cases {
+        let engine = gpu(search);
+        let rows = engine.size(30_000, 700);
+        let all = clumps(3, 2 * rows, columns, 8).on_grid(64.0);
+        let (fitted, mut new) = (all.take(0..rows).single(), all.take(rows / 2..2 * rows).single());
+        // Every site is as far from this row as any other, and it needs a scale of its own.
+        new.values[0] = 3e38;
+        let settings =
+            Hdbscan::new().metric(metric).search(search).alpha(alpha).device(Device::Cpu);
+        let fit =
+            settings.min_cluster_size(25).min_samples(min_samples).fit(fitted.points()).unwrap();
+        let answers = |device: Device| {
+            let predictor = fit.predictor(fitted.points()).unwrap().device(device);
+            let found = predictor.predict(new.points()).unwrap();
+            assert_eq!(found.device(), device);
+            let places =
+                (found.labels().to_vec(), found.probabilities().to_vec(), found.neighbours());
+            (places, found.assign_noise().unwrap(), found.top_memberships(4).unwrap())
+        };
+        let expected = answers(Device::Cpu);
+        assert!(fit.n_clusters() > 1 && expected.0.0.contains(&-1), "{metric}");
+        assert!(answers(engine.device) == expected, "{metric} on {engine:?}");
     }
 }

@@ -1,0 +1,88 @@
+//! Choosing a device for each search of a prediction.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use spanwood_core::{Backend, Result, Span};
+
+use crate::{Device, Warning};
+
+/// The device that was asked for, and what has come of that.
+pub struct Venue(Mutex<Account>);
+
+#[derive(Clone)]
+pub struct Account {
+    asked: Device,
+    /// That of the last search.
+    pub device: Device,
+    pub warnings: Vec<Warning>,
+}
+
+impl Venue {
+    pub fn new(asked: Device) -> Self {
+        Self(Mutex::new(Account { asked, device: Device::Cpu, warnings: Vec::new() }))
+    }
+
+    pub fn account(&self) -> Account {
+        lock(&self.0).clone()
+    }
+}
+
+/// One step of a prediction.
+#[derive(Clone, Copy)]
+pub struct Errand<'a> {
+    pub venue: &'a Venue,
+    pub span: Span<'a>,
+    /// The rows of the whole step, which may be searched from in batches.
+    pub rows: usize,
+}
+
+impl Errand<'_> {
+    /// Runs a search by what `make` makes on a device. A row would take one CPU thread that long.
+    pub fn search<I: ?Sized, V>(
+        self,
+        seconds: f64,
+        kept: &Kept<I>,
+        make: impl Fn(&(dyn Backend + 'static)) -> Result<Box<I>>,
+        search: impl Fn(&I) -> Result<V>,
+    ) -> Result<V> {
+        let asked = lock(&self.venue.0).asked;
+        let ran = asked.run_on(false, &[], seconds * self.rows as f64, |device, backend, _| {
+            search(&*kept.get(device, || make(backend))?)
+        })?;
+        let mut account = lock(&self.venue.0);
+        if !ran.warnings.is_empty() {
+            // A GPU that has failed would fail again for every batch.
+            account.asked = Device::Cpu;
+        }
+        account.device = ran.device;
+        account.warnings.extend(ran.warnings);
+        Ok(ran.result)
+    }
+}
+
+/// An index for each device that has needed one.
+pub struct Kept<I: ?Sized>(Mutex<Vec<(Device, Arc<I>)>>);
+
+impl<I: ?Sized> Default for Kept<I> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<I: ?Sized> Kept<I> {
+    fn get(&self, device: Device, make: impl FnOnce() -> Result<Box<I>>) -> Result<Arc<I>> {
+        if let Some((_, index)) = lock(&self.0).iter().find(|(own, _)| *own == device) {
+            return Ok(index.clone());
+        }
+        // The lock is not held meanwhile, since a thread that waits for others may take up any task.
+        let index: Arc<I> = make()?.into();
+        let mut kept = lock(&self.0);
+        kept.retain(|(own, _)| *own != device);
+        kept.push((device, index.clone()));
+        Ok(index)
+    }
+}
+
+fn lock<V>(value: &Mutex<V>) -> MutexGuard<'_, V> {
+    value.lock().unwrap_or_else(PoisonError::into_inner)
+}
