@@ -6,6 +6,7 @@ use crate::Real;
 
 /// What edges are compared by: reachability, then distance. Both are squared.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(C)]
 pub struct Key<T> {
     /// The largest of the two core distances and the distance times the gain.
     pub reach: T,
@@ -41,9 +42,15 @@ impl<T: Real> PartialOrd for Key<T> {
 
 /// An edge of the spanning tree.
 #[derive(Debug, Clone, Copy, PartialEq)]
+#[repr(C)]
 pub struct Edge<T> {
     /// The points that it joins.
     pub ends: [u32; 2],
     /// Its place in the order of edges.
     pub key: Key<T>,
 }
+
+// SAFETY: all its fields are numbers.
+unsafe impl<T: Real> bytemuck::Zeroable for Edge<T> {}
+// SAFETY: likewise, and a `Real` is f32 or f64, which needs no padding after eight bytes of ends.
+unsafe impl<T: Real> bytemuck::Pod for Edge<T> {}

@@ -4,7 +4,7 @@ use cubecl::prelude::*;
 use spanwood_core::{GroupIndex, Groups, Norm, Result};
 
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, check_loops, copy, spread};
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::distance::between_by;
 
 /// Groups on a device, with their sites padded to whole vectors of four.
@@ -32,7 +32,7 @@ impl<R: Runtime, F: Scalar> GroupIndex<F> for Resident<R, F> {
     fn distances(&self, queries: &[F]) -> Result<Vec<F>> {
         let (device, count) = (&self.device, queries.len() / self.stride);
         let pairs = count * (self.starts.len() - 1);
-        let found = device.run(|| {
+        device.run(|| {
             let (queries, least) =
                 (padded(device, queries, self.stride, true)?, device.empty::<F>(pairs)?);
             measure::launch::<F, R>(
@@ -47,11 +47,8 @@ impl<R: Runtime, F: Scalar> GroupIndex<F> for Resident<R, F> {
                 device.alarm.arg(),
                 self.norm,
             );
-            device.fetch(&least)
-        })?;
-        let mut least = bytemuck::zeroed_vec(pairs);
-        copy(&found, bytemuck::cast_slice_mut(&mut least));
-        Ok(least)
+            device.read(&least)
+        })
     }
 }
 

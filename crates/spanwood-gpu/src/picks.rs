@@ -143,21 +143,31 @@ pub fn doubt<F: Float>(
     }
 }
 
-/// Writes the picks of the first `count` winners as the tree's edges from `first` on.
+/// Writes the picks of the first `count` winners as the words of the tree's edges from `first` on.
 #[cube(launch)]
 pub fn record<F: Float>(
     memory: &Memory<F>,
     kept: &Array<u32>,
     count: usize,
     first: usize,
-    ends: &mut Array<u32>,
-    keys: &mut Array<F>,
+    edges: &mut Array<u32>,
 ) {
     if ABSOLUTE_POS < count {
-        let site = kept[ABSOLUTE_POS];
-        let edge = first + ABSOLUTE_POS;
-        ends[2 * edge] = site;
-        ends[2 * edge + 1] = memory.picks[site as usize];
-        store::<F>(keys, edge, &load::<F>(&memory.keys, site as usize));
+        let site = kept[ABSOLUTE_POS] as usize;
+        let size = F::type_size();
+        let at = (first + ABSOLUTE_POS) * comptime!(2 + size / 2);
+        edges[at] = site as u32;
+        edges[at + 1] = memory.picks[site];
+        #[unroll]
+        for half in 0..2usize {
+            let value = memory.keys[2 * site + half];
+            if comptime!(size == 4) {
+                edges[at + 2 + half] = u32::reinterpret(value);
+            } else {
+                let bits = u64::reinterpret(value);
+                edges[at + 2 + 2 * half] = bits as u32;
+                edges[at + 3 + 2 * half] = (bits >> 32) as u32;
+            }
+        }
     }
 }

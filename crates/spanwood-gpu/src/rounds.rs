@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, Observer, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
+    Edge, LISTED, Observer, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
     lists_hold_cores,
 };
 
@@ -43,8 +43,8 @@ pub struct PointRounds<'a, R: Runtime, F> {
     state: State<F>,
     /// Whether the lists have been filled.
     listed: bool,
-    ends: Buffer<u32>,
-    keys: Buffer<F>,
+    /// The words of the tree's [`Edge`]s.
+    edges: Buffer<u32>,
 }
 
 impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
@@ -77,8 +77,8 @@ impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
             keys: device.empty(2 * count)?,
             floors: device.empty(2 * count)?,
         };
-        let (ends, keys) = (device.empty(2 * (count - 1))?, device.empty(2 * (count - 1))?);
-        Ok(Self { device, sites, search, state, listed: false, ends, keys })
+        let edges = device.empty((count - 1) * size_of::<Edge<F>>() / 4)?;
+        Ok(Self { device, sites, search, state, listed: false, edges })
     }
 
     fn every_site(&self) -> Queries<'_> {
@@ -142,11 +142,9 @@ impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
         if self.components() > 1 {
             return Err(device.failed("the rounds ended before the tree was whole"));
         }
-        let (ends, keys) = (device.read(&self.ends)?, device.read(&self.keys)?);
-        let edges = (ends.as_chunks().0.iter().zip(keys.as_chunks().0))
-            .map(|(&ends, &[reach, distance])| Edge { ends, key: Key { reach, distance } });
+        let edges = device.read(&self.edges.clone().cast(self.sites.len() - 1))?;
         let (cores, rows) = self.cores_and_rows()?;
-        Ok(ReachabilityTree { cores, edges: edges.collect(), rows })
+        Ok(ReachabilityTree { cores, edges, rows })
     }
 }
 
@@ -205,7 +203,6 @@ impl<R: Runtime, F: Scalar> Rounds for PointRounds<'_, R, F> {
         let (before, state) = (self.components(), &mut self.state);
         let kept = state.components.contract(self.device, &state.picks)?;
         let (count, first) = (before - state.components.len(), state.picks.len() - before);
-        let (ends, keys) = (self.ends.arg(), self.keys.arg());
         picks::record::launch::<F, R>(
             &self.device.client,
             spread(count),
@@ -214,8 +211,7 @@ impl<R: Runtime, F: Scalar> Rounds for PointRounds<'_, R, F> {
             kept.arg(),
             count,
             first,
-            ends,
-            keys,
+            self.edges.arg(),
         );
         Ok(count > 0)
     }

@@ -10,6 +10,9 @@ use crate::label::scramble;
 use crate::metric::scaled_length;
 use crate::raw::{Imported, Raw, bits, flaw, real};
 
+/// The rows that a unit surveys.
+const RUN: usize = 256;
+
 pub struct Sites<F> {
     pub coordinates: Buffer<F>,
     pub stride: usize,
@@ -63,15 +66,7 @@ impl<F: Scalar> Sites<F> {
             places.arg(),
             alarm(),
         );
-        let mut survey = Survey::default();
-        for (row, largest) in device.read(&largest)?.into_iter().enumerate() {
-            let largest = match largest.to_f64() {
-                -2.0 => f64::NAN,
-                -1.0 => f64::INFINITY,
-                finite => finite,
-            };
-            survey.note(row, largest);
-        }
+        let survey = survey(device, &largest)?;
         let mut roster = survey.roster::<F>(columns, request.metric, request.gain)?;
 
         let taken = Flags::new(device, taken)?;
@@ -132,6 +127,48 @@ impl<F: Scalar> Sites<F> {
             rows: device.gather(&self.rows, order, 1)?,
             ..self
         })
+    }
+}
+
+/// The survey of rows that have these [magnitudes](Table::largest).
+fn survey<R: Runtime, F: Scalar>(device: &Device<R>, largest: &Buffer<F>) -> Result<Survey> {
+    // It is enough to note the largest of each run, unless some row is zero or not finite.
+    let runs = largest.len().div_ceil(RUN);
+    let leaders = device.empty::<u32>(runs)?;
+    lead::launch::<F, R>(&device.client, spread(runs), CUBE, largest.arg(), leaders.arg());
+    let (rows, mut survey) = (device.read(&leaders)?, Survey::default());
+    let note = |(row, largest): (u32, F)| {
+        let largest = match largest.to_f64() {
+            -2.0 => f64::NAN,
+            -1.0 => f64::INFINITY,
+            finite => finite,
+        };
+        survey.note(row as usize, largest);
+    };
+    match rows.contains(&NONE) {
+        true => (0..).zip(device.read(largest)?).for_each(note),
+        false => {
+            rows.into_iter().zip(device.read(&device.gather(largest, &leaders, 1)?)?).for_each(note)
+        }
+    }
+    Ok(survey)
+}
+
+/// Finds the first of the largest rows in each run, or [`NONE`] if a magnitude is not positive.
+#[cube(launch)]
+fn lead<F: Float>(largest: &Array<F>, leaders: &mut Array<u32>) {
+    if ABSOLUTE_POS < leaders.len() {
+        let first = ABSOLUTE_POS * RUN;
+        let mut leader = first;
+        let mut most = F::new(0.0);
+        let mut usual = true.runtime();
+        for row in first..min(first + RUN, largest.len()) {
+            let value = largest[row];
+            leader = select(value > most, row, leader);
+            most = max(most, value);
+            usual = usual && value > F::new(0.0);
+        }
+        leaders[ABSOLUTE_POS] = select(usual, leader as u32, NONE);
     }
 }
 

@@ -73,6 +73,24 @@ impl Context {
         self.copy(bytes.len(), || unsafe { driver::memcpy_htod_sync(address, bytes) })
     }
 
+    /// As [`Self::write`], from page-locked memory, and without waiting for other work.
+    ///
+    /// # Safety
+    /// As [`Self::write`].
+    pub unsafe fn send(self, address: u64, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the destination.
+        self.call(|| unsafe { driver::memcpy_htod_sync(address, bytes) })
+    }
+
+    /// Fills bytes from the card, without waiting for other work.
+    ///
+    /// # Safety
+    /// `address` must start that many bytes of the card's memory.
+    pub unsafe fn receive(self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the source.
+        self.call(|| unsafe { driver::memcpy_dtoh_sync(bytes, address) })
+    }
+
     /// Lays runs of the card's memory end to end.
     ///
     /// # Safety

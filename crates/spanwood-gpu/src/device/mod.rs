@@ -5,7 +5,7 @@ mod buffer;
 mod cache;
 mod card;
 mod cuda;
-mod staging;
+mod lanes;
 mod transfer;
 mod wgpu;
 
@@ -21,8 +21,8 @@ use cubecl::features::TypeUsage;
 use cubecl::prelude::*;
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::WgpuRuntime;
+pub use lanes::copy;
 use spanwood_core::{Error, Result};
-pub use staging::copy;
 
 /// A way to reach GPUs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -126,6 +126,8 @@ pub struct Device<R: Runtime> {
     pub alarm: Buffer<u32>,
     name: String,
     cuda: Option<card::Context>,
+    /// How many of the host's threads a copy may use: as many as the job that opened it has.
+    threads: usize,
 }
 
 impl<R: Runtime> Device<R> {
@@ -134,7 +136,9 @@ impl<R: Runtime> Device<R> {
         // SAFETY: all jobs use this one stream, so no buffer is shared between streams. Left to
         // itself CubeCL gives each thread a stream, and each stream a memory pool of its own.
         unsafe { client.set_stream(StreamId { value: 0 }) };
-        Self { alarm: Buffer::small(&client, &alarm::QUIET), client, name: name.to_owned(), cuda }
+        let (alarm, threads) =
+            (Buffer::small(&client, &alarm::QUIET), rayon::current_num_threads());
+        Self { alarm, client, name: name.to_owned(), cuda, threads }
     }
 
     /// Runs a job on the device's own thread, one job at a time.

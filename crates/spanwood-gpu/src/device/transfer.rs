@@ -10,6 +10,7 @@ use cubecl::prelude::*;
 use spanwood_core::{Memory, Result, Runs, Stored};
 
 use super::card::Context;
+use super::lanes::Lanes;
 use super::{Buffer, CUBE, Device, spread};
 
 /// CubeCL copies an upload twice on the host, which is quick only while it fits in cache.
@@ -50,8 +51,13 @@ impl<R: Runtime> Device<R> {
         match (card, memory) {
             (Some((context, address)), Memory::Host(bytes)) => {
                 for (number, run) in each_run(bytes, runs).enumerate() {
-                    // SAFETY: the buffer has room for the runs, and is ours alone.
-                    unsafe { context.write(address + (number * runs.bytes) as u64, run)? };
+                    let address = address + (number * runs.bytes) as u64;
+                    match self.lanes(run.len()) {
+                        // SAFETY: the buffer has room for the runs, and is ours alone.
+                        Some(lanes) => unsafe { lanes.write(address, run)? },
+                        // SAFETY: as above.
+                        None => unsafe { context.write(address, run)? },
+                    }
                 }
             }
             // SAFETY: as above.
@@ -72,15 +78,21 @@ impl<R: Runtime> Device<R> {
 
     /// Waits for every launch so far, and copies a buffer to the host.
     pub fn read<E: Pod>(&self, buffer: &Buffer<E>) -> Result<Vec<E>> {
-        self.read_over(buffer, Vec::new())
+        self.read_over(buffer, bytemuck::zeroed_vec(buffer.len()))
     }
 
     /// As [`Self::read`], but into memory that the caller has ready.
     pub fn read_over<E: Pod>(&self, buffer: &Buffer<E>, mut values: Vec<E>) -> Result<Vec<E>> {
-        let bytes = self.fetch(buffer)?;
         values.resize(buffer.len(), E::zeroed());
         let target: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        target.copy_from_slice(&bytes[..target.len()]);
+        if let Some(lanes) = self.lanes(target.len())
+            && let Some((_, address)) = self.on_card(buffer)?
+        {
+            // SAFETY: the buffer is of the target's size.
+            unsafe { lanes.read(address, target)? };
+        } else {
+            target.copy_from_slice(&self.fetch(buffer)?[..target.len()]);
+        }
         Ok(values)
     }
 
@@ -115,6 +127,10 @@ impl<R: Runtime> Device<R> {
         let bytes = buffer.len() * size_of::<E>();
         // SAFETY: the buffer is of this size, and its handle keeps it from the pool.
         Ok(Stored::Card(unsafe { context.lend(address, bytes, buffer.handle.clone()) }))
+    }
+
+    fn lanes(&self, bytes: usize) -> Option<Lanes> {
+        Lanes::new(self.cuda?, bytes, self.threads)
     }
 
     /// On CUDA, where a buffer is, once every launch so far has finished.

@@ -35,11 +35,7 @@ pub fn solve<R: Runtime>(
     if area * words > u32::MAX as usize / 2 {
         return Err(device.unavailable("its kernels cannot index so many pixels and channels"));
     }
-    let (values, bytes) = with_samples!(scene.image.samples(), values => {
-        (Array::list(values), bytemuck::cast_slice(values))
-    });
-    let staged = device.stage(bytes);
-    let values = values.over(&staged);
+    let values = with_samples!(scene.image.samples(), values => Array::list(values));
     let job = || {
         device.reserve((area * (120 + 8 * words)) as u64)?;
         let grid = Grid::new(device, scene)?;
@@ -66,6 +62,7 @@ struct ImageRounds<'a, R: Runtime> {
 }
 
 /// What the next round merges.
+#[allow(clippy::large_enum_variant)] // There is only ever one.
 enum Nodes {
     /// The grid itself, with its colours.
     Pixels(Buffer<u32>),

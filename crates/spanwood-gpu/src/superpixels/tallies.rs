@@ -100,7 +100,7 @@ fn add_pixels(
             value = select(word == X, pixel as u32 % pixels.width, pixel as u32 / pixels.width);
         } else if is_maximum(rule, word) {
             let colour = colours[pixel * rule.channels + (word - COLOURS) / 2];
-            value = select((word - COLOURS) % 2 == 0, colour, 65_535 - colour);
+            value = select((word - COLOURS) % 2 == 1, 65_535 - colour, colour);
         } else if word >= COLOURS {
             value = colours[pixel * rule.channels + word - COLOURS];
         }
