@@ -86,21 +86,22 @@ pub fn pick_listed<F: Float + CubeElement>(
 #[cube(launch)]
 pub fn elect<F: Float>(
     components: &Array<u32>,
-    memory: &Memory<F>,
+    picks: &Array<u32>,
+    keys: &Array<F>,
     winners: &mut Array<Atomic<u32>>,
 ) {
     let site = ABSOLUTE_POS;
-    if site >= memory.picks.len() {
+    if site >= picks.len() {
         terminate!();
     }
-    if memory.picks[site] != NONE {
+    if picks[site] != NONE {
         let seat = &winners[components[site] as usize];
         let mut held = site as u32;
         let mut rival = seat.load();
-        if before::<F>(&winning_key::<F>(memory, held), &winning_key::<F>(memory, rival)) {
+        if before::<F>(&winning_key::<F>(keys, held), &winning_key::<F>(keys, rival)) {
             loop {
                 rival = seat.swap(held);
-                if !before::<F>(&winning_key::<F>(memory, rival), &winning_key::<F>(memory, held)) {
+                if !before::<F>(&winning_key::<F>(keys, rival), &winning_key::<F>(keys, held)) {
                     break;
                 }
                 held = rival;
@@ -110,10 +111,10 @@ pub fn elect<F: Float>(
 }
 
 #[cube]
-fn winning_key<F: Float>(memory: &Memory<F>, winner: u32) -> Key<F> {
+fn winning_key<F: Float>(keys: &Array<F>, winner: u32) -> Key<F> {
     let mut key = far::<F>();
     if winner != NONE {
-        assign::<F>(&mut key, &load::<F>(&memory.keys, winner as usize));
+        assign::<F>(&mut key, &load::<F>(keys, winner as usize));
     }
     key
 }
@@ -132,13 +133,32 @@ pub fn doubt<F: Float>(
 ) {
     let site = ABSOLUTE_POS;
     if site < winners.len() {
-        store::<F>(bounds, site, &winning_key::<F>(memory, winners[site]));
+        store::<F>(bounds, site, &winning_key::<F>(&memory.keys, winners[site]));
     }
     if site < memory.picks.len() {
         let component = components[site];
-        let best = winning_key::<F>(memory, winners[component as usize]);
+        let best = winning_key::<F>(&memory.keys, winners[component as usize]);
         if component != largest && before::<F>(&load::<F>(&memory.floors, site), &best) {
             doubtful[count[0].fetch_add(1) as usize] = site as u32;
+        }
+    }
+}
+
+/// As [`doubt`], for one site of each component, or [`NONE`].
+#[cube(launch)]
+pub fn doubt_among<F: Float>(
+    sites: &Array<u32>,
+    floors: &Array<F>,
+    largest: u32,
+    bounds: &Array<F>,
+    count: &mut Array<Atomic<u32>>,
+    doubtful: &mut Array<u32>,
+) {
+    let component = ABSOLUTE_POS;
+    if component < sites.len() && component as u32 != largest {
+        let floor = winning_key::<F>(floors, sites[component]);
+        if before::<F>(&floor, &load::<F>(bounds, component)) {
+            doubtful[count[0].fetch_add(1) as usize] = sites[component];
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Edge, LISTED, Observer, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
+    Edge, LISTED, NONE, Observer, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
     lists_hold_cores,
 };
 
@@ -32,6 +32,82 @@ impl<F: Scalar> State<F> {
 
     pub fn memory<R: Runtime>(&self) -> MemoryLaunch<F, R> {
         MemoryLaunch::new(self.picks.arg(), self.keys.arg(), self.floors.arg())
+    }
+
+    /// Makes each component's site with the least of these keys its winner, if it has a pick.
+    fn elect<R: Runtime>(
+        &self,
+        device: &Device<R>,
+        picks: &Buffer<u32>,
+        keys: &Buffer<F>,
+        winners: &Buffer<u32>,
+    ) {
+        let (client, of) = (&device.client, &self.components.of);
+        let (picks, keys, winners) = (picks.arg(), keys.arg(), winners.arg());
+        picks::elect::launch::<F, R>(
+            client,
+            spread(of.len()),
+            CUBE,
+            of.arg(),
+            picks,
+            keys,
+            winners,
+        );
+    }
+
+    /// Elects the cheapest picks, and finds the sites that may have a cheaper edge than those.
+    pub fn doubts<R: Runtime>(&self, device: &Device<R>) -> Result<Doubts<F>> {
+        let Components { of, winners, largest, .. } = &self.components;
+        self.elect(device, &self.picks, &self.keys, winners);
+        let bounds = device.empty(2 * winners.len())?;
+        let (count, sites) = (device.filled(1, 0u32)?, device.empty(of.len())?);
+        picks::doubt::launch::<F, R>(
+            &device.client,
+            spread(of.len()),
+            CUBE,
+            of.arg(),
+            self.memory(),
+            winners.arg(),
+            *largest,
+            bounds.arg(),
+            count.arg(),
+            sites.arg(),
+        );
+        Ok(Doubts { sites, count: device.read(&count)?[0] as usize, bounds })
+    }
+
+    /// Of each component's doubtful sites, one with the lowest floor.
+    pub fn likeliest<R: Runtime>(&self, device: &Device<R>, all: &Doubts<F>) -> Result<Doubts<F>> {
+        let Components { of, largest, .. } = &self.components;
+        let (lowest, bounds) = (device.filled(self.components.len(), NONE)?, all.bounds.clone());
+        self.elect(device, of, &self.floors, &lowest);
+        let (count, sites) = (device.filled(1, 0u32)?, device.empty(lowest.len())?);
+        picks::doubt_among::launch::<F, R>(
+            &device.client,
+            spread(lowest.len()),
+            CUBE,
+            lowest.arg(),
+            self.floors.arg(),
+            *largest,
+            bounds.arg(),
+            count.arg(),
+            sites.arg(),
+        );
+        Ok(Doubts { sites, count: device.read(&count)?[0] as usize, bounds })
+    }
+}
+
+/// The sites that must search again.
+pub struct Doubts<F> {
+    sites: Buffer<u32>,
+    pub count: usize,
+    /// The key of each component's cheapest known edge.
+    pub bounds: Buffer<F>,
+}
+
+impl<F> Doubts<F> {
+    pub fn queries(&self) -> Queries<'_> {
+        Queries { sites: &self.sites, range: 0..self.count }
     }
 }
 
@@ -154,47 +230,19 @@ impl<R: Runtime, F: Scalar> Rounds for PointRounds<'_, R, F> {
     }
 
     fn pick(&mut self, span: Span) -> Result<()> {
-        let (device, client, state) = (self.device, &self.device.client, &self.state);
-        let Components { of, winners, largest, .. } = &state.components;
-        let sites = || spread(of.len());
-        let elect = || {
-            picks::elect::launch::<F, R>(
-                client,
-                sites(),
-                CUBE,
-                of.arg(),
-                state.memory(),
-                winners.arg(),
-            )
-        };
+        let (device, state) = (self.device, &self.state);
         picks::recall::launch::<F, R>(
-            client,
-            sites(),
+            &device.client,
+            spread(self.sites.len()),
             CUBE,
             state.graph(),
             state.lists.arg(),
             state.memory(),
         );
-        elect();
-
-        let bounds = device.empty(2 * winners.len())?;
-        let (count, doubtful) = (device.filled(1, 0u32)?, device.empty(of.len())?);
-        picks::doubt::launch::<F, R>(
-            client,
-            sites(),
-            CUBE,
-            of.arg(),
-            state.memory(),
-            winners.arg(),
-            *largest,
-            bounds.arg(),
-            count.arg(),
-            doubtful.arg(),
-        );
-        let doubtful = Queries { sites: &doubtful, range: 0..device.read(&count)?[0] as usize };
-        if !doubtful.range.is_empty() {
-            self.search.rescan(state, doubtful, &bounds, span)?;
-            elect();
+        let doubts = state.doubts(device)?;
+        if doubts.count > 0 {
+            self.search.rescan(state, doubts, span)?;
+            state.elect(device, &state.picks, &state.keys, &state.components.winners);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::Scalar;
 use crate::device::{Buffer, Device};
 use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
-use crate::rounds::State;
+use crate::rounds::{Doubts, State};
 use crate::sites::Sites;
 use crate::tiles::Tiles;
 use crate::tree::{Tree, arrange};
@@ -37,14 +37,8 @@ pub trait Search<F> {
     ) -> Result<()>;
 
     /// Updates the memory of the doubtful sites, so that each component's cheapest edge is some
-    /// site's pick. `bounds` has the key of each component's cheapest known edge.
-    fn rescan(
-        &self,
-        state: &State<F>,
-        doubtful: Queries,
-        bounds: &Buffer<F>,
-        span: Span,
-    ) -> Result<()>;
+    /// site's pick.
+    fn rescan(&self, state: &State<F>, doubts: Doubts<F>, span: Span) -> Result<()>;
 }
 
 /// Fails unless the device can search among that many sites.

@@ -57,6 +57,15 @@ pub struct Side {
     pub component: u32,
 }
 
+#[cube]
+impl Side {
+    pub fn take(&mut self, other: &Side) {
+        self.factor = other.factor;
+        self.constant = other.constant;
+        self.component = other.component;
+    }
+}
+
 /// The site of a row of the batch. Rows past its end, which only pad a tile, repeat the last.
 #[cube]
 pub fn query_site(batch: &Batch, row: usize) -> usize {

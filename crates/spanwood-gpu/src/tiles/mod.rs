@@ -6,22 +6,26 @@
 //! before it, so about three times the heap's size get through each.
 
 pub mod filter;
+mod gaps;
 mod plain;
 mod pool;
 pub mod tensor;
 mod verify;
+
+use std::cell::{Cell, OnceCell};
 
 use cubecl::prelude::*;
 use half::f16;
 use spanwood_core::{Frame, Norm, Result, Span};
 
 use self::filter::{FilterLaunch, TILE};
+use self::gaps::Gaps;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
 use crate::distance::{RowsLaunch, vector_size};
 use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
-use crate::rounds::State;
+use crate::rounds::{Doubts, State};
 use crate::search::{Queries, Search};
 use crate::sites::Sites;
 
@@ -29,11 +33,32 @@ use crate::sites::Sites;
 const BATCH: usize = 1 << 14;
 /// The longest stretch, whose tiles must fit one axis of a launch.
 const STRETCH: usize = 1 << 22;
+/// The doubtful sites that a component must have, on average, for its own to fill much of a tile.
+const CROWD: usize = 24;
 
 /// The framed sites, in the precision of the hardware that will multiply them.
 enum Framed {
     Half(Buffer<f16>),
     Single(Buffer<f32>),
+}
+
+impl Framed {
+    /// The rows at some positions.
+    fn gather<R: Runtime>(
+        &self,
+        device: &Device<R>,
+        at: &Buffer<u32>,
+        width: usize,
+    ) -> Result<Self> {
+        Ok(match self {
+            Self::Half(rows) => {
+                let words =
+                    device.gather(&rows.clone().cast::<u32>(rows.len() / 2), at, width / 2)?;
+                Self::Half(words.cast(at.len() * width))
+            }
+            Self::Single(rows) => Self::Single(device.gather(rows, at, width)?),
+        })
+    }
 }
 
 pub struct Tiles<'a, R: Runtime, F> {
@@ -47,6 +72,9 @@ pub struct Tiles<'a, R: Runtime, F> {
     /// The length of a framed row, padded with zeros.
     width: usize,
     terms: Buffer<f32>,
+    gaps: OnceCell<Gaps>,
+    /// How many sites the rounds have searched from.
+    rescanned: Cell<usize>,
 }
 
 impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
@@ -88,7 +116,31 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
             framed,
             width,
             terms,
+            gaps: OnceCell::new(),
+            rescanned: Cell::new(0),
         })
+    }
+
+    /// Gives doubtful sites new lists, of their best outsiders.
+    fn relist(&self, state: &State<F>, doubts: &Doubts<F>, span: Span) -> Result<()> {
+        if doubts.count == 0 {
+            return Ok(());
+        }
+        self.rescanned.update(|count| count + doubts.count);
+        let doubtful = doubts.queries();
+        let (client, cubes) = (&self.device.client, || spread(doubtful.range.len()));
+        verify::forget::launch::<F, R>(client, cubes(), CUBE, doubtful.arg(), state.lists.arg());
+        self.sweep(&state.graph, doubtful.clone(), &state.lists, false, span)?;
+        verify::remember::launch::<F, R>(
+            client,
+            cubes(),
+            CUBE,
+            state.graph(),
+            doubtful.arg(),
+            state.lists.arg(),
+            state.memory(),
+        );
+        Ok(())
     }
 
     /// Fills the queries' heaps, which are empty, with their best outsiders by key, or links.
@@ -203,19 +255,34 @@ impl<R: Runtime, F: Scalar> Search<F> for Tiles<'_, R, F> {
         self.sweep(graph, queries, best, true, span)
     }
 
-    fn rescan(&self, state: &State<F>, doubtful: Queries, _: &Buffer<F>, span: Span) -> Result<()> {
-        let (client, cubes) = (&self.device.client, || spread(doubtful.range.len()));
-        verify::forget::launch::<F, R>(client, cubes(), CUBE, doubtful.arg(), state.lists.arg());
-        self.sweep(&state.graph, doubtful.clone(), &state.lists, false, span)?;
-        verify::remember::launch::<F, R>(
-            client,
-            cubes(),
-            CUBE,
-            state.graph(),
-            doubtful.arg(),
-            state.lists.arg(),
-            state.memory(),
-        );
-        Ok(())
+    fn rescan(&self, state: &State<F>, mut doubts: Doubts<F>, span: Span) -> Result<()> {
+        let device = self.device;
+        // A component's lowest floor is a good guess at its cheapest edge, which then clears others.
+        let probe = |doubts: Doubts<F>| {
+            let likeliest = state.likeliest(device, &doubts)?;
+            self.relist(state, &likeliest, span.part(0.0, 0.0))?;
+            Ok((state.doubts(device)?, likeliest.count))
+        };
+        let is_many = |doubts: &Doubts<F>| doubts.count > TILE.max(self.count / 64);
+        if is_many(&doubts) && doubts.count > 4 * state.components.len() {
+            let probed;
+            (doubts, probed) = probe(doubts)?;
+            // The table takes half a sweep from every site, and serves all the later rounds.
+            let repays = 3 * (self.rescanned.get() + doubts.count) > self.count
+                && doubts.count > CROWD * probed
+                && self.norm == Norm::Squares;
+            if repays && self.gaps.get().is_none() {
+                let gaps = Gaps::new(self, state, span.part(0.0, 0.5))?;
+                self.gaps.get_or_init(|| gaps);
+            }
+            if let Some(gaps) = self.gaps.get().filter(|_| is_many(&doubts)) {
+                gaps.raise_floors(self, state, &doubts.bounds, doubts.count, span.part(0.5, 0.6))?;
+                doubts = state.doubts(device)?;
+                if is_many(&doubts) {
+                    doubts = probe(doubts)?.0;
+                }
+            }
+        }
+        self.relist(state, &doubts, span.part(0.6, 1.0))
     }
 }

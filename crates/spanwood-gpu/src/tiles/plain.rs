@@ -4,8 +4,9 @@ use cubecl::prelude::*;
 use spanwood_core::Norm;
 
 use super::filter::{
-    Filter, Sides, TILE, is_near, passes, query_side, query_site, site_side, start,
+    Filter, PADDING, Sides, TILE, is_near, passes, query_side, query_site, site_side, start,
 };
+use super::gaps::{Table, gap, lower, pair, score, side};
 use crate::distance::extend;
 use crate::search::Batch;
 
@@ -31,19 +32,20 @@ fn accumulate(sum: f32, query: f32, site: f32, #[comptime] norm: Norm) -> f32 {
     }
 }
 
-#[cube(launch)]
-pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut Filter) {
-    let unit = UNIT_POS as usize;
-    let top = CUBE_POS_X as usize * HEIGHT;
-    let left = filter.from + CUBE_POS_Y as usize * TILE;
-    let length = filter.width / 4;
-    let row = unit % 32;
-    let word = unit / 32;
-
+/// This unit's sums for two of some rows, and one word of the tile that starts at `left`.
+/// The whole cube must call it, and it begins with a barrier.
+#[cube]
+fn multiply(
+    framed: &Array<Quad>,
+    width: usize,
+    rows: &SharedMemory<u32>,
+    left: usize,
+    #[comptime] norm: Norm,
+) -> Array<f32> {
+    let (unit, length) = (UNIT_POS as usize, width / 4);
+    let (row, word) = (unit % 32, unit / 32);
     let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
     let mut sites = SharedMemory::<Quad>::new(TILE * PITCH);
-    let mut sides = Sides::new();
-    sides.set(unit, &site_side(filter, left + unit));
     let mut sums = Array::<f32>::new(64usize);
     #[unroll]
     for at in 0..64usize {
@@ -59,8 +61,7 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
             let column = step * QUADS + quad;
             sites[line * PITCH + quad] = framed[(left + line) * length + column];
             if line < HEIGHT {
-                queries[line * PITCH + quad] =
-                    framed[query_site(batch, top + line) * length + column];
+                queries[line * PITCH + quad] = framed[rows[line] as usize * length + column];
             }
         }
         sync_cube();
@@ -72,13 +73,26 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
                 let site = sites[(word * 32 + bit) * PITCH + quad];
                 #[unroll]
                 for lane in 0..4usize {
-                    sums[bit] = accumulate(sums[bit], upper[lane], site[lane], filter.norm);
-                    sums[32 + bit] =
-                        accumulate(sums[32 + bit], lower[lane], site[lane], filter.norm);
+                    sums[bit] = accumulate(sums[bit], upper[lane], site[lane], norm);
+                    sums[32 + bit] = accumulate(sums[32 + bit], lower[lane], site[lane], norm);
                 }
             }
         }
     }
+    sums
+}
+
+#[cube(launch)]
+pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut Filter) {
+    let unit = UNIT_POS as usize;
+    let (row, word) = (unit % 32, unit / 32);
+    let top = CUBE_POS_X as usize * HEIGHT;
+    let left = filter.from + CUBE_POS_Y as usize * TILE;
+    let mut rows = SharedMemory::<u32>::new(TILE);
+    let mut sides = Sides::new();
+    rows[unit] = query_site(batch, top + unit) as u32;
+    sides.set(unit, &site_side(filter, left + unit));
+    let sums = multiply(framed, filter.width, &rows, left, filter.norm);
 
     #[unroll]
     for half in 0..2usize {
@@ -99,5 +113,39 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
         if query < batch.count {
             filter.marks[query * filter.words + CUBE_POS_Y as usize * 4 + word] = marks;
         }
+    }
+}
+
+/// Measures the pairs of tiles in some cells. Each takes two cubes.
+#[cube(launch)]
+pub fn measure(framed: &Array<Vector<f32, Const<4>>>, cells: &Batch, table: &mut Table) {
+    let unit = UNIT_POS as usize;
+    let (row, word) = (unit % 32, unit / 32);
+    let own = pair(table, cells, min(CUBE_POS / 2, cells.count * table.tiles * table.tiles - 1));
+    let top = own.top + CUBE_POS % 2 * HEIGHT;
+    let mut rows = SharedMemory::<u32>::new(TILE);
+    let mut sides = Sides::new();
+    let least = SharedMemory::<Atomic<u32>>::new(1usize);
+    least[0].store(u32::MAX);
+    rows[unit] = (top + unit % HEIGHT) as u32;
+    sides.set(unit, &side(table, own.left + unit));
+    let sums = multiply(framed, table.width, &rows, own.left, comptime!(Norm::Squares));
+
+    #[unroll]
+    for half in 0..2usize {
+        let query = side(table, top + row + 32 * half);
+        let mut best = (-PADDING).runtime();
+        #[unroll]
+        for bit in 0..32usize {
+            let site = sides.get(word * 32 + bit);
+            best = max(best, score(site.constant + sums[32 * half + bit], &query, &site));
+        }
+        let gap = gap(table, &query, best);
+        table.nearest[top + row + 32 * half].fetch_min(gap);
+        least[0].fetch_min(gap);
+    }
+    sync_cube();
+    if unit == 0 {
+        lower(table, &own, least[0].load());
     }
 }

@@ -10,6 +10,7 @@ use cubecl::prelude::*;
 use half::f16;
 
 use super::filter::{Filter, Side, Sides, TILE, passes, query_side, query_site, site_side, start};
+use super::gaps::{Table, gap, lower, pair, score, side};
 use crate::search::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
@@ -50,11 +51,16 @@ fn site_of(column: usize) -> usize {
     column % 8 / 2 * 32 + column / 8 * 2 + column % 2
 }
 
-/// The cubes for that many queries and tiles, and the tiles that each takes in a row. A long run
-/// spreads the cost of a cube's first, unhidden loads, but there must be cubes enough for the card.
+/// How many of that many pairs of tiles a cube takes in a row. A long run spreads the cost of its
+/// first, unhidden loads, but there must be cubes enough for the card.
+pub fn run(pairs: usize) -> usize {
+    (pairs / 4096).clamp(1, 32)
+}
+
+/// The cubes that mark that many tiles for that many queries, and the [`run`] of each.
 pub fn plan(queries: usize, tiles: usize) -> (CubeCount, usize) {
     let bands = queries.div_ceil(HEIGHT);
-    let run = (bands * tiles / 4096).clamp(1, 32);
+    let run = run(bands * tiles);
     (CubeCount::new_2d(bands as u32, tiles.div_ceil(run) as u32), run)
 }
 
@@ -80,27 +86,20 @@ pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut F
     for row in 0..4usize {
         rows.push(query_side(filter, batch, first_row + 8 * row));
     }
-    let mut sums = Sequence::<Array<Sums>>::new();
-    #[unroll]
-    for _ in 0..32usize {
-        sums.push(Array::<Sums>::new(2usize));
-    }
+    let mut sums = no_sums();
     sync_cube();
 
     let mut coming_queries = Array::<Octet>::new(OCTETS);
     let mut coming_sites = Array::<Octet>::new(OCTETS);
     fetch_queries(framed, &starts, 0, &mut coming_queries);
-    fetch_sites(framed, filter, first_tile, 0, &mut coming_sites);
+    fetch_sites(framed, filter.from + first_tile * TILE, length, 0, &mut coming_sites);
     let mut coming_side = site_side(filter, filter.from + first_tile * TILE + site_of(unit));
 
     for tile in first_tile..last_tile + 1 {
         let next_tile = min(tile + 1, last_tile);
         sync_cube();
         sides.set(unit, &coming_side);
-        let side = site_side(filter, filter.from + next_tile * TILE + site_of(unit));
-        coming_side.factor = side.factor;
-        coming_side.constant = side.constant;
-        coming_side.component = side.component;
+        coming_side.take(&site_side(filter, filter.from + next_tile * TILE + site_of(unit)));
         sync_cube();
         begin(&mut sums, &rows, &sides);
         for step in 0..steps {
@@ -116,13 +115,8 @@ pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut F
             if steps > 1 {
                 fetch_queries(framed, &starts, next_step, &mut coming_queries);
             }
-            fetch_sites(
-                framed,
-                filter,
-                select(next_step == 0, next_tile, tile),
-                next_step,
-                &mut coming_sites,
-            );
+            let first = filter.from + select(next_step == 0, next_tile, tile) * TILE;
+            fetch_sites(framed, first, length, next_step, &mut coming_sites);
             multiply(&queries, &sites, &mut sums);
         }
         let marks = judge(&sums, &rows, &sides);
@@ -134,6 +128,82 @@ pub fn mark(framed: &Array<Vector<f16, Const<8>>>, batch: &Batch, filter: &mut F
             }
         }
     }
+}
+
+/// Measures a run of the pairs of tiles in some cells, in the steps of [`mark`].
+#[cube(launch_unchecked)]
+pub fn measure(
+    framed: &Array<Vector<f16, Const<8>>>,
+    cells: &Batch,
+    table: &mut Table,
+    run: usize,
+) {
+    let (unit, length) = (UNIT_POS as usize, table.width / 8);
+    let (first, count) = (CUBE_POS * run, cells.count * table.tiles * table.tiles);
+    if first >= count {
+        terminate!();
+    }
+    let (last, steps) = (min(first + run, count) - 1, length / OCTETS);
+    let first_row = unit / 32 * 32 + unit % 32 / 4;
+
+    let mut queries = SharedMemory::<Octet>::new_aligned(HEIGHT * PITCH, 16usize);
+    let mut sites = SharedMemory::<Octet>::new_aligned(TILE * PITCH, 16usize);
+    let mut row_sides = Sides::new();
+    let mut sides = Sides::new();
+    let mut sums = no_sums();
+    let mut coming_queries = Array::<Octet>::new(OCTETS);
+    let mut coming_sites = Array::<Octet>::new(OCTETS);
+    let opening = pair(table, cells, first);
+    fetch_sites(framed, opening.top, length, 0, &mut coming_queries);
+    fetch_sites(framed, opening.left, length, 0, &mut coming_sites);
+    let mut coming_row = side(table, opening.top + site_of(unit));
+    let mut coming_side = side(table, opening.left + site_of(unit));
+
+    for number in first..last + 1 {
+        let (own, next) = (pair(table, cells, number), pair(table, cells, min(number + 1, last)));
+        sync_cube();
+        row_sides.set(unit, &coming_row);
+        sides.set(unit, &coming_side);
+        coming_row.take(&side(table, next.top + site_of(unit)));
+        coming_side.take(&side(table, next.left + site_of(unit)));
+        sync_cube();
+        let mut rows = Sequence::<Side>::new();
+        #[unroll]
+        for row in 0..4usize {
+            rows.push(row_sides.get(first_row + 8 * row));
+        }
+        begin(&mut sums, &rows, &sides);
+        for step in 0..steps {
+            if step > 0 {
+                sync_cube();
+            }
+            stage(&coming_queries, &mut queries);
+            stage(&coming_sites, &mut sites);
+            sync_cube();
+            let ends = step + 1 == steps;
+            let next_step = select(ends, 0usize, step + 1);
+            let (top, left) = (select(ends, next.top, own.top), select(ends, next.left, own.left));
+            fetch_sites(framed, top, length, next_step, &mut coming_queries);
+            fetch_sites(framed, left, length, next_step, &mut coming_sites);
+            multiply(&queries, &sites, &mut sums);
+        }
+        let least = least_gap(&sums, &rows, &sides, table);
+        table.nearest[own.top + site_of(first_row + 8 * (unit % 4))].fetch_min(least);
+        let least = plane_min(least);
+        if unit % 32 == 0 {
+            lower(table, &own, least);
+        }
+    }
+}
+
+#[cube]
+fn no_sums() -> Sequence<Array<Sums>> {
+    let mut sums = Sequence::<Array<Sums>>::new();
+    #[unroll]
+    for _ in 0..32usize {
+        sums.push(Array::<Sums>::new(2usize));
+    }
+    sums
 }
 
 /// The line of a tile that this unit moves in one pass.
@@ -159,16 +229,15 @@ fn fetch_queries(
 #[cube]
 fn fetch_sites(
     framed: &Array<Octet>,
-    filter: &Filter,
-    tile: usize,
+    first: usize,
+    length: usize,
     step: usize,
     coming: &mut Array<Octet>,
 ) {
     let column = step * OCTETS + UNIT_POS as usize % OCTETS;
     #[unroll]
     for pass in 0..OCTETS {
-        let site = filter.from + tile * TILE + site_of(line(pass));
-        coming[pass] = framed[site * (filter.width / 8) + column];
+        coming[pass] = framed[(first + site_of(line(pass))) * length + column];
     }
 }
 
@@ -273,4 +342,33 @@ fn judge(sums: &Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides) -> 
         }
     }
     marks
+}
+
+/// Of the four lanes that share four rows, gives each the gap of the row that has its number.
+#[cube]
+fn least_gap(
+    sums: &Sequence<Array<Sums>>,
+    rows: &Sequence<Side>,
+    sides: &Sides,
+    table: &Table,
+) -> u32 {
+    let mut best = Array::<f32>::new(4usize);
+    #[unroll]
+    for bit in 0..32usize {
+        let side = side_of(sides, bit);
+        #[unroll]
+        for row in 0..4usize {
+            let pair = sums.index(comptime!(row / 2 * 16 + bit / 2))[row % 2];
+            let score = score(pair[bit % 2], rows.index(row), &side);
+            best[row] = if comptime!(bit == 0) { score } else { max(best[row], score) };
+        }
+    }
+    let mut own = 0u32.runtime();
+    #[unroll]
+    for row in 0..4usize {
+        let half = max(best[row], plane_shuffle_xor(best[row], 1));
+        let gap = gap(table, rows.index(row), max(half, plane_shuffle_xor(half, 2)));
+        own = select(UNIT_POS as usize % 4 == row, gap, own);
+    }
+    own
 }

@@ -18,7 +18,7 @@ use crate::device::{Buffer, CUBE, Device, spread};
 use crate::distance::RowsLaunch;
 use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
-use crate::rounds::State;
+use crate::rounds::{Doubts, State};
 use crate::search::{Queries, Search};
 use crate::sites::Sites;
 
@@ -147,13 +147,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
         })
     }
 
-    fn rescan(
-        &self,
-        state: &State<F>,
-        doubtful: Queries,
-        bounds: &Buffer<F>,
-        span: Span,
-    ) -> Result<()> {
+    fn rescan(&self, state: &State<F>, doubts: Doubts<F>, span: Span) -> Result<()> {
         let client = &self.device.client;
         self.summarise(&state.graph);
         let reaches = self.device.filled(state.components.len(), NONE)?;
@@ -167,7 +161,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
             reaches.arg(),
             self.columns,
         );
-        doubtful.in_batches(self.device, BATCH, span, |batch| {
+        doubts.queries().in_batches(self.device, BATCH, span, |batch| {
             let cubes = spread(batch.range.len());
             outsider::seek::launch::<F, R>(
                 client,
@@ -176,7 +170,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
                 self.nodes(),
                 state.graph(),
                 batch.arg(),
-                bounds.arg(),
+                doubts.bounds.arg(),
                 reaches.arg(),
                 state.memory(),
                 self.device.alarm.arg(),

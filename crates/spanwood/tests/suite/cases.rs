@@ -271,3 +271,21 @@ fn fits_from_several_threads_do_not_disturb_each_other() {
         }
     });
 }
+
+/// Such clumps use up their lists long before they meet, and then a GPU skips tiles by their gaps.
+#[test]
+fn clumps_within_clumps_in_many_columns() {
+    let (engine, mut random) = (gpu(Search::Tiles), Random(5));
+    for (columns, alpha, outlier) in [(20, 1.0, 0.0), (70, 2.0, 1e9)] {
+        let (rows, count) = (engine.size(60_000, 2000), engine.size(200, 16));
+        let centres = clumps(columns as u64, count, columns, 4).on_grid(256.0);
+        let mut table = centres.take(Vec::from_iter((0..rows).map(|_| random.below(count))));
+        table.values.iter_mut().for_each(|value| *value += random.below(4) as f64);
+        table.values[0] += outlier;
+        let settings = settings().alpha(alpha);
+        for points in [table.points(), table.single().points()] {
+            let expected = cpu(Search::Tiles).fit(&settings, points);
+            assert_same(&engine.fit(&settings, points), &expected, engine);
+        }
+    }
+}
