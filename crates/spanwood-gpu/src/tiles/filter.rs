@@ -103,11 +103,11 @@ pub struct Sides {
 
 #[cube]
 impl Sides {
-    pub fn new() -> Sides {
+    pub fn new(#[comptime] places: usize) -> Sides {
         Sides {
-            factors: SharedMemory::<f32>::new(TILE),
-            constants: SharedMemory::<f32>::new(TILE),
-            components: SharedMemory::<u32>::new(TILE),
+            factors: SharedMemory::<f32>::new(places),
+            constants: SharedMemory::<f32>::new(places),
+            components: SharedMemory::<u32>::new(places),
         }
     }
 
@@ -187,40 +187,4 @@ pub fn rounding(norm: f32, moved: f32, width: usize) -> f32 {
 #[cube]
 pub fn half_norm(norm: f32, width: usize) -> f32 {
     0.5 * (1.0 - allowance(width)) * norm
-}
-
-/// Frames and rounds each row, padding it to `width`, and both the `searched` rows and any
-/// others to whole tiles.
-#[cube(launch)]
-pub fn frame<F: Float + CubeElement, Stored: Float>(
-    coordinates: &Array<F>,
-    centre: &Array<F>,
-    scale: F,
-    searched: usize,
-    width: usize,
-    framed: &mut Array<Stored>,
-    terms: &mut Array<f32>,
-) {
-    let site = ABSOLUTE_POS;
-    if 2 * site >= terms.len() {
-        terminate!();
-    }
-    let stride = centre.len();
-    let pads = site >= searched && site / TILE == (searched - 1) / TILE;
-    let real = site < coordinates.len() / stride && !pads;
-    let mut norm = 0.0f32.runtime();
-    let mut moved = 0.0f32.runtime();
-    for column in 0..width {
-        let mut value = 0.0f32.runtime();
-        if real && column < stride {
-            value = framed_value::<F>(coordinates[site * stride + column], centre[column], scale);
-        }
-        let stored = Stored::cast_from(value);
-        let rounded = f32::cast_from(stored);
-        framed[site * width + column] = stored;
-        norm += rounded * rounded;
-        moved += (value - rounded) * (value - rounded);
-    }
-    terms[2 * site] = rounding(norm, moved, width);
-    terms[2 * site + 1] = select(real, half_norm(norm, width), PADDING);
 }

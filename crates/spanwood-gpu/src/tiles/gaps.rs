@@ -19,7 +19,8 @@ use cubecl::prelude::*;
 use spanwood_core::{Result, Span};
 
 use super::filter::{OPEN, PADDING, Side, TILE, allowance, framed_distance};
-use super::{Framed, Tiles, plain, tensor};
+use super::framed::Framed;
+use super::{Tiles, plain, tensor};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, cubes, spread};
 use crate::key::{Graph, assign, before, key, load, store};
@@ -88,7 +89,8 @@ impl Gaps {
         let constants = device.empty(order.len())?;
         let terms = search.terms.arg();
         weigh::launch(client, spread(order.len()), CUBE, terms, order.arg(), constants.arg());
-        let framed = search.framed.gather(device, &order, search.width)?;
+        let framed =
+            search.framed.gather(device, &Queries { sites: &order, range: 0..order.len() })?;
         let cells = device.filled(groups * groups, APART)?;
         let gaps = Self { order, framed, constants, cells, groups, tiles };
 
@@ -120,7 +122,7 @@ impl Gaps {
         let [limits, count] = device.zeros([self.groups, 1])?;
         let round = || {
             let (order, largest) = (self.order.arg(), state.components.largest);
-            RoundLaunch::new(order, bounds.arg(), largest, search.scale, F::TINY, search.width)
+            RoundLaunch::new(order, bounds.arg(), largest, search.scale, F::TINY, self.framed.width)
         };
         let (graph, memory) = (|| state.graph(), || state.memory());
         limit::launch::<F, R>(
@@ -176,29 +178,28 @@ impl Gaps {
                 nearest.arg(),
                 self.groups,
                 self.tiles,
-                search.width,
+                self.framed.width,
             );
-            match &self.framed {
-                Framed::Half(framed) => {
-                    let run = tensor::run(pairs);
-                    let (count, framed) = (cubes(pairs.div_ceil(run)), framed.arg());
-                    // SAFETY: the kernel keeps to the listed cells, and every group is whole.
-                    unsafe {
-                        tensor::measure::launch_unchecked(
-                            client,
-                            count,
-                            tensor::CUBE,
-                            framed,
-                            work,
-                            table,
-                            run,
-                        );
-                    }
+            let (framed, slabs) = (self.framed.words.arg(), self.framed.slabs);
+            if self.framed.half {
+                let run = tensor::run(pairs);
+                let count = cubes(pairs.div_ceil(run));
+                // SAFETY: the kernel keeps to the listed cells, and every group is whole.
+                unsafe {
+                    tensor::measure::launch_unchecked(
+                        client,
+                        count,
+                        tensor::CUBE,
+                        framed,
+                        slabs,
+                        work,
+                        table,
+                        run,
+                    );
                 }
-                Framed::Single(framed) => {
-                    let count = cubes(pairs * TILE / plain::HEIGHT);
-                    plain::measure::launch(client, count, plain::CUBE, framed.arg(), work, table);
-                }
+            } else {
+                let count = cubes(pairs * TILE / plain::HEIGHT);
+                plain::measure::launch(client, count, plain::CUBE, framed, slabs, work, table);
             }
             Ok(())
         })?;

@@ -6,7 +6,9 @@
 //! before it, so about three times the heap's size get through each.
 
 pub mod filter;
+mod framed;
 mod gaps;
+mod pipe;
 mod plain;
 mod pool;
 pub mod tensor;
@@ -15,10 +17,10 @@ mod verify;
 use std::cell::{Cell, OnceCell};
 
 use cubecl::prelude::*;
-use half::f16;
 use spanwood_core::{Frame, Norm, Result, Span};
 
 use self::filter::{FilterLaunch, TILE};
+use self::framed::Framed;
 use self::gaps::Gaps;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
@@ -36,31 +38,6 @@ const STRETCH: usize = 1 << 22;
 /// The doubtful sites that a component must have, on average, for its own to fill much of a tile.
 const CROWD: usize = 24;
 
-/// The framed sites, in the precision of the hardware that will multiply them.
-enum Framed {
-    Half(Buffer<f16>),
-    Single(Buffer<f32>),
-}
-
-impl Framed {
-    /// The rows at some positions.
-    fn gather<R: Runtime>(
-        &self,
-        device: &Device<R>,
-        at: &Buffer<u32>,
-        width: usize,
-    ) -> Result<Self> {
-        Ok(match self {
-            Self::Half(rows) => {
-                let words =
-                    device.gather(&rows.clone().cast::<u32>(rows.len() / 2), at, width / 2)?;
-                Self::Half(words.cast(at.len() * width))
-            }
-            Self::Single(rows) => Self::Single(device.gather(rows, at, width)?),
-        })
-    }
-}
-
 pub struct Tiles<'a, R: Runtime, F> {
     device: &'a Device<R>,
     count: usize,
@@ -69,8 +46,6 @@ pub struct Tiles<'a, R: Runtime, F> {
     scale: F,
     coordinates: Buffer<F>,
     framed: Framed,
-    /// The length of a framed row, padded with zeros.
-    width: usize,
     terms: Buffer<f32>,
     gaps: OnceCell<Gaps>,
     /// How many sites the rounds have searched from.
@@ -79,42 +54,16 @@ pub struct Tiles<'a, R: Runtime, F> {
 
 impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
     pub fn new(device: &'a Device<R>, sites: &Sites<F>) -> Result<Self> {
-        let (client, count, stride) = (&device.client, sites.searched, sites.stride);
-        let frame = Frame::new(&sites.sample(device)?, stride);
-        let (coordinates, centre) = (sites.coordinates.clone(), device.upload(&frame.centre)?);
-        let tensor_cores = sites.norm == Norm::Squares && tensor::available(client);
-        let width =
-            stride.next_multiple_of(if tensor_cores { tensor::DEPTH } else { plain::DEPTH });
-        let rows = sites.len().next_multiple_of(TILE);
-        let terms = device.empty(2 * rows)?;
-        let (framed, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _)) = if tensor_cores {
-            let framed = device.empty(rows * width)?;
-            (Framed::Half(framed.clone()), framed.arg(), filter::frame::launch::<F, f16, R>)
-        } else {
-            let framed = device.empty(rows * width)?;
-            (Framed::Single(framed.clone()), framed.arg(), filter::frame::launch::<F, f32, R>)
-        };
-        launch(
-            client,
-            spread(rows),
-            CUBE,
-            coordinates.arg(),
-            centre.arg(),
-            frame.scale,
-            count,
-            width,
-            arg,
-            terms.arg(),
-        );
+        let frame = Frame::new(&sites.sample(device)?, sites.stride);
+        let (framed, terms) = Framed::new(device, sites, &frame)?;
         Ok(Self {
             device,
-            count,
-            stride,
+            count: sites.searched,
+            stride: sites.stride,
             norm: sites.norm,
             scale: frame.scale,
-            coordinates,
+            coordinates: sites.coordinates.clone(),
             framed,
-            width,
             terms,
             gaps: OnceCell::new(),
             rescanned: Cell::new(0),
@@ -161,6 +110,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
         queries.in_batches(device, batch, span, |queries| {
             let rows = queries.range.len();
             let gates = device.filled(rows, filter::OPEN)?;
+            let own = self.framed.gather(device, &queries)?;
             let mut from = 0;
             while from < padded {
                 let length = (3 * from).max(heaps.places.next_multiple_of(TILE));
@@ -172,42 +122,44 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                         components,
                         gates.arg(),
                         marks.arg(),
-                        self.width,
+                        self.framed.width,
                         from,
                         length / 32,
                         self.norm,
                     )
                 };
-                let tiles = length / TILE;
-                match &self.framed {
-                    Framed::Half(framed) => {
-                        let (cubes, run) = tensor::plan(rows, tiles);
-                        // SAFETY: the kernel keeps to the queries that exist, and the stretch is
-                        // whole tiles within the padded rows, for which `marks` has room.
-                        unsafe {
-                            tensor::mark::launch_unchecked(
-                                client,
-                                cubes,
-                                tensor::CUBE,
-                                framed.arg(),
-                                queries.arg(),
-                                filter(),
-                                run,
-                            );
-                        }
-                    }
-                    Framed::Single(framed) => {
-                        let cubes =
-                            CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, tiles as u32);
-                        plain::mark::launch(
+                let (tiles, slabs, batch) = (length / TILE, own.slabs, queries.arg());
+                let (own, sites) = (own.words.arg(), self.framed.words.arg());
+                if self.framed.half {
+                    let (cubes, run) = tensor::plan(rows, tiles);
+                    // SAFETY: the kernel marks only for the queries that exist. They and the stretch
+                    // are whole tiles within the padded rows, for which `marks` has room.
+                    unsafe {
+                        tensor::mark::launch_unchecked(
                             client,
                             cubes,
-                            plain::CUBE,
-                            framed.arg(),
-                            queries.arg(),
+                            tensor::CUBE,
+                            own,
+                            sites,
+                            slabs,
+                            batch,
                             filter(),
+                            run,
                         );
                     }
+                } else {
+                    let cubes =
+                        CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, tiles as u32);
+                    plain::mark::launch(
+                        client,
+                        cubes,
+                        plain::CUBE,
+                        own,
+                        sites,
+                        slabs,
+                        batch,
+                        filter(),
+                    );
                 }
                 let exact = RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm);
                 let (cubes, vector) = (CubeCount::new_1d(rows as u32), vector_size(self.stride));
@@ -267,8 +219,9 @@ impl<R: Runtime, F: Scalar> Search<F> for Tiles<'_, R, F> {
         if is_many(&doubts) && doubts.count > 4 * state.components.len() {
             let probed;
             (doubts, probed) = probe(doubts)?;
-            // The table takes half a sweep from every site, and serves all the later rounds.
-            let repays = 3 * (self.rescanned.get() + doubts.count) > self.count
+            // The table costs as much as searching from half the sites. Once a fifth have searched,
+            // several times as many usually follow.
+            let repays = 5 * (self.rescanned.get() + doubts.count) > self.count
                 && doubts.count > CROWD * probed
                 && self.norm == Norm::Squares;
             if repays && self.gaps.get().is_none() {

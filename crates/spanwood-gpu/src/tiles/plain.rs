@@ -3,9 +3,8 @@
 use cubecl::prelude::*;
 use spanwood_core::Norm;
 
-use super::filter::{
-    Filter, PADDING, Sides, TILE, is_near, passes, query_side, query_site, site_side, start,
-};
+use super::filter::{Filter, PADDING, Sides, TILE, is_near, passes, query_side, site_side, start};
+use super::framed::{QUADS, spot};
 use super::gaps::{Table, gap, lower, pair, score, side};
 use crate::distance::extend;
 use crate::search::Batch;
@@ -13,11 +12,8 @@ use crate::search::Batch;
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
 /// The queries in a tile.
 pub const HEIGHT: usize = 64;
-/// The columns staged at a time.
-pub const DEPTH: usize = 16;
 
-/// The vectors of four in a staged row, and the same with one of padding against bank conflicts.
-const QUADS: usize = DEPTH / 4;
+/// The vectors in a staged row, with one of padding against bank conflicts.
 const PITCH: usize = QUADS + 1;
 
 type Quad = Vector<f32, Const<4>>;
@@ -32,17 +28,18 @@ fn accumulate(sum: f32, query: f32, site: f32, #[comptime] norm: Norm) -> f32 {
     }
 }
 
-/// This unit's sums for two of some rows, and one word of the tile that starts at `left`.
+/// This unit's sums for two of the rows from `top` on, and one word of the tile from `left` on.
 /// The whole cube must call it, and it begins with a barrier.
 #[cube]
 fn multiply(
+    rows: &Array<Quad>,
+    top: usize,
     framed: &Array<Quad>,
-    width: usize,
-    rows: &SharedMemory<u32>,
     left: usize,
+    slabs: usize,
     #[comptime] norm: Norm,
 ) -> Array<f32> {
-    let (unit, length) = (UNIT_POS as usize, width / 4);
+    let unit = UNIT_POS as usize;
     let (row, word) = (unit % 32, unit / 32);
     let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
     let mut sites = SharedMemory::<Quad>::new(TILE * PITCH);
@@ -52,16 +49,15 @@ fn multiply(
         sums[at] = 0.0;
     }
 
-    for step in 0..length / QUADS {
+    for slab in 0..slabs {
         sync_cube();
         #[unroll]
         for pass in 0..QUADS {
-            let line = (pass * TILE + unit) / QUADS;
-            let quad = unit % QUADS;
-            let column = step * QUADS + quad;
-            sites[line * PITCH + quad] = framed[(left + line) * length + column];
-            if line < HEIGHT {
-                queries[line * PITCH + quad] = framed[rows[line] as usize * length + column];
+            let at = pass * TILE + unit;
+            let place = at / QUADS * PITCH + at % QUADS;
+            sites[place] = framed[spot(left, slab, slabs) * QUADS + at];
+            if at < HEIGHT * QUADS {
+                queries[place] = rows[spot(top, slab, slabs) * QUADS + at];
             }
         }
         sync_cube();
@@ -83,16 +79,20 @@ fn multiply(
 }
 
 #[cube(launch)]
-pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut Filter) {
+pub fn mark(
+    queries: &Array<Vector<f32, Const<4>>>,
+    sites: &Array<Vector<f32, Const<4>>>,
+    slabs: usize,
+    batch: &Batch,
+    filter: &mut Filter,
+) {
     let unit = UNIT_POS as usize;
     let (row, word) = (unit % 32, unit / 32);
     let top = CUBE_POS_X as usize * HEIGHT;
     let left = filter.from + CUBE_POS_Y as usize * TILE;
-    let mut rows = SharedMemory::<u32>::new(TILE);
-    let mut sides = Sides::new();
-    rows[unit] = query_site(batch, top + unit) as u32;
+    let mut sides = Sides::new(TILE);
     sides.set(unit, &site_side(filter, left + unit));
-    let sums = multiply(framed, filter.width, &rows, left, filter.norm);
+    let sums = multiply(queries, top, sites, left, slabs, filter.norm);
 
     #[unroll]
     for half in 0..2usize {
@@ -118,18 +118,23 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
 
 /// Measures the pairs of tiles in some cells. Each takes two cubes.
 #[cube(launch)]
-pub fn measure(framed: &Array<Vector<f32, Const<4>>>, cells: &Batch, table: &mut Table) {
+pub fn measure(
+    framed: &Array<Vector<f32, Const<4>>>,
+    slabs: usize,
+    cells: &Batch,
+    table: &mut Table,
+) {
     let unit = UNIT_POS as usize;
     let (row, word) = (unit % 32, unit / 32);
     let own = pair(table, cells, min(CUBE_POS / 2, cells.count * table.tiles * table.tiles - 1));
     let top = own.top + CUBE_POS % 2 * HEIGHT;
-    let mut rows = SharedMemory::<u32>::new(TILE);
-    let mut sides = Sides::new();
+    let mut sides = Sides::new(TILE);
     let least = SharedMemory::<Atomic<u32>>::new(1usize);
-    least[0].store(u32::MAX);
-    rows[unit] = (top + unit % HEIGHT) as u32;
+    if unit == 0 {
+        least[0].store(u32::MAX);
+    }
     sides.set(unit, &side(table, own.left + unit));
-    let sums = multiply(framed, table.width, &rows, own.left, comptime!(Norm::Squares));
+    let sums = multiply(framed, top, framed, own.left, slabs, comptime!(Norm::Squares));
 
     #[unroll]
     for half in 0..2usize {
