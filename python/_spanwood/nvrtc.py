@@ -10,7 +10,6 @@ import os
 import sys
 from contextlib import suppress
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from zlib import crc32
 
@@ -35,9 +34,9 @@ def offer() -> None:
 
 
 def _installed(part: str) -> Path | None:
-    package = find_spec("nvidia") if sys.platform == "linux" else None
-    folders = (package and package.submodule_search_locations) or []
-    return next(filter(Path.exists, (Path(folder, part).absolute() for folder in folders)), None)
+    """`import nvidia` would see only one folder, since some of the wheels have an `__init__.py`."""
+    paths = (os.path.abspath(os.path.join(folder, "nvidia", part)) for folder in sys.path)
+    return next(map(Path, filter(os.path.exists, paths)), None)
 
 
 def _has_toolkit() -> bool:
@@ -49,7 +48,7 @@ def _has_toolkit() -> bool:
 def _load(library: str) -> bool:
     """A failure is the engine's to report, and only if CUDA is wanted."""
     try:
-        ctypes.CDLL(library, os.RTLD_LOCAL)
+        ctypes.CDLL(library)
     except OSError:
         return False
     return True
@@ -58,8 +57,9 @@ def _load(library: str) -> bool:
 def _gather(headers: dict[str, Path]) -> Path:
     """Return a folder that is laid out as a toolkit: in the cache if that can be written."""
     name = f"{_FOLDER}{crc32(repr(sorted(headers.items())).encode()):08x}"
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    with suppress(OSError):
+    # The second is raised for a user who has no home.
+    with suppress(OSError, RuntimeError):
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
         return _link(headers, Path(home, "spanwood", name).absolute())
 
     # These take longer to import than all the rest takes to run.

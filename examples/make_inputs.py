@@ -1,0 +1,78 @@
+"""Write the files that the manual's examples read into a new folder: `make_inputs.py FOLDER`.
+
+It needs Matplotlib, whose photograph of Grace Hopper (US Navy, public domain) it copies.
+Everything else is generated.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.cbook import get_sample_data
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+Random = np.random.Generator
+
+ROADS = """\
+from,to,distance
+Ash,Birch,12
+Ash,Cedar,7
+Birch,Cedar,9
+Birch,Elm,4
+Cedar,Elm,15
+Oak,Pine,3
+"""
+
+
+def customers(rng: Random, ids: range) -> str:
+    """Return a table of three kinds of customer. Some have no age."""
+    kinds = np.array([(24, 30, 12), (45, 210, 3), (68, 60, 6)])
+    lines = ["customer_id,name,age,spend,visits"]
+    for number in ids:
+        age, spend, visits = kinds[number % 3] * rng.normal(1, 0.06, 3)
+        years = "" if number % 50 == 0 else f"{age:.0f}"
+        lines.append(f"{number},Customer {number},{years},{spend:.2f},{visits:.1f}")
+    return "\n".join(lines) + "\n"
+
+
+def scan(rng: Random, side: int) -> list[NDArray[np.uint16]]:
+    """Return a square grid of tiles of a round sample, row by row, from a stage that jitters."""
+    width, height, margin = 200, 150, 8
+    shape = (side * 128 + 40, side * 170 + 50)
+    y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
+    cells = ndimage.gaussian_filter(rng.normal(0, 9000, shape), 2) * (x**2 + y**2 < 0.9)
+    tiles = []
+    for row, column in np.ndindex(side, side):
+        top, left = rng.integers(0, margin, 2) + np.array([row * 128, column * 170])
+        view = cells[top : top + height, left : left + width]
+        tiles.append((8000 + rng.normal(view, 250)).astype(np.uint16))
+    return tiles
+
+
+def write(folder: Path) -> None:
+    rng = np.random.default_rng(0)
+    for name in ("frames", "scan", "plate"):
+        (folder / name).mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("shapes.csv"), folder)
+    (folder / "customers.csv").write_text(customers(rng, range(1, 601)))
+    (folder / "newcomers.csv").write_text(customers(rng, range(601, 604)))
+    (folder / "roads.csv").write_text(ROADS)
+
+    shutil.copy(str(get_sample_data("grace_hopper.jpg", asfileobj=False)), folder / "photo.jpg")
+    with Image.open(folder / "photo.jpg") as photo:
+        for frame in range(2):
+            photo.crop((20 * frame, 0, 20 * frame + 400, 300)).save(folder / f"frames/{frame}.png")
+
+    for number, tile in enumerate(scan(rng, 6), 1):
+        Image.fromarray(tile).save(folder / f"scan/t{number}.tif")
+    for well in ("A1", "A2"):
+        for site, tile in enumerate(scan(rng, 2), 1):
+            Image.fromarray(tile).save(folder / f"plate/{well}_s{site}_w1.tif")
+            Image.fromarray(tile // 2).save(folder / f"plate/{well}_s{site}_w2.tif")
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

@@ -1,0 +1,34 @@
+"""Draw the manual's pictures in docs/pictures with the installed Spanwood, and shrink them."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+COMMANDS = {
+    "clusters.png": "hdbscan shapes.csv --min-cluster-size 15 -o labels.csv --plot",
+    "tree.png": "hdbscan shapes.csv --min-cluster-size 15 -o labels.csv --plot-tree",
+    "superpixels.png": "superpixels photo.jpg -n 300 --overlay",
+    "seams.png": "stitch scan --grid 6x6 --positions positions.csv --report",
+}
+LARGEST = (780, 480)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, ROOT / "examples" / "make_inputs.py", folder], check=True)
+        for name, command in COMMANDS.items():
+            words = [sys.executable, "-m", "spanwood", *command.split(), name]
+            subprocess.run(words, cwd=folder, check=True)
+            with Image.open(Path(folder, name)) as drawn:
+                picture = drawn.convert("RGB")
+            picture.thumbnail(LARGEST, Image.Resampling.LANCZOS)
+            picture = picture.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2)
+            picture.save(ROOT / "docs" / "pictures" / name, optimize=True)
+
+
+if __name__ == "__main__":
+    main()

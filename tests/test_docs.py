@@ -1,0 +1,103 @@
+"""The manual's examples, run in a folder of the files that they read, and its links.
+
+| Block | Check |
+|---|---|
+| `pycon`, `console` | It is run, and prints what it shows. |
+| `python`, and `sh` if it calls `spanwood` | It is run. |
+| `rust` | It is a doctest of the crate. |
+
+The command is the wheel's.
+"""
+
+import doctest
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+ENTRY = "import sys; from _spanwood.command import main; sys.exit(main())"
+
+# For what the examples need and a test does not have: a release build, machines and a card.
+STAND_INS = {
+    "cargo run --release --": "spanwood",
+    '"tcp://head:8786"': "processes=False, dashboard_address=None",
+    'device="cuda"': 'device="cpu"',
+}
+
+
+def examples(page):
+    for language, code in BLOCK.findall(page.read_text()):
+        for needed, stand_in in STAND_INS.items():
+            code = code.replace(needed, stand_in)
+        is_command = language == "sh" and re.search(r"(^|&& )spanwood ", code, re.MULTILINE)
+        if is_command or language in ("console", "pycon", "python"):
+            yield language, code
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    runpy.run_path(ROOT / "examples" / "make_inputs.py")["write"](folder)
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    return folder
+
+
+def shell(code):
+    command = f'spanwood() {{ {shlex.join([sys.executable, "-c", ENTRY])} "$@"; }}'
+    script = ["bash", "-eo", "pipefail", "-c", f"{command}\nexec 2>&1\n{code}"]
+    env = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
+    done = subprocess.run(script, env=env, stdout=subprocess.PIPE, text=True)
+    assert done.returncode == 0, code + done.stdout
+    return done.stdout
+
+
+def words(output):
+    """Times vary, and a table that is aligned on a terminal is CSV in a pipe."""
+    return re.findall(r"[^\s,]+", re.sub(r"^time .*", "time", output, flags=re.MULTILINE))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda p: p.stem)
+def test_examples(page, inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "inputs"))
+    names = {}
+    for language, code in examples(page):
+        if language == "pycon":
+            session = doctest.DocTestParser().get_doctest(code, names, page.name, None, 0)
+            assert doctest.DocTestRunner().run(session, clear_globs=False).failed == 0
+            names = session.globs
+        elif language == "python":
+            exec(code, names)
+        elif language == "sh":
+            shell(code)
+        else:
+            for step in re.split(r"^\$ ", code.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+                command, shown = step.split("\n", 1)
+                printed = shell(command)
+                assert words(printed) == words(shown), printed
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_somewhere():
+    reached = set()
+    for page in PAGES:
+        links = re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', BLOCK.sub("", page.read_text()))
+        for link in links:
+            name, _, anchor = link.partition("#")
+            target = (page.parent / name).resolve() if name else page
+            assert target.exists(), (page.name, link)
+            assert not anchor or anchor in anchors(target), (page.name, link)
+            reached.add(target)
+    assert {*PAGES[1:], *ROOT.glob("docs/pictures/*")} <= reached
