@@ -1,7 +1,7 @@
 """Write the files that the manual's examples read into a new folder: `make_inputs.py FOLDER`.
 
-It needs Matplotlib, whose photograph of Grace Hopper (US Navy, public domain) it copies.
-Everything else is generated.
+It needs pandas, PyArrow and Matplotlib, whose photograph of Grace Hopper (US Navy, public domain)
+it copies. Everything else is generated.
 """
 
 import shutil
@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas
 from matplotlib.cbook import get_sample_data
 from numpy.typing import NDArray
 from PIL import Image
@@ -60,6 +61,8 @@ def write(folder: Path) -> None:
     (folder / "customers.csv").write_text(customers(rng, range(1, 601)))
     (folder / "newcomers.csv").write_text(customers(rng, range(601, 604)))
     (folder / "roads.csv").write_text(ROADS)
+    stars = rng.normal(size=(2000, 3)) + 20 * rng.integers(0, 2, (2000, 3))
+    pandas.DataFrame(stars, columns=["x", "y", "z"]).to_parquet(folder / "stars.parquet")
 
     shutil.copy(str(get_sample_data("grace_hopper.jpg", asfileobj=False)), folder / "photo.jpg")
     with Image.open(folder / "photo.jpg") as photo:

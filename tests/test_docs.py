@@ -65,7 +65,9 @@ def words(output):
     return re.findall(r"[^\s,]+", re.sub(r"^time .*", "time", output, flags=re.MULTILINE))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(examples(page))], ids=lambda p: p.stem
+)
 def test_examples(page, inputs, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "inputs"))
     names = {}
@@ -90,7 +92,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_links_lead_somewhere():
+def test_links_and_paths_lead_somewhere():
     reached = set()
     for page in PAGES:
         links = re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', BLOCK.sub("", page.read_text()))
@@ -100,4 +102,6 @@ def test_links_lead_somewhere():
             assert target.exists(), (page.name, link)
             assert not anchor or anchor in anchors(target), (page.name, link)
             reached.add(target)
+        for name in re.findall(r"`((?:crates|python|scripts|tests)/[\w./-]+)`", page.read_text()):
+            assert (ROOT / name).exists(), (page.name, name)
     assert {*PAGES[1:], *ROOT.glob("docs/pictures/*")} <= reached

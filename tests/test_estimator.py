@@ -1,4 +1,4 @@
-"""The package's surface, and a fitted estimator's life."""
+"""A fitted estimator's life."""
 
 import pickle
 
@@ -6,17 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-import spanwood.dask
 from spanwood import HDBSCAN
-
-
-def test_public_surface():
-    assert {name for name in dir(spanwood) if not name.startswith("_")} == {
-        *("HDBSCAN", "KMeans", "devices", "single_linkage", "csgraph"),
-        *("load", "dbcv", "compat", "dask", "superpixels", "SuperpixelTree"),
-        *("spanning_forest", "Forest", "label_successors", "Components"),
-        *("stitch", "Stitching", "place_tiles", "Placement", "assemble"),
-    }
 
 
 def test_an_unpickled_estimator_cuts_its_tree(blobs):

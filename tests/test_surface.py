@@ -34,16 +34,15 @@ def python_objects():
                     yield f"{name}.{member}", inspect.getattr_static(value, member)
 
 
-def parameters(function):
+def signature(function):
     found = inspect.signature(function).parameters.values()
-    return [one for one in found if one.name != "self" and one.name[0] != "_"]
+    public = [one for one in found if one.name != "self" and one.name[0] != "_"]
+    return str(inspect.Signature([one.replace(annotation=one.empty) for one in public]))
 
 
 def python():
     for name, value in python_objects():
-        if name.startswith("spanwood.") or name.count("."):
-            bare = callable(value) and [p.replace(annotation=p.empty) for p in parameters(value)]
-            yield name + (str(inspect.Signature(bare)) if callable(value) else "")
+        yield name + (signature(value) if callable(value) else "")
 
 
 def command():

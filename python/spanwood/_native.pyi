@@ -108,7 +108,6 @@ def fetch(array: object) -> NDArray[np.float32 | np.float64]:
     """Return a copy on the host of a list or a table, as a table of floats."""
 
 def devices() -> list[str]: ...
-
 def hdbscan(
     array: object, weights: _Reals | None, options: Options
 ) -> tuple[Clustering, list[tuple[str, float]]]: ...

@@ -35,8 +35,10 @@ mod warning;
 pub use device::{Device, DeviceStatus, devices};
 pub use forest::{Forest, SpanningForest};
 pub use graph::{Graph, NodeId, Weight};
+#[doc(hidden)]
+pub use hdbscan::Search;
 pub use hdbscan::{
-    Clustering, Dbcv, Hdbscan, INFINITE, MISSING, NOISE, Prediction, Predictor, Search, Selection,
+    Clustering, Dbcv, Hdbscan, INFINITE, MISSING, NOISE, Prediction, Predictor, Selection,
     TreeEdge, Validity,
 };
 pub use kmeans::{KMeans, Partition};
@@ -45,6 +47,10 @@ pub use model::Model;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
 pub use successors::{Components, Successors};
 pub use warning::Warning;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;
 
 /// For the command and the Python package alone. It changes without notice.
 #[doc(hidden)]

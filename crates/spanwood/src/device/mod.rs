@@ -69,6 +69,7 @@ impl Device {
     ///
     /// # Errors
     /// If the device is absent or cannot be opened, or `SPANWOOD_DEVICE` names none.
+    #[doc(hidden)]
     pub fn check(self) -> Result<()> {
         self.run(&[], 0.0, |_, _| Ok(())).map(drop)
     }

@@ -98,6 +98,7 @@ impl Hdbscan {
     ///
     /// # Errors
     /// [`Error::Parameter`] if a setting is out of range.
+    #[doc(hidden)]
     pub fn validate(&self) -> Result<()> {
         Error::unless_at_least("min_cluster_size", self.min_cluster_size, 2)?;
         Error::unless_at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;

@@ -162,6 +162,7 @@ impl Hdbscan {
     }
 
     /// How neighbours are found. It changes the time, never the result.
+    #[doc(hidden)]
     pub fn search(mut self, search: Search) -> Self {
         self.search = search;
         self

@@ -86,6 +86,7 @@ impl Grid {
     ///
     /// # Panics
     /// If the grid has no such tile.
+    #[doc(hidden)]
     pub fn cell(&self, tile: usize) -> [usize; 2] {
         assert!(tile < self.count(), "a grid of {self} has no tile {tile}");
         let run = if self.order == Order::Rows { self.columns } else { self.rows };

@@ -136,6 +136,7 @@ impl Stitcher {
     ///
     /// # Errors
     /// As [`fit`](Self::fit), or if the layout is a grid and no overlap was given.
+    #[doc(hidden)]
     pub fn nominal_positions(&self, tiles: &dyn Tiles) -> Result<Vec<[f64; 2]>> {
         let overlap = self.validate()?;
         if matches!(self.layout, Layout::Grid(_)) && overlap.is_none() {

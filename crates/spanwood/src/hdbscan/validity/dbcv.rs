@@ -74,6 +74,7 @@ impl Dbcv {
     }
 
     /// Whether distances stand for reachabilities, with no core distances. Not by default.
+    #[doc(hidden)]
     pub fn raw_distances(mut self, raw: bool) -> Self {
         self.raw_distances = raw;
         self
