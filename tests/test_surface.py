@@ -10,9 +10,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from command import COMMAND, TARGET
 
 import spanwood.dask
-from command import COMMAND, TARGET
 from spanwood import _trees
 
 ROOT = Path(__file__).parents[1]
