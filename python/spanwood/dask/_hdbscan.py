@@ -117,6 +117,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         copy: bool = False,
         *,
         cluster_selection_epsilon_max: float = np.inf,
+        cluster_selection_persistence: float = 0.0,
         device: str = "auto",
         n_blocks: int | None = None,
     ) -> None:
