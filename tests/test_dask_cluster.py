@@ -41,6 +41,15 @@ def test_persisted_input(client, kind):
     np.testing.assert_array_equal(labels, expected.predict(2 * X))
 
 
+def test_labels_become_a_column_that_outlives_the_model(client):
+    X = clumps(600, 2)
+    frame = dd.from_dask_array(da.from_array(X, (200, 2)))
+    expected = HDBSCAN().fit_predict(frame).compute()
+    labelled = frame.assign(cluster=HDBSCAN().fit_predict(frame))
+    gc.collect()
+    np.testing.assert_array_equal(labelled.compute()["cluster"], expected)
+
+
 def test_bad_input_is_raised_on_the_client_alone(client):
     X = da.from_array(spoil(clumps(60, 2).clip(-1, 1), (15, 45), (50, 45)), (10, 2))
     with pytest.raises(ValueError, match=r"row 15 .* looks like degrees"):

@@ -95,11 +95,28 @@ class Chunks:
         return from_blocks(blocks, self.lengths, dtype, *columns)
 
 
+class _Keeper:
+    """A task's function, which keeps futures alive for as long as the client has the task.
+
+    A data frame that is made of an array keeps only the keys of its futures, so they would be lost.
+    """
+
+    def __init__(self, kept: object = None) -> None:
+        self.kept = kept
+
+    def __call__(self, block: Any) -> Any:
+        return block
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Keeper, ()
+
+
 def from_blocks(blocks: list[Any], lengths: tuple[int, ...], dtype: Any, *columns: int) -> da.Array:
     """Return an array of delayed values or futures. `da.concatenate` would drop the empty ones."""
     blocks = [dask.delayed(block) for block in blocks]
+    keeper = _Keeper(blocks)
     name = "spanwood-" + dask.base.tokenize([block.key for block in blocks])
-    layer = {(name, at, *[0] * len(columns)): block.key for at, block in enumerate(blocks)}
+    layer = {(name, at, *[0] * len(columns)): (keeper, one.key) for at, one in enumerate(blocks)}
     graph = dask.highlevelgraph.HighLevelGraph.from_collections(name, layer, blocks)
     return da.Array(graph, name, (lengths, *[(count,) for count in columns]), dtype)
 
