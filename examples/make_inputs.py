@@ -44,7 +44,7 @@ def scan(rng: Random, side: int) -> list[NDArray[np.uint16]]:
     width, height, margin = 200, 150, 8
     shape = (side * 128 + 40, side * 170 + 50)
     y, x = np.ogrid[-1 : 1 : shape[0] * 1j, -1 : 1 : shape[1] * 1j]
-    cells = ndimage.gaussian_filter(rng.normal(0, 9000, shape), 2) * (x**2 + y**2 < 0.9)
+    cells = ndimage.gaussian_filter(rng.normal(0, 9000, shape), 2) * (x**2 + y**2 < 0.7)
     tiles = []
     for row, column in np.ndindex(side, side):
         top, left = rng.integers(0, margin, 2) + np.array([row * 128, column * 170])

@@ -18,15 +18,20 @@ from spanwood import _trees
 ROOT = Path(__file__).parents[1]
 LISTS = ROOT / "tests" / "surface"
 MODULES = [spanwood, spanwood.compat, spanwood.compat.hdbscan, spanwood.csgraph, spanwood.dask]
+# Classes that have no public name, by the attribute that holds one.
+RETURNED = {
+    "spanwood.HDBSCAN().condensed_tree_": _trees.CondensedTree,
+    "spanwood.HDBSCAN().minimum_spanning_tree_": _trees.SpanningTree,
+    "spanwood.HDBSCAN().single_linkage_tree_": _trees.SingleLinkageTree,
+}
 
 
 def python_objects():
     """Yield each name and what it stands for, but for what scikit-learn's classes add."""
     named = [(f"{m.__name__}.{name}", getattr(m, name)) for m in MODULES for name in m.__all__]
-    # These are not imported, but a fit returns them.
-    trees = [_trees.CondensedTree, _trees.SingleLinkageTree, _trees.SpanningTree]
-    for name, value in [*named, *((tree.__name__, tree) for tree in trees)]:
-        yield name, value
+    for name, value in [*named, *RETURNED.items()]:
+        if name not in RETURNED:
+            yield name, value
         if inspect.isclass(value):
             ours = [base for base in value.__mro__ if base.__module__.startswith("spanwood")]
             for member in sorted({key for base in ours for key in vars(base) if key[0] != "_"}):
@@ -43,6 +48,12 @@ def signature(function):
 def python():
     for name, value in python_objects():
         yield name + (signature(value) if callable(value) else "")
+        if inspect.isclass(value):
+            section = re.search(
+                r"^Attributes\n-+\n(.*?)(\n\n|\Z)", inspect.getdoc(value), re.M | re.S
+            )
+            for names in re.findall(r"^(\w[\w, ]*) :", section[1] if section else "", re.M):
+                yield from (f"{name}.{attribute}" for attribute in names.split(", "))
 
 
 def command():
@@ -68,7 +79,8 @@ def rust():
         yield item
         own = re.split(r'id="(?:[a-z]+-implementations|foreign-impls)"', (pages / link).read_text())
         for member in re.findall(r'id="(?:(?:ty)?method|variant|structfield)\.([\w.]+)"', own[0]):
-            yield f"{item}::{member.replace('.field.', '::')}"
+            if not member.endswith(".fields"):
+                yield f"{item}::{member.replace('.field.', '::')}"
 
 
 SURFACES = [python, command, rust]
@@ -76,11 +88,17 @@ SURFACES = [python, command, rust]
 
 @pytest.mark.parametrize("surface", SURFACES)
 def test_the_surface_is_as_listed(surface):
-    assert sorted(surface()) == (LISTS / f"{surface.__name__}.txt").read_text().splitlines()
+    assert sorted(set(surface())) == (LISTS / f"{surface.__name__}.txt").read_text().splitlines()
 
 
 def test_no_python_name_is_public_by_accident():
     assert {name for name in dir(spanwood) if name[0] != "_"} <= {*spanwood.__all__, "dask"}
+
+
+@pytest.mark.parametrize("name", ["HDBSCAN", "KMeans"])
+def test_an_estimator_on_dask_has_every_parameter(name):
+    here, there = (getattr(module, name)().get_params() for module in (spanwood, spanwood.dask))
+    assert here.items() <= there.items()
 
 
 def test_every_python_object_is_documented():
@@ -95,4 +113,4 @@ def test_every_flag_is_in_the_manual():
 
 if __name__ == "__main__":
     for surface in SURFACES:
-        (LISTS / f"{surface.__name__}.txt").write_text("\n".join(sorted(surface())) + "\n")
+        (LISTS / f"{surface.__name__}.txt").write_text("\n".join(sorted(set(surface()))) + "\n")

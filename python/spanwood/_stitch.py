@@ -24,7 +24,7 @@ _SEAM = np.dtype(
 )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Stitching:
     """Where tiles lie, and how that is known. `stitch` returns it.
 
@@ -62,7 +62,7 @@ class Stitching:
         return assemble(self._tiles, self.positions, blend=blend, n_jobs=self._n_jobs)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Placement:
     """Where offsets put tiles. `place_tiles` returns it.
 
@@ -170,14 +170,14 @@ def stitch(
     found = _native.stitch(listed, layout, hint, _placing(solve, tolerance, device, n_jobs))
     warn(found["warnings"])
     return Stitching(
-        np.array(found["positions"]),
-        np.array(found["status"]),
-        np.array(found["seams"], _SEAM),
-        found["overlap"],
-        found["repeatability"],
-        found["device"],
-        listed,
-        n_jobs,
+        positions=np.array(found["positions"]),
+        status=np.array(found["status"]),
+        seams=np.array(found["seams"], _SEAM),
+        overlap=found["overlap"],
+        repeatability=found["repeatability"],
+        device=found["device"],
+        _tiles=listed,
+        _n_jobs=n_jobs,
     )
 
 
@@ -228,10 +228,10 @@ def place_tiles(
     found = _native.place_tiles(count, ends, table[:, 2:4].copy(), table[:, 4].copy(), placing)
     warn(found["warnings"])
     return Placement(
-        np.array(found["positions"]).reshape(-1, 2),
-        found["groups"].astype(np.intp),
-        np.array(found["seams"], _SEAM),
-        found["device"],
+        positions=np.array(found["positions"]).reshape(-1, 2),
+        groups=found["groups"].astype(np.intp),
+        seams=np.array(found["seams"], _SEAM),
+        device=found["device"],
     )
 
 

@@ -112,7 +112,8 @@ impl Segmenter {
     ///
     /// # Errors
     /// As [`segment`](Self::segment); if the mask is of another size, is empty or has more separate
-    /// parts than `n_segments`; and [`Error::Cancelled`] soon after the callback breaks.
+    /// parts than `n_segments`; and [`Cancelled`](crate::Error::Cancelled) soon after the callback
+    /// breaks.
     pub fn segment_with(
         &mut self,
         image: &Image,

@@ -90,7 +90,11 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         for name, value in kwargs.items():
             setattr(self, name, value)
 
-    outlier_scores_ = property(lambda self: translate.scores(self._outlier_scores))
+    @property
+    def outlier_scores_(self) -> NDArray[np.float64]:
+        """As in :class:`spanwood.HDBSCAN`, with 0 for a row that holds NaN."""
+        return translate.scores(self._outlier_scores)
+
     _outlier_scores = _of_the_model("outlier_scores_")
     cluster_persistence_ = _of_the_model("cluster_persistence_")
     exemplars_ = _of_the_model("exemplars_")
