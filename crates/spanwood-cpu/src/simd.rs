@@ -30,6 +30,7 @@ impl InstructionSet {
 
     /// Every one, so that tests can cover them.
     pub fn all() -> Vec<Self> {
+        #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))]
         let mut all = vec![Self(pulp::Arch::Scalar), Self::widest()];
         #[cfg(target_arch = "x86_64")]
         if pulp::x86::V4::is_available() {
