@@ -10,21 +10,19 @@ The command is the wheel's.
 """
 
 import doctest
-import os
 import re
 import runpy
 import shlex
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from command import WHEEL
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-ENTRY = "import sys; from _spanwood.command import main; sys.exit(main())"
 
 # For what the examples need and a test does not have: a release build, machines and a card.
 STAND_INS = {
@@ -52,10 +50,9 @@ def inputs(tmp_path_factory):
 
 
 def shell(code):
-    command = f'spanwood() {{ {shlex.join([sys.executable, "-c", ENTRY])} "$@"; }}'
+    command = f'spanwood() {{ {shlex.join(WHEEL)} "$@"; }}'
     script = ["bash", "-eo", "pipefail", "-c", f"{command}\nexec 2>&1\n{code}"]
-    env = {**os.environ, "PYTHONPATH": str(ROOT / "python")}
-    done = subprocess.run(script, env=env, stdout=subprocess.PIPE, text=True)
+    done = subprocess.run(script, stdout=subprocess.PIPE, text=True)
     assert done.returncode == 0, code + done.stdout
     return done.stdout
 
