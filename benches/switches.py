@@ -10,6 +10,7 @@ as long as the best of them.
 import argparse
 import sys
 from collections.abc import Callable
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -21,9 +22,11 @@ from workloads import Points, halos
 
 # A way is dropped once it is this much slower than the best, and this slow.
 HOPELESS, SLOW_SECONDS = 4.0, 0.05
-# Fits are repeated until they have taken this long, and the least time counts.
+# A fit is repeated until the repeats have taken this long, and the least time counts.
 ENOUGH_SECONDS = 0.06
 SEARCHES = {"tree": "kd_tree", "tiles": "brute"}
+
+_halos = cache(halos)
 
 
 def noise(rows: int, columns: int) -> Points:
@@ -42,7 +45,9 @@ def blobs(rows: int, columns: int) -> Points:
 
 def sheet(rows: int, columns: int) -> Points:
     """Three dimensions, turned at random."""
-    return halos(rows) @ np.random.default_rng(0).standard_normal((3, columns), np.float32)
+    turn = np.random.default_rng(0).standard_normal((3, columns), np.float32)
+    # After a matrix product, the BLAS's threads would spin beside the first fit.
+    return np.asarray(np.einsum("ij,jk->ik", _halos(rows), turn))
 
 
 SHAPES: dict[str, Callable[[int, int], Points]] = {f.__name__: f for f in (noise, blobs, sheet)}
@@ -50,9 +55,9 @@ SHAPES: dict[str, Callable[[int, int], Points]] = {f.__name__: f for f in (noise
 
 def seconds(points: Points, device: str, algorithm: str) -> float:
     model = spanwood.HDBSCAN(**SETTINGS, device=device, algorithm=algorithm)
-    model.fit(points[:1000])  # Compiling kernels is not timed.
     times = [timed(model.fit, points)[0]]
-    while sum(times) < ENOUGH_SECONDS and len(times) < 5:
+    # The first may compile kernels.
+    while sum(times[1:]) < ENOUGH_SECONDS and len(times) < 6:
         times.append(timed(model.fit, points)[0])
     return min(times)
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Block, Cores, Key, Link, Nearest, Norm, References, Result, Span, by_tree};
+use spanwood_core::{Block, Cores, Key, Link, Nearest, Norm, References, Result, Span};
 
 use crate::Scalar;
 use crate::device::{Buffer, Device};
@@ -39,20 +39,22 @@ impl<'a, R: Runtime, F: Scalar> Joint<'a, R, F> {
         queries: &[F],
         span: Span,
     ) -> Result<Self> {
-        let (stride, count, first) =
-            (sites.stride, sites.len(), sites.len().next_multiple_of(TILE));
+        let (stride, first) = (sites.stride, sites.len().next_multiple_of(TILE));
         let range = first..first + queries.len() / stride;
         reserve::<R, F>(device, range.end, stride)?;
-        let tree = by_tree(method, stride, search::tree_is_faster(count, stride));
-        // Queries are arranged too, so that neighbouring units walk alike.
-        let arranged = |coordinates: &[F], weights: Buffer<u32>| {
+        let upload = |coordinates: &[F], weights: Buffer<u32>| {
             let (coordinates, searched) = (device.upload(coordinates)?, weights.len());
             let rows = device.ascending(searched)?;
-            let sites = Sites { coordinates, stride, norm, weights, rows, searched };
-            search::arranged(device, sites, tree, span.part(0.0, 0.0))
+            Ok(Sites { coordinates, stride, norm, weights, rows, searched })
         };
-        let sites = arranged(&sites.coordinates, device.upload(&sites.weights)?)?;
-        let queries = arranged(queries, device.filled(range.len(), 1)?)?;
+        let (sites, span) =
+            (upload(&sites.coordinates, device.upload(&sites.weights)?)?, span.part(0.0, 0.0));
+        let (tree, sites) = search::choose(device, sites, method, span)?;
+        let mut queries = upload(queries, device.filled(range.len(), 1)?)?;
+        if tree {
+            // Neighbouring units then walk alike.
+            queries = search::arranged(device, &queries, span)?;
+        }
         let all = Sites {
             coordinates: device.splice(&sites.coordinates, first * stride, &queries.coordinates)?,
             weights: device.splice(&sites.weights, first, &queries.weights)?,

@@ -133,12 +133,7 @@ impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
         observer: Observer,
     ) -> Result<Self> {
         let (count, span) = (sites.len(), Span::begin(observer, Stage::Indexing)?);
-        let tree = spanwood_core::by_tree(
-            method,
-            sites.stride,
-            search::tree_is_faster(count, sites.stride),
-        );
-        let sites = search::arranged(device, sites, tree, span)?;
+        let (tree, sites) = search::choose(device, sites, method, span)?;
         let (search, components) =
             (search::among(device, &sites, tree)?, Components::new(device, count)?);
         let state = State {

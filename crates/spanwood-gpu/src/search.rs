@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Result, Span};
+use spanwood_core::{Result, Span, by_tree};
 
 use crate::Scalar;
 use crate::device::{Buffer, Device};
@@ -11,8 +11,12 @@ use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
 use crate::rounds::{Doubts, State};
 use crate::sites::Sites;
-use crate::tiles::Tiles;
+use crate::tiles::{Tiles, tensor};
 use crate::tree::{Tree, arrange};
+
+/// A fit takes as long by the tree as by tiles when a trial's walks enter one leaf for this many
+/// sites: without tensor cores, and with them. `benches/switches.py` checks it.
+const SITES_A_LEAF: [usize; 2] = [1600, 6500];
 
 /// A way to search among the sites.
 pub trait Search<F> {
@@ -52,27 +56,39 @@ pub fn reserve<R: Runtime, F: Scalar>(
     device.reserve(((2 * stride + 64) * size_of::<F>() + 256) as u64 * count as u64)
 }
 
-/// A tree prunes well once it has split every column a few times. Short of that, a GPU multiplies
-/// far faster than it walks.
-pub fn tree_is_faster(count: usize, stride: usize) -> bool {
-    count.ilog2() as usize >= 2 * stride
-}
-
-/// The sites in the order that a tree needs, or as they are.
+/// The sites in the order of a tree's leaves.
 pub fn arranged<R: Runtime, F: Scalar>(
     device: &Device<R>,
-    sites: Sites<F>,
-    tree: bool,
+    sites: &Sites<F>,
     span: Span,
 ) -> Result<Sites<F>> {
-    if !tree {
-        return Ok(sites);
-    }
-    let order = arrange(device, &sites, span)?;
-    sites.reordered(device, &order)
+    sites.reordered(device, &arrange(device, sites, span)?)
 }
 
-/// A search among sites that have been [`arranged`].
+/// Whether to search by a tree, and the sites, [`arranged`] if so.
+///
+/// How well a tree prunes depends on the dimensions that the sites fill, not on those that they are
+/// written in. So where their shape leaves it open, a few walks are tried.
+pub fn choose<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    sites: Sites<F>,
+    method: spanwood_core::Search,
+    span: Span,
+) -> Result<(bool, Sites<F>)> {
+    let even = sites.len() / SITES_A_LEAF[usize::from(tensor::serves(device, sites.norm))];
+    // In three columns a walk enters two or three leaves. In more, the trial must be worth its time.
+    let prunes = sites.stride <= 3;
+    if !by_tree(method, sites.stride, even >= if prunes { 2 } else { 4 }) {
+        return Ok((false, sites));
+    }
+    let ordered = arranged(device, &sites, span)?;
+    let tree = method == spanwood_core::Search::Tree
+        || prunes
+        || Tree::new(device, &ordered)?.leaves_entered(2 * even as u32)? < even as f64;
+    Ok((tree, if tree { ordered } else { sites }))
+}
+
+/// A search among sites in the order that [`choose`] gave them.
 pub fn among<'a, R: Runtime, F: Scalar>(
     device: &'a Device<R>,
     sites: &Sites<F>,

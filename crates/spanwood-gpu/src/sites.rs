@@ -120,12 +120,12 @@ impl<F: Scalar> Sites<F> {
     }
 
     /// The sites in another order.
-    pub fn reordered<R: Runtime>(self, device: &Device<R>, order: &Buffer<u32>) -> Result<Self> {
+    pub fn reordered<R: Runtime>(&self, device: &Device<R>, order: &Buffer<u32>) -> Result<Self> {
         Ok(Self {
             coordinates: device.gather(&self.coordinates, order, self.stride)?,
             weights: device.gather(&self.weights, order, 1)?,
             rows: device.gather(&self.rows, order, 1)?,
-            ..self
+            ..*self
         })
     }
 }

@@ -7,7 +7,7 @@ use spanwood_core::{
     Span, Stage, Task, Weights,
 };
 
-use crate::device::Ran;
+use crate::device::{Ran, Seconds};
 use crate::{Device, Warning, threads};
 
 /// The settings of exact k-means. They mean what they do in scikit-learn, and have its defaults.
@@ -156,7 +156,7 @@ impl KMeans {
     fn in_precision<R: Send>(
         &self,
         task: &Task,
-        seconds: f64,
+        seconds: Seconds,
         job: impl Fn(&dyn Backend, &Task, bool) -> Result<R> + Sync,
     ) -> Result<Ran<R>> {
         let single = task.points.is_single_precision() && self.centres_suit_single();
@@ -214,13 +214,18 @@ impl KMeans {
     }
 }
 
-/// About how long one CPU thread would take. Bounds make late iterations cheap.
-pub(crate) fn seconds(task: &Task) -> f64 {
+/// About how long a fit takes. Bounds make late iterations cheap on the CPU, but a GPU waits for
+/// each, and for each seed.
+pub(crate) fn seconds(task: &Task) -> Seconds {
     let Plan { clusters, ref init, max_iter, .. } = *task.plan;
     let (rows, columns) = (task.points.rows() as f64, task.points.columns() as f64);
     let pass = rows * (columns + 8.0) * (clusters as f64 + 100.0) * 2e-11;
-    let seeding = if *init == Init::KMeansPlusPlus { 40 } else { 0 };
-    pass * (seeding + max_iter.min(50) + 1) as f64 * task.plan.starts() as f64
+    let (seeding, seeds) = if *init == Init::KMeansPlusPlus { (40, clusters) } else { (0, 0) };
+    let (passes, starts) = (max_iter.min(50) + 1, task.plan.starts() as f64);
+    Seconds {
+        cpu: pass * (seeding + passes) as f64 * starts,
+        overhead: (2 * passes + seeds) as f64 * 1e-4 * starts,
+    }
 }
 
 /// The same settings, for a caller that will not ask for [`Partition::distances`].
@@ -255,7 +260,7 @@ pub fn centre_distances(
     let weights = Weights::new(None, points.rows())?;
     let task = Task { points, weights, metric: settings.metric, plan: &settings.plan };
     let steps = (points.rows() * points.columns()) as f64 * settings.plan.clusters as f64;
-    settings.in_precision(&task, steps * 1e-10, |backend, task, single| match single {
+    settings.in_precision(&task, (steps * 1e-10).into(), |backend, task, single| match single {
         true => solve::<f32>(backend, task, observer),
         false => solve::<f64>(backend, task, observer),
     })

@@ -20,7 +20,6 @@
 use std::cell::RefCell;
 use std::fmt;
 use std::ops::{ControlFlow, RangeInclusive};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use spanwood_core::superpixels::Linkage;
 use spanwood_core::superpixels::{Hierarchy, Merged, Scene, Settings, Spare, check_segments};
@@ -33,8 +32,6 @@ use crate::{Device, Warning, threads};
 
 /// What one CPU thread takes for a pixel.
 const SECONDS_A_PIXEL: f64 = 3e-7;
-/// From this many pixels, a GPU that has started is faster than the CPU.
-const FEWEST_FOR_A_GPU: usize = 1 << 16;
 
 /// The settings of superpixels, and buffers that are kept from one image to the next.
 #[derive(Default)]
@@ -160,20 +157,10 @@ impl Segmenter {
     ) -> Result<Ran<Merged>> {
         threads::run(self.threads, || {
             let spare = RefCell::new(&mut self.spare);
-            self.device.run(&[], seconds_so_far(scene.pixels), |backend, _| {
+            self.device.run(&[], scene.pixels as f64 * SECONDS_A_PIXEL, |backend, _| {
                 backend.superpixels(scene, cut, &mut spare.borrow_mut(), observer)
             })
         })
-    }
-}
-
-/// The work by which to choose an image's device. One frame seldom repays starting a GPU, but a run
-/// of them does, so the earlier ones count too.
-fn seconds_so_far(pixels: usize) -> f64 {
-    static EARLIER: AtomicUsize = AtomicUsize::new(0);
-    match pixels {
-        ..FEWEST_FOR_A_GPU => 0.0,
-        _ => (EARLIER.fetch_add(pixels, Relaxed) + pixels) as f64 * SECONDS_A_PIXEL,
     }
 }
 

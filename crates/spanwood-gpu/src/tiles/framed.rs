@@ -5,7 +5,7 @@
 
 use cubecl::prelude::*;
 use half::f16;
-use spanwood_core::{Frame, Norm, Result};
+use spanwood_core::{Frame, Result};
 
 use super::filter::{PADDING, TILE, framed_value, half_norm, query_site, rounding};
 use super::tensor;
@@ -34,7 +34,7 @@ impl Framed {
         sites: &Sites<F>,
         Frame { centre, scale }: &Frame<F>,
     ) -> Result<(Self, Buffer<f32>)> {
-        let half = sites.norm == Norm::Squares && tensor::available(&device.client);
+        let half = tensor::serves(device, sites.norm);
         let (each, rows) = (if half { 32 } else { 16 }, sites.len().next_multiple_of(TILE));
         let slabs = sites.stride.div_ceil(each);
         let (width, terms) = (slabs * each, device.empty(2 * rows)?);

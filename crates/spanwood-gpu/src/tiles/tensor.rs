@@ -3,10 +3,12 @@
 use cubecl::features::MmaConfig;
 use cubecl::prelude::*;
 use half::f16;
+use spanwood_core::Norm;
 
 use super::filter::{Filter, Side, Sides, TILE, passes, query_side, site_side, start};
 use super::gaps::{Table, gap, lower, pair, score, side};
 use super::pipe::{Pipe, Sums, first_row, no_sums, sum};
+use crate::device::Device;
 use crate::search::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
@@ -23,6 +25,11 @@ pub fn available<R: Runtime>(client: &ComputeClient<R>) -> bool {
         k: 16,
     };
     R::name(client) == "cuda" && matmul.mma.contains(&product)
+}
+
+/// Whether tiles under this norm are multiplied here.
+pub fn serves<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
+    norm == Norm::Squares && available(&device.client)
 }
 
 /// How many of that many pairs of tiles a cube takes in a row. A long run spreads the cost of its

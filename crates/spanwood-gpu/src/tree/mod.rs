@@ -4,6 +4,7 @@ mod link;
 mod nearest;
 mod outsider;
 mod split;
+mod trial;
 mod walk;
 
 use std::ops::Range;
@@ -24,6 +25,8 @@ use crate::sites::Sites;
 
 /// Queries in one launch: enough to fill a large card, and brief on a small one.
 const BATCH: usize = 1 << 20;
+/// The walks of a trial.
+const TRIED: usize = 512;
 
 pub struct Tree<'a, R: Runtime, F> {
     device: &'a Device<R>,
@@ -57,6 +60,22 @@ impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
             measure::launch::<F, R>(&device.client, cubes, CUBE, start, end, columns, tree.nodes());
         }
         Ok(tree)
+    }
+
+    /// How many leaves a search for the nearest neighbour enters on average, if it stops at `most`.
+    pub fn leaves_entered(&self, most: u32) -> Result<f64> {
+        let (device, counts) = (self.device, self.device.empty::<u32>(TRIED.min(self.sites))?);
+        trial::count_leaves::launch::<F, R>(
+            &device.client,
+            spread(counts.len()),
+            CUBE,
+            self.nodes(),
+            most,
+            counts.arg(),
+            device.alarm.arg(),
+            self.columns,
+        );
+        Ok(device.read(&counts)?.into_iter().map(f64::from).sum::<f64>() / counts.len() as f64)
     }
 
     /// The leaves, and then the inner nodes one level at a time from the deepest.

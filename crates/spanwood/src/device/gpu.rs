@@ -45,6 +45,10 @@ pub(super) fn first_real() -> Result<Device> {
     Err(Error::unavailable(Device::Gpu, reasons.join("; ")))
 }
 
+pub(super) fn first_cuda() -> Option<Device> {
+    Api::Cuda.find_hardware().is_ok().then_some(Device::Cuda(0))
+}
+
 pub(super) fn open_cuda(number: usize, host_sites: bool) -> Result<Box<dyn Backend>> {
     let mut gpu = Gpu::open(Api::Cuda, number)?;
     gpu.trusts_f64 &= !host_sites;

@@ -1,5 +1,6 @@
 //! Naming devices, and choosing one.
 
+mod choice;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
 mod host;
@@ -8,6 +9,7 @@ mod run;
 use std::fmt;
 use std::str::FromStr;
 
+pub(crate) use choice::Seconds;
 pub use gpu::{download, place};
 pub use host::OnHost;
 pub use run::Ran;
@@ -21,8 +23,9 @@ const VARIABLE: &str = "SPANWOOD_DEVICE";
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Device {
-    /// A real GPU if the job is large enough to gain, otherwise the CPU. If the GPU fails, the CPU
-    /// takes over with a warning. The environment variable `SPANWOOD_DEVICE` replaces this choice.
+    /// A real GPU if the job, or a run of jobs, is large enough to gain, otherwise the CPU. If the
+    /// GPU fails, the CPU takes over with a warning. The environment variable `SPANWOOD_DEVICE`
+    /// replaces this choice.
     #[default]
     Auto,
     /// The processor's threads and SIMD.

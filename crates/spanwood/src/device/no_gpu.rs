@@ -14,6 +14,10 @@ pub(super) fn first_real() -> Result<Device> {
     Err(Error::unavailable(Device::Gpu, REASON))
 }
 
+pub(super) fn first_cuda() -> Option<Device> {
+    None
+}
+
 pub(super) fn open_cuda(number: usize, _: bool) -> Result<Box<dyn Backend>> {
     Err(Error::unavailable(Device::Cuda(number), REASON))
 }

@@ -3,11 +3,8 @@
 use spanwood_core::{Array, Backend, Error, Memory, Result};
 use spanwood_cpu::Cpu;
 
-use super::{Device, gpu};
+use super::{Device, Seconds, choice, gpu};
 use crate::Warning;
-
-/// What a GPU takes to start. A job that the CPU finishes sooner is not worth one.
-const START_UP_SECONDS: f64 = 0.5;
 
 /// A job's result, the device that found it, and what to tell the user.
 #[allow(missing_docs)]
@@ -18,12 +15,12 @@ pub struct Ran<T> {
 }
 
 impl Device {
-    /// Runs a job that would take one CPU thread about that many seconds. It is given the arrays
-    /// in memory that its backend can read.
+    /// Runs a job that would take about that long. It is given the arrays in memory that its backend
+    /// can read.
     pub(crate) fn run<T>(
         self,
         arrays: &[Array],
-        seconds: f64,
+        seconds: impl Into<Seconds>,
         job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
         self.run_on(false, arrays, seconds, |_, backend, arrays| job(backend, arrays))
@@ -45,21 +42,21 @@ impl Device {
         self,
         host_sites: bool,
         arrays: &[Array],
-        seconds: f64,
+        seconds: impl Into<Seconds>,
         job: impl Fn(Self, &(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
         let asked = self.or_environment()?;
-        let worth_a_gpu = seconds > START_UP_SECONDS * rayon::current_num_threads() as f64;
         let first = match (asked, arrays.iter().find_map(Array::card)) {
             (Self::Auto | Self::Gpu, Some(card)) => Self::Cuda(card),
-            (Self::Auto, None) if worth_a_gpu => gpu::first_real().unwrap_or(Self::Cpu),
-            (Self::Auto, None) => Self::Cpu,
+            (Self::Auto, None) => choice::device_for(seconds.into()),
             (Self::Gpu, None) => gpu::first_real()?,
             (named, _) => named,
         };
         let on = |device: Self, warnings| {
             let backend = match device {
-                Self::Cuda(number) => gpu::open_cuda(number, host_sites)?,
+                Self::Cuda(number) => {
+                    gpu::open_cuda(number, host_sites).inspect(|_| choice::started())?
+                }
                 Self::Wgpu(number) => gpu::open_wgpu(number)?,
                 _ => Box::new(Cpu::default()),
             };

@@ -12,9 +12,6 @@ use crate::blocks::{Step, Work};
 use crate::device::Ran;
 use crate::kmeans::seconds;
 
-/// About the passes that a GPU, once started, will make.
-const PASSES: f64 = 20.0;
-
 pub struct Pass {
     /// For each chunk, its rows' labels and their squared distances.
     pub states: Vec<Handle>,
@@ -103,7 +100,7 @@ pub fn start<T: Precision>(
     let points = context.reader(rows)?.points;
     let weights = Weights::new(weights, points.rows())?;
     let task = &Task { points, weights, metric: Metric::Euclidean, plan };
-    context.device.run(&[], PASSES * seconds(task), |backend, _| {
+    context.device.run(&[], seconds(task), |backend, _| {
         T::partitions(backend).kmeans(task, SILENT).map(|fit| fit.outcome)
     })
 }

@@ -10,6 +10,7 @@ use spanwood_core::{
 
 use super::space::Space;
 use super::venue::{Errand, Kept};
+use crate::device::Seconds;
 use crate::hdbscan::place::Anchor;
 use crate::hdbscan::seconds;
 use crate::hdbscan::spanning_tree::GRAIN;
@@ -58,10 +59,11 @@ impl<T: Real> Scale<T> {
         (anchor, unit.distance(link.core.to_f64()))
     }
 
-    /// About how long one CPU thread would take for a link: a site's share of a fit.
-    fn seconds_a_link(&self) -> f64 {
-        let sites = &self.references.sites;
-        seconds(sites.len(), sites.stride) / sites.len() as f64
+    /// A link takes the CPU a site's share of a fit. A GPU uploads and indexes the sites each time.
+    fn seconds_a_link(&self) -> Seconds {
+        let (count, stride) = (self.references.sites.len(), self.references.sites.stride);
+        let overhead = (count * (stride * size_of::<T>() + 100)) as f64 * 1e-10;
+        Seconds { cpu: seconds(count, stride) / count as f64, overhead }
     }
 
     fn queries(&self, points: Points, rows: &[u32]) -> Vec<T> {
@@ -146,7 +148,7 @@ where
     ) -> Result<Vec<f64>> {
         let values = exemplars.iter().map(Vec::len).sum::<usize>() * self.references.sites.stride;
         let distances = errand.search(
-            values as f64 * SECONDS_A_VALUE,
+            Seconds::from(values as f64 * SECONDS_A_VALUE),
             &self.exemplars,
             |backend| Searches::<T>::groups(backend, self.groups(exemplars)),
             |groups| groups.distances(&self.queries(points, rows)),

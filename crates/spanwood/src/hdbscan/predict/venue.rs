@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use spanwood_core::{Backend, Result, Span};
 
+use crate::device::Seconds;
 use crate::{Device, Warning};
 
 /// The device that was asked for, and what has come of that.
@@ -37,16 +38,17 @@ pub struct Errand<'a> {
 }
 
 impl Errand<'_> {
-    /// Runs a search by what `make` makes on a device. A row would take one CPU thread that long.
+    /// Runs a search by what `make` makes on a device. The CPU's time is for one row.
     pub fn search<I: ?Sized, V>(
         self,
-        seconds: f64,
+        seconds: Seconds,
         kept: &Kept<I>,
         make: impl Fn(&(dyn Backend + 'static)) -> Result<Box<I>>,
         search: impl Fn(&I) -> Result<V>,
     ) -> Result<V> {
         let asked = lock(&self.venue.0).asked;
-        let ran = asked.run_on(false, &[], seconds * self.rows as f64, |device, backend, _| {
+        let seconds = Seconds { cpu: seconds.cpu * self.rows as f64, ..seconds };
+        let ran = asked.run_on(false, &[], seconds, |device, backend, _| {
             search(&*kept.get(device, || make(backend))?)
         })?;
         let mut account = lock(&self.venue.0);
