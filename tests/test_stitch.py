@@ -268,7 +268,7 @@ def test_positions_that_are_not_in_pixels_exhaust_no_memory():
 
 
 def test_a_mosaic_too_large_for_memory_is_refused():
-    with pytest.raises(ValueError, match="does not fit in memory"):
+    with pytest.raises(MemoryError, match="a mosaic of"):
         spanwood.assemble(STACK[:2], [(0, 0), (1e9, 1e9)])
 
 

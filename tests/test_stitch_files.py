@@ -1,6 +1,7 @@
 """Stitching from files to files, with tifffile and Pillow on the other side."""
 
 import csv
+import functools
 import io
 import os
 import signal
@@ -149,22 +150,24 @@ def test_memory_does_not_grow_with_the_mosaic():
         assert tiff.series[0].levels[-1].asarray().min() == 1
 
 
-def test_an_interrupted_run_leaves_nothing():
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_that_is_ended_while_it_writes_leaves_only_the_old_file(ending):
     args = large_scan(20)
+    Path("out.tif").write_text("old")
     before = files()
-    with subprocess.Popen(STITCH + args, stderr=subprocess.PIPE) as child:
-        while child.poll() is None and not any(map(is_filling, Path().glob(".spanwood-*"))):
+    # A test run in the background would pass on its wish to ignore Ctrl-C.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(STITCH + args, preexec_fn=heed) as child:
+        while child.poll() is None and not has_written(child):
             time.sleep(0.01)
-        child.send_signal(signal.SIGINT)
-        assert child.communicate()[1] == b"error: cancelled\n"
+        child.send_signal(ending)
+        assert child.wait() == -ending
     assert files() == before
+    assert Path("out.tif").read_text() == "old"
 
 
-def is_filling(draft):
-    try:
-        return draft.stat().st_size > 0
-    except FileNotFoundError:
-        return False
+def has_written(child):
+    return "\nwchar: 0\n" not in Path(f"/proc/{child.pid}/io").read_text()
 
 
 def ome(path):

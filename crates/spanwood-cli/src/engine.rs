@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use spanwood::internal::threads;
 use spanwood::{Device, Error, Metric};
 
 /// One thread takes in the records in order, and more than this would only wait for it.
@@ -22,9 +23,8 @@ pub struct Engine {
 impl Engine {
     /// Does the command's own parallel work, such as reading, on no more threads than were asked for.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> crate::Result<T> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = self.threads.unwrap_or(cores).min(cores).min(MOST_READERS);
-        Ok(rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(work))
+        let count = self.threads.unwrap_or(MOST_READERS).min(MOST_READERS).min(threads::cores());
+        Ok(threads::run(Some(count), || Ok(work()))?)
     }
 }
 

@@ -72,7 +72,7 @@ enum Command {
 /// Runs a command line, whose first word is the program's name, and returns its exit status:
 /// 0 for success, 1 for a failure, and 2 for arguments that could not be parsed.
 ///
-/// It sets the environment and signal handlers as its own, so the process should end afterwards.
+/// It sets the environment as its own, so the process should end afterwards.
 ///
 /// # Safety
 /// No other thread may be using the environment.
@@ -102,7 +102,6 @@ fn run(args: Vec<OsString>) -> u8 {
     };
     match outcome {
         Ok(()) => 0,
-        Err(error) if matches!(error.downcast_ref(), Some(spanwood_io::Error::ClosedPipe)) => 0,
         Err(error) => {
             terminal::say(format_args!("error: {error}"));
             1

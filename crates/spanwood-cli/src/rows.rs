@@ -21,8 +21,7 @@ pub struct Ending {
 }
 
 impl Ending {
-    /// Writes the rows with their kept columns, and then the summary. It comes after every other
-    /// output, so that a closed pipe costs none of them.
+    /// Writes the rows with their kept columns, and then the summary.
     pub fn finish(
         mut sheet: Sheet,
         data: &mut Data,

@@ -3,7 +3,6 @@
 mod folder;
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -172,15 +171,17 @@ fn bad_options_and_outputs_are_refused_before_the_input_is_read() {
 }
 
 #[test]
-fn a_closed_pipe_ends_quietly_with_the_files_written() {
-    let folder = Folder::with("");
-    let (reader, writer) = std::io::pipe().unwrap();
-    drop(reader);
-    let mut command = folder.command(&format!("- {SMALL} --medoids m.csv"));
-    let mut child = command.stdout(writer).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(GROUPS.as_bytes()).unwrap();
-    assert_eq!(succeeded(child.wait_with_output().unwrap()).1, "");
-    assert_eq!(folder.file("m.csv").lines().count(), 3);
+fn a_closed_pipe_is_no_error_and_costs_no_file() {
+    for (outputs, lines) in
+        [("--medoids m.csv", 3), ("--medoids - -o m.csv", GROUPS.lines().count())]
+    {
+        let folder = Folder::with(GROUPS);
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = folder.command(&format!("in.csv {SMALL} {outputs}"));
+        assert!(!succeeded(command.stdout(writer).output().unwrap()).1.contains("error"));
+        assert_eq!(folder.file("m.csv").lines().count(), lines);
+    }
 }
 
 #[test]

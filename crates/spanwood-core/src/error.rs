@@ -121,6 +121,21 @@ pub enum Error {
         /// What its driver reported.
         reason: String,
     },
+    /// The host has too little memory left.
+    #[error(
+        "out of memory: {purpose} would take another {} MiB, and the system can give {} MiB",
+        needed.div_ceil(1 << 20),
+        available >> 20
+    )]
+    #[non_exhaustive]
+    OutOfMemory {
+        /// What the memory was for.
+        purpose: String,
+        /// The bytes that it takes, by an estimate.
+        needed: usize,
+        /// The bytes that could be had.
+        available: usize,
+    },
     /// The progress callback asked to stop.
     #[error("cancelled")]
     Cancelled,

@@ -14,6 +14,7 @@ mod index;
 mod key;
 mod kind;
 mod kmeans;
+mod memory;
 mod metric;
 mod nearest;
 mod points;
@@ -21,9 +22,11 @@ mod progress;
 mod reader;
 mod real;
 mod sites;
+pub mod stop;
 mod sum;
 pub mod superpixels;
 mod survey;
+pub mod threads;
 mod unit;
 
 pub use array::{Array, CardMemory, CardSpan, Memory, PIECE, Runs, Stored, pieces};
@@ -44,9 +47,10 @@ pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, Table, Task, Weights, farthest, kmeans,
     sample_rows,
 };
+pub use memory::{Growth, reserve};
 pub use metric::{Metric, Norm};
 pub use nearest::keep_nearest;
-pub use points::{Coordinate, Points};
+pub use points::{Coordinate, MAX_COLUMNS, Points};
 pub use progress::{Counter, Observer, Progress, Span, Stage};
 pub use reader::Reader;
 pub use real::{Real, magnitude};

@@ -5,7 +5,7 @@ use crate::{Array, Element, Error, Kind, Result};
 /// Row numbers are 32 bits wide, and labels are signed.
 const MAX_ROWS: usize = i32::MAX as usize;
 /// The filters' error bounds are stated for rows up to this long.
-const MAX_COLUMNS: usize = 1 << 16;
+pub const MAX_COLUMNS: usize = 1 << 16;
 
 /// A type that coordinates can have: `f32` or `f64`. Distances are computed in that precision.
 pub trait Coordinate: Element {}

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::{Error, Result};
+use crate::{Error, Result, stop};
 
 /// A step of a job.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -104,6 +104,7 @@ impl<'a> Span<'a> {
 
     /// Reports the fraction done. Fails with [`Error::Cancelled`] if the caller wants to stop.
     pub fn report(self, fraction: f32) -> Result<()> {
+        stop::check();
         let progress = Progress { stage: self.stage, fraction: self.at(fraction) };
         match (self.observer)(progress) {
             ControlFlow::Continue(()) => Ok(()),

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::{Metric, Points, Real, Unit, stride};
+use crate::{Metric, Points, Real, Unit, stop, stride};
 
 /// Rows handed to a thread at a time.
 pub(crate) const GRAIN: usize = 1024;
@@ -41,6 +41,7 @@ impl Reader<'_> {
         let mut coordinates = bytemuck::zeroed_vec(rows.len() * stride);
         (coordinates.par_chunks_mut(GRAIN * stride)).zip(rows.par_chunks(GRAIN)).for_each(
             |(sites, rows)| {
+                stop::check();
                 let mut values = vec![0.0; self.width()];
                 for (site, &row) in sites.chunks_mut(stride).zip(rows) {
                     self.read::<T>(row as usize, &mut values);
@@ -60,6 +61,7 @@ impl Reader<'_> {
         work: impl Fn(usize, &mut [f64]) -> V + Sync,
     ) -> Vec<V> {
         let each = |values: &mut Vec<f64>, &row: &u32| {
+            stop::check_at(row as usize);
             self.read::<T>(row as usize, values);
             work(row as usize, values)
         };

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use crate::reader::GRAIN;
 use crate::real::magnitude;
-use crate::{Reader, Real, Result, Roster, Survey, stride};
+use crate::{Reader, Real, Result, Roster, Survey, reserve, stop, stride};
 
 /// The longest row whose squared differences are summed in one chain.
 ///
@@ -36,8 +36,12 @@ impl<T: Real> Sites<T> {
     /// Collapses identical rows of points on the host, and scales them by the roster's unit.
     /// Rows of weight 0 are left out, and the roster has only those that are not finite.
     pub fn new(reader: Reader, weights: Option<&[u32]>, gain: f64) -> Result<(Self, Roster)> {
+        let [rows, columns] = reader.points.array().shape;
+        reserve(32 * rows, format_args!("sorting {rows} rows"))?;
         let (mut sites, repeats, survey) = Self::distinct(reader, weights);
         let roster = survey.roster::<T>(reader.width(), reader.metric, gain)?;
+        let bytes = sites.len() * sites.stride * size_of::<T>();
+        reserve(bytes, format_args!("a copy of {} rows of {columns} columns", sites.len()))?;
         sites.coordinates = reader.coordinates(&sites.rows, roster.unit);
         Ok((sites, Roster { repeats, ..roster }))
     }
@@ -99,6 +103,7 @@ fn survey<T: Real>(reader: Reader, weight: impl Fn(u32) -> u32 + Sync) -> (Vec<u
     let mut hashed = vec![0; reader.points.rows()];
     let survey = (hashed.par_chunks_mut(GRAIN).enumerate())
         .map(|(chunk, words)| {
+            stop::check();
             let mut survey = Survey::default();
             let mut values = vec![0.0; reader.width()];
             for (row, word) in (chunk * GRAIN..).zip(words) {
@@ -135,6 +140,7 @@ fn collapse<T: Real>(
             continue;
         }
         for row in run.iter().map(|&word| word as u32) {
+            stop::check_at(repeats.len());
             reader.read::<T>(row as usize, &mut values);
             match seen.binary_search_by(|(other, ..)| order(other, &values)) {
                 Ok(at) => {

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::NONE;
+use spanwood_core::{NONE, stop};
 
 use crate::{GRAIN, label};
 
@@ -68,6 +68,7 @@ impl Components {
         let mut sizes = vec![0; parts.count];
         let mut kept = Vec::with_capacity(self.len());
         for (old, winner) in self.winners.iter_mut().enumerate() {
+            stop::check_at(old);
             sizes[parts.labels[old] as usize] += self.sizes[old];
             let winner = std::mem::replace(winner.get_mut(), NONE);
             if !parts.closes[old] {

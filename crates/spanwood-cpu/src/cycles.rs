@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Array, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes, peel,
+    Array, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes, peel, reserve,
 };
 
 use crate::label;
-use crate::memory::{reserve, table};
+use crate::memory::table;
 
 pub fn solve(successor: &Array, observer: Observer) -> Result<Cycles> {
     Span::begin(observer, Stage::Preparing)?;

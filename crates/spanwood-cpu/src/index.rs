@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CHAIN, Cores, GroupIndex, Groups, Index, References, Result, Searches, Sites, by_tree,
+    CHAIN, Cores, GroupIndex, Groups, Index, References, Result, Searches, Sites, by_tree, reserve,
+    stop,
 };
 
 use crate::Cpu;
@@ -17,10 +18,13 @@ macro_rules! searches {
     ($($real:ty),*) => {$(
         impl Searches<$real> for Cpu {
             fn index(&self, references: References<$real>) -> Result<Box<dyn Index<$real>>> {
-                Ok(match by_tree(references.search, references.sites.stride, true) {
-                    true => Box::new(TreeIndex::new(self.0, references)),
-                    false => Box::new(TileIndex::new(self.0, references)),
-                })
+                let (count, stride) = (references.sites.len(), references.sites.stride);
+                if !by_tree(references.search, stride, true) {
+                    return Ok(Box::new(TileIndex::new(self.0, references)));
+                }
+                let bytes = count * (2 * stride * size_of::<$real>() + 40);
+                reserve(bytes, format_args!("an index of {count} rows"))?;
+                Ok(Box::new(TreeIndex::new(self.0, references)))
             }
 
             fn groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
@@ -70,6 +74,7 @@ impl<T: Scalar> Kernel for Least<'_, T> {
         let mut packet = vec![Lanes::<T, S>::splat(isa, T::ZERO); stride];
         let packets = queries.chunks(lanes * stride).zip(least.chunks_mut(lanes * ends.len()));
         for (queries, least) in packets {
+            stop::check();
             for (lane, query) in queries.chunks(stride).enumerate() {
                 for (values, &value) in packet.iter_mut().zip(query) {
                     values.lanes_mut()[lane] = value;

@@ -21,7 +21,7 @@ mod tiles;
 mod tree;
 
 use label::label;
-pub use memory::{reserve, table};
+pub use memory::table;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{

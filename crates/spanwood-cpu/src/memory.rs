@@ -1,28 +1,16 @@
 //! Memory for lists that are large, and are read in no order.
 
-use std::fmt::Arguments;
-
 use rayon::prelude::*;
-use spanwood_core::{Error, Result};
+use spanwood_core::stop;
 
 use crate::GRAIN;
-
-/// Fails if the system refuses that much memory outright, as one stray node number can ask for.
-pub fn reserve(bytes: usize, purpose: Arguments) -> Result<()> {
-    let mut trial = Vec::<u8>::new();
-    let granted = trial.try_reserve_exact(bytes);
-    // An allocation that is never used may be optimised away.
-    std::hint::black_box(trial);
-    granted.map_err(|_| {
-        Error::unavailable("cpu", format!("it lacks the {} MiB for {purpose}", bytes >> 20))
-    })
-}
 
 /// A value for each number below `count`, made by all the threads.
 pub fn table<T: Send>(count: usize, value: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
     let mut table = Vec::with_capacity(count);
     #[cfg(target_os = "linux")]
     ask_for_huge_pages(table.spare_capacity_mut());
+    stop::check();
     (0..count).into_par_iter().with_min_len(GRAIN).map(value).collect_into_vec(&mut table);
     table
 }

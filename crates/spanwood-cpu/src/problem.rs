@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spanwood_core::{Block, Frame, Norm, Sites, by_tree};
+use spanwood_core::{Block, CHAIN, Frame, Norm, Result, Sites, by_tree, reserve};
 
 use crate::rounds::Search;
 use crate::simd::{InstructionSet, Scalar};
@@ -25,8 +25,11 @@ pub fn with_search<T: Scalar, R>(
     mut block: Block<T>,
     min_samples: usize,
     gain: T,
-    job: impl FnOnce(&Problem<T>, &dyn Search<T>) -> R,
-) -> R {
+    job: impl FnOnce(&Problem<T>, &dyn Search<T>) -> Result<R>,
+) -> Result<R> {
+    // For each site: its list, memory, edge and component, and its share of a tree's boxes.
+    let (count, reals) = (block.sites.len(), 26 + block.sites.stride.min(CHAIN) / 4);
+    reserve(count * (128 + reals * size_of::<T>()), format_args!("a search among {count} rows"))?;
     // A tree costs little more than tiles even when it prunes nothing.
     let nodes =
         by_tree(block.search, block.sites.stride, true).then(|| KdTree::new(&mut block.sites).0);

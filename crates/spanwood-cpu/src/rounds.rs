@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 use spanwood_core::{
     Edge, Key, LISTED, NONE, Nearest, Observer, ReachabilityTree, Real, Result, Rounds, Sites,
-    Span, Stage, boruvka, lists_hold_cores,
+    Span, Stage, boruvka, lists_hold_cores, stop,
 };
 
 use crate::GRAIN;
@@ -61,6 +61,7 @@ impl<T: Real> State<T> {
         let (of, cores, gain) = (&self.components.of, &self.cores, self.gain);
         (self.memory.par_iter_mut().zip(&self.lists).enumerate()).with_min_len(GRAIN).for_each(
             |(site, (memory, list))| {
+                stop::check_at(site);
                 if memory.pick == NONE || of[memory.pick as usize] != of[site] {
                     return;
                 }
@@ -135,6 +136,7 @@ pub fn solve<T: Real>(
             },
         })
         .collect();
+    stop::check();
     let mut rounds = PointRounds {
         search,
         state: State {
@@ -170,8 +172,10 @@ impl<T: Real> Rounds for PointRounds<'_, T> {
         let count = state.cores.len() as u32;
         let sites = || (0..count).into_par_iter().with_min_len(GRAIN);
         state.recall();
+        stop::check();
         sites().for_each(|site| state.offer(site));
 
+        stop::check();
         // The largest component would be the dearest to search from, and the others will find it.
         let largest = state.components.largest();
         let doubtful: Vec<u32> = sites()
@@ -189,6 +193,7 @@ impl<T: Real> Rounds for PointRounds<'_, T> {
     }
 
     fn contract(&mut self) -> Result<bool> {
+        stop::check();
         let memory = &self.state.memory;
         let kept = (self.state.components).contract(|site| memory[site as usize].pick);
         let edges = kept.par_iter().with_min_len(GRAIN).map(|&site| Edge {

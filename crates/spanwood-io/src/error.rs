@@ -11,9 +11,6 @@ pub enum Error {
     /// Something the user can mend.
     #[error("{0}")]
     File(Remark),
-    /// Whoever was reading the output has stopped, as `head` does.
-    #[error("the output pipe was closed")]
-    ClosedPipe,
     /// The job that was filling an output failed.
     #[error(transparent)]
     Job(spanwood_core::Error),

@@ -12,7 +12,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::Path;
 
-use spanwood_core::{Image, Sample};
+use spanwood_core::{Image, Sample, reserve};
 use zune_jpeg::JpegDecoder;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
@@ -128,12 +128,20 @@ fn too_large() -> Cause {
     "the image is damaged, or takes more than 2 GiB".into()
 }
 
+/// Fails unless an image of that many bytes can be decoded, and then converted.
+fn admit(bytes: usize) -> Result<(), Cause> {
+    if bytes > MOST_BYTES {
+        return Err(too_large());
+    }
+    Ok(reserve(2 * bytes, format_args!("the image"))?)
+}
+
 fn png(reader: BufReader<File>) -> Result<Plane, Cause> {
     let mut decoder = png::Decoder::new_with_limits(reader, png::Limits { bytes: MOST_BYTES });
     decoder.set_transformations(png::Transformations::EXPAND);
     let mut reader = decoder.read_info().map_err(damaged)?;
-    let size = reader.output_buffer_size().filter(|&size| size <= MOST_BYTES);
-    let mut bytes = vec![0; size.ok_or_else(too_large)?];
+    let size = reader.output_buffer_size().ok_or_else(too_large)?;
+    let mut bytes = admit(size).map(|()| vec![0; size])?;
     let frame = reader.next_frame(&mut bytes).map_err(damaged)?;
     bytes.truncate(frame.buffer_size());
     let colours = if frame.color_type.samples() < 3 { 1 } else { 3 };
@@ -158,6 +166,7 @@ fn jpeg(reader: BufReader<File>) -> Result<Plane, Cause> {
         decoder.set_options(options.jpeg_set_out_colorspace(ColorSpace::Luma));
     }
     let (width, height) = decoder.output_dimensions().ok_or_else(|| damaged("it has no size"))?;
+    admit(decoder.output_buffer_size().ok_or_else(too_large)?)?;
     let plane = Plane::new(decoder.decode().map_err(damaged)?, [width, height], 3, false)?;
     Ok(Plane { orientation: orientation::in_exif(decoder.exif().map(Vec::as_slice)), ..plane })
 }

@@ -9,6 +9,7 @@ mod cells;
 mod choice;
 mod column;
 mod contained;
+mod draft;
 mod error;
 mod graph;
 mod image;

@@ -5,6 +5,7 @@ mod header;
 use std::io::Read;
 
 use half::f16;
+use spanwood_core::{Growth, reserve};
 
 use self::header::Header;
 use crate::array::{Array, Values};
@@ -40,6 +41,11 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
             )));
         }
     };
+    let is_chosen =
+        !choice.columns.is_empty() || choice.fitted.is_some() || !choice.exclude.is_empty();
+    Table::check_size([rows, if is_chosen { 0 } else { width }], &file)?;
+    let listed = reserve(width.saturating_mul(128), format_args!("{width} columns"));
+    listed.map_err(|cause| file.error(cause))?;
     let mut body = Body {
         bytes_left: size.map(|_| reader.limit()),
         reader,
@@ -137,10 +143,15 @@ impl<R: Read> Body<'_, R> {
             if held < count {
                 return Err(cut_short(held));
             }
-            values.try_reserve_exact(count).map_err(|cause| file.error(cause))?;
+            let purpose = format_args!("{rows} x {width} values");
+            reserve(count * size_of::<T>(), purpose).map_err(|cause| file.error(cause))?;
+            values.reserve_exact(count);
         }
-        let mut block = Vec::with_capacity(BLOCK * N);
+        let (mut block, mut growth) = (Vec::with_capacity(BLOCK * N), Growth::default());
         while values.len() < count {
+            if self.bytes_left.is_none() {
+                growth.check(size_of_val(&values[..])).map_err(|cause| file.error(cause))?;
+            }
             let bytes = BLOCK.min(count - values.len()) * N;
             block.clear();
             let mut next = self.reader.by_ref().take(bytes as u64);

@@ -5,10 +5,8 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{self, Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
-use crate::STANDARD_STREAM;
 use crate::error::{Error, Place, Result};
+use crate::{STANDARD_STREAM, draft};
 
 /// The files of one run, no two of which may be the same.
 pub struct Outputs {
@@ -84,6 +82,8 @@ impl Output {
     }
 
     /// Writes what `fill` gives. If that fails, a file keeps its old content.
+    ///
+    /// It is no failure if the reader of a pipe has had enough, so that costs no other output.
     pub fn write(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let fill = |sink: &mut dyn Write| {
             let mut sink = BufWriter::with_capacity(1 << 16, sink);
@@ -95,7 +95,10 @@ impl Output {
             Target::Stream(path) => File::create(path).and_then(|mut stream| fill(&mut stream)),
             Target::File(_) => return self.draft(|file| fill(file))?.keep(),
         };
-        written.map_err(|cause| unwritable(&self.file, cause))
+        written.or_else(|cause| match cause.kind() {
+            ErrorKind::BrokenPipe => Ok(()),
+            _ => Err(unwritable(&self.file, cause)),
+        })
     }
 
     /// Fills a file that can be sought in, and that replaces this one only once it is kept.
@@ -103,12 +106,8 @@ impl Output {
         let Target::File(path) = &self.target else {
             return Err(self.file.error("this output must go to a regular file"));
         };
-        let filled = draft(path).and_then(|mut draft| {
-            fill(draft.as_file_mut())?;
-            if let Ok(old) = fs::metadata(path) {
-                draft.as_file().set_permissions(old.permissions())?;
-            }
-            Ok(Draft { draft, path, file: &self.file })
+        let filled = draft::open(path).and_then(|mut draft| {
+            fill(&mut draft).map(|()| Draft { draft, path, file: &self.file })
         });
         filled.map_err(|cause| unwritable(&self.file, cause))
     }
@@ -116,7 +115,7 @@ impl Output {
 
 /// The whole new content of an output. It is deleted unless it is kept.
 pub struct Draft<'a> {
-    draft: NamedTempFile,
+    draft: File,
     path: &'a Path,
     file: &'a Place,
 }
@@ -124,7 +123,7 @@ pub struct Draft<'a> {
 impl Draft<'_> {
     /// Puts it in the output's place.
     pub fn keep(self) -> Result<()> {
-        self.draft.persist(self.path).map(drop).map_err(|cause| unwritable(self.file, cause.error))
+        draft::keep(&self.draft, self.path).map_err(|cause| unwritable(self.file, cause))
     }
 }
 
@@ -160,22 +159,14 @@ impl Target {
                 }
             }
         };
-        // The draft is dropped at once, so an interrupted run leaves nothing behind.
-        draft(&resolved)?;
+        draft::open(&resolved)?;
         Ok(Self::File(resolved))
     }
-}
-
-/// A hidden file in the folder of `path`, with the permissions of any new file.
-fn draft(path: &Path) -> io::Result<NamedTempFile> {
-    let folder = path.parent().unwrap_or(path);
-    tempfile::Builder::new().prefix(".spanwood-").make_in(folder, |path| File::create_new(path))
 }
 
 fn unwritable(file: &Place, cause: io::Error) -> Error {
     match cause.downcast() {
         Ok(error) => Error::Job(error),
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Error::ClosedPipe,
         Err(cause) => file.error(format!("cannot write: {cause}")),
     }
 }

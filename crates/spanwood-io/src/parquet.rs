@@ -10,6 +10,7 @@ use std::path::Path;
 
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
+use spanwood_core::reserve;
 
 use self::leaf::Leaf;
 pub use self::write::write;
@@ -43,6 +44,8 @@ fn decode(input: Input, path: &Path, choice: &Choice) -> Result<Table> {
         return Err(file.error("there are no rows of data"));
     }
 
+    Table::check_size([rows, chosen.candidates.len()], &file)?;
+
     let (mut parts, mut columns, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
     for column in &chosen.candidates {
         let leaf = &leaves[column.index];
@@ -70,6 +73,10 @@ fn decode(input: Input, path: &Path, choice: &Choice) -> Result<Table> {
     }
     let carried = chosen.carried().map(|column| leaves[column.index].cells());
     let carried = carried.collect::<Result<_>>()?;
+    if parts.len() > 1 {
+        let bytes = rows * columns.len() * if parts.iter().all(Array::is_single) { 4 } else { 8 };
+        reserve(bytes, format_args!("{rows} rows")).map_err(|cause| file.error(cause))?;
+    }
     let numbers = (Array::joined(parts, rows), columns);
     let mut table = Table::new(numbers, &chosen, carried, Lines::default(), file.clone())?;
     table.skipped.extend(skipped);

@@ -4,13 +4,16 @@ mod lines;
 mod table;
 
 use std::collections::HashMap;
-use std::fs;
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use crate::error::{Place, Result, quoted};
 use crate::text::cell::Cell;
 use crate::{Cells, STANDARD_STREAM, Sheet};
+
+/// Enough for a million tiles. The file is held whole.
+const MOST_BYTES: u64 = 128 << 20;
 
 /// The tiles that a file lists, in its order.
 #[derive(Debug)]
@@ -29,7 +32,11 @@ impl PositionFile {
     /// Reads any of the three formats, which are told apart by content.
     pub fn read(path: &Path) -> Result<Self> {
         let file = Place::file(path.display());
-        let text = fs::read_to_string(path).map_err(|cause| file.error(cause))?;
+        let mut text = String::new();
+        let read = File::open(path).and_then(|f| f.take(MOST_BYTES + 1).read_to_string(&mut text));
+        if read.map_err(|cause| file.error(cause))? as u64 > MOST_BYTES {
+            return Err(file.error("it is over 128 MiB long, which is the limit for positions"));
+        }
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let lines = match table::read(&text, &file) {
             Some(lines) => lines?,

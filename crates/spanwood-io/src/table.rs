@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use spanwood_core::{MAX_COLUMNS, check_count};
+
 use crate::array::Array;
 use crate::cells::Cells;
 use crate::choice::{Choice, Chosen};
@@ -50,6 +52,18 @@ impl Table {
             ([], []) => Err(table.file.error("there are no columns to cluster")),
             _ => Ok(table),
         }
+    }
+
+    /// Refuses more rows or columns to cluster than any job takes, before they are read.
+    pub(crate) fn check_size([rows, columns]: [usize; 2], file: &Place) -> Result<()> {
+        check_count("rows", rows).map_err(|cause| file.error(cause))?;
+        if columns > MAX_COLUMNS {
+            return Err(file.error(format!(
+                "there are {columns} columns, but the limit is {MAX_COLUMNS}; \
+                 give each point a row, or choose some with --columns"
+            )));
+        }
+        Ok(())
     }
 
     /// How to read the input, unless it is text.

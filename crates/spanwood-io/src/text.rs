@@ -15,6 +15,8 @@ mod side;
 pub mod stream;
 mod thousands;
 
+use spanwood_core::Growth;
+
 use self::dialect::Dialect;
 use self::layout::Layout;
 use self::marks::Marks;
@@ -44,13 +46,19 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let (texts, columns): (Vec<_>, Vec<_>) =
         chosen.candidates.iter().cloned().partition(|c| !chosen.by_name && preview.is_text(c));
 
+    Table::check_size([0, columns.len()], &file)?;
+
     let notation = (Marks::new(separator), preview.thousands(&columns));
     let mut numbers = Numbers::new(&columns, chosen.by_name, notation, &file);
     let mut carried: Vec<_> = chosen.carried().map(|c| (c.index, Texts::default())).collect();
     let (mut rows, mut lines) = (0, Lines::default());
     // The lines of the rows of empty cells since the last row that held anything.
     let (mut blanks, mut commented_row) = (Vec::new(), None);
+    let mut growth = Growth::default();
     text.for_each(Dialect::new(separator), &file, |record, line| {
+        let kept: usize = carried.iter().map(|(_, cells)| cells.bytes()).sum();
+        let held = 8 * (numbers.values.len() + blanks.len() * (width + 1)) + kept;
+        growth.check(held).map_err(|cause| file.line(line).error(cause))?;
         if line < layout.first_line {
             return Ok(());
         }

@@ -32,6 +32,11 @@ impl Texts {
         self.ends.clear();
     }
 
+    /// The memory that they take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.len() + size_of_val(&self.ends[..])
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.ends.len()
     }

@@ -1,6 +1,7 @@
 //! Text tables as people save them.
 
 mod common;
+mod mutants;
 
 use common::{jumbles, rows, try_read};
 use spanwood_io::{Column, Skip, Table};

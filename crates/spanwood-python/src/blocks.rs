@@ -9,9 +9,10 @@ use pyo3::prelude::*;
 use spanwood::Error;
 use spanwood::internal::blocks::{self, Chunks, Handle, Parcel, Scheduler};
 
-use crate::clustering::{Clustering, detached};
+use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
+use crate::job::detached;
 use crate::kmeans::Fit;
 
 /// The rows of each chunk, the columns, and whether they hold f32.
@@ -35,11 +36,11 @@ impl Dask<'_> {
         (lengths, columns, single): Shape,
         plan: impl FnOnce(&Dask, &Chunks) -> Result<R, Error> + Send,
     ) -> PyResult<R> {
-        py.detach(|| {
+        detached(py, || {
             let dask = Dask { graph: &graph, raised: RefCell::new(None) };
             let result = plan(&dask, &Chunks { lengths, columns, single });
-            dask.raised.take().map_or_else(|| result.map_err(exception), Err)
-        })
+            Ok(dask.raised.take().map_or_else(|| result.map_err(exception), Err))
+        })?
     }
 
     fn attempt<R>(&self, call: impl FnOnce(Python) -> PyResult<R>) -> Result<R, Error> {

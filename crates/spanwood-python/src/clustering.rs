@@ -6,12 +6,13 @@ use spanwood::internal::{
     Icicle, OnHost, condensed_table, icicle, linkage_table, row_tables, tree_table,
 };
 use spanwood::{Dbcv, Error, Points};
+use spanwood_core::{reserve, threads};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::hdbscan::Options;
 use crate::host::{matrix, table};
-use crate::job::{Job, all_pairs};
+use crate::job::{Job, detached};
 use crate::predictor::Predictor;
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
@@ -24,7 +25,7 @@ pub struct Clustering(pub spanwood::Clustering);
 impl Clustering {
     /// The labels, the probabilities and the core distances.
     fn rows<'py>(&self, py: Python<'py>) -> PyResult<Rows<'py>> {
-        let (labels, [probabilities, cores]) = detached(py, || row_tables(&self.0))?;
+        let (labels, [probabilities, cores]) = self.read(py, 20, row_tables)?;
         Ok((labels.into_pyarray(py), probabilities.into_pyarray(py), cores.into_pyarray(py)))
     }
 
@@ -41,28 +42,28 @@ impl Clustering {
     }
 
     fn recut(&self, py: Python, options: Options) -> PyResult<Self> {
-        detached(py, || self.0.recut(&options.builder()?)).map(Self)
+        self.read(py, 96, |fit| fit.recut(&options.builder()?)).map(Self)
     }
 
     fn dbscan<'py>(&self, py: Python<'py>, cut: f64, size: usize) -> PyResult<List<'py, i32>> {
-        Ok(detached(py, || self.0.dbscan(cut, size))?.into_pyarray(py))
+        Ok(self.read(py, 32, |fit| fit.dbscan(cut, size))?.into_pyarray(py))
     }
 
-    fn outlier_scores<'py>(&self, py: Python<'py>) -> List<'py, f64> {
-        py.detach(|| self.0.outlier_scores()).into_pyarray(py)
+    fn outlier_scores<'py>(&self, py: Python<'py>) -> PyResult<List<'py, f64>> {
+        Ok(self.read(py, 16, |fit| Ok(fit.outlier_scores()))?.into_pyarray(py))
     }
 
-    fn persistence<'py>(&self, py: Python<'py>) -> List<'py, f64> {
-        py.detach(|| self.0.persistence()).into_pyarray(py)
+    fn persistence<'py>(&self, py: Python<'py>) -> PyResult<List<'py, f64>> {
+        Ok(self.read(py, 16, |fit| Ok(fit.persistence()))?.into_pyarray(py))
     }
 
-    fn exemplars<'py>(&self, py: Python<'py>) -> Vec<List<'py, isize>> {
+    fn exemplars<'py>(&self, py: Python<'py>) -> PyResult<Vec<List<'py, isize>>> {
         let signed = |rows: Vec<usize>| bytemuck::cast_vec::<_, isize>(rows).into_pyarray(py);
-        py.detach(|| self.0.exemplars()).into_iter().map(signed).collect()
+        Ok(self.read(py, 24, |fit| Ok(fit.exemplars()))?.into_iter().map(signed).collect())
     }
 
-    fn relative_validity(&self, py: Python) -> f64 {
-        py.detach(|| self.0.relative_validity())
+    fn relative_validity(&self, py: Python) -> PyResult<f64> {
+        self.read(py, 16, |fit| Ok(fit.relative_validity()))
     }
 
     /// Each cluster's medoid, or else its centroid.
@@ -89,32 +90,31 @@ impl Clustering {
     ) -> PyResult<Predictor> {
         let device = device.parse().map_err(exception)?;
         let points = fitted.as_ref().map(Borrowed::points).transpose()?;
-        let predictor = detached(py, || match points {
-            Some(points) => self.0.predictor(points),
-            None => self.0.precomputed_predictor(),
+        let predictor = self.read(py, 64, |fit| match points {
+            Some(points) => fit.predictor(points),
+            None => fit.precomputed_predictor(),
         });
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let predictor = predictor?.threads(threads.unwrap_or_else(cores)).device(device);
+        let predictor = predictor?.threads(threads.unwrap_or_else(threads::cores)).device(device);
         Ok(Predictor::new(predictor, &self.0))
     }
 
     fn spanning_tree(&self, py: Python) -> PyResult<Py<PyAny>> {
-        table(py, detached(py, || tree_table(&self.0))?)
+        table(py, self.read(py, 24, tree_table)?)
     }
 
     fn linkage(&self, py: Python) -> PyResult<Py<PyAny>> {
-        table(py, detached(py, || linkage_table(&self.0))?)
+        table(py, self.read(py, 88, linkage_table)?)
     }
 
     /// The table, and each label's cluster in it.
     fn condensed_tree(&self, py: Python) -> PyResult<(Py<PyAny>, Vec<usize>)> {
-        let (rows, chosen) = py.detach(|| condensed_table(&self.0));
+        let (rows, chosen) = self.read(py, 96, |fit| Ok(condensed_table(fit)))?;
         Ok((table(py, rows)?, chosen))
     }
 
     /// The bars, as left, right, top, bottom and label; and the splits.
     fn icicle(&self, py: Python) -> PyResult<(Py<PyAny>, Py<PyAny>)> {
-        let Icicle { bars, splits, .. } = detached(py, || icicle(&self.0))?;
+        let Icicle { bars, splits, .. } = self.read(py, 48, icicle)?;
         let bars = bars
             .iter()
             .map(|bar| [bar.across[0], bar.across[1], bar.down[0], bar.down[1], bar.label.into()]);
@@ -122,11 +122,20 @@ impl Clustering {
     }
 }
 
-pub fn detached<T: Send>(
-    py: Python,
-    work: impl FnOnce() -> Result<T, Error> + Send,
-) -> PyResult<T> {
-    py.detach(work).map_err(exception)
+impl Clustering {
+    /// Works something out from the fit, in about that many bytes a row.
+    fn read<T: Send>(
+        &self,
+        py: Python,
+        bytes: usize,
+        work: impl FnOnce(&spanwood::Clustering) -> Result<T, Error> + Send,
+    ) -> PyResult<T> {
+        let rows = self.0.labels().len();
+        detached(py, || {
+            reserve(bytes * rows, format_args!("a result for {rows} rows"))?;
+            work(&self.0)
+        })
+    }
 }
 
 fn rows(points: Points, rows: &[usize]) -> Vec<f64> {
@@ -148,7 +157,7 @@ pub fn dbcv<'py>(
 ) -> PyResult<(f64, List<'py, f64>)> {
     let (points, labels) = (array.points()?, labels.as_slice()?);
     let job = Job::default();
-    let validity = job.run(py, all_pairs(points), || {
+    let validity = job.run(py, || {
         let settings = Dbcv::new().metric(metric.parse()?).raw_distances(raw_distances);
         let settings = dimensions.into_iter().fold(settings, Dbcv::dimensions);
         let settings = threads.into_iter().fold(settings, Dbcv::threads);

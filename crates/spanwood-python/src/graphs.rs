@@ -9,10 +9,7 @@ use spanwood_core::{Array, EdgeList, Stored, Total};
 
 use crate::dlpack::{Borrowed, give};
 use crate::error::exception;
-use crate::job::{Job, all_pairs};
-
-/// About how many of a search's steps take as long as one edge or node of a graph.
-const STEPS: f64 = 1000.0;
+use crate::job::Job;
 
 /// The fields of a result, then the device that ran and the warnings.
 type Found<T> = (T, String, Vec<String>);
@@ -56,10 +53,9 @@ pub fn spanning_forest(
         nodes: n_nodes,
         maximum,
     };
-    let (job, size) = (Job::default(), list.edges().max(n_nodes.unwrap_or(0)));
-    let Ran { result, device, warnings } = job.run(py, STEPS * size as f64, || {
-        forest(list, device.parse()?, None, &|progress| job.report(progress))
-    })?;
+    let job = Job::default();
+    let Ran { result, device, warnings } =
+        job.run(py, || forest(list, device.parse()?, None, &|progress| job.report(progress)))?;
     let card = list.ends.iter().chain(&list.weights).find_map(Array::card);
     let weight = match result.weight {
         Total::Integer(sum) => sum.into_py_any(py)?,
@@ -78,9 +74,8 @@ pub fn label_successors(
     device: &str,
 ) -> PyResult<Found<SuccessorFields>> {
     let (job, list) = (Job::default(), nodes("successor", &successor)?);
-    let Ran { result, device, warnings } = job.run(py, STEPS * list.rows() as f64, || {
-        cycles(list, device.parse()?, None, &|progress| job.report(progress))
-    })?;
+    let Ran { result, device, warnings } =
+        job.run(py, || cycles(list, device.parse()?, None, &|progress| job.report(progress)))?;
     let on_cycle = give(py, result.on_cycle, None, list.card())?.unbind();
     let fields = (numbers(py, result.labels, list.card())?, result.components, on_cycle);
     Ok(found(fields, device, &warnings))
@@ -97,9 +92,7 @@ pub fn single_linkage(
         .metric(metric.parse().map_err(exception)?)
         .device(device.parse().map_err(exception)?);
     let (job, points) = (Job::default(), array.points()?);
-    let linkage = job.run(py, all_pairs(points), || {
-        settings.fit_with(points, |progress| job.report(progress))
-    })?;
+    let linkage = job.run(py, || settings.fit_with(points, |progress| job.report(progress)))?;
     let rows = linkage.merges().iter().map(|m| [m.a as f64, m.b as f64, m.distance, m.size as f64]);
     let matrix = Stored::Host(rows.collect::<Vec<_>>().into_flattened());
     let matrix = give(py, matrix, Some(4), points.array().card())?.unbind();

@@ -8,7 +8,7 @@ use spanwood::{Error, Graph, Hdbscan, Search};
 use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
-use crate::job::{Job, all_pairs};
+use crate::job::Job;
 
 /// The estimator's parameters, with their types checked. The library checks their values.
 #[derive(FromPyObject)]
@@ -78,7 +78,7 @@ pub fn hdbscan(
     let builder = options.builder().map_err(exception)?;
     let (job, points) = (Job::default(), array.points()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-    let clustering = job.run(py, all_pairs(points), || match weights {
+    let clustering = job.run(py, || match weights {
         None => builder.fit_with(points, |progress| job.report(progress)),
         Some(weights) => {
             builder.fit_weighted_with(points, weights, |progress| job.report(progress))
@@ -100,7 +100,7 @@ pub fn hdbscan_of_graph(
     let (source, target, distances) =
         (ends[0].as_slice()?, ends[1].as_slice()?, distances.as_slice()?);
     let job = Job::default();
-    let clustering = job.run(py, 1e3 * distances.len() as f64, || {
+    let clustering = job.run(py, || {
         let graph = Graph::new(source, target)?.weights(distances)?.nodes(rows);
         builder.fit_graph_with(graph, |progress| job.report(progress))
     })?;

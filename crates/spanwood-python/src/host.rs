@@ -4,13 +4,17 @@ use numpy::{Element, IntoPyArray, PyArrayMethods};
 use pyo3::prelude::*;
 use spanwood::internal::{Floats, OnHost};
 use spanwood::{Error, Points};
+use spanwood_core::reserve;
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 
 /// A copy of points, wherever they are.
 pub fn copy(points: Points) -> Result<Floats, Error> {
-    Ok(Floats::of(OnHost::new(points)?.points()?, 0..points.rows(), &|_| ()))
+    let width = if points.is_single_precision() { 4 } else { 8 };
+    let rows = points.rows();
+    reserve(width * rows * points.columns(), format_args!("a copy of {rows} rows"))?;
+    Ok(Floats::of(OnHost::new(points)?.points()?, 0..rows, &|_| ()))
 }
 
 /// Return a copy on the host of a list or a table, as a table of floats.

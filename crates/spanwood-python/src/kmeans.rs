@@ -66,10 +66,8 @@ pub fn kmeans<'py>(
     let builder = without_distances(options.builder().map_err(exception)?);
     let (job, points) = (Job::default(), array.points()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-    let passes = options.max_iter.saturating_add(1) as f64 * options.n_init.unwrap_or(1) as f64;
-    let steps = passes * (points.rows() * points.columns()) as f64 * options.n_clusters as f64;
     let found =
-        job.run(py, steps, || builder.fit_with(points, weights, |progress| job.report(progress)))?;
+        job.run(py, || builder.fit_with(points, weights, |progress| job.report(progress)))?;
     let (inertia, n_iter, device) = (found.inertia(), found.n_iter(), found.device().to_string());
     let warnings = found.warnings().iter().map(|w| w.to_string()).collect();
     let (centres, labels) = into_parts(found);
@@ -94,8 +92,7 @@ pub fn centre_distances<'py>(
 ) -> PyResult<(Bound<'py, PyArray1<f64>>, bool, Vec<String>)> {
     let (builder, points) = (options.builder().map_err(exception)?, array.points()?);
     let job = Job::default();
-    let steps = (points.rows() * points.columns()) as f64 * options.n_clusters as f64;
-    let ran = job.run(py, steps, || {
+    let ran = job.run(py, || {
         spanwood::internal::centre_distances(&builder, points, &|progress| job.report(progress))
     })?;
     let warnings = ran.warnings.iter().map(|w| w.to_string()).collect();

@@ -1,7 +1,7 @@
 //! Saved models, behind `save`, `spanwood.load` and pickling.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{self, PathBuf};
 
 use numpy::{IntoPyArray, PyArray1};
@@ -10,12 +10,14 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use spanwood::internal::{self, Centres, OnHost};
 use spanwood::{Error, Model, Points};
+use spanwood_core::{Growth, reserve};
 use spanwood_io::Outputs;
 
-use crate::clustering::{Clustering, detached};
+use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::host::{copy, floats, matrix};
+use crate::job::detached;
 
 /// How a loaded model's columns were chosen and prepared.
 #[pyclass(frozen, module = "spanwood._native")]
@@ -70,6 +72,11 @@ pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyR
     let points = contents.points.as_ref().map(Borrowed::points).transpose()?;
     let points = points.map(OnHost::new).transpose().map_err(exception)?;
     let points = points.as_ref().map(OnHost::points).transpose().map_err(exception)?;
+    let rows = match &contents.fit {
+        Fit::Hdbscan(clustering) => clustering.get().0.labels().len(),
+        Fit::KMeans(_) => 0,
+    };
+    reserve(80 * rows, format_args!("saving {rows} rows")).map_err(exception)?;
     let model = match &contents.fit {
         Fit::Hdbscan(clustering) => Model::hdbscan(clustering.get().0.clone(), points),
         Fit::KMeans(record) => {
@@ -83,14 +90,43 @@ pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyR
         model.columns.names = names.into_iter().map(Some).collect();
     }
     model.python = contents.parameters;
-    py.detach(|| {
-        let mut bytes = Vec::new();
-        let Some(path) = path else { return Ok(model.write(&mut bytes).map(|()| bytes)?) };
+    let write = || {
+        let mut pickle = Pickle::default();
+        let Some(path) = path else {
+            return model
+                .write(&mut pickle)
+                .map(|()| pickle.0)
+                .map_err(|e| failure("the pickle", e));
+        };
         // Made absolute, so that "-" is a file like any other.
         let output = Outputs::among([]).claim(&path::absolute(path)?);
         let written = output.and_then(|output| output.write(|out| model.write(out)));
-        written.map(|()| bytes).map_err(|error| PyOSError::new_err(error.to_string()))
-    })
+        written.map(|()| pickle.0).map_err(|error| PyOSError::new_err(error.to_string()))
+    };
+    detached(py, || Ok(write()))?
+}
+
+/// A model's bytes, for as long as there is memory for them.
+#[derive(Default)]
+struct Pickle(Vec<u8>, Growth);
+
+impl Write for Pickle {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.check(self.0.len() + bytes.len()).map_err(io::Error::other)?;
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn failure(place: &str, cause: io::Error) -> PyErr {
+    match cause.downcast().map_err(|cause| (cause.kind(), format!("{place}: {cause}"))) {
+        Ok(error) => exception(error),
+        Err((ErrorKind::InvalidData, message)) => PyValueError::new_err(message),
+        Err((kind, message)) => io::Error::new(kind, message).into(),
+    }
 }
 
 fn centres<L>(
@@ -130,16 +166,14 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
     let (model, place) = match &source {
         Source::Bytes(bytes) => {
             let bytes = bytes.as_bytes();
-            (py.detach(|| Model::read(bytes)), "the pickle".to_owned())
+            (detached(py, || Ok(Model::read(bytes)))?, "the pickle".to_owned())
         }
-        Source::Path(path) => {
-            (py.detach(|| Model::read(File::open(path)?)), path.display().to_string())
-        }
+        Source::Path(path) => (
+            detached(py, || Ok(File::open(path).and_then(Model::read)))?,
+            path.display().to_string(),
+        ),
     };
-    let model = model.map_err(|cause| match cause.kind() {
-        ErrorKind::InvalidData => PyValueError::new_err(format!("{place}: {cause}")),
-        kind => io::Error::new(kind, format!("{place}: {cause}")).into(),
-    })?;
+    let model = model.map_err(|cause| failure(&place, cause))?;
     let array = |points: Points| floats(py, copy(points).map_err(exception)?, points.array().shape);
     let record = |centres: &Centres| {
         let Centres { metric, labels, inertia, iterations, device, .. } = centres;

@@ -14,7 +14,6 @@ type List<'py, T> = Bound<'py, PyArray1<T>>;
 #[pyclass(frozen, module = "spanwood._native")]
 pub struct Predictor {
     predictor: spanwood::Predictor,
-    fitted_rows: usize,
     clusters: usize,
 }
 
@@ -67,7 +66,7 @@ impl Predictor {
 
 impl Predictor {
     pub fn new(predictor: spanwood::Predictor, of: &Clustering) -> Self {
-        Self { predictor, fitted_rows: of.labels().len(), clusters: of.n_clusters() }
+        Self { predictor, clusters: of.n_clusters() }
     }
 
     fn ask<T: Send>(
@@ -77,8 +76,7 @@ impl Predictor {
         question: impl FnOnce(&Prediction) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
         let (job, points) = (Job::default(), array.points()?);
-        let steps = self.fitted_rows as f64 * (points.rows() * points.columns()) as f64;
-        let (answer, warnings) = job.run(py, steps, || {
+        let (answer, warnings) = job.run(py, || {
             let found = self.predictor.predict_with(points, |progress| job.report(progress))?;
             Ok((question(&found)?, texts(&found.warnings())))
         })?;

@@ -11,10 +11,11 @@ use pyo3::prelude::*;
 use spanwood::stitch::{
     Grid, Image, Layout, Mosaic, Order, Placer, Samples, Seam, Stitcher, Tiles,
 };
+use spanwood_core::reserve;
 use spanwood_io::{Catalogue, Metadata, Places, TileFiles};
 
 use crate::error::exception;
-use crate::job::Job;
+use crate::job::{Job, detached};
 
 /// An aligned, C-contiguous array of rows, columns and channels.
 #[derive(FromPyObject)]
@@ -130,7 +131,7 @@ pub fn stitch(
     let unread = tiles.unread_planes();
     let (tiles, job) = (tiles.tiles()?, Job::default());
     let tiles = &*tiles;
-    let stitching = job.run(py, f64::INFINITY, || {
+    let stitching = job.run(py, || {
         let stitcher = Stitcher::new(layout)
             .solve(placing.solve.parse()?)
             .tolerance(placing.tolerance)
@@ -169,19 +170,22 @@ pub fn place_tiles<'py>(
     quality: PyReadonlyArray1<'py, f64>,
     placing: Placing,
 ) -> PyResult<Placed<'py>> {
+    // Each seam and each tile comes back as several of Python's objects.
+    let room = |count: usize| reserve(400 * count, format_args!("{count} seams and tiles"));
+    room(quality.len()).map_err(exception)?;
     let columns =
         ends.as_slice()?.as_chunks().0.iter().zip(pairs(&offsets)?).zip(quality.as_slice()?);
     let seams: Vec<_> = columns
         .map(|((&[source, target], offset), &quality)| Seam::new(source, target, offset, quality))
         .collect();
-    let placement = py.detach(|| {
+    let placement = detached(py, || {
         let placer = Placer::new()
             .solve(placing.solve.parse()?)
             .tolerance(placing.tolerance)
             .device(placing.device.parse()?);
         placing.threads.into_iter().fold(placer, Placer::threads).place(tiles, &seams)
-    });
-    let placement = placement.map_err(exception)?;
+    })?;
+    room(seams.len() + tiles).map_err(exception)?;
     Ok(Placed {
         seams: rows(&placement.seams),
         device: placement.device.to_string(),
@@ -202,7 +206,7 @@ pub fn assemble<'py>(
 ) -> PyResult<(Bound<'py, PyAny>, usize, usize)> {
     let (tiles, positions, job) = (tiles.tiles()?, pairs(&positions)?, Job::default());
     let tiles = &*tiles;
-    let image = job.run(py, f64::INFINITY, || {
+    let image = job.run(py, || {
         let mosaic = Mosaic::new(tiles, &positions)?.blend(blend.parse()?);
         let mosaic = threads.into_iter().fold(mosaic, Mosaic::threads);
         mosaic.render_with([0, 0], mosaic.size(), |progress| job.report(progress))

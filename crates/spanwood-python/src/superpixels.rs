@@ -4,10 +4,11 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntyped
 use pyo3::prelude::*;
 use spanwood::Error;
 use spanwood::superpixels::{Image, Segmenter, SuperpixelTree};
+use spanwood_core::reserve;
 use spanwood_io::narrowed;
 
 use crate::error::exception;
-use crate::job::Job;
+use crate::job::{Job, detached};
 use crate::stitch::{Pixels, texts};
 
 /// The settings, with their types checked.
@@ -48,9 +49,12 @@ pub enum AnyPixels<'py> {
 impl AnyPixels<'_> {
     fn image(&self, mask: Option<&[bool]>) -> PyResult<Image<'_>> {
         macro_rules! narrow {
-            ($array:ident) => {
-                (narrowed($array.as_slice()?, $array.shape()[2], mask), $array.shape())
-            };
+            ($array:ident) => {{
+                let (values, shape) = ($array.as_slice()?, $array.shape());
+                let purpose = format_args!("a copy of the image");
+                reserve(4 * values.len(), purpose).map_err(exception)?;
+                (narrowed(values, shape[2], mask), shape)
+            }};
         }
         let (values, shape) = match self {
             Self::Narrow(pixels) => return pixels.image(),
@@ -60,11 +64,6 @@ impl AnyPixels<'_> {
         };
         Image::new(values, shape[1], shape[0]).map_err(exception)
     }
-}
-
-fn steps(image: &Image) -> f64 {
-    let [width, height] = image.size();
-    100.0 * (width * height * image.channels()) as f64
 }
 
 /// Returns the labels, row after row, and any warnings.
@@ -78,7 +77,7 @@ pub fn superpixels<'py>(
 ) -> PyResult<(Bound<'py, PyArray1<i32>>, Vec<String>)> {
     let mask = mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
     let (image, job) = (image.image(mask)?, Job::default());
-    let found = job.run(py, steps(&image), || {
+    let found = job.run(py, || {
         options.segmenter()?.segment_with(&image, n_segments, mask, |progress| job.report(progress))
     })?;
     Ok((found.labels.into_pyarray(py), texts(&found.warnings)))
@@ -98,7 +97,7 @@ impl PixelTree {
     ) -> PyResult<Self> {
         let mask = mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
         let (image, job) = (image.image(mask)?, Job::default());
-        let tree = job.run(py, steps(&image), || {
+        let tree = job.run(py, || {
             options.segmenter()?.tree_with(&image, mask, |progress| job.report(progress))
         });
         tree.map(Self)
@@ -111,6 +110,6 @@ impl PixelTree {
     }
 
     fn cut<'py>(&self, py: Python<'py>, n_segments: usize) -> PyResult<Bound<'py, PyArray1<i32>>> {
-        Ok(py.detach(|| self.0.cut(n_segments)).map_err(exception)?.into_pyarray(py))
+        Ok(detached(py, || self.0.cut(n_segments))?.into_pyarray(py))
     }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use spanwood_core::{
     Backend, Error, Fit, Init, Metric, Observer, Partitions, Plan, Points, Progress, Real, Result,
-    Span, Stage, Task, Weights,
+    Span, Stage, Task, Weights, reserve,
 };
 
 use crate::device::Ran;
@@ -138,6 +138,7 @@ impl KMeans {
         observer: Observer,
     ) -> Result<Partition> {
         self.validate(points)?;
+        reserve(24 * points.rows(), format_args!("the labels of {} rows", points.rows()))?;
         let weights = Weights::new(weights, points.rows())?;
         Span::begin(observer, Stage::Preparing)?;
         let task = Task { points, weights, metric: self.metric, plan: &self.plan };
@@ -247,7 +248,7 @@ pub fn centre_distances(
     ) -> Result<Vec<f64>> {
         let pairs = task.points.rows().saturating_mul(task.plan.clusters);
         let bytes = pairs.saturating_mul(size_of::<T>() + size_of::<f64>());
-        spanwood_cpu::reserve(bytes, format_args!("{pairs} distances"))?;
+        reserve(bytes, format_args!("{pairs} distances"))?;
         let (squares, layout) = backend.all_distances(task, observer)?;
         Ok(squares.into_iter().map(|squared| layout.unit.distance(squared.to_f64())).collect())
     }

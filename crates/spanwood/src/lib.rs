@@ -29,7 +29,6 @@ mod prefetch;
 pub mod stitch;
 mod successors;
 pub mod superpixels;
-mod threads;
 mod warning;
 
 pub use device::{Device, DeviceStatus, devices};
@@ -42,6 +41,7 @@ pub use hdbscan::{
 pub use kmeans::{KMeans, Partition};
 pub use linkage::{Linkage, Merge, SingleLinkage};
 pub use model::Model;
+use spanwood_core::threads;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
 pub use successors::{Components, Successors};
 pub use warning::Warning;
@@ -49,6 +49,8 @@ pub use warning::Warning;
 /// For the command and the Python package alone. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use spanwood_core::threads;
+
     pub use crate::device::{OnHost, Ran, download, place};
     pub use crate::forest::forest;
     pub use crate::hdbscan::{Bar, Icicle, condensed_table, icicle, linkage_table};

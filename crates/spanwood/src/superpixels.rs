@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 pub use spanwood_core::superpixels::Linkage;
 use spanwood_core::superpixels::{Hierarchy, Merged, Scene, Settings, Spare, check_segments};
 pub use spanwood_core::{Image, Samples};
-use spanwood_core::{Observer, Progress, Result};
+use spanwood_core::{Observer, Progress, Result, reserve};
 use spanwood_cpu::Record;
 
 use crate::device::Ran;
@@ -215,6 +215,8 @@ impl SuperpixelTree {
     /// # Errors
     /// If the count is not among the [`counts`](Self::counts).
     pub fn cut(&self, n_segments: usize) -> Result<Vec<i32>> {
+        let pixels = *self.counts().end();
+        reserve(20 * pixels, format_args!("a cut of {pixels} pixels"))?;
         threads::run(self.threads, || self.hierarchy.cut(&self.record, n_segments))
     }
 

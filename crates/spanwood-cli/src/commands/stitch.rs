@@ -59,7 +59,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut placed = place(args, layout.clone(), &guides)?.into_iter().zip(&guides);
     let mut summary = Summary::new(&channels, guide, start.elapsed());
 
-    let workshop = Workshop::new(args, &channels)?;
+    let workshop = Workshop::new(args, &channels);
     for ((name, files), products) in names.iter().zip(files).zip(&products) {
         let outcome = files.map_err(Into::into).and_then(|files| {
             let (placed, guide) = placed.next().expect("every well with files was placed");
@@ -70,7 +70,7 @@ pub fn run(args: &Args) -> Result<()> {
             Ok((placed, guide.names().flatten().count()))
         });
         match outcome {
-            Err(error) if !is_plate || workshop.is_interrupted() => return Err(error),
+            Err(error) if !is_plate => return Err(error),
             Err(ref error) => terminal::say(format_args!("error: well {name}: {error}")),
             Ok(_) => {}
         }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::real::magnitude;
-use crate::{Layout, Real, Result, Survey, Task, Weights, sample_rows, stride};
+use crate::{Layout, Real, Result, Survey, Task, Weights, reserve, sample_rows, stop, stride};
 
 /// Rows handed to a thread at a time.
 const GRAIN: usize = 512;
@@ -25,9 +25,15 @@ impl<'a, T: Real> Table<'a, T> {
     pub fn new(task: &Task<'a>) -> Result<Self> {
         let Task { points, weights, metric, .. } = *task;
         let (rows, columns, stride) = (points.rows(), points.columns(), stride(points.columns()));
+        let clusters = task.plan.clusters;
+        reserve(
+            rows * (stride * size_of::<T>() + 64) + clusters * (64 * stride + 64),
+            format_args!("{rows} rows of {columns} columns and {clusters} centres"),
+        )?;
         let mut coordinates: Vec<T> = bytemuck::zeroed_vec(rows * stride);
         let pieces = coordinates.par_chunks_mut(GRAIN * stride).enumerate();
         let surveys = pieces.map(|(piece, coordinates)| {
+            stop::check();
             let (mut survey, mut values) = (Survey::default(), vec![0.0; columns]);
             for (row, coordinates) in (piece * GRAIN..).zip(coordinates.chunks_mut(stride)) {
                 points.read(row, &mut values);
@@ -40,6 +46,7 @@ impl<'a, T: Real> Table<'a, T> {
         let layout = Layout::new::<T>(task, surveys.reduce(Survey::default, Survey::then))?;
         let [first, second] = layout.unit.factors();
         coordinates.par_chunks_mut(GRAIN * stride).for_each(|values| {
+            stop::check();
             values
                 .iter_mut()
                 .for_each(|value| *value = T::from_f64(value.to_f64() * first * second));

@@ -7,14 +7,14 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 use rayon::prelude::*;
 use spanwood_core::{
     EdgeList, EdgeRounds, Forest, Observer, PIECE, Rank, Result, Rounds, Span, Stage, Stored, Sum,
-    Total, check_nodes, check_weights, forest, pieces,
+    Total, check_nodes, check_weights, forest, pieces, reserve, stop,
 };
 
 use self::order::Order;
 use crate::contract::sift;
 use crate::flags::Flags;
 use crate::label::{Labelling, label};
-use crate::memory::{reserve, table};
+use crate::memory::table;
 
 pub fn solve(graph: &EdgeList, observer: Observer) -> Result<Forest> {
     Span::begin(observer, Stage::Preparing)?;
@@ -96,6 +96,7 @@ impl EdgeRounds for ListRounds<'_> {
         (self.working, self.merged) = (Vec::new(), None);
         let scratch = || (vec![0; PIECE], [vec![0; PIECE], vec![0; PIECE]], Vec::new());
         let working = pieces(self.graph.edges()).map_init(scratch, |(keys, ends, links), piece| {
+            stop::check();
             self.order.keys(piece.start, &mut keys[..piece.len()]);
             for (list, ends) in self.graph.ends.iter().zip(&mut *ends) {
                 list.read_list(piece.start, &mut ends[..piece.len()], |_, bits| bits as u32);
@@ -148,6 +149,7 @@ impl Rounds for ListRounds<'_> {
         let successor = table(self.components, |own| AtomicU32::new(own as u32));
         // No two edges tie, so the only cycles are pairs that pick one edge: every pick is kept.
         self.working.par_iter().for_each(|links| {
+            stop::check();
             for &Link { ends: [a, b], ticket } in links {
                 for (own, other) in [(a, b), (b, a)] {
                     if winners[own as usize].load(Relaxed) == ticket {

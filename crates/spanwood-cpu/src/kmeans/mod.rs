@@ -10,7 +10,9 @@ mod search;
 mod seed;
 
 use rayon::prelude::*;
-use spanwood_core::{Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table, farthest};
+use spanwood_core::{
+    Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table, farthest, stop,
+};
 
 use self::assign::Assign;
 use self::bounds::Bounds;
@@ -72,6 +74,7 @@ pub fn measure<'a, T: Scalar>(
 ) -> Vec<T> {
     let mut distances = bytemuck::zeroed_vec(count);
     distances.par_chunks_mut(PIECE).enumerate().for_each(|(piece, distances)| {
+        stop::check();
         instructions.run(Measure(distances, |at| pair(piece * PIECE + at)));
     });
     distances
@@ -146,6 +149,7 @@ impl<'a, T: Scalar> Means<'a, T> {
         sums.par_chunks_mut(each * grid.size()).enumerate().for_each(|(range, sums)| {
             let pairs = self.counted.iter().zip(&self.bounds.labels).enumerate();
             for (row, (&old, &new)) in pairs.filter(|(_, (old, new))| old != new) {
+                stop::check_at(row);
                 for (cluster, sign) in [(old, -1.0), (new, 1.0)] {
                     if cluster != NONE && cluster as usize / each == range {
                         let sums =
@@ -171,6 +175,7 @@ impl<T: Scalar> Lloyd<T> for Means<'_, T> {
         let zero = || vec![0; grid.size()];
         let sums =
             (0..table.rows()).into_par_iter().with_min_len(PIECE).fold(zero, |mut sums, row| {
+                stop::check_at(row);
                 self.instructions.run(Add(grid, &mut sums, table.row(row), 1.0));
                 sums
             });

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use spanwood_core::superpixels::{Scene, Stretch};
-use spanwood_core::{Result, Sample, with_samples};
+use spanwood_core::{Result, Sample, stop, with_samples};
 
 use super::refill;
 use crate::memory::table;
@@ -52,6 +52,7 @@ fn convert<T: Sample + PartialOrd>(
     refill(colours, values.len(), || 0);
     let pieces = colours.par_chunks_mut(GRAIN * channels).zip(values.par_chunks(GRAIN * channels));
     pieces.for_each(|(colours, values)| {
+        stop::check();
         instructions.enter(
             #[inline(always)]
             || {
@@ -80,6 +81,7 @@ fn smooth(scene: &Scene, axis: usize, colours: &[u16], smoothed: &mut [u16]) {
     let (size, channels, reach) = (scene.image.size(), scene.cost.channels, scene.taps.len() - 1);
     let step = [1, size[0]][axis];
     smoothed.par_chunks_mut(GRAIN * channels).enumerate().for_each(|(piece, smoothed)| {
+        stop::check();
         let mut sums = vec![0; channels];
         for (smoothed, pixel) in smoothed.chunks_exact_mut(channels).zip(piece * GRAIN..) {
             let (own, mut weight) = (pixel as u32 / step as u32 % size[axis] as u32, 0);

@@ -14,14 +14,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use spanwood_core::superpixels::{HEAD, Keep, Merge, Merged, Merges, Regions, Scene, Spare};
-use spanwood_core::{Observer, Result};
+use spanwood_core::{Observer, Result, reserve, stop};
 
 use self::links::Links;
 use self::picks::Picks;
 pub use self::record::Record;
 use self::tallies::Tallies;
 use crate::label::label;
-use crate::memory::{reserve, table};
+use crate::memory::table;
 use crate::{GRAIN, InstructionSet};
 
 /// Evaluates `$body` with fused multiply-adds at hand, and `$cost` bound to the scene's cost. The
@@ -100,6 +100,7 @@ impl Regions for ImageRounds {
             picks.among_regions(instructions, scene, &tallies.profiles, links);
         }
         let bound = keep.bound(|| picks.histogram());
+        stop::check();
         let mut successor = table(picks.len(), |region| picks.successor(region, bound));
 
         let merge = |from: u32, to: u32| Merge { from, to, cost: picks.cost(from as usize) };
@@ -112,6 +113,7 @@ impl Regions for ImageRounds {
         }
 
         let parts = label(&successor);
+        stop::check();
         if on_grid {
             tallies.of_pixels(instructions, scene, colours, &parts);
             links.of_pixels(instructions, scene, colours, &parts.labels);

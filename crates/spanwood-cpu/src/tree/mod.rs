@@ -10,7 +10,7 @@ mod split;
 mod walk;
 
 use rayon::prelude::*;
-use spanwood_core::{Nearest, Result, Sites, Span};
+use spanwood_core::{Nearest, Result, Sites, Span, stop};
 
 pub use self::build::KdTree;
 pub use self::link::TreeIndex;
@@ -49,7 +49,8 @@ impl<'a, T: Scalar> Tree<'a, T> {
     ) -> Result<Vec<A>> {
         let count = self.queries.len();
         let counter = span.counter(count);
-        let mut answers: Vec<A> = rayon::iter::repeat_n(blank, count).collect();
+        let blanks = (0..count).into_par_iter().inspect(|&query| stop::check_at(query));
+        let mut answers: Vec<A> = blanks.map(|_| blank.clone()).collect();
         (answers.par_chunks_mut(BATCH).enumerate()).try_for_each(|(at, answers)| {
             let queries: [u32; BATCH] = std::array::from_fn(|query| (at * BATCH + query) as u32);
             batch(&queries[..answers.len()], answers);

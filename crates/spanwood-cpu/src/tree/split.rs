@@ -1,7 +1,7 @@
 //! Ordering sites so that those below each node lie close together.
 
 use rayon::prelude::*;
-use spanwood_core::{LEAF, Real};
+use spanwood_core::{LEAF, Real, stop};
 
 use crate::GRAIN;
 
@@ -119,6 +119,7 @@ fn split<T: Real, const D: usize>(
     let mut right =
         || split(Place { offset: place.offset + cut, ..place }, rows.1, order.1, spare.1, words.1);
     if count > GRAIN {
+        stop::check();
         rayon::join(left, right);
     } else {
         left();

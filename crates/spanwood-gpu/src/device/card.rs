@@ -189,6 +189,7 @@ impl Drop for Allocation {
 
 /// Copies a card's memory to the host. It needs only the driver.
 pub fn download(span: CardSpan) -> Result<Vec<u8>> {
+    spanwood_core::reserve(span.bytes(), format_args!("a copy of the card's array"))?;
     let (context, mut bytes) = (Context::new(span.card())?, vec![0; span.bytes()]);
     // SAFETY: a span is allocated while it is in use, and the destination is of its size.
     let copy = || unsafe { driver::memcpy_dtoh_sync(&mut bytes, span.address()) };

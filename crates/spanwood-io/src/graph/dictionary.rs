@@ -20,6 +20,10 @@ impl Dictionary {
         self.texts.len()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.texts.bytes() + 8 * self.len()
+    }
+
     /// The position of each text. Those that are new are added.
     pub fn positions(&mut self, batch: &Texts) -> Vec<u32> {
         let hashes: Vec<u64> = batch.iter().map(|text| self.hasher.hash_one(text)).collect();

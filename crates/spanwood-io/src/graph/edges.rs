@@ -1,5 +1,7 @@
 //! Gathering the edges of any format.
 
+use spanwood_core::Growth;
+
 use super::ids::Ids;
 use super::weights::Scale;
 use super::{EdgeList, GraphFormat};
@@ -12,6 +14,7 @@ pub struct Edges {
     pub ids: Ids,
     /// Absent if the edges have no weights.
     pub scale: Option<Scale>,
+    pub growth: Growth,
 }
 
 impl Edges {
@@ -25,6 +28,8 @@ impl Edges {
         if self.ids.is_full() {
             return Err(file.line(line).error("there are too many nodes: the limit is about 2³¹"));
         }
+        let held = self.ids.bytes() + self.scale.as_ref().map_or(0, |_| 8 * self.len());
+        self.growth.check(held).map_err(|cause| file.line(line).error(cause))?;
         self.scale.as_mut().map_or(Ok(()), |scale| scale.push(record, line, file))
     }
 

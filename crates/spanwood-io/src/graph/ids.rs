@@ -32,6 +32,12 @@ impl Ids {
         self.codes[0].len()
     }
 
+    /// The memory that they take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        8 * self.edges() + self.dictionary.bytes()
+    }
+
     /// Whether the next ids might have no codes left.
     pub fn is_full(&self) -> bool {
         self.dictionary.len() + 2 * BATCH >= FIRST_TEXT as usize

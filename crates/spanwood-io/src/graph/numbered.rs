@@ -1,5 +1,7 @@
 //! What Matrix Market and DIMACS share: a header that counts the nodes and edges, and ids from 1.
 
+use spanwood_core::check_count;
+
 use super::edges::Edges;
 use super::weights::Scale;
 use super::{EdgeList, GraphFormat};
@@ -27,10 +29,12 @@ impl<'a> Numbered<'a> {
             digits(word)
                 .ok_or_else(|| file.line(line).error(format!("{} is not a count", quoted(word))))
         });
+        let (nodes, promised) = (nodes?, promised?);
+        check_count("edges", promised as usize).map_err(|cause| file.line(line).error(cause))?;
         Ok(Self {
             edges: Edges::default(),
-            nodes: nodes?,
-            promised: promised?,
+            nodes,
+            promised,
             header_line: line,
             first,
             has_weights: false,

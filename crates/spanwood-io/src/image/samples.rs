@@ -7,7 +7,7 @@ use tiff::{ColorType, TiffError};
 
 use super::tiff::{Tiff, limits};
 use super::wide::{Wide, Word};
-use super::{Cause, MOST_BYTES, Plane, first_channels};
+use super::{Cause, Plane, admit, first_channels};
 
 pub fn pixels(tiff: &mut Tiff) -> Result<Result<Plane, Cause>, TiffError> {
     let (width, height) = tiff.dimensions()?;
@@ -30,8 +30,8 @@ pub fn pixels(tiff: &mut Tiff) -> Result<Result<Plane, Cause>, TiffError> {
     };
     let layout = tiff.image_buffer_layout()?;
     let size = [width as usize, height as usize];
-    if layout.complete_len.max(size[0] * size[1]) > MOST_BYTES {
-        return Err(TiffError::LimitsExceeded);
+    if let Err(cause) = admit(layout.complete_len.max(size[0] * size[1])) {
+        return Ok(Err(cause));
     }
     let mut values = DecodingResult::U8(Vec::new());
     if layout.planes > 1 && tiff.get_chunk_type() == ChunkType::Tile {

@@ -6,8 +6,7 @@
 use std::io;
 
 use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use spanwood_core::{Depth, Format, Sample};
+use spanwood_core::{Depth, Format, Sample, threads};
 use zlib_rs::{DeflateConfig, ReturnCode, Strategy};
 
 use super::Render;
@@ -22,7 +21,7 @@ pub struct Pyramid {
     levels: Vec<Format>,
     /// The side of a block: an even number of chunks.
     side: usize,
-    pool: ThreadPool,
+    threads: Option<usize>,
 }
 
 /// A value that TIFF's predictor can store as its difference from the one before.
@@ -63,10 +62,7 @@ impl Pyramid {
         let fits = |&side: &usize| Format { size: [side; 2], ..format }.bytes() <= BLOCK_BYTES;
         let side =
             [8, 6, 4].map(|chunks| chunks * CHUNK).into_iter().find(fits).unwrap_or(2 * CHUNK);
-        let threads = threads.map_or(0, |threads| threads.min((side / CHUNK).pow(2)));
-        let pool =
-            ThreadPoolBuilder::new().num_threads(threads).build().map_err(io::Error::other)?;
-        Ok(Self { levels: std::iter::successors(Some(format), halved).collect(), side, pool })
+        Ok(Self { levels: std::iter::successors(Some(format), halved).collect(), side, threads })
     }
 
     /// Writes the chunks of every level.
@@ -106,7 +102,7 @@ impl Walk<'_, '_, '_> {
         level: usize,
         at: [usize; 2],
     ) -> io::Result<(Vec<T>, Format)> {
-        let Pyramid { levels, side, pool } = self.pyramid;
+        let Pyramid { levels, side, threads } = self.pyramid;
         let size = [0, 1].map(|k| (levels[level].size[k] - at[k]).min(*side));
         let format = Format { size, ..levels[level] };
         let stride = size[0] * format.channels;
@@ -124,10 +120,12 @@ impl Walk<'_, '_, '_> {
                     let rows = values[within[1] * stride..].par_chunks_mut(stride);
                     let pairs = below.par_chunks(2 * format.size[0] * format.channels);
                     let left = within[0] * format.channels;
-                    pool.install(|| {
+                    let halve_all = || {
                         rows.zip(pairs)
-                            .for_each(|(row, pair)| halve(pair, format, &mut row[left..]))
-                    });
+                            .for_each(|(row, pair)| halve(pair, format, &mut row[left..]));
+                        Ok(())
+                    };
+                    threads::run(*threads, halve_all).map_err(io::Error::other)?;
                 }
             }
             values
@@ -137,9 +135,8 @@ impl Walk<'_, '_, '_> {
         let corner = |chunk: usize| [chunk % across, chunk / across];
         let packed =
             (0..across * down).into_par_iter().map(|chunk| pack(&values, format, corner(chunk)));
-        for (chunk, bytes) in
-            pool.install(|| packed.collect::<io::Result<Vec<_>>>())?.iter().enumerate()
-        {
+        let packed = threads::run(*threads, || Ok(packed.collect::<io::Result<Vec<_>>>()));
+        for (chunk, bytes) in packed.map_err(io::Error::other)??.iter().enumerate() {
             let [x, y] = [0, 1].map(|k| at[k] / CHUNK + corner(chunk)[k]);
             self.levels[level].chunks[y * chunks(levels[level])[0] + x] =
                 [self.tiff.append(bytes)?, bytes.len() as u64];

@@ -4,6 +4,9 @@ use std::io::Read;
 
 use super::MAGIC;
 
+/// More than any array of numbers needs.
+const LONGEST: u32 = 1 << 20;
+
 /// What the header says of the array.
 pub struct Header {
     /// NumPy's code for the type, such as `<f4`, or `structured`.
@@ -25,7 +28,7 @@ impl Header {
         };
         reader.read_exact(&mut length[..length_bytes]).ok()?;
         let mut bytes = Vec::new();
-        reader.take(u32::from_le_bytes(length).into()).read_to_end(&mut bytes).ok()?;
+        reader.take(u32::from_le_bytes(length).min(LONGEST).into()).read_to_end(&mut bytes).ok()?;
 
         let text = String::from_utf8_lossy(&bytes).replace('"', "'").replace(' ', "");
         let entry = |key: &str| Some(text.split_once(&format!("'{key}':"))?.1);

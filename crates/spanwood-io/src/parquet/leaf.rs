@@ -5,6 +5,7 @@ use parquet::column::reader::{ColumnReader, ColumnReaderImpl};
 use parquet::data_type::DataType;
 use parquet::file::reader::FileReader;
 use parquet::schema::types::{ColumnDescPtr, Type};
+use spanwood_core::Growth;
 
 use super::damaged;
 use super::kind::{Kind, Raw};
@@ -75,7 +76,9 @@ impl<'a> Leaf<'a> {
             return Ok(Cells::Vectors(array));
         }
         let (mut texts, mut row) = (Texts::default(), None::<Vec<String>>);
+        let mut growth = Growth::default();
         self.for_each(|item| {
+            growth.check(texts.bytes()).map_err(|e| self.file.column(&self.column).error(e))?;
             match (item, &mut row) {
                 (Item::Value(raw), Some(row)) => row.extend(raw.map(|raw| self.kind.text(raw))),
                 _ => row.replace(Vec::new()).into_iter().for_each(|row| texts.push(row.join("; "))),
@@ -90,8 +93,11 @@ impl<'a> Leaf<'a> {
     fn vectors<T: Copy>(&self, narrow: impl Fn(f64) -> T) -> Result<(Vec<T>, usize)> {
         let (mut values, missing) = (Vec::new(), narrow(f64::NAN));
         let (mut rows, mut width) = (0, 0);
+        let mut growth = Growth::default();
         let mut end_row = |values: &mut Vec<T>, rows: usize| {
             let length = values.len() - rows.saturating_sub(1) * width;
+            let held = rows * width.max(length) * size_of::<T>();
+            growth.check(held).map_err(|cause| self.file.column(&self.column).error(cause))?;
             if width == 0 && length > 0 {
                 width = length;
                 values.splice(0..0, std::iter::repeat_n(missing, (rows - 1) * width));

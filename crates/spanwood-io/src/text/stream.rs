@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use memchr::{memchr, memchr_iter};
 use rayon::prelude::*;
+use spanwood_core::reserve;
 
 use super::block::Block;
 use super::dialect::Dialect;
@@ -16,8 +17,10 @@ const HEAD_LINES: usize = 200;
 /// The bytes in a block: few enough that its text and its cells stay in cache.
 const BLOCK: usize = 1 << 16;
 
-/// Places in a block are 32 bits wide.
-const LONGEST_RECORD: usize = 1 << 30;
+/// Ten times a row of the most columns. It also bounds the head, whose cells take far more memory
+/// than their text.
+const LONGEST_RECORD: usize = 16 << 20;
+const TOO_LONG: &str = "a line or a quoted cell is over 16 MiB long, which is the limit";
 
 /// A text file, of which the lines that decide the layout have been read.
 pub struct Text {
@@ -35,12 +38,13 @@ impl Text {
     ) -> Result<Self> {
         let mut rest = BufReader::new(UnixLines::new(reader));
         let mut head = Vec::new();
-        let (mut lines, mut quotes) = (0, 0);
-        while lines < HEAD_LINES {
-            let start = head.len();
-            if rest.read_until(b'\n', &mut head).map_err(|cause| file.error(cause))? == 0 {
+        let (mut lines, mut quotes, mut is_too_long) = (0, 0, false);
+        while lines < HEAD_LINES && head.len() <= LONGEST_RECORD {
+            let (start, mut line) = (head.len(), rest.by_ref().take(LONGEST_RECORD as u64 + 1));
+            if line.read_until(b'\n', &mut head).map_err(|cause| file.error(cause))? == 0 {
                 break;
             }
+            is_too_long = line.limit() == 0 && !head.ends_with(b"\n");
             // A quoted cell, such as a document, may hold more lines than the head would.
             quotes += memchr_iter(b'"', &head[start..]).count();
             let in_quotes = quotes % 2 == 1 && head.len() < 4 * BLOCK;
@@ -59,12 +63,15 @@ impl Text {
                  and save a spreadsheet as CSV in UTF-8",
             ));
         }
-        if head.len() > LONGEST_RECORD {
-            return Err(file.error("its first lines are over 1 GiB long"));
+        if is_too_long {
+            return Err(file.line(memchr_iter(b'\n', &head).count() as u64 + 1).error(TOO_LONG));
         }
         if !head.ends_with(b"\n") {
             head.push(b'\n');
         }
+        // Each way to split the head is tried, with a string for each cell.
+        let cells = head.iter().filter(|byte| b"\t;, \n".contains(byte)).count();
+        reserve(128 * cells, format_args!("its first lines")).map_err(|cause| file.error(cause))?;
         Ok(Self { head, rest })
     }
 
@@ -107,7 +114,10 @@ impl Text {
             (fresh, whole, split) = (split, fresh, whole);
         }
         // A fault in reading lies below all that was read, so it is reported last.
-        more.map(drop).map_err(|cause| file.error(cause))
+        more.map(drop).map_err(|cause| match cause.kind() {
+            io::ErrorKind::FileTooLarge => file.line(line).error(TOO_LONG),
+            _ => file.error(cause),
+        })
     }
 
     /// Replaces `blocks` with the next few, and says whether there are more.
@@ -116,7 +126,8 @@ impl Text {
         let mut spare = std::mem::take(blocks);
         while blocks.len() < 8 * rayon::current_num_threads() {
             // A record that outgrows a block doubles it, so that it is not scanned again and again.
-            let wanted = BLOCK.max(self.head.len());
+            let room = (LONGEST_RECORD + 1).saturating_sub(self.head.len());
+            let wanted = self.head.len().min(room).max(BLOCK);
             self.head.reserve(wanted);
             let is_last =
                 self.rest.by_ref().take(wanted as u64).read_to_end(&mut self.head)? < wanted;
@@ -125,7 +136,7 @@ impl Text {
             }
             let length = if is_last { self.head.len() } else { dialect.whole_records(&self.head) };
             if self.head.len() - length > LONGEST_RECORD {
-                return Err(io::Error::other("a line or a quoted cell is over 1 GiB long"));
+                return Err(io::ErrorKind::FileTooLarge.into());
             }
             let mut block = spare.pop().unwrap_or_default();
             std::mem::swap(&mut block.text, &mut self.head);

@@ -48,12 +48,17 @@ pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
     packer.finish().unwrap()
 }
 
-/// Short texts made of `pieces` at random.
-pub fn jumbles(pieces: &[&str], longest: usize) -> impl Iterator<Item = String> {
+/// Seeded numbers, each below the bound that is given for it.
+pub fn draws() -> impl FnMut(usize) -> usize {
     let mut state = 1_u64;
-    let mut draw = move |below: usize| {
+    move |below| {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
         (state >> 33) as usize % below
-    };
+    }
+}
+
+/// Short texts made of `pieces` at random.
+pub fn jumbles(pieces: &[&str], longest: usize) -> impl Iterator<Item = String> {
+    let mut draw = draws();
     (0..5_000).map(move |_| (0..draw(longest)).map(|_| pieces[draw(pieces.len())]).collect())
 }

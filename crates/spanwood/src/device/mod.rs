@@ -70,7 +70,7 @@ impl Device {
     /// # Errors
     /// If the device is absent or cannot be opened, or `SPANWOOD_DEVICE` names none.
     pub fn check(self) -> Result<()> {
-        self.run(&[], 0.0, |_, _| Ok(())).map(drop)
+        crate::threads::run(Some(1), || self.run(&[], 0.0, |_, _| Ok(())).map(drop))
     }
 
     /// This device, or the one that the environment puts in the place of [`Self::Auto`].

@@ -1,7 +1,7 @@
 //! A point that stands for each cluster.
 
 use rayon::prelude::*;
-use spanwood_core::{Metric, Points, Reader};
+use spanwood_core::{Metric, Points, Reader, stop};
 
 use super::geometry::{Geometry, dot, length};
 use super::labels::Labels;
@@ -31,11 +31,17 @@ impl Members {
         rows.into_iter().map(with_shares).collect()
     }
 
+    /// The bytes that [`Self::medoid`] works in.
+    pub fn working_bytes(&self, points: Points) -> usize {
+        self.rows.len() * (8 * points.columns() + 96)
+    }
+
     /// The weighted mean of the rows, as `metric` places them.
     pub fn mean(&self, points: Points, metric: Metric) -> Vec<f64> {
         let reader = Reader { points, metric };
         let (mut mean, mut values) = (vec![0.0; reader.width()], vec![0.0; reader.width()]);
         for (&row, share) in self.rows.iter().zip(&self.shares) {
+            stop::check_at(row);
             reader.read::<f64>(row, &mut values);
             (mean.iter_mut().zip(&values)).for_each(|(sum, value)| *sum += share * value);
         }
@@ -48,6 +54,7 @@ impl Members {
         let columns = reader.width();
         let mut offsets = vec![0.0; self.rows.len() * columns];
         for (offset, &row) in offsets.chunks_mut(columns).zip(&self.rows) {
+            stop::check_at(row);
             reader.read::<f64>(row, offset);
             (offset.iter_mut().zip(&mean)).for_each(|(value, mean)| *value -= mean);
         }
@@ -126,7 +133,8 @@ struct Plane {
 impl Plane {
     fn at(own: &[f64], members: &[Member], geometry: Geometry) -> Self {
         let (mut height, mut slope, mut step) = (0.0, vec![0.0; own.len()], own.to_vec());
-        for member in members {
+        for (at, member) in members.iter().enumerate() {
+            stop::check_at(at);
             for ((step, own), other) in step.iter_mut().zip(own).zip(member.offset) {
                 *step = own - other;
             }

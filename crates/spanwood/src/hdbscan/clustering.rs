@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage};
+use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage, reserve};
 
 use super::centres::Members;
 use super::condense::CondensedTree;
@@ -185,7 +185,7 @@ impl Clustering {
     /// # Errors
     /// If `points` has another number of rows, or the distances were precomputed.
     pub fn centroids(&self, points: Points) -> Result<Vec<Vec<f64>>> {
-        self.for_each_cluster(points, |members| members.mean(points, Metric::Euclidean))
+        self.for_each_cluster(points, |_| 0, |members| members.mean(points, Metric::Euclidean))
     }
 
     /// The row of each cluster whose distances to the others, weighted by their probabilities, have
@@ -196,7 +196,8 @@ impl Clustering {
     /// # Errors
     /// If `points` has another number of rows, or the distances were precomputed.
     pub fn medoids(&self, points: Points) -> Result<Vec<usize>> {
-        self.for_each_cluster(points, |members| members.medoid(points, self.settings.metric))
+        let bytes = |members: &Members| members.working_bytes(points);
+        self.for_each_cluster(points, bytes, |members| members.medoid(points, self.settings.metric))
     }
 
     pub(super) fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
@@ -218,6 +219,7 @@ impl Clustering {
     fn for_each_cluster<C: Send>(
         &self,
         points: Points,
+        bytes: impl Fn(&Members) -> usize + Sync,
         centre: impl Fn(&Members) -> C + Sync,
     ) -> Result<Vec<C>> {
         if self.settings.metric == Metric::Precomputed {
@@ -225,7 +227,15 @@ impl Clustering {
             return Err(Error::parameter("metric", Metric::Precomputed, needed));
         }
         self.expect_rows(points)?;
+        let purpose = format!("the centres of {} rows", points.rows());
+        reserve(24 * points.rows(), format_args!("{purpose}"))?;
         let members = Members::all(&self.tree, &self.labels);
-        threads::run(self.settings.threads, || Ok(members.par_iter().map(&centre).collect()))
+        threads::run(self.settings.threads, || {
+            let mut needs: Vec<usize> = members.iter().map(&bytes).collect();
+            needs.sort_unstable();
+            let at_once: usize = needs.iter().rev().take(rayon::current_num_threads()).sum();
+            reserve(at_once + 16 * members.len() * points.columns(), format_args!("{purpose}"))?;
+            Ok(members.par_iter().map(&centre).collect())
+        })
     }
 }

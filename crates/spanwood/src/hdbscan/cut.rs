@@ -1,6 +1,6 @@
 //! DBSCAN at one radius, read off the spanning tree.
 
-use spanwood_core::{Error, Result};
+use spanwood_core::{Error, Result, stop};
 
 use super::labels::{NOISE, number_by_first_row};
 use crate::disjoint_sets::DisjointSets;
@@ -19,6 +19,7 @@ pub(super) fn weighted(
     let rows = labels.len();
     let mut parts = DisjointSets::new(rows);
     for (a, b, _) in edges.filter(|&(.., weight)| weight < cut) {
+        stop::check_at(a);
         if a.max(b) >= rows {
             return Err(Error::shape(format!(
                 "the tree joins rows {a} and {b}, but there are {rows} rows"
@@ -27,7 +28,10 @@ pub(super) fn weighted(
         parts.unite(a as u32, b as u32);
     }
     let mut sizes = vec![0u32; rows];
-    (0..rows as u32).for_each(|row| sizes[parts.find(row) as usize] += size(row as usize));
+    for row in 0..rows {
+        stop::check_at(row);
+        sizes[parts.find(row as u32) as usize] += size(row);
+    }
     let mut labels: Vec<i32> = ((0..).zip(labels))
         .map(|(row, &label)| match parts.find(row) {
             _ if label < NOISE => label,

@@ -1,6 +1,7 @@
 //! A stable counting sort on all the threads.
 
 use rayon::prelude::*;
+use spanwood_core::stop;
 use spanwood_cpu::table;
 
 use super::spanning_tree::GRAIN;
@@ -47,6 +48,7 @@ impl<T: Copy + Send + Sync> Piles<T> {
         places.into_par_iter().enumerate().for_each(|(at, mut places)| {
             for number in hand(at) {
                 let (item, pile, second) = cards(number);
+                stop::check_at(number);
                 let mut put = |pile: usize| *places[pile].next().expect("it was counted") = item;
                 put(pile);
                 second.into_iter().for_each(put);

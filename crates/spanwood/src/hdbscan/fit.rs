@@ -102,7 +102,7 @@ impl Hdbscan {
         Error::unless_at_least("min_cluster_size", self.min_cluster_size, 2)?;
         Error::unless_at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;
         Error::unless_at_least("max_cluster_size", self.selector.max_size, 1)?;
-        Error::unless_at_least("threads", self.threads.unwrap_or(1), 1)?;
+        threads::check(self.threads)?;
         Error::unless_at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
         Error::unless_at_least("cluster_selection_epsilon_max", self.selector.epsilon_max, 0.0)?;
         Error::unless_at_least("cluster_selection_persistence", self.persistence, 0.0)?;

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::NONE;
+use spanwood_core::{NONE, stop};
 use spanwood_cpu::table;
 
 use super::condense::{CondensedTree, Exit};
@@ -77,6 +77,7 @@ pub(super) fn assign(
     let outputs = labels.par_chunks_mut(GRAIN).zip(probabilities.par_chunks_mut(GRAIN));
     let inputs = tree.nodes.par_chunks(GRAIN).zip(tree.core_distances.par_chunks(GRAIN));
     outputs.zip(inputs).for_each(|((labels, probabilities), (nodes, cores))| {
+        stop::check();
         for (at, &node) in nodes.iter().enumerate() {
             // Rows lie in no order among the nodes.
             prefetch(&hierarchy.exits, nodes.get(at + 32).copied().unwrap_or(node));

@@ -1,6 +1,6 @@
 //! The spanning tree of a complete graph whose distances are read a row at a time.
 
-use spanwood_core::{Edge, Key, Result, Span};
+use spanwood_core::{Edge, Key, Result, Span, stop};
 
 /// Prim's algorithm, which reads each distance once and keeps nothing but an edge for each node.
 ///
@@ -20,6 +20,7 @@ pub(super) fn prim(
         if tree.len() % 64 == 0 {
             span.report(1.0 - (outside.len() as f32 / cores.len() as f32).powi(2))?;
         }
+        stop::check();
         measure(last, &outside, &mut distances[..outside.len()]);
         let mut cheapest = (endless, 0);
         for (at, (edge, &distance)) in best.iter_mut().zip(&distances).enumerate() {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use spanwood_core::{Edge, Key, Metric, NONE, Unit};
+use spanwood_core::{Edge, Key, Metric, NONE, Unit, stop};
 
 use super::place::Anchor;
 use super::spanning_tree::{Guest, SpanningTree};
@@ -36,6 +36,7 @@ impl SpanningTree {
         let in_range = (-LARGEST_EXPONENT..=LARGEST_EXPONENT).contains(&exponent);
         require(in_range, "its scale is out of range")?;
         let (rows, core_distances) = (archive.list("tree.rows")?, archive.list("core_distances")?);
+        Self::reserve(core_distances.len()).map_err(io::Error::other)?;
         let weights = archive.optional_list("weights")?;
         let guests = if weights.is_some() { take_guests(archive)? } else { Vec::new() };
         let mut nodes = vec![NONE; core_distances.len()];
@@ -62,6 +63,7 @@ impl SpanningTree {
         let count = self.rows.len();
         let mut parts = DisjointSets::new(count);
         let mut joins = |&Edge { ends: [a, b], .. }: &Edge<f64>| {
+            stop::check_at(a as usize);
             let is_new = (a.max(b) as usize) < count && parts.find(a) != parts.find(b);
             is_new.then(|| parts.unite(a, b)).is_some()
         };

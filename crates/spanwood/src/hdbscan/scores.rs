@@ -2,7 +2,7 @@
 //!
 //! Identical rows are infinitely dense, so each score is scaled by the highest finite density.
 
-use spanwood_core::NONE;
+use spanwood_core::{NONE, stop};
 
 use super::condense::CondensedTree;
 use super::labels::Labels;
@@ -40,6 +40,7 @@ impl Glosh {
 pub(super) fn outlier_scores(tree: &SpanningTree, hierarchy: &CondensedTree) -> Vec<f64> {
     let glosh = Glosh::new(hierarchy);
     let score = |(&node, core): (&u32, &f64)| {
+        stop::check_at(node as usize);
         let place = hierarchy.exits.get(node as usize).map(|&exit| hierarchy.place_at(exit));
         glosh.score(place, core.is_nan())
     };

@@ -43,6 +43,7 @@ impl TreeSettings {
         weights: Option<&[u32]>,
         observer: Observer,
     ) -> Result<Found> {
+        SpanningTree::reserve(points.rows())?;
         match self.metric {
             Metric::Precomputed => {
                 self.device.cpu_for(format_args!("the {} metric", self.metric))?;

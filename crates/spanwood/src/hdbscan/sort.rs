@@ -1,7 +1,7 @@
 //! Sorting edges by key, by the leading bits in which their reachabilities differ.
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, Key, Real};
+use spanwood_core::{Edge, Key, Real, stop};
 
 use super::deal::Piles;
 
@@ -25,7 +25,8 @@ pub(super) fn sorted<T: Real>(edges: &[Edge<T>]) -> Vec<Edge<f64>> {
     let card = |at: usize| (wide(at), bins.of(&wide(at)), None);
     let mut piles = Piles::deal(edges.len(), bins.count, blank, card);
     let is_small = |pile: &[Edge<f64>]| pile.len() <= 16 * PILE.max(edges.len() / MOST_BINS);
-    piles.each().into_par_iter().for_each_init(Vec::new, |spare, pile| match is_small(pile) {
+    let each = piles.each().into_par_iter().inspect(|_| stop::check());
+    each.for_each_init(Vec::new, |spare, pile| match is_small(pile) {
         true => sort(pile, spare),
         false => sort_edges(pile),
     });

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Roster, Unit};
+use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Result, Roster, Unit, reserve};
 use spanwood_cpu::table;
 
 use super::place::Anchor;
@@ -47,6 +47,11 @@ pub(crate) struct Guest {
 }
 
 impl SpanningTree {
+    /// Fails unless the host has room for a tree of that many rows, and for its hierarchy.
+    pub fn reserve(rows: usize) -> Result<()> {
+        reserve(144 * rows, format_args!("the hierarchy of {rows} rows"))
+    }
+
     /// Sorts the tree of the sites and hangs the repeats on it. `count` is the number of rows.
     pub fn new<T: Real>(
         tree: ReachabilityTree<T>,

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
-use spanwood_core::{NONE, Result, Span, Stage};
+use spanwood_core::{NONE, Result, Span, Stage, stop};
 use spanwood_cpu::table;
 
 use super::Clustering;
@@ -56,12 +56,14 @@ pub fn condensed_table(clustering: &Clustering) -> (Vec<[f64; 4]>, Vec<usize>) {
         [parent, child as f64, 1.0 / tree.unit.distance(reach), size.into()]
     };
     let rows = tree.nodes.iter().enumerate().filter_map(|(row, &node)| {
+        stop::check_at(row);
         let exit = hierarchy.exits.get(node as usize)?;
         Some(entry(exit.cluster, row, exit.reach, tree.weight(row)))
     });
     let children = order[1..].iter().map(|&id| (numbers[id], &clusters[id]));
     let mut table: Vec<_> =
         rows.chain(children.map(|(child, c)| entry(c.parent, child, c.birth, c.size))).collect();
+    stop::check();
     table.sort_by_key(|entry| entry[0] as usize);
     (table, clustering.labels.clusters.iter().map(|&id| numbers[id as usize]).collect())
 }

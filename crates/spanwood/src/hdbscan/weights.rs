@@ -53,6 +53,7 @@ impl Hdbscan {
         weights: &[f64],
         observer: Observer,
     ) -> Result<Clustering> {
+        SpanningTree::reserve(points.rows())?;
         let weights = whole(weights, points.rows())?;
         self.run(observer, |settings| {
             let points = OnHost::new(points)?;

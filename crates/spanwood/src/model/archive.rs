@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::str::FromStr;
 
 use serde_json::{Map, Value, json};
-use spanwood_core::Element;
+use spanwood_core::{Element, Growth, stop};
 
 use super::tensor::Tensor;
 
@@ -18,6 +18,8 @@ const TEXTS: &str = "__metadata__";
 const CHECKSUM: &str = "checksum";
 /// The limit that safetensors sets.
 const LONGEST_HEADER: u64 = 100_000_000;
+/// The bytes that are read or written at a time.
+const PIECE: usize = 1 << 20;
 
 /// The entries of a file. Reading one takes it out.
 #[derive(Default)]
@@ -100,8 +102,11 @@ impl<'a> Archive<'a> {
 
         let mut sum = crc32fast::Hasher::new();
         let mut emit = |bytes: &[u8]| {
-            sum.update(bytes);
-            out.write_all(bytes)
+            bytes.chunks(PIECE).try_for_each(|piece| {
+                stop::check();
+                sum.update(piece);
+                out.write_all(piece)
+            })
         };
         emit(&(header.len() as u64).to_le_bytes())?;
         emit(&header)?;
@@ -113,7 +118,12 @@ impl<'a> Archive<'a> {
         // Memory grows as the bytes arrive, so nothing is allocated on the header's word.
         let mut next = |count: u64| {
             let mut bytes = Vec::new();
-            Read::take(&mut *input, count).read_to_end(&mut bytes).map(|_| bytes)
+            let (mut input, mut growth) = (Read::take(&mut *input, count), Growth::default());
+            while input.by_ref().take(PIECE as u64).read_to_end(&mut bytes)? == PIECE {
+                stop::check();
+                growth.check(bytes.len()).map_err(io::Error::other)?;
+            }
+            Ok(bytes)
         };
         let foreign = || io::Error::new(ErrorKind::InvalidData, "this is not a Spanwood model");
         let start = next(8)?;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use spanwood_core::{Error, Format, Image, Result, Tiles};
+use spanwood_core::{Error, Format, Image, Result, Tiles, stop};
 
 /// The most memory that kept tiles take.
 pub const CACHE_BYTES: usize = 512 << 20;
@@ -47,6 +47,7 @@ impl<'a> Source<'a> {
 }
 
 fn read(tiles: &dyn Tiles, tile: usize) -> Result<Image<'_>> {
+    stop::check();
     tiles.read(tile).map_err(|cause| Error::tile(tile, tiles.name(tile), cause))
 }
 

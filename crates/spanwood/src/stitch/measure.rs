@@ -3,9 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Format, Image, Observer, Result, Span, Stage, Tiles};
+use spanwood_core::{Error, Format, Image, Observer, Result, Span, Stage, Tiles, reserve};
 
-use super::cache::{Cache, Source};
+use super::cache::{CACHE_BYTES, Cache, Source};
 use super::layout::{Pair, Plan};
 use super::model::{Model, everywhere};
 use super::seam::{self, Match};
@@ -54,6 +54,11 @@ impl<'a> Plate<'a> {
 
     /// Measures every seam. If the layout `is_informed`, its own offsets are searched first.
     pub fn measure(&mut self, is_informed: bool, observer: Observer) -> Result<Model> {
+        let Self { format, ref plan, ref wells } = *self;
+        let threads = rayon::current_num_threads().min(plan.pairs.len() * wells.len());
+        let kept = (plan.positions.len() * wells.len()).min(self.tiles_to_keep()) * format.bytes();
+        let each = 2 * format.bytes() + seam::working_bytes(format.size);
+        reserve(kept.min(CACHE_BYTES) + threads * each, format_args!("tiles of {format}"))?;
         self.survey(is_informed, Span::begin(observer, Stage::Survey)?)?;
 
         let model = self.model();
@@ -144,7 +149,7 @@ impl<'a> Plate<'a> {
         let groups: Vec<&[Task]> = tasks
             .chunk_by(|a, b| a[0] == b[0] && pairs[a[1]].tiles[1] == pairs[b[1]].tiles[1])
             .collect();
-        let cache = Cache::new(self.format, self.tiles_in_use() + 4 * rayon::current_num_threads());
+        let cache = Cache::new(self.format, self.tiles_to_keep());
         let (next, counter) = (AtomicUsize::new(0), span.counter(groups.len()));
         let shares = rayon::broadcast(|_| {
             let mut results = Vec::new();
@@ -173,8 +178,8 @@ impl<'a> Plate<'a> {
         Ok(())
     }
 
-    /// At most how many tiles are read between two uses of one.
-    fn tiles_in_use(&self) -> usize {
+    /// At most how many tiles are read between two uses of one, and a few for each thread.
+    fn tiles_to_keep(&self) -> usize {
         let mut last_use = vec![None; self.plan.positions.len()];
         let uses = self
             .plan
@@ -182,7 +187,8 @@ impl<'a> Plate<'a> {
             .iter()
             .enumerate()
             .flat_map(|(at, pair)| pair.tiles.map(|tile| (at, tile)));
-        uses.filter_map(|(at, tile)| Some(at - last_use[tile].replace(at)?)).max().unwrap_or(0) + 2
+        let gaps = uses.filter_map(|(at, tile)| Some(at - last_use[tile].replace(at)?));
+        gaps.max().unwrap_or(0) + 2 + 4 * rayon::current_num_threads()
     }
 }
 

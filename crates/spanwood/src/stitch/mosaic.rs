@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use spanwood_core::{
     Counter, Depth, Error, Format, Image, Observer, Progress, Result, Sample, Span, Stage, Tiles,
+    reserve, stop,
 };
 
 use super::cache::{CACHE_BYTES, Cache, Source};
@@ -138,9 +139,11 @@ impl<'a> Mosaic<'a> {
     fn image<T: Sample>(&self, area: Area, span: Span) -> Result<Image<'static>> {
         let format = Format { size: area.clone().map(|range| range.len()), ..self.source.format };
         let [width, height] = format.size;
-        let values = bytemuck::try_zeroed_vec(format.bytes() / size_of::<T>());
-        let mut values: Vec<T> = values
-            .map_err(|()| Error::shape(format!("a mosaic of {format} does not fit in memory")))?;
+        // Each thread sums a row at a time.
+        let sums = (16 * format.channels * rayon::current_num_threads()).saturating_mul(width);
+        let bytes = format.bytes().saturating_add(sums).saturating_add(height.saturating_mul(32));
+        reserve(bytes, format_args!("a mosaic of {format}"))?;
+        let mut values: Vec<T> = bytemuck::zeroed_vec(format.bytes() / size_of::<T>());
         if !values.is_empty() {
             let rows = values.chunks_mut(width * format.channels).collect();
             self.fill(rows, area, &self.placed, &span.counter(width * height))?;
@@ -194,6 +197,7 @@ impl<'a> Mosaic<'a> {
         if !layers.is_empty() {
             let rows = rows.into_par_iter().zip(area[1].clone()).with_min_len(16);
             rows.for_each_init(Vec::new, |sums, (row, y)| {
+                stop::check();
                 self.blend_row(row, [area[0].start, y], &layers, sums)
             });
         }

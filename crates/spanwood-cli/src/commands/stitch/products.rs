@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
 use spanwood::stitch::{Mosaic, SeamStatus, Stitching, TileStatus};
 use spanwood::{Error, Stage};
 use spanwood_io::{
@@ -108,22 +106,11 @@ fn filled(path: &Path, field: &str, value: &str) -> PathBuf {
 pub struct Workshop<'a> {
     args: &'a Args,
     channels: &'a Channels,
-    interrupted: Arc<AtomicBool>,
 }
 
 impl<'a> Workshop<'a> {
-    pub fn new(args: &'a Args, channels: &'a Channels) -> Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        // To end at once would leave the draft of a mosaic behind. A second signal does so anyway.
-        for signal in [SIGINT, SIGTERM].into_iter().filter(|_| args.output.is_some()) {
-            signal_hook::flag::register_conditional_default(signal, Arc::clone(&interrupted))?;
-            signal_hook::flag::register(signal, Arc::clone(&interrupted))?;
-        }
-        Ok(Self { args, channels, interrupted })
-    }
-
-    pub fn is_interrupted(&self) -> bool {
-        self.interrupted.load(Relaxed)
+    pub fn new(args: &'a Args, channels: &'a Channels) -> Self {
+        Self { args, channels }
     }
 
     /// Writes a well's files, and returns the size of its mosaic if it has one.
@@ -145,11 +132,7 @@ impl<'a> Workshop<'a> {
         if let Some((output, format)) = &products.positions {
             let named =
                 guide.names().zip(placed.positions()).filter_map(|(name, &at)| Some((name?, at)));
-            match output.write(|out| format.write(out, &named.collect::<Vec<_>>())) {
-                // That costs none of the files.
-                Err(spanwood_io::Error::ClosedPipe) => {}
-                written => written?,
-            }
+            output.write(|out| format.write(out, &named.collect::<Vec<_>>()))?;
         }
         if let (Some((output, format)), Placed::Measured(stitching)) = (&products.report, placed) {
             Bar::during("drawing", |_| report(output, *format, well, stitching))?;
@@ -201,11 +184,7 @@ impl<'a> Workshop<'a> {
                 Ok(Box::new(move |at, size: [usize; 2]| {
                     let before = done.fetch_add(size[0] * size[1], Relaxed);
                     bar.show(format_args!("{} {well}", Stage::Mosaic), before as f32 / total);
-                    if self.is_interrupted() {
-                        Err(Error::Cancelled)
-                    } else {
-                        mosaic.render(at, size)
-                    }
+                    mosaic.render(at, size)
                 }) as Render)
             };
             output.draft(|out| file.write(out, format, &render))

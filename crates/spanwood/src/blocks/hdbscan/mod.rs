@@ -22,7 +22,7 @@ use spanwood_core::{Error, Metric, Result, Unit};
 use super::context::{Context, Precision, SILENT};
 use super::scheduler::{Chunks, Graph, Scheduler, shaped};
 use crate::device::Ran;
-use crate::hdbscan::{Found, finish, single_if_enough};
+use crate::hdbscan::{Found, SpanningTree, finish, single_if_enough};
 use crate::{Clustering, Hdbscan, threads};
 
 /// What [`Hdbscan::fit`] gives for the chunks end to end, found in about that many blocks.
@@ -38,6 +38,7 @@ pub fn fit(
     if tree.metric == Metric::Precomputed {
         return Err(Error::parameter("metric", tree.metric, "one between points"));
     }
+    SpanningTree::reserve(chunks.rows())?;
     let found = single_if_enough(chunks.single && tree.metric != Metric::Haversine, |single| {
         let context = Context {
             single,

@@ -1,6 +1,6 @@
 //! The clusters and their parents, from the edges between clusters alone.
 
-use spanwood_core::NONE;
+use spanwood_core::{NONE, stop};
 use spanwood_cpu::table;
 
 use super::parts::Parts;
@@ -32,6 +32,7 @@ impl Branches {
         let (edges, leaves) = (&tree.edges, parts.seeds.len());
         let splits = table(parts.splits.len(), |at| {
             let link = parts.splits[at];
+            stop::check_at(at);
             let (before, key) = (&edges[..link.rank as usize], edges[link.rank as usize].key);
             let cut = match before.last() {
                 Some(edge) if edge.key == key => before.partition_point(|edge| edge.key < key),
@@ -45,6 +46,7 @@ impl Branches {
         let (mut steps, mut deaths, mut children) = (vec![Step::END; leaves], vec![], vec![]);
         for splits in splits.chunk_by(|a, b| a.1 == b.1) {
             let (cut, older) = (splits[0].1, steps.len() as u32);
+            stop::check_at(older as usize);
             children.clear();
             children.extend(splits.iter().map(|(ends, _)| ends.map(|leaf| tops.find(leaf))));
             children.iter().for_each(|&[a, b]| tops.unite(a, b));

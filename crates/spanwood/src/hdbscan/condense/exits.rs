@@ -1,7 +1,7 @@
 //! The cluster that each node falls out of.
 
 use rayon::prelude::*;
-use spanwood_core::NONE;
+use spanwood_core::{NONE, stop};
 use spanwood_cpu::table;
 
 use super::Exit;
@@ -32,6 +32,7 @@ pub fn exits(nodes: usize, parts: &Parts, branches: &Branches) -> Vec<Exit> {
     }
     let mut exits = table(nodes, |_| Exit { cluster: NONE, reach: 0.0 });
     exits.par_chunks_mut(GRAIN).enumerate().for_each(|(at, exits)| {
+        stop::check();
         for (node, exit) in (at * GRAIN..).zip(exits) {
             let root = parts.root(node);
             *exit = Exit { cluster: of_roots[root], reach: parts.exit(root) };

@@ -1,7 +1,7 @@
 //! The clusters' sizes and stabilities, from their rows in any order.
 
 use rayon::prelude::*;
-use spanwood_core::NONE;
+use spanwood_core::{NONE, stop};
 
 use super::CondensedTree;
 use crate::hdbscan::spanning_tree::{GRAIN, SpanningTree};
@@ -58,12 +58,14 @@ impl CondensedTree {
             Tally { birth, span, lives: [0.0; 2], peak: death.unwrap_or(0.0), rows: 0, piled: 0 }
         });
         let empty: Vec<Tally> = empty.collect();
+        stop::check();
 
         // A thread's tallies are far fewer than its rows.
         let share = nodes.div_ceil(rayon::current_num_threads()).max(2 * empty.len()).max(GRAIN);
         let tallies = self.exits.par_chunks(share).enumerate().map(|(at, exits)| {
             let mut tallies = empty.clone();
             for (node, exit) in (at * share..).zip(exits) {
+                stop::check_at(node);
                 tallies[exit.cluster as usize].add(weight(node), unit.density(exit.reach), grids);
             }
             tallies

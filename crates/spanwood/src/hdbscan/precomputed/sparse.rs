@@ -5,14 +5,14 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 use spanwood_core::{
     Array, Edge, EdgeList, Error, Key, Metric, Observer, Progress, Result, Span, Stage,
-    check_nodes, keep_nearest,
+    check_nodes, keep_nearest, reserve, stop,
 };
 
 use super::{Matrix, assemble};
 use crate::Graph;
 use crate::forest::forest;
 use crate::hdbscan::search::Found;
-use crate::hdbscan::{Clustering, Hdbscan, TreeSettings};
+use crate::hdbscan::{Clustering, Hdbscan, SpanningTree, TreeSettings};
 
 /// Two rows and their distance.
 type Pair = ([u32; 2], f64);
@@ -76,6 +76,8 @@ fn spanning_tree(
     if count < settings.min_samples {
         return Err(Error::too_few_rows(settings.min_samples, count, 0));
     }
+    reserve(64 * list.edges(), format_args!("{} distances", list.edges()))?;
+    SpanningTree::reserve(count)?;
     let mut pairs = pairs(list)?;
     Span::begin(observer, Stage::CoreDistances)?;
     let cores = cores(&pairs, count, settings.min_samples)?;
@@ -86,6 +88,7 @@ fn spanning_tree(
         let core = cores[ends[0] as usize].max(cores[ends[1] as usize]);
         Edge { ends, key: Key::new(core, distance, settings.metric.gain(settings.alpha)) }
     };
+    stop::check();
     let reaches: Vec<f64> = pairs.par_iter().map(|pair| edge(pair).key.reach).collect();
     let ends: [Vec<u32>; 2] = [0, 1].map(|end| pairs.iter().map(|pair| pair.0[end]).collect());
     let list = EdgeList {
@@ -107,6 +110,7 @@ fn spanning_tree(
 fn pairs(list: EdgeList) -> Result<Vec<Pair>> {
     let mut pairs = Vec::with_capacity(list.edges());
     for at in 0..list.edges() {
+        stop::check_at(at);
         let [a, b] = list.ends.map(|end| end.kind.integer(end.bits(at)) as u32);
         let distance = list.weights.map_or(1.0, |weights| weights.kind.real(weights.bits(at)));
         if a != b {
@@ -122,10 +126,12 @@ fn pairs(list: EdgeList) -> Result<Vec<Pair>> {
 
 fn cores(pairs: &[Pair], count: usize, min_samples: usize) -> Result<Vec<f64>> {
     let both_ways = |&(ends, distance): &Pair| ends.map(|row| (row, distance));
+    stop::check();
     let mut near: Vec<(u32, f64)> = pairs.iter().flat_map(both_ways).collect();
     near.par_sort_unstable_by_key(|&(row, _)| row);
     let mut lists = near.chunk_by(|a, b| a.0 == b.0).peekable();
     let core = |row: usize| {
+        stop::check_at(row);
         let list = lists.next_if(|list| list[0].0 as usize == row).unwrap_or_default();
         if list.len() + 1 < min_samples {
             return Err(Error::too_few_neighbours(row, list.len(), min_samples));

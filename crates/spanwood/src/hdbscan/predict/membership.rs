@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Result};
+use spanwood_core::{Error, Result, reserve};
 
 use super::shares::Shares;
 use super::{Prediction, Predictor};
@@ -57,6 +57,7 @@ impl Prediction<'_> {
                 *out = (rank as i32, values[rank as u32 as usize]);
             }
         })?;
+        reserve(size_of_val(&top[..]), format_args!("{} memberships", top.len()))?;
         Ok(top.into_iter().unzip())
     }
 
@@ -67,14 +68,11 @@ impl Prediction<'_> {
         width: usize,
         keep: &Keep<V>,
     ) -> Result<Vec<V>> {
-        let mut kept = bytemuck::try_zeroed_vec(rows.len() * width).map_err(|()| {
-            let reason = format!(
-                "it lacks the memory for {} rows of {width} memberships; ask for batches of rows, \
-                 or for the largest few",
-                rows.len()
-            );
-            Error::unavailable("cpu", reason)
-        })?;
+        reserve(
+            (rows.len() * width).saturating_mul(size_of::<V>()),
+            format_args!("{} rows of {width} memberships, not asked for in batches,", rows.len()),
+        )?;
+        let mut kept = bytemuck::zeroed_vec(rows.len() * width);
         if width == 0 {
             return Ok(kept);
         }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
+use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage, reserve, stop};
 
 use super::{Errand, Predictor, Venue, flaws};
 use crate::device::OnHost;
@@ -46,6 +46,7 @@ impl<'a> Prediction<'a> {
         }
         threads::run(predictor.threads, || {
             let span = Span::begin(&progress, Stage::Predicting)?;
+            reserve(144 * points.rows(), format_args!("the places of {} rows", points.rows()))?;
             let (mut rows, points): (Vec<u32>, _) =
                 ((0..points.rows() as u32).collect(), OnHost::new(points)?);
             let flaws = flaws(tree, points.points()?, &rows)?;
@@ -54,6 +55,7 @@ impl<'a> Prediction<'a> {
             let errand = Errand { venue: &venue, span, rows: rows.len() };
             let anchors = predictor.space.anchors(points.points()?, &rows, errand)?;
             let found: Vec<_> = (anchors.into_par_iter().with_min_len(GRAIN))
+                .inspect(|(anchor, _)| stop::check_at(anchor.row as usize))
                 .map(|(anchor, _)| (hierarchy.place(tree, anchor), anchor.row))
                 .collect();
             let mut places = vec![None; flaws.len()];
@@ -63,6 +65,7 @@ impl<'a> Prediction<'a> {
                 (_, Some(MISSING)) => (MISSING, f64::NAN),
                 (_, flaw) => (flaw.unwrap_or(NOISE), 0.0),
             };
+            stop::check();
             let (labels, probabilities) = places.iter().zip(&flaws).map(label).unzip();
             span.report(1.0)?;
             Ok(Self { predictor, points, progress, venue, places, labels, probabilities })

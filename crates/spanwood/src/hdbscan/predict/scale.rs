@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, Cores, Error, GroupIndex, Groups, Index, Key, Link, NONE, Points, Reader, Real,
-    References, Result, Searches, Sites, Unit,
+    Backend, CHAIN, Cores, Error, GroupIndex, Groups, Index, Key, Link, NONE, Points, Reader, Real,
+    References, Result, Searches, Sites, Unit, reserve,
 };
 
 use super::space::Space;
@@ -64,13 +64,19 @@ impl<T: Real> Scale<T> {
         seconds(sites.len(), sites.stride) / sites.len() as f64
     }
 
-    fn queries(&self, points: Points, rows: &[u32]) -> Vec<T> {
-        Reader { points, metric: self.unit.metric() }.coordinates(rows, self.unit)
+    fn queries(&self, points: Points, rows: &[u32]) -> Result<Vec<T>> {
+        // A tree's search sorts them in a second copy.
+        let (count, stride) = (rows.len(), self.references.sites.stride);
+        let bytes = count * ((stride + stride.min(CHAIN)) * size_of::<T>() + 96);
+        reserve(bytes, format_args!("a search from {count} rows"))?;
+        Ok(Reader { points, metric: self.unit.metric() }.coordinates(rows, self.unit))
     }
 
     /// The sites that are in a cluster, with distance alone for a key.
     fn members(&self, labels: &[i32]) -> Result<References<T>> {
         let sites = &self.references.sites;
+        let bytes = size_of_val(&sites.coordinates[..]) + 24 * sites.len();
+        reserve(bytes, format_args!("a copy of the rows in clusters"))?;
         let members = (0..).zip(&sites.rows).filter(|&(_, &row)| labels[row as usize] >= 0);
         let sites = Arc::new(sites.take(&members.map(|(site, _)| site).collect::<Vec<_>>()));
         if sites.is_empty() {
@@ -112,7 +118,7 @@ where
             self.seconds_a_link(),
             &self.all,
             |backend| Searches::<T>::index(backend, self.references.clone()),
-            |index| index.links(self.queries(points, rows), cores, errand.span),
+            |index| index.links(self.queries(points, rows)?, cores, errand.span),
         )?;
         Ok(links.into_par_iter().with_min_len(GRAIN).map(|link| self.anchor(link)).collect())
     }
@@ -129,7 +135,7 @@ where
             self.seconds_a_link(),
             &self.members,
             |backend| Searches::<T>::index(backend, self.members(labels)?),
-            |index| index.links(self.queries(points, rows), Cores::Given(&cores), errand.span),
+            |index| index.links(self.queries(points, rows)?, Cores::Given(&cores), errand.span),
         )?;
         let member = |link: &Link<T>| {
             (labels[link.row as usize], self.unit.distance(link.key.distance.to_f64()))
@@ -149,7 +155,7 @@ where
             values as f64 * SECONDS_A_VALUE,
             &self.exemplars,
             |backend| Searches::<T>::groups(backend, self.groups(exemplars)),
-            |groups| groups.distances(&self.queries(points, rows)),
+            |groups| groups.distances(&self.queries(points, rows)?),
         )?;
         let (unit, factor) = (self.unit, self.unit.density_factor(self.fitted));
         let mut densities = vec![0.0; distances.len()];

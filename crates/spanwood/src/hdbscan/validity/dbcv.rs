@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Key, Metric, Observer, Points, Progress, Result, Span, Stage};
+use spanwood_core::{
+    Error, Key, Metric, Observer, Points, Progress, Result, Span, Stage, reserve, stride,
+};
 
 use super::measure::{Measure, Members, Node};
 use super::{contrast, mean};
@@ -119,6 +121,9 @@ impl Dbcv {
         };
         let (count, clusters) = clusters(labels, points.rows())?;
         threads::run(self.threads, || {
+            let (rows, columns) = (points.rows(), points.columns());
+            let copied = if self.metric == Metric::Precomputed { 0 } else { stride(columns) };
+            reserve(rows * (16 * copied + 160), format_args!("DBCV of {rows} rows"))?;
             let points = OnHost::new(points)?;
             let span = Span::begin(observer, Stage::Preparing)?;
             let measure = Measure::new(points.points()?, self.metric, labels, span)?;

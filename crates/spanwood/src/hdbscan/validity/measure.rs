@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use spanwood_core::{
     Cores, Error, Metric, Norm, Points, Reader, Real, References, Result, Search, Searches, Sites,
-    Span, Unit, stride,
+    Span, Unit, stop, stride,
 };
 use spanwood_cpu::Cpu;
 
@@ -70,6 +70,7 @@ impl<'a> Measure<'a> {
             Self::Matrix(matrix) => {
                 span.report(0.0)?;
                 let least = |&(row, own): &Node| {
+                    stop::check();
                     let reach = |&(other, core): &Node| core.max(matrix.get(row, other));
                     others.iter().map(reach).fold(f64::INFINITY, f64::min).max(own)
                 };

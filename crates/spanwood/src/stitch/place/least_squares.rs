@@ -1,5 +1,7 @@
 //! The positions that best fit the seams.
 
+use spanwood_core::stop;
+
 use super::Seam;
 use crate::disjoint_sets::DisjointSets;
 
@@ -38,6 +40,7 @@ pub fn refine(positions: &mut [[f64; 2]], seams: &[Seam]) {
         let mut left = forces(&|seam| seam.error(positions)[axis]);
         let (mut direction, mut last_energy) = (vec![0.0; count], 1.0);
         for _ in 0..10 * count {
+            stop::check();
             let pull = |tile: usize| if free[tile] { left[tile] / degrees[tile] } else { 0.0 };
             let pulls: Vec<f64> = (0..count).map(pull).collect();
             if pulls.iter().all(|pull| pull.abs() <= PRECISION) {

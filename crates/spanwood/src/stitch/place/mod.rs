@@ -4,7 +4,7 @@ mod least_squares;
 mod loops;
 mod tree;
 
-use spanwood_core::{Error, Result};
+use spanwood_core::{Error, Result, reserve};
 use tree::Tree;
 
 use super::layout::{corner, difference, length};
@@ -168,6 +168,8 @@ impl Placer {
     pub fn place(&self, tiles: usize, seams: &[Seam]) -> Result<Placement> {
         self.validate()?;
         check(tiles, seams)?;
+        let count = seams.len();
+        reserve(160 * tiles + 400 * count, format_args!("{tiles} tiles and {count} seams"))?;
         let mut seams = seams.to_vec();
         let usable: Vec<bool> = seams.iter().map(|seam| seam.quality > 0.0).collect();
         let mut tree = Tree::grow(&self.forest, tiles, &seams, &usable)?;

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use spanwood_core::{Depth, Image, Real, Sample, with_samples};
+use spanwood_core::{Depth, Image, Real, Sample, stop, with_samples};
 
 /// Contrast below this share of the brightness is rounding, not texture.
 const FLAT: f64 = 1e-5;
@@ -58,6 +58,7 @@ impl Band {
         let (mut total, mut energy, mut brightness) = (0.0, 0.0, 0.0);
         let share = 4.0 / (2 * radius + 1) as f64;
         for line in 0..size[0] {
+            stop::check();
             let [above, middle, below] = [0, 1, 2].map(|k| &raw[(line + k) * length..][..length]);
             for (at, smooth) in smooth.iter_mut().enumerate() {
                 *smooth = above[at] + 2.0 * middle[at] + below[at];

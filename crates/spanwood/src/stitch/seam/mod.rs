@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 use band::{Band, Filter};
 use correlation::Comparison;
 use phase::Surface;
-use spanwood_core::Image;
+use spanwood_core::{Image, stop};
 
 /// Where the second band lies against the first, in whole pixels, as `[across, along]`.
 type Shift = [isize; 2];
@@ -76,12 +76,7 @@ impl Match {
 /// The best match in any of the windows, for a tile `b` that lies beyond `a` on `axis`.
 pub fn measure(a: &Image, b: &Image, axis: usize, windows: &[Window]) -> Option<Match> {
     let size = turned(a.size(), axis);
-    // Binning may not leave too few lines of a thin overlap, nor too short a seam.
-    let bin = match size[0].min(size[1]) {
-        0..512 => 1,
-        512..2048 => 2,
-        _ => 4,
-    };
+    let bin = bin(size);
     let radius = (size[1] / 16).clamp(4, 16 * bin);
     let pair = Pair { a, b, size };
     let coarse = Filter { axis, bin, radius: radius / bin };
@@ -107,6 +102,20 @@ pub fn measure(a: &Image, b: &Image, axis: usize, windows: &[Window]) -> Option<
         (discounted((quality - ridge) / (1.0 - ridge), found.luck) > 0.0).then_some(Evidence::Weak)
     })?;
     (quality > 0.0).then_some(Match { offset, quality, evidence })
+}
+
+/// Binning may not leave too few lines of a thin overlap, nor too short a seam.
+fn bin(size: [usize; 2]) -> usize {
+    match size[0].min(size[1]) {
+        0..512 => 1,
+        512..2048 => 2,
+        _ => 4,
+    }
+}
+
+/// About the most memory that [`measure`] takes: whole tiles as bands, or their binned transforms.
+pub fn working_bytes(size: [usize; 2]) -> usize {
+    size[0] * size[1] * (40 / bin(size).pow(2)).max(16)
 }
 
 /// The correlation that is left once `luck` has been allowed for, on Fisher's scale.
@@ -155,6 +164,7 @@ impl Pair<'_> {
     }
 
     fn search(&self, filter: Filter, window: &Window) -> Option<Candidate> {
+        stop::check();
         let (low, high) = (turned(window.low, filter.axis), turned(window.high, filter.axis));
         let window = [0, 1].map(|k| {
             let side = self.size[k] as f64;

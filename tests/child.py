@@ -1,0 +1,21 @@
+"""Running a script in an interpreter of its own, which a fault may end."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import spanwood
+
+
+def run(script, *args, **variables):
+    """Return what it prints."""
+    folders = Path(spanwood.__file__).parents[1], Path(__file__).parent
+    return subprocess.run(
+        [sys.executable, "-c", script, *args],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))} | variables,
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+        timeout=300,  # So that a failure ends.
+    ).stdout

@@ -1,0 +1,48 @@
+"""A job that memory cannot hold is refused with the sizes, and the process goes on."""
+
+import child
+import numpy as np
+import pytest
+
+import spanwood
+
+SIZES = r"would take another \d+ MiB, and the system can give \d+ MiB"
+
+# Each job gets more and more room until it finishes. A failed allocation would abort.
+SQUEEZED = """
+import re, resource, sys
+import numpy as np
+from jobs import jobs
+
+def limit(room):
+    used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (room and used + room or -1, -1))
+
+for name, job in jobs(int(sys.argv[1])).items():
+    room, refusals = 3 << 20, []
+    while True:
+        limit(room := room * 5 // 4)
+        try:
+            job()
+            break
+        except MemoryError as error:
+            refusals.append(str(error))
+        finally:
+            limit(None)
+    print(name, any(re.search(sys.argv[2], refusal) for refusal in refusals), sep=": ", flush=True)
+"""
+
+
+def test_every_job_is_refused_until_it_fits():
+    # Otherwise the allocator would hold enough in reserve for jobs of this size.
+    frugal = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "65536", "RAYON_NUM_THREADS": "2"}
+    printed = child.run(SQUEEZED, "100000", SIZES, **frugal)
+    assert [line for line in printed.splitlines() if not line.endswith(": True")] == []
+    assert "place: True" in printed
+
+
+def test_a_gpu_states_what_it_lacks_and_goes_on(gpu):
+    ends = np.broadcast_to(np.int64(0), 2**31 - 1)
+    with pytest.raises(ValueError, match=r"needs \d+ MiB, and it can give \d+ MiB"):
+        spanwood.spanning_forest(ends, ends, n_nodes=2**31 - 1, device=gpu)
+    assert spanwood.spanning_forest([0], [1], device=gpu).edges.tolist() == [0]
