@@ -154,6 +154,7 @@ impl<R: Runtime> Device<R> {
             }
         };
         let result = self.client.exclusive(|| guard(&self.name, checked));
+        cache::seal();
         result.map_err(|e| self.failed(e))?
     }
 
