@@ -6,22 +6,28 @@
 //! before it, so about three times the heap's size get through each.
 
 pub mod filter;
+mod framed;
+mod gaps;
+mod pipe;
 mod plain;
 mod pool;
 pub mod tensor;
 mod verify;
 
+use std::cell::{Cell, OnceCell};
+
 use cubecl::prelude::*;
-use half::f16;
 use spanwood_core::{Frame, Norm, Result, Span};
 
 use self::filter::{FilterLaunch, TILE};
+use self::framed::Framed;
+use self::gaps::Gaps;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
 use crate::distance::{RowsLaunch, vector_size};
 use crate::key::GraphBuffers;
 use crate::neighbours::HeapBuffers;
-use crate::rounds::State;
+use crate::rounds::{Doubts, State};
 use crate::search::{Queries, Search};
 use crate::sites::Sites;
 
@@ -29,12 +35,8 @@ use crate::sites::Sites;
 const BATCH: usize = 1 << 14;
 /// The longest stretch, whose tiles must fit one axis of a launch.
 const STRETCH: usize = 1 << 22;
-
-/// The framed sites, in the precision of the hardware that will multiply them.
-enum Framed {
-    Half(Buffer<f16>),
-    Single(Buffer<f32>),
-}
+/// The doubtful sites that a component must have, on average, for its own to fill much of a tile.
+const CROWD: usize = 24;
 
 pub struct Tiles<'a, R: Runtime, F> {
     device: &'a Device<R>,
@@ -44,51 +46,50 @@ pub struct Tiles<'a, R: Runtime, F> {
     scale: F,
     coordinates: Buffer<F>,
     framed: Framed,
-    /// The length of a framed row, padded with zeros.
-    width: usize,
     terms: Buffer<f32>,
+    gaps: OnceCell<Gaps>,
+    /// How many sites the rounds have searched from.
+    rescanned: Cell<usize>,
 }
 
 impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
     pub fn new(device: &'a Device<R>, sites: &Sites<F>) -> Result<Self> {
-        let (client, count, stride) = (&device.client, sites.searched, sites.stride);
-        let frame = Frame::new(&sites.sample(device)?, stride);
-        let (coordinates, centre) = (sites.coordinates.clone(), device.upload(&frame.centre)?);
-        let tensor_cores = sites.norm == Norm::Squares && tensor::available(client);
-        let width =
-            stride.next_multiple_of(if tensor_cores { tensor::DEPTH } else { plain::DEPTH });
-        let rows = sites.len().next_multiple_of(TILE);
-        let terms = device.empty(2 * rows)?;
-        let (framed, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _)) = if tensor_cores {
-            let framed = device.empty(rows * width)?;
-            (Framed::Half(framed.clone()), framed.arg(), filter::frame::launch::<F, f16, R>)
-        } else {
-            let framed = device.empty(rows * width)?;
-            (Framed::Single(framed.clone()), framed.arg(), filter::frame::launch::<F, f32, R>)
-        };
-        launch(
-            client,
-            spread(rows),
-            CUBE,
-            coordinates.arg(),
-            centre.arg(),
-            frame.scale,
-            count,
-            width,
-            arg,
-            terms.arg(),
-        );
+        let frame = Frame::new(&sites.sample(device)?, sites.stride);
+        let (framed, terms) = Framed::new(device, sites, &frame)?;
         Ok(Self {
             device,
-            count,
-            stride,
+            count: sites.searched,
+            stride: sites.stride,
             norm: sites.norm,
             scale: frame.scale,
-            coordinates,
+            coordinates: sites.coordinates.clone(),
             framed,
-            width,
             terms,
+            gaps: OnceCell::new(),
+            rescanned: Cell::new(0),
         })
+    }
+
+    /// Gives doubtful sites new lists, of their best outsiders.
+    fn relist(&self, state: &State<F>, doubts: &Doubts<F>, span: Span) -> Result<()> {
+        if doubts.count == 0 {
+            return Ok(());
+        }
+        self.rescanned.update(|count| count + doubts.count);
+        let doubtful = doubts.queries();
+        let (client, cubes) = (&self.device.client, || spread(doubtful.range.len()));
+        verify::forget::launch::<F, R>(client, cubes(), CUBE, doubtful.arg(), state.lists.arg());
+        self.sweep(&state.graph, doubtful.clone(), &state.lists, false, span)?;
+        verify::remember::launch::<F, R>(
+            client,
+            cubes(),
+            CUBE,
+            state.graph(),
+            doubtful.arg(),
+            state.lists.arg(),
+            state.memory(),
+        );
+        Ok(())
     }
 
     /// Fills the queries' heaps, which are empty, with their best outsiders by key, or links.
@@ -109,6 +110,7 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
         queries.in_batches(device, batch, span, |queries| {
             let rows = queries.range.len();
             let gates = device.filled(rows, filter::OPEN)?;
+            let own = self.framed.gather(device, &queries)?;
             let mut from = 0;
             while from < padded {
                 let length = (3 * from).max(heaps.places.next_multiple_of(TILE));
@@ -120,42 +122,44 @@ impl<'a, R: Runtime, F: Scalar> Tiles<'a, R, F> {
                         components,
                         gates.arg(),
                         marks.arg(),
-                        self.width,
+                        self.framed.width,
                         from,
                         length / 32,
                         self.norm,
                     )
                 };
-                let tiles = length / TILE;
-                match &self.framed {
-                    Framed::Half(framed) => {
-                        let (cubes, run) = tensor::plan(rows, tiles);
-                        // SAFETY: the kernel keeps to the queries that exist, and the stretch is
-                        // whole tiles within the padded rows, for which `marks` has room.
-                        unsafe {
-                            tensor::mark::launch_unchecked(
-                                client,
-                                cubes,
-                                tensor::CUBE,
-                                framed.arg(),
-                                queries.arg(),
-                                filter(),
-                                run,
-                            );
-                        }
-                    }
-                    Framed::Single(framed) => {
-                        let cubes =
-                            CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, tiles as u32);
-                        plain::mark::launch(
+                let (tiles, slabs, batch) = (length / TILE, own.slabs, queries.arg());
+                let (own, sites) = (own.words.arg(), self.framed.words.arg());
+                if self.framed.half {
+                    let (cubes, run) = tensor::plan(rows, tiles);
+                    // SAFETY: the kernel marks only for the queries that exist. They and the stretch
+                    // are whole tiles within the padded rows, for which `marks` has room.
+                    unsafe {
+                        tensor::mark::launch_unchecked(
                             client,
                             cubes,
-                            plain::CUBE,
-                            framed.arg(),
-                            queries.arg(),
+                            tensor::CUBE,
+                            own,
+                            sites,
+                            slabs,
+                            batch,
                             filter(),
+                            run,
                         );
                     }
+                } else {
+                    let cubes =
+                        CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, tiles as u32);
+                    plain::mark::launch(
+                        client,
+                        cubes,
+                        plain::CUBE,
+                        own,
+                        sites,
+                        slabs,
+                        batch,
+                        filter(),
+                    );
                 }
                 let exact = RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm);
                 let (cubes, vector) = (CubeCount::new_1d(rows as u32), vector_size(self.stride));
@@ -203,19 +207,35 @@ impl<R: Runtime, F: Scalar> Search<F> for Tiles<'_, R, F> {
         self.sweep(graph, queries, best, true, span)
     }
 
-    fn rescan(&self, state: &State<F>, doubtful: Queries, _: &Buffer<F>, span: Span) -> Result<()> {
-        let (client, cubes) = (&self.device.client, || spread(doubtful.range.len()));
-        verify::forget::launch::<F, R>(client, cubes(), CUBE, doubtful.arg(), state.lists.arg());
-        self.sweep(&state.graph, doubtful.clone(), &state.lists, false, span)?;
-        verify::remember::launch::<F, R>(
-            client,
-            cubes(),
-            CUBE,
-            state.graph(),
-            doubtful.arg(),
-            state.lists.arg(),
-            state.memory(),
-        );
-        Ok(())
+    fn rescan(&self, state: &State<F>, mut doubts: Doubts<F>, span: Span) -> Result<()> {
+        let device = self.device;
+        // A component's lowest floor is a good guess at its cheapest edge, which then clears others.
+        let probe = |doubts: Doubts<F>| {
+            let likeliest = state.likeliest(device, &doubts)?;
+            self.relist(state, &likeliest, span.part(0.0, 0.0))?;
+            Ok((state.doubts(device)?, likeliest.count))
+        };
+        let is_many = |doubts: &Doubts<F>| doubts.count > TILE.max(self.count / 64);
+        if is_many(&doubts) && doubts.count > 4 * state.components.len() {
+            let probed;
+            (doubts, probed) = probe(doubts)?;
+            // The table costs as much as searching from half the sites. Once a fifth have searched,
+            // several times as many usually follow.
+            let repays = 5 * (self.rescanned.get() + doubts.count) > self.count
+                && doubts.count > CROWD * probed
+                && self.norm == Norm::Squares;
+            if repays && self.gaps.get().is_none() {
+                let gaps = Gaps::new(self, state, span.part(0.0, 0.5))?;
+                self.gaps.get_or_init(|| gaps);
+            }
+            if let Some(gaps) = self.gaps.get().filter(|_| is_many(&doubts)) {
+                gaps.raise_floors(self, state, &doubts.bounds, doubts.count, span.part(0.5, 0.6))?;
+                doubts = state.doubts(device)?;
+                if is_many(&doubts) {
+                    doubts = probe(doubts)?.0;
+                }
+            }
+        }
+        self.relist(state, &doubts, span.part(0.6, 1.0))
     }
 }

@@ -3,20 +3,17 @@
 use cubecl::prelude::*;
 use spanwood_core::Norm;
 
-use super::filter::{
-    Filter, Sides, TILE, is_near, passes, query_side, query_site, site_side, start,
-};
+use super::filter::{Filter, PADDING, Sides, TILE, is_near, passes, query_side, site_side, start};
+use super::framed::{QUADS, spot};
+use super::gaps::{Table, gap, lower, pair, score, side};
 use crate::distance::extend;
 use crate::search::Batch;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
 /// The queries in a tile.
 pub const HEIGHT: usize = 64;
-/// The columns staged at a time.
-pub const DEPTH: usize = 16;
 
-/// The vectors of four in a staged row, and the same with one of padding against bank conflicts.
-const QUADS: usize = DEPTH / 4;
+/// The vectors in a staged row, with one of padding against bank conflicts.
 const PITCH: usize = QUADS + 1;
 
 type Quad = Vector<f32, Const<4>>;
@@ -31,36 +28,36 @@ fn accumulate(sum: f32, query: f32, site: f32, #[comptime] norm: Norm) -> f32 {
     }
 }
 
-#[cube(launch)]
-pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut Filter) {
+/// This unit's sums for two of the rows from `top` on, and one word of the tile from `left` on.
+/// The whole cube must call it, and it begins with a barrier.
+#[cube]
+fn multiply(
+    rows: &Array<Quad>,
+    top: usize,
+    framed: &Array<Quad>,
+    left: usize,
+    slabs: usize,
+    #[comptime] norm: Norm,
+) -> Array<f32> {
     let unit = UNIT_POS as usize;
-    let top = CUBE_POS_X as usize * HEIGHT;
-    let left = filter.from + CUBE_POS_Y as usize * TILE;
-    let length = filter.width / 4;
-    let row = unit % 32;
-    let word = unit / 32;
-
+    let (row, word) = (unit % 32, unit / 32);
     let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
     let mut sites = SharedMemory::<Quad>::new(TILE * PITCH);
-    let mut sides = Sides::new();
-    sides.set(unit, &site_side(filter, left + unit));
     let mut sums = Array::<f32>::new(64usize);
     #[unroll]
     for at in 0..64usize {
         sums[at] = 0.0;
     }
 
-    for step in 0..length / QUADS {
+    for slab in 0..slabs {
         sync_cube();
         #[unroll]
         for pass in 0..QUADS {
-            let line = (pass * TILE + unit) / QUADS;
-            let quad = unit % QUADS;
-            let column = step * QUADS + quad;
-            sites[line * PITCH + quad] = framed[(left + line) * length + column];
-            if line < HEIGHT {
-                queries[line * PITCH + quad] =
-                    framed[query_site(batch, top + line) * length + column];
+            let at = pass * TILE + unit;
+            let place = at / QUADS * PITCH + at % QUADS;
+            sites[place] = framed[spot(left, slab, slabs) * QUADS + at];
+            if at < HEIGHT * QUADS {
+                queries[place] = rows[spot(top, slab, slabs) * QUADS + at];
             }
         }
         sync_cube();
@@ -72,13 +69,30 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
                 let site = sites[(word * 32 + bit) * PITCH + quad];
                 #[unroll]
                 for lane in 0..4usize {
-                    sums[bit] = accumulate(sums[bit], upper[lane], site[lane], filter.norm);
-                    sums[32 + bit] =
-                        accumulate(sums[32 + bit], lower[lane], site[lane], filter.norm);
+                    sums[bit] = accumulate(sums[bit], upper[lane], site[lane], norm);
+                    sums[32 + bit] = accumulate(sums[32 + bit], lower[lane], site[lane], norm);
                 }
             }
         }
     }
+    sums
+}
+
+#[cube(launch)]
+pub fn mark(
+    queries: &Array<Vector<f32, Const<4>>>,
+    sites: &Array<Vector<f32, Const<4>>>,
+    slabs: usize,
+    batch: &Batch,
+    filter: &mut Filter,
+) {
+    let unit = UNIT_POS as usize;
+    let (row, word) = (unit % 32, unit / 32);
+    let top = CUBE_POS_X as usize * HEIGHT;
+    let left = filter.from + CUBE_POS_Y as usize * TILE;
+    let mut sides = Sides::new(TILE);
+    sides.set(unit, &site_side(filter, left + unit));
+    let sums = multiply(queries, top, sites, left, slabs, filter.norm);
 
     #[unroll]
     for half in 0..2usize {
@@ -99,5 +113,44 @@ pub fn mark(framed: &Array<Vector<f32, Const<4>>>, batch: &Batch, filter: &mut F
         if query < batch.count {
             filter.marks[query * filter.words + CUBE_POS_Y as usize * 4 + word] = marks;
         }
+    }
+}
+
+/// Measures the pairs of tiles in some cells. Each takes two cubes.
+#[cube(launch)]
+pub fn measure(
+    framed: &Array<Vector<f32, Const<4>>>,
+    slabs: usize,
+    cells: &Batch,
+    table: &mut Table,
+) {
+    let unit = UNIT_POS as usize;
+    let (row, word) = (unit % 32, unit / 32);
+    let own = pair(table, cells, min(CUBE_POS / 2, cells.count * table.tiles * table.tiles - 1));
+    let top = own.top + CUBE_POS % 2 * HEIGHT;
+    let mut sides = Sides::new(TILE);
+    let least = SharedMemory::<Atomic<u32>>::new(1usize);
+    if unit == 0 {
+        least[0].store(u32::MAX);
+    }
+    sides.set(unit, &side(table, own.left + unit));
+    let sums = multiply(framed, top, framed, own.left, slabs, comptime!(Norm::Squares));
+
+    #[unroll]
+    for half in 0..2usize {
+        let query = side(table, top + row + 32 * half);
+        let mut best = (-PADDING).runtime();
+        #[unroll]
+        for bit in 0..32usize {
+            let site = sides.get(word * 32 + bit);
+            best = max(best, score(site.constant + sums[32 * half + bit], &query, &site));
+        }
+        let gap = gap(table, &query, best);
+        table.nearest[top + row + 32 * half].fetch_min(gap);
+        least[0].fetch_min(gap);
+    }
+    sync_cube();
+    if unit == 0 {
+        lower(table, &own, least[0].load());
     }
 }
