@@ -1,4 +1,6 @@
-"""A job that memory cannot hold is refused with the sizes, and the process goes on."""
+"""Memory grows with a job, and one that it cannot hold is refused with the sizes."""
+
+import json
 
 import child
 import numpy as np
@@ -7,6 +9,8 @@ import pytest
 import spanwood
 
 SIZES = r"would take another \d+ MiB, and the system can give \d+ MiB"
+# Otherwise the allocator would hold enough in reserve for jobs of these sizes.
+FRUGAL = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "65536", "RAYON_NUM_THREADS": "2"}
 
 # Each job gets more and more room until it finishes. A failed allocation would abort.
 SQUEEZED = """
@@ -32,11 +36,36 @@ for name, job in jobs(int(sys.argv[1])).items():
     print(name, any(re.search(sys.argv[2], refusal) for refusal in refusals), sep=": ", flush=True)
 """
 
+# The most KiB that each job adds to the process, at each size.
+PEAKS = """
+import ctypes, json, re, sys
+from pathlib import Path
+from jobs import jobs
+
+def held(field):
+    return int(re.search(field + r":\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
+
+def peak(job):
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    before = held("VmRSS")
+    job()
+    return held("VmHWM") - before
+
+print(json.dumps([{n: peak(job) for n, job in jobs(int(size)).items()} for size in sys.argv[1:]]))
+"""
+
+
+def test_ten_times_the_size_takes_ten_times_the_memory():
+    # The first run pages the code in.
+    _, small, large = json.loads(child.run(PEAKS, "4000", "10000", "100000", **FRUGAL))
+    # Linux counts a process's pages only roughly.
+    assert {name for name in large if large[name] > 10 * (small[name] + 512)} == set()
+    assert large["hdbscan"] > 3 * small["hdbscan"] > 0
+
 
 def test_every_job_is_refused_until_it_fits():
-    # Otherwise the allocator would hold enough in reserve for jobs of this size.
-    frugal = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "65536", "RAYON_NUM_THREADS": "2"}
-    printed = child.run(SQUEEZED, "100000", SIZES, **frugal)
+    printed = child.run(SQUEEZED, "100000", SIZES, **FRUGAL)
     assert [line for line in printed.splitlines() if not line.endswith(": True")] == []
     assert "place: True" in printed
 
