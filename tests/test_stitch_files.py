@@ -130,8 +130,12 @@ def test_the_pyramid_of_a_mosaic_of_several_blocks():
             ) // 4
 
 
+# Its bytes are all alike, so it is quick to compress.
+PLAIN = np.frombuffer(b"????", np.float32)[0]
+
+
 def large_scan(side):
-    tifffile.imwrite("tile.tif", np.ones((2304, 2304), np.float32))
+    tifffile.imwrite("tile.tif", np.full((2304, 2304), PLAIN))
     for tile in range(side**2):
         os.link("tile.tif", f"in/t{tile}.tif")
     return f"in --grid {side}x{side} --overlap 1 --no-register --blend overlay -o out.tif".split()
@@ -147,7 +151,7 @@ def test_memory_does_not_grow_with_the_mosaic():
     peak = 1024 * int(subprocess.check_output(command))
     with tifffile.TiffFile("out.tif") as tiff:
         assert peak < 1e9 < 1.3e9 < tiff.pages[0].nbytes
-        assert tiff.series[0].levels[-1].asarray().min() == 1
+        assert tiff.series[0].levels[-1].asarray().min() == PLAIN
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

@@ -65,8 +65,12 @@ impl Members {
         let mut distinct: Vec<Member> = (offsets.chunks(columns).zip(&self.rows).zip(&self.shares))
             .map(|((offset, &row), &share)| Member { offset, row, share })
             .collect();
-        distinct.par_sort_by(|a, b| a.bits().cmp(b.bits()));
+        distinct.par_sort_by(|a, b| {
+            stop::check_at(a.row);
+            a.bits().cmp(b.bits())
+        });
         distinct.dedup_by(|next, first| {
+            stop::check_at(next.row);
             let same = next.offset == first.offset;
             first.share += if same { next.share } else { 0.0 };
             same
@@ -113,6 +117,7 @@ fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>, geometry: Geo
             }
         }
         bounds.par_iter_mut().with_min_len(256).for_each(|(bound, member)| {
+            stop::check_at(member.row);
             for plane in &planes {
                 *bound = bound.max(plane.intercept + dot(&plane.slope, member.offset));
             }

@@ -58,7 +58,10 @@ impl<'a> Measure<'a> {
         };
         let given = reader.coordinates::<f64>(rows, *unit);
         let mut sites: Vec<_> = given.chunks(stride(reader.width())).zip(rows).collect();
-        sites.sort_by(|a, b| a.0.iter().map(|v| v.to_bits()).cmp(b.0.iter().map(|v| v.to_bits())));
+        sites.sort_by(|a, b| {
+            stop::check_at(*a.1 as usize);
+            a.0.iter().map(|v| v.to_bits()).cmp(b.0.iter().map(|v| v.to_bits()))
+        });
         let coordinates = sites.iter().flat_map(|site| site.0).copied().collect();
         Members { measure: self, rows: sites.iter().map(|site| *site.1).collect(), coordinates }
     }
