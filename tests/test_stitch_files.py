@@ -1,6 +1,7 @@
 """Stitching from files to files, with tifffile and Pillow on the other side."""
 
 import csv
+import functools
 import io
 import os
 import signal
@@ -129,8 +130,12 @@ def test_the_pyramid_of_a_mosaic_of_several_blocks():
             ) // 4
 
 
+# Its bytes are all alike, so it is quick to compress.
+PLAIN = np.frombuffer(b"????", np.float32)[0]
+
+
 def large_scan(side):
-    tifffile.imwrite("tile.tif", np.ones((2304, 2304), np.float32))
+    tifffile.imwrite("tile.tif", np.full((2304, 2304), PLAIN))
     for tile in range(side**2):
         os.link("tile.tif", f"in/t{tile}.tif")
     return f"in --grid {side}x{side} --overlap 1 --no-register --blend overlay -o out.tif".split()
@@ -146,25 +151,27 @@ def test_memory_does_not_grow_with_the_mosaic():
     peak = 1024 * int(subprocess.check_output(command))
     with tifffile.TiffFile("out.tif") as tiff:
         assert peak < 1e9 < 1.3e9 < tiff.pages[0].nbytes
-        assert tiff.series[0].levels[-1].asarray().min() == 1
+        assert tiff.series[0].levels[-1].asarray().min() == PLAIN
 
 
-def test_an_interrupted_run_leaves_nothing():
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_a_run_that_is_ended_while_it_writes_leaves_only_the_old_file(ending):
     args = large_scan(20)
+    Path("out.tif").write_text("old")
     before = files()
-    with subprocess.Popen(STITCH + args, stderr=subprocess.PIPE) as child:
-        while child.poll() is None and not any(map(is_filling, Path().glob(".spanwood-*"))):
+    # A test run in the background would pass on its wish to ignore Ctrl-C.
+    heed = functools.partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(STITCH + args, preexec_fn=heed) as child:
+        while child.poll() is None and not has_written(child):
             time.sleep(0.01)
-        child.send_signal(signal.SIGINT)
-        assert child.communicate()[1] == b"error: cancelled\n"
+        child.send_signal(ending)
+        assert child.wait() == -ending
     assert files() == before
+    assert Path("out.tif").read_text() == "old"
 
 
-def is_filling(draft):
-    try:
-        return draft.stat().st_size > 0
-    except FileNotFoundError:
-        return False
+def has_written(child):
+    return "\nwchar: 0\n" not in Path(f"/proc/{child.pid}/io").read_text()
 
 
 def ome(path):

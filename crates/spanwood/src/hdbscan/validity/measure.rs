@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use spanwood_core::{
     Cores, Error, Metric, Norm, Points, Reader, Real, References, Result, Search, Searches, Sites,
-    Span, Unit, stride,
+    Span, Unit, stop, stride,
 };
 use spanwood_cpu::Cpu;
 
@@ -58,7 +58,10 @@ impl<'a> Measure<'a> {
         };
         let given = reader.coordinates::<f64>(rows, *unit);
         let mut sites: Vec<_> = given.chunks(stride(reader.width())).zip(rows).collect();
-        sites.sort_by(|a, b| a.0.iter().map(|v| v.to_bits()).cmp(b.0.iter().map(|v| v.to_bits())));
+        sites.sort_by(|a, b| {
+            stop::check_at(*a.1 as usize);
+            a.0.iter().map(|v| v.to_bits()).cmp(b.0.iter().map(|v| v.to_bits()))
+        });
         let coordinates = sites.iter().flat_map(|site| site.0).copied().collect();
         Members { measure: self, rows: sites.iter().map(|site| *site.1).collect(), coordinates }
     }
@@ -70,6 +73,7 @@ impl<'a> Measure<'a> {
             Self::Matrix(matrix) => {
                 span.report(0.0)?;
                 let least = |&(row, own): &Node| {
+                    stop::check();
                     let reach = |&(other, core): &Node| core.max(matrix.get(row, other));
                     others.iter().map(reach).fold(f64::INFINITY, f64::min).max(own)
                 };
