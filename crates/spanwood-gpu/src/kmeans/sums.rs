@@ -216,10 +216,13 @@ fn shift<F: Float, W: Float>(
         rest = rest * factors[2 * column] * factors[2 * column + 1] * weight(weights, first + row);
         for word in 0..shelves.words {
             rest *= W::new(BASE);
-            let digit = W::round(rest);
-            rest -= digit;
-            if digit != W::new(0.0) {
-                let (size, negative) = (u32::cast_from(W::abs(digit)), digit < W::new(0.0));
+            // Not `round`: without AVX-512, Mesa's software driver leaves an f64 above 2²⁴ as it is.
+            let (negative, whole) = (rest < W::new(0.0), u32::cast_from(W::abs(rest)));
+            let over = W::abs(rest) - W::cast_from(whole);
+            let up = over > W::new(0.5) || (over == W::new(0.5) && whole & 1 == 1);
+            let (size, left) = (whole + u32::cast_from(up), select(up, over - W::new(1.0), over));
+            rest = select(negative, -left, left);
+            if size != 0 {
                 add(
                     halves,
                     place(shelves, copy, new as usize, word, column),
