@@ -88,12 +88,12 @@ def scores(image: Array, truths: Array | None, labels: Array) -> dict[str, float
 def bytes_a_pixel(path: Path, count: int) -> float:
     [image] = np.load(path).values()
     peak, labels = peak_bytes(lambda: METHODS["spanwood"](image, count))
-    return peak / labels.size
+    return peak / int(labels.size)
 
 
 def on_the_card(images: list[Array], count: int) -> bool:
     """Time a run of frames, each method after one untimed call. Every result is kept."""
-    methods = {"cuda": partial(spanwood.superpixels, device="cuda"), **METHODS}
+    methods = METHODS | {"cuda": partial(spanwood.superpixels, device="cuda")}
     times, labels = {}, {}
     for name, frames in [("cuda", images), ("spanwood", images), ("SLIC", images[:3])]:
         methods[name](frames[0], count)

@@ -136,7 +136,7 @@ pub fn measure(
         let gap = own_gap(&sums, &own_sides(&row_sides, tile), &sides, tile, table);
         table.nearest[own.top + first_row() + 8 * (unit % 4)].fetch_min(gap);
         let least = plane_min(gap);
-        if unit % 32 == 0 {
+        if unit.is_multiple_of(32) {
             lower(table, &own, least);
         }
     }
