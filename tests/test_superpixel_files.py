@@ -220,7 +220,9 @@ def test_wide_types_lose_nothing_to_their_units(image):
     expected = superpixels(PHOTO, 40, mask=DISC)
     np.testing.assert_array_equal(SuperpixelTree(image, mask=DISC).cut(40), expected)
     upside_down = np.moveaxis(image[::-1, ::-1], 2, 0)
-    options = {"ome": True, "metadata": {"axes": "CYX"}, "extratags": [(274, "H", 1, 3, False)]}
-    tifffile.imwrite("a.tif", upside_down, photometric="minisblack", **options)
+    options = {"ome": True, "metadata": {"axes": "CYX"}, "photometric": "minisblack"}
+    if image.dtype in (np.int64, np.uint64):  # OME has no such types.
+        options = {"planarconfig": "separate", "photometric": "rgb"}
+    tifffile.imwrite("a.tif", upside_down, extratags=[(274, "H", 1, 3, False)], **options)
     tifffile.imwrite("mask.tif", DISC * 1e-50)
     assert_cut_as("a.tif --mask mask.tif", PHOTO, mask=DISC)

@@ -127,7 +127,7 @@ fn each_cluster_is_described() {
     let folder = Folder::with(NAMED);
     folder.run(&format!("in.csv {SMALL} --keep who --clusters c.csv"));
     // Three rows last until density 1 and one until 1/2, from a birth at 1/96.
-    let persistence = (3.0 * 0.5 + 4.0 * (0.5 - 1.0 / 96.0)) / 4.0;
+    let persistence = (3.0 * 96.0 + 48.0 - 4.0) / (4.0 * 96.0);
     let expected = format!(
         "label,size,persistence,typical_rows,typical_who,median_x\n\
          0,4,{persistence},1 | 2 | 3,a | b | c,1.5\n\

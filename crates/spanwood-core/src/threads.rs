@@ -103,9 +103,9 @@ mod tests {
     fn a_job_stops_on_every_thread_even_within_another_and_the_next_one_runs() {
         static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
         let endless = || {
-            (0..usize::MAX).into_par_iter().for_each(|item| {
+            (0..64).into_par_iter().for_each(|_| {
                 HAS_BEGUN.store(true, Relaxed);
-                stop::check_at(item);
+                (0..usize::MAX).for_each(stop::check_at);
             });
             Ok(())
         };

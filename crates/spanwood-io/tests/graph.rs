@@ -209,10 +209,8 @@ fn a_bad_line_id_or_weight_is_refused_with_its_line() {
 fn a_header_is_held_to_its_word() {
     let real = |rest: &str| format!("{BANNER} real general\n{rest}");
     assert_refused(&[
-        (
-            &real("2 2 999999999999999\n1 2 3\n"),
-            "FILE, line 2: the header promises 999999999999999",
-        ),
+        (&real("2 2 2000000000\n1 2 3\n"), "FILE, line 2: the header promises 2000000000"),
+        (&real("2 2 3000000000\n1 2 3\n"), "FILE, line 2: there are 3000000000 edges, but the"),
         (&real("2 2 1\n1 2 3\n2 1 3\n"), "FILE, line 4: this edge is beyond the 1"),
         (&real("2 2 1\n0 1 3\n"), r#"FILE, line 3: "0" is not a node"#),
         (&real("2 2 1\n1 2\n"), "FILE, line 3: an edge in this file has two nodes and a weight"),

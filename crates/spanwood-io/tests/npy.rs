@@ -81,10 +81,10 @@ fn any_choice_of_columns_works_in_either_order() {
 fn unusable_arrays_are_refused() {
     for (file, start) in [
         (
-            npy("<f8", false, "(1000000000000, 5)", &[0; 16]),
-            "FILE: the header promises 1000000000000 x 5 values but the file ends after 2",
+            npy("<f8", false, "(2000000000, 500)", &[0; 16]),
+            "FILE: the header promises 2000000000 x 500 values but the file ends after 2",
         ),
-        (npy("<f8", false, "(4294967296, 4294967296)", &[]), "FILE: the header promises"),
+        (npy("<f8", false, "(4294967296, 4294967296)", &[]), "FILE: there are 4294967296 rows"),
         (npy("<f8", false, "(0, 3)", &[]), "FILE: the array is empty"),
         (npy("|u1", false, "(1, 1, 1)", &[0]), "FILE: the array has shape [1, 1, 1]"),
         (npy("|u1", false, "()", &[0]), "FILE: the array has shape []"),
