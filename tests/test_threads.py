@@ -27,7 +27,7 @@ def notice_the_call(frame, event, function):
 
 def press_ctrl_c():
     called.wait()
-    time.sleep(0.1)
+    time.sleep(0.7)  # By then it is past preparing, and deep in its longest pass.
     signal.raise_signal(signal.SIGINT)
 
 X = np.random.default_rng(0).random((1_000_000, 32), np.float32)
@@ -36,7 +36,7 @@ halves, links = np.arange(len(X)) % 2, np.arange(len(X))
 ring = np.column_stack([np.cos(angles := np.linspace(0, 2 * np.pi, 400_000)), np.sin(angles)])
 centred = HDBSCAN(len(ring) // 2 + 1, 2, allow_single_cluster=True, cluster_selection_epsilon=1.0)
 centred.set_params(store_centers="medoid")
-model, labels = HDBSCAN().fit(X[:5000]), HDBSCAN().fit_predict(X[:300])
+model, labels = HDBSCAN(n_jobs=1).fit(X[:5000]), HDBSCAN().fit_predict(X[:300])
 loop = links, np.roll(links, 1), np.ones(len(X)), np.zeros(len(X)), 1 + halves
 jobs = {
     "hdbscan": lambda: HDBSCAN(n_jobs=1).fit(X),

@@ -104,11 +104,10 @@ impl<'a> Span<'a> {
 
     /// Reports the fraction done. Fails with [`Error::Cancelled`] if the caller wants to stop.
     pub fn report(self, fraction: f32) -> Result<()> {
-        stop::check();
         let progress = Progress { stage: self.stage, fraction: self.at(fraction) };
-        match (self.observer)(progress) {
-            ControlFlow::Continue(()) => Ok(()),
-            ControlFlow::Break(()) => Err(Error::Cancelled),
+        match stop::is_wanted() || (self.observer)(progress).is_break() {
+            false => Ok(()),
+            true => Err(Error::Cancelled),
         }
     }
 
@@ -134,5 +133,29 @@ impl Counter<'_> {
     pub fn advance(&self, units: usize) -> Result<()> {
         let done = self.done.fetch_add(units, Relaxed) + units;
         self.span.report(done as f32 / self.total.max(1) as f32)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicBool;
+
+    use rayon::prelude::*;
+
+    use super::*;
+    use crate::threads;
+
+    #[test]
+    fn a_stopped_pass_leaves_the_rest_of_its_pieces_undone() {
+        static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+        let endless = || {
+            let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Indexing)?;
+            (0..usize::MAX).into_par_iter().try_for_each(|_| {
+                HAS_BEGUN.store(true, Relaxed);
+                span.report(0.5)
+            })
+        };
+        let stopped = stop::when(|| HAS_BEGUN.load(Relaxed), || threads::run(Some(2), endless));
+        assert_eq!(stopped, Err(Error::Cancelled));
     }
 }

@@ -30,6 +30,10 @@ pub fn when<R>(wanted: impl Fn() -> bool + 'static, work: impl FnOnce() -> Resul
 }
 
 /// Leaves the job if it is to stop. A pass whose time grows with the input calls this for each piece.
+///
+/// Rayon still visits every other piece of a pass that unwinds, split as finely as it may be. So this
+/// comes before a piece's work, and a pass of costly or countless pieces reports through a
+/// [`Span`](crate::Span), whose error does end it.
 pub fn check() {
     if is_wanted() {
         resume_unwind(Box::new(Stopped));
