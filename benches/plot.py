@@ -29,6 +29,7 @@ def main(picture: str, *results: str) -> None:
             rows = sorted(line)
             axes.loglog(rows, [line[at] for at in rows], "o-", color=COLOURS.get(name), label=name)
         axes.set(title=title, xlabel="rows")
+        axes.tick_params(which="minor", labelbottom=False)
         axes.grid(alpha=0.3)
         axes.legend(fontsize="small")
     row[0].set_ylabel("seconds")
