@@ -41,13 +41,11 @@ impl Flags {
     /// Counts the members, and waits for the answer.
     pub fn new<R: Runtime>(device: &Device<R>, words: Buffer<u32>) -> Result<Self> {
         let (client, count) = (&device.client, words.len().div_ceil(BLOCK));
-        let (within, blocks) = (device.empty(words.len())?, device.empty(count)?);
+        let (within, mut blocks) = (device.empty(words.len())?, device.empty(count)?);
         let mut total = device.empty::<u32>(count)?;
         scan::launch(client, cubes(count), CUBE, words.arg(), 1, RUN, within.arg(), total.arg());
         if count > 1 {
-            let (sizes, run) =
-                (std::mem::replace(&mut total, device.empty(1)?), count.div_ceil(UNITS));
-            scan::launch(client, cubes(1), CUBE, sizes.arg(), 0, run, blocks.arg(), total.arg());
+            (blocks, total) = sums_before(device, &total)?;
         }
         Ok(Self { count: device.read(&total)?[0] as usize, words, within, blocks })
     }
@@ -68,6 +66,17 @@ impl Flags {
         );
         Ok(members)
     }
+}
+
+/// The sum of the values before each, and the sum of all. One cube does it, so they should be few.
+pub fn sums_before<R: Runtime>(
+    device: &Device<R>,
+    values: &Buffer<u32>,
+) -> Result<(Buffer<u32>, Buffer<u32>)> {
+    let (before, total) = (device.empty(values.len())?, device.empty(1)?);
+    let run = values.len().div_ceil(UNITS);
+    scan::launch(&device.client, cubes(1), CUBE, values.arg(), 0, run, before.arg(), total.arg());
+    Ok((before, total))
 }
 
 /// How many members are below a number.

@@ -98,11 +98,20 @@ impl<R: Runtime> Device<R> {
 
     /// As [`Self::read`], but left in the runtime's own memory. Padding may follow the values.
     pub fn fetch<E>(&self, buffer: &Buffer<E>) -> Result<Bytes> {
+        self.send_for(buffer)?()
+    }
+
+    /// Begins a [`Self::fetch`], and returns what ends it. Launches in between do not hold it up.
+    pub fn send_for<E>(
+        &self,
+        buffer: &Buffer<E>,
+    ) -> Result<impl FnOnce() -> Result<Bytes> + use<'_, R, E>> {
         if self.cuda.is_none() {
             // wgpu skips a launch that fails, and a read alone would not say so.
             self.client.flush().map_err(|e| self.failed(e))?;
         }
-        self.client.read_one(buffer.handle.clone()).map_err(|e| self.failed(e))
+        let coming = self.client.read_async(vec![buffer.handle.clone()]);
+        Ok(|| Ok(cubecl::future::block_on(coming).map_err(|e| self.failed(e))?.remove(0)))
     }
 
     /// As [`Self::read`], for some of the words.

@@ -14,6 +14,7 @@
 
 use cubecl::prelude::*;
 
+use super::bands::BANDS;
 use super::leaders::Lead;
 use crate::tiles::filter::{OPEN, RANGE, allowance, framed_distance, framed_value};
 
@@ -93,6 +94,15 @@ pub fn row_at(queue: &Queue, place: usize) -> usize {
 pub struct Pass {
     pub queue: Queue,
     pub groups: usize,
+    /// The tiles in a band, and the set of all the bands.
+    pub span: usize,
+    all: u32,
+    /// The centres, in the order of the sweep.
+    order: Array<u32>,
+    /// 1 if each cube has a squad. [`super::bands::Squads`] describes the next two.
+    in_squads: u32,
+    routes: Array<u32>,
+    margins: Array<Atomic<u32>>,
     /// For each row of the table, its rounding distance and its shrunk half-norm.
     terms: Array<f32>,
     blur: Array<f32>,
@@ -104,6 +114,27 @@ pub struct Pass {
     close: List,
     /// For each group, a word for each place in the queue.
     pub marks: Array<u32>,
+}
+
+#[cube]
+pub fn in_squads(pass: &Pass) -> bool {
+    pass.in_squads == 1
+}
+
+/// The bands that this cube is to sweep.
+#[cube]
+pub fn route(pass: &Pass) -> u32 {
+    if in_squads(pass) { pass.routes[2 * CUBE_POS] } else { pass.all }
+}
+
+/// Lowers the margin of this cube's squad for a band.
+#[cube]
+pub fn narrow(pass: &mut Pass, band: usize, margin: f32) {
+    pass.margins[CUBE_POS * BANDS + band].fetch_min(u32::reinterpret(select(
+        margin > 0.0,
+        margin,
+        0.0,
+    )));
 }
 
 /// What is unknown about a row's distances. One whose stored rows are `D` apart is measured as at
@@ -134,24 +165,46 @@ pub fn threshold<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> f32 {
     doubt.half_norm - 0.5 * gate * gate
 }
 
-/// Labels a row if no other centre can be as near as its best, and otherwise lists it as close.
+/// What a row's best score says of it.
+#[derive(CubeType)]
+pub struct Standing {
+    doubt: Doubt,
+    /// More than its distance to the nearest centre.
+    above: f32,
+}
+
 #[cube]
-pub fn settle<F: Float>(frame: &Frame<F>, pass: &mut Pass, first: usize, row: usize, lead: &Lead) {
-    let (doubt, allowed) = (doubt(frame, pass, first + row), allowance(frame.width));
-    let (least, square) = (2.0 * (doubt.half_norm - lead.best), doubt.length * doubt.length);
+pub fn standing<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize, best: f32) -> Standing {
+    let (doubt, allowed) = (doubt(frame, pass, row), allowance(frame.width));
+    let (least, square) = (2.0 * (doubt.half_norm - best), doubt.length * doubt.length);
     // This takes |b|² as 2 |a|² + 2 D², for a first bound on D and so on |b|.
     let rough = f32::sqrt(max(least + 6.0 * allowed * square, 0.0) / (1.0 - 4.0 * allowed));
     let centre = doubt.length + rough;
     let most = f32::sqrt(max(least + 2.0 * allowed * (square + centre * centre), 0.0));
     // Clamping keeps the lower bounds alone, and what it has touched is at least this long.
     let above = select(centre < RANGE, (most + doubt.absolute) * (1.0 + doubt.relative), OPEN);
-    let next = f32::sqrt(max(2.0 * (doubt.half_norm - lead.second), 0.0));
-    let gap = next * (1.0 - doubt.relative) - doubt.absolute - above;
+    Standing { doubt, above }
+}
+
+/// Less than how much farther a centre with this score is than the nearest.
+#[cube]
+pub fn margin(standing: &Standing, score: f32) -> f32 {
+    let distance = f32::sqrt(max(2.0 * (standing.doubt.half_norm - score), 0.0));
+    distance * (1.0 - standing.doubt.relative) - standing.doubt.absolute - standing.above
+}
+
+/// Labels a row if no other centre can be as near as its best, and otherwise lists it as close.
+#[cube]
+pub fn settle(pass: &mut Pass, first: usize, row: usize, lead: &Lead, standing: &Standing) {
+    let mut gap = margin(standing, lead.second);
+    if in_squads(pass) {
+        gap = min(gap, f32::reinterpret(pass.routes[2 * CUBE_POS + 1]));
+    }
     pass.gaps[first + row] = gap;
     if gap > 0.0 {
-        pass.labels[first + row] = lead.centre;
+        pass.labels[first + row] = pass.order[lead.centre as usize];
     } else {
-        pass.reaches[first + row] = above;
+        pass.reaches[first + row] = standing.above;
         pass.close.rows[pass.close.count[0].fetch_add(1) as usize] = row as u32;
     }
 }

@@ -23,6 +23,8 @@ pub struct Leaders {
     best: Array<f32>,
     second: Array<f32>,
     lots: Array<u32>,
+    /// The best since [`Self::take_top`].
+    tops: Array<f32>,
 }
 
 #[cube]
@@ -32,8 +34,10 @@ impl Leaders {
         let mut best = Array::<f32>::new(rows);
         let mut second = Array::<f32>::new(rows);
         let mut lots = Array::<u32>::new(rows);
+        let mut tops = Array::<f32>::new(rows);
         #[unroll]
         for row in 0..rows {
+            tops[row] = LOWEST;
             best[row] = LOWEST;
             second[row] = LOWEST;
             lots[row] = 0;
@@ -42,7 +46,7 @@ impl Leaders {
                 places[8 * row + place] = LOWEST;
             }
         }
-        Leaders { places, best, second, lots }
+        Leaders { places, best, second, lots, tops }
     }
 
     pub fn meet(&mut self, row: usize, lot: usize, scores: &Array<f32>) {
@@ -58,9 +62,17 @@ impl Leaders {
         self.second[row] = max(self.second[row], min(best, top));
         self.lots[row] = select(top > best, lot as u32, self.lots[row]);
         self.best[row] = max(best, top);
+        self.tops[row] = max(self.tops[row], top);
     }
 
-    /// A row's lead, with the scores numbered in the order in which it met them.
+    /// The best score that a row has met since this was last asked.
+    pub fn take_top(&mut self, row: usize) -> f32 {
+        let top = self.tops[row];
+        self.tops[row] = LOWEST;
+        top
+    }
+
+    /// A row's lead, with the scores numbered by lot and place.
     pub fn lead(&self, row: usize) -> Lead {
         let mut best = self.places[8 * row];
         let mut second = self.second[row];

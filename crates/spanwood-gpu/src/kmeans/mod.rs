@@ -1,12 +1,14 @@
 //! The steps of k-means.
 
 mod assign;
+mod bands;
 mod draw;
 mod filter;
 mod leaders;
 mod measure;
 mod plain;
 mod prepare;
+mod screen;
 mod search;
 mod seed;
 mod stage;
@@ -21,9 +23,10 @@ use spanwood_core::{
     Fit, Grid, Layout, Lloyd, NONE, Observer, Outcome, Real, Result, Span, Stage, Task, farthest,
 };
 
-use self::assign::{Centres, assign};
+use self::assign::assign;
+use self::bands::{Order, Squads};
 pub use self::measure::all_distances;
-use self::search::Search;
+use self::search::{Centres, Search};
 use self::sums::{Shelves, Sums, is_empty};
 pub use self::table::Source;
 use self::table::{Piece, Rows, Table};
@@ -60,8 +63,14 @@ struct Means<'a, R: Runtime, F, W> {
     sums: Option<Sums<'a, R, W>>,
     centres: Option<Centres<F>>,
     next: Option<Next<F>>,
+    /// [`Next::searched`], of the present centres.
+    searched: bool,
+    /// The updates of this start so far.
+    updates: usize,
+    /// Those of each piece, once the rows have been sorted.
+    squads: Vec<Squads>,
     /// Room for the outcome's labels. Fresh pages are slow, so they are touched while the device works.
-    labels: Cell<Vec<u32>>,
+    room: Cell<Vec<u32>>,
 }
 
 /// What the next update will do. It is worked out with the labels, so one wait serves an iteration.
@@ -70,6 +79,9 @@ struct Next<F> {
     /// The sum of the squared moves.
     moved: f64,
     empty: Vec<u32>,
+    /// Whether the search has these centres' labels already. It is set to work on them while the
+    /// host learns whether they are wanted, so the device never waits.
+    searched: bool,
 }
 
 impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
@@ -95,20 +107,25 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             sums: None,
             centres: None,
             next: None,
-            labels: Cell::default(),
+            searched: false,
+            updates: 0,
+            squads: Vec::new(),
+            room: Cell::default(),
         };
         spanwood_core::kmeans(&mut steps, layout, task, observer)
     }
 
-    /// Lets `label` at each piece, and then sums it. Returns whether any label changed.
-    fn pass(&mut self, span: Span, label: impl Fn(&Self, &Piece<F>) -> Result<()>) -> Result<bool> {
+    /// Labels each piece, unless that is done, and then sums it. Returns whether any label changed.
+    fn pass(&mut self, span: Span, labelled: bool) -> Result<bool> {
         let (table, device, clusters) =
             (self.table, self.table.device, self.table.task.plan.clusters);
         // Each centre's squared move, and then whether any label changed.
         let report = device.empty(clusters + 1)?;
         for piece in table.pieces(span) {
             let piece = piece?;
-            label(self, &piece)?;
+            if !labelled {
+                self.label(&piece, self.centres())?;
+            }
             // This waits until now so that the device has work while it is launched.
             if piece.rows.start == 0 {
                 device.fill(&report, F::ZERO);
@@ -117,7 +134,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
                 sums.count(&piece, &self.search.labels, &self.weights, &report);
             }
         }
-        self.labels.get_mut().resize(table.rows(), NONE);
+        self.room.get_mut().resize(table.rows(), NONE);
         let Some(sums) = &self.sums else { return Ok(true) };
         let values = sums.centres(table, self.layout, &self.centres().values)?;
         let old = Piece { rows: 0..clusters, values: self.centres().values.clone() };
@@ -134,23 +151,51 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             alarm,
         );
 
-        let framed = self.search.framed(&values)?;
-        let mut moves = device.read(&report)?;
-        let changed = moves.pop() != Some(F::ZERO);
-        let empty = (0..)
-            .zip(&moves)
-            .filter(|&(_, &squared)| squared < F::ZERO)
-            .map(|(at, _)| at)
-            .collect();
-        let moves = moves.iter().map(|squared| squared.larger(F::ZERO));
-        let centres = Centres {
-            values,
-            framed,
-            moves: report,
-            farthest: moves.clone().fold(F::ZERO, F::larger),
-        };
-        self.next = Some(Next { centres, moved: moves.map(Real::to_f64).sum(), empty });
+        let framed = self.search.framed(&values, &self.centres().framed.order)?;
+        let mut centres = Centres { values, framed, moves: report };
+        let coming = device.send_for(&centres.moves)?;
+        let left = table.task.plan.max_iter - self.updates;
+        let at = std::env::var("KM_AT").unwrap_or("1".into());
+        if at.split(',').any(|v| v.parse() == Ok(self.updates))
+            && left > 2
+            && self.search.repays_squads(&centres.framed)
+        {
+            self.regroup(&mut centres)?;
+        }
+        let ahead = table.whole().filter(|_| left > 0 && std::env::var("KM_WAIT").is_err());
+        ahead.map(|piece| self.label(piece, &centres)).transpose()?;
+
+        let report: Vec<F> = bytemuck::pod_collect_to_vec(&coming()?);
+        let (moves, changed) = (&report[..clusters], report[clusters] != F::ZERO);
+        let empty =
+            (0..).zip(moves).filter(|&(_, &squared)| squared < F::ZERO).map(|(at, _)| at).collect();
+        let moved = moves.iter().map(|squared| squared.larger(F::ZERO).to_f64()).sum();
+        self.next = Some(Next { centres, moved, empty, searched: ahead.is_some() });
         Ok(changed)
+    }
+
+    fn label(&self, piece: &Piece<F>, centres: &Centres<F>) -> Result<()> {
+        let squads = self.squads.get(piece.rows.start / self.table.each);
+        assign(self.table.device, self.search, piece, centres, squads)
+    }
+
+    /// Orders the centres afresh, and sorts the rows into squads.
+    fn regroup(&mut self, centres: &mut Centres<F>) -> Result<()> {
+        let (device, search, values) = (self.table.device, self.search, centres.values.clone());
+        let rows = 0..self.table.task.plan.clusters;
+        let order = Order::new(device, search.frame(), &Piece { rows, values })?;
+        centres.framed = search.framed(&centres.values, &order.centres)?;
+        self.squads.clear();
+        for piece in self.table.ranges() {
+            let height = centres.framed.height;
+            self.squads.push(Squads::new(device, &order, &search.labels, piece, height)?);
+        }
+        Ok(())
+    }
+
+    /// The labels of the last pass. The search's may be a pass ahead.
+    fn labels(&self) -> &Buffer<u32> {
+        self.sums.as_ref().map_or(&self.search.labels, |sums| &sums.counted)
     }
 
     fn centres(&self) -> &Centres<F> {
@@ -158,7 +203,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
     }
 
     fn distances(&self, span: Span) -> Result<Buffer<F>> {
-        measure::distances(self.table, &self.centres().values, &self.search.labels, span)
+        measure::distances(self.table, &self.centres().values, self.labels(), span)
     }
 }
 
@@ -194,8 +239,9 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
         let (table, device, clusters) =
             (self.table, self.table.device, self.table.task.plan.clusters);
         let values = table.upload(&centres, self.layout)?;
-        let (framed, moves) = (self.search.framed(&values)?, device.empty(0)?);
-        self.centres = Some(Centres { values, framed, moves, farthest: F::ZERO });
+        let framed = self.search.framed(&values, &device.ascending(clusters)?)?;
+        self.centres = Some(Centres { values, framed, moves: device.filled(clusters, F::ZERO)? });
+        (self.searched, self.updates, self.squads) = (false, 0, Vec::new());
         device.fill(&self.search.gaps, 0.0);
         self.sums = None;
         self.sums =
@@ -204,14 +250,13 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
     }
 
     fn assign(&mut self, span: Span) -> Result<bool> {
-        self.pass(span, |means, piece| {
-            assign(means.table.device, means.search, piece, means.centres())
-        })
+        self.pass(span, self.searched)
     }
 
     fn reseed(&mut self, span: Span) -> Result<bool> {
         let (device, search) = (self.table.device, self.search);
-        let Some(Next { empty, .. }) = self.next.as_ref().filter(|next| !next.empty.is_empty())
+        let Some(Next { empty, searched, .. }) =
+            self.next.as_ref().filter(|next| !next.empty.is_empty())
         else {
             return Ok(false);
         };
@@ -220,6 +265,12 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
         if far.is_empty() {
             return Ok(false);
         }
+        if *searched {
+            device.copy(self.labels(), &search.labels, 0);
+            device.fill(&search.gaps, 0.0);
+        }
+        // A margin is over the row's own centre, which for some will no longer be the nearest.
+        self.squads.iter().for_each(|squads| device.fill(&squads.margins, 0));
         let (rows, clusters) = (device.upload(&far)?, device.upload(empty)?);
         relabel::launch(
             &device.client,
@@ -230,12 +281,13 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
             search.labels.arg(),
             search.gaps.arg(),
         );
-        self.pass(span, |_, _| Ok(()))
+        self.pass(span, true)
     }
 
     fn update(&mut self) -> Result<f64> {
         let next = self.next.take().expect("the rows have been assigned");
-        self.centres = Some(next.centres);
+        (self.centres, self.searched) = (Some(next.centres), next.searched);
+        self.updates += 1;
         Ok(next.moved)
     }
 
@@ -244,7 +296,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
         Ok(Outcome {
             inertia: measure::inertia(device, &distances, &self.weights)?,
             centres: self.table.read(&self.centres().values, self.layout)?,
-            labels: device.read_over(&self.search.labels, self.labels.take())?,
+            labels: device.read_over(self.labels(), self.room.take())?,
             distances: if self.table.task.plan.distances {
                 device.read(&distances)?
             } else {

@@ -2,7 +2,11 @@
 
 use cubecl::prelude::*;
 
-use super::filter::{Frame, GROUP, Pass, framed, length, row_at, scale, settle, threshold};
+use super::bands::BANDS;
+use super::filter::{
+    Frame, GROUP, Pass, framed, in_squads, length, margin, narrow, route, row_at, scale, settle,
+    standing, threshold,
+};
 use super::leaders::Leaders;
 use super::stage::slot;
 use super::table::Rows;
@@ -25,6 +29,10 @@ pub fn sweep<F: Float>(
     if top >= live {
         terminate!();
     }
+    let route = route(pass);
+    if route == 0 {
+        terminate!();
+    }
     let mut own = Array::<usize>::new(HEIGHT);
     let mut thresholds = Array::<f32>::new(HEIGHT);
     #[unroll]
@@ -37,52 +45,68 @@ pub fn sweep<F: Float>(
     let mut leaders = Leaders::new(HEIGHT);
     let mut sums = Array::<f32>::new(HEIGHT * GROUP);
     let mut held = Array::<Vector<f32, Const<4>>>::new(HEIGHT);
+    let mut tops = Array::<f32>::new(HEIGHT * BANDS);
 
-    for group in 0..pass.groups {
-        #[unroll]
-        for at in 0..HEIGHT * GROUP {
-            sums[at] = starts[group * GROUP + at % GROUP];
-        }
-        for quad in 0..rows.quads {
+    let mut rest = route;
+    while rest != 0 {
+        let band = rest.trailing_zeros() as usize;
+        rest &= rest - 1;
+        for group in band * pass.span..min((band + 1) * pass.span, pass.groups) {
             #[unroll]
-            for row in 0..HEIGHT {
-                held[row] =
-                    framed(rows.values[own[row] * rows.quads + quad], frame.origin[quad], scale);
+            for at in 0..HEIGHT * GROUP {
+                sums[at] = starts[group * GROUP + at % GROUP];
             }
-            let first = slot(group * GROUP, quad, frame.width, 1usize, 1usize);
-            #[unroll]
-            for centre in 0..GROUP {
-                let columns = centres[first + slot(centre, 0usize, frame.width, 1usize, 1usize)];
+            for quad in 0..rows.quads {
                 #[unroll]
                 for row in 0..HEIGHT {
-                    let (values, at) = (held[row], row * GROUP + centre);
-                    let sum = fma(values[1], columns[1], fma(values[0], columns[0], sums[at]));
-                    sums[at] = fma(values[3], columns[3], fma(values[2], columns[2], sum));
+                    held[row] = framed(
+                        rows.values[own[row] * rows.quads + quad],
+                        frame.origin[quad],
+                        scale,
+                    );
+                }
+                let first = slot(group * GROUP, quad, frame.width, 1usize, 1usize);
+                #[unroll]
+                for centre in 0..GROUP {
+                    let columns =
+                        centres[first + slot(centre, 0usize, frame.width, 1usize, 1usize)];
+                    #[unroll]
+                    for row in 0..HEIGHT {
+                        let (values, at) = (held[row], row * GROUP + centre);
+                        let sum = fma(values[1], columns[1], fma(values[0], columns[0], sums[at]));
+                        sums[at] = fma(values[3], columns[3], fma(values[2], columns[2], sum));
+                    }
+                }
+            }
+            #[unroll]
+            for row in 0..HEIGHT {
+                if marking {
+                    let mut marks = 0u32.runtime();
+                    #[unroll]
+                    for centre in 0..GROUP {
+                        marks |= u32::cast_from(sums[row * GROUP + centre] >= thresholds[row])
+                            << centre as u32;
+                    }
+                    if top + row < live {
+                        pass.marks[group * pass.queue.most + top + row] = marks;
+                    }
+                } else {
+                    #[unroll]
+                    for lot in 0..GROUP / 8 {
+                        let mut scores = Array::<f32>::new(8usize);
+                        #[unroll]
+                        for place in 0..8usize {
+                            scores[place] = sums[row * GROUP + 8 * lot + place];
+                        }
+                        leaders.meet(row, GROUP / 8 * group + lot, &scores);
+                    }
                 }
             }
         }
-        #[unroll]
-        for row in 0..HEIGHT {
-            if marking {
-                let mut marks = 0u32.runtime();
-                #[unroll]
-                for centre in 0..GROUP {
-                    marks |= u32::cast_from(sums[row * GROUP + centre] >= thresholds[row])
-                        << centre as u32;
-                }
-                if top + row < live {
-                    pass.marks[group * pass.queue.most + top + row] = marks;
-                }
-            } else {
-                #[unroll]
-                for lot in 0..GROUP / 8 {
-                    let mut scores = Array::<f32>::new(8usize);
-                    #[unroll]
-                    for place in 0..8usize {
-                        scores[place] = sums[row * GROUP + 8 * lot + place];
-                    }
-                    leaders.meet(row, GROUP / 8 * group + lot, &scores);
-                }
+        if comptime!(!marking) {
+            #[unroll]
+            for row in 0..HEIGHT {
+                tops[row * BANDS + band] = leaders.take_top(row);
             }
         }
     }
@@ -91,7 +115,15 @@ pub fn sweep<F: Float>(
         #[unroll]
         for row in 0..HEIGHT {
             if top + row < live {
-                settle(frame, pass, rows.first, own[row], &leaders.lead(row));
+                let lead = leaders.lead(row);
+                let standing = standing(frame, pass, rows.first + own[row], lead.best);
+                settle(pass, rows.first, own[row], &lead, &standing);
+                rest = select(in_squads(pass), route, 0u32);
+                while rest != 0 {
+                    let band = rest.trailing_zeros() as usize;
+                    rest &= rest - 1;
+                    narrow(pass, band, margin(&standing, tops[row * BANDS + band]));
+                }
             }
         }
     }

@@ -2,8 +2,9 @@
 
 use cubecl::prelude::*;
 use half::f16;
-use spanwood_core::{Layout, Real, Result, Span};
+use spanwood_core::{Layout, NONE, Real, Result, Span};
 
+use super::bands::{BANDS, Squads};
 use super::filter::{
     Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale,
 };
@@ -17,6 +18,10 @@ use crate::tiles::filter::{PADDING, allowance, half_norm, rounding};
 
 /// The units that share a row as they frame it.
 const TEAM: usize = 8;
+/// On tensor cores, ranking a score takes as long as this many columns of its product.
+const SCORE_COLUMNS: usize = 48;
+/// The fewest columns that tensor cores must multiply for a row, if squads are to repay.
+const SQUAD_WORK: usize = 48_000;
 
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
 pub struct Search<'a, R: Runtime, F> {
@@ -32,6 +37,17 @@ pub struct Search<'a, R: Runtime, F> {
     pub labels: Buffer<u32>,
     pub gaps: Buffer<f32>,
     pub reaches: Buffer<f32>,
+    /// The count of a list that is as long as any batch.
+    pub endless: Buffer<u32>,
+    /// An argument for a kernel that will not touch it.
+    pub unused: Buffer<u32>,
+}
+
+/// Centres, and the squares of their moves since the rows last met them. A negative one is none.
+pub struct Centres<F> {
+    pub values: Buffer<F>,
+    pub framed: Framed,
+    pub moves: Buffer<F>,
 }
 
 /// Centres, framed and padded to whole groups.
@@ -39,8 +55,27 @@ pub struct Framed {
     values: Buffer<u32>,
     /// What each one's score starts from.
     starts: Buffer<f32>,
+    /// The centres, in the order in which they are here.
+    pub order: Buffer<u32>,
     pub groups: usize,
+    /// The rows of a cube that sweeps them.
+    pub height: usize,
     shape: Shape,
+}
+
+impl Framed {
+    /// The tiles in a band.
+    fn span(&self) -> usize {
+        (self.groups / self.shape.groups).div_ceil(BANDS)
+    }
+
+    pub fn band_centres(&self) -> usize {
+        self.span() * self.shape.groups * GROUP
+    }
+
+    pub fn bands(&self) -> usize {
+        self.order.len().div_ceil(self.band_centres())
+    }
 }
 
 /// Rows of a piece. Only the device knows how many.
@@ -71,8 +106,8 @@ impl Batch<'_> {
 
 /// What a sweep is for.
 pub enum Purpose<'a> {
-    /// Labelling the rows that it can, and listing the rest here.
-    Settle(&'a Listed),
+    /// Labelling the rows that it can, and listing the rest here. Squads take only their routes.
+    Settle(&'a Listed, Option<&'a Squads>),
     /// Marking here the centres that may be within each row's reach.
     Mark(&'a Buffer<u32>),
 }
@@ -101,6 +136,8 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             labels: device.empty(rows)?,
             gaps: device.empty(rows)?,
             reaches: device.empty(rows)?,
+            endless: device.filled(1, NONE)?,
+            unused: device.empty(1)?,
         };
         let launch = if tensor_cores {
             frame_rows::launch::<F, f16, R>
@@ -127,11 +164,18 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
         FrameLaunch::new(self.origin.arg(), self.pitch / 4, self.width, self.floor)
     }
 
-    pub fn framed(&self, centres: &Buffer<F>) -> Result<Framed> {
-        let (device, count) = (self.device, centres.len() / self.pitch);
+    /// Whether skipping bands is likely to save more than it costs to visit rows out of order.
+    pub fn repays_squads(&self, centres: &Framed) -> bool {
+        let least = std::env::var("KM_LEAST").map_or(SQUAD_WORK, |v| v.parse().unwrap());
+        centres.bands() > 2
+            && (!self.tensor_cores || centres.order.len() * (self.width + SCORE_COLUMNS) >= least)
+    }
+
+    pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>) -> Result<Framed> {
+        let (device, count) = (self.device, order.len());
         let shape = shape(self.tensor_cores, self.pitch, count);
         let padded = count.next_multiple_of(GROUP * shape.groups);
-        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _)) =
+        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _, _)) =
             if self.tensor_cores {
                 let values = device.empty::<f16>(padded * self.width)?;
                 (
@@ -150,6 +194,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             spread(TEAM * padded),
             CUBE,
             centres.arg(),
+            order.arg(),
             self.frame(),
             shape.groups,
             shape.steps,
@@ -158,26 +203,27 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             self.blur.arg(),
             device.alarm.arg(),
         );
-        Ok(Framed { values, starts, groups: padded / GROUP, shape })
+        let height = if self.tensor_cores { shape.height() } else { plain::HEIGHT * UNITS };
+        Ok(Framed { values, starts, order: order.clone(), groups: padded / GROUP, height, shape })
     }
 
-    pub fn sweep(
-        &self,
-        piece: &Piece<F>,
-        centres: &Framed,
-        batch: Batch,
-        purpose: Purpose,
-    ) -> Result<()> {
-        let (device, unused) = (self.device, || self.device.empty::<u32>(1));
-        let (close, marks, marking) = match purpose {
-            Purpose::Settle(close) => (close.arg(), unused()?.arg(), false),
+    pub fn sweep(&self, piece: &Piece<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
+        let (device, unused) = (self.device, &self.unused);
+        let (close, squads, marks, marking) = match purpose {
+            Purpose::Settle(close, squads) => (close.arg(), squads, unused.arg(), false),
             Purpose::Mark(marks) => {
-                (ListLaunch::new(unused()?.arg(), unused()?.arg()), marks.arg(), true)
+                (ListLaunch::new(unused.arg(), unused.arg()), None, marks.arg(), true)
             }
         };
         let pass = PassLaunch::new(
             batch.arg(),
             centres.groups,
+            centres.span(),
+            u32::MAX >> (BANDS - centres.bands()),
+            centres.order.arg(),
+            squads.is_some().into(),
+            squads.map_or(unused, |squads| &squads.routes).arg(),
+            squads.map_or(unused, |squads| &squads.margins).arg(),
             self.terms.arg(),
             self.blur.arg(),
             self.labels.arg(),
@@ -188,8 +234,8 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
         );
         let (client, rows, frame) = (&device.client, piece.arg(), self.frame());
         let (values, starts, shape) = (centres.values.arg(), centres.starts.arg(), centres.shape);
+        let count = cubes(batch.most.div_ceil(centres.height));
         if self.tensor_cores {
-            let count = cubes(batch.most.div_ceil(shape.height()));
             // SAFETY: listed rows are in the piece, places are checked against the queue's length and
             // columns against a row's, and the centres are padded to whole tiles of this shape.
             unsafe {
@@ -198,12 +244,11 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
                 );
             }
         } else {
-            let (count, alarm) = (spread(batch.most.div_ceil(plain::HEIGHT)), device.alarm.arg());
+            let alarm = device.alarm.arg();
             plain::sweep::launch::<F, R>(
                 client, count, CUBE, rows, frame, values, starts, pass, alarm, marking,
             );
         }
-        Ok(())
     }
 }
 
@@ -219,7 +264,7 @@ fn frame_rows<F: Float, Stored: Float>(
     alarm: &mut Array<u32>,
 ) {
     let row = ABSOLUTE_POS / TEAM;
-    let squares = squares::<F, Stored>(rows, frame);
+    let squares = squares::<F, Stored>(rows, min(row, rows.count - 1), frame);
     if ABSOLUTE_POS == row * TEAM && row < rows.count {
         terms[2 * (rows.first + row)] = rounding(squares[0], squares[1], frame.width);
         terms[2 * (rows.first + row) + 1] = half_norm(squares[0], frame.width);
@@ -230,6 +275,7 @@ fn frame_rows<F: Float, Stored: Float>(
 #[cube(launch)]
 fn frame_centres<F: Float, Stored: Float>(
     centres: &Rows<F>,
+    order: &Array<u32>,
     frame: &Frame<F>,
     groups: usize,
     steps: usize,
@@ -238,10 +284,11 @@ fn frame_centres<F: Float, Stored: Float>(
     blur: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
 ) {
-    let (centre, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
-    let squares = squares::<F, Stored>(centres, frame);
-    if centre < starts.len() {
-        let real = centre < centres.count;
+    let (place, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
+    let centre = order[min(place, centres.count - 1)] as usize;
+    let squares = squares::<F, Stored>(centres, centre, frame);
+    if place < starts.len() {
+        let real = place < centres.count;
         for quad in range_stepped(member, frame.width / 4, TEAM) {
             let mut stored = Vector::<f32, Const<4>>::new(0.0f32);
             if real && quad < frame.quads {
@@ -251,10 +298,10 @@ fn frame_centres<F: Float, Stored: Float>(
                     scale(frame),
                 );
             }
-            values[slot(centre, quad, frame.width, groups, steps)] = Vector::cast_from(stored);
+            values[slot(place, quad, frame.width, groups, steps)] = Vector::cast_from(stored);
         }
         if member == 0 {
-            starts[centre] = -select(real, half_norm(squares[0], frame.width), PADDING);
+            starts[place] = -select(real, half_norm(squares[0], frame.width), PADDING);
             let excess = rounding(squares[0], squares[1], frame.width) - frame.floor;
             if real && excess > 0.0 {
                 // Positive floats order as their bits do.
@@ -268,9 +315,12 @@ fn frame_centres<F: Float, Stored: Float>(
 
 /// The sums of the squares of a team's row as stored, and of its errors. The whole cube must call it.
 #[cube]
-fn squares<F: Float, Stored: Float>(rows: &Rows<F>, frame: &Frame<F>) -> Vector<f32, Const<2>> {
-    let (row, unit, scale) =
-        (min(ABSOLUTE_POS / TEAM, rows.count - 1), UNIT_POS as usize, scale(frame));
+fn squares<F: Float, Stored: Float>(
+    rows: &Rows<F>,
+    row: usize,
+    frame: &Frame<F>,
+) -> Vector<f32, Const<2>> {
+    let (unit, scale) = (UNIT_POS as usize, scale(frame));
     let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
     for quad in range_stepped(unit % TEAM, rows.quads, TEAM) {
         let values = framed(rows.values[row * rows.quads + quad], frame.origin[quad], scale);

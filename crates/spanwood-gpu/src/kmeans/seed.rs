@@ -36,20 +36,20 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
     let costs = |lottery: &Lottery<R, W>| {
         CostsLaunch::new(nearest.arg(), weights.arg(), lottery.largest.arg())
     };
-    let all =
-        Listed { rows: device.ascending(table.each)?, count: device.filled(1, table.each as u32)? };
+    let all = Listed { rows: device.ascending(table.each)?, count: search.endless.clone() };
+    let order = device.ascending(table.task.plan.trials())?;
 
     for (step, draws) in draws.iter().enumerate() {
         let span = span.share(step..step + 1, count);
         let numbers = lottery.draw::<F>(costs, draws.len())?;
         let (candidates, gains) = (table.gather(&numbers)?, device.filled(2 * GROUP, 0u32)?);
         if step > 0 {
-            let framed = search.framed(&candidates)?;
+            let framed = search.framed(&candidates, &order)?;
             for piece in table.pieces(span.part(0.0, 0.9)) {
                 let piece = piece?;
                 let batch = Batch { listed: &all, from: 0, most: piece.rows.len() };
                 let marks = device.empty(batch.most)?;
-                search.sweep(&piece, &framed, batch, Purpose::Mark(&marks))?;
+                search.sweep(&piece, &framed, batch, Purpose::Mark(&marks));
                 weigh::launch::<F, W, R>(
                     client,
                     spread(batch.most),

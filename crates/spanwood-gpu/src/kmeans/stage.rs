@@ -12,8 +12,8 @@ use crate::device::UNITS;
 /// How a warp divides its registers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Shape {
-    /// Its bands of 16 rows.
-    pub bands: usize,
+    /// Its strips of 16 rows.
+    pub strips: usize,
     /// The steps in a block.
     pub steps: usize,
     /// The blocks in a row, or 0 if it is too long to hold and is read again for every tile.
@@ -24,16 +24,16 @@ pub struct Shape {
 
 impl Shape {
     /// Without tensor cores, only the order of the centres' values matters.
-    pub const PLAIN: Self = Self { bands: 0, steps: 1, blocks: 0, groups: 1 };
+    pub const PLAIN: Self = Self { strips: 0, steps: 1, blocks: 0, groups: 1 };
 
     pub fn new(pitch: usize, centres: usize) -> Self {
         let groups = |most: usize| if centres > GROUP * most / 2 { most } else { 1 };
         match pitch.div_ceil(STEP) {
-            steps @ ..=8 => Self { bands: 2, steps, blocks: 1, groups: 1 },
+            steps @ ..=8 => Self { strips: 2, steps, blocks: 1, groups: 1 },
             steps @ ..=32 => {
-                Self { bands: 1, steps: 4, blocks: steps.div_ceil(4), groups: groups(2) }
+                Self { strips: 1, steps: 4, blocks: steps.div_ceil(4), groups: groups(2) }
             }
-            _ => Self { bands: 2, steps: 2, blocks: 0, groups: groups(4) },
+            _ => Self { strips: 2, steps: 2, blocks: 0, groups: groups(4) },
         }
     }
 
@@ -44,7 +44,7 @@ impl Shape {
 
     /// The rows of a cube.
     pub fn height(self) -> usize {
-        UNITS / 32 * 16 * self.bands
+        UNITS / 32 * 16 * self.strips
     }
 
     /// The vectors in a block: for each step of sixteen centres, one for each lane.
@@ -75,10 +75,15 @@ pub struct Stage {
     starts: SharedMemory<f32>,
     coming_columns: Array<Vector<u32, Const<4>>>,
     coming_start: Array<f32>,
-    /// The number of the block that is coming.
+    /// How many blocks have been staged.
+    staged: Array<usize>,
+    /// The block that is coming, and the end of its band.
     next: Array<usize>,
-    /// The blocks of all the tiles, and of one.
+    /// The bands after that one.
+    rest: Array<u32>,
+    /// The blocks of all the tiles, of a band, and of one tile.
     total: usize,
+    span: usize,
     each: usize,
 }
 
@@ -87,6 +92,8 @@ impl Stage {
     pub fn new(
         centres: &mut Array<Vector<u32, Const<4>>>,
         starts: &mut Array<f32>,
+        route: u32,
+        span: usize,
         tiles: usize,
         each: usize,
         #[comptime] shape: Shape,
@@ -96,11 +103,17 @@ impl Stage {
             starts: SharedMemory::new_aligned(comptime!(2 * GROUP * shape.groups), 16usize),
             coming_columns: Array::new(comptime!(shape.turns())),
             coming_start: Array::new(1usize),
-            next: Array::new(1usize),
+            staged: Array::new(1usize),
+            next: Array::new(2usize),
+            rest: Array::new(1usize),
+            span: span * each,
             total: tiles * each,
             each,
         };
+        stage.staged[0] = 0;
         stage.next[0] = 0;
+        stage.next[1] = 0;
+        stage.rest[0] = route;
         stage.fetch(centres, starts, shape);
         stage
     }
@@ -111,6 +124,11 @@ impl Stage {
         starts: &mut Array<f32>,
         #[comptime] shape: Shape,
     ) {
+        if self.next[0] == self.next[1] && self.rest[0] != 0 {
+            self.next[0] = self.rest[0].trailing_zeros() as usize * self.span;
+            self.next[1] = self.next[0] + self.span;
+            self.rest[0] &= self.rest[0] - 1;
+        }
         let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
         let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
         // The remainder changes nothing, but shows that no sum wraps, so the turns share an address.
@@ -130,7 +148,8 @@ impl Stage {
         #[comptime] shape: Shape,
     ) {
         self.next[0] += 1;
-        let (side, unit) = (self.next[0] % 2, UNIT_POS as usize % UNITS);
+        self.staged[0] += 1;
+        let (side, unit) = (self.staged[0] % 2, UNIT_POS as usize % UNITS);
         let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
@@ -152,13 +171,13 @@ impl Stage {
         step: usize,
         #[comptime] shape: Shape,
     ) -> Vector<u32, Const<4>> {
-        let first = self.next[0] % 2 * comptime!(shape.size()) + UNIT_POS as usize % 32;
+        let first = self.staged[0] % 2 * comptime!(shape.size()) + UNIT_POS as usize % 32;
         self.columns[first + (pair * shape.steps + step) * 32]
     }
 
     /// What this lane's two scores in a panel of eight centres start from.
     pub fn start(&self, panel: usize, #[comptime] shape: Shape) -> Vector<f32, Const<2>> {
-        let first = self.next[0] % 2 * GROUP * shape.groups + UNIT_POS as usize % 4 * 2;
+        let first = self.staged[0] % 2 * GROUP * shape.groups + UNIT_POS as usize % 4 * 2;
         let mut pair = Vector::<f32, Const<2>>::empty();
         pair[0] = self.starts[first + 8 * panel];
         pair[1] = self.starts[first + 8 * panel + 1];

@@ -27,7 +27,7 @@ pub struct Sums<'a, R: Runtime, W> {
     copies: usize,
     halves: Buffer<u32>,
     /// The cluster whose sums hold each row.
-    counted: Buffer<u32>,
+    pub counted: Buffer<u32>,
 }
 
 /// Where the halves of the words are.

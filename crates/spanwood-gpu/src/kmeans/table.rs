@@ -168,7 +168,12 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         self.task.points.rows()
     }
 
-    fn ranges(&self) -> impl Iterator<Item = Range<usize>> + use<R, F> {
+    /// The one piece of a table that has no other, if that stays on the device.
+    pub fn whole(&self) -> Option<&Piece<F>> {
+        self.kept.first().filter(|piece| piece.rows.len() == self.rows())
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> + use<R, F> {
         let (rows, each) = (self.rows(), self.each);
         (0..rows).step_by(each).map(move |first| first..rows.min(first + each))
     }

@@ -8,7 +8,11 @@
 use cubecl::prelude::*;
 use half::f16;
 
-use super::filter::{Frame, Pass, STEP, framed, length, row_at, scale, settle, threshold};
+use super::bands::BANDS;
+use super::filter::{
+    Frame, Pass, STEP, Standing, framed, in_squads, length, margin, narrow, route, row_at, scale,
+    settle, standing, threshold,
+};
 use super::leaders::{Lead, Leaders};
 use super::stage::{Shape, Stage};
 use super::table::Rows;
@@ -26,10 +30,14 @@ pub fn sweep<F: Float>(
     #[comptime] shape: Shape,
     #[comptime] marking: bool,
 ) {
-    let height = comptime!(2 * shape.bands);
+    let height = comptime!(2 * shape.strips);
     let panels = comptime!(4 * shape.groups);
     let (lane, live) = (UNIT_POS as usize % 32, length(&pass.queue));
     if CUBE_POS * comptime!(shape.height()) >= live {
+        terminate!();
+    }
+    let route = route(pass);
+    if route == 0 {
         terminate!();
     }
     // This lane's rows are at every eighth place from here.
@@ -45,12 +53,12 @@ pub fn sweep<F: Float>(
     }
     let mut held = Sequence::<Array<Halves>>::new();
     #[unroll]
-    for _ in 0..comptime!(shape.held() * shape.bands) {
+    for _ in 0..comptime!(shape.held() * shape.strips) {
         held.push(Array::<Halves>::new(4usize));
     }
     let mut sums = Sequence::<Array<Sums>>::new();
     #[unroll]
-    for _ in 0..comptime!(panels * shape.bands) {
+    for _ in 0..comptime!(panels * shape.strips) {
         sums.push(Array::<Sums>::new(2usize));
     }
     let mut leaders = Leaders::new(height);
@@ -60,69 +68,106 @@ pub fn sweep<F: Float>(
     } else {
         frame.width / STEP / shape.steps
     };
-    let mut stage = Stage::new(centres, starts, tiles, each, shape);
+    let mut stage = Stage::new(centres, starts, route, pass.span, tiles, each, shape);
     if comptime!(shape.blocks > 0) {
         hold(rows, frame, &own, 0, &mut held, shape);
     }
 
-    for tile in 0..tiles {
-        stage.advance(centres, starts, shape);
-        #[unroll]
-        for panel in 0..panels {
-            let start = stage.start(panel, shape);
+    // Of four lanes that share some rows, each has the one of its number in the end.
+    let mut tops = Array::<f32>::new(BANDS);
+    let mut rest = route;
+    while rest != 0 {
+        let band = rest.trailing_zeros() as usize;
+        rest &= rest - 1;
+        for tile in band * pass.span..min((band + 1) * pass.span, tiles) {
+            stage.advance(centres, starts, shape);
             #[unroll]
-            for row in 0..height {
-                sums.index_mut(comptime!(panel * shape.bands + row / 2))[row % 2] = start;
-            }
-        }
-        if comptime!(shape.blocks > 0) {
-            #[unroll]
-            for block in 0..shape.blocks {
-                if comptime!(block > 0) {
-                    stage.advance(centres, starts, shape);
-                }
-                multiply(&held, block, &stage, &mut sums, shape);
-            }
-        } else {
-            for step in range_stepped(0, frame.width / STEP, shape.steps) {
-                hold(rows, frame, &own, step, &mut held, shape);
-                if step > 0 {
-                    stage.advance(centres, starts, shape);
-                }
-                multiply(&held, 0usize, &stage, &mut sums, shape);
-            }
-        }
-        #[unroll]
-        for group in 0..shape.groups {
-            let number = tile * shape.groups + group;
-            #[unroll]
-            for row in 0..height {
-                let mut scores = Array::<f32>::new(8usize);
+            for panel in 0..panels {
+                let start = stage.start(panel, shape);
                 #[unroll]
-                for panel in 0..4usize {
-                    let at = comptime!((4 * group + panel) * shape.bands + row / 2);
-                    let pair = sums.index(at)[row % 2];
-                    scores[2 * panel] = pair[0];
-                    scores[2 * panel + 1] = pair[1];
+                for row in 0..height {
+                    sums.index_mut(comptime!(panel * shape.strips + row / 2))[row % 2] = start;
                 }
-                if marking {
-                    let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);
-                    if lane % 4 == row && place < live {
-                        pass.marks[number * pass.queue.most + place] = marks;
+            }
+            if comptime!(shape.blocks > 0) {
+                #[unroll]
+                for block in 0..shape.blocks {
+                    if comptime!(block > 0) {
+                        stage.advance(centres, starts, shape);
                     }
-                } else {
-                    leaders.meet(row, number, &scores);
+                    multiply(&held, block, &stage, &mut sums, shape);
                 }
+            } else {
+                for step in range_stepped(0, frame.width / STEP, shape.steps) {
+                    hold(rows, frame, &own, step, &mut held, shape);
+                    if step > 0 {
+                        stage.advance(centres, starts, shape);
+                    }
+                    multiply(&held, 0usize, &stage, &mut sums, shape);
+                }
+            }
+            #[unroll]
+            for group in 0..shape.groups {
+                let number = tile * shape.groups + group;
+                #[unroll]
+                for row in 0..height {
+                    let mut scores = Array::<f32>::new(8usize);
+                    #[unroll]
+                    for panel in 0..4usize {
+                        let at = comptime!((4 * group + panel) * shape.strips + row / 2);
+                        let pair = sums.index(at)[row % 2];
+                        scores[2 * panel] = pair[0];
+                        scores[2 * panel + 1] = pair[1];
+                    }
+                    if marking {
+                        let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);
+                        if lane % 4 == row && place < live {
+                            pass.marks[number * pass.queue.most + place] = marks;
+                        }
+                    } else {
+                        leaders.meet(row, number, &scores);
+                    }
+                }
+            }
+        }
+        if comptime!(!marking) {
+            if in_squads(pass) {
+                tops[band] = own_top(&mut leaders, height);
             }
         }
     }
 
     if comptime!(!marking) {
-        // The four lanes that share some rows settle one each.
-        let (lead, place) = (own_lead(&leaders, height), top + lane % 4 * 8);
+        let (lead, place) = (own_lead(&leaders, height), top + lane % height * 8);
+        let row = row_at(&pass.queue, place);
+        let standing = standing(frame, pass, rows.first + row, lead.best);
         if lane % 4 < height && place < live {
-            settle(frame, pass, rows.first, row_at(&pass.queue, place), &lead);
+            settle(pass, rows.first, row, &lead, &standing);
         }
+        if in_squads(pass) {
+            renew(pass, route, &standing, &tops);
+        }
+    }
+}
+
+/// Lowers the squad's margins to this warp's. Each lane writes that of one band.
+#[cube]
+fn renew(pass: &mut Pass, route: u32, standing: &Standing, tops: &Array<f32>) {
+    let lane = UNIT_POS % 32;
+    let mut own = 0.0f32.runtime();
+    let mut rest = route;
+    while rest != 0 {
+        let band = rest.trailing_zeros();
+        rest &= rest - 1;
+        let mut least = margin(standing, tops[band as usize]);
+        #[unroll]
+        for level in 0..5u32 {
+            least = min(least, plane_shuffle_xor(least, comptime!(1u32 << level)));
+        }
+        own = select(band == lane, least, own);
+    }
+    if (route >> lane) % 2 == 1 {
+        narrow(pass, lane as usize, own);
     }
 }
 
@@ -143,14 +188,14 @@ fn hold<F: Float>(
         let quad = min(4 * (first + step) + UNIT_POS as usize % 4, rows.quads - 1);
         let origin = frame.origin[quad];
         #[unroll]
-        for row in 0..comptime!(2 * shape.bands) {
+        for row in 0..comptime!(2 * shape.strips) {
             let values = framed(rows.values[own[row] * rows.quads + quad], origin, scale);
             #[unroll]
             for half in 0..2usize {
                 let mut pair = Halves::empty();
                 pair[0] = f16::cast_from(values[2 * half]);
                 pair[1] = f16::cast_from(values[2 * half + 1]);
-                held.index_mut(comptime!(step * shape.bands + row / 2))[2 * half + row % 2] = pair;
+                held.index_mut(comptime!(step * shape.strips + row / 2))[2 * half + row % 2] = pair;
             }
         }
     }
@@ -177,11 +222,11 @@ fn multiply(
                 columns[0] = Halves::reinterpret(both[2 * which]);
                 columns[1] = Halves::reinterpret(both[2 * which + 1]);
                 #[unroll]
-                for band in 0..shape.bands {
+                for strip in 0..shape.strips {
                     mma.execute_inplace(
-                        held.index(comptime!((block * shape.steps + step) * shape.bands + band)),
+                        held.index(comptime!((block * shape.steps + step) * shape.strips + strip)),
                         &columns,
-                        sums.index_mut(comptime!((2 * pair + which) * shape.bands + band)),
+                        sums.index_mut(comptime!((2 * pair + which) * shape.strips + strip)),
                     );
                 }
             }
@@ -204,6 +249,24 @@ fn word(scores: &Array<f32>, threshold: f32) -> u32 {
     marks | plane_shuffle_xor(marks, 2)
 }
 
+/// Of four lanes that share some rows, gives each the best score in this band of the row that has its
+/// number. In each exchange a lane keeps half of its rows, and hands over the rest.
+#[cube]
+fn own_top(leaders: &mut Leaders, #[comptime] height: usize) -> f32 {
+    let low = exchange(leaders.take_top(0usize), leaders.take_top(1usize), 1u32);
+    let mut high = low;
+    if comptime!(height == 4) {
+        high = exchange(leaders.take_top(2usize), leaders.take_top(3usize), 1u32);
+    }
+    exchange(low, high, 2u32)
+}
+
+#[cube]
+fn exchange(first: f32, second: f32, #[comptime] bit: u32) -> f32 {
+    let later = UNIT_POS & bit != 0;
+    max(select(later, second, first), plane_shuffle_xor(select(later, first, second), bit))
+}
+
 /// Of four lanes that share some rows, gives each the whole lead of the row that has its number.
 #[cube]
 fn own_lead(leaders: &Leaders, #[comptime] height: usize) -> Lead {
@@ -216,7 +279,7 @@ fn own_lead(leaders: &Leaders, #[comptime] height: usize) -> Lead {
         let number = met.centre / 2 * 8 + UNIT_POS % 4 * 2 + met.centre % 2;
         let lead =
             joined(&joined(&Lead { best: met.best, second: met.second, centre: number }, 1), 2);
-        if UNIT_POS as usize % 4 == row {
+        if UNIT_POS as usize % height == row {
             best = lead.best;
             second = lead.second;
             centre = lead.centre;

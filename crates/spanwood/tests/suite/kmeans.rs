@@ -229,12 +229,37 @@ fn whole_fits_follow_the_cpus_but_for_rounding() {
     }
 }
 
+/// With this many centres, squads of rows skip bands of them.
+#[test]
+fn no_band_is_skipped_that_holds_a_nearest_centre() {
+    let (engine, mut card) = (gpu(Search::Auto), open_gpu());
+    let shapes = match engine.software {
+        true => &[(2, 5000, 200), (3, 3000, 1100)][..],
+        false => &[(3, 60_000, 1100), (128, 20_000, 330), (200, 9000, 2100), (530, 9000, 400)],
+    };
+    for &(columns, rows, clusters) in shapes {
+        for (number, (name, table)) in hard_tables(rows, columns).into_iter().enumerate() {
+            card.pieces = [if number % 2 == 0 { usize::MAX } else { 2 * rows * columns }, 1];
+            for max_iter in [4, 5 + 2 * number] {
+                let case = Case::new(table.clone(), clusters, Init::Random, max_iter);
+                let found = case.fit(&card).unwrap();
+                let what = format!("{name}, {columns} columns, {max_iter} iterations");
+                assert!(found.labels == case.nearest(&card, &found.centres), "{what}");
+                if matches!(engine.device, Device::Cuda(_)) {
+                    assert!(found == case.fit(&Cpu::default()).unwrap(), "{what}");
+                }
+            }
+        }
+    }
+}
+
 #[test]
 fn close_calls_may_fill_several_batches() {
-    let table = Table { values: (0..40_000).map(|row| f64::from(row % 128)).collect(), columns: 1 };
-    let twice = Init::Centres(table.values[..256].to_vec());
-    let labels = Case::new(table, 256, twice, 0).fit(&open_gpu()).unwrap().labels;
-    assert!(labels.into_iter().zip(0..).all(|(label, row)| label == row % 128));
+    let rows = gpu(Search::Auto).size(600_000, 17_000);
+    let table = Table { values: (0..rows).map(|row| (row % 2048) as f64).collect(), columns: 1 };
+    let twice = Init::Centres(table.values[..4096].to_vec());
+    let labels = Case::new(table, 4096, twice, 0).fit(&open_gpu()).unwrap().labels;
+    assert!(labels.into_iter().zip(0..).all(|(label, row)| label == row % 2048));
 }
 
 #[test]

@@ -1,0 +1,150 @@
+//! Putting like with like, so that one bound can rule out many centres for many rows.
+//!
+//! The centres are swept in an order that keeps neighbours together, and a band is a run of that
+//! order. The rows are sorted by their centres' places in it, and a squad is the rows of one cube.
+//! All this decides only how much is skipped, never a result.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use cubecl::prelude::*;
+use spanwood_core::{NONE, Result};
+
+use super::filter::{Frame, FrameLaunch, scale};
+use super::table::{Piece, Rows};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+use crate::distance::between;
+use crate::flags::sums_before;
+use crate::tiles::filter::framed_distance;
+
+/// The most bands, so that a set of them is a word.
+pub const BANDS: usize = 32;
+/// The most centres that each is compared with, and the most such pairs in all.
+const PIVOTS: usize = 512;
+const PAIRS: usize = 1 << 26;
+
+/// The centres in the order of a sweep, and each one's place in it.
+pub struct Order {
+    pub centres: Buffer<u32>,
+    places: Buffer<u32>,
+}
+
+impl Order {
+    /// Each centre hangs from the nearest of a few earlier ones. Prim's order of that tree takes all
+    /// of a clump's short edges before any long one.
+    pub fn new<R: Runtime, F: Scalar>(
+        device: &Device<R>,
+        frame: FrameLaunch<F, R>,
+        centres: &Piece<F>,
+    ) -> Result<Self> {
+        let count = centres.rows.len();
+        let step = count.div_ceil((PAIRS / count).clamp(1, PIVOTS));
+        let (edges, units) = (device.filled(count, NONE)?, count * count.div_ceil(step));
+        let (client, alarm) = (&device.client, device.alarm.arg());
+        let (centres, units) = (centres.arg(), spread(units));
+        hang::launch::<F, R>(client, units, CUBE, centres, frame, step, edges.arg(), alarm);
+
+        let mut below = vec![Vec::new(); PIVOTS];
+        for (edge, centre) in device.read(&edges)?.into_iter().zip(0..count).skip(1) {
+            below[edge as usize % PIVOTS].push(Reverse((edge, centre)));
+        }
+        let (mut order, mut places) = (Vec::with_capacity(count), vec![0; count]);
+        let mut frontier = BinaryHeap::from([Reverse((0, 0))]);
+        while let Some(Reverse((_, centre))) = frontier.pop() {
+            places[centre] = order.len() as u32;
+            order.push(centre as u32);
+            if centre % step == 0 {
+                frontier.extend(&below[centre / step]);
+            }
+        }
+        Ok(Self { centres: Buffer::small(client, &order), places: Buffer::small(client, &places) })
+    }
+}
+
+/// An edge is its length's high bits, over the number of its pivot.
+#[cube(launch)]
+fn hang<F: Float>(
+    centres: &Rows<F>,
+    frame: &Frame<F>,
+    step: usize,
+    edges: &mut Array<Atomic<u32>>,
+    alarm: &mut Array<u32>,
+) {
+    let (pivot, centre) = (ABSOLUTE_POS / centres.count, ABSOLUTE_POS % centres.count);
+    if pivot * step < centre {
+        let square = between(&centres.values, centre, &centres.values, pivot * step, centres.quads);
+        let length = u32::reinterpret(framed_distance::<F>(square, scale(frame))) as usize;
+        edges[centre].fetch_min((length / PIVOTS * PIVOTS + pivot) as u32);
+        check_loops(alarm);
+    }
+}
+
+/// The squads of a piece.
+pub struct Squads {
+    /// Their rows, one squad after another.
+    pub rows: Buffer<u32>,
+    /// For each squad and band, the bits of less than how much farther its centres are from any of
+    /// the rows than that row's own. It is never negative, so the bits order as the numbers do.
+    pub margins: Buffer<u32>,
+    /// For each squad, the bands that it is to sweep, and the bits of the others' least margin.
+    pub routes: Buffer<u32>,
+}
+
+impl Squads {
+    /// Squads of that height, by a counting sort. They know nothing yet of any band.
+    pub fn new<R: Runtime>(
+        device: &Device<R>,
+        order: &Order,
+        labels: &Buffer<u32>,
+        piece: Range<usize>,
+        height: usize,
+    ) -> Result<Self> {
+        let (client, count) = (&device.client, piece.len().div_ceil(height));
+        let [sizes, margins] = device.zeros([order.places.len(), BANDS * count])?;
+        let (ranks, rows) = (device.empty::<u32>(piece.len())?, device.empty(piece.len())?);
+        let ballots = || BallotsLaunch::new(labels.arg(), piece.start, order.places.arg());
+        tally::launch(client, spread(rows.len()), CUBE, ballots(), sizes.arg(), ranks.arg());
+        let starts = sums_before(device, &sizes)?.0.arg();
+        line_up::launch(
+            client,
+            spread(rows.len()),
+            CUBE,
+            ballots(),
+            starts,
+            ranks.arg(),
+            rows.arg(),
+        );
+        Ok(Self { rows, margins, routes: device.empty(2 * count)? })
+    }
+}
+
+/// What the rows of a piece are sorted by.
+#[derive(CubeType, CubeLaunch)]
+struct Ballots {
+    labels: Array<u32>,
+    first: usize,
+    places: Array<u32>,
+}
+
+#[cube]
+fn place(ballots: &Ballots, row: usize) -> usize {
+    ballots.places[ballots.labels[ballots.first + row] as usize] as usize
+}
+
+#[cube(launch)]
+fn tally(ballots: &Ballots, sizes: &mut Array<Atomic<u32>>, ranks: &mut Array<u32>) {
+    if ABSOLUTE_POS < ranks.len() {
+        ranks[ABSOLUTE_POS] = sizes[place(ballots, ABSOLUTE_POS)].fetch_add(1);
+    }
+}
+
+#[cube(launch)]
+fn line_up(ballots: &Ballots, starts: &Array<u32>, ranks: &Array<u32>, rows: &mut Array<u32>) {
+    let row = ABSOLUTE_POS;
+    if row < ranks.len() {
+        let at = starts[place(ballots, row)] + ranks[row];
+        rows[at as usize] = row as u32;
+    }
+}
