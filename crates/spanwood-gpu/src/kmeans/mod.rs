@@ -36,6 +36,10 @@ use crate::distance::between;
 
 /// In f32, a weight under this share of the largest could make a row's terms underflow.
 const LEAST_WEIGHT: f64 = 1e-20;
+/// The updates before the rows are sorted into squads. The first changes too many labels.
+const SETTLING: usize = 1;
+/// Squads are not worth sorting for this many passes, since their first skips nothing.
+const REPAYING: usize = 2;
 
 pub fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
@@ -155,14 +159,11 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         let mut centres = Centres { values, framed, moves: report };
         let coming = device.send_for(&centres.moves)?;
         let left = table.task.plan.max_iter - self.updates;
-        let at = std::env::var("KM_AT").unwrap_or("1".into());
-        if at.split(',').any(|v| v.parse() == Ok(self.updates))
-            && left > 2
-            && self.search.repays_squads(&centres.framed)
+        if self.updates == SETTLING && left > REPAYING && self.search.repays_squads(&centres.framed)
         {
             self.regroup(&mut centres)?;
         }
-        let ahead = table.whole().filter(|_| left > 0 && std::env::var("KM_WAIT").is_err());
+        let ahead = table.whole().filter(|_| left > 0);
         ahead.map(|piece| self.label(piece, &centres)).transpose()?;
 
         let report: Vec<F> = bytemuck::pod_collect_to_vec(&coming()?);

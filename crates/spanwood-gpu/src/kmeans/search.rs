@@ -18,9 +18,10 @@ use crate::tiles::filter::{PADDING, allowance, half_norm, rounding};
 
 /// The units that share a row as they frame it.
 const TEAM: usize = 8;
-/// On tensor cores, ranking a score takes as long as this many columns of its product.
+/// On tensor cores, ranking a score is reckoned to take as long as this many columns of its product.
 const SCORE_COLUMNS: usize = 48;
-/// The fewest columns that tensor cores must multiply for a row, if squads are to repay.
+/// The fewest columns that tensor cores must multiply for a row, if squads are to repay. It is an
+/// estimate, from the cost of reaching a row's state out of order.
 const SQUAD_WORK: usize = 48_000;
 
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
@@ -166,9 +167,8 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
 
     /// Whether skipping bands is likely to save more than it costs to visit rows out of order.
     pub fn repays_squads(&self, centres: &Framed) -> bool {
-        let least = std::env::var("KM_LEAST").map_or(SQUAD_WORK, |v| v.parse().unwrap());
-        centres.bands() > 2
-            && (!self.tensor_cores || centres.order.len() * (self.width + SCORE_COLUMNS) >= least)
+        let work = centres.order.len() * (self.width + SCORE_COLUMNS);
+        centres.bands() > 2 && (!self.tensor_cores || work >= SQUAD_WORK)
     }
 
     pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>) -> Result<Framed> {
