@@ -99,8 +99,10 @@ pub struct Pass {
     all: u32,
     /// The centres, in the order of the sweep.
     order: Array<u32>,
-    /// 1 if each cube has a squad. [`super::bands::Squads`] describes the next two.
-    in_squads: u32,
+    /// Whether each cube has a squad. Their code is left out otherwise, since it takes registers.
+    #[cube(comptime)]
+    pub in_squads: bool,
+    /// [`super::bands::Squads`] describes these two.
     routes: Array<u32>,
     margins: Array<Atomic<u32>>,
     /// For each row of the table, its rounding distance and its shrunk half-norm.
@@ -116,15 +118,10 @@ pub struct Pass {
     pub marks: Array<u32>,
 }
 
-#[cube]
-pub fn in_squads(pass: &Pass) -> bool {
-    pass.in_squads == 1
-}
-
 /// The bands that this cube is to sweep.
 #[cube]
 pub fn route(pass: &Pass) -> u32 {
-    if in_squads(pass) { pass.routes[2 * CUBE_POS] } else { pass.all }
+    if comptime!(pass.in_squads) { pass.routes[2 * CUBE_POS] } else { pass.all }
 }
 
 /// Lowers the margin of this cube's squad for a band.
@@ -197,7 +194,7 @@ pub fn margin(standing: &Standing, score: f32) -> f32 {
 #[cube]
 pub fn settle(pass: &mut Pass, first: usize, row: usize, lead: &Lead, standing: &Standing) {
     let mut gap = margin(standing, lead.second);
-    if in_squads(pass) {
+    if comptime!(pass.in_squads) {
         gap = min(gap, f32::reinterpret(pass.routes[2 * CUBE_POS + 1]));
     }
     pass.gaps[first + row] = gap;

@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 /// Below every score.
-const LOWEST: f32 = -3e38;
+pub const LOWEST: f32 = -3e38;
 
 /// A row's two best scores, and the centre that has the best if they differ.
 #[derive(CubeType, Clone, Copy)]
@@ -23,8 +23,6 @@ pub struct Leaders {
     best: Array<f32>,
     second: Array<f32>,
     lots: Array<u32>,
-    /// The best since [`Self::take_top`].
-    tops: Array<f32>,
 }
 
 #[cube]
@@ -34,10 +32,8 @@ impl Leaders {
         let mut best = Array::<f32>::new(rows);
         let mut second = Array::<f32>::new(rows);
         let mut lots = Array::<u32>::new(rows);
-        let mut tops = Array::<f32>::new(rows);
         #[unroll]
         for row in 0..rows {
-            tops[row] = LOWEST;
             best[row] = LOWEST;
             second[row] = LOWEST;
             lots[row] = 0;
@@ -46,10 +42,11 @@ impl Leaders {
                 places[8 * row + place] = LOWEST;
             }
         }
-        Leaders { places, best, second, lots, tops }
+        Leaders { places, best, second, lots }
     }
 
-    pub fn meet(&mut self, row: usize, lot: usize, scores: &Array<f32>) {
+    /// Returns the best of the lot.
+    pub fn meet(&mut self, row: usize, lot: usize, scores: &Array<f32>) -> f32 {
         let mut top = scores[0];
         #[unroll]
         for place in 0..8usize {
@@ -62,13 +59,6 @@ impl Leaders {
         self.second[row] = max(self.second[row], min(best, top));
         self.lots[row] = select(top > best, lot as u32, self.lots[row]);
         self.best[row] = max(best, top);
-        self.tops[row] = max(self.tops[row], top);
-    }
-
-    /// The best score that a row has met since this was last asked.
-    pub fn take_top(&mut self, row: usize) -> f32 {
-        let top = self.tops[row];
-        self.tops[row] = LOWEST;
         top
     }
 

@@ -4,10 +4,10 @@ use cubecl::prelude::*;
 
 use super::bands::BANDS;
 use super::filter::{
-    Frame, GROUP, Pass, framed, in_squads, length, margin, narrow, route, row_at, scale, settle,
-    standing, threshold,
+    Frame, GROUP, Pass, framed, length, margin, narrow, route, row_at, scale, settle, standing,
+    threshold,
 };
-use super::leaders::Leaders;
+use super::leaders::{LOWEST, Leaders};
 use super::stage::slot;
 use super::table::Rows;
 use crate::device::check_loops;
@@ -51,6 +51,10 @@ pub fn sweep<F: Float>(
     while rest != 0 {
         let band = rest.trailing_zeros() as usize;
         rest &= rest - 1;
+        #[unroll]
+        for row in 0..HEIGHT {
+            tops[row * BANDS + band] = LOWEST;
+        }
         for group in band * pass.span..min((band + 1) * pass.span, pass.groups) {
             #[unroll]
             for at in 0..HEIGHT * GROUP {
@@ -98,15 +102,10 @@ pub fn sweep<F: Float>(
                         for place in 0..8usize {
                             scores[place] = sums[row * GROUP + 8 * lot + place];
                         }
-                        leaders.meet(row, GROUP / 8 * group + lot, &scores);
+                        let best = leaders.meet(row, GROUP / 8 * group + lot, &scores);
+                        tops[row * BANDS + band] = max(tops[row * BANDS + band], best);
                     }
                 }
-            }
-        }
-        if comptime!(!marking) {
-            #[unroll]
-            for row in 0..HEIGHT {
-                tops[row * BANDS + band] = leaders.take_top(row);
             }
         }
     }
@@ -118,7 +117,7 @@ pub fn sweep<F: Float>(
                 let lead = leaders.lead(row);
                 let standing = standing(frame, pass, rows.first + own[row], lead.best);
                 settle(pass, rows.first, own[row], &lead, &standing);
-                rest = select(in_squads(pass), route, 0u32);
+                rest = if comptime!(pass.in_squads) { route } else { 0u32.runtime() };
                 while rest != 0 {
                     let band = rest.trailing_zeros() as usize;
                     rest &= rest - 1;

@@ -221,7 +221,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             centres.span(),
             u32::MAX >> (BANDS - centres.bands()),
             centres.order.arg(),
-            squads.is_some().into(),
+            squads.is_some(),
             squads.map_or(unused, |squads| &squads.routes).arg(),
             squads.map_or(unused, |squads| &squads.margins).arg(),
             self.terms.arg(),

@@ -85,6 +85,9 @@ pub struct Stage {
     total: usize,
     span: usize,
     each: usize,
+    /// Whether it takes only the bands of a route.
+    #[cube(comptime)]
+    routed: bool,
 }
 
 #[cube]
@@ -97,6 +100,7 @@ impl Stage {
         tiles: usize,
         each: usize,
         #[comptime] shape: Shape,
+        #[comptime] routed: bool,
     ) -> Stage {
         let mut stage = Stage {
             columns: SharedMemory::new_aligned(comptime!(2 * shape.size()), 16usize),
@@ -109,6 +113,7 @@ impl Stage {
             span: span * each,
             total: tiles * each,
             each,
+            routed,
         };
         stage.staged[0] = 0;
         stage.next[0] = 0;
@@ -124,10 +129,12 @@ impl Stage {
         starts: &mut Array<f32>,
         #[comptime] shape: Shape,
     ) {
-        if self.next[0] == self.next[1] && self.rest[0] != 0 {
-            self.next[0] = self.rest[0].trailing_zeros() as usize * self.span;
-            self.next[1] = self.next[0] + self.span;
-            self.rest[0] &= self.rest[0] - 1;
+        if comptime!(self.routed) {
+            if self.next[0] == self.next[1] && self.rest[0] != 0 {
+                self.next[0] = self.rest[0].trailing_zeros() as usize * self.span;
+                self.next[1] = self.next[0] + self.span;
+                self.rest[0] &= self.rest[0] - 1;
+            }
         }
         let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
         let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
@@ -138,6 +145,10 @@ impl Stage {
             self.coming_columns[turn] = centres[first + min(turn * UNITS + unit, size - 1)];
         }
         self.coming_start[0] = starts[block / self.each * tile + unit % tile];
+    }
+
+    pub fn coming_tile(&self) -> usize {
+        self.next[0] / self.each
     }
 
     /// Stages the next block. The whole cube must call it.

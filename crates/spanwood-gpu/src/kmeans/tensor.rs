@@ -10,10 +10,10 @@ use half::f16;
 
 use super::bands::BANDS;
 use super::filter::{
-    Frame, Pass, STEP, Standing, framed, in_squads, length, margin, narrow, route, row_at, scale,
-    settle, standing, threshold,
+    Frame, Pass, STEP, Standing, framed, length, margin, narrow, route, row_at, scale, settle,
+    standing, threshold,
 };
-use super::leaders::{Lead, Leaders};
+use super::leaders::{LOWEST, Lead, Leaders};
 use super::stage::{Shape, Stage};
 use super::table::Rows;
 
@@ -68,72 +68,78 @@ pub fn sweep<F: Float>(
     } else {
         frame.width / STEP / shape.steps
     };
-    let mut stage = Stage::new(centres, starts, route, pass.span, tiles, each, shape);
+    let mut stage =
+        Stage::new(centres, starts, route, pass.span, tiles, each, shape, pass.in_squads);
     if comptime!(shape.blocks > 0) {
         hold(rows, frame, &own, 0, &mut held, shape);
     }
 
     // Of four lanes that share some rows, each has the one of its number in the end.
     let mut tops = Array::<f32>::new(BANDS);
-    let mut rest = route;
-    while rest != 0 {
-        let band = rest.trailing_zeros() as usize;
-        rest &= rest - 1;
-        for tile in band * pass.span..min((band + 1) * pass.span, tiles) {
-            stage.advance(centres, starts, shape);
+    let mut so_far = 0.0f32.runtime();
+    // One counted loop, since a loop over bands around it takes far more registers.
+    let mut turns = tiles;
+    if comptime!(pass.in_squads) {
+        let has_last = (route >> ((tiles - 1) / pass.span) as u32) as usize;
+        turns = route.count_ones() as usize * pass.span
+            - has_last * (pass.span - 1 - (tiles - 1) % pass.span);
+    }
+    for turn in 0..turns {
+        let tile = if comptime!(pass.in_squads) { stage.coming_tile() } else { turn };
+        stage.advance(centres, starts, shape);
+        #[unroll]
+        for panel in 0..panels {
+            let start = stage.start(panel, shape);
             #[unroll]
-            for panel in 0..panels {
-                let start = stage.start(panel, shape);
-                #[unroll]
-                for row in 0..height {
-                    sums.index_mut(comptime!(panel * shape.strips + row / 2))[row % 2] = start;
-                }
+            for row in 0..height {
+                sums.index_mut(comptime!(panel * shape.strips + row / 2))[row % 2] = start;
             }
-            if comptime!(shape.blocks > 0) {
-                #[unroll]
-                for block in 0..shape.blocks {
-                    if comptime!(block > 0) {
-                        stage.advance(centres, starts, shape);
-                    }
-                    multiply(&held, block, &stage, &mut sums, shape);
-                }
-            } else {
-                for step in range_stepped(0, frame.width / STEP, shape.steps) {
-                    hold(rows, frame, &own, step, &mut held, shape);
-                    if step > 0 {
-                        stage.advance(centres, starts, shape);
-                    }
-                    multiply(&held, 0usize, &stage, &mut sums, shape);
-                }
-            }
+        }
+        if comptime!(shape.blocks > 0) {
             #[unroll]
-            for group in 0..shape.groups {
-                let number = tile * shape.groups + group;
+            for block in 0..shape.blocks {
+                if comptime!(block > 0) {
+                    stage.advance(centres, starts, shape);
+                }
+                multiply(&held, block, &stage, &mut sums, shape);
+            }
+        } else {
+            for step in range_stepped(0, frame.width / STEP, shape.steps) {
+                hold(rows, frame, &own, step, &mut held, shape);
+                if step > 0 {
+                    stage.advance(centres, starts, shape);
+                }
+                multiply(&held, 0usize, &stage, &mut sums, shape);
+            }
+        }
+        let mut bests = Array::<f32>::new(height);
+        #[unroll]
+        for group in 0..shape.groups {
+            let number = tile * shape.groups + group;
+            #[unroll]
+            for row in 0..height {
+                let mut scores = Array::<f32>::new(8usize);
                 #[unroll]
-                for row in 0..height {
-                    let mut scores = Array::<f32>::new(8usize);
-                    #[unroll]
-                    for panel in 0..4usize {
-                        let at = comptime!((4 * group + panel) * shape.strips + row / 2);
-                        let pair = sums.index(at)[row % 2];
-                        scores[2 * panel] = pair[0];
-                        scores[2 * panel + 1] = pair[1];
+                for panel in 0..4usize {
+                    let at = comptime!((4 * group + panel) * shape.strips + row / 2);
+                    let pair = sums.index(at)[row % 2];
+                    scores[2 * panel] = pair[0];
+                    scores[2 * panel + 1] = pair[1];
+                }
+                if marking {
+                    let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);
+                    if lane % 4 == row && place < live {
+                        pass.marks[number * pass.queue.most + place] = marks;
                     }
-                    if marking {
-                        let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);
-                        if lane % 4 == row && place < live {
-                            pass.marks[number * pass.queue.most + place] = marks;
-                        }
-                    } else {
-                        leaders.meet(row, number, &scores);
-                    }
+                } else {
+                    let best = leaders.meet(row, number, &scores);
+                    bests[row] = if comptime!(group == 0) { best } else { max(bests[row], best) };
                 }
             }
         }
-        if comptime!(!marking) {
-            if in_squads(pass) {
-                tops[band] = own_top(&mut leaders, height);
-            }
+        if comptime!(pass.in_squads) {
+            so_far = max(select(tile % pass.span == 0, LOWEST, so_far), own_best(&bests, height));
+            tops[tile / pass.span] = so_far;
         }
     }
 
@@ -144,16 +150,16 @@ pub fn sweep<F: Float>(
         if lane % 4 < height && place < live {
             settle(pass, rows.first, row, &lead, &standing);
         }
-        if in_squads(pass) {
-            renew(pass, route, &standing, &tops);
+        if comptime!(pass.in_squads) {
+            renew(pass, &standing, &tops);
         }
     }
 }
 
 /// Lowers the squad's margins to this warp's. Each lane writes that of one band.
 #[cube]
-fn renew(pass: &mut Pass, route: u32, standing: &Standing, tops: &Array<f32>) {
-    let lane = UNIT_POS % 32;
+fn renew(pass: &mut Pass, standing: &Standing, tops: &Array<f32>) {
+    let (lane, route) = (UNIT_POS % 32, route(pass));
     let mut own = 0.0f32.runtime();
     let mut rest = route;
     while rest != 0 {
@@ -249,14 +255,14 @@ fn word(scores: &Array<f32>, threshold: f32) -> u32 {
     marks | plane_shuffle_xor(marks, 2)
 }
 
-/// Of four lanes that share some rows, gives each the best score in this band of the row that has its
+/// Of four lanes that share some rows, gives each the best of their scores for the row that has its
 /// number. In each exchange a lane keeps half of its rows, and hands over the rest.
 #[cube]
-fn own_top(leaders: &mut Leaders, #[comptime] height: usize) -> f32 {
-    let low = exchange(leaders.take_top(0usize), leaders.take_top(1usize), 1u32);
+fn own_best(bests: &Array<f32>, #[comptime] height: usize) -> f32 {
+    let low = exchange(bests[0], bests[1], 1u32);
     let mut high = low;
     if comptime!(height == 4) {
-        high = exchange(leaders.take_top(2usize), leaders.take_top(3usize), 1u32);
+        high = exchange(bests[2], bests[3], 1u32);
     }
     exchange(low, high, 2u32)
 }
