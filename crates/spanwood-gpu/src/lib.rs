@@ -46,7 +46,7 @@ use spanwood_core::{
 };
 
 /// A precision that kernels can use.
-trait Scalar: Real + Float + CubeElement {}
+trait Scalar: Real + spanwood_core::Element + Float + CubeElement {}
 impl Scalar for f32 {}
 impl Scalar for f64 {}
 

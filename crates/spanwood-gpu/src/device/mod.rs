@@ -169,6 +169,11 @@ impl<R: Runtime> Device<R> {
         Err(self.unavailable(reason))
     }
 
+    /// Whether kernels can add to 64-bit integers atomically.
+    pub fn has_wide_atomics(&self) -> bool {
+        self.cuda.is_some()
+    }
+
     /// Fails if the card is known to have too little memory free for buffers of that many bytes.
     pub fn reserve(&self, bytes: u64) -> Result<()> {
         self.fits("the job", bytes, self.room(bytes / 2)?)

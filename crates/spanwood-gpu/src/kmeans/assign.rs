@@ -9,7 +9,7 @@ use spanwood_core::Result;
 use super::bands::Squads;
 use super::filter::{GROUP, Queue, length, row_at};
 use super::screen::screen;
-use super::search::{Batch, Centres, Listed, Purpose, Search};
+use super::search::{Batch, Centres, Purpose, Search};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{CUBE, Device, check_loops, spread};
@@ -23,21 +23,17 @@ pub fn assign<R: Runtime, F: Scalar>(
     squads: Option<&Squads>,
 ) -> Result<()> {
     let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
-    let [loose, close] = screen(device, search, piece, centres, squads)?;
-    if let Some(squads) = squads {
-        let listed = &Listed { rows: squads.rows.clone(), count: search.endless.clone() };
-        let batch = Batch { listed, from: 0, most: rows };
-        search.sweep(piece, framed, batch, Purpose::Settle(&close, Some(squads)));
-    }
-    let batch = Batch { listed: &loose, from: 0, most: rows };
-    search.sweep(piece, framed, batch, Purpose::Settle(&close, None));
+    let ([open, close], swept) =
+        (screen(device, search, piece, centres, squads)?, search.swept(piece)?);
+    let batch = Batch { listed: &open, from: 0, most: rows };
+    search.sweep(&swept, framed, batch, Purpose::Settle(&close, squads));
 
     // Launches that find nothing to do cost less than asking how many rows are close.
     let most = (device.scratch_bytes() / size_of::<u32>() / framed.groups).clamp(1, rows);
     let marks = device.empty(most * framed.groups)?;
     for from in (0..rows).step_by(most) {
         let batch = Batch { listed: &close, from, most };
-        search.sweep(piece, framed, batch, Purpose::Mark(&marks));
+        search.sweep(&swept, framed, batch, Purpose::Mark(&marks));
         verify::launch::<F, R>(
             client,
             spread(most),

@@ -88,7 +88,7 @@ pub struct Squads {
     /// For each squad and band, the bits of less than how much farther its centres are from any of
     /// the rows than that row's own. It is never negative, so the bits order as the numbers do.
     pub margins: Buffer<u32>,
-    /// For each squad, the bands that it is to sweep, and the bits of the others' least margin.
+    /// For each squad, the bands that it is to sweep.
     pub routes: Buffer<u32>,
 }
 
@@ -116,7 +116,7 @@ impl Squads {
             ranks.arg(),
             rows.arg(),
         );
-        Ok(Self { rows, margins, routes: device.empty(2 * count)? })
+        Ok(Self { rows, margins, routes: device.empty(count)? })
     }
 }
 

@@ -109,7 +109,7 @@ pub struct Pass {
     terms: Array<f32>,
     blur: Array<f32>,
     labels: Array<u32>,
-    /// For each row, less than how much farther any other centre is than its own.
+    /// For each row, less than how much farther any other centre is than its own. Squads keep none.
     gaps: Array<f32>,
     /// For each close call, more than its distance to some centre. Those within that are marked.
     reaches: Array<f32>,
@@ -121,7 +121,7 @@ pub struct Pass {
 /// The bands that this cube is to sweep.
 #[cube]
 pub fn route(pass: &Pass) -> u32 {
-    if comptime!(pass.in_squads) { pass.routes[2 * CUBE_POS] } else { pass.all }
+    if comptime!(pass.in_squads) { pass.routes[CUBE_POS] } else { pass.all }
 }
 
 /// Lowers the margin of this cube's squad for a band.
@@ -137,7 +137,7 @@ pub fn narrow(pass: &mut Pass, band: usize, margin: f32) {
 /// What is unknown about a row's distances. One whose stored rows are `D` apart is measured as at
 /// least `D (1 - relative) - absolute`, and at most `(D + absolute) (1 + relative)`.
 #[derive(CubeType)]
-struct Doubt {
+pub struct Doubt {
     half_norm: f32,
     /// More than `|a|`.
     length: f32,
@@ -146,7 +146,7 @@ struct Doubt {
 }
 
 #[cube]
-fn doubt<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> Doubt {
+pub fn doubt<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> Doubt {
     let (half_norm, blur, allowed) =
         (pass.terms[2 * row + 1], pass.blur[0], allowance(frame.width));
     let length = f32::sqrt(2.0 * half_norm) * (1.0 + allowed);
@@ -171,8 +171,8 @@ pub struct Standing {
 }
 
 #[cube]
-pub fn standing<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize, best: f32) -> Standing {
-    let (doubt, allowed) = (doubt(frame, pass, row), allowance(frame.width));
+pub fn standing<F: Float>(frame: &Frame<F>, doubt: Doubt, best: f32) -> Standing {
+    let allowed = allowance(frame.width);
     let (least, square) = (2.0 * (doubt.half_norm - best), doubt.length * doubt.length);
     // This takes |b|² as 2 |a|² + 2 D², for a first bound on D and so on |b|.
     let rough = f32::sqrt(max(least + 6.0 * allowed * square, 0.0) / (1.0 - 4.0 * allowed));
@@ -193,11 +193,10 @@ pub fn margin(standing: &Standing, score: f32) -> f32 {
 /// Labels a row if no other centre can be as near as its best, and otherwise lists it as close.
 #[cube]
 pub fn settle(pass: &mut Pass, first: usize, row: usize, lead: &Lead, standing: &Standing) {
-    let mut gap = margin(standing, lead.second);
-    if comptime!(pass.in_squads) {
-        gap = min(gap, f32::reinterpret(pass.routes[2 * CUBE_POS + 1]));
+    let gap = margin(standing, lead.second);
+    if comptime!(!pass.in_squads) {
+        pass.gaps[first + row] = gap;
     }
-    pass.gaps[first + row] = gap;
     if gap > 0.0 {
         pass.labels[first + row] = pass.order[lead.centre as usize];
     } else {

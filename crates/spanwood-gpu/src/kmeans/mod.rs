@@ -49,9 +49,9 @@ pub fn solve<R: Runtime, F: Scalar>(
     observer: Observer,
 ) -> Result<Fit<F>> {
     let span = Span::whole(observer, Stage::Preparing);
-    let (table, layout, sample) = Table::new(device, task, source, pieces, span.part(0.0, 0.8))?;
-    let grid = table.grid(layout, span.part(0.8, 0.9))?;
-    let search = Search::new(&table, layout, &sample, span.part(0.9, 1.0))?;
+    let (table, layout, sample) = Table::new(device, task, source, pieces, span.part(0.0, 0.9))?;
+    let grid = table.grid(layout, span.part(0.9, 1.0))?;
+    let search = Search::new(&table, layout, &sample)?;
     let run = if table.trusts_f64() { Means::<R, F, f64>::run } else { Means::<R, F, F>::run };
     run(&table, layout, &search, grid.as_ref(), observer)
 }

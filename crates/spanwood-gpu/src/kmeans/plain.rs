@@ -4,8 +4,8 @@ use cubecl::prelude::*;
 
 use super::bands::BANDS;
 use super::filter::{
-    Frame, GROUP, Pass, framed, length, margin, narrow, route, row_at, scale, settle, standing,
-    threshold,
+    Frame, GROUP, Pass, doubt, framed, length, margin, narrow, route, row_at, scale, settle,
+    standing, threshold,
 };
 use super::leaders::{LOWEST, Leaders};
 use super::stage::slot;
@@ -30,9 +30,6 @@ pub fn sweep<F: Float>(
         terminate!();
     }
     let route = route(pass);
-    if route == 0 {
-        terminate!();
-    }
     let mut own = Array::<usize>::new(HEIGHT);
     let mut thresholds = Array::<f32>::new(HEIGHT);
     #[unroll]
@@ -115,7 +112,8 @@ pub fn sweep<F: Float>(
         for row in 0..HEIGHT {
             if top + row < live {
                 let lead = leaders.lead(row);
-                let standing = standing(frame, pass, rows.first + own[row], lead.best);
+                let standing =
+                    standing(frame, doubt(frame, pass, rows.first + own[row]), lead.best);
                 settle(pass, rows.first, own[row], &lead, &standing);
                 rest = if comptime!(pass.in_squads) { route } else { 0u32.runtime() };
                 while rest != 0 {

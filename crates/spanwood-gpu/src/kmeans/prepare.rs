@@ -4,9 +4,9 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Result, Task};
+use spanwood_core::{Metric, Result, Task};
 
-use super::table::Piece;
+use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::metric::{divisors, embedded, has_direction};
@@ -15,17 +15,23 @@ use crate::raw::{Imported, Raw, bits, flaw};
 /// Enough units to keep a large card busy.
 const BUSY: usize = 1 << 20;
 
-/// Some of a task's rows, embedded, padded to `pitch` and multiplied by the factors. `flawed` is
-/// lowered to the first row that is not finite, and then to the first that has no direction.
+/// Some of a task's rows, embedded and padded to `pitch`. `flawed` is lowered to the first row that
+/// is not finite, unless that is left to [`Ranges::widen`], and then to the first that has no direction.
 pub fn rows<R: Runtime, F: Scalar>(
     device: &Device<R>,
     task: &Task,
     rows: Range<usize>,
     pitch: usize,
-    factors: &Buffer<f64>,
     flawed: &Buffer<u32>,
 ) -> Result<Buffer<F>> {
-    let (array, values) = (task.points.array(), device.empty::<F>(rows.len() * pitch)?);
+    let (array, len) = (task.points.array(), rows.len() * pitch);
+    let is_table =
+        array.kind == F::KIND && (array.shape[1], array.strides) == (pitch, [pitch as isize, 1]);
+    if is_table && task.metric == Metric::Euclidean {
+        let part = array.part(rows);
+        return Ok(device.import(part.memory, part.packed().0)?.cast(len));
+    }
+    let values = device.empty::<F>(len)?;
     // The caller's memory is copied before it is read, so it comes a little at a time.
     let each = (device.scratch_bytes() / 4 / pitch / array.kind.bytes()).max(1);
     for first in rows.clone().step_by(each) {
@@ -38,7 +44,6 @@ pub fn rows<R: Runtime, F: Scalar>(
             CUBE,
             imported.arg(),
             divisors(device, &imported, task.metric)?.arg(),
-            factors.arg(),
             array.shape[1],
             pitch / 4,
             first,
@@ -55,7 +60,6 @@ pub fn rows<R: Runtime, F: Scalar>(
 fn embed<F: Float>(
     raw: &Raw,
     divisors: &Array<f64>,
-    factors: &Array<f64>,
     columns: usize,
     quads: usize,
     first: usize,
@@ -77,11 +81,7 @@ fn embed<F: Float>(
         let column = min(place, columns - 1);
         finite = finite && flaw(&raw.format, &bits(raw, row, column)) == 0;
         let value = F::cast_from(embedded(raw, divisors, row, column));
-        quad[lane] = select(
-            finite && directed && place < columns,
-            scaled::<F>(f64::cast_from(value), factors),
-            F::new(0.0),
-        );
+        quad[lane] = select(finite && directed && place < columns, value, F::new(0.0));
     }
     values[start + ABSOLUTE_POS] = quad;
     if !finite || !directed {
@@ -122,20 +122,27 @@ impl Ranges {
         device.filled(2 * pitch, 0).map(Self)
     }
 
-    pub fn widen<R: Runtime, F: Scalar>(&self, device: &Device<R>, values: &Buffer<F>) {
+    /// Takes in a piece's finite values, and lowers `flawed` to the first row that has another.
+    pub fn widen<R: Runtime, F: Scalar>(
+        &self,
+        device: &Device<R>,
+        piece: &Piece<F>,
+        flawed: &Buffer<u32>,
+    ) {
         let quads = self.0.len() / 8;
         // A unit then stays in its columns, and visits at least a few rows.
-        let units = (values.len() / 64).clamp(1, BUSY).next_multiple_of(quads);
-        let (values, alarm) = (values.arg(), device.alarm.arg());
+        let units = (piece.values.len() / 64).clamp(1, BUSY).next_multiple_of(quads);
         widen::launch::<F, R>(
             &device.client,
             spread(units),
             CUBE,
-            values,
+            piece.arg(),
             units,
+            F::FAR,
             self.0.arg(),
             self.0.arg(),
-            alarm,
+            flawed.arg(),
+            device.alarm.arg(),
         );
     }
 
@@ -151,11 +158,13 @@ impl Ranges {
 }
 
 #[cube(launch)]
-fn widen<F: Float>(
-    values: &Array<Vector<F, Const<4>>>,
+fn widen<F: Float + CubeElement>(
+    rows: &Rows<F>,
     units: usize,
+    far: F,
     known: &Array<u32>,
     ranges: &mut Array<Atomic<u32>>,
+    flawed: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
 ) {
     if ABSOLUTE_POS >= units {
@@ -163,15 +172,21 @@ fn widen<F: Float>(
     }
     let mut least = Vector::<F, Const<4>>::new(F::new(0.0));
     let mut most = Vector::<F, Const<4>>::new(F::new(0.0));
-    for at in range_stepped(ABSOLUTE_POS, values.len(), units) {
-        let quad = values[at];
+    let mut first = rows.values.len();
+    for at in range_stepped(ABSOLUTE_POS, rows.values.len(), units) {
+        let quad = rows.values[at];
         #[unroll]
         for lane in 0..4usize {
-            let size = F::abs(quad[lane]);
+            let finite = F::abs(quad[lane]) <= far;
+            let size = select(finite, F::abs(quad[lane]), F::new(0.0));
+            first = select(finite, first, min(first, at));
             let less = least[lane] == F::new(0.0) || (size > F::new(0.0) && size < least[lane]);
             least[lane] = select(less, size, least[lane]);
             most[lane] = max(most[lane], size);
         }
+    }
+    if first < rows.values.len() {
+        flawed[0].fetch_min((rows.first + first / rows.quads) as u32);
     }
     #[unroll]
     for lane in 0..4usize {

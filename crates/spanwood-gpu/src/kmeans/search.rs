@@ -2,7 +2,7 @@
 
 use cubecl::prelude::*;
 use half::f16;
-use spanwood_core::{Layout, NONE, Real, Result, Span};
+use spanwood_core::{Layout, NONE, Real, Result};
 
 use super::bands::{BANDS, Squads};
 use super::filter::{
@@ -33,6 +33,8 @@ pub struct Search<'a, R: Runtime, F> {
     origin: Buffer<F>,
     floor: f32,
     terms: Buffer<f32>,
+    /// The pieces that stay on the device.
+    kept: Vec<Swept<F>>,
     /// It covers all the centres so far, so it is never reset.
     blur: Buffer<f32>,
     pub labels: Buffer<u32>,
@@ -42,6 +44,14 @@ pub struct Search<'a, R: Runtime, F> {
     pub endless: Buffer<u32>,
     /// An argument for a kernel that will not touch it.
     pub unused: Buffer<u32>,
+}
+
+/// A piece that is ready to be swept.
+#[derive(Clone)]
+pub struct Swept<F> {
+    piece: Piece<F>,
+    /// Its rows, framed, for tensor cores. Otherwise they are framed as they are read.
+    halves: Option<Buffer<f16>>,
 }
 
 /// Centres, and the squares of their moves since the rows last met them. A negative one is none.
@@ -114,7 +124,7 @@ pub enum Purpose<'a> {
 }
 
 impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
-    pub fn new(table: &Table<'a, R, F>, layout: Layout, sample: &[F], span: Span) -> Result<Self> {
+    pub fn new(table: &Table<'a, R, F>, layout: Layout, sample: &[F]) -> Result<Self> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
         let tensor_cores = crate::tiles::tensor::available(&device.client);
         let width = pitch.next_multiple_of(STEP * shape(tensor_cores, pitch, 1).steps);
@@ -125,7 +135,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
         let least = if tensor_cores { f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1e-14 };
         let floor = (width as f64).sqrt()
             * (least + 2.0 * Real::to_f64(F::TINY).sqrt() * Real::to_f64(scale));
-        let search = Self {
+        let mut search = Self {
             device,
             tensor_cores,
             pitch,
@@ -133,6 +143,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             origin: Buffer::small(&device.client, &origin),
             floor: floor as f32,
             terms: device.empty(2 * rows)?,
+            kept: Vec::new(),
             blur: device.filled(1, 0.0)?,
             labels: device.empty(rows)?,
             gaps: device.empty(rows)?,
@@ -140,25 +151,33 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             endless: device.filled(1, NONE)?,
             unused: device.empty(1)?,
         };
-        let launch = if tensor_cores {
-            frame_rows::launch::<F, f16, R>
-        } else {
-            frame_rows::launch::<F, f32, R>
-        };
-        for piece in table.pieces(span) {
-            let piece = piece?;
-            let (count, alarm) = (spread(TEAM * piece.rows.len()), device.alarm.arg());
-            launch(
-                &device.client,
-                count,
-                CUBE,
-                piece.arg(),
-                search.frame(),
-                search.terms.arg(),
-                alarm,
-            );
-        }
+        search.kept = table.kept.iter().map(|piece| search.swept(piece)).collect::<Result<_>>()?;
         Ok(search)
+    }
+
+    /// Frames a piece, unless it is one that stays.
+    pub fn swept(&self, piece: &Piece<F>) -> Result<Swept<F>> {
+        let (device, start) = (self.device, piece.rows.start);
+        if let Ok(at) = self.kept.binary_search_by_key(&start, |kept| kept.piece.rows.start) {
+            return Ok(self.kept[at].clone());
+        }
+        let halves = self.tensor_cores.then(|| device.empty(piece.values.len())).transpose()?;
+        let (copy, launch): (_, fn(_, _, _, _, _, _, _, _, _)) = match &halves {
+            Some(halves) => (halves.arg(), frame_rows::launch::<F, f16, R>),
+            None => (device.empty::<f32>(4)?.arg(), frame_rows::launch::<F, f32, R>),
+        };
+        launch(
+            &device.client,
+            spread(TEAM * piece.rows.len()),
+            CUBE,
+            piece.arg(),
+            self.frame(),
+            copy,
+            self.terms.arg(),
+            device.alarm.arg(),
+            self.tensor_cores,
+        );
+        Ok(Swept { piece: piece.clone(), halves })
     }
 
     pub fn frame(&self) -> FrameLaunch<F, R> {
@@ -207,7 +226,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
         Ok(Framed { values, starts, order: order.clone(), groups: padded / GROUP, height, shape })
     }
 
-    pub fn sweep(&self, piece: &Piece<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
+    pub fn sweep(&self, rows: &Swept<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
         let (device, unused) = (self.device, &self.unused);
         let (close, squads, marks, marking) = match purpose {
             Purpose::Settle(close, squads) => (close.arg(), squads, unused.arg(), false),
@@ -232,19 +251,21 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             close,
             marks,
         );
-        let (client, rows, frame) = (&device.client, piece.arg(), self.frame());
+        let (client, frame) = (&device.client, self.frame());
         let (values, starts, shape) = (centres.values.arg(), centres.starts.arg(), centres.shape);
         let count = cubes(batch.most.div_ceil(centres.height));
-        if self.tensor_cores {
+        if let Some(halves) = &rows.halves {
+            let (first, rows) =
+                (rows.piece.rows.start, halves.clone().cast::<u32>(halves.len() / 2).arg());
             // SAFETY: listed rows are in the piece, places are checked against the queue's length and
             // columns against a row's, and the centres are padded to whole tiles of this shape.
             unsafe {
                 tensor::sweep::launch_unchecked::<F, R>(
-                    client, count, CUBE, rows, frame, values, starts, pass, shape, marking,
+                    client, count, CUBE, rows, first, frame, values, starts, pass, shape, marking,
                 );
             }
         } else {
-            let alarm = device.alarm.arg();
+            let (rows, alarm) = (rows.piece.arg(), device.alarm.arg());
             plain::sweep::launch::<F, R>(
                 client, count, CUBE, rows, frame, values, starts, pass, alarm, marking,
             );
@@ -260,11 +281,22 @@ fn shape(tensor_cores: bool, pitch: usize, centres: usize) -> Shape {
 fn frame_rows<F: Float, Stored: Float>(
     rows: &Rows<F>,
     frame: &Frame<F>,
+    copy: &mut Array<Vector<Stored, Const<4>>>,
     terms: &mut Array<f32>,
     alarm: &mut Array<u32>,
+    #[comptime] copying: bool,
 ) {
     let row = ABSOLUTE_POS / TEAM;
-    let squares = squares::<F, Stored>(rows, min(row, rows.count - 1), frame);
+    let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
+    if row < rows.count {
+        for quad in range_stepped(ABSOLUTE_POS % TEAM, rows.quads, TEAM) {
+            let values = stored::<F, Stored>(rows, row, quad, frame, &mut sums);
+            if copying {
+                copy[row * rows.quads + quad] = values;
+            }
+        }
+    }
+    let squares = team_total(sums);
     if ABSOLUTE_POS == row * TEAM && row < rows.count {
         terms[2 * (rows.first + row)] = rounding(squares[0], squares[1], frame.width);
         terms[2 * (rows.first + row) + 1] = half_norm(squares[0], frame.width);
@@ -286,51 +318,54 @@ fn frame_centres<F: Float, Stored: Float>(
 ) {
     let (place, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
     let centre = order[min(place, centres.count - 1)] as usize;
-    let squares = squares::<F, Stored>(centres, centre, frame);
+    let real = place < centres.count;
+    let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
     if place < starts.len() {
-        let real = place < centres.count;
         for quad in range_stepped(member, frame.width / 4, TEAM) {
-            let mut stored = Vector::<f32, Const<4>>::new(0.0f32);
+            let mut columns = Vector::<Stored, Const<4>>::new(Stored::new(0.0));
             if real && quad < frame.quads {
-                stored = framed(
-                    centres.values[centre * frame.quads + quad],
-                    frame.origin[quad],
-                    scale(frame),
-                );
+                columns = stored::<F, Stored>(centres, centre, quad, frame, &mut sums);
             }
-            values[slot(place, quad, frame.width, groups, steps)] = Vector::cast_from(stored);
+            values[slot(place, quad, frame.width, groups, steps)] = columns;
         }
-        if member == 0 {
-            starts[place] = -select(real, half_norm(squares[0], frame.width), PADDING);
-            let excess = rounding(squares[0], squares[1], frame.width) - frame.floor;
-            if real && excess > 0.0 {
-                // Positive floats order as their bits do.
-                let ratio = excess / f32::sqrt(squares[0]) * (1.0 + allowance(frame.width));
-                blur[0].fetch_max(u32::reinterpret(ratio));
-            }
+    }
+    let squares = team_total(sums);
+    if place < starts.len() && member == 0 {
+        starts[place] = -select(real, half_norm(squares[0], frame.width), PADDING);
+        let excess = rounding(squares[0], squares[1], frame.width) - frame.floor;
+        if real && excess > 0.0 {
+            // Positive floats order as their bits do.
+            let ratio = excess / f32::sqrt(squares[0]) * (1.0 + allowance(frame.width));
+            blur[0].fetch_max(u32::reinterpret(ratio));
         }
     }
     check_loops(alarm);
 }
 
-/// The sums of the squares of a team's row as stored, and of its errors. The whole cube must call it.
+/// Four columns of a row as they are stored. It adds their squares, and those of their errors, to the sums.
 #[cube]
-fn squares<F: Float, Stored: Float>(
+fn stored<F: Float, Stored: Float>(
     rows: &Rows<F>,
     row: usize,
+    quad: usize,
     frame: &Frame<F>,
-) -> Vector<f32, Const<2>> {
-    let (unit, scale) = (UNIT_POS as usize, scale(frame));
-    let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
-    for quad in range_stepped(unit % TEAM, rows.quads, TEAM) {
-        let values = framed(rows.values[row * rows.quads + quad], frame.origin[quad], scale);
-        #[unroll]
-        for lane in 0..4usize {
-            let rounded = f32::cast_from(Stored::cast_from(values[lane]));
-            sums[0] += rounded * rounded;
-            sums[1] += (values[lane] - rounded) * (values[lane] - rounded);
-        }
+    sums: &mut Vector<f32, Const<2>>,
+) -> Vector<Stored, Const<4>> {
+    let values = framed(rows.values[row * rows.quads + quad], frame.origin[quad], scale(frame));
+    let stored = Vector::<Stored, Const<4>>::cast_from(values);
+    #[unroll]
+    for lane in 0..4usize {
+        let rounded = f32::cast_from(stored[lane]);
+        sums[0] += rounded * rounded;
+        sums[1] += (values[lane] - rounded) * (values[lane] - rounded);
     }
+    stored
+}
+
+/// The sum of a team's sums. The whole cube must call it.
+#[cube]
+fn team_total(sums: Vector<f32, Const<2>>) -> Vector<f32, Const<2>> {
+    let unit = UNIT_POS as usize;
     let mut parts = SharedMemory::<Vector<f32, Const<2>>>::new(UNITS);
     parts[unit] = sums;
     sync_cube();

@@ -49,7 +49,7 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
                 let piece = piece?;
                 let batch = Batch { listed: &all, from: 0, most: piece.rows.len() };
                 let marks = device.empty(batch.most)?;
-                search.sweep(&piece, &framed, batch, Purpose::Mark(&marks));
+                search.sweep(&search.swept(&piece)?, &framed, batch, Purpose::Mark(&marks));
                 weigh::launch::<F, W, R>(
                     client,
                     spread(batch.most),

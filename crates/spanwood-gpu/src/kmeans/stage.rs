@@ -139,16 +139,23 @@ impl Stage {
         let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
         let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
         // The remainder changes nothing, but shows that no sum wraps, so the turns share an address.
-        let first = block * size % (1 << 31);
+        let first = (block * size + unit) % (1 << 31);
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
-            self.coming_columns[turn] = centres[first + min(turn * UNITS + unit, size - 1)];
+            if turn * UNITS + unit < size {
+                self.coming_columns[turn] = centres[first + turn * UNITS];
+            }
         }
         self.coming_start[0] = starts[block / self.each * tile + unit % tile];
     }
 
     pub fn coming_tile(&self) -> usize {
         self.next[0] / self.each
+    }
+
+    /// How many bands follow that of the coming block.
+    pub fn later_bands(&self) -> u32 {
+        self.rest[0].count_ones()
     }
 
     /// Stages the next block. The whole cube must call it.
@@ -162,10 +169,11 @@ impl Stage {
         self.staged[0] += 1;
         let (side, unit) = (self.staged[0] % 2, UNIT_POS as usize % UNITS);
         let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
+        let first = side * size + unit;
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
             if turn * UNITS + unit < size {
-                self.columns[side * size + turn * UNITS + unit] = self.coming_columns[turn];
+                self.columns[first + turn * UNITS] = self.coming_columns[turn];
             }
         }
         if unit < tile {

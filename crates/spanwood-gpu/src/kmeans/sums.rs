@@ -1,6 +1,7 @@
 //! The clusters' sums in fixed point, and their means. It mirrors [`Grid`].
 //!
-//! A word is held as two halves, since WGSL has only 32-bit atomics. `W` is the widest float that the
+//! A word is held as two halves, since WGSL has only 32-bit atomics. CUDA adds to both at once, and so
+//! need not wait for a carry. `W` is the widest float that the
 //! device is trusted with. Only f64 rounds a weighted term as the host does.
 
 use cubecl::prelude::*;
@@ -30,7 +31,7 @@ pub struct Sums<'a, R: Runtime, W> {
     pub counted: Buffer<u32>,
 }
 
-/// Where the halves of the words are.
+/// Where the words are.
 #[derive(CubeType, CubeLaunch)]
 pub struct Shelves {
     pub clusters: usize,
@@ -40,10 +41,10 @@ pub struct Shelves {
     width: usize,
 }
 
-/// The place of a word's low half. Its high half is `width` further on.
+/// The place of a word. Its low half is at twice that, and its high half next.
 #[cube]
 fn place(shelves: &Shelves, copy: usize, cluster: usize, word: usize, column: usize) -> usize {
-    ((cluster * shelves.words + word) * shelves.copies + copy) * 2 * shelves.width + column
+    ((cluster * shelves.words + word) * shelves.copies + copy) * shelves.width + column
 }
 
 /// A row's weight, from those of all the rows or from one that they share.
@@ -87,7 +88,15 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         flags: &Buffer<F>,
     ) {
         let rows = piece.rows.len();
-        shift::launch::<F, W, R>(
+        let (words, launch): (_, fn(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _)) =
+            match self.device.has_wide_atomics() {
+                true => (
+                    self.halves.clone().cast::<u64>(self.halves.len() / 2).arg(),
+                    shift::launch::<F, W, u64, R>,
+                ),
+                false => (self.halves(), shift::launch::<F, W, u32, R>),
+            };
+        launch(
             &self.device.client,
             spread(rows),
             CUBE,
@@ -100,8 +109,10 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             self.counted.arg(),
             self.shelves(),
             self.halves(),
+            words,
             flags.arg(),
             self.device.alarm.arg(),
+            self.device.has_wide_atomics(),
         );
     }
 
@@ -112,7 +123,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             let sums = self.grid.assemble(|column, word| {
                 let copies = halves.chunks(2 * width).skip(word * self.copies).take(self.copies);
                 copies
-                    .map(|both| i64::from(both[width + column]) << 32 | i64::from(both[column]))
+                    .map(|both| i64::from(both[2 * column + 1]) << 32 | i64::from(both[2 * column]))
                     .sum()
             });
             (!self.grid.is_empty(&sums)).then(|| self.grid.mean(&sums))
@@ -166,7 +177,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
 /// Moves rows from the sums that hold them to those of their labels. A cube finds which of its rows
 /// must move, and shares out their values.
 #[cube(launch)]
-fn shift<F: Float, W: Float>(
+fn shift<F: Float, W: Float, Word: Int>(
     values: &Array<F>,
     first: usize,
     rows: usize,
@@ -176,8 +187,10 @@ fn shift<F: Float, W: Float>(
     counted: &mut Array<u32>,
     shelves: &Shelves,
     halves: &mut Array<Atomic<u32>>,
+    words: &mut Array<Atomic<Word>>,
     flags: &mut Array<F>,
     alarm: &mut Array<u32>,
+    #[comptime] wide: bool,
 ) {
     let count = SharedMemory::<Atomic<u32>>::new(1usize);
     let mut movers = SharedMemory::<u32>::new(3 * UNITS);
@@ -222,22 +235,18 @@ fn shift<F: Float, W: Float>(
             let up = over > W::new(0.5) || (over == W::new(0.5) && whole & 1 == 1);
             let (size, left) = (whole + u32::cast_from(up), select(up, over - W::new(1.0), over));
             rest = select(negative, -left, left);
-            if size != 0 {
-                add(
-                    halves,
-                    place(shelves, copy, new as usize, word, column),
-                    shelves.width,
-                    size,
-                    negative,
-                );
-                if old != NONE {
-                    add(
-                        halves,
-                        place(shelves, copy, old as usize, word, column),
-                        shelves.width,
-                        size,
-                        !negative,
-                    );
+            #[unroll]
+            for leaving in 0..2u32 {
+                let cluster = if comptime!(leaving == 0) { new } else { old };
+                if size != 0 && cluster != NONE {
+                    let at = place(shelves, copy, cluster as usize, word, column);
+                    let negative = if comptime!(leaving == 0) { negative } else { !negative };
+                    if wide {
+                        let (size, zero) = (Word::cast_from(size), Word::from_int(0));
+                        words[at].fetch_add(select(negative, zero - size, size));
+                    } else {
+                        add(halves, 2 * at, 1usize, size, negative);
+                    }
                 }
             }
         }
@@ -255,8 +264,9 @@ pub fn add(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, size: u32, 
 #[cube]
 pub fn is_empty(shelves: &Shelves, halves: &Array<u32>, cluster: usize) -> bool {
     let mut bits = 0u32.runtime();
-    for half in 0..2 * shelves.words * shelves.copies {
-        bits |= halves[place(shelves, 0, cluster, 0, shelves.width - 1) + half * shelves.width];
+    for shelf in 0..shelves.words * shelves.copies {
+        let at = place(shelves, 0, cluster, 0, shelves.width - 1) + shelf * shelves.width;
+        bits |= halves[2 * at] | halves[2 * at + 1];
     }
     bits == 0
 }
@@ -274,7 +284,7 @@ fn total<W: Float>(
         let mut word = 0u64.runtime();
         for copy in 0..shelves.copies {
             let at = place(shelves, copy, cluster, shelves.words - 1 - later, column);
-            word += u64::cast_from(halves[at + shelves.width]) << 32 | u64::cast_from(halves[at]);
+            word += u64::cast_from(halves[2 * at + 1]) << 32 | u64::cast_from(halves[2 * at]);
         }
         sum = (sum + f64::cast_from(i64::reinterpret(word))) / f64::new(BASE);
     }

@@ -67,10 +67,12 @@ pub struct Table<'a, R: Runtime, F> {
     /// The rows of every piece but the last.
     pub each: usize,
     /// The first pieces.
-    kept: Vec<Piece<F>>,
+    pub kept: Vec<Piece<F>>,
     /// What the device multiplies the points by, and the first that it found fault with.
     pub factors: Buffer<f64>,
     flawed: Buffer<u32>,
+    /// The [`Ranges`] of the points before they were multiplied. It is empty until the survey.
+    surveyed: Vec<[f64; 2]>,
 }
 
 impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
@@ -86,8 +88,8 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         let pitch = task.points.columns().next_multiple_of(4);
         let (each, keep) = divide::<R, F>(device, task, pitch, limits)?;
         let (factors, flawed) = (Buffer::small(&device.client, &[1.0; 2]), device.filled(2, NONE)?);
-        let mut table =
-            Self { device, task, source, pitch, each, kept: Vec::new(), factors, flawed };
+        let (kept, surveyed) = (Vec::new(), Vec::new());
+        let mut table = Self { device, task, source, pitch, each, kept, factors, flawed, surveyed };
         for rows in table.ranges().take(keep) {
             span.report(0.8 * rows.end as f32 / table.rows() as f32)?;
             table.kept.push(table.load(rows)?);
@@ -106,7 +108,8 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
     /// Finds the layout, and scales the rows by its unit.
     fn survey(&mut self, span: Span) -> Result<Layout> {
         let mut survey = Survey::default();
-        let largest = self.largest(span)?;
+        self.surveyed = self.magnitudes(span)?;
+        let largest = largest(&self.surveyed);
         for (row, size) in self.device.read(&self.flawed)?.into_iter().zip([f64::NAN, 0.0]) {
             if row != NONE {
                 survey.note(row as usize, size);
@@ -123,15 +126,10 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         Ok(layout)
     }
 
-    /// The power of two that has the exponent of the largest value.
-    fn largest(&self, span: Span) -> Result<f64> {
-        Ok(self.magnitudes(span)?.iter().fold(0.0, |all, &[_, most]| most.max(all)))
-    }
-
-    /// The first row with a value that has that exponent.
+    /// The first row with a value that has the exponent of the largest.
     fn largest_row(&self, span: Span) -> Result<usize> {
-        let (size, row) =
-            (<F as Real>::from_f64(self.largest(span)?), self.device.filled(1, NONE)?);
+        let size = <F as Real>::from_f64(largest(&self.magnitudes(span)?));
+        let row = self.device.filled(1, NONE)?;
         for piece in self.pieces(span) {
             prepare::locate(self.device, &piece?, size, &row);
         }
@@ -141,7 +139,7 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
     fn magnitudes(&self, span: Span) -> Result<Vec<[f64; 2]>> {
         let ranges = Ranges::new(self.device, self.pitch)?;
         for piece in self.pieces(span) {
-            ranges.widen(self.device, &piece?.values);
+            ranges.widen(self.device, &piece?, &self.flawed);
         }
         ranges.read(self.device)
     }
@@ -152,7 +150,15 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
             Source::Table(_, grid) => Ok(grid.clone()),
             Source::Points if self.task.plan.max_iter == 0 => Ok(None),
             Source::Points => {
-                let mut ranges = self.magnitudes(span)?;
+                let [first, second] = layout.unit.factors();
+                let scaled = |range: &[f64; 2]| range.map(|size| size * first * second);
+                let mut ranges: Vec<[f64; 2]> = self.surveyed.iter().map(scaled).collect();
+                // Scaling rounds only what it leaves subnormal.
+                let mut least =
+                    self.surveyed.iter().zip(&ranges).map(|(old, new)| (old[0], new[0]));
+                if least.any(|(old, new)| old > 0.0 && new < Real::to_f64(F::TINY)) {
+                    ranges = self.magnitudes(span)?;
+                }
                 ranges.truncate(layout.stride);
                 ranges.push(self.task.weights.range());
                 Ok(Some(Grid::spanning::<F>(&ranges)))
@@ -179,14 +185,17 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
     }
 
     fn load(&self, rows: Range<usize>) -> Result<Piece<F>> {
-        let Self { device, task, pitch, factors, flawed, .. } = self;
+        let Self { device, task, pitch, flawed, .. } = self;
         let values = match self.source {
-            Source::Points => prepare::rows(device, task, rows.clone(), *pitch, factors, flawed),
+            Source::Points => prepare::rows(device, task, rows.clone(), *pitch, flawed),
             Source::Table(table, _) => {
                 let values = &table.coordinates[rows.start * table.stride..rows.end * table.stride];
                 self.upload(values, table.layout)
             }
         }?;
+        if !self.surveyed.is_empty() {
+            prepare::scale(device, &values, &self.factors);
+        }
         Ok(Piece { rows, values })
     }
 
@@ -243,6 +252,10 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
     }
 }
 
+fn largest(ranges: &[[f64; 2]]) -> f64 {
+    ranges.iter().fold(0.0, |all, &[_, most]| most.max(all))
+}
+
 fn resized<F: Scalar>(rows: &[F], from: usize, to: usize) -> Vec<F> {
     let (mut resized, both) = (bytemuck::zeroed_vec(rows.len() / from * to), from.min(to));
     for (new, old) in resized.chunks_mut(to).zip(rows.chunks(from)) {
@@ -262,11 +275,13 @@ fn divide<R: Runtime, F>(
     // A centre is framed too. If it moves, it also has its next place, its mean and four words of sums.
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
+    let halves = if crate::tiles::tensor::available(&device.client) { 2 * pitch } else { 0 };
     let within = |bytes: usize| -> Result<(usize, usize)> {
         let each = (bytes.min(largest) / row).min(WORK / pitch / clusters).clamp(1, rows);
         // A page of the pool can be up to an eighth empty.
-        let (count, piece) = (rows.div_ceil(each), (each * row / 7 * 8 + 8) as u64);
-        let room = device.room(piece.max(8 * rows as u64))?;
+        let [values, halves] = [row, halves].map(|row| (each * row / 7 * 8 + 8) as u64);
+        let (count, piece) = (rows.div_ceil(each), values + halves);
+        let room = device.room(values.max(8 * rows as u64))?;
         // The pool may not have taken a piece back when the next arrives.
         let passing = count.min(2) as u64;
         device.fits("the job", state + passing * piece, room)?;

@@ -1,7 +1,7 @@
 //! The sweep in f16, on NVIDIA's tensor cores. Each warp scores every centre for its own few rows.
 //!
-//! A dot product may take its columns in any order. So each lane frames four adjacent columns of
-//! its rows as it reads them, and takes the centres' same four: there is no copy of the rows in f16.
+//! A dot product may take its columns in any order. So each lane reads four adjacent columns of its
+//! rows at once, and takes the centres' same four.
 //! Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and centres `2 (l % 4)` and the
 //! next.
 
@@ -10,19 +10,19 @@ use half::f16;
 
 use super::bands::BANDS;
 use super::filter::{
-    Frame, Pass, STEP, Standing, framed, length, margin, narrow, route, row_at, scale, settle,
-    standing, threshold,
+    Frame, Pass, STEP, doubt, length, margin, narrow, route, row_at, settle, standing, threshold,
 };
 use super::leaders::{LOWEST, Lead, Leaders};
 use super::stage::{Shape, Stage};
-use super::table::Rows;
+use crate::device::UNITS;
 
 type Halves = Vector<f16, Const<2>>;
 type Sums = Vector<f32, Const<2>>;
 
 #[cube(launch_unchecked)]
 pub fn sweep<F: Float>(
-    rows: &Rows<F>,
+    rows: &Array<Vector<u32, Const<2>>>,
+    first: usize,
     frame: &Frame<F>,
     centres: &mut Array<Vector<u32, Const<4>>>,
     starts: &mut Array<f32>,
@@ -37,9 +37,6 @@ pub fn sweep<F: Float>(
         terminate!();
     }
     let route = route(pass);
-    if route == 0 {
-        terminate!();
-    }
     // This lane's rows are at every eighth place from here.
     let top = ABSOLUTE_POS / 32 * 8 * height + lane / 4;
     let mut own = Array::<usize>::new(height);
@@ -48,7 +45,7 @@ pub fn sweep<F: Float>(
     for row in 0..height {
         own[row] = row_at(&pass.queue, top + 8 * row);
         if marking {
-            thresholds[row] = threshold(frame, pass, rows.first + own[row]);
+            thresholds[row] = threshold(frame, pass, first + own[row]);
         }
     }
     let mut held = Sequence::<Array<Halves>>::new();
@@ -71,21 +68,26 @@ pub fn sweep<F: Float>(
     let mut stage =
         Stage::new(centres, starts, route, pass.span, tiles, each, shape, pass.in_squads);
     if comptime!(shape.blocks > 0) {
-        hold(rows, frame, &own, 0, &mut held, shape);
+        hold(rows, frame.quads, &own, 0, &mut held, shape);
     }
 
-    // Of four lanes that share some rows, each has the one of its number in the end.
-    let mut tops = Array::<f32>::new(BANDS);
-    let mut so_far = 0.0f32.runtime();
+    // Each unit's best score in each band of the route, the last band first.
+    let mut tops =
+        SharedMemory::<f32>::new(comptime!(if pass.in_squads { BANDS * UNITS } else { 1 }));
     // One counted loop, since a loop over bands around it takes far more registers.
     let mut turns = tiles;
     if comptime!(pass.in_squads) {
+        #[unroll]
+        for band in 0..BANDS {
+            tops[top_of(band as u32)] = LOWEST;
+        }
         let has_last = (route >> ((tiles - 1) / pass.span) as u32) as usize;
         turns = route.count_ones() as usize * pass.span
             - has_last * (pass.span - 1 - (tiles - 1) % pass.span);
     }
     for turn in 0..turns {
         let tile = if comptime!(pass.in_squads) { stage.coming_tile() } else { turn };
+        let later_bands = stage.later_bands();
         stage.advance(centres, starts, shape);
         #[unroll]
         for panel in 0..panels {
@@ -105,7 +107,7 @@ pub fn sweep<F: Float>(
             }
         } else {
             for step in range_stepped(0, frame.width / STEP, shape.steps) {
-                hold(rows, frame, &own, step, &mut held, shape);
+                hold(rows, frame.quads, &own, step, &mut held, shape);
                 if step > 0 {
                     stage.advance(centres, starts, shape);
                 }
@@ -138,70 +140,57 @@ pub fn sweep<F: Float>(
             }
         }
         if comptime!(pass.in_squads) {
-            so_far = max(select(tile % pass.span == 0, LOWEST, so_far), own_best(&bests, height));
-            tops[tile / pass.span] = so_far;
+            tops[top_of(later_bands)] = max(tops[top_of(later_bands)], own_best(&bests, height));
         }
     }
 
     if comptime!(!marking) {
-        let (lead, place) = (own_lead(&leaders, height), top + lane % height * 8);
+        let place = top + lane % height * 8;
         let row = row_at(&pass.queue, place);
-        let standing = standing(frame, pass, rows.first + row, lead.best);
-        if lane % 4 < height && place < live {
-            settle(pass, rows.first, row, &lead, &standing);
-        }
+        let doubt = doubt(frame, pass, first + row);
+        let lead = own_lead(&leaders, height);
+        let standing = standing(frame, doubt, lead.best);
         if comptime!(pass.in_squads) {
-            renew(pass, &standing, &tops);
+            let mut rest = route;
+            while rest != 0 {
+                let band = rest.trailing_zeros() as usize;
+                rest &= rest - 1;
+                narrow(pass, band, margin(&standing, tops[top_of(rest.count_ones())]));
+            }
+        }
+        if lane % 4 < height && place < live {
+            settle(pass, first, row, &lead, &standing);
         }
     }
 }
 
-/// Lowers the squad's margins to this warp's. Each lane writes that of one band.
+/// Where this unit keeps its best score in the band that has so many after it.
 #[cube]
-fn renew(pass: &mut Pass, standing: &Standing, tops: &Array<f32>) {
-    let (lane, route) = (UNIT_POS % 32, route(pass));
-    let mut own = 0.0f32.runtime();
-    let mut rest = route;
-    while rest != 0 {
-        let band = rest.trailing_zeros();
-        rest &= rest - 1;
-        let mut least = margin(standing, tops[band as usize]);
-        #[unroll]
-        for level in 0..5u32 {
-            least = min(least, plane_shuffle_xor(least, comptime!(1u32 << level)));
-        }
-        own = select(band == lane, least, own);
-    }
-    if (route >> lane) % 2 == 1 {
-        narrow(pass, lane as usize, own);
-    }
+fn top_of(later_bands: u32) -> usize {
+    later_bands as usize * UNITS + UNIT_POS as usize % UNITS
 }
 
-/// Reads and frames some steps of this lane's rows.
+/// Reads some steps of this lane's rows.
 #[cube]
-fn hold<F: Float>(
-    rows: &Rows<F>,
-    frame: &Frame<F>,
+fn hold(
+    rows: &Array<Vector<u32, Const<2>>>,
+    quads: usize,
     own: &Array<usize>,
     first: usize,
     held: &mut Sequence<Array<Halves>>,
     #[comptime] shape: Shape,
 ) {
-    let scale = scale(frame);
     #[unroll]
     for step in 0..comptime!(shape.held()) {
         // The centres are padded with zeros, so anything finite will do beyond a row's end.
-        let quad = min(4 * (first + step) + UNIT_POS as usize % 4, rows.quads - 1);
-        let origin = frame.origin[quad];
+        let quad = min(4 * (first + step) + UNIT_POS as usize % 4, quads - 1);
         #[unroll]
         for row in 0..comptime!(2 * shape.strips) {
-            let values = framed(rows.values[own[row] * rows.quads + quad], origin, scale);
+            let pairs = rows[own[row] * quads + quad];
             #[unroll]
             for half in 0..2usize {
-                let mut pair = Halves::empty();
-                pair[0] = f16::cast_from(values[2 * half]);
-                pair[1] = f16::cast_from(values[2 * half + 1]);
-                held.index_mut(comptime!(step * shape.strips + row / 2))[2 * half + row % 2] = pair;
+                held.index_mut(comptime!(step * shape.strips + row / 2))[2 * half + row % 2] =
+                    Halves::reinterpret(pairs[half]);
             }
         }
     }

@@ -128,6 +128,13 @@ fn hard_tables(rows: usize, columns: usize) -> Vec<(&'static str, Table)> {
     ]
 }
 
+/// A table whose first column is subnormal in f32, once the rest are scaled to be squared.
+fn lopsided(columns: usize) -> Table {
+    let mut table = clumps(9, 5000, columns, 12).map(|value| value * 1e30);
+    table.values.iter_mut().step_by(columns).for_each(|value| *value *= 1e-54);
+    table
+}
+
 #[test]
 fn every_row_gets_its_first_nearest_centre() {
     let (engine, card) = (gpu(Search::Auto), open_gpu());
@@ -174,7 +181,7 @@ fn the_gpu_gives_the_cpus_bits() {
         [(2, 50), (21, 7), (100, 40), (260, 130)].into_iter().take(engine.size(4, 2))
     {
         let tables = match cuda {
-            true => hard_tables(30_000, columns),
+            true => [hard_tables(30_000, columns), vec![("lopsided", lopsided(columns))]].concat(),
             false => vec![("grid", clumps(1, 700, columns, 12).on_grid(64.0))],
         };
         for (name, table) in tables {
@@ -287,9 +294,11 @@ fn weights_beyond_f32_need_a_device_that_is_trusted_with_f64() {
 fn pieces_that_stay_or_pass_through_change_nothing() {
     let rows = gpu(Search::Auto).size(100_003, 503);
     for mut card in both_ways() {
-        for (columns, metric, init) in
-            [(3, Metric::Euclidean, Init::KMeansPlusPlus), (20, Metric::Cosine, Init::Random)]
-        {
+        for (columns, metric, init) in [
+            (3, Metric::Euclidean, Init::KMeansPlusPlus),
+            (4, Metric::Euclidean, Init::Random),
+            (20, Metric::Cosine, Init::Random),
+        ] {
             let mut case =
                 Case { metric, ..Case::new(clumps(2, rows, columns, 9), 6, init, 6).weighted() };
             case.plan.tol = 1e-9;
@@ -340,12 +349,16 @@ fn the_gpu_refuses_what_the_cpu_does() {
         (0.0, Metric::Cosine),
         (3e38, Metric::Euclidean),
     ] {
-        let mut case = Case { metric, ..Case::new(clumps(1, 300, 2, 4), 3, Init::Random, 3) };
-        case.table.values[2 * 271..][..2].fill(value);
-        case.table.values[2 * 290..][..2].fill(value);
-        let [ours, theirs] = [&card as &dyn Backend, &Cpu::default()]
-            .map(|on| case.fit(on).unwrap_err().to_string());
-        assert!(ours == theirs && ours.contains("271"), "{ours}");
+        // Rows of whole vectors come to the device as they are.
+        for (columns, single) in [(2, true), (8, true), (8, value.is_finite())] {
+            let table = clumps(1, 300, columns, 4);
+            let mut case = Case { metric, single, ..Case::new(table, 3, Init::Random, 3) };
+            case.table.values[columns * 271..][..columns].fill(value);
+            case.table.values[columns * 290..][..columns].fill(value);
+            let [ours, theirs] = [&card as &dyn Backend, &Cpu::default()]
+                .map(|on| case.fit(on).unwrap_err().to_string());
+            assert!(ours == theirs && ours.contains("271"), "{ours}");
+        }
     }
 }
 
