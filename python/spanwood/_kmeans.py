@@ -139,7 +139,9 @@ class KMeans(
         self : KMeans
         """
         check.choice("algorithm", self.algorithm, ["lloyd", "elkan"])
-        random = check_random_state(self.random_state)
+        draws = isinstance(self.init, str) or callable(self.init)
+        # Seeding a generator takes longer than a small fit's iteration.
+        random = check_random_state(self.random_state if draws else None)
         options = self._options(check.count("n_clusters", self.n_clusters))
         options["max_iter"] = check.count("max_iter", self.max_iter)
         options["n_init"] = None if self.n_init == "auto" else check.count("n_init", self.n_init)

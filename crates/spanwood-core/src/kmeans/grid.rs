@@ -10,8 +10,6 @@ use crate::{Real, Table, Weights};
 
 /// What each word of a sum is worth, in the next. It leaves room for the carries of 2³¹ terms.
 const BASE: f64 = (1u64 << 32) as f64;
-/// Adding this rounds a number to the nearest integer, ties to even, and leaves that in the low bits.
-const ROUNDER: f64 = (3u64 << 51) as f64;
 /// The most words in a sum. What is under 2⁻²⁵⁶ of a column's largest term is rounded off.
 const MAX_WORDS: usize = 8;
 
@@ -25,6 +23,9 @@ pub struct Grid {
 }
 
 impl Grid {
+    /// Adding this rounds a number to the nearest integer, ties to even, and leaves that in the low bits.
+    pub const ROUNDER: f64 = (3u64 << 51) as f64;
+
     /// The grid for these rows, with their weights or without.
     pub fn new<T: Real>(table: &Table<T>) -> Self {
         Self::spanning::<T>(&Self::ranges(&table.coordinates, table.stride, table.weights))
@@ -91,9 +92,9 @@ impl Grid {
                 let mut rest = value.to_f64() * first * second * weight;
                 for word in words {
                     rest *= BASE;
-                    let rounded = rest + ROUNDER;
-                    *word += rounded.to_bits() as i64 - ROUNDER.to_bits() as i64;
-                    rest -= rounded - ROUNDER;
+                    let rounded = rest + Grid::ROUNDER;
+                    *word += rounded.to_bits() as i64 - Grid::ROUNDER.to_bits() as i64;
+                    rest -= rounded - Grid::ROUNDER;
                 }
             }
         }

@@ -78,31 +78,43 @@ impl<R: Runtime> Device<R> {
 
     /// Waits for every launch so far, and copies a buffer to the host.
     pub fn read<E: Pod>(&self, buffer: &Buffer<E>) -> Result<Vec<E>> {
-        self.read_over(buffer, bytemuck::zeroed_vec(buffer.len()))
+        self.send_for(buffer, Vec::new())?()
     }
 
-    /// As [`Self::read`], but into memory that the caller has ready.
-    pub fn read_over<E: Pod>(&self, buffer: &Buffer<E>, mut values: Vec<E>) -> Result<Vec<E>> {
-        values.resize(buffer.len(), E::zeroed());
-        let target: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        if let Some(lanes) = self.lanes(target.len())
-            && let Some((_, address)) = self.on_card(buffer)?
-        {
-            // SAFETY: the buffer is of the target's size.
-            unsafe { lanes.read(address, target)? };
-        } else {
-            target.copy_from_slice(&self.fetch(buffer)?[..target.len()]);
-        }
-        Ok(values)
+    /// Begins a [`Self::read`], and returns what ends it. Launches in between do not hold it up, and
+    /// must leave the buffer as it is. It reuses `values` if they are as many.
+    pub fn send_for<E: Pod>(
+        &self,
+        buffer: &Buffer<E>,
+        mut values: Vec<E>,
+    ) -> Result<impl FnOnce() -> Result<Vec<E>> + use<'_, R, E>> {
+        let (buffer, bytes) = (buffer.clone(), buffer.len() * size_of::<E>());
+        let direct = match self.lanes(bytes) {
+            Some(lanes) => self.on_card(&buffer)?.map(|(_, address)| (lanes, address)),
+            None => None,
+        };
+        let staged = direct.is_none().then(|| self.coming(&buffer)).transpose()?;
+        Ok(move || {
+            if values.len() != buffer.len() {
+                values = bytemuck::zeroed_vec(buffer.len());
+            }
+            let target: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
+            if let Some(staged) = staged {
+                target.copy_from_slice(&staged()?[..bytes]);
+            } else if let Some((lanes, address)) = direct {
+                // SAFETY: the buffer is of the target's size, and this holds it.
+                unsafe { lanes.read(address, target)? };
+            }
+            Ok(values)
+        })
     }
 
     /// As [`Self::read`], but left in the runtime's own memory. Padding may follow the values.
     pub fn fetch<E>(&self, buffer: &Buffer<E>) -> Result<Bytes> {
-        self.send_for(buffer)?()
+        self.coming(buffer)?()
     }
 
-    /// Begins a [`Self::fetch`], and returns what ends it. Launches in between do not hold it up.
-    pub fn send_for<E>(
+    fn coming<E>(
         &self,
         buffer: &Buffer<E>,
     ) -> Result<impl FnOnce() -> Result<Bytes> + use<'_, R, E>> {

@@ -33,21 +33,26 @@ pub struct Order {
 
 impl Order {
     /// Each centre hangs from the nearest of a few earlier ones. Prim's order of that tree takes all
-    /// of a clump's short edges before any long one.
-    pub fn new<R: Runtime, F: Scalar>(
-        device: &Device<R>,
+    /// of a clump's short edges before any long one. The host finds it when what this returns is called,
+    /// so the device can be given other work first.
+    pub fn begin<'a, R: Runtime, F: Scalar>(
+        device: &'a Device<R>,
         frame: FrameLaunch<F, R>,
         centres: &Piece<F>,
-    ) -> Result<Self> {
+    ) -> Result<impl FnOnce() -> Result<Self> + use<'a, R, F>> {
         let count = centres.rows.len();
         let step = count.div_ceil((PAIRS / count).clamp(1, PIVOTS));
         let (edges, units) = (device.filled(count, NONE)?, count * count.div_ceil(step));
         let (client, alarm) = (&device.client, device.alarm.arg());
         let (centres, units) = (centres.arg(), spread(units));
         hang::launch::<F, R>(client, units, CUBE, centres, frame, step, edges.arg(), alarm);
+        let edges = device.send_for(&edges, Vec::new())?;
+        Ok(move || Ok(Self::by_prim(client, &edges()?, step)))
+    }
 
-        let mut below = vec![Vec::new(); PIVOTS];
-        for (edge, centre) in device.read(&edges)?.into_iter().zip(0..count).skip(1) {
+    fn by_prim<R: Runtime>(client: &ComputeClient<R>, edges: &[u32], step: usize) -> Self {
+        let (mut below, count) = (vec![Vec::new(); PIVOTS], edges.len());
+        for (centre, &edge) in edges.iter().enumerate().skip(1) {
             below[edge as usize % PIVOTS].push(Reverse((edge, centre)));
         }
         let (mut order, mut places) = (Vec::with_capacity(count), vec![0; count]);
@@ -59,7 +64,7 @@ impl Order {
                 frontier.extend(&below[centre / step]);
             }
         }
-        Ok(Self { centres: Buffer::small(client, &order), places: Buffer::small(client, &places) })
+        Self { centres: Buffer::small(client, &order), places: Buffer::small(client, &places) }
     }
 }
 

@@ -39,7 +39,7 @@ const LEAST_WEIGHT: f64 = 1e-20;
 /// The updates before the rows are sorted into squads. The first changes too many labels.
 const SETTLING: usize = 1;
 /// Squads are not worth sorting for this many passes, since their first skips nothing.
-const REPAYING: usize = 2;
+const REPAYING: usize = 3;
 
 pub fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
@@ -101,7 +101,11 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             return Err(device.unavailable("the weights span too much for f32; give f64 points"));
         }
         let weights: Vec<W> = task.weights.scaled().map(<W as Real>::from_f64).collect();
-        let weights = device.upload(&weights)?;
+        // An upload would wait for the device, which is framing the rows.
+        let weights = match weights.len() {
+            1 => Buffer::small(&device.client, &weights),
+            _ => device.upload(&weights)?,
+        };
         let mut steps = Self {
             table,
             layout,
@@ -157,16 +161,18 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
 
         let framed = self.search.framed(&values, &self.centres().framed.order)?;
         let mut centres = Centres { values, framed, moves: report };
-        let coming = device.send_for(&centres.moves)?;
+        let coming = device.send_for(&centres.moves, Vec::new())?;
         let left = table.task.plan.max_iter - self.updates;
-        if self.updates == SETTLING && left > REPAYING && self.search.repays_squads(&centres.framed)
-        {
-            self.regroup(&mut centres)?;
-        }
+        let sorts = self.updates == SETTLING
+            && left > REPAYING
+            && self.search.repays_squads(&centres.framed);
+        let new = Piece { rows: old.rows, values: centres.values.clone() };
+        let order = sorts.then(|| Order::begin(device, self.search.frame(), &new)).transpose()?;
         let ahead = table.whole().filter(|_| left > 0);
         ahead.map(|piece| self.label(piece, &centres)).transpose()?;
+        order.map(|order| self.regroup(&order()?, &mut centres)).transpose()?;
 
-        let report: Vec<F> = bytemuck::pod_collect_to_vec(&coming()?);
+        let report = coming()?;
         let (moves, changed) = (&report[..clusters], report[clusters] != F::ZERO);
         let empty =
             (0..).zip(moves).filter(|&(_, &squared)| squared < F::ZERO).map(|(at, _)| at).collect();
@@ -180,16 +186,14 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         assign(self.table.device, self.search, piece, centres, squads)
     }
 
-    /// Orders the centres afresh, and sorts the rows into squads.
-    fn regroup(&mut self, centres: &mut Centres<F>) -> Result<()> {
-        let (device, search, values) = (self.table.device, self.search, centres.values.clone());
-        let rows = 0..self.table.task.plan.clusters;
-        let order = Order::new(device, search.frame(), &Piece { rows, values })?;
+    /// Puts the centres in that order, and sorts the rows into squads.
+    fn regroup(&mut self, order: &Order, centres: &mut Centres<F>) -> Result<()> {
+        let (device, search) = (self.table.device, self.search);
         centres.framed = search.framed(&centres.values, &order.centres)?;
         self.squads.clear();
         for piece in self.table.ranges() {
             let height = centres.framed.height;
-            self.squads.push(Squads::new(device, &order, &search.labels, piece, height)?);
+            self.squads.push(Squads::new(device, order, &search.labels, piece, height)?);
         }
         Ok(())
     }
@@ -293,12 +297,16 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
     }
 
     fn outcome(&self, span: Span) -> Result<Outcome<F>> {
-        let (device, distances) = (self.table.device, self.distances(span)?);
+        let (table, device) = (self.table, self.table.device);
+        // The host takes these in while the device measures.
+        let labels = device.send_for(self.labels(), self.room.take())?;
+        let centres = table.send_for(&self.centres().values, self.layout)?;
+        let distances = self.distances(span)?;
         Ok(Outcome {
+            labels: labels()?,
+            centres: centres()?,
             inertia: measure::inertia(device, &distances, &self.weights)?,
-            centres: self.table.read(&self.centres().values, self.layout)?,
-            labels: device.read_over(self.labels(), self.room.take())?,
-            distances: if self.table.task.plan.distances {
+            distances: if table.task.plan.distances {
                 device.read(&distances)?
             } else {
                 Vec::new()

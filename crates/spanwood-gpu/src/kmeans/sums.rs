@@ -1,8 +1,8 @@
 //! The clusters' sums in fixed point, and their means. It mirrors [`Grid`].
 //!
-//! A word is held as two halves, since WGSL has only 32-bit atomics. CUDA adds to both at once, and so
-//! need not wait for a carry. `W` is the widest float that the
-//! device is trusted with. Only f64 rounds a weighted term as the host does.
+//! A word is held as two halves, since WGSL has only 32-bit atomics. CUDA adds to both at once.
+//! `W` is the widest float that the device is trusted with. Only f64 rounds a weighted term as the
+//! host does.
 
 use cubecl::prelude::*;
 use spanwood_core::{Grid, Layout, NONE, Real, Result};
@@ -17,6 +17,9 @@ use crate::sum::add_halves;
 
 /// What each word of a sum is worth, in the next.
 const BASE: f32 = (1u64 << 32) as f32;
+/// The rows whose values a unit reads before it uses any. The values are declared mutable, or NVRTC
+/// would put the reads off.
+const AHEAD: usize = 4;
 /// Few sums are kept in several copies, up to this many in all, so that units seldom wait for one.
 const UNCROWDED: usize = 1 << 15;
 
@@ -87,15 +90,16 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         weights: &Buffer<W>,
         flags: &Buffer<F>,
     ) {
-        let rows = piece.rows.len();
-        let (words, launch): (_, fn(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _)) =
-            match self.device.has_wide_atomics() {
-                true => (
-                    self.halves.clone().cast::<u64>(self.halves.len() / 2).arg(),
-                    shift::launch::<F, W, u64, R>,
-                ),
-                false => (self.halves(), shift::launch::<F, W, u32, R>),
-            };
+        let (rows, wide) =
+            (piece.rows.len(), self.device.has_wide_atomics() && size_of::<W>() == 8);
+        let (words, launch): (_, fn(_, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _, _)) = match wide
+        {
+            true => (
+                self.halves.clone().cast::<u64>(self.halves.len() / 2).arg(),
+                shift::launch::<F, W, u64, R>,
+            ),
+            false => (self.halves(), shift::launch::<F, W, u32, R>),
+        };
         launch(
             &self.device.client,
             spread(rows),
@@ -103,6 +107,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             piece.values.arg(),
             piece.rows.start,
             rows,
+            (self.grid.factors.len() - 1).next_power_of_two().min(UNITS),
             weights.arg(),
             self.factors.arg(),
             labels.arg(),
@@ -112,7 +117,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             words,
             flags.arg(),
             self.device.alarm.arg(),
-            self.device.has_wide_atomics(),
+            wide,
         );
     }
 
@@ -175,12 +180,13 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
 }
 
 /// Moves rows from the sums that hold them to those of their labels. A cube finds which of its rows
-/// must move, and shares out their values.
+/// must move, and shares them out among teams, in which each unit has its own columns.
 #[cube(launch)]
 fn shift<F: Float, W: Float, Word: Int>(
-    values: &Array<F>,
+    values: &mut Array<F>,
     first: usize,
     rows: usize,
+    team: usize,
     weights: &Array<W>,
     factors: &Array<W>,
     labels: &Array<u32>,
@@ -193,24 +199,33 @@ fn shift<F: Float, W: Float, Word: Int>(
     #[comptime] wide: bool,
 ) {
     let count = SharedMemory::<Atomic<u32>>::new(1usize);
+    // For each, where its values start, and the first places of its new sums and its old.
     let mut movers = SharedMemory::<u32>::new(3 * UNITS);
+    let mut loads = SharedMemory::<W>::new(UNITS);
     let mut total = SharedMemory::<u32>::new(1usize);
-    if UNIT_POS == 0 {
+    let (unit, columns) = (UNIT_POS as usize, shelves.width - 1);
+    if unit == 0 {
         count[0].store(0);
     }
     sync_cube();
     if ABSOLUTE_POS < rows {
         let (old, new) = (counted[first + ABSOLUTE_POS], labels[first + ABSOLUTE_POS]);
         if old != new {
-            let at = 3 * count[0].fetch_add(1) as usize;
-            movers[at] = ABSOLUTE_POS as u32;
-            movers[at + 1] = old;
-            movers[at + 2] = new;
+            let (mover, copy) = (count[0].fetch_add(1) as usize, CUBE_POS % shelves.copies);
+            let to = place(shelves, copy, new as usize, 0, 0) as u32;
+            let from = select(old == NONE, NONE, place(shelves, copy, old as usize, 0, 0) as u32);
+            let load = weight(weights, first + ABSOLUTE_POS);
+            movers[3 * mover] = (ABSOLUTE_POS * (values.len() / rows)) as u32;
+            movers[3 * mover + 1] = to;
+            movers[3 * mover + 2] = from;
+            loads[mover] = load;
             counted[first + ABSOLUTE_POS] = new;
+            let term = factors[2 * columns] * factors[2 * columns + 1] * load;
+            carry::<W, Word>(shelves, halves, words, term, columns, to, from, wide);
         }
     }
     sync_cube();
-    if UNIT_POS == 0 {
+    if unit == 0 {
         total[0] = count[0].load();
         if total[0] > 0 {
             flags[flags.len() - 1] = F::new(1.0);
@@ -218,40 +233,74 @@ fn shift<F: Float, W: Float, Word: Int>(
     }
     sync_cube();
 
-    let (pitch, copy) = (values.len() / rows, CUBE_POS % shelves.copies);
-    for item in range_stepped(UNIT_POS as usize, total[0] as usize * shelves.width, UNITS) {
-        let (at, column) = (item / shelves.width * 3, item % shelves.width);
-        let (row, old, new) = (movers[at] as usize, movers[at + 1], movers[at + 2]);
-        let mut rest = W::new(1.0);
-        if column + 1 < shelves.width {
-            rest = W::cast_from(values[row * pitch + column]);
+    let (moving, teams) = (total[0] as usize, UNITS / team);
+    for column in range_stepped(unit % team, select(moving > 0, columns, 0usize), team) {
+        let (factor, further) = (factors[2 * column], factors[2 * column + 1]);
+        for start in range_stepped(unit / team, moving, AHEAD * teams) {
+            let mut read = Array::<F>::new(AHEAD);
+            #[unroll]
+            for turn in 0..AHEAD {
+                let mover = min(start + turn * teams, moving - 1);
+                read[turn] = values[movers[3 * mover] as usize + column];
+            }
+            #[unroll]
+            for turn in 0..AHEAD {
+                let mover = start + turn * teams;
+                if mover < moving {
+                    let term = W::cast_from(read[turn]) * factor * further * loads[mover];
+                    let (to, from) = (movers[3 * mover + 1], movers[3 * mover + 2]);
+                    carry::<W, Word>(shelves, halves, words, term, column, to, from, wide);
+                }
+            }
         }
-        rest = rest * factors[2 * column] * factors[2 * column + 1] * weight(weights, first + row);
-        for word in 0..shelves.words {
-            rest *= W::new(BASE);
+    }
+    check_loops(alarm);
+}
+
+/// Adds a term to a column of one cluster's sums, and takes it from another's if it was in any.
+#[cube]
+fn carry<W: Float, Word: Int>(
+    shelves: &Shelves,
+    halves: &mut Array<Atomic<u32>>,
+    words: &mut Array<Atomic<Word>>,
+    term: W,
+    column: usize,
+    to: u32,
+    from: u32,
+    #[comptime] wide: bool,
+) {
+    let mut rest = term;
+    let mut offset = column;
+    for _ in 0..shelves.words {
+        rest *= W::new(BASE);
+        let (to, leaving) = (to as usize + offset, from as usize + offset);
+        if wide {
+            let rounder = f64::new(comptime!(Grid::ROUNDER as f32));
+            let rounded = f64::cast_from(rest) + rounder;
+            let digit = u64::reinterpret(rounded) - comptime!(Grid::ROUNDER.to_bits());
+            rest -= W::cast_from(rounded - rounder);
+            if digit != 0 {
+                words[to].fetch_add(Word::cast_from(digit));
+                if from != NONE {
+                    words[leaving].fetch_add(Word::cast_from(!digit + 1));
+                }
+            }
+        } else {
             // Not `round`: without AVX-512, Mesa's software driver leaves an f64 above 2²⁴ as it is.
             let (negative, whole) = (rest < W::new(0.0), u32::cast_from(W::abs(rest)));
             let over = W::abs(rest) - W::cast_from(whole);
             let up = over > W::new(0.5) || (over == W::new(0.5) && whole & 1 == 1);
             let (size, left) = (whole + u32::cast_from(up), select(up, over - W::new(1.0), over));
             rest = select(negative, -left, left);
-            #[unroll]
-            for leaving in 0..2u32 {
-                let cluster = if comptime!(leaving == 0) { new } else { old };
-                if size != 0 && cluster != NONE {
-                    let at = place(shelves, copy, cluster as usize, word, column);
-                    let negative = if comptime!(leaving == 0) { negative } else { !negative };
-                    if wide {
-                        let (size, zero) = (Word::cast_from(size), Word::from_int(0));
-                        words[at].fetch_add(select(negative, zero - size, size));
-                    } else {
-                        add(halves, 2 * at, 1usize, size, negative);
-                    }
+            if size != 0 {
+                add(halves, 2 * to, 1usize, size, negative);
+                if from != NONE {
+                    add(halves, 2 * leaving, 1usize, size, !negative);
                 }
             }
         }
+        offset += shelves.copies * shelves.width;
     }
-    check_loops(alarm);
 }
 
 /// Adds a number other than zero to a 64-bit word whose halves are `apart`.

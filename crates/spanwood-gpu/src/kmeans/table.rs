@@ -94,18 +94,23 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
             span.report(0.8 * rows.end as f32 / table.rows() as f32)?;
             table.kept.push(table.load(rows)?);
         }
+        let sample = table.gather(&Buffer::small(&device.client, &sample_rows(table.rows())))?;
         let layout = match source {
             Source::Table(table, _) => table.layout,
             Source::Points => table.survey(span.part(0.8, 1.0))?,
         };
-        let sample = table.take(&sample_rows(table.rows()), layout)?;
+        // The host studies the sample while the device scales the rest.
+        table.scale(&sample);
+        let sample = table.send_for(&sample, layout)?;
+        table.kept.iter().for_each(|piece| table.scale(&piece.values));
+        let sample = sample()?;
         if layout.check(task, &sample).is_err() {
             return Err(Error::huge_value(table.largest_row(span.part(1.0, 1.0))?));
         }
         Ok((table, layout, sample))
     }
 
-    /// Finds the layout, and scales the rows by its unit.
+    /// Finds the layout, and the factors of its unit.
     fn survey(&mut self, span: Span) -> Result<Layout> {
         let mut survey = Survey::default();
         self.surveyed = self.magnitudes(span)?;
@@ -120,10 +125,14 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         }
         let layout = Layout::new::<F>(self.task, survey)?;
         self.factors = Buffer::small(&self.device.client, &layout.unit.factors());
-        for piece in &self.kept {
-            prepare::scale(self.device, &piece.values, &self.factors);
-        }
         Ok(layout)
+    }
+
+    /// Scales rows that the device has prepared, once it is known by how much.
+    fn scale(&self, values: &Buffer<F>) {
+        if !self.surveyed.is_empty() {
+            prepare::scale(self.device, values, &self.factors);
+        }
     }
 
     /// The first row with a value that has the exponent of the largest.
@@ -193,9 +202,7 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
                 self.upload(values, table.layout)
             }
         }?;
-        if !self.surveyed.is_empty() {
-            prepare::scale(device, &values, &self.factors);
-        }
+        self.scale(&values);
         Ok(Piece { rows, values })
     }
 
@@ -243,12 +250,17 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
 
     /// Padded rows, at the layout's stride.
     pub fn read(&self, rows: &Buffer<F>, layout: Layout) -> Result<Vec<F>> {
-        let rows = self.device.read(rows)?;
-        Ok(if layout.stride == self.pitch {
-            rows
-        } else {
-            resized(&rows, self.pitch, layout.stride)
-        })
+        self.send_for(rows, layout)?()
+    }
+
+    /// Begins a [`Self::read`], and returns what ends it.
+    pub fn send_for(
+        &self,
+        rows: &Buffer<F>,
+        layout: Layout,
+    ) -> Result<impl FnOnce() -> Result<Vec<F>> + use<'a, R, F>> {
+        let (rows, from, to) = (self.device.send_for(rows, Vec::new())?, self.pitch, layout.stride);
+        Ok(move || rows().map(|rows| if from == to { rows } else { resized(&rows, from, to) }))
     }
 }
 
