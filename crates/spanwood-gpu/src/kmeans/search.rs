@@ -20,8 +20,8 @@ use crate::tiles::filter::{PADDING, allowance, half_norm, rounding};
 const TEAM: usize = 8;
 /// On tensor cores, ranking a score is reckoned to take as long as this many columns of its product.
 const SCORE_COLUMNS: usize = 48;
-/// The fewest columns that tensor cores must multiply for a row, if squads are to repay. It is an
-/// estimate, from the cost of reaching a row's state out of order.
+/// The fewest columns that tensor cores must multiply for a row, if squads are to repay. They
+/// break even near this on an H200, on clustered rows of 5 to 768 columns.
 const SQUAD_WORK: usize = 48_000;
 
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
