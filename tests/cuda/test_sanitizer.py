@@ -1,0 +1,61 @@
+"""The kernels under compute-sanitizer, which comes with the CUDA toolkit.
+
+Buffers are slices of a pool's pages, so memcheck sees only an access that leaves a page. Sizes are
+odd, so that last tiles are ragged.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import spanwood
+
+START = """
+import numpy as np, spanwood
+
+def clumps(rows, columns, dtype):
+    rng = np.random.default_rng(0)
+    return (rng.normal(size=(rows, columns)) + 9 * rng.integers(0, 5, (rows, 1))).astype(dtype)
+"""
+
+# Both searches, in both precisions.
+HDBSCAN = """
+for columns, dtype in (3, "f4"), (5, "f8"), (61, "f4"), (201, "f8"):
+    X = clumps(1501, columns, dtype)
+    found, expected = (spanwood.HDBSCAN(20, device=name).fit(X) for name in ("cuda", "cpu"))
+    assert (found.labels_ == expected.labels_).all()
+    assert (found.predict(X + 0.1) == expected.predict(X + 0.1)).all()
+"""
+
+# Seeded, and then with enough centres for squads.
+KMEANS = """
+for columns, clusters, dtype in (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"):
+    X = clumps(2501, columns, dtype)
+    init = "k-means++" if clusters < 100 else "random"
+    model = spanwood.KMeans(clusters, init=init, n_init=1, max_iter=6, tol=0, random_state=0)
+    found, expected = (model.set_params(device=name).fit_predict(X) for name in ("cuda", "cpu"))
+    assert (found == expected).all()
+"""
+
+OTHERS = """
+from jobs import jobs
+
+found, expected = jobs(2501, "cuda"), jobs(2501, "cpu")
+for name in "repeats", "weights", "membership", "forest", "successors", "superpixels", "stitch":
+    np.testing.assert_allclose(found[name](), expected[name](), atol=1e-6, err_msg=name)
+"""
+
+
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+@pytest.mark.parametrize("script", [HDBSCAN, KMEANS, OTHERS], ids=["hdbscan", "kmeans", "others"])
+def test_nothing_is_reported(tool, script):
+    folders = Path(spanwood.__file__).parents[1], Path(__file__).parents[1]
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
+    subprocess.run(
+        [*sanitizer, sys.executable, "-c", START + script],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
+        check=True,
+    )
