@@ -4,14 +4,11 @@ Buffers are slices of a pool's pages, so memcheck sees only an access that leave
 odd, so that last tiles are ragged.
 """
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
+import child
 import pytest
-
-import spanwood
 
 START = """
 import numpy as np, spanwood
@@ -52,10 +49,9 @@ for name in "repeats", "weights", "membership", "forest", "successors", "superpi
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 @pytest.mark.parametrize("script", [HDBSCAN, KMEANS, OTHERS], ids=["hdbscan", "kmeans", "others"])
 def test_nothing_is_reported(tool, script):
-    folders = Path(spanwood.__file__).parents[1], Path(__file__).parents[1]
     sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
     subprocess.run(
         [*sanitizer, sys.executable, "-c", START + script],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
+        env=child.environment(),
         check=True,
     )
