@@ -3,15 +3,11 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
-
-import spanwood
 
 
-def environment():
-    """Return ours, with the package under test and this folder on Python's path."""
-    folders = Path(spanwood.__file__).parents[1], Path(__file__).parent
-    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
+def environment(*first):
+    """Return ours, in which Python looks in those folders and then wherever this one does."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, [*first, *sys.path]))}
 
 
 def run(script, *args, **variables):

@@ -1,15 +1,13 @@
 """The peers' own tests of HDBSCAN, from their installed packages, with Spanwood swapped in."""
 
-import os
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
 from xml.etree import ElementTree
 
+import child
 import pytest
-
-import spanwood
 
 # The tests that fail, and why.
 SCIKIT_LEARN = {
@@ -36,11 +34,10 @@ def test_only_the_listed_tests_fail(package, file, failures, tmp_path):
     # By a link, since pytest would import the package around the file itself.
     link, report = tmp_path / "test_peer.py", tmp_path / "report.xml"
     link.symlink_to(Path(find_spec(package).origin).parent / file)
-    folders = [Path(__file__).with_name("peers"), Path(spanwood.__file__).parents[1], *sys.path]
     ran = subprocess.run(
         [sys.executable, "-m", "pytest", "-p", "swap", "--tb=short", "--junitxml", report, link],
         cwd=tmp_path,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))},
+        env=child.environment(Path(__file__).with_name("peers")),
         capture_output=True,
         text=True,
     )

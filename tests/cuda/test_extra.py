@@ -10,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import child
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -54,7 +55,7 @@ def python(tmp_path):
     for path in [*driver.parent.glob("libcuda.*"), *driver.parent.glob("libnvidia-*")]:
         (tmp_path / "driver" / path.name).symlink_to(path)
     env = {
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "PYTHONPATH": child.environment()["PYTHONPATH"],
         "LD_LIBRARY_PATH": tmp_path / "driver",
         "HOME": tmp_path,
     }

@@ -1,0 +1,73 @@
+"""Ctrl-C, threads and forks, during jobs on a card. They need one, and PyTorch."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import child
+import numpy as np
+import pytest
+from jobs import jobs
+from numpy.testing import assert_allclose
+
+# Each job would take many seconds. The small ones compile its kernels.
+INTERRUPTED = """
+import signal, threading
+import numpy as np
+from spanwood import HDBSCAN, KMeans
+
+X = np.random.default_rng(0).random((6_000_000, 32), np.float32)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+means = KMeans(1000, n_init=20, tol=0, random_state=0)
+for model in HDBSCAN(algorithm="brute"), HDBSCAN(algorithm="kd_tree"), means:
+    expected = model.set_params(device="cpu").fit_predict(X[:5000])
+    model.set_params(device="cuda").fit(X[:5000])
+    threading.Timer(3, signal.raise_signal, [signal.SIGINT]).start()
+    try:
+        model.fit(X)
+    except KeyboardInterrupt:
+        print((model.fit_predict(X[:5000]) == expected).all())
+"""
+
+# It is large enough for `auto` to want a card.
+FORKED = """
+import os, sys, warnings
+import numpy as np, pytest
+from spanwood import HDBSCAN
+
+warnings.simplefilter("ignore", DeprecationWarning)
+X = np.random.default_rng(0).random((100_000, 64), np.float32)
+expected = HDBSCAN(device="cpu").fit(X).core_distances_
+exec(sys.argv[1])
+if (forked := os.fork()) == 0:
+    with pytest.raises(ValueError, match="fork"):
+        HDBSCAN(device="cuda").fit(X)
+    model = HDBSCAN().fit(X)
+    print(model.device_, (model.core_distances_ == expected).all(), flush=True)
+    os._exit(0)
+status, model = os.waitpid(forked, 0)[1], HDBSCAN().fit(X)
+print(model.device_, (model.core_distances_ == expected).all(), status)
+"""
+
+
+def test_ctrl_c_stops_a_job_and_the_card_takes_the_next():
+    assert child.run(INTERRUPTED) == 3 * "True\n"
+
+
+@pytest.mark.parametrize(
+    "before",
+    ["HDBSCAN(device='cuda').fit(X[:999])", "import torch; torch.ones(1, device='cuda')"],
+    ids=["spanwood", "torch"],
+)
+def test_after_a_fork_the_card_is_the_parents_alone(before):
+    assert child.run(FORKED, before) == "cpu True\ncuda:0 True 0\n"
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_jobs_from_many_threads_share_the_card():
+    every, on_the_cpu = jobs(20_000, "cuda"), jobs(20_000)
+    names = 2 * [name for name in every if name != "pickle"]  # That holds the device's name.
+    with ThreadPoolExecutor(12) as pool:
+        together = pool.map(lambda name: every[name](), names)
+    for name, found in zip(names, together, strict=True):
+        found, expected = np.asarray(found), np.asarray(on_the_cpu[name]())
+        for field in expected.dtype.names or [...]:
+            assert_allclose(found[field], expected[field], atol=1e-6, err_msg=name)
