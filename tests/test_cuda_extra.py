@@ -45,7 +45,7 @@ root = os.fsdecode(getenv(b"CUDA_PATH") or b"")
 paths = {{name: pathlib.Path(root, "include", name) for name in {list(HEADERS)}}}
 print(json.dumps(dict(
     nvrtc=version("libnvrtc.so") or version("libnvrtc.so.12"),
-    newest=version("libnvrtc.so.13"),
+    newest=[version("libnvrtc.so.13"), version("libnvrtc-builtins.so.13.0")],
     root=root,
     headers={{name: path.read_text() for name, path in paths.items() if path.exists()}},
     seen_by_python=os.environ.get("CUDA_PATH"),
@@ -90,9 +90,10 @@ def test_the_wheels_become_the_engines_toolkit_and_no_one_elses(probe, tmp_path)
 def test_they_may_be_in_two_folders_beside_those_of_cuda_13(probe, wheels, tmp_path):
     other = tmp_path / "other site" / "nvidia"
     library(other / "cu13/lib/libnvrtc.so.13", 13)
+    library(other / "cu13/lib/libnvrtc-builtins.so.13.0", 130)
     shutil.move(wheels / "cuda_nvcc", other)
     found = probe()
-    assert (found["nvrtc"], found["newest"], found["headers"]) == (12, 13, HEADERS)
+    assert (found["nvrtc"], found["newest"], found["headers"]) == (12, [13, 130], HEADERS)
 
 
 @pytest.mark.parametrize("wheel", ["cuda_nvrtc", "cuda_runtime", "cuda_nvcc", "cuda_cccl"])

@@ -38,8 +38,11 @@ for name, job in jobs(int(sys.argv[1])).items():
 
 # The most KiB that each job adds to the process, at each size.
 PEAKS = """
-import ctypes, json, re, sys
+import ctypes, json, os, re, sys
 from pathlib import Path
+
+# Each core keeps back part of its count of a process's pages.
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 from jobs import jobs
 
 def held(field):

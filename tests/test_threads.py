@@ -79,6 +79,17 @@ if (forked := os.fork()) == 0:
 print(os.waitpid(forked, 0)[1])
 """
 
+STARTED = """
+import os
+import numpy as np
+from spanwood import HDBSCAN
+
+X = np.random.default_rng(0).random((500, 2))
+before = set(os.listdir("/proc/self/task"))
+HDBSCAN().fit(X).predict(X)
+print(len(set(os.listdir("/proc/self/task")) - before))
+"""
+
 
 def test_another_thread_runs_during_a_job_and_ctrl_c_stops_it():
     assert child.run(INTERRUPTED, SPANWOOD_DEVICE="cpu") == 7 * "True\n"
@@ -113,3 +124,8 @@ def test_small_fits_start_no_threads(blobs):
 
     first = threads_after_a_fit()
     assert all(threads_after_a_fit() <= first for _ in range(5))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_a_prediction_has_the_threads_that_a_fit_has():
+    assert child.run(STARTED, RAYON_NUM_THREADS="5") == "5\n"

@@ -27,7 +27,9 @@ def offer() -> None:
         return
     # CuPy takes the newest NVRTC that is loaded, so its own must not be left out.
     for path in filter(None, [_installed("cu13/lib/libnvrtc.so.13"), library]):
-        _load(str(path))
+        # That of CUDA 13 does not look beside itself for these.
+        for part in [*path.parent.glob("libnvrtc-builtins.so.*"), path]:
+            _load(str(part))
     headers = {path.name: path for path in runtime.iterdir()} | {"crt": crt, "cccl": cccl}
     # This passes `os.environ` by, which is where PyTorch and CuPy look for their toolkit.
     os.putenv("CUDA_PATH", _gather(headers))

@@ -14,7 +14,7 @@ import signal, threading
 import numpy as np
 from spanwood import HDBSCAN, KMeans
 
-X = np.random.default_rng(0).random((6_000_000, 32), np.float32)
+X = np.random.default_rng(0).random((6_000_000, 12), np.float32)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 means = KMeans(1000, n_init=20, tol=0, random_state=0)
 for model in HDBSCAN(algorithm="brute"), HDBSCAN(algorithm="kd_tree"), means:

@@ -68,7 +68,12 @@ impl Pool {
                 stop::follow(move || is_stopping.load(Relaxed));
             })
             .build()
-            .map_err(|error| Error::unavailable("cpu", error))?;
+            .map_err(|error| {
+                Error::unavailable(
+                    "cpu",
+                    format!("its threads cannot start: {error}; ask for fewer"),
+                )
+            })?;
         Ok(Self { threads, size, process, is_stopping })
     }
 

@@ -162,7 +162,7 @@ impl Queries<'_> {
     }
 
     /// Has `launch` start on at most `size` queries at a time, and waits for each lot, so that the
-    /// caller hears of progress and can cancel.
+    /// caller hears of progress. It can cancel during a lot too, whose time grows with the sites.
     pub fn in_batches<R: Runtime>(
         &self,
         device: &Device<R>,
@@ -175,7 +175,7 @@ impl Queries<'_> {
             let range = start..self.range.end.min(start + size);
             let count = range.len();
             launch(Queries { range, ..*self })?;
-            device.finish()?;
+            device.finish_while(|| counter.advance(0))?;
             counter.advance(count)?;
         }
         Ok(())

@@ -6,7 +6,7 @@ use spanwood::internal::{
     Icicle, OnHost, condensed_table, icicle, linkage_table, row_tables, tree_table,
 };
 use spanwood::{Dbcv, Error, Points};
-use spanwood_core::{reserve, threads};
+use spanwood_core::reserve;
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
@@ -94,7 +94,7 @@ impl Clustering {
             Some(points) => fit.predictor(points),
             None => fit.precomputed_predictor(),
         });
-        let predictor = predictor?.threads(threads.unwrap_or_else(threads::cores)).device(device);
+        let predictor = predictor?.threads_or_all(threads).device(device);
         Ok(Predictor::new(predictor, &self.0))
     }
 

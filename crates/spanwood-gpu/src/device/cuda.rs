@@ -6,7 +6,7 @@ use cubecl::cuda::install::cuda_path;
 use cudarc::driver::{self, CudaContext, DriverError};
 use cudarc::nvrtc;
 
-use super::Card;
+use super::{Card, FORKED};
 
 pub struct Installation {
     pub cards: Vec<Card>,
@@ -28,7 +28,11 @@ pub fn find_driver() -> Result<(), String> {
 
 fn probe() -> Result<Installation, String> {
     find_driver()?;
-    let described = |error: DriverError| format!("the NVIDIA driver reports {:?}", error.0);
+    let described = |DriverError(code)| match code {
+        // Starting the driver gives this if a parent had started it, as PyTorch does.
+        driver::sys::CUresult::CUDA_ERROR_NOT_INITIALIZED => FORKED.to_owned(),
+        _ => format!("the NVIDIA driver reports {code:?}"),
+    };
     let count = CudaContext::device_count().map_err(described)?;
     if count == 0 {
         return Err("the NVIDIA driver finds no card".to_owned());

@@ -7,6 +7,7 @@ mod card;
 mod cuda;
 mod lanes;
 mod transfer;
+mod wait;
 mod wgpu;
 
 use std::fmt;
@@ -23,6 +24,9 @@ use cubecl::stream_id::StreamId;
 use cubecl::wgpu::WgpuRuntime;
 pub use lanes::copy;
 use spanwood_core::{Error, Result};
+
+const FORKED: &str =
+    "this process was forked after its parent looked for GPUs; start it with spawn instead";
 
 /// A way to reach GPUs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,9 +52,7 @@ impl Api {
         // Neither the drivers nor CubeCL's threads survive a fork.
         static PROCESS: OnceLock<u32> = OnceLock::new();
         if *PROCESS.get_or_init(std::process::id) != std::process::id() {
-            return Err("this process was forked after its parent looked for GPUs; \
-                        start it with spawn instead"
-                .to_owned());
+            return Err(FORKED.to_owned());
         }
         Ok(match self {
             Self::Cuda => cuda::installation()?.cards.clone(),
@@ -146,12 +148,11 @@ impl<R: Runtime> Device<R> {
     /// When work is sent from another thread, CubeCL only logs a kernel that fails to compile or an
     /// allocation that fails, and goes on without it. On its own thread they panic, and the job fails.
     pub fn run<T: Send + 'static>(&self, job: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-        let checked = || {
-            let result = job();
-            match self.read(&self.alarm)? == alarm::QUIET {
-                true => result,
-                false => Err(self.failed(alarm::REASON)),
-            }
+        let checked = || match job() {
+            // Reading the alarm would wait for the launches that it left.
+            Err(Error::Cancelled) => Err(Error::Cancelled),
+            result if self.read(&self.alarm)? == alarm::QUIET => result,
+            _ => Err(self.failed(alarm::REASON)),
         };
         let result = self.client.exclusive(|| guard(&self.name, checked));
         cache::seal();

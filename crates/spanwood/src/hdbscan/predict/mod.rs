@@ -111,6 +111,13 @@ impl Predictor {
         self
     }
 
+    /// As [`Self::threads`], where `None` is the default of a fit, whatever this one's was.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn threads_or_all(self, threads: Option<usize>) -> Self {
+        Self { threads, ..self }
+    }
+
     /// Where to search: by default, where the fit was asked to run. Precomputed distances need no
     /// search, and are read on the CPU.
     #[must_use]
