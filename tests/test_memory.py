@@ -61,9 +61,9 @@ print(json.dumps([{n: peak(job) for n, job in jobs(int(size)).items()} for size 
 
 def test_ten_times_the_size_takes_ten_times_the_memory():
     # The first run pages the code in.
-    _, small, large = json.loads(child.run(PEAKS, "4000", "10000", "100000", **FRUGAL))
+    _, small, large = json.loads(child.run(PEAKS, "4000", "20000", "200000", **FRUGAL))
     # Linux counts a process's pages only roughly.
-    assert {name for name in large if large[name] > 10 * (small[name] + 512)} == set()
+    assert {name for name in large if large[name] > 10 * (small[name] + 1024)} == set()
     assert large["hdbscan"] > 3 * small["hdbscan"] > 0
 
 

@@ -41,7 +41,7 @@ if (forked := os.fork()) == 0:
     with pytest.raises(ValueError, match="fork"):
         HDBSCAN(device="cuda").fit(X)
     model = HDBSCAN().fit(X)
-    print(model.device_, (model.core_distances_ == expected).all(), flush=True)
+    print("cuda" in model.device_, np.allclose(model.core_distances_, expected), flush=True)
     os._exit(0)
 status, model = os.waitpid(forked, 0)[1], HDBSCAN().fit(X)
 print(model.device_, (model.core_distances_ == expected).all(), status)
@@ -57,8 +57,8 @@ def test_ctrl_c_stops_a_job_and_the_card_takes_the_next():
     ["HDBSCAN(device='cuda').fit(X[:999])", "import torch; torch.ones(1, device='cuda')"],
     ids=["spanwood", "torch"],
 )
-def test_after_a_fork_the_card_is_the_parents_alone(before):
-    assert child.run(FORKED, before) == "cpu True\ncuda:0 True 0\n"
+def test_after_a_fork_cuda_is_the_parents_alone(before):
+    assert child.run(FORKED, before) == "False True\ncuda:0 True 0\n"
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -170,6 +170,10 @@ impl<R: Runtime> Device<R> {
         Err(self.unavailable(reason))
     }
 
+    pub fn is_cuda(&self) -> bool {
+        self.cuda.is_some()
+    }
+
     /// Whether kernels can add to 64-bit integers atomically.
     pub fn has_wide_atomics(&self) -> bool {
         self.cuda.is_some()

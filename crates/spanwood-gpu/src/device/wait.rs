@@ -11,7 +11,7 @@ use super::Device;
 
 /// How long a wait spins, since waking a thread takes longer than many launches, and then how often
 /// it asks whether to go on.
-const INTERVAL: Duration = Duration::from_millis(10);
+const INTERVAL: Duration = Duration::from_millis(50);
 
 impl<R: Runtime> Device<R> {
     /// As [`Self::finish`], but it ends as soon as `go_on` fails. The launches then run on, and the

@@ -40,6 +40,8 @@ const LEAST_WEIGHT: f64 = 1e-20;
 const SETTLING: usize = 1;
 /// Squads are not worth sorting for this many passes, since their first skips nothing.
 const REPAYING: usize = 3;
+/// From this many products on, a piece's pass may take a second, and one more wait costs it little.
+const LONG_PASS: u64 = 1 << 41;
 
 pub fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
@@ -143,6 +145,9 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             }
         }
         self.room.get_mut().resize(table.rows(), NONE);
+        if (table.each.min(table.rows()) * table.pitch) as u64 * clusters as u64 >= LONG_PASS {
+            device.finish_while(|| span.report(1.0))?;
+        }
         let Some(sums) = &self.sums else { return Ok(true) };
         let values = sums.centres(table, self.layout, &self.centres().values)?;
         let old = Piece { rows: 0..clusters, values: self.centres().values.clone() };

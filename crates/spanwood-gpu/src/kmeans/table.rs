@@ -209,10 +209,11 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
     /// Every piece in turn. Each waits for the work on the last, so that few are on their way.
     pub fn pieces(&self, span: Span) -> impl Iterator<Item = Result<Piece<F>>> {
         self.ranges().enumerate().map(move |(number, rows)| {
+            let report = || span.report(rows.end as f32 / self.rows() as f32);
             if number > 0 {
-                self.device.finish()?;
+                self.device.finish_while(report)?;
             }
-            span.report(rows.end as f32 / self.rows() as f32)?;
+            report()?;
             self.kept.get(number).map_or_else(|| self.load(rows), |piece| Ok(piece.clone()))
         })
     }

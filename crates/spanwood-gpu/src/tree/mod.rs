@@ -23,8 +23,9 @@ use crate::rounds::{Doubts, State};
 use crate::search::{Queries, Search};
 use crate::sites::Sites;
 
-/// Queries in one launch: enough to fill a large card, and brief on a small one.
+/// Queries in one launch: enough to keep a large card busy, and the fewest that fill one.
 const BATCH: usize = 1 << 20;
+const LEAST_BATCH: usize = 1 << 17;
 /// The walks of a trial.
 const TRIED: usize = 512;
 
@@ -78,6 +79,12 @@ impl<'a, R: Runtime, F: Scalar> Tree<'a, R, F> {
         Ok(device.read(&counts)?.into_iter().map(f64::from).sum::<f64>() / counts.len() as f64)
     }
 
+    /// Walks lengthen with the columns, and only on CUDA does a launch end with its process.
+    fn batch(&self) -> usize {
+        let halvings = if self.device.is_cuda() { 0 } else { self.columns.saturating_sub(3) / 2 };
+        (BATCH >> halvings).max(LEAST_BATCH)
+    }
+
     /// The leaves, and then the inner nodes one level at a time from the deepest.
     fn levels(&self) -> impl Iterator<Item = Range<usize>> {
         let (leaves, depth) = (self.leaves, self.leaves.next_power_of_two().ilog2());
@@ -123,7 +130,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
         heaps: &HeapBuffers<F>,
         span: Span,
     ) -> Result<()> {
-        queries.in_batches(self.device, BATCH, span, |batch| {
+        queries.in_batches(self.device, self.batch(), span, |batch| {
             let (client, cubes) = (&self.device.client, spread(batch.range.len()));
             nearest::nearest::launch::<F, R>(
                 client,
@@ -148,7 +155,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
         span: Span,
     ) -> Result<()> {
         self.summarise(graph);
-        queries.in_batches(self.device, BATCH, span, |batch| {
+        queries.in_batches(self.device, self.batch(), span, |batch| {
             link::cheapest::launch::<F, R>(
                 &self.device.client,
                 spread(batch.range.len()),
@@ -180,7 +187,7 @@ impl<R: Runtime, F: Scalar> Search<F> for Tree<'_, R, F> {
             reaches.arg(),
             self.columns,
         );
-        doubts.queries().in_batches(self.device, BATCH, span, |batch| {
+        doubts.queries().in_batches(self.device, self.batch(), span, |batch| {
             let cubes = spread(batch.range.len());
             outsider::seek::launch::<F, R>(
                 client,
