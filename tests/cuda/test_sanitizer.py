@@ -1,7 +1,7 @@
 """The kernels under compute-sanitizer, which comes with the CUDA toolkit.
 
-Buffers are slices of a pool's pages, so memcheck sees only an access that leaves a page. Sizes are
-odd, so that last tiles are ragged.
+Each buffer is given an allocation of its own, which CubeCL rounds up to 512 bytes. Sizes are odd, so
+that last tiles are ragged.
 """
 
 import subprocess
@@ -49,9 +49,9 @@ for name in "repeats", "weights", "membership", "forest", "successors", "superpi
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 @pytest.mark.parametrize("script", [HDBSCAN, KMEANS, OTHERS], ids=["hdbscan", "kmeans", "others"])
 def test_nothing_is_reported(tool, script):
-    sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1"]
+    sanitizer = ["compute-sanitizer", "--tool", tool, "--padding", "4096", "--error-exitcode", "1"]
     subprocess.run(
         [*sanitizer, sys.executable, "-c", START + script],
-        env=child.environment(),
+        env=child.environment() | {"SPANWOOD_TEST_UNPOOLED": "1"},
         check=True,
     )

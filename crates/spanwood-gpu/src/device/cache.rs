@@ -7,11 +7,10 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
 use cubecl::config::cache::CacheConfig;
-use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 
 use super::cuda;
 
@@ -27,17 +26,12 @@ const ROOM: usize = 8 << 20;
 
 static CACHE: OnceLock<Cache> = OnceLock::new();
 
-/// Turns CubeCL's cache on if it can be used, unless the program has set CubeCL up itself.
-pub fn enable() {
-    CubeClRuntimeConfig::storage().lock().get_or_insert_with(|| {
-        let mut config = CubeClRuntimeConfig::default().override_from_env();
-        config.compilation.cache = folder().and_then(|folder| {
-            let cache = Cache::open(&folder).ok()?;
-            CACHE.get_or_init(|| cache);
-            Some(CacheConfig::File(folder))
-        });
-        Arc::new(config)
-    });
+/// Where CubeCL is to keep kernels, if that can be used.
+pub fn open() -> Option<CacheConfig> {
+    let folder = folder()?;
+    let cache = Cache::open(&folder).ok()?;
+    CACHE.get_or_init(|| cache);
+    Some(CacheConfig::File(folder))
 }
 
 /// Seals any kernels that a job has added.

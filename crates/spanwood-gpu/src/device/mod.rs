@@ -12,11 +12,13 @@ mod wgpu;
 
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub use alarm::check_loops;
 pub use buffer::{Buffer, CUBE, UNITS, cubes, spread};
 pub use card::{download, place};
+use cubecl::config::memory::PersistentMemory;
+use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::cuda::CudaRuntime;
 use cubecl::features::TypeUsage;
 use cubecl::prelude::*;
@@ -100,7 +102,7 @@ impl Client {
         if number > last {
             return Err(unavailable(format!("the last one is {api}:{last}")));
         }
-        cache::enable();
+        configure();
         guard(&name, || {
             Ok(match api {
                 Api::Cuda => {
@@ -118,6 +120,19 @@ impl Client {
             })
         })
     }
+}
+
+/// Sets CubeCL up, unless the program has done so itself.
+fn configure() {
+    CubeClRuntimeConfig::storage().lock().get_or_insert_with(|| {
+        let mut config = CubeClRuntimeConfig::default().override_from_env();
+        config.compilation.cache = cache::open();
+        // Each buffer is then an allocation of its own, so a sanitizer knows where it ends.
+        if std::env::var_os("SPANWOOD_TEST_UNPOOLED").is_some() {
+            config.memory.persistent_memory = PersistentMemory::Enforced;
+        }
+        Arc::new(config)
+    });
 }
 
 /// A GPU on one runtime.
