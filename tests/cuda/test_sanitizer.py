@@ -1,7 +1,7 @@
 """The kernels under compute-sanitizer, which comes with the CUDA toolkit.
 
-Each buffer is given an allocation of its own, which CubeCL rounds up to 512 bytes. Sizes are odd, so
-that last tiles are ragged.
+Each buffer is given an allocation of its own, which CubeCL rounds up to 512 bytes. Sizes are odd,
+so that last tiles are ragged.
 """
 
 import subprocess
