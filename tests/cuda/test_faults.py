@@ -41,7 +41,7 @@ if (forked := os.fork()) == 0:
     with pytest.raises(ValueError, match="fork"):
         HDBSCAN(device="cuda").fit(X)
     model = HDBSCAN().fit(X)
-    print("cuda" in model.device_, np.allclose(model.core_distances_, expected), flush=True)
+    print(model.device_, np.allclose(model.core_distances_, expected), flush=True)
     os._exit(0)
 status, model = os.waitpid(forked, 0)[1], HDBSCAN().fit(X)
 print(model.device_, (model.core_distances_ == expected).all(), status)
@@ -53,12 +53,15 @@ def test_ctrl_c_stops_a_job_and_the_card_takes_the_next():
 
 
 @pytest.mark.parametrize(
-    "before",
-    ["HDBSCAN(device='cuda').fit(X[:999])", "import torch; torch.ones(1, device='cuda')"],
+    ("before", "left"),
+    [
+        ("HDBSCAN(device='cuda').fit(X[:999])", {"cpu"}),
+        ("import torch; torch.ones(1, device='cuda')", {"cpu", "wgpu:0"}),
+    ],
     ids=["spanwood", "torch"],
 )
-def test_after_a_fork_cuda_is_the_parents_alone(before):
-    assert child.run(FORKED, before) == "False True\ncuda:0 True 0\n"
+def test_after_a_fork_cuda_is_the_parents_alone(before, left):
+    assert child.run(FORKED, before) in {f"{name} True\ncuda:0 True 0\n" for name in left}
 
 
 @pytest.mark.filterwarnings("ignore")
