@@ -15,7 +15,7 @@ pub struct Engine {
     #[arg(long, value_name = "D", default_value = "auto", value_parser = named::<Device>)]
     pub device: Device,
 
-    /// The number of CPU threads [default: one for each core]
+    /// The number of CPU threads [default: one for each core, within OMP_NUM_THREADS]
     #[arg(long, value_name = "N", value_parser = at_least::<1>)]
     pub threads: Option<usize>,
 }
@@ -23,8 +23,8 @@ pub struct Engine {
 impl Engine {
     /// Does the command's own parallel work, such as reading, on no more threads than were asked for.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> crate::Result<T> {
-        let count = self.threads.unwrap_or(MOST_READERS).min(MOST_READERS).min(threads::cores());
-        Ok(threads::run(Some(count), || Ok(work()))?)
+        let count = self.threads.unwrap_or_else(threads::default_count);
+        Ok(threads::run(Some(count.min(MOST_READERS).min(threads::cores())), || Ok(work()))?)
     }
 }
 

@@ -44,23 +44,38 @@ fn backed(read: &dyn Fn(&Path) -> Option<String>) -> Option<usize> {
         rest.split_whitespace().next()?.parse::<usize>().ok()
     };
     let machine = read("/proc/meminfo".as_ref())?;
-    let mut room = 1024 * field(&machine, "MemAvailable:")?;
+    let [mut memory, mut swap, mut both] = [
+        1024 * field(&machine, "MemAvailable:")?,
+        1024 * field(&machine, "SwapFree:")?,
+        usize::MAX,
+    ];
     for line in read("/proc/self/cgroup".as_ref()).unwrap_or_default().lines() {
-        let (root, limit, held, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("", "memory.max", "anon ", group),
-            [_, "memory", group] => ("memory", "memory.limit_in_bytes", "total_rss ", group),
+        // Version 2 of control groups has one hierarchy, and version 1 has one for memory.
+        let (root, held, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [_, "", group] => ("", "anon ", group),
+            [_, "memory", group] => ("memory", "total_rss ", group),
             _ => continue,
         };
         for group in Path::new(group.trim_start_matches('/')).ancestors() {
             let folder = Path::new("/sys/fs/cgroup").join(root).join(group);
             let number = |file: &str, name| field(&read(&folder.join(file))?, name);
-            // Files that are cached count against the limit too, but they give way.
-            if let Some(limit) = number(limit, "") {
-                room = room.min(limit.saturating_sub(number("memory.stat", held).unwrap_or(0)));
+            let left = |limit: &str, used: usize| {
+                number(limit, "").map_or(usize::MAX, |limit| limit.saturating_sub(used))
+            };
+            // Files that are cached count against the limits too, but they give way.
+            let held = number("memory.stat", held).unwrap_or(0);
+            if root.is_empty() {
+                let swapped = number("memory.swap.current", "").unwrap_or(0);
+                memory = memory.min(left("memory.max", held));
+                swap = swap.min(left("memory.swap.max", swapped));
+            } else {
+                let swapped = number("memory.stat", "total_swap ").unwrap_or(0);
+                memory = memory.min(left("memory.limit_in_bytes", held));
+                both = both.min(left("memory.memsw.limit_in_bytes", held + swapped));
             }
         }
     }
-    Some(room + 1024 * field(&machine, "SwapFree:")?)
+    Some(both.min(memory + swap))
 }
 
 /// Watches lists that grow by doubling, to a size that is not known beforehand.
@@ -111,5 +126,28 @@ mod tests {
             ("/sys/fs/cgroup/memory/memory.stat", "rss 1\ntotal_rss 500\n"),
         ];
         assert_eq!(backed_with(&first_version), Some(6500 + 1024));
+    }
+
+    #[test]
+    fn only_the_swap_that_a_container_may_use_counts() {
+        for (limit, room) in [("0\n", 5000), ("300\n", 5200), ("max\n", 5000 + 1024)] {
+            let files = [
+                ("/proc/self/cgroup", "0::/job\n"),
+                ("/sys/fs/cgroup/job/memory.max", "5000\n"),
+                ("/sys/fs/cgroup/job/memory.swap.max", limit),
+                ("/sys/fs/cgroup/job/memory.swap.current", "100\n"),
+            ];
+            assert_eq!(backed_with(&files), Some(room));
+        }
+        // Version 1 limits the sum of memory and swap.
+        for (limit, room) in [("7000\n", 6400), ("7300\n", 6700), ("99000\n", 6500 + 1024)] {
+            let files = [
+                ("/proc/self/cgroup", "4:memory:/\n"),
+                ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "7000\n"),
+                ("/sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", limit),
+                ("/sys/fs/cgroup/memory/memory.stat", "total_rss 500\ntotal_swap 100\n"),
+            ];
+            assert_eq!(backed_with(&files), Some(room));
+        }
     }
 }

@@ -24,12 +24,26 @@ pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// The threads of a job that is not given a number.
+pub fn default_count() -> usize {
+    count_from_environment().unwrap_or_else(cores)
+}
+
+/// `RAYON_NUM_THREADS`, or else the cores within `OMP_NUM_THREADS`, by which joblib, Dask and batch
+/// schedulers give each of their processes a share of the machine.
+fn count_from_environment() -> Option<usize> {
+    // OpenMP takes a list, with a count for each level of nesting.
+    let count = |name| std::env::var(name).ok()?.split(',').next()?.trim().parse().ok();
+    let positive = |name| count(name).filter(|&count: &usize| count > 0);
+    positive("RAYON_NUM_THREADS").or_else(|| Some(positive("OMP_NUM_THREADS")?.min(cores())))
+}
+
 /// Refuses a number of threads that cannot run a job.
 pub fn check(threads: Option<usize>) -> Result<()> {
     Error::unless_at_least("threads", threads.unwrap_or(1), 1)
 }
 
-/// Runs `job` on that many threads, or on one for each core.
+/// Runs `job` on that many threads, or on the [`default_count`].
 pub fn run<R: Send>(threads: Option<usize>, job: impl FnOnce() -> Result<R> + Send) -> Result<R> {
     let (pool, mut result) = (Pool::take(threads)?, Err(Error::Cancelled));
     pool.run(Box::new(|| result = job()));
@@ -49,7 +63,8 @@ impl Pool {
         check(threads)?;
         stop::check();
         // The cap stops a typing slip from exhausting the system's threads.
-        let size = threads.map_or(0, |threads| threads.min(16 * cores()));
+        let size =
+            threads.or_else(count_from_environment).map_or(0, |threads| threads.min(16 * cores()));
         let process = std::process::id();
         if let Ok(mut idle) = IDLE.try_lock() {
             // A child inherits pools without their threads, which it could not even end.

@@ -34,7 +34,7 @@ mod tiles;
 mod tree;
 
 use cubecl::prelude::*;
-pub use device::{Api, Card, download, place};
+pub use device::{Api, Card, download, duplicate, place};
 use device::{Client, Device};
 use rounds::PointRounds;
 use sites::Sites;

@@ -206,3 +206,19 @@ pub fn place(bytes: &[u8], card: usize) -> Result<CardMemory> {
         context.write(address, bytes).map(|()| memory)
     }
 }
+
+/// Lays runs of a card's memory end to end in new memory there, unless it has no room for them.
+/// It needs only the driver.
+pub fn duplicate(span: CardSpan, runs: Runs) -> Result<Option<CardMemory>> {
+    let (context, bytes) = (Context::new(span.card())?, runs.count * runs.bytes);
+    // SAFETY: the allocation is of this size, is written before it is read, and is its own owner.
+    unsafe {
+        let address = context.call(|| match driver::malloc_sync(bytes.max(1)) {
+            Err(DriverError(sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY)) => Ok(None),
+            allocated => allocated.map(Some),
+        })?;
+        let Some(address) = address else { return Ok(None) };
+        let memory = context.lend(address, bytes, Allocation(context, address));
+        context.pack(address, span, runs).map(|()| Some(memory))
+    }
+}

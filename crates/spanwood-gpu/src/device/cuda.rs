@@ -3,10 +3,18 @@
 use std::sync::{LazyLock, OnceLock};
 
 use cubecl::cuda::install::cuda_path;
+use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::{self, CudaContext, DriverError};
 use cudarc::nvrtc;
 
 use super::{Card, FORKED};
+
+/// The variable by which a process is given some of a machine's NVIDIA cards.
+pub const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
+pub const HIDDEN: &str = "hidden by CUDA_VISIBLE_DEVICES";
+
+/// The first that can list its architectures.
+const OLDEST_NVRTC: (i32, i32) = (11, 2);
 
 pub struct Installation {
     pub cards: Vec<Card>,
@@ -31,6 +39,9 @@ fn probe() -> Result<Installation, String> {
     let described = |DriverError(code)| match code {
         // Starting the driver gives this if a parent had started it, as PyTorch does.
         driver::sys::CUresult::CUDA_ERROR_NOT_INITIALIZED => FORKED.to_owned(),
+        driver::sys::CUresult::CUDA_ERROR_NO_DEVICE if std::env::var_os(VISIBLE).is_some() => {
+            HIDDEN.to_owned()
+        }
         _ => format!("the NVIDIA driver reports {code:?}"),
     };
     let count = CudaContext::device_count().map_err(described)?;
@@ -56,6 +67,12 @@ fn probe() -> Result<Installation, String> {
         driver::sys::cuDriverGetVersion(&mut supported);
     }
     let supported = (supported / 1000, supported % 1000 / 10);
+    if (major, minor) < OLDEST_NVRTC {
+        let (first, second) = OLDEST_NVRTC;
+        return Err(format!(
+            "NVRTC is version {major}.{minor}, but it must be {first}.{second} or later"
+        ));
+    }
     if (major, minor) > supported {
         return Err(format!(
             "NVRTC is version {major}.{minor}, but the driver only runs CUDA {}.{}; update the driver",
@@ -63,15 +80,20 @@ fn probe() -> Result<Installation, String> {
         ));
     }
 
+    let targets = nvrtc_architectures();
     let describe = |number| {
-        use driver::sys::CUdevice_attribute::*;
-        let card = driver::result::device::get(number)?;
-        // SAFETY: the driver has just given out this card's handle.
-        let attribute = |name| unsafe { driver::result::device::get_attribute(card, name) };
-        let architecture = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
-            + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-        let name = driver::result::device::get_name(card)?;
-        Ok((Card { name, software: false }, architecture))
+        let architecture = 10 * attribute(number, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
+            + attribute(number, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+        let obstacle = (!targets.contains(&architecture)).then(|| {
+            let age =
+                if targets.iter().all(|&t| t > architecture) { "an older" } else { "a newer" };
+            format!(
+                "NVRTC {major}.{minor} cannot compile for its architecture, sm_{architecture}; use \
+                 {age} NVRTC, or reach it through wgpu"
+            )
+        });
+        let name = driver::result::device::get_name(driver::result::device::get(number)?)?;
+        Ok((Card { name, software: false, obstacle }, architecture))
     };
     let (cards, architectures): (Vec<Card>, Vec<i32>) =
         (0..count).map(describe).collect::<Result<_, _>>().map_err(described)?;
@@ -80,4 +102,35 @@ fn probe() -> Result<Installation, String> {
         cards,
         target: alike.then(|| format!("sm{}-nvrtc{major}.{minor}", architectures[0])),
     })
+}
+
+/// The compute capabilities, times ten, that NVRTC can compile for. It must be present.
+fn nvrtc_architectures() -> Vec<i32> {
+    let mut count = 0;
+    // SAFETY: the library is present, and the list has room for the count that it gave.
+    unsafe {
+        nvrtc::sys::nvrtcGetNumSupportedArchs(&mut count);
+        let mut architectures = vec![0; count as usize];
+        nvrtc::sys::nvrtcGetSupportedArchs(architectures.as_mut_ptr());
+        architectures
+    }
+}
+
+fn attribute(number: i32, name: CUdevice_attribute) -> Result<i32, DriverError> {
+    let card = driver::result::device::get(number)?;
+    // SAFETY: the driver has just given out this card's handle.
+    unsafe { driver::result::device::get_attribute(card, name) }
+}
+
+/// The PCI addresses, as `0000:3b:00`, of the cards that the driver shows this process. It needs no
+/// NVRTC.
+pub fn visible_addresses() -> Vec<String> {
+    let address = |number| {
+        let domain = attribute(number, CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID).ok()?;
+        let bus = attribute(number, CU_DEVICE_ATTRIBUTE_PCI_BUS_ID).ok()?;
+        let device = attribute(number, CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID).ok()?;
+        Some(format!("{domain:04x}:{bus:02x}:{device:02x}"))
+    };
+    let count = find_driver().ok().and_then(|()| CudaContext::device_count().ok());
+    (0..count.unwrap_or(0)).filter_map(address).collect()
 }

@@ -16,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use alarm::check_loops;
 pub use buffer::{Buffer, CUBE, UNITS, cubes, spread};
-pub use card::{download, place};
+pub use card::{download, duplicate, place};
 use cubecl::config::memory::PersistentMemory;
 use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::cuda::CudaRuntime;
@@ -39,13 +39,15 @@ pub enum Api {
     Wgpu,
 }
 
-/// A GPU that can be opened.
+/// A GPU that this process was given.
 #[derive(Debug, Clone)]
 pub struct Card {
     /// Its maker's name for it.
     pub name: String,
     /// Whether it is only a program on the CPU.
     pub software: bool,
+    /// Why it cannot be opened, if it cannot.
+    pub obstacle: Option<String>,
 }
 
 impl Api {
@@ -62,12 +64,15 @@ impl Api {
         })
     }
 
-    /// Fails, with the reason, unless the first card is real hardware.
-    pub fn find_hardware(self) -> Result<(), String> {
-        if self == Self::Wgpu && !wgpu::hardware_is_possible() || self.cards()?[0].software {
-            return Err("there is no hardware adapter".to_owned());
-        }
-        Ok(())
+    /// The number of the first card that is real hardware and can be opened, or why there is none.
+    pub fn find_hardware(self) -> Result<usize, String> {
+        let is_possible = self == Self::Cuda || wgpu::hardware_is_possible();
+        let cards = if is_possible { self.cards()? } else { Vec::new() };
+        let usable = cards.iter().position(|card| !card.software && card.obstacle.is_none());
+        usable.ok_or_else(|| {
+            let obstacle = cards.into_iter().find_map(|card| card.obstacle);
+            obstacle.unwrap_or_else(|| "there is no hardware adapter".to_owned())
+        })
     }
 }
 
@@ -83,7 +88,8 @@ impl fmt::Display for Api {
 impl fmt::Display for Card {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let note = if self.software { ", in software: slow, and for tests" } else { "" };
-        write!(f, "{}{note}", self.name)
+        write!(f, "{}{note}", self.name)?;
+        self.obstacle.iter().try_for_each(|obstacle| write!(f, ": {obstacle}"))
     }
 }
 
@@ -98,9 +104,10 @@ impl Client {
     pub fn open(api: Api, number: usize) -> Result<Self> {
         let name = format!("{api}:{number}");
         let unavailable = |reason: String| Error::unavailable(&name, reason);
-        let last = api.cards().map_err(unavailable)?.len() - 1;
-        if number > last {
-            return Err(unavailable(format!("the last one is {api}:{last}")));
+        let cards = api.cards().map_err(unavailable)?;
+        let beyond = || Some(format!("the last one is {api}:{}", cards.len() - 1));
+        if let Some(reason) = cards.get(number).map_or_else(beyond, |card| card.obstacle.clone()) {
+            return Err(unavailable(reason));
         }
         configure();
         guard(&name, || {

@@ -3,13 +3,17 @@
 use std::sync::OnceLock;
 
 use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi, WgpuDevice};
-use wgpu::{DeviceType, Instance, InstanceDescriptor};
+use wgpu::{AdapterInfo, DeviceType, Instance, InstanceDescriptor};
 
-use super::Card;
+use super::{Card, cuda};
+
+/// NVIDIA's PCI vendor number.
+const NVIDIA: u32 = 0x10de;
 
 type Adapter = (Card, WgpuDevice);
 
-/// The adapters, of which there is at least one, the likely fastest first.
+/// The adapters, of which there is at least one, the likely fastest first and those that are
+/// hidden last.
 pub fn adapters() -> Result<&'static [Adapter], String> {
     static FOUND: OnceLock<Vec<Adapter>> = OnceLock::new();
     match FOUND.get_or_init(probe).as_slice() {
@@ -37,17 +41,52 @@ fn probe() -> Vec<Adapter> {
         ..InstanceDescriptor::new_without_display_handle()
     });
     let found = cubecl::future::block_on(instance.enumerate_adapters(backends));
+    let infos: Vec<AdapterInfo> = found.iter().map(wgpu::Adapter::get_info).collect();
+    let nvidia = infos.iter().filter(|info| info.vendor == NVIDIA).count();
+    let is_limited = nvidia > 0 && std::env::var_os(cuda::VISIBLE).is_some();
+    let visible = is_limited.then(cuda::visible_addresses);
+    let is_hidden = |info: &AdapterInfo| {
+        let address = &info.device_pci_bus_id;
+        info.vendor == NVIDIA && visible.as_ref().is_some_and(|v| !is_visible(address, v, nvidia))
+    };
     let of_kind = |kind: DeviceType, device: fn(usize) -> WgpuDevice| {
-        let infos = found.iter().map(wgpu::Adapter::get_info);
-        let infos = infos.filter(move |info| info.device_type == kind);
+        let infos = infos.iter().filter(move |info| info.device_type == kind);
         infos.enumerate().map(move |(number, info)| {
-            let card = Card { name: info.name, software: kind == DeviceType::Cpu };
+            let obstacle = is_hidden(info).then(|| cuda::HIDDEN.to_owned());
+            let card =
+                Card { name: info.name.clone(), software: kind == DeviceType::Cpu, obstacle };
             (card, device(number))
         })
     };
-    of_kind(DeviceType::DiscreteGpu, WgpuDevice::DiscreteGpu)
+    let mut adapters: Vec<Adapter> = of_kind(DeviceType::DiscreteGpu, WgpuDevice::DiscreteGpu)
         .chain(of_kind(DeviceType::IntegratedGpu, WgpuDevice::IntegratedGpu))
         .chain(of_kind(DeviceType::VirtualGpu, WgpuDevice::VirtualGpu))
         .chain(of_kind(DeviceType::Cpu, |_| WgpuDevice::Cpu).take(1))
-        .collect()
+        .collect();
+    adapters.sort_by_key(|(card, _)| card.obstacle.is_some());
+    adapters
+}
+
+/// Whether the NVIDIA adapter at a PCI address, one of `count`, is among the cards that CUDA shows.
+/// Vulkan itself pays no heed to `CUDA_VISIBLE_DEVICES`, and may not know the address.
+fn is_visible(address: &str, visible: &[String], count: usize) -> bool {
+    match address.split_once('.') {
+        Some((card, _function)) => visible.iter().any(|other| other == card),
+        None => visible.len() >= count,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_visible;
+
+    #[test]
+    fn only_the_cards_that_cuda_shows_are_visible() {
+        let second = ["0000:5e:00".to_owned()];
+        assert!(is_visible("0000:5e:00.0", &second, 2));
+        assert!(!is_visible("0000:3b:00.0", &second, 2));
+        assert!(!is_visible("0000:3b:00.0", &[], 1));
+        // With no address, it is safe only if all are.
+        assert!(is_visible("", &second, 1) && !is_visible("", &second, 2));
+    }
 }

@@ -2,7 +2,7 @@
 
 use spanwood_core::{Backend, Error, Result};
 use spanwood_gpu::{Api, Gpu};
-pub use spanwood_gpu::{download, place};
+pub use spanwood_gpu::{download, duplicate, place};
 
 use super::{Device, DeviceStatus};
 
@@ -26,7 +26,9 @@ pub(super) fn statuses() -> Vec<DeviceStatus> {
         match api.cards() {
             Ok(cards) => {
                 let cards = cards.iter().enumerate();
-                statuses.extend(cards.map(|(number, card)| status(number, true, card.to_string())));
+                statuses.extend(cards.map(|(number, card)| {
+                    status(number, card.obstacle.is_none(), card.to_string())
+                }));
             }
             Err(reason) => statuses.push(status(0, false, reason)),
         }
@@ -38,7 +40,7 @@ pub(super) fn first_real() -> Result<Device> {
     let mut reasons = Vec::new();
     for api in APIS {
         match api.find_hardware() {
-            Ok(()) => return Ok(name(api, 0)),
+            Ok(number) => return Ok(name(api, number)),
             Err(reason) => reasons.push(format!("{api}: {reason}")),
         }
     }
@@ -46,7 +48,7 @@ pub(super) fn first_real() -> Result<Device> {
 }
 
 pub(super) fn first_cuda() -> Option<Device> {
-    Api::Cuda.find_hardware().is_ok().then_some(Device::Cuda(0))
+    Api::Cuda.find_hardware().ok().map(Device::Cuda)
 }
 
 pub(super) fn open_cuda(number: usize, host_sites: bool) -> Result<Box<dyn Backend>> {

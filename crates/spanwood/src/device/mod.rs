@@ -10,7 +10,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use choice::Seconds;
-pub use gpu::{download, place};
+pub use gpu::{download, duplicate, place};
 pub use host::OnHost;
 pub use run::Ran;
 use spanwood_core::{Error, Result};
@@ -57,7 +57,7 @@ pub struct DeviceStatus {
 /// assert!(cpu.device == spanwood::Device::Cpu && cpu.usable);
 /// ```
 pub fn devices() -> Vec<DeviceStatus> {
-    let threads = crate::threads::cores();
+    let threads = crate::threads::default_count();
     let plural = if threads == 1 { "" } else { "s" };
     let cpu = DeviceStatus {
         device: Device::Cpu,

@@ -1,6 +1,6 @@
 //! The GPUs of a build without the `gpu` feature: none.
 
-use spanwood_core::{Backend, CardMemory, CardSpan, Error, Result};
+use spanwood_core::{Backend, CardMemory, CardSpan, Error, Result, Runs};
 
 use super::{Device, DeviceStatus};
 
@@ -34,4 +34,9 @@ pub fn download(span: CardSpan) -> Result<Vec<u8>> {
 /// Copies bytes to new memory on a card.
 pub fn place(_: &[u8], card: usize) -> Result<CardMemory> {
     Err(Error::unavailable(Device::Cuda(card), REASON))
+}
+
+/// Copies runs of a card's memory to new memory there.
+pub fn duplicate(span: CardSpan, _: Runs) -> Result<Option<CardMemory>> {
+    Err(Error::unavailable(Device::Cuda(span.card()), REASON))
 }
