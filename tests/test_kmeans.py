@@ -174,6 +174,18 @@ def test_fewer_distinct_rows_than_clusters(init):
     assert model.n_iter_ < 10
 
 
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("clusters", [26, 40])
+def test_spare_clusters_do_not_trade_identical_rows_for_ever(metric, dtype, clusters, device):
+    X = (np.random.default_rng(0).integers(1, 6, (600, 2)) * 0.1).astype(dtype)
+    with pytest.warns(ConvergenceWarning, match="clusters have rows"):
+        model = KMeans(clusters, tol=0, metric=metric, random_state=0, device=device).fit(X)
+    assert model.n_iter_ < 10
+    assert model.inertia_ < 1e-9
+    assert_array_equal(model.predict(X), model.labels_)
+
+
 def test_an_empty_cluster_is_reseeded_as_in_scikit_learn():
     X = clumps(500, 3)
     init = np.vstack([X[:4], [1e3] * 3])

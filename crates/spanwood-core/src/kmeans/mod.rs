@@ -173,15 +173,28 @@ pub fn kmeans<T: Real>(
         let span = Span::begin(observer, Stage::Iterating)?;
         let share = |done: usize| span.share(done..done + 1, plan.max_iter.saturating_add(1));
         let (mut changed, mut iterations) = (steps.assign(share(0))?, 0);
+        let mut reseeded_inertia = None;
         while iterations < plan.max_iter {
             iterations += 1;
-            if !(steps.reseed(share(iterations).part(0.0, 0.0))? || changed) {
+            let reseeded = steps.reseed(share(iterations).part(0.0, 0.0))?;
+            if !(reseeded || changed) {
                 break;
             }
             let moved = steps.update()?;
             changed = steps.assign(share(iterations))?;
             if moved <= tolerance {
                 break;
+            }
+            // The mean of identical rows may round to a point beside them. With more clusters than
+            // distinct rows, an empty one then takes those rows from another for ever, to no gain.
+            // The first reseeding is common, and is not worth a pass to check.
+            if reseeded {
+                let Some(before) = reseeded_inertia.replace(f64::INFINITY) else { continue };
+                let inertia = steps.outcome(share(iterations).part(1.0, 1.0))?.inertia;
+                if inertia >= before {
+                    break;
+                }
+                reseeded_inertia = Some(inertia);
             }
         }
         Ok(Fit { outcome: steps.outcome(span.part(1.0, 1.0))?, iterations, layout })
