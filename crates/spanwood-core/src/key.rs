@@ -52,5 +52,5 @@ pub struct Edge<T> {
 
 // SAFETY: all its fields are numbers.
 unsafe impl<T: Real> bytemuck::Zeroable for Edge<T> {}
-// SAFETY: likewise, and a `Real` is f32 or f64, which needs no padding after eight bytes of ends.
+// SAFETY: likewise, and `Real` is sealed to f32 and f64, which need no padding after the ends.
 unsafe impl<T: Real> bytemuck::Pod for Edge<T> {}

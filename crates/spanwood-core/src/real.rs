@@ -3,9 +3,14 @@
 use std::fmt::Debug;
 use std::ops::{Add, Div, Mul, Sub};
 
-/// `f32` or `f64`.
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// `f32` or `f64`. It is sealed, since unsafe code relies on there being no other.
 pub trait Real:
-    bytemuck::Pod
+    sealed::Sealed
+    + bytemuck::Pod
     + Debug
     + PartialOrd
     + Send
@@ -44,6 +49,8 @@ pub trait Real:
 
 macro_rules! real {
     ($type:ty) => {
+        impl sealed::Sealed for $type {}
+
         impl Real for $type {
             const ZERO: Self = 0.0;
             const FAR: Self = <$type>::MAX;
