@@ -138,17 +138,6 @@ def test_weights_are_repeats(blobs):
         HDBSCAN().fit(blobs, sample_weight=weights / 2)
 
 
-def test_rows_that_change_after_the_fit_are_noticed_unless_copied(blobs):
-    new, (shared, copied) = blobs + 0.1, (HDBSCAN(copy=c).fit(blobs) for c in (False, True))
-    expected = HDBSCAN().fit(blobs).predict(new)
-    blobs -= 5
-    assert_array_equal(copied.predict(new), expected)
-    for model in (shared, pickle.loads(pickle.dumps(shared))):
-        assert_array_equal(model.labels_, copied.labels_)
-        with pytest.raises(ValueError, match="copy=True"):
-            model.predict(new)
-
-
 @pytest.mark.parametrize("metric", ["seuclidean", "mahalanobis"])
 def test_new_rows_are_measured_by_the_spread_of_the_fitted_ones(blobs, metric):
     model = HDBSCAN(12, metric=metric).fit(blobs)
@@ -165,3 +154,13 @@ def test_a_single_cluster_persists_no_more_than_wholly(blobs):
     model = HDBSCAN(len(blobs) * 3 // 5, 5, allow_single_cluster=True, n_jobs=2).fit(blobs)
     assert 0 < model.cluster_persistence_.item() <= 1
     assert model.set_params(n_jobs=1).recut().n_jobs == 1
+
+
+@pytest.mark.parametrize("method", ["eom", "leaf"])
+@pytest.mark.parametrize("epsilon", [0.0, 99.0])
+def test_too_few_rows_make_no_cluster(method, epsilon):
+    X, settings = [[0], [1], [2], [3]], {"cluster_selection_epsilon": epsilon}
+    model = HDBSCAN(5, 2, allow_single_cluster=True, cluster_selection_method=method, **settings)
+    assert model.fit_predict(X).tolist() == model.predict(X).tolist() == [-1] * 4
+    assert model.recut(min_cluster_size=4).labels_.tolist() == [0] * 4
+    assert model.fit_predict(X, sample_weight=[1, 1, 2, 1]).max() == 0

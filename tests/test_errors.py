@@ -1,12 +1,16 @@
 """Bad input gets a ValueError that names the cause."""
 
+import datetime
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from spanwood import HDBSCAN
+from spanwood import HDBSCAN, KMeans
 
 
 @pytest.mark.parametrize(
@@ -39,6 +43,7 @@ from spanwood import HDBSCAN
         ({"cluster_selection_method": "best"}, "best.*eom.*leaf"),
         ({"allow_single_cluster": "no"}, "allow_single_cluster is 'no'"),
         ({"store_centers": "mean"}, "mean.*centroid"),
+        ({"copy": "yes"}, "copy is 'yes'"),
         ({"device": "tpu"}, "tpu.*cpu"),
         ({"device": "cuda:99"}, "cuda:99"),
         ({"device": 0}, "device is 0"),
@@ -70,6 +75,28 @@ def test_bad_parameters(blobs, params, message):
 def test_bad_input(X, message):
     with pytest.raises(ValueError, match=message):
         HDBSCAN().fit(X)
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table, pa.record_batch, pd.DataFrame])
+@pytest.mark.parametrize(
+    "value", [datetime.datetime(2024, 1, 1), datetime.timedelta(3)], ids=["date", "duration"]
+)
+def test_dates_and_durations_are_refused_from_every_library(table, value):
+    X = table({"x": np.arange(9.0), "when": [value] * 9})
+    for job in (HDBSCAN().fit, KMeans(2).fit, KMeans(2).fit(np.eye(2)).predict):
+        with pytest.raises(ValueError, match=r"column 'when' of X holds .*convert it to numbers"):
+            job(X)
+    with pytest.raises(ValueError, match=r"sample_weight holds .*convert it to numbers"):
+        KMeans(2).fit(np.eye(9), sample_weight=X["when"])
+
+
+@pytest.mark.parametrize("table", [pl.DataFrame, pa.table])
+@pytest.mark.parametrize(
+    "value", [datetime.date(2024, 1, 1), datetime.time(12), [datetime.date(2024, 1, 1)]], ids=str
+)
+def test_so_are_days_times_and_lists_of_them(table, value):
+    with pytest.raises(ValueError, match="column 'when' of X holds"):
+        HDBSCAN().fit(table({"x": np.arange(9.0), "when": [value] * 9}))
 
 
 def test_a_zero_vector_has_no_cosine(blobs):

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.sparse import csgraph
+from scipy.spatial.distance import pdist
 
 from spanwood import label_successors, single_linkage, spanning_forest
 from spanwood.csgraph import minimum_spanning_tree
@@ -181,6 +182,30 @@ def test_csgraph_returns_what_scipy_does(form):
     assert_array_equal(found.toarray(), expected.toarray())
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "i4", "i8", "u8", "f4", "f8", "g"])
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.array])
+def test_csgraph_equals_scipy_with_repeated_and_unsorted_entries(dtype, form):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        # Sums of these overflow a byte, and round in float32.
+        weights = rng.choice([0, 1, 2, 100, 120, 1 + 2**-23], 48).astype(dtype)
+        parts = weights, rng.integers(0, 12, 48), np.arange(0, 49, 4)
+        if form is sparse.coo_array:
+            matrix = form((weights, (np.arange(48) // 4, parts[1])), (12, 12))
+        else:
+            matrix = weights[:36].reshape(6, 6) if form is np.array else form(parts, (12, 12))
+        found, expected = minimum_spanning_tree(matrix), csgraph.minimum_spanning_tree(matrix)
+        assert (found.dtype, found.nnz) == (expected.dtype, expected.nnz)
+        assert_array_equal(found.toarray(), expected.toarray())
+
+
+def test_csgraph_compares_huge_integers_exactly():
+    matrix = np.triu(np.full((3, 3), 2**60), 1)
+    matrix[0, 1] += 1
+    for form in (np.array, sparse.csr_array):
+        assert minimum_spanning_tree(form(matrix)).indices.tolist() == [2, 2]
+
+
 def test_csgraph_keeps_tiny_weights_and_names_bad_input():
     assert minimum_spanning_tree([[0, 1e-30], [0, 0]]).data.tolist() == [1e-30]
     with pytest.raises(ValueError, match=r"shape \(2, 3\)"):
@@ -209,3 +234,9 @@ def test_single_linkage_names_a_row_that_is_not_finite(blobs):
     blobs[17, 1] = np.nan
     with pytest.raises(ValueError, match="row 17"):
         single_linkage(blobs)
+
+
+@pytest.mark.parametrize("form", [np.array, list])
+def test_single_linkage_says_that_it_takes_no_condensed_distances(blobs, form):
+    with pytest.raises(ValueError, match="takes points, not distances"):
+        single_linkage(form(pdist(blobs[:9])))

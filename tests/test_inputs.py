@@ -1,13 +1,19 @@
 """However the same numbers are passed, the answer is the same."""
 
+import contextlib
+import sys
 import tracemalloc
+import types
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.spatial.distance import pdist, squareform
 
-from spanwood import HDBSCAN
+from spanwood import HDBSCAN, KMeans, _arrays, single_linkage
 
 
 def answer(X, **params):
@@ -35,6 +41,12 @@ LAYOUTS = {
     "negative strides": lambda X: X[::-1, ::-1].copy()[::-1, ::-1],
     "every other column": lambda X: X.repeat(2, axis=1)[:, ::2],
     "data frame": pd.DataFrame,
+    "polars": lambda X: pl.DataFrame(X, orient="row"),
+    "Arrow": lambda X: pa.table({str(at): column for at, column in enumerate(X.T)}),
+    "Series of vectors": lambda X: pd.Series(list(X)),
+    "polars arrays": pl.Series,
+    "polars lists": lambda X: pl.Series(X).arr.to_list(),
+    "Arrow lists": lambda X: pa.chunked_array([list(X[:9]), list(X[9:])]),
 }
 
 
@@ -59,7 +71,7 @@ def test_float32_is_clustered_as_float32(blobs):
 
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_contiguous_arrays_are_not_copied(order, dtype):
+def test_contiguous_arrays_are_copied_once(order, dtype):
     X = np.random.default_rng(0).random((200, 1000)).astype(dtype, order=order)
     tracemalloc.start()
     try:
@@ -67,7 +79,18 @@ def test_contiguous_arrays_are_not_copied(order, dtype):
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
-    assert peak < X.nbytes / 2
+    assert peak < 1.5 * X.nbytes
+
+
+def test_a_matrix_of_distances_is_not_copied():
+    distances = squareform(pdist(np.random.default_rng(0).random((1000, 2))))
+    tracemalloc.start()
+    try:
+        HDBSCAN(metric="precomputed").fit(distances)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < distances.nbytes / 4
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -103,6 +126,8 @@ def test_data_frames_give_names_and_missing_values(blobs):
         {"min_samples": np.int64(5), "alpha": 1, "allow_single_cluster": np.False_},
         {"max_cluster_size": 10**30},
         {"device": "cpu"},
+        {"copy": True},
+        {"copy": "warn"},
     ],
     ids=str,
 )
@@ -114,3 +139,46 @@ def test_masked_values_are_missing(blobs):
     masked = np.ma.masked_array(blobs)
     masked[0, 1] = np.ma.masked
     assert HDBSCAN().fit_predict(masked).tolist() == [-3, *HDBSCAN().fit_predict(blobs[1:])]
+
+
+@pytest.mark.parametrize("series", [pd.Series, pl.Series, pa.array])
+def test_a_missing_vector_is_a_missing_row_and_a_short_one_an_error(blobs, series):
+    rows = blobs.tolist()
+    assert HDBSCAN().fit_predict(series([None, *rows])).tolist() == [-3, *answer(blobs)["labels_"]]
+    with pytest.raises(ValueError, match=r"row 2: its vector has shape \(1,\)"):
+        HDBSCAN().fit(series([*rows[:2], [0.0], *rows[2:]]))
+
+
+def test_a_frame_of_sparse_columns_is_its_values():
+    frame = pd.get_dummies(pd.Series(list("aabb")), sparse=True, dtype=float)
+    assert KMeans(2, init=np.eye(2)).fit_predict(frame).tolist() == [0, 0, 1, 1]
+    assert single_linkage(frame)[:, 2].tolist() == [0, 0, 2**0.5]
+
+
+def test_a_tensor_is_shared_while_its_own_card_is_current(monkeypatch):
+    """A stand-in for PyTorch, which refuses otherwise."""
+    current = [0]
+
+    class Tensor:
+        device, dtype = 1, "torch.float32"
+
+        def detach(self):
+            return self
+
+        def __dlpack_device__(self):
+            return 2, self.device
+
+        def __dlpack__(self, max_version):
+            if current[-1] != self.device:
+                raise BufferError("Can't export tensors on a different CUDA device index")
+            return "capsule"
+
+    @contextlib.contextmanager
+    def device(index):
+        current.append(index)
+        yield
+        current.pop()
+
+    torch = types.SimpleNamespace(Tensor=Tensor, cuda=types.SimpleNamespace(device=device))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    assert (_arrays.lend(Tensor()), current) == ("capsule", [0])

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 from scipy import sparse
 from scipy.spatial.distance import cityblock
 from sklearn.exceptions import NotFittedError
@@ -124,9 +125,8 @@ def test_a_save_that_fails_leaves_the_old_file(blobs, path):
     model = HDBSCAN().fit(blobs)
     model.save(path)
     before = path.read_bytes()
-    blobs *= 2
-    with pytest.raises(ValueError, match=r"have changed.*copy=True"):
-        model.save(path)
+    with pytest.raises(ValueError, match="pickle it"):
+        model.set_params(metric=cityblock).fit(blobs[:60]).save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
 
 
@@ -150,6 +150,13 @@ def test_version_1_opens_with_its_preparation(again):
     assert model.metric == "l1"
     assert model.labels_.tolist() == [0, 0, 0, 0, 1, 1, -1, -3]
     assert model.predict([[20.5], [0.5]]).tolist() == [1, 0]
+
+
+def test_a_saved_cluster_of_too_few_rows_is_kept_until_a_recut(again):
+    model = again(spanwood.load(MODELS / "v1-few-rows.safetensors"))
+    assert (model.min_cluster_size, model.labels_.tolist()) == (20, [0, 0, 0, 0])
+    assert model.predict([[0.5], [50]]).tolist() == [0, -1]
+    assert again(model.recut()).labels_.tolist() == [-1] * 4
 
 
 def taken_apart(path):
@@ -182,7 +189,7 @@ def test_any_damage_is_noticed(fixture, path):
 
 
 def test_foreign_and_newer_files_are_told_apart(path):
-    texts, arrays = taken_apart(FIXTURES[0])
+    texts, arrays = taken_apart(MODELS / "v1-hdbscan.safetensors")
     put_together(path, texts, arrays)
     assert spanwood.load(path).labels_.tolist() == arrays["labels"].tolist()
     for changed, message in [
@@ -197,6 +204,16 @@ def test_foreign_and_newer_files_are_told_apart(path):
     path.write_bytes(pickle.dumps(HDBSCAN()))
     with pytest.raises(ValueError, match="not a Spanwood model"):
         spanwood.load(path)
+
+
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
+def test_a_file_that_another_tool_wrote_again_is_not_called_damaged(fixture, path):
+    (texts, without_checksum), arrays = taken_apart(fixture), load_file(fixture)
+    halved = {name: v.astype(np.float16) if v.ndim == 2 else v for name, v in arrays.items()}
+    for content in [(arrays, texts), (arrays, None), (without_checksum, texts), (halved, texts)]:
+        save_file(content[0], path, content[1])
+        with pytest.raises(ValueError, match="another tool has rewritten this model"):
+            spanwood.load(path)
 
 
 def inconsistencies(texts, arrays):

@@ -4,13 +4,12 @@ Only types and scikit-learn's spellings are checked here. The engine checks the 
 """
 
 import sys
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import cpu_count
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
@@ -18,12 +17,25 @@ from sklearn.utils.validation import check_array, validate_data
 
 from _spanwood import nvrtc
 
-from ._arrays import doubles, native, on_card, untracked
+from . import _native
+from ._arrays import doubles, native, on_card, shareable
+from ._frames import is_single_precision, refuse_dates, refuse_text, stack_vectors
 
 T = TypeVar("T")
 
 # scikit-learn converts anything else to the first of these.
 _KEPT_DTYPES = [np.dtype(np.float64), np.dtype("<f4"), np.dtype(">f4")]
+
+
+@contextmanager
+def restored_on_error(estimator: object) -> Iterator[None]:
+    """Leave the estimator as it was if the block fails, although `points` has noted new columns."""
+    before = dict(vars(estimator))
+    try:
+        yield
+    except BaseException:
+        estimator.__dict__ = before
+        raise
 
 
 def points(
@@ -38,7 +50,8 @@ def points(
     """Return X, which has at least that many rows, as the engine reads it, copied only if need be.
 
     An estimator records its columns, or without `reset` checks them. A sparse matrix, if it
-    may be `sparse`, becomes CSR. Errors count the rows from `first`.
+    may be `sparse`, becomes a new CSR matrix with sorted, distinct entries. Errors count the rows
+    from `first`.
     """
     if on_card(X):
         if len(X.shape) != 2 or X.shape[0] < least:
@@ -48,17 +61,22 @@ def points(
         if estimator is not None:
             validate_data(estimator, X, reset=reset, skip_check_array=True)
         return X
-    X = untracked(X)
-    if issparse(X) and not sparse:
-        raise ValueError(
-            "X is sparse, but only dense arrays, lists and data frames are supported;"
-            " convert it with X.toarray()"
-        )
+    refuse_dates("X", X)
+    X = stack_vectors(shareable(X), first)
+    if issparse(X):
+        if not sparse:
+            raise ValueError(
+                "X is sparse, but only dense arrays, lists and data frames are supported;"
+                " convert it with X.toarray()"
+            )
+        # SciPy sorts a matrix's entries in place whenever that suits it, so it gets only a copy.
+        X = X.tocsr(copy=True)
+        X.sum_duplicates()
     if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
         X = np.ma.filled(X.astype(np.float32 if X.dtype == np.float32 else np.float64), np.nan)
-    _refuse_dates(X)
-    rules = {"dtype": _KEPT_DTYPES, "ensure_all_finite": False, "ensure_min_samples": least}
-    rules["accept_sparse"] = "csr"
+    dtypes = np.float32 if is_single_precision(X) else _KEPT_DTYPES
+    rules = {"dtype": dtypes, "ensure_all_finite": False, "ensure_min_samples": least}
+    rules["accept_sparse"] = True
     try:
         X = (
             check_array(X, **rules)
@@ -67,8 +85,11 @@ def points(
         )
     except ValueError as error:
         if "could not convert string" in str(error):
-            _refuse_text(X, first)
+            refuse_text(X, first)
         raise
+    if issparse(X) and not sparse:
+        # It was a data frame of sparse columns.
+        X = X.toarray()
     return X if issparse(X) else native(X, "F" if X.flags.f_contiguous else "C")
 
 
@@ -77,8 +98,9 @@ def numbers(name: str, values: Any) -> Any:
     if not on_card(values):
         if np.ma.is_masked(values):
             raise ValueError(f"{name}[{np.ma.getmaskarray(values).argmax()}] is masked")
+        refuse_dates(name, values)
         typed = hasattr(values, "dtype")
-        values = np.asarray(untracked(values), None if typed else object)
+        values = np.asarray(shareable(values), None if typed else object)
         if values.dtype == object and values.ndim == 1:
             values = _from_objects(name, values.tolist())
         if values.ndim == 1 and (values.dtype.kind not in "biuf" or values.itemsize > 8):
@@ -128,27 +150,6 @@ def nodes(name: str, values: Any) -> Any:
             f" which {values.dtype} may have rounded from {exact} on"
         )
     return values.astype(np.int64)
-
-
-def _refuse_dates(X: object) -> None:
-    """scikit-learn would read them as counts of some unit, and NaT as a huge number."""
-    dtypes = getattr(X, "dtypes", None)
-    by_column = dtypes.items() if hasattr(X, "columns") and hasattr(dtypes, "items") else []  # type: ignore[union-attr]
-    places = [(f"column {name!r} of X", dtype) for name, dtype in by_column]
-    for place, dtype in [*places, ("X", getattr(X, "dtype", None))]:
-        if getattr(dtype, "kind", None) in ("m", "M"):
-            raise ValueError(f"{place} holds {dtype}; convert it to numbers, or leave it out")
-
-
-def _refuse_text(X: ArrayLike, first: int) -> None:
-    """Name the first cell that is text and no number."""
-    for (row, column), cell in np.ndenumerate(np.atleast_2d(np.asarray(X, object))):
-        try:
-            float(cell if isinstance(cell, str) else 0)
-        except ValueError:
-            name = list(X.columns)[column] if hasattr(X, "columns") else column
-            place = f"X, row {first + row}, column {name!r}"
-            raise ValueError(f"{place}: {cell!r} is not a number") from None
 
 
 def _refusal(name: str, value: object, expected: str) -> ValueError:
@@ -204,7 +205,7 @@ def metric(name: str) -> str:
 
 
 def threads(n_jobs: object) -> int | None:
-    """Return None for all cores. As in joblib, -2 is all but one, and so on."""
+    """Return None for the engine's default. As in joblib, -2 is one fewer, and so on."""
     if n_jobs is None:
         return None
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
@@ -212,4 +213,4 @@ def threads(n_jobs: object) -> int | None:
     jobs = int(n_jobs)
     if jobs == -1:
         return None
-    return count("n_jobs", jobs if jobs > 0 else max(1, cpu_count() + 1 + jobs))
+    return count("n_jobs", jobs if jobs > 0 else max(1, _native.default_threads() + 1 + jobs))

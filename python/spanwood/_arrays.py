@@ -1,6 +1,8 @@
 """Arrays to and from the engine, through DLPack, on the host or on a CUDA card."""
 
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -15,9 +17,19 @@ def on_card(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_DEVICES
 
 
-def untracked(array: Any) -> Any:
-    """PyTorch will not share a tensor that records gradients."""
-    return array.detach() if getattr(array, "requires_grad", False) else array
+def _is_tensor(array: Any) -> bool:
+    return isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def shareable(array: Any) -> Any:
+    """Return a PyTorch tensor in a form that it will share, and anything else as it is.
+
+    It shares none that records gradients, and gives NumPy no bfloat16 or 8-bit floats.
+    """
+    if not _is_tensor(array):
+        return array
+    numpy_lacks_it = str(array.dtype).startswith(("torch.bfloat16", "torch.float8"))
+    return array.detach().double() if numpy_lacks_it and not on_card(array) else array.detach()
 
 
 def native(array: NDArray[Any], *flags: str) -> NDArray[Any]:
@@ -29,27 +41,63 @@ def native(array: NDArray[Any], *flags: str) -> NDArray[Any]:
 
 def lend(array: Any) -> object:
     """Return a capsule that shares the array's memory."""
-    array = untracked(array)
-    try:
-        return array.__dlpack__(max_version=(1, 0))
-    except TypeError:
-        # Before version 1, as in NumPy before 2.1, DLPack could not share what is read-only.
-        writable = np.require(array, None, "W") if isinstance(array, np.ndarray) else array
-        return writable.__dlpack__()
+    array = shareable(array)
+    with _its_card_current(array):
+        try:
+            return array.__dlpack__(max_version=(1, 0))
+        except TypeError:
+            # Before version 1, as in NumPy before 2.1, DLPack could not share what is read-only.
+            writable = np.require(array, None, "W") if isinstance(array, np.ndarray) else array
+            return writable.__dlpack__()
+
+
+def _its_card_current(array: Any) -> AbstractContextManager[object]:
+    """PyTorch shares only the tensors of its current CUDA device."""
+    if _is_tensor(array) and on_card(array):
+        switch: AbstractContextManager[object] = sys.modules["torch"].cuda.device(array.device)
+        return switch
+    return nullcontext()
+
+
+def on_host(array: Any) -> Any:
+    """Return an array as NumPy can read it. One on a card is copied, as float32 or float64."""
+    if on_card(array):
+        return _native.fetch(lend(array)).reshape(tuple(array.shape))
+    return shareable(array)
 
 
 def doubles(array: Any) -> NDArray[np.float64]:
     """Return the values of an array, wherever it is, as float64 on the host."""
-    if on_card(array):
-        array = _native.fetch(lend(array)).reshape(tuple(array.shape))
-    return np.asarray(untracked(array), np.float64, "C")
+    return np.asarray(on_host(array), np.float64, "C")
+
+
+def entries(matrix: Any) -> tuple[list[NDArray[np.int64]], NDArray[np.float64]]:
+    """Return the rows and columns of a sparse matrix's entries, and their values."""
+    stored = matrix.tocoo()
+    places = [np.require(axis, np.int64, "C") for axis in (stored.row, stored.col)]
+    return places, np.require(stored.data, np.float64, "C")
+
+
+def copy_of(table: Any, threads: int | None) -> NDArray[Any] | Callable[[], NDArray[Any]]:
+    """Return a copy of a contiguous table, made by that many threads.
+
+    One on a card is copied there if there is room, and the result is a function that fetches it.
+    """
+    if on_card(table):
+        copy = _native.copy_on_card(lend(table))
+        return on_host(table) if copy is None else copy.fetch
+    memory = _native.copy_bytes(np.asarray(table).ravel("K").view(np.uint8), threads)
+    return np.ndarray(table.shape, table.dtype, memory, strides=table.strides)
 
 
 def like(result: Any, *inputs: Any) -> Any:
     """Return a result that is on a card as an array of the library that the input came from."""
     for array in filter(on_card, inputs):
         if hasattr(array, "__array_namespace__"):
-            return array.__array_namespace__().from_dlpack(result)
+            converted = array.__array_namespace__().from_dlpack(result)
+            # Unless it is told to allow 64 bits, JAX rounds float64 without a word.
+            is_rounded = converted.dtype.itemsize < result.itemsize
+            return _native.fetch(lend(result)) if is_rounded else converted
         for kind in type(array).__mro__:
             library = sys.modules.get(kind.__module__.partition(".")[0])
             if hasattr(library, "from_dlpack"):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import lend
 from ._space import Space
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -22,7 +24,7 @@ class Fit:
     space: Space
     # The estimator's, as they were for the fit.
     parameters: dict[str, Any]
-    _centres: dict[str, NDArray[np.float64]] = field(default_factory=dict)
+    _cache: dict[str, Any] = field(default_factory=dict)
     _predictor: tuple[tuple[int | None, str], _native.Predictor] | None = None
 
     def predictor(self, threads: int | None, device: str) -> _native.Predictor:
@@ -33,26 +35,35 @@ class Fit:
             kept = self._predictor = engine, self.clustering.predictor(points, *engine)
         return kept[1]
 
-    @cached_property
+    def _cached(self, name: str, compute: Callable[[], T]) -> T:
+        """Before Python 3.12, `cached_property` holds a lock that would hang a forked child."""
+        if name not in self._cache:
+            self._cache[name] = compute()
+        value: T = self._cache[name]
+        return value
+
+    @property
     def spanning_tree(self) -> NDArray[np.float64]:
-        return self.clustering.spanning_tree()
+        return self._cached("spanning_tree", self.clustering.spanning_tree)
 
-    @cached_property
+    @property
     def outlier_scores(self) -> NDArray[np.float64]:
-        return self.clustering.outlier_scores()
+        return self._cached("outlier_scores", self.clustering.outlier_scores)
 
-    @cached_property
+    @property
     def persistence(self) -> NDArray[np.float64]:
-        return self.clustering.persistence()
+        return self._cached("persistence", self.clustering.persistence)
 
-    @cached_property
+    @property
     def exemplars(self) -> list[NDArray[np.intp]]:
-        return self.clustering.exemplars()
+        return self._cached("exemplars", self.clustering.exemplars)
 
     def centres(self, kind: str) -> NDArray[np.float64]:
         """Return each cluster's "centroid" or "medoid"."""
         self.space.require_coordinates(f"a {kind}")
-        if kind not in self._centres:
+
+        def compute() -> NDArray[np.float64]:
             centres = self.clustering.centres(lend(self.space.fitted()), kind == "medoid")
-            self._centres[kind] = self.space.restored(centres)
-        return self._centres[kind]
+            return np.asarray(self.space.restored(centres))
+
+        return self._cached(kind, compute)

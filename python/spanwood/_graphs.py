@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _arguments as check
@@ -146,7 +147,8 @@ def single_linkage(X: ArrayLike, *, metric: str = "euclidean", device: str = "au
     Returns
     -------
     Z : float64 array of shape (n_samples - 1, 4)
-        A linkage matrix for SciPy's `dendrogram` and `fcluster`, on a card if X was.
+        A linkage matrix for SciPy's `dendrogram` and `fcluster`, on a card if X was. For a JAX
+        array it is a NumPy array unless JAX allows float64, since JAX would round it.
 
     Examples
     --------
@@ -154,8 +156,19 @@ def single_linkage(X: ArrayLike, *, metric: str = "euclidean", device: str = "au
     >>> single_linkage([[0], [10], [1], [14]]).tolist()
     [[0.0, 2.0, 1.0, 2.0], [1.0, 3.0, 4.0, 2.0], [4.0, 5.0, 9.0, 4.0]]
     """
+    _refuse_condensed(X)
     matrix, _, messages = _native.single_linkage(
         lend(check.points(X)), check.metric(metric), check.device("device", device)
     )
     warn(messages)
     return like(matrix, X)
+
+
+def _refuse_condensed(X: Any) -> None:
+    """SciPy's `linkage` takes these. If they were reshaped, they would be clustered as points."""
+    is_flat = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+    if is_flat and len(X) and np.ndim(next(iter(X))) == 0:
+        raise ValueError(
+            "X is one list of numbers, like the condensed distances of pdist, but single_linkage"
+            " takes points, not distances; pass the points, as a table with a row for each"
+        )

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClusterMixin, clone
 from sklearn.utils import Tags
 
 from . import _arguments as check
 from . import _native, _options
-from ._arrays import lend, on_card
+from ._arrays import entries, lend
 from ._fit import Fit
 from ._saved_fit import SavedFit
 from ._space import Metric, Space
@@ -52,16 +52,16 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
     leaf_size : int, default=40
         Has no effect.
     n_jobs : int, default=None
-        The number of CPU threads. None and -1 mean all cores, -2 all but one, and so on.
+        The number of CPU threads. None and -1 mean all the cores that the process was given, or
+        ``OMP_NUM_THREADS`` if that is fewer; -2 means all but one, and so on.
     cluster_selection_method : {"eom", "leaf"}, default="eom"
         Select the most persistent clusters (excess of mass), or the finest.
     allow_single_cluster : bool, default=False
         Whether the whole data set may be selected as one cluster.
     store_centers : {"centroid", "medoid", "both"}, default=None
         Which of `centroids_` and `medoids_` to compute.
-    copy : bool, default=False
-        The input is never modified, but the model refers to it in order to predict. True keeps a
-        copy of an array on the host instead, so that the caller may change it.
+    copy : bool or "warn", default=False
+        Has no effect: the input is never modified, and the model has its own copy of the rows.
     cluster_selection_epsilon_max : float, default=inf
         The "eom" selection passes over clusters that are born at a greater distance than this.
     cluster_selection_persistence : float, default=0.0
@@ -87,7 +87,8 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
     spanning_tree_, minimum_spanning_tree_, single_linkage_tree_, condensed_tree_
         The hierarchy: an array of edges, and three objects to convert or plot.
     centroids_ : float64 array of shape (n_clusters, n_features)
-        Each cluster's mean, weighted by `probabilities_`. See `store_centers`.
+        Each cluster's mean, weighted by `probabilities_`, and under "haversine" taken on the
+        sphere. See `store_centers`.
     medoids_ : float64 array of shape (n_clusters, n_features)
         Each cluster's row with the least sum of distances to the others, weighted by
         `probabilities_`. See `store_centers`.
@@ -106,6 +107,9 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
     [0, 0, 0, 1, 1, 1, -1]
     """
 
+    # The attributes that describe the input, which a re-cut keeps.
+    _OF_THE_INPUT: ClassVar[tuple[str, ...]] = ("n_features_in_", "feature_names_in_")
+
     def __init__(
         self,
         min_cluster_size: int = 5,
@@ -121,7 +125,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         cluster_selection_method: str = "eom",
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
-        copy: bool = False,
+        copy: bool | str = False,
         *,
         cluster_selection_epsilon_max: float = np.inf,
         cluster_selection_persistence: float = 0.0,
@@ -165,29 +169,20 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         -------
         self : HDBSCAN
         """
-        parameters = self.get_params(deep=False)
-        points = check.points(X, self, sparse=True)
-        if check.flag("copy", self.copy) and not on_card(points) and self.metric != "precomputed":
-            points = points.copy()
-        space = Space.of(
-            points, self.metric, self.metric_params, weighted=sample_weight is not None
-        )
-        options = _options.options(parameters, space)
-        _options.check_algorithm(parameters, issparse(points))
-        weights = check.weights(sample_weight, points)
-        if space.points is None and issparse(points):
-            if weights is not None or points.shape[0] != points.shape[1]:
-                raise ValueError("sparse distances must be a square matrix, and take no weights")
-            entries = points.tocoo()
-            ends = [np.require(end, np.int64, "C") for end in (entries.row, entries.col)]
-            distances = np.require(entries.data, np.float64, "C")
-            found = _native.hdbscan_of_graph(ends, distances, points.shape[0], options)
-        else:
-            given = points if space.points is None else space.points
-            found = _native.hdbscan(lend(space.for_engine(given)), weights, options)
-        self._adopt(Fit(found[0], space, parameters))
-        self._stage_seconds = dict(found[1])
-        warn(found[0].warnings())
+        with check.restored_on_error(self):
+            parameters = _options.parameters_of(self)
+            points = check.points(X, self, sparse=True)
+            metric = parameters["metric"], parameters["metric_params"]
+            space = Space.of(points, *metric, weighted=sample_weight is not None)
+            options = _options.options(parameters, space)
+            _options.check_algorithm(parameters, issparse(points))
+            weights = check.weights(sample_weight, points)
+            clustering, seconds = _cluster(space.to_fit(points), weights, options)
+            # Now that the engine has freed its own copy, this one does not raise the peak.
+            space.own_rows(options["threads"])
+            self._adopt(Fit(clustering, space, parameters))
+            self._stage_seconds = dict(seconds)
+            warn(clustering.warnings())
         return self
 
     def recut(self, **changes: Any) -> HDBSCAN:
@@ -214,7 +209,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         parameters = fit.parameters | changes | {"min_samples": fitted, "n_jobs": self.n_jobs}
         clustering = fit.clustering.recut(_options.options(parameters, fit.space))
         model: HDBSCAN = clone(self).set_params(**parameters)
-        for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+        for name in vars(self).keys() & set(self._OF_THE_INPUT):
             setattr(model, name, getattr(self, name))
         model._adopt(Fit(clustering, fit.space, parameters))
         warn(clustering.warnings())
@@ -228,3 +223,14 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.input_tags.pairwise = self.metric == "precomputed"
         return tags
+
+
+def _cluster(
+    table: Any, weights: NDArray[np.float64] | None, options: _native.Options
+) -> tuple[_native.Clustering, list[tuple[str, float]]]:
+    """Return the engine's result for rows or distances, and the seconds that each stage took."""
+    if not issparse(table):
+        return _native.hdbscan(lend(table), weights, options)
+    if weights is not None or table.shape[0] != table.shape[1]:
+        raise ValueError("sparse distances must be a square matrix, and take no weights")
+    return _native.hdbscan_of_graph(*entries(table), table.shape[0], options)

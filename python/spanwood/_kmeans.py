@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import doubles, lend, on_card, untracked
+from ._arrays import doubles, lend, on_card, shareable
 from ._saved_centres import SavedCentres
 from ._warnings import warn
 
@@ -61,7 +61,7 @@ class KMeans(
     metric : {"euclidean", "cosine"}, default="euclidean"
         "cosine" gives spherical k-means, whose centres have unit length.
     n_jobs : int, default=None
-        The number of CPU threads. None and -1 mean all cores, -2 all but one, and so on.
+        The number of CPU threads. As for :class:`HDBSCAN`.
     device : str, default="auto"
         "cpu", "gpu", "cuda[:N]" or "wgpu[:N]", or "auto" as for :class:`HDBSCAN`. Data that is
         larger than a CUDA card's memory passes through it in pieces.
@@ -138,6 +138,19 @@ class KMeans(
         -------
         self : KMeans
         """
+        with check.restored_on_error(self):
+            fit = self._best_start(X, sample_weight)
+            centres = fit["centres"].reshape(-1, self.n_features_in_)
+            self.cluster_centers_ = centres.astype(np.float32 if fit["single"] else np.float64)
+            self.labels_ = fit["labels"]
+            self.inertia_ = fit["inertia"]
+            self.n_iter_ = fit["n_iter"]
+            self.device_ = fit["device"]
+            self._n_features_out = len(centres)
+            warn(fit["warnings"], ConvergenceWarning)
+        return self
+
+    def _best_start(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _native.KMeansFit:
         check.choice("algorithm", self.algorithm, ["lloyd", "elkan"])
         draws = isinstance(self.init, str) or callable(self.init)
         # Seeding a generator takes longer than a small fit's iteration.
@@ -154,28 +167,17 @@ class KMeans(
                 check.choice("init", self.init, ["k-means++", "random"]) == "random"
             )
             options["seed"] = int(random.randint(2**63, dtype=np.int64))
-            fit = self._solve(points, weights, options)
-        else:
+            return self._solve(points, weights, options)
 
-            def start() -> _native.KMeansFit:
-                given = self.init
-                if callable(given):
-                    given = given(shown, self.n_clusters, random_state=random)
-                options["centres"] = _centres(given, (options["n_clusters"], points.shape[1]))
-                return self._solve(points, weights, options)
+        def start() -> _native.KMeansFit:
+            given = self.init
+            if callable(given):
+                given = given(shown, self.n_clusters, random_state=random)
+            options["centres"] = _centres(given, (options["n_clusters"], points.shape[1]))
+            return self._solve(points, weights, options)
 
-            starts = (options["n_init"] or 10) if callable(self.init) else 1
-            fit = min((start() for _ in range(starts)), key=lambda fit: fit["inertia"])
-
-        centres = fit["centres"].reshape(-1, points.shape[1])
-        self.cluster_centers_ = centres.astype(np.float32 if fit["single"] else np.float64)
-        self.labels_ = fit["labels"]
-        self.inertia_ = fit["inertia"]
-        self.n_iter_ = fit["n_iter"]
-        self.device_ = fit["device"]
-        self._n_features_out = len(centres)
-        warn(fit["warnings"], ConvergenceWarning)
-        return self
+        starts = (options["n_init"] or 10) if callable(self.init) else 1
+        return min((start() for _ in range(starts)), key=lambda fit: fit["inertia"])
 
     def _rows_to_fit(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
         """Return the rows as `_solve` takes them, and as a function that picks centres does."""
@@ -250,7 +252,7 @@ class KMeans(
 
 
 def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
-    if not on_card(given) and np.iscomplexobj(untracked(given)):
+    if not on_card(given) and np.iscomplexobj(shareable(given)):
         raise ValueError("init holds complex numbers, but it must hold real ones")
     centres = doubles(given)
     if centres.shape != shape:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
+import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 
 from . import _arguments as check
@@ -26,10 +30,24 @@ _SEARCHES = {"auto": "auto", "brute": "tiles", "kd_tree": "tree", "ball_tree": "
 _TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
 
 
+def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:
+    """Return the parameters for a fit to keep. They share no array with the caller."""
+    parameters: dict[str, Any] = estimator.get_params(deep=False)
+    if isinstance(parameters["metric_params"], Mapping):
+        arguments = parameters["metric_params"].items()
+        parameters["metric_params"] = {
+            name: deepcopy(value) if isinstance(value, list | np.ndarray) else value
+            for name, value in arguments
+        }
+    return parameters
+
+
 def options(parameters: dict[str, Any], space: Space) -> _native.Options:
     def checked(test: Any, name: str, *rules: object) -> Any:
         return test(name, parameters[name], *rules)
 
+    if parameters["copy"] != "warn":
+        checked(check.flag, "copy")
     centres = checked(check.choice, "store_centers", [None, "centroid", "medoid", "both"])
     if centres is not None:
         space.require_coordinates("store_centers")

@@ -7,11 +7,12 @@ from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import lend
+from ._arrays import entries, lend
 from ._fit import Fit
 from ._trees import CondensedTree, SingleLinkageTree, SpanningTree
 
@@ -52,7 +53,7 @@ class Results:
 
     @property
     def relative_validity_(self) -> float:
-        """A quick likeness of :func:`dbcv` from the spanning tree, for comparing settings."""
+        """An estimate of :func:`dbcv` from the spanning tree. It misleads in many dimensions."""
         return self._fitted.clustering.relative_validity()
 
     @property
@@ -110,7 +111,8 @@ class Results:
         Parameters
         ----------
         X : array, list or data frame of shape (n_queries, n_features)
-            With precomputed distances, those from each new row to every fitted one.
+            With precomputed distances, those from each new row to the fitted ones: to all, or in
+            a sparse matrix to its neighbours.
         return_strengths : bool, default=False
             Whether to return the strengths too.
 
@@ -191,7 +193,12 @@ class Results:
         return self._fit.space.fitted()
 
     def _new_rows(self, X: ArrayLike) -> Any:
-        return self._fit.space.prepared(check.points(X, self, least=1, reset=False, sparse=True))
+        space, rows = self._fit.space, check.points(X, self, least=1, reset=False, sparse=True)
+        if space.points is None and issparse(rows):
+            return self._fit.clustering.sparse_distances(*entries(rows), rows.shape[0])
+        return space.prepared(rows)
 
     def _lend(self, rows: Any) -> object:
-        return lend(self._fit.space.for_engine(rows))
+        if isinstance(rows, _native.SparseDistances):
+            return rows
+        return lend(self._fit.space.to_predict(rows))

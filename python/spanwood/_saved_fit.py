@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 from . import _native
 from ._arrays import lend
 from ._fit import Fit
+from ._options import parameters_of
 from ._results import Results
 from ._saving import Saveable
 from ._space import Space
@@ -34,7 +35,7 @@ class SavedFit(Results, Saveable):
 
     def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
         fit = self._fitted
-        points = fit.space.fitted() if whole and fit.space.has_changed() else fit.space.points
+        points = fit.space.fitted() if whole and fit.space.is_stale else fit.space.stored()
         if issparse(points) and whole:
             raise ValueError("a saved model cannot hold wide sparse rows; pickle it instead")
         lent = None if points is None or issparse(points) else lend(points)
@@ -54,21 +55,19 @@ class SavedFit(Results, Saveable):
         if "_saved" in state:
             space = self._fit.space
             sparse = space.points if issparse(space.points) else None
-            state["_as_fitted"] = self._fit.parameters, sparse, space.has_changed()
+            state["_as_fitted"] = self._fit.parameters, sparse, space.is_stale
         return state
 
     def _restore(self, loaded: _native.Loaded) -> None:
         clustering = loaded["clustering"]
         assert clustering is not None
         pickled = vars(self).pop("_as_fitted", None)
-        parameters, sparse, has_changed = pickled or (self.get_params(), None, False)  # type: ignore[attr-defined]
+        parameters, sparse, is_stale = pickled or (parameters_of(self), None, False)
         points = loaded["points"] if sparse is None else sparse
         space = Space.of(points, parameters["metric"], parameters["metric_params"])
         if space.engine != dict(clustering.settings())["metric"]:
             raise ValueError("its parameters are not those of its tree")
-        space.columns = loaded["columns"]
-        if has_changed:
-            space.sample = None
+        space.columns, space.is_stale = loaded["columns"], is_stale
         fit = Fit(clustering, space, parameters)
         if pickled:
             self._fit = fit

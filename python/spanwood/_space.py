@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from scipy.sparse import issparse
 from sklearn.metrics import pairwise_distances
 
 from . import _native
-from ._arrays import lend, native, on_card, untracked
+from ._arrays import copy_of, lend, native, on_card
 
 Metric = str | Callable[..., float]
 
@@ -26,8 +25,6 @@ _SPREADS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "seuclidean": ("V", lambda rows: rows.var(axis=0, ddof=1)),
     "mahalanobis": ("VI", lambda rows: np.linalg.inv(np.atleast_2d(np.cov(rows.T)))),
 }
-# The rows that are watched for changes.
-_WATCHED = 16
 
 
 @dataclass
@@ -38,21 +35,22 @@ class Space:
     ----------
     engine : str
         The metric that the engine is given.
+    points : array, sparse matrix, function or None
+        The fitted rows, or a function that fetches them from a card or from Dask.
     pairwise : dict or None
         The arguments of scikit-learn's `pairwise_distances`, if that is what measures.
     columns : Columns or None
         What the command line did to the rows, if the model was loaded.
+    is_stale : bool
+        Whether `points` are known not to be the fitted rows. A pickle of release 0.1.0 holds
+        whatever the caller's array held when it was made.
     """
 
     engine: str
     points: Any
     pairwise: dict[str, Any] | None = None
     columns: _native.Columns | None = None
-    # None if the rows were known to have changed when the model was pickled.
-    sample: bytes | None = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.sample = _sample(self.points)
+    is_stale: bool = False
 
     @classmethod
     def of(cls, points: Any, metric: object, params: object, *, weighted: bool = False) -> Space:
@@ -88,16 +86,26 @@ class Space:
             params[name] = estimate(points[np.isfinite(points).all(axis=1)].astype(np.float64))
         return cls("precomputed", points, {**params, "metric": own or metric})
 
-    def has_changed(self) -> bool:
-        return _sample(self.points) != self.sample
+    def own_rows(self, threads: int | None) -> None:
+        """Replace the caller's array by a copy. Sparse rows are one already."""
+        if self.points is not None and not issparse(self.points):
+            self.points = copy_of(self.points, threads)
+
+    def stored(self) -> Any:
+        """Return `points` on the host, or None if only distances were given."""
+        # Another thread may replace the function meanwhile.
+        points = self.points
+        if callable(points):
+            points = self.points = points()
+        return points
 
     def fitted(self) -> Any:
-        """Return the fitted rows, which are the caller's own array and so may have changed."""
+        """Return the fitted rows, on the host."""
         if self.points is None:
             raise ValueError("this needs the fitted rows, but only their distances were given")
-        if self.has_changed():
-            raise ValueError("the fitted rows have changed since the fit; fit with copy=True")
-        return self.points
+        if self.is_stale:
+            raise ValueError("the fitted rows had changed before this model was pickled; fit again")
+        return self.stored()
 
     def require_coordinates(self, what: str) -> None:
         if self.engine == "precomputed":
@@ -116,39 +124,49 @@ class Space:
             return points
         return self.columns.restore(lend(points))
 
-    def for_engine(self, points: Any) -> Any:
+    def to_fit(self, given: Any) -> Any:
+        """Return what the engine is to cluster: the rows, their distances, or those `given`."""
+        if self.pairwise is not None:
+            return _distances(self.points, None, self.pairwise)
+        return given if self.points is None else self.points
+
+    def to_predict(self, points: Any) -> Any:
         """Return prepared rows as they are, or as their distances to the fitted ones."""
         if self.pairwise is not None:
             return _distances(points, self.fitted(), self.pairwise)
-        if self.points is None and issparse(points):
-            entries, distances = points.tocoo(), np.full(points.shape, np.inf, points.dtype)
-            distances[entries.row, entries.col] = entries.data
-            return distances
         return _dense(points)
 
 
 def _distances(points: Any, fitted: Any, arguments: dict[str, Any]) -> Any:
-    """A row that is not finite is left out, and all its distances are NaN or infinite as it is."""
-    sizes, fitted_sizes = (np.ravel(abs(x).sum(axis=1, dtype=float)) for x in (points, fitted))
-    rows, columns = np.isfinite(sizes), np.isfinite(fitted_sizes)
+    """Return the distances to the fitted rows, or without those, between the points.
+
+    A row that is not finite is left out, and all its distances are NaN or infinite as it is.
+    """
+    sizes = _sizes(points)
+    rows, columns = np.isfinite(sizes), np.isfinite(sizes if fitted is None else _sizes(fitted))
     if rows.all() and columns.all():
-        return native(pairwise_distances(points, None if points is fitted else fitted, **arguments))
+        return _finite_distances(points, fitted, arguments)
     distances = np.full((len(rows), len(columns)), np.inf)
     if rows.any():
-        others = None if points is fitted else fitted[columns]
-        distances[np.ix_(rows, columns)] = pairwise_distances(points[rows], others, **arguments)
+        others = None if fitted is None else fitted[columns]
+        distances[np.ix_(rows, columns)] = _finite_distances(points[rows], others, arguments)
     distances[~rows] = sizes[~rows, None]
+    return distances
+
+
+def _sizes(points: Any) -> Any:
+    return np.ravel(abs(points).sum(axis=1, dtype=float))
+
+
+def _finite_distances(points: Any, fitted: Any, arguments: dict[str, Any]) -> Any:
+    """Rows are far apart where a named metric is 0 / 0, as Bray-Curtis is for two empty ones."""
+    distances = native(pairwise_distances(points, fitted, **arguments))
+    if isinstance(arguments["metric"], str):
+        # To a prediction, a row with only infinite distances is one that holds an infinity.
+        far = np.inf if fitted is None else np.finfo(distances.dtype).max
+        np.fmin(distances, far, out=distances)
     return distances
 
 
 def _dense(points: Any) -> Any:
     return points.toarray() if issparse(points) else points
-
-
-def _sample(points: Any) -> bytes:
-    """Return some rows from all over a table, if its library can give them."""
-    with suppress(AttributeError, TypeError):
-        rows = untracked(points)[:: -(-points.shape[0] // _WATCHED)]
-        rows = rows.tolist() if on_card(rows) else rows.data if issparse(rows) else rows
-        return np.asarray(rows).tobytes()
-    return b""

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 
 from . import _arguments as check
 from . import _native
-from ._arrays import lend
+from ._arrays import entries, lend
 from ._space import Metric, Space
 
 
@@ -64,4 +65,8 @@ def validity(
     numbers[clustered] = np.unique(whole[clustered], return_inverse=True)[1]
     dimensions = None if dimensions is None else check.number("dimensions", dimensions)
     settings = space.engine, dimensions, raw_distances
-    return _native.dbcv(lend(space.for_engine(points)), numbers, *settings, check.threads(n_jobs))
+    table = space.to_fit(points)
+    if issparse(table):
+        (places, distances), table = entries(table), np.full(table.shape, np.inf, table.dtype)
+        table[tuple(places)] = distances
+    return _native.dbcv(lend(table), numbers, *settings, check.threads(n_jobs))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ._graphs import spanning_forest
@@ -13,8 +14,9 @@ __all__ = ["minimum_spanning_tree"]
 def minimum_spanning_tree(csgraph: Any, overwrite: bool = False, *, device: str = "auto") -> Any:
     """Return the minimum spanning forest of an undirected graph, as SciPy does.
 
-    As in SciPy, repeated entries of a COO matrix are summed, and an edge of weight zero joins its
-    nodes but is not in the result. :func:`spanwood.spanning_forest` does neither.
+    As in SciPy, repeated entries are summed unless the matrix is compressed and of float64, and
+    an edge of weight zero joins its nodes but is not in the result.
+    :func:`spanwood.spanning_forest` does neither.
 
     Parameters
     ----------
@@ -41,10 +43,15 @@ def minimum_spanning_tree(csgraph: Any, overwrite: bool = False, *, device: str 
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"csgraph has shape {matrix.shape}, but it must be a square matrix")
     if sparse.issparse(matrix):
-        entries = matrix.tocsr().tocoo(copy=False)
+        entries = matrix.tocsr(copy=True)
+        if entries.dtype != np.float64:
+            # SciPy converts such a matrix, which sorts its entries and sums the repeated ones.
+            entries.data = _comparable(entries.data)
+            entries.sum_duplicates()
+        entries = entries.tocoo(copy=False)
         rows, columns, weights = entries.row, entries.col, entries.data
     else:
-        values, masked = np.asarray(matrix), np.ma.isMaskedArray(matrix)
+        values, masked = _comparable(np.asarray(matrix)), np.ma.isMaskedArray(matrix)
         edges = ~np.ma.getmaskarray(matrix) if masked else np.isfinite(values) & (values != 0)
         (rows, columns), weights = edges.nonzero(), values[edges]
     for at in np.flatnonzero(np.isnan(weights))[:1]:
@@ -57,3 +64,9 @@ def minimum_spanning_tree(csgraph: Any, overwrite: bool = False, *, device: str 
     )
     places = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
     return kind((weights[kept].astype(np.float64), places), matrix.shape)
+
+
+def _comparable(weights: NDArray[Any]) -> NDArray[Any]:
+    """Return weights as float64, as SciPy does, unless they are integers that it would round."""
+    is_wide = weights.dtype.kind in "iu" and weights.size and np.abs(weights / 2**53).max() >= 1
+    return weights if is_wide else weights.astype(np.float64, copy=False)

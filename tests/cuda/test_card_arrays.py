@@ -3,6 +3,7 @@
 import gc
 import json
 import os
+import pickle
 
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
@@ -112,6 +113,35 @@ def test_views_gradients_and_bfloat16(blobs):
         assert_array_equal(HDBSCAN().fit(view).core_distances_, expected.core_distances_)
     backwards = HDBSCAN().fit(cupy.asarray(blobs)[::-1, ::-1])
     assert_array_equal(backwards.labels_, HDBSCAN().fit(blobs[::-1, ::-1]).labels_)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_a_model_has_its_own_rows_on_the_card(blobs, dtype):
+    table = blobs.astype(dtype).repeat(3, axis=1)
+    for place in (LIBRARIES["torch"], cupy.asarray):
+        for view in (lambda X: X, lambda X: X[::2, :2], lambda X: X.T[:40]):
+            expected, X = HDBSCAN(device="cpu").fit(view(table)), place(table)
+            model, new = HDBSCAN().fit(view(X)), view(table) + 0.1
+            X[...] = 0
+            for found in (model, pickle.loads(pickle.dumps(model))):
+                assert_array_equal(found.predict(new), expected.predict(new))
+                assert_array_equal(found.membership(), expected.membership())
+                for rows, same in zip(found.exemplars_, expected.exemplars_, strict=True):
+                    assert_array_equal(rows, same, strict=True)
+
+
+def test_bfloat16_on_the_host(blobs):
+    X = torch.tensor(blobs, requires_grad=True).bfloat16()
+    expected = HDBSCAN().fit(X.detach().double().numpy())
+    assert_array_equal(HDBSCAN().fit(X).core_distances_, expected.core_distances_)
+    assert KMeans(3, init=X[:3]).fit(X, sample_weight=X[:, 0].abs()).n_iter_ > 0
+
+
+def test_jax_without_64_bits_does_not_round_a_linkage(blobs):
+    X = blobs.astype(np.float32)
+    with jax.enable_x64(False):
+        assert_array_equal(single_linkage(jax.numpy.asarray(X)), single_linkage(X), strict=True)
+        assert isinstance(label_successors(jax.numpy.arange(9)).labels, jax.Array)
 
 
 def test_columns_of_a_table(graph):

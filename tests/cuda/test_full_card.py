@@ -76,3 +76,16 @@ def test_data_larger_than_the_free_memory_gives_the_same_result(fit):
 )
 def test_a_crowded_card_is_done_without_until_it_is_free(mib, when):
     assert child.run(CROWDED, str(mib), when) == "cpu cuda:0 True\n"
+
+
+NO_ROOM_FOR_A_COPY = """
+rows = np.random.default_rng(0).random((room // 6 // 60_000, 60_000), np.float32)
+X = torch.tensor(rows, device="cuda")
+kept = spanwood._arrays.copy_of(X, None)
+X.zero_()
+assert isinstance(kept, np.ndarray) and (kept == rows).all()
+"""
+
+
+def test_rows_that_the_card_cannot_hold_twice_are_kept_on_the_host():
+    assert child.run(FILL + NO_ROOM_FOR_A_COPY + "print('done')") == "done\n"

@@ -1,9 +1,12 @@
 //! `--clusters`: what each cluster is, in the units of the input.
 
+use std::f64::consts::TAU;
+
 use rayon::prelude::*;
+use spanwood::Metric;
 use spanwood_io::{Cells, Sheet};
 
-use crate::statistics::median;
+use crate::statistics::{circular_median, median};
 use crate::table::{Data, labelled};
 
 /// The rows that stand for a cluster.
@@ -38,6 +41,7 @@ impl Members {
         &self,
         candidates: Vec<Vec<usize>>,
         remoteness: &[f64],
+        metric: Metric,
         data: &Data,
         sheet: &mut Sheet,
     ) {
@@ -58,10 +62,16 @@ impl Members {
         }
 
         let array = &data.table.array;
+        // The only scale that this metric takes is that from degrees.
+        let circle = if data.preparation.scale.is_some() { 360.0 } else { TAU };
         let medians = |column: usize| {
             let of = |rows: &Vec<usize>| {
                 let values = rows.iter().map(|&row| array.get(row, column));
-                median(&mut values.filter(|value| !value.is_nan()).collect::<Vec<_>>())
+                let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
+                match (metric, column) {
+                    (Metric::Haversine, 1) => circular_median(&mut values, circle),
+                    _ => median(&mut values),
+                }
             };
             self.0.iter().map(of).collect()
         };

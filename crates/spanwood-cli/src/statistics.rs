@@ -15,6 +15,19 @@ pub fn median(values: &mut [f64]) -> f64 {
     quantile(values, 0.5)
 }
 
+/// The median of angles, on a circle of that `circumference` that is cut at their widest gap. It is
+/// in the range in which they are given: from minus half the circumference, or from 0.
+pub fn circular_median(angles: &mut [f64], circumference: f64) -> f64 {
+    angles.sort_unstable_by(f64::total_cmp);
+    let [first, .., last] = *angles else { return median(angles) };
+    let gaps = (1..angles.len()).map(|at| (angles[at] - angles[at - 1], at));
+    let around = (first + circumference - last, 0);
+    let (_, start) = gaps.fold(around, |widest, gap| if gap.0 > widest.0 { gap } else { widest });
+    angles[..start].iter_mut().for_each(|angle| *angle += circumference);
+    let (middle, top) = (median(angles), circumference * if first < 0.0 { 0.5 } else { 1.0 });
+    if middle > top.max(last) { middle - circumference } else { middle }
+}
+
 /// The mean and the standard deviation of one or more values, at any magnitude.
 pub fn mean_and_deviation(values: &[f64]) -> (f64, f64) {
     let [low, high] = range(values);
@@ -47,6 +60,15 @@ mod tests {
     fn quantiles_interpolate() {
         let found = [0.0, 0.25, 0.5, 1.0].map(|share| quantile(&mut [8.0, 1.0, 4.0, 2.0], share));
         assert_eq!(found, [1.0, 1.75, 3.0, 8.0]);
+    }
+
+    #[test]
+    fn the_median_of_angles_is_among_them() {
+        let of = |angles: &[f64]| circular_median(&mut angles.to_vec(), 360.0);
+        assert_eq!(of(&[179.0, -179.0, 178.0, -177.0, -178.0]), -179.0);
+        assert_eq!(of(&[179.0, -179.0, 177.0, 178.0]), 178.5);
+        assert_eq!([of(&[359.0, 1.0, 3.0]), of(&[359.0, 357.0, 3.0])], [1.0, 359.0]);
+        assert_eq!([of(&[-3.0, 1.0, 2.0]), of(&[200.0, 201.0]), of(&[7.0])], [1.0, 200.5, 7.0]);
     }
 
     #[test]

@@ -14,6 +14,7 @@ mod index;
 mod key;
 mod kind;
 mod kmeans;
+mod lazy;
 mod memory;
 mod metric;
 mod nearest;
@@ -47,6 +48,7 @@ pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, Table, Task, Weights, farthest, kmeans,
     sample_rows,
 };
+pub use lazy::Lazy;
 pub use memory::{Growth, reserve};
 pub use metric::{Metric, Norm};
 pub use nearest::keep_nearest;

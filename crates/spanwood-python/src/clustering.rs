@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use spanwood::internal::{
-    Icicle, OnHost, condensed_table, icicle, linkage_table, row_tables, tree_table,
+    self, Icicle, OnHost, condensed_table, icicle, linkage_table, row_tables, tree_table,
 };
 use spanwood::{Dbcv, Error, Points};
 use spanwood_core::reserve;
@@ -13,7 +13,7 @@ use crate::error::exception;
 use crate::hdbscan::Options;
 use crate::host::{matrix, table};
 use crate::job::{Job, detached};
-use crate::predictor::Predictor;
+use crate::predictor::{Predictor, SparseDistances};
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
 type Rows<'py> = (List<'py, i32>, List<'py, f64>, List<'py, f64>);
@@ -96,6 +96,20 @@ impl Clustering {
         });
         let predictor = predictor?.threads_or_all(threads).device(device);
         Ok(Predictor::new(predictor, &self.0))
+    }
+
+    /// The entries of a sparse matrix of distances from that many new rows, for the predictor.
+    fn sparse_distances(
+        &self,
+        py: Python,
+        places: [PyReadonlyArray1<i64>; 2],
+        distances: PyReadonlyArray1<f64>,
+        rows: usize,
+    ) -> PyResult<SparseDistances> {
+        let (places, distances) =
+            ([places[0].as_slice()?, places[1].as_slice()?], distances.as_slice()?);
+        detached(py, || internal::SparseDistances::new(&self.0, rows, places, distances))
+            .map(SparseDistances)
     }
 
     fn spanning_tree(&self, py: Python) -> PyResult<Py<PyAny>> {

@@ -31,12 +31,12 @@ mod _native {
     #[pymodule_export]
     use crate::hdbscan::{hdbscan, hdbscan_of_graph};
     #[pymodule_export]
-    use crate::host::fetch;
+    use crate::host::{copy_bytes, copy_on_card, fetch};
     #[pymodule_export]
     use crate::{
         clustering::{Clustering, dbcv},
         model::{Columns, read_model, write_model},
-        predictor::Predictor,
+        predictor::{Predictor, SparseDistances},
     };
 
     #[pymodule_export]
@@ -54,6 +54,12 @@ mod _native {
     #[pymodule_init]
     fn load_numpy(py: Python<'_>) {
         PyArray1::<f64>::zeros(py, 0, false).readonly();
+    }
+
+    /// Return the number of threads of a job that is not given one.
+    #[pyfunction]
+    fn default_threads() -> usize {
+        spanwood_core::threads::default_count()
     }
 
     /// Return the names of the usable devices, as the `device` parameter takes them.

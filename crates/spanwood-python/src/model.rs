@@ -16,7 +16,7 @@ use spanwood_io::Outputs;
 use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
-use crate::host::{copy, floats, matrix};
+use crate::host::{copy, fetch_points, floats, matrix};
 use crate::job::detached;
 
 /// How a loaded model's columns were chosen and prepared.
@@ -174,7 +174,6 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
         ),
     };
     let model = model.map_err(|cause| failure(&place, cause))?;
-    let array = |points: Points| floats(py, copy(points).map_err(exception)?, points.array().shape);
     let record = |centres: &Centres| {
         let Centres { metric, labels, inertia, iterations, device, .. } = centres;
         let labels = labels.clone().into_pyarray(py);
@@ -184,7 +183,7 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
     Ok(Loaded {
         clustering: model.clustering().cloned().map(Clustering),
         record: model.centres().map(record),
-        points: model.points().map(array).transpose()?,
+        points: model.points().map(|points| fetch_points(py, points)).transpose()?,
         width: model.width(),
         names: names.filter(|names| !names.is_empty()),
         columns: Columns(model.columns),

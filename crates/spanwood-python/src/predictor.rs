@@ -2,7 +2,8 @@
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use spanwood::{Clustering, Error, Prediction};
+use pyo3::types::PySlice;
+use spanwood::{Clustering, Error, Prediction, internal};
 
 use crate::dlpack::Borrowed;
 use crate::host::matrix;
@@ -17,6 +18,39 @@ pub struct Predictor {
     clusters: usize,
 }
 
+#[pyclass(frozen, module = "spanwood._native")]
+pub struct SparseDistances(pub internal::SparseDistances);
+
+#[pymethods]
+impl SparseDistances {
+    #[getter]
+    fn shape(&self) -> (usize, usize) {
+        self.0.shape().into()
+    }
+
+    /// Some consecutive rows.
+    fn __getitem__(&self, rows: Bound<PySlice>) -> PyResult<Self> {
+        let rows = rows.indices(self.shape().0 as isize)?;
+        Ok(Self(self.0.part(rows.start as usize..rows.stop.max(rows.start) as usize)))
+    }
+}
+
+/// The new rows.
+#[derive(FromPyObject)]
+enum Queries<'py> {
+    Dense(Borrowed<'py>),
+    Sparse(Bound<'py, SparseDistances>),
+}
+
+impl Queries<'_> {
+    fn rows(&self) -> PyResult<usize> {
+        match self {
+            Self::Dense(array) => Ok(array.points()?.rows()),
+            Self::Sparse(distances) => Ok(distances.get().shape().0),
+        }
+    }
+}
+
 /// What is cheap to know of each row, once its place is found. Python sees a dict.
 #[derive(IntoPyObject)]
 pub struct Found<'py> {
@@ -29,7 +63,7 @@ pub struct Found<'py> {
 
 #[pymethods]
 impl Predictor {
-    fn predict<'py>(&self, py: Python<'py>, array: Borrowed) -> PyResult<Found<'py>> {
+    fn predict<'py>(&self, py: Python<'py>, array: Queries) -> PyResult<Found<'py>> {
         let (labels, strengths, scores, neighbours) = self.ask(py, &array, |found| {
             let (labels, strengths) = (found.labels().to_vec(), found.probabilities().to_vec());
             Ok((labels, strengths, found.outlier_scores(), found.neighbours()))
@@ -46,19 +80,19 @@ impl Predictor {
     fn assign_noise<'py>(
         &self,
         py: Python<'py>,
-        array: Borrowed,
+        array: Queries,
     ) -> PyResult<(List<'py, i32>, List<'py, f64>)> {
         let (labels, distances) = self.ask(py, &array, |found| found.assign_noise())?;
         Ok((labels.into_pyarray(py), distances.into_pyarray(py)))
     }
 
-    fn membership(&self, py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
-        let rows = array.points()?.rows();
+    fn membership(&self, py: Python, array: Queries) -> PyResult<Py<PyAny>> {
+        let rows = array.rows()?;
         matrix(py, self.ask(py, &array, |found| found.memberships(0..rows))?, [rows, self.clusters])
     }
 
-    fn top_membership(&self, py: Python, array: Borrowed, k: usize) -> PyResult<[Py<PyAny>; 2]> {
-        let shape = [array.points()?.rows(), k.min(self.clusters)];
+    fn top_membership(&self, py: Python, array: Queries, k: usize) -> PyResult<[Py<PyAny>; 2]> {
+        let shape = [array.rows()?, k.min(self.clusters)];
         let (labels, values) = self.ask(py, &array, |found| found.top_memberships(k))?;
         Ok([matrix(py, labels, shape)?, matrix(py, values, shape)?])
     }
@@ -72,14 +106,22 @@ impl Predictor {
     fn ask<T: Send>(
         &self,
         py: Python,
-        array: &Borrowed,
+        array: &Queries,
         question: impl FnOnce(&Prediction) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        let (job, points) = (Job::default(), array.points()?);
-        let (answer, warnings) = job.run(py, || {
-            let found = self.predictor.predict_with(points, |progress| job.report(progress))?;
-            Ok((question(&found)?, texts(&found.warnings())))
-        })?;
+        let (job, predictor) = (Job::default(), &self.predictor);
+        let report = |progress| job.report(progress);
+        let answer = |found: Prediction| Ok((question(&found)?, texts(&found.warnings())));
+        let (answer, warnings) = match array {
+            Queries::Dense(array) => {
+                let points = array.points()?;
+                job.run(py, || answer(predictor.predict_with(points, report)?))?
+            }
+            Queries::Sparse(distances) => {
+                let distances = &distances.get().0;
+                job.run(py, || answer(predictor.predict_sparse_with(distances, report)?))?
+            }
+        };
         py.import("spanwood._warnings")?.call_method1("warn", (warnings,))?;
         Ok(answer)
     }

@@ -57,10 +57,10 @@ struct Manual;
 pub mod internal {
     pub use spanwood_core::threads;
 
-    pub use crate::device::{OnHost, Ran, download, place};
+    pub use crate::device::{OnHost, Ran, download, duplicate, place};
     pub use crate::forest::forest;
     pub use crate::hdbscan::{Bar, Icicle, condensed_table, icicle, linkage_table};
-    pub use crate::hdbscan::{row_tables, tree_table};
+    pub use crate::hdbscan::{SparseDistances, row_tables, tree_table};
     pub use crate::kmeans::{centre_distances, into_parts, without_distances};
     pub use crate::model::{Centres, Columns, Floats, Rule};
     pub use crate::successors::cycles;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,10 +13,11 @@ import dask
 import dask.array as da
 import numpy as np
 from dask.delayed import Delayed
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from .. import _arguments as check
-from .._arrays import on_card
+from .._arrays import on_card, on_host
 
 
 @dataclass
@@ -79,11 +81,25 @@ class Chunks:
 
     def apply(self, function: Callable[[Any], Any], dtype: Any, *columns: int) -> da.Array:
         """Return the lazy results of a function of each chunk's points."""
-        results = [
+        return self.assemble(self._each(function), dtype, *columns)
+
+    def _each(self, function: Callable[[Any], Any]) -> list[Delayed]:
+        return [
             dask.delayed(function, pure=False)(dask.delayed(read, pure=False)(part))
             for part, read in self.readers()
         ]
-        return self.assemble(results, dtype, *columns)
+
+    def gather(self, digests: list[NDArray[np.uint64]]) -> NDArray[Any]:
+        """Return a copy of the table, if each chunk that has rows still has that :func:`digest`."""
+        parts = dask.compute(*self._each(on_host))
+        firsts = accumulate(map(len, parts), initial=0)
+        for part, first, expected in zip(parts, firsts, digests, strict=False):
+            if not np.array_equal(digest(part), expected):
+                raise ValueError(
+                    f"this needs the fitted rows, but the chunk at row {first} has changed since"
+                    " the fit; fit again, and persist X first if it varies"
+                )
+        return np.concatenate(parts)
 
     def assemble(self, results: list[Delayed], dtype: Any, *columns: int) -> da.Array:
         """Return an array in these chunks, from the values of those that have rows."""
@@ -119,6 +135,12 @@ def from_blocks(blocks: list[Any], lengths: tuple[int, ...], dtype: Any, *column
     layer = {(name, at, *[0] * len(columns)): (keeper, one.key) for at, one in enumerate(blocks)}
     graph = dask.highlevelgraph.HighLevelGraph.from_collections(name, layer, blocks)
     return da.Array(graph, name, (lengths, *[(count,) for count in columns]), dtype)
+
+
+def digest(points: Any) -> NDArray[np.uint64]:
+    """Return a hash of every value of a chunk."""
+    values = np.ascontiguousarray(on_host(points))
+    return np.frombuffer(hashlib.sha256(values.data).digest(), np.uint64)
 
 
 def refuse_weights(sample_weight: object) -> None:

@@ -18,7 +18,7 @@ from _spanwood import nvrtc
 
 from .. import _native
 from .._arrays import lend
-from ._chunks import Chunks
+from ._chunks import Chunks, digest
 
 Parcel = NDArray[np.uint64]
 Key = tuple[str, int]
@@ -48,6 +48,18 @@ class Graph:
 
     def __init__(self, chunks: Chunks) -> None:
         self._readers = chunks.readers()
+        self._kept_next: list[Node] = []
+
+    def digests(self) -> list[Node]:
+        """Return a node for each chunk's digest, which the next `keep` computes with its own nodes.
+
+        So a chunk is loaded once for both, and the digest is that of the rows that the job read.
+        """
+        for part, read in self._readers:
+            key = _key("digest")
+            task = Task(key, _digest, read, TaskRef(part.key))
+            self._kept_next.append(Node(key, task, [], part.dask))
+        return self._kept_next
 
     def task(self, name: str, order: Parcel, inputs: list[Node], chunk: int | None) -> Node:
         key = _key(name)
@@ -66,6 +78,7 @@ class Graph:
         return Node(_key("constant"), parcel, [])
 
     def keep(self, nodes: list[Node]) -> None:
+        nodes, self._kept_next = nodes + self._kept_next, []
         [kept] = dask.persist(_Results.of(nodes), optimize_graph=False)
         for node in nodes:
             node.task, node.inputs, node.source = kept.graph[node.key], [], None
@@ -131,6 +144,13 @@ def _run(name: str, order: Parcel, read: Callable[[Any], Any] | None, *inputs: A
     except ValueError as refusal:
         return refusal.with_traceback(None)
     return parts[0] if len(parts) == 1 else tuple(parts)
+
+
+def _digest(read: Callable[[Any], Any], chunk: Any) -> Any:
+    try:
+        return digest(read(chunk))
+    except ValueError as refusal:
+        return refusal.with_traceback(None)
 
 
 def _part(part: int, parts: Any) -> Any:

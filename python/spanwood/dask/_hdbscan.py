@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -16,20 +16,6 @@ from .._space import Metric, Space
 from .._warnings import warn
 from ._chunks import Chunks, from_blocks, refuse_weights
 from ._graph import Graph
-
-
-class _Scattered(Space):
-    """Fitted rows that come to the client only if something needs them there."""
-
-    def __init__(self, engine: str, chunks: Chunks) -> None:
-        self.engine, self.chunks = engine, chunks
-
-    @cached_property
-    def points(self) -> Any:
-        return self.chunks.apply(np.asarray, self.chunks.dtype, self.chunks.columns).compute()
-
-    def has_changed(self) -> bool:
-        return False
 
 
 class _InChunks:
@@ -84,6 +70,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
     -----
     A fit brings the client only the tree and a sample of the rows. Prediction, membership, centres,
     `exemplars_`, saving and pickling need all the fitted rows there, and fetch them on first use.
+    If any has changed since the fit, that is an error.
 
     Examples
     --------
@@ -98,6 +85,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
     probabilities_: Any = _InChunks()
     core_distances_: Any = _InChunks()
     _lengths: tuple[int, ...] | None = None
+    _OF_THE_INPUT = (*_hdbscan.HDBSCAN._OF_THE_INPUT, "_lengths")
 
     def __init__(
         self,
@@ -114,7 +102,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         cluster_selection_method: str = "eom",
         allow_single_cluster: bool = False,
         store_centers: str | None = None,
-        copy: bool = False,
+        copy: bool | str = False,
         *,
         cluster_selection_epsilon_max: float = np.inf,
         cluster_selection_persistence: float = 0.0,
@@ -141,24 +129,23 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         self : HDBSCAN
         """
         refuse_weights(sample_weight)
-        parameters = self.get_params(deep=False)
-        engine = Space.of(np.zeros((1, 1)), self.metric, self.metric_params).engine
-        if engine == "precomputed":
+        parameters = _options.parameters_of(self)
+        space = Space.of(np.zeros((1, 1)), self.metric, self.metric_params)
+        if space.engine == "precomputed":
             raise ValueError(
                 f"metric is {self.metric!r}, but on Dask it must be euclidean, manhattan,"
                 " chebyshev, cosine or haversine"
             )
         blocks = check.optional_count("n_blocks", self.n_blocks)
-        chunks = Chunks.of(X, self, least=2)
-        space, shape = _Scattered(engine, chunks), chunks.for_engine()
-        options = _options.options(parameters, space)
-        _options.check_algorithm(parameters, sparse=False)
-        found = _native.hdbscan_in_blocks(Graph(chunks), shape, blocks or len(shape[0]), options)
-        self._adopt(Fit(found, space, parameters))
-        warn(found.warnings())
+        with check.restored_on_error(self):
+            chunks = Chunks.of(X, self, least=2)
+            options = _options.options(parameters, space)
+            _options.check_algorithm(parameters, sparse=False)
+            graph, shape = Graph(chunks), chunks.for_engine()
+            digests = graph.digests()
+            found = _native.hdbscan_in_blocks(graph, shape, blocks or len(shape[0]), options)
+            space.points = partial(chunks.gather, graph.fetch(digests))
+            self._adopt(Fit(found, space, parameters))
+            self._lengths = chunks.lengths
+            warn(found.warnings())
         return self
-
-    def _adopt(self, fit: Fit) -> None:
-        super()._adopt(fit)
-        if isinstance(fit.space, _Scattered):
-            self._lengths = fit.space.chunks.lengths

@@ -114,8 +114,9 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(output) = clusters {
         let members = Members::new(&nearest.labels, args.k);
         let mut sheet = members.sheet();
-        let describe =
-            || members.describe(members.0.clone(), &nearest.distances, &data, &mut sheet);
+        let describe = || {
+            members.describe(members.0.clone(), &nearest.distances, args.metric, &data, &mut sheet)
+        };
         args.engine.install(describe)?;
         report.guard(sheet.write(&output)?);
     }

@@ -1,6 +1,6 @@
 //! From an image's values to 16-bit colours, by tables and integers that any device can repeat.
 
-use std::sync::LazyLock;
+use crate::Lazy;
 
 /// Spreads an image's values over the levels from 0 to 4,080, so that their units do not matter.
 #[derive(Debug, Clone, Copy)]
@@ -25,7 +25,7 @@ impl Stretch {
         Self { low: 0.5 * least, span: if span > 0.0 { span } else { 1.0 } }
     }
 
-    /// A value's level. Any value has one, as those outside a mask need.
+    /// A value's level. One beyond the range has the level of its nearer end.
     #[inline(always)]
     pub fn level(self, value: f32) -> u16 {
         let share = value.mul_add(0.5, -self.low) / self.span;
@@ -57,7 +57,8 @@ impl Lab {
 
     /// The tables, which are made once.
     pub fn tables() -> &'static Self {
-        static TABLES: LazyLock<Lab> = LazyLock::new(|| {
+        static TABLES: Lazy<Lab> = Lazy::new();
+        TABLES.get_or_init(|| {
             let word = |share: f64| (share * 65_535.0).round() as u16;
             let linear =
                 std::array::from_fn(|level| match level as f64 / f64::from(Stretch::TOP) {
@@ -69,8 +70,7 @@ impl Lab {
                 light => word(light * 841.0 / 108.0 + 4.0 / 29.0),
             });
             Lab { linear, root: root.collect::<Vec<_>>().try_into().expect("one for each word") }
-        });
-        &TABLES
+        })
     }
 
     /// The colour of three levels: L* + 16, and a* and b* about the middle of the range.

@@ -60,6 +60,11 @@ struct Contents {
 
 #[pymethods]
 impl CardArray {
+    #[getter]
+    fn itemsize(&self) -> u8 {
+        self.0.bits / 8
+    }
+
     fn __dlpack_device__(&self) -> (i32, usize) {
         (CUDA, self.0.memory.span.card())
     }

@@ -1,5 +1,7 @@
 //! A point that stands for each cluster.
 
+use std::f64::consts::{PI, TAU};
+
 use rayon::prelude::*;
 use spanwood_core::{Metric, Points, Reader, stop};
 
@@ -36,8 +38,25 @@ impl Members {
         self.rows.len() * (8 * points.columns() + 96)
     }
 
+    /// The weighted mean of the rows, in their own coordinates.
+    pub fn centroid(&self, points: Points, metric: Metric) -> Vec<f64> {
+        if metric != Metric::Haversine {
+            return self.mean(points, Metric::Euclidean);
+        }
+        let mean = self.mean(points, metric);
+        let (latitude, longitude) = (mean[2].atan2(mean[0].hypot(mean[1])), mean[1].atan2(mean[0]));
+        // Longitudes that are given from 0 to 2π stay in that range. Rounding to f32 moves π up.
+        let is_beyond_pi = |&row: &usize| {
+            let mut angles = [0.0; 2];
+            points.read(row, &mut angles);
+            angles[1] > f64::from(PI as f32)
+        };
+        let turns = longitude < 0.0 && self.rows.iter().any(is_beyond_pi);
+        vec![latitude, if turns { longitude + TAU } else { longitude }]
+    }
+
     /// The weighted mean of the rows, as `metric` places them.
-    pub fn mean(&self, points: Points, metric: Metric) -> Vec<f64> {
+    fn mean(&self, points: Points, metric: Metric) -> Vec<f64> {
         let reader = Reader { points, metric };
         let (mut mean, mut values) = (vec![0.0; reader.width()], vec![0.0; reader.width()]);
         for (&row, share) in self.rows.iter().zip(&self.shares) {

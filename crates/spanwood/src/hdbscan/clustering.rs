@@ -59,9 +59,21 @@ impl Clustering {
         tree: Arc<SpanningTree>,
         hierarchy: Arc<CondensedTree>,
         device: Device,
+        warnings: Vec<Warning>,
+    ) -> Self {
+        let chosen = settings.selector.select(&hierarchy, settings.min_cluster_size);
+        Self::with_chosen(chosen, settings, tree, hierarchy, device, warnings)
+    }
+
+    /// Labels the rows, given the chosen cluster that each cluster lies in.
+    pub(super) fn with_chosen(
+        chosen: Vec<u32>,
+        settings: Hdbscan,
+        tree: Arc<SpanningTree>,
+        hierarchy: Arc<CondensedTree>,
+        device: Device,
         mut warnings: Vec<Warning>,
     ) -> Self {
-        let chosen = settings.selector.select(&hierarchy);
         warnings.extend(hierarchy.repeated_rows(&chosen));
         let labels = labels::assign(&tree, &hierarchy, chosen, settings.selector.epsilon);
         Self { settings, tree, hierarchy, labels, device, warnings }
@@ -180,12 +192,17 @@ impl Clustering {
         Ok(labels)
     }
 
-    /// Each cluster's mean, weighted by probability. `points` are those that were fitted.
+    /// Each cluster's mean, weighted by probability, and under the haversine metric taken on the
+    /// sphere. `points` are those that were fitted.
     ///
     /// # Errors
     /// If `points` has another number of rows, or the distances were precomputed.
     pub fn centroids(&self, points: Points) -> Result<Vec<Vec<f64>>> {
-        self.for_each_cluster(points, |_| 0, |members| members.mean(points, Metric::Euclidean))
+        self.for_each_cluster(
+            points,
+            |_| 0,
+            |members| members.centroid(points, self.settings.metric),
+        )
     }
 
     /// The row of each cluster whose distances to the others, weighted by their probabilities, have

@@ -29,7 +29,7 @@ mod weights;
 pub use clustering::{Clustering, TreeEdge};
 pub use icicle::{Bar, Icicle, icicle};
 pub use labels::{INFINITE, MISSING, NOISE};
-pub use predict::{Prediction, Predictor};
+pub use predict::{Prediction, Predictor, SparseDistances};
 pub use search::Search;
 pub(crate) use search::{Found, TreeSettings, finish, seconds, single_if_enough};
 pub use select::Selection;

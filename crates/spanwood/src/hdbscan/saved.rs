@@ -24,14 +24,19 @@ impl Clustering {
         let settings = Hdbscan::take(archive)?;
         let (tree, device) =
             (SpanningTree::take(archive, settings.metric)?, archive.text("device")?);
+        let labels = archive.list::<i32>("labels")?;
+        // A model of release 0.1.0 may have one cluster although it has too few rows for any.
+        let min_size = if labels.contains(&0) { 0 } else { settings.min_cluster_size };
         let rebuild = || {
             let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
             let hierarchy = CondensedTree::new(&tree, &settings, span)?;
-            Ok(Self::new(settings, Arc::new(tree), Arc::new(hierarchy), device, Vec::new()))
+            let chosen = settings.selector.select(&hierarchy, min_size);
+            let (tree, hierarchy) = (Arc::new(tree), Arc::new(hierarchy));
+            Ok(Self::with_chosen(chosen, settings, tree, hierarchy, device, Vec::new()))
         };
         let clustering = threads::run(None, rebuild).map_err(io::Error::other)?;
-        let agree = archive.list::<i32>("labels")? == clustering.labels();
-        require(agree, "its labels are not those of its tree").map(|()| clustering)
+        require(labels == clustering.labels(), "its labels are not those of its tree")
+            .map(|()| clustering)
     }
 
     /// Refuses points that cannot be those that were fitted.

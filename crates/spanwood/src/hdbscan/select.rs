@@ -70,13 +70,15 @@ impl Default for Selector {
 }
 
 impl Selector {
-    /// For each cluster, the chosen cluster that it is or lies in, or [`NONE`].
-    pub fn select(&self, tree: &CondensedTree) -> Vec<u32> {
+    /// For each cluster, the chosen cluster that it is or lies in, or [`NONE`]. The root, unlike the
+    /// others, may be smaller than `min_size`, and is then no cluster.
+    pub fn select(&self, tree: &CondensedTree, min_size: usize) -> Vec<u32> {
         let mut marked = match self.method {
             Selection::ExcessOfMass => self.outweigh_descendants(tree),
             Selection::Leaf => leaves(tree),
         };
-        marked[tree.clusters.len() - 1] &= self.allow_root;
+        let root = tree.clusters.len() - 1;
+        marked[root] &= self.allow_root && tree.clusters[root].size as usize >= min_size;
         let chosen = topmost(tree, &marked);
         if self.epsilon == 0.0 {
             return chosen;

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use spanwood_core::{Error, MAX_ITEMS, Observer, Points, Progress, Result, Span, Stage, Weights};
 
-use super::predict::{self, Errand, Venue, flaws};
+use super::predict::{self, Errand, Queries, Venue, flaws};
 use super::spanning_tree::{Guest, SpanningTree};
 use super::{Clustering, Hdbscan};
 use crate::device::OnHost;
@@ -77,14 +77,15 @@ impl Hdbscan {
         rows.retain(|&row| {
             tree.weight(row as usize) == 0 && !tree.core_distances[row as usize].is_nan()
         });
-        let mut flaws = flaws(tree, points, &rows)?.into_iter();
+        let queries = Queries::Dense(points);
+        let mut flaws = flaws(tree, queries, &rows)?.into_iter();
         rows.retain(|_| flaws.next() == Some(None));
         if rows.is_empty() {
             return Ok(());
         }
         let span = Span::begin(observer, Stage::Predicting)?;
         let errand = Errand { venue, span, rows: rows.len() };
-        let anchors = predict::space(self, tree, points)?.anchors(points, &rows, errand)?;
+        let anchors = predict::space(self, tree, points)?.anchors(queries, &rows, errand)?;
         for (row, (anchor, core)) in rows.into_iter().zip(anchors) {
             tree.core_distances[row as usize] = core;
             tree.guests.push(Guest { row, anchor });

@@ -136,8 +136,17 @@ impl<'a> Archive<'a> {
         let mut entries: Map<String, Value> =
             serde_json::from_slice(&header).map_err(|_| damaged("its header is not JSON"))?;
         let texts = entries.remove(TEXTS).and_then(|texts| serde_json::from_value(texts).ok());
-        let mut archive = Self { texts: texts.ok_or_else(foreign)?, ..Self::default() };
-        if archive.texts.get("format").is_none_or(|format| format != FORMAT) {
+        let mut archive = Self { texts: texts.unwrap_or_default(), ..Self::default() };
+        let mut entries: Vec<_> = entries.into_iter().collect();
+        entries.sort_by_key(|(_, entry)| offsets(entry));
+        let has = |name: &str| entries.iter().any(|(other, _)| other == name);
+        let says_so = archive.texts.get("format").is_some_and(|format| format == FORMAT);
+        if (says_so || has(CHECKSUM) && has("labels")) && is_rearranged(&entries) {
+            let reason = "another tool has rewritten this model, so its checksum cannot be checked; \
+                          use the file that Spanwood saved";
+            return Err(io::Error::new(ErrorKind::InvalidData, reason));
+        }
+        if !says_so {
             return Err(foreign());
         }
         let version = archive.text::<std::num::NonZeroU64>("version")?.get();
@@ -149,8 +158,6 @@ impl<'a> Archive<'a> {
             return Err(io::Error::new(ErrorKind::InvalidData, reason));
         }
 
-        let mut entries: Vec<_> = entries.into_iter().collect();
-        entries.sort_by_key(|(_, entry)| [0, 1].map(|end| entry["data_offsets"][end].as_u64()));
         let (mut sum, mut at, mut is_intact) = (crc32fast::Hasher::new(), 0, false);
         sum.update(&start);
         sum.update(&header);
@@ -166,5 +173,21 @@ impl<'a> Archive<'a> {
         archive.tensors.remove(CHECKSUM);
         require(is_intact, "its checksum does not match")?;
         require(next(1)?.is_empty(), "there are bytes after its end").map(|()| archive)
+    }
+}
+
+/// Where an array's bytes start and end.
+fn offsets(entry: &Value) -> [Option<u64>; 2] {
+    [0, 1].map(|end| entry["data_offsets"][end].as_u64())
+}
+
+/// Whether the arrays, in the order of their bytes, lie end to end and yet do not finish with the
+/// checksum. The safetensors package sorts them in its own way, and no damage does that.
+fn is_rearranged(entries: &[(String, Value)]) -> bool {
+    let abut = entries.array_windows().all(|[(_, a), (_, b)]| offsets(a)[1] == offsets(b)[0]);
+    match entries.iter().position(|(name, _)| name == CHECKSUM) {
+        Some(at) => abut && at + 1 < entries.len(),
+        // It may be only the name that is damaged.
+        None => abut && entries.last().is_some_and(|(_, last)| last["shape"] != json!([1])),
     }
 }

@@ -184,3 +184,18 @@ fn the_wrong_points_are_refused() {
     let stopped = predictor.predict_with(table.points(), |_| ControlFlow::Break(()));
     assert_eq!(stopped.unwrap_err(), Error::Cancelled);
 }
+
+#[test]
+fn a_predictor_is_refused_if_any_one_row_has_changed() {
+    let rows: Vec<f64> = (0..400).map(|at| f64::from(at % 390).sin()).collect();
+    for metric in [Metric::Euclidean, Metric::Cosine, Metric::Manhattan, Metric::Haversine] {
+        let fit = on_cpu(5).metric(metric).fit(Points::new(&rows, 2).unwrap()).unwrap();
+        assert!(fit.predictor(Points::new(&rows, 2).unwrap()).is_ok());
+        for row in 0..200 {
+            let mut changed = rows.clone();
+            changed[2 * row] += 1e-6;
+            let error = fit.predictor(Points::new(&changed, 2).unwrap()).unwrap_err();
+            assert!(error.to_string().contains("not those that were fitted"), "{metric} {row}");
+        }
+    }
+}

@@ -157,7 +157,11 @@ impl Settings {
                     && stability <= cluster.stability * (1.0 + 1e-9)
             }
         };
-        if eligible && wins { vec![cluster] } else { below }
+        if eligible && wins && cluster.rows.len() >= self.min_cluster_size {
+            vec![cluster]
+        } else {
+            below
+        }
     }
 
     /// The root of the condensed tree, and the density at which each row leaves it.

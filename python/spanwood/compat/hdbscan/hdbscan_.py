@@ -114,9 +114,8 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         """Find the clusters, and return this estimator. `y` is ignored."""
         points = check.points(X, sparse=True)
         model = translate.estimator(self.get_params(deep=False), self._metric_params(), points)
+        self.model_: _hdbscan.HDBSCAN = model.fit(points)
         self._predicts = bool(self.prediction_data)
-        # The package's prediction data is a copy too.
-        self.model_: _hdbscan.HDBSCAN = model.set_params(copy=self._predicts).fit(points)
         self.labels_ = translate.labels(model.labels_)
         self.probabilities_ = translate.scores(model.probabilities_)
         return self
@@ -128,10 +127,14 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
 
     @property
     def prediction_data_(self) -> SimpleNamespace:
-        """An object whose ``raw_data`` is the fitted rows."""
+        """An object whose ``raw_data`` is the fitted rows, read-only."""
         if not getattr(self, "_predicts", False):
             raise AttributeError("there is no prediction data; fit with prediction_data=True")
-        return SimpleNamespace(raw_data=self.model_._fit.space.points)
+        rows = self.model_._fit.space.stored()
+        if isinstance(rows, np.ndarray):
+            rows = rows.view()
+            rows.flags.writeable = False
+        return SimpleNamespace(raw_data=rows)
 
     def weighted_cluster_centroid(self, cluster_id: int) -> NDArray[np.float64]:
         """Return a cluster's mean, weighted by `probabilities_`."""

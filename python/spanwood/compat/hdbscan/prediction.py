@@ -45,7 +45,7 @@ def all_points_membership_vectors(clusterer: HDBSCAN) -> NDArray[np.float64]:
 
 
 def _model(clusterer: HDBSCAN) -> _hdbscan.HDBSCAN:
-    if not hasattr(clusterer, "prediction_data_"):
+    if not getattr(clusterer, "_predicts", False):
         raise ValueError(
             "the clusterer has no prediction data; fit it with prediction_data=True,"
             " or call its generate_prediction_data()"

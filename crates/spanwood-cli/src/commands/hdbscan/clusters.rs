@@ -15,7 +15,13 @@ pub fn descriptions(clustering: &Clustering, assigned: Option<Vec<i32>>, data: &
         sheet.push("assigned_noise", Members::new(&labels, clustering.n_clusters()).sizes());
     }
     sheet.push("persistence", Cells::Real(clustering.persistence()));
-    members.describe(clustering.exemplars(), clustering.core_distances(), data, &mut sheet);
+    members.describe(
+        clustering.exemplars(),
+        clustering.core_distances(),
+        clustering.metric(),
+        data,
+        &mut sheet,
+    );
     sheet
 }
 

@@ -17,9 +17,7 @@ mod prune;
 mod stability;
 mod sweep;
 
-use std::sync::OnceLock;
-
-use spanwood_core::{Result, Span, Unit};
+use spanwood_core::{Lazy, Result, Span, Unit};
 
 use self::branches::Branches;
 use self::exits::exits;
@@ -41,7 +39,7 @@ pub(super) struct CondensedTree {
     /// Children come before their parents, so the root is last.
     pub clusters: Vec<Cluster>,
     /// For placing new points, and made when the first one comes.
-    pub jumps: OnceLock<Vec<u32>>,
+    pub jumps: Lazy<Vec<u32>>,
     /// One for each node of the spanning tree.
     pub exits: Vec<Exit>,
     pub unit: Unit,
@@ -56,7 +54,7 @@ impl CondensedTree {
         drop(parts);
         span.report(0.9)?;
         let mut whole =
-            Self { clusters: branches.clusters, jumps: OnceLock::new(), exits, unit: tree.unit };
+            Self { clusters: branches.clusters, jumps: Lazy::new(), exits, unit: tree.unit };
         if settings.persistence > 0.0 {
             whole.prune(settings.persistence);
         }

@@ -1,8 +1,9 @@
 //! New rows that are their own distances to the fitted ones.
 
-use spanwood_core::{Key, Metric, Points, Reader, Result, Span, keep_nearest};
+use rayon::prelude::*;
+use spanwood_core::{Key, Metric, NONE, Result, Span, keep_nearest, stop};
 
-use super::space::Space;
+use super::space::{Queries, Space};
 use super::venue::Errand;
 use crate::hdbscan::place::Anchor;
 use crate::hdbscan::precomputed::Matrix;
@@ -12,99 +13,151 @@ use crate::hdbscan::{Hdbscan, INFINITE, MISSING, NOISE, SpanningTree, TreeSettin
 const BATCH: usize = 4096;
 
 pub struct Given {
-    /// Each node's row, core distance and weight, ascending by row.
-    nodes: Vec<(u32, f64, u32)>,
+    /// Each fitted row's core distance and weight. A row that is not in the tree has no weight.
+    fitted: Vec<(f64, u32)>,
     min_samples: usize,
     gain: f64,
 }
 
-impl Given {
-    pub fn new(settings: &Hdbscan, tree: &SpanningTree) -> Self {
-        let node = |(&row, &core): (&u32, &f64)| (row, core, tree.weight(row as usize));
-        let TreeSettings { min_samples, metric, alpha, .. } = settings.tree_settings();
-        let nodes = tree.rows.iter().zip(&tree.cores).map(node).collect();
-        Self { nodes, min_samples, gain: metric.gain(alpha) }
-    }
+/// One new row's distances.
+#[derive(Clone, Copy)]
+struct Row<'a> {
+    /// The fitted row that each is to, ascending, unless there is one to every fitted row.
+    columns: Option<&'a [u32]>,
+    distances: &'a [f64],
+    /// The fitted row that it is known to be.
+    own: Option<usize>,
+}
 
-    /// A row at distance 0 from a fitted one is taken for that one.
-    fn anchor(&self, distances: &[f64]) -> (Anchor, f64) {
-        let nodes = || self.nodes.iter().map(|node| (distances[node.0 as usize], node));
-        let same = nodes().find(|&(distance, _)| distance == 0.0);
-        let own = match same {
-            Some((_, &(_, core, _))) => core,
-            None => {
-                keep_nearest(&mut nodes().map(|(d, node)| (d, node.2)).collect(), self.min_samples)
-            }
-        };
-        let edge = |(distance, &(row, core, _)): (f64, &(u32, f64, u32))| {
-            (Key::new(own.max(core), distance, self.gain), row)
-        };
-        let cheapest = nodes().map(edge).reduce(|a, b| if b.0 < a.0 { b } else { a });
-        let (key, row) = same.map(edge).or(cheapest).expect("a tree has a node");
-        (Anchor { row, key, density: 1.0 / key.reach }, own)
+impl Row<'_> {
+    /// The fitted rows that `counts` accepts, ascending, each with the distance to it.
+    fn to(self, counts: impl Fn(usize) -> bool) -> impl Iterator<Item = (usize, f64)> {
+        let column = move |at: usize| self.columns.map_or(at, |columns| columns[at] as usize);
+        let entries = self.distances.iter().enumerate().map(move |(at, &d)| (column(at), d));
+        entries.filter(move |&(column, _)| counts(column))
     }
 }
 
-/// The label of a row that has a NaN, or nothing finite, among its distances to the nodes.
-pub fn flaw(tree: &SpanningTree, row: usize, distances: &[f64]) -> Result<Option<i32>> {
-    let mut label = Some(INFINITE);
-    for &column in &tree.rows {
-        let distance = distances[column as usize];
-        if distance.is_nan() {
-            return Ok(Some(MISSING));
-        }
-        Matrix::check(distance, row, column as usize)?;
-        label = label.filter(|_| distance.is_infinite());
-    }
-    Ok(label)
+/// What `work` makes of each of these rows, given its number and its distances.
+fn map<V: Send>(queries: Queries, rows: &[u32], work: impl Fn(usize, Row) -> V + Sync) -> Vec<V> {
+    let Queries::Sparse(sparse) = queries else {
+        return queries.reader(Metric::Precomputed).map::<f64, _>(rows, |row, distances| {
+            work(row, Row { columns: None, distances, own: None })
+        });
+    };
+    let each = |&row: &u32| {
+        let row = row as usize;
+        stop::check_at(row);
+        let (columns, distances) = sparse.row(row);
+        work(row, Row { columns: Some(columns), distances, own: sparse.fitted_row(row) })
+    };
+    rows.par_iter().map(each).collect()
 }
 
-fn each<V: Send>(
-    points: Points,
-    rows: &[u32],
+/// [`map`], with reports of progress.
+fn map_within<V: Send>(
     span: Span,
-    work: impl Fn(&[f64]) -> V + Sync,
+    queries: Queries,
+    rows: &[u32],
+    work: impl Fn(Row) -> V + Sync,
 ) -> Result<Vec<V>> {
-    let (reader, mut all) = (Reader { points, metric: Metric::Precomputed }, Vec::new());
+    let mut all = Vec::new();
     for batch in rows.chunks(BATCH) {
         span.report(all.len() as f32 / rows.len() as f32)?;
-        all.extend(reader.map::<f64, _>(batch, |_, distances| work(distances)));
+        all.extend(map(queries, batch, |_, row| work(row)));
     }
     Ok(all)
 }
 
+impl Given {
+    pub fn new(settings: &Hdbscan, tree: &SpanningTree) -> Self {
+        let TreeSettings { min_samples, metric, alpha, .. } = settings.tree_settings();
+        let fitted = tree.nodes.iter().enumerate().map(|(row, &node)| match node {
+            NONE => (f64::INFINITY, 0),
+            _ => (tree.cores[node as usize], tree.weight(row)),
+        });
+        Self { fitted: fitted.collect(), min_samples, gain: metric.gain(alpha) }
+    }
+
+    /// A row at distance 0 from a fitted one is taken for that one.
+    fn anchor(&self, row: Row) -> (Anchor, f64) {
+        let nodes = || row.to(|column| self.fitted[column].1 > 0);
+        let same = row.own.map(|own| (own, 0.0)).or_else(|| nodes().find(|node| node.1 == 0.0));
+        let core = match same {
+            Some((column, _)) => self.fitted[column].0,
+            None => {
+                let known = nodes().map(|(column, distance)| (distance, self.fitted[column].1));
+                let unknown = (f64::INFINITY, self.min_samples as u32);
+                keep_nearest(&mut known.chain([unknown]).collect(), self.min_samples)
+            }
+        };
+        let edge = |(column, distance): (usize, f64)| {
+            (Key::new(core.max(self.fitted[column].0), distance, self.gain), column as u32)
+        };
+        let cheapest = || nodes().map(edge).reduce(|a, b| if b.0 < a.0 { b } else { a });
+        let (key, row) = same.map(edge).or_else(cheapest).expect("a usable row has a distance");
+        (Anchor { row, key, density: 1.0 / key.reach }, core)
+    }
+}
+
+/// The label of each row that has a NaN, or nothing finite, among its distances to the tree's rows.
+pub fn flaws(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+    let flaws = map(queries, rows, |number, row| {
+        let mut label = Some(INFINITE);
+        for (column, distance) in row.to(|column| tree.nodes[column] != NONE) {
+            if distance.is_nan() {
+                return Ok(Some(MISSING));
+            }
+            Matrix::check(distance, number, column).map_err(Box::new)?;
+            label = label.filter(|_| distance.is_infinite());
+        }
+        Ok(label)
+    });
+    flaws.into_iter().map(|flaw| flaw.map_err(|error: Box<_>| *error)).collect()
+}
+
 impl Space for Given {
-    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>> {
-        each(points, rows, errand.span, |distances| self.anchor(distances))
+    fn anchors(
+        &self,
+        queries: Queries,
+        rows: &[u32],
+        errand: Errand,
+    ) -> Result<Vec<(Anchor, f64)>> {
+        map_within(errand.span, queries, rows, |row| self.anchor(row))
     }
 
     fn nearest_members(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         labels: &[i32],
         errand: Errand,
     ) -> Result<Vec<(i32, f64)>> {
-        each(points, rows, errand.span, |distances| {
-            let rows = self.nodes.iter().map(|node| node.0 as usize);
-            let members = rows.map(|row| (labels[row], distances[row])).filter(|m| m.0 >= 0);
+        map_within(errand.span, queries, rows, |row| {
+            let members = row.to(|column| self.fitted[column].1 > 0 && labels[column] >= 0);
+            let members = members.map(|(column, distance)| (labels[column], distance));
             members.fold((NOISE, f64::INFINITY), |a, b| if b.1 < a.1 { b } else { a })
         })
     }
 
     fn closeness(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
         _: Errand,
     ) -> Result<Vec<f64>> {
-        let reader = Reader { points, metric: Metric::Precomputed };
-        let rows = reader.map::<f64, Vec<f64>>(rows, |_, distances| {
-            let least = |rows: &Vec<usize>| {
-                rows.iter().fold(f64::INFINITY, |m, &row| m.min(distances[row]))
-            };
-            exemplars.iter().map(|rows| 1.0 / least(rows)).collect()
+        let mut clusters = vec![NONE; self.fitted.len()];
+        for (cluster, rows) in (0..).zip(exemplars) {
+            rows.iter().for_each(|&row| clusters[row] = cluster);
+        }
+        let rows = map(queries, rows, |_, row| {
+            let mut closeness = vec![0.0_f64; exemplars.len()];
+            for (column, distance) in row.to(|column| clusters[column] != NONE) {
+                let closest = &mut closeness[clusters[column] as usize];
+                *closest = closest.max(1.0 / distance);
+            }
+            closeness
         });
         Ok(rows.concat())
     }

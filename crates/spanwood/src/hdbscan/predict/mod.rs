@@ -7,18 +7,20 @@ mod scale;
 mod scales;
 mod shares;
 mod space;
+mod sparse;
 mod venue;
 
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
 
 pub use prediction::Prediction;
 use space::Space;
-pub(super) use space::{flaws, space};
-use spanwood_core::{Error, Metric, Points, Progress, Result};
+pub(super) use space::{Queries, flaws, space};
+use spanwood_core::{Error, Lazy, Metric, Points, Progress, Result};
+pub use sparse::SparseDistances;
 pub(super) use venue::{Errand, Venue};
 
 use self::given::Given;
+use self::prediction::Input;
 use self::shares::Shares;
 use super::{Clustering, Hdbscan};
 use crate::device::OnHost;
@@ -57,14 +59,14 @@ pub struct Predictor {
     columns: usize,
     threads: Option<usize>,
     device: Device,
-    shares: OnceLock<Shares>,
+    shares: Lazy<Shares>,
 }
 
 impl Clustering {
     /// A predictor, which keeps a copy of the distinct points. They are those that were fitted.
     ///
     /// # Errors
-    /// If they are seen not to be.
+    /// If they are not: every edge of the spanning tree is measured again.
     pub fn predictor(&self, fitted: Points) -> Result<Predictor> {
         self.expect_rows(fitted)?;
         if self.settings.metric == Metric::Precomputed {
@@ -100,7 +102,7 @@ impl Predictor {
             columns,
             threads,
             device,
-            shares: OnceLock::new(),
+            shares: Lazy::new(),
         }
     }
 
@@ -145,7 +147,17 @@ impl Predictor {
         points: Points<'a>,
         progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a,
     ) -> Result<Prediction<'a>> {
-        Prediction::new(self, points, Box::new(progress))
+        Prediction::new(self, Input::Dense(OnHost::new(points)?), Box::new(progress))
+    }
+
+    /// As [`predict_with`](Self::predict_with), for distances that were made for this clustering.
+    #[doc(hidden)]
+    pub fn predict_sparse_with<'a>(
+        &'a self,
+        distances: &'a SparseDistances,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a,
+    ) -> Result<Prediction<'a>> {
+        Prediction::new(self, Input::Sparse(distances), Box::new(progress))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage, reserve, stop};
+use spanwood_core::{Error, Metric, Progress, Result, Span, Stage, reserve, stop};
 
-use super::{Errand, Predictor, Venue, flaws};
+use super::{Errand, Predictor, Queries, SparseDistances, Venue, flaws};
 use crate::device::OnHost;
 use crate::hdbscan::place::Place;
 use crate::hdbscan::scores::Glosh;
@@ -15,10 +15,25 @@ use crate::{Device, Warning, threads};
 
 type Callback<'a> = Box<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a>;
 
+/// The new rows, for as long as a prediction may ask more of them.
+pub(super) enum Input<'a> {
+    Dense(OnHost<'a>),
+    Sparse(&'a SparseDistances),
+}
+
+impl Input<'_> {
+    fn queries(&self) -> Result<Queries<'_>> {
+        match self {
+            Self::Dense(points) => points.points().map(Queries::Dense),
+            Self::Sparse(distances) => Ok(Queries::Sparse(distances)),
+        }
+    }
+}
+
 /// What a [`Predictor`] found for some points. Those that are not finite are treated as in a fit.
 pub struct Prediction<'a> {
     pub(super) predictor: &'a Predictor,
-    points: OnHost<'a>,
+    input: Input<'a>,
     progress: Callback<'a>,
     venue: Venue,
     /// Each finite row's place, and the fitted row that it hangs on.
@@ -30,11 +45,11 @@ pub struct Prediction<'a> {
 impl<'a> Prediction<'a> {
     pub(super) fn new(
         predictor: &'a Predictor,
-        points: Points<'a>,
+        input: Input<'a>,
         progress: Callback<'a>,
     ) -> Result<Self> {
         let Clustering { settings, tree, hierarchy, labels: fitted, .. } = &predictor.clustering;
-        let (given, needed) = (points.columns(), predictor.columns);
+        let ([count, given], needed) = (input.queries()?.shape(), predictor.columns);
         if given != needed {
             let reason = match settings.metric {
                 Metric::Precomputed => {
@@ -46,14 +61,13 @@ impl<'a> Prediction<'a> {
         }
         threads::run(predictor.threads, || {
             let span = Span::begin(&progress, Stage::Predicting)?;
-            reserve(144 * points.rows(), format_args!("the places of {} rows", points.rows()))?;
-            let (mut rows, points): (Vec<u32>, _) =
-                ((0..points.rows() as u32).collect(), OnHost::new(points)?);
-            let flaws = flaws(tree, points.points()?, &rows)?;
+            reserve(144 * count, format_args!("the places of {count} rows"))?;
+            let (mut rows, queries) = (Vec::from_iter(0..count as u32), input.queries()?);
+            let flaws = flaws(tree, queries, &rows)?;
             rows.retain(|&row| flaws[row as usize].is_none());
             let venue = Venue::new(predictor.device);
             let errand = Errand { venue: &venue, span, rows: rows.len() };
-            let anchors = predictor.space.anchors(points.points()?, &rows, errand)?;
+            let anchors = predictor.space.anchors(queries, &rows, errand)?;
             let found: Vec<_> = (anchors.into_par_iter().with_min_len(GRAIN))
                 .inspect(|(anchor, _)| stop::check_at(anchor.row as usize))
                 .map(|(anchor, _)| (hierarchy.place(tree, anchor), anchor.row))
@@ -68,7 +82,7 @@ impl<'a> Prediction<'a> {
             stop::check();
             let (labels, probabilities) = places.iter().zip(&flaws).map(label).unzip();
             span.report(1.0)?;
-            Ok(Self { predictor, points, progress, venue, places, labels, probabilities })
+            Ok(Self { predictor, input, progress, venue, places, labels, probabilities })
         })
     }
 
@@ -115,8 +129,8 @@ impl<'a> Prediction<'a> {
         let mut rows: Vec<u32> = (0..labels.len() as u32).collect();
         rows.retain(|&row| labels[row as usize] == NOISE);
         if !rows.is_empty() && clustering.n_clusters() > 0 {
-            let found = self.run(rows.len(), |points, errand| {
-                space.nearest_members(points, &rows, clustering.labels(), errand)
+            let found = self.run(rows.len(), |queries, errand| {
+                space.nearest_members(queries, &rows, clustering.labels(), errand)
             })?;
             for (&row, member) in rows.iter().zip(found) {
                 (labels[row as usize], distances[row as usize]) = member;
@@ -139,11 +153,11 @@ impl<'a> Prediction<'a> {
     pub(super) fn run<R: Send>(
         &self,
         rows: usize,
-        step: impl FnOnce(Points, Errand) -> Result<R> + Send,
+        step: impl FnOnce(Queries, Errand) -> Result<R> + Send,
     ) -> Result<R> {
         threads::run(self.predictor.threads, || {
             let span = Span::begin(&self.progress, Stage::Predicting)?;
-            step(self.points.points()?, Errand { venue: &self.venue, span, rows })
+            step(self.input.queries()?, Errand { venue: &self.venue, span, rows })
         })
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, CHAIN, Cores, Error, GroupIndex, Groups, Index, Key, Link, NONE, Points, Reader, Real,
-    References, Result, Searches, Sites, Unit, reserve,
+    Backend, CHAIN, Cores, Error, GroupIndex, Groups, Index, Key, Link, NONE, Real, References,
+    Result, Searches, Sites, Unit, reserve,
 };
 
-use super::space::Space;
+use super::space::{Queries, Space};
 use super::venue::{Errand, Kept};
 use crate::device::Seconds;
 use crate::hdbscan::place::Anchor;
@@ -66,12 +66,12 @@ impl<T: Real> Scale<T> {
         Seconds { cpu: seconds(count, stride) / count as f64, overhead }
     }
 
-    fn queries(&self, points: Points, rows: &[u32]) -> Result<Vec<T>> {
+    fn coordinates(&self, queries: Queries, rows: &[u32]) -> Result<Vec<T>> {
         // A tree's search sorts them in a second copy.
         let (count, stride) = (rows.len(), self.references.sites.stride);
         let bytes = count * ((stride + stride.min(CHAIN)) * size_of::<T>() + 96);
         reserve(bytes, format_args!("a search from {count} rows"))?;
-        Ok(Reader { points, metric: self.unit.metric() }.coordinates(rows, self.unit))
+        Ok(queries.reader(self.unit.metric()).coordinates(rows, self.unit))
     }
 
     /// The sites that are in a cluster, with distance alone for a key.
@@ -111,7 +111,12 @@ impl<T: Real> Space for Scale<T>
 where
     dyn Backend: Searches<T>,
 {
-    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>> {
+    fn anchors(
+        &self,
+        queries: Queries,
+        rows: &[u32],
+        errand: Errand,
+    ) -> Result<Vec<(Anchor, f64)>> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
@@ -120,14 +125,14 @@ where
             self.seconds_a_link(),
             &self.all,
             |backend| Searches::<T>::index(backend, self.references.clone()),
-            |index| index.links(self.queries(points, rows)?, cores, errand.span),
+            |index| index.links(self.coordinates(queries, rows)?, cores, errand.span),
         )?;
         Ok(links.into_par_iter().with_min_len(GRAIN).map(|link| self.anchor(link)).collect())
     }
 
     fn nearest_members(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         labels: &[i32],
         errand: Errand,
@@ -137,7 +142,9 @@ where
             self.seconds_a_link(),
             &self.members,
             |backend| Searches::<T>::index(backend, self.members(labels)?),
-            |index| index.links(self.queries(points, rows)?, Cores::Given(&cores), errand.span),
+            |index| {
+                index.links(self.coordinates(queries, rows)?, Cores::Given(&cores), errand.span)
+            },
         )?;
         let member = |link: &Link<T>| {
             (labels[link.row as usize], self.unit.distance(link.key.distance.to_f64()))
@@ -147,7 +154,7 @@ where
 
     fn closeness(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
         errand: Errand,
@@ -157,7 +164,7 @@ where
             Seconds::from(values as f64 * SECONDS_A_VALUE),
             &self.exemplars,
             |backend| Searches::<T>::groups(backend, self.groups(exemplars)),
-            |groups| groups.distances(&self.queries(points, rows)?),
+            |groups| groups.distances(&self.coordinates(queries, rows)?),
         )?;
         let (unit, factor) = (self.unit, self.unit.density_factor(self.fitted));
         let mut densities = vec![0.0; distances.len()];

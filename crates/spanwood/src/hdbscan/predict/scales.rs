@@ -3,19 +3,21 @@
 //! The fit scaled its sites nearly to overflow, so a row far beyond them needs a smaller scale.
 //! That follows from the row alone, so no row changes the answer for another.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
+use rayon::prelude::*;
 use spanwood_core::{
-    Backend, Groups, Key, Link, NONE, Points, Reader, Real, References, Result, Searches, Sites,
-    Unit, ceiling, magnitude,
+    Backend, Key, Lazy, Link, Metric, NONE, Norm, Points, Reader, Real, References, Result,
+    Searches, Sites, Unit, ceiling, magnitude, stop,
 };
-use spanwood_cpu::{Cpu, table};
+use spanwood_cpu::table;
 
 use super::scale::{Scale, not_fitted};
-use super::space::Space;
+use super::space::{Queries, Space};
 use super::venue::Errand;
 use crate::hdbscan::place::Anchor;
-use crate::hdbscan::{Hdbscan, SpanningTree, TreeSettings};
+use crate::hdbscan::spanning_tree::GRAIN;
+use crate::hdbscan::{Hdbscan, SpanningTree, TreeSettings, inverse};
 
 /// The powers of two from one scale to the next.
 const STEP: i32 = 256;
@@ -25,7 +27,7 @@ const STEPS: usize = 9;
 pub struct Scales<T> {
     /// The fit's own.
     near: Scale<T>,
-    far: [OnceLock<Scale<f64>>; STEPS],
+    far: [Lazy<Scale<f64>>; STEPS],
     /// Each site's hash. They ascend.
     hashes: Vec<u32>,
     /// A scaled value must be below this.
@@ -46,7 +48,7 @@ where
         let alike = roster.unit == tree.unit
             && sites.len() + roster.repeats.len() == tree.rows.len()
             && sites.weights.iter().sum::<u32>() as usize >= min_samples
-            && fits_edges::<T>(reader, tree)?;
+            && has_the_edges(tree, &sites, &roster.repeats);
         let cores = cores.filter(|_| alike).ok_or_else(not_fitted)?;
 
         let hashes = reader.map::<T, _>(&sites.rows, |_, values| Reader::hash(values));
@@ -58,9 +60,9 @@ where
     }
 
     /// The site that a row is identical to, or [`NONE`].
-    fn sites(&self, points: Points, rows: &[u32]) -> Vec<u32> {
+    fn sites(&self, queries: Queries, rows: &[u32]) -> Vec<u32> {
         let (sites, [first, second]) = (&self.near.references.sites, self.near.unit.factors());
-        Reader { points, metric: self.near.unit.metric() }.map::<T, _>(rows, |_, values| {
+        queries.reader(self.near.unit.metric()).map::<T, _>(rows, |_, values| {
             let hash = Reader::hash(values);
             let same = |&site: &usize| {
                 let scaled = values.iter().map(|value| T::from_f64(value * first * second));
@@ -75,13 +77,13 @@ where
     /// Has each scale answer for its rows, with `each` values for a row.
     fn by_scale<V: Copy>(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         each: usize,
         answer: impl Fn(&dyn Space, &[u32]) -> Result<Vec<V>>,
     ) -> Result<Vec<V>> {
         let (metric, exponent) = (self.near.unit.metric(), self.near.unit.exponent());
-        let steps = Reader { points, metric }.map::<f64, _>(rows, |_, values| {
+        let steps = queries.reader(metric).map::<f64, _>(rows, |_, values| {
             let largest = magnitude(values);
             let suits = |&step: &usize| {
                 let [first, second] = Unit::new(metric, exponent - STEP * step as i32).factors();
@@ -100,7 +102,7 @@ where
             let found = match step {
                 _ if own.is_empty() => Vec::new(),
                 0 => answer(&self.near, &own)?,
-                _ => answer(far(&self.far[step - 1], shrunk), &own)?,
+                _ => answer(self.far[step - 1].get_or_init(shrunk), &own)?,
             };
             answers.push(found.into_iter());
         }
@@ -110,39 +112,50 @@ where
     }
 }
 
-fn far(scale: &OnceLock<Scale<f64>>, make: impl FnOnce() -> Scale<f64>) -> &dyn Space {
-    scale.get_or_init(make)
-}
-
-/// Whether some of the tree's edges are as long as they should be, but for a driver's rounding.
-fn fits_edges<T: Real>(reader: Reader, tree: &SpanningTree) -> Result<bool>
-where
-    dyn Backend: Searches<T>,
-{
-    let cpu: &dyn Backend = &Cpu::default();
-    for edge in tree.edges.iter().rev().step_by(tree.edges.len() / 16 + 1) {
-        let [query, coordinates] =
-            edge.ends.map(|node| reader.coordinates::<T>(&[tree.rows[node as usize]], tree.unit));
-        let (stride, norm) = (query.len(), reader.metric.norm());
-        let other = Groups { coordinates, stride, ends: vec![1], norm };
-        let found = Searches::<T>::groups(cpu, other)?.distances(&query)?[0].to_f64();
-        if (found - edge.key.distance).abs() > 1e-3 * found + T::TINY.to_f64() {
-            return Ok(false);
+/// Whether every edge of the tree is as long between these sites as it was in the fit, but for
+/// rounding. Each row has an edge, so this notices a change to any of them.
+fn has_the_edges<T: Real>(tree: &SpanningTree, sites: &Sites<T>, repeats: &[[u32; 2]]) -> bool {
+    let mut site_of = inverse(&sites.rows, tree.nodes.len());
+    repeats.iter().for_each(|&[first, row]| site_of[row as usize] = site_of[first as usize]);
+    let epsilon = if tree.single { f32::EPSILON.into() } else { f64::EPSILON };
+    let (norm, terms) = (tree.unit.metric().norm(), (sites.stride + 4) as f64);
+    // Another platform's sines may differ in the last bit, which moves a site by this much.
+    let slack = 4.0 * epsilon * tree.unit.factors().iter().product::<f64>();
+    let slack = if tree.unit.metric() == Metric::Haversine { slack } else { 0.0 };
+    tree.edges.par_iter().with_min_len(GRAIN).all(|edge| {
+        stop::check_at(edge.ends[0] as usize);
+        let [a, b] = edge.ends.map(|node| site_of[tree.rows[node as usize] as usize]);
+        if a == NONE || b == NONE {
+            return false;
         }
-    }
-    Ok(true)
+        let pairs = sites.site(a as usize).iter().zip(sites.site(b as usize));
+        let gaps = pairs.map(|(&a, &b)| (a - b).to_f64().abs());
+        let found = match norm {
+            Norm::Squares => gaps.map(|gap| gap * gap).sum(),
+            Norm::Sum => gaps.sum(),
+            Norm::Largest => gaps.fold(0.0, f64::max),
+        };
+        let rounding =
+            terms * (epsilon * found + T::TINY.to_f64() + slack * (found.sqrt() + slack));
+        (found - edge.key.distance).abs() <= rounding
+    })
 }
 
 impl<T: Real> Space for Scales<T>
 where
     dyn Backend: Searches<T>,
 {
-    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>> {
-        let sites = self.sites(points, rows);
+    fn anchors(
+        &self,
+        queries: Queries,
+        rows: &[u32],
+        errand: Errand,
+    ) -> Result<Vec<(Anchor, f64)>> {
+        let sites = self.sites(queries, rows);
         let new = rows.iter().zip(&sites).filter(|&(_, &site)| site == NONE);
         let new: Vec<u32> = new.map(|(&row, _)| row).collect();
-        let found = self.by_scale(points, &new, 1, |scale, rows| {
-            scale.anchors(points, rows, Errand { rows: rows.len(), ..errand })
+        let found = self.by_scale(queries, &new, 1, |scale, rows| {
+            scale.anchors(queries, rows, Errand { rows: rows.len(), ..errand })
         })?;
         let references = &self.near.references;
         // A search from a site would find that site, by an edge of no length.
@@ -158,26 +171,26 @@ where
 
     fn nearest_members(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         labels: &[i32],
         errand: Errand,
     ) -> Result<Vec<(i32, f64)>> {
-        self.by_scale(points, rows, 1, |scale, rows| {
-            scale.nearest_members(points, rows, labels, errand)
+        self.by_scale(queries, rows, 1, |scale, rows| {
+            scale.nearest_members(queries, rows, labels, errand)
         })
     }
 
     fn closeness(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
         errand: Errand,
     ) -> Result<Vec<f64>> {
         let each = exemplars.len();
-        self.by_scale(points, rows, each, |scale, rows| {
-            scale.closeness(points, rows, exemplars, errand)
+        self.by_scale(queries, rows, each, |scale, rows| {
+            scale.closeness(queries, rows, exemplars, errand)
         })
     }
 }

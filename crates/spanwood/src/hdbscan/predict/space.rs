@@ -4,20 +4,46 @@ use spanwood_core::{Error, Metric, Points, Reader, Result, magnitude};
 
 use super::given::{self, Given};
 use super::scales::Scales;
+use super::sparse::SparseDistances;
 use super::venue::Errand;
 use crate::hdbscan::place::Anchor;
 use crate::hdbscan::{Hdbscan, INFINITE, MISSING, SpanningTree, sphere};
 
-/// The fitted rows, ready for search. Each method answers for some usable `rows` of `points`, and
+/// The new rows of a prediction.
+#[derive(Clone, Copy)]
+pub enum Queries<'a> {
+    /// Points on the host, or under [`Metric::Precomputed`] their distances to every fitted row.
+    Dense(Points<'a>),
+    /// Only under that metric.
+    Sparse(&'a SparseDistances),
+}
+
+impl<'a> Queries<'a> {
+    /// The rows and the columns.
+    pub fn shape(self) -> [usize; 2] {
+        match self {
+            Self::Dense(points) => points.array().shape,
+            Self::Sparse(distances) => distances.shape(),
+        }
+    }
+
+    pub fn reader(self, metric: Metric) -> Reader<'a> {
+        let Self::Dense(points) = self else { unreachable!("only distances are sparse") };
+        Reader { points, metric }
+    }
+}
+
+/// The fitted rows, ready for search. Each method answers for some usable `rows` of `queries`, and
 /// is always given the same `labels` and `exemplars`, so it may keep what it makes of them.
 pub trait Space: Send + Sync {
     /// Each row's anchor, and its core distance in the caller's units.
-    fn anchors(&self, points: Points, rows: &[u32], errand: Errand) -> Result<Vec<(Anchor, f64)>>;
+    fn anchors(&self, queries: Queries, rows: &[u32], errand: Errand)
+    -> Result<Vec<(Anchor, f64)>>;
 
     /// The label of each row's nearest fitted row that is in a cluster, and the distance to that.
     fn nearest_members(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         labels: &[i32],
         errand: Errand,
@@ -27,7 +53,7 @@ pub trait Space: Send + Sync {
     /// another.
     fn closeness(
         &self,
-        points: Points,
+        queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
         errand: Errand,
@@ -45,14 +71,16 @@ pub fn space(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<
 
 /// For each of these rows, the label that sets it aside, if one does. Fails for a row that the
 /// metric cannot take.
-pub fn flaws(tree: &SpanningTree, points: Points, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+pub fn flaws(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
     let metric = tree.unit.metric();
-    if metric == Metric::Haversine {
-        sphere::check(points)?;
+    if metric == Metric::Precomputed {
+        return given::flaws(tree, queries, rows);
     }
-    let reader = Reader { points, metric: Metric::Euclidean };
+    let reader = queries.reader(Metric::Euclidean);
+    if metric == Metric::Haversine {
+        sphere::check(reader.points)?;
+    }
     let flaws = reader.map::<f64, _>(rows, |row, values| match (metric, magnitude(values)) {
-        (Metric::Precomputed, _) => given::flaw(tree, row, values).map_err(Box::new),
         (_, largest) if largest.is_nan() => Ok(Some(MISSING)),
         (_, f64::INFINITY) => Ok(Some(INFINITE)),
         (Metric::Cosine, 0.0) => Err(Box::new(Error::zero_vector(row))),

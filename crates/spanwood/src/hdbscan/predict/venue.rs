@@ -1,8 +1,8 @@
 //! Choosing a device for each search of a prediction.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use spanwood_core::{Backend, Result, Span};
+use spanwood_core::{Backend, Lazy, Result, Span};
 
 use crate::device::Seconds;
 use crate::{Device, Warning};
@@ -49,7 +49,7 @@ impl Errand<'_> {
         let asked = lock(&self.venue.0).asked;
         let seconds = Seconds { cpu: seconds.cpu * self.rows as f64, ..seconds };
         let ran = asked.run_on(false, &[], seconds, |device, backend, _| {
-            search(&*kept.get(device, || make(backend))?)
+            search(kept.get(device, &|| make(backend))?)
         })?;
         let mut account = lock(&self.venue.0);
         if !ran.warnings.is_empty() {
@@ -62,26 +62,20 @@ impl Errand<'_> {
     }
 }
 
-/// An index for each device that has needed one.
-pub struct Kept<I: ?Sized>(Mutex<Vec<(Device, Arc<I>)>>);
+/// An index for each device that has needed one, as a list that only grows.
+pub struct Kept<I: ?Sized>(Lazy<(Device, Box<I>, Self)>);
 
 impl<I: ?Sized> Default for Kept<I> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(Lazy::new())
     }
 }
 
 impl<I: ?Sized> Kept<I> {
-    fn get(&self, device: Device, make: impl FnOnce() -> Result<Box<I>>) -> Result<Arc<I>> {
-        if let Some((_, index)) = lock(&self.0).iter().find(|(own, _)| *own == device) {
-            return Ok(index.clone());
-        }
-        // The lock is not held meanwhile, since a thread that waits for others may take up any task.
-        let index: Arc<I> = make()?.into();
-        let mut kept = lock(&self.0);
-        kept.retain(|(own, _)| *own != device);
-        kept.push((device, index.clone()));
-        Ok(index)
+    fn get(&self, device: Device, make: &dyn Fn() -> Result<Box<I>>) -> Result<&I> {
+        let (own, index, rest) =
+            self.0.get_or_try_init(|| make().map(|index| (device, index, Self::default())))?;
+        if *own == device { Ok(index) } else { rest.get(device, make) }
     }
 }
 

@@ -6,8 +6,8 @@ use super::{contrast, mean};
 use crate::hdbscan::{Clustering, NOISE};
 
 impl Clustering {
-    /// A quick stand-in for [`Dbcv`](crate::Dbcv), after that of the `hdbscan` package. It serves to
-    /// compare settings on one set of points, and higher is better.
+    /// A quick stand-in for [`Dbcv`](crate::Dbcv), after that of the `hdbscan` package. Higher is
+    /// better, but in many dimensions it is no guide to the best settings.
     ///
     /// A cluster's sparseness is the reachability at which it first loses rows. Its separation is
     /// that of its birth if that edge leads to another cluster, and twice the tree's heaviest edge
