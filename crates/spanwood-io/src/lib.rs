@@ -9,7 +9,6 @@ mod cells;
 mod choice;
 mod column;
 mod contained;
-mod draft;
 mod error;
 mod graph;
 mod image;

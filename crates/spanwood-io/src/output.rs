@@ -1,17 +1,21 @@
 //! Places to write to: checked before the work starts, and replaced whole or not at all.
 
-use std::collections::HashSet;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::{self, Path, PathBuf};
+mod draft;
+mod target;
 
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use self::target::{FileId, Location, Target};
+use crate::STANDARD_STREAM;
 use crate::error::{Error, Place, Result};
-use crate::{STANDARD_STREAM, draft};
 
 /// The files of one run, no two of which may be the same.
 pub struct Outputs {
-    inputs: HashSet<PathBuf>,
-    claimed: Vec<Target>,
+    inputs: HashSet<FileId>,
+    claimed: Vec<(Location, Option<FileId>)>,
 }
 
 impl Outputs {
@@ -25,26 +29,36 @@ impl Outputs {
         let named = |input: PathBuf| {
             if input == Path::new(STANDARD_STREAM) { "/dev/stdin".into() } else { input }
         };
-        let inputs =
-            inputs.into_iter().filter_map(|input| named(input).canonicalize().ok()).collect();
+        let inputs = inputs.into_iter().filter_map(|input| FileId::of(&named(input))).collect();
         Self { inputs, claimed: Vec::new() }
     }
 
     /// Checks that `path` is free and can be written, and leaves it as it is.
     /// `-` is standard output.
     pub fn claim(&mut self, path: &Path) -> Result<Output> {
-        // Where that device leads to a file, replacing it would undo the shell's `>>`.
-        let is_stdout = path == STANDARD_STREAM || path == "/dev/stdout";
-        let output = if is_stdout { Output::stdout() } else { Output::at(path)? };
-        let Output { target, file } = &output;
-        if matches!(target, Target::File(path) if self.inputs.contains(path)) {
+        let (file, location) = match path == STANDARD_STREAM {
+            true => (Output::stdout().file, Ok(Location::STDOUT)),
+            false => (Place::file(path.display()), Location::of(path)),
+        };
+        let location = location.map_err(|cause| unwritable(&file, cause))?;
+        let id = location.file_id();
+        if id.as_ref().is_some_and(|id| self.inputs.contains(id)) {
             return Err(file.error("this is the input; write to another file"));
         }
-        if self.claimed.contains(target) && !matches!(target, Target::Stream(_)) {
+        let collides = |(other, other_id): &(Location, Option<FileId>)| match [other, &location] {
+            [&Location::STDOUT, &Location::STDOUT] => true,
+            // A batch job's two streams often share a log, and take turns in it.
+            [&Location::STDOUT, &Location::STDERR] | [&Location::STDERR, &Location::STDOUT] => {
+                false
+            }
+            _ => id.is_some() && id == *other_id,
+        };
+        if self.claimed.iter().any(collides) {
             return Err(file.error("two outputs would go here; give each its own file"));
         }
-        self.claimed.push(target.clone());
-        Ok(output)
+        let target = Target::open(&location).map_err(|cause| unwritable(&file, cause))?;
+        self.claimed.push((location, id));
+        Ok(Output { target, file })
     }
 
     /// Claims a path, if one was given.
@@ -63,12 +77,6 @@ impl Output {
     /// Standard output.
     pub fn stdout() -> Self {
         Self { target: Target::Stdout, file: Place::file("standard output") }
-    }
-
-    fn at(path: &Path) -> Result<Self> {
-        let file = Place::file(path.display());
-        let target = Target::check(path).map_err(|cause| unwritable(&file, cause))?;
-        Ok(Self { target, file })
     }
 
     /// The file, as messages name it.
@@ -92,6 +100,7 @@ impl Output {
         };
         let written = match &self.target {
             Target::Stdout => fill(&mut io::stdout().lock()),
+            Target::Descriptor(open) => fill(&mut &*open),
             Target::Stream(path) => File::create(path).and_then(|mut stream| fill(&mut stream)),
             Target::File(_) => return self.draft(|file| fill(file))?.keep(),
         };
@@ -124,43 +133,6 @@ impl Draft<'_> {
     /// Puts it in the output's place.
     pub fn keep(self) -> Result<()> {
         draft::keep(&self.draft, self.path).map_err(|cause| unwritable(self.file, cause))
-    }
-}
-
-#[derive(Clone, PartialEq)]
-enum Target {
-    Stdout,
-    /// A device or a named pipe, which must be written to and not replaced.
-    Stream(PathBuf),
-    /// A regular file, with links resolved.
-    File(PathBuf),
-}
-
-impl Target {
-    fn check(path: &Path) -> io::Result<Self> {
-        let resolved = match fs::metadata(path) {
-            Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(found) if !found.is_file() => return Ok(Self::Stream(path.to_owned())),
-            Ok(_) => {
-                // Renaming would replace even a read-only file.
-                File::options().append(true).open(path)?;
-                path.canonicalize()?
-            }
-            Err(cause) => {
-                let is_folder = path.to_string_lossy().ends_with(path::is_separator);
-                let path = path::absolute(path)?;
-                match (path.parent(), path.file_name()) {
-                    (Some(folder), Some(name))
-                        if cause.kind() == ErrorKind::NotFound && !is_folder =>
-                    {
-                        folder.canonicalize()?.join(name)
-                    }
-                    _ => return Err(cause),
-                }
-            }
-        };
-        draft::open(&resolved)?;
-        Ok(Self::File(resolved))
     }
 }
 
