@@ -139,7 +139,9 @@ def test_nothing_outside_a_mask_matters():
         ({"channel_axis": 0}, "channel_axis is 0"),
         ({"mask": np.ones((6, 5))}, r"must be \(5, 6\)"),
         ({"mask": np.zeros((5, 6))}, "leaves out every pixel"),
-        ({"mask": np.eye(5, 6)}, "at least 5, the number of separate parts"),
+        ({"image": np.zeros((40, 64, 3)), "channel_axis": None}, "a volume"),
+        ({"channel_axis": "last"}, "channel_axis is 'last'"),
+        ({"start_label": 2}, "start_label is 2"),
         ({"compactness": -1}, "compactness is -1"),
         ({"sigma": np.nan}, "sigma is NaN"),
         ({"connectivity": 2}, "4 or 8"),
@@ -160,3 +162,50 @@ def test_a_gpu_gives_the_cpus_labels(gpu):
     assert tree.device.startswith(gpu)
     assert (tree.cut(900) == expected).all()
     assert (superpixels(image, 900, device=gpu, **settings) == expected).all()
+
+
+def cells():
+    """Dim discs in noise, as a 16-bit camera gives them."""
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:128, :128]
+    discs = np.any([np.hypot(x - a, y - b) < 9 for a, b in rng.integers(30, 115, (6, 2))], axis=0)
+    return discs, rng.poisson(1100 + 200 * discs).astype(np.uint16)
+
+
+def overlap(labels, truth):
+    """The intersection over union of the truth and the regions that are mostly in it."""
+    found = (np.bincount(labels.ravel(), truth.ravel()) / np.bincount(labels.ravel()) > 0.5)[labels]
+    return (found & truth).sum() / (found | truth).sum()
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32, np.int64])
+def test_hot_and_dead_pixels_do_not_set_the_range(dtype, device):
+    discs, image = cells()
+    image[0, 0] = image[3, 3] = image[3, 4] = image[70, 127] = 65535
+    image[20, 9] = 0
+    labels = superpixels(image.astype(dtype), 40, device=device)
+    assert overlap(labels, discs) > 0.97
+    assert (labels == superpixels(image, 40, device="cpu")).all()
+
+
+@pytest.mark.parametrize("spot", [np.s_[9:11, 9:11], np.s_[5, 3:20], (np.arange(20),) * 2])
+def test_a_small_bright_spot_or_a_thin_line_survives(spot):
+    _, image = cells()
+    bright = np.zeros(image.shape, bool)
+    bright[spot] = True
+    image[bright], image[100, 3] = 5000, 65535
+    assert overlap(superpixels(image, 40, connectivity=8), bright) == 1
+
+
+def test_labels_may_start_at_1_with_0_outside_the_mask():
+    mask = PHOTO[..., 0] >= 0
+    mask[:20] = False
+    expected = superpixels(PHOTO, 50, mask=mask) + 1
+    assert (superpixels(PHOTO, 50, mask=mask, start_label=1) == expected).all()
+    assert (SuperpixelTree(PHOTO, mask=mask).cut(50, start_label=1) == expected).all()
+
+
+def test_a_mask_of_more_parts_than_regions_gives_a_region_for_each(device):
+    image, mask = np.zeros((5, 6)), np.eye(5, 6)
+    expected = np.where(mask, np.arange(5)[:, None], -1)
+    assert (superpixels(image, 2, mask=mask, channel_axis=None, device=device) == expected).all()
+    assert (SuperpixelTree(image, mask=mask, device=device).cut(2) == expected).all()

@@ -63,7 +63,7 @@ enum Command {
     /// Cut images into a given number of connected regions of like colour
     ///
     /// Regions are numbered from 0. Pixels that are outside the mask or wholly transparent have the
-    /// label -1, which is 65535 in a 16-bit file.
+    /// label -1, which is 65535 in a 16-bit file. --start-label 1 adds one to every label.
     Superpixels(Box<superpixels::Args>),
     /// List the devices that can run, and why the others cannot
     Devices,

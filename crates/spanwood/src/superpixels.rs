@@ -105,12 +105,12 @@ impl Segmenter {
     }
 
     /// Cuts the pixels that are true in the mask, if there is one, and tells `progress` how far it
-    /// has come, as [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does.
+    /// has come, as [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does. A mask with more separate
+    /// parts than `n_segments` gives a region for each part.
     ///
     /// # Errors
-    /// As [`segment`](Self::segment); if the mask is of another size, is empty or has more separate
-    /// parts than `n_segments`; and [`Cancelled`](crate::Error::Cancelled) soon after the callback
-    /// breaks.
+    /// As [`segment`](Self::segment); if the mask is of another size or is empty; and
+    /// [`Cancelled`](crate::Error::Cancelled) soon after the callback breaks.
     pub fn segment_with(
         &mut self,
         image: &Image,
@@ -198,10 +198,11 @@ pub struct SuperpixelTree {
 }
 
 impl SuperpixelTree {
-    /// The [labels](Segmentation::labels) of exactly that many regions.
+    /// The [labels](Segmentation::labels) of exactly that many regions, or of the fewest of the
+    /// [`counts`](Self::counts) if that is more.
     ///
     /// # Errors
-    /// If the count is not among the [`counts`](Self::counts).
+    /// If the count is 0, or more than the pixels.
     pub fn cut(&self, n_segments: usize) -> Result<Vec<i32>> {
         let pixels = *self.counts().end();
         reserve(20 * pixels, format_args!("a cut of {pixels} pixels"))?;

@@ -21,7 +21,7 @@ const NAME: &str = "{name}";
 
 /// Where one frame's results go.
 struct Products {
-    labels: Option<(Output, LabelFormat)>,
+    labels: Option<Output>,
     overlay: Option<(Output, OverlayFormat)>,
 }
 
@@ -66,8 +66,8 @@ fn claim(args: &Args, files: &[Pictures]) -> Result<Vec<Products>> {
             }
             let (mut labels, mut overlay) = (None, None);
             if let Some(pattern) = &args.output {
-                let format = LabelFormat::of(pattern, args.n_segments)?;
-                labels = Some((claim(pattern, &name)?, format));
+                LabelFormat::of(pattern, args.n_segments.saturating_add(args.start_label.into()))?;
+                labels = Some(claim(pattern, &name)?);
             }
             if let Some(pattern) = &args.overlay {
                 let format = OverlayFormat::of(pattern)?;
@@ -85,6 +85,7 @@ struct Run<'a> {
     segmenter: Segmenter,
     mask: Option<(Vec<bool>, [usize; 2])>,
     frames: usize,
+    most_regions: usize,
     /// The distinct sizes and types of the images.
     formats: Vec<String>,
     turned: usize,
@@ -105,9 +106,20 @@ impl<'a> Run<'a> {
             let picture = file.read(0)?;
             mask = Some((picture.mask(), picture.image.size()));
         }
-        let (frames, formats, turned, left_out, device, time) = Default::default();
+        let (frames, most_regions, formats, turned, left_out, device, time) = Default::default();
         let segmenter = args.segmenter();
-        Ok(Self { args, segmenter, mask, frames, formats, turned, left_out, device, time })
+        Ok(Self {
+            args,
+            segmenter,
+            mask,
+            frames,
+            most_regions,
+            formats,
+            turned,
+            left_out,
+            device,
+            time,
+        })
     }
 
     fn cut(&mut self, picture: Picture, place: &Place, products: &Products) -> Result<()> {
@@ -128,13 +140,18 @@ impl<'a> Run<'a> {
         let (start, count) = (Instant::now(), self.args.n_segments);
         let found = self.segmenter.segment_with(&image, count, mask, |_| ControlFlow::Continue(()));
         self.time += start.elapsed();
-        let found = found.map_err(|error| explained(error, place, visible.is_some()))?;
+        let mut found = found.map_err(|error| explained(error, place, visible.is_some()))?;
         terminal::warn(&found.warnings);
-        if let Some((output, format)) = &products.labels {
-            format.write(output, &found.labels, image.size())?;
-        }
+        let regions = found.labels.iter().max().map_or(0, |&last| last as usize + 1);
+        self.most_regions = self.most_regions.max(regions);
         if let Some((output, format)) = &products.overlay {
             format.write(output, &image, &found.labels, self.args.drawing())?;
+        }
+        if let Some((output, pattern)) = products.labels.as_ref().zip(self.args.output.as_ref()) {
+            let start = self.args.start_label;
+            found.labels.iter_mut().for_each(|label| *label += i32::from(start));
+            let format = LabelFormat::of(pattern, regions + usize::from(start))?;
+            format.write(output, &found.labels, image.size())?;
         }
 
         let format = image.format().to_string();
@@ -157,6 +174,10 @@ impl<'a> Run<'a> {
             }
         }
         report.line("regions", self.args.n_segments);
+        if self.most_regions > self.args.n_segments {
+            let parts = self.most_regions;
+            report.line("note", format!("a mask has {parts} separate parts, so each is a region"));
+        }
         if self.left_out > 0 {
             let pixels = counted(self.left_out, "pixel");
             report.line("left out", format!("{pixels}, masked or transparent"));

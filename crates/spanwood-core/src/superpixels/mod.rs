@@ -2,6 +2,7 @@
 
 mod colour;
 mod cost;
+mod range;
 mod scene;
 mod tail;
 
@@ -183,16 +184,11 @@ impl Hierarchy {
         self.pixels - self.recorded() - self.tail.len()..=self.pixels
     }
 
-    /// Each pixel's label when there are `count` regions. Within a round, merges are taken in the
-    /// order of their costs and then of `from`.
+    /// Each pixel's label when there are `count` regions, or one for each part of the mask if that
+    /// is more. Within a round, merges are taken in the order of their costs and then of `from`.
     pub fn cut<M: Merges>(&self, merges: &M, count: usize) -> Result<M::Labels> {
         check_segments(count, self.pixels)?;
-        let fewest = *self.counts().start();
-        if count < fewest {
-            let bound = format!("at least {fewest}, the number of separate parts of the mask");
-            return Err(Error::parameter("n_segments", count, bound));
-        }
-        let wanted = self.pixels - count;
+        let wanted = self.pixels - count.max(*self.counts().start());
         let round = self.starts.partition_point(|&start| start <= wanted) - 1;
         let (start, more) = (self.starts[round], wanted - self.starts[round]);
         let Some(&end) = self.starts.get(round + 1) else {

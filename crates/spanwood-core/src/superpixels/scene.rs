@@ -98,15 +98,4 @@ impl<'a> Scene<'a> {
     pub fn holds(&self, pixel: usize) -> bool {
         self.mask.is_none_or(|mask| mask[pixel])
     }
-
-    /// The error for the first pixel that takes part and is not finite.
-    pub fn not_finite(&self, pixel: usize) -> Error {
-        let width = self.image.size()[0];
-        Error::shape(format!(
-            "the pixel in row {}, column {} (counting from 0) holds NaN or infinity; fill it in or \
-             leave it out with a mask",
-            pixel / width,
-            pixel % width
-        ))
-    }
 }

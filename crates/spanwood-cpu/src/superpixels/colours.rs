@@ -18,37 +18,13 @@ pub fn find(instructions: InstructionSet, scene: &Scene, colours: &mut Vec<u16>)
     Ok(())
 }
 
-/// The stretch of the values that take part, if they are all finite.
-fn stretch<T: Sample + PartialOrd>(scene: &Scene, values: &[T]) -> Result<Stretch> {
-    let channels = scene.cost.channels;
-    let finite = |values: &[T]| values.iter().fold(true, |all, &v| all & v.into().is_finite());
-    let range = |values: &[T]| {
-        let least = values.iter().fold(values[0], |least, &v| if v < least { v } else { least });
-        let most = values.iter().fold(values[0], |most, &v| if v > most { v } else { most });
-        (least.into(), most.into(), finite(values))
-    };
-    let nothing = || (f32::MAX, f32::MIN, true);
-    let both = |a: (f32, f32, bool), b: (f32, f32, bool)| (a.0.min(b.0), a.1.max(b.1), a.2 & b.2);
-    let pieces = values.par_chunks(GRAIN * channels).enumerate().map(|(piece, values)| {
-        let Some(mask) = scene.mask else { return range(values) };
-        let pixels = values.chunks(channels).zip(&mask[piece * GRAIN..]);
-        pixels.filter(|(_, held)| **held).map(|(values, _)| range(values)).fold(nothing(), both)
-    });
-    if let (least, greatest, true) = pieces.reduce(nothing, both) {
-        return Ok(Stretch::new(least, greatest));
-    }
-    let mut pixels = values.chunks(channels).enumerate();
-    let first = pixels.position(|(pixel, values)| scene.holds(pixel) && !finite(values));
-    Err(scene.not_finite(first.unwrap_or(0)))
-}
-
-fn convert<T: Sample + PartialOrd>(
+fn convert<T: Sample>(
     instructions: InstructionSet,
     scene: &Scene,
     values: &[T],
     colours: &mut Vec<u16>,
 ) -> Result<()> {
-    let (stretch, channels) = (stretch(scene, values)?, scene.cost.channels);
+    let (stretch, channels) = (scene.stretch()?, scene.cost.channels);
     refill(colours, values.len(), || 0);
     let pieces = colours.par_chunks_mut(GRAIN * channels).zip(values.par_chunks(GRAIN * channels));
     pieces.for_each(|(colours, values)| {

@@ -1,21 +1,14 @@
 //! Each pixel's colour: stretched, converted and smoothed. It mirrors [`Stretch`] and [`Lab`].
 
 use cubecl::prelude::*;
+use spanwood_core::Result;
 use spanwood_core::superpixels::{Lab, Scene, Stretch};
-use spanwood_core::{NONE, Result};
 
-use super::grid::{Grid, Pixels, area, holds};
+use super::grid::{Grid, Pixels, holds};
 use super::rounding::{divided, fused};
-use crate::device::{Buffer, CUBE, Device, UNITS, spread};
-use crate::raw::{Format, Imported, Raw, SIGN, Wide, bits, flaw, key};
+use crate::device::{Buffer, CUBE, Device, spread};
+use crate::raw::{Imported, Raw, bits};
 
-// The places in a survey, each of which is a minimum.
-const LEAST: usize = 0;
-const GREATEST: usize = 1;
-const FLAWED: usize = 2;
-
-/// The values that a unit surveys.
-const RUN: usize = 16;
 const TOP: u32 = Stretch::TOP as u32;
 const PLAIN: u32 = Stretch::PLAIN as u32;
 
@@ -24,22 +17,12 @@ pub fn find<R: Runtime>(
     device: &Device<R>,
     scene: &Scene,
     list: &spanwood_core::Array,
+    Stretch { low, span }: Stretch,
     grid: &Grid,
 ) -> Result<Buffer<u32>> {
     let (client, channels) = (&device.client, scene.cost.channels);
     let (values, count) = (Imported::new(device, list)?, list.rows());
-    let (found, colours) = (device.filled(3, NONE)?, device.empty(count)?);
-    let units = spread(count.div_ceil(RUN));
-    survey::launch(client, units, CUBE, values.arg(), grid.arg(), channels, found.arg());
-    let found = device.read(&found)?;
-    if found[FLAWED] != NONE {
-        return Err(scene.not_finite(found[FLAWED] as usize));
-    }
-    let from_key = |key: u32| match key < SIGN {
-        true => -f32::from_bits(SIGN - key),
-        false => f32::from_bits(key - SIGN),
-    };
-    let Stretch { low, span } = Stretch::new(from_key(found[LEAST]), from_key(!found[GREATEST]));
+    let colours = device.empty(count)?;
     let plain = if scene.lab.is_some() { 1 } else { PLAIN };
     let (values, levels) = (values.arg(), colours.arg());
     stretch::launch(client, spread(count), CUBE, values, low, span, plain, levels);
@@ -66,44 +49,11 @@ fn value(values: &Raw, at: usize) -> f32 {
     select(bytes == 4, f32::reinterpret(high), f32::cast_from(high >> (32 - 8 * bytes)))
 }
 
-/// Of the pixels that take part, finds the keys of the extreme values, and the first with a flaw.
-#[cube(launch)]
-fn survey(values: &Raw, pixels: &Pixels, channels: usize, found: &mut Array<Atomic<u32>>) {
-    let own = SharedMemory::<Atomic<u32>>::new(3usize);
-    let (unit, first) = (UNIT_POS as usize, CUBE_POS * RUN * UNITS);
-    if unit < 3 {
-        own[unit].store(NONE);
-    }
-    sync_cube();
-    let float =
-        Format { bytes: 4u32.runtime(), signed: 1u32.runtime(), exponent_bits: 8u32.runtime() };
-    let mut least = NONE.runtime();
-    let mut greatest = 0u32.runtime();
-    for at in range_stepped(first + unit, min(first + RUN * UNITS, area(pixels) * channels), UNITS)
-    {
-        if holds(pixels, at / channels) {
-            let word = Wide { high: u32::reinterpret(value(values, at)), low: 0u32.runtime() };
-            let rank = key(&float, &word).high;
-            least = min(least, rank);
-            greatest = max(greatest, rank);
-            if flaw(&float, &word) != 0 {
-                own[FLAWED].fetch_min((at / channels) as u32);
-            }
-        }
-    }
-    own[LEAST].fetch_min(least);
-    own[GREATEST].fetch_min(!greatest);
-    sync_cube();
-    if unit < 3 {
-        found[unit].fetch_min(own[unit].load());
-    }
-}
-
 /// Gives each value its level, times `factor`. One outside the mask gets some level.
 #[cube(launch)]
 fn stretch(values: &Raw, low: f32, span: f32, factor: u32, levels: &mut Array<u32>) {
     if ABSOLUTE_POS < levels.len() {
-        let above = fma(value(values, ABSOLUTE_POS), 0.5f32, -low);
+        let above = min(max(fma(value(values, ABSOLUTE_POS), 0.5f32, -low), 0.0f32), span);
         let share = divided(above, span);
         let level = u32::cast_from(fused(share, comptime!(TOP as f32).runtime(), 0.5f32.runtime()));
         levels[ABSOLUTE_POS] = min(level, TOP) * factor;

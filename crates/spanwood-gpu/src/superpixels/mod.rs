@@ -36,10 +36,11 @@ pub fn solve<R: Runtime>(
         return Err(device.unavailable("its kernels cannot index so many pixels and channels"));
     }
     let values = with_samples!(scene.image.samples(), values => Array::list(values));
+    let stretch = scene.stretch()?;
     let job = || {
         device.reserve((area * (120 + 8 * words)) as u64)?;
         let grid = Grid::new(device, scene)?;
-        let nodes = Some(Nodes::Pixels(colours::find(device, scene, &values, &grid)?));
+        let nodes = Some(Nodes::Pixels(colours::find(device, scene, &values, stretch, &grid)?));
         let record = Record::new(device, scene.pixels)?;
         Merged::new(&mut ImageRounds { device, grid, nodes, record }, scene, cut, observer)
     };

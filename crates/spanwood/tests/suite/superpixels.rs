@@ -174,14 +174,14 @@ fn faults_are_named_and_leave_the_segmenter_usable() {
         };
         assert!(fault(6, None).contains("row 0, column 2"));
         assert!(fault(0, Some(&mask)).contains("from 1 to 5"));
-        assert!(fault(1, Some(&mask)).contains("at least 2, the number of separate parts"));
         assert!(fault(1, Some(&mask[1..])).contains("5 values for 6 x 1 pixels"));
         assert!(fault(1, Some(&[false; 6])).contains("every pixel"));
         assert_eq!(
             segmenter.segment_with(&image, 2, Some(&mask), |_| Break(())),
             Err(Error::Cancelled)
         );
-        let found = segmenter.segment_with(&image, 2, Some(&mask), |_| Continue(())).unwrap();
+        // The mask has two parts.
+        let found = segmenter.segment_with(&image, 1, Some(&mask), |_| Continue(())).unwrap();
         assert_eq!((found.labels, found.device), (vec![0, 0, -1, 1, 1, 1], engine.device));
     }
 

@@ -52,6 +52,11 @@ pub struct Args {
     #[arg(short, long, value_name = "LABELS", help_heading = OUTPUT)]
     pub output: Option<PathBuf>,
 
+    /// The label of the first region; pixels that are left out get one less
+    #[arg(long, value_name = "0|1", default_value_t = 0, help_heading = OUTPUT)]
+    #[arg(value_parser = clap::value_parser!(u8).range(..=1))]
+    pub start_label: u8,
+
     /// Draw the regions in a .png or .tif file
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     pub overlay: Option<PathBuf>,
