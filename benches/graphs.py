@@ -2,7 +2,7 @@
 
     python benches/graphs.py --device cpu lattice:16777216 social:1000000 successors:10000000
 
-On CUDA the input and the result are PyTorch tensors on the card. SciPy is given a CSR matrix,
+On CUDA the input and the result are PyTorch tensors on the GPU. SciPy is given a CSR matrix,
 whose making is not timed. Exits with 1 if an answer differs or the memory bound is passed.
 """
 

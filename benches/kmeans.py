@@ -1,7 +1,7 @@
 """Time Spanwood's k-means beside its peers.
 
     python benches/kmeans.py embeddings spikes small           # scikit-learn, and any faiss
-    python benches/kmeans.py embeddings spikes seeding --card  # flashlib, with data on the card
+    python benches/kmeans.py embeddings spikes seeding --gpu  # flashlib, with data on the GPU
 
 `embeddings` and `spikes` are 20 iterations from given centres, `seeding` is k-means++ and one
 iteration, and `small` is a whole fit. Exits with 1 if our inertia is over 1% above a peer's.
@@ -31,7 +31,7 @@ Fit = Callable[[], Any]
 @dataclass
 class Case:
     make: Callable[..., Points]
-    # On the host, and on a card.
+    # On the host, and on a GPU.
     rows: tuple[int, int]
     k: int
     iterations: int
@@ -67,7 +67,7 @@ def with_flashlib(data: Any, case: Case) -> Any:
     import torch
     from flashlib.primitives.kmeans import flash_kmeans
 
-    # It makes one pass fewer too, and leaves its results on the card.
+    # It makes one pass fewer too, and leaves its results on the GPU.
     start = data[None, : case.k].clone()
     _, centres, _ = flash_kmeans(data, case.k, max_iters=case.iterations, init_centroids=start)
     torch.cuda.synchronize()
@@ -86,7 +86,7 @@ def on_host(points: Points, case: Case) -> dict[str, Fit]:
     return fits
 
 
-def on_card(points: Points, case: Case) -> dict[str, Fit]:
+def on_gpu(points: Points, case: Case) -> dict[str, Fit]:
     import torch
 
     data = torch.tensor(points, device="cuda")
@@ -111,17 +111,17 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("inputs", nargs="+", choices=CASES)
-    parser.add_argument("--card", action="store_true", help="run on CUDA, after one untimed fit")
+    parser.add_argument("--gpu", action="store_true", help="run on CUDA, after one untimed fit")
     parser.add_argument("--repeat", type=positive, default=3, help="fits to time (default: 3)")
     parser.add_argument("--seed", type=int, default=0, help="of the input (default: 0)")
     args = parser.parse_args()
     passed = True
     for name in args.inputs:
         case = CASES[name]
-        points = case.make(case.rows[args.card], args.seed)
+        points = case.make(case.rows[args.gpu], args.seed)
         print(f"{name} {len(points):,} x {points.shape[1]}, k = {case.k}", flush=True)
         results = []
-        for label, fit in (on_card if args.card else on_host)(points, case).items():
+        for label, fit in (on_gpu if args.gpu else on_host)(points, case).items():
             runs = [timed(fit) for _ in range(args.repeat)]
             seconds, spread = median(run[0] for run in runs), inertia(points, runs[0][1])
             results.append((seconds, spread))

@@ -2,11 +2,11 @@
 
     pip install opencv-contrib-python-headless scikit-image
     python benches/superpixels.py photographs/*.jpg -n 600
-    python benches/superpixels.py photographs/*.jpg --size 1920 1080 --card
+    python benches/superpixels.py photographs/*.jpg --size 1920 1080 --gpu
 
 An image may have human segmentations beside it, as the stack `seg` in NAME.gt.npz. Times are from
 an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel.
-With --card the peers are our own CPU and SLIC, and it exits with 1 if the devices' labels differ or
+With --gpu the peers are our own CPU and SLIC, and it exits with 1 if the devices' labels differ or
 a 1920 x 1080 frame takes over 10 ms.
 """
 
@@ -91,7 +91,7 @@ def bytes_a_pixel(path: Path, count: int) -> float:
     return peak / int(labels.size)
 
 
-def on_the_card(images: list[Array], count: int) -> bool:
+def on_the_gpu(images: list[Array], count: int) -> bool:
     """Time a run of frames, each method after one untimed call. Every result is kept."""
     methods = METHODS | {"cuda": partial(spanwood.superpixels, device="cuda")}
     times, labels = {}, {}
@@ -115,12 +115,12 @@ def main() -> int:
     parser.add_argument("images", nargs="+", type=Path)
     parser.add_argument("-n", type=positive, default=600, help="regions (default: 600)")
     parser.add_argument("--size", type=positive, nargs=2, help="resize to this width and height")
-    parser.add_argument("--card", action="store_true", help="run on CUDA")
+    parser.add_argument("--gpu", action="store_true", help="run on CUDA")
     args = parser.parse_args()
     pictures = [Image.open(path).convert("RGB") for path in args.images]
     images = [np.array(picture.resize(args.size or picture.size)) for picture in pictures]
-    if args.card:
-        return 0 if on_the_card(images, args.n) else 1
+    if args.gpu:
+        return 0 if on_the_gpu(images, args.n) else 1
     requests = {name: request(name, images[:: len(images) // 3 or 1], args.n) for name in METHODS}
     rows: dict[str, list[dict[str, float]]] = {name: [] for name in METHODS}
     for path, image in zip(args.images, images, strict=True):

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import spanwood
 
 SUBJECTS = [
-    "card declined payment terminal contactless pin blocked limit",
+    "GPU declined payment terminal contactless pin blocked limit",
     "transfer pending recipient account arrive international fee iban",
     "password login reset locked email code verify app",
     "mortgage interest rate fixed term deposit house monthly",

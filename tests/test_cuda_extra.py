@@ -1,6 +1,6 @@
 """What `spanwood[cuda]` does to a process, with stand-ins that are laid out as NVIDIA's wheels are.
 
-`tests/cuda/test_extra.py` runs the real ones on a card.
+`tests/cuda/test_extra.py` runs the real ones on a GPU.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Which NVIDIA cards count as usable, with stand-ins for the driver and for NVRTC."""
+"""Which NVIDIA GPUs count as usable, with stand-ins for the driver and for NVRTC."""
 
 import os
 import subprocess
@@ -8,18 +8,18 @@ from command import COMMAND
 
 DRIVER = """
 #include <string.h>
-static const int cards[] = {CARDS};
+static const int gpus[] = {GPUS};
 int cuInit(unsigned flags) { return 0; }
 int cuDriverGetVersion(int *version) { *version = 13000; return 0; }
-int cuDeviceGetCount(int *count) { *count = sizeof cards / sizeof *cards; return 0; }
-int cuDeviceGet(int *card, int number) { *card = number; return 0; }
-int cuDeviceGetName(char *name, int length, int card) { strcpy(name, "Card"); return 0; }
-int cuDeviceGetAttribute(int *value, int name, int card) {
-    *value = name == 75 ? cards[card] / 10 : cards[card] % 10;
+int cuDeviceGetCount(int *count) { *count = sizeof gpus / sizeof *gpus; return 0; }
+int cuDeviceGet(int *gpu, int number) { *gpu = number; return 0; }
+int cuDeviceGetName(char *name, int length, int gpu) { strcpy(name, "Name"); return 0; }
+int cuDeviceGetAttribute(int *value, int name, int gpu) {
+    *value = name == 75 ? gpus[gpu] / 10 : gpus[gpu] % 10;
     return 0;
 }
 /* A job gets no further than this. */
-int cuDevicePrimaryCtxRetain(void **context, int card) { return 2; }
+int cuDevicePrimaryCtxRetain(void **context, int gpu) { return 2; }
 int cuGetErrorName(int code, const char **text) { *text = "STAND_IN"; return 0; }
 int cuGetErrorString(int code, const char **text) { *text = "stand-in"; return 0; }
 """
@@ -36,8 +36,8 @@ TARGETS = {126: "50,60,70,75,80,86,89,90", 130: "75,80,86,89,90,100,120"}
 
 @pytest.fixture
 def machine(tmp_path):
-    def run(cards, version, *arguments):
-        macros = [f"-DCARDS={cards}", f"-DVERSION={version}", f"-DTARGETS={TARGETS[version]}"]
+    def run(gpus, version, *arguments):
+        macros = [f"-DGPUS={gpus}", f"-DVERSION={version}", f"-DTARGETS={TARGETS[version]}"]
         for name, source in (("cuda", DRIVER), ("nvrtc", NVRTC)):
             command = ["cc", "-shared", "-fPIC", *macros, "-xc", "-", "-o", f"lib{name}.so"]
             subprocess.run(command, input=source, text=True, check=True, cwd=tmp_path)
@@ -51,18 +51,18 @@ def machine(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("card", "version", "remedy"), [(120, 126, "newer"), (100, 126, "newer"), (70, 130, "older")]
+    ("gpu", "version", "remedy"), [(120, 126, "newer"), (100, 126, "newer"), (70, 130, "older")]
 )
-def test_a_card_that_nvrtc_cannot_compile_for_is_passed_over(machine, card, version, remedy):
-    cards, reason = f"{card},90", f"cannot compile for its architecture, sm_{card}"
-    first, second = (row for row in machine(cards, version, "devices").split("\n") if "cuda" in row)
+def test_a_gpu_that_nvrtc_cannot_compile_for_is_passed_over(machine, gpu, version, remedy):
+    gpus, reason = f"{gpu},90", f"cannot compile for its architecture, sm_{gpu}"
+    first, second = (row for row in machine(gpus, version, "devices").split("\n") if "cuda" in row)
     assert first.split()[:2] == ["cuda:0", "unusable"]
     assert reason in first
     assert f"{remedy} NVRTC" in first
-    assert second.split() == ["cuda:1", "usable", "Card"]
-    assert reason in machine(cards, version, "mst", "-", "--device", "cuda")
-    assert "device cuda:1 " in machine(cards, version, "mst", "-", "--device", "gpu")
-    # With no other card, wgpu is tried.
-    assert "wgpu" in machine(card, version, "mst", "-", "--device", "gpu").replace(
+    assert second.split() == ["cuda:1", "usable", "Name"]
+    assert reason in machine(gpus, version, "mst", "-", "--device", "cuda")
+    assert "device cuda:1 " in machine(gpus, version, "mst", "-", "--device", "gpu")
+    # With no other gpu, wgpu is tried.
+    assert "wgpu" in machine(gpu, version, "mst", "-", "--device", "gpu").replace(
         "through wgpu", ""
     )

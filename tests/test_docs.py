@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
-# For what the examples need and a test does not have: a release build, machines and a card.
+# For what the examples need and a test does not have: a release build, machines and a GPU.
 STAND_INS = {
     "cargo run --release --": "spanwood",
     '"tcp://head:8786"': "processes=False, dashboard_address=None",

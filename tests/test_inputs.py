@@ -155,7 +155,7 @@ def test_a_frame_of_sparse_columns_is_its_values():
     assert single_linkage(frame)[:, 2].tolist() == [0, 0, 2**0.5]
 
 
-def test_a_tensor_is_shared_while_its_own_card_is_current(monkeypatch):
+def test_a_tensor_is_shared_while_its_own_gpu_is_current(monkeypatch):
     """A stand-in for PyTorch, which refuses otherwise."""
     current = [0]
 

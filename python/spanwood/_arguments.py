@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_array, validate_data
 from _spanwood import nvrtc
 
 from . import _native
-from ._arrays import doubles, native, on_card, shareable
+from ._arrays import doubles, native, on_gpu, shareable
 from ._frames import is_single_precision, refuse_dates, refuse_text, stack_vectors
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ def points(
     may be `sparse`, becomes a new CSR matrix with sorted, distinct entries. Errors count the rows
     from `first`.
     """
-    if on_card(X):
+    if on_gpu(X):
         if len(X.shape) != 2 or X.shape[0] < least:
             raise ValueError(
                 f"X has shape {tuple(X.shape)}, but it must be a table of {least} or more rows"
@@ -95,7 +95,7 @@ def points(
 
 def numbers(name: str, values: Any) -> Any:
     """Return a list of numbers as the engine reads it, in their own type."""
-    if not on_card(values):
+    if not on_gpu(values):
         if np.ma.is_masked(values):
             raise ValueError(f"{name}[{np.ma.getmaskarray(values).argmax()}] is masked")
         refuse_dates(name, values)
@@ -109,7 +109,7 @@ def numbers(name: str, values: Any) -> Any:
             )
     if len(values.shape) != 1:
         raise ValueError(f"{name} has shape {tuple(values.shape)}, but it must have one dimension")
-    return values if on_card(values) else native(values)
+    return values if on_gpu(values) else native(values)
 
 
 def weights(sample_weight: ArrayLike | None, points: Any) -> NDArray[np.float64] | None:
@@ -141,7 +141,7 @@ def _from_objects(name: str, items: list[Any]) -> NDArray[Any]:
 def nodes(name: str, values: Any) -> Any:
     """Return a list of nodes' numbers. Whole floats, as `numpy.loadtxt` gives, count."""
     values = numbers(name, values)
-    if on_card(values) or values.dtype.kind != "f":
+    if on_gpu(values) or values.dtype.kind != "f":
         return values
     exact = 2 ** (np.finfo(values.dtype).nmant + 1)
     for at in np.flatnonzero((values != np.floor(values)) | (abs(values) >= exact))[:1]:

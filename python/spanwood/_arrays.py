@@ -1,4 +1,4 @@
-"""Arrays to and from the engine, through DLPack, on the host or on a CUDA card."""
+"""Arrays to and from the engine, through DLPack, on the host or on a CUDA GPU."""
 
 import sys
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from . import _native
 _CUDA_DEVICES = (2, 13)
 
 
-def on_card(array: Any) -> bool:
+def on_gpu(array: Any) -> bool:
     return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_DEVICES
 
 
@@ -29,7 +29,7 @@ def shareable(array: Any) -> Any:
     if not _is_tensor(array):
         return array
     numpy_lacks_it = str(array.dtype).startswith(("torch.bfloat16", "torch.float8"))
-    return array.detach().double() if numpy_lacks_it and not on_card(array) else array.detach()
+    return array.detach().double() if numpy_lacks_it and not on_gpu(array) else array.detach()
 
 
 def native(array: NDArray[Any], *flags: str) -> NDArray[Any]:
@@ -42,7 +42,7 @@ def native(array: NDArray[Any], *flags: str) -> NDArray[Any]:
 def lend(array: Any) -> object:
     """Return a capsule that shares the array's memory."""
     array = shareable(array)
-    with _its_card_current(array):
+    with _its_gpu_current(array):
         try:
             return array.__dlpack__(max_version=(1, 0))
         except TypeError:
@@ -51,17 +51,17 @@ def lend(array: Any) -> object:
             return writable.__dlpack__()
 
 
-def _its_card_current(array: Any) -> AbstractContextManager[object]:
+def _its_gpu_current(array: Any) -> AbstractContextManager[object]:
     """PyTorch shares only the tensors of its current CUDA device."""
-    if _is_tensor(array) and on_card(array):
+    if _is_tensor(array) and on_gpu(array):
         switch: AbstractContextManager[object] = sys.modules["torch"].cuda.device(array.device)
         return switch
     return nullcontext()
 
 
 def on_host(array: Any) -> Any:
-    """Return an array as NumPy can read it. One on a card is copied, as float32 or float64."""
-    if on_card(array):
+    """Return an array as NumPy can read it. One on a GPU is copied, as float32 or float64."""
+    if on_gpu(array):
         return _native.fetch(lend(array)).reshape(tuple(array.shape))
     return shareable(array)
 
@@ -81,18 +81,18 @@ def entries(matrix: Any) -> tuple[list[NDArray[np.int64]], NDArray[np.float64]]:
 def copy_of(table: Any, threads: int | None) -> NDArray[Any] | Callable[[], NDArray[Any]]:
     """Return a copy of a contiguous table, made by that many threads.
 
-    One on a card is copied there if there is room, and the result is a function that fetches it.
+    One on a GPU is copied there if there is room, and the result is a function that fetches it.
     """
-    if on_card(table):
-        copy = _native.copy_on_card(lend(table))
+    if on_gpu(table):
+        copy = _native.copy_on_gpu(lend(table))
         return on_host(table) if copy is None else copy.fetch
     memory = _native.copy_bytes(np.asarray(table).ravel("K").view(np.uint8), threads)
     return np.ndarray(table.shape, table.dtype, memory, strides=table.strides)
 
 
 def like(result: Any, *inputs: Any) -> Any:
-    """Return a result that is on a card as an array of the library that the input came from."""
-    for array in filter(on_card, inputs):
+    """Return a result that is on a GPU as an array of the library that the input came from."""
+    for array in filter(on_gpu, inputs):
         if hasattr(array, "__array_namespace__"):
             converted = array.__array_namespace__().from_dlpack(result)
             # Unless it is told to allow 64 bits, JAX rounds float64 without a word.

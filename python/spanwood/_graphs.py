@@ -14,7 +14,7 @@ from ._warnings import warn
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Forest:
-    """What :func:`spanning_forest` found. The arrays are on a card if the input was.
+    """What :func:`spanning_forest` found. The arrays are on a GPU if the input was.
 
     Attributes
     ----------
@@ -39,7 +39,7 @@ class Forest:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Components:
-    """What :func:`label_successors` found. The arrays are on a card if the input was.
+    """What :func:`label_successors` found. The arrays are on a GPU if the input was.
 
     Attributes
     ----------
@@ -147,7 +147,7 @@ def single_linkage(X: ArrayLike, *, metric: str = "euclidean", device: str = "au
     Returns
     -------
     Z : float64 array of shape (n_samples - 1, 4)
-        A linkage matrix for SciPy's `dendrogram` and `fcluster`, on a card if X was. For a JAX
+        A linkage matrix for SciPy's `dendrogram` and `fcluster`, on a GPU if X was. For a JAX
         array it is a NumPy array unless JAX allows float64, since JAX would round it.
 
     Examples

@@ -46,8 +46,8 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         The reachability of a and b is ``max(core a, core b, distance / alpha)``.
         From 1e-6 to 1e6.
     algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
-        "brute" searches by matrix tiles, which suit many columns. "kd_tree" and "ball_tree"
-        search by a spatial tree, which suits few, and take the metrics that they do in
+        "brute" filters all pairs by a matrix product, which suits many columns. "kd_tree" and
+        "ball_tree" search a k-d tree, which suits few, and take the metrics that they do in
         scikit-learn. The result is the same.
     leaf_size : int, default=40
         Has no effect.
@@ -69,7 +69,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         1 over a distance, is at least this far above that of its birth.
     device : str, default="auto"
         "cpu", "gpu", "cuda[:N]" or "wgpu[:N]"; :func:`devices` lists the usable ones. "auto"
-        means the environment variable ``SPANWOOD_DEVICE`` if set, and otherwise the card that
+        means the environment variable ``SPANWOOD_DEVICE`` if set, and otherwise the GPU that
         holds the input, or a GPU when there is one and the input is large enough to gain from it.
 
     Attributes
@@ -158,7 +158,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         ----------
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
             float32 is clustered as float32, and anything else as float64. It may be a
-            PyTorch, CuPy or JAX array on a CUDA card.
+            PyTorch, CuPy or JAX array on a CUDA GPU.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), default=None

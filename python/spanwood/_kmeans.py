@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import doubles, lend, on_card, shareable
+from ._arrays import doubles, lend, on_gpu, shareable
 from ._saved_centres import SavedCentres
 from ._warnings import warn
 
@@ -64,7 +64,7 @@ class KMeans(
         The number of CPU threads. As for :class:`HDBSCAN`.
     device : str, default="auto"
         "cpu", "gpu", "cuda[:N]" or "wgpu[:N]", or "auto" as for :class:`HDBSCAN`. Data that is
-        larger than a CUDA card's memory passes through it in pieces.
+        larger than a CUDA GPU's memory passes through it in pieces.
 
     Attributes
     ----------
@@ -128,7 +128,7 @@ class KMeans(
         ----------
         X : array, list or data frame of shape (n_samples, n_features)
             float32 is clustered as float32, and anything else as float64. It may be a
-            PyTorch, CuPy or JAX array on a CUDA card.
+            PyTorch, CuPy or JAX array on a CUDA GPU.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), default=None
@@ -252,7 +252,7 @@ class KMeans(
 
 
 def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
-    if not on_card(given) and np.iscomplexobj(shareable(given)):
+    if not on_gpu(given) and np.iscomplexobj(shareable(given)):
         raise ValueError("init holds complex numbers, but it must hold real ones")
     centres = doubles(given)
     if centres.shape != shape:

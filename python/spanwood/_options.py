@@ -26,7 +26,7 @@ OF_THE_CUT = (
     "store_centers",
 )
 
-_SEARCHES = {"auto": "auto", "brute": "tiles", "kd_tree": "tree", "ball_tree": "tree"}
+_SEARCHES = {"auto": "auto", "brute": "brute", "kd_tree": "kd_tree", "ball_tree": "kd_tree"}
 _TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
 
 

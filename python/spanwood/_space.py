@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from sklearn.metrics import pairwise_distances
 
 from . import _native
-from ._arrays import copy_of, lend, native, on_card
+from ._arrays import copy_of, lend, native, on_gpu
 
 Metric = str | Callable[..., float]
 
@@ -36,7 +36,7 @@ class Space:
     engine : str
         The metric that the engine is given.
     points : array, sparse matrix, function or None
-        The fitted rows, or a function that fetches them from a card or from Dask.
+        The fitted rows, or a function that fetches them from a GPU or from Dask.
     pairwise : dict or None
         The arguments of scikit-learn's `pairwise_distances`, if that is what measures.
     columns : Columns or None
@@ -74,8 +74,8 @@ class Space:
         # Up to here, a dense copy is no larger than the distances would be.
         if own and (not issparse(points) or points.shape[1] <= points.shape[0]):
             return cls(own, _dense(points))
-        if on_card(points):
-            raise ValueError(f"X is on a card, but the metric {metric!r} needs it on the host")
+        if on_gpu(points):
+            raise ValueError(f"X is on a GPU, but the metric {metric!r} needs it on the host")
         if metric == "mahalanobis" and "V" in params:
             params["VI"] = np.linalg.inv(params.pop("V"))
         if isinstance(metric, str) and metric in _SPREADS and not params and not issparse(points):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments as check
 from . import _native
-from ._arrays import on_card, shareable
+from ._arrays import on_gpu, shareable
 from ._tiles import MOST_CHANNELS, Pixels, samples
 from ._warnings import warn
 
@@ -171,7 +171,7 @@ def _options(
 
 
 def _host_array(name: str, values: Any) -> NDArray[Any]:
-    if on_card(values):
+    if on_gpu(values):
         raise ValueError(f"{name} is on a GPU, but it must be on the host; copy it there")
     array = np.asarray(shareable(values))
     if array.dtype.kind not in "biuf":

@@ -1,4 +1,4 @@
-"""With `spanwood[cuda]`, a driver is enough. It needs a card, that extra, PyTorch and CuPy.
+"""With `spanwood[cuda]`, a driver is enough. It needs a GPU, that extra, PyTorch and CuPy.
 
 A toolkit may be installed. Each process here is started so that it can find only the driver.
 """

@@ -1,4 +1,4 @@
-"""Ctrl-C, threads and forks, during jobs on a card. They need one, and PyTorch."""
+"""Ctrl-C, threads and forks, during jobs on a GPU. They need one, and PyTorch."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,7 +27,7 @@ for model in HDBSCAN(algorithm="brute"), HDBSCAN(algorithm="kd_tree"), means:
         print((model.fit_predict(X[:5000]) == expected).all())
 """
 
-# It is large enough for `auto` to want a card.
+# It is large enough for `auto` to want a GPU.
 FORKED = """
 import os, sys, warnings
 import numpy as np, pytest
@@ -48,7 +48,7 @@ print(model.device_, (model.core_distances_ == expected).all(), status)
 """
 
 
-def test_ctrl_c_stops_a_job_and_the_card_takes_the_next():
+def test_ctrl_c_stops_a_job_and_the_gpu_takes_the_next():
     assert child.run(INTERRUPTED) == 3 * "True\n"
 
 
@@ -65,7 +65,7 @@ def test_after_a_fork_cuda_is_the_parents_alone(before, left):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_jobs_from_many_threads_share_the_card():
+def test_jobs_from_many_threads_share_the_gpu():
     every, on_the_cpu = jobs(20_000, "cuda"), jobs(20_000)
     names = 2 * [name for name in every if name != "pickle"]  # That holds the device's name.
     with ThreadPoolExecutor(12) as pool:

@@ -1,4 +1,4 @@
-"""A kernel cache that is damaged or cannot be written only costs time. They need a card."""
+"""A kernel cache that is damaged or cannot be written only costs time. They need a GPU."""
 
 import os
 import subprocess

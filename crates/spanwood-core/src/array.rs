@@ -1,28 +1,28 @@
-//! Arrays that callers lend and are given, on the host or on a CUDA card.
+//! Arrays that callers lend and are given, on the host or on a CUDA GPU.
 
 use std::any::Any;
 use std::ops::Range;
 
 use crate::{Element, Kind};
 
-/// A stretch of a CUDA card's memory.
+/// A stretch of a CUDA GPU's memory.
 #[derive(Debug, Clone, Copy)]
-pub struct CardSpan {
-    card: usize,
+pub struct CudaSpan {
+    gpu: usize,
     address: u64,
     bytes: usize,
 }
 
-impl CardSpan {
+impl CudaSpan {
     /// # Safety
-    /// That many bytes from `address` must stay allocated on that card while this is in use.
-    pub unsafe fn new(card: usize, address: u64, bytes: usize) -> Self {
-        Self { card, address, bytes }
+    /// That many bytes from `address` must stay allocated on that GPU while this is in use.
+    pub unsafe fn new(gpu: usize, address: u64, bytes: usize) -> Self {
+        Self { gpu, address, bytes }
     }
 
-    /// The card's number.
-    pub fn card(self) -> usize {
-        self.card
+    /// The GPU's number.
+    pub fn gpu(self) -> usize {
+        self.gpu
     }
 
     /// The first byte.
@@ -41,8 +41,8 @@ impl CardSpan {
 pub enum Memory<'a> {
     /// On the host, with any alignment.
     Host(&'a [u8]),
-    /// On a card.
-    Card(CardSpan),
+    /// On a GPU.
+    Cuda(CudaSpan),
 }
 
 impl Memory<'_> {
@@ -50,7 +50,7 @@ impl Memory<'_> {
     pub fn bytes(&self) -> usize {
         match self {
             Self::Host(bytes) => bytes.len(),
-            Self::Card(span) => span.bytes,
+            Self::Cuda(span) => span.bytes,
         }
     }
 }
@@ -93,11 +93,11 @@ impl<'a> Array<'a> {
         self.shape[0]
     }
 
-    /// The card that holds the values, if one does.
-    pub fn card(&self) -> Option<usize> {
+    /// The GPU that holds the values, if one does.
+    pub fn gpu(&self) -> Option<usize> {
         match self.memory {
             Memory::Host(_) => None,
-            Memory::Card(span) => Some(span.card),
+            Memory::Cuda(span) => Some(span.gpu),
         }
     }
 
@@ -117,8 +117,8 @@ impl<'a> Array<'a> {
         let bytes = (down.unsigned_abs() + across.unsigned_abs() + 1) * size;
         let memory = match self.memory {
             Memory::Host(all) => Memory::Host(&all[start..][..bytes]),
-            Memory::Card(span) => {
-                Memory::Card(CardSpan { address: span.address + start as u64, bytes, ..span })
+            Memory::Cuda(span) => {
+                Memory::Cuda(CudaSpan { address: span.address + start as u64, bytes, ..span })
             }
         };
         Self { memory, shape, origin, ..*self }
@@ -200,10 +200,10 @@ pub fn pieces(count: usize) -> impl rayon::iter::IndexedParallelIterator<Item = 
     (0..count.div_ceil(PIECE)).into_par_iter().map(move |n| n * PIECE..count.min((n + 1) * PIECE))
 }
 
-/// Memory on a CUDA card, which is freed with this.
-pub struct CardMemory {
+/// Memory on a CUDA GPU, which is freed with this.
+pub struct CudaMemory {
     /// Where it is.
-    pub span: CardSpan,
+    pub span: CudaSpan,
     /// What keeps it allocated.
     pub owner: Box<dyn Any + Send + Sync>,
 }
@@ -212,8 +212,8 @@ pub struct CardMemory {
 pub enum Stored<V> {
     /// On the host.
     Host(Vec<V>),
-    /// Left on the card that the job's input was on.
-    Card(CardMemory),
+    /// Left on the GPU that the job's input was on.
+    Cuda(CudaMemory),
 }
 
 impl<V> Stored<V> {
@@ -221,7 +221,7 @@ impl<V> Stored<V> {
     pub fn into_host(self) -> Vec<V> {
         match self {
             Self::Host(values) => values,
-            Self::Card(_) => panic!("the result is not on the host"),
+            Self::Cuda(_) => panic!("the result is not on the host"),
         }
     }
 }

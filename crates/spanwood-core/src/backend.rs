@@ -3,17 +3,17 @@
 use crate::superpixels::{Merged, Scene, Spare};
 use crate::{
     Array, Block, CHAIN, Cycles, Edge, EdgeList, Error, Fit, Forest, Layout, Metric, Nearest,
-    Observer, Points, Reader, Real, Result, Roster, Searches, Sites, Task,
+    Observer, Points, Reader, Real, Result, RowMap, Searches, Task, UniquePoints,
 };
 
-/// How many neighbours each site remembers between rounds.
+/// How many neighbours each point remembers between rounds.
 pub const LISTED: usize = 16;
 
-/// The sites in every leaf of a spatial tree but the last.
+/// The points in every leaf of a spatial tree but the last.
 ///
 /// Such a tree is complete and binary. The root is node 1 and the children of node `i` are `2i` and
 /// `2i + 1`, so nodes `leaves` to `2 * leaves - 1` are the leaves, and the deepest of them hold the
-/// first sites. Splitting by count keeps it balanced whatever the outliers.
+/// first points. Splitting by count keeps it balanced whatever the outliers.
 pub const LEAF: usize = 16;
 
 /// How neighbours are found. Every method is exact.
@@ -23,10 +23,10 @@ pub enum Search {
     /// Whichever is expected to be faster.
     #[default]
     Auto,
-    /// A spatial tree, up to 16 columns. Above that, tiles are used.
-    Tree,
-    /// All pairs, filtered by tiles of a matrix product.
-    Tiles,
+    /// A k-d tree, up to 16 columns. Above that, brute force is used.
+    KdTree,
+    /// All pairs, filtered by a matrix product.
+    BruteForce,
 }
 
 /// The input of a mutual-reachability spanning tree.
@@ -34,11 +34,12 @@ pub enum Search {
 pub struct Request<'a> {
     /// The rows, of which the finite ones are joined.
     pub points: Points<'a>,
-    /// Each row's weight, if not 1. They sum to less than 2³¹. Only [`Self::sites`] reads them.
+    /// Each row's weight, if not 1. They sum to less than 2³¹. Only [`Self::unique_points`] reads
+    /// them.
     pub weights: Option<&'a [u32]>,
     /// Their distance.
     pub metric: Metric,
-    /// The weight that a core distance encloses, the site's own included.
+    /// The weight that a core distance encloses, the point's own included.
     pub min_samples: usize,
     /// What a squared distance is multiplied by before it is compared with core distances.
     pub gain: f64,
@@ -47,26 +48,26 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// The sites, prepared on the host.
-    pub fn sites<T: Real>(&self) -> Result<(Sites<T>, Roster)> {
+    /// The points, prepared on the host.
+    pub fn unique_points<T: Real>(&self) -> Result<(UniquePoints<T>, RowMap)> {
         let reader = Reader { points: self.points, metric: self.metric };
-        let (sites, roster) = Sites::new(reader, self.weights, self.gain)?;
+        let (points, row_map) = UniquePoints::new(reader, self.weights, self.gain)?;
         if self.weights.is_some() {
-            Error::unless_weighing(self.min_samples, sites.weights.iter().sum())?;
+            Error::unless_weighing(self.min_samples, points.weights.iter().sum())?;
         }
-        self.check(&sites.coordinates, sites.stride, &roster)?;
-        Ok((sites, roster))
+        self.check(&points.coordinates, points.stride, &row_map)?;
+        Ok((points, row_map))
     }
 
-    /// Fails if the sites, whose first coordinates these are, can have no tree.
-    pub fn check<T: Real>(&self, sample: &[T], stride: usize, roster: &Roster) -> Result<()> {
-        let skipped = roster.missing.len() + roster.infinite.len();
+    /// Fails if the points, whose first coordinates these are, can have no tree.
+    pub fn check<T: Real>(&self, sample: &[T], stride: usize, row_map: &RowMap) -> Result<()> {
+        let skipped = row_map.missing.len() + row_map.infinite.len();
         let rows = self.points.rows() - skipped;
         if self.weights.is_none() && rows < self.min_samples {
             return Err(Error::too_few_rows(self.min_samples, rows, skipped));
         }
-        match crate::sites::underflows(sample, stride) {
-            true => Err(Error::huge_value(roster.largest_row)),
+        match crate::points::unique::underflows(sample, stride) {
+            true => Err(Error::huge_value(row_map.largest_row)),
             false => Ok(()),
         }
     }
@@ -74,34 +75,34 @@ impl Request<'_> {
 
 /// Whether to search by a spatial tree, given whether that is expected to be faster.
 pub fn by_tree(search: Search, stride: usize, faster: bool) -> bool {
-    stride <= CHAIN && (search == Search::Tree || search == Search::Auto && faster)
+    stride <= CHAIN && (search == Search::KdTree || search == Search::Auto && faster)
 }
 
 /// Whether a list of [`LISTED`] neighbours is sure to hold every core distance.
-pub fn lists_hold_cores(min_samples: usize, sites: usize) -> bool {
-    min_samples.min(sites) - 1 <= LISTED
+pub fn lists_hold_cores(min_samples: usize, points: usize) -> bool {
+    min_samples.min(points) - 1 <= LISTED
 }
 
-/// A minimum spanning tree of the sites under mutual reachability.
+/// A minimum spanning tree of the points under mutual reachability.
 pub struct ReachabilityTree<T> {
-    /// Each site's squared core distance.
+    /// Each point's squared core distance.
     pub cores: Vec<T>,
     /// The edges, in no order.
     pub edges: Vec<Edge<T>>,
-    /// Each site's first row.
+    /// Each point's first row.
     pub rows: Vec<u32>,
 }
 
 /// A place to join points, in one precision.
 pub trait Trees<T: Real> {
-    /// Finds the sites, their core distances and their spanning tree.
+    /// Finds the points, their core distances and their spanning tree.
     fn reachability_tree(
         &self,
         request: &Request,
         observer: Observer,
-    ) -> Result<(ReachabilityTree<T>, Roster)>;
+    ) -> Result<(ReachabilityTree<T>, RowMap)>;
 
-    /// Each site's squared core distance within its block, which weighs at least `min_samples`.
+    /// Each point's squared core distance within its block, which weighs at least `min_samples`.
     fn block_cores(
         &self,
         block: Block<T>,
@@ -109,8 +110,8 @@ pub trait Trees<T: Real> {
         observer: Observer,
     ) -> Result<Vec<T>>;
 
-    /// For each query, the least of its squared distances to the sites that are below its limit,
-    /// up to `weight` of them. There is at least one query, and they are laid out as the sites are.
+    /// For each query, the least of its squared distances to the points that are below its limit,
+    /// up to `weight` of them. There is at least one query, and they are laid out as the points are.
     fn block_nearest(
         &self,
         block: Block<T>,
@@ -119,7 +120,7 @@ pub trait Trees<T: Real> {
         observer: Observer,
     ) -> Result<Vec<Nearest<T>>>;
 
-    /// The spanning tree of sites whose squared core distances are known.
+    /// The spanning tree of points whose squared core distances are known.
     fn block_tree(
         &self,
         block: Block<T>,
@@ -138,8 +139,8 @@ pub trait Partitions<T: Real> {
     fn all_distances(&self, task: &Task, observer: Observer) -> Result<(Vec<T>, Layout)>;
 }
 
-/// A place to compute. Its input is on the host or on its own card, and a graph's result stays on
-/// the card if any of the input was there.
+/// A place to compute. Its input is on the host or on its own GPU, and a graph's result stays on
+/// the GPU if any of the input was there.
 pub trait Backend:
     Trees<f32> + Trees<f64> + Partitions<f32> + Partitions<f64> + Searches<f32> + Searches<f64>
 {

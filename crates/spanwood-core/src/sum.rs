@@ -2,7 +2,7 @@
 
 use crate::Kind;
 use crate::kind::SIGN;
-use crate::real::shifted;
+use crate::points::real::shifted;
 
 /// The places of a [`Sum`]: enough for every exponent and for carries, and the last for infinity.
 pub const PLACES: usize = 2048 / 16 + 8;

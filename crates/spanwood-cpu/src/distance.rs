@@ -4,13 +4,13 @@ use spanwood_core::{CHAIN, Norm};
 
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
-/// Sites that a vector of queries measures at once, to give the processor independent chains.
+/// Points that a vector of queries measures at once, to give the processor independent chains.
 pub const GROUP: usize = 8;
 
 /// Runs a loop with a norm as a constant, so that the choice is made outside it.
 macro_rules! with_norm {
     ($norm:ident => $body:expr) => {
-        with_norm!($norm => $body, Squares Sum Largest)
+        with_norm!($norm => $body, SquaredL2 L1 LInf)
     };
     ($norm:ident => $body:expr, $($name:ident)*) => {
         match $norm {
@@ -27,27 +27,27 @@ pub(crate) use with_norm;
 #[inline(always)]
 pub fn extend<T, S, V: Vector<T, S>>(norm: Norm, chain: V, step: V) -> V {
     match norm {
-        Norm::Squares => step.fused(step, chain),
-        Norm::Sum => chain + step.abs(),
-        Norm::Largest => chain.max(step.abs()),
+        Norm::SquaredL2 => step.fused(step, chain),
+        Norm::L1 => chain + step.abs(),
+        Norm::LInf => chain.max(step.abs()),
     }
 }
 
 /// The squared Euclidean distance.
 #[inline(always)]
 pub fn distance<T: Scalar, S: Isa>(isa: S, a: &[T], b: &[T]) -> T {
-    distance_by(isa, Norm::Squares, a, b)
+    distance_by(isa, Norm::SquaredL2, a, b)
 }
 
 /// The squared distance, summed in the order that [`CHAIN`] describes.
 #[inline(always)]
 pub fn distance_by<T: Scalar, S: Isa>(isa: S, norm: Norm, a: &[T], b: &[T]) -> T {
-    let join = |a: T, b: T| if norm == Norm::Largest { a.larger(b) } else { a + b };
+    let join = |a: T, b: T| if norm == Norm::LInf { a.larger(b) } else { a + b };
     if a.len() <= CHAIN {
         let mut sum = T::ZERO;
         for (&a, &b) in a.iter().zip(b) {
             sum = match norm {
-                Norm::Squares => (a - b).fused(a - b, sum),
+                Norm::SquaredL2 => (a - b).fused(a - b, sum),
                 _ => join(sum, (a - b).larger(b - a)),
             };
         }
@@ -91,22 +91,22 @@ fn fold<T: Scalar, S: Isa>(norm: Norm, vectors: &mut [Lanes<T, S>], half: usize)
 
 #[inline(always)]
 fn joined<T: Scalar, S: Isa>(norm: Norm, low: Lanes<T, S>, high: Lanes<T, S>) -> Lanes<T, S> {
-    if norm == Norm::Largest { low.max(high) } else { low + high }
+    if norm == Norm::LInf { low.max(high) } else { low + high }
 }
 
-/// Each lane's squared distance to the [`GROUP`] sites from `first` on, of at most [`CHAIN`]
-/// columns. The site before `end` stands in for any beyond it.
+/// Each lane's squared distance to the [`GROUP`] points from `first` on, of at most [`CHAIN`]
+/// columns. The point before `end` stands in for any beyond it.
 #[inline(always)]
 pub fn short_distances<T: Scalar, S: Isa>(
     isa: S,
     norm: Norm,
     packet: &[Lanes<T, S>],
-    sites: &[T],
+    points: &[T],
     [first, end]: [usize; 2],
 ) -> [Lanes<T, S>; GROUP] {
     let mut rows = [&[][..]; GROUP];
     for (at, row) in rows.iter_mut().enumerate() {
-        *row = &sites[(first + at).min(end - 1) * packet.len()..][..packet.len()];
+        *row = &points[(first + at).min(end - 1) * packet.len()..][..packet.len()];
     }
     let mut sums = [Lanes::<T, S>::splat(isa, T::ZERO); GROUP];
     with_norm!(norm => for (column, &values) in packet.iter().enumerate() {
@@ -117,16 +117,16 @@ pub fn short_distances<T: Scalar, S: Isa>(
     sums
 }
 
-/// Each lane's squared distance to a site of more than [`CHAIN`] columns.
+/// Each lane's squared distance to a point of more than [`CHAIN`] columns.
 #[inline(always)]
 pub fn long_distance<T: Scalar, S: Isa>(
     isa: S,
     norm: Norm,
     packet: &[Lanes<T, S>],
-    site: &[T],
+    point: &[T],
 ) -> Lanes<T, S> {
     let ((packets, last), (chains, rest)) =
-        (packet.as_chunks::<CHAIN>(), site.as_chunks::<CHAIN>());
+        (packet.as_chunks::<CHAIN>(), point.as_chunks::<CHAIN>());
     let mut sums = [Lanes::<T, S>::splat(isa, T::ZERO); CHAIN];
     for (packet, values) in packets.iter().zip(chains) {
         for chain in 0..CHAIN {

@@ -2,35 +2,27 @@
 //!
 //! This crate is internal and changes without notice: use [`spanwood`](https://docs.rs/spanwood).
 
-mod block;
-mod contract;
-mod cycles;
 mod distance;
 mod flags;
-mod forest;
-mod index;
 mod kmeans;
-mod label;
 mod memory;
+mod mst;
 mod neighbours;
-mod problem;
-mod rounds;
 mod simd;
 mod superpixels;
-mod tiles;
-mod tree;
 
-use label::label;
 pub use memory::table;
+use mst::{cycles, forest, rounds};
+use neighbours::block;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Array, Backend, Block, Cycles, EdgeList, Fit, Forest, Layout, Nearest, Observer, Partitions,
-    ReachabilityTree, Request, Result, Roster, Span, Stage, Table, Task, Trees,
+    ReachabilityTree, Request, Result, RowMap, ScaledRows, Span, Stage, Task, Trees,
 };
 pub use superpixels::Record;
 
-/// Sites handed to a thread at a time by passes that do little for each.
+/// Points handed to a thread at a time by passes that do little for each.
 const GRAIN: usize = 4096;
 
 /// The processor, used through one of its instruction sets.
@@ -51,7 +43,7 @@ macro_rules! trees {
                 &self,
                 request: &Request,
                 observer: Observer,
-            ) -> Result<(ReachabilityTree<$real>, Roster)> {
+            ) -> Result<(ReachabilityTree<$real>, RowMap)> {
                 solve(self.0, request, observer)
             }
 
@@ -92,13 +84,13 @@ macro_rules! partitions {
     ($($real:ty),*) => {$(
         impl Partitions<$real> for Cpu {
             fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<$real>> {
-                let table = Table::new(task)?;
-                let mut steps = kmeans::Means::new(self.0, &table);
+                let table = ScaledRows::new(task)?;
+                let mut steps = kmeans::LloydSteps::new(self.0, &table);
                 spanwood_core::kmeans(&mut steps, table.layout, task, observer)
             }
 
             fn all_distances(&self, task: &Task, observer: Observer) -> Result<(Vec<$real>, Layout)> {
-                let table = Table::new(task)?;
+                let table = ScaledRows::new(task)?;
                 let centres = table.layout.adopt(task.plan.given());
                 let span = Span::begin(observer, Stage::Iterating)?;
                 Ok((kmeans::all_distances(self.0, &table, &centres, span)?, table.layout))
@@ -132,14 +124,14 @@ fn solve<T: simd::Scalar>(
     instructions: InstructionSet,
     request: &Request,
     observer: Observer,
-) -> Result<(ReachabilityTree<T>, Roster)> {
+) -> Result<(ReachabilityTree<T>, RowMap)> {
     Span::begin(observer, Stage::Preparing)?;
-    let (sites, roster) = request.sites()?;
+    let (points, row_map) = request.unique_points()?;
     Span::begin(observer, Stage::Indexing)?;
-    let whole = Block { sites, norm: request.metric.norm(), search: request.search };
+    let whole = Block { points, norm: request.metric.norm(), search: request.search };
     let gain = T::from_f64(request.gain);
-    problem::with_search(instructions, whole, request.min_samples, gain, |problem, search| {
+    neighbours::with_search(instructions, whole, request.min_samples, gain, |problem, search| {
         let neighbourhoods = rounds::neighbourhoods(problem, search, observer)?;
-        Ok((rounds::solve(problem, search, neighbourhoods, observer)?, roster))
+        Ok((rounds::solve(problem, search, neighbourhoods, observer)?, row_map))
     })
 }

@@ -3,7 +3,8 @@
 use std::ops::ControlFlow;
 
 use spanwood_core::{
-    CHAIN, Coordinate, Init, Metric, Outcome, Partitions, Plan, Points, Real, Table, Task, Weights,
+    CHAIN, Coordinate, Init, Metric, Outcome, Partitions, Plan, Points, Real, ScaledRows, Task,
+    Weights,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
 
@@ -64,7 +65,7 @@ where
     };
     let weights = Weights::new(None, points.rows()).unwrap();
     let task = Task { points, weights, metric: Metric::Euclidean, plan };
-    let table = Table::<T>::new(&task).unwrap();
+    let table = ScaledRows::<T>::new(&task).unwrap();
     let fit = |set| Cpu(set).kmeans(&task, &|_| ControlFlow::Continue(())).unwrap().outcome;
     let mut outcomes = InstructionSet::all().into_iter().map(|set| (set.name(), fit(set)));
     let (name, first) = outcomes.next().unwrap();

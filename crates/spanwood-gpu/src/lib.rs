@@ -8,41 +8,28 @@
 // A kernel takes each of its buffers as an argument.
 #![allow(clippy::too_many_arguments)]
 
-mod block;
-mod contract;
-mod cycles;
 mod device;
-mod distance;
 mod flags;
-mod forest;
-mod graph;
-mod groups;
-mod index;
-mod key;
 mod kmeans;
-mod label;
-mod metric;
+mod mst;
 mod neighbours;
-mod picks;
+mod points;
 mod raw;
-mod rounds;
-mod search;
-mod sites;
 mod sum;
 mod superpixels;
-mod tiles;
-mod tree;
 
 use cubecl::prelude::*;
-pub use device::{Api, Card, download, duplicate, place};
+pub use device::{Api, GpuInfo, download, duplicate, place};
 use device::{Client, Device};
-use rounds::PointRounds;
-use sites::Sites;
+use mst::rounds::PointRounds;
+use mst::{cycles, forest};
+use neighbours::{block, groups, index};
+use points::UniquePoints;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Backend, Block, Cores, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, Index, Layout, Link,
-    Nearest, Observer, Partitions, ReachabilityTree, Real, References, Request, Result, Roster,
-    Searches, Span, Stage, Task, Trees, stride,
+    Backend, Block, CheapestEdge, Cores, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, Index,
+    Layout, Nearest, Observer, Partitions, ReachabilityTree, Real, References, Request, Result,
+    RowMap, Searches, Span, Stage, Task, Trees, stride,
 };
 
 /// A precision that kernels can use.
@@ -73,7 +60,7 @@ macro_rules! on_device {
 }
 
 impl Gpu {
-    /// Opens the card with this number among [`Api::cards`].
+    /// Opens the GPU with this number among [`Api::gpus`].
     pub fn open(api: Api, number: usize) -> Result<Self> {
         let client = Client::open(api, number)?;
         Ok(Self { client, trusts_f64: api == Api::Cuda, pieces: [1 << 30, usize::MAX] })
@@ -83,10 +70,10 @@ impl Gpu {
         &self,
         request: &Request,
         observer: Observer,
-    ) -> Result<(ReachabilityTree<F>, Roster)> {
+    ) -> Result<(ReachabilityTree<F>, RowMap)> {
         Span::begin(observer, Stage::Preparing)?;
         // The device's thread belongs to no pool, so the host's part is done before it.
-        let prepared = (!self.trusts_f64).then(|| request.sites()).transpose()?;
+        let prepared = (!self.trusts_f64).then(|| request.unique_points()).transpose()?;
         on_device!(self, device => solve(device, request, prepared, observer))
     }
 }
@@ -99,7 +86,7 @@ macro_rules! precisions {
                 &self,
                 request: &Request,
                 observer: Observer,
-            ) -> Result<(ReachabilityTree<$real>, Roster)> {
+            ) -> Result<(ReachabilityTree<$real>, RowMap)> {
                 self.tree(request, observer)
             }
 
@@ -140,7 +127,7 @@ macro_rules! precisions {
             }
 
             fn groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
-                on_device!(self, device => Ok(Box::new(groups::Resident::new(device, &groups)?) as _))
+                on_device!(self, device => Ok(Box::new(groups::GpuGroups::new(device, &groups)?) as _))
             }
         }
 
@@ -169,8 +156,13 @@ precisions!(f32, f64);
 struct Indexed<F>(Gpu, References<F>);
 
 impl<F: Scalar> Index<F> for Indexed<F> {
-    fn links(&self, queries: Vec<F>, cores: Cores<F>, span: Span) -> Result<Vec<Link<F>>> {
-        on_device!(self.0, device => index::links(device, &self.1, &queries, cores, span))
+    fn cheapest_edges(
+        &self,
+        queries: Vec<F>,
+        cores: Cores<F>,
+        span: Span,
+    ) -> Result<Vec<CheapestEdge<F>>> {
+        on_device!(self.0, device => index::cheapest_edges(device, &self.1, &queries, cores, span))
     }
 }
 
@@ -201,16 +193,18 @@ impl Backend for Gpu {
 fn solve<R: Runtime, F: Scalar>(
     device: &Device<R>,
     request: &Request,
-    prepared: Option<(spanwood_core::Sites<F>, Roster)>,
+    prepared: Option<(spanwood_core::UniquePoints<F>, RowMap)>,
     observer: Observer,
-) -> Result<(ReachabilityTree<F>, Roster)> {
-    search::reserve::<R, F>(device, request.points.rows(), stride(request.points.columns()))?;
-    let (sites, roster) = match prepared {
-        Some((sites, roster)) => (Sites::upload(device, &sites, request.metric.norm())?, roster),
-        None => Sites::new(device, request)?,
+) -> Result<(ReachabilityTree<F>, RowMap)> {
+    neighbours::reserve::<R, F>(device, request.points.rows(), stride(request.points.columns()))?;
+    let (points, row_map) = match prepared {
+        Some((points, row_map)) => {
+            (UniquePoints::upload(device, &points, request.metric.norm())?, row_map)
+        }
+        None => UniquePoints::new(device, request)?,
     };
     let mut rounds =
-        PointRounds::new(device, sites, request.search, F::from_f64(request.gain), observer)?;
+        PointRounds::new(device, points, request.search, F::from_f64(request.gain), observer)?;
     rounds.find_cores(request.min_samples, observer)?;
-    Ok((rounds.tree(observer)?, roster))
+    Ok((rounds.tree(observer)?, row_map))
 }

@@ -27,12 +27,12 @@ fn nodes<'a>(name: &str, list: &'a Borrowed) -> PyResult<Array<'a>> {
 }
 
 /// Numbers of nodes or edges, which are below 2³¹, as signed integers.
-fn numbers(py: Python, stored: Stored<u32>, card: Option<usize>) -> PyResult<Py<PyAny>> {
+fn numbers(py: Python, stored: Stored<u32>, gpu: Option<usize>) -> PyResult<Py<PyAny>> {
     let signed: Stored<i32> = match stored {
         Stored::Host(values) => Stored::Host(bytemuck::cast_vec(values)),
-        Stored::Card(memory) => Stored::Card(memory),
+        Stored::Cuda(memory) => Stored::Cuda(memory),
     };
-    Ok(give(py, signed, None, card)?.unbind())
+    Ok(give(py, signed, None, gpu)?.unbind())
 }
 
 type ForestFields = (Py<PyAny>, Py<PyAny>, usize, Py<PyAny>);
@@ -56,12 +56,12 @@ pub fn spanning_forest(
     let job = Job::default();
     let Ran { result, device, warnings } =
         job.run(py, || forest(list, device.parse()?, None, &|progress| job.report(progress)))?;
-    let card = list.ends.iter().chain(&list.weights).find_map(Array::card);
+    let gpu = list.ends.iter().chain(&list.weights).find_map(Array::gpu);
     let weight = match result.weight {
         Total::Integer(sum) => sum.into_py_any(py)?,
         Total::Real(sum) => sum.into_py_any(py)?,
     };
-    let (edges, labels) = (numbers(py, result.edges, card)?, numbers(py, result.labels, card)?);
+    let (edges, labels) = (numbers(py, result.edges, gpu)?, numbers(py, result.labels, gpu)?);
     Ok(found((edges, labels, result.components, weight), device, &warnings))
 }
 
@@ -76,8 +76,8 @@ pub fn label_successors(
     let (job, list) = (Job::default(), nodes("successor", &successor)?);
     let Ran { result, device, warnings } =
         job.run(py, || cycles(list, device.parse()?, None, &|progress| job.report(progress)))?;
-    let on_cycle = give(py, result.on_cycle, None, list.card())?.unbind();
-    let fields = (numbers(py, result.labels, list.card())?, result.components, on_cycle);
+    let on_cycle = give(py, result.on_cycle, None, list.gpu())?.unbind();
+    let fields = (numbers(py, result.labels, list.gpu())?, result.components, on_cycle);
     Ok(found(fields, device, &warnings))
 }
 
@@ -95,6 +95,6 @@ pub fn single_linkage(
     let linkage = job.run(py, || settings.fit_with(points, |progress| job.report(progress)))?;
     let rows = linkage.merges().iter().map(|m| [m.a as f64, m.b as f64, m.distance, m.size as f64]);
     let matrix = Stored::Host(rows.collect::<Vec<_>>().into_flattened());
-    let matrix = give(py, matrix, Some(4), points.array().card())?.unbind();
+    let matrix = give(py, matrix, Some(4), points.array().gpu())?.unbind();
     Ok(found(matrix, linkage.device(), linkage.warnings()))
 }

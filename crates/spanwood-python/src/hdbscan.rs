@@ -33,8 +33,8 @@ pub struct Options {
 fn search(name: &Bound<'_, PyAny>) -> PyResult<Search> {
     match name.extract()? {
         "auto" => Ok(Search::Auto),
-        "tree" => Ok(Search::Tree),
-        "tiles" => Ok(Search::Tiles),
+        "kd_tree" => Ok(Search::KdTree),
+        "brute" => Ok(Search::BruteForce),
         name => Err(PyValueError::new_err(format!("no search is named {name}"))),
     }
 }

@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use rayon::prelude::*;
 use spanwood::internal::{Floats, OnHost, duplicate, threads};
 use spanwood::{Error, Points};
-use spanwood_core::{Array, CardMemory, Memory, reserve, stop};
+use spanwood_core::{Array, CudaMemory, Memory, reserve, stop};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
@@ -58,30 +58,30 @@ pub fn copy_bytes<'py>(
     Ok(copy)
 }
 
-/// A table in memory of its own on a CUDA card.
+/// A table in memory of its own on a CUDA GPU.
 #[pyclass(frozen, module = "spanwood._native")]
-pub struct CardCopy {
+pub struct CudaCopy {
     /// It lies in `_memory`.
     array: Array<'static>,
-    _memory: CardMemory,
+    _memory: CudaMemory,
 }
 
 #[pymethods]
-impl CardCopy {
+impl CudaCopy {
     fn fetch(&self, py: Python) -> PyResult<Py<PyAny>> {
         fetch_points(py, Points::from_array(self.array).map_err(exception)?)
     }
 }
 
-/// Return a copy of a table on the card that it is on, or None if there is no room for one there.
+/// Return a copy of a table on the GPU that it is on, or None if there is no room for one there.
 #[pyfunction]
-pub fn copy_on_card(py: Python, array: Borrowed) -> PyResult<Option<CardCopy>> {
+pub fn copy_on_gpu(py: Python, array: Borrowed) -> PyResult<Option<CudaCopy>> {
     let (runs, packed) = array.array()?.packed();
-    let Memory::Card(span) = packed.memory else { return Ok(None) };
+    let Memory::Cuda(span) = packed.memory else { return Ok(None) };
     Ok(detached(py, || duplicate(span, runs))?.map(|memory| {
         let Array { kind, shape, strides, origin, .. } = packed;
-        let array = Array { memory: Memory::Card(memory.span), kind, shape, strides, origin };
-        CardCopy { array, _memory: memory }
+        let array = Array { memory: Memory::Cuda(memory.span), kind, shape, strides, origin };
+        CudaCopy { array, _memory: memory }
     }))
 }
 

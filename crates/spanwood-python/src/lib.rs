@@ -2,9 +2,9 @@
 //!
 //! Its types are declared for Python in `python/spanwood/_native.pyi`.
 
-mod blocks;
 mod clustering;
 mod command;
+mod distributed;
 mod dlpack;
 mod error;
 mod graphs;
@@ -25,13 +25,13 @@ mod _native {
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    use crate::blocks::{hdbscan_in_blocks, kmeans_in_blocks, labels_of_chunk, run_step};
+    use crate::distributed::{hdbscan_in_blocks, kmeans_in_blocks, labels_of_chunk, run_step};
     #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]
     use crate::hdbscan::{hdbscan, hdbscan_of_graph};
     #[pymodule_export]
-    use crate::host::{copy_bytes, copy_on_card, fetch};
+    use crate::host::{copy_bytes, copy_on_gpu, fetch};
     #[pymodule_export]
     use crate::{
         clustering::{Clustering, dbcv},

@@ -16,36 +16,34 @@
 //! The default feature `gpu` adds CUDA and wgpu. Their drivers are looked for at run time, so a
 //! build with it also runs on a machine that has none.
 
-mod blocks;
+mod archive;
+mod counting_sort;
 mod device;
-mod disjoint_sets;
-mod forest;
-mod graph;
+mod distributed;
 mod hdbscan;
 mod kmeans;
-mod linkage;
 mod model;
+mod mst;
 mod prefetch;
 pub mod stitch;
-mod successors;
 pub mod superpixels;
 mod warning;
 
 pub use device::{Device, DeviceStatus, devices};
-pub use forest::{Forest, SpanningForest};
-pub use graph::{Graph, NodeId, Weight};
-#[doc(hidden)]
-pub use hdbscan::Search;
 pub use hdbscan::{
     Clustering, Dbcv, Hdbscan, INFINITE, MISSING, NOISE, Prediction, Predictor, Selection,
     TreeEdge, Validity,
 };
 pub use kmeans::{KMeans, Partition};
-pub use linkage::{Linkage, Merge, SingleLinkage};
 pub use model::Model;
+pub use mst::forest::{Forest, SpanningForest};
+pub use mst::graph::{Graph, NodeId, Weight};
+pub use mst::linkage::{Linkage, Merge, SingleLinkage};
+#[doc(hidden)]
+pub use mst::points::Search;
+pub use mst::successors::{Components, Successors};
 use spanwood_core::threads;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
-pub use successors::{Components, Successors};
 pub use warning::Warning;
 
 #[cfg(doctest)]
@@ -57,17 +55,18 @@ struct Manual;
 pub mod internal {
     pub use spanwood_core::threads;
 
+    pub use crate::archive::floats::Floats;
     pub use crate::device::{OnHost, Ran, download, duplicate, place};
-    pub use crate::forest::forest;
     pub use crate::hdbscan::{Bar, Icicle, condensed_table, icicle, linkage_table};
     pub use crate::hdbscan::{SparseDistances, row_tables, tree_table};
     pub use crate::kmeans::{centre_distances, into_parts, without_distances};
-    pub use crate::model::{Centres, Columns, Floats, Rule};
-    pub use crate::successors::cycles;
+    pub use crate::model::{Centres, Columns, Rule};
+    pub use crate::mst::forest::forest;
+    pub use crate::mst::successors::cycles;
 
     /// HDBSCAN and k-means on a table that is held in pieces.
-    pub mod blocks {
-        pub use crate::blocks::{Centres, Chunks, Handle, Parcel, Scheduler};
-        pub use crate::blocks::{hdbscan, kmeans, labels, run};
+    pub mod distributed {
+        pub use crate::distributed::{Centres, Chunks, Handle, Message, Scheduler};
+        pub use crate::distributed::{hdbscan, kmeans, labels, run};
     }
 }

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
 from .. import _arguments as check
-from .._arrays import on_card, on_host
+from .._arrays import on_gpu, on_host
 
 
 @dataclass
@@ -35,8 +35,8 @@ class Chunks:
         """Check X as `_arguments.points` does, by its first rows or by zeros in their place."""
         if not dask.is_dask_collection(X):
             points = check.points(X, estimator, least=least, reset=reset)
-            if on_card(points):
-                raise ValueError("X is on a card; wrap it in a Dask array, or copy it to the host")
+            if on_gpu(points):
+                raise ValueError("X is on a GPU; wrap it in a Dask array, or copy it to the host")
             # Dask would otherwise hash the whole table to name it.
             return cls._of_array(da.from_array(points, ("auto", -1), name=False), points.dtype)
         if isinstance(X, da.Array):

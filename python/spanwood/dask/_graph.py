@@ -20,7 +20,7 @@ from .. import _native
 from .._arrays import lend
 from ._chunks import Chunks, digest
 
-Parcel = NDArray[np.uint64]
+Message = NDArray[np.uint64]
 Key = tuple[str, int]
 
 
@@ -61,7 +61,7 @@ class Graph:
             self._kept_next.append(Node(key, task, [], part.dask))
         return self._kept_next
 
-    def task(self, name: str, order: Parcel, inputs: list[Node], chunk: int | None) -> Node:
+    def task(self, name: str, order: Message, inputs: list[Node], chunk: int | None) -> Node:
         key = _key(name)
         if chunk is None:
             taken = [TaskRef(node.key) for node in inputs]
@@ -74,8 +74,8 @@ class Graph:
         key = _key("part")
         return Node(key, Task(key, _part, part, TaskRef(node.key)), [node])
 
-    def constant(self, parcel: Parcel) -> Node:
-        return Node(_key("constant"), parcel, [])
+    def constant(self, message: Message) -> Node:
+        return Node(_key("constant"), message, [])
 
     def keep(self, nodes: list[Node]) -> None:
         nodes, self._kept_next = nodes + self._kept_next, []
@@ -83,11 +83,11 @@ class Graph:
         for node in nodes:
             node.task, node.inputs, node.source = kept.graph[node.key], [], None
 
-    def fetch(self, nodes: list[Node]) -> list[Parcel]:
+    def fetch(self, nodes: list[Node]) -> list[Message]:
         [results] = dask.compute(_Results.of(nodes), optimize_graph=False) if nodes else [[]]
         if error := _first_error(results):
             raise error
-        return [_aligned(parcel) for parcel in results]
+        return [_aligned(message) for message in results]
 
 
 @dataclass
@@ -132,7 +132,7 @@ class _Results:
 
 # A refusal is passed on as a result, so that the client raises that of the first bad chunk, as one
 # machine would, and no worker logs it or tries again.
-def _run(name: str, order: Parcel, read: Callable[[Any], Any] | None, *inputs: Any) -> Any:
+def _run(name: str, order: Message, read: Callable[[Any], Any] | None, *inputs: Any) -> Any:
     if error := _first_error(inputs):
         return error
     nvrtc.offer()
@@ -161,11 +161,11 @@ def _first_error(results: Any) -> ValueError | None:
     return next((result for result in results if isinstance(result, ValueError)), None)
 
 
-def _aligned(parcel: Parcel) -> Parcel:
-    """A parcel from another process may lie anywhere in the message that brought it."""
-    return np.require(parcel, requirements="A")
+def _aligned(message: Message) -> Message:
+    """A message from another process may lie anywhere in the buffer that brought it."""
+    return np.require(message, requirements="A")
 
 
-def labels(parcel: Parcel) -> NDArray[np.int32]:
+def labels(message: Message) -> NDArray[np.int32]:
     """Return the labels in a chunk's last state of k-means."""
-    return _native.labels_of_chunk(_aligned(parcel))
+    return _native.labels_of_chunk(_aligned(message))

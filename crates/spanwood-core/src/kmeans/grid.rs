@@ -5,8 +5,8 @@
 
 use rayon::prelude::*;
 
-use crate::real::{exponent, factors};
-use crate::{Real, Table, Weights};
+use crate::points::real::{exponent, factors};
+use crate::{Real, ScaledRows, Weights};
 
 /// What each word of a sum is worth, in the next. It leaves room for the carries of 2³¹ terms.
 const BASE: f64 = (1u64 << 32) as f64;
@@ -23,11 +23,12 @@ pub struct Grid {
 }
 
 impl Grid {
-    /// Adding this rounds a number to the nearest integer, ties to even, and leaves that in the low bits.
+    /// Adding this rounds a number to the nearest integer, ties to even, and leaves that in the low
+    /// bits.
     pub const ROUNDER: f64 = (3u64 << 51) as f64;
 
     /// The grid for these rows, with their weights or without.
-    pub fn new<T: Real>(table: &Table<T>) -> Self {
+    pub fn new<T: Real>(table: &ScaledRows<T>) -> Self {
         Self::spanning::<T>(&Self::ranges(&table.coordinates, table.stride, table.weights))
     }
 

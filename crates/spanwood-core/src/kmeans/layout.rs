@@ -1,7 +1,7 @@
 //! How the caller's rows and centres map to those of a table, wherever that is held.
 
-use crate::real::{magnitude, shifted};
-use crate::sites::underflows;
+use crate::points::real::{magnitude, shifted};
+use crate::points::unique::underflows;
 use crate::{Error, Metric, Real, Result, SAMPLE, Survey, Task, Unit, Weights, stride};
 
 /// What squared distances leave room to be multiplied by: a weight below 2, and 2³¹ rows.
@@ -31,13 +31,14 @@ impl Layout {
             survey.make_room_for(magnitude(task.plan.given()));
         }
         let columns = task.points.columns();
-        let roster = survey.roster::<T>(columns, task.metric, HEADROOM)?;
-        if let Some(&row) = roster.missing.first().into_iter().chain(roster.infinite.first()).min()
+        let row_map = survey.row_map::<T>(columns, task.metric, HEADROOM)?;
+        if let Some(&row) =
+            row_map.missing.first().into_iter().chain(row_map.infinite.first()).min()
         {
             return Err(Error::not_finite(row as usize));
         }
-        let unit = if task.plan.scaled { Unit::new(task.metric, 0) } else { roster.unit };
-        Ok(Self { columns, stride: stride(columns), unit, largest_row: roster.largest_row })
+        let unit = if task.plan.scaled { Unit::new(task.metric, 0) } else { row_map.unit };
+        Ok(Self { columns, stride: stride(columns), unit, largest_row: row_map.largest_row })
     }
 
     /// Fails if the usual differences within a sample of the table, or among the given centres, are

@@ -1,4 +1,10 @@
-//! k-means: the starts, and Lloyd's loop over steps that a backend takes.
+//! k-means: the starts, and Lloyd's algorithm over steps that a backend takes.
+//!
+//! | Step | Method | Why every backend has one result |
+//! |---|---|---|
+//! | seed | greedy k-means++, skipping rows by the triangle inequality | costs are integers, and draws come from a counter |
+//! | assign | bounds skip rows and groups of centres, and a matrix product filters the rest | the one distance decides |
+//! | update | fixed-point sums, changed only for the rows that moved | integers add in any order |
 
 mod grid;
 mod layout;
@@ -13,7 +19,7 @@ pub use grid::Grid;
 pub use layout::{Layout, sample_rows};
 pub use random::Random;
 use random::random_rows;
-pub use table::Table;
+pub use table::ScaledRows;
 pub use weights::Weights;
 
 use crate::{Metric, Observer, Points, Real, Result, Span, Stage};
@@ -89,7 +95,7 @@ pub struct Task<'a> {
     pub plan: &'a Plan,
 }
 
-/// Centres and the rows nearest to each, in a [`Table`]'s units.
+/// Centres and the rows nearest to each, in a [`ScaledRows`]'s units.
 pub struct Outcome<T> {
     /// One row of the table's stride for each cluster.
     pub centres: Vec<T>,

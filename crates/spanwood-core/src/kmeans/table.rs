@@ -2,14 +2,15 @@
 
 use rayon::prelude::*;
 
-use crate::real::magnitude;
-use crate::{Layout, Real, Result, Survey, Task, Weights, reserve, sample_rows, stop, stride};
+use crate::points::real::magnitude;
+use crate::runtime::stop;
+use crate::{Layout, Real, Result, Survey, Task, Weights, reserve, sample_rows, stride};
 
 /// Rows handed to a thread at a time.
 const GRAIN: usize = 512;
 
 /// Every row, embedded by the metric and scaled by a power of two.
-pub struct Table<'a, T> {
+pub struct ScaledRows<'a, T> {
     /// One row of `stride` values for each point.
     pub coordinates: Vec<T>,
     /// See [`stride`].
@@ -20,7 +21,7 @@ pub struct Table<'a, T> {
     pub layout: Layout,
 }
 
-impl<'a, T: Real> Table<'a, T> {
+impl<'a, T: Real> ScaledRows<'a, T> {
     /// The table of a task whose points are on the host.
     pub fn new(task: &Task<'a>) -> Result<Self> {
         let Task { points, weights, metric, .. } = *task;

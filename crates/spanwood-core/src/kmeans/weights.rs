@@ -1,6 +1,6 @@
 //! The weights of the rows of k-means.
 
-use crate::real::{exponent, magnitude, shifted};
+use crate::points::real::{exponent, magnitude, shifted};
 use crate::{Error, Result};
 
 /// The rows' weights, scaled by a power of two so that the largest is from 1 to 2.

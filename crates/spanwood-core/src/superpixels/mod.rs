@@ -1,4 +1,31 @@
 //! Superpixels: the loop that merges an image's regions, and the cuts of what it records.
+//!
+//! Every step of a round is data-parallel and has one result, and the host needs one count from it.
+//!
+//! | Step | Method | Why every backend has one result |
+//! |---|---|---|
+//! | colour | values are stretched over 4,081 levels, which become 16-bit CIELAB; smoothing has integer weights | one f32 division, then tables and integers |
+//! | tally | a region's size, and its sums of columns, rows and colours | integers add in any order, also as two 32-bit words |
+//! | cost | Ward's: `mass × colour² + compactness² × distance²` between the two means, where mass is `ab / (a + b)` for sizes a and b; the other linkages divide it by the mass | f32, with fused multiply-adds in one order |
+//! | pick | the least cost, and then the least `a ^ b` of the regions' numbers | no two of a region's neighbours tie |
+//! | keep | all picks in two rounds, then the cheapest third, by a histogram of the costs' leading 11 bits | counts add in any order |
+//! | last merges | from 2,048 regions, the host merges the cheapest pair, one at a time | ties go to the lowest numbers |
+//!
+//! Merging every pick in every round would force small, distinct regions to join their surroundings
+//! as early as dull ones do. Keeping the cheapest third comes close to merging one pair at a time,
+//! and still removes at least a sixth of the regions. The two full rounds cost almost no accuracy,
+//! and leave about a tenth of the pixels; they are skipped from 16,384 regions down. The other
+//! linkages ignore size, and cheapest-first would grow one giant region. So they keep every pick,
+//! and nothing is left to the host.
+//!
+//! On a flat image every cost ties. Picking by the lowest number would chain all the pixels into one
+//! part, whereas `a ^ b` pairs them off evenly. Both terms of the cost grow as an area, so one
+//! compactness suits every scale. No cost depends on the length of a border, which would give rounder
+//! regions but no better accuracy. So a backend may list a pair of regions any number of times.
+//!
+//! A cut labels the graph of the first so many merges, with those of the last round taken by cost.
+//! So counts are exact, regions are connected, and cuts nest. The first round reads the grid
+//! itself, which keeps lists for every pixel out of memory.
 
 mod colour;
 mod cost;

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use super::{Scene, Stretch};
-use crate::{Error, Result, Sample, stop, with_samples};
+use crate::runtime::stop;
+use crate::{Error, Result, Sample, with_samples};
 
 /// The pixels that a thread takes at a time.
 const BLOCK: usize = 8192;

@@ -6,11 +6,11 @@
 use rayon::prelude::*;
 use spanwood_core::{Result, Span};
 
-use super::Means;
+use super::LloydSteps;
 use super::bounds::Bounds;
 use super::panel::{Panel, Tile};
-use super::ruler::{Ruler, root};
-use super::search::Search;
+use super::ruler::{BoundRounding, root};
+use super::search::BlockSearch;
 use crate::simd::{Isa, Kernel, Scalar, within};
 
 /// The rows for each centre that repay measuring the gaps between the centres.
@@ -18,7 +18,7 @@ const CROWD: usize = 64;
 
 /// One pass over the rows. It gives whether any label changed.
 pub struct Assign<'a, T> {
-    pub means: &'a Means<'a, T>,
+    pub means: &'a LloydSteps<'a, T>,
     pub bounds: &'a mut Bounds,
     pub span: Span<'a>,
 }
@@ -46,7 +46,7 @@ impl<T: Scalar> Assign<'_, T> {
             let changed = within(
                 isa,
                 #[inline(always)]
-                || Search::new(isa, pass, block).run(),
+                || BlockSearch::new(isa, pass, block).run(),
             );
             counter.advance(rows).map(|()| changed)
         });
@@ -56,8 +56,8 @@ impl<T: Scalar> Assign<'_, T> {
 
 /// What a pass knows of the centres.
 pub struct Pass<'a, T, const CENTRES: usize> {
-    pub means: &'a Means<'a, T>,
-    pub ruler: Ruler<'a, T>,
+    pub means: &'a LloydSteps<'a, T>,
+    pub ruler: BoundRounding<'a, T>,
     /// Each group's centres.
     pub tiles: Vec<Vec<Tile<CENTRES>>>,
     /// How far each centre has moved, and the farthest of each group.
@@ -69,8 +69,8 @@ pub struct Pass<'a, T, const CENTRES: usize> {
 
 impl<'a, T: Scalar, const CENTRES: usize> Pass<'a, T, CENTRES> {
     #[inline(always)]
-    fn new<S: Isa>(isa: S, means: &'a Means<'a, T>) -> Self {
-        let (ruler, groups) = (Ruler::new(&means.frame), &means.groups);
+    fn new<S: Isa>(isa: S, means: &'a LloydSteps<'a, T>) -> Self {
+        let (ruler, groups) = (BoundRounding::new(&means.frame), &means.groups);
         let drifts: Vec<f32> =
             means.moves.iter().map(|&moved| ruler.above(ruler.threshold(moved))).collect();
         let farthest = |members: &Vec<u32>| {
@@ -98,17 +98,17 @@ impl<'a, T: Scalar, const CENTRES: usize> Pass<'a, T, CENTRES> {
 #[inline(always)]
 fn gaps<T: Scalar, S: Isa, const CENTRES: usize>(
     isa: S,
-    means: &Means<T>,
+    means: &LloydSteps<T>,
     centres: &[u32],
     tiles: &[Tile<CENTRES>],
 ) -> Vec<f32> {
     let (mut panel, mut gaps) = (Panel::new(isa, means.table), Vec::new());
     for centres in centres.chunks(Panel::<T, S>::ROWS) {
         panel.fill(&means.centres, &means.frame, centres);
-        let podiums = panel.search(tiles);
-        for (centres, podium) in centres.chunks(Panel::<T, S>::ROWS / 2).zip(&podiums) {
+        let tops = panel.search(tiles);
+        for (centres, top) in centres.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
             for (lane, &centre) in centres.iter().enumerate() {
-                gaps.push(root(podium.besides(lane, centre)));
+                gaps.push(root(top.besides(lane, centre)));
             }
         }
     }

@@ -4,12 +4,12 @@
 //! of each group, as in Yinyang k-means (Ding et al., ICML 2015).
 
 use rayon::prelude::*;
-use spanwood_core::{NONE, Real, Table};
+use spanwood_core::{NONE, Real, ScaledRows};
 
 use super::ruler::{minus, plus};
 use crate::memory;
+use crate::neighbours::brute::Floats;
 use crate::simd::{Isa, Vector, set_bits};
-use crate::tiles::Floats;
 
 /// The bytes of a block's rows. They are read for each group, so they should stay in cache.
 const CACHED: usize = 1 << 18;
@@ -30,7 +30,7 @@ pub struct Bounds {
 }
 
 impl Bounds {
-    pub fn new<T: Real>(table: &Table<T>, groups: usize) -> Self {
+    pub fn new<T: Real>(table: &ScaledRows<T>, groups: usize) -> Self {
         let (rows, bytes) = (table.rows(), table.stride * size_of::<T>());
         let size = (CACHED / bytes).min(rows / (4 * rayon::current_num_threads()));
         let size = size.clamp(ROWS[0], ROWS[1]).next_multiple_of(RUN);

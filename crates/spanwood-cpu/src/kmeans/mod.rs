@@ -1,4 +1,11 @@
-//! The steps of k-means.
+//! The steps of k-means on the CPU, with the group bounds of Yinyang k-means.
+//!
+//! Each row keeps bounds on up to ten groups of centres, which the centres' moves and the gaps between
+//! them update. In a group that is not ruled out, the filter finds the two likeliest centres, and the
+//! whole group is measured only if it cannot discard the second.
+//!
+//! A row is in each lane and the centres are broadcast, so nothing is summed or compared across lanes.
+//! Rows are transposed as they are needed, since there is no room for a second copy.
 
 mod assign;
 mod bounds;
@@ -11,7 +18,7 @@ mod seed;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, Span, Sum, Table, farthest, stop,
+    Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, ScaledRows, Span, Sum, farthest, stop,
 };
 
 use self::assign::Assign;
@@ -23,9 +30,9 @@ use crate::simd::{InstructionSet, Isa, Kernel, Scalar};
 /// Rows handed to a thread at a time.
 const PIECE: usize = 256;
 
-pub struct Means<'a, T> {
+pub struct LloydSteps<'a, T> {
     instructions: InstructionSet,
-    table: &'a Table<'a, T>,
+    table: &'a ScaledRows<'a, T>,
     frame: Frame<T>,
     /// Made when first needed, since prediction sums nothing.
     grid: std::sync::OnceLock<Grid>,
@@ -83,7 +90,7 @@ pub fn measure<'a, T: Scalar>(
 /// Every row's squared distance to each centre.
 pub fn all_distances<T: Scalar>(
     instructions: InstructionSet,
-    table: &Table<T>,
+    table: &ScaledRows<T>,
     centres: &[T],
     span: Span,
 ) -> Result<Vec<T>> {
@@ -110,8 +117,8 @@ fn exact_sum(count: usize, term: impl Fn(usize) -> f64 + Sync) -> f64 {
     sums.reduce(zero, Sum::plus).total().real()
 }
 
-impl<'a, T: Scalar> Means<'a, T> {
-    pub fn new(instructions: InstructionSet, table: &'a Table<'a, T>) -> Self {
+impl<'a, T: Scalar> LloydSteps<'a, T> {
+    pub fn new(instructions: InstructionSet, table: &'a ScaledRows<'a, T>) -> Self {
         Self {
             instructions,
             table,
@@ -165,7 +172,7 @@ impl<'a, T: Scalar> Means<'a, T> {
     }
 }
 
-impl<T: Scalar> Lloyd<T> for Means<'_, T> {
+impl<T: Scalar> Lloyd<T> for LloydSteps<'_, T> {
     fn take(&self, rows: &[u32]) -> Result<Vec<T>> {
         Ok(self.table.take(rows))
     }

@@ -20,7 +20,8 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
         Self { isa, stride, columns: vec![Vector::splat(isa, T::ZERO); room] }
     }
 
-    /// Takes these among some rows. What spare lanes and spare columns get is finite, and means nothing.
+    /// Takes these among some rows. What spare lanes and spare columns get is finite, and means
+    /// nothing.
     #[inline(always)]
     pub fn fill(&mut self, values: &[T], rows: &[u32]) {
         let (isa, out) = (self.isa, &mut self.columns[..]);
@@ -95,13 +96,13 @@ impl<T: Scalar, S: Isa> Packet<T, S> {
 
 /// The two least values that each lane has seen, and the first centre that gave the least.
 #[derive(Clone, Copy)]
-pub struct Podium<T: Scalar, S: Isa> {
+pub struct Top2<T: Scalar, S: Isa> {
     pub first: Lanes<T, S>,
     pub second: Lanes<T, S>,
     centres: Lanes<T, S>,
 }
 
-impl<T: Scalar, S: Isa> Podium<T, S> {
+impl<T: Scalar, S: Isa> Top2<T, S> {
     #[inline(always)]
     pub fn new(isa: S, beyond: T) -> Self {
         let beyond = Vector::splat(isa, beyond);

@@ -1,11 +1,11 @@
-//! The tiles' filter, with rows in the lanes and the centres broadcast to them.
+//! The filter of the brute-force search, with rows in the lanes and the centres broadcast to them.
 
-use spanwood_core::{Frame, Table};
+use spanwood_core::{Frame, ScaledRows};
 
-use super::packet::{Packet, Podium};
+use super::packet::{Packet, Top2};
 use super::ruler::BEYOND;
+use crate::neighbours::brute::{Floats, RANGE, frame_point};
 use crate::simd::{Isa, Lanes, Scalar, Vector};
-use crate::tiles::{Floats, RANGE, frame_site};
 
 /// As many framed centres as there are registers for.
 pub struct Tile<const CENTRES: usize> {
@@ -23,8 +23,8 @@ impl<const CENTRES: usize> Tile<CENTRES> {
         let mut tile = Self { centres: [0; CENTRES], columns, norms: [BEYOND; CENTRES] };
         for (at, &centre) in centres.iter().enumerate() {
             tile.centres[at] = centre;
-            let site = &all[centre as usize * stride..][..stride];
-            tile.norms[at] = frame_site(frame, site, |chain, values| {
+            let point = &all[centre as usize * stride..][..stride];
+            tile.norms[at] = frame_point(frame, point, |chain, values| {
                 let columns = &mut tile.columns[chain * values.len()..];
                 columns.iter_mut().zip(values).for_each(|(column, &value)| column[at] = value);
             });
@@ -46,13 +46,13 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
     pub const ROWS: usize = 2 * Floats::<S>::LANES;
 
     #[inline(always)]
-    pub fn new(isa: S, table: &Table<T>) -> Self {
+    pub fn new(isa: S, table: &ScaledRows<T>) -> Self {
         let zeros = [Floats::<S>::splat(isa, 0.0); 2];
         let packet = Packet::new(isa, table.stride);
         Self { packet, isa, columns: vec![zeros; table.layout.columns], norms: zeros }
     }
 
-    /// Frames some rows, as [`frame_site`] does one.
+    /// Frames some rows, as [`frame_point`] does one.
     #[inline(always)]
     pub fn fill(&mut self, values: &[T], frame: &Frame<T>, rows: &[u32]) {
         let (isa, lanes) = (self.isa, Lanes::<T, S>::LANES);
@@ -79,9 +79,9 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
 
     /// Each row's two least bounds on half its squared distances to some centres.
     #[inline(always)]
-    pub fn search<const CENTRES: usize>(&self, tiles: &[Tile<CENTRES>]) -> [Podium<f32, S>; 2] {
+    pub fn search<const CENTRES: usize>(&self, tiles: &[Tile<CENTRES>]) -> [Top2<f32, S>; 2] {
         let (isa, zero) = (self.isa, Floats::<S>::splat(self.isa, 0.0));
-        let mut podiums = [Podium::<f32, S>::new(isa, BEYOND); 2];
+        let mut tops = [Top2::<f32, S>::new(isa, BEYOND); 2];
         for tile in tiles {
             let mut sums = [[zero; 2]; CENTRES];
             for (rows, centres) in self.columns.iter().zip(&tile.columns) {
@@ -92,15 +92,15 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
             }
             for (at, sums) in sums.iter().enumerate() {
                 let norm = Floats::<S>::splat(isa, tile.norms[at]);
-                podiums[0].enter(isa, tile.centres[at], norm - sums[0]);
-                podiums[1].enter(isa, tile.centres[at], norm - sums[1]);
+                tops[0].enter(isa, tile.centres[at], norm - sums[0]);
+                tops[1].enter(isa, tile.centres[at], norm - sums[1]);
             }
         }
-        for (podium, norms) in podiums.iter_mut().zip(self.norms) {
-            podium.first = (podium.first + norms).max(zero);
-            podium.second = (podium.second + norms).max(zero);
+        for (top, norms) in tops.iter_mut().zip(self.norms) {
+            top.first = (top.first + norms).max(zero);
+            top.second = (top.second + norms).max(zero);
         }
-        podiums
+        tops
     }
 }
 

@@ -3,8 +3,8 @@
 
 use spanwood_core::Frame;
 
+use crate::neighbours::brute::threshold;
 use crate::simd::Scalar;
-use crate::tiles::threshold;
 
 /// Keeps a bound on its side of one rounding.
 const NUDGE: f32 = 2.0 * f32::EPSILON;
@@ -13,13 +13,13 @@ pub const BEYOND: f32 = f32::MAX / 2.0;
 
 /// Rounds every bound to its safe side.
 #[derive(Clone, Copy)]
-pub struct Ruler<'a, T> {
+pub struct BoundRounding<'a, T> {
     frame: &'a Frame<T>,
     /// More than the relative error of the one distance.
     slack: f32,
 }
 
-impl<'a, T: Scalar> Ruler<'a, T> {
+impl<'a, T: Scalar> BoundRounding<'a, T> {
     pub fn new(frame: &'a Frame<T>) -> Self {
         Self { frame, slack: (frame.centre.len() + 48) as f32 * f32::EPSILON }
     }

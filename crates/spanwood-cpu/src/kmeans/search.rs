@@ -7,9 +7,9 @@ use spanwood_core::{NONE, Real};
 
 use super::assign::Pass;
 use super::bounds::Block;
-use super::packet::{Packet, Podium, keep};
+use super::packet::{Packet, Top2, keep};
 use super::panel::Panel;
-use super::ruler::{Ruler, root};
+use super::ruler::{BoundRounding, root};
 use crate::distance::distance;
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
@@ -21,12 +21,12 @@ struct Own<T> {
 }
 
 /// A block of rows, during a pass.
-pub struct Search<'a, T, S, const CENTRES: usize> {
+pub struct BlockSearch<'a, T, S, const CENTRES: usize> {
     isa: S,
     pass: &'a Pass<'a, T, CENTRES>,
     block: Block<'a>,
     // Copies of what the loops over rows read, which they would otherwise load again after each store.
-    ruler: Ruler<'a, T>,
+    ruler: BoundRounding<'a, T>,
     rows: &'a [T],
     centres: &'a [T],
     stride: usize,
@@ -35,7 +35,7 @@ pub struct Search<'a, T, S, const CENTRES: usize> {
     changed: bool,
 }
 
-impl<'a, T: Scalar, S: Isa, const CENTRES: usize> Search<'a, T, S, CENTRES> {
+impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES> {
     #[inline(always)]
     pub fn new(isa: S, pass: &'a Pass<'a, T, CENTRES>, block: Block<'a>) -> Self {
         let (stride, centres) = (pass.means.table.stride, &pass.means.centres[..]);
@@ -68,9 +68,9 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> Search<'a, T, S, CENTRES> {
             close.clear();
             for places in doubters.chunks(Panel::<T, S>::ROWS) {
                 panel.fill(self.rows, &means.frame, places);
-                let podiums = panel.search(tiles);
-                for (places, podium) in places.chunks(Panel::<T, S>::ROWS / 2).zip(&podiums) {
-                    self.sift(group, places, podium, &mut close);
+                let tops = panel.search(tiles);
+                for (places, top) in places.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
+                    self.sift(group, places, top, &mut close);
                 }
             }
             for places in close.chunks(Lanes::<T, S>::LANES) {
@@ -83,20 +83,14 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> Search<'a, T, S, CENTRES> {
 
     /// Takes in what the filter found in a group, and notes the rows for which it is too close.
     #[inline(always)]
-    fn sift(
-        &mut self,
-        group: usize,
-        places: &[u32],
-        podium: &Podium<f32, S>,
-        close: &mut Vec<u32>,
-    ) {
+    fn sift(&mut self, group: usize, places: &[u32], top: &Top2<f32, S>, close: &mut Vec<u32>) {
         for (lane, &place) in places.iter().enumerate() {
             let place = place as usize;
-            let mut rival = podium.besides(lane, self.block.labels[place]);
+            let mut rival = top.besides(lane, self.block.labels[place]);
             if rival <= self.owns[place].threshold {
-                let centre = podium.centre(lane);
+                let centre = top.centre(lane);
                 self.offer(place, centre, self.distance(place, centre));
-                rival = podium.besides(lane, self.block.labels[place]);
+                rival = top.besides(lane, self.block.labels[place]);
                 if rival <= self.owns[place].threshold {
                     close.push(place as u32);
                 }
@@ -108,14 +102,14 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> Search<'a, T, S, CENTRES> {
     /// Searches a group by the one distance alone.
     #[inline(always)]
     fn measure(&mut self, group: usize, places: &[u32], packet: &Packet<T, S>) {
-        let (means, mut podium) = (self.pass.means, Podium::<T, S>::new(self.isa, T::FAR));
+        let (means, mut top) = (self.pass.means, Top2::<T, S>::new(self.isa, T::FAR));
         for &centre in &means.groups.members[group] {
-            podium.enter(self.isa, centre, packet.distances(means.centre(centre)));
+            top.enter(self.isa, centre, packet.distances(means.centre(centre)));
         }
         for (lane, &place) in places.iter().enumerate() {
             let place = place as usize;
-            self.offer(place, podium.centre(lane), podium.first.lanes()[lane]);
-            let rival = podium.besides(lane, self.block.labels[place]);
+            self.offer(place, top.centre(lane), top.first.lanes()[lane]);
+            let rival = top.besides(lane, self.block.labels[place]);
             *self.block.lower(group, place) = self.ruler.below(rival);
         }
     }

@@ -4,7 +4,7 @@
 //! rounded down to multiples of 2⁻³² of the largest, so that their sums do not depend on the order.
 
 use rayon::prelude::*;
-use spanwood_core::{Real, Result, Span, Table};
+use spanwood_core::{Real, Result, ScaledRows, Span};
 
 use super::PIECE;
 use super::packet::{Packet, keep};
@@ -18,7 +18,7 @@ type Gains = [u64; 32];
 
 pub fn spread_out<T: Scalar>(
     instructions: InstructionSet,
-    table: &Table<T>,
+    table: &ScaledRows<T>,
     count: usize,
     draws: impl Fn(usize) -> Vec<u64>,
     span: Span,
@@ -39,7 +39,7 @@ pub fn spread_out<T: Scalar>(
 
 #[derive(Clone, Copy)]
 struct Costs<'a, T> {
-    table: &'a Table<'a, T>,
+    table: &'a ScaledRows<'a, T>,
     largest: f64,
 }
 
@@ -129,7 +129,12 @@ impl<T: Scalar> Kernel for Step<'_, '_, T> {
 
 /// Each centre's squared distance to the nearest candidate.
 #[inline(always)]
-fn gaps<T: Scalar, S: Isa>(isa: S, table: &Table<T>, centres: &[u32], points: &[&[T]]) -> Vec<T> {
+fn gaps<T: Scalar, S: Isa>(
+    isa: S,
+    table: &ScaledRows<T>,
+    centres: &[u32],
+    points: &[&[T]],
+) -> Vec<T> {
     let (mut packet, mut gaps) =
         (Packet::new(isa, table.stride), Vec::with_capacity(centres.len()));
     for rows in centres.chunks(Lanes::<T, S>::LANES) {

@@ -170,12 +170,16 @@ vector! {
     less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s, abs_f64s
 }
 
-/// A vector with `value(site)` for each site, and the last site's in the lanes left over.
+/// A vector with `value(point)` for each point, and the last point's in the lanes left over.
 #[inline(always)]
-pub fn gather<T: Scalar, S: Isa>(isa: S, sites: &[u32], value: impl Fn(usize) -> T) -> Lanes<T, S> {
+pub fn gather<T: Scalar, S: Isa>(
+    isa: S,
+    points: &[u32],
+    value: impl Fn(usize) -> T,
+) -> Lanes<T, S> {
     let mut vector = Lanes::<T, S>::splat(isa, T::ZERO);
     for (lane, out) in vector.lanes_mut().iter_mut().enumerate() {
-        *out = value(sites[lane.min(sites.len() - 1)] as usize);
+        *out = value(points[lane.min(points.len() - 1)] as usize);
     }
     vector
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use spanwood_core::superpixels::{Linkage, Scene};
 
 use super::grid::runs;
-use crate::contract::sift;
+use crate::mst::contract::sift;
 use crate::{GRAIN, InstructionSet};
 
 /// The pixels whose links make one piece.

@@ -20,8 +20,8 @@ use self::links::Links;
 use self::picks::Picks;
 pub use self::record::Record;
 use self::tallies::Tallies;
-use crate::label::label;
 use crate::memory::table;
+use crate::mst::label::label;
 use crate::{GRAIN, InstructionSet};
 
 /// Evaluates `$body` with fused multiply-adds at hand, and `$cost` bound to the scene's cost. The

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use spanwood_core::superpixels::{Cost, HEAD, Scene};
 
 use super::{refill, specialised};
-use crate::label::Labelling;
+use crate::mst::label::Labelling;
 use crate::{GRAIN, InstructionSet};
 
 #[derive(Default)]

@@ -7,9 +7,9 @@ use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::{self, CudaContext, DriverError};
 use cudarc::nvrtc;
 
-use super::{Card, FORKED};
+use super::{FORKED, GpuInfo};
 
-/// The variable by which a process is given some of a machine's NVIDIA cards.
+/// The variable by which a process is given some of a machine's NVIDIA GPUs.
 pub const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 pub const HIDDEN: &str = "hidden by CUDA_VISIBLE_DEVICES";
 
@@ -17,12 +17,12 @@ pub const HIDDEN: &str = "hidden by CUDA_VISIBLE_DEVICES";
 const OLDEST_NVRTC: (i32, i32) = (11, 2);
 
 pub struct Installation {
-    pub cards: Vec<Card>,
-    /// What compiled kernels depend on, or `None` if the cards differ in it.
+    pub gpus: Vec<GpuInfo>,
+    /// What compiled kernels depend on, or `None` if the GPUs differ in it.
     pub target: Option<String>,
 }
 
-/// The installation, which has at least one card, or what it lacks.
+/// The installation, which has at least one GPU, or what it lacks.
 pub fn installation() -> Result<&'static Installation, String> {
     static FOUND: OnceLock<Result<Installation, String>> = OnceLock::new();
     FOUND.get_or_init(probe).as_ref().map_err(String::clone)
@@ -46,7 +46,7 @@ fn probe() -> Result<Installation, String> {
     };
     let count = CudaContext::device_count().map_err(described)?;
     if count == 0 {
-        return Err("the NVIDIA driver finds no card".to_owned());
+        return Err("the NVIDIA driver finds no GPU".to_owned());
     }
     // SAFETY: this loads NVIDIA's compiler library, whose initialisers ask nothing of the caller.
     if !unsafe { nvrtc::sys::is_culib_present() } {
@@ -93,13 +93,13 @@ fn probe() -> Result<Installation, String> {
             )
         });
         let name = driver::result::device::get_name(driver::result::device::get(number)?)?;
-        Ok((Card { name, software: false, obstacle }, architecture))
+        Ok((GpuInfo { name, software: false, obstacle }, architecture))
     };
-    let (cards, architectures): (Vec<Card>, Vec<i32>) =
+    let (gpus, architectures): (Vec<GpuInfo>, Vec<i32>) =
         (0..count).map(describe).collect::<Result<_, _>>().map_err(described)?;
     let alike = architectures.iter().all(|&other| other == architectures[0]);
     Ok(Installation {
-        cards,
+        gpus,
         target: alike.then(|| format!("sm{}-nvrtc{major}.{minor}", architectures[0])),
     })
 }
@@ -117,12 +117,12 @@ fn nvrtc_architectures() -> Vec<i32> {
 }
 
 fn attribute(number: i32, name: CUdevice_attribute) -> Result<i32, DriverError> {
-    let card = driver::result::device::get(number)?;
-    // SAFETY: the driver has just given out this card's handle.
-    unsafe { driver::result::device::get_attribute(card, name) }
+    let gpu = driver::result::device::get(number)?;
+    // SAFETY: the driver has just given out this GPU's handle.
+    unsafe { driver::result::device::get_attribute(gpu, name) }
 }
 
-/// The PCI addresses, as `0000:3b:00`, of the cards that the driver shows this process. It needs no
+/// The PCI addresses, as `0000:3b:00`, of the GPUs that the driver shows this process. It needs no
 /// NVRTC.
 pub fn visible_addresses() -> Vec<String> {
     let address = |number| {

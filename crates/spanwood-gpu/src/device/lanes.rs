@@ -1,6 +1,6 @@
-//! Large copies between the host and a CUDA card.
+//! Large copies between the host and a CUDA GPU.
 //!
-//! A card reads and writes only page-locked memory by itself. The driver moves all else through
+//! A GPU reads and writes only page-locked memory by itself. The driver moves all else through
 //! such memory on one thread, at a fraction of the bus's speed. Here several threads do, each with
 //! a lane of its own. They also share the cost of touching a destination's fresh pages.
 
@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use spanwood_core::{Error, Result};
 
-use super::card::{Context, Locked};
+use super::context::{Context, Locked};
 
 /// Enough to fill the bus.
 const LANES: usize = 8;
@@ -37,7 +37,7 @@ impl Lanes {
         (count > 1).then(|| Self { context, count, piece: bytes.div_ceil(count).min(MOST) })
     }
 
-    /// Copies bytes to the card.
+    /// Copies bytes to the GPU.
     ///
     /// # Safety
     /// As [`Context::write`].
@@ -50,10 +50,10 @@ impl Lanes {
         })
     }
 
-    /// Fills bytes from the card.
+    /// Fills bytes from the GPU.
     ///
     /// # Safety
-    /// `address` must start that many bytes of the card's memory.
+    /// `address` must start that many bytes of the GPU's memory.
     pub unsafe fn read(self, address: u64, bytes: &mut [u8]) -> Result<()> {
         self.share(address, bytes.chunks_mut(self.piece), |address, piece, lane| {
             let lane = &mut lane[..piece.len()];
@@ -64,7 +64,7 @@ impl Lanes {
         })
     }
 
-    /// Gives `copy` each piece, with its address on the card and a lane that is free.
+    /// Gives `copy` each piece, with its address on the GPU and a lane that is free.
     fn share<P>(
         self,
         address: u64,

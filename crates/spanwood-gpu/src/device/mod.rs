@@ -1,9 +1,27 @@
 //! Finding GPUs, opening them, and moving data.
+//!
+//! CubeCL's version is pinned, and these of its traits shape the code:
+//!
+//! | Trait | Answer |
+//! |---|---|
+//! | Work sent from another thread is skipped if it fails to compile or allocate | Jobs run on the device's own thread, where that is an error. So a GPU runs one job at a time. |
+//! | On wgpu a failed launch is skipped even there, and reading a buffer does not report it | Every read flushes first, which does. |
+//! | The SPIR-V optimiser fails on compare-and-swap and on some loops | Vulkan gets WGSL, as Metal does. |
+//! | Uploads are copied twice on the host | CUDA copies directly, through page-locked lanes on several threads; wgpu goes in 4 MiB pieces. |
+//! | The cache key omits a kernel's body and the GPU | The cache folder is named by a hash of the sources, the architecture and NVRTC's version. |
+//! | The cache is run unchecked, and a failed write to it panics | It is sealed with a checksum, and tried for room first. |
+//! | A launch cannot be dropped, and CUDA's wait for it blocks | A long wait has a thread of its own, so a cancelled job can leave it. |
+//! | CUDA panics without a driver or NVRTC | Both are probed first. |
+//! | An atomic load on CUDA is an atomic add | Shared bounds are read sparingly, or through a second, plain binding of the buffer. |
+//! | A constant buffer's loads are put off until they are needed | One that must be fetched ahead is declared mutable. |
+//! | A kernel's registers cannot be capped | Code that only some launches need is chosen at compile time. |
+//! | On CUDA a literal's bits cannot be reinterpreted | It goes through an operation first. |
+//! | A buffer cannot wrap another library's memory | Input on a GPU is copied within it, and read as 32-bit words whatever its type. Results are lent from the pool. |
 
 mod alarm;
 mod buffer;
 mod cache;
-mod card;
+pub mod context;
 mod cuda;
 mod lanes;
 mod transfer;
@@ -16,7 +34,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use alarm::check_loops;
 pub use buffer::{Buffer, CUBE, UNITS, cubes, spread};
-pub use card::{download, duplicate, place};
+pub use context::{download, duplicate, place};
 use cubecl::config::memory::PersistentMemory;
 use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::cuda::CudaRuntime;
@@ -41,7 +59,7 @@ pub enum Api {
 
 /// A GPU that this process was given.
 #[derive(Debug, Clone)]
-pub struct Card {
+pub struct GpuInfo {
     /// Its maker's name for it.
     pub name: String,
     /// Whether it is only a program on the CPU.
@@ -51,26 +69,26 @@ pub struct Card {
 }
 
 impl Api {
-    /// The cards, real ones first, or why there are none.
-    pub fn cards(self) -> Result<Vec<Card>, String> {
+    /// The GPUs, real ones first, or why there are none.
+    pub fn gpus(self) -> Result<Vec<GpuInfo>, String> {
         // Neither the drivers nor CubeCL's threads survive a fork.
         static PROCESS: OnceLock<u32> = OnceLock::new();
         if *PROCESS.get_or_init(std::process::id) != std::process::id() {
             return Err(FORKED.to_owned());
         }
         Ok(match self {
-            Self::Cuda => cuda::installation()?.cards.clone(),
-            Self::Wgpu => wgpu::adapters()?.iter().map(|(card, _)| card.clone()).collect(),
+            Self::Cuda => cuda::installation()?.gpus.clone(),
+            Self::Wgpu => wgpu::adapters()?.iter().map(|(gpu, _)| gpu.clone()).collect(),
         })
     }
 
-    /// The number of the first card that is real hardware and can be opened, or why there is none.
+    /// The number of the first GPU that is real hardware and can be opened, or why there is none.
     pub fn find_hardware(self) -> Result<usize, String> {
         let is_possible = self == Self::Cuda || wgpu::hardware_is_possible();
-        let cards = if is_possible { self.cards()? } else { Vec::new() };
-        let usable = cards.iter().position(|card| !card.software && card.obstacle.is_none());
+        let gpus = if is_possible { self.gpus()? } else { Vec::new() };
+        let usable = gpus.iter().position(|gpu| !gpu.software && gpu.obstacle.is_none());
         usable.ok_or_else(|| {
-            let obstacle = cards.into_iter().find_map(|card| card.obstacle);
+            let obstacle = gpus.into_iter().find_map(|gpu| gpu.obstacle);
             obstacle.unwrap_or_else(|| "there is no hardware adapter".to_owned())
         })
     }
@@ -85,7 +103,7 @@ impl fmt::Display for Api {
     }
 }
 
-impl fmt::Display for Card {
+impl fmt::Display for GpuInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let note = if self.software { ", in software: slow, and for tests" } else { "" };
         write!(f, "{}{note}", self.name)?;
@@ -104,20 +122,20 @@ impl Client {
     pub fn open(api: Api, number: usize) -> Result<Self> {
         let name = format!("{api}:{number}");
         let unavailable = |reason: String| Error::unavailable(&name, reason);
-        let cards = api.cards().map_err(unavailable)?;
-        let beyond = || Some(format!("the last one is {api}:{}", cards.len() - 1));
-        if let Some(reason) = cards.get(number).map_or_else(beyond, |card| card.obstacle.clone()) {
+        let gpus = api.gpus().map_err(unavailable)?;
+        let beyond = || Some(format!("the last one is {api}:{}", gpus.len() - 1));
+        if let Some(reason) = gpus.get(number).map_or_else(beyond, |gpu| gpu.obstacle.clone()) {
             return Err(unavailable(reason));
         }
         configure();
         guard(&name, || {
             Ok(match api {
                 Api::Cuda => {
-                    let card = card::Context::new(number)?;
+                    let gpu = context::Context::new(number)?;
                     Self::Cuda(Device::new(
                         &name,
                         &cubecl::cuda::CudaDevice::new(number),
-                        Some(card),
+                        Some(gpu),
                     ))
                 }
                 Api::Wgpu => {
@@ -149,13 +167,13 @@ pub struct Device<R: Runtime> {
     /// For [`check_loops`].
     pub alarm: Buffer<u32>,
     name: String,
-    cuda: Option<card::Context>,
+    cuda: Option<context::Context>,
     /// How many of the host's threads a copy may use: as many as the job that opened it has.
     threads: usize,
 }
 
 impl<R: Runtime> Device<R> {
-    fn new(name: &str, device: &R::Device, cuda: Option<card::Context>) -> Self {
+    fn new(name: &str, device: &R::Device, cuda: Option<context::Context>) -> Self {
         let mut client = R::client(device);
         // SAFETY: all jobs use this one stream, so no buffer is shared between streams. Left to
         // itself CubeCL gives each thread a stream, and each stream a memory pool of its own.
@@ -184,7 +202,7 @@ impl<R: Runtime> Device<R> {
     /// Fails unless kernels can compute in `E`.
     pub fn require<E: CubeElement>(&self) -> Result<()> {
         let usage = self.client.properties().type_usage(E::cube_type());
-        // Every CUDA card has f64, though CubeCL does not list it.
+        // Every CUDA GPU has f64, though CubeCL does not list it.
         if self.cuda.is_some() || usage.contains(TypeUsage::Arithmetic) {
             return Ok(());
         }
@@ -201,7 +219,7 @@ impl<R: Runtime> Device<R> {
         self.cuda.is_some()
     }
 
-    /// Fails if the card is known to have too little memory free for buffers of that many bytes.
+    /// Fails if the GPU is known to have too little memory free for buffers of that many bytes.
     pub fn reserve(&self, bytes: u64) -> Result<()> {
         self.fits("the job", bytes, self.room(bytes / 2)?)
     }

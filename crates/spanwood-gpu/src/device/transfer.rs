@@ -9,7 +9,7 @@ use cubecl::cuda::CudaRuntime;
 use cubecl::prelude::*;
 use spanwood_core::{Memory, Result, Runs, Stored};
 
-use super::card::Context;
+use super::context::Context;
 use super::lanes::Lanes;
 use super::{Buffer, CUBE, Device, spread};
 
@@ -36,19 +36,19 @@ impl<R: Runtime> Device<R> {
         self.import(Memory::Host(bytes), whole(bytes.len()))
     }
 
-    /// Runs of memory on the host or on this card, laid end to end and padded to whole words.
+    /// Runs of memory on the host or on this GPU, laid end to end and padded to whole words.
     pub fn import(&self, memory: Memory, runs: Runs) -> Result<Buffer<u32>> {
         let buffer = self.empty((runs.count * runs.bytes).div_ceil(4))?;
-        let card = self.on_card(&buffer)?;
+        let gpu = self.on_gpu(&buffer)?;
         let packed: Vec<u8>;
         let (memory, runs) = match memory {
-            Memory::Host(bytes) if runs.count > 1 && (card.is_none() || runs.bytes < LONG_RUN) => {
+            Memory::Host(bytes) if runs.count > 1 && (gpu.is_none() || runs.bytes < LONG_RUN) => {
                 packed = Vec::from_iter(each_run(bytes, runs)).concat();
                 (Memory::Host(&packed), whole(packed.len()))
             }
             _ => (memory, runs),
         };
-        match (card, memory) {
+        match (gpu, memory) {
             (Some((context, address)), Memory::Host(bytes)) => {
                 for (number, run) in each_run(bytes, runs).enumerate() {
                     let address = address + (number * runs.bytes) as u64;
@@ -61,7 +61,7 @@ impl<R: Runtime> Device<R> {
                 }
             }
             // SAFETY: as above.
-            (Some((context, address)), Memory::Card(span)) => unsafe {
+            (Some((context, address)), Memory::Cuda(span)) => unsafe {
                 context.pack(address, span, runs)?
             },
             (None, Memory::Host(bytes)) => {
@@ -71,7 +71,7 @@ impl<R: Runtime> Device<R> {
                     self.copy(&piece, &buffer, number * PIECE_BYTES / 4);
                 }
             }
-            (None, Memory::Card(_)) => return Err(self.unavailable("it cannot read CUDA's memory")),
+            (None, Memory::Cuda(_)) => return Err(self.unavailable("it cannot read CUDA's memory")),
         }
         Ok(buffer)
     }
@@ -90,7 +90,7 @@ impl<R: Runtime> Device<R> {
     ) -> Result<impl FnOnce() -> Result<Vec<E>> + use<'_, R, E>> {
         let (buffer, bytes) = (buffer.clone(), buffer.len() * size_of::<E>());
         let direct = match self.lanes(bytes) {
-            Some(lanes) => self.on_card(&buffer)?.map(|(_, address)| (lanes, address)),
+            Some(lanes) => self.on_gpu(&buffer)?.map(|(_, address)| (lanes, address)),
             None => None,
         };
         let staged = direct.is_none().then(|| self.coming(&buffer)).transpose()?;
@@ -140,14 +140,14 @@ impl<R: Runtime> Device<R> {
         self.read(&part)
     }
 
-    /// A buffer as a job's result: on the host, unless the card is to keep it.
+    /// A buffer as a job's result: on the host, unless the GPU is to keep it.
     pub fn export<E: Pod>(&self, buffer: &Buffer<E>, keep: bool) -> Result<Stored<E>> {
-        let Some((context, address)) = self.on_card(buffer)?.filter(|_| keep) else {
+        let Some((context, address)) = self.on_gpu(buffer)?.filter(|_| keep) else {
             return self.read(buffer).map(Stored::Host);
         };
         let bytes = buffer.len() * size_of::<E>();
         // SAFETY: the buffer is of this size, and its handle keeps it from the pool.
-        Ok(Stored::Card(unsafe { context.lend(address, bytes, buffer.handle.clone()) }))
+        Ok(Stored::Cuda(unsafe { context.lend(address, bytes, buffer.handle.clone()) }))
     }
 
     fn lanes(&self, bytes: usize) -> Option<Lanes> {
@@ -155,7 +155,7 @@ impl<R: Runtime> Device<R> {
     }
 
     /// On CUDA, where a buffer is, once every launch so far has finished.
-    fn on_card<E>(&self, buffer: &Buffer<E>) -> Result<Option<(Context, u64)>> {
+    fn on_gpu<E>(&self, buffer: &Buffer<E>) -> Result<Option<(Context, u64)>> {
         let client = (&self.client as &dyn Any).downcast_ref::<ComputeClient<CudaRuntime>>();
         let Some((client, context)) = client.zip(self.cuda) else { return Ok(None) };
         let memory = client.get_resource(buffer.handle.clone()).map_err(|e| self.failed(e))?;

@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi, WgpuDevice};
 use wgpu::{AdapterInfo, DeviceType, Instance, InstanceDescriptor};
 
-use super::{Card, cuda};
+use super::{GpuInfo, cuda};
 
 /// NVIDIA's PCI vendor number.
 const NVIDIA: u32 = 0x10de;
 
-type Adapter = (Card, WgpuDevice);
+type Adapter = (GpuInfo, WgpuDevice);
 
 /// The adapters, of which there is at least one, the likely fastest first and those that are
 /// hidden last.
@@ -53,9 +53,9 @@ fn probe() -> Vec<Adapter> {
         let infos = infos.iter().filter(move |info| info.device_type == kind);
         infos.enumerate().map(move |(number, info)| {
             let obstacle = is_hidden(info).then(|| cuda::HIDDEN.to_owned());
-            let card =
-                Card { name: info.name.clone(), software: kind == DeviceType::Cpu, obstacle };
-            (card, device(number))
+            let gpu =
+                GpuInfo { name: info.name.clone(), software: kind == DeviceType::Cpu, obstacle };
+            (gpu, device(number))
         })
     };
     let mut adapters: Vec<Adapter> = of_kind(DeviceType::DiscreteGpu, WgpuDevice::DiscreteGpu)
@@ -63,15 +63,15 @@ fn probe() -> Vec<Adapter> {
         .chain(of_kind(DeviceType::VirtualGpu, WgpuDevice::VirtualGpu))
         .chain(of_kind(DeviceType::Cpu, |_| WgpuDevice::Cpu).take(1))
         .collect();
-    adapters.sort_by_key(|(card, _)| card.obstacle.is_some());
+    adapters.sort_by_key(|(gpu, _)| gpu.obstacle.is_some());
     adapters
 }
 
-/// Whether the NVIDIA adapter at a PCI address, one of `count`, is among the cards that CUDA shows.
+/// Whether the NVIDIA adapter at a PCI address, one of `count`, is among the GPUs that CUDA shows.
 /// Vulkan itself pays no heed to `CUDA_VISIBLE_DEVICES`, and may not know the address.
 fn is_visible(address: &str, visible: &[String], count: usize) -> bool {
     match address.split_once('.') {
-        Some((card, _function)) => visible.iter().any(|other| other == card),
+        Some((gpu, _function)) => visible.iter().any(|other| other == gpu),
         None => visible.len() >= count,
     }
 }
@@ -81,7 +81,7 @@ mod tests {
     use super::is_visible;
 
     #[test]
-    fn only_the_cards_that_cuda_shows_are_visible() {
+    fn only_the_gpus_that_cuda_shows_are_visible() {
         let second = ["0000:5e:00".to_owned()];
         assert!(is_visible("0000:5e:00.0", &second, 2));
         assert!(!is_visible("0000:3b:00.0", &second, 2));

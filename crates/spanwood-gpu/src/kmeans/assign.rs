@@ -6,27 +6,27 @@
 use cubecl::prelude::*;
 use spanwood_core::Result;
 
-use super::bands::Squads;
+use super::bands::RowBlocks;
 use super::filter::{GROUP, Queue, length, row_at};
 use super::screen::screen;
-use super::search::{Batch, Centres, Purpose, Search};
+use super::search::{Assigner, Batch, Centres, Purpose};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{CUBE, Device, check_loops, spread};
-use crate::distance::between;
+use crate::points::distance::between;
 
 pub fn assign<R: Runtime, F: Scalar>(
     device: &Device<R>,
-    search: &Search<R, F>,
+    search: &Assigner<R, F>,
     piece: &Piece<F>,
     centres: &Centres<F>,
-    squads: Option<&Squads>,
+    row_blocks: Option<&RowBlocks>,
 ) -> Result<()> {
     let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
     let ([open, close], swept) =
-        (screen(device, search, piece, centres, squads)?, search.swept(piece)?);
+        (screen(device, search, piece, centres, row_blocks)?, search.swept(piece)?);
     let batch = Batch { listed: &open, from: 0, most: rows };
-    search.sweep(&swept, framed, batch, Purpose::Settle(&close, squads));
+    search.sweep(&swept, framed, batch, Purpose::Settle(&close, row_blocks));
 
     // Launches that find nothing to do cost less than asking how many rows are close.
     let most = (device.scratch_bytes() / size_of::<u32>() / framed.groups).clamp(1, rows);

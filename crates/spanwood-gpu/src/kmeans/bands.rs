@@ -1,7 +1,7 @@
-//! Putting like with like, so that one bound can rule out many centres for many rows.
+//! Sorting the centres and the rows, so that one bound can rule out many centres for many rows.
 //!
 //! The centres are swept in an order that keeps neighbours together, and a band is a run of that
-//! order. The rows are sorted by their centres' places in it, and a squad is the rows of one cube.
+//! order. The rows are sorted by their centres' places in it, and a row block is the rows of one cube.
 //! All this decides only how much is skipped, never a result.
 
 use std::cmp::Reverse;
@@ -15,9 +15,9 @@ use super::filter::{Frame, FrameLaunch, scale};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::distance::between;
 use crate::flags::sums_before;
-use crate::tiles::filter::framed_distance;
+use crate::neighbours::brute::filter::framed_distance;
+use crate::points::distance::between;
 
 /// The most bands, so that a set of them is a word.
 pub const BANDS: usize = 32;
@@ -32,9 +32,9 @@ pub struct Order {
 }
 
 impl Order {
-    /// Each centre hangs from the nearest of a few earlier ones. Prim's order of that tree takes all
-    /// of a clump's short edges before any long one. The host finds it when what this returns is called,
-    /// so the device can be given other work first.
+    /// Joins each centre to the nearest of a few earlier ones, the pivots. Prim's order of that tree
+    /// takes all of a clump's short edges before any long one. The returned function finds that order
+    /// on the host, so the device can be given other work first.
     pub fn begin<'a, R: Runtime, F: Scalar>(
         device: &'a Device<R>,
         frame: FrameLaunch<F, R>,
@@ -45,7 +45,16 @@ impl Order {
         let (edges, units) = (device.filled(count, NONE)?, count * count.div_ceil(step));
         let (client, alarm) = (&device.client, device.alarm.arg());
         let (centres, units) = (centres.arg(), spread(units));
-        hang::launch::<F, R>(client, units, CUBE, centres, frame, step, edges.arg(), alarm);
+        join_to_pivots::launch::<F, R>(
+            client,
+            units,
+            CUBE,
+            centres,
+            frame,
+            step,
+            edges.arg(),
+            alarm,
+        );
         let edges = device.send_for(&edges, Vec::new())?;
         Ok(move || Ok(Self::by_prim(client, &edges()?, step)))
     }
@@ -68,9 +77,9 @@ impl Order {
     }
 }
 
-/// An edge is its length's high bits, over the number of its pivot.
+/// Each edge is one word: the high bits of its length, and then the number of its pivot.
 #[cube(launch)]
-fn hang<F: Float>(
+fn join_to_pivots<F: Float>(
     centres: &Rows<F>,
     frame: &Frame<F>,
     step: usize,
@@ -86,19 +95,20 @@ fn hang<F: Float>(
     }
 }
 
-/// The squads of a piece.
-pub struct Squads {
-    /// Their rows, one squad after another.
+/// The row blocks of a piece.
+pub struct RowBlocks {
+    /// Their rows, one row block after another.
     pub rows: Buffer<u32>,
-    /// For each squad and band, the bits of less than how much farther its centres are from any of
-    /// the rows than that row's own. It is never negative, so the bits order as the numbers do.
+    /// Yinyang's group bound, shared by a block of rows: for each block and band, a lower bound on
+    /// d(row, any centre of the band) - d(row, its own centre), as f32 bits. It is never negative,
+    /// so the bits order as the numbers do.
     pub margins: Buffer<u32>,
-    /// For each squad, the bands that it is to sweep.
+    /// For each row block, the bands that it is to sweep.
     pub routes: Buffer<u32>,
 }
 
-impl Squads {
-    /// Squads of that height, by a counting sort. They know nothing yet of any band.
+impl RowBlocks {
+    /// Row blocks of that height, by a counting sort. They know nothing yet of any band.
     pub fn new<R: Runtime>(
         device: &Device<R>,
         order: &Order,
@@ -109,14 +119,14 @@ impl Squads {
         let (client, count) = (&device.client, piece.len().div_ceil(height));
         let [sizes, margins] = device.zeros([order.places.len(), BANDS * count])?;
         let (ranks, rows) = (device.empty::<u32>(piece.len())?, device.empty(piece.len())?);
-        let ballots = || BallotsLaunch::new(labels.arg(), piece.start, order.places.arg());
-        tally::launch(client, spread(rows.len()), CUBE, ballots(), sizes.arg(), ranks.arg());
+        let keys = || SortKeysLaunch::new(labels.arg(), piece.start, order.places.arg());
+        tally::launch(client, spread(rows.len()), CUBE, keys(), sizes.arg(), ranks.arg());
         let starts = sums_before(device, &sizes)?.0.arg();
-        line_up::launch(
+        scatter_rows::launch(
             client,
             spread(rows.len()),
             CUBE,
-            ballots(),
+            keys(),
             starts,
             ranks.arg(),
             rows.arg(),
@@ -127,29 +137,29 @@ impl Squads {
 
 /// What the rows of a piece are sorted by.
 #[derive(CubeType, CubeLaunch)]
-struct Ballots {
+struct SortKeys {
     labels: Array<u32>,
     first: usize,
     places: Array<u32>,
 }
 
 #[cube]
-fn place(ballots: &Ballots, row: usize) -> usize {
-    ballots.places[ballots.labels[ballots.first + row] as usize] as usize
+fn place(keys: &SortKeys, row: usize) -> usize {
+    keys.places[keys.labels[keys.first + row] as usize] as usize
 }
 
 #[cube(launch)]
-fn tally(ballots: &Ballots, sizes: &mut Array<Atomic<u32>>, ranks: &mut Array<u32>) {
+fn tally(keys: &SortKeys, sizes: &mut Array<Atomic<u32>>, ranks: &mut Array<u32>) {
     if ABSOLUTE_POS < ranks.len() {
-        ranks[ABSOLUTE_POS] = sizes[place(ballots, ABSOLUTE_POS)].fetch_add(1);
+        ranks[ABSOLUTE_POS] = sizes[place(keys, ABSOLUTE_POS)].fetch_add(1);
     }
 }
 
 #[cube(launch)]
-fn line_up(ballots: &Ballots, starts: &Array<u32>, ranks: &Array<u32>, rows: &mut Array<u32>) {
+fn scatter_rows(keys: &SortKeys, starts: &Array<u32>, ranks: &Array<u32>, rows: &mut Array<u32>) {
     let row = ABSOLUTE_POS;
     if row < ranks.len() {
-        let at = starts[place(ballots, row)] + ranks[row];
+        let at = starts[place(keys, row)] + ranks[row];
         rows[at as usize] = row as u32;
     }
 }

@@ -28,7 +28,7 @@ pub fn cost<F: Float, W: Float>(costs: &Costs<F, W>, row: usize, distance: F) ->
     select(largest > W::new(0.0), whole, 0u32)
 }
 
-pub struct Lottery<'a, R: Runtime, W> {
+pub struct WeightedSampler<'a, R: Runtime, W> {
     device: &'a Device<R>,
     /// The rows in a block, and the blocks.
     block: usize,
@@ -38,7 +38,7 @@ pub struct Lottery<'a, R: Runtime, W> {
     pub largest: Buffer<W>,
 }
 
-impl<'a, R: Runtime, W: Scalar> Lottery<'a, R, W> {
+impl<'a, R: Runtime, W: Scalar> WeightedSampler<'a, R, W> {
     pub fn new(device: &'a Device<R>, rows: usize, draws: &[u64]) -> Result<Self> {
         let lacking =
             |_| device.unavailable("k-means++ needs 64-bit integers; start from random rows");

@@ -1,7 +1,7 @@
 //! Bounds on a row's distances to the centres, from dot products of rounded rows.
 //!
 //! With `a` and `b` a row and a centre as stored, and `na` and `nb` their shrunk half-norms as in
-//! [`crate::tiles::filter`], a centre's score is `a·b - nb`. If `A` is the allowance and `D` is
+//! [`crate::neighbours::brute::filter`], a centre's score is `a·b - nb`. If `A` is the allowance and `D` is
 //! `|a - b|`, then
 //!
 //! ```text
@@ -15,8 +15,8 @@
 use cubecl::prelude::*;
 
 use super::bands::BANDS;
-use super::leaders::Lead;
-use crate::tiles::filter::{OPEN, RANGE, allowance, framed_distance, framed_value};
+use super::top2::BestScores;
+use crate::neighbours::brute::filter::{OPEN, RANGE, allowance, framed_distance, framed_value};
 
 /// The centres whose marks make a word. Their number is padded to a multiple of it.
 pub const GROUP: usize = 32;
@@ -99,17 +99,18 @@ pub struct Pass {
     all: u32,
     /// The centres, in the order of the sweep.
     order: Array<u32>,
-    /// Whether each cube has a squad. Their code is left out otherwise, since it takes registers.
+    /// Whether each cube has a row block. Their code is left out otherwise, since it takes registers.
     #[cube(comptime)]
-    pub in_squads: bool,
-    /// [`super::bands::Squads`] describes these two.
+    pub in_row_blocks: bool,
+    /// [`super::bands::RowBlocks`] describes these two.
     routes: Array<u32>,
     margins: Array<Atomic<u32>>,
     /// For each row of the table, its rounding distance and its shrunk half-norm.
     terms: Array<f32>,
     blur: Array<f32>,
     labels: Array<u32>,
-    /// For each row, less than how much farther any other centre is than its own. Squads keep none.
+    /// For each row, less than how much farther any other centre is than its own. Row blocks keep
+    /// none.
     gaps: Array<f32>,
     /// For each close call, more than its distance to some centre. Those within that are marked.
     reaches: Array<f32>,
@@ -121,10 +122,10 @@ pub struct Pass {
 /// The bands that this cube is to sweep.
 #[cube]
 pub fn route(pass: &Pass) -> u32 {
-    if comptime!(pass.in_squads) { pass.routes[CUBE_POS] } else { pass.all }
+    if comptime!(pass.in_row_blocks) { pass.routes[CUBE_POS] } else { pass.all }
 }
 
-/// Lowers the margin of this cube's squad for a band.
+/// Lowers the margin of this cube's row block for a band.
 #[cube]
 pub fn narrow(pass: &mut Pass, band: usize, margin: f32) {
     pass.margins[CUBE_POS * BANDS + band].fetch_min(u32::reinterpret(select(
@@ -164,14 +165,14 @@ pub fn threshold<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> f32 {
 
 /// What a row's best score says of it.
 #[derive(CubeType)]
-pub struct Standing {
+pub struct ScoreBounds {
     doubt: Doubt,
     /// More than its distance to the nearest centre.
     above: f32,
 }
 
 #[cube]
-pub fn standing<F: Float>(frame: &Frame<F>, doubt: Doubt, best: f32) -> Standing {
+pub fn standing<F: Float>(frame: &Frame<F>, doubt: Doubt, best: f32) -> ScoreBounds {
     let allowed = allowance(frame.width);
     let (least, square) = (2.0 * (doubt.half_norm - best), doubt.length * doubt.length);
     // This takes |b|² as 2 |a|² + 2 D², for a first bound on D and so on |b|.
@@ -180,21 +181,27 @@ pub fn standing<F: Float>(frame: &Frame<F>, doubt: Doubt, best: f32) -> Standing
     let most = f32::sqrt(max(least + 2.0 * allowed * (square + centre * centre), 0.0));
     // Clamping keeps the lower bounds alone, and what it has touched is at least this long.
     let above = select(centre < RANGE, (most + doubt.absolute) * (1.0 + doubt.relative), OPEN);
-    Standing { doubt, above }
+    ScoreBounds { doubt, above }
 }
 
 /// Less than how much farther a centre with this score is than the nearest.
 #[cube]
-pub fn margin(standing: &Standing, score: f32) -> f32 {
+pub fn margin(standing: &ScoreBounds, score: f32) -> f32 {
     let distance = f32::sqrt(max(2.0 * (standing.doubt.half_norm - score), 0.0));
     distance * (1.0 - standing.doubt.relative) - standing.doubt.absolute - standing.above
 }
 
 /// Labels a row if no other centre can be as near as its best, and otherwise lists it as close.
 #[cube]
-pub fn settle(pass: &mut Pass, first: usize, row: usize, lead: &Lead, standing: &Standing) {
+pub fn settle(
+    pass: &mut Pass,
+    first: usize,
+    row: usize,
+    lead: &BestScores,
+    standing: &ScoreBounds,
+) {
     let gap = margin(standing, lead.second);
-    if comptime!(!pass.in_squads) {
+    if comptime!(!pass.in_row_blocks) {
         pass.gaps[first + row] = gap;
     }
     if gap > 0.0 {

@@ -4,15 +4,15 @@ use cubecl::prelude::*;
 use spanwood_core::{Kind, Layout, Observer, Result, Span, Stage, Task};
 
 use super::sums::weight;
-use super::table::{Rows, Source, Table};
+use super::table::{DeviceRows, Rows, Source};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::distance::between;
+use crate::points::distance::between;
 use crate::raw::SIGN;
 
 /// Each row's squared distance to the centre of its label.
 pub fn distances<R: Runtime, F: Scalar>(
-    table: &Table<R, F>,
+    table: &DeviceRows<R, F>,
     centres: &Buffer<F>,
     labels: &Buffer<u32>,
     span: Span,
@@ -102,7 +102,7 @@ pub fn all_distances<R: Runtime, F: Scalar>(
     observer: Observer,
 ) -> Result<(Vec<F>, Layout)> {
     let span = Span::begin(observer, Stage::Iterating)?;
-    let (table, layout, _) = Table::new(device, task, source, pieces, span.part(0.0, 0.1))?;
+    let (table, layout, _) = DeviceRows::new(device, task, source, pieces, span.part(0.0, 0.1))?;
     let (centres, clusters) =
         (table.upload(&layout.adopt(task.plan.given()), layout)?, task.plan.clusters);
     let each = (device.scratch_bytes() / size_of::<F>() / clusters).max(1);

@@ -1,10 +1,27 @@
-//! The steps of k-means.
+//! The steps of k-means on a GPU. It sums and seeds as the CPU does, and assigns by sweeping the
+//! centres.
+//!
+//! 1. With few centres, a row keeps Hamerly's bound, on how much farther every other centre is. Only
+//!    rows that have used it up go on.
+//! 2. With many, that would be most rows. So after the first update the centres are ordered to keep
+//!    neighbours together, and cut into up to 32 *bands*, which are Yinyang's groups. The rows are sorted
+//!    by their centres, and a cube's rows are a *row block*. A block keeps one bound for each band, and
+//!    sweeps only the bands whose bounds are used up. A bound for each row and band would take 128 bytes
+//!    a row and skip little more, because a cube sweeps any band that one of its rows needs.
+//! 3. A matrix product finds each row's two best scores. If the filter's error cannot close the gap
+//!    between them, the row is settled. That is so for about 96% of the benchmarks' rows.
+//! 4. The rest are swept again, to mark every centre that may be nearest, and the one distance decides.
+//!
+//! Tensor cores sweep a copy of the rows in f16. Without them, rows are framed as they are read. The
+//! rows are held in pieces, and one that does not stay on the GPU is prepared again from the caller's
+//! array when it is needed. The means are worked out along with the labels, so the host waits once an
+//! iteration. If there is one piece, the next search is launched before that wait, and undone if a
+//! cluster turns out to be empty.
 
 mod assign;
 mod bands;
 mod draw;
 mod filter;
-mod leaders;
 mod measure;
 mod plain;
 mod prepare;
@@ -15,6 +32,7 @@ mod stage;
 mod sums;
 mod table;
 mod tensor;
+mod top2;
 
 use std::cell::Cell;
 
@@ -24,21 +42,21 @@ use spanwood_core::{
 };
 
 use self::assign::assign;
-use self::bands::{Order, Squads};
+use self::bands::{Order, RowBlocks};
 pub use self::measure::all_distances;
-use self::search::{Centres, Search};
-use self::sums::{Shelves, Sums, is_empty};
+use self::search::{Assigner, Centres};
+use self::sums::{Sums, WordLayout, is_empty};
 pub use self::table::Source;
-use self::table::{Piece, Rows, Table};
+use self::table::{DeviceRows, Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::distance::between;
+use crate::points::distance::between;
 
 /// In f32, a weight under this share of the largest could make a row's terms underflow.
 const LEAST_WEIGHT: f64 = 1e-20;
-/// The updates before the rows are sorted into squads. The first changes too many labels.
+/// The updates before the rows are sorted into row blocks. The first changes too many labels.
 const SETTLING: usize = 1;
-/// Squads are not worth sorting for this many passes, since their first skips nothing.
+/// Row blocks are not worth sorting for this many passes, since their first skips nothing.
 const REPAYING: usize = 3;
 /// From this many products on, a piece's pass may take a second, and one more wait costs it little.
 const LONG_PASS: u64 = 1 << 41;
@@ -51,18 +69,20 @@ pub fn solve<R: Runtime, F: Scalar>(
     observer: Observer,
 ) -> Result<Fit<F>> {
     let span = Span::whole(observer, Stage::Preparing);
-    let (table, layout, sample) = Table::new(device, task, source, pieces, span.part(0.0, 0.9))?;
+    let (table, layout, sample) =
+        DeviceRows::new(device, task, source, pieces, span.part(0.0, 0.9))?;
     let grid = table.grid(layout, span.part(0.9, 1.0))?;
-    let search = Search::new(&table, layout, &sample)?;
-    let run = if table.trusts_f64() { Means::<R, F, f64>::run } else { Means::<R, F, F>::run };
+    let search = Assigner::new(&table, layout, &sample)?;
+    let run =
+        if table.trusts_f64() { LloydSteps::<R, F, f64>::run } else { LloydSteps::<R, F, F>::run };
     run(&table, layout, &search, grid.as_ref(), observer)
 }
 
 /// `W` is the precision of the weights, and of what they multiply.
-struct Means<'a, R: Runtime, F, W> {
-    table: &'a Table<'a, R, F>,
+struct LloydSteps<'a, R: Runtime, F, W> {
+    table: &'a DeviceRows<'a, R, F>,
     layout: Layout,
-    search: &'a Search<'a, R, F>,
+    search: &'a Assigner<'a, R, F>,
     weights: Buffer<W>,
     /// This is missing if the centres are to stay, and then so are the sums and the next centres.
     grid: Option<&'a Grid>,
@@ -74,8 +94,9 @@ struct Means<'a, R: Runtime, F, W> {
     /// The updates of this start so far.
     updates: usize,
     /// Those of each piece, once the rows have been sorted.
-    squads: Vec<Squads>,
-    /// Room for the outcome's labels. Fresh pages are slow, so they are touched while the device works.
+    row_blocks: Vec<RowBlocks>,
+    /// Room for the outcome's labels. Fresh pages are slow, so they are touched while the device
+    /// works.
     room: Cell<Vec<u32>>,
 }
 
@@ -90,11 +111,11 @@ struct Next<F> {
     searched: bool,
 }
 
-impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
+impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
     fn run(
-        table: &'a Table<'a, R, F>,
+        table: &'a DeviceRows<'a, R, F>,
         layout: Layout,
-        search: &'a Search<'a, R, F>,
+        search: &'a Assigner<'a, R, F>,
         grid: Option<&'a Grid>,
         observer: Observer,
     ) -> Result<Fit<F>> {
@@ -119,7 +140,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             next: None,
             searched: false,
             updates: 0,
-            squads: Vec::new(),
+            row_blocks: Vec::new(),
             room: Cell::default(),
         };
         spanwood_core::kmeans(&mut steps, layout, task, observer)
@@ -158,7 +179,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
             CUBE,
             old.arg(),
             values.arg(),
-            sums.shelves(),
+            sums.word_layout(),
             sums.halves(),
             report.arg(),
             alarm,
@@ -170,7 +191,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
         let left = table.task.plan.max_iter - self.updates;
         let sorts = self.updates == SETTLING
             && left > REPAYING
-            && self.search.repays_squads(&centres.framed);
+            && self.search.repays_row_blocks(&centres.framed);
         let new = Piece { rows: old.rows, values: centres.values.clone() };
         let order = sorts.then(|| Order::begin(device, self.search.frame(), &new)).transpose()?;
         let ahead = table.whole().filter(|_| left > 0);
@@ -187,18 +208,18 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
     }
 
     fn label(&self, piece: &Piece<F>, centres: &Centres<F>) -> Result<()> {
-        let squads = self.squads.get(piece.rows.start / self.table.each);
-        assign(self.table.device, self.search, piece, centres, squads)
+        let row_blocks = self.row_blocks.get(piece.rows.start / self.table.each);
+        assign(self.table.device, self.search, piece, centres, row_blocks)
     }
 
-    /// Puts the centres in that order, and sorts the rows into squads.
+    /// Puts the centres in that order, and sorts the rows into row blocks.
     fn regroup(&mut self, order: &Order, centres: &mut Centres<F>) -> Result<()> {
         let (device, search) = (self.table.device, self.search);
         centres.framed = search.framed(&centres.values, &order.centres)?;
-        self.squads.clear();
+        self.row_blocks.clear();
         for piece in self.table.ranges() {
             let height = centres.framed.height;
-            self.squads.push(Squads::new(device, order, &search.labels, piece, height)?);
+            self.row_blocks.push(RowBlocks::new(device, order, &search.labels, piece, height)?);
         }
         Ok(())
     }
@@ -217,7 +238,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> Means<'a, R, F, W> {
     }
 }
 
-impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
+impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
     fn take(&self, rows: &[u32]) -> Result<Vec<F>> {
         self.table.take(rows, self.layout)
     }
@@ -251,7 +272,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
         let values = table.upload(&centres, self.layout)?;
         let framed = self.search.framed(&values, &device.ascending(clusters)?)?;
         self.centres = Some(Centres { values, framed, moves: device.filled(clusters, F::ZERO)? });
-        (self.searched, self.updates, self.squads) = (false, 0, Vec::new());
+        (self.searched, self.updates, self.row_blocks) = (false, 0, Vec::new());
         device.fill(&self.search.gaps, 0.0);
         self.sums = None;
         self.sums =
@@ -280,7 +301,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
             device.fill(&search.gaps, 0.0);
         }
         // A margin is over the row's own centre, which for some will no longer be the nearest.
-        self.squads.iter().for_each(|squads| device.fill(&squads.margins, 0));
+        self.row_blocks.iter().for_each(|row_blocks| device.fill(&row_blocks.margins, 0));
         let (rows, clusters) = (device.upload(&far)?, device.upload(empty)?);
         relabel::launch(
             &device.client,
@@ -325,7 +346,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for Means<'_, R, F, W> {
 fn compare<F: Float>(
     old: &Rows<F>,
     new: &Array<Vector<F, Const<4>>>,
-    shelves: &Shelves,
+    word_layout: &WordLayout,
     halves: &Array<u32>,
     moves: &mut Array<F>,
     alarm: &mut Array<u32>,
@@ -333,7 +354,7 @@ fn compare<F: Float>(
     let centre = ABSOLUTE_POS;
     if centre < old.count {
         let moved = between(&old.values, centre, new, centre, old.quads);
-        moves[centre] = select(is_empty(shelves, halves, centre), F::new(-1.0), moved);
+        moves[centre] = select(is_empty(word_layout, halves, centre), F::new(-1.0), moved);
         check_loops(alarm);
     }
 }

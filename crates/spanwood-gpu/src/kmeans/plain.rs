@@ -7,9 +7,9 @@ use super::filter::{
     Frame, GROUP, Pass, doubt, framed, length, margin, narrow, route, row_at, scale, settle,
     standing, threshold,
 };
-use super::leaders::{LOWEST, Leaders};
 use super::stage::slot;
 use super::table::Rows;
+use super::top2::{LOWEST, Top2};
 use crate::device::check_loops;
 
 /// The rows of a unit.
@@ -39,7 +39,7 @@ pub fn sweep<F: Float>(
             thresholds[row] = threshold(frame, pass, rows.first + own[row]);
         }
     }
-    let mut leaders = Leaders::new(HEIGHT);
+    let mut top2 = Top2::new(HEIGHT);
     let mut sums = Array::<f32>::new(HEIGHT * GROUP);
     let mut held = Array::<Vector<f32, Const<4>>>::new(HEIGHT);
     let mut tops = Array::<f32>::new(HEIGHT * BANDS);
@@ -99,7 +99,7 @@ pub fn sweep<F: Float>(
                         for place in 0..8usize {
                             scores[place] = sums[row * GROUP + 8 * lot + place];
                         }
-                        let best = leaders.meet(row, GROUP / 8 * group + lot, &scores);
+                        let best = top2.meet(row, GROUP / 8 * group + lot, &scores);
                         tops[row * BANDS + band] = max(tops[row * BANDS + band], best);
                     }
                 }
@@ -111,11 +111,11 @@ pub fn sweep<F: Float>(
         #[unroll]
         for row in 0..HEIGHT {
             if top + row < live {
-                let lead = leaders.lead(row);
+                let lead = top2.lead(row);
                 let standing =
                     standing(frame, doubt(frame, pass, rows.first + own[row]), lead.best);
                 settle(pass, rows.first, own[row], &lead, &standing);
-                rest = if comptime!(pass.in_squads) { route } else { 0u32.runtime() };
+                rest = if comptime!(pass.in_row_blocks) { route } else { 0u32.runtime() };
                 while rest != 0 {
                     let band = rest.trailing_zeros() as usize;
                     rest &= rest - 1;

@@ -1,5 +1,5 @@
 //! From the caller's points to rows of a table, on a device whose f64 rounds as the host's does.
-//! It mirrors [`spanwood_core::Table`].
+//! It mirrors [`spanwood_core::ScaledRows`].
 
 use std::ops::Range;
 
@@ -9,14 +9,15 @@ use spanwood_core::{Metric, Result, Task};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::metric::{divisors, embedded, has_direction};
+use crate::points::metric::{divisors, embedded, has_direction};
 use crate::raw::{Imported, Raw, bits, flaw};
 
-/// Enough units to keep a large card busy.
+/// Enough units to keep a large GPU busy.
 const BUSY: usize = 1 << 20;
 
 /// Some of a task's rows, embedded and padded to `pitch`. `flawed` is lowered to the first row that
-/// is not finite, unless that is left to [`Ranges::widen`], and then to the first that has no direction.
+/// is not finite, unless that is left to [`Ranges::widen`], and then to the first that has no
+/// direction.
 pub fn rows<R: Runtime, F: Scalar>(
     device: &Device<R>,
     task: &Task,

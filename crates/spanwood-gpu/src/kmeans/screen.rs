@@ -1,31 +1,32 @@
 //! Taking the centres' moves off the bounds, and choosing what to sweep.
 //!
-//! A row's gap is the bound of Hamerly's k-means (SDM 2010): the rows that have none left are listed,
-//! to sweep every band. Rows in squads share the bounds of Yinyang k-means (Ding et al., ICML 2015)
-//! instead, and a squad sweeps the bands whose margins are used up.
+//! A row's gap is the bound of Hamerly's k-means (SDM 2010): the rows that have none left are
+//! listed, to sweep every band. Rows in row blocks share the bounds of Yinyang k-means (Ding et
+//! al., ICML 2015) instead, and a row block sweeps the bands whose margins are used up.
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
-use super::bands::{BANDS, Squads};
+use super::bands::{BANDS, RowBlocks};
 use super::filter::{Frame, List, beyond};
-use super::search::{Centres, Listed, Search};
+use super::search::{Assigner, Centres, Listed};
 use super::table::Piece;
 use crate::Scalar;
 use crate::device::{CUBE, Device, UNITS, check_loops, cubes, spread};
-use crate::tiles::filter::OPEN;
+use crate::neighbours::brute::filter::OPEN;
 
-/// Routes the squads, if there are any. Returns the rows to sweep, and an empty list for close calls.
+/// Routes the row blocks, if there are any. Returns the rows to sweep, and an empty list for close
+/// calls.
 pub fn screen<R: Runtime, F: Scalar>(
     device: &Device<R>,
-    search: &Search<R, F>,
+    search: &Assigner<R, F>,
     piece: &Piece<F>,
     centres: &Centres<F>,
-    squads: Option<&Squads>,
+    row_blocks: Option<&RowBlocks>,
 ) -> Result<[Listed; 2]> {
     let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
     let (counts, drifts) = ([device.empty(1)?, device.empty(1)?], device.empty::<f32>(BANDS + 1)?);
-    gauge::launch::<F, R>(
+    max_drift::launch::<F, R>(
         client,
         cubes(1),
         CUBE,
@@ -40,36 +41,45 @@ pub fn screen<R: Runtime, F: Scalar>(
     );
     let (frame, [open, close]) = (search.frame(), counts);
     let moves = MovesLaunch::new(centres.moves.arg(), drifts.arg(), search.labels.arg());
-    let open = if let Some(squads) = squads {
-        steer::launch::<F, R>(
+    let open = if let Some(row_blocks) = row_blocks {
+        update_block_bounds::launch::<F, R>(
             client,
-            cubes(squads.routes.len()),
+            cubes(row_blocks.routes.len()),
             CubeDim::new_1d(framed.height as u32),
             frame,
             moves,
             piece.rows.start,
             framed.bands(),
-            squads.rows.arg(),
-            squads.margins.arg(),
-            squads.routes.arg(),
+            row_blocks.rows.arg(),
+            row_blocks.margins.arg(),
+            row_blocks.routes.arg(),
         );
-        Listed { rows: squads.rows.clone(), count: search.endless.clone() }
+        Listed { rows: row_blocks.rows.clone(), count: search.endless.clone() }
     } else {
         let open = Listed { rows: device.empty(rows)?, count: open };
         let (first, gaps) = (piece.rows.start, search.gaps.arg());
-        spend::launch::<F, R>(client, spread(rows), CUBE, frame, moves, first, gaps, open.arg());
+        update_row_bounds::launch::<F, R>(
+            client,
+            spread(rows),
+            CUBE,
+            frame,
+            moves,
+            first,
+            gaps,
+            open.arg(),
+        );
         open
     };
     Ok([open, Listed { rows: device.empty(rows)?, count: close }])
 }
 
-/// More than how far a centre has moved.
+/// An upper bound on how far a centre has moved.
 #[cube]
 fn drift<F: Float>(frame: &Frame<F>, moves: &Array<F>, centre: u32) -> f32 {
     beyond(frame, max(moves[centre as usize], F::new(0.0)))
 }
 
-/// What a drift leaves of a bound.
+/// A bound less a drift, rounded down.
 #[cube]
 fn left(bound: f32, drift: f32) -> f32 {
     (bound - drift) * (1.0 - 2.0 * f32::EPSILON)
@@ -77,7 +87,7 @@ fn left(bound: f32, drift: f32) -> f32 {
 
 /// Finds the farthest drift in each band, and then in all. It also empties two lists.
 #[cube(launch)]
-fn gauge<F: Float>(
+fn max_drift<F: Float>(
     frame: &Frame<F>,
     order: &Array<u32>,
     band_centres: usize,
@@ -112,14 +122,14 @@ fn gauge<F: Float>(
 struct Moves<F: Float> {
     /// [`Centres::moves`].
     squares: Array<F>,
-    /// What [`gauge`] found.
+    /// What [`max_drift`] found.
     farthest: Array<f32>,
     labels: Array<u32>,
 }
 
 /// Narrows the rows' gaps, and lists the rows that have none left.
 #[cube(launch)]
-fn spend<F: Float>(
+fn update_row_bounds<F: Float>(
     frame: &Frame<F>,
     moves: &Moves<F>,
     first: usize,
@@ -156,10 +166,10 @@ fn spend<F: Float>(
     }
 }
 
-/// Narrows the margins of each cube's squad, and routes it through the bands that have none left.
+/// Narrows the margins of each cube's row block, and routes it through the bands that have none left.
 /// Those of the rows' own centres never have any.
 #[cube(launch)]
-fn steer<F: Float>(
+fn update_block_bounds<F: Float>(
     frame: &Frame<F>,
     moves: &Moves<F>,
     first: usize,

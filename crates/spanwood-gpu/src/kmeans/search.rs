@@ -4,28 +4,28 @@ use cubecl::prelude::*;
 use half::f16;
 use spanwood_core::{Layout, NONE, Real, Result};
 
-use super::bands::{BANDS, Squads};
+use super::bands::{BANDS, RowBlocks};
 use super::filter::{
     Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale,
 };
 use super::plain;
 use super::stage::{Shape, slot};
-use super::table::{Piece, Rows, Table};
+use super::table::{DeviceRows, Piece, Rows};
 use super::tensor;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
-use crate::tiles::filter::{PADDING, allowance, half_norm, rounding};
+use crate::neighbours::brute::filter::{PADDING, allowance, half_norm, rounding};
 
 /// The units that share a row as they frame it.
 const TEAM: usize = 8;
 /// On tensor cores, ranking a score is reckoned to take as long as this many columns of its product.
 const SCORE_COLUMNS: usize = 48;
-/// The fewest columns that tensor cores must multiply for a row, if squads are to repay. They
+/// The fewest columns that tensor cores must multiply for a row, if row blocks are to repay. They
 /// break even near this on an H200, on clustered rows of 5 to 768 columns.
-const SQUAD_WORK: usize = 48_000;
+const ROW_BLOCK_WORK: usize = 48_000;
 
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
-pub struct Search<'a, R: Runtime, F> {
+pub struct Assigner<'a, R: Runtime, F> {
     device: &'a Device<R>,
     tensor_cores: bool,
     pitch: usize,
@@ -34,7 +34,7 @@ pub struct Search<'a, R: Runtime, F> {
     floor: f32,
     terms: Buffer<f32>,
     /// The pieces that stay on the device.
-    kept: Vec<Swept<F>>,
+    kept: Vec<FramedPiece<F>>,
     /// It covers all the centres so far, so it is never reset.
     blur: Buffer<f32>,
     pub labels: Buffer<u32>,
@@ -48,7 +48,7 @@ pub struct Search<'a, R: Runtime, F> {
 
 /// A piece that is ready to be swept.
 #[derive(Clone)]
-pub struct Swept<F> {
+pub struct FramedPiece<F> {
     piece: Piece<F>,
     /// Its rows, framed, for tensor cores. Otherwise they are framed as they are read.
     halves: Option<Buffer<f16>>,
@@ -117,16 +117,16 @@ impl Batch<'_> {
 
 /// What a sweep is for.
 pub enum Purpose<'a> {
-    /// Labelling the rows that it can, and listing the rest here. Squads take only their routes.
-    Settle(&'a Listed, Option<&'a Squads>),
+    /// Labelling the rows that it can, and listing the rest here. Row blocks take only their routes.
+    Settle(&'a Listed, Option<&'a RowBlocks>),
     /// Marking here the centres that may be within each row's reach.
     Mark(&'a Buffer<u32>),
 }
 
-impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
-    pub fn new(table: &Table<'a, R, F>, layout: Layout, sample: &[F]) -> Result<Self> {
+impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
+    pub fn new(table: &DeviceRows<'a, R, F>, layout: Layout, sample: &[F]) -> Result<Self> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
-        let tensor_cores = crate::tiles::tensor::available(&device.client);
+        let tensor_cores = crate::neighbours::brute::tensor::available(&device.client);
         let width = pitch.next_multiple_of(STEP * shape(tensor_cores, pitch, 1).steps);
         let spanwood_core::Frame { centre: mut origin, scale } =
             spanwood_core::Frame::new(sample, layout.stride);
@@ -156,7 +156,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
     }
 
     /// Frames a piece, unless it is one that stays.
-    pub fn swept(&self, piece: &Piece<F>) -> Result<Swept<F>> {
+    pub fn swept(&self, piece: &Piece<F>) -> Result<FramedPiece<F>> {
         let (device, start) = (self.device, piece.rows.start);
         if let Ok(at) = self.kept.binary_search_by_key(&start, |kept| kept.piece.rows.start) {
             return Ok(self.kept[at].clone());
@@ -177,7 +177,7 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             device.alarm.arg(),
             self.tensor_cores,
         );
-        Ok(Swept { piece: piece.clone(), halves })
+        Ok(FramedPiece { piece: piece.clone(), halves })
     }
 
     pub fn frame(&self) -> FrameLaunch<F, R> {
@@ -185,9 +185,9 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
     }
 
     /// Whether skipping bands is likely to save more than it costs to visit rows out of order.
-    pub fn repays_squads(&self, centres: &Framed) -> bool {
+    pub fn repays_row_blocks(&self, centres: &Framed) -> bool {
         let work = centres.order.len() * (self.width + SCORE_COLUMNS);
-        centres.bands() > 2 && (!self.tensor_cores || work >= SQUAD_WORK)
+        centres.bands() > 2 && (!self.tensor_cores || work >= ROW_BLOCK_WORK)
     }
 
     pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>) -> Result<Framed> {
@@ -226,10 +226,10 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
         Ok(Framed { values, starts, order: order.clone(), groups: padded / GROUP, height, shape })
     }
 
-    pub fn sweep(&self, rows: &Swept<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
+    pub fn sweep(&self, rows: &FramedPiece<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
         let (device, unused) = (self.device, &self.unused);
-        let (close, squads, marks, marking) = match purpose {
-            Purpose::Settle(close, squads) => (close.arg(), squads, unused.arg(), false),
+        let (close, row_blocks, marks, marking) = match purpose {
+            Purpose::Settle(close, row_blocks) => (close.arg(), row_blocks, unused.arg(), false),
             Purpose::Mark(marks) => {
                 (ListLaunch::new(unused.arg(), unused.arg()), None, marks.arg(), true)
             }
@@ -240,9 +240,9 @@ impl<'a, R: Runtime, F: Scalar> Search<'a, R, F> {
             centres.span(),
             u32::MAX >> (BANDS - centres.bands()),
             centres.order.arg(),
-            squads.is_some(),
-            squads.map_or(unused, |squads| &squads.routes).arg(),
-            squads.map_or(unused, |squads| &squads.margins).arg(),
+            row_blocks.is_some(),
+            row_blocks.map_or(unused, |row_blocks| &row_blocks.routes).arg(),
+            row_blocks.map_or(unused, |row_blocks| &row_blocks.margins).arg(),
             self.terms.arg(),
             self.blur.arg(),
             self.labels.arg(),
@@ -342,7 +342,8 @@ fn frame_centres<F: Float, Stored: Float>(
     check_loops(alarm);
 }
 
-/// Four columns of a row as they are stored. It adds their squares, and those of their errors, to the sums.
+/// Four columns of a row as they are stored. It adds their squares, and those of their errors, to
+/// the sums.
 #[cube]
 fn stored<F: Float, Stored: Float>(
     rows: &Rows<F>,

@@ -6,21 +6,21 @@
 use cubecl::prelude::*;
 use spanwood_core::{Real, Result, Span};
 
-use super::draw::{Costs, CostsLaunch, Lottery, cost};
+use super::draw::{Costs, CostsLaunch, WeightedSampler, cost};
 use super::filter::{Frame, GROUP, beyond};
-use super::search::{Batch, Listed, Purpose, Search};
+use super::search::{Assigner, Batch, Listed, Purpose};
 use super::sums::add;
-use super::table::{Rows, Table};
+use super::table::{DeviceRows, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, check_loops, spread};
-use crate::distance::between;
+use crate::points::distance::between;
 
 /// The steps between two waits for the device, which keep the host from running far ahead.
 const RUN: usize = 16;
 
 pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
-    table: &Table<R, F>,
-    search: &Search<R, F>,
+    table: &DeviceRows<R, F>,
+    search: &Assigner<R, F>,
     weights: &Buffer<W>,
     count: usize,
     draws: &dyn Fn(usize) -> Vec<u64>,
@@ -32,16 +32,16 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
     // With no centre every row is equally far, so the first is drawn by weight alone.
     let nearest = device.filled(rows, <F as Real>::from_f64(1.0))?;
     let (improved, chosen) = (device.filled(rows, 1u32)?, device.empty::<u32>(count)?);
-    let mut lottery = Lottery::<R, W>::new(device, rows, &draws.concat())?;
-    let costs = |lottery: &Lottery<R, W>| {
-        CostsLaunch::new(nearest.arg(), weights.arg(), lottery.largest.arg())
+    let mut sampler = WeightedSampler::<R, W>::new(device, rows, &draws.concat())?;
+    let costs = |sampler: &WeightedSampler<R, W>| {
+        CostsLaunch::new(nearest.arg(), weights.arg(), sampler.largest.arg())
     };
     let all = Listed { rows: device.ascending(table.each)?, count: search.endless.clone() };
     let order = device.ascending(table.task.plan.trials())?;
 
     for (step, draws) in draws.iter().enumerate() {
         let span = span.share(step..step + 1, count);
-        let numbers = lottery.draw::<F>(costs, draws.len())?;
+        let numbers = sampler.draw::<F>(costs, draws.len())?;
         let (candidates, gains) = (table.gather(&numbers)?, device.filled(2 * GROUP, 0u32)?);
         if step > 0 {
             let framed = search.framed(&candidates, &order)?;
@@ -56,7 +56,7 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
                     CUBE,
                     piece.arg(),
                     candidates.arg(),
-                    costs(&lottery),
+                    costs(&sampler),
                     marks.arg(),
                     improved.arg(),
                     gains.arg(),
@@ -91,7 +91,7 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
                 alarm(),
             );
         }
-        lottery.rescale::<F>(&nearest, weights)?;
+        sampler.rescale::<F>(&nearest, weights)?;
         if step % RUN == 0 {
             device.finish()?;
         }

@@ -8,10 +8,10 @@ use cubecl::prelude::*;
 use spanwood_core::{Grid, Layout, NONE, Real, Result};
 
 use super::prepare::scaled;
-use super::table::{Piece, Table};
+use super::table::{DeviceRows, Piece};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, spread};
-use crate::metric::{divisors, embedded, has_direction};
+use crate::points::metric::{divisors, embedded, has_direction};
 use crate::raw::{Imported, Raw};
 use crate::sum::add_halves;
 
@@ -36,7 +36,7 @@ pub struct Sums<'a, R: Runtime, W> {
 
 /// Where the words are.
 #[derive(CubeType, CubeLaunch)]
-pub struct Shelves {
+pub struct WordLayout {
     pub clusters: usize,
     copies: usize,
     words: usize,
@@ -46,8 +46,14 @@ pub struct Shelves {
 
 /// The place of a word. Its low half is at twice that, and its high half next.
 #[cube]
-fn place(shelves: &Shelves, copy: usize, cluster: usize, word: usize, column: usize) -> usize {
-    ((cluster * shelves.words + word) * shelves.copies + copy) * shelves.width + column
+fn place(
+    word_layout: &WordLayout,
+    copy: usize,
+    cluster: usize,
+    word: usize,
+    column: usize,
+) -> usize {
+    ((cluster * word_layout.words + word) * word_layout.copies + copy) * word_layout.width + column
 }
 
 /// A row's weight, from those of all the rows or from one that they share.
@@ -74,8 +80,8 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         Ok(Self { device, grid, factors, clusters, copies, halves, counted })
     }
 
-    pub fn shelves(&self) -> ShelvesLaunch<R> {
-        ShelvesLaunch::new(self.clusters, self.copies, self.grid.words, self.grid.factors.len())
+    pub fn word_layout(&self) -> WordLayoutLaunch<R> {
+        WordLayoutLaunch::new(self.clusters, self.copies, self.grid.words, self.grid.factors.len())
     }
 
     pub fn halves(&self) -> ArrayArg<R> {
@@ -112,7 +118,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             self.factors.arg(),
             labels.arg(),
             self.counted.arg(),
-            self.shelves(),
+            self.word_layout(),
             self.halves(),
             words,
             flags.arg(),
@@ -139,7 +145,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
     /// Where the centres move to, as [`Layout::centre_at`] has it.
     pub fn centres<F: Scalar>(
         &self,
-        table: &Table<R, F>,
+        table: &DeviceRows<R, F>,
         layout: Layout,
         old: &Buffer<F>,
     ) -> Result<Buffer<F>> {
@@ -157,7 +163,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             client,
             count.clone(),
             CUBE,
-            self.shelves(),
+            self.word_layout(),
             self.halves(),
             factors,
             means.arg(),
@@ -167,7 +173,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
             client,
             count,
             CUBE,
-            self.shelves(),
+            self.word_layout(),
             self.halves(),
             means.arg(),
             divisors(device, &means, table.task.metric)?.arg(),
@@ -191,7 +197,7 @@ fn shift<F: Float, W: Float, Word: Int>(
     factors: &Array<W>,
     labels: &Array<u32>,
     counted: &mut Array<u32>,
-    shelves: &Shelves,
+    word_layout: &WordLayout,
     halves: &mut Array<Atomic<u32>>,
     words: &mut Array<Atomic<Word>>,
     flags: &mut Array<F>,
@@ -203,7 +209,7 @@ fn shift<F: Float, W: Float, Word: Int>(
     let mut movers = SharedMemory::<u32>::new(3 * UNITS);
     let mut loads = SharedMemory::<W>::new(UNITS);
     let mut total = SharedMemory::<u32>::new(1usize);
-    let (unit, columns) = (UNIT_POS as usize, shelves.width - 1);
+    let (unit, columns) = (UNIT_POS as usize, word_layout.width - 1);
     if unit == 0 {
         count[0].store(0);
     }
@@ -211,9 +217,10 @@ fn shift<F: Float, W: Float, Word: Int>(
     if ABSOLUTE_POS < rows {
         let (old, new) = (counted[first + ABSOLUTE_POS], labels[first + ABSOLUTE_POS]);
         if old != new {
-            let (mover, copy) = (count[0].fetch_add(1) as usize, CUBE_POS % shelves.copies);
-            let to = place(shelves, copy, new as usize, 0, 0) as u32;
-            let from = select(old == NONE, NONE, place(shelves, copy, old as usize, 0, 0) as u32);
+            let (mover, copy) = (count[0].fetch_add(1) as usize, CUBE_POS % word_layout.copies);
+            let to = place(word_layout, copy, new as usize, 0, 0) as u32;
+            let from =
+                select(old == NONE, NONE, place(word_layout, copy, old as usize, 0, 0) as u32);
             let load = weight(weights, first + ABSOLUTE_POS);
             movers[3 * mover] = (ABSOLUTE_POS * (values.len() / rows)) as u32;
             movers[3 * mover + 1] = to;
@@ -221,7 +228,7 @@ fn shift<F: Float, W: Float, Word: Int>(
             loads[mover] = load;
             counted[first + ABSOLUTE_POS] = new;
             let term = factors[2 * columns] * factors[2 * columns + 1] * load;
-            carry::<W, Word>(shelves, halves, words, term, columns, to, from, wide);
+            carry::<W, Word>(word_layout, halves, words, term, columns, to, from, wide);
         }
     }
     sync_cube();
@@ -249,7 +256,7 @@ fn shift<F: Float, W: Float, Word: Int>(
                 if mover < moving {
                     let term = W::cast_from(read[turn]) * factor * further * loads[mover];
                     let (to, from) = (movers[3 * mover + 1], movers[3 * mover + 2]);
-                    carry::<W, Word>(shelves, halves, words, term, column, to, from, wide);
+                    carry::<W, Word>(word_layout, halves, words, term, column, to, from, wide);
                 }
             }
         }
@@ -260,7 +267,7 @@ fn shift<F: Float, W: Float, Word: Int>(
 /// Adds a term to a column of one cluster's sums, and takes it from another's if it was in any.
 #[cube]
 fn carry<W: Float, Word: Int>(
-    shelves: &Shelves,
+    word_layout: &WordLayout,
     halves: &mut Array<Atomic<u32>>,
     words: &mut Array<Atomic<Word>>,
     term: W,
@@ -271,7 +278,7 @@ fn carry<W: Float, Word: Int>(
 ) {
     let mut rest = term;
     let mut offset = column;
-    for _ in 0..shelves.words {
+    for _ in 0..word_layout.words {
         rest *= W::new(BASE);
         let (to, leaving) = (to as usize + offset, from as usize + offset);
         if wide {
@@ -299,7 +306,7 @@ fn carry<W: Float, Word: Int>(
                 }
             }
         }
-        offset += shelves.copies * shelves.width;
+        offset += word_layout.copies * word_layout.width;
     }
 }
 
@@ -311,10 +318,11 @@ pub fn add(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, size: u32, 
 
 /// Whether a cluster has no weight. A row leaves the copy that it entered, so all of them are zero.
 #[cube]
-pub fn is_empty(shelves: &Shelves, halves: &Array<u32>, cluster: usize) -> bool {
+pub fn is_empty(word_layout: &WordLayout, halves: &Array<u32>, cluster: usize) -> bool {
     let mut bits = 0u32.runtime();
-    for shelf in 0..shelves.words * shelves.copies {
-        let at = place(shelves, 0, cluster, 0, shelves.width - 1) + shelf * shelves.width;
+    for shelf in 0..word_layout.words * word_layout.copies {
+        let at =
+            place(word_layout, 0, cluster, 0, word_layout.width - 1) + shelf * word_layout.width;
         bits |= halves[2 * at] | halves[2 * at + 1];
     }
     bits == 0
@@ -322,17 +330,17 @@ pub fn is_empty(shelves: &Shelves, halves: &Array<u32>, cluster: usize) -> bool 
 
 #[cube]
 fn total<W: Float>(
-    shelves: &Shelves,
+    word_layout: &WordLayout,
     halves: &Array<u32>,
     factors: &Array<W>,
     cluster: usize,
     column: usize,
 ) -> f64 {
     let mut sum = 0.0f64.runtime();
-    for later in 0..shelves.words {
+    for later in 0..word_layout.words {
         let mut word = 0u64.runtime();
-        for copy in 0..shelves.copies {
-            let at = place(shelves, copy, cluster, shelves.words - 1 - later, column);
+        for copy in 0..word_layout.copies {
+            let at = place(word_layout, copy, cluster, word_layout.words - 1 - later, column);
             word += u64::cast_from(halves[2 * at + 1]) << 32 | u64::cast_from(halves[2 * at]);
         }
         sum = (sum + f64::cast_from(i64::reinterpret(word))) / f64::new(BASE);
@@ -343,18 +351,18 @@ fn total<W: Float>(
 /// [`Grid::mean`], for each padded centre. That of an empty cluster is zero.
 #[cube(launch)]
 fn divide<W: Float>(
-    shelves: &Shelves,
+    word_layout: &WordLayout,
     halves: &Array<u32>,
     factors: &Array<W>,
     means: &mut Array<f64>,
 ) {
-    let pitch = means.len() / shelves.clusters;
+    let pitch = means.len() / word_layout.clusters;
     let (cluster, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
-    if cluster < shelves.clusters {
-        let weight = total(shelves, halves, factors, cluster, shelves.width - 1);
+    if cluster < word_layout.clusters {
+        let weight = total(word_layout, halves, factors, cluster, word_layout.width - 1);
         let mut mean = 0.0f64.runtime();
-        if weight != 0.0 && column + 1 < shelves.width {
-            mean = total(shelves, halves, factors, cluster, column) / weight;
+        if weight != 0.0 && column + 1 < word_layout.width {
+            mean = total(word_layout, halves, factors, cluster, column) / weight;
         }
         means[ABSOLUTE_POS] = mean;
     }
@@ -362,7 +370,7 @@ fn divide<W: Float>(
 
 #[cube(launch)]
 fn move_centres<F: Float>(
-    shelves: &Shelves,
+    word_layout: &WordLayout,
     halves: &Array<u32>,
     means: &Raw,
     divisors: &Array<f64>,
@@ -370,11 +378,11 @@ fn move_centres<F: Float>(
     old: &Array<F>,
     centres: &mut Array<F>,
 ) {
-    let pitch = centres.len() / shelves.clusters;
+    let pitch = centres.len() / word_layout.clusters;
     let (cluster, column) = (ABSOLUTE_POS / pitch, ABSOLUTE_POS % pitch);
-    if cluster < shelves.clusters {
+    if cluster < word_layout.clusters {
         let mut value = old[ABSOLUTE_POS];
-        if !is_empty(shelves, halves, cluster) && has_direction(divisors, cluster) {
+        if !is_empty(word_layout, halves, cluster) && has_direction(divisors, cluster) {
             let mean = embedded(means, divisors, cluster, column);
             // A direction has unit length, and must be scaled again.
             value = select(divisors.len() > 1, scaled::<F>(mean, factors), F::cast_from(mean));

@@ -19,7 +19,7 @@ pub enum Source<'a, F> {
     /// The task's points, which the device prepares.
     Points,
     /// A table that the host has prepared, and its grid if rows are to be summed.
-    Table(spanwood_core::Table<'a, F>, Option<Grid>),
+    DeviceRows(spanwood_core::ScaledRows<'a, F>, Option<Grid>),
 }
 
 impl<'a, F: Scalar> Source<'a, F> {
@@ -28,9 +28,9 @@ impl<'a, F: Scalar> Source<'a, F> {
         if trusts_f64 {
             return Ok(Self::Points);
         }
-        let table = spanwood_core::Table::new(task)?;
+        let table = spanwood_core::ScaledRows::new(task)?;
         let grid = (task.plan.max_iter > 0).then(|| Grid::new(&table));
-        Ok(Self::Table(table, grid))
+        Ok(Self::DeviceRows(table, grid))
     }
 }
 
@@ -58,7 +58,7 @@ impl<F: Scalar> Piece<F> {
     }
 }
 
-pub struct Table<'a, R: Runtime, F> {
+pub struct DeviceRows<'a, R: Runtime, F> {
     pub device: &'a Device<R>,
     pub task: &'a Task<'a>,
     source: &'a Source<'a, F>,
@@ -75,7 +75,7 @@ pub struct Table<'a, R: Runtime, F> {
     surveyed: Vec<[f64; 2]>,
 }
 
-impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
+impl<'a, R: Runtime, F: Scalar> DeviceRows<'a, R, F> {
     /// The table, its layout and its sample. The limits are those of [`crate::Gpu::pieces`].
     pub fn new(
         device: &'a Device<R>,
@@ -96,7 +96,7 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         }
         let sample = table.gather(&Buffer::small(&device.client, &sample_rows(table.rows())))?;
         let layout = match source {
-            Source::Table(table, _) => table.layout,
+            Source::DeviceRows(table, _) => table.layout,
             Source::Points => table.survey(span.part(0.8, 1.0))?,
         };
         // The host studies the sample while the device scales the rest.
@@ -156,7 +156,7 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
     /// How to sum the rows, unless the centres are to stay.
     pub fn grid(&self, layout: Layout, span: Span) -> Result<Option<Grid>> {
         match self.source {
-            Source::Table(_, grid) => Ok(grid.clone()),
+            Source::DeviceRows(_, grid) => Ok(grid.clone()),
             Source::Points if self.task.plan.max_iter == 0 => Ok(None),
             Source::Points => {
                 let [first, second] = layout.unit.factors();
@@ -197,7 +197,7 @@ impl<'a, R: Runtime, F: Scalar> Table<'a, R, F> {
         let Self { device, task, pitch, flawed, .. } = self;
         let values = match self.source {
             Source::Points => prepare::rows(device, task, rows.clone(), *pitch, flawed),
-            Source::Table(table, _) => {
+            Source::DeviceRows(table, _) => {
                 let values = &table.coordinates[rows.start * table.stride..rows.end * table.stride];
                 self.upload(values, table.layout)
             }
@@ -285,10 +285,12 @@ fn divide<R: Runtime, F>(
     [largest, most]: [usize; 2],
 ) -> Result<(usize, usize)> {
     let (rows, clusters, row) = (task.points.rows(), task.plan.clusters, pitch * size_of::<F>());
-    // A centre is framed too. If it moves, it also has its next place, its mean and four words of sums.
+    // A centre is framed too. If it moves, it also has its next place, its mean and four words of
+    // sums.
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
-    let halves = if crate::tiles::tensor::available(&device.client) { 2 * pitch } else { 0 };
+    let halves =
+        if crate::neighbours::brute::tensor::available(&device.client) { 2 * pitch } else { 0 };
     let within = |bytes: usize| -> Result<(usize, usize)> {
         let each = (bytes.min(largest) / row).min(WORK / pitch / clusters).clamp(1, rows);
         // A page of the pool can be up to an eighth empty.
@@ -301,7 +303,7 @@ fn divide<R: Runtime, F>(
         let fitting = ((room - state) / piece) as usize;
         Ok((each, most.min(if fitting >= count { count } else { fitting - 2 })))
     };
-    // Smaller pieces come from smaller pages, which a nearly full card may still have room for.
+    // Smaller pieces come from smaller pages, which a nearly full GPU may still have room for.
     let usual = device.client.properties().memory.max_page_size as usize / 32;
     within(usual).or_else(|_| within(usual / 8))
 }

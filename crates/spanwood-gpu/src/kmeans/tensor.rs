@@ -12,8 +12,8 @@ use super::bands::BANDS;
 use super::filter::{
     Frame, Pass, STEP, doubt, length, margin, narrow, route, row_at, settle, standing, threshold,
 };
-use super::leaders::{LOWEST, Lead, Leaders};
 use super::stage::{Shape, Stage};
+use super::top2::{BestScores, LOWEST, Top2};
 use crate::device::UNITS;
 
 type Halves = Vector<f16, Const<2>>;
@@ -58,7 +58,7 @@ pub fn sweep<F: Float>(
     for _ in 0..comptime!(panels * shape.strips) {
         sums.push(Array::<Sums>::new(2usize));
     }
-    let mut leaders = Leaders::new(height);
+    let mut top2 = Top2::new(height);
     let tiles = pass.groups / shape.groups;
     let each = if comptime!(shape.blocks > 0) {
         shape.blocks.runtime()
@@ -66,17 +66,17 @@ pub fn sweep<F: Float>(
         frame.width / STEP / shape.steps
     };
     let mut stage =
-        Stage::new(centres, starts, route, pass.span, tiles, each, shape, pass.in_squads);
+        Stage::new(centres, starts, route, pass.span, tiles, each, shape, pass.in_row_blocks);
     if comptime!(shape.blocks > 0) {
         hold(rows, frame.quads, &own, 0, &mut held, shape);
     }
 
     // Each unit's best score in each band of the route, the last band first.
     let mut tops =
-        SharedMemory::<f32>::new(comptime!(if pass.in_squads { BANDS * UNITS } else { 1 }));
+        SharedMemory::<f32>::new(comptime!(if pass.in_row_blocks { BANDS * UNITS } else { 1 }));
     // One counted loop, since a loop over bands around it takes far more registers.
     let mut turns = tiles;
-    if comptime!(pass.in_squads) {
+    if comptime!(pass.in_row_blocks) {
         #[unroll]
         for band in 0..BANDS {
             tops[top_of(band as u32)] = LOWEST;
@@ -86,7 +86,7 @@ pub fn sweep<F: Float>(
             - has_last * (pass.span - 1 - (tiles - 1) % pass.span);
     }
     for turn in 0..turns {
-        let tile = if comptime!(pass.in_squads) { stage.coming_tile() } else { turn };
+        let tile = if comptime!(pass.in_row_blocks) { stage.coming_tile() } else { turn };
         let later_bands = stage.later_bands();
         stage.advance(centres, starts, shape);
         #[unroll]
@@ -134,12 +134,12 @@ pub fn sweep<F: Float>(
                         pass.marks[number * pass.queue.most + place] = marks;
                     }
                 } else {
-                    let best = leaders.meet(row, number, &scores);
+                    let best = top2.meet(row, number, &scores);
                     bests[row] = if comptime!(group == 0) { best } else { max(bests[row], best) };
                 }
             }
         }
-        if comptime!(pass.in_squads) {
+        if comptime!(pass.in_row_blocks) {
             tops[top_of(later_bands)] = max(tops[top_of(later_bands)], own_best(&bests, height));
         }
     }
@@ -148,9 +148,9 @@ pub fn sweep<F: Float>(
         let place = top + lane % height * 8;
         let row = row_at(&pass.queue, place);
         let doubt = doubt(frame, pass, first + row);
-        let lead = own_lead(&leaders, height);
+        let lead = own_lead(&top2, height);
         let standing = standing(frame, doubt, lead.best);
-        if comptime!(pass.in_squads) {
+        if comptime!(pass.in_row_blocks) {
             let mut rest = route;
             while rest != 0 {
                 let band = rest.trailing_zeros() as usize;
@@ -264,32 +264,34 @@ fn exchange(first: f32, second: f32, #[comptime] bit: u32) -> f32 {
 
 /// Of four lanes that share some rows, gives each the whole lead of the row that has its number.
 #[cube]
-fn own_lead(leaders: &Leaders, #[comptime] height: usize) -> Lead {
+fn own_lead(top2: &Top2, #[comptime] height: usize) -> BestScores {
     let mut best = 0.0f32.runtime();
     let mut second = 0.0f32.runtime();
     let mut centre = 0u32.runtime();
     #[unroll]
     for row in 0..height {
-        let met = leaders.lead(row);
+        let met = top2.lead(row);
         let number = met.centre / 2 * 8 + UNIT_POS % 4 * 2 + met.centre % 2;
-        let lead =
-            joined(&joined(&Lead { best: met.best, second: met.second, centre: number }, 1), 2);
+        let lead = joined(
+            &joined(&BestScores { best: met.best, second: met.second, centre: number }, 1),
+            2,
+        );
         if UNIT_POS as usize % height == row {
             best = lead.best;
             second = lead.second;
             centre = lead.centre;
         }
     }
-    Lead { best, second, centre }
+    BestScores { best, second, centre }
 }
 
 /// The lead of this lane and another together.
 #[cube]
-fn joined(lead: &Lead, other: u32) -> Lead {
+fn joined(lead: &BestScores, other: u32) -> BestScores {
     let best = plane_shuffle_xor(lead.best, other);
     let second = plane_shuffle_xor(lead.second, other);
     let centre = plane_shuffle_xor(lead.centre, other);
-    Lead {
+    BestScores {
         best: max(lead.best, best),
         second: max(max(lead.second, second), min(lead.best, best)),
         centre: select(best > lead.best, centre, lead.centre),

@@ -1,4 +1,11 @@
 //! The rounds over an image's regions. Of each round, only the count of regions reaches the host.
+//!
+//! One changed bit of a cost would change every later round. So [`rounding`] does multiply-adds and
+//! quotients in integers, and the software driver gets the CPU's bits too. A pick takes a 32-bit
+//! atomic for each word of its key. Links write their numbers into a hash table, with no atomics,
+//! and one that finds a repeat of itself there is dropped. After the first few rounds the launches
+//! take more time than the kernels, so steps share launches where they can, and one clears all of a
+//! round's sums.
 
 mod colours;
 mod cost;
@@ -22,7 +29,7 @@ use self::picks::Picks;
 use self::record::{Record, hide_outside};
 use self::tallies::Tallies;
 use crate::device::{Buffer, Device, copy};
-use crate::label::label;
+use crate::mst::label::label;
 
 pub fn solve<R: Runtime>(
     device: &Device<R>,

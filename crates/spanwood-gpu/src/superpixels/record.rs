@@ -9,7 +9,7 @@ use spanwood_core::{NONE, Result};
 use super::grid::{Grid, Pixels, holds};
 use super::tallies::Tallies;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::label::label;
+use crate::mst::label::label;
 
 /// The words of a [`Merge`].
 const WORDS: usize = 3;

@@ -8,7 +8,7 @@ use super::cost::{MAXIMUM, Rule, rule};
 use super::grid::{Grid, Pixels, holds};
 use super::rounding::divided;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::label::Labelling;
+use crate::mst::label::Labelling;
 use crate::sum::add_halves;
 
 pub struct Tallies {

@@ -4,7 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use spanwood::Points;
-use spanwood_core::{Array, CardSpan, Kind, Memory};
+use spanwood_core::{Array, CudaSpan, Kind, Memory};
 
 use super::*;
 use crate::error::exception;
@@ -41,10 +41,10 @@ impl Borrowed<'_> {
             // capsule keeps it. As with any array used without the GIL, its owner must not write it.
             CPU | CUDA_HOST => Memory::Host(unsafe { std::slice::from_raw_parts(start, bytes) }),
             // SAFETY: as above.
-            CUDA | CUDA_MANAGED => Memory::Card(unsafe {
-                CardSpan::new(tensor.device_id as usize, start as u64, bytes)
+            CUDA | CUDA_MANAGED => Memory::Cuda(unsafe {
+                CudaSpan::new(tensor.device_id as usize, start as u64, bytes)
             }),
-            _ => return Err(refusal("on a device other than the CPU or a CUDA card")),
+            _ => return Err(refusal("on a device other than the CPU or a CUDA GPU")),
         };
         Ok(Array { memory, kind, shape, strides, origin })
     }

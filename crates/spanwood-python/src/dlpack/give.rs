@@ -8,25 +8,25 @@ use numpy::{Element, IntoPyArray, PyArrayDescrMethods, PyArrayMethods};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
-use spanwood_core::{CardMemory, Stored};
+use spanwood_core::{CudaMemory, Stored};
 
 use super::*;
 use crate::error::exception;
 
-/// A result as a NumPy array, or as a [`CardArray`] if the input was on a card. It is a list, or a
+/// A result as a NumPy array, or as a [`CudaArray`] if the input was on a GPU. It is a list, or a
 /// table of that many columns.
 pub fn give<'py, V: Element + NoUninit>(
     py: Python<'py>,
     stored: Stored<V>,
     columns: Option<usize>,
-    card: Option<usize>,
+    gpu: Option<usize>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let shape = |values: usize| columns.map_or(vec![values], |width| vec![values / width, width]);
-    let memory = match (stored, card) {
-        (Stored::Card(memory), _) => memory,
-        (Stored::Host(values), Some(card)) => {
+    let memory = match (stored, gpu) {
+        (Stored::Cuda(memory), _) => memory,
+        (Stored::Host(values), Some(gpu)) => {
             let bytes = bytemuck::cast_slice(&values);
-            py.detach(|| spanwood::internal::place(bytes, card)).map_err(exception)?
+            py.detach(|| spanwood::internal::place(bytes, gpu)).map_err(exception)?
         }
         (Stored::Host(values), None) => {
             let shape = shape(values.len());
@@ -34,7 +34,7 @@ pub fn give<'py, V: Element + NoUninit>(
         }
     };
     let shape = shape(memory.span.bytes() / size_of::<V>());
-    let array = CardArray(Arc::new(Contents {
+    let array = CudaArray(Arc::new(Contents {
         memory,
         code: match V::get_dtype(py).kind() {
             b'b' => BOOL,
@@ -47,26 +47,26 @@ pub fn give<'py, V: Element + NoUninit>(
     Ok(Bound::new(py, array)?.into_any())
 }
 
-/// An array on a CUDA card, for any library's `from_dlpack`.
+/// An array on a CUDA GPU, for any library's `from_dlpack`.
 #[pyclass(frozen, module = "spanwood._native")]
-struct CardArray(Arc<Contents>);
+struct CudaArray(Arc<Contents>);
 
 struct Contents {
-    memory: CardMemory,
+    memory: CudaMemory,
     code: u8,
     bits: u8,
     shape: Vec<i64>,
 }
 
 #[pymethods]
-impl CardArray {
+impl CudaArray {
     #[getter]
     fn itemsize(&self) -> u8 {
         self.0.bits / 8
     }
 
     fn __dlpack_device__(&self) -> (i32, usize) {
-        (CUDA, self.0.memory.span.card())
+        (CUDA, self.0.memory.span.gpu())
     }
 
     /// The values are all written by now, so no stream need wait.
@@ -80,7 +80,7 @@ impl CardArray {
         let tensor = Tensor {
             data: memory.span.address() as _,
             device_type: CUDA,
-            device_id: memory.span.card() as i32,
+            device_id: memory.span.gpu() as i32,
             ndim: shape.len() as i32,
             code: *code,
             bits: *bits,

@@ -6,10 +6,10 @@ use super::{Device, gpu};
 
 /// What a GPU takes to start.
 const START_UP_SECONDS: f64 = 0.5;
-/// What a card that has started takes for the launches and waits of any job.
+/// What a GPU that has started takes for the launches and waits of any job.
 const LEAST_SECONDS: f64 = 0.003;
 
-/// The time that a started card would have saved on the jobs so far.
+/// The time that a started GPU would have saved on the jobs so far.
 static FORGONE_MICROSECONDS: AtomicU64 = AtomicU64::new(0);
 
 /// About how long a job takes.
@@ -28,7 +28,7 @@ impl From<f64> for Seconds {
 }
 
 impl Seconds {
-    /// What a started card would save. A job of milliseconds keeps few threads busy.
+    /// What a started GPU would save. A job of milliseconds keeps few threads busy.
     fn gain(self, threads: f64) -> f64 {
         let brief = (self.cpu / threads.sqrt()).min(2.0 * LEAST_SECONDS);
         (self.cpu / threads).max(brief) - LEAST_SECONDS - self.overhead
@@ -41,12 +41,12 @@ pub(super) fn device_for(seconds: Seconds) -> Device {
     choose(gain, &FORGONE_MICROSECONDS, gpu::first_cuda, || gpu::first_real().ok())
 }
 
-/// Notes that a CUDA card has started.
+/// Notes that a CUDA GPU has started.
 pub(super) fn started() {
     forgo(START_UP_SECONDS, &FORGONE_MICROSECONDS);
 }
 
-/// One small job does not repay starting a card, but a run of them does, so the card starts once
+/// One small job does not repay starting a GPU, but a run of them does, so the GPU starts once
 /// they have cost as much. That is only for CUDA, whose results are the CPU's: no result may
 /// depend on the jobs before it.
 fn choose(

@@ -23,12 +23,14 @@ pub(super) fn statuses() -> Vec<DeviceStatus> {
             usable,
             description,
         };
-        match api.cards() {
-            Ok(cards) => {
-                let cards = cards.iter().enumerate();
-                statuses.extend(cards.map(|(number, card)| {
-                    status(number, card.obstacle.is_none(), card.to_string())
-                }));
+        match api.gpus() {
+            Ok(gpus) => {
+                let gpus = gpus.iter().enumerate();
+                statuses.extend(
+                    gpus.map(|(number, gpu)| {
+                        status(number, gpu.obstacle.is_none(), gpu.to_string())
+                    }),
+                );
             }
             Err(reason) => statuses.push(status(0, false, reason)),
         }
@@ -51,9 +53,9 @@ pub(super) fn first_cuda() -> Option<Device> {
     Api::Cuda.find_hardware().ok().map(Device::Cuda)
 }
 
-pub(super) fn open_cuda(number: usize, host_sites: bool) -> Result<Box<dyn Backend>> {
+pub(super) fn open_cuda(number: usize, host_points: bool) -> Result<Box<dyn Backend>> {
     let mut gpu = Gpu::open(Api::Cuda, number)?;
-    gpu.trusts_f64 &= !host_sites;
+    gpu.trusts_f64 &= !host_points;
     Ok(Box::new(gpu))
 }
 

@@ -2,7 +2,7 @@
 
 use spanwood_core::{Memory, Points, Result};
 
-/// Some points, with a copy of them if they are on a card.
+/// Some points, with a copy of them if they are on a GPU.
 pub struct OnHost<'a> {
     given: Points<'a>,
     copy: Option<Vec<u8>>,
@@ -13,7 +13,7 @@ impl<'a> OnHost<'a> {
     pub fn new(given: Points<'a>) -> Result<Self> {
         let copy = match given.array().memory {
             Memory::Host(_) => None,
-            Memory::Card(span) => Some(super::download(span)?),
+            Memory::Cuda(span) => Some(super::download(span)?),
         };
         Ok(Self { given, copy })
     }

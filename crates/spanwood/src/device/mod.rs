@@ -32,7 +32,7 @@ pub enum Device {
     Cpu,
     /// The first real GPU, through CUDA if possible.
     Gpu,
-    /// An NVIDIA card, by number.
+    /// An NVIDIA GPU, by number.
     Cuda(usize),
     /// An adapter of wgpu, by number. Software adapters come last, and only this choice takes them.
     Wgpu(usize),

@@ -1,6 +1,6 @@
 //! The GPUs of a build without the `gpu` feature: none.
 
-use spanwood_core::{Backend, CardMemory, CardSpan, Error, Result, Runs};
+use spanwood_core::{Backend, CudaMemory, CudaSpan, Error, Result, Runs};
 
 use super::{Device, DeviceStatus};
 
@@ -26,17 +26,17 @@ pub(super) fn open_wgpu(number: usize) -> Result<Box<dyn Backend>> {
     Err(Error::unavailable(Device::Wgpu(number), REASON))
 }
 
-/// Copies a card's memory to the host.
-pub fn download(span: CardSpan) -> Result<Vec<u8>> {
-    Err(Error::unavailable(Device::Cuda(span.card()), REASON))
+/// Copies a GPU's memory to the host.
+pub fn download(span: CudaSpan) -> Result<Vec<u8>> {
+    Err(Error::unavailable(Device::Cuda(span.gpu()), REASON))
 }
 
-/// Copies bytes to new memory on a card.
-pub fn place(_: &[u8], card: usize) -> Result<CardMemory> {
-    Err(Error::unavailable(Device::Cuda(card), REASON))
+/// Copies bytes to new memory on a GPU.
+pub fn place(_: &[u8], gpu: usize) -> Result<CudaMemory> {
+    Err(Error::unavailable(Device::Cuda(gpu), REASON))
 }
 
-/// Copies runs of a card's memory to new memory there.
-pub fn duplicate(span: CardSpan, _: Runs) -> Result<Option<CardMemory>> {
-    Err(Error::unavailable(Device::Cuda(span.card()), REASON))
+/// Copies runs of a GPU's memory to new memory there.
+pub fn duplicate(span: CudaSpan, _: Runs) -> Result<Option<CudaMemory>> {
+    Err(Error::unavailable(Device::Cuda(span.gpu()), REASON))
 }

@@ -36,18 +36,18 @@ impl Device {
         }
     }
 
-    /// [`Self::run`], for a job that is told its device. With `host_sites`, every backend takes
-    /// sites that the host has prepared, and the arrays must be on the host.
+    /// [`Self::run`], for a job that is told its device. With `host_points`, every backend takes
+    /// points that the host has prepared, and the arrays must be on the host.
     pub(crate) fn run_on<T>(
         self,
-        host_sites: bool,
+        host_points: bool,
         arrays: &[Array],
         seconds: impl Into<Seconds>,
         job: impl Fn(Self, &(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
         let asked = self.or_environment()?;
-        let first = match (asked, arrays.iter().find_map(Array::card)) {
-            (Self::Auto | Self::Gpu, Some(card)) => Self::Cuda(card),
+        let first = match (asked, arrays.iter().find_map(Array::gpu)) {
+            (Self::Auto | Self::Gpu, Some(gpu)) => Self::Cuda(gpu),
             (Self::Auto, None) => choice::device_for(seconds.into()),
             (Self::Gpu, None) => gpu::first_real()?,
             (named, _) => named,
@@ -55,13 +55,13 @@ impl Device {
         let on = |device: Self, warnings| {
             let backend = match device {
                 Self::Cuda(number) => {
-                    gpu::open_cuda(number, host_sites).inspect(|_| choice::started())?
+                    gpu::open_cuda(number, host_points).inspect(|_| choice::started())?
                 }
                 Self::Wgpu(number) => gpu::open_wgpu(number)?,
                 _ => Box::new(Cpu::default()),
             };
             let copy = |array: &Array| match array.memory {
-                Memory::Card(span) if device != Self::Cuda(span.card()) => {
+                Memory::Cuda(span) if device != Self::Cuda(span.gpu()) => {
                     gpu::download(span).map(Some)
                 }
                 _ => Ok(None),

@@ -7,7 +7,7 @@ use spanwood_core::{Metric, Points, Reader, stop};
 
 use super::geometry::{Geometry, dot, length};
 use super::labels::Labels;
-use super::spanning_tree::SpanningTree;
+use crate::mst::spanning_tree::SpanningTree;
 
 /// Candidates for the medoid measured between two prunings.
 const BATCH: usize = 16;

@@ -22,7 +22,7 @@ pub(super) struct Cluster {
     /// The rows that it keeps through every density, and the density of its birth.
     pub endless: (u32, f64),
     /// The identical rows that it keeps down to a distance of zero.
-    pub piled: u32,
+    pub identical: u32,
 }
 
 impl Cluster {
@@ -37,7 +37,7 @@ impl Cluster {
             peak: 0.0,
             mass: 0.0,
             endless: (0, 0.0),
-            piled: 0,
+            identical: 0,
         }
     }
 

@@ -9,8 +9,8 @@ use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage, reserve};
 use super::centres::Members;
 use super::condense::CondensedTree;
 use super::labels::{self, Labels};
-use super::spanning_tree::{Guest, SpanningTree};
 use super::{Hdbscan, cut, scores};
+use crate::mst::spanning_tree::{Guest, SpanningTree};
 use crate::{Device, Warning, threads};
 
 /// An edge of the minimum spanning tree.

@@ -3,7 +3,7 @@
 use spanwood_core::{Error, Result, stop};
 
 use super::labels::{NOISE, number_by_first_row};
-use crate::disjoint_sets::DisjointSets;
+use crate::mst::disjoint_sets::DisjointSets;
 
 /// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.
 /// `size` says how much each row counts.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Span, Stage};
 
 use super::condense::CondensedTree;
-use super::search::{Found, TreeSettings};
 use super::{Clustering, Hdbscan};
+use crate::mst::points::{Found, TreeSettings};
 use crate::threads;
 
 impl Hdbscan {

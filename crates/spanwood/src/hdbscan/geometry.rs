@@ -25,12 +25,12 @@ impl Geometry {
         };
         let mut columns = slope.iter_mut().zip(step);
         match self.metric.norm() {
-            Norm::Squares => {
+            Norm::SquaredL2 => {
                 let pull = share * rate / length;
                 columns.for_each(|(slope, step)| *slope += pull * step);
             }
-            Norm::Sum => columns.for_each(|(slope, step)| *slope += share.copysign(*step)),
-            Norm::Largest => {
+            Norm::L1 => columns.for_each(|(slope, step)| *slope += share.copysign(*step)),
+            Norm::LInf => {
                 if let Some((slope, step)) = columns.find(|(_, step)| step.abs() == length) {
                     *slope += share.copysign(*step);
                 }
@@ -42,9 +42,9 @@ impl Geometry {
 
 pub(super) fn length(norm: Norm, step: &[f64]) -> f64 {
     match norm {
-        Norm::Squares => dot(step, step).sqrt(),
-        Norm::Sum => step.iter().map(|value| value.abs()).sum(),
-        Norm::Largest => magnitude(step),
+        Norm::SquaredL2 => dot(step, step).sqrt(),
+        Norm::L1 => step.iter().map(|value| value.abs()).sum(),
+        Norm::LInf => magnitude(step),
     }
 }
 

@@ -8,7 +8,7 @@ use spanwood_cpu::table;
 
 use super::condense::{CondensedTree, Exit};
 use super::place::Place;
-use super::spanning_tree::{GRAIN, SpanningTree};
+use crate::mst::spanning_tree::{GRAIN, SpanningTree};
 use crate::prefetch::prefetch;
 
 /// The label of a row that is in no cluster.

@@ -5,23 +5,16 @@ mod cluster;
 mod clustering;
 mod condense;
 mod cut;
-mod deal;
 mod fit;
 mod geometry;
+mod graph;
 mod icicle;
 mod labels;
 mod place;
-mod precomputed;
 mod predict;
-mod prim;
 mod saved;
-mod saved_tree;
 mod scores;
-mod search;
 mod select;
-mod sort;
-mod spanning_tree;
-mod sphere;
 mod trees;
 mod validity;
 mod weights;
@@ -30,18 +23,14 @@ pub use clustering::{Clustering, TreeEdge};
 pub use icicle::{Bar, Icicle, icicle};
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use predict::{Prediction, Predictor, SparseDistances};
-pub use search::Search;
-pub(crate) use search::{Found, TreeSettings, finish, seconds, single_if_enough};
+use select::ClusterSelector;
 pub use select::Selection;
-use select::Selector;
-pub(crate) use sort::sort_edges;
-pub(crate) use spanning_tree::{SpanningTree, inverse};
 use spanwood_core::Metric;
-pub(crate) use sphere::check_from as check_sphere;
 pub use trees::{condensed_table, linkage_table, row_tables, tree_table};
 pub use validity::{Dbcv, Validity};
 
 use crate::Device;
+use crate::mst::points::Search;
 
 /// The settings of exact HDBSCAN. They mean what they do in scikit-learn, and have its defaults.
 ///
@@ -68,7 +57,7 @@ pub struct Hdbscan {
     metric: Metric,
     alpha: f64,
     persistence: f64,
-    selector: Selector,
+    selector: ClusterSelector,
     search: Search,
     device: Device,
     threads: Option<usize>,
@@ -82,7 +71,7 @@ impl Default for Hdbscan {
             metric: Metric::Euclidean,
             alpha: 1.0,
             persistence: 0.0,
-            selector: Selector::default(),
+            selector: ClusterSelector::default(),
             search: Search::Auto,
             device: Device::Auto,
             threads: None,

@@ -4,18 +4,7 @@ use spanwood_core::{Key, NONE};
 
 use super::cluster::Cluster;
 use super::condense::{CondensedTree, Exit};
-use super::spanning_tree::SpanningTree;
-
-/// A point's cheapest edge to a fitted row.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Anchor {
-    /// The fitted row. It has a node.
-    pub row: u32,
-    /// The edge's key, which is infinite if the point is too far for the fit's unit.
-    pub key: Key<f64>,
-    /// The density of that reachability, however far the point is.
-    pub density: f64,
-}
+use crate::mst::spanning_tree::{Anchor, SpanningTree};
 
 /// An exit, and its density.
 #[derive(Debug, Clone, Copy)]

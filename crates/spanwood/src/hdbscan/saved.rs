@@ -7,9 +7,10 @@ use std::sync::Arc;
 use spanwood_core::{Error, Metric, Points, Result, Span, Stage};
 
 use super::condense::CondensedTree;
-use super::select::Selector;
-use super::{Clustering, Hdbscan, SpanningTree};
-use crate::model::{Archive, damaged, require};
+use super::select::ClusterSelector;
+use super::{Clustering, Hdbscan};
+use crate::archive::{Archive, damaged, require};
+use crate::mst::spanning_tree::SpanningTree;
 use crate::threads;
 
 impl Clustering {
@@ -64,7 +65,7 @@ impl Hdbscan {
     /// The settings that decide the result, under scikit-learn's names.
     #[doc(hidden)]
     pub fn texts(&self) -> Vec<(&'static str, String)> {
-        let Selector { method, epsilon, epsilon_max, max_size, allow_root } = self.selector;
+        let ClusterSelector { method, epsilon, epsilon_max, max_size, allow_root } = self.selector;
         let mut texts = vec![
             ("min_cluster_size", self.min_cluster_size.to_string()),
             ("min_samples", self.min_samples.unwrap_or(self.min_cluster_size).to_string()),

@@ -8,7 +8,7 @@ use super::condense::CondensedTree;
 use super::labels::Labels;
 use super::place::Place;
 use super::select::leaves;
-use super::spanning_tree::SpanningTree;
+use crate::mst::spanning_tree::SpanningTree;
 
 /// GLOSH: how far short a point's density falls of the highest below the cluster that it leaves.
 pub(super) struct Glosh {

@@ -49,7 +49,7 @@ impl FromStr for Selection {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Selector {
+pub(super) struct ClusterSelector {
     pub method: Selection,
     pub epsilon: f64,
     pub epsilon_max: f64,
@@ -57,7 +57,7 @@ pub(super) struct Selector {
     pub allow_root: bool,
 }
 
-impl Default for Selector {
+impl Default for ClusterSelector {
     fn default() -> Self {
         Self {
             method: Selection::default(),
@@ -69,12 +69,12 @@ impl Default for Selector {
     }
 }
 
-impl Selector {
+impl ClusterSelector {
     /// For each cluster, the chosen cluster that it is or lies in, or [`NONE`]. The root, unlike the
     /// others, may be smaller than `min_size`, and is then no cluster.
     pub fn select(&self, tree: &CondensedTree, min_size: usize) -> Vec<u32> {
         let mut marked = match self.method {
-            Selection::ExcessOfMass => self.outweigh_descendants(tree),
+            Selection::ExcessOfMass => self.excess_of_mass(tree),
             Selection::Leaf => leaves(tree),
         };
         let root = tree.clusters.len() - 1;
@@ -87,7 +87,7 @@ impl Selector {
     }
 
     /// Marks the clusters that are at least as stable as the best choice below them.
-    fn outweigh_descendants(&self, tree: &CondensedTree) -> Vec<bool> {
+    fn excess_of_mass(&self, tree: &CondensedTree) -> Vec<bool> {
         // The root is born where it first loses a row, or splits.
         let birth = |cluster: &Cluster| match cluster.parent {
             NONE => tree.exits.iter().map(|exit| exit.reach).fold(cluster.death, f64::max),

@@ -7,7 +7,7 @@ use spanwood_core::{NONE, Result, Span, Stage, stop};
 use spanwood_cpu::table;
 
 use super::Clustering;
-use crate::linkage::merges;
+use crate::mst::linkage::merges;
 use crate::threads;
 
 /// Copies of the labels, the probabilities and the core distances, written by all the threads.

@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use spanwood_core::{Error, MAX_ITEMS, Observer, Points, Progress, Result, Span, Stage, Weights};
 
-use super::predict::{self, Errand, Queries, Venue, flaws};
-use super::spanning_tree::{Guest, SpanningTree};
+use super::predict::{self, DeviceSelector, Queries, SearchContext, flaws};
 use super::{Clustering, Hdbscan};
 use crate::device::OnHost;
+use crate::mst::spanning_tree::{Guest, SpanningTree};
 
 impl Hdbscan {
     /// Clusters the points as if each were repeated as many times as its weight says, in the time
@@ -58,9 +58,9 @@ impl Hdbscan {
         self.run(observer, |settings| {
             let points = OnHost::new(points)?;
             let mut found = settings.spanning_tree(points.points()?, Some(&weights), observer)?;
-            let venue = Venue::new(self.device);
-            self.add_guests(&mut found.0, points.points()?, &venue, observer)?;
-            found.2.extend(venue.account().warnings);
+            let devices = DeviceSelector::new(self.device);
+            self.add_guests(&mut found.0, points.points()?, &devices, observer)?;
+            found.2.extend(devices.log().warnings);
             Ok(found)
         })
     }
@@ -70,7 +70,7 @@ impl Hdbscan {
         &self,
         tree: &mut SpanningTree,
         points: Points,
-        venue: &Venue,
+        devices: &DeviceSelector,
         observer: Observer,
     ) -> Result<()> {
         let mut rows: Vec<u32> = (0..points.rows() as u32).collect();
@@ -84,8 +84,8 @@ impl Hdbscan {
             return Ok(());
         }
         let span = Span::begin(observer, Stage::Predicting)?;
-        let errand = Errand { venue, span, rows: rows.len() };
-        let anchors = predict::space(self, tree, points)?.anchors(queries, &rows, errand)?;
+        let context = SearchContext { devices, span, rows: rows.len() };
+        let anchors = predict::space(self, tree, points)?.anchors(queries, &rows, context)?;
         for (row, (anchor, core)) in rows.into_iter().zip(anchors) {
             tree.core_distances[row as usize] = core;
             tree.guests.push(Guest { row, anchor });

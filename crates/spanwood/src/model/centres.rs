@@ -4,9 +4,9 @@ use std::io;
 
 use spanwood_core::{Error, Init, Metric, Points, Result};
 
-use super::archive::{Archive, damaged};
-use super::floats::Floats;
-use super::tensor::Tensor;
+use crate::archive::floats::Floats;
+use crate::archive::tensor::Tensor;
+use crate::archive::{Archive, damaged};
 use crate::{Device, KMeans, MISSING, Partition};
 
 /// The centres, and a record of the fit that found them.

@@ -5,8 +5,8 @@ use std::io;
 use serde_json::{Value, json};
 use spanwood_core::Points;
 
-use super::archive::{Archive, damaged, require};
-use super::floats::Floats;
+use crate::archive::floats::Floats;
+use crate::archive::{Archive, damaged, require};
 
 /// Each list is empty, or has an entry for each column of the points.
 #[derive(Debug, Clone, Default)]

@@ -1,19 +1,19 @@
 //! Saved models. `docs/models.md` describes the format.
+//!
+//! A model of HDBSCAN is its settings and its spanning tree, and loading runs the hierarchy stages
+//! again. So checking that the edges are a sorted spanning tree is all it takes for no file to
+//! cause a panic, and the condensed tree can change its form between releases.
 
-mod archive;
 mod centres;
 mod columns;
-mod floats;
-mod tensor;
 
 use std::io::{self, Read, Write};
 
-pub(crate) use archive::{Archive, damaged, require};
+use crate::archive::tensor::Tensor;
+use crate::archive::{Archive, damaged, require};
 pub use centres::Centres;
 pub use columns::{Columns, Rule};
-pub use floats::Floats;
 use spanwood_core::{Error, Metric, Points, Result};
-use tensor::Tensor;
 
 use crate::{Clustering, KMeans, Partition, Predictor};
 

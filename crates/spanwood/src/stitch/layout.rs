@@ -3,7 +3,7 @@
 use spanwood_core::{Error, Result};
 
 use super::Grid;
-use crate::disjoint_sets::DisjointSets;
+use crate::mst::disjoint_sets::DisjointSets;
 
 /// The overlap that a grid is given when neither the caller nor a seam tells it.
 pub const ASSUMED_OVERLAP: f64 = 0.1;

@@ -11,7 +11,7 @@ use super::names::named;
 use super::place::refine;
 use super::seam::Evidence;
 use super::{Doubt, Placement, Placer, Seam, SeamStatus};
-use crate::disjoint_sets::DisjointSets;
+use crate::mst::disjoint_sets::DisjointSets;
 use crate::{Device, Warning};
 
 /// What a tile's position rests on.

@@ -49,7 +49,7 @@ fn tiles_and_the_tree_agree_where_the_filter_cannot_resolve_distances() {
             let fit =
                 |search| on_cpu(10).metric(metric).search(search).fit(table.points()).unwrap();
             assert!(
-                outline(&fit(Search::Tiles)) == outline(&fit(Search::Tree)),
+                outline(&fit(Search::BruteForce)) == outline(&fit(Search::KdTree)),
                 "{metric} {shift}"
             );
         }

@@ -88,7 +88,7 @@ fn wide_cases(count: u64) -> impl Iterator<Item = ([Table; 2], Settings, Hdbscan
         let settings = on_cpu(reference.min_cluster_size)
             .metric(metric)
             .alpha(reference.alpha)
-            .search([Search::Tree, Search::Tiles][random.below(2)])
+            .search([Search::KdTree, Search::BruteForce][random.below(2)])
             .min_samples(reference.min_samples)
             .cluster_selection_method(reference.method)
             .allow_single_cluster(reference.allow_single_cluster);

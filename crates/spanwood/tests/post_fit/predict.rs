@@ -145,7 +145,8 @@ fn neither_the_order_of_the_fitted_rows_nor_other_new_rows_matter() {
 #[test]
 fn points_far_beyond_the_fitted_ones_keep_their_distances() {
     let table = Table { values: vec![0.0, 1.0, 2.0, 10.0, 11.0, 12.0], columns: 1 };
-    for (search, metric) in [(Search::Tree, Metric::Euclidean), (Search::Tiles, Metric::Manhattan)]
+    for (search, metric) in
+        [(Search::KdTree, Metric::Euclidean), (Search::BruteForce, Metric::Manhattan)]
     {
         let settings = on_cpu(3).min_samples(2).search(search).metric(metric);
         let (single, tiny) = (table.single(), table.map(|value| value * 2f64.powi(-1000)));

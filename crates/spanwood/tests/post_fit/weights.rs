@@ -64,7 +64,7 @@ fn weights_equal_repeated_rows_and_zero_weights_equal_prediction() {
 fn heavy_rows_are_not_expanded() {
     let points = Points::new(&[0.0, 1.0, f64::NAN, 1e30, 10.0, 11.0, f64::INFINITY], 1).unwrap();
     let weights = [4e8, 4e8, 0.0, 0.0, 4e8, 4e8, 0.0];
-    for search in [Search::Tree, Search::Tiles] {
+    for search in [Search::KdTree, Search::BruteForce] {
         let fit = on_cpu(500_000_000).search(search).fit_weighted(points, &weights).unwrap();
         assert_eq!(fit.labels(), [0, 0, -3, -1, 1, 1, -2]);
         assert_eq!(fit.core_distances()[3], 1e30);

@@ -37,13 +37,13 @@ fn repeated_rows_give_finite_probabilities_and_a_warning() {
 }
 
 #[test]
-fn a_million_rows_on_few_sites() {
+fn a_million_rows_on_few_points() {
     let mut random = Random(2);
     let values: Vec<f32> = (0..2_000_000).map(|_| random.below(20) as f32).collect();
-    let sites = renumbered(values.chunks(2).map(|row| (20.0 * row[0] + row[1]) as i32));
+    let expected = renumbered(values.chunks(2).map(|row| (20.0 * row[0] + row[1]) as i32));
     let identical = vec![7.0f32; 2_000_000];
     for engine in engines() {
-        assert!(engine.fit(&settings(), Points::new(&values, 2).unwrap()).labels() == sites);
+        assert!(engine.fit(&settings(), Points::new(&values, 2).unwrap()).labels() == expected);
         let points = Points::new(&identical, 2).unwrap();
         let one = engine.fit(&settings().allow_single_cluster(true), points);
         assert!(one.labels().iter().all(|&label| label == 0));
@@ -194,13 +194,14 @@ fn the_spatial_tree_keeps_categories_apart() {
         table.values.extend((0..12).map(|flag| if flag == category { 256.0 } else { 0.0 }));
     }
     for backend in [&Cpu::default() as &dyn Trees<f64>, &open_gpu()] {
-        let (tree, _) = solve(backend, table.points(), Metric::Euclidean, 1, Search::Tree).unwrap();
+        let (tree, _) =
+            solve(backend, table.points(), Metric::Euclidean, 1, Search::KdTree).unwrap();
         let flags = |row: u32| &table.values[14 * row as usize..][2..14];
         let mixed = |leaf: &&[u32]| leaf.iter().any(|&row| flags(row) != flags(leaf[0]));
         assert!(tree.rows.chunks(LEAF).filter(mixed).count() < 12);
     }
-    let expected = cpu(Search::Tiles).fit(&settings(), table.points());
-    for engine in [cpu(Search::Tree), gpu(Search::Tree)] {
+    let expected = cpu(Search::BruteForce).fit(&settings(), table.points());
+    for engine in [cpu(Search::KdTree), gpu(Search::KdTree)] {
         assert_same(&engine.fit(&settings(), table.points()), &expected, engine);
     }
 }
@@ -209,7 +210,7 @@ fn the_spatial_tree_keeps_categories_apart() {
 fn a_large_min_samples_is_counted_exactly() {
     for engine in engines() {
         let (rows, min_samples) = match engine.search {
-            Search::Tree => (engine.size(200_000, 1500), engine.size(5000, 200)),
+            Search::KdTree => (engine.size(200_000, 1500), engine.size(5000, 200)),
             _ => (engine.size(10_000, 1500), engine.size(5000, 200)),
         };
         // On the whole numbers, a core distance has a closed form.
@@ -275,7 +276,7 @@ fn fits_from_several_threads_do_not_disturb_each_other() {
 /// Such clumps use up their lists long before they meet, and then a GPU skips tiles by their gaps.
 #[test]
 fn clumps_within_clumps_in_many_columns() {
-    let (engine, mut random) = (gpu(Search::Tiles), Random(5));
+    let (engine, mut random) = (gpu(Search::BruteForce), Random(5));
     for (columns, alpha, outlier) in [(20, 1.0, 0.0), (70, 2.0, 1e9)] {
         let (rows, count) = (engine.size(60_000, 2000), engine.size(200, 16));
         let centres = clumps(columns as u64, count, columns, 4).on_grid(256.0);
@@ -284,7 +285,7 @@ fn clumps_within_clumps_in_many_columns() {
         table.values[0] += outlier;
         let settings = settings().alpha(alpha);
         for points in [table.points(), table.single().points()] {
-            let expected = cpu(Search::Tiles).fit(&settings, points);
+            let expected = cpu(Search::BruteForce).fit(&settings, points);
             assert_same(&engine.fit(&settings, points), &expected, engine);
         }
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Search};
-use spanwood_core::{ReachabilityTree, Real, Request, Roster, Trees};
+use spanwood_core::{ReachabilityTree, Real, Request, RowMap, Trees};
 use spanwood_gpu::{Api, Gpu};
 
 #[derive(Debug, Clone, Copy)]
@@ -67,13 +67,13 @@ pub fn solve<T: Real>(
     metric: Metric,
     min_samples: usize,
     search: Search,
-) -> Result<(ReachabilityTree<T>, Roster), Error> {
+) -> Result<(ReachabilityTree<T>, RowMap), Error> {
     let request = Request { points, weights: None, metric, min_samples, gain: 1.0, search };
     backend.reachability_tree(&request, &|_| ControlFlow::Continue(()))
 }
 
 pub fn engines() -> [Engine; 4] {
-    [cpu(Search::Tree), cpu(Search::Tiles), gpu(Search::Tree), gpu(Search::Tiles)]
+    [cpu(Search::KdTree), cpu(Search::BruteForce), gpu(Search::KdTree), gpu(Search::BruteForce)]
 }
 
 /// One engine of each backend, for jobs that have no choice of search.

@@ -78,10 +78,12 @@ fn a_missing_device_is_named() {
 
 #[test]
 fn a_driver_that_cuts_loops_short_gives_an_error_not_a_wrong_answer() {
-    let (engine, table) = (gpu(Search::Tree), clumps(8, 6000, 1, 1).on_grid(1e7));
+    let (engine, table) = (gpu(Search::KdTree), clumps(8, 6000, 1, 1).on_grid(1e7));
     let settings = Hdbscan::new().min_samples(3000);
     match settings.clone().device(engine.device).search(engine.search).fit(table.points()) {
-        Ok(found) => assert_same(&found, &cpu(Search::Tree).fit(&settings, table.points()), engine),
+        Ok(found) => {
+            assert_same(&found, &cpu(Search::KdTree).fit(&settings, table.points()), engine)
+        }
         Err(error) => {
             assert!(engine.software && error.to_string().contains("long loops"), "{error}")
         }

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use spanwood::{Device, Hdbscan, Metric, Search, Selection, Stage};
-use spanwood_core::{Backend, Cores, Groups, Reader, References, Searches, Sites, Span};
+use spanwood_core::{Backend, Cores, Groups, Reader, References, Searches, Span, UniquePoints};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, clumps};
@@ -37,30 +37,34 @@ fn searches_match_brute_force() {
             let reader = Reader { points: all.points(), metric };
             let weights: Vec<u32> =
                 (0..count + queries).map(|row| u32::from(row < count)).collect();
-            let (sites, roster) = Sites::<f32>::new(reader, Some(&weights), 1.0).unwrap();
+            let (points, row_map) = UniquePoints::<f32>::new(reader, Some(&weights), 1.0).unwrap();
             let rows: Vec<u32> = (count as u32..(count + queries) as u32).collect();
-            let queries = reader.coordinates::<f32>(&rows, roster.unit);
+            let queries = reader.coordinates::<f32>(&rows, row_map.unit);
             let wide = |values: &[f32]| values.iter().map(|&v| f64::from(v)).collect::<Vec<_>>();
-            let places = wide(&sites.coordinates);
+            let places = wide(&points.coordinates);
             let from = |query: &[f32]| {
                 let query = wide(query);
-                places.chunks(sites.stride).map(|site| reference.distance(&query, site)).collect()
+                places
+                    .chunks(points.stride)
+                    .map(|point| reference.distance(&query, point))
+                    .collect()
             };
-            let distances: Vec<Vec<f64>> = queries.chunks(sites.stride).map(from).collect();
+            let distances: Vec<Vec<f64>> = queries.chunks(points.stride).map(from).collect();
 
             let mut random = Random(5);
-            let mut core = |_| roster.unit.squared(random.below(12) as f64) as f32;
-            let cores: Vec<f32> = (0..sites.len()).map(&mut core).collect();
+            let mut core = |_| row_map.unit.squared(random.below(12) as f64) as f32;
+            let cores: Vec<f32> = (0..points.len()).map(&mut core).collect();
             let given: Vec<f32> = (0..rows.len()).map(&mut core).collect();
             let holding = |distances: &Vec<f64>| {
-                let each = distances.iter().zip(&sites.weights);
+                let each = distances.iter().zip(&points.weights);
                 let mut all: Vec<f64> = each.flat_map(|(&d, &w)| vec![d; w as usize]).collect();
                 *all.select_nth_unstable_by(39, f64::total_cmp).1 as f32
             };
             let found: Vec<f32> = distances.iter().map(holding).collect();
             let link = |(distances, &own): (&Vec<f64>, &f32)| {
-                let key = |site: usize| reference.key(own.max(cores[site]).into(), distances[site]);
-                let edges = (0..sites.len()).map(|s| (key(s), sites.site(s), sites.rows[s]));
+                let key =
+                    |point: usize| reference.key(own.max(cores[point]).into(), distances[point]);
+                let edges = (0..points.len()).map(|s| (key(s), points.point(s), points.rows[s]));
                 let (key, _, row) = edges.reduce(|a, b| if b < a { b } else { a }).unwrap();
                 (row, key.0 as f32, key.1 as f32, own)
             };
@@ -72,8 +76,9 @@ fn searches_match_brute_force() {
             };
             let least: Vec<f32> = distances.iter().flat_map(least).collect();
 
-            let (norm, coordinates) = (metric.norm(), sites.coordinates.clone());
-            let groups = Groups { coordinates, stride: sites.stride, ends: vec![1, 20, 300], norm };
+            let (norm, coordinates) = (metric.norm(), points.coordinates.clone());
+            let groups =
+                Groups { coordinates, stride: points.stride, ends: vec![1, 20, 300], norm };
             for (number, (backend, name)) in backends.iter().enumerate() {
                 let backend: &dyn Searches<f32> = &**backend;
                 let found = backend.groups(groups.clone()).unwrap().distances(&queries).unwrap();
@@ -84,15 +89,15 @@ fn searches_match_brute_force() {
                     found.len() == least.len() && found.iter().zip(&least).all(close),
                     "{name}"
                 );
-                for search in [Search::Tree, Search::Tiles] {
-                    let (sites, cores) = (Arc::new(sites.clone()), cores.clone());
+                for search in [Search::KdTree, Search::BruteForce] {
+                    let (points, cores) = (Arc::new(points.clone()), cores.clone());
                     let index = backend
-                        .index(References { sites, cores, norm, gain: 1.0, search })
+                        .index(References { points, cores, norm, gain: 1.0, search })
                         .unwrap();
                     for (own, expected) in
                         [Cores::Given(&given), Cores::Holding(40)].into_iter().zip(&expected)
                     {
-                        let links = index.links(queries.clone(), own, span).unwrap();
+                        let links = index.cheapest_edges(queries.clone(), own, span).unwrap();
                         let links =
                             links.iter().map(|l| (l.row, l.key.reach, l.key.distance, l.core));
                         assert!(
@@ -109,17 +114,17 @@ fn searches_match_brute_force() {
 #[test]
 fn a_gpu_predicts_what_the_cpu_does() {
     let cases = [
-        (Metric::Euclidean, 2, Search::Tree, 5, 1.0),
-        (Metric::Euclidean, 40, Search::Tiles, 30, 0.5),
-        (Metric::Manhattan, 3, Search::Tiles, 1, 1.3),
-        (Metric::Chebyshev, 2, Search::Tree, 20, 1.0),
+        (Metric::Euclidean, 2, Search::KdTree, 5, 1.0),
+        (Metric::Euclidean, 40, Search::BruteForce, 30, 0.5),
+        (Metric::Manhattan, 3, Search::BruteForce, 1, 1.3),
+        (Metric::Chebyshev, 2, Search::KdTree, 20, 1.0),
     ];
     for (metric, columns, search, min_samples, alpha) in cases {
         let engine = gpu(search);
         let rows = engine.size(30_000, 700);
         let all = clumps(3, 2 * rows, columns, 8).on_grid(64.0);
         let (fitted, mut new) = (all.take(0..rows).single(), all.take(rows / 2..2 * rows).single());
-        // Every site is as far from this row as any other, and it needs a scale of its own.
+        // Every point is as far from this row as any other, and it needs a scale of its own.
         new.values[0] = 3e38;
         let settings =
             Hdbscan::new().metric(metric).search(search).alpha(alpha).device(Device::Cpu);

@@ -97,9 +97,9 @@ impl Case {
 /// The GPU with either way of preparing rows and taking means.
 fn both_ways() -> [Gpu; 2] {
     [false, true].map(|trusted| {
-        let mut card = open_gpu();
-        card.trusts_f64 = trusted;
-        card
+        let mut gpu = open_gpu();
+        gpu.trusts_f64 = trusted;
+        gpu
     })
 }
 
@@ -137,7 +137,7 @@ fn lopsided(columns: usize) -> Table {
 
 #[test]
 fn every_row_gets_its_first_nearest_centre() {
-    let (engine, card) = (gpu(Search::Auto), open_gpu());
+    let (engine, gpu) = (gpu(Search::Auto), open_gpu());
     let shapes = [
         (1, 9),
         (3, 70),
@@ -157,9 +157,9 @@ fn every_row_gets_its_first_nearest_centre() {
                 if number % 4 == 3 && max_iter == 1 {
                     case.metric = Metric::Cosine;
                 }
-                let found = case.fit(&card).unwrap();
+                let found = case.fit(&gpu).unwrap();
                 let what = format!("{name}, {columns} columns, {max_iter} iterations");
-                assert!(found.labels == case.nearest(&card, &found.centres), "{what}");
+                assert!(found.labels == case.nearest(&gpu, &found.centres), "{what}");
                 if !engine.software {
                     assert!(
                         found.labels == case.nearest(&Cpu::default(), &found.centres),
@@ -175,7 +175,7 @@ fn every_row_gets_its_first_nearest_centre() {
 /// a grid, from which the first labels and the first means are exact.
 #[test]
 fn the_gpu_gives_the_cpus_bits() {
-    let (engine, [_, card]) = (gpu(Search::Auto), both_ways());
+    let (engine, [_, gpu]) = (gpu(Search::Auto), both_ways());
     let cuda = matches!(engine.device, Device::Cuda(_));
     for (columns, clusters) in
         [(2, 50), (21, 7), (100, 40), (260, 130)].into_iter().take(engine.size(4, 2))
@@ -199,7 +199,7 @@ fn the_gpu_gives_the_cpus_bits() {
                     case.metric = Metric::Cosine;
                 }
                 let [ours, theirs] =
-                    [&card as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
+                    [&gpu as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
                 let what = format!("{name}, {columns} columns, variant {variant}");
                 assert!(ours.centres == theirs.centres, "{what}");
                 assert!(ours == theirs || !cuda, "{what}");
@@ -214,7 +214,7 @@ fn whole_fits_follow_the_cpus_but_for_rounding() {
     let table = clumps(5, 600, 5, 8);
     // The last centre is out of reach, so its cluster must be seeded again.
     let start = Init::Centres([&table.values[..25], &[-90.0; 5]].concat());
-    for card in both_ways() {
+    for gpu in both_ways() {
         for (metric, tol) in
             [(Metric::Euclidean, 0.0), (Metric::Euclidean, 0.02), (Metric::Cosine, 1e-4)]
         {
@@ -226,7 +226,7 @@ fn whole_fits_follow_the_cpus_but_for_rounding() {
                 };
                 case.plan.tol = tol;
                 let [ours, theirs] =
-                    [&card as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
+                    [&gpu as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
                 assert_eq!((&ours.labels, ours.iterations), (&theirs.labels, theirs.iterations));
                 assert!((0..6).all(|label| ours.labels.contains(&label)));
                 assert!(ours.centres.iter().zip(theirs.centres).all(|(a, b)| (a - b).abs() < 1e-6));
@@ -236,22 +236,22 @@ fn whole_fits_follow_the_cpus_but_for_rounding() {
     }
 }
 
-/// With this many centres, squads of rows skip bands of them.
+/// With this many centres, row_blocks of rows skip bands of them.
 #[test]
 fn no_band_is_skipped_that_holds_a_nearest_centre() {
-    let (engine, mut card) = (gpu(Search::Auto), open_gpu());
+    let (engine, mut gpu) = (gpu(Search::Auto), open_gpu());
     let shapes = match engine.software {
         true => &[(2, 5000, 200), (3, 3000, 1100)][..],
         false => &[(3, 60_000, 1100), (128, 20_000, 330), (200, 9000, 2100), (530, 9000, 400)],
     };
     for &(columns, rows, clusters) in shapes {
         for (number, (name, table)) in hard_tables(rows, columns).into_iter().enumerate() {
-            card.pieces = [if number % 2 == 0 { usize::MAX } else { 2 * rows * columns }, 1];
+            gpu.pieces = [if number % 2 == 0 { usize::MAX } else { 2 * rows * columns }, 1];
             for max_iter in [4, 5 + 2 * number] {
                 let case = Case::new(table.clone(), clusters, Init::Random, max_iter);
-                let found = case.fit(&card).unwrap();
+                let found = case.fit(&gpu).unwrap();
                 let what = format!("{name}, {columns} columns, {max_iter} iterations");
-                assert!(found.labels == case.nearest(&card, &found.centres), "{what}");
+                assert!(found.labels == case.nearest(&gpu, &found.centres), "{what}");
                 if matches!(engine.device, Device::Cuda(_)) {
                     assert!(found == case.fit(&Cpu::default()).unwrap(), "{what}");
                 }
@@ -275,8 +275,8 @@ fn the_largest_term_is_summed_whole() {
     let table = Table { values: vec![nearly_one; 2], columns: 1 };
     let weights = Some(table.values.clone());
     let case = Case { single: false, weights, ..Case::new(table, 1, Init::Centres(vec![0.0]), 1) };
-    for card in both_ways() {
-        assert_eq!(case.fit(&card).unwrap().centres, [nearly_one]);
+    for gpu in both_ways() {
+        assert_eq!(case.fit(&gpu).unwrap().centres, [nearly_one]);
     }
 }
 
@@ -285,7 +285,7 @@ fn weights_beyond_f32_need_a_device_that_is_trusted_with_f64() {
     let table = Table { values: vec![0.0, 2.0, 10.0, 14.0], columns: 1 };
     let weights = Some(vec![1.0, 1.0, 1e-50, 3e-50]);
     let case = Case { weights, ..Case::new(table, 2, Init::Centres(vec![0.0, 9.0]), 5) };
-    let [narrow, wide] = both_ways().map(|card| case.fit(&card));
+    let [narrow, wide] = both_ways().map(|gpu| case.fit(&gpu));
     assert!(matches!(narrow, Err(Error::DeviceUnavailable { .. })));
     assert_eq!(wide.unwrap().centres, [1.0, 13.0]);
 }
@@ -293,7 +293,7 @@ fn weights_beyond_f32_need_a_device_that_is_trusted_with_f64() {
 #[test]
 fn pieces_that_stay_or_pass_through_change_nothing() {
     let rows = gpu(Search::Auto).size(100_003, 503);
-    for mut card in both_ways() {
+    for mut gpu in both_ways() {
         for (columns, metric, init) in [
             (3, Metric::Euclidean, Init::KMeansPlusPlus),
             (4, Metric::Euclidean, Init::Random),
@@ -302,12 +302,12 @@ fn pieces_that_stay_or_pass_through_change_nothing() {
             let mut case =
                 Case { metric, ..Case::new(clumps(2, rows, columns, 9), 6, init, 6).weighted() };
             case.plan.tol = 1e-9;
-            card.pieces = [usize::MAX; 2];
-            let whole = case.fit(&card).unwrap();
+            gpu.pieces = [usize::MAX; 2];
+            let whole = case.fit(&gpu).unwrap();
             for kept in [0, 2, usize::MAX] {
-                card.pieces = [rows * columns, kept];
-                assert!(case.fit(&card).unwrap() == whole, "{columns} columns, {kept} pieces kept");
-                assert!(case.nearest(&card, &whole.centres) == whole.labels);
+                gpu.pieces = [rows * columns, kept];
+                assert!(case.fit(&gpu).unwrap() == whole, "{columns} columns, {kept} pieces kept");
+                assert!(case.nearest(&gpu, &whole.centres) == whole.labels);
             }
         }
     }
@@ -315,13 +315,13 @@ fn pieces_that_stay_or_pass_through_change_nothing() {
 
 #[test]
 fn any_layout_is_read_in_pieces() {
-    let (table, [_, mut card]) = (clumps(4, 300, 5, 4).single(), both_ways());
+    let (table, [_, mut gpu]) = (clumps(4, 300, 5, 4).single(), both_ways());
     let by_column: Vec<f32> =
         (0..5).flat_map(|column| table.rows().map(move |row| row[column])).collect();
     let upwards = table.take((0..300).rev());
     let backwards =
         spanwood_core::Array { strides: [-5, 1], origin: 299 * 5, ..upwards.points().array() };
-    card.pieces = [1000, 1];
+    gpu.pieces = [1000, 1];
     let layouts = [
         Ok(table.points()),
         Points::strided(&by_column, [300, 5], [1, 300]),
@@ -330,7 +330,7 @@ fn any_layout_is_read_in_pieces() {
     let centres = layouts.map(|points| {
         Case::new(clumps(4, 300, 5, 4), 4, Init::Random, 3).with(|task| {
             let task = Task { points: points.unwrap(), ..*task };
-            Partitions::<f32>::kmeans(&card, &task, &|_| ControlFlow::Continue(()))
+            Partitions::<f32>::kmeans(&gpu, &task, &|_| ControlFlow::Continue(()))
                 .unwrap()
                 .outcome
                 .centres
@@ -341,8 +341,8 @@ fn any_layout_is_read_in_pieces() {
 
 #[test]
 fn the_gpu_refuses_what_the_cpu_does() {
-    let [_, mut card] = both_ways();
-    card.pieces = [1000, 1];
+    let [_, mut gpu] = both_ways();
+    gpu.pieces = [1000, 1];
     for (value, metric) in [
         (f64::NAN, Metric::Euclidean),
         (f64::INFINITY, Metric::Cosine),
@@ -355,7 +355,7 @@ fn the_gpu_refuses_what_the_cpu_does() {
             let mut case = Case { metric, single, ..Case::new(table, 3, Init::Random, 3) };
             case.table.values[columns * 271..][..columns].fill(value);
             case.table.values[columns * 290..][..columns].fill(value);
-            let [ours, theirs] = [&card as &dyn Backend, &Cpu::default()]
+            let [ours, theirs] = [&gpu as &dyn Backend, &Cpu::default()]
                 .map(|on| case.fit(on).unwrap_err().to_string());
             assert!(ours == theirs && ours.contains("271"), "{ours}");
         }

@@ -126,22 +126,22 @@ const ANY_WIDTH: &[usize] = &[1, 2, 3, 7, 16, 17, 33, 64, 130];
 
 #[test]
 fn cpu_tree_matches_reference() {
-    matches_reference(cpu(Search::Tree), &[1, 2, 3, 4, 5, 7, 11, 16]);
+    matches_reference(cpu(Search::KdTree), &[1, 2, 3, 4, 5, 7, 11, 16]);
 }
 
 #[test]
 fn cpu_tiles_match_reference() {
-    matches_reference(cpu(Search::Tiles), ANY_WIDTH);
+    matches_reference(cpu(Search::BruteForce), ANY_WIDTH);
 }
 
 #[test]
 fn gpu_tree_matches_reference() {
-    matches_reference(gpu(Search::Tree), &[1, 2, 3, 16]);
+    matches_reference(gpu(Search::KdTree), &[1, 2, 3, 16]);
 }
 
 #[test]
 fn gpu_tiles_match_reference() {
-    matches_reference(gpu(Search::Tiles), ANY_WIDTH);
+    matches_reference(gpu(Search::BruteForce), ANY_WIDTH);
 }
 
 #[test]
@@ -174,14 +174,14 @@ fn engines_agree_on_large_inputs() {
 /// Tight clumps far apart: within one, the filter's rounding is larger than the distances.
 #[test]
 fn the_filter_discards_nothing_that_it_cannot_resolve() {
-    for engine in [cpu(Search::Tiles), gpu(Search::Tiles)] {
+    for engine in [cpu(Search::BruteForce), gpu(Search::BruteForce)] {
         for shift in [1e2, 1e4, 1e6] {
             let mut table = clumps(3, engine.size(6000, 600), 3, 4).on_grid(64.0);
             for (row, values) in table.values.chunks_mut(3).enumerate() {
                 values[row % 3] += shift * (row % 2) as f64;
             }
             let settings = Hdbscan::new().min_cluster_size(10);
-            let expected = cpu(Search::Tree).fit(&settings, table.points());
+            let expected = cpu(Search::KdTree).fit(&settings, table.points());
             assert_same(&engine.fit(&settings, table.points()), &expected, engine);
         }
     }
@@ -193,7 +193,7 @@ fn every_instruction_set_gives_the_same_bits() {
     where
         Cpu: Trees<T>,
     {
-        let search = if table.columns <= 5 { Search::Tree } else { Search::Tiles };
+        let search = if table.columns <= 5 { Search::KdTree } else { Search::BruteForce };
         let solve = |instructions| {
             let (points, backend) = (table.points(), Cpu(instructions));
             let (tree, _) =
@@ -214,7 +214,7 @@ fn every_instruction_set_gives_the_same_bits() {
     }
 }
 
-/// What the host prepares for a GPU: weighted sites, places on a sphere, and a graph's keys.
+/// What the host prepares for a GPU: weighted points, places on a sphere, and a graph's keys.
 #[test]
 fn engines_agree_on_weights_spheres_and_graphs() {
     let table = clumps(5, 600, 2, 6).on_grid(64.0);
@@ -232,7 +232,7 @@ fn engines_agree_on_weights_spheres_and_graphs() {
         ]
         .map(Result::unwrap)
     };
-    let [weighted, of_graph, on_sphere] = fits(cpu(Search::Tree));
+    let [weighted, of_graph, on_sphere] = fits(cpu(Search::KdTree));
     for engine in engines() {
         let found = fits(engine);
         assert!(found.iter().all(|fit| fit.device() == engine.device));

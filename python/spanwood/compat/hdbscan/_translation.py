@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.sparse import issparse
 
 from ... import _arguments as check
-from ..._arrays import on_card
+from ..._arrays import on_gpu
 from ..._hdbscan import HDBSCAN
 
 # With each, the tree whose metrics it takes.
@@ -64,7 +64,7 @@ def estimator(parameters: dict[str, Any], metric_params: dict[str, Any], points:
 
 
 def _usable_rows(points: Any, metric: object) -> int:
-    if metric == "precomputed" or issparse(points) or on_card(points):
+    if metric == "precomputed" or issparse(points) or on_gpu(points):
         return int(points.shape[0])
     return int(np.isfinite(points).all(axis=1).sum())
 

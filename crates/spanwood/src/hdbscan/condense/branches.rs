@@ -4,9 +4,9 @@ use spanwood_core::{NONE, stop};
 use spanwood_cpu::table;
 
 use super::parts::Parts;
-use crate::disjoint_sets::DisjointSets;
 use crate::hdbscan::cluster::Cluster;
-use crate::hdbscan::spanning_tree::SpanningTree;
+use crate::mst::disjoint_sets::DisjointSets;
+use crate::mst::spanning_tree::SpanningTree;
 
 /// A cluster's way towards the root.
 #[derive(Clone, Copy)]

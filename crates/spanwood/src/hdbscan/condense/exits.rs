@@ -7,8 +7,8 @@ use spanwood_cpu::table;
 use super::Exit;
 use super::branches::{Branches, Step};
 use super::parts::Parts;
-use super::sweep::Link;
-use crate::hdbscan::spanning_tree::GRAIN;
+use super::sweep::RankedEdge;
+use crate::mst::spanning_tree::GRAIN;
 use crate::prefetch::prefetch;
 
 /// Falls that are placed in the time of a cache miss.
@@ -21,8 +21,8 @@ pub fn exits(nodes: usize, parts: &Parts, branches: &Branches) -> Vec<Exit> {
         let pieces = of_roots.par_chunks_mut(level.width).zip(level.falls());
         pieces.with_max_len(1).for_each(|(clusters, falls)| {
             let mut steps = branches.steps.clone();
-            for (at, &Link { ends: [root, anchor], rank, .. }) in falls.iter().enumerate() {
-                if let Some(&Link { ends: [root, anchor], .. }) = falls.get(at + AHEAD) {
+            for (at, &RankedEdge { ends: [root, anchor], rank, .. }) in falls.iter().enumerate() {
+                if let Some(&RankedEdge { ends: [root, anchor], .. }) = falls.get(at + AHEAD) {
                     prefetch(clusters, root);
                     parts.warm(anchor);
                 }

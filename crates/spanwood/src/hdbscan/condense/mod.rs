@@ -9,6 +9,19 @@
 //! it does depends on sizes alone, and not on which clusters those are. So `parts` settles that
 //! near each edge, `branches` makes the tree of the few edges between clusters, and `exits` finds
 //! the cluster that each loose part fell out of.
+//!
+//! | Step | Method | Threads take |
+//! |---|---|---|
+//! | sort | buckets by the leading bits of reachability, then counting sorts within the cache | buckets |
+//! | parts | Kruskal's pass over each piece of the nodes, in the tree's order. Edges that a border leaves in doubt go on to pieces four times as large. | pieces |
+//! | branches | union-find over the edges between clusters alone | one: there are as many as clusters |
+//! | exits | each part that joined a cluster climbs from a leaf to the cluster of that moment | pieces |
+//! | stabilities | each row's term is split over two grids, on which f64 sums are exact in any order | stretches of nodes |
+//!
+//! Sizes need be known only up to `min_cluster_size`, so most edges are settled nearby. A row of
+//! weight w starts as a part of that size, already joined at its core distance. It is all up to
+//! twice the work of one serial pass, so it pays from two or three cores. Brute force leaves the
+//! nodes in no order, so its parts and exits take one thread.
 
 mod branches;
 mod exits;
@@ -24,8 +37,8 @@ use self::exits::exits;
 use self::parts::Parts;
 use super::Hdbscan;
 use super::cluster::Cluster;
-use super::spanning_tree::SpanningTree;
 use crate::Warning;
+use crate::mst::spanning_tree::SpanningTree;
 
 /// Where a node leaves the condensed tree.
 #[derive(Debug, Clone, Copy)]
@@ -64,9 +77,9 @@ impl CondensedTree {
 
     /// The warning for chosen clusters that owe their choice to identical rows, if there are any.
     pub fn repeated_rows(&self, chosen: &[u32]) -> Option<Warning> {
-        let piles = ((0..).zip(&self.clusters).zip(chosen))
-            .filter(|&((id, cluster), &chosen)| id == chosen && cluster.piled > 1)
-            .map(|((_, cluster), _)| cluster.piled as usize);
-        Some(Warning::RepeatedRows { most: piles.clone().max()?, clusters: piles.count() })
+        let counts = ((0..).zip(&self.clusters).zip(chosen))
+            .filter(|&((id, cluster), &chosen)| id == chosen && cluster.identical > 1)
+            .map(|((_, cluster), _)| cluster.identical as usize);
+        Some(Warning::RepeatedRows { most: counts.clone().max()?, clusters: counts.count() })
     }
 }

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 use spanwood_core::{NONE, Result, Span};
 use spanwood_cpu::table;
 
-use super::sweep::{HELD, Link, Node, Rest, Sweep, root};
-use crate::hdbscan::deal::Piles;
-use crate::hdbscan::spanning_tree::{GRAIN, SpanningTree};
+use super::sweep::{HELD, Node, RankedEdge, Rest, Sweep, root};
+use crate::counting_sort::{Buckets, counting_sort};
+use crate::mst::spanning_tree::{GRAIN, SpanningTree};
 use crate::prefetch::prefetch;
 
 /// The fewest nodes that are worth a piece.
@@ -27,20 +27,20 @@ pub struct Parts {
     /// The root of the part that began each leaf. Its `size` is now the leaf's number.
     pub seeds: Vec<u32>,
     /// The edges between two clusters, ascending.
-    pub splits: Vec<Link>,
+    pub splits: Vec<RankedEdge>,
     pub levels: Vec<Level>,
 }
 
 /// The passes over pieces of one width.
 pub struct Level {
     pub width: usize,
-    links: Piles<Link>,
+    links: Buckets<RankedEdge>,
     counts: Vec<usize>,
 }
 
 impl Level {
     /// For each piece, its [falls](Rest::falls).
-    pub fn falls(&self) -> Vec<&[Link]> {
+    pub fn falls(&self) -> Vec<&[RankedEdge]> {
         self.links.iter().zip(&self.counts).map(|(links, &count)| &links[..count]).collect()
     }
 }
@@ -48,7 +48,8 @@ impl Level {
 impl Parts {
     pub fn new(tree: &SpanningTree, min_cluster_size: usize, span: Span) -> Result<Self> {
         let (edges, mut nodes) = (&tree.edges, alone(tree));
-        let (mut levels, mut splits, mut put_off) = (Vec::new(), Vec::new(), None::<Vec<Link>>);
+        let (mut levels, mut splits, mut put_off) =
+            (Vec::new(), Vec::new(), None::<Vec<RankedEdge>>);
         // Halving the nodes again and again follows the splits of a spatial tree.
         let pieces =
             1 << (nodes.len() / PIECE).clamp(1, SHARES * rayon::current_num_threads()).ilog2();
@@ -57,7 +58,7 @@ impl Parts {
         loop {
             let pieces = nodes.len().div_ceil(width);
             let dealt = match &put_off {
-                None => deal(edges.len(), pieces, width, |at| Link {
+                None => deal(edges.len(), pieces, width, |at| RankedEdge {
                     ends: edges[at].ends,
                     rank: at as u32,
                     reach: edges[at].key.reach,
@@ -160,18 +161,18 @@ fn deal(
     count: usize,
     pieces: usize,
     width: usize,
-    link: impl Fn(usize) -> Link + Sync,
-) -> Option<Piles<Link>> {
+    link: impl Fn(usize) -> RankedEdge + Sync,
+) -> Option<Buckets<RankedEdge>> {
     // This divides exactly, and faster than a division does.
     let inverse = (1_u64 << 63).div_ceil(width as u64);
     let piece = move |end: u32| ((u128::from(inverse) * u128::from(2 * end)) >> 64) as usize;
     let sample = (0..count).step_by(1 + count / 256).map(|at| link(at).ends);
     let crossing = sample.clone().filter(|&[a, b]| piece(a) != piece(b)).count();
     (4 * crossing <= sample.count()).then(|| {
-        Piles::deal(
+        counting_sort(
             count,
             pieces,
-            Link::default(),
+            RankedEdge::default(),
             #[inline(always)]
             |at| {
                 let (a, b) = (piece(link(at).ends[0]), piece(link(at).ends[1]));
@@ -181,7 +182,7 @@ fn deal(
     })
 }
 
-fn by_rank(mut links: Vec<Link>) -> Vec<Link> {
+fn by_rank(mut links: Vec<RankedEdge>) -> Vec<RankedEdge> {
     links.par_sort_by_key(|link| link.rank);
     links
 }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use spanwood_core::NONE;
 
 use super::CondensedTree;
-use crate::hdbscan::spanning_tree::GRAIN;
+use crate::mst::spanning_tree::GRAIN;
 
 impl CondensedTree {
     /// Removes the branches whose highest density is less than `threshold` above that of

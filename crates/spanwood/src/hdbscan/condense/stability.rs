@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use spanwood_core::{NONE, stop};
 
 use super::CondensedTree;
-use crate::hdbscan::spanning_tree::{GRAIN, SpanningTree};
+use crate::mst::spanning_tree::{GRAIN, SpanningTree};
 
 /// What some rows give the cluster that they leave.
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ struct Tally {
     peak: f64,
     rows: u32,
     /// Those of them that are infinitely dense.
-    piled: u32,
+    identical: u32,
 }
 
 /// Splits a share from 0 to 1 into two parts, on grids so coarse that the sum of either over all
@@ -55,7 +55,14 @@ impl CondensedTree {
             let birth = if cluster.parent == NONE { 0.0 } else { unit.density(cluster.birth) };
             let death = Some(unit.density(cluster.death)).filter(|death| death.is_finite());
             let span = (death.unwrap_or_else(|| *highest) - birth).max(0.0);
-            Tally { birth, span, lives: [0.0; 2], peak: death.unwrap_or(0.0), rows: 0, piled: 0 }
+            Tally {
+                birth,
+                span,
+                lives: [0.0; 2],
+                peak: death.unwrap_or(0.0),
+                rows: 0,
+                identical: 0,
+            }
         });
         let empty: Vec<Tally> = empty.collect();
         stop::check();
@@ -80,11 +87,11 @@ impl CondensedTree {
             let cluster = &mut self.clusters[id];
             let (staying, endless) = match unit.density(cluster.death).is_finite() {
                 true => (cluster.size, 0),
-                false => (0, cluster.size + tally.piled),
+                false => (0, cluster.size + tally.identical),
             };
             cluster.mass = (f64::from(staying) + tally.lives[0] + tally.lives[1]) * tally.span;
             cluster.endless = (if tally.birth.is_finite() { endless } else { 0 }, tally.birth);
-            (cluster.peak, cluster.piled) = (tally.peak, tally.piled);
+            (cluster.peak, cluster.identical) = (tally.peak, tally.identical);
             cluster.size += tally.rows;
             let (parent, size) = (cluster.parent, cluster.size);
             if parent != NONE {
@@ -113,7 +120,7 @@ impl Tally {
                 self.peak = density;
             }
         } else {
-            self.piled += rows;
+            self.identical += rows;
         }
     }
 
@@ -121,6 +128,6 @@ impl Tally {
         self.lives = [0, 1].map(|part| self.lives[part] + other.lives[part]);
         self.peak = self.peak.max(other.peak);
         self.rows += other.rows;
-        self.piled += other.piled;
+        self.identical += other.identical;
     }
 }

@@ -21,7 +21,7 @@ const REPORT: usize = 1 << 18;
 /// An edge, and its place in the order of the keys.
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]
-pub struct Link {
+pub struct RankedEdge {
     pub ends: [u32; 2],
     pub rank: u32,
     pub reach: f64,
@@ -61,9 +61,9 @@ pub struct Rest {
     /// piece, a node that was in that cluster, and the edge's rank.
     pub falls: usize,
     /// The edges between two clusters.
-    pub splits: Vec<Link>,
+    pub splits: Vec<RankedEdge>,
     /// Those that a larger piece must settle.
-    pub put_off: Vec<Link>,
+    pub put_off: Vec<RankedEdge>,
 }
 
 pub struct Sweep<'a> {
@@ -86,7 +86,7 @@ impl<'a> Sweep<'a> {
     /// Takes all the unsettled edges that touch the piece, ascending, and tells `advance` of them.
     pub fn run(
         mut self,
-        links: &mut [Link],
+        links: &mut [RankedEdge],
         advance: impl Fn(usize) -> Result<()>,
     ) -> Result<Rest> {
         let mut falls = 0;
@@ -114,7 +114,7 @@ impl<'a> Sweep<'a> {
 
     /// Asks for the ends of a coming edge, and for the nodes above those of a nearer one.
     #[inline(always)]
-    fn warm(&self, coming: &[Link]) {
+    fn warm(&self, coming: &[RankedEdge]) {
         if let Some([.., far]) = coming.get(..2 * AHEAD) {
             for (far, near) in far.ends.into_iter().zip(coming[AHEAD].ends) {
                 prefetch(self.nodes, self.local(far));
@@ -126,7 +126,7 @@ impl<'a> Sweep<'a> {
     }
 
     #[inline(always)]
-    fn join(&mut self, link: Link) -> Option<Link> {
+    fn join(&mut self, link: RankedEdge) -> Option<RankedEdge> {
         let [a, b] = link.ends.map(|end| self.local(end) as usize);
         if a.max(b) >= self.nodes.len() {
             let own = self.part(a.min(b), link.rank);
@@ -152,7 +152,7 @@ impl<'a> Sweep<'a> {
         self.nodes[from].up = large.up;
         if large.up & HELD != 0 {
             self.nodes[from].set_exit(link.reach);
-            let fall = Link { ends: [from as u32, large.up & !HELD], ..link };
+            let fall = RankedEdge { ends: [from as u32, large.up & !HELD], ..link };
             return (small.size & OPEN == 0).then_some(fall);
         }
         let node = &mut self.nodes[into];

@@ -78,16 +78,16 @@ impl Prediction<'_> {
         }
         let Predictor { clustering, space, shares, .. } = self.predictor;
         let clusters = clustering.n_clusters();
-        self.run(rows.len(), |queries, errand| {
+        self.run(rows.len(), |queries, context| {
             let shares = shares.get_or_init(|| Shares::new(clustering));
             let size = (PAIRS / clusters).clamp(32, 4096).next_multiple_of(16);
             let size = size * rayon::current_num_threads();
             for (first, out) in rows.clone().step_by(size).zip(kept.chunks_mut(size * width)) {
-                errand.span.report((first - rows.start) as f32 / rows.len() as f32)?;
+                context.span.report((first - rows.start) as f32 / rows.len() as f32)?;
                 let batch = first as u32..(first + out.len() / width) as u32;
                 let finite: Vec<u32> =
                     batch.filter(|&r| self.places[r as usize].is_some()).collect();
-                let closeness = space.closeness(queries, &finite, &shares.exemplars, errand)?;
+                let closeness = space.closeness(queries, &finite, &shares.exemplars, context)?;
                 let scratch = || (vec![0.0; 2 * clusters], vec![0.0; clusters]);
                 let each = out.par_chunks_mut(width).enumerate().with_min_len(8);
                 each.for_each_init(scratch, |(scratch, values), (at, out)| {

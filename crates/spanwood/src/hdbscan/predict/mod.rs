@@ -1,25 +1,30 @@
 //! Placing points in a fitted hierarchy, which stays as it is.
+//!
+//! A search finds each new point's cheapest edge, and skew-binary jumps climb the condensed tree from
+//! there. A fitted row is found by its hash instead. Noise is assigned by the same search among the
+//! clustered points, with no core distances. Soft membership takes the distances to each cluster's
+//! exemplars, a batch of rows at a time.
 
-mod given;
+pub mod devices;
 mod membership;
+pub mod precomputed;
 mod prediction;
 mod scale;
 mod scales;
 mod shares;
 mod space;
 mod sparse;
-mod venue;
 
 use std::ops::ControlFlow;
 
+pub(super) use devices::{DeviceSelector, SearchContext};
 pub use prediction::Prediction;
 use space::Space;
 pub(super) use space::{Queries, flaws, space};
 use spanwood_core::{Error, Lazy, Metric, Points, Progress, Result};
 pub use sparse::SparseDistances;
-pub(super) use venue::{Errand, Venue};
 
-use self::given::Given;
+use self::precomputed::PrecomputedSpace;
 use self::prediction::Input;
 use self::shares::Shares;
 use super::{Clustering, Hdbscan};
@@ -88,7 +93,7 @@ impl Clustering {
             let needed = "precomputed to predict without the fitted points";
             return Err(Error::parameter("metric", self.settings.metric, needed));
         }
-        let space = Box::new(Given::new(&self.settings, &self.tree));
+        let space = Box::new(PrecomputedSpace::new(&self.settings, &self.tree));
         Ok(Predictor::new(self, space, self.labels().len()))
     }
 }

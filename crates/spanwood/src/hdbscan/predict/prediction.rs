@@ -5,12 +5,12 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 use spanwood_core::{Error, Metric, Progress, Result, Span, Stage, reserve, stop};
 
-use super::{Errand, Predictor, Queries, SparseDistances, Venue, flaws};
+use super::{DeviceSelector, Predictor, Queries, SearchContext, SparseDistances, flaws};
 use crate::device::OnHost;
 use crate::hdbscan::place::Place;
 use crate::hdbscan::scores::Glosh;
-use crate::hdbscan::spanning_tree::GRAIN;
 use crate::hdbscan::{Clustering, MISSING, NOISE};
+use crate::mst::spanning_tree::GRAIN;
 use crate::{Device, Warning, threads};
 
 type Callback<'a> = Box<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a>;
@@ -35,7 +35,7 @@ pub struct Prediction<'a> {
     pub(super) predictor: &'a Predictor,
     input: Input<'a>,
     progress: Callback<'a>,
-    venue: Venue,
+    devices: DeviceSelector,
     /// Each finite row's place, and the fitted row that it hangs on.
     pub(super) places: Vec<Option<(Place, u32)>>,
     labels: Vec<i32>,
@@ -65,9 +65,9 @@ impl<'a> Prediction<'a> {
             let (mut rows, queries) = (Vec::from_iter(0..count as u32), input.queries()?);
             let flaws = flaws(tree, queries, &rows)?;
             rows.retain(|&row| flaws[row as usize].is_none());
-            let venue = Venue::new(predictor.device);
-            let errand = Errand { venue: &venue, span, rows: rows.len() };
-            let anchors = predictor.space.anchors(queries, &rows, errand)?;
+            let devices = DeviceSelector::new(predictor.device);
+            let context = SearchContext { devices: &devices, span, rows: rows.len() };
+            let anchors = predictor.space.anchors(queries, &rows, context)?;
             let found: Vec<_> = (anchors.into_par_iter().with_min_len(GRAIN))
                 .inspect(|(anchor, _)| stop::check_at(anchor.row as usize))
                 .map(|(anchor, _)| (hierarchy.place(tree, anchor), anchor.row))
@@ -82,7 +82,7 @@ impl<'a> Prediction<'a> {
             stop::check();
             let (labels, probabilities) = places.iter().zip(&flaws).map(label).unzip();
             span.report(1.0)?;
-            Ok(Self { predictor, input, progress, venue, places, labels, probabilities })
+            Ok(Self { predictor, input, progress, devices, places, labels, probabilities })
         })
     }
 
@@ -129,8 +129,8 @@ impl<'a> Prediction<'a> {
         let mut rows: Vec<u32> = (0..labels.len() as u32).collect();
         rows.retain(|&row| labels[row as usize] == NOISE);
         if !rows.is_empty() && clustering.n_clusters() > 0 {
-            let found = self.run(rows.len(), |queries, errand| {
-                space.nearest_members(queries, &rows, clustering.labels(), errand)
+            let found = self.run(rows.len(), |queries, context| {
+                space.nearest_members(queries, &rows, clustering.labels(), context)
             })?;
             for (&row, member) in rows.iter().zip(found) {
                 (labels[row as usize], distances[row as usize]) = member;
@@ -141,23 +141,23 @@ impl<'a> Prediction<'a> {
 
     /// The device that made the last search for these points, or the CPU if none was needed.
     pub fn device(&self) -> Device {
-        self.venue.account().device
+        self.devices.log().device
     }
 
     /// What the user should be told about the searches so far.
     pub fn warnings(&self) -> Vec<Warning> {
-        self.venue.account().warnings
+        self.devices.log().warnings
     }
 
     /// Runs one more step, on that many of the points.
     pub(super) fn run<R: Send>(
         &self,
         rows: usize,
-        step: impl FnOnce(Queries, Errand) -> Result<R> + Send,
+        step: impl FnOnce(Queries, SearchContext) -> Result<R> + Send,
     ) -> Result<R> {
         threads::run(self.predictor.threads, || {
             let span = Span::begin(&self.progress, Stage::Predicting)?;
-            step(self.input.queries()?, Errand { venue: &self.venue, span, rows })
+            step(self.input.queries()?, SearchContext { devices: &self.devices, span, rows })
         })
     }
 }

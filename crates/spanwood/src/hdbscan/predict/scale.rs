@@ -1,19 +1,19 @@
-//! The fitted sites at one scale and precision, and the indexes that have been made of them.
+//! The fitted points at one scale and precision, and the indexes that have been made of them.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, CHAIN, Cores, Error, GroupIndex, Groups, Index, Key, Link, NONE, Real, References,
-    Result, Searches, Sites, Unit, reserve,
+    Backend, CHAIN, CheapestEdge, Cores, Error, GroupIndex, Groups, Index, Key, NONE, Real,
+    References, Result, Searches, UniquePoints, Unit, reserve,
 };
 
+use super::devices::{IndexCache, SearchContext};
 use super::space::{Queries, Space};
-use super::venue::{Errand, Kept};
 use crate::device::Seconds;
-use crate::hdbscan::place::Anchor;
-use crate::hdbscan::seconds;
-use crate::hdbscan::spanning_tree::GRAIN;
+use crate::mst::points::seconds;
+use crate::mst::spanning_tree::Anchor;
+use crate::mst::spanning_tree::GRAIN;
 
 /// What one CPU thread takes for a column of a pair, when every pair is measured.
 const SECONDS_A_VALUE: f64 = 1e-10;
@@ -25,9 +25,9 @@ pub struct Scale<T> {
     /// The unit of the tree.
     fitted: Unit,
     min_samples: usize,
-    all: Kept<dyn Index<T>>,
-    members: Kept<dyn Index<T>>,
-    exemplars: Kept<dyn GroupIndex<T>>,
+    all: IndexCache<dyn Index<T>>,
+    members: IndexCache<dyn Index<T>>,
+    exemplars: IndexCache<dyn GroupIndex<T>>,
 }
 
 impl<T: Real> Scale<T> {
@@ -36,21 +36,25 @@ impl<T: Real> Scale<T> {
         Self { references, unit, fitted, min_samples, all, members, exemplars }
     }
 
-    /// The same sites in f64, multiplied by `2^-shift`.
+    /// The same points in f64, multiplied by `2^-shift`.
     pub fn shrunk(&self, shift: i32) -> Scale<f64> {
-        let References { ref sites, ref cores, norm, gain, search } = self.references;
+        let References { ref points, ref cores, norm, gain, search } = self.references;
         let unit = Unit::new(self.unit.metric(), self.unit.exponent() - shift);
-        let moved = sites.coordinates.iter().map(|v| self.unit.coordinate_in(unit, v.to_f64()));
-        let (weights, rows) = (sites.weights.clone(), sites.rows.clone());
-        let sites =
-            Arc::new(Sites { coordinates: moved.collect(), stride: sites.stride, weights, rows });
+        let moved = points.coordinates.iter().map(|v| self.unit.coordinate_in(unit, v.to_f64()));
+        let (weights, rows) = (points.weights.clone(), points.rows.clone());
+        let points = Arc::new(UniquePoints {
+            coordinates: moved.collect(),
+            stride: points.stride,
+            weights,
+            rows,
+        });
         let cores = cores.iter().map(|core| self.unit.squared_in(unit, core.to_f64())).collect();
-        let references = References { sites, cores, norm, gain: gain.to_f64(), search };
+        let references = References { points, cores, norm, gain: gain.to_f64(), search };
         Scale::new(references, unit, self.fitted, self.min_samples)
     }
 
     /// A link in the tree's unit, and its core distance in the caller's.
-    pub fn anchor(&self, link: Link<T>) -> (Anchor, f64) {
+    pub fn anchor(&self, link: CheapestEdge<T>) -> (Anchor, f64) {
         let Self { unit, fitted, .. } = *self;
         let [reach, distance] =
             [link.key.reach, link.key.distance].map(|half| unit.squared_in(fitted, half.to_f64()));
@@ -59,47 +63,47 @@ impl<T: Real> Scale<T> {
         (anchor, unit.distance(link.core.to_f64()))
     }
 
-    /// A link takes the CPU a site's share of a fit. A GPU uploads and indexes the sites each time.
+    /// A link takes the CPU a point's share of a fit. A GPU uploads and indexes the points each time.
     fn seconds_a_link(&self) -> Seconds {
-        let (count, stride) = (self.references.sites.len(), self.references.sites.stride);
+        let (count, stride) = (self.references.points.len(), self.references.points.stride);
         let overhead = (count * (stride * size_of::<T>() + 100)) as f64 * 1e-10;
         Seconds { cpu: seconds(count, stride) / count as f64, overhead }
     }
 
     fn coordinates(&self, queries: Queries, rows: &[u32]) -> Result<Vec<T>> {
         // A tree's search sorts them in a second copy.
-        let (count, stride) = (rows.len(), self.references.sites.stride);
+        let (count, stride) = (rows.len(), self.references.points.stride);
         let bytes = count * ((stride + stride.min(CHAIN)) * size_of::<T>() + 96);
         reserve(bytes, format_args!("a search from {count} rows"))?;
         Ok(queries.reader(self.unit.metric()).coordinates(rows, self.unit))
     }
 
-    /// The sites that are in a cluster, with distance alone for a key.
+    /// The points that are in a cluster, with distance alone for a key.
     fn members(&self, labels: &[i32]) -> Result<References<T>> {
-        let sites = &self.references.sites;
-        let bytes = size_of_val(&sites.coordinates[..]) + 24 * sites.len();
+        let points = &self.references.points;
+        let bytes = size_of_val(&points.coordinates[..]) + 24 * points.len();
         reserve(bytes, format_args!("a copy of the rows in clusters"))?;
-        let members = (0..).zip(&sites.rows).filter(|&(_, &row)| labels[row as usize] >= 0);
-        let sites = Arc::new(sites.take(&members.map(|(site, _)| site).collect::<Vec<_>>()));
-        if sites.is_empty() {
+        let members = (0..).zip(&points.rows).filter(|&(_, &row)| labels[row as usize] >= 0);
+        let points = Arc::new(points.take(&members.map(|(point, _)| point).collect::<Vec<_>>()));
+        if points.is_empty() {
             return Err(not_fitted());
         }
-        let (cores, gain) = (vec![T::ZERO; sites.len()], T::from_f64(1.0));
-        Ok(References { sites, cores, gain, ..self.references })
+        let (cores, gain) = (vec![T::ZERO; points.len()], T::from_f64(1.0));
+        Ok(References { points, cores, gain, ..self.references })
     }
 
-    /// The sites of each cluster's exemplars.
+    /// The points of each cluster's exemplars.
     fn groups(&self, exemplars: &[Vec<usize>]) -> Groups<T> {
-        let References { ref sites, norm, .. } = self.references;
-        let bound = sites.rows.iter().max().map_or(0, |&row| row as usize + 1);
-        let mut site_of = vec![NONE; bound];
-        (0..).zip(&sites.rows).for_each(|(site, &row)| site_of[row as usize] = site);
+        let References { ref points, norm, .. } = self.references;
+        let bound = points.rows.iter().max().map_or(0, |&row| row as usize + 1);
+        let mut point_of = vec![NONE; bound];
+        (0..).zip(&points.rows).for_each(|(point, &row)| point_of[row as usize] = point);
         let (mut chosen, mut ends) = (Vec::new(), Vec::new());
         for rows in exemplars {
-            chosen.extend(rows.iter().filter_map(|&row| site_of.get(row)).filter(|&&s| s != NONE));
+            chosen.extend(rows.iter().filter_map(|&row| point_of.get(row)).filter(|&&s| s != NONE));
             ends.push(chosen.len() as u32);
         }
-        Groups { coordinates: sites.take(&chosen).coordinates, stride: sites.stride, ends, norm }
+        Groups { coordinates: points.take(&chosen).coordinates, stride: points.stride, ends, norm }
     }
 }
 
@@ -115,17 +119,17 @@ where
         &self,
         queries: Queries,
         rows: &[u32],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<(Anchor, f64)>> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
         let cores = Cores::Holding(self.min_samples);
-        let links = errand.search(
+        let links = context.search(
             self.seconds_a_link(),
             &self.all,
             |backend| Searches::<T>::index(backend, self.references.clone()),
-            |index| index.links(self.coordinates(queries, rows)?, cores, errand.span),
+            |index| index.cheapest_edges(self.coordinates(queries, rows)?, cores, context.span),
         )?;
         Ok(links.into_par_iter().with_min_len(GRAIN).map(|link| self.anchor(link)).collect())
     }
@@ -135,18 +139,22 @@ where
         queries: Queries,
         rows: &[u32],
         labels: &[i32],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<(i32, f64)>> {
         let cores = vec![T::ZERO; rows.len()];
-        let links = errand.search(
+        let links = context.search(
             self.seconds_a_link(),
             &self.members,
             |backend| Searches::<T>::index(backend, self.members(labels)?),
             |index| {
-                index.links(self.coordinates(queries, rows)?, Cores::Given(&cores), errand.span)
+                index.cheapest_edges(
+                    self.coordinates(queries, rows)?,
+                    Cores::Given(&cores),
+                    context.span,
+                )
             },
         )?;
-        let member = |link: &Link<T>| {
+        let member = |link: &CheapestEdge<T>| {
             (labels[link.row as usize], self.unit.distance(link.key.distance.to_f64()))
         };
         Ok(links.iter().map(member).collect())
@@ -157,10 +165,10 @@ where
         queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<f64>> {
-        let values = exemplars.iter().map(Vec::len).sum::<usize>() * self.references.sites.stride;
-        let distances = errand.search(
+        let values = exemplars.iter().map(Vec::len).sum::<usize>() * self.references.points.stride;
+        let distances = context.search(
             Seconds::from(values as f64 * SECONDS_A_VALUE),
             &self.exemplars,
             |backend| Searches::<T>::groups(backend, self.groups(exemplars)),

@@ -1,23 +1,25 @@
 //! Searching from each new row at a scale that suits it, unless it is a fitted row.
 //!
-//! The fit scaled its sites nearly to overflow, so a row far beyond them needs a smaller scale.
+//! The fit scaled its points nearly to overflow, so a row far beyond them needs a smaller scale.
 //! That follows from the row alone, so no row changes the answer for another.
 
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, Key, Lazy, Link, Metric, NONE, Norm, Points, Reader, Real, References, Result,
-    Searches, Sites, Unit, ceiling, magnitude, stop,
+    Backend, CheapestEdge, Key, Lazy, Metric, NONE, Norm, Points, Reader, Real, References, Result,
+    Searches, UniquePoints, Unit, ceiling, magnitude, stop,
 };
 use spanwood_cpu::table;
 
+use super::devices::SearchContext;
 use super::scale::{Scale, not_fitted};
 use super::space::{Queries, Space};
-use super::venue::Errand;
-use crate::hdbscan::place::Anchor;
-use crate::hdbscan::spanning_tree::GRAIN;
-use crate::hdbscan::{Hdbscan, SpanningTree, TreeSettings, inverse};
+use crate::hdbscan::Hdbscan;
+use crate::mst::points::TreeSettings;
+use crate::mst::spanning_tree::Anchor;
+use crate::mst::spanning_tree::GRAIN;
+use crate::mst::spanning_tree::{SpanningTree, inverse};
 
 /// The powers of two from one scale to the next.
 const STEP: i32 = 256;
@@ -28,7 +30,7 @@ pub struct Scales<T> {
     /// The fit's own.
     near: Scale<T>,
     far: [Lazy<Scale<f64>>; STEPS],
-    /// Each site's hash. They ascend.
+    /// Each point's hash. They ascend.
     hashes: Vec<u32>,
     /// A scaled value must be below this.
     limit: f64,
@@ -38,39 +40,39 @@ impl<T: Real> Scales<T>
 where
     dyn Backend: Searches<T>,
 {
-    pub fn new(settings: &Hdbscan, tree: &SpanningTree, points: Points) -> Result<Self> {
+    pub fn new(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<Self> {
         let TreeSettings { min_samples, metric, alpha, search, .. } = settings.tree_settings();
-        let (reader, gain) = (Reader { points, metric }, metric.gain(alpha));
-        let (sites, roster) = Sites::<T>::new(reader, tree.weights.as_deref(), gain)?;
+        let (reader, gain) = (Reader { points: fitted, metric }, metric.gain(alpha));
+        let (points, row_map) = UniquePoints::<T>::new(reader, tree.weights.as_deref(), gain)?;
         let core = |&row: &u32| tree.cores.get(tree.nodes[row as usize] as usize).copied();
         let cores: Option<Vec<T>> =
-            sites.rows.iter().map(|row| core(row).map(T::from_f64)).collect();
-        let alike = roster.unit == tree.unit
-            && sites.len() + roster.repeats.len() == tree.rows.len()
-            && sites.weights.iter().sum::<u32>() as usize >= min_samples
-            && has_the_edges(tree, &sites, &roster.repeats);
+            points.rows.iter().map(|row| core(row).map(T::from_f64)).collect();
+        let alike = row_map.unit == tree.unit
+            && points.len() + row_map.repeats.len() == tree.rows.len()
+            && points.weights.iter().sum::<u32>() as usize >= min_samples
+            && has_the_edges(tree, &points, &row_map.repeats);
         let cores = cores.filter(|_| alike).ok_or_else(not_fitted)?;
 
-        let hashes = reader.map::<T, _>(&sites.rows, |_, values| Reader::hash(values));
+        let hashes = reader.map::<T, _>(&points.rows, |_, values| Reader::hash(values));
         let limit = 2.0_f64.powi(ceiling::<T>(reader.width(), gain) + 2);
-        let (sites, gain) = (Arc::new(sites), T::from_f64(gain));
-        let references = References { sites, cores, norm: metric.norm(), gain, search };
+        let (points, gain) = (Arc::new(points), T::from_f64(gain));
+        let references = References { points, cores, norm: metric.norm(), gain, search };
         let near = Scale::new(references, tree.unit, tree.unit, min_samples);
         Ok(Self { near, far: Default::default(), hashes, limit })
     }
 
-    /// The site that a row is identical to, or [`NONE`].
-    fn sites(&self, queries: Queries, rows: &[u32]) -> Vec<u32> {
-        let (sites, [first, second]) = (&self.near.references.sites, self.near.unit.factors());
+    /// The point that a row is identical to, or [`NONE`].
+    fn points(&self, queries: Queries, rows: &[u32]) -> Vec<u32> {
+        let (points, [first, second]) = (&self.near.references.points, self.near.unit.factors());
         queries.reader(self.near.unit.metric()).map::<T, _>(rows, |_, values| {
             let hash = Reader::hash(values);
-            let same = |&site: &usize| {
+            let same = |&point: &usize| {
                 let scaled = values.iter().map(|value| T::from_f64(value * first * second));
-                scaled.zip(sites.site(site)).all(|(own, &other)| own == other)
+                scaled.zip(points.point(point)).all(|(own, &other)| own == other)
             };
             let later = self.hashes.partition_point(|&other| other < hash)..self.hashes.len();
-            let site = later.take_while(|&site| self.hashes[site] == hash).find(same);
-            site.map_or(NONE, |site| site as u32)
+            let point = later.take_while(|&point| self.hashes[point] == hash).find(same);
+            point.map_or(NONE, |point| point as u32)
         })
     }
 
@@ -112,28 +114,32 @@ where
     }
 }
 
-/// Whether every edge of the tree is as long between these sites as it was in the fit, but for
+/// Whether every edge of the tree is as long between these points as it was in the fit, but for
 /// rounding. Each row has an edge, so this notices a change to any of them.
-fn has_the_edges<T: Real>(tree: &SpanningTree, sites: &Sites<T>, repeats: &[[u32; 2]]) -> bool {
-    let mut site_of = inverse(&sites.rows, tree.nodes.len());
-    repeats.iter().for_each(|&[first, row]| site_of[row as usize] = site_of[first as usize]);
+fn has_the_edges<T: Real>(
+    tree: &SpanningTree,
+    points: &UniquePoints<T>,
+    repeats: &[[u32; 2]],
+) -> bool {
+    let mut point_of = inverse(&points.rows, tree.nodes.len());
+    repeats.iter().for_each(|&[first, row]| point_of[row as usize] = point_of[first as usize]);
     let epsilon = if tree.single { f32::EPSILON.into() } else { f64::EPSILON };
-    let (norm, terms) = (tree.unit.metric().norm(), (sites.stride + 4) as f64);
-    // Another platform's sines may differ in the last bit, which moves a site by this much.
+    let (norm, terms) = (tree.unit.metric().norm(), (points.stride + 4) as f64);
+    // Another platform's sines may differ in the last bit, which moves a point by this much.
     let slack = 4.0 * epsilon * tree.unit.factors().iter().product::<f64>();
     let slack = if tree.unit.metric() == Metric::Haversine { slack } else { 0.0 };
     tree.edges.par_iter().with_min_len(GRAIN).all(|edge| {
         stop::check_at(edge.ends[0] as usize);
-        let [a, b] = edge.ends.map(|node| site_of[tree.rows[node as usize] as usize]);
+        let [a, b] = edge.ends.map(|node| point_of[tree.rows[node as usize] as usize]);
         if a == NONE || b == NONE {
             return false;
         }
-        let pairs = sites.site(a as usize).iter().zip(sites.site(b as usize));
+        let pairs = points.point(a as usize).iter().zip(points.point(b as usize));
         let gaps = pairs.map(|(&a, &b)| (a - b).to_f64().abs());
         let found = match norm {
-            Norm::Squares => gaps.map(|gap| gap * gap).sum(),
-            Norm::Sum => gaps.sum(),
-            Norm::Largest => gaps.fold(0.0, f64::max),
+            Norm::SquaredL2 => gaps.map(|gap| gap * gap).sum(),
+            Norm::L1 => gaps.sum(),
+            Norm::LInf => gaps.fold(0.0, f64::max),
         };
         let rounding =
             terms * (epsilon * found + T::TINY.to_f64() + slack * (found.sqrt() + slack));
@@ -149,22 +155,26 @@ where
         &self,
         queries: Queries,
         rows: &[u32],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<(Anchor, f64)>> {
-        let sites = self.sites(queries, rows);
-        let new = rows.iter().zip(&sites).filter(|&(_, &site)| site == NONE);
+        let points = self.points(queries, rows);
+        let new = rows.iter().zip(&points).filter(|&(_, &point)| point == NONE);
         let new: Vec<u32> = new.map(|(&row, _)| row).collect();
         let found = self.by_scale(queries, &new, 1, |scale, rows| {
-            scale.anchors(queries, rows, Errand { rows: rows.len(), ..errand })
+            scale.anchors(queries, rows, SearchContext { rows: rows.len(), ..context })
         })?;
         let references = &self.near.references;
-        // A search from a site would find that site, by an edge of no length.
+        // A search from a point would find that point, by an edge of no length.
         let mut anchors = table(rows.len(), |at| {
-            let site = if sites[at] == NONE { 0 } else { sites[at] as usize };
-            let (row, core) = (references.sites.rows[site], references.cores[site]);
-            self.near.anchor(Link { row, key: Key { reach: core, distance: T::ZERO }, core })
+            let point = if points[at] == NONE { 0 } else { points[at] as usize };
+            let (row, core) = (references.points.rows[point], references.cores[point]);
+            self.near.anchor(CheapestEdge {
+                row,
+                key: Key { reach: core, distance: T::ZERO },
+                core,
+            })
         });
-        let searched = anchors.iter_mut().zip(&sites).filter(|&(_, &site)| site == NONE);
+        let searched = anchors.iter_mut().zip(&points).filter(|&(_, &point)| point == NONE);
         searched.zip(found).for_each(|((anchor, _), found)| *anchor = found);
         Ok(anchors)
     }
@@ -174,10 +184,10 @@ where
         queries: Queries,
         rows: &[u32],
         labels: &[i32],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<(i32, f64)>> {
         self.by_scale(queries, rows, 1, |scale, rows| {
-            scale.nearest_members(queries, rows, labels, errand)
+            scale.nearest_members(queries, rows, labels, context)
         })
     }
 
@@ -186,11 +196,11 @@ where
         queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<f64>> {
         let each = exemplars.len();
         self.by_scale(queries, rows, each, |scale, rows| {
-            scale.closeness(queries, rows, exemplars, errand)
+            scale.closeness(queries, rows, exemplars, context)
         })
     }
 }

@@ -1,4 +1,7 @@
 //! How one point's membership is divided among the clusters.
+//!
+//! Labels are kept in the order of the tree, so the joins to all of them are stretches that one climb
+//! fills. Shares are summed as integers, so the clusters' numbers do not matter.
 
 use std::ops::Range;
 

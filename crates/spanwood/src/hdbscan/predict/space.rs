@@ -2,12 +2,14 @@
 
 use spanwood_core::{Error, Metric, Points, Reader, Result, magnitude};
 
-use super::given::{self, Given};
+use super::devices::SearchContext;
+use super::precomputed::{self, PrecomputedSpace};
 use super::scales::Scales;
 use super::sparse::SparseDistances;
-use super::venue::Errand;
-use crate::hdbscan::place::Anchor;
-use crate::hdbscan::{Hdbscan, INFINITE, MISSING, SpanningTree, sphere};
+use crate::hdbscan::{Hdbscan, INFINITE, MISSING};
+use crate::mst::spanning_tree::Anchor;
+use crate::mst::spanning_tree::SpanningTree;
+use crate::mst::sphere;
 
 /// The new rows of a prediction.
 #[derive(Clone, Copy)]
@@ -37,8 +39,12 @@ impl<'a> Queries<'a> {
 /// is always given the same `labels` and `exemplars`, so it may keep what it makes of them.
 pub trait Space: Send + Sync {
     /// Each row's anchor, and its core distance in the caller's units.
-    fn anchors(&self, queries: Queries, rows: &[u32], errand: Errand)
-    -> Result<Vec<(Anchor, f64)>>;
+    fn anchors(
+        &self,
+        queries: Queries,
+        rows: &[u32],
+        context: SearchContext,
+    ) -> Result<Vec<(Anchor, f64)>>;
 
     /// The label of each row's nearest fitted row that is in a cluster, and the distance to that.
     fn nearest_members(
@@ -46,7 +52,7 @@ pub trait Space: Send + Sync {
         queries: Queries,
         rows: &[u32],
         labels: &[i32],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<(i32, f64)>>;
 
     /// The density of every row's distance to the nearest exemplar of each cluster, a row after
@@ -56,14 +62,14 @@ pub trait Space: Send + Sync {
         queries: Queries,
         rows: &[u32],
         exemplars: &[Vec<usize>],
-        errand: Errand,
+        context: SearchContext,
     ) -> Result<Vec<f64>>;
 }
 
 /// The space of a fit. Its points, on the host, are not read if distances are precomputed.
 pub fn space(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<Box<dyn Space>> {
     Ok(match settings.metric {
-        Metric::Precomputed => Box::new(Given::new(settings, tree)),
+        Metric::Precomputed => Box::new(PrecomputedSpace::new(settings, tree)),
         _ if tree.single => Box::new(Scales::<f32>::new(settings, tree, fitted)?),
         _ => Box::new(Scales::<f64>::new(settings, tree, fitted)?),
     })
@@ -74,7 +80,7 @@ pub fn space(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<
 pub fn flaws(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
     let metric = tree.unit.metric();
     if metric == Metric::Precomputed {
-        return given::flaws(tree, queries, rows);
+        return precomputed::flaws(tree, queries, rows);
     }
     let reader = queries.reader(Metric::Euclidean);
     if metric == Metric::Haversine {

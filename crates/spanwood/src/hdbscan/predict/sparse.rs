@@ -5,7 +5,8 @@ use std::ops::Range;
 use rayon::prelude::*;
 use spanwood_core::{Error, Metric, Result, reserve};
 
-use crate::hdbscan::{Clustering, SpanningTree};
+use crate::hdbscan::Clustering;
+use crate::mst::spanning_tree::SpanningTree;
 use crate::threads;
 
 /// A row, a column, and the distance there.

@@ -1,4 +1,7 @@
 //! Density-based clustering validation (Moulavi et al., SDM 2014).
+//!
+//! Prim's algorithm runs in each cluster. For separations, each half of the clusters searches the
+//! other for its cheapest edges, recursively.
 
 use std::ops::ControlFlow;
 
@@ -10,7 +13,7 @@ use spanwood_core::{
 use super::measure::{Measure, Members, Node};
 use super::{contrast, mean};
 use crate::device::OnHost;
-use crate::hdbscan::prim::prim;
+use crate::mst::prim::prim;
 use crate::threads;
 
 /// The settings of DBCV, which scores any labels by density, from −1 to 1. It runs on the CPU in

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Error, Metric, Norm, Points, Reader, Real, References, Result, Search, Searches, Sites,
-    Span, Unit, stop, stride,
+    Cores, Error, Metric, Norm, Points, Reader, Real, References, Result, Search, Searches, Span,
+    UniquePoints, Unit, stop, stride,
 };
 use spanwood_cpu::Cpu;
 
-use crate::hdbscan::precomputed::Matrix;
-use crate::hdbscan::sphere;
+use crate::mst::precomputed::Matrix;
+use crate::mst::sphere;
 
 /// A row and its core distance.
 pub type Node = (u32, f64);
@@ -30,25 +30,25 @@ pub struct Members<'a> {
 
 impl<'a> Measure<'a> {
     /// Checks the rows that have a label.
-    pub fn new(points: Points<'a>, metric: Metric, labels: &[i32], span: Span) -> Result<Self> {
+    pub fn new(input: Points<'a>, metric: Metric, labels: &[i32], span: Span) -> Result<Self> {
         match metric {
             Metric::Precomputed => {
-                let matrix = Matrix::new(points, span)?;
+                let matrix = Matrix::new(input, span)?;
                 let flawed =
                     |&row: &usize| labels[row] >= 0 && !matrix.diagonal(row as u32).is_finite();
                 let first = (0..labels.len()).find(flawed);
                 return first.map_or(Ok(Self::Matrix(matrix)), |row| Err(Error::not_finite(row)));
             }
-            Metric::Haversine => _ = sphere::check(points)?,
+            Metric::Haversine => _ = sphere::check(input)?,
             _ => {}
         }
-        let reader = Reader { points, metric };
+        let reader = Reader { points: input, metric };
         let weights: Vec<u32> = labels.iter().map(|&label| u32::from(label >= 0)).collect();
-        let (_, roster) = Sites::<f64>::new(reader, Some(&weights), 1.0)?;
-        let flawed = roster.missing.iter().chain(&roster.infinite).map(|&row| row as usize);
+        let (_, row_map) = UniquePoints::<f64>::new(reader, Some(&weights), 1.0)?;
+        let flawed = row_map.missing.iter().chain(&row_map.infinite).map(|&row| row as usize);
         match flawed.filter(|&row| labels[row] >= 0).min() {
             Some(row) => Err(Error::not_finite(row)),
-            None => Ok(Self::Points(reader, roster.unit)),
+            None => Ok(Self::Points(reader, row_map.unit)),
         }
     }
 
@@ -57,13 +57,13 @@ impl<'a> Measure<'a> {
             return Members { measure: self, rows: rows.to_vec(), coordinates: Vec::new() };
         };
         let given = reader.coordinates::<f64>(rows, *unit);
-        let mut sites: Vec<_> = given.chunks(stride(reader.width())).zip(rows).collect();
-        sites.sort_by(|a, b| {
+        let mut points: Vec<_> = given.chunks(stride(reader.width())).zip(rows).collect();
+        points.sort_by(|a, b| {
             stop::check_at(*a.1 as usize);
             a.0.iter().map(|v| v.to_bits()).cmp(b.0.iter().map(|v| v.to_bits()))
         });
-        let coordinates = sites.iter().flat_map(|site| site.0).copied().collect();
-        Members { measure: self, rows: sites.iter().map(|site| *site.1).collect(), coordinates }
+        let coordinates = points.iter().flat_map(|point| point.0).copied().collect();
+        Members { measure: self, rows: points.iter().map(|point| *point.1).collect(), coordinates }
     }
 
     /// The least reachability from each of some nodes to any of the others.
@@ -80,22 +80,23 @@ impl<'a> Measure<'a> {
                 return Ok(nodes.par_iter().map(least).collect());
             }
         };
-        // Multiples of the golden ratio make the pseudo-random order that tiles need.
+        // Multiples of the golden ratio make the pseudo-random order that brute force needs.
         others.sort_unstable_by_key(|node| node.0.wrapping_mul(0x9e37_79b9));
         let split = |nodes: &[Node]| -> (Vec<u32>, Vec<f64>) {
             nodes.iter().map(|&(row, core)| (row, unit.squared(core))).unzip()
         };
         let (rows, cores) = split(&others);
-        let sites = Arc::new(Sites {
+        let points = Arc::new(UniquePoints {
             coordinates: reader.coordinates(&rows, unit),
             stride: stride(reader.width()),
             weights: vec![1; rows.len()],
             rows,
         });
         let (norm, search) = (reader.metric.norm(), Search::Auto);
-        let index = Cpu::default().index(References { sites, cores, norm, gain: 1.0, search })?;
+        let index = Cpu::default().index(References { points, cores, norm, gain: 1.0, search })?;
         let (rows, cores) = split(nodes);
-        let links = index.links(reader.coordinates(&rows, unit), Cores::Given(&cores), span)?;
+        let links =
+            index.cheapest_edges(reader.coordinates(&rows, unit), Cores::Given(&cores), span)?;
         Ok(links.iter().map(|link| unit.distance(link.key.reach)).collect())
     }
 }
@@ -110,9 +111,10 @@ impl Members<'_> {
             }),
             Measure::Points(reader, unit) => {
                 let stride = stride(reader.width());
-                let site = |member: u32| &self.coordinates[member as usize * stride..][..stride];
+                let point = |member: u32| &self.coordinates[member as usize * stride..][..stride];
                 for (out, &other) in pairs {
-                    *out = unit.distance(squared(reader.metric.norm(), site(member), site(other)));
+                    *out =
+                        unit.distance(squared(reader.metric.norm(), point(member), point(other)));
                 }
             }
         }
@@ -137,8 +139,8 @@ fn squared(norm: Norm, a: &[f64], b: &[f64]) -> f64 {
         lanes.into_iter().chain(rest).fold(0.0, join)
     }
     match norm {
-        Norm::Squares => fold(a, b, |step| step * step, |a, b| a + b),
-        Norm::Sum => fold(a, b, f64::abs, |a, b| a + b),
-        Norm::Largest => fold(a, b, f64::abs, f64::larger),
+        Norm::SquaredL2 => fold(a, b, |step| step * step, |a, b| a + b),
+        Norm::L1 => fold(a, b, f64::abs, |a, b| a + b),
+        Norm::LInf => fold(a, b, f64::abs, f64::larger),
     }
 }

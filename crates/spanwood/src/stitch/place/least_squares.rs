@@ -3,7 +3,7 @@
 use spanwood_core::stop;
 
 use super::Seam;
-use crate::disjoint_sets::DisjointSets;
+use crate::mst::disjoint_sets::DisjointSets;
 
 /// The search ends when no tile's own seams would move it further than this, in pixels.
 const PRECISION: f64 = 1e-9;

@@ -9,7 +9,7 @@ use tree::Tree;
 
 use super::layout::{corner, difference, length};
 use super::names::named;
-use crate::disjoint_sets::DisjointSets;
+use crate::mst::disjoint_sets::DisjointSets;
 use crate::{Device, SpanningForest, Warning};
 
 pub(super) use least_squares::refine;

@@ -1,0 +1,41 @@
+//! The coordinates in which a matrix product filters candidates.
+
+use crate::points::real::{exponent, power_of_two};
+use crate::{Real, SAMPLE};
+
+/// A shift and a scale that bring the bulk of the points to about unit size.
+///
+/// A dot product's error grows with the lengths of its vectors, so it pays to keep them short.
+/// Medians set the frame, so far outliers do not. A filter clamps what still lies out of its
+/// range: that moves no two points further apart, so its lower bounds hold.
+pub struct Frame<T> {
+    /// What is subtracted from each column.
+    pub centre: Vec<T>,
+    /// The power of two that the differences are multiplied by. Its square is in range too.
+    pub scale: T,
+}
+
+impl<T: Real> Frame<T> {
+    /// The frame of the points whose first coordinates these are.
+    pub fn new(coordinates: &[T], stride: usize) -> Self {
+        let sample = || coordinates.chunks(stride).take(SAMPLE);
+        let centre: Vec<f64> = (0..stride)
+            .map(|column| median(sample().map(|point| point[column].to_f64())))
+            .collect();
+        let spread = median(sample().map(|point| {
+            let offsets = point.iter().zip(&centre).map(|(v, c)| v.to_f64() - c);
+            offsets.fold(f64::MIN_POSITIVE, |m, offset| m.max(offset.abs()))
+        }));
+        let limit = T::MAX_EXP / 2 - 1;
+        Self {
+            centre: centre.into_iter().map(T::from_f64).collect(),
+            scale: T::from_f64(power_of_two((-exponent(spread)).min(limit))),
+        }
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    let middle = values.len() / 2;
+    *values.select_nth_unstable_by(middle, f64::total_cmp).1
+}

@@ -1,0 +1,21 @@
+//! What the backends' neighbour searches share.
+//!
+//! Up to 16 columns a search may use a k-d tree, and otherwise it is by brute force. Both are exact.
+//!
+//! | Search | CPU | GPU |
+//! |---|---|---|
+//! | k-d tree | a vector of queries walks together, one in each lane | one unit a query, with a bit trail for a stack |
+//! | brute force | f32 products in registers; a pair of queries is multiplied once for both | f16 on tensor cores, f32 elsewhere; one bit a pair marks the survivors |
+//!
+//! The kernels know three norms, and the choice is made outside their inner loops. Under cosine and
+//! haversine the rows are put on a unit sphere, where chords order as the metric does. Under
+//! Manhattan and Chebyshev, brute force has no products: the CPU sums minima or takes the largest
+//! difference, and a GPU measures the rounded rows.
+//!
+//! For core distances each point gets a list of its 16 nearest, which is enough up to a `min_samples`
+//! of 17. Above that, a counting search runs on batches of points in bounded memory.
+
+pub mod block;
+pub mod frame;
+pub mod index;
+pub mod nearest;

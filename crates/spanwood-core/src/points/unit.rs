@@ -1,0 +1,85 @@
+//! How the engine's squared distances map back to the caller's.
+
+use super::real::{factors, shifted};
+use crate::{Metric, Norm};
+
+/// Reads the engine's squared distances, taken between rows multiplied by `2^exponent`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Unit {
+    pub(crate) metric: Metric,
+    pub(crate) exponent: i32,
+}
+
+impl Unit {
+    /// The unit of rows that are multiplied by `2^exponent`.
+    pub fn new(metric: Metric, exponent: i32) -> Self {
+        Self { metric, exponent }
+    }
+
+    /// What the distances measure.
+    pub fn metric(self) -> Metric {
+        self.metric
+    }
+
+    /// The power of two that the rows are multiplied by.
+    pub fn exponent(self) -> i32 {
+        self.exponent
+    }
+
+    /// What the rows are multiplied by, in turn.
+    pub fn factors(self) -> [f64; 2] {
+        factors(self.exponent)
+    }
+
+    /// The distance in the caller's metric and units.
+    #[inline]
+    pub fn distance(self, squared: f64) -> f64 {
+        match self.metric {
+            Metric::Euclidean => shifted(squared.sqrt(), -self.exponent),
+            Metric::Cosine => shifted(squared, -2 * self.exponent - 1),
+            Metric::Haversine => 2.0 * shifted(squared.sqrt(), -self.exponent - 1).min(1.0).asin(),
+            _ => shifted(squared, -self.exponent),
+        }
+    }
+
+    /// The inverse of [`Self::distance`], but for rounding.
+    pub fn squared(self, distance: f64) -> f64 {
+        match self.metric {
+            Metric::Euclidean => shifted(distance, self.exponent).powi(2),
+            Metric::Cosine => shifted(distance, 2 * self.exponent + 1),
+            Metric::Haversine => shifted((distance / 2.0).sin(), self.exponent + 1).powi(2),
+            _ => shifted(distance, self.exponent),
+        }
+    }
+
+    /// One over the distance, up to a factor that keeps it in range whatever the caller's units.
+    #[inline]
+    pub fn density(self, squared: f64) -> f64 {
+        match self.metric {
+            Metric::Euclidean => 1.0 / squared.sqrt(),
+            Metric::Cosine | Metric::Haversine => 1.0 / self.distance(squared),
+            _ => 1.0 / squared,
+        }
+    }
+
+    /// A coordinate, as another unit has it.
+    pub fn coordinate_in(self, other: Self, value: f64) -> f64 {
+        // The whole shift can be beyond two factors.
+        let shift = other.exponent - self.exponent;
+        shifted(shifted(value, shift / 2), shift - shift / 2)
+    }
+
+    /// A squared distance, as another unit has it.
+    pub fn squared_in(self, other: Self, squared: f64) -> f64 {
+        let once = self.coordinate_in(other, squared);
+        if self.metric.norm() == Norm::SquaredL2 { self.coordinate_in(other, once) } else { once }
+    }
+
+    /// What turns this unit's densities into another's.
+    pub fn density_factor(self, other: Self) -> f64 {
+        match self.metric {
+            Metric::Cosine | Metric::Haversine => 1.0,
+            _ => other.coordinate_in(self, 1.0),
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Keeping the nearest of many candidates.
+
+use spanwood_core::{Key, LISTED, NONE, Nearest, Real, UniquePoints, keep_nearest};
+
+use super::Problem;
+
+/// A point's best few neighbours, best first. Unused places come last and hold [`NONE`].
+#[derive(Clone, Copy)]
+pub struct NeighbourList<T> {
+    pub points: [u32; LISTED],
+    pub distances: [T; LISTED],
+}
+
+impl<T: Real> NeighbourList<T> {
+    pub const EMPTY: Self = Self { points: [NONE; LISTED], distances: [T::FAR; LISTED] };
+
+    /// The neighbours and their squared distances.
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = (u32, T)> {
+        let places = self.points.iter().zip(&self.distances);
+        places.map_while(|(&point, &distance)| (point != NONE).then_some((point, distance)))
+    }
+
+    /// The key that `key` gives one place.
+    #[inline(always)]
+    pub fn key(&self, place: usize, key: impl Fn(u32, T) -> Key<T>) -> Key<T> {
+        match self.points[place] {
+            NONE => Key::FAR,
+            point => key(point, self.distances[place]),
+        }
+    }
+
+    /// Gives a neighbour its place in the order of `key`, unless it comes after them all.
+    #[inline]
+    pub fn insert(&mut self, point: u32, distance: T, key: impl Fn(u32, T) -> Key<T>) {
+        let new = key(point, distance);
+        let mut place = LISTED - 1;
+        if new >= self.key(place, &key) {
+            return;
+        }
+        while place > 0 && new < self.key(place - 1, &key) {
+            self.points[place] = self.points[place - 1];
+            self.distances[place] = self.distances[place - 1];
+            place -= 1;
+        }
+        (self.points[place], self.distances[place]) = (point, distance);
+    }
+
+    /// The core distance of the point whose nearest neighbours these are, if they weigh enough.
+    pub fn core(&self, own: usize, problem: &Problem<T>) -> T {
+        let weights = &problem.points.weights;
+        let (mut enclosed, mut radius) = (weights[own] as usize, T::ZERO);
+        for (point, distance) in self.iter() {
+            if enclosed >= problem.min_samples {
+                break;
+            }
+            (enclosed, radius) = (enclosed + weights[point as usize] as usize, distance);
+        }
+        radius
+    }
+}
+
+/// Whether one edge to a point comes before another: by key, and then by the points' coordinates.
+#[inline]
+pub fn precedes<T: Real>(points: &UniquePoints<T>, a: (Key<T>, u32), b: (Key<T>, u32)) -> bool {
+    a.0 < b.0 || a.0 == b.0 && points.point(a.1 as usize) < points.point(b.1 as usize)
+}
+
+/// Finds the distance of some rank among many, in about constant time for each.
+pub struct RankSelector<T> {
+    /// Each distance that may matter, and how many times it counts.
+    distances: Vec<(T, u32)>,
+    /// The sum of those counts.
+    held: usize,
+    rank: usize,
+    /// Only distances below this can still change the result.
+    pub limit: T,
+}
+
+impl<T: Real> RankSelector<T> {
+    /// Ranks count from 1. The result is `limit` if fewer than `rank` distances are below it.
+    pub fn new(rank: usize, limit: T) -> Self {
+        let limit = if rank == 0 { T::ZERO } else { limit };
+        Self { distances: Vec::new(), held: 0, rank, limit }
+    }
+
+    /// Counts a distance `weight` times, which is at least once.
+    #[inline]
+    pub fn offer(&mut self, distance: T, weight: u32) {
+        if distance >= self.limit {
+            return;
+        }
+        self.distances.push((distance, weight));
+        self.held += weight as usize;
+        let first_chance = self.limit == T::FAR && self.held >= self.rank;
+        if first_chance || self.held >= 2 * self.rank {
+            self.tighten();
+        }
+    }
+
+    /// The result, once every distance below the limit has been offered.
+    pub fn finish(&mut self) -> T {
+        if self.held >= self.rank.max(1) {
+            self.tighten();
+        }
+        self.limit
+    }
+
+    /// The distances up to the result, or all that were below the limit if those are too few.
+    pub fn take(&mut self) -> Nearest<T> {
+        self.finish();
+        std::mem::take(&mut self.distances)
+    }
+
+    fn tighten(&mut self) {
+        self.limit = keep_nearest(&mut self.distances, self.rank);
+        self.held = self.rank;
+    }
+}

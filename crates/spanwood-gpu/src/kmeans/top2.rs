@@ -1,0 +1,79 @@
+//! Finding a row's two best scores.
+
+use cubecl::prelude::*;
+
+/// Below every score.
+pub const LOWEST: f32 = -3e38;
+
+/// A row's two best scores, and the centre that has the best if they differ.
+#[derive(CubeType, Clone, Copy)]
+pub struct BestScores {
+    pub best: f32,
+    pub second: f32,
+    pub centre: u32,
+}
+
+/// The best scores of a few rows, which meet their scores in lots of eight.
+///
+/// Any score but the best is in another lot or at another place in its lot. So it is enough to know
+/// the best at each place and the two best lots, which takes fewer steps than ranking every score.
+#[derive(CubeType)]
+pub struct Top2 {
+    places: Array<f32>,
+    best: Array<f32>,
+    second: Array<f32>,
+    lots: Array<u32>,
+}
+
+#[cube]
+impl Top2 {
+    pub fn new(#[comptime] rows: usize) -> Top2 {
+        let mut places = Array::<f32>::new(8 * rows);
+        let mut best = Array::<f32>::new(rows);
+        let mut second = Array::<f32>::new(rows);
+        let mut lots = Array::<u32>::new(rows);
+        #[unroll]
+        for row in 0..rows {
+            best[row] = LOWEST;
+            second[row] = LOWEST;
+            lots[row] = 0;
+            #[unroll]
+            for place in 0..8usize {
+                places[8 * row + place] = LOWEST;
+            }
+        }
+        Top2 { places, best, second, lots }
+    }
+
+    /// Returns the best of the lot.
+    pub fn meet(&mut self, row: usize, lot: usize, scores: &Array<f32>) -> f32 {
+        let mut top = scores[0];
+        #[unroll]
+        for place in 0..8usize {
+            if comptime!(place > 0) {
+                top = max(top, scores[place]);
+            }
+            self.places[8 * row + place] = max(self.places[8 * row + place], scores[place]);
+        }
+        let best = self.best[row];
+        self.second[row] = max(self.second[row], min(best, top));
+        self.lots[row] = select(top > best, lot as u32, self.lots[row]);
+        self.best[row] = max(best, top);
+        top
+    }
+
+    /// A row's lead, with the scores numbered by lot and place.
+    pub fn lead(&self, row: usize) -> BestScores {
+        let mut best = self.places[8 * row];
+        let mut second = self.second[row];
+        let mut chosen = 0u32.runtime();
+        #[unroll]
+        for place in 1..8usize {
+            let score = self.places[8 * row + place];
+            second = max(second, min(best, score));
+            chosen = select(score > best, place as u32, chosen);
+            best = max(best, score);
+        }
+        BestScores { best, second, centre: 8 * self.lots[row] + chosen }
+    }
+}

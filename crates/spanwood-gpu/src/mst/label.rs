@@ -1,0 +1,219 @@
+//! The components of a graph in which every node points at one node.
+//!
+//! It is concurrent union-find, with the CPU's numbering. Roots are linked in a scrambled order, which
+//! keeps the trees logarithmically deep, with high probability, even on a path.
+
+use cubecl::prelude::*;
+use spanwood_core::{NONE, Result};
+
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+use crate::flags::{Flags, Ranks, insert, rank};
+
+/// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
+pub struct Labelling {
+    /// Each node's part, numbered from 0 in the order of their first nodes.
+    pub labels: Buffer<u32>,
+    /// The number of parts.
+    pub count: usize,
+    /// 1 for exactly one node of each cycle: without those nodes' edges the graph is a forest.
+    pub closes: Buffer<u32>,
+}
+
+impl Labelling {
+    /// Contracts each part to one node, in a list of nodes.
+    pub fn rename<R: Runtime>(&self, device: &Device<R>, nodes: &Buffer<u32>) {
+        rename::launch(&device.client, spread(nodes.len()), CUBE, self.labels.arg(), nodes.arg());
+    }
+}
+
+/// Labels the graph by concurrent union-find, so a cycle may have any length.
+/// Every successor must be a node.
+///
+/// Roots are linked in a scrambled order of the nodes. That keeps the trees logarithmically deep,
+/// where the nodes' own order would make a path into one chain for some unit to walk alone.
+pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<Labelling> {
+    let (client, nodes, alarm) = (&device.client, successor.len(), || device.alarm.arg());
+    let (parent, closes) = (device.empty::<u32>(nodes)?, device.empty(nodes)?);
+    let (firsts, words) = (device.empty::<u32>(nodes)?, device.empty(nodes.div_ceil(32).max(1))?);
+    let (own, found) = (parent.arg(), firsts.arg());
+    link::launch(
+        client,
+        spread(nodes),
+        CUBE,
+        successor.arg(),
+        own,
+        closes.arg(),
+        found,
+        words.arg(),
+    );
+    let (plain, atomic) = (parent.arg(), parent.arg());
+    unite::launch(
+        client,
+        spread(nodes),
+        CUBE,
+        successor.arg(),
+        plain,
+        atomic,
+        closes.arg(),
+        alarm(),
+    );
+
+    let labels = device.empty(nodes)?;
+    let (plain, atomic) = (firsts.arg(), firsts.arg());
+    flatten::launch(
+        client,
+        spread(nodes),
+        CUBE,
+        parent.arg(),
+        labels.arg(),
+        plain,
+        atomic,
+        alarm(),
+    );
+    flag::launch(client, spread(nodes), CUBE, firsts.arg(), words.arg());
+    let flags = Flags::new(device, words)?;
+    number::launch(client, spread(nodes), CUBE, firsts.arg(), flags.arg(), labels.arg());
+    Ok(Labelling { labels, count: flags.count, closes })
+}
+
+/// Whether one node comes before another in the scrambled order.
+#[cube]
+fn precedes(a: u32, b: u32) -> bool {
+    scramble(a) < scramble(b)
+}
+
+/// A permutation of the words, in which every bit moves every other.
+#[cube]
+pub fn scramble(word: u32) -> u32 {
+    let product = (word ^ (word >> 16)) * 0x9e37_79b9u32;
+    let product = (product ^ (product >> 15)) * 0x85eb_ca6bu32;
+    product ^ (product >> 13)
+}
+
+/// An edge to an earlier node is a link already. It also clears what later steps fill, since on a
+/// small graph the launches take most of the time.
+#[cube(launch)]
+fn link(
+    successor: &Array<u32>,
+    parent: &mut Array<u32>,
+    closes: &mut Array<u32>,
+    firsts: &mut Array<u32>,
+    words: &mut Array<u32>,
+) {
+    let node = ABSOLUTE_POS;
+    if node < words.len() {
+        words[node] = 0;
+    }
+    if node < parent.len() {
+        firsts[node] = NONE;
+        let (own, next) = (node as u32, successor[node]);
+        parent[node] = select(precedes(next, own), next, own);
+        closes[node] = u32::cast_from(next == own);
+    }
+}
+
+/// The root above a node, halving the path on the way.
+///
+/// A node's parent is only ever replaced by another of its ancestors, and a root's only by the
+/// exchange in [`unite`], so a stale read costs time and nothing else.
+#[cube]
+fn find(parent: &mut Array<u32>, start: u32) -> u32 {
+    let mut node = start;
+    loop {
+        let above = parent[node as usize];
+        let further = parent[above as usize];
+        if above != further {
+            parent[node as usize] = further;
+        }
+        node = further;
+        if above == further {
+            break;
+        }
+    }
+    node
+}
+
+/// `parent` and `links` are one buffer. An atomic load on CUDA is an addition, and those to a large
+/// part's root would wait for each other.
+#[cube(launch)]
+fn unite(
+    successor: &Array<u32>,
+    parent: &mut Array<u32>,
+    links: &mut Array<Atomic<u32>>,
+    closes: &mut Array<u32>,
+    alarm: &mut Array<u32>,
+) {
+    let node = ABSOLUTE_POS;
+    if node >= closes.len() {
+        terminate!();
+    }
+    let mut a = node as u32;
+    let mut b = successor[node];
+    if precedes(a, b) {
+        let mut linked = false.runtime();
+        while a != b {
+            let first = find(parent, a);
+            let second = find(parent, b);
+            // Links only go to earlier nodes, so they cannot form a cycle.
+            let high = select(precedes(first, second), second, first);
+            a = first ^ second ^ high;
+            b = a;
+            if first != second {
+                let link = &links[high as usize];
+                b = link.compare_exchange_weak(high, a);
+                // A weak exchange may fail for no reason, and CubeCL does not pass that on. So the
+                // loop ends only when the two ends are seen to be joined.
+                if b == high {
+                    b = link.load();
+                    linked = linked || b != high;
+                }
+            }
+        }
+        closes[node] = u32::cast_from(!linked);
+        check_loops(alarm);
+    }
+}
+
+/// Finds each node's root, and each root's first node. `seen` and `firsts` are one buffer.
+#[cube(launch)]
+fn flatten(
+    parent: &mut Array<u32>,
+    roots: &mut Array<u32>,
+    seen: &mut Array<u32>,
+    firsts: &mut Array<Atomic<u32>>,
+    alarm: &mut Array<u32>,
+) {
+    if ABSOLUTE_POS < roots.len() {
+        let node = ABSOLUTE_POS as u32;
+        let root = find(parent, node);
+        roots[ABSOLUTE_POS] = root;
+        if node < seen[root as usize] {
+            firsts[root as usize].fetch_min(node);
+        }
+        check_loops(alarm);
+    }
+}
+
+#[cube(launch)]
+fn flag(firsts: &Array<u32>, words: &mut Array<Atomic<u32>>) {
+    if ABSOLUTE_POS < firsts.len() {
+        if firsts[ABSOLUTE_POS] != NONE {
+            insert(words, firsts[ABSOLUTE_POS] as usize);
+        }
+    }
+}
+
+/// Replaces each node's root by its part's number.
+#[cube(launch)]
+fn number(firsts: &Array<u32>, flags: &Ranks, labels: &mut Array<u32>) {
+    if ABSOLUTE_POS < labels.len() {
+        labels[ABSOLUTE_POS] = rank(flags, firsts[labels[ABSOLUTE_POS] as usize] as usize);
+    }
+}
+
+#[cube(launch)]
+fn rename(labels: &Array<u32>, nodes: &mut Array<u32>) {
+    if ABSOLUTE_POS < nodes.len() {
+        nodes[ABSOLUTE_POS] = labels[nodes[ABSOLUTE_POS] as usize];
+    }
+}

@@ -1,0 +1,40 @@
+//! Trying how well a tree prunes.
+
+use cubecl::prelude::*;
+
+use super::walk::{Nodes, Pruning, Query, distance_to, end_point, first_point, next_leaf, start};
+use crate::device::check_loops;
+use crate::neighbours::key::far;
+
+/// Counts the leaves, up to `most`, that evenly spaced points enter to find their nearest neighbour.
+#[cube(launch)]
+pub fn count_leaves<F: Float + CubeElement>(
+    nodes: &Nodes<F>,
+    most: u32,
+    counts: &mut Array<u32>,
+    alarm: &mut Array<u32>,
+    #[comptime] columns: usize,
+) {
+    if ABSOLUTE_POS < counts.len() {
+        let own = ABSOLUTE_POS * (nodes.points / counts.len());
+        let anyone = Query::<F> { core: F::new(0.0), gain: F::new(1.0), component: 0u32 };
+        let mut walk = start::<F>(nodes, own, columns);
+        let mut nearest = far::<F>();
+        let mut count = 0u32.runtime();
+        while count < most {
+            if !next_leaf::<F>(&mut walk, nodes, &anyone, &nearest, comptime!(Pruning::Nearer)) {
+                break;
+            }
+            let first = first_point::<F>(nodes, walk.node);
+            for point in first..end_point::<F>(nodes, first) {
+                let distance = distance_to::<F>(&walk, nodes, point);
+                if point != own {
+                    nearest.distance = min(nearest.distance, distance);
+                }
+            }
+            count += 1;
+        }
+        counts[ABSOLUTE_POS] = count;
+        check_loops(alarm);
+    }
+}

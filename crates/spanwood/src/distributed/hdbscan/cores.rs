@@ -1,0 +1,114 @@
+//! The core distances of the whole table.
+//!
+//! A point's core distance within its block is a limit on the true one, and is the true one unless
+//! another block lies within it. The other points are in doubt. They ask each such block for its
+//! [`neighbours`](super::neighbours), in waves that keep their lists to a size linear in the block's.
+
+use spanwood_core::{LISTED, Result};
+
+use super::block::{BlockPoints, Placed, search};
+use super::bounds::{DistanceBounds, corners};
+use super::neighbours::Lists;
+use crate::distributed::context::{Context, Precision, SILENT};
+use crate::distributed::message::{Message, MessageReader, pack};
+use crate::distributed::scheduler::{Graph, Handle};
+use crate::distributed::{Step, Work};
+
+/// The distances that a wave may list, however small its block.
+const LEAST_WAVE: usize = 1 << 20;
+
+/// The most lists that a block of that many points has at a time, or has asked for.
+fn room(context: &Context, points: usize) -> usize {
+    ((LISTED * points).max(LEAST_WAVE) / context.min_samples).max(1)
+}
+
+/// Every block's box, one after another.
+fn all_bounds<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Handle {
+    let bounds: Vec<T> = blocks.iter().flat_map(|block| &block.bounds).copied().collect();
+    graph.scheduler.constant(pack![bounds])
+}
+
+/// For each block, a message that starts with its points' squared core distances.
+pub fn plan<T: Precision>(graph: Graph, blocks: &[Placed<T>]) -> Result<Vec<Handle>> {
+    let bounds = all_bounds(graph, blocks);
+    let own = |(at, block): (usize, &Placed<T>)| {
+        graph.task(Step::Cores, pack![[at]], &[&block.points, &bounds])
+    };
+    let ([mut states], reports) = graph.compute(blocks.iter().enumerate().map(own))?;
+
+    for ((block, state), report) in blocks.iter().zip(&mut states).zip(&reports) {
+        let (mut report, room) = (MessageReader::new(report), room(&graph.context, block.count));
+        let doubtful: usize = report.value();
+        for start in (0..doubtful).step_by(room) {
+            let wave = [start, doubtful.min(start + room)];
+            let mut answers: Vec<Handle> = Vec::new();
+            // The last call asks no one, and only takes in the answers.
+            for group in grouped(report.list(), room).into_iter().chain([Vec::new()]) {
+                let inputs = [&block.points, &bounds, &*state].into_iter().chain(&answers);
+                let asked = graph.task(Step::Ask, pack![wave, group], &Vec::from_iter(inputs));
+                let part = |part: usize| graph.scheduler.part(&asked, part);
+                let answer = |(&other, at): (&usize, usize)| {
+                    graph.task(Step::Answer, Vec::new(), &[&blocks[other].points, &part(at)])
+                };
+                answers = group.iter().zip(1..).map(answer).collect();
+                *state = if group.is_empty() { asked } else { part(0) };
+            }
+        }
+    }
+    Ok(states)
+}
+
+/// The blocks to visit, in groups that are asked for no more than that many lists.
+fn grouped(visits: &[[usize; 2]], most: usize) -> Vec<Vec<usize>> {
+    let (mut groups, mut room) = (Vec::new(), 0);
+    for &[block, asking] in visits {
+        if asking > room {
+            groups.push(Vec::new());
+            room = most;
+        }
+        room -= asking;
+        groups.last_mut().into_iter().for_each(|group| group.push(block));
+    }
+    groups
+}
+
+/// Gives a block's first state: the limits, the points in doubt, and no lists. For each wave, its
+/// report has the blocks to visit and how many points will ask each, with the nearest first.
+pub fn own_cores<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
+    let (own, context): (usize, _) = (work.order.value(), &work.context);
+    let block = BlockPoints::<T>::unpack(&mut work.inputs[0]);
+    let boxes: Vec<_> = work.inputs[1].list::<T>().chunks(2 * block.stride).map(corners).collect();
+    let weight: usize = block.weights.iter().map(|&weight| weight as usize).sum();
+    let limits = if weight < context.min_samples {
+        vec![T::FAR; block.len()]
+    } else {
+        let points = (block.coordinates, block.weights);
+        search(context, points, block.len(), |backend, points| {
+            backend.block_cores(points, context.min_samples, SILENT)
+        })?
+        .0
+    };
+
+    let measure = DistanceBounds::new::<T>(context);
+    let gap = |other: usize| measure.gap(boxes[own], boxes[other]);
+    let mut near: Vec<_> = (0..boxes.len()).map(|other| (gap(other), other)).collect();
+    near.swap_remove(own);
+    near.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let asked = |point: u32| {
+        let (corners, limit) = (block.corners(point as usize), limits[point as usize].to_f64());
+        let (boxes, near) = (&boxes, near.iter().take_while(move |&&(gap, _)| gap < limit));
+        let within = near.map(move |&(_, other)| measure.gap(corners, boxes[other]) < limit);
+        within.enumerate().filter_map(|(at, within)| within.then_some(at))
+    };
+    let doubtful: Vec<u32> =
+        (0..block.len() as u32).filter(|&point| asked(point).next().is_some()).collect();
+    let mut report = pack![[doubtful.len()]];
+    for wave in doubtful.chunks(room(context, block.len())) {
+        let mut visits: Vec<_> = near.iter().map(|&(_, other)| [other, 0]).collect();
+        wave.iter().flat_map(|&point| asked(point)).for_each(|at| visits[at][1] += 1);
+        visits.retain(|&[_, asking]| asking > 0);
+        visits.insert(0, [own, wave.len()]);
+        report.extend(pack![visits]);
+    }
+    Ok(vec![[pack![limits, doubtful], Lists::<T>::default().pack()].concat(), report])
+}

@@ -1,0 +1,96 @@
+//! HDBSCAN's spanning tree, from blocks of points that are near each other.
+//!
+//! Each block finds its own tree, by the core distances of the whole table. An edge between two
+//! blocks can only be in the spanning tree if its ends have no cheaper path, which [`trees`] and
+//! [`bridges`] bound. So each pair of blocks need join only its points within those bounds, and the
+//! lightest forest of all these trees is the spanning tree.
+//!
+//! | Stage | Method |
+//! |---|---|
+//! | points | Each chunk collapses its rows. The client joins their surveys, for the one scale and the errors of a whole fit. |
+//! | blocks | A k-d tree of a sample partitions the points, eight ways at a time. Ties at a cut go by hash, so identical rows meet. |
+//! | core distances | A block's own are upper limits. Points with another block inside their limit ask it for its nearest distances, in waves of 16 distances for each point of the block. |
+//! | own trees | Each block is joined by those core distances. Its *giant component* is the first to hold most of its points, and a point's *level* is the reachability at which it joins that. |
+//! | floors | Edges between facing points, and Prim's algorithm over the blocks, bound the dearest edge on a path between any two giant components. |
+//! | pairs | An edge between two blocks that is dearer than both its ends' levels and their floor closes a cycle of cheaper edges. So a pair joins only its points within those bounds of each other. |
+//! | the tree | Kruskal's algorithm merges the pairs' edges on the workers, and then the blocks' trees on the client. |
+//!
+//! The bounds make one pass over the pairs enough, where each of Borůvka's rounds would need one.
+//! Giant components and levels do not depend on which tying edges a tree holds, so a step that is
+//! run again agrees with what the client has already learnt.
+
+mod block;
+mod bounds;
+pub(super) mod bridges;
+pub(super) mod cores;
+mod cover;
+pub(super) mod forest;
+pub(super) mod input;
+pub(super) mod neighbours;
+pub(super) mod pairs;
+pub(super) mod partition;
+pub(super) mod trees;
+
+use spanwood_core::{Error, Metric, Result, Unit};
+
+use super::context::{Context, Precision, SILENT};
+use super::scheduler::{Chunks, Graph, Scheduler, shaped};
+use crate::device::Ran;
+use crate::mst::points::{Found, finish, single_if_enough};
+use crate::mst::spanning_tree::SpanningTree;
+use crate::{Clustering, Hdbscan, threads};
+
+/// What [`Hdbscan::fit`] gives for the chunks end to end, found in about that many blocks.
+pub fn fit(
+    settings: &Hdbscan,
+    scheduler: &dyn Scheduler,
+    chunks: &Chunks,
+    blocks: usize,
+) -> Result<Clustering> {
+    settings.validate()?;
+    shaped(chunks.rows(), chunks.columns)?;
+    let (tree, threads) = (settings.tree_settings(), settings.thread_count());
+    if tree.metric == Metric::Precomputed {
+        return Err(Error::parameter("metric", tree.metric, "one between points"));
+    }
+    SpanningTree::reserve(chunks.rows())?;
+    let found = single_if_enough(chunks.single && tree.metric != Metric::Haversine, |single| {
+        let context = Context {
+            single,
+            width: tree.metric.width(chunks.columns),
+            unit: Unit::new(tree.metric, 0),
+            device: tree.device,
+            threads,
+            min_samples: tree.min_samples,
+            gain: tree.metric.gain(tree.alpha),
+            search: tree.search,
+        };
+        let graph = Graph { scheduler, context };
+        match single {
+            true => spanning_tree::<f32>(graph, chunks, blocks),
+            false => spanning_tree::<f64>(graph, chunks, blocks),
+        }
+    })?;
+    settings.run(SILENT, |_| Ok(found))
+}
+
+fn spanning_tree<T: Precision>(mut graph: Graph, chunks: &Chunks, blocks: usize) -> Result<Found> {
+    let input::Input { pieces, sample, mut row_map, mut warnings } =
+        input::plan::<T>(graph, chunks, blocks)?;
+    graph.context.unit = row_map.unit;
+    let blocks = partition::plan(graph, pieces, &sample, blocks, &mut row_map.repeats)?;
+    let cores = cores::plan(graph, &blocks)?;
+    let trees = trees::plan(graph, &blocks, cores)?;
+    let floors = bridges::plan(graph, &blocks, &trees)?;
+    let crossing = pairs::plan(graph, &blocks, &trees, &floors)?;
+
+    let (parts, trace) = (trees.edges, trees.trace);
+    drop((blocks, trees.levels));
+    let (parts, Context { threads, gain, .. }) = (graph.scheduler.fetch(&parts)?, graph.context);
+    threads::run(threads, || {
+        let tree = forest::whole::<T>(parts, &crossing, chunks.rows());
+        warnings.extend(trace.warnings());
+        let ran = Ran { result: (tree, row_map), device: trace.device, warnings };
+        Ok(finish(ran, chunks.rows(), None, gain))
+    })
+}

@@ -1,0 +1,97 @@
+//! The spanning tree of some pairs' distances, by the spanning forest.
+
+use rayon::prelude::*;
+use spanwood_core::{
+    Array, Edge, EdgeList, Error, Key, Observer, Result, Span, Stage, check_nodes, keep_nearest,
+    reserve, stop,
+};
+
+use super::{Matrix, assemble};
+use crate::mst::forest::forest;
+use crate::mst::points::Found;
+use crate::mst::points::TreeSettings;
+use crate::mst::spanning_tree::SpanningTree;
+
+/// Two rows and their distance.
+type Pair = ([u32; 2], f64);
+
+/// The tree of a graph whose weights are distances.
+pub fn spanning_tree(
+    settings: &TreeSettings,
+    list: EdgeList,
+    threads: Option<usize>,
+    observer: Observer,
+) -> Result<Found> {
+    Span::begin(observer, Stage::Preparing)?;
+    list.check_shape()?;
+    let [source, target] =
+        [0, 1].map(|e| check_nodes(EdgeList::ENDS[e], &list.ends[e], list.nodes));
+    let count = source?.max(target?).max(list.nodes.unwrap_or(0));
+    if count < settings.min_samples {
+        return Err(Error::too_few_rows(settings.min_samples, count, 0));
+    }
+    reserve(64 * list.edges(), format_args!("{} distances", list.edges()))?;
+    SpanningTree::reserve(count)?;
+    let mut pairs = pairs(list)?;
+    Span::begin(observer, Stage::CoreDistances)?;
+    let cores = cores(&pairs, count, settings.min_samples)?;
+
+    // The forest gives a tie to the earlier edge, so in this order it compares whole keys.
+    pairs.par_sort_unstable_by_key(|&(ends, distance)| (distance.to_bits(), ends));
+    let edge = |&(ends, distance): &Pair| {
+        let core = cores[ends[0] as usize].max(cores[ends[1] as usize]);
+        Edge { ends, key: Key::new(core, distance, settings.metric.gain(settings.alpha)) }
+    };
+    stop::check();
+    let reaches: Vec<f64> = pairs.par_iter().map(|pair| edge(pair).key.reach).collect();
+    let ends: [Vec<u32>; 2] = [0, 1].map(|end| pairs.iter().map(|pair| pair.0[end]).collect());
+    let list = EdgeList {
+        ends: [Array::list(&ends[0]), Array::list(&ends[1])],
+        weights: Some(Array::list(&reaches)),
+        nodes: Some(count),
+        maximum: false,
+    };
+    let ran = forest(list, settings.device, threads, observer)?;
+    if ran.result.components > 1 {
+        return Err(Error::disconnected(ran.result.components));
+    }
+    let edges = ran.result.edges.into_host().iter().map(|&at| edge(&pairs[at as usize])).collect();
+    let tree = assemble((0..count as u32).collect(), cores, edges, count, None);
+    Ok((tree, ran.device, ran.warnings))
+}
+
+/// Each pair of distinct rows once, with its least distance.
+fn pairs(list: EdgeList) -> Result<Vec<Pair>> {
+    let mut pairs = Vec::with_capacity(list.edges());
+    for at in 0..list.edges() {
+        stop::check_at(at);
+        let [a, b] = list.ends.map(|end| end.kind.integer(end.bits(at)) as u32);
+        let distance = list.weights.map_or(1.0, |weights| weights.kind.real(weights.bits(at)));
+        if a != b {
+            Matrix::check(distance, a as usize, b as usize)?;
+            // Adding zero turns a negative zero positive.
+            pairs.push(([a.min(b), a.max(b)], distance + 0.0));
+        }
+    }
+    pairs.par_sort_unstable_by_key(|&(ends, distance)| (ends, distance.to_bits()));
+    pairs.dedup_by_key(|pair| pair.0);
+    Ok(pairs)
+}
+
+fn cores(pairs: &[Pair], count: usize, min_samples: usize) -> Result<Vec<f64>> {
+    let both_ways = |&(ends, distance): &Pair| ends.map(|row| (row, distance));
+    stop::check();
+    let mut near: Vec<(u32, f64)> = pairs.iter().flat_map(both_ways).collect();
+    near.par_sort_unstable_by_key(|&(row, _)| row);
+    let mut lists = near.chunk_by(|a, b| a.0 == b.0).peekable();
+    let core = |row: usize| {
+        stop::check_at(row);
+        let list = lists.next_if(|list| list[0].0 as usize == row).unwrap_or_default();
+        if list.len() + 1 < min_samples {
+            return Err(Error::too_few_neighbours(row, list.len(), min_samples));
+        }
+        let others = list.iter().map(|&(_, distance)| (distance, 1));
+        Ok(keep_nearest(&mut others.chain([(0.0, 1)]).collect(), min_samples))
+    };
+    (0..count).map(core).collect()
+}
