@@ -82,7 +82,23 @@ pub unsafe fn main(args: Vec<OsString>) -> u8 {
         // SAFETY: the caller vouches for the other threads.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_one_arena_under_a_limit();
     run(args)
+}
+
+/// glibc takes 64 MiB of addresses for each thread's arena, at any allocation. Under `ulimit -v`
+/// that would take the room that a stage has just made sure of, and the process would abort.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn share_one_arena_under_a_limit() {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `getrlimit` writes only to `limit`, and `mallopt` takes no pointer.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_AS, &mut limit);
+        if limit.rlim_cur != libc::RLIM_INFINITY {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
+    }
 }
 
 fn run(args: Vec<OsString>) -> u8 {

@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use spanwood_core::{Growth, reserve};
+
 /// The result of reading or writing a file.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -59,6 +61,17 @@ impl Place {
     /// An error at this place.
     pub fn error(&self, cause: impl Display) -> Error {
         Error::File(self.remark(cause))
+    }
+
+    /// Fails here unless that many more bytes can be had.
+    pub(crate) fn reserve(&self, bytes: usize, purpose: impl Display) -> Result<()> {
+        reserve(bytes, format_args!("{purpose}")).map_err(|cause| self.error(cause))
+    }
+
+    /// Fails here unless lists that hold that many bytes have room to grow.
+    #[inline]
+    pub(crate) fn check_growth(&self, growth: &mut Growth, held: usize) -> Result<()> {
+        growth.check(held).map_err(|cause| self.error(cause))
     }
 }
 

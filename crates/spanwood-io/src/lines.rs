@@ -15,6 +15,12 @@ impl Lines {
         }
     }
 
+    /// The memory that they take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.0[..])
+    }
+
     /// The row's line, or else its number from 1.
     pub fn place(&self, file: &Place, row: usize) -> Place {
         let runs = self.0.partition_point(|&(first, _)| first <= row);

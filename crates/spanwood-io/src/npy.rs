@@ -44,8 +44,7 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let is_chosen =
         !choice.columns.is_empty() || choice.fitted.is_some() || !choice.exclude.is_empty();
     Table::check_size([rows, if is_chosen { 0 } else { width }], &file)?;
-    let listed = reserve(width.saturating_mul(128), format_args!("{width} columns"));
-    listed.map_err(|cause| file.error(cause))?;
+    file.reserve(width.saturating_mul(128), format_args!("{width} columns"))?;
     let mut body = Body {
         bytes_left: size.map(|_| reader.limit()),
         reader,
@@ -93,6 +92,7 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
             .map(Cells::Whole)
             .ok_or_else(|| file.column(column).error(cause))
     };
+    file.reserve(32 * rows * chosen.carried().count(), "the kept columns")?;
     let carried = chosen.carried().map(cells).collect::<Result<_>>()?;
     array.narrow(&chosen.candidates.iter().map(|column| column.index).collect::<Vec<_>>());
     let numbers = (array, chosen.candidates.clone());

@@ -35,6 +35,7 @@ pub fn read(input: Input, path: &Path, choice: &Choice) -> Result<Table> {
 
 fn decode(input: Input, path: &Path, choice: &Choice) -> Result<Table> {
     let file = input.file.clone();
+    file.reserve(8 << 20, "decoding it")?;
     let reader = open(input, path).map_err(|cause| damaged(&file, cause))?;
     let leaves = Leaf::all(&*reader, &file)?;
     let all: Vec<Column> = leaves.iter().map(|leaf| leaf.column.clone()).collect();

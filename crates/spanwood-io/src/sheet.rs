@@ -79,6 +79,13 @@ impl Sheet {
         let name = output.name();
         let unpacked = name.strip_suffix(".gz");
         let separator = if unpacked.unwrap_or(&name).ends_with(".tsv") { b'\t' } else { b',' };
+        if name.ends_with(".parquet") {
+            let rows = self.columns.first().map_or(0, |(_, cells)| cells.len());
+            output.place().reserve(
+                (4 << 20) + 64 * rows.min(1 << 20) + 16 * rows * self.columns.len(),
+                "encoding it",
+            )?;
+        }
         let mut guarded = 0;
         output.write(|out| {
             if name.ends_with(".parquet") {

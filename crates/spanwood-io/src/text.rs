@@ -15,8 +15,6 @@ mod side;
 pub mod stream;
 mod thousands;
 
-use spanwood_core::Growth;
-
 use self::dialect::Dialect;
 use self::layout::Layout;
 use self::marks::Marks;
@@ -54,22 +52,20 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let (mut rows, mut lines) = (0, Lines::default());
     // The lines of the rows of empty cells since the last row that held anything.
     let (mut blanks, mut commented_row) = (Vec::new(), None);
-    let mut growth = Growth::default();
-    text.for_each(Dialect::new(separator), &file, |record, line| {
+    text.gather(Dialect::new(separator), &file, |record, line| {
         let kept: usize = carried.iter().map(|(_, cells)| cells.bytes()).sum();
-        let held = 8 * (numbers.values.len() + blanks.len() * (width + 1)) + kept;
-        growth.check(held).map_err(|cause| file.line(line).error(cause))?;
+        let held = 8 * (numbers.values.len() + blanks.len() * (width + 1)) + kept + lines.bytes();
         if line < layout.first_line {
-            return Ok(());
+            return Ok(held);
         }
         if record.is_comment(separator) {
             let could_be_data = width > 1 && record.len() == width && separator != b' ';
             commented_row = commented_row.or(could_be_data.then_some(line));
-            return Ok(());
+            return Ok(held);
         }
         if record.is_blank() && width > 1 {
             blanks.push(line);
-            return Ok(());
+            return Ok(held);
         }
         for line in blanks.drain(..) {
             numbers.push_blank();
@@ -82,7 +78,7 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
         carried.iter_mut().for_each(|(at, cells)| cells.push(&record[*at]));
         lines.push(rows, line);
         rows += 1;
-        Ok(())
+        Ok(held)
     })?;
     if rows == 0 {
         return Err(file.error("there are no rows of data"));

@@ -25,7 +25,7 @@ pub fn recognises(text: &Text) -> bool {
 
 pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
     let mut graph: Option<Numbered> = None;
-    text.for_each(Dialect::WORDS, file, |words, line| match (&words[0], &mut graph) {
+    text.gather(Dialect::WORDS, file, |words, line| match (&words[0], &mut graph) {
         (b"a" | b"e", Some(graph)) => {
             // Arcs have weights. Edges have them in some collections, and the first one tells.
             if graph.is_empty() && (words.len() > 3 || &words[0] == b"a") {
@@ -34,10 +34,10 @@ pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
             graph.push(words, line)
         }
         // What `n` says of a node, such as that it is a flow's source, is nothing to a forest.
-        (b"c" | b"n", _) => Ok(()),
+        (b"c" | b"n", _) => Ok(0),
         (b"p", None) if words.len() == 4 => {
             graph = Some(Numbered::new([&words[2], &words[3]], line, 1, file)?);
-            Ok(())
+            Ok(0)
         }
         (_, None) => Err(file.line(line).error("expected a problem line, \"p sp NODES EDGES\"")),
         (word, Some(_)) => Err(file.line(line).error(format!(

@@ -1,7 +1,5 @@
 //! Gathering the edges of any format.
 
-use spanwood_core::Growth;
-
 use super::ids::Ids;
 use super::weights::Scale;
 use super::{EdgeList, GraphFormat};
@@ -14,12 +12,17 @@ pub struct Edges {
     pub ids: Ids,
     /// Absent if the edges have no weights.
     pub scale: Option<Scale>,
-    pub growth: Growth,
 }
 
 impl Edges {
     pub fn len(&self) -> usize {
         self.ids.edges()
+    }
+
+    /// The memory that they take.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.ids.bytes() + self.scale.as_ref().map_or(0, |_| 8 * self.len())
     }
 
     /// Completes the edge whose ids were just pushed.
@@ -28,12 +31,11 @@ impl Edges {
         if self.ids.is_full() {
             return Err(file.line(line).error("there are too many nodes: the limit is about 2³¹"));
         }
-        let held = self.ids.bytes() + self.scale.as_ref().map_or(0, |_| 8 * self.len());
-        self.growth.check(held).map_err(|cause| file.line(line).error(cause))?;
         self.scale.as_mut().map_or(Ok(()), |scale| scale.push(record, line, file))
     }
 
     pub fn finish(self, format: GraphFormat, file: &Place) -> Result<EdgeList> {
+        file.reserve(self.ids.bytes(), "numbering the nodes")?;
         let mut warnings = Vec::new();
         let weights = self.scale.map(|scale| scale.finish(&mut warnings, file)).transpose()?;
         let ([source, target], names) = self.ids.number();

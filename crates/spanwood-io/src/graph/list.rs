@@ -25,9 +25,9 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
     let scale = used.get(2).map(|column| Scale::new(column.clone(), separator));
     let mut edges = Edges { scale, ..Edges::default() };
     let (mut lines, mut commented_edge) = (Lines::default(), None);
-    text.for_each(Dialect::new(separator), file, |record, line| {
+    text.gather(Dialect::new(separator), file, |record, line| {
         if line < first_line || record.is_blank() {
-            return Ok(());
+            return Ok(0);
         }
         let first = &record[0];
         if is_remark(first, bare_comments, separator == b' ' || record.len() == 1)
@@ -35,7 +35,7 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
         {
             let could_be_edge = record.len() == width && (first.len() > 1 || !bare_comments);
             commented_edge = commented_edge.or(could_be_edge.then_some(line));
-            return Ok(());
+            return Ok(0);
         }
         record.check_width(width, line, file)?;
         let ids = [0, 1].map(|end| &record[used[end].index]);
@@ -56,7 +56,8 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
                 _ => edges.ids.push_text(end, id),
             }
         }
-        edges.weigh(record, line, file)
+        edges.weigh(record, line, file)?;
+        Ok(edges.bytes() + lines.bytes())
     })?;
     if edges.len() == 0 {
         return Err(file.error("there are no edges"));

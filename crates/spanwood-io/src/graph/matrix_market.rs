@@ -19,13 +19,13 @@ pub fn recognises(head: &[u8]) -> bool {
 
 pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
     let (mut weighted, mut graph) = (None, None::<Numbered>);
-    text.for_each(Dialect::WORDS, file, |words, line| {
+    text.gather(Dialect::WORDS, file, |words, line| {
         match (weighted, &mut graph) {
             (None, _) => {
                 weighted = Some(has_weights(words).map_err(|why| file.line(line).error(why))?)
             }
             _ if words[0].starts_with(b"%") => {}
-            (_, Some(graph)) => graph.push(words, line)?,
+            (_, Some(graph)) => return graph.push(words, line),
             (Some(weighted), None) => {
                 let graph = graph.insert(sizes(words, line, file)?);
                 if weighted {
@@ -33,7 +33,7 @@ pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
                 }
             }
         }
-        Ok(())
+        Ok(0)
     })?;
     let graph = graph.ok_or_else(|| file.error("the file ends before its line of sizes"))?;
     graph.finish(GraphFormat::MatrixMarket)

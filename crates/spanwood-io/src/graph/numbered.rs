@@ -53,8 +53,9 @@ impl<'a> Numbered<'a> {
         self.edges.scale = (!unweighted).then(|| Scale::new(column, b' '));
     }
 
+    /// Adds an edge, and returns the bytes that are held.
     #[inline]
-    pub fn push(&mut self, words: Record, line: u64) -> Result<()> {
+    pub fn push(&mut self, words: Record, line: u64) -> Result<usize> {
         let Self { nodes, promised, header_line, first, file, .. } = *self;
         if words.len() != first + 2 + usize::from(self.has_weights) {
             let expected = if self.has_weights { "a weight" } else { "no weight" };
@@ -77,7 +78,7 @@ impl<'a> Numbered<'a> {
             };
             self.edges.ids.push_number(end, id);
         }
-        self.edges.weigh(words, line, file)
+        self.edges.weigh(words, line, file).map(|()| self.edges.bytes())
     }
 
     pub fn finish(self, format: GraphFormat) -> Result<EdgeList> {

@@ -16,6 +16,8 @@ pub struct Block {
     records: Vec<(u32, u32)>,
     /// The lines that were split.
     pub lines: u32,
+    /// About the memory that the block takes once it is split.
+    pub bytes: usize,
     /// Whether a quote that is never closed comes after those lines.
     pub is_cut_short: bool,
 }
@@ -28,6 +30,11 @@ impl Block {
             let cells = &self.cells[std::mem::replace(&mut start, end as usize)..end as usize];
             (Record::new(&self.text, cells), first_line + u64::from(above))
         })
+    }
+
+    /// Sets `bytes`.
+    pub fn measure(&mut self, dialect: Dialect) {
+        self.bytes = self.text.len() + size_of::<Span>() * dialect.most_cells(&self.text);
     }
 
     pub fn split(&mut self, dialect: Dialect) {

@@ -3,7 +3,7 @@
 //! A quote at the start of a cell runs to the next quote that is not doubled, over separators and
 //! line ends. Anywhere else it is a character like any other, as in `5" pipe`.
 
-use memchr::{memchr, memchr3, memrchr};
+use memchr::{memchr, memchr_iter, memchr3, memrchr};
 
 /// How a text is split.
 #[derive(Clone, Copy)]
@@ -44,6 +44,12 @@ impl Dialect {
     pub fn cell_end(self, text: &[u8], from: usize) -> usize {
         memchr3(self.separator, self.alternative, b'\n', &text[from..])
             .map_or(text.len(), |at| from + at)
+    }
+
+    /// A bound on the cells in `text`.
+    pub fn most_cells(self, text: &[u8]) -> usize {
+        let count = |byte| memchr_iter(byte, text).count();
+        count(b'\n') + count(self.separator) + if self.is_spaced() { count(b'\t') } else { 0 }
     }
 
     /// The place after the quotes of the cell that starts at `open`, or `open` if it has none.

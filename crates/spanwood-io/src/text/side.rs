@@ -3,8 +3,6 @@
 //! It may hold no number to show its separator or its header. But its rows are regular, and
 //! their count is known.
 
-use spanwood_core::Growth;
-
 use super::dialect::Dialect;
 use super::layout::Shape;
 use super::sample::Sample;
@@ -60,10 +58,7 @@ impl SideText {
 
         let (mut columns, mut lines) = (vec![Texts::default(); width], Vec::new());
         let (mut blanks, mut next_line) = (Vec::new(), first_line);
-        let mut growth = Growth::default();
-        text.for_each(Dialect::new(separator), &file, |record, line| {
-            let held = columns.iter().map(Texts::bytes).sum::<usize>() + 8 * line as usize;
-            growth.check(held).map_err(|cause| file.line(line).error(cause))?;
+        text.gather(Dialect::new(separator), &file, |record, line| {
             // In a list of sentences, one may well start like a comment.
             if line >= first_line && !(width > 1 && record.is_comment(separator)) {
                 record.check_width(width, line, &file)?;
@@ -74,7 +69,7 @@ impl SideText {
                     next_line = line + 1 + memchr::memchr_iter(b'\n', &record[0]).count() as u64;
                 }
             }
-            Ok(())
+            Ok(columns.iter().map(Texts::bytes).sum::<usize>() + 32 * line as usize)
         })?;
         Ok(Self { names, columns, lines, blanks, choice, file })
     }

@@ -1,10 +1,10 @@
 //! Streaming a text file through its records.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use memchr::{memchr, memchr_iter};
 use rayon::prelude::*;
-use spanwood_core::reserve;
+use spanwood_core::Growth;
 
 use super::block::Block;
 use super::dialect::Dialect;
@@ -24,9 +24,12 @@ const TOO_LONG: &str = "a line or a quoted cell is over 16 MiB long, which is th
 
 /// A text file, of which the lines that decide the layout have been read.
 pub struct Text {
-    /// Those lines, each with its line end.
+    /// Those lines, each with its line end. The middle of a long run of comments is left blank.
     pub head: Vec<u8>,
-    rest: BufReader<UnixLines<Box<dyn Read + Send>>>,
+    /// The whole text, from its first line.
+    reader: Box<dyn Read + Send>,
+    /// The start of a record, which the last block could not hold whole.
+    carried: Vec<u8>,
 }
 
 impl Text {
@@ -38,19 +41,25 @@ impl Text {
     ) -> Result<Self> {
         let mut rest = BufReader::new(UnixLines::new(reader));
         let mut head = Vec::new();
-        let (mut lines, mut quotes, mut is_too_long) = (0, 0, false);
-        while lines < HEAD_LINES && head.len() <= LONGEST_RECORD {
-            let (start, mut line) = (head.len(), rest.by_ref().take(LONGEST_RECORD as u64 + 1));
-            if line.read_until(b'\n', &mut head).map_err(|cause| file.error(cause))? == 0 {
+        let (mut lines, mut quotes, mut start) = (0, 0, 0);
+        let mut growth = Growth::default();
+        while lines < HEAD_LINES && start.max(head.len() - start) <= LONGEST_RECORD {
+            file.check_growth(&mut growth, 2 * head.len())?;
+            let mut piece = rest.by_ref().take(BLOCK as u64);
+            if piece.read_until(b'\n', &mut head).map_err(|cause| file.error(cause))? == 0 {
                 break;
             }
-            is_too_long = line.limit() == 0 && !head.ends_with(b"\n");
+            if !head.ends_with(b"\n") {
+                continue;
+            }
             // A quoted cell, such as a document, may hold more lines than the head would.
             quotes += memchr_iter(b'"', &head[start..]).count();
             let in_quotes = quotes % 2 == 1 && head.len() < 4 * BLOCK;
             lines +=
                 usize::from(head[start] != b'\n' && !may_be_comment(&head[start..]) && !in_quotes);
+            start = head.len();
         }
+        let is_too_long = head.len() - start > LONGEST_RECORD;
         if head.starts_with("\u{feff}".as_bytes()) {
             head.drain(..3);
         }
@@ -66,13 +75,16 @@ impl Text {
         if is_too_long {
             return Err(file.line(memchr_iter(b'\n', &head).count() as u64 + 1).error(TOO_LONG));
         }
-        if !head.ends_with(b"\n") {
-            head.push(b'\n');
-        }
+        let abridged = abridge(&head, may_be_comment);
         // Each way to split the head is tried, with a string for each cell.
-        let cells = head.iter().filter(|byte| b"\t;, \n".contains(byte)).count();
-        reserve(128 * cells, format_args!("its first lines")).map_err(|cause| file.error(cause))?;
-        Ok(Self { head, rest })
+        let cells = abridged.chunk_by(|a, b| a == b && *a == b'\n').map(|run| run[0]);
+        let cells = cells.filter(|byte| b"\t;, \n".contains(byte)).count();
+        file.reserve(128 * cells + 8 * abridged.len(), "its first lines")?;
+        Ok(Self {
+            head: abridged,
+            reader: Box::new(Cursor::new(head).chain(rest)),
+            carried: Vec::new(),
+        })
     }
 
     /// The records of the head, up to any quote that it leaves open.
@@ -83,34 +95,49 @@ impl Text {
         block
     }
 
-    /// Visits each record and its line in order. Meanwhile, other threads split the blocks that
-    /// come next and read those that come after.
+    /// Visits each record and its line in order.
     pub fn for_each(
-        mut self,
+        self,
         dialect: Dialect,
         file: &Place,
         mut visit: impl FnMut(Record, u64) -> Result<()> + Send,
     ) -> Result<()> {
-        let mut line = 1;
-        let mut visit_all = |blocks: &[Block]| {
-            blocks.iter().try_for_each(|block| {
-                block.records(line).try_for_each(|(record, line)| visit(record, line))?;
-                line += u64::from(block.lines);
-                match block.is_cut_short {
-                    true => Err(file.line(line).error("a quote is never closed")),
-                    false => Ok(()),
-                }
-            })
-        };
+        self.gather(dialect, file, |record, line| visit(record, line).map(|()| 0))
+    }
+
+    /// The same for a visitor that returns the bytes it holds, which must have room to grow.
+    /// Meanwhile, other threads split the blocks that come next and read those that come after.
+    pub fn gather(
+        mut self,
+        dialect: Dialect,
+        file: &Place,
+        mut visit: impl FnMut(Record, u64) -> Result<usize> + Send,
+    ) -> Result<()> {
+        let (mut line, mut held, mut growth) = (1, 0, Growth::default());
         let [mut fresh, mut whole, mut split] = [(); 3].map(|()| Vec::<Block>::new());
         let mut more = Ok(true);
         while matches!(more, Ok(true)) || !whole.is_empty() || !split.is_empty() {
+            // Asking for room takes that room for a moment, so no other thread may be allocating.
+            let blocks = whole.iter().map(|block| block.bytes).sum::<usize>();
+            file.line(line).check_growth(&mut growth, held + 3 * blocks + self.carried.len())?;
+            let visit_all = || {
+                split.iter().try_for_each(|block| {
+                    for (record, line) in block.records(line) {
+                        held = held.max(visit(record, line)?);
+                    }
+                    line += u64::from(block.lines);
+                    match block.is_cut_short {
+                        true => Err(file.line(line).error("a quote is never closed")),
+                        false => Ok(()),
+                    }
+                })
+            };
             let read = || match more {
                 Ok(true) => more = self.fill(&mut fresh, dialect),
                 _ => fresh.clear(),
             };
             let split_all = || whole.par_iter_mut().for_each(|block| block.split(dialect));
-            rayon::join(|| visit_all(&split), || rayon::join(read, split_all)).0?;
+            rayon::join(visit_all, || rayon::join(read, split_all)).0?;
             (fresh, whole, split) = (split, fresh, whole);
         }
         // A fault in reading lies below all that was read, so it is reported last.
@@ -121,27 +148,29 @@ impl Text {
     }
 
     /// Replaces `blocks` with the next few, and says whether there are more.
-    /// `head` carries the start of a record from one block to the next.
     fn fill(&mut self, blocks: &mut Vec<Block>, dialect: Dialect) -> io::Result<bool> {
         let mut spare = std::mem::take(blocks);
         while blocks.len() < 8 * rayon::current_num_threads() {
             // A record that outgrows a block doubles it, so that it is not scanned again and again.
-            let room = (LONGEST_RECORD + 1).saturating_sub(self.head.len());
-            let wanted = self.head.len().min(room).max(BLOCK);
-            self.head.reserve(wanted);
+            let room = (LONGEST_RECORD + 1).saturating_sub(self.carried.len());
+            let wanted = self.carried.len().min(room).max(BLOCK);
+            self.carried.try_reserve(wanted + 1)?;
             let is_last =
-                self.rest.by_ref().take(wanted as u64).read_to_end(&mut self.head)? < wanted;
+                self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.carried)? < wanted;
             if is_last {
-                self.head.push(b'\n');
+                self.carried.push(b'\n');
             }
-            let length = if is_last { self.head.len() } else { dialect.whole_records(&self.head) };
-            if self.head.len() - length > LONGEST_RECORD {
+            let length =
+                if is_last { self.carried.len() } else { dialect.whole_records(&self.carried) };
+            if self.carried.len() - length > LONGEST_RECORD {
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
             let mut block = spare.pop().unwrap_or_default();
-            std::mem::swap(&mut block.text, &mut self.head);
-            self.head.clear();
-            self.head.extend(block.text.drain(length..));
+            std::mem::swap(&mut block.text, &mut self.carried);
+            self.carried.clear();
+            self.carried.try_reserve(block.text.len() - length)?;
+            self.carried.extend(block.text.drain(length..));
+            block.measure(dialect);
             blocks.push(block);
             if is_last {
                 return Ok(false);
@@ -149,6 +178,21 @@ impl Text {
         }
         Ok(true)
     }
+}
+
+/// The lines of `head`, with all but the first and the last few comments left blank.
+fn abridge(head: &[u8], may_be_comment: fn(&[u8]) -> bool) -> Vec<u8> {
+    let lines = head.split_inclusive(|&byte| byte == b'\n');
+    let comments = lines.clone().filter(|line| may_be_comment(line)).count();
+    let (mut abridged, mut seen) = (Vec::new(), 0);
+    for line in lines {
+        seen += usize::from(may_be_comment(line));
+        if !(may_be_comment(line) && seen > HEAD_LINES && seen + HEAD_LINES <= comments) {
+            abridged.extend(line.strip_suffix(b"\n").unwrap_or(line));
+        }
+        abridged.push(b'\n');
+    }
+    abridged
 }
 
 /// A reader whose lines end in `\n` and nothing else, so that they can be counted.
