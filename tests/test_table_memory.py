@@ -1,11 +1,16 @@
 """However little memory it has, the command reads a table or a graph, or refuses it."""
 
 import gzip
+import struct
 import subprocess
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.feather
+import pyarrow.parquet
 import pytest
 from command import COMMAND
 
@@ -49,6 +54,9 @@ def test_a_header_is_found_below_any_number_of_comments():
 WRITERS = {
     "csv": lambda frame: frame.to_csv("in", index=False),
     "parquet": lambda frame: frame.to_parquet("in"),
+    "feather": lambda frame: frame.to_feather("in"),
+    "jsonl": lambda frame: frame.to_json("in", orient="records", lines=True),
+    "xlsx": lambda frame: frame[:5000].to_excel("in", engine="openpyxl"),
 }
 
 
@@ -57,6 +65,7 @@ WRITERS = {
     [
         *((kind, "kmeans in -k 2 --keep name -o out.csv") for kind in WRITERS),
         ("csv", "kmeans in -k 2 --keep-from in -o out.parquet"),
+        ("parquet", "mst in --source name --target x --weight y -o out.parquet"),
         ("csv", "mst in --source name --target x --weight y -o out.csv"),
     ],
 )
@@ -73,3 +82,52 @@ def test_a_file_is_refused_until_it_fits(kind, args):
         assert "memory" in done.stderr or "threads cannot start" in done.stderr
     assert megabytes > least
     assert done.returncode == 0, done.stderr
+
+
+def inflated_workbook(part, before, filling, is_honest=True):
+    pd.DataFrame({"x": [1.5]}).to_excel("small", engine="openpyxl")
+    with (
+        zipfile.ZipFile("small") as small,
+        zipfile.ZipFile("in", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as large,
+    ):
+        for name in small.namelist():
+            head, mark, tail = small.read(name).partition(before)
+            with large.open(name, "w") as out:
+                out.write(head)
+                for _ in range(400 * name.endswith(part)):
+                    out.write(filling * (2**20 // len(filling)))
+                out.write(mark + tail)
+        size = max(entry.file_size for entry in large.infolist())
+    if not is_honest:
+        sizes = (struct.pack("<I", size) for size in (size, 5000))
+        Path("in").write_bytes(Path("in").read_bytes().replace(*sizes))
+
+
+def zeros(rows, width, stored=True):
+    values = np.zeros(width * (rows if stored else 1), np.float32)
+    ends = np.arange(rows + 1) * width if stored else np.minimum(np.arange(rows + 1), 1) * width
+    return pa.table({"v": pa.ListArray.from_arrays(ends, values)})
+
+
+SMALL_ON_DISK = {
+    "a cell": lambda: inflated_workbook("sheet1.xml", b"1.5", b"1"),
+    "a false size": lambda: inflated_workbook("sheet1.xml", b"1.5", b"1", is_honest=False),
+    "zeros": lambda: pa.parquet.write_table(zeros(100_000, 1000), "in"),
+    "empty lists": lambda: pa.parquet.write_table(zeros(100_000, 60_000, stored=False), "in"),
+    "one batch": lambda: pa.feather.write_feather(zeros(60_000, 2000), "in", compression="zstd"),
+    "null vectors": lambda: Path("in").write_text(f'{{"v": {[0.5] * 60_000}}}\n' + "{}\n" * 99_999),
+}
+
+
+@pytest.mark.parametrize("kind", SMALL_ON_DISK)
+def test_a_small_file_that_unpacks_beyond_the_memory_is_refused(kind):
+    SMALL_ON_DISK[kind]()
+    done = capped(least_to_start() + 300, "hdbscan in")
+    assert done.returncode == 1, done.stderr
+    assert ("damaged" if kind == "a false size" else "out of memory") in done.stderr
+
+
+@pytest.mark.parametrize("kind", ["parquet", "feather", "jsonl"])
+def test_a_vector_has_no_more_values_than_a_table_has_columns(kind):
+    WRITERS[kind](pd.DataFrame({"v": [np.full(65_537, 0.5)]}))
+    assert "65537 columns, but the limit is 65536" in capped(4000, "hdbscan in").stderr

@@ -8,7 +8,7 @@ mod saved;
 
 use std::path::{Path, PathBuf};
 
-use spanwood_io::{Choice, EVERY_COLUMN, Fitted, Input, STANDARD_STREAM, Side, Table};
+use spanwood_io::{Choice, EVERY_COLUMN, Fitted, STANDARD_STREAM, Side, Table};
 
 pub use self::data::{Data, Originals, labelled};
 use self::gaps::{Gaps, Missing};
@@ -16,13 +16,18 @@ pub use self::preparation::Scale;
 use crate::Result;
 use crate::plot::PlotArgs;
 
-pub const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz or .parquet";
+pub const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz, .parquet or .npy";
 const COLUMNS: &str = "Columns, by name or by number from 1";
 
 #[derive(clap::Args)]
 pub struct TableArgs {
-    /// A table with one row a point: text (CSV, TSV), Parquet or a .npy array; - for standard input
+    /// A table with one row a point: CSV, TSV, JSON Lines, .xlsx, Parquet, Arrow, .npy or a folder
+    /// of Parquet or Arrow parts; - for standard input
     points: PathBuf,
+
+    /// The sheet of a workbook, by name or by number from 1 [default: the first]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 
     /// The columns to use [default: all but text and row numbers]
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
@@ -35,6 +40,11 @@ pub struct TableArgs {
     /// What to do with an empty, NA or NaN cell [default: skip]
     #[arg(long, value_name = "HOW", ignore_case = true, help_heading = COLUMNS)]
     missing: Option<Missing>,
+
+    /// Further words or numbers that mark a missing value, such as -999
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
+    #[arg(allow_hyphen_values = true)]
+    na_values: Vec<String>,
 
     /// Carry these columns into the output; '*' is all of them
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
@@ -65,8 +75,7 @@ impl TableArgs {
         if inputs.iter().filter(|&&input| input == STANDARD_STREAM).count() > 1 {
             return Err("only one file can come from standard input".into());
         }
-        inputs.iter().try_for_each(|input| Input::check(input))?;
-        Ok(inputs.into_iter().map(Path::to_owned).collect())
+        Ok(inputs.into_iter().map(Table::files).collect::<Result<Vec<_>, _>>()?.concat())
     }
 
     pub fn keeps_columns(&self) -> bool {
@@ -84,6 +93,8 @@ impl TableArgs {
             words => words.to_vec(),
         };
         let choice = Choice {
+            sheet: self.sheet.clone(),
+            missing: self.na_values.clone(),
             columns: self.columns.clone(),
             fitted,
             exclude: self.exclude.clone(),

@@ -33,24 +33,33 @@ impl Display for Remark {
 
 /// A file, narrowed step by step: `cells.csv, line 12, column "area"`.
 #[derive(Clone, Debug)]
-pub struct Place(String);
+pub struct Place {
+    name: String,
+    /// What the file's lines are called.
+    line: &'static str,
+}
 
 impl Place {
     pub(crate) fn file(name: impl Display) -> Self {
-        Self(name.to_string())
+        Self { name: name.to_string(), line: "line" }
+    }
+
+    /// The same file, if its rows are read as lines of text.
+    pub(crate) fn of_rows(self) -> Self {
+        Self { line: "row", ..self }
     }
 
     pub(crate) fn line(&self, line: u64) -> Self {
-        Self(format!("{self}, line {line}"))
+        Self::file(format_args!("{self}, {} {line}", self.line))
     }
 
     pub(crate) fn row(&self, index: usize) -> Self {
-        Self(format!("{self}, row {}", index + 1))
+        Self::file(format_args!("{self}, row {}", index + 1))
     }
 
     /// A column of this place.
     pub fn column(&self, column: impl Display) -> Self {
-        Self(format!("{self}, column {column}"))
+        Self::file(format_args!("{self}, column {column}"))
     }
 
     /// A warning at this place.
@@ -77,7 +86,7 @@ impl Place {
 
 impl Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.name)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Graphs in text: Matrix Market, DIMACS and edge lists.
+//! Graphs: Matrix Market, DIMACS, and edge lists in any format that a table may have.
 //!
 //! Nothing is allocated on a header's word. The lists grow as edges arrive, and a node that is on
 //! no edge is only counted.
@@ -14,19 +14,24 @@ mod numbered;
 mod roles;
 mod weights;
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
+use std::io;
 use std::path::Path;
 
 use self::ids::Names;
+pub use self::matrix_market::recognises as is_matrix_market;
 pub use self::roles::EdgeColumns;
 pub use self::weights::Weights;
-use crate::cells::Cells;
-use crate::column::Column;
-use crate::error::{Remark, Result};
-use crate::input::Input;
-use crate::sheet::Sheet;
-use crate::text::stream::Text;
-use crate::{npy, parquet};
+use crate::error::{Place, Remark, Result};
+use crate::table::Source;
+use crate::table::arrow::display;
+use crate::table::cells::Cells;
+use crate::table::choice::{Choice, EVERY_COLUMN};
+use crate::table::column::Column;
+use crate::table::sheet::Sheet;
+use crate::table::text::json::Rows;
+use crate::table::text::stream::Text;
 
 /// How a file holds its graph.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,17 +80,15 @@ pub struct EdgeList {
 impl EdgeList {
     /// Reads a graph, whose format is told by its content. `-` is standard input.
     pub fn read(path: &Path, columns: &EdgeColumns) -> Result<Self> {
-        let input = Input::open(path)?;
-        if input.starts_with(parquet::MAGIC) || input.starts_with(npy::MAGIC) {
-            return Err(input.file.error("a graph must be in text; save its edges as CSV"));
-        }
-        let Input { reader, file, .. } = input;
         let may_be_comment =
             |line: &[u8]| matches!(line, [b'#' | b'%', ..] | [b'c', b' ' | b'\n', ..]);
-        let text = Text::open(reader, &file, may_be_comment)?;
+        let (text, file) = match Source::open(path, columns.sheet.as_deref(), may_be_comment)? {
+            Source::Text(text, file) => (text, file),
+            typed => as_text(typed)?,
+        };
         let read = if matrix_market::recognises(&text.head) {
             matrix_market::read
-        } else if dimacs::recognises(&text) {
+        } else if text.syntax.json.is_none() && dimacs::recognises(&text) {
             dimacs::read
         } else {
             return list::read(text, columns, &file);
@@ -123,4 +126,22 @@ impl EdgeList {
         sheet.push("weight", weights);
         sheet
     }
+}
+
+/// The cells of an array, or of a Parquet or Arrow file, so that one reader serves every list.
+fn as_text(source: Source) -> Result<(Text, Place)> {
+    let all = vec![EVERY_COLUMN.to_owned()];
+    let table = source.read(&Choice { exclude: all.clone(), keep: all, ..Choice::default() })?;
+    let (file, mut rows) = (table.file.of_rows(), Rows::default());
+    let named = table
+        .kept
+        .into_iter()
+        .map(|(column, cells)| (column.name.unwrap_or_default(), Cow::Owned(cells)));
+    let (names, columns): (Vec<_>, Vec<_>) = named.unzip();
+    let pushed = display::for_each_row(&columns, |cells| {
+        rows.push(&Vec::from_iter(cells.map(String::from_utf8_lossy)), &file)
+            .map_err(io::Error::other)
+    });
+    pushed.map_err(|cause| cause.downcast().unwrap_or_else(|cause| file.error(cause)))?;
+    Ok((rows.into_text(Some(names), &file)?, file))
 }

@@ -1,41 +1,26 @@
 //! Internal to Spanwood: file formats in and out. Nothing here is a stable interface.
 //!
-//! [`Table::read`] takes points from text, `.npy` or Parquet, and [`EdgeList::read`] a graph.
+//! [`Table::read`] takes points from a table of any format, and [`EdgeList::read`] a graph.
 //! [`Outputs`] checks the places that results will go to, and [`Sheet`] and [`Scatter`] fill them.
 
-mod array;
 mod catalogue;
-mod cells;
-mod choice;
-mod column;
 mod contained;
 mod draft;
 mod error;
 mod graph;
 mod image;
 mod input;
-mod lines;
 mod mosaic;
-mod npy;
 mod output;
-mod parquet;
 mod pattern;
 mod plot;
 mod positions;
 mod results;
 mod segments;
-mod sheet;
-mod side;
 mod table;
-mod text;
-mod texts;
 mod tile_files;
 
-pub use array::{Array, Values};
 pub use catalogue::{Catalogue, Places, Well};
-pub use cells::Cells;
-pub use choice::{Choice, EVERY_COLUMN, Fitted};
-pub use column::{Column, Skip};
 pub use error::{Error, Place, Remark, Result};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
 pub use image::{Metadata, Picture, Pictures, Wide, narrowed};
@@ -47,10 +32,15 @@ pub use plot::{ImageFormat, Scatter, SeamKind, SeamMark, SeamReport, TileKind, T
 pub use positions::{PositionFile, PositionFormat};
 pub use results::cluster_sizes;
 pub use segments::{Drawing, LabelFormat, OverlayFormat};
-pub use sheet::Sheet;
-pub use side::Side;
 pub use table::Table;
-pub use texts::Texts;
+pub use table::array::{Array, Values};
+pub use table::cells::Cells;
+pub use table::choice::{Choice, EVERY_COLUMN, Fitted};
+pub use table::column::{Column, Skip};
+pub use table::sheet::Sheet;
+pub use table::side::Side;
+pub use table::texts::Texts;
+use table::{npy, text};
 pub use tile_files::TileFiles;
 
 /// The path that stands for standard input or standard output.

@@ -1,19 +1,75 @@
 //! The points of a file, and what became of the rest of it.
+//!
+//! Parquet and Arrow files have types, and are read through [`arrow`]. Whatever has only cells
+//! (delimited text, JSON Lines, a workbook) is read through [`text`]. Both end in [`numeric`].
 
-use std::path::Path;
+pub mod array;
+pub mod arrow;
+pub mod cells;
+pub mod choice;
+pub mod column;
+pub mod lines;
+pub mod npy;
+mod numeric;
+pub mod sheet;
+pub mod side;
+pub mod text;
+pub mod texts;
 
-use spanwood_core::{MAX_COLUMNS, check_count};
+use std::path::{Path, PathBuf};
 
-use crate::array::Array;
-use crate::cells::Cells;
-use crate::choice::{Choice, Chosen};
-use crate::column::{Column, Skip};
+use self::array::Array;
+use self::arrow::dataset::{self, Dataset};
+use self::cells::Cells;
+use self::choice::{Choice, Chosen};
+use self::column::{Column, Skip};
+use self::lines::Lines;
+use self::numeric::Numeric;
+use self::text::stream::Text;
+use crate::STANDARD_STREAM;
 use crate::error::{Place, Remark, Result};
 use crate::input::Input;
-use crate::lines::Lines;
-use crate::{npy, parquet, text};
 
-type Reader = fn(Input, &Path, &Choice) -> Result<Table>;
+/// A file that has been opened as what its content shows it to be.
+pub enum Source {
+    Npy(Input),
+    Arrow(Dataset),
+    Text(Text, Place),
+}
+
+impl Source {
+    /// Lines that `may_be_comment` are not counted among those that decide the layout of text.
+    pub fn open(
+        path: &Path,
+        sheet: Option<&str>,
+        may_be_comment: fn(&[u8]) -> bool,
+    ) -> Result<Self> {
+        let input = (path == STANDARD_STREAM || !path.is_dir()).then(|| Input::open(path));
+        match input.transpose()? {
+            Some(input) if input.start.starts_with(b"PK\x03\x04") => {
+                text::workbook::open(input, sheet)
+            }
+            _ if sheet.is_some() => {
+                Err(Place::file(path.display()).error("--sheet is only for an .xlsx workbook"))
+            }
+            None => Dataset::of_folder(path).map(Self::Arrow),
+            Some(input) if input.start.starts_with(npy::MAGIC) => Ok(Self::Npy(input)),
+            Some(input) if dataset::recognises(&input) => {
+                Dataset::of_file(input, path).map(Self::Arrow)
+            }
+            Some(input) => text::open(input, may_be_comment),
+        }
+    }
+
+    /// The chosen columns, of which none need be clustered.
+    pub fn read(self, choice: &Choice) -> Result<Table> {
+        match self {
+            Self::Npy(input) => npy::read(input, choice),
+            Self::Arrow(dataset) => arrow::read(&dataset, choice),
+            Self::Text(text, file) => text::read(text, choice, file),
+        }
+    }
+}
 
 /// Points read from a file: at least one row and one column.
 #[derive(Debug)]
@@ -38,13 +94,10 @@ pub struct Table {
 }
 
 impl Table {
-    /// Reads text, a `.npy` array or Parquet, told apart by content. `-` is standard input.
+    /// Reads a file of any format, or a folder of parts. `-` is standard input.
     pub fn read(path: &Path, choice: &Choice) -> Result<Self> {
-        let input = Input::open(path)?;
-        let table = match Self::binary_reader(&input) {
-            Some(read) => read(input, path, choice)?,
-            None => text::read(input, choice)?,
-        };
+        let table =
+            Source::open(path, choice.sheet.as_deref(), text::may_be_comment)?.read(choice)?;
         match (&table.columns[..], &table.skipped[..]) {
             ([], [(column, reason), ..]) => Err(table.file.error(format!(
                 "no column holds numbers to cluster; column {column}, for one, is {reason}"
@@ -54,82 +107,36 @@ impl Table {
         }
     }
 
-    /// Refuses more rows or columns to cluster than any job takes, before they are read.
-    pub(crate) fn check_size([rows, columns]: [usize; 2], file: &Place) -> Result<()> {
-        check_count("rows", rows).map_err(|cause| file.error(cause))?;
-        if columns > MAX_COLUMNS {
-            return Err(file.error(format!(
-                "there are {columns} columns, but the limit is {MAX_COLUMNS}; \
-                 give each point a row, or choose some with --columns"
-            )));
-        }
-        Ok(())
-    }
-
-    /// How to read the input, unless it is text.
-    pub(crate) fn binary_reader(input: &Input) -> Option<Reader> {
-        if input.starts_with(npy::MAGIC) {
-            Some(|input, _, choice| npy::read(input, choice))
-        } else {
-            input.starts_with(parquet::MAGIC).then_some(parquet::read)
+    /// The files that reading `path` takes. It fails if nothing is there, but leaves a pipe unread.
+    pub fn files(path: &Path) -> Result<Vec<PathBuf>> {
+        match std::fs::metadata(path) {
+            _ if path == STANDARD_STREAM => Ok(vec![path.to_owned()]),
+            Ok(found) if found.is_dir() => dataset::parts(path),
+            Ok(_) => Ok(vec![path.to_owned()]),
+            Err(cause) => Err(Place::file(path.display()).error(cause)),
         }
     }
 
-    /// A table of `columns`, which `array` holds. `carried` has the cells of [`Chosen::carried`].
-    pub(crate) fn new(
-        (array, columns): (Array, Vec<Column>),
+    fn new(
+        [clustered, plotted]: [Numeric; 2],
+        kept: Vec<(Column, Cells)>,
         chosen: &Chosen,
-        carried: Vec<Cells>,
         lines: Lines,
         file: Place,
     ) -> Result<Self> {
-        let mut kept: Vec<_> = chosen.carried().cloned().zip(carried).collect();
-        let mut plotted = Vec::new();
-        for (column, cells) in kept.split_off(chosen.kept.len()) {
-            if !(chosen.plots_any && cells.is_text()) {
-                plotted.extend(cells.numbers(&column, |row| lines.place(&file, row))?);
-            }
-        }
-        if chosen.plots_any && plotted.is_empty() {
+        let Numeric { array, columns, mut skipped } = clustered;
+        if array.rows == 0 {
+            return Err(file.error("there are no rows of data"));
+        } else if plotted.columns.is_empty() && !chosen.plotted.columns.is_empty() {
             return Err(file.error("no column holds numbers to plot"));
         }
-        // A separator at the end of each line makes no column worth keeping.
-        let is_void = |cells: &Cells| matches!(cells, Cells::Verbatim(texts) if texts.iter().all(<[u8]>::is_empty));
-        kept.retain(|(column, cells)| column.name.is_some() || !is_void(cells));
-        let (skipped, warnings) = (chosen.excluded.clone(), Vec::new());
-        let file_width = chosen.file_width;
+        file.reserve(8 * array.rows * plotted.columns.len(), "the columns to plot")?;
+        let values = (0..).map(|at| plotted.array.column(at).collect());
+        let plotted = plotted.columns.iter().cloned().zip(values).collect();
+        skipped.extend(chosen.excluded.iter().map(|column| (column.clone(), Skip::Excluded)));
+        skipped.sort_by_key(|(column, _)| column.index);
+        let (file_width, warnings) = (chosen.all.len(), Vec::new());
         Ok(Self { array, columns, skipped, file_width, kept, plotted, warnings, file, lines })
-    }
-
-    /// Leaves out each column that has a reason, or only numbers or names the rows.
-    pub(crate) fn skip(
-        &mut self,
-        reasons: impl IntoIterator<Item = Option<Skip>>,
-        chosen: &Chosen,
-    ) {
-        let mut staying = Vec::new();
-        for (at, (column, reason)) in
-            std::mem::take(&mut self.columns).into_iter().zip(reasons).enumerate()
-        {
-            let is_id = || chosen.is_kept_id(&column, self.array.column(at));
-            // R calls the row numbers `X` when it reads them back, but so may anyone a coordinate.
-            let is_saved_again = || {
-                let follows = |(left, why): &(Column, Skip)| {
-                    *why == Skip::RowNumbers && left.index + 1 == column.index
-                };
-                matches!(column.name.as_deref(), Some("X" | "X.1" | "X.2"))
-                    && self.skipped.last().is_some_and(follows)
-                    && column.looks_like_id(self.array.column(at))
-            };
-            let reason = reason.or_else(|| is_saved_again().then_some(Skip::RowNumbers));
-            if let Some(reason) = reason.or_else(|| is_id().then_some(Skip::KeptId)) {
-                self.skipped.push((column, reason));
-            } else {
-                self.columns.push(column);
-                staying.push(at);
-            }
-        }
-        self.array.narrow(&staying);
     }
 
     /// Where a row came from: its line of a text file, or else its number from 1.

@@ -48,11 +48,19 @@ fn kept_cells_stay_as_typed_and_only_an_id_leaves_the_clustering() {
 }
 
 #[test]
+fn what_is_inside_quotes_is_kept_whole() {
+    let text = "who,x\n\"  a \" , \" 1.5\"\n\"# b\",2\n\" \"\"c\"\" \",3\n";
+    let table = read(text, &keep(&["who"]));
+    assert_eq!(rows(&table), [[1.5], [2.0], [3.0]]);
+    assert_eq!(kept(&table), "who\n  a \n# b\n\" \"\"c\"\" \"\n");
+}
+
+#[test]
 fn thousands_mean_the_same_in_a_plot_and_in_parquet() {
     let choice = Choice { plot: words(&["pay"]), ..keep(&["pay"]) };
     let table = read("pay;x\n54.000;0,5\n950;1,5\n", &choice);
     assert_eq!(table.plotted[0].1, [54_000.0, 950.0]);
-    assert_eq!(table.kept[0].1, Cells::Text(["54.000", "950"].into_iter().collect()));
+    assert!(matches!(&table.kept[0].1, Cells::Text(texts) if texts.get(0) == b"54.000"));
 }
 
 #[test]

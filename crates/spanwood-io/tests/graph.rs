@@ -106,11 +106,27 @@ fn columns_are_found_by_their_names_in_any_order() {
 }
 
 #[test]
+fn a_list_takes_what_a_table_takes() {
+    assert_read(
+        &[
+            "from,to,km\na,b,\"1,055.5\"\nb,c,3\n",
+            "from;to;km\na;b;1.055,5\nb;c;3\n",
+            "from|to|km\na|b|1055.5\nb|c|3\n",
+            "{\"km\": 1055.5, \"to\": \"b\", \"from\": \"a\"}\n{\"from\": \"b\", \"to\": \"c\", \"km\": 3}\n",
+        ],
+        "a,b,1055.5 b,c,3.0",
+    );
+    let exact = read("a,b,\"9,007,199,254,740,993\"\nb,c,3\n");
+    assert_eq!(exact.weights, Some(Weights::Signed(vec![(1 << 53) + 1, 3])));
+}
+
+#[test]
 fn the_user_can_choose_the_columns() {
     let choice = |ends: Option<[&str; 2]>, weight: Option<&str>, unweighted| EdgeColumns {
         ends: ends.map(|ends| ends.map(str::to_owned)),
         weight: weight.map(str::to_owned),
         unweighted,
+        sheet: None,
     };
     for (text, columns, expected) in [
         ("n,p,q,r\n5,a,b,6\n", choice(Some(["Q", "p"]), Some("4"), false), "b,a,6"),
@@ -200,7 +216,6 @@ fn a_bad_line_id_or_weight_is_refused_with_its_line() {
         ("from,to,km,minutes\na,b,1,2\n", r#"FILE: any of the columns "km", "minutes""#),
         ("1\n2\n", "FILE: an edge needs two columns"),
         ("source,target\n", "FILE: there are no edges"),
-        ("PAR1\0", "FILE: a graph must be in text"),
         ("# nothing\n", "FILE: there are no edges"),
     ]);
 }

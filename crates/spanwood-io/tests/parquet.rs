@@ -35,13 +35,13 @@ fn every_writer_gives_the_same_table() {
             "F32([1.5, NaN, NaN, NaN, 0.25, 2.0, -2.0, 3.0, NaN])"
         );
         let reasons: Vec<Skip> = table.skipped.iter().map(|&(_, reason)| reason).collect();
-        let index = (file == PANDAS).then_some(Skip::RowNumbers);
+        let index = (file == PANDAS).then_some(Skip::Index);
         assert_eq!(
             reasons,
             [Skip::KeptId, Skip::Text].into_iter().chain(index).collect::<Vec<_>>()
         );
         let expected = "id,name,embedding[0],embedding[1]\n\
-                        7,007,NaN,NaN\n8,,0.25,2.0\n9007199254740993,'=1+1,3.0,NaN\n";
+                        7,007,,\n8,,0.25,2.0\n9007199254740993,'=1+1,3.0,\n";
         assert_eq!(csv(&kept(table)), expected);
     }
 }

@@ -3,8 +3,8 @@
 mod common;
 mod mutants;
 
-use common::{jumbles, rows, try_read};
-use spanwood_io::{Column, Skip, Table};
+use common::{draws, jumbles, rows, try_read, with_file, words};
+use spanwood_io::{Choice, Column, Skip, Table};
 
 const CLEAN: [[f64; 2]; 3] = [[1.5, -2.0], [30.0, 0.25], [5.0, 6.5]];
 
@@ -51,6 +51,11 @@ fn every_dialect_gives_the_clean_table() {
         "Run 7\n\nx,y\n1.5,-2\n30,0.25\n5,6.5\n",
         "Survey,\nRows:,3\n,\nx,y\n1.5,-2\n30,0.25\n5,6.5\n",
         "Cells, measured\n\nx,y\n1.5,-2\n30,0.25\n5,6.5\n",
+        "x|y\n1.5|-2\n30|0.25\n5|6.5\n",
+        "x | y\n1,5 | -2\n30 | 0,25\n5 | 6,5\n",
+        "x|y|who\n1,5|-2|a,1,b\n30|0,25|a,2,b\n5|6,5|a,3,b\n",
+        "x,y,tags\n1.5,-2,a|1|b\n30,0.25,a|2|b\n5,6.5,a|3|b\n",
+        "{\"x\": 1.5, \"y\": -2}\r\n\r\n{\"y\": 0.25, \"x\": 30, \"id\": \"7\"}\n{\"x\":5,\"y\":65e-1}",
         "sep=;\nx;y\n1.5;-2\n30;0.25\n5;6.5\n",
         "# x y\n1.5 -2\n30 0.25\n5 6.5\n",
         "# made today\n# x,y\n1.5,-2\n30,0.25\n5,6.5\n",
@@ -111,7 +116,11 @@ fn numbers_in_the_first_row_are_names_only_as_pandas_writes_them() {
 fn missing_and_infinite_cells_keep_their_rows() {
     let table = read("Na,K\nnan,1\n2,#NV\n#N/A,-inf\nNA,Infinity\n");
     assert_eq!(format!("{:?}", rows(&table)), "[[NaN, 1.0], [2.0, NaN], [NaN, -inf], [NaN, inf]]");
-    assert_eq!(format!("{:?}", rows(&read("x\n1\n\"\"\n\n2\n"))), "[[1.0], [NaN], [2.0]]");
+    assert_eq!(format!("{:?}", rows(&read("x\n1\n\"\"\n\n2\n"))), "[[1.0], [NaN], [NaN], [2.0]]");
+    assert_eq!(
+        format!("{:?}", rows(&read("?,.\n\\N,1\n2,3\n"))),
+        "[[NaN, NaN], [NaN, 1.0], [2.0, 3.0]]"
+    );
     for text in ["x,y\n,\n1,2\n,\n3,4\n", ",\n1,2\n,\n3,4\n"] {
         let expected = "[[NaN, NaN], [1.0, 2.0], [NaN, NaN], [3.0, 4.0]]";
         assert_eq!(format!("{:?}", rows(&read(text))), expected);
@@ -193,7 +202,7 @@ fn true_and_false_are_one_and_zero_unless_they_are_among_other_things() {
 
 #[test]
 fn numbers_inside_a_quoted_cell_do_not_choose_the_separator() {
-    let cell = "\"[ 1 2\n 3 4\n 5 6\n 7 8 ]\"";
+    let cell = "\"see 1 2\n 3 4\n 5 6\n 7 8\"";
     assert_clean(&format!("x,y,v\n1.5,-2,{cell}\n30,0.25,{cell}\n5,6.5,{cell}\n"), r#""x", "y""#);
 }
 
@@ -258,7 +267,9 @@ fn broken_files_are_refused_with_the_place() {
         ("1\n3,4\n5,6\n", "FILE, line 1: found 1 cell"),
         ("x,y,z\n1,2\n3,4\n", "FILE, line 1: found 3 cells"),
         ("x,who\n1,a\n\n2,\"b\n3,c\n", "FILE, line 4: a quote is never closed"),
-        ("PK\u{3}\u{4}\0\0", "FILE: it holds NUL bytes"),
+        ("ab\0\0", "FILE: it holds NUL bytes"),
+        ("PK\u{3}\u{4}\0\0", "FILE: it is cut short"),
+        ("{\"x\": 1}\n{\"x\": 2\n", "FILE, line 2: this line is not a JSON object"),
     ] {
         assert_refused(text, start);
     }
@@ -316,4 +327,160 @@ fn a_comment_shaped_like_a_row_draws_a_warning() {
     let table = read("name,x,y\na,1.5,-2\n# 1 fan,9,9\nb,30,0.25\nc,5,6.5\n");
     assert_eq!(rows(&table), CLEAN);
     assert_warns(&table, "line 3");
+}
+
+#[test]
+fn a_blank_line_in_a_single_column_is_a_missing_value() {
+    for (text, expected) in [
+        ("x\n1\n\n2\n\n", "[[1.0], [NaN], [2.0]]"),
+        ("x\r\n\r\n1\r\n2\r\n\r\n\r\n3", "[[NaN], [1.0], [2.0], [NaN], [NaN], [3.0]]"),
+        ("\n1\n2\n", "[[NaN], [1.0], [2.0]]"),
+        ("v\n\"[1.5\n 2]\"\n\n\"[3 4]\"\n", "[[1.5, 2.0], [NaN, NaN], [3.0, 4.0]]"),
+        ("# a remark\n\n1\n# more\n2\n", "[[1.0], [2.0]]"),
+        ("x\r\r\n1\r\r\n2\r\r\n3\r\r\n", "[[1.0], [2.0], [3.0]]"),
+    ] {
+        assert_eq!(format!("{:?}", rows(&read(text))), expected, "{text:?}");
+    }
+}
+
+#[test]
+fn the_user_can_name_more_missing_values() {
+    let choice = Choice { missing: words(&["n.d.", "-999"]), ..Choice::default() };
+    let text = "n.d.,-999.0\n1,2\n3,n.d.\n";
+    let table = with_file(text, |path| Table::read(path, &choice)).unwrap();
+    assert_eq!(format!("{:?}", rows(&table)), "[[NaN, NaN], [1.0, 2.0], [3.0, NaN]]");
+}
+
+#[test]
+fn a_category_may_be_called_by_a_number() {
+    let cars = "1.5,f\n2.5,4\n3.5,r\n4.5,4\n".repeat(3);
+    assert!(matches!(read(&format!("x,drive\n{cars}")).skipped[..], [(_, Skip::Text)]));
+    let scores = "1.5,1\n2.5,2\n3.5,3\n4.5,none\n5.5,lost\n".repeat(9);
+    assert_refused(&format!("x,score\n{scores}"), r#"FILE, line 5, column "score": "none""#);
+}
+
+#[test]
+fn a_vector_is_read_however_it_is_printed() {
+    for (open, gap, close) in [
+        ("[", ", ", "]"),
+        ("[", ",", "]"),
+        ("[ ", "  ", " ]"),
+        ("[[", " ", "]]"),
+        ("{", ",", "}"),
+        ("(", ", ", ")"),
+        ("array([", ",\n       ", "], dtype=float32)"),
+        ("tensor([", ", ", "], device='cuda:0')"),
+        ("[np.float32(", "), np.float64(", ")]"),
+    ] {
+        let cells = CLEAN.map(|[x, y]| format!("{open}{x:?}{gap}{y:e}{close}"));
+        let table = |separator: &str, quote: &str| {
+            let lines = cells.iter().map(|cell| format!("a{separator}{quote}{cell}{quote}\n"));
+            format!("id{separator}v\n{}", String::from_iter(lines))
+        };
+        for separator in [",", ";", "\t", " ", "|"] {
+            assert_clean(&table(separator, "\""), r#""v[0]", "v[1]""#);
+            if open.starts_with('[') || separator == "\t" && !gap.contains('\n') {
+                assert_clean(&table(separator, ""), r#""v[0]", "v[1]""#);
+            }
+        }
+        let lines = cells.iter().map(|cell| format!("{{\"v\": {cell:?}}}\n"));
+        assert_clean(&String::from_iter(lines), r#""v[0]", "v[1]""#);
+    }
+    assert_eq!(rows(&read("[[ 1.5  -2.  ]\n [30.    0.25]\n [ 5.    6.5 ]]\n")), CLEAN);
+}
+
+#[test]
+fn vectors_and_numbers_keep_their_order_and_every_digit() {
+    let mut draw = draws();
+    let mut number = || (draw(1 << 30) as f64 - 5e8) / (1 + draw(1 << 20)) as f64;
+    let table: Vec<Vec<f64>> = (0..3000).map(|_| (0..9).map(|_| number()).collect()).collect();
+    let csv = |r: &Vec<f64>| format!("{},\"{:?}\",{},\"{:?}\"\n", r[0], &r[1..6], r[6], &r[7..]);
+    let json = |r: &Vec<f64>| {
+        format!(
+            "{{\"z\":{},\"v\":{:?},\"a\":{{\"y\":{},\"w\":{:?}}}}}\n",
+            r[0],
+            &r[1..6],
+            r[6],
+            &r[7..]
+        )
+    };
+    for line in [csv, json] {
+        assert!(rows(&read(&String::from_iter(table.iter().map(line)))) == table);
+    }
+}
+
+#[test]
+fn a_vector_may_be_missing_but_not_cut_short_or_of_another_length() {
+    let late = read(&format!("x,v\n{}2,\"[0.5, nan]\"\n3,[]\n", "1,\n".repeat(300)));
+    assert_eq!(
+        format!("{:?}", &rows(&late)[299..]),
+        "[[1.0, NaN, NaN], [2.0, 0.5, NaN], [3.0, NaN, NaN]]"
+    );
+    for (cell, cause) in [
+        ("[0.1 0.2 ... 0.3]", "cut short"),
+        ("[0.1, 0.2, …, 0.3]", "cut short"),
+        ("[0.1, 0.2...", "cut short"),
+        ("[0.1, 0.2", "cut short"),
+        ("[0.1, 0.2, 0.3]", "this list has 3 numbers where those above have 2"),
+        ("[0.1, oops]", "is not a vector"),
+        ("0.5", "is not a vector"),
+    ] {
+        let error = try_read(format!("x,v\n1,\"[0.5, 1]\"\n2,\"{cell}\"\n"), &[]).unwrap_err();
+        assert!(
+            error.starts_with(r#"FILE, line 3, column "v""#) && error.contains(cause),
+            "{error}"
+        );
+    }
+    assert_refused("x,v\n1,[0.1 ... 0.3]\n2,[0.1 ... 0.3]\n", r#"FILE, line 2, column "v""#);
+}
+
+#[test]
+fn lists_of_ids_and_words_in_brackets_are_text() {
+    for cells in [
+        ["[1]", "[2]", "[3]"],
+        ["[1,5]", "[2]", "[]"],
+        ["[0,5]", "(5,9]", "(9,12]"],
+        ["['a']", "[]", "[1] b"],
+    ] {
+        let [a, b, c] = cells;
+        let text = format!("x,y,v\n1.5,-2,\"{a}\"\n30,0.25,\"{b}\"\n5,6.5,\"{c}\"\n");
+        assert_clean(&text, r#""x", "y""#);
+    }
+}
+
+#[test]
+fn json_lines_are_all_rows_and_a_late_key_draws_a_warning() {
+    let text = r##"{"t": "# NaN \"\u00e9", "m": null, "x": NaN, "v": [-Infinity, NaN]}
+{"t": "12", "m": {"ok": true}, "x": 2, "v": null}
+{}"##;
+    let table = read(text);
+    assert_eq!(Column::list(&table.columns), r#""x", "v[0]", "v[1]", "m.ok""#);
+    let expected = "[[NaN, -inf, NaN, NaN], [2.0, NaN, NaN, 1.0], [NaN, NaN, NaN, NaN]]";
+    assert_eq!(format!("{:?}", rows(&table)), expected);
+    assert_eq!(rows(&try_read("{\"x\": \"1.5\"}\n", &["x"]).unwrap()), [[1.5]]);
+    let late = read(&format!("{}{{\"x\": 1, \"y\": 2}}\n", "{\"x\": 1}\n".repeat(250)));
+    assert_warns(&late, "line 251: the key \"y\" is in none of the first 200 lines");
+}
+
+#[test]
+fn other_formats_are_named() {
+    for (text, format) in [
+        ("% iris\n@RELATION iris\n@ATTRIBUTE x REAL\n@DATA\n1,2\n3,4\n", "ARFF"),
+        ("+1 1:0.5 7:2\n-1 3:1 # a remark\n", "LIBSVM"),
+        ("2 qid:1 1:0.5\n1 qid:1 2:0.25\n", "LIBSVM"),
+        ("2 3\nthe 0.1 0.2 0.3 \n1999 0.4 0.5 0.6 \n", "word2vec"),
+        ("[{\"x\": 1, \"y\": 2}, {\"x\": 3, \"y\": 4}]", "one JSON document"),
+        ("[\n  [1, 2],\n  [3, 4]\n]\n", "one JSON document"),
+        ("[[1, 2], [3, 4]]", "one JSON document"),
+        ("{\"x\":{\"0\":1,\"1\":3},\"y\":{\"0\":2,\"1\":4}}", "one JSON document"),
+        ("| x | y |\n|--:|--:|\n| 1 | 2 |\n", "Markdown"),
+        ("#Column\tx\n\nx\ty\ndeg\tdeg\n---\t---\n1\t2\n", "VizieR"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 3\n", "Matrix Market"),
+        ("SQLite format 3\0", "SQLite"),
+    ] {
+        let error = try_read(text, &[]).expect_err(text);
+        assert!(error.contains("it looks like") && error.contains(format), "{error}");
+    }
+    assert_eq!(rows(&read("ORCID,x\na,1\n")), [[1.0]]);
+    assert_eq!(rows(&read("1 12:30\n2 13:45\n")), [[1.0], [2.0]]);
 }

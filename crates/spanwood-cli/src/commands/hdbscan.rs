@@ -68,11 +68,13 @@ pub fn run(args: &Args) -> Result<()> {
     let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centroids) = (claim(&args.clusters)?, claim(&args.centroids)?);
     let medoids = claim(&args.medoids)?;
+    Sheet::check_text(clusters.as_ref())?;
 
     let (engine, are_angles) = (&parameters.engine, parameters.metric == Metric::Haversine);
     let originals = Originals::held_if(clusters.is_some() || medoids.is_some());
     let load = || args.table.load(&args.plot, args.fit.scale, are_angles, originals);
     let mut data = Data::ready(engine, load)?;
+    data.check_kept(&output)?;
     let [pair] = parameters.grid()[..] else {
         return compare::run(parameters, &data, &output, *ending.output == *STANDARD_STREAM);
     };

@@ -75,9 +75,11 @@ pub fn run(args: &Args) -> Result<()> {
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centres) = (claim(&args.clusters)?, claim(&args.centres)?);
+    Sheet::check_text(clusters.as_ref())?;
     let originals = Originals::held_if(clusters.is_some());
     let load = || args.table.load(&args.plot, args.fit.scale, false, originals);
     let mut data = Data::ready(&args.engine, load)?;
+    data.check_kept(&output)?;
 
     let mut nearest = Nearest::among(&data);
     if args.k > nearest.used.len() {

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use spanwood::{Forest, Graph, SpanningForest};
-use spanwood_io::{EdgeColumns, EdgeList, GraphFormat, Outputs, STANDARD_STREAM, Sheet, Weights};
+use spanwood_io::{
+    EdgeColumns, EdgeList, GraphFormat, Outputs, STANDARD_STREAM, Sheet, Table, Weights,
+};
 
 use crate::Result;
 use crate::engine::Engine;
@@ -15,8 +17,12 @@ const COLUMNS: &str = "Columns of an edge list, by name or by number from 1";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Matrix Market or DIMACS file, or a list of edges (SNAP, CSV); - for standard input
+    /// A Matrix Market or DIMACS file, or a list of edges (SNAP, or any table); - for standard input
     graph: PathBuf,
+
+    /// The sheet of a workbook, by name or by number from 1 [default: the first]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
 
     /// Find the heaviest forest instead of the lightest
     #[arg(long)]
@@ -49,8 +55,9 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<()> {
     args.engine.device.check()?;
-    let output = Sheet::claim(&args.output, &mut Outputs::beside(&args.graph))?;
+    let output = Sheet::claim(&args.output, &mut Outputs::among(Table::files(&args.graph)?))?;
     let columns = EdgeColumns {
+        sheet: args.sheet.clone(),
         ends: args.source.clone().zip(args.target.clone()).map(Into::into),
         weight: args.weight.clone(),
         unweighted: args.unweighted,

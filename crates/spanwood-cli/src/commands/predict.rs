@@ -62,6 +62,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let (clusters, centres) = (model.n_clusters(), model.centres().map(Centres::settings));
     let mut data = args.table.load_for(model, &args.plot, engine)?;
+    data.check_kept(&output)?;
     let (start, mut report, mut device) = (Instant::now(), data.report(), Device::Cpu);
     let (time, title, labels, sheet);
     if let Some(settings) = centres {

@@ -76,6 +76,12 @@ impl Data {
         Plot::check(&data).map(|()| data)
     }
 
+    /// Refuses an output that cannot hold the kept columns.
+    pub fn check_kept(&self, output: &Output) -> spanwood_io::Result<()> {
+        let mut kept = self.table.kept.iter();
+        kept.try_for_each(|(column, cells)| Sheet::check(output, &column.title(), cells))
+    }
+
     /// Writes a model of this table, with what `predict` needs to treat another alike.
     /// Returns a line for the summary.
     pub fn save(&self, mut model: Model, output: &Output) -> Result<String> {

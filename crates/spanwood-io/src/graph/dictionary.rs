@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-use crate::texts::Texts;
+use crate::table::texts::Texts;
 
 /// Distinct texts, at about 16 bytes each beside their own.
 #[derive(Default)]

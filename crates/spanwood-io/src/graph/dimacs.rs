@@ -3,8 +3,8 @@
 use super::numbered::Numbered;
 use super::{EdgeList, GraphFormat};
 use crate::error::{Place, Result, quoted};
-use crate::text::dialect::Dialect;
-use crate::text::stream::Text;
+use crate::table::text::dialect::Dialect;
+use crate::table::text::stream::Text;
 
 /// Whether the first line after the comments is a problem line, or the head is all arcs that have
 /// lost theirs. One line that starts with `a`, `c` or `p` could be an edge from a node of that name.

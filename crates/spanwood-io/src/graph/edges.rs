@@ -4,7 +4,7 @@ use super::ids::Ids;
 use super::weights::Scale;
 use super::{EdgeList, GraphFormat};
 use crate::error::{Place, Result};
-use crate::text::record::Record;
+use crate::table::text::record::Record;
 
 /// The edges so far.
 #[derive(Default)]

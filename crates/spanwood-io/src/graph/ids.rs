@@ -6,8 +6,8 @@
 use rayon::prelude::*;
 
 use super::dictionary::Dictionary;
-use crate::cells::Cells;
-use crate::texts::Texts;
+use crate::table::cells::Cells;
+use crate::table::texts::Texts;
 
 /// Codes from here up stand for texts, in the order of their first use.
 const FIRST_TEXT: u32 = 1 << 31;

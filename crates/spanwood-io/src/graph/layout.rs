@@ -4,12 +4,13 @@
 //! evidence: it has words over columns of numbers, or names that mean the ends of an edge.
 
 use super::roles::{END_MARKS, END_WORDS, EdgeColumns, named_ends};
-use crate::column::{Column, are_named};
 use crate::error::{Place, Result};
-use crate::text::cell::Cell;
-use crate::text::layout::Shape;
-use crate::text::sample::{Row, Sample};
-use crate::text::stream::Text;
+use crate::table::column::{Column, are_named};
+use crate::table::text::cell::Cell;
+use crate::table::text::layout::Shape;
+use crate::table::text::notation::Notation;
+use crate::table::text::sample::{Row, Sample};
+use crate::table::text::stream::Text;
 
 /// A header is looked for among this many rows.
 const TITLE_ROWS: usize = 20;
@@ -29,12 +30,15 @@ pub struct Layout {
     /// The columns that hold a number in the sample, and those that hold nothing.
     pub with_numbers: Vec<usize>,
     pub empty: Vec<usize>,
+    /// The edges in the sample.
+    body: Vec<Row>,
 }
 
 impl Layout {
     pub fn new(text: &Text, wanted: &EdgeColumns, file: &Place) -> Result<Self> {
         let mut sample = Sample::best(text, score);
-        let bare_comments = set_comments_aside(&mut sample);
+        let known = text.names();
+        let bare_comments = known.is_none() && set_comments_aside(&mut sample);
         if let Some(row) = sample.rows.iter().find(|row| has_attributes(row)) {
             return Err(file.line(row.line).error(
                 "NetworkX's attributes in braces cannot be read; \
@@ -42,7 +46,7 @@ impl Layout {
             ));
         }
         let shape = Shape::new(&sample, |row| row.cells.len() > 1);
-        let header = match header(&sample, &shape, wanted) {
+        let header = match known.is_none().then(|| header(&sample, &shape, wanted)).flatten() {
             Some((row, names)) if is_short(row, &names, &shape) => {
                 if has_ends(&names, END_WORDS) {
                     return Err(file.line(row.line).error(
@@ -55,6 +59,7 @@ impl Layout {
         };
         let first = if header.is_none() { shape.first_below_title(file)? } else { None };
         let (names, first_line) = match (header, first) {
+            _ if known.is_some() => (known, 1),
             (Some((row, names)), _) => (Some(names), row.line + 1),
             (None, Some(first)) => {
                 // Any comment of the right length would pass for names, so they must mean something.
@@ -87,7 +92,14 @@ impl Layout {
                 at > 1 && is_unnamed(at) && body.clone().all(|row| row.texts[at].is_empty())
             }),
             columns: names.map_or_else(|| Column::unnamed(shape.width), Column::named),
+            body: body.map(|&row| row.clone()).collect(),
         })
+    }
+
+    /// How a column writes its numbers in the sample.
+    pub fn notation(&self, column: &Column) -> Notation {
+        let at = column.index;
+        Notation::new(self.separator, self.body.iter().map(|row| (row.cells[at], &*row.texts[at])))
     }
 }
 

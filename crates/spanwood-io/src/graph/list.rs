@@ -9,12 +9,12 @@ use super::layout::{Layout, is_remark};
 use super::roles::EdgeColumns;
 use super::weights::Scale;
 use super::{EdgeList, GraphFormat};
-use crate::column::Column;
 use crate::error::{Place, Remark, Result, quoted};
-use crate::lines::Lines;
-use crate::text::cell::Cell;
-use crate::text::dialect::Dialect;
-use crate::text::stream::Text;
+use crate::table::column::Column;
+use crate::table::lines::Lines;
+use crate::table::text::cell::Cell;
+use crate::table::text::dialect::Dialect;
+use crate::table::text::stream::Text;
 
 pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> {
     let layout = Layout::new(&text, wanted, file)?;
@@ -22,15 +22,17 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
     let used = wanted.choose(&layout, file)?;
     let width = layout.columns.len();
 
-    let scale = used.get(2).map(|column| Scale::new(column.clone(), separator));
+    let scale = used.get(2).map(|column| Scale::new(column.clone(), layout.notation(column)));
     let mut edges = Edges { scale, ..Edges::default() };
     let (mut lines, mut commented_edge) = (Lines::default(), None);
-    text.gather(Dialect::new(separator), file, |record, line| {
+    let has_names = text.names().is_some();
+    let mut warnings = text.gather(Dialect::new(separator), file, |record, line| {
         if line < first_line || record.is_blank() {
             return Ok(0);
         }
         let first = &record[0];
-        if is_remark(first, bare_comments, separator == b' ' || record.len() == 1)
+        if !record.is_data
+            && is_remark(first, bare_comments, separator == b' ' || record.len() == 1)
             || record.is_comment(separator)
         {
             let could_be_edge = record.len() == width && (first.len() > 1 || !bare_comments);
@@ -44,7 +46,7 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
         }
         let is_name =
             |end: usize| used[end].name.as_ref().is_some_and(|name| name.as_bytes() == ids[end]);
-        if is_name(0) && is_name(1) && record.digits(used[0].index).is_none() {
+        if !has_names && is_name(0) && is_name(1) && record.digits(used[0].index).is_none() {
             return Err(file.line(line).error("this line repeats the header; remove it"));
         }
         lines.push(edges.len(), line);
@@ -65,7 +67,10 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
 
     // pandas calls its third column 2. Any other such name may be a slip in the first edge's weight.
     let odd_name = used.get(2).and_then(|column| column.name.clone()).filter(|name| {
-        wanted.weight.is_none() && name != "2" && name.starts_with(|c: char| c.is_ascii_digit())
+        !has_names
+            && wanted.weight.is_none()
+            && name != "2"
+            && name.starts_with(|c: char| c.is_ascii_digit())
     });
     let is_skipped =
         |column: &Column| !used.contains(column) && !layout.empty.contains(&column.index);
@@ -75,7 +80,7 @@ pub fn read(text: Text, wanted: &EdgeColumns, file: &Place) -> Result<EdgeList> 
         let mut edges = graph.source.iter().zip(&graph.target);
         lines.place(file, edges.position(|(&a, &b)| a == node || b == node).unwrap_or(0))
     };
-    let mut warnings: Vec<Remark> = stray_word(&graph, place)?.into_iter().collect();
+    warnings.extend(stray_word(&graph, place)?);
     warnings.extend(second_spelling(&graph, place));
     if let Some(name) = odd_name {
         warnings.push(file.line(first_line - 1).remark(format!(

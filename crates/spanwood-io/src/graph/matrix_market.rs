@@ -6,9 +6,9 @@
 use super::numbered::Numbered;
 use super::{EdgeList, GraphFormat};
 use crate::error::{Place, Result, quoted};
-use crate::text::dialect::Dialect;
-use crate::text::record::Record;
-use crate::text::stream::Text;
+use crate::table::text::dialect::Dialect;
+use crate::table::text::record::Record;
+use crate::table::text::stream::Text;
 
 /// Whether the text starts with the banner. Some collections write it with a single `%`.
 pub fn recognises(head: &[u8]) -> bool {

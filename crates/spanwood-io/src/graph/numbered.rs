@@ -5,10 +5,11 @@ use spanwood_core::check_count;
 use super::edges::Edges;
 use super::weights::Scale;
 use super::{EdgeList, GraphFormat};
-use crate::column::Column;
 use crate::error::{Place, Result, quoted};
-use crate::text::cell::digits;
-use crate::text::record::Record;
+use crate::table::column::Column;
+use crate::table::text::cell::digits;
+use crate::table::text::notation::Notation;
+use crate::table::text::record::Record;
 
 /// A graph that is being held to its header.
 pub struct Numbered<'a> {
@@ -50,7 +51,7 @@ impl<'a> Numbered<'a> {
     pub fn expect_weights(&mut self, unweighted: bool) {
         self.has_weights = true;
         let column = Column { index: self.first + 2, name: None };
-        self.edges.scale = (!unweighted).then(|| Scale::new(column, b' '));
+        self.edges.scale = (!unweighted).then(|| Scale::new(column, Notation::default()));
     }
 
     /// Adds an edge, and returns the bytes that are held.

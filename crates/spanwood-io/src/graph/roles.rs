@@ -1,8 +1,8 @@
 //! Which columns of an edge list hold the source, the target and the weight.
 
 use super::layout::Layout;
-use crate::column::{Column, find};
 use crate::error::{Place, Result};
+use crate::table::column::{Column, find};
 
 /// Two names that differ only by one of these, at either end, are the two ends of an edge:
 /// `from_id` and `to_id`, or `SrcNId` and `DstNId`. Nodes are not called so.
@@ -29,6 +29,8 @@ const WEIGHT_WORDS: [&str; 10] =
 /// The user's choice of columns, each by name or by number from 1. The rest follow from the header.
 #[derive(Clone, Debug, Default)]
 pub struct EdgeColumns {
+    /// The sheet of a workbook, by name or by number from 1.
+    pub sheet: Option<String>,
     /// The columns of the source and the target.
     pub ends: Option<[String; 2]>,
     /// The column of the weight.

@@ -1,13 +1,11 @@
 //! Reading weights into the one type that holds them all exactly.
 
-use crate::column::Column;
 use crate::error::{Place, Remark, Result, quoted};
-use crate::text::cell::{self, digits};
-use crate::text::marks::{Marks, Witness};
-use crate::text::record::Record;
-
-/// From here up, not every whole number is a float.
-const EXACT: f64 = (1_u64 << 53) as f64;
+use crate::table::column::Column;
+use crate::table::npy::EXACT;
+use crate::table::text::cell::{self, digits};
+use crate::table::text::notation::{Notation, Witness};
+use crate::table::text::record::Record;
 
 /// A finite weight for each edge.
 #[derive(Debug, PartialEq)]
@@ -51,7 +49,7 @@ impl Weights {
 pub struct Scale {
     weights: Weights,
     column: Column,
-    marks: Marks,
+    notation: Notation,
     /// The first weight that a float would round, though it is written in full.
     too_long: Option<Witness>,
     /// The weight that made floats of them all.
@@ -59,9 +57,9 @@ pub struct Scale {
 }
 
 impl Scale {
-    pub fn new(column: Column, separator: u8) -> Self {
-        let (weights, marks) = (Weights::Signed(Vec::new()), Marks::new(separator));
-        Self { weights, column, marks, too_long: None, first_real: None }
+    pub fn new(column: Column, notation: Notation) -> Self {
+        let weights = Weights::Signed(Vec::new());
+        Self { weights, column, notation, too_long: None, first_real: None }
     }
 
     #[inline]
@@ -69,9 +67,14 @@ impl Scale {
         let at = self.column.index;
         let bytes = &record[at];
         let witness = || Witness::new(line, &self.column, bytes);
-        let real = match self.marks.read(record.cell(at), bytes, witness, file)? {
-            Some(real) if real.is_finite() => real,
-            Some(real) if real.is_nan() => {
+        let cell = record.cell(at);
+        let read = match self.notation.routine(cell, bytes) {
+            Some(real) => Some((real, bytes.into())),
+            None => self.notation.read(cell, bytes, witness, file)?,
+        };
+        let (real, plain) = match read {
+            Some((real, plain)) if real.is_finite() => (real, plain),
+            Some((real, _)) if real.is_nan() => {
                 let complaint = "is a missing weight; give the edge one, or remove it";
                 return Err(witness().error(file, complaint));
             }
@@ -80,9 +83,9 @@ impl Scale {
         };
         let whole = match self.weights {
             Weights::Real(_) => None,
-            _ => record.digits(at).map(i128::from).or_else(|| signed(bytes)),
+            _ => record.digits(at).map(i128::from).or_else(|| signed(&plain)),
         };
-        if real.abs() >= EXACT && self.too_long.is_none() && is_rounded(&cell::text(bytes), real) {
+        if real.abs() >= EXACT && self.too_long.is_none() && is_rounded(&cell::text(&plain), real) {
             self.too_long = Some(witness());
         }
         while self.weights.try_push(whole, real).is_none() {
@@ -94,7 +97,7 @@ impl Scale {
     }
 
     pub fn finish(self, warnings: &mut Vec<Remark>, file: &Place) -> Result<Weights> {
-        warnings.extend(self.marks.check(file)?);
+        warnings.extend(self.notation.doubts(file)?);
         let (Some(long), Some(real)) = (self.too_long, self.first_real) else {
             return Ok(self.weights);
         };
@@ -111,7 +114,7 @@ impl Scale {
     }
 }
 
-/// The value of a cell that holds a sign and digits.
+/// The value of a cell that holds digits, after any sign.
 fn signed(bytes: &[u8]) -> Option<i128> {
     match bytes {
         [b'+', rest @ ..] => digits(rest).map(i128::from),
@@ -119,7 +122,7 @@ fn signed(bytes: &[u8]) -> Option<i128> {
         [b'-', rest @ ..] | [0xe2, 0x88, 0x92, rest @ ..] => {
             digits(rest).map(|size| -i128::from(size))
         }
-        _ => None,
+        _ => digits(bytes).map(i128::from),
     }
 }
 

@@ -10,7 +10,7 @@ use crate::common::{draws, rows, with_file, words};
 const MUTANTS: usize = 4_000;
 
 /// What the readers give a meaning to, and numbers at the ends of their types.
-const PIECES: &str = "\n~\r~,~;~\t~ ~\"~'~#~# ~%~(~)~-~.~=~:~0~NA~inf~1e999~True~\u{feff}~é~\u{a0}~\
+const PIECES: &str = "\n~\r~,~;~\t~ ~\"~'~#~# ~%~(~)~[~]~{~}~|~\\~...~NaN~-~.~=~:~0~NA~inf~1e999~True~\u{feff}~é~\u{a0}~\
                       1,234~1.234,5~2147483647~2147483648~4294967296~9007199254740993~\
                       -9223372036854775808~18446744073709551615~99999999999999999999";
 
@@ -20,6 +20,10 @@ const TABLES: &[&[u8]] = &[
     b"# x y\n1 2\n3 4\n5 6\n",
     b"\"x\" \"y\"\n\"1\" 0.5 TRUE\n\"2\" 1.5 FALSE\n",
     b"0\t1\t2\r\n0.5\t\"1,200\"\t5%\r\n1.5\t\"3,400\"\t6%\r\n",
+    b"id,v,x\na,\"[0.5 1e-3\n 2.]\",1\nb,[np.float32(1.5), nan, 3],2\nc,\"array([1, 2, 3])\",?\n",
+    b"{\"t\": \"a\\n\\u00e9\", \"v\": [0.5, NaN], \"m\": {\"x\": 1}}\n{\"m\": null, \"v\": [1, 2]}\n",
+    b"\xff\xfex\0|\0y\0\n\x001\0|\x002\0\n\0",
+    b"Gr\xf6\xdfe;Ort\n1,5;K\xf6ln\n",
     b"names\nann\n\nbob\ncy\n",
     b"\x93NUMPY\x01\x00\x3a\x00{'descr': '<i2', 'fortran_order': False, 'shape': (3, 2)}\n1a2b3c4d5e6f",
     b"\x93NUMPY\x01\x00\x39\x00{'descr': '>f4', 'fortran_order': True, 'shape': (2, 2)}\n1234abcd5678efgh",
@@ -33,6 +37,7 @@ const GRAPHS: &[&[u8]] = &[
     b"# FromNodeId\tToNodeId\n0\t1\n1\t20\n20\t07\n",
     b",source,target,weight\n0,ann,\"b,b\",1.5\n1,Ann,7,2\n2,7.0,ann,3\n",
     b"from;to;cost\n1;2;1,5\n2;3;2\n",
+    b"{\"from\": \"a\", \"to\": 2, \"w\": 1.5}\n{\"from\": 2, \"to\": \"#c\", \"w\": 3}\n",
     b"1 2 {'weight': 3}\n2 3 {'weight': 4}\n",
 ];
 

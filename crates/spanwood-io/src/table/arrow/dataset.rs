@@ -1,0 +1,291 @@
+//! A Parquet or Arrow IPC file, or a folder of them, as one sequence of record batches.
+
+use std::cell::OnceCell;
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatchIterator, RecordBatchReader, StringArray};
+use arrow_cast::cast;
+use arrow_ipc::reader::{FileReader, StreamReader};
+use arrow_schema::{DataType, Field, Schema};
+use bytes::Bytes;
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::file::reader::ChunkReader;
+use percent_encoding::percent_decode_str;
+use spanwood_core::Growth;
+
+use super::leaf::{self, Leaf};
+use crate::contained::contained;
+use crate::error::{Error, Place, Result};
+use crate::input::Input;
+use crate::table::numeric::check_size;
+use crate::table::text::cell::Cell;
+
+/// The first bytes of Parquet, of an Arrow file (Feather) and of an Arrow stream.
+const MAGIC: [&[u8]; 3] = [b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"];
+
+/// The bytes of a batch: few enough to stay in cache until they are copied.
+const BATCH: i64 = 1 << 20;
+
+pub struct Dataset {
+    /// The columns of the parts, and then any that their folders are named for.
+    pub schema: Schema,
+    pub file: Place,
+    parts: Vec<Part>,
+}
+
+struct Part {
+    path: PathBuf,
+    file: Place,
+    /// The content, if it came through a pipe or was compressed.
+    bytes: Option<Bytes>,
+    start: Vec<u8>,
+    /// Its value in each column that a folder is named for.
+    partition: Vec<Option<String>>,
+    /// Known from Parquet's footer, or once it has been read through.
+    rows: OnceCell<usize>,
+}
+
+pub fn recognises(input: &Input) -> bool {
+    MAGIC.iter().any(|magic| input.start.starts_with(magic))
+}
+
+/// The parts in a folder and below it, in natural order: `part.2` comes before `part.10`.
+pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
+    let file = Place::file(folder.display());
+    if folder.join("_delta_log").exists() {
+        return Err(file.error("a Delta table keeps its deleted rows too; export it as Parquet"));
+    }
+    let entries =
+        fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
+    let mut names: Vec<_> = entries.map_err(|cause| file.error(cause))?;
+    names.retain(|name| !matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]));
+    names.sort_by_cached_key(|name| {
+        let runs =
+            name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+        Vec::from_iter(runs.map(|run| {
+            (if run[0].is_ascii_digit() { b'0' } else { run[0] }, run.len(), run.to_vec())
+        }))
+    });
+    let mut found = Vec::new();
+    for path in names.iter().map(|name| folder.join(name)) {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if path.is_dir() {
+            found.extend(parts(&path)?);
+        } else if matches!(
+            extension.to_str(),
+            Some("parquet" | "parq" | "pq" | "arrow" | "feather" | "ipc")
+        ) {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+/// The memory that arrays take.
+pub fn bytes(arrays: &[ArrayRef]) -> usize {
+    arrays.iter().filter_map(|array| array.to_data().get_slice_memory_size().ok()).sum()
+}
+
+pub fn damaged(place: &Place, cause: impl Display) -> Error {
+    match cause.to_string() {
+        cause if cause.contains("memory") || cause.contains("Memory") => {
+            place.error(format!("out of memory ({cause})"))
+        }
+        cause => place.error(format!("it is cut short, damaged or not supported ({cause})")),
+    }
+}
+
+impl Dataset {
+    pub fn of_file(mut input: Input, path: &Path) -> Result<Self> {
+        let bytes = input.size.is_none().then(|| input.bytes()).transpose()?;
+        let Input { file, start, .. } = input;
+        let part = Part {
+            path: path.to_owned(),
+            file: file.clone(),
+            bytes,
+            start,
+            partition: Vec::new(),
+            rows: OnceCell::new(),
+        };
+        let schema = contained(|| part.open(None).map(|reader| reader.schema()));
+        let schema = schema.unwrap_or_else(|| Err(file.error("it is damaged")))?;
+        Ok(Self { schema: (*schema).clone(), file, parts: vec![part] })
+    }
+
+    /// A subfolder that is named `key=value`, as Hive and Spark name it, adds a column of text.
+    pub fn of_folder(folder: &Path) -> Result<Self> {
+        let (file, mut parts) = (Place::file(folder.display()), Vec::<Part>::new());
+        let (mut fields, mut metadata) = (Vec::<Field>::new(), None);
+        for path in self::parts(folder)? {
+            let Self { schema, parts: mut one, file } = Self::of_file(Input::open(&path)?, &path)?;
+            let mut own: Vec<Field> = schema.fields.iter().map(|field| (**field).clone()).collect();
+            let folders =
+                path.strip_prefix(folder).ok().and_then(Path::parent).into_iter().flatten();
+            for (key, value) in folders.filter_map(|name| name.to_str()?.split_once('=')) {
+                let [key, value] = [key, value]
+                    .map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
+                if schema.column_with_name(&key).is_none() {
+                    own.push(Field::new(key, DataType::Utf8, true));
+                    one[0]
+                        .partition
+                        .push(Some(value).filter(|value| value != "__HIVE_DEFAULT_PARTITION__"));
+                }
+            }
+            match parts.first() {
+                None => (fields, metadata) = (own, Some(schema.metadata)),
+                Some(first) if !own.iter().map(Field::name).eq(fields.iter().map(Field::name)) => {
+                    return Err(file.error(format!("its columns are not those of {}", first.file)));
+                }
+                Some(first) => (fields
+                    .iter_mut()
+                    .zip(&own)
+                    .try_for_each(|(field, own)| field.try_merge(own)))
+                .map_err(|cause| {
+                    file.error(format!("its types are not those of {} ({cause})", first.file))
+                })?,
+            }
+            parts.append(&mut one);
+        }
+        let metadata =
+            metadata.ok_or_else(|| file.error("this folder holds no .parquet or .arrow files"))?;
+        Ok(Self { schema: Schema::new_with_metadata(fields, metadata), file, parts })
+    }
+
+    /// Visits the columns at `paths`, a batch at a time, with the number of its first row. The
+    /// visitor returns the bytes that it holds, or nothing to stop. Returns the number of rows.
+    pub fn scan(
+        &self,
+        paths: &[&[usize]],
+        mut visit: impl FnMut(usize, Vec<ArrayRef>) -> Result<Option<usize>>,
+    ) -> Result<usize> {
+        let (mut rows, mut growth) = (0, Growth::default());
+        for part in &self.parts {
+            if let Some(known) = part.rows.get().filter(|_| paths.is_empty()) {
+                rows += known;
+                continue;
+            }
+            let (first, stored) = (rows, self.schema.fields.len() - part.partition.len());
+            let mut roots: Vec<usize> =
+                paths.iter().map(|path| path[0]).filter(|&at| at < stored).collect();
+            roots.sort_unstable();
+            roots.dedup();
+            for batch in part.open(Some(&roots))? {
+                let batch = batch.map_err(|cause| damaged(&part.file, cause))?;
+                check_size([rows + batch.num_rows(), 0], &self.file)?;
+                let column = |path: &&[usize]| {
+                    let root = match roots.binary_search(&path[0]) {
+                        Ok(at) => cast(batch.column(at), self.schema.field(path[0]).data_type())
+                            .map_err(|cause| damaged(&part.file, cause))?,
+                        Err(_) => std::sync::Arc::new(StringArray::from(vec![
+                            part.partition[path
+                                [0]
+                                - stored]
+                                .as_deref();
+                            batch.num_rows()
+                        ])),
+                    };
+                    Ok(path[1..].iter().fold(root, |array, &at| leaf::child(&array, at)))
+                };
+                let arrays = paths.iter().map(column).collect::<Result<Vec<_>>>()?;
+                self.file.reserve(2 * bytes(&arrays), "its next rows")?;
+                let Some(held) = visit(rows, arrays)? else { return Ok(rows) };
+                self.file.check_growth(&mut growth, held)?;
+                rows += batch.num_rows();
+            }
+            if *part.rows.get_or_init(|| rows - first) != rows - first {
+                return Err(damaged(&part.file, "the footer counts other rows than there are"));
+            }
+        }
+        Ok(rows)
+    }
+
+    /// The first cell of a column of strings that is not missing.
+    pub fn first_text(&self, leaf: &Leaf) -> Result<Option<String>> {
+        let mut first = None;
+        self.scan(&[&leaf.path], |_, arrays| {
+            let texts = cast(&arrays[0], &DataType::LargeUtf8)
+                .map_err(|cause| damaged(&self.file, cause))?;
+            first = texts
+                .as_string::<i64>()
+                .iter()
+                .flatten()
+                .find(|text| text.len() > 2 && !Cell::parse(text.as_bytes()).is_missing())
+                .map(str::to_owned);
+            Ok(first.is_none().then_some(0))
+        })?;
+        Ok(first)
+    }
+}
+
+impl Part {
+    /// The batches of some columns, or of all.
+    fn open(&self, columns: Option<&[usize]>) -> Result<Box<dyn RecordBatchReader>> {
+        self.file.reserve(8 << 20, "decoding it")?;
+        let file = || File::open(&self.path).map_err(|cause| self.file.error(cause));
+        match (self.bytes.clone(), self.start.starts_with(MAGIC[0])) {
+            (Some(bytes), true) => self.parquet(bytes, columns),
+            (None, true) => self.parquet(file()?, columns),
+            (Some(bytes), false) => self.ipc(Cursor::new(bytes), columns),
+            (None, false) => self.ipc(BufReader::new(file()?), columns),
+        }
+    }
+
+    fn ipc(
+        &self,
+        content: impl Read + Seek + 'static,
+        columns: Option<&[usize]>,
+    ) -> Result<Box<dyn RecordBatchReader>> {
+        // Arrow takes up to 64 MiB for a buffer before it starts to ask whether there is room.
+        self.file.reserve(64 << 20, "decoding it")?;
+        let columns = columns.map(<[usize]>::to_vec);
+        let reader = match self.start.starts_with(MAGIC[1]) {
+            true => FileReader::try_new(content, columns).map(|reader| Box::new(reader) as _),
+            false => StreamReader::try_new(content, columns).map(|reader| Box::new(reader) as _),
+        };
+        reader.map_err(|cause| damaged(&self.file, cause))
+    }
+
+    fn parquet(
+        &self,
+        content: impl ChunkReader + 'static,
+        columns: Option<&[usize]>,
+    ) -> Result<Box<dyn RecordBatchReader>> {
+        let fault = |cause| damaged(&self.file, cause);
+        let builder = ParquetRecordBatchReaderBuilder::try_new(content).map_err(fault)?;
+        let mask = columns.map_or_else(ProjectionMask::all, |at| {
+            ProjectionMask::roots(builder.parquet_schema(), at.to_vec())
+        });
+        let promised =
+            builder.metadata().row_groups().iter().map(|group| group.num_rows() as usize);
+        let promised = *self.rows.get_or_init(|| promised.fold(0, usize::saturating_add));
+        check_size([promised, 0], &self.file)?;
+        let (mut row_bytes, mut page_bytes) = (128, 0);
+        for group in builder.metadata().row_groups().iter().filter(|_| columns.is_some()) {
+            let chunks =
+                group.columns().iter().enumerate().filter(|&(at, _)| mask.leaf_included(at));
+            let sizes = chunks.clone().map(|(_, chunk)| chunk.uncompressed_size());
+            // A page of each column is held. One may be as large as its whole chunk.
+            page_bytes = page_bytes.max(
+                sizes.clone().map(|size| size.min(2 * BATCH)).sum::<i64>()
+                    + sizes.max().unwrap_or(0),
+            );
+            let decoded =
+                chunks.map(|(_, chunk)| chunk.uncompressed_size().max(8 * chunk.num_values()));
+            row_bytes = row_bytes.max(decoded.sum::<i64>() / group.num_rows().max(1));
+        }
+        let rows = (BATCH / row_bytes).max(256).min(promised.max(1) as i64);
+        self.file.reserve(
+            page_bytes.saturating_add(row_bytes.saturating_mul(2 * rows)) as usize,
+            "decoding it",
+        )?;
+        // Only the builder's schema has the file's metadata.
+        let schema = builder.schema().clone();
+        let batches = builder.with_projection(mask).with_batch_size(rows as usize).build();
+        Ok(Box::new(RecordBatchIterator::new(batches.map_err(fault)?, schema)))
+    }
+}

@@ -1,0 +1,69 @@
+//! One column on its way to an output.
+
+use std::ops::Range;
+
+use arrow_array::ArrayRef;
+use arrow_schema::{ArrowError, FieldRef};
+
+use super::arrow::display;
+use super::texts::Texts;
+
+/// The cells of one column.
+#[derive(Clone, Debug)]
+pub enum Cells {
+    /// Whole numbers.
+    Whole(Vec<i64>),
+    /// Floats, each written as the shortest text that reads back to the same value.
+    Real(Vec<f64>),
+    /// Cells as a text file had them, which may be numbers.
+    Verbatim(Texts),
+    /// Text, even where it looks like numbers.
+    Text(Texts),
+    /// Values of any type, as a Parquet or Arrow file had them.
+    Arrow(FieldRef, ArrayRef),
+}
+
+impl Cells {
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Whole(values) => values.len(),
+            Self::Real(values) => values.len(),
+            Self::Verbatim(texts) | Self::Text(texts) => texts.len(),
+            Self::Arrow(_, array) => array.len(),
+        }
+    }
+
+    /// About the memory that they take.
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Verbatim(texts) | Self::Text(texts) => texts.bytes(),
+            Self::Arrow(_, array) => array.get_buffer_memory_size(),
+            _ => 8 * self.len(),
+        }
+    }
+
+    /// The cells of some rows, as text.
+    pub(crate) fn texts(&self, rows: Range<usize>) -> Result<Texts, ArrowError> {
+        let mut all = Texts::default();
+        let (mut whole, mut real) = (itoa::Buffer::new(), ryu::Buffer::new());
+        match self {
+            Self::Whole(values) => values[rows].iter().for_each(|&v| all.push(whole.format(v))),
+            Self::Real(values) => values[rows].iter().for_each(|&v| all.push(real.format(v))),
+            Self::Verbatim(texts) | Self::Text(texts) => {
+                rows.for_each(|row| all.push(texts.get(row)))
+            }
+            Self::Arrow(field, array) => {
+                all = display::texts(field, array.slice(rows.start, rows.len()))?
+            }
+        }
+        Ok(all)
+    }
+
+    /// The cells of some rows as one text, unless they are lists or structs.
+    pub fn join(&self, rows: &[usize], separator: &str) -> Option<Vec<u8>> {
+        let is_nested = matches!(self, Self::Arrow(field, _) if field.data_type().is_nested());
+        let text = |&row: &usize| Some(self.texts(row..row + 1).ok()?.get(0).to_vec());
+        let texts: Vec<_> = rows.iter().map(text).collect::<Option<_>>().filter(|_| !is_nested)?;
+        Some(texts.join(separator.as_bytes()))
+    }
+}
