@@ -1,12 +1,14 @@
-"""Time what the command does around a job, beside the same steps in pandas and SciPy.
+"""Time what the command does around a job, beside the same steps in pandas, Polars and SciPy.
 
     cargo build --release
-    python benches/command_line.py table narrow graph
+    python benches/command_line.py table narrow embeddings graph
 
 Exits with 1 if a target is missed. It needs Linux.
 """
 
 import argparse
+import json
+import math
 import multiprocessing
 import os
 import re
@@ -27,6 +29,9 @@ ROWS = 1_000_000
 DISTINCT_ROWS = 20_000
 NODES = 1_000_000
 TARGET_SECONDS, TARGET_ARRAYS, TARGET_NARROW_SECONDS = 3.0, 3.0, 0.5
+EMBEDDINGS = (200_000, 384)
+# The seconds allowed to read them, and the bytes that each value takes once it is read.
+EMBEDDING_FORMATS = {"parquet": (1.0, 4), "jsonl": (6.0, 8)}
 
 
 class Run(NamedTuple):
@@ -116,6 +121,50 @@ def narrow(command: Path, folder: Path, repeat: int) -> bool:
     return seconds < TARGET_NARROW_SECONDS
 
 
+def write_embeddings(path: Path) -> None:
+    import numpy as np
+    import pandas as pd
+
+    values = np.random.default_rng(0).standard_normal(EMBEDDINGS, np.float32) / 20
+    if path.suffix == ".parquet":
+        ids = [f"doc-{row}" for row in range(len(values))]
+        pd.DataFrame({"id": ids, "embedding": list(values)}).to_parquet(path)
+        return
+    # Printing every row would take a minute. These have up to 17 digits, as `tolist` gives them.
+    printed = [json.dumps(row) for row in values[:2000].tolist()]
+    with path.open("w") as file:
+        for row in range(len(values)):
+            file.write(f'{{"id": "doc-{row}", "embedding": {printed[row % len(printed)]}}}\n')
+
+
+def embeddings_in_polars(path: Path) -> float:
+    import polars as pl
+
+    start = time.perf_counter()
+    frame = pl.read_parquet(path) if path.suffix == ".parquet" else pl.read_ndjson(path)
+    frame["embedding"].list.to_array(EMBEDDINGS[1]).to_numpy()
+    return time.perf_counter() - start
+
+
+def vectors(command: Path, folder: Path, repeat: int) -> bool:
+    met = True
+    for suffix, (target, value_bytes) in EMBEDDING_FORMATS.items():
+        path = folder / f"embeddings.{suffix}"
+        apart(write_embeddings, path)
+        job = ["-k", 1, "--max-iter", 1, "--device", "cpu", "-o", folder / "out.csv"]
+        runs = [run(command, "kmeans", path, *job) for _ in range(repeat)]
+        seconds = median(run.seconds - run.job_seconds for run in runs)
+        arrays = max(run.peak_bytes for run in runs) / (value_bytes * math.prod(EMBEDDINGS))
+        size = path.stat().st_size / 1e6
+        print("{} x {} embeddings".format(*EMBEDDINGS), f"in .{suffix} of {size:.0f} MB: read")
+        print(
+            f"  spanwood    {seconds:.2f} s; with the fit, the peak is {arrays:.2f} times the array"
+        )
+        print(f"  Polars      {apart(embeddings_in_polars, path):.2f} s")
+        met &= seconds < target and arrays <= 2
+    return met
+
+
 def write_graph(path: Path) -> None:
     from scipy.io import mmwrite
     from scipy.sparse import coo_array
@@ -154,7 +203,7 @@ def graph(command: Path, folder: Path, repeat: int) -> bool:
 
 
 def main() -> int:
-    benchmarks = {"table": table, "narrow": narrow, "graph": graph}
+    benchmarks = {"table": table, "narrow": narrow, "embeddings": vectors, "graph": graph}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="+", choices=benchmarks)
     parser.add_argument("--command", type=Path, default=Path("target/release/spanwood"))

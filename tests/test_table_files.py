@@ -171,7 +171,7 @@ def test_the_vectors_of_spark_are_read_dense_or_sparse():
 
 def test_a_folder_is_its_parts_in_order():
     dd.from_pandas(FLAT, npartitions=12).to_parquet("in")
-    for name in ("_SUCCESS", ".part.0.parquet.crc", "README.md"):
+    for name in ("_SUCCESS", ".part.0.parquet.crc", "README.md", "cache-1f.arrow"):
         Path("in", name).write_text("no part")
     assert_read(NUMBERS[:, :2])
     assert "this is the input" in run("hdbscan in -o in/part.3.parquet", 1)[1]

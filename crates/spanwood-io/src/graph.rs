@@ -20,7 +20,6 @@ use std::io;
 use std::path::Path;
 
 use self::ids::Names;
-pub use self::matrix_market::recognises as is_matrix_market;
 pub use self::roles::EdgeColumns;
 pub use self::weights::Weights;
 use crate::error::{Place, Remark, Result};
@@ -30,6 +29,7 @@ use crate::table::cells::Cells;
 use crate::table::choice::{Choice, EVERY_COLUMN};
 use crate::table::column::Column;
 use crate::table::sheet::Sheet;
+use crate::table::text::foreign::is_matrix_market;
 use crate::table::text::json::Rows;
 use crate::table::text::stream::Text;
 
@@ -86,7 +86,7 @@ impl EdgeList {
             Source::Text(text, file) => (text, file),
             typed => as_text(typed)?,
         };
-        let read = if matrix_market::recognises(&text.head) {
+        let read = if is_matrix_market(&text.head) {
             matrix_market::read
         } else if text.syntax.json.is_none() && dimacs::recognises(&text) {
             dimacs::read

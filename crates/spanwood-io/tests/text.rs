@@ -267,6 +267,7 @@ fn broken_files_are_refused_with_the_place() {
         ("1\n3,4\n5,6\n", "FILE, line 1: found 1 cell"),
         ("x,y,z\n1,2\n3,4\n", "FILE, line 1: found 3 cells"),
         ("x,who\n1,a\n\n2,\"b\n3,c\n", "FILE, line 4: a quote is never closed"),
+        ("// points\n{\"v\": [1, 2, 3]}\n", "FILE, line 1: this line is not a JSON object"),
         ("ab\0\0", "FILE: it holds NUL bytes"),
         ("PK\u{3}\u{4}\0\0", "FILE: it is cut short"),
         ("{\"x\": 1}\n{\"x\": 2\n", "FILE, line 2: this line is not a JSON object"),
@@ -386,6 +387,7 @@ fn a_vector_is_read_however_it_is_printed() {
         let lines = cells.iter().map(|cell| format!("{{\"v\": {cell:?}}}\n"));
         assert_clean(&String::from_iter(lines), r#""v[0]", "v[1]""#);
     }
+    assert_eq!(rows(&read(r#"{"ids": ["1", "2"], "v": ["0.5", "1.0"]}"#)), [[0.5, 1.0]]);
     assert_eq!(rows(&read("[[ 1.5  -2.  ]\n [30.    0.25]\n [ 5.    6.5 ]]\n")), CLEAN);
 }
 
@@ -430,6 +432,10 @@ fn a_vector_may_be_missing_but_not_cut_short_or_of_another_length() {
             error.starts_with(r#"FILE, line 3, column "v""#) && error.contains(cause),
             "{error}"
         );
+    }
+    for line in ["(1, 2, 3)", "a,{0.1,0.2,0.3}", "{'id': 'a', 'v': [0.1, 0.2, 0.3]}"] {
+        let error = try_read(format!("{line}\n{line}\n"), &[]).expect_err(line);
+        assert!(error.contains("starts a vector that runs over several cells"), "{error}");
     }
     assert_refused("x,v\n1,[0.1 ... 0.3]\n2,[0.1 ... 0.3]\n", r#"FILE, line 2, column "v""#);
 }

@@ -17,7 +17,7 @@ const COLUMNS: &str = "Columns of an edge list, by name or by number from 1";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Matrix Market or DIMACS file, or a list of edges (SNAP, or any table); - for standard input
+    /// A Matrix Market or DIMACS file, or a list of edges (SNAP, any table); - for standard input
     graph: PathBuf,
 
     /// The sheet of a workbook, by name or by number from 1 [default: the first]

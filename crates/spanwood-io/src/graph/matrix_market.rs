@@ -10,13 +10,6 @@ use crate::table::text::dialect::Dialect;
 use crate::table::text::record::Record;
 use crate::table::text::stream::Text;
 
-/// Whether the text starts with the banner. Some collections write it with a single `%`.
-pub fn recognises(head: &[u8]) -> bool {
-    let start = String::from_utf8_lossy(&head[..head.len().min(64)]).to_lowercase();
-    let start = start.trim_start();
-    start.starts_with('%') && start.trim_start_matches('%').starts_with("matrixmarket")
-}
-
 pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
     let (mut weighted, mut graph) = (None, None::<Numbered>);
     text.gather(Dialect::WORDS, file, |words, line| {

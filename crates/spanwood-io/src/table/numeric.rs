@@ -27,7 +27,7 @@ pub struct Numeric {
 
 impl Numeric {
     /// Joins what was `found` for each selected column in `arrays`, which have that many `rows`.
-    /// Unless the user named the columns, those that are empty or only number the rows are left out.
+    /// Unless the user named the columns, any that is empty or only numbers the rows is left out.
     pub fn new(
         (mut arrays, found): (Vec<Array>, Vec<Found>),
         rows: usize,

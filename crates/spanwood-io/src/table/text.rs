@@ -6,7 +6,7 @@ mod block;
 pub mod cell;
 mod decode;
 pub mod dialect;
-mod foreign;
+pub mod foreign;
 pub mod json;
 pub mod layout;
 pub mod notation;
@@ -54,7 +54,7 @@ pub fn open(input: Input, may_be_comment: fn(&[u8]) -> bool) -> Result<Source> {
 
 /// Reads a table of points.
 pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
-    if crate::graph::is_matrix_market(&text.head) {
+    if foreign::is_matrix_market(&text.head) {
         return Err(file.error("it looks like Matrix Market, which only `spanwood mst` reads"));
     }
     text.syntax.missing = choice.missing.iter().map(|text| text.trim().to_owned()).collect();
@@ -63,6 +63,9 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
     let (width, has_names) = (columns.len(), text.names().is_some());
     let chosen = choice.among(columns, &file)?;
     let preview = Preview::new(&sample, first_line, &chosen);
+    if !chosen.clustered.by_name {
+        preview.check_brackets(&file)?;
+    }
     let [clustered, plotted] = [&chosen.clustered, &chosen.plotted]
         .map(|selection| Numbers::new(selection, &preview, &file));
     let mut numbers = [clustered?, plotted?];
@@ -72,15 +75,18 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
     text.syntax.keeps_blank_lines = width == 1 && !has_names && !sample.is_double_spaced();
     let (mut rows, mut lines) = (0, Lines::default());
     // The lines of the rows of empty cells since the last row that held anything.
-    let (mut blanks, mut commented_row, mut is_below_title) = (Vec::new(), None, false);
+    let (mut blanks, mut commented_row, mut is_below_comment) = (Vec::new(), None, false);
     let warnings = text.gather(Dialect::new(separator), &file, |record, line| {
-        if line < first_line || record.len() == 0 && is_below_title {
-        } else if record.len() == 0 || record.is_blank() && width > 1 && !has_names {
+        if line < first_line || record.len() == 0 && is_below_comment {
+            return Ok(0);
+        }
+        if record.len() == 0 || record.is_blank() && width > 1 && !has_names {
             blanks.push(line);
         } else if record.is_comment(separator) {
             let could_be_data = width > 1 && record.len() == width && separator != b' ';
             commented_row = commented_row.or(could_be_data.then_some(line));
-            is_below_title = rows == 0;
+            // Blank lines around the comments at the top are no cells.
+            is_below_comment = rows == 0;
             blanks.retain(|_| width > 1 || rows > 0);
         } else {
             record.check_width(width, line, &file)?;
@@ -95,7 +101,7 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
                 .zip(&chosen.kept)
                 .for_each(|(cells, column)| cells.push(&record[column.index]));
             lines.push(rows, line);
-            (rows, is_below_title) = (rows + 1, false);
+            (rows, is_below_comment) = (rows + 1, false);
         }
         let numbers = numbers[0].bytes() + numbers[1].bytes() + 8 * blanks.len() * (2 * width + 1);
         Ok(numbers + kept.iter().map(Texts::bytes).sum::<usize>() + lines.bytes())
@@ -134,7 +140,7 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
     Ok(table)
 }
 
-/// A separator at the end of each line makes a column that is not.
+/// False for the empty column that a separator at the end of each line makes.
 fn is_worth_keeping((column, texts): &(Column, Texts)) -> bool {
     column.name.is_some() || texts.iter().any(|text| !text.is_empty())
 }

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::fs::{self, File};
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatchIterator, RecordBatchReader, StringArray};
@@ -27,6 +28,8 @@ use crate::table::text::cell::Cell;
 
 /// The first bytes of Parquet, of an Arrow file (Feather) and of an Arrow stream.
 const MAGIC: [&[u8]; 3] = [b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"];
+
+const EXTENSIONS: [&str; 6] = ["parquet", "parq", "pq", "arrow", "feather", "ipc"];
 
 /// The bytes of a batch: few enough to stay in cache until they are copied.
 const BATCH: i64 = 1 << 20;
@@ -63,7 +66,9 @@ pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries =
         fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
     let mut names: Vec<_> = entries.map_err(|cause| file.error(cause))?;
-    names.retain(|name| !matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]));
+    // Hugging Face keeps changed copies of the rows beside them.
+    let hidden = [&b"."[..], b"_", b"cache-"];
+    names.retain(|name| !hidden.iter().any(|start| name.as_encoded_bytes().starts_with(start)));
     names.sort_by_cached_key(|name| {
         let runs =
             name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
@@ -76,10 +81,7 @@ pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
         if path.is_dir() {
             found.extend(parts(&path)?);
-        } else if matches!(
-            extension.to_str(),
-            Some("parquet" | "parq" | "pq" | "arrow" | "feather" | "ipc")
-        ) {
+        } else if EXTENSIONS.iter().any(|known| extension == *known) {
             found.push(path);
         }
     }
@@ -141,13 +143,12 @@ impl Dataset {
                 Some(first) if !own.iter().map(Field::name).eq(fields.iter().map(Field::name)) => {
                     return Err(file.error(format!("its columns are not those of {}", first.file)));
                 }
-                Some(first) => (fields
-                    .iter_mut()
-                    .zip(&own)
-                    .try_for_each(|(field, own)| field.try_merge(own)))
-                .map_err(|cause| {
-                    file.error(format!("its types are not those of {} ({cause})", first.file))
-                })?,
+                Some(first) => {
+                    let cause = |e| format!("its types are not those of {} ({e})", first.file);
+                    for (field, own) in fields.iter_mut().zip(&own) {
+                        field.try_merge(own).map_err(|e| file.error(cause(e)))?;
+                    }
+                }
             }
             parts.append(&mut one);
         }
@@ -181,13 +182,10 @@ impl Dataset {
                     let root = match roots.binary_search(&path[0]) {
                         Ok(at) => cast(batch.column(at), self.schema.field(path[0]).data_type())
                             .map_err(|cause| damaged(&part.file, cause))?,
-                        Err(_) => std::sync::Arc::new(StringArray::from(vec![
-                            part.partition[path
-                                [0]
-                                - stored]
-                                .as_deref();
-                            batch.num_rows()
-                        ])),
+                        Err(_) => {
+                            let value = part.partition[path[0] - stored].as_deref();
+                            Arc::new(StringArray::from(vec![value; batch.num_rows()]))
+                        }
                     };
                     Ok(path[1..].iter().fold(root, |array, &at| leaf::child(&array, at)))
                 };

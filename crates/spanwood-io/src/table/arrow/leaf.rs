@@ -9,6 +9,8 @@ use arrow_schema::{ArrowError, DataType, FieldRef, Schema};
 
 use crate::table::column::Skip;
 
+const SPARK_VECTOR: [&str; 4] = ["type", "size", "indices", "values"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Scalar,
@@ -66,34 +68,21 @@ impl Leaf {
             _ if field.extension_type_name().is_some_and(|name| name.starts_with("pandas.")) => {
                 Kind::Other(Skip::NotNumbers)
             }
-            DataType::Struct(fields) if !is_list && inner == field.data_type() => {
-                if !fields
-                    .iter()
-                    .map(|field| field.name())
-                    .eq(["type", "size", "indices", "values"])
-                {
-                    return fields.iter().enumerate().for_each(|(at, field)| {
-                        let (name, path) =
-                            (format!("{name}.{}", field.name()), [&path[..], &[at]].concat());
-                        Self::add(field, name, path, is_index, leaves);
-                    });
-                }
-                Kind::SparkVector
-            }
-            _ if is_number(inner) => {
-                if is_list {
-                    Kind::List
+            DataType::Struct(fields) if inner == field.data_type() => {
+                if fields.iter().map(|field| field.name()).eq(SPARK_VECTOR) {
+                    Kind::SparkVector
                 } else {
-                    Kind::Scalar
+                    for (at, field) in fields.iter().enumerate() {
+                        let name = format!("{name}.{}", field.name());
+                        Self::add(field, name, [&path[..], &[at]].concat(), is_index, leaves);
+                    }
+                    return;
                 }
             }
-            _ if inner.is_string() => {
-                if is_list {
-                    Kind::Other(Skip::Text)
-                } else {
-                    Kind::Text
-                }
-            }
+            _ if is_number(inner) && is_list => Kind::List,
+            _ if is_number(inner) => Kind::Scalar,
+            _ if inner.is_string() && is_list => Kind::Other(Skip::Text),
+            _ if inner.is_string() => Kind::Text,
             DataType::Null => Kind::Other(Skip::Empty),
             _ => Kind::Other(Skip::NotNumbers),
         };

@@ -1,8 +1,8 @@
 //! Splitting whole records into cells, and reading the numbers among them on the way.
 //!
 //! A number is parsed straight from the text, which also finds its end. Nothing here depends on
-//! the text before the block, so blocks are split on all the threads at once. The `csv` crate's
-//! reader alone takes most of the time that this takes for a whole table.
+//! the text before the block, so blocks are split on all the threads at once. The `csv` crate
+//! is not used: its reader alone takes most of the time allowed for a large table.
 
 use std::ops::Range;
 

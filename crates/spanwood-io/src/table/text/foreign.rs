@@ -73,6 +73,13 @@ pub fn check_lines(head: &[u8], file: &Place) -> Result<()> {
     }
 }
 
+/// Whether the text starts with that banner. Some collections write it with one `%`.
+pub fn is_matrix_market(head: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&head[..head.len().min(64)]).to_lowercase();
+    let start = start.trim_start();
+    start.starts_with('%') && start.trim_start_matches('%').starts_with("matrixmarket")
+}
+
 fn is_number(word: &str) -> bool {
     Cell::parse(word.as_bytes()).is_number()
 }

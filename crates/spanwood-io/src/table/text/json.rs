@@ -30,11 +30,13 @@ pub struct Json {
 impl Json {
     /// The keys in the head, if that is JSON Lines. A key of an inner object is `outer.inner`.
     pub fn of_objects(head: &[u8], file: &Place) -> Result<Option<Self>> {
-        if !head
-            .trim_ascii_start()
-            .strip_prefix(b"{")
-            .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"\""))
-        {
+        // Below a remark it is still JSON Lines, and must not be split at its commas.
+        let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+        let first =
+            lines.find(|line| !matches!(line, [] | [b'#' | b'/' | b'`', ..])).unwrap_or_default();
+        let has_key =
+            first.strip_prefix(b"{").is_some_and(|rest| rest.trim_ascii().starts_with(b"\""));
+        if !has_key || first.contains(&b'\t') && !first.ends_with(b"}") {
             return Ok(None);
         }
         file.reserve(8 * head.len(), "its first lines")?;

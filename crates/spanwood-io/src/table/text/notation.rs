@@ -154,7 +154,8 @@ impl Notation {
             (Some(comma), Some(point)) => Some((
                 comma,
                 format!(
-                    "has a comma but {} on line {} has a point; use one decimal mark and no thousands separators",
+                    "has a comma but {} on line {} has a point; \
+                     use one decimal mark and no thousands separators",
                     quoted(&point.text),
                     point.line
                 ),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::cell::{Cell, truth};
 use super::notation::{Notation, Witness};
 use super::sample::{Row, Sample};
-use crate::error::{Place, Remark};
+use crate::error::{Place, Remark, Result, quoted};
 use crate::table::choice::Chosen;
 use crate::table::column::Column;
 use crate::table::texts::Texts;
@@ -38,7 +38,7 @@ impl<'a> Preview<'a> {
         self.rows.iter().map(move |row| (row.cells[at], row.texts[at].as_str()))
     }
 
-    /// Whether a column holds names, categories or lists of ids, though some cells look like numbers.
+    /// Whether a column holds names, categories or lists of ids, though some look like numbers.
     pub fn is_text(&self, column: &Column) -> bool {
         let of =
             |test: fn(Cell) -> bool| self.cells(column).filter(move |c| test(c.0)).map(|c| c.1);
@@ -64,6 +64,33 @@ impl<'a> Preview<'a> {
         let are_categories =
             are_whole && repeat && (1..different_words).contains(&different_numbers);
         are_names || are_categories && 2 * words >= numbers
+    }
+
+    /// Refuses a vector that was split at its own separators. Its first and last values would be
+    /// skipped as text.
+    pub fn check_brackets(&self, file: &Place) -> Result<()> {
+        let is_number = |text: &str| Cell::parse(text.trim().as_bytes()).is_number();
+        let opens =
+            |text: &str| text.rsplit_once(['(', '[', '{']).is_some_and(|(_, end)| is_number(end));
+        let closes = |text: &str| {
+            text.split_once([')', ']', '}']).is_some_and(|(start, _)| is_number(start))
+        };
+        for row in &self.rows {
+            let others = row
+                .texts
+                .iter()
+                .zip(&row.cells)
+                .filter(|(_, cell)| !matches!(cell, Cell::Number(_)));
+            if let Some(((first, _), _)) =
+                others.clone().zip(others.skip(1)).find(|(a, b)| opens(a.0) && closes(b.0))
+            {
+                return Err(file.line(row.line).error(format!(
+                    "{} starts a vector that runs over several cells; put it in quotes, or save JSON Lines",
+                    quoted(first)
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Whether no output may take the `texts` of a kept column for numbers: they are strings in

@@ -108,8 +108,8 @@ impl Text {
     }
 
     /// The same for a visitor that returns the bytes it holds, which must have room to grow.
-    /// Returns the warnings.
     /// Meanwhile, other threads split the blocks that come next and read those that come after.
+    /// Returns the warnings.
     pub fn gather(
         mut self,
         dialect: Dialect,
@@ -131,7 +131,8 @@ impl Text {
                     }
                     if let (None, Some((above, key))) = (&stray_key, &block.stray_key) {
                         stray_key = Some(file.line(line + u64::from(*above)).remark(format!(
-                            "the key {} is in none of the first {HEAD_LINES} lines, so it is not read",
+                            "the key {} is in none of the first {HEAD_LINES} lines, \
+                             so it is not read",
                             quoted(key)
                         )));
                     }

@@ -1,11 +1,12 @@
 //! A vector that is printed in one cell, as JSON, Python, NumPy, PyTorch or PostgreSQL prints it.
 
-use super::cell::Cell;
+use super::cell::{Cell, digits};
 
 pub const CUT_SHORT: &str = "is a vector that was cut short, as NumPy and pandas print long ones \
                              with \"...\"; save it in full, as with .tolist()";
 pub const NOT_ONE: &str = "is not a vector, though the column holds them; \
-                           correct it, empty it if it is missing, or leave the column out with --exclude";
+                           correct it, empty it if it is missing, \
+                           or leave the column out with --exclude";
 
 /// Adds the numbers of a vector to `values`, if the cell is one. One that was cut short adds none,
 /// and an empty one is a missing value.
@@ -41,13 +42,14 @@ fn numbers<'a>(mut text: &'a [u8], values: &mut Vec<f64>) -> &'a [u8] {
         text = &text[text.iter().take_while(|byte| is_gap(byte)).count()..];
         let (value, length) = fast_float2::parse_partial(text).unwrap_or_else(|_| {
             let word = text.split(is_gap).next().unwrap_or_default();
-            // NumPy 2 prints each number of a list as np.float32(0.5).
-            let wrapped = word
-                .strip_prefix(b"np.")
-                .and_then(|word| word.split(|byte| b"()".contains(byte)).nth(1));
-            match Cell::parse(wrapped.unwrap_or(word)) {
+            // NumPy 2 prints each number of a list as np.float32(0.5). Digits in quotes are ids.
+            let bare = match word {
+                [b'n', b'p', b'.', ..] => word.split(|byte| b"()".contains(byte)).nth(1),
+                [b'"', bare @ .., b'"'] if digits(bare).is_none() => Some(bare),
+                _ => None,
+            };
+            match Cell::parse(bare.unwrap_or(word)) {
                 Cell::Number(value) | Cell::NonFinite(value) if word != b"." => (value, word.len()),
-                _ if word == b"\"\"" => (f64::NAN, 2),
                 _ => (f64::NAN, 0),
             }
         });

@@ -52,7 +52,9 @@ fn read(mut input: Input, wanted: Option<&str>) -> Result<Source> {
     let sheet = sheet.ok_or_else(|| {
         book.error(format!("there is no such sheet; give --sheet one of {names}"))
     })?;
-    let file = Place::file(format_args!("{book}, sheet {}", quoted(&sheet.name))).of_rows();
+    let others = if wanted.is_none() { shown.count() } else { 0 };
+    let which = if others > 0 { format!(" (the first of {})", others + 1) } else { String::new() };
+    let file = Place::file(format_args!("{book}, sheet {}{which}", quoted(&sheet.name))).of_rows();
 
     let mut reader =
         workbook.worksheet_cells_reader(&sheet.name).map_err(|cause| damaged(&file, cause))?;
@@ -78,7 +80,7 @@ fn read(mut input: Input, wanted: Option<&str>) -> Result<Source> {
         return Err(file.error(format!("it is empty; give --sheet one of {names}")));
     }
     let mut text = rows.into_text(None, &file)?;
-    if wanted.is_none() && shown.next().is_some() {
+    if others > 0 {
         text.warnings
             .push(file.remark(format!("only this sheet is read; --sheet chooses among {names}")));
     }
