@@ -68,7 +68,7 @@ impl Scale {
         let bytes = &record[at];
         let witness = || Witness::new(line, &self.column, bytes);
         let cell = record.cell(at);
-        let read = match self.notation.routine(cell, bytes) {
+        let read = match self.notation.routine(cell, || bytes) {
             Some(real) => Some((real, bytes.into())),
             None => self.notation.read(cell, bytes, witness, file)?,
         };

@@ -25,7 +25,6 @@ pub enum Cell {
 }
 
 impl Cell {
-    #[inline]
     pub fn parse(bytes: &[u8]) -> Self {
         // Of all words, only those for missing and infinite values need a closer look.
         if bytes

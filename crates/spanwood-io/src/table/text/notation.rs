@@ -82,13 +82,13 @@ impl Notation {
 
     /// The value of a number that is like those before it, as nearly all are.
     #[inline]
-    pub fn routine(&self, cell: Cell, bytes: &[u8]) -> Option<f64> {
+    pub fn routine<'a>(&self, cell: Cell, bytes: impl FnOnce() -> &'a [u8]) -> Option<f64> {
         match cell {
             Cell::Number(value) => {
                 let minds_points = self.first_point.is_none()
                     || self.points_may_group
                     || self.decimal == Some(',');
-                (!minds_points || !bytes.contains(&b'.')).then_some(value)
+                (!minds_points || !bytes().contains(&b'.')).then_some(value)
             }
             Cell::CommaNumber(value) if self.first_comma.is_some() && self.commas_are_decimal => {
                 (self.decimal != Some('.')).then_some(value)

@@ -50,14 +50,15 @@ impl<'a> Numbers<'a> {
     /// Adds a row, which has a cell for every column.
     #[inline]
     pub fn push(&mut self, record: Record, row: usize, line: u64) -> Result<()> {
+        let first = self.values.len();
+        self.push_blank();
         for at in 0..self.columns.len() {
-            let (column, seen) = &self.columns[at];
-            let value =
-                match self.notation.routine(record.cell(column.index), &record[column.index]) {
+            let (Column { index, .. }, seen) = &self.columns[at];
+            self.values[first + at] =
+                match self.notation.routine(record.cell(*index), || &record[*index]) {
                     Some(value) if seen.first_number.is_some() => value,
                     _ => self.examine(at, record, row, line)?,
                 };
-            self.values.push(value);
         }
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Record<'_> {
     }
 
     /// The meaning of a cell.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, at: usize) -> Cell {
         match self.cells[at].value {
             Value::Digits(value) => Cell::Number(value.into()),
