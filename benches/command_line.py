@@ -47,16 +47,17 @@ def apart(function: Callable[[Path], T], path: Path) -> T:
         return pool.apply(function, [path])
 
 
-def run(*words: object) -> Run:
+def run(*words: object, refusal: str | None = None) -> Run:
+    """Time a command that succeeds, or that stops before its job with the expected `refusal`."""
     start = time.perf_counter()
     with subprocess.Popen([*map(str, words)], stderr=subprocess.PIPE, text=True) as child:
         assert child.stderr
         summary = child.stderr.read()
         _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(summary)
     seconds = time.perf_counter() - start
-    return Run(seconds, figure(summary, "time"), 1024 * usage.ru_maxrss, summary)
+    if status and not (refusal and refusal in summary):
+        sys.exit(summary)
+    return Run(seconds, 0 if status else figure(summary, "time"), 1024 * usage.ru_maxrss, summary)
 
 
 def figure(summary: str, name: str) -> float:
@@ -151,15 +152,14 @@ def vectors(command: Path, folder: Path, repeat: int) -> bool:
     for suffix, (target, value_bytes) in EMBEDDING_FORMATS.items():
         path = folder / f"embeddings.{suffix}"
         apart(write_embeddings, path)
-        job = ["-k", 1, "--max-iter", 1, "--device", "cpu", "-o", folder / "out.csv"]
-        runs = [run(command, "kmeans", path, *job) for _ in range(repeat)]
-        seconds = median(run.seconds - run.job_seconds for run in runs)
+        # With more clusters than rows, the command stops as soon as it has read them.
+        words = [command, "kmeans", path, "-k", EMBEDDINGS[0] + 1, "--device", "cpu"]
+        runs = [run(*words, refusal=f"has {EMBEDDINGS[0]} complete rows") for _ in range(repeat)]
+        seconds = median(run.seconds for run in runs)
         arrays = max(run.peak_bytes for run in runs) / (value_bytes * math.prod(EMBEDDINGS))
         size = path.stat().st_size / 1e6
         print("{} x {} embeddings".format(*EMBEDDINGS), f"in .{suffix} of {size:.0f} MB: read")
-        print(
-            f"  spanwood    {seconds:.2f} s; with the fit, the peak is {arrays:.2f} times the array"
-        )
+        print(f"  spanwood    {seconds:.2f} s, with a peak of {arrays:.2f} times the array")
         print(f"  Polars      {apart(embeddings_in_polars, path):.2f} s")
         met &= seconds < target and arrays <= 2
     return met

@@ -1,7 +1,6 @@
 """The command on tables as pandas, Polars, DuckDB, Dask, PyArrow and openpyxl write them."""
 
 import datetime as dt
-import io
 import subprocess
 import zipfile
 from decimal import Decimal
@@ -148,6 +147,7 @@ def test_kept_columns_pass_through_untouched():
         "counts": pa.array([[("a", 1.5)], None] * (ROWS // 2), pa.map_(pa.string(), pa.float64())),
         "place": pa.array([{"lat": 0.5, "town": ""}, None] * (ROWS // 2)),
         "when": pa.array(range(ROWS), pa.timestamp("ns", "Asia/Tokyo")),
+        "log": pa.array([[{"at": dt.datetime(2020, 1, 2, tzinfo=dt.timezone.utc)}]] * ROWS),
         "wait": pa.array(range(ROWS), pa.duration("s")),
         "uuid": pa.array([bytes(range(16))] * ROWS, pa.uuid()),
         "kind": pa.array(["a", "b"] * (ROWS // 2)).dictionary_encode(),
@@ -159,6 +159,7 @@ def test_kept_columns_pass_through_untouched():
     text = run("hdbscan in --columns x --keep ids,tokens,price,place")[0].splitlines()
     assert text[0].endswith("ids[0],ids[1],tokens,price,place.lat,place.town")
     assert text[2].endswith("4611686018427387905,3,2; 3,12345678901234567890.123,,")
+    assert "{at: 2020-01-02T00:00:00Z}" in run("hdbscan in --columns x --keep '*'")[0]
 
 
 def test_the_vectors_of_spark_are_read_dense_or_sparse():
@@ -219,7 +220,7 @@ def test_a_number_can_mark_a_missing_value(write):
 
 def test_an_array_holds_the_columns_that_csv_would():
     FLAT.to_csv("in", index=False)
-    expected = pd.read_csv(io.StringIO(run("hdbscan in --keep x")[0]), float_precision="round_trip")
+    expected = np.loadtxt(run("hdbscan in --keep x")[0].splitlines()[1:], delimiter=",")
     run("hdbscan in --keep x -o out.npy")
     np.testing.assert_array_equal(np.load("out.npy"), expected)
     assert 'column "name"' in run("hdbscan in --keep name --save model -o out.npy", 1)[1]

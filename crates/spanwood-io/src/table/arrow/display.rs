@@ -7,7 +7,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, UInt64Array};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{ArrowError, DataType, Field};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef};
 use arrow_select::take::take;
 
 use super::leaf;
@@ -73,14 +73,7 @@ pub fn texts(field: &Field, array: ArrayRef) -> Result<Texts, ArrowError> {
         });
         return joined.collect();
     }
-    let array = match array.data_type() {
-        // Arrow knows no zone by name without a table of them, and the instant is the same.
-        DataType::Timestamp(unit, Some(_)) => {
-            cast(&array, &DataType::Timestamp(*unit, Some("+00:00".into())))?
-        }
-        DataType::Float16 => cast(&array, &DataType::Float32)?,
-        _ => array,
-    };
+    let array = cast(&array, &printable(array.data_type()))?;
     let formatter = ArrayFormatter::try_new(&array, &FormatOptions::new())?;
     let is_uuid = field.extension_type_name() == Some("arrow.uuid");
     let text = |row| {
@@ -95,4 +88,20 @@ pub fn texts(field: &Field, array: ArrayRef) -> Result<Texts, ArrowError> {
         Ok(text)
     };
     (0..array.len()).map(text).collect()
+}
+
+/// The same type in a form that Arrow prints well. It knows no time zone by name without a table of
+/// them, so times go to UTC.
+fn printable(kind: &DataType) -> DataType {
+    let inner = |field: &FieldRef| {
+        FieldRef::new((**field).clone().with_data_type(printable(field.data_type())))
+    };
+    match kind {
+        DataType::Timestamp(unit, Some(_)) => DataType::Timestamp(*unit, Some("+00:00".into())),
+        DataType::Float16 => DataType::Float32,
+        DataType::Dictionary(_, values) => printable(values),
+        DataType::Struct(fields) => DataType::Struct(fields.iter().map(inner).collect()),
+        DataType::Map(entries, is_sorted) => DataType::Map(inner(entries), *is_sorted),
+        _ => leaf::element(kind).map_or_else(|| kind.clone(), |f| DataType::LargeList(inner(f))),
+    }
 }
