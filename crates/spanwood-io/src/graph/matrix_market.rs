@@ -6,26 +6,19 @@
 use super::numbered::Numbered;
 use super::{EdgeList, GraphFormat};
 use crate::error::{Place, Result, quoted};
-use crate::text::dialect::Dialect;
-use crate::text::record::Record;
-use crate::text::stream::Text;
-
-/// Whether the text starts with the banner. Some collections write it with a single `%`.
-pub fn recognises(head: &[u8]) -> bool {
-    let start = String::from_utf8_lossy(&head[..head.len().min(64)]).to_lowercase();
-    let start = start.trim_start();
-    start.starts_with('%') && start.trim_start_matches('%').starts_with("matrixmarket")
-}
+use crate::table::text::dialect::Dialect;
+use crate::table::text::record::Record;
+use crate::table::text::stream::Text;
 
 pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
     let (mut weighted, mut graph) = (None, None::<Numbered>);
-    text.for_each(Dialect::WORDS, file, |words, line| {
+    text.gather(Dialect::WORDS, file, |words, line| {
         match (weighted, &mut graph) {
             (None, _) => {
                 weighted = Some(has_weights(words).map_err(|why| file.line(line).error(why))?)
             }
             _ if words[0].starts_with(b"%") => {}
-            (_, Some(graph)) => graph.push(words, line)?,
+            (_, Some(graph)) => return graph.push(words, line),
             (Some(weighted), None) => {
                 let graph = graph.insert(sizes(words, line, file)?);
                 if weighted {
@@ -33,7 +26,7 @@ pub fn read(text: Text, unweighted: bool, file: &Place) -> Result<EdgeList> {
                 }
             }
         }
-        Ok(())
+        Ok(0)
     })?;
     let graph = graph.ok_or_else(|| file.error("the file ends before its line of sizes"))?;
     graph.finish(GraphFormat::MatrixMarket)
