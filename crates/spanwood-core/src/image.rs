@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::{Error, Result};
+use crate::{Error, Result, reserve};
 
 /// The values of an [`Image`], row after row, with the channels of a pixel together.
 #[derive(Debug, Clone, PartialEq)]
@@ -110,6 +110,19 @@ impl<'a> Image<'a> {
             return Err(Error::shape(reason));
         }
         Ok(Self { size: [width, height], channels: count / pixels, samples })
+    }
+
+    /// A black picture.
+    #[doc(hidden)]
+    pub fn zeroed(format: Format) -> Result<Self> {
+        reserve(format.bytes(), format_args!("an image of {format}"))?;
+        let count = format.bytes() / format.sample_bytes();
+        let samples: Samples = match format.depth {
+            Depth::U8 => vec![0u8; count].into(),
+            Depth::U16 => vec![0u16; count].into(),
+            Depth::F32 => vec![0f32; count].into(),
+        };
+        Self::new(samples, format.size[0], format.size[1])
     }
 
     /// The width and the height, in pixels.

@@ -113,7 +113,7 @@ fn place(args: &Args, layout: Layout, wells: &[TileFiles]) -> Result<Vec<Result<
     if args.no_register {
         return Ok(wells
             .iter()
-            .map(|well| stitcher.nominal_positions(well).map(Placed::AsGiven))
+            .map(|well| stitcher.nominal_positions(0, well).map(Placed::AsGiven))
             .collect());
     }
     let wells: Vec<&dyn Tiles> = wells.iter().map(|well| well as _).collect();

@@ -27,12 +27,28 @@ impl<'a> Source<'a> {
         }
         let first = (0..count).find(|&tile| !tiles.is_hole(tile));
         let first = first.ok_or_else(|| Error::shape("there are no tiles".to_owned()))?;
-        Ok(Self { tiles, format: read(tiles, first)?.format(), first })
+        Ok(Self { tiles, format: Self::read_any(tiles, first)?.format(), first })
     }
 
-    fn read(&self, tile: usize) -> Result<Image<'a>> {
-        let image = read(self.tiles, tile)?;
+    /// The tiles that are not holes.
+    pub fn present(&self) -> impl Iterator<Item = usize> + use<'a> {
+        let tiles = self.tiles;
+        (0..tiles.count()).filter(move |&tile| !tiles.is_hole(tile))
+    }
+
+    pub fn has_both(&self, tiles: [usize; 2]) -> bool {
+        !tiles.iter().any(|&tile| self.tiles.is_hole(tile))
+    }
+
+    pub fn read(&self, tile: usize) -> Result<Image<'a>> {
+        let image = Self::read_any(self.tiles, tile)?;
         self.check(self.tiles, tile, image.format()).map(|()| image)
+    }
+
+    /// Reads a tile, whatever its format.
+    pub fn read_any(tiles: &dyn Tiles, tile: usize) -> Result<Image<'_>> {
+        stop::check();
+        tiles.read(tile).map_err(|cause| Error::tile(tile, tiles.name(tile), cause))
     }
 
     /// Fails, naming a tile, if its format is not that of these.
@@ -44,11 +60,6 @@ impl<'a> Source<'a> {
         let reason = format!("it has {format}, but {other} has {expected}; tiles must be alike");
         Err(Error::tile(tile, tiles.name(tile), reason))
     }
-}
-
-fn read(tiles: &dyn Tiles, tile: usize) -> Result<Image<'_>> {
-    stop::check();
-    tiles.read(tile).map_err(|cause| Error::tile(tile, tiles.name(tile), cause))
 }
 
 type Slot<'a> = Arc<OnceLock<Result<Arc<Image<'a>>>>>;
@@ -67,15 +78,23 @@ impl<'a> Cache<'a> {
         Self { capacity, recent: Mutex::default() }
     }
 
-    /// Threads that want the same tile wait for one read of it.
     pub fn get(&self, well: usize, source: &Source<'a>, tile: usize) -> Result<Arc<Image<'a>>> {
+        self.get_or([well, tile], || source.read(tile))
+    }
+
+    /// Threads that want the same tile wait for one `read` of it.
+    pub fn get_or(
+        &self,
+        key: [usize; 2],
+        read: impl FnOnce() -> Result<Image<'a>>,
+    ) -> Result<Arc<Image<'a>>> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
-        let found = recent.iter().position(|(key, _)| *key == [well, tile]);
+        let found = recent.iter().position(|kept| kept.0 == key);
         let slot = found.and_then(|at| recent.remove(at)).map(|kept| kept.1).unwrap_or_default();
-        recent.push_front(([well, tile], Arc::clone(&slot)));
+        recent.push_front((key, Arc::clone(&slot)));
         let oldest = if recent.len() > self.capacity { recent.pop_back() } else { None };
         drop(recent);
         drop(oldest);
-        slot.get_or_init(|| source.read(tile).map(Arc::new)).clone()
+        slot.get_or_init(|| read().map(Arc::new)).clone()
     }
 }

@@ -26,6 +26,10 @@ pub enum Doubt {
     },
     /// No seam could be measured, so the tiles lie as the layout or the other wells put them.
     NothingMatched,
+    /// The tiles only touch, though the layout did not say so. They lie edge to edge.
+    Touching,
+    /// The layout has gaps between all the tiles, so no seam could be measured.
+    Apart,
     /// Some tiles match none of their neighbours, so the stage model placed them.
     #[non_exhaustive]
     Modelled {
@@ -68,6 +72,13 @@ impl fmt::Display for Doubt {
             Self::NothingMatched => f.write_str(
                 "no tile matches a neighbour, so every position is an estimate; check the layout, \
                  and that the tiles overlap and show some detail",
+            ),
+            Self::Touching => {
+                f.write_str("the tiles touch but do not overlap, so they were put edge to edge")
+            }
+            Self::Apart => f.write_str(
+                "no two tiles overlap or touch, so they lie where the layout has them; if they \
+                 should, check that the positions are in pixels, or the pixel size",
             ),
             Self::Modelled { tiles: 1, first } => {
                 write!(f, "{first} matches no neighbour, so the stage model placed it")

@@ -2,7 +2,7 @@
 
 use spanwood_core::{Error, Result};
 
-use super::Grid;
+use super::{Grid, StageAxes};
 use crate::disjoint_sets::DisjointSets;
 
 /// The overlap that a grid is given when neither the caller nor a seam tells it.
@@ -14,8 +14,11 @@ pub const ASSUMED_OVERLAP: f64 = 0.1;
 pub enum Layout {
     /// They form a grid.
     Grid(Grid),
-    /// The rough (x, y) of each tile's upper left corner, in pixels, with y downwards.
+    /// The rough (x, y) of each tile's upper left corner, in pixels. The seams tell which way the
+    /// axes run; where they cannot, x runs right and y down.
     Positions(Vec<[f64; 2]>),
+    /// Such positions for each well of a plate. The wells may differ in their number of tiles.
+    Wells(Vec<Vec<[f64; 2]>>),
 }
 
 impl From<Grid> for Layout {
@@ -50,31 +53,61 @@ pub struct Plan {
 }
 
 impl Layout {
-    pub(super) fn count(&self) -> usize {
+    /// The number of places in a well.
+    pub(super) fn count(&self, well: usize) -> usize {
         match self {
             Self::Grid(grid) => grid.count(),
-            Self::Positions(positions) => positions.len(),
+            _ => self.positions(well).len(),
         }
     }
 
-    pub(super) fn plan(&self, size: [usize; 2], overlap: Option<f64>) -> Plan {
-        let size = size.map(|side| side as f64);
-        let (positions, neighbours) = match self {
-            Self::Grid(grid) => {
-                let step = size.map(|side| side * (1.0 - overlap.unwrap_or(ASSUMED_OVERLAP)));
-                let cells = (0..grid.count()).map(|tile| grid.cell(tile));
-                let place =
-                    |[row, column]: [usize; 2]| [column as f64 * step[0], row as f64 * step[1]];
-                (cells.map(place).collect(), grid.neighbours())
-            }
-            Self::Positions(positions) => (positions.clone(), overlapping(positions, size)),
+    /// The positions that were given for a well. A grid has none.
+    pub(super) fn positions(&self, well: usize) -> &[[f64; 2]] {
+        match self {
+            Self::Grid(_) => &[],
+            Self::Positions(positions) => positions,
+            Self::Wells(wells) => wells.get(well).map_or(&[], Vec::as_slice),
+        }
+    }
+
+    pub(super) fn plan(
+        &self,
+        well: usize,
+        size: [usize; 2],
+        overlap: Option<f64>,
+        axes: StageAxes,
+    ) -> Plan {
+        let Self::Grid(grid) = self else {
+            return Plan::at(self.positions(well).iter().map(|&at| axes.apply(at)).collect(), size);
         };
+        let size = size.map(|side| side as f64);
+        let step = size.map(|side| side * (1.0 - overlap.unwrap_or(ASSUMED_OVERLAP)));
+        let cells = (0..grid.count()).map(|tile| grid.cell(tile));
+        let place = |[row, column]: [usize; 2]| [column as f64 * step[0], row as f64 * step[1]];
+        Plan::new(cells.map(place).collect(), grid.neighbours(), size)
+    }
+}
+
+impl Plan {
+    /// For tiles of that size at those positions.
+    pub fn at(positions: Vec<[f64; 2]>, size: [usize; 2]) -> Self {
+        let size = size.map(|side| side as f64);
+        let neighbours = overlapping(&positions, size);
+        Self::new(positions, neighbours, size)
+    }
+
+    fn new(positions: Vec<[f64; 2]>, neighbours: Vec<([usize; 2], usize)>, size: [f64; 2]) -> Self {
         let pair = |(tiles @ [a, b], axis): ([usize; 2], usize)| Pair {
             tiles,
             axis,
             nominal: difference(positions[b], positions[a]),
         };
-        Plan { size, pairs: neighbours.into_iter().map(pair).collect(), positions }
+        Self { size, pairs: neighbours.into_iter().map(pair).collect(), positions }
+    }
+
+    /// Whether the tiles form one line, so that no loop of seams can check a seam.
+    pub fn is_a_line(&self) -> bool {
+        self.pairs.len() < self.positions.len()
     }
 }
 

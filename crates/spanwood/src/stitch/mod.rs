@@ -1,7 +1,8 @@
 //! Stitching microscope tiles: from overlapping images to their positions, and on to a mosaic.
 //!
 //! [`Stitcher`] measures the seams and places the tiles, [`Placer`] places them by offsets that
-//! were measured elsewhere, and [`Mosaic`] blends them.
+//! were measured elsewhere, and [`Mosaic`] blends them. [`Projected`] makes one plane of a stack,
+//! and [`FlatField`] corrects shading.
 //!
 //! ```
 //! use spanwood::stitch::{Grid, Image, Mosaic, Stitcher};
@@ -20,8 +21,10 @@
 //! # Ok::<(), spanwood::Error>(())
 //! ```
 
+mod axes;
 mod cache;
 mod doubt;
+mod flat_field;
 mod grid;
 mod layout;
 mod measure;
@@ -30,17 +33,22 @@ mod mosaic;
 mod names;
 mod order;
 mod place;
+mod projection;
 mod seam;
+mod statistics;
 mod stitching;
 
 use std::ops::ControlFlow;
 
+pub use axes::StageAxes;
 pub use doubt::Doubt;
+pub use flat_field::FlatField;
 pub use grid::{Grid, Order, Origin};
 pub use layout::Layout;
 use measure::Plate;
 pub use mosaic::{Blend, Mosaic};
 pub use place::{Placement, Placer, Seam, SeamStatus, Solve};
+pub use projection::{Projected, Projection};
 use spanwood_core::{Error, Observer, Progress, Result, Span, Stage};
 pub use spanwood_core::{Image, Samples, Tiles};
 pub use stitching::{Stitching, TileStatus};
@@ -119,8 +127,8 @@ impl Stitcher {
         self.run(&[tiles], &progress)?.remove(0)
     }
 
-    /// Finds where the tiles of each well of a plate lie. The wells share the layout and one stage
-    /// model, so those with much detail help those with little.
+    /// Finds where the tiles of each well of a plate lie. The wells share one stage model, so
+    /// those with much detail help those with little.
     ///
     /// # Errors
     /// As [`fit_with`](Self::fit_with), except that a fault in a well's tiles fails that well alone.
@@ -132,12 +140,12 @@ impl Stitcher {
         self.run(wells, &progress)
     }
 
-    /// The tiles as the layout has them, with no seam measured.
+    /// The tiles of a well as the layout has them, with no seam measured.
     ///
     /// # Errors
     /// As [`fit`](Self::fit), or if the layout is a grid and no overlap was given.
     #[doc(hidden)]
-    pub fn nominal_positions(&self, tiles: &dyn Tiles) -> Result<Vec<[f64; 2]>> {
+    pub fn nominal_positions(&self, well: usize, tiles: &dyn Tiles) -> Result<Vec<[f64; 2]>> {
         let overlap = self.validate()?;
         if matches!(self.layout, Layout::Grid(_)) && overlap.is_none() {
             return Err(Error::parameter(
@@ -146,26 +154,40 @@ impl Stitcher {
                 "known to lay out a grid unmeasured",
             ));
         }
-        let source = cache::Source::open(tiles, self.layout.count())?;
-        Ok(self.layout.plan(source.format.size, overlap).positions)
+        let source = cache::Source::open(tiles, self.layout.count(well))?;
+        Ok(self.layout.plan(well, source.format.size, overlap, StageAxes::default()).positions)
     }
 
     fn run(&self, wells: &[&dyn Tiles], observer: Observer) -> Result<Vec<Result<Stitching>>> {
         let overlap = self.validate()?;
         // A device that cannot run should be refused before the seams are measured.
         self.placer.place(1, &[])?;
-        let sources = threads::run(self.threads, || Ok(measure::open(wells, self.layout.count())))?;
+        let sources = threads::run(self.threads, || Ok(measure::open(wells, &self.layout)))?;
         let Some(format) = sources.iter().flatten().map(|source| source.format).next() else {
             return Ok(sources.into_iter().filter_map(Result::err).map(Err).collect());
         };
-        let mut plate = Plate::new(sources, format, self.layout.plan(format.size, overlap));
-        let is_informed = overlap.is_some() || matches!(self.layout, Layout::Positions(_));
-        let model = threads::run(self.threads, || plate.measure(is_informed, observer))?;
+        let is_grid = matches!(self.layout, Layout::Grid(_));
+        let is_informed = overlap.is_some() || !is_grid;
+        let (plate, model, axes) = threads::run(self.threads, || {
+            let span = Span::begin(observer, Stage::Survey)?;
+            let pattern = measure::fixed_pattern(&sources, format);
+            let mut axes = StageAxes::default();
+            if !is_grid {
+                let wells = sources.iter().enumerate().filter_map(|(well, source)| {
+                    Some((*source.as_ref().ok()?, self.layout.positions(well)))
+                });
+                axes = order::stage_axes(&wells.collect::<Vec<_>>(), pattern.as_ref(), span)?;
+            }
+            let plan = |well| self.layout.plan(well, format.size, overlap, axes);
+            let mut plate = Plate::new(sources, format, pattern, plan);
+            let model = plate.measure(is_informed, observer)?;
+            Ok((plate, model, axes))
+        })?;
 
         let mut results = Vec::new();
         for well in &plate.wells {
             results.push(match well {
-                Ok(well) => Ok(Stitching::new(well, &plate.plan, &model, &self.placer)?),
+                Ok(well) => Ok(Stitching::new(well, &model, axes, &self.placer)?),
                 Err(error) => Err(error.clone()),
             });
         }
@@ -191,7 +213,9 @@ impl Stitcher {
         match wells.max_by_key(|well| well.matches.iter().flatten().count()) {
             Some(well) if results.iter().flatten().all(Stitching::looks_disordered) => {
                 let span = Span::begin(observer, Stage::Survey)?;
-                threads::run(self.threads, || order::better_grid(grid, well, &plate.plan, span))
+                threads::run(self.threads, || {
+                    order::better_grid(grid, well, plate.pattern.as_ref(), span)
+                })
             }
             _ => Ok(None),
         }
@@ -199,8 +223,12 @@ impl Stitcher {
 
     /// Returns the overlap as a share.
     fn validate(&self) -> Result<Option<f64>> {
-        if let Layout::Positions(positions) = &self.layout {
-            layout::check_positions(positions)?;
+        match &self.layout {
+            Layout::Grid(_) => {}
+            Layout::Positions(positions) => layout::check_positions(positions)?,
+            Layout::Wells(wells) => {
+                wells.iter().try_for_each(|well| layout::check_positions(well))?
+            }
         }
         match self.overlap {
             None => Ok(None),

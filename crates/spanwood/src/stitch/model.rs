@@ -5,7 +5,8 @@
 //! takes in the true overlap and the angle of the camera.
 
 use super::layout::{Pair, difference, sum};
-use super::seam::{Match, Window};
+use super::seam::{Evidence, Match, Window, only_touch};
+use super::statistics::median;
 
 /// Seams whose departures differ by less than this share of the tile agree with each other.
 const AGREEMENT: f64 = 0.03;
@@ -33,12 +34,14 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn fit<'a>(matches: impl Iterator<Item = (&'a Pair, Match)>, size: [f64; 2]) -> Self {
-        let mut departures = [Vec::new(), Vec::new()];
-        for (pair, found) in matches {
-            departures[pair.axis].push((difference(found.offset, pair.nominal), found.is_strong()));
-        }
-        let fitted = departures.map(|departures| Step::fit(&trusted(&departures, size), size));
+    pub fn fit<'a>(
+        seams: impl Iterator<Item = (&'a Pair, Option<Match>)> + Clone,
+        size: [f64; 2],
+    ) -> Self {
+        let fitted = [0, 1].map(|axis| {
+            let seams = seams.clone().filter(|(pair, _)| pair.axis == axis);
+            Step::fit(&departures(&seams.collect::<Vec<_>>(), size), size)
+        });
         let steps = [0, 1].map(|axis| {
             fitted[axis].unwrap_or_else(|| {
                 // A stage is set to overlap by the same share both ways, and its axes are square.
@@ -56,6 +59,16 @@ impl Model {
 
     pub fn expected(&self, pair: &Pair) -> [f64; 2] {
         sum(pair.nominal, self.steps[pair.axis].departure)
+    }
+
+    /// Whether the tiles are expected to overlap by too little to measure.
+    pub fn only_touch(&self, pair: &Pair) -> bool {
+        only_touch(self.expected(pair)[pair.axis], self.size, pair.axis)
+    }
+
+    /// Whether measured seams lead one to expect this offset.
+    pub fn supports(&self, pair: &Pair, found: Match) -> bool {
+        self.steps[pair.axis].seams > 0 && self.bounds(pair).contains(found.offset)
     }
 
     /// Where a sound seam lies.
@@ -85,6 +98,31 @@ pub fn everywhere(pair: &Pair, size: [f64; 2]) -> [Window; 4] {
             size[pair.axis] * if depth > 0.125 { 1.0 - depth / 3.0 } else { 1.0 };
         window
     })
+}
+
+/// The departures that the step of one direction rests on: of the seams that overlap, or of those
+/// that only touch if they are more.
+fn departures(seams: &[(&Pair, Option<Match>)], size: [f64; 2]) -> Vec<[f64; 2]> {
+    let (mut touching, mut overlapping) = (Vec::new(), Vec::new());
+    for &(pair, found) in seams {
+        let Some(found) = found else { continue };
+        let departure = difference(found.offset, pair.nominal);
+        match found.evidence {
+            Evidence::Touching => touching.push(departure),
+            _ => overlapping.push((departure, found.is_strong())),
+        }
+    }
+    let overlapping = trusted(&overlapping, size);
+    // One seam of many may be chance. It neither makes tiles touch, nor overrules a layout in
+    // which they do.
+    let is_stated =
+        seams.iter().all(|(pair, _)| only_touch(pair.nominal[pair.axis], size, pair.axis));
+    let votes = match touching.len() {
+        count if is_stated => count + 2,
+        1 if seams.len() > 3 => 0,
+        count => count,
+    };
+    if votes > overlapping.len() { touching } else { overlapping }
 }
 
 /// The departures of the strong matches, and of weak ones that bear each other out.
@@ -127,14 +165,5 @@ impl Step {
         });
         let repeatability = scatter.flatten().map(f64::abs).fold(0.0, f64::max);
         Some(Self { departure: sum(centre, mean), bound, repeatability, seams: count as usize })
-    }
-}
-
-pub fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    match values.len() {
-        0 => f64::NAN,
-        count => (values[(count - 1) / 2] + values[count / 2]) / 2.0,
     }
 }

@@ -9,6 +9,7 @@ use spanwood_core::{
     reserve, stop,
 };
 
+use super::FlatField;
 use super::cache::{CACHE_BYTES, Cache, Source};
 use super::layout::{check_positions, corner};
 use super::names::named;
@@ -50,6 +51,7 @@ pub struct Mosaic<'a> {
     size: [usize; 2],
     cache: Cache<'a>,
     blend: Blend,
+    flat_field: Option<&'a FlatField>,
     threads: Option<usize>,
 }
 
@@ -70,22 +72,40 @@ impl<'a> Mosaic<'a> {
     pub fn new(tiles: &'a dyn Tiles, positions: &[[f64; 2]]) -> Result<Self> {
         check_positions(positions)?;
         let source = Source::open(tiles, positions.len())?;
-        let present = (0..positions.len()).filter(|&tile| !tiles.is_hole(tile));
         // Holes count too, so that channels with different holes still line up.
         let origin = corner(positions.iter().copied());
         let whole = |tile: usize| [0, 1].map(|k| (positions[tile][k] - origin[k]).round() as usize);
-        let placed: Vec<_> = present.map(|tile| Placed { tile, at: whole(tile) }).collect();
+        let placed: Vec<_> =
+            source.present().map(|tile| Placed { tile, at: whole(tile) }).collect();
         let furthest =
             |k: usize| (0..positions.len()).map(|tile| whole(tile)[k]).max().unwrap_or(0);
         let size = [0, 1].map(|k| furthest(k) + source.format.size[k]);
         let cache = Cache::new(source.format, usize::MAX);
-        Ok(Self { source, placed, size, cache, blend: Blend::default(), threads: None })
+        Ok(Self {
+            source,
+            placed,
+            size,
+            cache,
+            blend: Blend::default(),
+            flat_field: None,
+            threads: None,
+        })
     }
 
     /// What a pixel under several tiles shows. [`Blend::Linear`] by default.
     pub fn blend(mut self, blend: Blend) -> Self {
         self.blend = blend;
         self
+    }
+
+    /// Corrects each tile's shading before it is blended. By default values stay as they are.
+    ///
+    /// # Errors
+    /// If the flat field has another size than the tiles.
+    pub fn flat_field(self, flat_field: &'a FlatField) -> Result<Self> {
+        flat_field.check(self.source.format)?;
+        let cache = Cache::new(self.source.format, usize::MAX);
+        Ok(Self { flat_field: Some(flat_field), cache, ..self })
     }
 
     /// The number of CPU threads. One for each core by default.
@@ -189,8 +209,7 @@ impl<'a> Mosaic<'a> {
                 format!("{count} tiles lie in one heap; check that the positions are in pixels");
             return Err(Error::shape(reason));
         }
-        let images: Vec<_> =
-            under.par_iter().map(|placed| self.cache.get(0, &self.source, placed.tile)).collect();
+        let images: Vec<_> = under.par_iter().map(|placed| self.tile(placed.tile)).collect();
         let images: Vec<Arc<Image>> = images.into_iter().collect::<Result<_>>()?;
         let values = images.iter().map(|image| T::among(image.samples()).expect("tiles are alike"));
         let layers: Vec<_> = under.iter().map(|placed| placed.at).zip(values).collect();
@@ -202,6 +221,13 @@ impl<'a> Mosaic<'a> {
             });
         }
         done.advance(area[0].len() * area[1].len())
+    }
+
+    fn tile(&self, tile: usize) -> Result<Arc<Image<'a>>> {
+        self.cache.get_or([0, tile], || match self.flat_field {
+            Some(flat_field) => flat_field.correct(&self.source.read(tile)?),
+            None => self.source.read(tile),
+        })
     }
 
     /// Fills the row that starts at (`left`, `y`). `sums` is scratch space.

@@ -1,23 +1,33 @@
-//! Finding the order that fits, when the stated one does not.
+//! Finding the order of a grid, or the direction of a stage's axes, that the seams bear out.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use spanwood_core::{Result, Span};
 
-use super::Grid;
-use super::cache::Cache;
+use super::cache::{Cache, Source};
 use super::layout::{Pair, Plan};
-use super::measure::{Well, scattered};
+use super::measure::Well;
 use super::model::everywhere;
-use super::seam;
+use super::seam::{Evidence, FixedPattern, Matcher, Window};
+use super::statistics::scattered;
+use super::{Grid, StageAxes};
 
 /// The tiles whose neighbours are looked for.
 const ANCHORS: usize = 4;
+/// How many tiles have been looked at after each round of the search for a stage's axes.
+const ROUNDS: [usize; 3] = [2, 8, 24];
+/// A rival wins if it scores this many times what was stated does.
+const CLEARLY: f64 = 1.2;
 
 /// A grid under which a few tiles match clearly more of their neighbours than under `stated`.
-pub fn better_grid(stated: Grid, well: &Well, plan: &Plan, span: Span) -> Result<Option<Grid>> {
-    let Well { source, matches } = well;
+pub fn better_grid(
+    stated: Grid,
+    well: &Well,
+    pattern: Option<&FixedPattern>,
+    span: Span,
+) -> Result<Option<Grid>> {
+    let Well { source, plan, matches } = well;
     // A tile that matched anything is known not to be blank.
     let strong = plan
         .pairs
@@ -25,38 +35,109 @@ pub fn better_grid(stated: Grid, well: &Well, plan: &Plan, span: Span) -> Result
         .zip(matches)
         .filter(|(_, found)| found.is_some_and(|found| found.is_strong()));
     let textured: BTreeSet<usize> = strong.flat_map(|(pair, _)| pair.tiles).collect();
-    let mut anchors =
-        scattered((0..stated.count()).filter(|&tile| !source.tiles.is_hole(tile)).collect());
+    let mut anchors = scattered(source.present().collect());
     // The first is a corner, which is the likeliest tile to be blank.
     anchors.rotate_left(1);
     anchors.sort_by_key(|tile| !textured.contains(tile));
     anchors.truncate(ANCHORS);
 
     let seams_of = |grid: &Grid| {
-        let mut seams = grid.neighbours();
-        seams.retain(|(tiles, _)| {
-            tiles.iter().any(|tile| anchors.contains(tile))
-                && !tiles.iter().any(|&tile| source.tiles.is_hole(tile))
-        });
-        seams
+        let pair = |(tiles, axis)| Pair { tiles, axis, nominal: [0.0; 2] };
+        around(&anchors, source, grid.neighbours().into_iter().map(pair))
     };
     let grids = stated.alternatives();
     let seams: Vec<_> = grids.iter().map(seams_of).collect();
-    let distinct: BTreeSet<_> = seams.iter().flatten().copied().collect();
+    let fits = fits(source, pattern, &seams, span, |pair| everywhere(pair, plan.size).to_vec())?;
+    let scores: Vec<f64> = fits.iter().map(|fits| fits.iter().sum()).collect();
+    Ok(Some(winner(&scores)).filter(|&best| best > 0).map(|best| grids[best]))
+}
+
+/// The axes under which tiles from all over a plate match most of their neighbours.
+pub fn stage_axes(
+    wells: &[(Source, &[[f64; 2]])],
+    pattern: Option<&FixedPattern>,
+    span: Span,
+) -> Result<StageAxes> {
+    let tiles = wells
+        .iter()
+        .enumerate()
+        .flat_map(|(well, (source, _))| source.present().map(move |tile| (well, tile)));
+    let mut anchors = scattered(tiles.collect());
+    anchors.rotate_left(1);
+    let all = StageAxes::all();
+    // For each choice of axes and each direction: the seams that were tried, and their fits.
+    let mut tried = all.map(|_| [Vec::new(), Vec::new()]);
+    let (mut best, mut done) = (0, 0);
+    for end in ROUNDS {
+        let mut by_well: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for &(well, tile) in anchors.iter().take(end).skip(done) {
+            by_well.entry(well).or_default().push(tile);
+        }
+        for (well, anchors) in by_well {
+            let (source, positions) = &wells[well];
+            let size = source.format.size;
+            let seams = all.map(|axes| {
+                let plan = Plan::at(positions.iter().map(|&at| axes.apply(at)).collect(), size);
+                around(&anchors, source, plan.pairs.into_iter())
+            });
+            let reach = size.map(|side| side as f64 / 10.0);
+            let near = |pair: &Pair| vec![Window::around(pair.nominal, reach)];
+            let fits = fits(source, pattern, &seams, span.part(0.0, 0.0), near)?;
+            for ((tried, seams), fits) in tried.iter_mut().zip(&seams).zip(fits) {
+                seams.iter().zip(fits).for_each(|(pair, fit)| tried[pair.axis].push(fit));
+            }
+        }
+        best = winner(&tried.each_ref().map(|fits| fits.iter().flatten().sum()));
+        let is_settled = |fits: &Vec<f64>| fits.iter().filter(|&&fit| fit > 0.0).count() >= 2;
+        if tried[best].iter().any(is_settled)
+            && tried[best].iter().all(|fits| fits.is_empty() || is_settled(fits))
+        {
+            break;
+        }
+        done = end;
+    }
+    Ok(all[best])
+}
+
+/// The pairs that have both their tiles, one of which is an anchor.
+fn around(anchors: &[usize], source: &Source, pairs: impl Iterator<Item = Pair>) -> Vec<Pair> {
+    let has_anchor = |pair: &Pair| pair.tiles.iter().any(|tile| anchors.contains(tile));
+    pairs.filter(|pair| has_anchor(pair) && source.has_both(pair.tiles)).collect()
+}
+
+/// For each list of pairs, how well each pair matches, or 0. One that several lists have at about
+/// the same offset is searched once.
+fn fits(
+    source: &Source,
+    pattern: Option<&FixedPattern>,
+    lists: &[Vec<Pair>],
+    span: Span,
+    windows: impl Fn(&Pair) -> Vec<Window> + Sync,
+) -> Result<Vec<Vec<f64>>> {
+    let key = |pair: &Pair| {
+        let twentieths = |k: usize| (20.0 * pair.nominal[k] / source.format.size[k] as f64).round();
+        (pair.tiles, pair.axis, [0, 1].map(|k| twentieths(k) as i64))
+    };
+    let distinct: BTreeMap<_, _> = lists.iter().flatten().rev().map(|p| (key(p), p)).collect();
     let (cache, counter) = (Cache::new(source.format, 16 * ANCHORS), span.counter(distinct.len()));
-    let fits = distinct.into_par_iter().map(|(tiles, axis)| {
-        let [a, b] = tiles.map(|tile| cache.get(0, source, tile));
-        let windows = everywhere(&Pair { tiles, axis, nominal: [0.0; 2] }, plan.size);
-        let found = seam::measure(&*a?, &*b?, axis, &windows).filter(|found| found.is_strong());
+    let fits = distinct.into_par_iter().map(|(key, pair)| {
+        // A tile that cannot be read fails its well when the seams are measured.
+        let [Ok(a), Ok(b)] = pair.tiles.map(|tile| cache.get(0, source, tile)) else {
+            return Ok((key, 0.0));
+        };
+        let matcher = Matcher::new(&a, &b, pair.axis, pattern);
+        let found = matcher.check_edges(matcher.measure(&windows(pair)), pair.nominal);
         counter.advance(1)?;
-        Ok(((tiles, axis), found.map_or(0.0, |found| found.quality)))
+        let found = found.filter(|found| found.evidence != Evidence::Weak);
+        Ok((key, found.map_or(0.0, |found| found.quality)))
     });
     let fits: BTreeMap<_, f64> = fits.collect::<Result<_>>()?;
+    Ok(lists.iter().map(|pairs| pairs.iter().map(|pair| fits[&key(pair)]).collect()).collect())
+}
 
-    let scores: Vec<f64> =
-        seams.iter().map(|seams| seams.iter().map(|seam| fits[seam]).sum()).collect();
-    // The stated grid comes first, and wins its ties as the more alike always does.
-    let best = (0..grids.len())
+/// The best score, unless it is hardly better than the first. The earlier wins a tie.
+fn winner(scores: &[f64]) -> usize {
+    let best = (0..scores.len())
         .fold(0, |best, at| if scores[at] > scores[best] + 1e-9 { at } else { best });
-    Ok((scores[best] > 1.2 * scores[0]).then_some(grids[best]))
+    if scores[best] > CLEARLY * scores[0] { best } else { 0 }
 }

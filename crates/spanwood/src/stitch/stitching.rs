@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spanwood_core::{Result, Tiles};
+use spanwood_core::Result;
 
 use super::layout::{Plan, corner, difference, length, sum};
 use super::measure::Well;
-use super::model::{Model, median};
+use super::model::Model;
 use super::names::named;
 use super::place::refine;
-use super::seam::Evidence;
-use super::{Doubt, Placement, Placer, Seam, SeamStatus};
+use super::seam::{Evidence, only_touch};
+use super::statistics::median;
+use super::{Doubt, Placement, Placer, Seam, SeamStatus, StageAxes};
 use crate::disjoint_sets::DisjointSets;
 use crate::{Device, Warning};
 
@@ -44,6 +45,8 @@ pub struct Stitching {
     pub overlap: [f64; 2],
     /// How far, in pixels, a sound seam strays at most from the stage's usual step.
     pub repeatability: f64,
+    /// Which way the axes of the positions that were given run in the images.
+    pub axes: StageAxes,
     /// The device that found the spanning forest.
     pub device: Device,
     /// What to tell the user.
@@ -51,9 +54,14 @@ pub struct Stitching {
 }
 
 impl Stitching {
-    pub(super) fn new(well: &Well, plan: &Plan, model: &Model, placer: &Placer) -> Result<Self> {
-        let tiles = well.source.tiles;
-        let placement = place(well, plan, model, placer)?;
+    pub(super) fn new(
+        well: &Well,
+        model: &Model,
+        axes: StageAxes,
+        placer: &Placer,
+    ) -> Result<Self> {
+        let (tiles, plan) = (well.source.tiles, &well.plan);
+        let placement = place(well, model, placer)?;
         let mut positions = join_groups(&placement, plan, model);
         let Placement { groups, mut seams, device, mut warnings, .. } = placement;
 
@@ -66,7 +74,7 @@ impl Stitching {
             }
             seam.residual = length(seam.error(&positions));
         }
-        seams.retain(|seam| !tiles.is_hole(seam.source) && !tiles.is_hole(seam.target));
+        seams.retain(|seam| well.source.has_both([seam.source, seam.target]));
 
         let unmeasured =
             |tile| if tiles.is_hole(tile) { TileStatus::Missing } else { TileStatus::Modelled };
@@ -75,8 +83,9 @@ impl Stitching {
             (status[seam.source], status[seam.target]) =
                 (TileStatus::Measured, TileStatus::Measured);
         }
-        warnings
-            .extend(doubts(tiles, &status, &seams, &groups).into_iter().map(Warning::Stitching));
+        warnings.extend(
+            doubts(well, model, &status, &seams, &groups).into_iter().map(Warning::Stitching),
+        );
 
         let overlap = [0, 1].map(|axis| {
             let pairs = plan.pairs.iter().filter(|pair| pair.axis == axis);
@@ -84,7 +93,17 @@ impl Stitching {
         });
         let repeatability = model.steps[0].repeatability.max(model.steps[1].repeatability);
         let tile_size = well.source.format.size;
-        Ok(Self { positions, status, seams, tile_size, overlap, repeatability, device, warnings })
+        Ok(Self {
+            positions,
+            status,
+            seams,
+            tile_size,
+            overlap,
+            repeatability,
+            axes,
+            device,
+            warnings,
+        })
     }
 
     /// Whether the order of the tiles is worth doubting. Seams of a wrong order close no loop, even
@@ -102,7 +121,10 @@ impl Stitching {
 
 /// Places the tiles by the matches. One that the stage model rules out stays only if it is certain,
 /// or if another seam bears it out: a stage that slips moves all the seams of a tile alike.
-fn place(well: &Well, plan: &Plan, model: &Model, placer: &Placer) -> Result<Placement> {
+/// In a line of tiles no other seam could, so there a strong match is enough.
+fn place(well: &Well, model: &Model, placer: &Placer) -> Result<Placement> {
+    let plan = &well.plan;
+    let enough = if plan.is_a_line() { Evidence::Strong } else { Evidence::Certain };
     let count = plan.positions.len();
     let (mut seams, mut is_suspect) = (Vec::new(), Vec::new());
     for (pair, found) in plan.pairs.iter().zip(&well.matches) {
@@ -116,7 +138,7 @@ fn place(well: &Well, plan: &Plan, model: &Model, placer: &Placer) -> Result<Pla
         let is_sound = model.bounds(pair).contains(found.offset);
         let trust = if is_sound { 1.0 } else { 0.25 } * if found.is_strong() { 1.0 } else { 0.5 };
         seams.push(Seam::new(source, target, found.offset, trust * found.quality));
-        is_suspect.push(!is_sound && found.evidence < Evidence::Certain);
+        is_suspect.push(!is_sound && found.evidence < enough);
     }
     let placement = placer.place(count, &seams)?;
 
@@ -163,7 +185,14 @@ fn join_groups(placement: &Placement, plan: &Plan, model: &Model) -> Vec<[f64; 2
     positions.iter().enumerate().map(|(tile, &at)| sum(at, shifts[group(tile)])).collect()
 }
 
-fn doubts(tiles: &dyn Tiles, status: &[TileStatus], seams: &[Seam], groups: &[u32]) -> Vec<Doubt> {
+fn doubts(
+    well: &Well,
+    model: &Model,
+    status: &[TileStatus],
+    seams: &[Seam],
+    groups: &[u32],
+) -> Vec<Doubt> {
+    let (tiles, Plan { pairs, size, .. }) = (well.source.tiles, &well.plan);
     let having = |wanted: TileStatus| (0..status.len()).filter(move |&tile| status[tile] == wanted);
     let census =
         |wanted| having(wanted).next().map(|first| (having(wanted).count(), tiles.name(first)));
@@ -172,6 +201,13 @@ fn doubts(tiles: &dyn Tiles, status: &[TileStatus], seams: &[Seam], groups: &[u3
     let islands =
         having(TileStatus::Measured).map(|tile| groups[tile]).collect::<BTreeSet<_>>().len();
     match census(TileStatus::Modelled) {
+        Some((2.., _)) if pairs.is_empty() => doubts.push(Doubt::Apart),
+        // Tiles that are known only to touch have nothing to match.
+        Some(_) if islands == 0 && pairs.iter().all(|pair| model.only_touch(pair)) => {
+            let is_stated =
+                pairs.iter().all(|pair| only_touch(pair.nominal[pair.axis], *size, pair.axis));
+            doubts.extend((!is_stated).then_some(Doubt::Touching));
+        }
         Some((2.., _)) if islands == 0 => doubts.push(Doubt::NothingMatched),
         Some((tiles, first)) if islands > 0 => doubts.push(Doubt::Modelled { tiles, first }),
         _ => {}

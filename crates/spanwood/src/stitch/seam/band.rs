@@ -7,6 +7,8 @@ use std::ops::Range;
 
 use spanwood_core::{Depth, Image, Real, Sample, stop, with_samples};
 
+use super::FixedPattern;
+
 /// Contrast below this share of the brightness is rounding, not texture.
 const FLAT: f64 = 1e-5;
 /// The deviation that rounding to whole values leaves: one over the root of 12.
@@ -17,13 +19,15 @@ const SPIKE: f32 = 2.0;
 
 /// How a band is taken from its tile.
 #[derive(Clone, Copy)]
-pub struct Filter {
+pub struct Filter<'a> {
     /// The image axis that runs across the seam: 0 for x, 1 for y.
     pub axis: usize,
     /// The side of the squares of pixels that are summed into one.
     pub bin: usize,
     /// The reach, in binned pixels, of the mean that is subtracted along the seam.
     pub radius: usize,
+    /// What every tile shows alike, and is taken out first.
+    pub pattern: Option<&'a FixedPattern>,
 }
 
 /// Lines of values that run along a seam, with a mean of 0 and a variance of 1, or all zero.
@@ -161,15 +165,19 @@ fn moments(values: &[f32]) -> [f64; 2] {
 }
 
 /// The binned brightness of a part of the image, as lines along the seam.
-fn gather(image: &Image, filter: Filter, mut ranges: [Range<usize>; 2]) -> Vec<f32> {
+pub fn gather(image: &Image, filter: Filter, mut ranges: [Range<usize>; 2]) -> Vec<f32> {
     ranges.rotate_left(filter.axis);
     let [width, height] = ranges.clone().map(|range| range.len());
-    let mut binned = with_samples!(image.samples(), all => bin(all, image, filter.bin, ranges));
+    let mut binned =
+        with_samples!(image.samples(), all => bin(all, image, filter.bin, ranges.clone()));
     if !binned.iter().fold(true, |finite, value| finite & value.is_finite()) {
         let finite = binned.iter().filter(|value| value.is_finite());
         let sum: f64 = finite.clone().map(|&value| f64::from(value)).sum();
         let mean = (sum / finite.count().max(1) as f64) as f32;
         binned.iter_mut().filter(|value| !value.is_finite()).for_each(|value| *value = mean);
+    }
+    if let Some(pattern) = filter.pattern {
+        pattern.remove(&mut binned, filter.bin, ranges);
     }
     if filter.axis == 1 {
         return binned;

@@ -5,12 +5,16 @@
 
 mod band;
 mod correlation;
+mod edges;
+mod fixed_pattern;
 mod phase;
 
 use std::ops::RangeInclusive;
 
 use band::{Band, Filter};
 use correlation::Comparison;
+use edges::Edges;
+pub use fixed_pattern::FixedPattern;
 use phase::Surface;
 use spanwood_core::{Image, stop};
 
@@ -25,6 +29,8 @@ const EXHAUSTIVE_PIXELS: usize = 1 << 22;
 const STRIPE_DEPTH: isize = 64;
 /// Chance should give a match in about one of this many searches.
 const ODDS: f64 = 2000.0;
+/// Up to this many binned pixels, an overlap may be one cell seen from both sides of a join.
+const THIN: usize = 16;
 
 /// The offsets to search: from `low` to `high`, in pixels, as (x, y).
 #[derive(Clone, Copy, Debug)]
@@ -59,6 +65,8 @@ pub struct Match {
 /// How much of a seam bears a match out.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum Evidence {
+    /// The tiles do not overlap, but the sample runs on from one to the other.
+    Touching,
     /// A speck or two, or a faint likeness: it counts only where the stage model expects it.
     Weak,
     /// Enough to build the stage model on.
@@ -73,35 +81,91 @@ impl Match {
     }
 }
 
-/// The best match in any of the windows, for a tile `b` that lies beyond `a` on `axis`.
-pub fn measure(a: &Image, b: &Image, axis: usize, windows: &[Window]) -> Option<Match> {
-    let size = turned(a.size(), axis);
-    let bin = bin(size);
-    let radius = (size[1] / 16).clamp(4, 16 * bin);
-    let pair = Pair { a, b, size };
-    let coarse = Filter { axis, bin, radius: radius / bin };
-    let found = windows.iter().filter_map(|window| pair.search(coarse, window));
-    let rank = |found: &Candidate| {
-        (found.evidence.map(|evidence| evidence >= Evidence::Strong), found.correlation)
-    };
-    let found = found.reduce(|best, next| if rank(&next) > rank(&best) { next } else { best })?;
+/// Whether tiles of that size, so far apart on `axis`, overlap by too little to measure.
+pub fn only_touch(apart: f64, size: [f64; 2], axis: usize) -> bool {
+    let least = 3.0 * bin(size.map(|side| side as usize)) as f64;
+    size[axis] - apart < least.min(size[axis] / 50.0)
+}
 
-    let start = found.shift.map(|shift| shift * bin as isize);
-    let reach = bin as isize + 2;
-    let fine = Filter { axis, bin: 1, radius };
-    let (a, b) = pair.bands(fine, &start.map(|at| at - reach..=at + reach), 0)?;
-    let mut comparison = Comparison::new(&a, &b);
-    let peak = comparison.climb(start, reach as usize)?;
-    let (fraction, quality) = (comparison.fraction(peak), comparison.at(peak));
-    let offset = turned([0, 1].map(|k| peak[k] as f64 + fraction[k]), axis);
-    let evidence = found.evidence.or_else(|| {
-        // Removing stripes can take a smooth sample with them. These bands still have theirs,
-        // so only what stands above the correlation a little way across counts.
-        let across = comparison.size(peak)[0].min(8 * bin) as isize;
-        let ridge = comparison.at([peak[0] - across, peak[1]]).max(0.0);
-        (discounted((quality - ridge) / (1.0 - ridge), found.luck) > 0.0).then_some(Evidence::Weak)
-    })?;
-    (quality > 0.0).then_some(Match { offset, quality, evidence })
+/// Whether tiles of that size, so far apart on `axis`, overlap by more than a cell can feign.
+pub fn overlap_widely(apart: f64, size: [f64; 2], axis: usize) -> bool {
+    size[axis] - apart > (THIN * bin(size.map(|side| side as usize))) as f64
+}
+
+/// Two tiles, of which `b` lies beyond `a` on an axis.
+pub struct Matcher<'a> {
+    a: &'a Image<'a>,
+    b: &'a Image<'a>,
+    size: [usize; 2],
+    coarse: Filter<'a>,
+    fine: Filter<'a>,
+}
+
+impl<'a> Matcher<'a> {
+    pub fn new(a: &'a Image, b: &'a Image, axis: usize, pattern: Option<&'a FixedPattern>) -> Self {
+        let size = turned(a.size(), axis);
+        let bin = bin(size);
+        let radius = (size[1] / 16).clamp(4, 16 * bin);
+        let fine = Filter { axis, bin: 1, radius, pattern };
+        Self { a, b, size, coarse: Filter { bin, radius: radius / bin, ..fine }, fine }
+    }
+
+    /// The best match in any of the windows.
+    pub fn measure(&self, windows: &[Window]) -> Option<Match> {
+        let Filter { axis, bin, .. } = self.coarse;
+        let found = windows.iter().filter_map(|window| self.search(self.coarse, window));
+        let rank = |found: &Candidate| {
+            (found.evidence.map(|evidence| evidence >= Evidence::Strong), found.correlation)
+        };
+        let found =
+            found.reduce(|best, next| if rank(&next) > rank(&best) { next } else { best })?;
+
+        let start = found.shift.map(|shift| shift * bin as isize);
+        let reach = bin as isize + 2;
+        let (a, b) = self.bands(self.fine, &start.map(|at| at - reach..=at + reach), 0)?;
+        let mut comparison = Comparison::new(&a, &b);
+        let peak = comparison.climb(start, reach as usize)?;
+        let (fraction, quality) = (comparison.fraction(peak), comparison.at(peak));
+        let offset = turned([0, 1].map(|k| peak[k] as f64 + fraction[k]), axis);
+        let evidence = found.evidence.or_else(|| {
+            // Removing stripes can take a smooth sample with them. These bands still have theirs,
+            // so only what stands above the correlation a little way across counts.
+            let across = comparison.size(peak)[0].min(8 * bin) as isize;
+            let ridge = comparison.at([peak[0] - across, peak[1]]).max(0.0);
+            (discounted((quality - ridge) / (1.0 - ridge), found.luck) > 0.0)
+                .then_some(Evidence::Weak)
+        })?;
+        (quality > 0.0).then_some(Match { offset, quality, evidence })
+    }
+
+    /// The match, unless the tiles' [edges](Edges) say that they only touch. Where the sample shows
+    /// that they do, the result is [`Evidence::Touching`], as near to `nominal` as that allows.
+    pub fn check_edges(&self, found: Option<Match>, nominal: [f64; 2]) -> Option<Match> {
+        let Filter { axis, bin, .. } = self.coarse;
+        let edges = Edges::new(self.a, self.b, self.fine);
+        let [mut apart, along] = turned(nominal, axis);
+        let shifts = (-2..=2).map(|step| along.round() as isize + step * bin as isize);
+        let (touching, shift) = shifts
+            .map(|shift| (edges.agreement(1, shift), shift))
+            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let mut is_thin = false;
+        if let Some(found) = found {
+            let [across, along] = turned(found.offset, axis).map(|pixels| pixels.round() as isize);
+            let depth = self.size[0].saturating_add_signed(-across);
+            if edges.agreement(depth, along) > touching.max(edges.agreement(1, along)) {
+                return Some(found);
+            }
+            is_thin = depth <= THIN * bin;
+        }
+        if !edges.is_continuous(shift, bin) {
+            return found.filter(|_| !is_thin);
+        }
+        if !only_touch(apart, self.size.map(|side| side as f64), 0) {
+            apart = self.size[0] as f64;
+        }
+        let offset = turned([apart, along], axis);
+        Some(Match { offset, quality: touching, evidence: Evidence::Touching })
+    }
 }
 
 /// Binning may not leave too few lines of a thin overlap, nor too short a seam.
@@ -113,7 +177,7 @@ fn bin(size: [usize; 2]) -> usize {
     }
 }
 
-/// About the most memory that [`measure`] takes: whole tiles as bands, or their binned transforms.
+/// About the most memory that a [`Matcher`] takes: whole tiles as bands, or their binned transforms.
 pub fn working_bytes(size: [usize; 2]) -> usize {
     size[0] * size[1] * (40 / bin(size).pow(2)).max(16)
 }
@@ -129,12 +193,6 @@ fn turned<T>(mut pair: [T; 2], axis: usize) -> [T; 2] {
     pair
 }
 
-struct Pair<'a> {
-    a: &'a Image<'a>,
-    b: &'a Image<'a>,
-    size: [usize; 2],
-}
-
 struct Candidate {
     shift: Shift,
     correlation: f64,
@@ -144,7 +202,7 @@ struct Candidate {
     evidence: Option<Evidence>,
 }
 
-impl Pair<'_> {
+impl Matcher<'_> {
     /// The parts of both tiles that overlap at some shift in a window.
     fn bands(
         &self,
@@ -213,7 +271,7 @@ impl Pair<'_> {
         let correlation = comparison.at(shift);
         let support = comparison.support(shift, (2.0 * grain.sqrt()) as usize);
         let evidence = match (merit, if a.is_faint || b.is_faint { 0.0 } else { support }) {
-            (0.3.., 10.0..) => Some(Evidence::Certain),
+            (0.3.., 10.0..) | (0.6.., 4.0..) => Some(Evidence::Certain),
             (0.1.., 4.0..) => Some(Evidence::Strong),
             _ if merit > 0.0 => Some(Evidence::Weak),
             // It is worth a look at the full pixels.

@@ -1,0 +1,81 @@
+//! Telling tiles that only touch from tiles that overlap.
+//!
+//! A cell that lies across the join of two touching tiles looks alike on both sides, so their
+//! strips correlate at an overlap of a few pixels. The outermost lines tell the two cases apart.
+//! If the tiles overlap by d pixels, the last line of one is line d - 1 of the other. If they only
+//! touch, it is most like line 0.
+
+use spanwood_core::Image;
+
+use super::band::{Filter, gather};
+use super::{discounted, turned};
+
+/// The standard errors by which a correlation of two lines must exceed zero.
+const SIGNIFICANT: f64 = 3.7;
+
+/// The lines of two tiles that run along their seam.
+pub struct Edges<'a> {
+    tiles: [&'a Image<'a>; 2],
+    filter: Filter<'a>,
+    size: [usize; 2],
+    outermost: [Vec<f64>; 2],
+}
+
+impl<'a> Edges<'a> {
+    /// `filter` takes whole pixels.
+    pub fn new(a: &'a Image<'a>, b: &'a Image<'a>, filter: Filter<'a>) -> Self {
+        let size = turned(a.size(), filter.axis);
+        let mut edges = Self { tiles: [a, b], filter, size, outermost: Default::default() };
+        edges.outermost = [0, 1].map(|tile| edges.line(tile, 0));
+        edges
+    }
+
+    /// How well each outermost line matches the line of the other tile that it would be at an
+    /// overlap of `depth` pixels. At a depth of 1 that is the other outermost line.
+    pub fn agreement(&self, depth: usize, along: isize) -> f64 {
+        let inward = depth.clamp(1, self.size[0]) - 1;
+        let [a, b] = &self.outermost;
+        if inward == 0 {
+            return correlation(a, b, along);
+        }
+        (correlation(a, &self.line(1, inward), along)
+            + correlation(&self.line(0, inward), b, along))
+            / 2.0
+    }
+
+    /// Whether the sample runs on from one outermost line to the other: they agree better than
+    /// chance allows, and better than at any overlap. A stripe agrees as well at every overlap.
+    pub fn is_continuous(&self, along: isize, bin: usize) -> bool {
+        let touching = self.agreement(1, along);
+        let stripes = self.agreement(self.size[0] / 8, along).max(0.0);
+        let [a, b] = &self.outermost;
+        // Bartlett's formula for how many values count as one independent sample.
+        let lags = 1..=self.filter.radius as isize;
+        let grain: f64 = lags.map(|lag| correlation(a, a, lag) * correlation(b, b, lag)).sum();
+        let samples = a.len() as f64 / (1.0 + 2.0 * grain.max(0.0));
+        let luck = SIGNIFICANT / (samples - 3.0).max(1e-6).sqrt();
+        discounted((touching - stripes) / (1.0 - stripes), luck) > 0.0
+            && [6, 10, 16].iter().all(|depth| self.agreement(depth * bin, along) < touching)
+    }
+
+    /// A line, counted inwards from the seam, smoothed and less its running mean.
+    fn line(&self, tile: usize, inward: usize) -> Vec<f64> {
+        let at = if tile == 0 { self.size[0] - 1 - inward } else { inward };
+        let raw = gather(self.tiles[tile], self.filter, [at..at + 1, 0..self.size[1]]);
+        let radius = self.filter.radius;
+        let mean = |run: &[f32]| run.iter().copied().map(f64::from).sum::<f64>() / run.len() as f64;
+        let runs = raw.windows(2 * radius + 1);
+        runs.map(|run| mean(&run[radius - 1..=radius + 1]) - mean(run)).collect()
+    }
+}
+
+/// Pearson's correlation where `b` is moved along `a` by `shift`, or 0 if either is flat there.
+fn correlation(a: &[f64], b: &[f64], shift: isize) -> f64 {
+    let pairs = a.iter().skip(shift.max(0) as usize).zip(b.iter().skip((-shift).max(0) as usize));
+    let count = pairs.len() as f64;
+    let [a, b, aa, bb, ab] = pairs.fold([0.0; 5], |sums, (a, b)| {
+        [sums[0] + a, sums[1] + b, sums[2] + a * a, sums[3] + b * b, sums[4] + a * b]
+    });
+    let value = (ab - a * b / count) / ((aa - a * a / count) * (bb - b * b / count)).sqrt();
+    if value.is_finite() { value } else { 0.0 }
+}
