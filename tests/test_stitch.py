@@ -296,3 +296,79 @@ def test_a_very_deep_overlap_is_doubted_unless_it_was_given():
     with pytest.warns(UserWarning, match="over 80%"):
         spanwood.stitch(tiles, grid=(2, 2))
     assert errors(spanwood.stitch(tiles, grid=(2, 2), overlap=85).positions, truth).max() < 0.25
+
+
+def nuclei(shape, seed):
+    rng = np.random.default_rng(seed)
+    centres = rng.random(shape) < 4e-4
+    discs = ndimage.gaussian_filter(1.0 * centres, 9) > 1e-3
+    return rng.poisson(200 + 8000 * ndimage.gaussian_filter(1.0 * discs, 1.5)).astype(np.uint16)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("sample", [nuclei, texture])
+@pytest.mark.parametrize(("grid", "side"), [((3, 3), 256), ((1, 2), 520)])
+def test_tiles_that_only_touch(grid, side, sample, seed):
+    scene = sample((grid[0] * side, grid[1] * side), seed)
+    truth = side * np.array([(column, row) for row, column in np.ndindex(grid)])
+    tiles = [scene[y : y + side, x : x + side] for x, y in truth]
+    for layout in (
+        {"grid": grid, "overlap": 0},
+        {"positions": truth},
+        {"positions": -truth},
+        {"grid": grid},
+    ):
+        result, said = stitch_with_warnings(tiles, **layout)
+        np.testing.assert_allclose(result.positions, truth, atol=1e-6)
+        assert set(result.status) == {"modelled"}
+        assert said.startswith("the tiles touch but") if layout.keys() == {"grid"} else not said
+
+
+def test_an_overlap_is_found_though_the_tiles_are_said_to_touch():
+    for grid in (1, 2), (3, 3):
+        tiles, truth = scan(grid)
+        assert errors(spanwood.stitch(tiles, grid, 0).positions, truth).max() < 0.25
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_dust_over_a_sparse_sample(seed):
+    def spots(side, count, depth):
+        image = np.zeros((side, side))
+        image[tuple(rng.integers(0, side, (2, count)))] = 1
+        return 1 - depth * 18 * np.pi * ndimage.gaussian_filter(image, 3)
+
+    rng = np.random.default_rng(seed)
+    truth = 340 * np.array(list(np.ndindex(4, 4)))[:, ::-1] + rng.integers(0, 11, (16, 2))
+    scene, dust = spots(1744, 150, 0.3), spots(384, 20, 0.1)
+    tiles = [scene[y : y + 384, x : x + 384] * dust for x, y in truth]
+    tiles = (20000 * rng.normal(tiles, 0.005)).astype(np.uint16)
+    result, _ = stitch_with_warnings(tiles, (4, 4))
+    kept = result.seams[np.isin(result.seams["status"], ["tree", "loop"])]
+    offsets = np.column_stack([kept["dx"], kept["dy"]])
+    assert len(kept) > 0
+    assert np.abs(offsets - (truth[kept["target"]] - truth[kept["source"]])).max() < 2
+    assert errors(result.positions, truth).max() < 15
+
+
+@pytest.mark.parametrize("count", [8, 30])
+def test_an_unusual_step_in_a_single_row(count):
+    rng = np.random.default_rng(0)
+    scene = np.full((600, 360 * count + 400), float(BRIGHTNESS))
+    scene[230:330] += texture((100, scene.shape[1]))
+    steps = np.add((340, 0), rng.integers(-3, 4, (count, 2)))
+    steps[0], steps[5], steps[-1] = (0, 60), (352, 45), (290, -50)
+    truth = np.cumsum(steps, 0)
+    tiles = [rng.normal(scene[y : y + 400, x : x + 400], 20) for x, y in truth]
+    assert errors(spanwood.stitch(tiles, (1, count)).positions, truth).max() < 0.25
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+@pytest.mark.parametrize("signs", [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+def test_the_axes_of_given_positions_are_found(signs, swapped):
+    tiles, truth = scan((3, 4), blank=[1])
+    stage = (truth[:, ::-1] if swapped else truth).round(-1) * signs
+    result, _ = stitch_with_warnings(tiles, positions=stage)
+    assert np.delete(errors(result.positions, truth), 1).max() < 0.25
+    ways = [("left", "right"), ("up", "down")][:: -1 if swapped else 1]
+    x, y = (way[sign > 0] for way, sign in zip(ways, signs, strict=True))
+    assert result.axes == f"x runs {x} and y runs {y}"

@@ -197,12 +197,22 @@ def test_channels_and_pixel_size_are_kept():
 
 
 def test_imagej_calibration_and_a_stack():
-    metadata = {"unit": "um", "axes": "ZYX"}
-    save(np.stack([TILES] * 3, 1), imagej=True, resolution=(4, 4), metadata=metadata)
-    assert "holds 3 planes, of which only the first" in run("in --grid 2x3 -o out.tif").stderr
-    assert ome("out.tif")[0].get("PhysicalSizeX") == "0.25"
-    with pytest.warns(UserWarning, match="holds 3 planes"):
-        spanwood.stitch("in", (2, 3))
+    metadata = {"unit": "um", "axes": "ZYX", "spacing": 1.5}
+    save(
+        np.stack([TILES // 3, TILES, TILES // 2], 1),
+        imagej=True,
+        resolution=(4, 4),
+        metadata=metadata,
+    )
+    run("in --grid 2x3 -o out.tif")
+    assert [ome("out.tif")[0].get(f"PhysicalSize{axis}") for axis in "XZ"] == ["0.25", "1.5"]
+    np.testing.assert_array_equal(
+        tifffile.imread("out.tif")[1], spanwood.stitch(TILES, (2, 3)).mosaic()
+    )
+    with pytest.warns(UserWarning, match="hold 3 depths, of which only one"):
+        np.testing.assert_array_equal(
+            spanwood.stitch("in", (2, 3)).mosaic(), tifffile.imread("out.tif")[0]
+        )
 
 
 def test_each_file_with_the_whole_experiments_metadata():
@@ -305,9 +315,12 @@ def test_a_tile_of_another_size_is_named():
 def test_every_channel_is_kept_when_depths_come_first():
     stacks = [np.stack([[tile, tile // 3, tile // 5], [tile // 2] * 3]) for tile in TILES]
     save(stacks, ome=True, photometric="minisblack", metadata={"axes": "CZYX"})
-    assert "first of each channel" in run("in --grid 2x3 -o out.tif --blend overlay").stderr
-    first, second = tifffile.imread("out.tif")
-    np.testing.assert_array_equal(second, first // 2)
+    run("in --grid 2x3 -o out.tif --blend overlay")
+    assert ome("out.tif")[1] == ["1", "2"]
+    mosaic = tifffile.imread("out.tif")
+    np.testing.assert_array_equal(
+        mosaic, mosaic[0, 0] // np.reshape([1, 3, 5, 2, 2, 2], (2, 3, 1, 1))
+    )
 
 
 def test_a_stray_image_that_makes_up_the_count_is_named():

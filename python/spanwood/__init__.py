@@ -5,8 +5,10 @@ from ._devices import devices
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
+from ._mosaics import assemble
+from ._placement import Placement, place_tiles
 from ._saving import load
-from ._stitch import Placement, Stitching, assemble, place_tiles, stitch
+from ._stitch import Plate, Stitching, stitch, stitch_plate
 from ._superpixels import SuperpixelTree, superpixels
 from ._validity import dbcv
 
@@ -16,6 +18,7 @@ __all__ = [
     "Forest",
     "KMeans",
     "Placement",
+    "Plate",
     "Stitching",
     "SuperpixelTree",
     "__version__",
@@ -30,10 +33,11 @@ __all__ = [
     "single_linkage",
     "spanning_forest",
     "stitch",
+    "stitch_plate",
     "superpixels",
 ]
 __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
-for _class in (HDBSCAN, KMeans, Components, Forest, Placement, Stitching, SuperpixelTree):
+for _class in (HDBSCAN, KMeans, Components, Forest, Placement, Plate, Stitching, SuperpixelTree):
     _class.__module__ = __name__

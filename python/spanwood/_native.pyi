@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
@@ -172,6 +173,7 @@ class Stitched(TypedDict):
     seams: list[_SeamRow]
     overlap: tuple[float, float]
     repeatability: float
+    axes: str
     device: str
     warnings: list[str]
 
@@ -183,12 +185,46 @@ class Placed(TypedDict):
     device: str
     warnings: list[str]
 
+@type_check_only
+class Scan(TypedDict):
+    folder: str
+    times: int
+    channels: list[tuple[str, str, tuple[int, int, int] | None]]
+    depths: int
+    pixel_size: tuple[float, float] | None
+    depth_step: float | None
+    time_step: float | None
+    wells: list[tuple[str, list[list[str | tuple[str, int | None, int, int]]]]]
+
+@type_check_only
+class Finding(TypedDict):
+    pattern: str | None
+    exclude: list[str]
+    grid: tuple[int, int] | None
+    order: str
+    pixel_size: float | None
+
+@type_check_only
+class FoundTiles(TypedDict):
+    scan: Scan
+    stage: list[list[list[float]]]
+    cells: tuple[int, int] | None
+    failed: list[tuple[str, str]]
+    warnings: list[str]
+
+@type_check_only
+class Blending(TypedDict):
+    blend: str
+    flat_field: bool | _tiles.Path | list[_tiles.Pixels]
+    threads: int | None
+
 def stitch(
-    tiles: _tiles.TileList,
-    layout: tuple[int, int, str, bool, str] | NDArray[np.float64],
+    source: _tiles.Source,
+    plane: _tiles.Plane,
+    layout: tuple[int, int, str, bool, str] | list[NDArray[np.float64]],
     overlap: float | None,
     placing: Placing,
-) -> Stitched: ...
+) -> tuple[int, list[Stitched | str]]: ...
 def place_tiles(
     tiles: int,
     ends: NDArray[np.uintp],
@@ -197,11 +233,21 @@ def place_tiles(
     placing: Placing,
 ) -> Placed: ...
 def assemble(
-    tiles: _tiles.TileList, positions: NDArray[np.float64], blend: str, threads: int | None
-) -> tuple[_tiles.Pixels, int, int]: ...
-def find_tiles(
-    folder: _tiles.Path, shape: tuple[int, int], order: str
-) -> tuple[list[_tiles.Path | None], list[str]]: ...
+    source: _tiles.Source,
+    placed: tuple[int, NDArray[np.float64]],
+    planes: list[_tiles.Plane],
+    blending: Blending,
+    take: Callable[[_tiles.Pixels, int, int], None],
+) -> None: ...
+def save_mosaics(
+    source: _tiles.Source,
+    wells: list[tuple[int, NDArray[np.float64]]],
+    path: _tiles.Path,
+    project: str | None,
+    blending: Blending,
+) -> None: ...
+def find_tiles(folder: _tiles.Path, finding: Finding, threads: int | None) -> FoundTiles: ...
+def list_tiles(paths: list[_tiles.Path | None], threads: int | None) -> FoundTiles: ...
 
 @type_check_only
 class SuperpixelOptions(TypedDict):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,18 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _arguments as check
-from . import _native, _tiles
-from ._tiles import Path, Pixels, TileList, Tiles
+from . import _mosaics, _native, _tiles
+from ._mosaics import Blend, FlatField, Projection
+from ._placement import SEAM, Solve, placing_options
+from ._tiles import Path, Pixels, Source, TileList, Tiles
 from ._warnings import warn
 
-Blend = Literal["linear", "average", "overlay"]
-Solve = Literal["least-squares", "tree"]
-
-_SEAM = np.dtype(
-    [("source", np.intp), ("target", np.intp)]
-    + [(name, np.float64) for name in ("dx", "dy", "quality", "residual")]
-    + [("status", "U10")]
-)
+Order = Literal["rows", "columns"]
+Origin = Literal["ul", "ur", "ll", "lr"]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +43,8 @@ class Stitching:
         How far, in pixels, a sound seam strays at most from the stage's usual step.
     device : str
         The device that found the spanning forest.
+    axes : str
+        Which way the axes of the stage, or of the positions that were given, run in the images.
     """
 
     positions: NDArray[np.float64]
@@ -54,34 +53,139 @@ class Stitching:
     overlap: tuple[float, float]
     repeatability: float
     device: str
-    _tiles: TileList = field(repr=False)
+    # The fields with a default are those that older pickles lack.
+    axes: str = "x runs right and y runs down"
+    _tiles: TileList | _native.Scan = field(repr=False)
     _n_jobs: int | None = field(repr=False)
+    _well: int = field(default=0, repr=False)
+    _channel: int = field(default=0, repr=False)
 
-    def mosaic(self, blend: Blend = "linear") -> Pixels:
-        """Return the tiles as one image, as `assemble` does."""
-        return assemble(self._tiles, self.positions, blend=blend, n_jobs=self._n_jobs)
+    @property
+    def files(self) -> list[str | None]:
+        """Each tile's first file in the channel that was measured. None for a hole or an array."""
+        scan = self._source()
+        if not isinstance(scan, dict):
+            return [None] * len(scan)
+        planes = scan["wells"][self._well][1][self._channel * scan["depths"] :][: scan["depths"]]
+        found = (
+            [tile[0] for tile in place if isinstance(tile, tuple)]
+            for place in zip(*planes, strict=True)
+        )
+        return [os.path.join(scan["folder"], names[0]) if names else None for names in found]
+
+    @property
+    def channels(self) -> list[str]:
+        """The channels' names. A single channel may have an empty one."""
+        scan = self._source()
+        return [name for name, *_ in scan["channels"]] if isinstance(scan, dict) else [""]
+
+    @property
+    def n_depths(self) -> int:
+        """The number of depths in each tile."""
+        return _tiles.shape(self._source())[2]
+
+    @property
+    def n_times(self) -> int:
+        """The number of time points."""
+        return _tiles.shape(self._source())[0]
+
+    @property
+    def pixel_size(self) -> tuple[float, float] | None:
+        """The width and height of a pixel in micrometres, if they are known."""
+        scan = self._source()
+        return scan["pixel_size"] if isinstance(scan, dict) else None
+
+    def mosaic(
+        self,
+        blend: Blend = "linear",
+        *,
+        channel: int | str | None = None,
+        depth: int | Projection | None = None,
+        time: int | None = None,
+        flat_field: FlatField = False,
+    ) -> Pixels:
+        """Return one plane of the tiles as one image, as `assemble` does.
+
+        By default the channel is the one that was measured. `flat_field=True` estimates the
+        shading from every well of the plate.
+        """
+        source = self._source()
+        warn(_mosaics.unchosen(source, time, channel, depth))
+        plane = _tiles.plane(time, self._channel if channel is None else channel, depth)
+        blending = _mosaics.blending(blend, flat_field, self._n_jobs)
+        return _mosaics.one_plane(source, self._placed(), plane, blending)
+
+    def stack(
+        self,
+        blend: Blend = "linear",
+        *,
+        project: Projection | None = None,
+        flat_field: FlatField = False,
+    ) -> Pixels:
+        """Return every plane, in an array of shape (times, channels, depths, height, width).
+
+        Colours, if there are any, are on a last axis. `project` makes one depth of them all.
+        """
+        blending = _mosaics.blending(blend, flat_field, self._n_jobs)
+        return _mosaics.all_planes(self._source(), self._placed(), project, blending)
+
+    def save(
+        self,
+        path: Path,
+        blend: Blend = "linear",
+        *,
+        project: Projection | None = None,
+        flat_field: FlatField = False,
+    ) -> None:
+        """Write what `stack` returns, in bounded memory, as `.ome.tif`, `.ome.zarr` or `.png`.
+
+        In the name, `{well}` stands for the well, and `{channel}` gives each channel a file.
+        """
+        blending = _mosaics.blending(blend, flat_field, self._n_jobs)
+        _mosaics.save(self._source(), [self._placed()], path, project, blending)
+
+    def _source(self) -> Source:
+        return _tiles.source(self._tiles, self._n_jobs)[0]
+
+    def _placed(self) -> _mosaics.Placed:
+        return self._well, _tiles.positions(self.positions)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Placement:
-    """Where offsets put tiles. `place_tiles` returns it.
+class Plate(Mapping[str, Stitching]):
+    """A mapping from the name of each well to its `Stitching`. `stitch_plate` returns it.
 
     Attributes
     ----------
-    positions : float array of shape (n_tiles, 2)
-        Each tile's (x, y). The least x and y of each group are 0.
-    groups : int array of shape (n_tiles,)
-        Each tile's group, from 0. No seam tells where one group lies against another.
-    seams : structured array
-        The seams in the order given, with the fields of `Stitching.seams`.
-    device : str
-        The device that found the spanning forest.
+    failed : dict
+        For each well that could not be stitched, the reason.
     """
 
-    positions: NDArray[np.float64]
-    groups: NDArray[np.intp]
-    seams: NDArray[np.void] = field(repr=False)
-    device: str
+    failed: dict[str, str]
+    _wells: dict[str, Stitching] = field(repr=False)
+
+    def __getitem__(self, well: str) -> Stitching:
+        return self._wells[well]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._wells)
+
+    def __len__(self) -> int:
+        return len(self._wells)
+
+    def save(
+        self,
+        path: Path,
+        blend: Blend = "linear",
+        *,
+        project: Projection | None = None,
+        flat_field: FlatField = False,
+    ) -> None:
+        """Write every well as `Stitching.save` does, or all as one `.ome.zarr` plate."""
+        first = next(iter(self.values()))
+        blending = _mosaics.blending(blend, flat_field, first._n_jobs)
+        wells = [well._placed() for well in self.values()]
+        _mosaics.save(first._source(), wells, path, project, blending)
 
 
 def stitch(
@@ -89,10 +193,16 @@ def stitch(
     grid: tuple[int, int] | None = None,
     overlap: float | None = None,
     *,
-    order: Literal["rows", "columns"] = "rows",
+    order: Order = "rows",
     snake: bool = False,
-    origin: Literal["ul", "ur", "ll", "lr"] = "ul",
+    origin: Origin = "ul",
     positions: ArrayLike | None = None,
+    pattern: str | None = None,
+    exclude: str | Iterable[str] = (),
+    pixel_size: float | None = None,
+    channel: int | str = 0,
+    depth: int | Projection = "max",
+    time: int = 0,
     solve: Solve = "least-squares",
     tolerance: float = 3.0,
     device: str = "auto",
@@ -104,11 +214,11 @@ def stitch(
     ----------
     tiles : array, list of arrays, list of paths, or folder
         A stack of shape (n_tiles, height, width), with colours on a last axis if there are any; or
-        a list of such tiles, or of TIFF, PNG or JPEG files, in which None leaves a hole. The images
-        of a folder are taken in the natural order of their names. Files are read as they are
-        needed, so they need not fit in memory. Only a file's first plane is used.
+        a list of such tiles, or of TIFF, PNG, JPEG or BMP files, in which None leaves a hole; or a
+        folder of one well. Files are read as they are needed, so they need not fit in memory.
     grid : (rows, columns), optional
-        The grid that the tiles form. Give this or `positions`.
+        The grid that the tiles form, in the natural order of their names. Give this or
+        `positions`, unless the tiles are in a folder and record where the stage was.
     overlap : float, optional
         A hint of how far the tiles of a grid overlap, in percent; below 1 it is taken as a share.
     order : {"rows", "columns"}, default="rows"
@@ -118,7 +228,20 @@ def stitch(
     origin : {"ul", "ur", "ll", "lr"}, default="ul"
         The corner of the first tile: upper or lower, left or right.
     positions : array of shape (n_tiles, 2), optional
-        The rough (x, y) of each tile's upper left corner, in pixels. They need not form a grid.
+        The rough (x, y) of each tile's upper left corner, in pixels. They need not form a grid,
+        and the seams tell which way their axes run.
+    pattern : str, optional
+        The names of a folder's tiles, such as "{well}_s{site}_{channel}_z{z}.tif".
+    exclude : str or list of str, optional
+        Patterns of the files or folders to leave out.
+    pixel_size : float, optional
+        The side of a pixel in micrometres, in place of what the files say.
+    channel : int or str, default=0
+        The channel that the seams are measured on, by its number from 0 or its name.
+    depth : int or {"max", "mean", "min"}, default="max"
+        The depth that they are measured on, or a projection of all.
+    time : int, default=0
+        The time point that they are measured on.
     solve : {"least-squares", "tree"}, default="least-squares"
         Whether to drop contradicted seams and fit the rest, or keep the plain spanning tree.
     tolerance : float, default=3.0
@@ -149,133 +272,182 @@ def stitch(
     >>> result.mosaic().shape
     (183, 181)
     """
-    layout: tuple[int, int, str, bool, str] | NDArray[np.float64]
-    if (grid is None) == (positions is None):
+    is_folder = isinstance(tiles, str | os.PathLike) and positions is None
+    if (grid is None) == (positions is None) and not is_folder:
         raise ValueError("give either grid=(rows, columns) or rough positions, but not both")
-    if positions is not None:
-        if (overlap, order, snake, origin) != (None, "rows", False, "ul"):
-            raise ValueError("overlap, order, snake and origin describe a grid, not positions")
-        layout = _tiles.positions(positions)
+    layout = _Layout(_sides(grid), overlap, order, snake, origin, positions, pixel_size)
+    if isinstance(tiles, str | os.PathLike) and is_folder:
+        found = _find(tiles, layout, pattern, exclude, n_jobs)
+        wells = [name for name, _ in (*found["scan"]["wells"], *found["failed"])]
+        if len(wells) > 1:
+            raise ValueError(f"the folder holds {len(wells)} wells; stitch them with stitch_plate")
+        source: Source = found["scan"]
+        doubts = found["warnings"]
+    elif pattern is not None or exclude:
+        raise ValueError("pattern and exclude choose among the files of a folder")
     else:
-        if grid is None or np.shape(grid) != (2,):
-            raise ValueError(f"grid is {grid!r}, but it must be (rows, columns)")
-        rows, columns = (check.count("each side of grid", side) for side in grid)
-        settings = check.text("order", order), check.flag("snake", snake)
-        layout = (rows, columns, *settings, check.text("origin", origin))
-        if isinstance(tiles, str | os.PathLike):
-            tiles, doubts = _native.find_tiles(tiles, (rows, columns), order)
-            warn(doubts)
-    listed = _tiles.tile_list(tiles)
-    hint = None if overlap is None else check.number("overlap", overlap)
-    found = _native.stitch(listed, layout, hint, _placing(solve, tolerance, device, n_jobs))
-    warn(found["warnings"])
-    return Stitching(
-        positions=np.array(found["positions"]),
-        status=np.array(found["status"]),
-        seams=np.array(found["seams"], _SEAM),
-        overlap=found["overlap"],
-        repeatability=found["repeatability"],
-        device=found["device"],
-        _tiles=listed,
-        _n_jobs=n_jobs,
+        found = None
+        source, doubts = _tiles.source(_tiles.tile_list(tiles), n_jobs)
+    warn(doubts)
+    plane, placing = (
+        _tiles.plane(time, channel, depth),
+        placing_options(solve, tolerance, device, n_jobs),
     )
+    plate, doubts = _fit(source, found, layout, plane, placing, n_jobs)
+    warn(doubts)
+    return next(iter(plate.values()))
 
 
-def place_tiles(
-    source: ArrayLike,
-    target: ArrayLike,
-    dx: ArrayLike,
-    dy: ArrayLike,
-    quality: ArrayLike,
+def stitch_plate(
+    folder: Path,
+    grid: tuple[int, int] | None = None,
+    overlap: float | None = None,
     *,
-    n_tiles: int | None = None,
+    order: Order = "rows",
+    snake: bool = False,
+    origin: Origin = "ul",
+    pattern: str | None = None,
+    exclude: str | Iterable[str] = (),
+    pixel_size: float | None = None,
+    channel: int | str = 0,
+    depth: int | Projection = "max",
+    time: int = 0,
     solve: Solve = "least-squares",
     tolerance: float = 3.0,
     device: str = "auto",
     n_jobs: int | None = None,
-) -> Placement:
-    """Place tiles by offsets that were measured elsewhere.
+) -> Plate:
+    """Find where the tiles of every well in a folder lie.
 
-    The offsets are summed along the maximum spanning forest of `quality`. Seams that the loops
-    around them contradict are dropped, and the rest are fitted by weighted least squares.
-
-    Parameters
-    ----------
-    source, target : int arrays of shape (n_seams,)
-        The two tiles of each seam, numbered from 0.
-    dx, dy : float arrays of shape (n_seams,)
-        The target's position less the source's.
-    quality : float array of shape (n_seams,)
-        How far each seam can be trusted, and its weight. At 0 or less it is left out.
-    n_tiles : int, optional
-        The number of tiles. By default, one more than the greatest that is named.
-    solve, tolerance, device, n_jobs
-        As in `stitch`.
+    The wells share one stage model, so those with much detail help those with little. OME-TIFF,
+    Micro-Manager and ImageXpress files need no other argument. All are as in `stitch`.
 
     Returns
     -------
-    Placement
+    Plate
+        If the files name no wells there is one, whose name is empty.
 
-    Examples
-    --------
-    >>> place_tiles([0, 1], [1, 2], [90, -2], [1, 80], [0.9, 0.8]).positions.tolist()
-    [[0.0, 0.0], [90.0, 1.0], [88.0, 81.0]]
+    Warns
+    -----
+    UserWarning
+        As `stitch` does, and for each well that fails. If all do, that is an error.
     """
-    table = _tiles.columns(source=source, target=target, dx=dx, dy=dy, quality=quality)
-    ends = _tiles.indices(table[:, :2])
-    count = check.optional_count("n_tiles", n_tiles) or (int(ends.max()) + 1 if ends.size else 0)
-    placing = _placing(solve, tolerance, device, n_jobs)
-    found = _native.place_tiles(count, ends, table[:, 2:4].copy(), table[:, 4].copy(), placing)
+    layout = _Layout(_sides(grid), overlap, order, snake, origin, None, pixel_size)
+    found = _find(folder, layout, pattern, exclude, n_jobs)
     warn(found["warnings"])
-    return Placement(
-        positions=np.array(found["positions"]).reshape(-1, 2),
-        groups=found["groups"].astype(np.intp),
-        seams=np.array(found["seams"], _SEAM),
-        device=found["device"],
+    plane, placing = (
+        _tiles.plane(time, channel, depth),
+        placing_options(solve, tolerance, device, n_jobs),
     )
+    plate, doubts = _fit(found["scan"], found, layout, plane, placing, n_jobs)
+    warn(doubts + [f"well {well} failed: {reason}" for well, reason in plate.failed.items()])
+    return plate
 
 
-def assemble(
-    tiles: Tiles, positions: ArrayLike, *, blend: Blend = "linear", n_jobs: int | None = None
-) -> Pixels:
-    """Blend tiles into one image, such as another channel at the positions that `stitch` found.
+@dataclass
+class _Layout:
+    """What the caller said of the tiles' places."""
 
-    Parameters
-    ----------
-    tiles : array, list of arrays, or list of paths
-        As in `stitch`.
-    positions : array of shape (n_tiles, 2)
-        The (x, y) of each tile's upper left corner. They are rounded to whole pixels from the
-        least x and y, so no value is interpolated.
-    blend : {"linear", "average", "overlay"}, default="linear"
-        Where tiles overlap: their mean with each fading towards its edges, their plain mean, or
-        the last of them.
-    n_jobs : int, optional
-        The number of threads. By default, one for each core.
+    grid: tuple[int, int] | None
+    overlap: float | None
+    order: str
+    snake: bool
+    origin: str
+    positions: ArrayLike | None
+    pixel_size: float | None
 
-    Returns
-    -------
-    array of shape (height, width) or (height, width, colours)
-        uint8 or uint16 if the tiles are, and otherwise float32. It is 0 where there is no tile.
+    def __post_init__(self) -> None:
+        self.order, self.origin = check.text("order", self.order), check.text("origin", self.origin)
+        self.snake = check.flag("snake", self.snake)
+        if self.overlap is not None:
+            self.overlap = check.number("overlap", self.overlap)
+        if self.pixel_size is not None:
+            self.pixel_size = check.number("pixel_size", self.pixel_size)
+            if not 0 < self.pixel_size < np.inf:
+                raise ValueError(f"pixel_size is {self.pixel_size}, but it must be above 0")
 
-    Examples
-    --------
-    >>> assemble([[[10, 10]], [[20, 20]]], [(0, 0), (1, 0)], blend="average").tolist()
-    [[10.0, 15.0, 20.0]]
-    """
-    values, height, width = _native.assemble(
-        _tiles.tile_list(tiles),
-        _tiles.positions(positions),
-        check.text("blend", blend),
-        check.threads(n_jobs),
-    )
-    return values.reshape((height, width) if values.size == height * width else (height, width, -1))
+    def native(
+        self, found: _native.FoundTiles | None
+    ) -> tuple[int, int, str, bool, str] | list[NDArray[np.float64]]:
+        # Names with a row and a column tell the place, whichever way the stage went.
+        if found is not None and found["cells"] is not None:
+            return *found["cells"], "rows", False, self.origin
+        if self.grid is not None:
+            return *self.grid, self.order, self.snake, self.origin
+        if (self.overlap, self.order, self.snake, self.origin) != (None, "rows", False, "ul"):
+            raise ValueError("overlap, order, snake and origin describe a grid, not positions")
+        if self.positions is not None:
+            return [_tiles.positions(self.positions)]
+        assert found is not None
+        return [_tiles.positions(well) for well in found["stage"]]
 
 
-def _placing(solve: str, tolerance: float, device: str, n_jobs: int | None) -> _native.Placing:
-    return {
-        "solve": check.text("solve", solve),
-        "tolerance": check.number("tolerance", tolerance),
-        "device": check.device("device", device),
-        "threads": check.threads(n_jobs),
+def _sides(grid: tuple[int, int] | None) -> tuple[int, int] | None:
+    if grid is None:
+        return None
+    if np.shape(grid) != (2,):
+        raise ValueError(f"grid is {grid!r}, but it must be (rows, columns)")
+    rows, columns = (check.count("each side of grid", side) for side in grid)
+    return rows, columns
+
+
+def _find(
+    folder: Path,
+    layout: _Layout,
+    pattern: str | None,
+    exclude: str | Iterable[str],
+    n_jobs: int | None,
+) -> _native.FoundTiles:
+    patterns = [exclude] if isinstance(exclude, str) else exclude
+    finding: _native.Finding = {
+        "pattern": None if pattern is None else check.text("pattern", pattern),
+        "exclude": [check.text("exclude", text) for text in patterns],
+        "grid": layout.grid,
+        "order": layout.order,
+        "pixel_size": layout.pixel_size,
     }
+    found = _native.find_tiles(folder, finding, check.threads(n_jobs))
+    if not found["scan"]["wells"]:
+        raise ValueError(found["failed"][0][1])
+    return found
+
+
+def _fit(
+    source: Source,
+    found: _native.FoundTiles | None,
+    layout: _Layout,
+    plane: _tiles.Plane,
+    placing: _native.Placing,
+    n_jobs: int | None,
+) -> tuple[Plate, list[str]]:
+    """Return the wells, of which at least one has not failed, and the warnings."""
+    names = [""]
+    if isinstance(source, dict):
+        names = [name for name, _ in source["wells"]]
+        if layout.pixel_size is not None:
+            source["pixel_size"] = layout.pixel_size, layout.pixel_size
+    elif layout.pixel_size is not None:
+        raise ValueError("pixel_size is for tiles in files, not in arrays")
+    channel, outcomes = _native.stitch(source, plane, layout.native(found), layout.overlap, placing)
+    wells, failed, doubts = {}, dict(found["failed"] if found else []), []
+    for well, (name, outcome) in enumerate(zip(names, outcomes, strict=True)):
+        if isinstance(outcome, str):
+            failed[name] = outcome
+            continue
+        doubts += [f"well {name}: {doubt}" if name else doubt for doubt in outcome["warnings"]]
+        wells[name] = Stitching(
+            positions=np.array(outcome["positions"]),
+            status=np.array(outcome["status"]),
+            seams=np.array(outcome["seams"], SEAM),
+            overlap=outcome["overlap"],
+            repeatability=outcome["repeatability"],
+            device=outcome["device"],
+            axes=outcome["axes"],
+            _tiles=source,
+            _n_jobs=n_jobs,
+            _well=well,
+            _channel=channel,
+        )
+    if not wells:
+        raise ValueError(next(iter(failed.values())))
+    return Plate(failed=failed, _wells=wells), doubts

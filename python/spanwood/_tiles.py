@@ -1,16 +1,25 @@
 """Tiles, positions and seams as callers pass them, turned into the types that the engine takes."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from . import _arguments as check
+from . import _native
 
 Path: TypeAlias = str | os.PathLike[str]
 Tiles: TypeAlias = NDArray[Any] | Iterable[ArrayLike | Path | None]
 Pixels: TypeAlias = NDArray[np.uint8 | np.uint16 | np.float32]
 TileList: TypeAlias = list[Pixels | None] | list[Path | None]
+# Arrays, or what was found in files.
+Source: TypeAlias = "list[Pixels | None] | _native.Scan"
+# A time, a channel, and a depth or a projection.
+Plane: TypeAlias = tuple[int, int | str, int | str]
 
 # More values in a pixel than RGBA has are surely an axis in the wrong place.
 MOST_CHANNELS = 4
@@ -29,6 +38,40 @@ def tile_list(tiles: Tiles | Path) -> TileList:
     if len(paths) == len(items):
         return paths
     return [None if item is None else _pixels(index, item) for index, item in enumerate(items)]
+
+
+def source(tiles: TileList | _native.Scan, n_jobs: int | None) -> tuple[Source, list[str]]:
+    """Return what the engine takes, having looked into any files, and the warnings of that."""
+    if isinstance(tiles, dict) or any(isinstance(tile, np.ndarray) for tile in tiles):
+        return cast("Source", tiles), []
+    found = _native.list_tiles(cast("list[Path | None]", tiles), check.threads(n_jobs))
+    for _, reason in found["failed"]:
+        raise ValueError(reason)
+    return found["scan"], found["warnings"]
+
+
+def shape(tiles: Source) -> tuple[int, int, int]:
+    """Return the numbers of times, channels and depths."""
+    if isinstance(tiles, dict):
+        return tiles["times"], len(tiles["channels"]), tiles["depths"]
+    return 1, 1, 1
+
+
+def plane(time: int | None, channel: int | str | None, depth: int | str | None) -> Plane:
+    """Return the first along each axis for which nothing was chosen."""
+    return (
+        _index("time", time),
+        channel if isinstance(channel, str) else _index("channel", channel),
+        depth if isinstance(depth, str) else _index("depth", depth),
+    )
+
+
+def _index(name: str, value: int | None) -> int:
+    if value is None:
+        return 0
+    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not 0 <= value < 2**63:
+        raise ValueError(f"{name} is {value!r}, but it must be a whole number, from 0")
+    return int(value)
 
 
 def _pixels(index: int, tile: object) -> Pixels:

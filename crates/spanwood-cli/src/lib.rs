@@ -57,6 +57,9 @@ enum Command {
     Mst(Box<mst::Args>),
     /// Stitch overlapping microscope tiles: find their positions, and blend them into a mosaic
     ///
+    /// Wells, channels, depths, times and stage positions come from the files of OME-TIFF,
+    /// Micro-Manager and ImageXpress. Other tiles need --grid, --pattern or --layout.
+    ///
     /// Without -o or --positions, prints CSV with the header `file,x,y`: each tile's upper left
     /// corner, in pixels. For a plate, prints CSV with the status of each well.
     Stitch(Box<stitch::Args>),

@@ -1,18 +1,31 @@
-//! Sorting the files of a folder into wells, channels and places.
+//! Sorting the files of a folder into wells, places, times, channels and depths.
+//!
+//! The files are listed, their names and metadata are read, and each series of planes in them
+//! becomes a [`Tile`]. Tiles of one well that share a time, channel and depth in their names are
+//! given their places together.
 
+mod conventions;
+mod dimensions;
+mod entries;
 mod natural;
 mod numbering;
+mod originals;
 mod sorter;
+mod stage;
+mod tiles;
 
-use std::collections::HashMap;
-use std::fs;
-use std::io;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+pub use self::dimensions::{Channel, Dimensions};
+use self::dimensions::{Filled, Keys};
+use self::entries::Entry;
+pub use self::originals::Originals;
 use self::sorter::Sorter;
+use self::tiles::Tile;
 use crate::error::{Place, Remark, Result};
-use crate::image;
-use crate::pattern::{Field, Fields, Pattern};
+use crate::image::contents::Writer;
+use crate::pattern::{Field, Pattern};
 use crate::positions::PositionFile;
 use crate::tile_files::TileFiles;
 
@@ -28,19 +41,35 @@ pub enum Places<'a> {
     },
     /// The lines of a position file. A pattern finds the same places in other wells and channels.
     Listed(&'a PositionFile),
+    /// The stage positions in the files' metadata.
+    Stage {
+        /// The side of a pixel in micrometres, in place of what the files say.
+        pixel_size: Option<f64>,
+    },
 }
 
-/// The tiles in a folder.
+/// Which files are tiles.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    /// Where they are.
+    pub folder: &'a Path,
+    /// Their names. Without it, every image is one.
+    pub pattern: Option<&'a Pattern>,
+    /// The names of files and folders to leave out.
+    pub exclude: &'a [Pattern],
+    /// The threads that read metadata, or one for each core.
+    pub threads: Option<usize>,
+}
+
+/// The tiles of a plate, or of one mosaic.
 pub struct Catalogue {
-    /// In natural order. Without `{well}` there is one, whose name is empty.
+    /// In natural order. If the files name no wells there is one, whose name is empty.
     pub wells: Vec<Well>,
-    /// In natural order. Without `{channel}` there is one, whose name is empty.
-    pub channels: Vec<String>,
+    /// What every well has planes of.
+    pub dimensions: Dimensions,
     /// The rows and columns of a grid.
     pub shape: Option<[usize; 2]>,
-    /// Every file that is, or is named like, a tile.
-    pub inputs: Vec<PathBuf>,
-    /// What had to be assumed.
+    /// What had to be assumed, or was left out.
     pub warnings: Vec<Remark>,
 }
 
@@ -48,122 +77,223 @@ pub struct Catalogue {
 pub struct Well {
     /// What `{well}` stands for.
     pub name: String,
-    /// The tiles of each channel, or why they make no mosaic.
-    pub channels: Result<Vec<TileFiles>>,
+    /// The tiles of each plane, in the order of [`Dimensions::plane`], or why they make no mosaic.
+    pub planes: Result<Vec<TileFiles>>,
+    /// Under [`Places::Stage`], where the stage was for each tile, in pixels.
+    pub stage: Vec<[f64; 2]>,
 }
 
-struct Entry {
-    path: PathBuf,
-    /// The path as text, with `/` between folders.
+/// A well whose tiles have their places.
+struct Sorted<'a> {
     name: String,
-    fields: Fields,
+    groups: Result<Vec<Filled<'a>>>,
+    stage: Vec<[f64; 2]>,
 }
 
 impl Catalogue {
-    /// Finds the images in `folder` that match the pattern, or all of them.
-    pub fn find(folder: &Path, pattern: Option<&Pattern>, places: Places) -> Result<Self> {
-        let place = Place::file(folder.display());
+    /// Finds the tiles in a folder.
+    pub fn find(search: Search, places: Places) -> Result<Self> {
+        let Search { folder, pattern, threads, .. } = search;
         if let (Places::Listed(list), None) = (places, pattern) {
-            return Self::listed(folder, list);
+            return Self::listed(search, list);
         }
-        let entries = entries(folder, pattern).map_err(|cause| place.error(cause))?;
+        let place = Place::file(folder.display());
+        let mut entries = entries::list(search).map_err(|cause| place.error(cause))?;
         if entries.is_empty() {
             return Err(place.error(match pattern {
                 Some(pattern) => format!("no file matches the pattern {pattern}"),
-                None => "there is no TIFF, PNG or JPEG file in it".to_owned(),
+                None => "there is no TIFF, PNG, JPEG or BMP file in it".to_owned(),
             }));
         }
-        let sorter = Sorter::new(&entries, pattern, places, &place)?;
-        let mut doubts = Vec::from_iter(sorter.doubt());
-        let mut groups: HashMap<[&str; 2], Vec<&Entry>> = HashMap::new();
-        for entry in &entries {
-            groups
-                .entry([Field::Well, Field::Channel].map(|field| entry.fields.text(field)))
-                .or_default()
-                .push(entry);
-        }
-        let [wells, channels] = [0, 1].map(|field| {
-            let mut values: Vec<String> = groups.keys().map(|key| key[field].to_owned()).collect();
-            values.sort_by_cached_key(|value| natural::key(value));
-            values.dedup();
-            values
-        });
-        let mut well = |name: String| {
-            let files = channels.iter().map(|channel| {
-                let group = groups.get(&[name.as_str(), channel]);
-                let group =
-                    group.ok_or_else(|| format!("there is no file of channel {channel}"))?;
-                sorter.fill(group, &mut doubts).map(|files| TileFiles::new(folder, files))
-            });
-            let channels = files.collect::<Result<_, String>>().map_err(|cause| place.error(cause));
-            Well { name, channels }
-        };
-        let wells: Vec<Well> = wells.into_iter().map(&mut well).collect();
-        let inputs = match pattern {
-            Some(_) => entries.iter().map(|entry| folder.join(&entry.path)).collect(),
-            None => {
-                wells[0].channels.iter().flatten().flat_map(TileFiles::paths).flatten().collect()
+        entries::read(&mut entries, folder, threads)?;
+
+        let mut doubts = Vec::new();
+        let mut by_metadata = matches!(places, Places::Stage { .. });
+        if pattern.is_none() {
+            entries::drop_derived(&mut entries, &mut doubts);
+            // Where a grid has a place for each file, each is a tile, whatever else it says.
+            let is_filled = matches!(places, Places::Grid { shape: Some([rows, columns]), .. }
+                if rows.checked_mul(columns) == Some(entries.len()));
+            by_metadata = !is_filled || entries.iter().any(|entry| entry.is_by(Writer::MetaMorph));
+            if by_metadata {
+                conventions::read_names(&mut entries, &mut doubts);
             }
+        }
+        doubts.extend(entries::unread(&entries));
+        let mut tiles = tiles::of(entries);
+        if by_metadata {
+            tiles = tiles::joined(tiles);
+            conventions::read_wells(&mut tiles);
+            if let Some(fault) = tiles::fault_outside_wells(&tiles, folder) {
+                return Err(fault);
+            }
+        }
+        let sorter = match places {
+            Places::Stage { pixel_size } => {
+                let scale = stage::prepare(&mut tiles, pixel_size, &mut doubts);
+                Sorter::by_stage(&tiles, scale.map_err(|cause| place.error(cause))?)
+            }
+            Places::Grid { shape, by_columns } => {
+                Sorter::in_grid(&tiles, shape, by_columns).map_err(|cause| place.error(cause))?
+            }
+            Places::Listed(list) => Sorter::by_list(&tiles, list, pattern)?,
         };
-        doubts.dedup();
-        let warnings = doubts.into_iter().map(|doubt| place.remark(doubt)).collect();
-        Ok(Self { wells, channels, shape: sorter.shape, inputs, warnings })
+        doubts.extend(sorter.doubt());
+        let wells = sort(&tiles, &sorter, folder, &mut doubts);
+        Ok(Self { shape: sorter.shape, ..Self::new(folder, &place, wells, doubts)? })
     }
 
-    fn listed(folder: &Path, list: &PositionFile) -> Result<Self> {
-        // A list made on another machine names the files by where they were there.
-        let find = |name: &String| {
-            let found =
-                [name, base_name(name)].into_iter().find(|name| folder.join(name).is_file());
-            found.map(PathBuf::from).ok_or_else(|| folder.join(name).display().to_string())
+    /// The files at these paths, each a tile. `None` is a hole, and so is a file that does not exist.
+    pub fn of_paths(paths: Vec<Option<PathBuf>>, threads: Option<usize>) -> Result<Self> {
+        let file = |(tile, path): (usize, Option<PathBuf>)| match path {
+            Some(path) if path.try_exists().unwrap_or(true) => Ok((path, None)),
+            Some(path) => Err(path.display().to_string()),
+            None => Err(format!("tile {tile}")),
         };
-        let files = TileFiles::new(folder, list.names.iter().map(find).collect());
-        let inputs: Vec<_> = files.paths().flatten().collect();
-        if inputs.is_empty() {
+        let files = paths.into_iter().enumerate().map(file).collect();
+        Self::in_order(Path::new(""), &Place::file("the tiles"), files, threads)
+    }
+
+    fn listed(search: Search, list: &PositionFile) -> Result<Self> {
+        let Search { folder, exclude, threads, .. } = search;
+        // A list made on another machine names the files by where they were there.
+        let find = |(name, &series): (&String, _)| {
+            let is_there =
+                |name: &&str| folder.join(name).is_file() && !entries::is_excluded(name, exclude);
+            let found = [name, base_name(name)].into_iter().find(is_there);
+            found
+                .map(|name| (name.into(), series))
+                .ok_or_else(|| folder.join(name).display().to_string())
+        };
+        let files: Vec<_> = list.names.iter().zip(&list.series).map(find).collect();
+        if files.iter().all(Result::is_err) {
             let (folder, first) = (folder.display(), &list.names[0]);
             return Err(list
                 .file
                 .error(format!("none of its files, such as {first}, is in {folder}")));
         }
-        let wells = vec![Well { name: String::new(), channels: Ok(vec![files]) }];
-        Ok(Self { wells, channels: vec![String::new()], shape: None, inputs, warnings: Vec::new() })
+        Self::in_order(folder, &list.file, files, threads)
     }
+
+    /// One mosaic. For each place there is a file and perhaps its series, or what to call the hole.
+    fn in_order(
+        folder: &Path,
+        place: &Place,
+        files: Vec<Result<(PathBuf, Option<usize>), String>>,
+        threads: Option<usize>,
+    ) -> Result<Self> {
+        let mut paths: Vec<&PathBuf> = files.iter().flatten().map(|(path, _)| path).collect();
+        paths.sort();
+        paths.dedup();
+        let mut entries: Vec<Entry> = paths.into_iter().cloned().map(Entry::new).collect();
+        entries::read(&mut entries, folder, threads)?;
+        let mut doubts = Vec::from_iter(entries::unread(&entries));
+        let tiles = tiles::of(entries);
+        let by_name: HashMap<_, _> =
+            tiles.iter().map(|tile| ((&*tile.path, tile.number.unwrap_or(0)), tile)).collect();
+        let mut filled = Vec::new();
+        for file in &files {
+            let Ok((path, series)) = file else {
+                filled.extend(file.clone().err().map(Err));
+                continue;
+            };
+            let first = by_name[&(path.as_path(), 0)];
+            if series.is_none() && first.number.is_some() && doubts.is_empty() {
+                doubts.push(format!(
+                    "{} holds several series, of which only the first is used",
+                    path.display()
+                ));
+            }
+            let number = series.filter(|_| first.fault.is_none()).unwrap_or(0);
+            let absent = || {
+                Place::file(folder.join(path).display())
+                    .error(format!("it has no series {number}, counting from 0"))
+            };
+            filled.push(Ok(*by_name.get(&(path.as_path(), number)).ok_or_else(absent)?));
+        }
+        let groups = tiles::sound(vec![filled], folder);
+        Self::new(
+            folder,
+            place,
+            vec![Sorted { name: String::new(), groups, stage: Vec::new() }],
+            doubts,
+        )
+    }
+
+    fn new(
+        folder: &Path,
+        place: &Place,
+        wells: Vec<Sorted>,
+        mut doubts: Vec<String>,
+    ) -> Result<Self> {
+        let sound: Vec<&[Filled]> =
+            wells.iter().filter_map(|well| well.groups.as_deref().ok()).collect();
+        let keys = Keys::new(&sound).map_err(|cause| place.error(cause))?;
+        let dimensions = keys.dimensions(&sound);
+        doubts.extend(tiles::dropped_opacity(&sound, folder));
+        let well = |Sorted { name, groups, stage }| {
+            let planes = groups.and_then(|groups| {
+                keys.planes(&groups, folder).map_err(|cause| place.error(cause))
+            });
+            Well { name, planes, stage }
+        };
+        let wells: Vec<Well> = wells.into_iter().map(well).collect();
+        doubts.extend(dimensions.blank_planes(wells.iter().flat_map(|well| &well.planes)));
+        let mut warnings = Vec::new();
+        for (at, doubt) in doubts.iter().enumerate() {
+            warnings.extend((!doubts[..at].contains(doubt)).then(|| place.remark(doubt)));
+        }
+        Ok(Self { wells, dimensions, shape: None, warnings })
+    }
+}
+
+/// The wells in natural order, each with the places of its tiles.
+fn sort<'a>(
+    tiles: &'a [Tile],
+    sorter: &Sorter,
+    folder: &Path,
+    doubts: &mut Vec<String>,
+) -> Vec<Sorted<'a>> {
+    let mut wells: HashMap<&str, Vec<&Tile>> = HashMap::new();
+    for tile in tiles {
+        wells.entry(tile.fields.text(Field::Well)).or_default().push(tile);
+    }
+    let mut wells: Vec<_> = wells.into_iter().collect();
+    wells.sort_by_cached_key(|(name, _)| natural::key(name));
+    let labels = natural::distinct(tiles.iter().map(Tile::label));
+
+    let mut fill = |tiles: &[&'a Tile]| {
+        let mut groups: BTreeMap<_, Vec<&Tile>> = BTreeMap::new();
+        for &tile in tiles {
+            let [time, depth] = [Field::Time, Field::Depth].map(|field| tile.fields.number(field));
+            groups.entry((tile.label(), time, depth)).or_default().push(tile);
+        }
+        if let Some(label) = labels.iter().find(|&label| groups.keys().all(|key| key.0 != *label)) {
+            return Err(format!("there is no file of channel {label}"));
+        }
+        sorter.fill(&groups.into_values().collect::<Vec<_>>(), doubts)
+    };
+    let well = |(name, tiles): (&str, Vec<&'a Tile>)| {
+        let (groups, stage) = match (fill(&tiles), tiles.iter().find_map(|tile| tile.error(folder)))
+        {
+            (Ok((groups, stage)), _) => (tiles::sound(groups, folder), stage),
+            // A file that cannot be read is the likelier cause.
+            (Err(_), Some(fault)) if sorter.shape.is_none() => (Err(fault), Vec::new()),
+            (Err(cause), _) => (Err(Place::file(folder.display()).error(cause)), Vec::new()),
+        };
+        Sorted { name: name.to_owned(), groups, stage }
+    };
+    wells.into_iter().map(well).collect()
 }
 
 fn base_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
-/// The matching files in natural order. Hidden ones, such as macOS's `._tile.tif`, are left out.
-fn entries(folder: &Path, pattern: Option<&Pattern>) -> io::Result<Vec<Entry>> {
-    let mut paths = vec![PathBuf::new()];
-    for depth in (0..=pattern.map_or(0, Pattern::depth)).rev() {
-        for above in std::mem::take(&mut paths) {
-            for found in fs::read_dir(folder.join(&above))? {
-                let found = found?;
-                if !found.file_name().as_encoded_bytes().starts_with(b".")
-                    && found.path().is_dir() == (depth > 0)
-                {
-                    paths.push(above.join(found.file_name()));
-                }
-            }
-        }
-    }
-    let entry = |path: PathBuf| {
-        let name = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-        let fields = match pattern {
-            // A pattern that leaves the ending open would also match notes and metadata.
-            Some(pattern)
-                if pattern.to_string().ends_with(['*', '}']) && !image::has_extension(&path) =>
-            {
-                None
-            }
-            Some(pattern) => pattern.read(&name),
-            None => image::has_extension(&path).then(Fields::default),
-        };
-        Some(Entry { fields: fields?, path, name })
-    };
-    let mut entries: Vec<Entry> = paths.into_iter().filter_map(entry).collect();
-    entries.sort_by_cached_key(|entry| natural::key(&entry.name));
-    Ok(entries)
+/// A warning that the files of these names are left out, if there are any.
+fn left_out(names: &[String], reason: &str) -> Option<String> {
+    let (first, others) = names.split_first()?;
+    let others =
+        if others.is_empty() { String::new() } else { format!(", like {} more", others.len()) };
+    Some(format!("{first} {reason}, and is left out{others}"))
 }

@@ -1,9 +1,9 @@
-//! Images from TIFF, PNG and JPEG files, which are told apart by content.
+//! Images from TIFF, PNG, JPEG and BMP files, which are told apart by content.
 
-mod metadata;
+pub(crate) mod contents;
 mod orientation;
 mod pictures;
-mod samples;
+mod single;
 mod tiff;
 mod wide;
 
@@ -13,12 +13,11 @@ use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::Path;
 
 use spanwood_core::{Image, Sample, reserve};
-use zune_jpeg::JpegDecoder;
-use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-pub use self::metadata::Metadata;
 pub use self::pictures::{Picture, Pictures};
+use self::single::Single;
+use self::tiff::Tiff;
 pub use self::wide::{Wide, narrowed};
 use crate::contained::contained;
 
@@ -28,10 +27,36 @@ pub(crate) type Cause = Box<dyn Error + Send + Sync>;
 /// The most memory that one image may take, so that a damaged header exhausts none.
 const MOST_BYTES: usize = 1 << 31;
 
-enum Kind {
-    Tiff,
-    Png,
-    Jpeg,
+/// Where in its file a plane is. The default is the first plane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Page {
+    /// The offset of a TIFF's directory, or 0 for the first.
+    pub directory: u64,
+    /// The plane's number, where one directory stands for a whole stack.
+    pub frame: u64,
+}
+
+/// What becomes of a TIFF in which 0 is white.
+#[derive(Clone, Copy, PartialEq)]
+enum View {
+    /// It keeps its values, which are measurements.
+    Stored,
+    /// It is inverted, as a viewer shows it.
+    Shown,
+}
+
+enum Opened {
+    Tiff(Box<Tiff>),
+    Single(Single),
+}
+
+impl Opened {
+    fn read(self, page: Page, view: View) -> Result<Plane, Cause> {
+        match self {
+            Self::Tiff(mut tiff) => tiff.read(page, view),
+            Self::Single(single) => single.read(),
+        }
+    }
 }
 
 /// One plane as it is stored, and what the file says of how to show it.
@@ -42,10 +67,12 @@ struct Plane {
     wide: Option<Wide>,
     /// If there is transparency, whether each pixel shows at all.
     visible: Option<Vec<bool>>,
+    /// Whether there is transparency, and it varies.
+    is_translucent: bool,
     /// As in TIFF and Exif, where 1 is upright.
     orientation: u16,
     /// A TIFF's reds, greens and blues, which its values index.
-    palette: Option<Vec<u16>>,
+    palette: Option<Vec<u64>>,
 }
 
 impl Plane {
@@ -57,12 +84,15 @@ impl Plane {
         alpha: bool,
     ) -> Result<Self, Cause> {
         let channels = (values.len() / (width * height).max(1)).max(1);
-        let pixels = values.chunks_exact(channels);
-        let visible = (alpha && colours < channels)
-            .then(|| pixels.map(|pixel| pixel[colours].into() > 0.0).collect());
+        let opacities = (alpha && colours < channels)
+            .then(|| values[colours..].iter().step_by(channels).map(|&opacity| opacity.into()));
+        let is_translucent = opacities
+            .clone()
+            .is_some_and(|mut all| all.any(|opacity| opacity != values[colours].into()));
+        let visible = opacities.map(|all| all.map(|opacity| opacity > 0.0).collect());
         let values = first_channels(values, colours, channels);
         let image = Image::new(T::wrap(values.into()), width, height).map_err(damaged)?;
-        Ok(Self { image, wide: None, visible, orientation: 1, palette: None })
+        Ok(Self { image, wide: None, visible, is_translucent, orientation: 1, palette: None })
     }
 }
 
@@ -78,37 +108,37 @@ fn decoding<T>(work: impl FnOnce() -> Result<T, Cause>) -> Result<T, Cause> {
     contained(work).unwrap_or_else(|| Err(damaged("the decoder cannot make sense of it")))
 }
 
-/// Reads the stored values of one plane of a file. Only a TIFF has more than one. Transparency is
-/// dropped, and so is a TIFF's palette, with which microscopes only tint what they measured.
-pub(crate) fn decode(path: &Path, plane: usize) -> Result<Image<'static>, Cause> {
-    let (kind, reader) = open(path)?;
-    let plane = decoding(|| match kind {
-        Kind::Tiff => tiff::Planes::open(reader)?.read(plane),
-        _ if plane > 0 => Err("it holds one channel, but the other tiles hold more".into()),
-        Kind::Png => png(reader),
-        Kind::Jpeg => jpeg(reader),
-    });
-    Ok(plane?.image)
+/// Reads the stored values of one plane of a file. Transparency is dropped, and so is a TIFF's
+/// palette, with which microscopes only tint what they measured.
+pub(crate) fn decode(path: &Path, page: Page) -> Result<Image<'static>, Cause> {
+    Ok(decoding(|| open(path)?.read(page, View::Stored))?.image)
+}
+
+/// Whether [`decode`] would drop a transparency that varies, and so may be a measurement.
+pub(crate) fn is_translucent(path: &Path, page: Page) -> bool {
+    decoding(|| open(path)?.read(page, View::Stored)).is_ok_and(|plane| plane.is_translucent)
 }
 
 /// Whether the name ends as that of an image does.
 pub(crate) fn has_extension(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    ["tif", "tiff", "btf", "png", "jpg", "jpeg"]
+    ["tif", "tiff", "btf", "png", "jpg", "jpeg", "bmp"]
         .iter()
         .any(|known| extension.eq_ignore_ascii_case(known))
 }
 
-fn open(path: &Path) -> Result<(Kind, BufReader<File>), Cause> {
+fn open(path: &Path) -> Result<Opened, Cause> {
     let mut reader = BufReader::with_capacity(1 << 14, File::open(path)?);
-    let kind = match reader.fill_buf()? {
+    Ok(match reader.fill_buf()? {
         [] => return Err("the file is empty".into()),
-        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Kind::Tiff,
-        [0x89, b'P', b'N', b'G', ..] => Kind::Png,
-        [0xff, 0xd8, ..] => Kind::Jpeg,
-        _ => return Err("it is not a TIFF, PNG or JPEG image".into()),
-    };
-    Ok((kind, reader))
+        [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => {
+            Opened::Tiff(Box::new(Tiff::open(reader)?))
+        }
+        [0x89, b'P', b'N', b'G', ..] => Opened::Single(Single::png(reader)?),
+        [0xff, 0xd8, ..] => Opened::Single(Single::jpeg(reader)?),
+        [b'B', b'M', ..] => Opened::Single(Single::bmp(reader)?),
+        _ => return Err("it is not a TIFF, PNG, JPEG or BMP image".into()),
+    })
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Cause {
@@ -136,37 +166,7 @@ fn admit(bytes: usize) -> Result<(), Cause> {
     Ok(reserve(2 * bytes, format_args!("the image"))?)
 }
 
-fn png(reader: BufReader<File>) -> Result<Plane, Cause> {
-    let mut decoder = png::Decoder::new_with_limits(reader, png::Limits { bytes: MOST_BYTES });
-    decoder.set_transformations(png::Transformations::EXPAND);
-    let mut reader = decoder.read_info().map_err(damaged)?;
-    let size = reader.output_buffer_size().ok_or_else(too_large)?;
-    let mut bytes = admit(size).map(|()| vec![0; size])?;
-    let frame = reader.next_frame(&mut bytes).map_err(damaged)?;
-    bytes.truncate(frame.buffer_size());
-    let colours = if frame.color_type.samples() < 3 { 1 } else { 3 };
-    let size = [frame.width as usize, frame.height as usize];
-    let plane = if frame.bit_depth == png::BitDepth::Sixteen {
-        let words = bytes.as_chunks().0.iter().map(|&word| u16::from_be_bytes(word)).collect();
-        Plane::new(words, size, colours, true)?
-    } else {
-        Plane::new(bytes, size, colours, true)?
-    };
-    let exif = reader.info().exif_metadata.as_deref();
-    Ok(Plane { orientation: orientation::in_exif(exif), ..plane })
-}
-
-fn jpeg(reader: BufReader<File>) -> Result<Plane, Cause> {
+fn jpeg_options() -> DecoderOptions {
     // A lenient decoder would fill the end of a truncated file with grey.
-    let options = DecoderOptions::default().set_strict_mode(true);
-    let options = options.set_max_width(1 << 15).set_max_height(1 << 15);
-    let mut decoder = JpegDecoder::new_with_options(reader, options);
-    decoder.decode_headers().map_err(damaged)?;
-    if decoder.input_colorspace() == Some(ColorSpace::Luma) {
-        decoder.set_options(options.jpeg_set_out_colorspace(ColorSpace::Luma));
-    }
-    let (width, height) = decoder.output_dimensions().ok_or_else(|| damaged("it has no size"))?;
-    admit(decoder.output_buffer_size().ok_or_else(too_large)?)?;
-    let plane = Plane::new(decoder.decode().map_err(damaged)?, [width, height], 3, false)?;
-    Ok(Plane { orientation: orientation::in_exif(decoder.exif().map(Vec::as_slice)), ..plane })
+    DecoderOptions::default().set_strict_mode(true).set_max_width(1 << 15).set_max_height(1 << 15)
 }

@@ -32,15 +32,15 @@ mod texts;
 mod tile_files;
 
 pub use array::{Array, Values};
-pub use catalogue::{Catalogue, Places, Well};
+pub use catalogue::{Catalogue, Channel, Dimensions, Originals, Places, Search, Well};
 pub use cells::Cells;
 pub use choice::{Choice, EVERY_COLUMN, Fitted};
 pub use column::{Column, Skip};
 pub use error::{Error, Place, Remark, Result};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
-pub use image::{Metadata, Picture, Pictures, Wide, narrowed};
+pub use image::{Page, Picture, Pictures, Wide, narrowed};
 pub use input::Input;
-pub use mosaic::{MosaicFile, MosaicFormat, Render};
+pub use mosaic::{MosaicFile, MosaicFormat, Planes, PlateLayout, Render, ZarrDraft};
 pub use output::{Draft, Output, Outputs};
 pub use pattern::Pattern;
 pub use plot::{ImageFormat, Scatter, SeamKind, SeamMark, SeamReport, TileKind, TreePlot};
@@ -51,7 +51,7 @@ pub use sheet::Sheet;
 pub use side::Side;
 pub use table::Table;
 pub use texts::Texts;
-pub use tile_files::TileFiles;
+pub use tile_files::{TileFile, TileFiles};
 
 /// The path that stands for standard input or standard output.
 pub const STANDARD_STREAM: &str = "-";

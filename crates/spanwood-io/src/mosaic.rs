@@ -1,8 +1,9 @@
-//! Writing a mosaic: as a tiled, pyramidal OME-TIFF of any size, or as a PNG.
+//! Writing a mosaic: as a pyramidal OME-TIFF or OME-Zarr of any size, or as a PNG.
 
 mod bigtiff;
 mod ome;
 mod pyramid;
+mod zarr;
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -12,21 +13,28 @@ use spanwood_core::{Depth, Format, Image, Samples, with_samples};
 
 use self::bigtiff::BigTiff;
 use self::pyramid::Pyramid;
+pub use self::zarr::{PlateLayout, ZarrDraft};
+use crate::catalogue::Dimensions;
 use crate::error::{Place, Result};
 
 /// A PNG is made in memory, and viewers open it whole.
 const MOST_PNG_BYTES: usize = 256 << 20;
 
-/// Makes the part of one channel that has this corner and this size.
-pub type Render<'a> =
-    Box<dyn Fn([usize; 2], [usize; 2]) -> spanwood_core::Result<Image<'static>> + 'a>;
+/// Makes the part of one plane that has this corner and this size.
+pub type Render<'a> = &'a dyn Fn([usize; 2], [usize; 2]) -> spanwood_core::Result<Image<'static>>;
+
+/// Opens the plane at a time, channel and depth, and lends it to a writer.
+pub type Planes<'a> =
+    &'a dyn Fn([usize; 3], &mut dyn FnMut(Render) -> io::Result<()>) -> io::Result<()>;
 
 /// A mosaic's file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum MosaicFormat {
-    /// Any size, type and number of channels.
+    /// Any size, type and number of planes, in one file.
     OmeTiff,
-    /// One small channel of 8 or 16 bits.
+    /// The same in a folder, which may hold a whole plate.
+    OmeZarr,
+    /// One small plane of 8 or 16 bits.
     Png,
 }
 
@@ -35,48 +43,44 @@ impl MosaicFormat {
     pub fn of(path: &Path) -> Result<Self> {
         match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("tif" | "tiff" | "btf") => Ok(Self::OmeTiff),
+            Some("zarr") => Ok(Self::OmeZarr),
             Some("png") => Ok(Self::Png),
             _ => Err(Place::file(path.display())
-                .error("a mosaic's name must end in .ome.tif, .tif or .png")),
+                .error("a mosaic's name must end in .ome.tif, .tif, .ome.zarr or .png")),
         }
     }
 }
 
-/// A mosaic that is yet to be written.
+/// A mosaic that is yet to be written. Its planes are made and written one after another.
 pub struct MosaicFile<'a> {
     /// What viewers call the image.
     pub name: &'a str,
-    /// The size and type of every channel.
+    /// The size and type of every plane.
     pub format: Format,
-    /// The width and height of a pixel, in micrometres.
-    pub pixel_size: Option<[f64; 2]>,
-    /// The name of each channel. An empty one is left out.
-    pub channels: &'a [&'a str],
+    /// The planes that there are.
+    pub dimensions: &'a Dimensions,
+    /// What makes them.
+    pub planes: Planes<'a>,
     /// The threads that compress, or one for each core.
     pub threads: Option<usize>,
 }
 
-impl<'a> MosaicFile<'a> {
-    /// Writes each channel in turn, from what `open` gives for it.
-    pub fn write(
-        &self,
-        file: &mut File,
-        format: MosaicFormat,
-        open: &dyn Fn(usize) -> spanwood_core::Result<Render<'a>>,
-    ) -> io::Result<()> {
-        let open = |channel| open(channel).map_err(io::Error::other);
-        if format == MosaicFormat::Png {
-            return self.write_png(file, &open(0)?);
-        }
-        let mut tiff = BigTiff::new(file)?;
+impl MosaicFile<'_> {
+    /// Writes it as an OME-TIFF.
+    pub fn write_tiff(&self, file: &mut File) -> io::Result<()> {
         let pyramid = Pyramid::new(self.format, self.threads)?;
-        let channels =
-            (0..self.channels.len()).map(|channel| pyramid.write(&mut tiff, &open(channel)?));
-        let channels: Vec<_> = channels.collect::<io::Result<_>>()?;
-        tiff.finish(&channels, &ome::describe(self), self.pixel_size)
+        let mut tiff = BigTiff::new(file, self.threads)?;
+        for index in self.dimensions.indices() {
+            tiff.start_plane(&pyramid.levels);
+            (self.planes)(index, &mut |render| {
+                pyramid.write(render, &mut |level, at, block| tiff.add(level, at, block))
+            })?;
+        }
+        tiff.finish(&ome::describe(self), self.dimensions.pixel_size)
     }
 
-    fn write_png(&self, file: &mut File, render: &Render) -> io::Result<()> {
+    /// Writes its first plane as a PNG.
+    pub fn write_png(&self, file: &mut File) -> io::Result<()> {
         let format @ Format { size, channels, depth } = self.format;
         if depth == Depth::F32 || !matches!(channels, 1 | 3) || format.bytes() > MOST_PNG_BYTES {
             return Err(io::Error::other(format!(
@@ -84,30 +88,32 @@ impl<'a> MosaicFile<'a> {
                  {format}; write an .ome.tif"
             )));
         }
-        let mut image = render([0, 0], size).map_err(io::Error::other)?.into_samples();
-        if let Samples::U16(words) = &mut image {
-            words.to_mut().iter_mut().for_each(|word| *word = word.to_be());
-        }
-        let mut out = io::BufWriter::new(file);
-        let mut encoder = png::Encoder::new(&mut out, size[0] as u32, size[1] as u32);
-        encoder.set_color(if channels == 1 {
-            png::ColorType::Grayscale
-        } else {
-            png::ColorType::Rgb
-        });
-        encoder.set_depth(if depth == Depth::U8 {
-            png::BitDepth::Eight
-        } else {
-            png::BitDepth::Sixteen
-        });
-        encoder.set_compression(png::Compression::Fast);
-        encoder.set_pixel_dims(self.pixel_size.map(|size| {
-            let [xppu, yppu] = size.map(|micrometres| (1e6 / micrometres).round() as u32);
-            png::PixelDimensions { xppu, yppu, unit: png::Unit::Meter }
-        }));
-        let mut writer = encoder.write_header()?;
-        writer.write_image_data(with_samples!(&image, values => bytemuck::cast_slice(values)))?;
-        writer.finish()?;
-        out.flush()
+        (self.planes)([0; 3], &mut |render| {
+            png(file, render([0, 0], size).map_err(io::Error::other)?, self.dimensions.pixel_size)
+        })
     }
+}
+
+fn png(file: &mut File, image: Image, pixel_size: Option<[f64; 2]>) -> io::Result<()> {
+    let (Format { size, channels, depth }, mut samples) = (image.format(), image.into_samples());
+    if let Samples::U16(words) = &mut samples {
+        words.to_mut().iter_mut().for_each(|word| *word = word.to_be());
+    }
+    let mut out = io::BufWriter::new(file);
+    let mut encoder = png::Encoder::new(&mut out, size[0] as u32, size[1] as u32);
+    encoder.set_color(if channels == 1 { png::ColorType::Grayscale } else { png::ColorType::Rgb });
+    encoder.set_depth(if depth == Depth::U8 {
+        png::BitDepth::Eight
+    } else {
+        png::BitDepth::Sixteen
+    });
+    encoder.set_compression(png::Compression::Fast);
+    encoder.set_pixel_dims(pixel_size.map(|size| {
+        let [xppu, yppu] = size.map(|micrometres| (1e6 / micrometres).round() as u32);
+        png::PixelDimensions { xppu, yppu, unit: png::Unit::Meter }
+    }));
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(with_samples!(&samples, values => bytemuck::cast_slice(values)))?;
+    writer.finish()?;
+    out.flush()
 }

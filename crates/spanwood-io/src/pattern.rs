@@ -1,7 +1,8 @@
 //! Patterns of file names, such as `{well}/img_r{rr}_c{cc}_{channel}.tif`.
 
 use std::fmt;
-use std::str::FromStr;
+use std::ops::RangeInclusive;
+use std::str::{Chars, FromStr};
 
 /// A part of a name that says where a tile belongs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,15 +12,21 @@ pub(crate) enum Field {
     Site,
     Well,
     Channel,
+    Depth,
+    Time,
 }
 
 /// What a name holds in each [`Field`].
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Fields([Option<String>; 5]);
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Fields([Option<String>; 7]);
 
 impl Fields {
     pub fn text(&self, field: Field) -> &str {
         self.0[field as usize].as_deref().unwrap_or_default()
+    }
+
+    pub fn set(&mut self, field: Field, text: &str) {
+        self.0[field as usize] = Some(text.to_owned());
     }
 
     pub fn number(&self, field: Field) -> Option<usize> {
@@ -30,6 +37,11 @@ impl Fields {
 #[derive(Clone, Debug)]
 enum Part {
     Literal(char),
+    /// One character that is in these ranges or, if it is negated, in none of them.
+    Class {
+        ranges: Vec<RangeInclusive<char>>,
+        is_negated: bool,
+    },
     Anything,
     /// With the number of digits that is tried first.
     Number(Field, usize),
@@ -52,6 +64,8 @@ impl FromStr for Pattern {
         while let Some(next) = rest.next() {
             parts.push(match next {
                 '*' => Part::Anything,
+                '?' => Part::Class { ranges: Vec::new(), is_negated: true },
+                '[' => class(&mut rest)?,
                 '{' => {
                     let (name, after) =
                         rest.as_str().split_once('}').ok_or("a { is never closed")?;
@@ -59,7 +73,7 @@ impl FromStr for Pattern {
                     field(&name.to_lowercase()).ok_or_else(|| {
                         format!(
                             "{{{name}}} is not a field; use {{rr}}, {{cc}}, {{site}}, {{well}}, \
-                             {{channel}}, or * for anything else"
+                             {{channel}}, {{z}}, {{t}}, or * for anything else"
                         )
                     })?
                 }
@@ -74,6 +88,25 @@ impl FromStr for Pattern {
     }
 }
 
+/// Reads what follows a `[`, as a shell does: `]` is a member if it comes first, and `-` at an end.
+fn class(rest: &mut Chars) -> Result<Part, String> {
+    let text = rest.as_str();
+    let body = text.strip_prefix(['!', '^']).unwrap_or(text);
+    let end = body.char_indices().skip(1).find(|&(_, next)| next == ']');
+    let (end, _) = end.ok_or("a [ is never closed; write [[] for the character itself")?;
+    *rest = body[end + 1..].chars();
+    let (members, mut ranges): (Vec<char>, _) = (body[..end].chars().collect(), Vec::new());
+    let mut members = &members[..];
+    while let [first, '-', last, after @ ..] | [first @ last, after @ ..] = members {
+        if first > last {
+            return Err(format!("the range {first}-{last} runs backwards"));
+        }
+        ranges.push(*first..=*last);
+        members = after;
+    }
+    Ok(Part::Class { ranges, is_negated: body.len() < text.len() })
+}
+
 /// A run of one letter is a number of that many digits, as in MIST (r, c, p) and Fiji (y, x, i).
 fn field(name: &str) -> Option<Part> {
     let letter = name.chars().next().filter(|&first| name.chars().all(|other| other == first));
@@ -84,6 +117,8 @@ fn field(name: &str) -> Option<Part> {
         ("row", _) | (_, Some('r' | 'y')) => Part::Number(Field::Row, digits),
         ("col" | "column", _) | (_, Some('c' | 'x')) => Part::Number(Field::Column, digits),
         ("site", _) | (_, Some('p' | 'i')) => Part::Number(Field::Site, digits),
+        (_, Some('z')) => Part::Number(Field::Depth, digits),
+        (_, Some('t')) => Part::Number(Field::Time, digits),
         _ => return None,
     })
 }
@@ -123,6 +158,12 @@ fn fits(parts: &[Part], name: &str, fields: &mut Fields) -> bool {
     let (field, ends): (_, Vec<usize>) = match *part {
         Part::Literal(wanted) => {
             return name.strip_prefix(wanted).is_some_and(|rest| fits(parts, rest, fields));
+        }
+        Part::Class { ref ranges, is_negated } => {
+            let is_member = |next: char| {
+                next != '/' && ranges.iter().any(|range| range.contains(&next)) != is_negated
+            };
+            return name.strip_prefix(is_member).is_some_and(|rest| fits(parts, rest, fields));
         }
         Part::Anything => (None, (0..=within_name).collect()),
         Part::Text(field) => (Some(field), (1..=within_name).collect()),

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use crate::error::{Place, Result, quoted};
 use crate::text::cell::Cell;
-use crate::{Cells, STANDARD_STREAM, Sheet};
+use crate::{Cells, STANDARD_STREAM, Sheet, TileFile};
 
 /// Enough for a million tiles. The file is held whole.
 const MOST_BYTES: u64 = 128 << 20;
@@ -20,13 +20,15 @@ const MOST_BYTES: u64 = 128 << 20;
 pub struct PositionFile {
     /// Their file names, as written.
     pub names: Vec<String>,
+    /// The number of each within its file, from 0, where that is given.
+    pub series: Vec<Option<usize>>,
     /// The (x, y) of their upper left corners, in pixels.
     pub positions: Vec<[f64; 2]>,
     pub(crate) file: Place,
 }
 
-/// A tile's line number, name and position.
-type Line = (u64, String, [f64; 2]);
+/// A tile's line number, name, series and position.
+type Line = (u64, String, Option<usize>, [f64; 2]);
 
 impl PositionFile {
     /// Reads any of the three formats, which are told apart by content.
@@ -46,19 +48,26 @@ impl PositionFile {
             return Err(file.error("it lists no tiles"));
         }
         let mut seen = HashMap::new();
-        for (line, name, _) in &lines {
+        for (line, name, series, _) in &lines {
             if name.is_empty() {
                 return Err(file.line(*line).error("the tile has no file name"));
             }
-            if let Some(first) = seen.insert(name, line) {
+            if let Some(first) = seen.insert((name, series), line) {
                 return Err(file
                     .line(*line)
                     .error(format!("{} is also on line {first}", quoted(name))));
             }
         }
-        let (names, positions) = lines.into_iter().map(|(_, name, at)| (name, at)).unzip();
-        Ok(Self { names, positions, file })
+        let (names, series, positions) =
+            lines.into_iter().map(|(_, name, series, at)| (name, series, at)).collect();
+        Ok(Self { names, series, positions, file })
     }
+}
+
+/// A tile's number within its file, if the cell is not empty.
+fn series(text: &str) -> Result<Option<usize>, String> {
+    let number = Some(text.trim()).filter(|text| !text.is_empty()).map(str::parse).transpose();
+    number.map_err(|_| format!("{} is not the number of a series", quoted(text.trim())))
 }
 
 /// A finite number, with a decimal point or comma.
@@ -74,7 +83,7 @@ fn coordinate(text: &str) -> Result<f64, String> {
 pub enum PositionFormat {
     /// As Fiji's Grid/Collection stitching reads them.
     Fiji,
-    /// As `file,x,y`.
+    /// As `file,x,y`, and `series` if a file holds several tiles.
     Csv,
 }
 
@@ -92,20 +101,32 @@ impl PositionFormat {
     }
 
     /// Writes each tile's name and position, to a thousandth of a pixel.
-    pub fn write(self, out: &mut dyn Write, tiles: &[(&Path, [f64; 2])]) -> io::Result<()> {
+    pub fn write(self, out: &mut dyn Write, tiles: &[(&TileFile, [f64; 2])]) -> io::Result<()> {
         // Adding zero turns -0 into 0.
         let rounded = |value: f64| (value * 1e3).round() / 1e3 + 0.0;
-        let mut rows = tiles.iter().map(|(name, at)| (name.display().to_string(), at.map(rounded)));
+        let rows =
+            tiles.iter().map(|(tile, at)| (tile.name.display().to_string(), at.map(rounded)));
+        let series = tiles
+            .iter()
+            .map(|(tile, _)| tile.series.map(|series| series.to_string()).unwrap_or_default());
+        let has_series = tiles.iter().any(|(tile, _)| tile.series.is_some());
         if self == Self::Csv {
             let mut sheet = Sheet::default();
             sheet.push("file", Cells::Verbatim(rows.clone().map(|(name, _)| name).collect()));
             for (axis, name) in ["x", "y"].into_iter().enumerate() {
                 sheet.push(name, Cells::Real(rows.clone().map(|(_, at)| at[axis]).collect()));
             }
+            if has_series {
+                sheet.push("series", Cells::Verbatim(series.collect()));
+            }
             return sheet.write_csv(out);
         }
-        writeln!(out, "# The number of dimensions\ndim = 2\n\n# Each tile's file and position")?;
-        rows.try_for_each(|(name, [x, y])| {
+        let setting = if has_series { "multiseries = true\n" } else { "" };
+        writeln!(
+            out,
+            "# The number of dimensions\ndim = 2\n{setting}\n# Each tile's file and position"
+        )?;
+        rows.zip(series).try_for_each(|((name, [x, y]), series)| {
             if name.contains([';', '\n', '\r']) {
                 let name = quoted(name);
                 return Err(io::Error::other(format!(
@@ -115,7 +136,11 @@ impl PositionFormat {
             // Fiji takes such lines for comments and settings.
             let is_mistakable =
                 ["#", "dim", "multiseries", " "].iter().any(|start| name.starts_with(start));
-            writeln!(out, "{}{name}; ; ({x:?}, {y:?})", if is_mistakable { "./" } else { "" })
+            writeln!(
+                out,
+                "{}{name}; {series}; ({x:?}, {y:?})",
+                if is_mistakable { "./" } else { "" }
+            )
         })
     }
 }

@@ -1,48 +1,36 @@
 //! Image files as the tiles of a mosaic.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use spanwood_core::{Image, Tiles};
 
-use crate::image::{self, Cause};
+use crate::image::{self, Cause, Page};
 
-/// One channel of the tiles of one mosaic.
+/// One plane of one tile.
+#[derive(Clone, Debug)]
+pub struct TileFile {
+    /// The file's name within its folder.
+    pub name: Arc<Path>,
+    /// The tile's number within the file, from 0, if that holds several.
+    pub series: Option<usize>,
+    /// Where in the file the plane is.
+    pub page: Page,
+}
+
+/// One plane of all the tiles of a mosaic.
 #[derive(Clone, Debug)]
 pub struct TileFiles {
-    folder: PathBuf,
-    /// A name within the folder, or what to call the hole.
-    files: Vec<Result<PathBuf, String>>,
-    plane: usize,
+    /// What the names start from.
+    pub folder: PathBuf,
+    /// Each tile, or what to call the hole.
+    pub files: Vec<Result<TileFile, String>>,
 }
 
 impl TileFiles {
-    pub(crate) fn new(folder: &Path, files: Vec<Result<PathBuf, String>>) -> Self {
-        Self { folder: folder.to_owned(), files, plane: 0 }
-    }
-
-    /// The files at these paths. `None` is a hole, and so is a file that does not exist.
-    pub fn at(paths: Vec<Option<PathBuf>>) -> Self {
-        let file = |(tile, path): (usize, Option<PathBuf>)| match path {
-            Some(path) if path.try_exists().unwrap_or(true) => Ok(path),
-            Some(path) => Err(path.display().to_string()),
-            None => Err(format!("tile {tile}")),
-        };
-        Self::new(Path::new(""), paths.into_iter().enumerate().map(file).collect())
-    }
-
-    /// The same files, read at another plane.
-    pub fn plane(&self, plane: usize) -> Self {
-        Self { plane, ..self.clone() }
-    }
-
-    /// Each tile's name within the folder, or `None` for a hole.
-    pub fn names(&self) -> impl Iterator<Item = Option<&Path>> {
-        self.files.iter().map(|file| file.as_deref().ok())
-    }
-
-    /// Each tile's path, or `None` for a hole.
-    pub fn paths(&self) -> impl Iterator<Item = Option<PathBuf>> {
-        self.names().map(|name| Some(self.folder.join(name?)))
+    /// The paths of the tiles that are there.
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.files.iter().flatten().map(|file| self.folder.join(&file.name))
     }
 }
 
@@ -52,8 +40,8 @@ impl Tiles for TileFiles {
     }
 
     fn read(&self, tile: usize) -> Result<Image<'_>, Cause> {
-        let name = self.files[tile].as_ref().map_err(|_| "it is missing")?;
-        image::decode(&self.folder.join(name), self.plane)
+        let file = self.files[tile].as_ref().map_err(|_| "it is missing")?;
+        image::decode(&self.folder.join(&file.name), file.page)
     }
 
     fn is_hole(&self, tile: usize) -> bool {
@@ -62,8 +50,16 @@ impl Tiles for TileFiles {
 
     fn name(&self, tile: usize) -> String {
         match &self.files[tile] {
-            Ok(name) => self.folder.join(name).display().to_string(),
+            Ok(file) => series_name(self.folder.join(&file.name).display(), file.series),
             Err(hole) => hole.clone(),
         }
+    }
+}
+
+/// What messages call a tile of a file.
+pub(crate) fn series_name(file: impl std::fmt::Display, series: Option<usize>) -> String {
+    match series {
+        Some(series) => format!("{file}, series {series}"),
+        None => file.to_string(),
     }
 }

@@ -3,8 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use spanwood_core::Tiles;
-use spanwood_io::{Catalogue, Pattern, Places, PositionFile, PositionFormat};
+use spanwood_io::{Catalogue, Pattern, Places, PositionFile, PositionFormat, Search, TileFile};
 
 fn read(text: impl AsRef<[u8]>) -> Result<PositionFile, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -40,7 +39,7 @@ fn faults_in_position_files_are_named() {
         ("dim = 2\na.tif; ; (1,5,2)\n", "line 2: \"(1,5,2)\" is not 2 numbers"),
         ("a.tif; ; (1, NaN)\n", "line 1: \"NaN\" is not a number"),
         ("a.tif; ; (1, 2", "is not 2 numbers"),
-        ("a.tif; 3; (1, 2)\n", "a series within a file"),
+        ("a.tif; x; (1, 2)\n", "\"x\" is not the number of a series"),
         ("a.tif; ; (1, 2)\na.tif; ; (3, 4)\n", "line 2: \"a.tif\" is also on line 1"),
         ("dim = 3\na.tif; ; (0, 0, 0)\nb.tif; ; (0, 0, 5)\n", "line 3: the tiles lie at different"),
         ("a.tif,1,2\n", "nor under a header"),
@@ -55,38 +54,51 @@ fn faults_in_position_files_are_named() {
 
 #[test]
 fn written_positions_read_back() {
-    let tiles = [(Path::new("=1+1, \"x\".tif"), [0.0, 1.5]), (Path::new("#b.tif"), [-0.125, 1e7])];
+    let file = |name: &str, series| TileFile {
+        name: Path::new(name).into(),
+        series,
+        page: Default::default(),
+    };
+    let files = [file("=1+1, \"x\".tif", None), file("#b.tif", Some(3))];
+    let tiles = [(&files[0], [0.0, 1.5]), (&files[1], [-0.125, 1e7])];
     for (format, second) in [(PositionFormat::Csv, "#b.tif"), (PositionFormat::Fiji, "./#b.tif")] {
         let mut text = Vec::new();
         format.write(&mut text, &tiles).unwrap();
         let list = read(text).unwrap();
         assert_eq!(list.names, ["=1+1, \"x\".tif", second]);
+        assert_eq!(list.series, [None, Some(3)]);
         assert_eq!(list.positions, tiles.map(|tile| tile.1));
     }
-    let unwritable = [(Path::new("a;b.tif"), [0.0; 2])];
+    let unwritable = [(&file("a;b.tif", None), [0.0; 2])];
     assert!(PositionFormat::Fiji.write(&mut Vec::new(), &unwritable).is_err());
 }
 
-/// The tiles of every well and channel, with `|` between them, and then the warnings.
+/// The tiles of every well and plane, with `|` between them, and then the warnings.
 fn find(names: &str, pattern: Option<&str>, places: Places) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
     for path in names.split(' ').map(|name| folder.path().join(name)) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, "").unwrap();
+        let mut png =
+            png::Encoder::new(fs::File::create(path).unwrap(), 1, 1).write_header().unwrap();
+        png.write_image_data(&[0]).unwrap();
     }
     let pattern: Option<Pattern> = pattern.map(str::parse).transpose()?;
-    let found = Catalogue::find(folder.path(), pattern.as_ref(), places)
-        .map_err(|error| error.to_string())?;
+    let exclude = ["old*".parse()?];
+    let search = Search {
+        folder: folder.path(),
+        pattern: pattern.as_ref(),
+        exclude: &exclude,
+        threads: None,
+    };
+    let found = Catalogue::find(search, places).map_err(|error| error.to_string())?;
     let mut parts = Vec::new();
     for well in found.wells {
-        for files in well.channels.map_err(|error| error.to_string())? {
-            let name = |(tile, name): (usize, Option<&Path>)| {
-                name.map_or_else(
-                    || format!("({})", files.name(tile)),
-                    |name| name.display().to_string(),
-                )
+        for plane in well.planes.map_err(|error| error.to_string())? {
+            let name = |file: &Result<TileFile, String>| match file {
+                Ok(file) => file.name.display().to_string(),
+                Err(hole) => format!("({hole})"),
             };
-            parts.push(files.names().enumerate().map(name).collect::<Vec<_>>().join(" "));
+            parts.push(plane.files.iter().map(name).collect::<Vec<_>>().join(" "));
         }
     }
     parts.extend(
@@ -99,6 +111,7 @@ fn find(names: &str, pattern: Option<&str>, places: Places) -> Result<String, St
 }
 
 const SQUARE: Places = Places::Grid { shape: Some([2, 2]), by_columns: false };
+const ONE: Places = Places::Grid { shape: Some([1, 1]), by_columns: false };
 const ANY: Places = Places::Grid { shape: None, by_columns: false };
 
 #[test]
@@ -136,6 +149,24 @@ fn tiles_are_found_by_their_names() {
             ANY,
             "c1r1.tif c2r1.tif c1r2.tif (the tile with row 2, column 2)",
         ),
+        (
+            "z10t1.png z9t1.png z9t0.png z10t0.png",
+            Some("z{z}t{t}.png"),
+            ONE,
+            "z9t0.png | z10t0.png | z9t1.png | z10t1.png",
+        ),
+        ("a1.png ab1.png", Some("?{site}.png"), ONE, "a1.png"),
+        ("c1.png d1.png -1.png", Some("[a-c]{site}.png"), ONE, "c1.png"),
+        ("c1.png d1.png -1.png", Some("[!a-c-]{site}.png"), ONE, "d1.png"),
+        ("[x]1.png x1.png", Some("[[]x[]]{site}.png"), ONE, "[x]1.png"),
+        ("new/1.png old/1.png new/old1.png", Some("*/*{site}.png"), ONE, "new/1.png"),
+        ("1.png 1_Thumb.png", Some("{site}*"), ONE, "1.png"),
+        (
+            "thumb1.png thumb2.png thumb3.png thumb4.png",
+            None,
+            SQUARE,
+            "thumb1.png thumb2.png thumb3.png thumb4.png",
+        ),
         ("0910.png 0909.png", Some("{rr}{cc}*"), ANY, "0909.png 0910.png"),
         (
             "B10/B10_0_0_a_b.tif B2/B2_0_0_a_b.tif B2/B3_0_1_a_b.tif",
@@ -172,6 +203,8 @@ fn names_that_fit_no_grid_are_refused() {
         ("a.png b.png c.png", None, SQUARE, "there are 3 images for a grid of 4"),
         ("0_0.png 99999_99999.png", Some("{r}_{c}.png"), ANY, "must have 1 to"),
         ("1.png", Some("{r}.png"), ANY, "needs both"),
+        ("1.png", Some("[1.png"), ANY, "a [ is never closed"),
+        ("1.png", Some("[9-0].png"), ANY, "runs backwards"),
         ("1.png", Some("{time}.png"), ANY, "{time} is not a field"),
     ] {
         let error = find(names, pattern, places).unwrap_err();

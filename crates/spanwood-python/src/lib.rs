@@ -42,7 +42,7 @@ mod _native {
     #[pymodule_export]
     use crate::kmeans::{centre_distances, kmeans};
     #[pymodule_export]
-    use crate::stitch::{assemble, find_tiles, place_tiles, stitch};
+    use crate::stitch::{assemble, find_tiles, list_tiles, place_tiles, save_mosaics, stitch};
     #[pymodule_export]
     use crate::superpixels::{PixelTree, superpixels};
 

@@ -1,6 +1,8 @@
 //! The work behind `spanwood.stitch`, `spanwood.place_tiles` and `spanwood.assemble`.
 
-use std::path::PathBuf;
+mod mosaic;
+mod scan;
+mod source;
 
 use numpy::{
     IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3,
@@ -8,12 +10,12 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use spanwood::stitch::{
-    Grid, Image, Layout, Mosaic, Order, Placer, Samples, Seam, Stitcher, Tiles,
-};
+use spanwood::stitch::{Grid, Image, Layout, Placer, Samples, Seam, Stitcher, Stitching, Tiles};
 use spanwood_core::reserve;
-use spanwood_io::{Catalogue, Metadata, Places, TileFiles};
 
+pub use self::mosaic::{assemble, save_mosaics};
+pub use self::scan::{find_tiles, list_tiles};
+use self::source::{GivenPlane, Source};
 use crate::error::exception;
 use crate::job::{Job, detached};
 
@@ -36,33 +38,11 @@ impl Pixels<'_> {
     }
 }
 
-/// `None` is a hole.
-#[derive(FromPyObject)]
-pub enum TileList<'py> {
-    Arrays(Vec<Option<Pixels<'py>>>),
-    Paths(Vec<Option<PathBuf>>),
-}
-
-impl TileList<'_> {
-    /// A warning, if the first file holds more than is read of it.
-    fn unread_planes(&self) -> Option<String> {
-        let Self::Paths(paths) = self else { return None };
-        let path = paths.iter().flatten().next()?;
-        let planes = Metadata::read(path).ok()?.planes;
-        let path = path.display();
-        (planes > 1)
-            .then(|| format!("{path} holds {planes} planes, of which only the first is used"))
-    }
-
-    fn tiles(&self) -> PyResult<Box<dyn Tiles + '_>> {
-        Ok(match self {
-            Self::Paths(paths) => Box::new(TileFiles::at(paths.clone())),
-            Self::Arrays(arrays) => {
-                let images =
-                    arrays.iter().map(|array| array.as_ref().map(Pixels::image).transpose());
-                Box::new(images.collect::<PyResult<Vec<_>>>()?)
-            }
-        })
+/// The library's own exception where the library failed, and otherwise a `ValueError`.
+fn failure(error: Box<dyn std::error::Error + Send + Sync>) -> PyErr {
+    match (error.downcast_ref::<spanwood::Error>(), error.downcast_ref()) {
+        (Some(error), _) | (_, Some(spanwood_io::Error::Job(error))) => exception(error.clone()),
+        _ => PyValueError::new_err(error.to_string()),
     }
 }
 
@@ -79,7 +59,8 @@ pub struct Placing {
 #[derive(FromPyObject)]
 pub enum GivenLayout<'py> {
     Grid(usize, usize, String, bool, String),
-    Positions(PyReadonlyArray2<'py, f64>),
+    /// The positions of each well.
+    Wells(Vec<PyReadonlyArray2<'py, f64>>),
 }
 
 fn pairs(positions: &PyReadonlyArray2<f64>) -> PyResult<Vec<[f64; 2]>> {
@@ -108,47 +89,66 @@ pub struct Stitched {
     seams: Vec<SeamRow>,
     overlap: (f64, f64),
     repeatability: f64,
+    axes: String,
     device: String,
     warnings: Vec<String>,
 }
 
+/// What became of a well: where its tiles lie, or why that is not known.
+#[derive(IntoPyObject)]
+pub enum Outcome {
+    Stitched(Stitched),
+    Failed(String),
+}
+
+/// Returns the number of the channel that was measured, and the outcome of each well.
 #[pyfunction]
 pub fn stitch(
     py: Python<'_>,
-    tiles: TileList,
+    source: Source,
+    plane: GivenPlane,
     layout: GivenLayout,
     overlap: Option<f64>,
     placing: Placing,
-) -> PyResult<Stitched> {
+) -> PyResult<(usize, Vec<Outcome>)> {
     let layout: Layout = match layout {
-        GivenLayout::Positions(positions) => pairs(&positions)?.into(),
+        GivenLayout::Wells(wells) => {
+            Layout::Wells(wells.iter().map(pairs).collect::<PyResult<_>>()?)
+        }
         GivenLayout::Grid(rows, columns, order, snake, origin) => {
             let (order, origin) =
                 (order.parse().map_err(exception)?, origin.parse().map_err(exception)?);
             Grid::new(rows, columns).order(order).snake(snake).origin(origin).into()
         }
     };
-    let unread = tiles.unread_planes();
-    let (tiles, job) = (tiles.tiles()?, Job::default());
-    let tiles = &*tiles;
-    let stitching = job.run(py, || {
+    let (opened, job) = (source.open()?, Job::default());
+    let plate = opened.plate();
+    let plane = plane.resolve(&plate)?;
+    let wells: Vec<_> = (0..plate.wells.len()).map(|well| plate.tiles(well, plane)).collect();
+    let wells: Vec<&dyn Tiles> = wells.iter().map(|tiles| tiles as _).collect();
+    let stitchings = job.run(py, || {
         let stitcher = Stitcher::new(layout)
             .solve(placing.solve.parse()?)
             .tolerance(placing.tolerance)
             .device(placing.device.parse()?);
         let stitcher = overlap.into_iter().fold(stitcher, Stitcher::overlap);
         let stitcher = placing.threads.into_iter().fold(stitcher, Stitcher::threads);
-        stitcher.fit_with(tiles, |progress| job.report(progress))
+        stitcher.fit_plate(&wells, |progress| job.report(progress))
     })?;
-    Ok(Stitched {
-        status: texts(&stitching.status),
-        seams: rows(&stitching.seams),
-        overlap: stitching.overlap.into(),
-        repeatability: stitching.repeatability,
-        device: stitching.device.to_string(),
-        warnings: unread.into_iter().chain(texts(&stitching.warnings)).collect(),
-        positions: stitching.positions,
-    })
+    let outcome = |(well, stitching): (usize, spanwood_core::Result<Stitching>)| match stitching {
+        Ok(stitching) => Outcome::Stitched(Stitched {
+            status: texts(&stitching.status),
+            seams: rows(&stitching.seams),
+            overlap: stitching.overlap.into(),
+            repeatability: stitching.repeatability,
+            axes: stitching.axes.to_string(),
+            device: stitching.device.to_string(),
+            warnings: [plate.gaps(well, Some(plane)), texts(&stitching.warnings)].concat(),
+            positions: stitching.positions,
+        }),
+        Err(error) => Outcome::Failed(error.to_string()),
+    };
+    Ok((plane.channel, stitchings.into_iter().enumerate().map(outcome).collect()))
 }
 
 #[derive(IntoPyObject)]
@@ -193,45 +193,4 @@ pub fn place_tiles<'py>(
         groups: placement.groups.into_pyarray(py),
         positions: placement.positions,
     })
-}
-
-/// Returns the mosaic's values, and its height and width.
-#[pyfunction]
-pub fn assemble<'py>(
-    py: Python<'py>,
-    tiles: TileList<'py>,
-    positions: PyReadonlyArray2<'py, f64>,
-    blend: &str,
-    threads: Option<usize>,
-) -> PyResult<(Bound<'py, PyAny>, usize, usize)> {
-    let (tiles, positions, job) = (tiles.tiles()?, pairs(&positions)?, Job::default());
-    let tiles = &*tiles;
-    let image = job.run(py, || {
-        let mosaic = Mosaic::new(tiles, &positions)?.blend(blend.parse()?);
-        let mosaic = threads.into_iter().fold(mosaic, Mosaic::threads);
-        mosaic.render_with([0, 0], mosaic.size(), |progress| job.report(progress))
-    })?;
-    let [width, height] = image.size();
-    let values = match image.into_samples() {
-        Samples::U8(values) => values.into_owned().into_pyarray(py).into_any(),
-        Samples::U16(values) => values.into_owned().into_pyarray(py).into_any(),
-        Samples::F32(values) => values.into_owned().into_pyarray(py).into_any(),
-        _ => unreachable!("every type of sample is listed"),
-    };
-    Ok((values, height, width))
-}
-
-/// Returns the paths of a grid's tiles in a folder, with `None` for a hole, and any warnings.
-#[pyfunction]
-pub fn find_tiles(
-    folder: PathBuf,
-    shape: [usize; 2],
-    order: &str,
-) -> PyResult<(Vec<Option<PathBuf>>, Vec<String>)> {
-    let by_columns = order.parse::<Order>().map_err(exception)? == Order::Columns;
-    let refusal = |error: spanwood_io::Error| PyValueError::new_err(error.to_string());
-    let places = Places::Grid { shape: Some(shape), by_columns };
-    let mut catalogue = Catalogue::find(&folder, None, places).map_err(refusal)?;
-    let channels = catalogue.wells.remove(0).channels.map_err(refusal)?;
-    Ok((channels[0].paths().collect(), texts(&catalogue.warnings)))
 }

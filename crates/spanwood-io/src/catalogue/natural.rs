@@ -1,6 +1,6 @@
 //! File names as people number them: `tile_2` comes before `tile_10`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// What to sort names by.
 pub fn key(name: &str) -> (Vec<(usize, String)>, String) {
@@ -9,6 +9,13 @@ pub fn key(name: &str) -> (Vec<(usize, String)>, String) {
         false => (usize::MAX, run.to_lowercase()),
     };
     (runs(name).map(part).collect(), name.to_owned())
+}
+
+/// Each of the names once, in natural order.
+pub fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut names: Vec<&str> = names.collect::<BTreeSet<_>>().into_iter().collect();
+    names.sort_by_cached_key(|name| key(name));
+    names
 }
 
 /// The indices of the largest set of names that differ only in their numbers.

@@ -1,6 +1,6 @@
 //! Which place of a grid each file belongs in.
 
-use super::natural;
+use super::{left_out, natural};
 
 /// Numbers in file names, read as a place in a grid.
 pub struct Numbering {
@@ -69,7 +69,7 @@ pub struct Guess {
 /// names, their numbers tell which files are missing or do not belong.
 pub fn guess(names: &[&str], count: usize, run: usize) -> Result<Guess, String> {
     let family = natural::family(names);
-    let stray = (0..names.len()).find(|index| !family.contains(index));
+    let stray = (0..names.len()).find(|index| family.binary_search(index).is_err());
     if names.len() == count {
         // One odd name among many may be an overview that makes up for a missing tile.
         let odd = stray.filter(|_| 2 * family.len() > count.max(4)).map(|at| {
@@ -88,15 +88,9 @@ pub fn guess(names: &[&str], count: usize, run: usize) -> Result<Guess, String> 
             names.len()
         )
     };
-    let mut doubts = Vec::new();
-    if let Some(stray) = stray {
-        let strays = names.len() - family.len();
-        let others = if strays > 1 { format!(", like {} more", strays - 1) } else { String::new() };
-        doubts.push(format!(
-            "{} is not named as the tiles are, and is left out{others}",
-            names[stray]
-        ));
-    }
+    let strays = (0..names.len()).filter(|index| family.binary_search(index).is_err());
+    let strays: Vec<_> = strays.map(|index| names[index].to_owned()).collect();
+    let mut doubts = Vec::from_iter(left_out(&strays, "is not named as the tiles are"));
     if family.len() == count {
         return Ok(Guess { places: family.into_iter().map(Ok).collect(), doubts });
     }

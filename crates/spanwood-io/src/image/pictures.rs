@@ -1,12 +1,13 @@
 //! The frames of an image file as a viewer shows them: upright, and with all their channels.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use spanwood_core::{Image, Sample, with_samples};
 
+use super::contents::{ContentsReader, Series};
 use super::orientation::upright;
-use super::tiff::Planes;
-use super::{Cause, Kind, Metadata, Plane, Wide, damaged, decoding, jpeg, open, png};
+use super::{Cause, Page, Plane, View, Wide, damaged, decoding, open};
 use crate::error::{Place, Result};
 
 /// One frame.
@@ -44,20 +45,21 @@ impl Picture {
 /// description says that they are channels.
 pub struct Pictures {
     path: PathBuf,
-    metadata: Metadata,
-    /// A TIFF, once it has been read from.
-    planes: Option<Planes>,
+    /// The pages of each frame's channels, unless the file lacks some.
+    frames: Vec<Option<Vec<Page>>>,
 }
 
 impl Pictures {
     /// Looks at a file, and leaves it closed.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), metadata: Metadata::read(path)?, planes: None })
+        let contents = ContentsReader::default().read(path);
+        let series = contents.map_err(|cause| Place::file(path.display()).error(cause))?.series;
+        Ok(Self { path: path.to_owned(), frames: series.iter().flat_map(frames).collect() })
     }
 
     /// The number of frames.
     pub fn frames(&self) -> usize {
-        self.metadata.planes.div_ceil(self.metadata.channels.len())
+        self.frames.len()
     }
 
     /// What messages call a frame.
@@ -73,20 +75,15 @@ impl Pictures {
         decoding(|| self.picture(frame)).map_err(|cause| self.place(frame).error(cause))
     }
 
-    fn picture(&mut self, frame: usize) -> Result<Picture, Cause> {
-        // So many depths or times follow one another before the next channel's do.
-        let channels = &self.metadata.channels;
-        let run = channels.get(1).map_or(1, |&(plane, _)| plane);
-        let first = frame / run * run * channels.len() + frame % run;
-        let others: Vec<usize> = channels[1..].iter().map(|&(plane, _)| first + plane).collect();
-        if others.last().is_some_and(|&last| last >= self.metadata.planes) {
-            return Err(damaged("it lacks some channels of this frame"));
-        }
-
-        let Plane { mut image, mut wide, visible, orientation, palette } = self.plane(first)?;
+    fn picture(&self, frame: usize) -> Result<Picture, Cause> {
+        let pages = self.frames[frame].as_ref().and_then(|pages| pages.split_first());
+        let (&first, others) =
+            pages.ok_or_else(|| damaged("it lacks some channels of this frame"))?;
+        let read = |page| open(&self.path)?.read(page, View::Shown);
+        let Plane { mut image, mut wide, visible, orientation, palette, .. } = read(first)?;
         let (mut visible, [width, height]) = (visible.filter(|v| v.contains(&false)), image.size());
         if !others.is_empty() {
-            let others = others.into_iter().map(|plane| self.plane(plane));
+            let others = others.iter().copied().map(read);
             let others = others.collect::<Result<Vec<_>, Cause>>()?;
             let pixels = width * height;
             image = with_samples!(image.samples(), first => {
@@ -115,17 +112,21 @@ impl Pictures {
         }
         Ok(Picture { image, wide, visible, turned })
     }
+}
 
-    fn plane(&mut self, plane: usize) -> Result<Plane, Cause> {
-        if let Some(planes) = &mut self.planes {
-            return planes.read(plane);
-        }
-        match open(&self.path)? {
-            (Kind::Tiff, reader) => self.planes.insert(Planes::open(reader)?).read(plane),
-            (Kind::Png, reader) => png(reader),
-            (Kind::Jpeg, reader) => jpeg(reader),
-        }
+/// The frames of a series, in the order of their first pages.
+fn frames(series: &Series) -> Vec<Option<Vec<Page>>> {
+    let mut frames: BTreeMap<[usize; 2], (usize, BTreeMap<usize, Page>)> = BTreeMap::new();
+    for (rank, &([time, channel, depth], page)) in series.planes.iter().enumerate() {
+        frames.entry([time, depth]).or_insert((rank, BTreeMap::new())).1.insert(channel, page);
     }
+    let mut frames: Vec<_> = frames.into_values().collect();
+    frames.sort_by_key(|frame| frame.0);
+    let channels = frames.iter().map(|frame| frame.1.len()).max();
+    let whole = |pages: BTreeMap<_, _>| {
+        (Some(pages.len()) == channels).then(|| pages.into_values().collect())
+    };
+    frames.into_iter().map(|frame| whole(frame.1)).collect()
 }
 
 /// The values of several planes, as the channels of one. A plane of another type is `None`.
@@ -147,7 +148,7 @@ fn stacked<'a, T: Copy>(
 }
 
 /// The RGB colours of a palette's indices. Writers widen 8-bit colours by 256 or by 257.
-fn painted<T: Sample>(indices: &[T], palette: &[u16]) -> Vec<u8> {
+fn painted<T: Sample>(indices: &[T], palette: &[u64]) -> Vec<u8> {
     let colour = |&index: &T| {
         let value = |part: usize| palette.get(part * (palette.len() / 3) + index.into() as usize);
         [0, 1, 2].map(|part| value(part).map_or(0, |value| (value >> 8) as u8))

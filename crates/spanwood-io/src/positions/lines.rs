@@ -1,6 +1,6 @@
 //! The lines of Fiji's and MIST's position files.
 
-use super::{Line, coordinate};
+use super::{Line, coordinate, series};
 use crate::error::{Place, Result, quoted};
 
 pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
@@ -19,17 +19,15 @@ pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
         let setting = line
             .split_once('=')
             .map(|(key, value)| (key.trim().to_lowercase(), value.trim_matches([' ', '\t', ';'])));
-        let (name, position) = match (value("file").zip(value("position")), &cells[..]) {
+        let (name, number_in_file, position) = match (
+            value("file").zip(value("position")),
+            &cells[..],
+        ) {
             _ if cells.is_empty() || line.starts_with('#') => continue,
-            (Some(mist), _) => mist,
-            (None, [name, "", position] | [name, position]) if position.starts_with('(') => {
-                (*name, *position)
-            }
-            (None, [_, _, position]) if position.starts_with('(') => {
-                return Err(fault(
-                    "it names a series within a file; save each tile in a file of its own"
-                        .to_owned(),
-                ));
+            (Some((name, position)), _) => (name, "", position),
+            (None, [name, position]) if position.starts_with('(') => (*name, "", *position),
+            (None, [name, series, position]) if position.starts_with('(') => {
+                (*name, *series, *position)
             }
             _ => {
                 match setting.as_ref().map(|(key, value)| (key.as_str(), *value)) {
@@ -53,7 +51,12 @@ pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
                 "the tiles lie at different depths, but only planes are stitched".to_owned(),
             ));
         }
-        tiles.push((number, unquoted(name).to_owned(), [values[0], values[1]]));
+        tiles.push((
+            number,
+            unquoted(name).to_owned(),
+            series(number_in_file).map_err(fault)?,
+            [values[0], values[1]],
+        ));
     }
     Ok(tiles)
 }

@@ -1,8 +1,8 @@
-//! Positions in a table with the columns `file`, `x` and `y`.
+//! Positions in a table with the columns `file`, `x` and `y`, and perhaps `series`.
 
 use std::io::Cursor;
 
-use super::{Line, coordinate};
+use super::{Line, coordinate, series};
 use crate::error::{Place, Result};
 use crate::text::cell::{self, could_be_grouped};
 use crate::text::dialect::Dialect;
@@ -25,10 +25,10 @@ pub fn read(text: &str, file: &Place) -> Option<Result<Vec<Line>>> {
             let find =
                 |wanted: &[&str]| names.iter().position(|name| wanted.contains(&name.as_str()));
             let columns = [find(&["file", "filename", "name"])?, find(&["x"])?, find(&["y"])?];
-            Some((line, separator, columns, names.len()))
+            Some((line, separator, columns, find(&["series"]), names.len()))
         })
     });
-    let (header_line, separator, columns, width) = header?;
+    let (header_line, separator, columns, series_column, width) = header?;
     let mut tiles = Vec::new();
     let visit = |record: Record, line| {
         if line <= header_line || record.is_blank() || record.is_comment(separator) {
@@ -39,8 +39,8 @@ pub fn read(text: &str, file: &Place) -> Option<Result<Vec<Line>>> {
                 .line(line)
                 .error(format!("the row has more cells than the header's {width}")));
         }
-        let [name, x, y] =
-            columns.map(|column| cell::text(record.iter().nth(column).unwrap_or_default()));
+        let text = |column| cell::text(record.iter().nth(column).unwrap_or_default());
+        let [name, x, y] = columns.map(text);
         let number = |column: &str, text: &str| {
             let fault = |cause| file.line(line).column(format!("{column:?}")).error(cause);
             // With semicolons between cells, a comma is a decimal mark.
@@ -57,6 +57,8 @@ pub fn read(text: &str, file: &Place) -> Option<Result<Vec<Line>>> {
         tiles.push((
             line,
             unguarded.unwrap_or(&name).to_owned(),
+            // A column of this name may also be a note, such as the name of an experiment.
+            series_column.and_then(|column| series(&text(column)).ok()?),
             [number("x", &x)?, number("y", &y)?],
         ));
         Ok(())

@@ -1,195 +1,97 @@
 //! The files that are made of each well.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use spanwood::stitch::{Mosaic, SeamStatus, Stitching, TileStatus};
-use spanwood::{Error, Stage};
+use spanwood::Stage;
+use spanwood::stitch::{SeamStatus, Stitching, TileStatus};
 use spanwood_io::{
-    Draft, ImageFormat, MosaicFile, MosaicFormat, Output, Outputs, PositionFormat, Render,
-    STANDARD_STREAM, SeamKind, SeamMark, SeamReport, TileFiles, TileKind,
+    Catalogue, ImageFormat, Output, PositionFormat, STANDARD_STREAM, SeamKind, SeamMark,
+    SeamReport, TileFiles, TileKind,
 };
+use spanwood_plate::{Assembler, Destinations, Mosaics, Plane, Plate, Result};
 
-use super::channels::Channels;
 use super::summary::{Counts, stage};
 use super::{Args, Placed};
-use crate::Result;
 use crate::terminal::Bar;
 
-/// The outputs of one well, claimed before the work starts.
+/// The outputs of every well, claimed before the work starts.
 pub struct Products {
-    /// Each with the channels that it holds.
-    mosaics: Vec<(Output, MosaicFormat, Range<usize>)>,
-    positions: Option<(Output, PositionFormat)>,
-    report: Option<(Output, ImageFormat)>,
+    mosaics: Option<Mosaics>,
+    positions: Option<(Vec<Output>, PositionFormat)>,
+    reports: Option<(Vec<Output>, ImageFormat)>,
 }
 
 impl Products {
     pub fn claim(
         args: &Args,
-        wells: &[String],
+        catalogue: &Catalogue,
+        plate: &Plate,
         is_plate: bool,
-        channels: &Channels,
-        outputs: &mut Outputs,
-    ) -> Result<Vec<Self>> {
-        for path in [&args.output, &args.positions, &args.report].into_iter().flatten() {
-            let name = path.display();
-            if wells.len() > 1 && !has(path, "{well}") || is_plate && path == STANDARD_STREAM {
-                return Err(format!(
-                    "{name}: each well needs a file of its own; put {{well}} in the name"
-                )
-                .into());
+    ) -> Result<Self> {
+        let planes = catalogue.wells.iter().flat_map(|well| well.planes.iter().flatten());
+        let tiles = planes.flat_map(TileFiles::paths).collect();
+        let others = args.layout.iter().chain(args.flat_field.iter().flatten()).cloned().collect();
+        let mut destinations = Destinations::new(plate, args.tile_folder(), tiles, others);
+        let claim = |path: &PathBuf| Mosaics::claim(path, plate, args.project, &mut destinations);
+        let mosaics = args.output.as_ref().map(claim).transpose()?;
+
+        let mut claim = |path: &Path| -> Result<Vec<Output>> {
+            if is_plate && path == STANDARD_STREAM {
+                return Err("-: each well needs a file of its own; put {well} in the name".into());
             }
-            if !is_plate && has(path, "{well}") {
-                return Err(
-                    format!("{name}: there are no wells, since --pattern has no {{well}}").into()
-                );
-            }
-        }
-        let count = channels.all.len();
-        let printed = (!is_plate && args.output.is_none()).then(|| PathBuf::from(STANDARD_STREAM));
-        let mut all = Vec::new();
-        for well in wells {
-            let mut claim = |path: &Path| outputs.claim(&filled(path, "{well}", well));
-            let mut mosaics = Vec::new();
-            if let Some(path) = &args.output {
-                let format = MosaicFormat::of(path)?;
-                if has(path, "{channel}") {
-                    for (index, channel) in channels.all.iter().enumerate() {
-                        mosaics.push((
-                            claim(&filled(path, "{channel}", &channel.name))?,
-                            format,
-                            index..index + 1,
-                        ));
-                    }
-                } else if format == MosaicFormat::Png && count > 1 {
-                    let remedy = "put {channel} in the name, or write an .ome.tif";
-                    return Err(format!(
-                        "{}: a PNG holds one of the {count} channels; {remedy}",
-                        path.display()
-                    )
-                    .into());
-                } else {
-                    mosaics.push((claim(path)?, format, 0..count));
-                }
-            }
-            let positions = match args.positions.as_ref().or(printed.as_ref()) {
-                Some(path) => Some((claim(path)?, PositionFormat::of(path)?)),
-                None => None,
-            };
-            let report = match &args.report {
-                Some(path) => Some((claim(path)?, ImageFormat::of(path)?)),
-                None => None,
-            };
-            all.push(Self { mosaics, positions, report });
-        }
-        Ok(all)
-    }
-}
-
-fn has(path: &Path, field: &str) -> bool {
-    path.to_string_lossy().contains(field)
-}
-
-/// A value from a file's metadata may not lead into another folder.
-fn filled(path: &Path, field: &str, value: &str) -> PathBuf {
-    let value = if value == ".." { "__".to_owned() } else { value.replace(['/', '\\', ':'], "_") };
-    if has(path, field) {
-        path.to_string_lossy().replace(field, &value).into()
-    } else {
-        path.to_owned()
-    }
-}
-
-/// What makes the products of every well.
-pub struct Workshop<'a> {
-    args: &'a Args,
-    channels: &'a Channels,
-}
-
-impl<'a> Workshop<'a> {
-    pub fn new(args: &'a Args, channels: &'a Channels) -> Self {
-        Self { args, channels }
+            (0..plate.wells.len()).map(|well| destinations.claim(path, well)).collect()
+        };
+        let printed = (!is_plate && args.output.is_none()).then_some(Path::new(STANDARD_STREAM));
+        let positions = match args.positions.as_deref().or(printed) {
+            Some(path) => Some((claim(path)?, PositionFormat::of(path)?)),
+            None => None,
+        };
+        let reports = match &args.report {
+            Some(path) => Some((claim(path)?, ImageFormat::of(path)?)),
+            None => None,
+        };
+        Ok(Self { mosaics, positions, reports })
     }
 
     /// Writes a well's files, and returns the size of its mosaic if it has one.
     pub fn make(
         &self,
-        products: &Products,
-        well: &str,
-        files: &[TileFiles],
-        guide: &TileFiles,
+        assembler: &Assembler,
+        well: usize,
+        planes: &[TileFiles],
+        measured: Plane,
         placed: &Placed,
     ) -> Result<Option<[usize; 2]>> {
-        let (mut drafts, mut size) = (Vec::new(), None);
-        for (output, format, channels) in &products.mosaics {
-            let (draft, drafted) =
-                self.mosaic(output, *format, channels.clone(), well, files, placed.positions())?;
-            drafts.push(draft);
-            size = Some(drafted);
-        }
-        if let Some((output, format)) = &products.positions {
+        let (plate, positions) = (assembler.plate, placed.positions());
+        let name = plate.wells[well].name;
+        let label = format!("{} {name}", Stage::Mosaic);
+        let write = |mosaics| {
+            Bar::during(&label, |bar| {
+                Mosaics::write(mosaics, assembler, well, positions, &|done| bar.show(&label, done))
+            })
+        };
+        let written = self.mosaics.as_ref().map(write).transpose()?;
+        if let Some((outputs, format)) = &self.positions {
+            // Each tile is named by its first file in the channel and at the time that were measured.
+            let first = plate.dimensions.plane([measured.time, measured.channel, 0]);
+            let depths = &planes[first..][..plate.dimensions.depths];
+            let file =
+                |tile: usize| depths.iter().find_map(|plane| plane.files[tile].as_ref().ok());
             let named =
-                guide.names().zip(placed.positions()).filter_map(|(name, &at)| Some((name?, at)));
-            output.write(|out| format.write(out, &named.collect::<Vec<_>>()))?;
+                positions.iter().enumerate().filter_map(|(tile, &at)| Some((file(tile)?, at)));
+            outputs[well].write(|out| format.write(out, &named.collect::<Vec<_>>()))?;
         }
-        if let (Some((output, format)), Placed::Measured(stitching)) = (&products.report, placed) {
-            Bar::during("drawing", |_| report(output, *format, well, stitching))?;
+        if let (Some((outputs, format)), Placed::Measured(stitching)) = (&self.reports, placed) {
+            Bar::during("drawing", |_| report(&outputs[well], *format, name, stitching))?;
         }
-        drafts.into_iter().try_for_each(Draft::keep)?;
-        Ok(size)
+        let Some(written) = written else { return Ok(None) };
+        let size = written.size;
+        written.keep().map(|()| Some(size))
     }
 
-    fn mosaic<'o>(
-        &self,
-        output: &'o Output,
-        format: MosaicFormat,
-        channels: Range<usize>,
-        well: &str,
-        files: &[TileFiles],
-        positions: &[[f64; 2]],
-    ) -> Result<(Draft<'o>, [usize; 2])> {
-        let channels = &self.channels.all[channels];
-        let tiles: Vec<_> = channels.iter().map(|channel| channel.tiles(files)).collect();
-        let open = |channel: usize| {
-            let mosaic = Mosaic::new(&tiles[channel], positions)?.blend(self.args.blend);
-            Ok::<_, Error>(self.args.engine.threads.into_iter().fold(mosaic, Mosaic::threads))
-        };
-        let whole = open(0)?.format();
-        for (index, channel) in channels.iter().enumerate().skip(1) {
-            let other = open(index)?.format();
-            if other != whole {
-                return Err(format!(
-                    "channel {} makes a mosaic of {other}, but channel {} one of {whole}; put \
-                     {{channel}} in the output's name to write them apart",
-                    channel.name, channels[0].name
-                )
-                .into());
-            }
-        }
-        let names: Vec<_> = channels.iter().map(|channel| channel.name.as_str()).collect();
-        let (done, total) =
-            (AtomicUsize::new(0), whole.size[0] as f32 * whole.size[1] as f32 * names.len() as f32);
-        let draft = Bar::during(&format!("{} {well}", Stage::Mosaic), |bar| {
-            let file = MosaicFile {
-                name: well,
-                format: whole,
-                pixel_size: self.channels.pixel_size,
-                channels: &names,
-                threads: self.args.engine.threads,
-            };
-            let render = |channel| {
-                let (mosaic, done) = (open(channel)?, &done);
-                Ok(Box::new(move |at, size: [usize; 2]| {
-                    let before = done.fetch_add(size[0] * size[1], Relaxed);
-                    bar.show(format_args!("{} {well}", Stage::Mosaic), before as f32 / total);
-                    mosaic.render(at, size)
-                }) as Render)
-            };
-            output.draft(|out| file.write(out, format, &render))
-        })?;
-        Ok((draft, whole.size))
+    /// Completes what the wells share.
+    pub fn finish(self) -> Result<()> {
+        self.mosaics.map_or(Ok(()), Mosaics::finish)
     }
 }
 

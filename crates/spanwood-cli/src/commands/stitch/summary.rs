@@ -3,13 +3,13 @@
 use std::fmt::Display;
 use std::time::{Duration, Instant};
 
-use spanwood::stitch::{Layout, Seam, SeamStatus, Stitching, TileStatus};
+use spanwood::stitch::{Layout, Seam, SeamStatus, StageAxes, Stitching, TileStatus};
 use spanwood_io::{Cells, Output, Sheet};
+use spanwood_plate::{Depths, Plane, Plate, Result};
 
 use super::Placed;
-use super::channels::{Channel, Channels};
 use crate::report::Report;
-use crate::{Result, terminal};
+use crate::terminal;
 
 /// How many tiles were placed in each way.
 #[derive(Default, Clone, Copy)]
@@ -50,8 +50,8 @@ pub fn stage(stitching: &Stitching) -> String {
 }
 
 pub struct Summary<'a> {
-    channels: &'a Channels,
-    guide: &'a Channel,
+    plate: &'a Plate<'a>,
+    measured: Plane,
     /// Each well's name, and its tiles' places and number, or why it failed.
     wells: Vec<(&'a str, Result<(Placed, usize)>)>,
     placing: Duration,
@@ -61,10 +61,10 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub fn new(channels: &'a Channels, guide: &'a Channel, placing: Duration) -> Self {
+    pub fn new(plate: &'a Plate<'a>, measured: Plane, placing: Duration) -> Self {
         Self {
-            channels,
-            guide,
+            plate,
+            measured,
             wells: Vec::new(),
             placing,
             placed_at: Instant::now(),
@@ -107,6 +107,9 @@ impl<'a> Summary<'a> {
         };
         match layout {
             Layout::Grid(grid) => line("tiles", &format!("{tiles}{wells}, on the grid {grid}")),
+            Layout::Wells(_) => {
+                line("tiles", &format!("{tiles}{wells}, from the stage's positions"))
+            }
             _ => line("tiles", &format!("{tiles}{wells}, from the layout")),
         }
         let measured: Vec<&Stitching> = done()
@@ -114,24 +117,41 @@ impl<'a> Summary<'a> {
                 if let Placed::Measured(stitching) = &well.0 { Some(stitching) } else { None }
             })
             .collect();
-        if self.channels.all.len() > 1 {
-            let guide = if measured.is_empty() {
-                String::new()
-            } else {
-                format!("; measured on {}", self.guide.name)
-            };
-            line("channels", &(self.channels.list() + &guide));
+        let (dimensions, Plane { time, channel, depths }) = (self.plate.dimensions, self.measured);
+        let depth = match depths {
+            Depths::One(depth) => format!("depth {}", depth + 1),
+            Depths::Projected(projection) => format!("their {projection} projection"),
+        };
+        for (name, count, all, chosen) in [
+            (
+                "channels",
+                dimensions.channels.len(),
+                self.plate.channel_names(),
+                dimensions.channels[channel].name.clone(),
+            ),
+            ("depths", dimensions.depths, dimensions.depths.to_string(), depth),
+            ("times", dimensions.times, dimensions.times.to_string(), format!("time {}", time + 1)),
+        ] {
+            if count > 1 {
+                line(
+                    name,
+                    &if measured.is_empty() { all } else { format!("{all}; measured on {chosen}") },
+                );
+            }
         }
         if let Some(first) = measured.first() {
             line("placed", &Counts::among(measured.iter().flat_map(|well| &well.status)).placed());
             line("seams", &seams(measured.iter().flat_map(|well| &well.seams)));
             line("stage", &stage(first));
+            if first.axes != StageAxes::default() {
+                line("axes", &format!("the stage's {}", first.axes));
+            }
             line("device", &first.device);
         }
         let mut time = format!("{:.3} s to place", self.placing.as_secs_f64());
         if let Some([width, height]) = self.mosaic {
             let each = if is_plate { "about " } else { "" };
-            let pixel = self.channels.pixel_size.map(|[side, _]| format!(" of {side:.4} µm"));
+            let pixel = dimensions.pixel_size.map(|[side, _]| format!(" of {side:.4} µm"));
             line(
                 "mosaic",
                 &format!("{each}{width} x {height} pixels{}", pixel.unwrap_or_default()),
