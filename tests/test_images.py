@@ -211,14 +211,22 @@ def test_thumbnail_pages_are_passed_over_and_others_named():
 
 
 @pytest.mark.parametrize("width", [44, 45, 46, 47])
-@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+@pytest.mark.parametrize("mode", ["L", "P", "RGB", "RGBA"])
 def test_bmp(mode, width):
     image = Image.fromarray(noise("u1", HEIGHT, width, 3)).convert(mode)
     image.save("a.bmp")
-    expected = image.convert("L" if mode in "1L" else "RGB")
+    expected = image.convert("L" if mode == "L" else "RGB")
     np.testing.assert_array_equal(read("a.bmp"), np.asarray(expected), strict=True)
-    Path("a.bmp").write_bytes(Path("a.bmp").read_bytes()[:-60])
+    # A negative height says that the top row comes first.
+    data = bytearray(Path("a.bmp").read_bytes())
+    data[22:26] = struct.pack("<i", -HEIGHT)
+    Path("a.bmp").write_bytes(data)
+    np.testing.assert_array_equal(read("a.bmp"), np.asarray(expected)[::-1])
+    Path("a.bmp").write_bytes(data[:-9])
     with pytest.raises(ValueError, match="cut short"):
+        read("a.bmp")
+    image.convert("1").save("a.bmp")
+    with pytest.raises(ValueError, match="BMP of 8, 24 or 32 bits"):
         read("a.bmp")
 
 

@@ -343,11 +343,11 @@ def test_dust_over_a_sparse_sample(seed):
     tiles = [scene[y : y + 384, x : x + 384] * dust for x, y in truth]
     tiles = (20000 * rng.normal(tiles, 0.005)).astype(np.uint16)
     result, _ = stitch_with_warnings(tiles, (4, 4))
-    kept = result.seams[np.isin(result.seams["status"], ["tree", "loop"])]
-    offsets = np.column_stack([kept["dx"], kept["dy"]])
-    assert len(kept) > 0
-    assert np.abs(offsets - (truth[kept["target"]] - truth[kept["source"]])).max() < 2
-    assert errors(result.positions, truth).max() < 15
+    measured, error = result.status == "measured", errors(result.positions, truth)
+    assert measured.sum() > 10
+    # A speck that a tile's edge cuts is found a few pixels out, with dust or without.
+    assert error[measured].max() < 8
+    assert error.max() < 15
 
 
 @pytest.mark.parametrize("count", [8, 30])

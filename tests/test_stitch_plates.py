@@ -134,7 +134,9 @@ def test_unrelated_files_at_one_site_are_its_channels():
     assert_holds("out.ome.tif", WELL.sample)
 
 
-@pytest.mark.parametrize("options", ["", "--grid 2x3 --overlap 0"])
+@pytest.mark.parametrize(
+    "options", ["", "--grid 2x3 --overlap 0", "--pattern *_{well}_s{site}_{channel}.tif"]
+)
 def test_image_xpress_sites_that_only_touch(options):
     one = well(shape=(1, 2, 1), overlap=0)
     microscopes.image_xpress("in", {"E08": one})

@@ -109,7 +109,9 @@ impl Catalogue {
 
         let mut doubts = Vec::new();
         let mut by_metadata = matches!(places, Places::Stage { .. });
-        if pattern.is_none() {
+        if pattern.is_some() {
+            conventions::trim_channels(&mut entries);
+        } else {
             entries::drop_derived(&mut entries, &mut doubts);
             // Where a grid has a place for each file, each is a tile, whatever else it says.
             let is_filled = matches!(places, Places::Grid { shape: Some([rows, columns]), .. }

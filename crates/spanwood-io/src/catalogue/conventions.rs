@@ -22,6 +22,7 @@ macro_rules! expression {
 
 expression!(IMAGE_XPRESS = r"(?:^|_)(?<well>[A-Z]{1,2}\d{1,3})(?:_s(?<site>\d+?))?(?:_(?<channel>w\d))?"
     r"(?:[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12})?\.(?i:tiff?)$");
+expression!(GUID = r"[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}$");
 expression!(IMAGE_XPRESS_FOLDER = r"^(?:TimePoint_(?<t>\d+)|ZStep_(?<z>\d+))$");
 expression!(MICRO_MANAGER_1 = r"^img_(?<t>\d{9})_(?<channel>.*)_(?<z>\d{3,})\.tif$");
 expression!(
@@ -47,6 +48,16 @@ pub fn read_names(entries: &mut Vec<Entry>, doubts: &mut Vec<String>) {
         let strays: Vec<_> = strays.map(|entry| entry.name).collect();
         doubts.extend(left_out(&strays, "is not named as the tiles are"));
         return drop_projections(entries, doubts);
+    }
+}
+
+/// MetaXpress joins a GUID to the channel in every name, and a pattern's `{channel}` takes both.
+pub fn trim_channels(entries: &mut [Entry]) {
+    for Entry { fields, .. } in entries {
+        let label = fields.text(Field::Channel).to_owned();
+        if let Some(guid) = GUID.find(label.as_bytes()).filter(|guid| guid.start() > 0) {
+            fields.set(Field::Channel, &label[..guid.start()]);
+        }
     }
 }
 

@@ -38,14 +38,28 @@ impl Single {
         Ok(Self::Jpeg(Box::new(decoder)))
     }
 
+    /// The decoder misplaces the rows of the depths that no camera writes, and fills the end of a
+    /// truncated file with black. Both are refused here.
     pub fn bmp(mut reader: Reader) -> Result<Self, Cause> {
-        /// Where the header gives the bits in a pixel.
-        const BITS: usize = 28;
-        let has_palette = reader.fill_buf()?.get(BITS).is_some_and(|&bits| bits <= 8);
+        let length = reader.get_ref().metadata()?.len();
+        let header = reader
+            .fill_buf()?
+            .first_chunk::<34>()
+            .ok_or_else(|| damaged("its header ends early"))?;
+        let field = |at: usize| i32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte]));
+        let [start, version, width, height] =
+            [10, 14, 18, 22].map(|at| u64::from(field(at).unsigned_abs()));
+        let (bits, is_compressed) = (u64::from(header[28]), !matches!(field(30), 0 | 3));
+        if version < 40 || is_compressed || !matches!(bits, 8 | 24 | 32) {
+            return Err("it is not an uncompressed Windows BMP of 8, 24 or 32 bits; save it as one, or as a PNG".into());
+        }
+        if length.saturating_sub(start) < ((width * bits).div_ceil(32) * 4).saturating_mul(height) {
+            return Err(damaged("it ends before its last row"));
+        }
         let options = DecoderOptions::default().set_max_width(1 << 16).set_max_height(1 << 16);
         let mut decoder = BmpDecoder::new_with_options(reader, options.set_strict_mode(true));
         decoder.decode_headers().map_err(bmp_fault)?;
-        Ok(Self::Bmp(Box::new(decoder), has_palette))
+        Ok(Self::Bmp(Box::new(decoder), bits == 8))
     }
 
     pub fn size(&self) -> Result<[usize; 2], Cause> {

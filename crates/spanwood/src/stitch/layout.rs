@@ -104,11 +104,6 @@ impl Plan {
         };
         Self { size, pairs: neighbours.into_iter().map(pair).collect(), positions }
     }
-
-    /// Whether the tiles form one line, so that no loop of seams can check a seam.
-    pub fn is_a_line(&self) -> bool {
-        self.pairs.len() < self.positions.len()
-    }
 }
 
 pub fn difference(to: [f64; 2], from: [f64; 2]) -> [f64; 2] {

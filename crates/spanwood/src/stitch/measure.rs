@@ -51,7 +51,7 @@ pub fn open<'a>(wells: &[&'a dyn Tiles], layout: &Layout) -> Vec<Result<Source<'
 }
 
 /// What tiles from all over the plate show alike.
-pub fn fixed_pattern(sources: &[Result<Source>], format: Format) -> Option<FixedPattern> {
+pub fn fixed_pattern(sources: &[Result<Source>], format: Format) -> Result<Option<FixedPattern>> {
     let tiles = sources
         .iter()
         .flatten()
@@ -76,12 +76,11 @@ impl<'a> Plate<'a> {
 
     /// Measures every seam. If the layout `is_informed`, its own offsets are searched first.
     pub fn measure(&mut self, is_informed: bool, observer: Observer) -> Result<Model> {
-        let (format, size) = (self.format, self.size());
+        let (format, size, is_a_line) = (self.format, self.size(), self.is_a_line());
         let plans = || self.wells.iter().flatten().map(|well| &well.plan);
         let threads = rayon::current_num_threads().min(plans().map(|plan| plan.pairs.len()).sum());
         let tiles: usize = plans().map(|plan| plan.positions.len()).sum();
-        let (kept, is_a_line) =
-            (tiles.min(self.tiles_to_keep()) * format.bytes(), plans().all(Plan::is_a_line));
+        let kept = tiles.min(self.tiles_to_keep()) * format.bytes();
         let each = 2 * format.bytes() + seam::working_bytes(format.size);
         reserve(kept.min(CACHE_BYTES) + threads * each, format_args!("tiles of {format}"))?;
         self.survey(is_informed, Span::whole(observer, Stage::Survey))?;
@@ -92,7 +91,6 @@ impl<'a> Plate<'a> {
         });
         self.update(&tasks, Span::begin(observer, Stage::Seams)?, &|matcher, pair, old| {
             let mut found = matcher.measure(&[model.surroundings(pair)]);
-            // A line of tiles may have been moved by hand, with any step.
             if is_a_line && !found.is_some_and(|found| found.is_strong()) {
                 found = matcher.measure(&everywhere(pair, size)).filter(Match::is_strong).or(found);
             }
@@ -172,6 +170,12 @@ impl<'a> Plate<'a> {
             done = end;
         }
         Ok(())
+    }
+
+    /// Whether there is just one line of tiles. It may have been moved by hand, with any step, and
+    /// it has no loop of seams by which to check one.
+    pub fn is_a_line(&self) -> bool {
+        matches!(&self.wells[..], [Ok(Well { plan, .. })] if plan.pairs.len() < plan.positions.len())
     }
 
     fn size(&self) -> [f64; 2] {

@@ -170,7 +170,7 @@ impl Stitcher {
         let is_informed = overlap.is_some() || !is_grid;
         let (plate, model, axes) = threads::run(self.threads, || {
             let span = Span::begin(observer, Stage::Survey)?;
-            let pattern = measure::fixed_pattern(&sources, format);
+            let pattern = measure::fixed_pattern(&sources, format)?;
             let mut axes = StageAxes::default();
             if !is_grid {
                 let wells = sources.iter().enumerate().filter_map(|(well, source)| {
@@ -187,7 +187,7 @@ impl Stitcher {
         let mut results = Vec::new();
         for well in &plate.wells {
             results.push(match well {
-                Ok(well) => Ok(Stitching::new(well, &model, axes, &self.placer)?),
+                Ok(well) => Ok(Stitching::new(&plate, well, &model, axes, &self.placer)?),
                 Err(error) => Err(error.clone()),
             });
         }

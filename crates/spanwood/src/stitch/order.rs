@@ -17,8 +17,9 @@ use super::{Grid, StageAxes};
 const ANCHORS: usize = 4;
 /// How many tiles have been looked at after each round of the search for a stage's axes.
 const ROUNDS: [usize; 3] = [2, 8, 24];
-/// A rival wins if it scores this many times what was stated does.
-const CLEARLY: f64 = 1.2;
+/// A rival must beat what was stated by this share of its score, and by more than one poor seam.
+const MARGIN: f64 = 0.1;
+const POOR_SEAM: f64 = 0.3;
 
 /// A grid under which a few tiles match clearly more of their neighbours than under `stated`.
 pub fn better_grid(
@@ -139,5 +140,5 @@ fn fits(
 fn winner(scores: &[f64]) -> usize {
     let best = (0..scores.len())
         .fold(0, |best, at| if scores[at] > scores[best] + 1e-9 { at } else { best });
-    if scores[best] > CLEARLY * scores[0] { best } else { 0 }
+    if scores[best] > (1.0 + MARGIN) * scores[0] + POOR_SEAM { best } else { 0 }
 }

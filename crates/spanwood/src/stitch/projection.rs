@@ -1,6 +1,6 @@
 //! Projecting the planes of a stack into one.
 
-use spanwood_core::{Image, Real, Sample, Tiles, stop, with_samples};
+use spanwood_core::{Format, Image, Sample, Tiles, stop, with_samples};
 
 use super::names::named;
 
@@ -49,31 +49,64 @@ impl<'a> Projected<'a> {
         planes.filter(move |plane| tile < plane.count() && !plane.is_hole(tile))
     }
 
-    fn project<T: Sample>(
+    /// `values` are those of `first`, the tile's first plane.
+    fn project<T: Sample + PartialOrd>(
         &self,
         tile: usize,
         first: &Image,
         values: &[T],
     ) -> Result<Vec<T>, Cause> {
-        let mut totals: Vec<f64> = values.iter().map(|&value| f64::from(value.into())).collect();
+        let format = first.format();
+        match self.projection {
+            Projection::Max => {
+                self.fold(
+                    tile,
+                    format,
+                    values.to_vec(),
+                    |most, next| if next > most { next } else { most },
+                )
+            }
+            Projection::Min => {
+                self.fold(
+                    tile,
+                    format,
+                    values.to_vec(),
+                    |least, next| if next < least { next } else { least },
+                )
+            }
+            Projection::Mean => {
+                let real = |value: T| f64::from(value.into());
+                let sums = values.iter().copied().map(real).collect();
+                let sums = self.fold(tile, format, sums, |sum, next| sum + real(next))?;
+                let count = self.having(tile).count() as f64;
+                Ok(sums.iter().map(|sum| T::nearest(sum / count)).collect())
+            }
+        }
+    }
+
+    /// Combines a total for each value with that value in each plane after the first.
+    fn fold<T: Sample, A: Copy>(
+        &self,
+        tile: usize,
+        expected: Format,
+        mut totals: Vec<A>,
+        combine: impl Fn(A, T) -> A,
+    ) -> Result<Vec<A>, Cause> {
         for plane in self.having(tile).skip(1) {
             stop::check();
             let name = plane.name(tile);
             let image =
                 plane.read(tile).map_err(|cause| format!("in its plane {name}, {cause}"))?;
-            let (format, expected) = (image.format(), first.format());
+            let format = image.format();
             let values = T::among(image.samples()).filter(|_| format == expected);
             let values = values
                 .ok_or_else(|| format!("it has {expected}, but its plane {name} has {format}"))?;
-            let pairs = totals.iter_mut().zip(values.iter().map(|&value| f64::from(value.into())));
-            match self.projection {
-                Projection::Max => pairs.for_each(|(total, value)| *total = total.larger(value)),
-                Projection::Mean => pairs.for_each(|(total, value)| *total += value),
-                Projection::Min => pairs.for_each(|(total, value)| *total = total.smaller(value)),
-            }
+            totals
+                .iter_mut()
+                .zip(values)
+                .for_each(|(total, &value)| *total = combine(*total, value));
         }
-        let count = if self.projection == Projection::Mean { self.having(tile).count() } else { 1 };
-        Ok(totals.into_iter().map(|total| T::nearest(total / count as f64)).collect())
+        Ok(totals)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Order statistics, and an even sample of a list.
+//! Statistics of a few values, and an even sample of a list.
 
 /// NaN if there are no values.
 pub fn median(values: impl Iterator<Item = f64>) -> f64 {
@@ -12,6 +12,11 @@ pub fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
     let mut ranked = |rank: f64| *values.select_nth_unstable_by(rank as usize, f64::total_cmp).1;
     let rank = share * last as f64;
     (ranked(rank.floor()) + ranked(rank.ceil())) / 2.0
+}
+
+/// The participation ratio: about how many of the terms make up their sum.
+pub fn participation(terms: impl Iterator<Item = f64> + Clone) -> f64 {
+    terms.clone().sum::<f64>().powi(2) / terms.map(|term| term * term).sum::<f64>().max(1e-300)
 }
 
 /// The items in an order whose every beginning is spread evenly over the old one.

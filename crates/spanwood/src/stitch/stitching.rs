@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use spanwood_core::Result;
 
 use super::layout::{Plan, corner, difference, length, sum};
-use super::measure::Well;
+use super::measure::{Plate, Well};
 use super::model::Model;
 use super::names::named;
 use super::place::refine;
@@ -55,13 +55,14 @@ pub struct Stitching {
 
 impl Stitching {
     pub(super) fn new(
+        plate: &Plate,
         well: &Well,
         model: &Model,
         axes: StageAxes,
         placer: &Placer,
     ) -> Result<Self> {
         let (tiles, plan) = (well.source.tiles, &well.plan);
-        let placement = place(well, model, placer)?;
+        let placement = place(well, model, plate.is_a_line(), placer)?;
         let mut positions = join_groups(&placement, plan, model);
         let Placement { groups, mut seams, device, mut warnings, .. } = placement;
 
@@ -122,9 +123,9 @@ impl Stitching {
 /// Places the tiles by the matches. One that the stage model rules out stays only if it is certain,
 /// or if another seam bears it out: a stage that slips moves all the seams of a tile alike.
 /// In a line of tiles no other seam could, so there a strong match is enough.
-fn place(well: &Well, model: &Model, placer: &Placer) -> Result<Placement> {
+fn place(well: &Well, model: &Model, is_a_line: bool, placer: &Placer) -> Result<Placement> {
     let plan = &well.plan;
-    let enough = if plan.is_a_line() { Evidence::Strong } else { Evidence::Certain };
+    let enough = if is_a_line { Evidence::Strong } else { Evidence::Certain };
     let count = plan.positions.len();
     let (mut seams, mut is_suspect) = (Vec::new(), Vec::new());
     for (pair, found) in plan.pairs.iter().zip(&well.matches) {

@@ -15,7 +15,22 @@ use crate::image::{Opened, Page, open};
 
 /// The last XML that was parsed. Each file of an experiment repeats it, apart from its root's tag.
 #[derive(Default)]
-pub struct Cache(Mutex<Option<(String, Arc<Vec<Image>>)>>);
+pub struct Cache(Mutex<Option<(String, Arc<Experiment>)>>);
+
+struct Experiment {
+    images: Vec<Image>,
+    /// The runs in each file, as the numbers of an image and of its run, in order.
+    runs: HashMap<Holder, Vec<[usize; 2]>>,
+}
+
+/// How a run names the file that it is in.
+#[derive(PartialEq, Eq, Hash)]
+enum Holder {
+    Name(String),
+    Uuid(String),
+    /// It names none, and so means the file that has the XML.
+    Own,
+}
 
 struct Image {
     /// All but the planes.
@@ -41,18 +56,13 @@ impl Cache {
     /// They are always the file's own pages, whatever other files the XML names.
     pub fn series(&self, xml: &str, path: &Path, pages: &[Page]) -> Option<(Vec<Series>, Writer)> {
         let (root, body) = split_root(xml)?;
-        let images = self.images(xml, body, path)?;
+        let experiment = self.experiment(xml, body, path)?;
         let attribute = |name: &str| root.split_once(name)?.1.split(['"', '\'']).nth(1);
-        let (name, uuid) = (path.file_name()?.to_str(), attribute(" UUID="));
-        let own = |is_own: &dyn Fn(&Run) -> bool| {
-            let series = images.iter().filter_map(|image| {
-                image.series(image.runs.iter().filter(|run| is_own(run)), pages)
-            });
-            Some(series.collect::<Vec<_>>()).filter(|series| !series.is_empty())
-        };
-        let series = own(&|run| run.file.is_some() && run.file.as_deref() == name)
-            .or_else(|| own(&|run| run.uuid.is_some() && run.uuid.as_deref() == uuid))
-            .or_else(|| own(&|run| run.file.is_none() && run.uuid.is_none()))
+        let images = &experiment.images;
+        let series = experiment
+            .series(Holder::Name(path.file_name()?.to_string_lossy().into_owned()), pages)
+            .or_else(|| experiment.series(Holder::Uuid(attribute(" UUID=")?.to_owned()), pages))
+            .or_else(|| experiment.series(Holder::Own, pages))
             .or_else(|| {
                 // The XML was copied from another file, so only what all its images share holds.
                 let mut series = images.first()?.series([&Run::default()].into_iter(), pages)?;
@@ -66,25 +76,52 @@ impl Cache {
         Some((series, if is_ours { Writer::Spanwood } else { Writer::Other }))
     }
 
-    fn images(&self, xml: &str, body: &str, path: &Path) -> Option<Arc<Vec<Image>>> {
+    fn experiment(&self, xml: &str, body: &str, path: &Path) -> Option<Arc<Experiment>> {
         // The same reference to a companion file means another file in another folder.
         let key = format!("{}\n{body}", path.parent()?.display());
         let last = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, images)) = last().as_ref().filter(|(last, _)| *last == key) {
-            return Some(Arc::clone(images));
+        if let Some((_, experiment)) = last().as_ref().filter(|(last, _)| *last == key) {
+            return Some(Arc::clone(experiment));
         }
         let document = Document::parse(xml).ok()?;
-        let images = Arc::new(match children(document.root_element(), "BinaryOnly").next() {
+        let experiment = Arc::new(match children(document.root_element(), "BinaryOnly").next() {
             Some(reference) => {
                 let name = Path::new(reference.attribute("MetadataFile")?).file_name()?;
-                images(
+                Experiment::new(
                     Document::parse(&companion(&path.with_file_name(name))?).ok()?.root_element(),
                 )
             }
-            None => images(document.root_element()),
+            None => Experiment::new(document.root_element()),
         });
-        *last() = Some((key, Arc::clone(&images)));
-        Some(images)
+        *last() = Some((key, Arc::clone(&experiment)));
+        Some(experiment)
+    }
+}
+
+impl Experiment {
+    fn new(ome: Node) -> Self {
+        let (images, mut runs) = (images(ome), HashMap::<_, Vec<_>>::new());
+        for (image, Image { runs: own, .. }) in images.iter().enumerate() {
+            for (run, Run { file, uuid, .. }) in own.iter().enumerate() {
+                let unnamed = (file.is_none() && uuid.is_none()).then_some(Holder::Own);
+                let holders =
+                    [file.clone().map(Holder::Name), uuid.clone().map(Holder::Uuid), unnamed];
+                holders
+                    .into_iter()
+                    .flatten()
+                    .for_each(|holder| runs.entry(holder).or_default().push([image, run]));
+            }
+        }
+        Self { images, runs }
+    }
+
+    /// The series of the runs that name a file so, if it has any of their pages.
+    fn series(&self, holder: Holder, pages: &[Page]) -> Option<Vec<Series>> {
+        let series = self.runs.get(&holder)?.chunk_by(|a, b| a[0] == b[0]).filter_map(|runs| {
+            let image = &self.images[runs[0][0]];
+            image.series(runs.iter().map(|&[_, run]| &image.runs[run]), pages)
+        });
+        Some(series.collect::<Vec<_>>()).filter(|series| !series.is_empty())
     }
 }
 

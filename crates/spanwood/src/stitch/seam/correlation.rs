@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::Shift;
 use super::band::Band;
+use crate::stitch::statistics::participation;
 
 /// Sums run in this many lanes, in a fixed order, so that every instruction set gets the same bits.
 const LANES: usize = 16;
@@ -105,8 +106,7 @@ impl<'a> Comparison<'a> {
             products.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a * b);
         }
         let stretches = products.chunks(overlap.size[1].div_ceil(STRETCHES).max(least));
-        let sums = stretches.map(|stretch| f64::from(stretch.iter().sum::<f32>()));
-        sums.clone().sum::<f64>().powi(2) / sums.map(|sum| sum * sum).sum::<f64>().max(1e-300)
+        participation(stretches.map(|stretch| f64::from(stretch.iter().sum::<f32>())))
     }
 
     fn overlap(&self, shift: Shift) -> Option<Overlap> {

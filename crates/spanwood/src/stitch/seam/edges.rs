@@ -9,6 +9,7 @@ use spanwood_core::Image;
 
 use super::band::{Filter, gather};
 use super::{discounted, turned};
+use crate::stitch::statistics::participation;
 
 /// The standard errors by which a correlation of two lines must exceed zero.
 const SIGNIFICANT: f64 = 3.7;
@@ -58,6 +59,16 @@ impl<'a> Edges<'a> {
             && [6, 10, 16].iter().all(|depth| self.agreement(depth * bin, along) < touching)
     }
 
+    /// About how many stretches of the seam bear out that the sample runs on. One cell on each
+    /// side can line up by chance.
+    pub fn support(&self, along: isize) -> f64 {
+        let products: Vec<f64> =
+            paired(&self.outermost[0], &self.outermost[1], along).map(|(a, b)| a * b).collect();
+        participation(
+            products.chunks(2 * self.filter.radius + 1).map(|stretch| stretch.iter().sum()),
+        )
+    }
+
     /// A line, counted inwards from the seam, smoothed and less its running mean.
     fn line(&self, tile: usize, inward: usize) -> Vec<f64> {
         let at = if tile == 0 { self.size[0] - 1 - inward } else { inward };
@@ -69,9 +80,17 @@ impl<'a> Edges<'a> {
     }
 }
 
+fn paired<'a>(
+    a: &'a [f64],
+    b: &'a [f64],
+    shift: isize,
+) -> impl ExactSizeIterator<Item = (&'a f64, &'a f64)> {
+    a.iter().skip(shift.max(0) as usize).zip(b.iter().skip((-shift).max(0) as usize))
+}
+
 /// Pearson's correlation where `b` is moved along `a` by `shift`, or 0 if either is flat there.
 fn correlation(a: &[f64], b: &[f64], shift: isize) -> f64 {
-    let pairs = a.iter().skip(shift.max(0) as usize).zip(b.iter().skip((-shift).max(0) as usize));
+    let pairs = paired(a, b, shift);
     let count = pairs.len() as f64;
     let [a, b, aa, bb, ab] = pairs.fold([0.0; 5], |sums, (a, b)| {
         [sums[0] + a, sums[1] + b, sums[2] + a * a, sums[3] + b * b, sums[4] + a * b]

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use spanwood_core::{Image, Real, Result, stop};
+use spanwood_core::{Image, Real, Result, reserve, stop};
 
 use super::band::{Filter, gather};
 use crate::stitch::statistics::{median, quantile};
@@ -40,19 +40,21 @@ impl FixedPattern {
         count: usize,
         size: [usize; 2],
         read: impl Fn(usize) -> Result<Image<'a>> + Sync,
-    ) -> Option<Self> {
+    ) -> Result<Option<Self>> {
         let bin = super::bin(size);
         let size @ [width, height] = size.map(|side| side / bin);
         if count < LEAST_TILES || width.min(height) < 2 * BLOCK {
-            return None;
+            return Ok(None);
         }
         let sampled = (MOST_BYTES / (4 * width * height)).clamp(LEAST_TILES, SAMPLED).min(count);
+        // Beside the tiles there are a few images of the same size.
+        reserve(4 * width * height * (sampled + 8), format_args!("the tiles' fixed pattern"))?;
         let filter = Filter { axis: 1, bin, radius: 0, pattern: None };
         let binned =
             |tile| Some(Binned::new(gather(&read(tile).ok()?, filter, [0..height, 0..width])));
         let mut tiles: Vec<Binned> = (0..sampled).into_par_iter().filter_map(binned).collect();
         if tiles.len() < LEAST_TILES {
-            return None;
+            return Ok(None);
         }
         tiles.sort_by(|a, b| a.roughness.total_cmp(&b.roughness));
         tiles.truncate(KEPT);
@@ -67,7 +69,7 @@ impl FixedPattern {
         let (marks, trace) = rayon::join(|| detail(&common, size), || detail(&trace, size));
         let kept = significant_blocks(&marks, &trace, size);
         if !kept.contains(&true) {
-            return None;
+            return Ok(None);
         }
         let across = width.div_ceil(BLOCK);
         let correction = |(at, (&value, &mark)): (usize, (&f32, &f32))| {
@@ -80,7 +82,7 @@ impl FixedPattern {
             }
         };
         let corrections = common.iter().zip(&marks).enumerate().map(correction).collect();
-        Some(Self { bin, size, corrections })
+        Ok(Some(Self { bin, size, corrections }))
     }
 
     /// Corrects the rows of a part of a tile, whose values are sums of `bin` by `bin` pixels.

@@ -31,6 +31,8 @@ const STRIPE_DEPTH: isize = 64;
 const ODDS: f64 = 2000.0;
 /// Up to this many binned pixels, an overlap may be one cell seen from both sides of a join.
 const THIN: usize = 16;
+/// The quality of touching edges is discounted if fewer stretches than this bear it out.
+const FULL_SUPPORT: f64 = 6.0;
 
 /// The offsets to search: from `low` to `high`, in pixels, as (x, y).
 #[derive(Clone, Copy, Debug)]
@@ -164,7 +166,8 @@ impl<'a> Matcher<'a> {
             apart = self.size[0] as f64;
         }
         let offset = turned([apart, along], axis);
-        Some(Match { offset, quality: touching, evidence: Evidence::Touching })
+        let quality = touching * (edges.support(shift) / FULL_SUPPORT).min(1.0);
+        Some(Match { offset, quality, evidence: Evidence::Touching })
     }
 }
 
