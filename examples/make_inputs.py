@@ -1,6 +1,6 @@
 """Write the files that the manual's examples read into a new folder: `make_inputs.py FOLDER`.
 
-It needs pandas, PyArrow and Matplotlib, whose photograph of Grace Hopper (US Navy, public domain)
+It needs pandas, PyArrow, tifffile and Matplotlib, whose photograph of Grace Hopper (US Navy, public domain)
 it copies. Everything else is generated.
 """
 
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas
+import tifffile
 from matplotlib.cbook import get_sample_data
 from numpy.typing import NDArray
 from PIL import Image
@@ -53,9 +54,28 @@ def scan(rng: Random, side: int) -> list[NDArray[np.uint16]]:
     return tiles
 
 
+def acquisition(rng: Random, folder: Path) -> None:
+    """Write two wells of stacks as OME-TIFF, with the labels that Micro-Manager gives sites."""
+    pixel = 0.65
+    for number, well in enumerate(("B02", "B03")):
+        for site, tile in enumerate(scan(rng, 2)):
+            x, y = 9000 * number + 170 * pixel * (site % 2), 128 * pixel * (site // 2)
+            metadata = {
+                "axes": "CZYX",
+                "Name": f"{well}-Site_{site}",
+                "PhysicalSizeX": pixel,
+                "PhysicalSizeY": pixel,
+                "Channel": {"Name": ["DAPI", "GFP"]},
+                "Plane": {"PositionX": [x] * 6, "PositionY": [y] * 6},
+            }
+            stack = np.array([[tile // (dim * blur) for blur in (2, 1, 3)] for dim in (1, 2)])
+            path = folder / f"{well}-Site_{site}.ome.tif"
+            tifffile.imwrite(path, stack, photometric="minisblack", metadata=metadata)
+
+
 def write(folder: Path) -> None:
     rng = np.random.default_rng(0)
-    for name in ("frames", "scan", "plate"):
+    for name in ("frames", "scan", "plate", "acquisition"):
         (folder / name).mkdir(parents=True)
     shutil.copy(Path(__file__).with_name("shapes.csv"), folder)
     (folder / "customers.csv").write_text(customers(rng, range(1, 601)))
@@ -75,6 +95,7 @@ def write(folder: Path) -> None:
         for site, tile in enumerate(scan(rng, 2), 1):
             Image.fromarray(tile).save(folder / f"plate/{well}_s{site}_w1.tif")
             Image.fromarray(tile // 2).save(folder / f"plate/{well}_s{site}_w2.tif")
+    acquisition(rng, folder / "acquisition")
 
 
 if __name__ == "__main__":

@@ -372,3 +372,14 @@ def test_the_axes_of_given_positions_are_found(signs, swapped):
     ways = [("left", "right"), ("up", "down")][:: -1 if swapped else 1]
     x, y = (way[sign > 0] for way, sign in zip(ways, signs, strict=True))
     assert result.axes == f"x runs {x} and y runs {y}"
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("sign", [1, -1])
+def test_beads_that_match_by_chance_turn_no_axis(sign, seed):
+    def beads(shape, seed):
+        return ndimage.gaussian_filter(2e5 * (np.random.default_rng(seed).random(shape) < 3e-4), 2)
+
+    tiles, truth = scan((4, 4), sample=beads, noise=50, seed=seed)
+    stage = (truth + np.random.default_rng(0).uniform(-3, 3, truth.shape)) * (1, sign)
+    assert errors(stitch_with_warnings(tiles, positions=stage)[0].positions, truth).max() < 8

@@ -12,6 +12,9 @@ use spanwood_io::{
 use super::{failure, texts};
 use crate::job::detached;
 
+/// Red, green and blue. An array of them would become `bytes`.
+type Colour = (u8, u8, u8);
+
 /// Pickles hold these keys, so none may go or change its meaning.
 #[derive(FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
@@ -19,7 +22,7 @@ pub struct Scan {
     pub folder: OsString,
     times: usize,
     /// The name, the label and the colour of each.
-    channels: Vec<(String, String, Option<(u8, u8, u8)>)>,
+    channels: Vec<(String, String, Option<Colour>)>,
     depths: usize,
     pixel_size: Option<(f64, f64)>,
     depth_step: Option<f64>,

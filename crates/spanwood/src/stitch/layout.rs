@@ -8,6 +8,9 @@ use crate::disjoint_sets::DisjointSets;
 /// The overlap that a grid is given when neither the caller nor a seam tells it.
 pub const ASSUMED_OVERLAP: f64 = 0.1;
 
+/// Offsets that differ by less than this share of the tile agree with each other.
+pub const AGREEMENT: f64 = 0.03;
+
 /// What is known of the tiles' places before they are looked at.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]

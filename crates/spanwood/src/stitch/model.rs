@@ -4,12 +4,10 @@
 //! 2017). So the seams of one direction depart from the layout by nearly the same amount, which
 //! takes in the true overlap and the angle of the camera.
 
-use super::layout::{Pair, difference, sum};
+use super::layout::{AGREEMENT, Pair, difference, sum};
 use super::seam::{Evidence, Match, Window, only_touch};
 use super::statistics::median;
 
-/// Seams whose departures differ by less than this share of the tile agree with each other.
-const AGREEMENT: f64 = 0.03;
 /// The most seams that are tried as the centre of the largest group that agrees.
 const CENTRES: usize = 256;
 
@@ -112,6 +110,7 @@ fn departures(seams: &[(&Pair, Option<Match>)], size: [f64; 2]) -> Vec<[f64; 2]>
             _ => overlapping.push((departure, found.is_strong())),
         }
     }
+    let is_alone = seams.len() <= 3 && overlapping.is_empty();
     let overlapping = trusted(&overlapping, size);
     // One seam of many may be chance. It neither makes tiles touch, nor overrules a layout in
     // which they do.
@@ -119,7 +118,7 @@ fn departures(seams: &[(&Pair, Option<Match>)], size: [f64; 2]) -> Vec<[f64; 2]>
         seams.iter().all(|(pair, _)| only_touch(pair.nominal[pair.axis], size, pair.axis));
     let votes = match touching.len() {
         count if is_stated => count + 2,
-        1 if seams.len() > 3 => 0,
+        1 if !is_alone => 0,
         count => count,
     };
     if votes > overlapping.len() { touching } else { overlapping }

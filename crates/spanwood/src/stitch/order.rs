@@ -9,7 +9,7 @@ use super::cache::{Cache, Source};
 use super::layout::{Pair, Plan};
 use super::measure::Well;
 use super::model::everywhere;
-use super::seam::{Evidence, FixedPattern, Matcher, Window};
+use super::seam::{Evidence, FixedPattern, Matcher, Window, only_touch};
 use super::statistics::scattered;
 use super::{Grid, StageAxes};
 
@@ -20,6 +20,8 @@ const ROUNDS: [usize; 3] = [2, 8, 24];
 /// A rival must beat what was stated by this share of its score, and by more than one poor seam.
 const MARGIN: f64 = 0.1;
 const POOR_SEAM: f64 = 0.3;
+/// The search for axes ends once the seams of each direction score this much.
+const SETTLED: f64 = 1.5;
 
 /// A grid under which a few tiles match clearly more of their neighbours than under `stated`.
 pub fn better_grid(
@@ -48,7 +50,11 @@ pub fn better_grid(
     };
     let grids = stated.alternatives();
     let seams: Vec<_> = grids.iter().map(seams_of).collect();
-    let fits = fits(source, pattern, &seams, span, |pair| everywhere(pair, plan.size).to_vec())?;
+    let fits = fits(source, pattern, &seams, span, |matcher, pair| {
+        let found =
+            matcher.check_edges(matcher.measure(&everywhere(pair, plan.size)), pair.nominal);
+        found.filter(|found| found.evidence != Evidence::Weak).map_or(0.0, |found| found.quality)
+    })?;
     let scores: Vec<f64> = fits.iter().map(|fits| fits.iter().sum()).collect();
     Ok(Some(winner(&scores)).filter(|&best| best > 0).map(|best| grids[best]))
 }
@@ -81,15 +87,15 @@ pub fn stage_axes(
                 let plan = Plan::at(positions.iter().map(|&at| axes.apply(at)).collect(), size);
                 around(&anchors, source, plan.pairs.into_iter())
             });
-            let reach = size.map(|side| side as f64 / 10.0);
-            let near = |pair: &Pair| vec![Window::around(pair.nominal, reach)];
-            let fits = fits(source, pattern, &seams, span.part(0.0, 0.0), near)?;
+            let size = size.map(|side| side as f64);
+            let fit = |matcher: &Matcher, pair: &Pair| fit_near(matcher, pair, size);
+            let fits = fits(source, pattern, &seams, span.part(0.0, 0.0), fit)?;
             for ((tried, seams), fits) in tried.iter_mut().zip(&seams).zip(fits) {
                 seams.iter().zip(fits).for_each(|(pair, fit)| tried[pair.axis].push(fit));
             }
         }
         best = winner(&tried.each_ref().map(|fits| fits.iter().flatten().sum()));
-        let is_settled = |fits: &Vec<f64>| fits.iter().filter(|&&fit| fit > 0.0).count() >= 2;
+        let is_settled = |fits: &Vec<f64>| fits.iter().sum::<f64>() >= SETTLED;
         if tried[best].iter().any(is_settled)
             && tried[best].iter().all(|fits| fits.is_empty() || is_settled(fits))
         {
@@ -100,20 +106,37 @@ pub fn stage_axes(
     Ok(all[best])
 }
 
+/// How far a seam bears out that its tiles lie about as the layout has them, from 0 to 1.
+fn fit_near(matcher: &Matcher, pair: &Pair, size: [f64; 2]) -> f64 {
+    let window = Window::around(pair.nominal, size.map(|side| side / 10.0));
+    let Some(found) = matcher.check_edges(matcher.measure(&[window]), pair.nominal) else {
+        return 0.0;
+    };
+    // A few specks match other specks fairly well, but only their own almost perfectly.
+    let closeness = found.quality.powi(8);
+    match found.evidence {
+        Evidence::Touching if only_touch(pair.nominal[pair.axis], size, pair.axis) => found.quality,
+        Evidence::Touching => 0.0,
+        Evidence::Weak => POOR_SEAM * closeness,
+        Evidence::Strong => closeness.max(POOR_SEAM / 2.0),
+        Evidence::Certain => found.quality,
+    }
+}
+
 /// The pairs that have both their tiles, one of which is an anchor.
 fn around(anchors: &[usize], source: &Source, pairs: impl Iterator<Item = Pair>) -> Vec<Pair> {
     let has_anchor = |pair: &Pair| pair.tiles.iter().any(|tile| anchors.contains(tile));
     pairs.filter(|pair| has_anchor(pair) && source.has_both(pair.tiles)).collect()
 }
 
-/// For each list of pairs, how well each pair matches, or 0. One that several lists have at about
-/// the same offset is searched once.
+/// For each list of pairs, the `fit` of each pair. One that several lists have at about the same
+/// offset is searched once.
 fn fits(
     source: &Source,
     pattern: Option<&FixedPattern>,
     lists: &[Vec<Pair>],
     span: Span,
-    windows: impl Fn(&Pair) -> Vec<Window> + Sync,
+    fit: impl Fn(&Matcher, &Pair) -> f64 + Sync,
 ) -> Result<Vec<Vec<f64>>> {
     let key = |pair: &Pair| {
         let twentieths = |k: usize| (20.0 * pair.nominal[k] / source.format.size[k] as f64).round();
@@ -126,11 +149,8 @@ fn fits(
         let [Ok(a), Ok(b)] = pair.tiles.map(|tile| cache.get(0, source, tile)) else {
             return Ok((key, 0.0));
         };
-        let matcher = Matcher::new(&a, &b, pair.axis, pattern);
-        let found = matcher.check_edges(matcher.measure(&windows(pair)), pair.nominal);
-        counter.advance(1)?;
-        let found = found.filter(|found| found.evidence != Evidence::Weak);
-        Ok((key, found.map_or(0.0, |found| found.quality)))
+        let fit = fit(&Matcher::new(&a, &b, pair.axis, pattern), pair);
+        counter.advance(1).map(|()| (key, fit))
     });
     let fits: BTreeMap<_, f64> = fits.collect::<Result<_>>()?;
     Ok(lists.iter().map(|pairs| pairs.iter().map(|pair| fits[&key(pair)]).collect()).collect())

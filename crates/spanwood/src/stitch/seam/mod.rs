@@ -18,6 +18,8 @@ pub use fixed_pattern::FixedPattern;
 use phase::Surface;
 use spanwood_core::{Image, stop};
 
+use super::layout::AGREEMENT;
+
 /// Where the second band lies against the first, in whole pixels, as `[across, along]`.
 type Shift = [isize; 2];
 
@@ -33,6 +35,8 @@ const ODDS: f64 = 2000.0;
 const THIN: usize = 16;
 /// The quality of touching edges is discounted if fewer stretches than this bear it out.
 const FULL_SUPPORT: f64 = 6.0;
+/// The correlation by which touching edges must beat an overlap that the layout expects.
+const BENEFIT: f64 = 0.1;
 
 /// The offsets to search: from `low` to `high`, in pixels, as (x, y).
 #[derive(Clone, Copy, Debug)]
@@ -150,19 +154,24 @@ impl<'a> Matcher<'a> {
         let (touching, shift) = shifts
             .map(|shift| (edges.agreement(1, shift), shift))
             .max_by(|a, b| a.0.total_cmp(&b.0))?;
-        let mut is_thin = false;
+        let is_stated = only_touch(apart, self.size.map(|side| side as f64), 0);
+        let mut is_feigned = false;
         if let Some(found) = found {
             let [across, along] = turned(found.offset, axis).map(|pixels| pixels.round() as isize);
             let depth = self.size[0].saturating_add_signed(-across);
-            if edges.agreement(depth, along) > touching.max(edges.agreement(1, along)) {
+            // An overlap that the layout expects has the benefit of the doubt.
+            let is_expected =
+                !is_stated && (across as f64 - apart).abs() <= AGREEMENT * self.size[0] as f64;
+            let benefit = if is_expected { BENEFIT } else { 0.0 };
+            if edges.agreement(depth, along) + benefit > touching.max(edges.agreement(1, along)) {
                 return Some(found);
             }
-            is_thin = depth <= THIN * bin;
+            is_feigned = !is_expected && depth <= THIN * bin;
         }
         if !edges.is_continuous(shift, bin) {
-            return found.filter(|_| !is_thin);
+            return found.filter(|_| !is_feigned);
         }
-        if !only_touch(apart, self.size.map(|side| side as f64), 0) {
+        if !is_stated {
             apart = self.size[0] as f64;
         }
         let offset = turned([apart, along], axis);
