@@ -1,7 +1,7 @@
 """Write the files that the manual's examples read into a new folder: `make_inputs.py FOLDER`.
 
-It needs pandas, PyArrow, tifffile and Matplotlib, whose photograph of Grace Hopper (US Navy, public domain)
-it copies. Everything else is generated.
+It needs pandas, PyArrow, tifffile and Matplotlib, whose photograph of Grace Hopper (US Navy,
+public domain) it copies. Everything else is generated.
 """
 
 import shutil

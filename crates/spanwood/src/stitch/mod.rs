@@ -33,6 +33,7 @@ mod mosaic;
 mod names;
 mod order;
 mod place;
+mod polynomial;
 mod projection;
 mod seam;
 mod statistics;

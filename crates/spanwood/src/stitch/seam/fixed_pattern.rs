@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use spanwood_core::{Image, Real, Result, reserve, stop};
 
 use super::band::{Filter, gather};
+use crate::stitch::polynomial::{BLOCKS, fit};
 use crate::stitch::statistics::{median, quantile};
 
 /// With fewer tiles, neither half has a median that ignores the sample.
@@ -147,8 +148,15 @@ fn medians(tiles: &[&Binned]) -> Vec<f32> {
 
 /// The values less their smooth shading.
 fn detail(values: &[f32], size: [usize; 2]) -> Vec<f32> {
-    let shading = blurred(values, size, SHADING_RADIUS, 3);
-    values.iter().zip(shading).map(|(value, shading)| value - shading).collect()
+    // Running means alone would leave the slope of the shading at the edges, where the seams are.
+    let centre = |block: usize, k: usize| (2 * block + 1) * size[k] / (2 * BLOCKS);
+    let at =
+        |block| f64::from(values[centre(block / BLOCKS, 1) * size[0] + centre(block % BLOCKS, 0)]);
+    let surface = values.iter().zip(fit(std::array::from_fn(at), size));
+    let mut detail: Vec<f32> = surface.map(|(value, surface)| value - surface as f32).collect();
+    let shading = blurred(&detail, size, SHADING_RADIUS, 3);
+    detail.iter_mut().zip(shading).for_each(|(value, shading)| *value -= shading);
+    detail
 }
 
 /// Running means in both directions, which near a Gaussian as they are repeated.
