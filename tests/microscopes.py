@@ -186,7 +186,7 @@ def micro_manager_files(folder, well, version):
         (own / "metadata.txt").write_text(json.dumps(notes))
 
 
-def metaseries(path, pixels, at, channel, focus=0.0, shrunk=1):
+def metaseries(path, pixels, label, at, channel, focus, shrunk):
     values = {
         "spatial-calibration-state": "on",
         "spatial-calibration-x": PIXEL * shrunk,
@@ -194,6 +194,7 @@ def metaseries(path, pixels, at, channel, focus=0.0, shrunk=1):
         "spatial-calibration-units": "um",
         "stage-position-x": round(at[0], 2),
         "stage-position-y": round(at[1], 2),
+        "stage-label": label,
         "z-position": focus,
         "wavelength": (440, 510)[channel],
         "_IllumSetting_": list(CHANNELS)[channel],
@@ -218,4 +219,7 @@ def image_xpress(folder, wells):
                     for mark, shrunk in ("", 1), ("_thumb", 8):
                         stem = f"My_Plate_{name}_s{site}_w{c + 1}{mark}"
                         guid = str(uuid.uuid5(uuid.NAMESPACE_URL, f"{stem}{t}{z}")).upper()
-                        metaseries(own / f"{stem}{guid}.tif", pixels, at, c, 900 + 2.5 * z, shrunk)
+                        label = f"{name} : Site {site}"
+                        metaseries(
+                            own / f"{stem}{guid}.tif", pixels, label, at, c, 900 + 2.5 * z, shrunk
+                        )

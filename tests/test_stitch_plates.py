@@ -135,7 +135,7 @@ def test_unrelated_files_at_one_site_are_its_channels():
 
 
 @pytest.mark.parametrize(
-    "options", ["", "--grid 2x3 --overlap 0", "--pattern *_{well}_s{site}_{channel}.tif"]
+    "options", ["", "--grid 2x3 --overlap 0", "--pattern *_s{site}_{channel}.tif"]
 )
 def test_image_xpress_sites_that_only_touch(options):
     one = well(shape=(1, 2, 1), overlap=0)

@@ -8,7 +8,8 @@ from ._kmeans import KMeans
 from ._mosaics import assemble
 from ._placement import Placement, place_tiles
 from ._saving import load
-from ._stitch import Plate, Stitching, stitch, stitch_plate
+from ._stitch import stitch, stitch_plate
+from ._stitching import Plate, Stitching
 from ._superpixels import SuperpixelTree, superpixels
 from ._validity import dbcv
 

@@ -78,9 +78,9 @@ fn find(names: &str, pattern: Option<&str>, places: Places) -> Result<String, St
     let folder = tempfile::tempdir().unwrap();
     for path in names.split(' ').map(|name| folder.path().join(name)) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
-        let mut png =
-            png::Encoder::new(fs::File::create(path).unwrap(), 1, 1).write_header().unwrap();
-        png.write_image_data(&[0]).unwrap();
+        let side = if path.ends_with("1_Thumb.png") { 1 } else { 2 };
+        let png = png::Encoder::new(fs::File::create(path).unwrap(), side, 1);
+        png.write_header().unwrap().write_image_data(&vec![0; side as usize]).unwrap();
     }
     let pattern: Option<Pattern> = pattern.map(str::parse).transpose()?;
     let exclude = ["old*".parse()?];
@@ -167,6 +167,7 @@ fn tiles_are_found_by_their_names() {
             SQUARE,
             "thumb1.png thumb2.png thumb3.png thumb4.png",
         ),
+        ("arm/1.png thumb/1.png", Some("{well}/{site}.png"), ONE, "arm/1.png | thumb/1.png"),
         ("0910.png 0909.png", Some("{rr}{cc}*"), ANY, "0909.png 0910.png"),
         (
             "B10/B10_0_0_a_b.tif B2/B2_0_0_a_b.tif B2/B3_0_1_a_b.tif",

@@ -47,13 +47,23 @@ pub fn list(search: Search) -> io::Result<Vec<Entry>> {
         Some(pattern) => matching(search, pattern)?,
         None => images(search)?,
     };
-    // A sample may itself be called a thumb.
-    let thumbnails = entries.iter().filter(|entry| is_thumbnail(&entry.name)).count();
-    if 2 * (entries.len() - thumbnails) >= thumbnails {
+    entries.sort_by_cached_key(|entry| natural::key(&entry.name));
+    drop_thumbnails(&mut entries, search.folder);
+    Ok(entries)
+}
+
+/// A sample may itself be called a thumb. Then its tiles are as large as the others, or far more.
+fn drop_thumbnails(entries: &mut Vec<Entry>, folder: &Path) {
+    let named =
+        |wanted: bool| entries.iter().filter(move |entry| is_thumbnail(&entry.name) == wanted);
+    if named(true).next().is_none() || 2 * named(false).count() < named(true).count() {
+        return;
+    }
+    let size =
+        |entry: &Entry| Some(ContentsReader::default().read(&folder.join(&entry.path)).ok()?.size);
+    if named(true).find_map(size) < named(false).find_map(size) {
         entries.retain(|entry| !is_thumbnail(&entry.name));
     }
-    entries.sort_by_cached_key(|entry| natural::key(&entry.name));
-    Ok(entries)
 }
 
 pub fn is_thumbnail(name: &str) -> bool {
@@ -155,8 +165,7 @@ pub fn drop_derived(entries: &mut Vec<Entry>, doubts: &mut Vec<String>) {
     entries.iter().filter_map(Entry::size).for_each(|size| *counts.entry(size).or_default() += 1);
     // Tiles may have fewer files than their thumbnails, but a lone overview has far fewer.
     let most = counts.values().copied().max().unwrap_or(0);
-    let common =
-        counts.into_iter().filter(|&(_, count)| count == most || count > 1 && 2 * count >= most);
+    let common = counts.into_iter().filter(|&(_, count)| 4 * count >= 3 * most);
     let Some((tile, _)) = common.max() else { return };
     let is_small =
         |size: [usize; 2]| (0..2).all(|k| size[k] <= tile[k].div_ceil(2)) && size != tile;

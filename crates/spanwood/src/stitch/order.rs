@@ -114,14 +114,12 @@ fn fit_near(matcher: &Matcher, pair: &Pair, size: [f64; 2]) -> f64 {
     };
     // A few specks match other specks fairly well, but only their own almost perfectly.
     let closeness = found.quality.powi(8);
-    match found.evidence {
-        Evidence::Touching if only_touch(pair.nominal[pair.axis], size, pair.axis) => {
-            found.quality.powi(2)
-        }
-        Evidence::Touching => 0.0,
-        Evidence::Weak => POOR_SEAM * closeness,
-        Evidence::Strong => closeness.max(POOR_SEAM / 2.0),
-        Evidence::Certain => found.quality,
+    let is_touching = only_touch(pair.nominal[pair.axis], size, pair.axis);
+    match (found.evidence, is_touching) {
+        (Evidence::Certain, _) | (Evidence::Touching, true) => found.quality,
+        (Evidence::Strong, false) => closeness.max(POOR_SEAM / 2.0),
+        (Evidence::Weak, false) => POOR_SEAM * closeness,
+        _ => 0.0,
     }
 }
 

@@ -20,6 +20,8 @@ pub fn describe(text: &str, series: &mut Series) -> Option<()> {
     };
     series.pixel_size = calibration().filter(|_| value("spatial-calibration-state") != Some("off"));
     series.position = pair("stage-position-x", "stage-position-y");
+    // MetaXpress labels a position as `E08 : Site 1`.
+    series.well = value("stage-label").and_then(|label| named(label.split_once(" : Site")?.0));
     series.focus = number("z-position");
     let channel = series.channel(0);
     channel.name = value("_IllumSetting_").and_then(named);
