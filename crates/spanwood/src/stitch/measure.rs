@@ -52,12 +52,14 @@ pub fn open<'a>(wells: &[&'a dyn Tiles], layout: &Layout) -> Vec<Result<Source<'
 
 /// What tiles from all over the plate show alike.
 pub fn fixed_pattern(sources: &[Result<Source>], format: Format) -> Result<Option<FixedPattern>> {
-    let tiles = sources
-        .iter()
-        .flatten()
-        .flat_map(|source| source.present().map(move |tile| (source, tile)));
-    let tiles = scattered(tiles.collect());
-    FixedPattern::estimate(tiles.len(), format.size, |at| tiles[at].0.read(tiles[at].1))
+    // No site is in both halves, so what every well shows at one site is not taken for dust.
+    let halves = [0, 1].map(|half| {
+        let tiles = sources.iter().flatten().flat_map(|source| {
+            source.present().filter(move |tile| tile % 2 == half).map(move |tile| (source, tile))
+        });
+        scattered(tiles.collect())
+    });
+    FixedPattern::estimate(&halves, format.size, |&(source, tile)| source.read(tile))
 }
 
 impl<'a> Plate<'a> {

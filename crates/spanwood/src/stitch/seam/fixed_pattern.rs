@@ -13,11 +13,11 @@ use super::band::{Filter, gather};
 use crate::stitch::polynomial::{BLOCKS, fit};
 use crate::stitch::statistics::{median, quantile};
 
-/// With fewer tiles, neither half has a median that ignores the sample.
-const LEAST_TILES: usize = 6;
-/// The tiles that are read, and how many of them, the emptiest, make the medians.
-const SAMPLED: usize = 24;
-const KEPT: usize = 14;
+/// With fewer tiles, a half has no median that ignores the sample.
+const LEAST_TILES: usize = 3;
+/// The tiles of each half that are read, and how many of them, the emptiest, make its median.
+const SAMPLED: usize = 12;
+const KEPT: usize = 7;
 /// The most memory that the binned tiles take.
 const MOST_BYTES: usize = 384 << 20;
 /// The side, in binned pixels, of the blocks in which the pattern is kept or not.
@@ -35,35 +35,35 @@ pub struct FixedPattern {
 }
 
 impl FixedPattern {
-    /// Looks at the first of `count` tiles of that size, passing over those that cannot be read.
-    /// Returns `None` if there are too few, or they share nothing.
-    pub fn estimate<'a>(
-        count: usize,
+    /// Looks at the first tiles of each half, passing over those that cannot be read. Returns
+    /// `None` if there are too few, or they share nothing.
+    pub fn estimate<'a, T: Sync>(
+        halves: &[Vec<T>; 2],
         size: [usize; 2],
-        read: impl Fn(usize) -> Result<Image<'a>> + Sync,
+        read: impl Fn(&T) -> Result<Image<'a>> + Sync,
     ) -> Result<Option<Self>> {
         let bin = super::bin(size);
         let size @ [width, height] = size.map(|side| side / bin);
-        if count < LEAST_TILES || width.min(height) < 2 * BLOCK {
+        if halves.iter().any(|half| half.len() < LEAST_TILES) || width.min(height) < 2 * BLOCK {
             return Ok(None);
         }
-        let sampled = (MOST_BYTES / (4 * width * height)).clamp(LEAST_TILES, SAMPLED).min(count);
+        let sampled = (MOST_BYTES / (8 * width * height)).clamp(LEAST_TILES, SAMPLED);
         // Beside the tiles there are a few images of the same size.
-        reserve(4 * width * height * (sampled + 8), format_args!("the tiles' fixed pattern"))?;
+        reserve(4 * width * height * (2 * sampled + 8), format_args!("the tiles' fixed pattern"))?;
         let filter = Filter { axis: 1, bin, radius: 0, pattern: None };
         let binned =
             |tile| Some(Binned::new(gather(&read(tile).ok()?, filter, [0..height, 0..width])));
-        let mut tiles: Vec<Binned> = (0..sampled).into_par_iter().filter_map(binned).collect();
-        if tiles.len() < LEAST_TILES {
+        let mut halves = halves.each_ref().map(|half| {
+            let mut tiles: Vec<Binned> = half.par_iter().take(sampled).filter_map(binned).collect();
+            tiles.sort_by(|a, b| a.roughness.total_cmp(&b.roughness));
+            tiles.truncate(KEPT);
+            tiles
+        });
+        if halves.iter().any(|half| half.len() < LEAST_TILES) {
             return Ok(None);
         }
-        tiles.sort_by(|a, b| a.roughness.total_cmp(&b.roughness));
-        tiles.truncate(KEPT);
-        equalise(&mut tiles);
-
-        let half = |first: usize| medians(&tiles[first..].iter().step_by(2).collect::<Vec<_>>());
-        let (mut common, mut trace) = (half(0), half(1));
-        drop(tiles);
+        equalise(&mut halves);
+        let [mut common, mut trace] = halves.map(|half| medians(&half));
         for (one, other) in common.iter_mut().zip(&mut trace) {
             (*one, *other) = ((*one + *other) / 2.0, (*one - *other) / 2.0);
         }
@@ -118,20 +118,20 @@ impl Binned {
 }
 
 /// Scales the tiles to one brightness, or the median would be the same tile at every pixel.
-fn equalise(tiles: &mut [Binned]) {
-    let usual = median(tiles.iter().map(|tile| tile.brightness));
-    for tile in tiles.iter_mut().filter(|tile| tile.brightness > 0.0 && usual > 0.0) {
+fn equalise(halves: &mut [Vec<Binned>]) {
+    let usual = median(halves.iter().flatten().map(|tile| tile.brightness));
+    for tile in halves.iter_mut().flatten().filter(|tile| tile.brightness > 0.0 && usual > 0.0) {
         let scale = (usual / tile.brightness) as f32;
         tile.values.iter_mut().for_each(|value| *value *= scale);
     }
 }
 
 /// The median at each pixel. An odd-even transposition sort orders a whole run of pixels at once.
-fn medians(tiles: &[&Binned]) -> Vec<f32> {
+fn medians(tiles: &[Binned]) -> Vec<f32> {
     const RUN: usize = 1024;
     let (count, mut medians) = (tiles.len(), vec![0.0; tiles[0].values.len()]);
     medians.par_chunks_mut(RUN).enumerate().for_each(|(run, medians)| {
-        let part = |tile: &&Binned| tile.values[run * RUN..][..medians.len()].to_vec();
+        let part = |tile: &Binned| tile.values[run * RUN..][..medians.len()].to_vec();
         let mut ranks: Vec<Vec<f32>> = tiles.iter().map(part).collect();
         for round in 0..count {
             for [low, high] in ranks[round % 2..].as_chunks_mut().0 {
