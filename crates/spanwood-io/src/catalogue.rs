@@ -145,7 +145,8 @@ impl Catalogue {
         Ok(Self { shape: sorter.shape, ..Self::new(folder, &place, wells, doubts)? })
     }
 
-    /// The files at these paths, each a tile. `None` is a hole, and so is a file that does not exist.
+    /// The files at these paths, each a tile. `None` is a hole, and so is a file that does not
+    /// exist.
     pub fn of_paths(paths: Vec<Option<PathBuf>>, threads: Option<usize>) -> Result<Self> {
         let file = |(tile, path): (usize, Option<PathBuf>)| match path {
             Some(path) if path.try_exists().unwrap_or(true) => Ok((path, None)),

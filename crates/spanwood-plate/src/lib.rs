@@ -2,8 +2,8 @@
 //! is a stable interface.
 //!
 //! The stitching library knows one plane and no file format, and `spanwood-io` knows formats and no
-//! method. This crate joins them: a [`Plate`] has every plane of every well, an [`Assembler`] blends
-//! them, and [`Mosaics`] writes them to their [`Destinations`].
+//! method. This crate joins them: a [`Plate`] has every plane of every well, an [`Assembler`]
+//! blends them, and [`Mosaics`] writes them to their [`Destinations`].
 
 mod assembler;
 mod destinations;

@@ -16,7 +16,8 @@ pub const BLOCK_UNIT: usize = 1024;
 const SMALLEST: usize = 512;
 /// The most memory in a block.
 const BLOCK_BYTES: usize = 48 << 20;
-/// Beyond this many pixels a position is surely wrong, and the list of chunks would fill the memory.
+/// Beyond this many pixels a position is surely wrong, and the list of chunks would fill the
+/// memory.
 const MOST_PIXELS: u128 = 1 << 42;
 
 /// Takes a block: its level, its corner in that level, and its pixels.

@@ -141,7 +141,8 @@ impl ZarrDraft {
         self.group(if path.is_empty() { "/" } else { path }, Some(attributes))
     }
 
-    /// The array of each level, with the axes t, c, z, y and x. The samples of a pixel are channels.
+    /// The array of each level, with the axes t, c, z, y and x. The samples of a pixel are
+    /// channels.
     fn arrays(
         &self,
         path: &str,

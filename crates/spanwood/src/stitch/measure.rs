@@ -114,8 +114,8 @@ impl<'a> Plate<'a> {
                     (Some(old), Some(new)) if is_sound(pair, old) && old.quality > new.quality => {
                         Some(old)
                     }
-                    // A strong match out of bounds is a slip of the stage, unless there is one within
-                    // them too: then the sample repeats itself.
+                    // A strong match out of bounds is a slip of the stage, unless there is one
+                    // within them too: then the sample repeats itself.
                     (Some(old), Some(new))
                         if old.is_strong()
                             && !new.is_strong()

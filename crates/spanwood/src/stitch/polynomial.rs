@@ -27,7 +27,8 @@ pub fn fit(blocks: [f64; BLOCKS * BLOCKS], size: [usize; 2]) -> impl Iterator<It
     })
 }
 
-/// The polynomials that are orthogonal over the blocks' centres, at `count` even steps across a tile.
+/// The polynomials that are orthogonal over the blocks' centres, at `count` even steps across a
+/// tile.
 fn gram_polynomials(count: usize) -> Vec<[f64; DEGREE + 1]> {
     let at = |step: usize| {
         let x = (2 * step + 1) as f64 / count as f64 - 1.0;

@@ -44,8 +44,8 @@ pub struct Args {
     #[arg(long, value_name = "PERCENT", value_parser = percent, help_heading = LAYOUT)]
     pub overlap: Option<f64>,
 
-    /// The tiles' names, such as 'img_r{rr}_c{cc}.tif' or '{well}_s{site}_{channel}.tif'; {z} and {t}
-    /// are a depth and a time, and *, ? and [0-9] are as in a shell
+    /// The tiles' names, such as 'img_r{rr}_c{cc}.tif' or '{well}_s{site}_{channel}.tif'; {z} and
+    /// {t} are a depth and a time, and *, ? and [0-9] are as in a shell
     #[arg(long, help_heading = LAYOUT)]
     pub pattern: Option<Pattern>,
 

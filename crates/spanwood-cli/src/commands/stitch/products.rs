@@ -72,7 +72,8 @@ impl Products {
         };
         let written = self.mosaics.as_ref().map(write).transpose()?;
         if let Some((outputs, format)) = &self.positions {
-            // Each tile is named by its first file in the channel and at the time that were measured.
+            // Each tile is named by its first file in the channel and at the time that were
+            // measured.
             let first = plate.dimensions.plane([measured.time, measured.channel, 0]);
             let depths = &planes[first..][..plate.dimensions.depths];
             let file =

@@ -75,7 +75,8 @@ impl ImageJ {
         self.info.as_deref()
     }
 
-    /// The pages as a hyperstack. Channels come first, unless Micro-Manager's `order` says otherwise.
+    /// The pages as a hyperstack. Channels come first, unless Micro-Manager's `order` says
+    /// otherwise.
     pub fn series(&self, pages: Vec<Page>) -> Series {
         let size = |key| self.setting(key).and_then(|size| size.parse().ok()).unwrap_or(1).max(1);
         let sizes @ [times, channels, depths]: [usize; 3] =

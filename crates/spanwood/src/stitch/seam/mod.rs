@@ -189,7 +189,8 @@ fn bin(size: [usize; 2]) -> usize {
     }
 }
 
-/// About the most memory that a [`Matcher`] takes: whole tiles as bands, or their binned transforms.
+/// About the most memory that a [`Matcher`] takes: whole tiles as bands, or their binned
+/// transforms.
 pub fn working_bytes(size: [usize; 2]) -> usize {
     size[0] * size[1] * (40 / bin(size).pow(2)).max(16)
 }
