@@ -19,12 +19,12 @@ mod segments;
 mod table;
 mod tile_files;
 
-pub use catalogue::{Catalogue, Places, Well};
+pub use catalogue::{Catalogue, Channel, Dimensions, Originals, Places, Search, Well};
 pub use error::{Error, Place, Remark, Result};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
-pub use image::{Metadata, Picture, Pictures, Wide, narrowed};
+pub use image::{Page, Picture, Pictures, Wide, narrowed};
 pub use input::Input;
-pub use mosaic::{MosaicFile, MosaicFormat, Render};
+pub use mosaic::{MosaicFile, MosaicFormat, Planes, PlateLayout, Render, ZarrDraft};
 pub use output::{Draft, Output, Outputs};
 pub use pattern::Pattern;
 pub use plot::{ImageFormat, Scatter, SeamKind, SeamMark, SeamReport, TileKind, TreePlot};
@@ -40,7 +40,7 @@ pub use table::sheet::Sheet;
 pub use table::side::Side;
 pub use table::texts::Texts;
 use table::{npy, text};
-pub use tile_files::TileFiles;
+pub use tile_files::{TileFile, TileFiles};
 
 /// The path that stands for standard input or standard output.
 pub const STANDARD_STREAM: &str = "-";
