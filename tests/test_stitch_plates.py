@@ -402,7 +402,7 @@ def test_what_was_pickled_opens_whole():
     sample = np.random.RandomState(0).randint(0, 256, (40, 70)).astype(np.uint8)
     for name, tile in ("a.tif", sample[:, :40]), ("b.tif", sample[:, 30:]):
         tifffile.imwrite(f"in/{name}", tile)
-    pickles = sorted(Path(__file__).with_name("pickles").glob("stitching-*.pickle"))
+    pickles = sorted(Path(__file__).with_name("models").glob("stitching-*.pickle"))
     assert len(pickles) == 2
     for path in pickles:
         *stitchings, placement = pickle.loads(path.read_bytes())
