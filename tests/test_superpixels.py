@@ -187,6 +187,18 @@ def test_hot_and_dead_pixels_do_not_set_the_range(dtype, device):
     assert (labels == superpixels(image, 40, device="cpu")).all()
 
 
+@pytest.mark.parametrize(
+    ("offset", "extreme"),
+    [(0.0, -1e30), (0.0, 1e50), (1e15, 0.0), (0, -(2**63)), (0, 2**63 - 1), (10**12, 0)],
+)
+def test_an_extreme_pixel_costs_a_wide_image_no_precision(offset, extreme):
+    _, image = cells()
+    image += np.uint16(5000)
+    wide = image.astype(type(offset)) + offset
+    wide[20, 9], image[20, 9] = extreme, 65535 if extreme > offset else 0
+    assert (superpixels(wide, 40) == superpixels(image, 40)).all()
+
+
 @pytest.mark.parametrize("spot", [np.s_[9:11, 9:11], np.s_[5, 3:20], (np.arange(20),) * 2])
 def test_a_small_bright_spot_or_a_thin_line_survives(spot):
     _, image = cells()
