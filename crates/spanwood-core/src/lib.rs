@@ -15,35 +15,38 @@ mod sum;
 pub mod superpixels;
 
 pub use array::{Array, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
-pub use backend::{
-    Backend, LEAF, LISTED, Partitions, ReachabilityTree, Request, Search, Trees, by_tree,
-    lists_hold_cores,
-};
+pub use backend::{Backend, Geometry};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Element, Kind};
 pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, ScaledRows, Task, Weights, farthest,
     kmeans, sample_rows,
 };
-pub use mst::boruvka::{EdgeRounds, NONE, Rank, Rounds, boruvka, forest, peel};
+pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, peel};
 pub use mst::graph::{
     Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights,
 };
-pub use mst::key::{Edge, Key};
-pub use neighbours::block::{Block, Nearest};
+pub use mst::tree::{Edge, MstIndex, ReachabilityTree};
+pub use neighbours::core_distance::{LISTED, keep_nearest, lists_hold_cores};
 pub use neighbours::frame::Frame;
-pub use neighbours::index::{CheapestEdge, Cores, GroupIndex, Groups, Index, References, Searches};
-pub use neighbours::nearest::keep_nearest;
+pub use neighbours::groups::{GroupIndex, Groups};
+pub use neighbours::index::{CheapestEdge, Cores, Index, Queries, Radius, by_rows};
+pub use neighbours::key::Key;
+pub use neighbours::lists::{ListBatch, ListMemory, Neighbour, NeighbourLists};
+pub use neighbours::method::{LEAF, Search, by_tree};
+pub use neighbours::rows::{Copies, NearestRows, RowListing, RowsWithin};
 pub use points::metric::{Metric, Norm};
 pub use points::reader::Reader;
 pub use points::real::{Real, magnitude};
+pub use points::source::Source;
 pub use points::survey::{RowMap, Survey, ceiling, stride};
-pub use points::unique::{CHAIN, SAMPLE, UniquePoints};
+pub use points::unique::{CHAIN, NONE, SAMPLE, UniquePoints, check_spread};
 pub use points::unit::Unit;
 pub use points::{Coordinate, MAX_COLUMNS, Points};
 pub use runtime::error::{Error, Result};
 pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
+pub use runtime::pages::table;
 pub use runtime::progress::{Counter, Observer, Progress, Span, Stage};
 pub use runtime::{stop, threads};
 pub use sum::{PLACES, Sum, Total};

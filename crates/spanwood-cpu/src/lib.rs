@@ -5,20 +5,22 @@
 mod distance;
 mod flags;
 mod kmeans;
-mod memory;
 mod mst;
 mod neighbours;
 mod simd;
 mod superpixels;
 
-pub use memory::table;
-use mst::{cycles, forest, rounds};
-use neighbours::block;
+use std::sync::Arc;
+
+use mst::{cycles, forest};
+use neighbours::groups::CpuGroups;
+use neighbours::index::CpuIndex;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Array, Backend, Block, Cycles, EdgeList, Fit, Forest, Layout, Nearest, Observer, Partitions,
-    ReachabilityTree, Request, Result, RowMap, ScaledRows, Span, Stage, Task, Trees,
+    Array, Backend, Cycles, EdgeList, Fit, Forest, Geometry, GroupIndex, Groups, MstIndex, Norm,
+    Observer, Reader, Result, RowMap, ScaledRows, Search, Source, Span, Stage, Survey, Task,
+    UniquePoints,
 };
 pub use superpixels::Record;
 
@@ -36,69 +38,47 @@ impl Default for Cpu {
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-macro_rules! trees {
+macro_rules! geometry {
     ($($real:ty),*) => {$(
-        impl Trees<$real> for Cpu {
-            fn reachability_tree(
+        impl Geometry<$real> for Cpu {
+            fn index_rows(
                 &self,
-                request: &Request,
+                source: &Source,
+                search: Search,
                 observer: Observer,
-            ) -> Result<(ReachabilityTree<$real>, RowMap)> {
-                solve(self.0, request, observer)
+            ) -> Result<(Box<dyn MstIndex<$real>>, RowMap)> {
+                Span::begin(observer, Stage::Preparing)?;
+                let (points, row_map) = UniquePoints::searchable(source)?;
+                Span::begin(observer, Stage::Indexing)?;
+                Ok((self.index(Arc::new(points), source.reader.metric.norm(), search)?, row_map))
             }
 
-            fn block_cores(
+            fn index(
                 &self,
-                block: Block<$real>,
-                min_samples: usize,
-                observer: Observer,
-            ) -> Result<Vec<$real>> {
-                block::cores(self.0, block, min_samples, observer)
+                points: Arc<UniquePoints<$real>>,
+                norm: Norm,
+                search: Search,
+            ) -> Result<Box<dyn MstIndex<$real>>> {
+                Ok(Box::new(CpuIndex::new(self.0, points, norm, search)?))
             }
 
-            fn block_nearest(
-                &self,
-                block: Block<$real>,
-                queries: (&[$real], &[$real]),
-                weight: usize,
-                observer: Observer,
-            ) -> Result<Vec<Nearest<$real>>> {
-                block::nearest(self.0, block, queries, weight, observer)
+            fn index_groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
+                Ok(Box::new(CpuGroups(self.0, groups)))
             }
 
-            fn block_tree(
-                &self,
-                block: Block<$real>,
-                cores: &[$real],
-                gain: $real,
-                observer: Observer,
-            ) -> Result<ReachabilityTree<$real>> {
-                block::tree(self.0, block, cores, gain, observer)
+            fn survey(&self, rows: Reader) -> Result<Survey> {
+                Ok(rows.survey::<$real>())
             }
-        }
-    )*};
-}
-trees!(f32, f64);
 
-macro_rules! partitions {
-    ($($real:ty),*) => {$(
-        impl Partitions<$real> for Cpu {
             fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<$real>> {
                 let table = ScaledRows::new(task)?;
                 let mut steps = kmeans::LloydSteps::new(self.0, &table);
                 spanwood_core::kmeans(&mut steps, table.layout, task, observer)
             }
-
-            fn all_distances(&self, task: &Task, observer: Observer) -> Result<(Vec<$real>, Layout)> {
-                let table = ScaledRows::new(task)?;
-                let centres = table.layout.adopt(task.plan.given());
-                let span = Span::begin(observer, Stage::Iterating)?;
-                Ok((kmeans::all_distances(self.0, &table, &centres, span)?, table.layout))
-            }
         }
     )*};
 }
-partitions!(f32, f64);
+geometry!(f32, f64);
 
 impl Backend for Cpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {
@@ -118,20 +98,4 @@ impl Backend for Cpu {
     ) -> Result<Merged> {
         superpixels::solve(self.0, scene, cut, spare, observer)
     }
-}
-
-fn solve<T: simd::Scalar>(
-    instructions: InstructionSet,
-    request: &Request,
-    observer: Observer,
-) -> Result<(ReachabilityTree<T>, RowMap)> {
-    Span::begin(observer, Stage::Preparing)?;
-    let (points, row_map) = request.unique_points()?;
-    Span::begin(observer, Stage::Indexing)?;
-    let whole = Block { points, norm: request.metric.norm(), search: request.search };
-    let gain = T::from_f64(request.gain);
-    neighbours::with_search(instructions, whole, request.min_samples, gain, |problem, search| {
-        let neighbourhoods = rounds::neighbourhoods(problem, search, observer)?;
-        Ok((rounds::solve(problem, search, neighbourhoods, observer)?, row_map))
-    })
 }

@@ -10,6 +10,7 @@
 
 mod device;
 mod flags;
+mod hash;
 mod kmeans;
 mod mst;
 mod neighbours;
@@ -18,18 +19,21 @@ mod raw;
 mod sum;
 mod superpixels;
 
+use std::sync::Arc;
+
 use cubecl::prelude::*;
 pub use device::{Api, GpuInfo, download, duplicate, place};
 use device::{Client, Device};
-use mst::rounds::PointRounds;
 use mst::{cycles, forest};
-use neighbours::{block, groups, index};
+use neighbours::groups::GpuGroups;
+use neighbours::index::GpuIndex;
+use neighbours::search::{Searcher, reserve};
 use points::UniquePoints;
+use points::embed::{EmbeddedRows, can_embed};
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Backend, Block, CheapestEdge, Cores, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, Index,
-    Layout, Nearest, Observer, Partitions, ReachabilityTree, Real, References, Request, Result,
-    RowMap, Searches, Span, Stage, Task, Trees, stride,
+    Backend, Cycles, EdgeList, Fit, Forest, Geometry, GroupIndex, Groups, MstIndex, Norm, Observer,
+    Reader, Real, Result, RowMap, Search, Source, Span, Stage, Survey, Task, stride,
 };
 
 /// A precision that kernels can use.
@@ -66,105 +70,91 @@ impl Gpu {
         Ok(Self { client, trusts_f64: api == Api::Cuda, pieces: [1 << 30, usize::MAX] })
     }
 
-    fn tree<F: Scalar>(
+    /// Whether the device, and not the host, turns these rows into coordinates.
+    fn prepares(&self, rows: Reader) -> bool {
+        self.trusts_f64 && can_embed(rows.metric)
+    }
+
+    fn index_of<R: Runtime, F: Scalar>(
         &self,
-        request: &Request,
-        observer: Observer,
-    ) -> Result<(ReachabilityTree<F>, RowMap)> {
-        Span::begin(observer, Stage::Preparing)?;
-        // The device's thread belongs to no pool, so the host's part is done before it.
-        let prepared = (!self.trusts_f64).then(|| request.unique_points()).transpose()?;
-        on_device!(self, device => solve(device, request, prepared, observer))
+        device: &Device<R>,
+        points: UniquePoints<F>,
+        search: Search,
+        span: Span,
+    ) -> Result<Box<dyn MstIndex<F>>> {
+        Ok(Box::new(GpuIndex::new(Searcher::new(device, points, search, span)?, self.trusts_f64)))
+    }
+
+    fn index_host_points<F: Scalar>(
+        &self,
+        points: &spanwood_core::UniquePoints<F>,
+        norm: Norm,
+        search: Search,
+        span: Span,
+    ) -> Result<Box<dyn MstIndex<F>>> {
+        on_device!(self, device => {
+            reserve::<_, F>(device, points.len(), points.stride)?;
+            self.index_of(device, UniquePoints::upload(device, points, norm)?, search, span)
+        })
     }
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-macro_rules! precisions {
+macro_rules! geometry {
     ($($real:ty),*) => {$(
-        impl Trees<$real> for Gpu {
-            fn reachability_tree(
+        impl Geometry<$real> for Gpu {
+            fn index_rows(
                 &self,
-                request: &Request,
+                source: &Source,
+                search: Search,
                 observer: Observer,
-            ) -> Result<(ReachabilityTree<$real>, RowMap)> {
-                self.tree(request, observer)
+            ) -> Result<(Box<dyn MstIndex<$real>>, RowMap)> {
+                Span::begin(observer, Stage::Preparing)?;
+                let (rows, indexing) = (source.reader, || Span::begin(observer, Stage::Indexing));
+                if source.weights.is_some() || !self.prepares(rows) {
+                    // The device's thread belongs to no pool, so the host's part is done before it.
+                    let (points, row_map) = spanwood_core::UniquePoints::searchable(source)?;
+                    let index = self.index_host_points(&points, rows.metric.norm(), search, indexing()?);
+                    return Ok((index?, row_map));
+                }
+                on_device!(self, device => {
+                    reserve::<_, $real>(device, rows.points.rows(), stride(rows.width()))?;
+                    let (points, row_map) = UniquePoints::new(device, source)?;
+                    Ok((self.index_of(device, points, search, indexing()?)?, row_map))
+                })
             }
 
-            fn block_cores(
+            fn index(
                 &self,
-                block: Block<$real>,
-                min_samples: usize,
-                observer: Observer,
-            ) -> Result<Vec<$real>> {
-                on_device!(self, device => block::cores(device, &block, min_samples, observer))
+                points: Arc<spanwood_core::UniquePoints<$real>>,
+                norm: Norm,
+                search: Search,
+            ) -> Result<Box<dyn MstIndex<$real>>> {
+                self.index_host_points(&points, norm, search, Span::silent(Stage::Indexing))
             }
 
-            fn block_nearest(
-                &self,
-                block: Block<$real>,
-                queries: (&[$real], &[$real]),
-                weight: usize,
-                observer: Observer,
-            ) -> Result<Vec<Nearest<$real>>> {
-                let span = Span::begin(observer, Stage::CoreDistances)?;
-                on_device!(self, device => index::nearest(device, &block, queries, weight, span))
+            fn index_groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
+                on_device!(self, device => Ok(Box::new(GpuGroups::new(device, &groups)?) as _))
             }
 
-            fn block_tree(
-                &self,
-                block: Block<$real>,
-                cores: &[$real],
-                gain: $real,
-                observer: Observer,
-            ) -> Result<ReachabilityTree<$real>> {
-                on_device!(self, device => block::tree(device, &block, cores, gain, observer))
-            }
-        }
-
-        impl Searches<$real> for Gpu {
-            fn index(&self, references: References<$real>) -> Result<Box<dyn Index<$real>>> {
-                Ok(Box::new(Indexed(self.clone(), references)))
+            fn survey(&self, rows: Reader) -> Result<Survey> {
+                if rows.points.array().gpu().is_none() {
+                    return Ok(rows.survey::<$real>());
+                }
+                on_device!(self, device => {
+                    reserve::<_, $real>(device, rows.points.rows(), stride(rows.width()))?;
+                    EmbeddedRows::<$real>::new(device, rows)?.survey(device)
+                })
             }
 
-            fn groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
-                on_device!(self, device => Ok(Box::new(groups::GpuGroups::new(device, &groups)?) as _))
-            }
-        }
-
-        impl Partitions<$real> for Gpu {
             fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<$real>> {
                 let (source, pieces) = (kmeans::Source::new(task, self.trusts_f64)?, self.pieces);
                 on_device!(self, device => kmeans::solve(device, task, &source, pieces, observer))
             }
-
-            fn all_distances(
-                &self,
-                task: &Task,
-                observer: Observer,
-            ) -> Result<(Vec<$real>, Layout)> {
-                let (source, pieces) = (kmeans::Source::new(task, self.trusts_f64)?, self.pieces);
-                on_device!(self, device => {
-                    kmeans::all_distances(device, task, &source, pieces, observer)
-                })
-            }
         }
     )*};
 }
-precisions!(f32, f64);
-
-/// References, and the GPU that will search among them.
-struct Indexed<F>(Gpu, References<F>);
-
-impl<F: Scalar> Index<F> for Indexed<F> {
-    fn cheapest_edges(
-        &self,
-        queries: Vec<F>,
-        cores: Cores<F>,
-        span: Span,
-    ) -> Result<Vec<CheapestEdge<F>>> {
-        on_device!(self.0, device => index::cheapest_edges(device, &self.1, &queries, cores, span))
-    }
-}
+geometry!(f32, f64);
 
 impl Backend for Gpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {
@@ -188,23 +178,4 @@ impl Backend for Gpu {
             Client::Wgpu(device) => superpixels::solve(device, scene, cut, observer),
         }
     }
-}
-
-fn solve<R: Runtime, F: Scalar>(
-    device: &Device<R>,
-    request: &Request,
-    prepared: Option<(spanwood_core::UniquePoints<F>, RowMap)>,
-    observer: Observer,
-) -> Result<(ReachabilityTree<F>, RowMap)> {
-    neighbours::reserve::<R, F>(device, request.points.rows(), stride(request.points.columns()))?;
-    let (points, row_map) = match prepared {
-        Some((points, row_map)) => {
-            (UniquePoints::upload(device, &points, request.metric.norm())?, row_map)
-        }
-        None => UniquePoints::new(device, request)?,
-    };
-    let mut rounds =
-        PointRounds::new(device, points, request.search, F::from_f64(request.gain), observer)?;
-    rounds.find_cores(request.min_samples, observer)?;
-    Ok((rounds.tree(observer)?, row_map))
 }

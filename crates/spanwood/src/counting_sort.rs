@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use spanwood_core::stop;
-use spanwood_cpu::table;
+use spanwood_core::table;
 
 use crate::mst::spanning_tree::GRAIN;
 

@@ -2,12 +2,14 @@
 
 use std::ops::ControlFlow;
 
+use rayon::prelude::*;
 use spanwood_core::{
-    Backend, Error, Fit, Init, Metric, Observer, Partitions, Plan, Points, Progress, Real, Result,
-    Span, Stage, Task, Weights, reserve,
+    Error, Fit, Groups, Init, Metric, Observer, PIECE, Plan, Points, Progress, Real, Result,
+    ScaledRows, Span, Stage, Task, Weights, reserve,
 };
 
-use crate::device::{Ran, Seconds};
+use crate::device::{OnHost, Ran, Seconds};
+use crate::precision::{Precision, in_precision};
 use crate::{Device, Warning, threads};
 
 /// The settings of exact k-means. They mean what they do in scikit-learn, and have its defaults.
@@ -142,34 +144,20 @@ impl KMeans {
         let weights = Weights::new(weights, points.rows())?;
         Span::begin(observer, Stage::Preparing)?;
         let task = Task { points, weights, metric: self.metric, plan: &self.plan };
-        let ran = self.in_precision(&task, seconds(&task), |backend, task, single| {
-            Ok(match single {
-                true => Partition::new::<f32>(backend.kmeans(task, observer)?, task),
-                false => Partition::new::<f64>(backend.kmeans(task, observer)?, task),
+        let ran = threads::run(self.threads, || {
+            self.device.run(&[points.array()], seconds(&task), |backend, arrays| {
+                let task = &Task { points: Points::from_array(arrays[0])?, ..task };
+                in_precision!(self.suits_single(points), T => {
+                    Ok(Partition::new(T::geometry(backend).kmeans(task, observer)?, task))
+                })
             })
         })?;
         let warnings = [ran.warnings, ran.result.warnings].concat();
         Ok(Partition { device: ran.device, warnings, ..ran.result })
     }
 
-    /// Runs a job on the points in their own precision. That is f64 instead if f32 cannot square
-    /// both their largest difference and their usual ones, or cannot hold centres that are to stay.
-    fn in_precision<R: Send>(
-        &self,
-        task: &Task,
-        seconds: Seconds,
-        job: impl Fn(&dyn Backend, &Task, bool) -> Result<R> + Sync,
-    ) -> Result<Ran<R>> {
-        let single = task.points.is_single_precision() && self.centres_suit_single();
-        threads::run(self.threads, || {
-            self.device.run(&[task.points.array()], seconds, |backend, arrays| {
-                let task = &Task { points: Points::from_array(arrays[0])?, ..*task };
-                match job(backend, task, single) {
-                    Err(Error::HugeValue { .. }) if single => job(backend, task, false),
-                    result => result,
-                }
-            })
-        })
+    fn suits_single(&self, points: Points) -> bool {
+        points.is_single_precision() && self.centres_suit_single()
     }
 
     pub(crate) fn centres_suit_single(&self) -> bool {
@@ -246,24 +234,45 @@ pub fn centre_distances(
     points: Points,
     observer: Observer,
 ) -> Result<Ran<Vec<f64>>> {
-    fn solve<T: Real>(
-        backend: &dyn Partitions<T>,
-        task: &Task,
-        observer: Observer,
-    ) -> Result<Vec<f64>> {
-        let pairs = task.points.rows().saturating_mul(task.plan.clusters);
-        let bytes = pairs.saturating_mul(size_of::<T>() + size_of::<f64>());
-        reserve(bytes, format_args!("{pairs} distances"))?;
-        let (squares, layout) = backend.all_distances(task, observer)?;
-        Ok(squares.into_iter().map(|squared| layout.unit.distance(squared.to_f64())).collect())
-    }
     settings.validate(points)?;
     let weights = Weights::new(None, points.rows())?;
-    let task = Task { points, weights, metric: settings.metric, plan: &settings.plan };
-    let steps = (points.rows() * points.columns()) as f64 * settings.plan.clusters as f64;
-    settings.in_precision(&task, (steps * 1e-10).into(), |backend, task, single| match single {
-        true => solve::<f32>(backend, task, observer),
-        false => solve::<f64>(backend, task, observer),
+    threads::run(settings.threads, || {
+        let host = OnHost::new(points)?;
+        let task = &Task {
+            points: host.points()?,
+            weights,
+            metric: settings.metric,
+            plan: &settings.plan,
+        };
+        in_precision!(settings.suits_single(points), T => {
+            distances_to_centres::<T>(task, settings.device, observer)
+        })
+    })
+}
+
+/// Every row's distance to each given centre, which an index takes as a group of one point.
+fn distances_to_centres<T: Precision>(
+    task: &Task,
+    device: Device,
+    observer: Observer,
+) -> Result<Ran<Vec<f64>>> {
+    /// About the most distances that are found at a time.
+    const BATCH: usize = 1 << 22;
+    let (span, clusters) = (Span::begin(observer, Stage::Iterating)?, task.plan.clusters);
+    let ScaledRows { coordinates, stride, layout, .. } = ScaledRows::<T>::new(task)?;
+    let pairs = task.points.rows().saturating_mul(clusters);
+    reserve(pairs.saturating_mul(size_of::<f64>()), format_args!("{pairs} distances"))?;
+    device.run(&[], pairs as f64 * stride as f64 * 1e-10, |backend, _| {
+        let (ends, norm) = ((1..=clusters as u32).collect(), task.metric.norm());
+        let groups = Groups { coordinates: layout.adopt(task.plan.given()), stride, ends, norm };
+        let (centres, mut all) =
+            (T::geometry(backend).index_groups(groups)?, Vec::with_capacity(pairs));
+        for rows in coordinates.chunks(stride * (BATCH / clusters.max(stride)).max(64)) {
+            let squares = centres.distances(rows)?.into_par_iter().with_min_len(PIECE);
+            all.par_extend(squares.map(|squared| layout.unit.distance(squared.to_f64())));
+            span.report(all.len() as f32 / pairs as f32)?;
+        }
+        Ok(all)
     })
 }
 

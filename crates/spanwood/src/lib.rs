@@ -24,6 +24,8 @@ mod hdbscan;
 mod kmeans;
 mod model;
 mod mst;
+mod neighbours;
+mod precision;
 mod prefetch;
 pub mod stitch;
 pub mod superpixels;
@@ -39,9 +41,9 @@ pub use model::Model;
 pub use mst::forest::{Forest, SpanningForest};
 pub use mst::graph::{Graph, NodeId, Weight};
 pub use mst::linkage::{Linkage, Merge, SingleLinkage};
-#[doc(hidden)]
-pub use mst::points::Search;
 pub use mst::successors::{Components, Successors};
+#[doc(hidden)]
+pub use spanwood_core::Search;
 use spanwood_core::threads;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Stage};
 pub use warning::Warning;

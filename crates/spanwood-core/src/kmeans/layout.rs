@@ -32,11 +32,7 @@ impl Layout {
         }
         let columns = task.points.columns();
         let row_map = survey.row_map::<T>(columns, task.metric, HEADROOM)?;
-        if let Some(&row) =
-            row_map.missing.first().into_iter().chain(row_map.infinite.first()).min()
-        {
-            return Err(Error::not_finite(row as usize));
-        }
+        row_map.check_finite()?;
         let unit = if task.plan.scaled { Unit::new(task.metric, 0) } else { row_map.unit };
         Ok(Self { columns, stride: stride(columns), unit, largest_row: row_map.largest_row })
     }

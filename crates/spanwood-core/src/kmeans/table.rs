@@ -1,13 +1,6 @@
 //! The rows of k-means on the host, checked and scaled.
 
-use rayon::prelude::*;
-
-use crate::points::real::magnitude;
-use crate::runtime::stop;
-use crate::{Layout, Real, Result, Survey, Task, Weights, reserve, sample_rows, stride};
-
-/// Rows handed to a thread at a time.
-const GRAIN: usize = 512;
+use crate::{Layout, Reader, Real, Result, Task, Weights, reserve, sample_rows, stride};
 
 /// Every row, embedded by the metric and scaled by a power of two.
 pub struct ScaledRows<'a, T> {
@@ -31,28 +24,9 @@ impl<'a, T: Real> ScaledRows<'a, T> {
             rows * (stride * size_of::<T>() + 64) + clusters * (64 * stride + 64),
             format_args!("{rows} rows of {columns} columns and {clusters} centres"),
         )?;
-        let mut coordinates: Vec<T> = bytemuck::zeroed_vec(rows * stride);
-        let pieces = coordinates.par_chunks_mut(GRAIN * stride).enumerate();
-        let surveys = pieces.map(|(piece, coordinates)| {
-            stop::check();
-            let (mut survey, mut values) = (Survey::default(), vec![0.0; columns]);
-            for (row, coordinates) in (piece * GRAIN..).zip(coordinates.chunks_mut(stride)) {
-                points.read(row, &mut values);
-                metric.embed(&mut values);
-                survey.note(row, magnitude(&values));
-                coordinates.iter_mut().zip(&values).for_each(|(c, &value)| *c = T::from_f64(value));
-            }
-            survey
-        });
-        let layout = Layout::new::<T>(task, surveys.reduce(Survey::default, Survey::then))?;
-        let [first, second] = layout.unit.factors();
-        coordinates.par_chunks_mut(GRAIN * stride).for_each(|values| {
-            stop::check();
-            values
-                .iter_mut()
-                .for_each(|value| *value = T::from_f64(value.to_f64() * first * second));
-        });
-
+        let reader = Reader { points, metric };
+        let layout = Layout::new::<T>(task, reader.survey::<T>())?;
+        let coordinates = reader.all_coordinates(layout.unit);
         let table = Self { coordinates, stride, weights, layout };
         layout.check(task, &table.sample()).map(|()| table)
     }

@@ -14,9 +14,6 @@
 
 use crate::{Result, Span};
 
-/// No point, and no component.
-pub const NONE: u32 = u32::MAX;
-
 /// The steps of a round, on buffers that the backend owns.
 pub trait Rounds {
     /// The number of components.

@@ -1,5 +1,5 @@
-//! Minimum spanning trees: the order of edges, and Borůvka's loop over a backend's rounds.
+//! Minimum spanning trees, of points and of graphs, by Borůvka's loop over a backend's rounds.
 
 pub mod boruvka;
 pub mod graph;
-pub mod key;
+pub mod tree;

@@ -1,48 +1,48 @@
-//! Searches whose queries are apart from the points that they search among.
+//! The questions that an index answers.
 
-use std::sync::Arc;
+use crate::{Key, NearestRows, NeighbourLists, Reader, Real, Result, RowListing, Span, Unit};
 
-use crate::{Key, Norm, Real, Result, Search, Span, UniquePoints};
+/// Unique points that a backend has arranged for search, and keeps on its device.
+///
+/// A point is known by its first row, and a query by its own row. Every distance is squared.
+pub trait Index<T: Real>: Send + Sync {
+    /// Each query's `k` nearest points within the radius, or all of those if they are fewer.
+    /// Of points at one distance, those with the lower rows are taken. `k` is at least 1.
+    fn nearest(
+        &self,
+        queries: Queries<T>,
+        k: usize,
+        radius: Radius<T>,
+        span: Span,
+    ) -> Result<NeighbourLists<T>>;
 
-/// The points that queries search among. There is at least one.
-#[derive(Clone)]
-pub struct References<T> {
-    /// The points, in pseudo-random order.
-    pub points: Arc<UniquePoints<T>>,
-    /// Each point's squared core distance.
-    pub cores: Vec<T>,
-    /// Their distance.
-    pub norm: Norm,
-    /// What a squared distance is multiplied by before it is compared with core distances.
-    pub gain: T,
-    /// How to find neighbours.
-    pub search: Search,
-}
+    /// All the points within a radius of each query.
+    fn within(&self, queries: Queries<T>, radius: T, span: Span) -> Result<NeighbourLists<T>> {
+        self.nearest(queries, usize::MAX, Radius::Same(radius), span)
+    }
 
-/// Where the queries' squared core distances come from.
-#[derive(Clone, Copy)]
-pub enum Cores<'a, T> {
-    /// One for each query.
-    Given(&'a [T]),
-    /// Each is the radius that holds this much of the references' weight: from 1 to all of it.
-    Holding(usize),
-}
+    /// Each query's `k` nearest rows, of which there are enough. A GPU may keep the result.
+    fn nearest_rows(
+        &self,
+        queries: Queries<T>,
+        k: usize,
+        listing: &RowListing,
+        span: Span,
+    ) -> Result<NearestRows> {
+        listing.nearest(&self.nearest(queries, listing.points_for(k), Radius::ANY, span)?, k)
+    }
 
-/// A query's cheapest edge to a reference. Of several with one key, it is that to the point whose
-/// coordinates come first, so the order of the rows does not matter.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct CheapestEdge<T> {
-    /// The reference's first row.
-    pub row: u32,
-    /// The edge's key.
-    pub key: Key<T>,
-    /// The query's squared core distance.
-    pub core: T,
-}
+    /// The radius around each query that holds a weight of `min_samples`, by the queries' rows.
+    /// An indexed point counts itself. The points weigh at least that much.
+    fn core_distances(&self, queries: Queries<T>, min_samples: usize, span: Span)
+    -> Result<Vec<T>>;
 
-/// References that a backend has arranged for search.
-pub trait Index<T>: Send + Sync {
-    /// Each query's link. The queries are laid out and scaled as the points are.
+    /// Gives the points core distances, for [`Self::cheapest_edges`], and the gain of a [`Key`].
+    /// Until then they are 0, and it is 1.
+    fn set_core_distances(&mut self, of_row: &(dyn Fn(u32) -> T + Sync), gain: T) -> Result<()>;
+
+    /// Each new query's cheapest edge to a point, under mutual reachability. The queries are laid
+    /// out and scaled as the points are, and there is at least one.
     fn cheapest_edges(
         &self,
         queries: Vec<T>,
@@ -51,30 +51,64 @@ pub trait Index<T>: Send + Sync {
     ) -> Result<Vec<CheapestEdge<T>>>;
 }
 
-/// Points in consecutive groups, none of them empty.
-#[derive(Clone)]
-pub struct Groups<T> {
-    /// One row of `stride` values for each point.
-    pub coordinates: Vec<T>,
-    /// See [`stride`](crate::stride).
-    pub stride: usize,
-    /// The point before which each group ends.
-    pub ends: Vec<u32>,
-    /// Their distance.
-    pub norm: Norm,
+/// What a search starts from. There is at least one query.
+#[derive(Clone, Copy)]
+pub enum Queries<'a, T> {
+    /// The indexed points. None finds itself.
+    Own,
+    /// New points, laid out and scaled as the indexed ones are. Their rows count up from 0.
+    Points(&'a [T]),
+    /// The caller's rows, all finite, and the unit of the index, which has room for them.
+    Rows(Reader<'a>, Unit),
 }
 
-/// Groups that a backend holds.
-pub trait GroupIndex<T>: Send + Sync {
-    /// Every query's squared distance to the nearest point of each group, a query after another.
-    fn distances(&self, queries: &[T]) -> Result<Vec<T>>;
+/// The greatest squared distance that a query has a use for.
+#[derive(Clone, Copy)]
+pub enum Radius<'a, T> {
+    /// One for all.
+    Same(T),
+    /// One for each, by their rows.
+    Each(&'a [T]),
 }
 
-/// A place to search from queries, in one precision.
-pub trait Searches<T: Real> {
-    /// Arranges the references for any number of searches.
-    fn index(&self, references: References<T>) -> Result<Box<dyn Index<T>>>;
+impl<T: Real> Radius<'_, T> {
+    /// No limit.
+    pub const ANY: Self = Self::Same(T::FAR);
 
-    /// Takes the groups, for any number of searches.
-    fn groups(&self, groups: Groups<T>) -> Result<Box<dyn GroupIndex<T>>>;
+    /// That of the query with this row.
+    #[inline]
+    pub fn of(self, row: u32) -> T {
+        match self {
+            Self::Same(radius) => radius,
+            Self::Each(radii) => radii[row as usize],
+        }
+    }
+}
+
+/// Where squared core distances come from.
+#[derive(Clone, Copy)]
+pub enum Cores<'a, T> {
+    /// One for each row.
+    Given(&'a [T]),
+    /// As [`Index::core_distances`] finds them for this `min_samples`.
+    Holding(usize),
+}
+
+/// A query's cheapest edge to a point. Of several with one key, it is that to the point whose
+/// coordinates come first, so the order of the rows does not matter.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct CheapestEdge<T> {
+    /// The point's first row.
+    pub row: u32,
+    /// The edge's key.
+    pub key: Key<T>,
+    /// The query's squared core distance.
+    pub core: T,
+}
+
+/// Puts each query's answer at the place of its row. There is at least one.
+pub fn by_rows<V: Copy>(rows: &[u32], answers: &[V]) -> Vec<V> {
+    let mut placed = vec![answers[0]; rows.iter().max().map_or(0, |&last| last as usize + 1)];
+    rows.iter().zip(answers).for_each(|(&row, &answer)| placed[row as usize] = answer);
+    placed
 }

@@ -1,8 +1,8 @@
-//! What the backends' neighbour searches share.
+//! Neighbour search: what an [`Index`](index::Index) answers, and what the backends share.
 //!
-//! Up to 16 columns a search may use a k-d tree, and otherwise it is by brute force. Both are exact.
+//! Up to 16 columns an index may be a k-d tree, and otherwise it is brute force. Both are exact.
 //!
-//! | Search | CPU | GPU |
+//! | Method | CPU | GPU |
 //! |---|---|---|
 //! | k-d tree | a vector of queries walks together, one in each lane | one unit a query, with a bit trail for a stack |
 //! | brute force | f32 products in registers; a pair of queries is multiplied once for both | f16 on tensor cores, f32 elsewhere; one bit a pair marks the survivors |
@@ -12,10 +12,17 @@
 //! Manhattan and Chebyshev, brute force has no products: the CPU sums minima or takes the largest
 //! difference, and a GPU measures the rounded rows.
 //!
+//! An index holds unique points, so copies of a row cost nothing. [`rows`] turns lists of points
+//! into lists of the caller's rows.
+//!
 //! For core distances each point gets a list of its 16 nearest, which is enough up to a `min_samples`
 //! of 17. Above that, a counting search runs on batches of points in bounded memory.
 
-pub mod block;
+pub mod core_distance;
 pub mod frame;
+pub mod groups;
 pub mod index;
-pub mod nearest;
+pub mod key;
+pub mod lists;
+pub mod method;
+pub mod rows;

@@ -4,6 +4,7 @@
 pub mod metric;
 pub mod reader;
 pub mod real;
+pub mod source;
 pub mod survey;
 pub mod unique;
 pub mod unit;

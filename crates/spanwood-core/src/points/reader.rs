@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::runtime::stop;
-use crate::{Metric, Points, Real, Unit, stride};
+use crate::{Metric, Points, Real, Survey, Unit, magnitude, stride};
 
 /// Rows handed to a thread at a time.
 pub(crate) const GRAIN: usize = 1024;
@@ -18,6 +18,12 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    /// Some of the rows, of which there is at least one.
+    pub fn part(self, rows: std::ops::Range<usize>) -> Self {
+        let points = Points::from_array(self.points.array().part(rows));
+        Self { points: points.expect("a part of a table is a table"), ..self }
+    }
+
     /// The length of an embedded row.
     pub fn width(&self) -> usize {
         self.metric.width(self.points.columns())
@@ -36,22 +42,49 @@ impl Reader<'_> {
         (values.iter_mut()).for_each(|v| *v = T::from_f64(*v).to_f64() + 0.0);
     }
 
+    /// The survey of all the rows.
+    pub fn survey<T: Real>(&self) -> Survey {
+        let pieces = (0..self.points.rows()).into_par_iter().step_by(GRAIN);
+        let surveys = pieces.map(|first| {
+            stop::check();
+            let (mut survey, mut values) = (Survey::default(), vec![0.0; self.width()]);
+            for row in first..self.points.rows().min(first + GRAIN) {
+                self.read::<T>(row, &mut values);
+                survey.note(row, magnitude(&values));
+            }
+            survey
+        });
+        surveys.reduce(Survey::default, Survey::then)
+    }
+
     /// The coordinates that these rows have as points, one after another.
     pub fn coordinates<T: Real>(&self, rows: &[u32], unit: Unit) -> Vec<T> {
+        self.scaled(rows.len(), |at| rows[at] as usize, unit)
+    }
+
+    /// [`Self::coordinates`] of all the rows.
+    pub fn all_coordinates<T: Real>(&self, unit: Unit) -> Vec<T> {
+        self.scaled(self.points.rows(), |row| row, unit)
+    }
+
+    fn scaled<T: Real>(
+        &self,
+        count: usize,
+        row_at: impl Fn(usize) -> usize + Sync,
+        unit: Unit,
+    ) -> Vec<T> {
         let (stride, [first, second]) = (stride(self.width()), unit.factors());
-        let mut coordinates = bytemuck::zeroed_vec(rows.len() * stride);
-        (coordinates.par_chunks_mut(GRAIN * stride)).zip(rows.par_chunks(GRAIN)).for_each(
-            |(points, rows)| {
-                stop::check();
-                let mut values = vec![0.0; self.width()];
-                for (point, &row) in points.chunks_mut(stride).zip(rows) {
-                    self.read::<T>(row as usize, &mut values);
-                    for (coordinate, &value) in point.iter_mut().zip(&values) {
-                        *coordinate = T::from_f64(value * first * second);
-                    }
+        let mut coordinates = bytemuck::zeroed_vec(count * stride);
+        coordinates.par_chunks_mut(GRAIN * stride).enumerate().for_each(|(piece, points)| {
+            stop::check();
+            let mut values = vec![0.0; self.width()];
+            for (at, point) in (piece * GRAIN..).zip(points.chunks_mut(stride)) {
+                self.read::<T>(row_at(at), &mut values);
+                for (coordinate, &value) in point.iter_mut().zip(&values) {
+                    *coordinate = T::from_f64(value * first * second);
                 }
-            },
-        );
+            }
+        });
         coordinates
     }
 

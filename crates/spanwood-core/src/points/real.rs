@@ -33,6 +33,8 @@ pub trait Real:
     fn from_f64(value: f64) -> Self;
     /// The same value.
     fn to_f64(self) -> f64;
+    /// The least greater value.
+    fn next_up(self) -> Self;
 
     /// The larger of two values, neither of them NaN.
     #[inline(always)]
@@ -65,6 +67,10 @@ macro_rules! real {
             #[inline(always)]
             fn to_f64(self) -> f64 {
                 self.into()
+            }
+
+            fn next_up(self) -> Self {
+                <$type>::next_up(self)
             }
         }
     };

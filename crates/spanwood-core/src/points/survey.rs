@@ -27,6 +27,14 @@ pub struct RowMap {
     pub unit: Unit,
 }
 
+impl RowMap {
+    /// Fails if any row holds NaN or infinity.
+    pub fn check_finite(&self) -> Result<()> {
+        let first = self.missing.first().into_iter().chain(self.infinite.first()).min();
+        first.map_or(Ok(()), |&row| Err(Error::not_finite(row as usize)))
+    }
+}
+
 impl Survey {
     /// Notes the next row's largest magnitude, and returns whether the row is finite.
     #[inline]
@@ -41,6 +49,11 @@ impl Survey {
             self.first_zero.get_or_insert(row);
         }
         largest.is_finite()
+    }
+
+    /// The largest finite magnitude, and the first row that has it.
+    pub fn largest(&self) -> (f64, usize) {
+        (self.largest, self.largest_row)
     }
 
     /// The few rows, with their magnitudes, that it is enough to note for the same survey.

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::reader::GRAIN;
 use super::real::magnitude;
 use crate::runtime::stop;
-use crate::{Reader, Real, Result, RowMap, Survey, reserve, stride};
+use crate::{Error, Reader, Real, Result, RowMap, Source, Survey, reserve, stride};
 
 /// The longest row whose squared differences are summed in one chain.
 ///
@@ -19,7 +19,10 @@ use crate::{Reader, Real, Result, RowMap, Survey, reserve, stride};
 /// chain is one fused multiply-add. Each search keeps to this order, so all get the same bits.
 pub const CHAIN: usize = 16;
 
-/// Points that stand for all. They start in pseudo-random order, so the first are a fair sample.
+/// No row, no point and no component.
+pub const NONE: u32 = u32::MAX;
+
+/// The size of a sample of the points. They start in pseudo-random order, so the first will do.
 pub const SAMPLE: usize = 255;
 
 /// The distinct finite rows, embedded by the metric and scaled by a power of two.
@@ -41,15 +44,22 @@ pub struct UniquePoints<T> {
 impl<T: Real> UniquePoints<T> {
     /// Collapses identical rows of points on the host, and scales them by the row map's unit.
     /// Rows of weight 0 are left out, and the row map has only those that are not finite.
-    pub fn new(reader: Reader, weights: Option<&[u32]>, gain: f64) -> Result<(Self, RowMap)> {
+    pub fn new(source: &Source) -> Result<(Self, RowMap)> {
+        let Source { reader, weights, .. } = *source;
         let [rows, columns] = reader.points.array().shape;
         reserve(32 * rows, format_args!("sorting {rows} rows"))?;
         let (mut points, repeats, survey) = Self::distinct(reader, weights);
-        let row_map = survey.row_map::<T>(reader.width(), reader.metric, gain)?;
+        let row_map = source.row_map::<T>(survey)?;
         let bytes = points.len() * points.stride * size_of::<T>();
         reserve(bytes, format_args!("a copy of {} rows of {columns} columns", points.len()))?;
         points.coordinates = reader.coordinates(&points.rows, row_map.unit);
         Ok((points, RowMap { repeats, ..row_map }))
+    }
+
+    /// [`Self::new`], for an index: it also fails if the points cannot be searched.
+    pub fn searchable(source: &Source) -> Result<(Self, RowMap)> {
+        let (points, row_map) = Self::new(source)?;
+        check_spread(&points.coordinates, points.stride, &row_map).map(|()| (points, row_map))
     }
 
     /// The points as yet without coordinates, the repeated rows, and what sets the scale.
@@ -90,6 +100,14 @@ impl<T: Real> UniquePoints<T> {
     #[inline(always)]
     pub fn point(&self, point: usize) -> &[T] {
         &self.coordinates[point * self.stride..][..self.stride]
+    }
+}
+
+/// Fails if the points, whose first coordinates these are, [underflow](underflows).
+pub fn check_spread<T: Real>(sample: &[T], stride: usize, row_map: &RowMap) -> Result<()> {
+    match underflows(sample, stride) {
+        true => Err(Error::huge_value(row_map.largest_row)),
+        false => Ok(()),
     }
 }
 

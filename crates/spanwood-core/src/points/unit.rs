@@ -1,7 +1,7 @@
 //! How the engine's squared distances map back to the caller's.
 
 use super::real::{factors, shifted};
-use crate::{Metric, Norm};
+use crate::{Metric, Norm, Real};
 
 /// Reads the engine's squared distances, taken between rows multiplied by `2^exponent`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,12 +34,36 @@ impl Unit {
     /// The distance in the caller's metric and units.
     #[inline]
     pub fn distance(self, squared: f64) -> f64 {
+        let [first, second] = self.distance_factors();
         match self.metric {
-            Metric::Euclidean => shifted(squared.sqrt(), -self.exponent),
-            Metric::Cosine => shifted(squared, -2 * self.exponent - 1),
-            Metric::Haversine => 2.0 * shifted(squared.sqrt(), -self.exponent - 1).min(1.0).asin(),
-            _ => shifted(squared, -self.exponent),
+            Metric::Euclidean => squared.sqrt() * first * second,
+            Metric::Haversine => 2.0 * (squared.sqrt() * first * second).min(1.0).asin(),
+            _ => squared * first * second,
         }
+    }
+
+    /// What [`Self::distance`] multiplies by, in turn.
+    #[inline]
+    pub fn distance_factors(self) -> [f64; 2] {
+        factors(match self.metric {
+            Metric::Cosine => -2 * self.exponent - 1,
+            Metric::Haversine => -self.exponent - 1,
+            _ => -self.exponent,
+        })
+    }
+
+    /// The greatest squared distance whose [`Self::distance`] is at most `radius`, which is not
+    /// negative. It is found by bisection, so that rounding moves no pair across the radius.
+    pub fn squared_within<T: Real>(self, radius: f64) -> T {
+        // Floats that are not negative order as their bits do.
+        let value = |bits: u64| T::from_f64(f64::from_bits(bits));
+        let (mut within, mut beyond) = (0, T::FAR.to_f64().to_bits() + 1);
+        while beyond - within > 1 {
+            let middle = u64::midpoint(within, beyond);
+            let is_within = self.distance(value(middle).to_f64()) <= radius;
+            *(if is_within { &mut within } else { &mut beyond }) = middle;
+        }
+        value(within)
     }
 
     /// The inverse of [`Self::distance`], but for rounding.

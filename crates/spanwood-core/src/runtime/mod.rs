@@ -3,6 +3,7 @@
 pub mod error;
 pub mod lazy;
 pub mod memory;
+pub mod pages;
 pub mod progress;
 pub mod stop;
 pub mod threads;

@@ -15,8 +15,10 @@ pub enum Stage {
     Preparing,
     /// Arranging the points for search, and moving them to the device.
     Indexing,
-    /// Finding each point's neighbours.
+    /// Finding each point's core distance.
     CoreDistances,
+    /// Finding the neighbours that were asked for.
+    Searching,
     /// Joining the points or nodes into a spanning tree or forest.
     SpanningTree,
     /// Condensing the tree and selecting clusters.
@@ -45,6 +47,7 @@ impl fmt::Display for Stage {
             Self::Preparing => "preparing",
             Self::Indexing => "indexing",
             Self::CoreDistances => "core distances",
+            Self::Searching => "searching",
             Self::SpanningTree => "spanning tree",
             Self::Hierarchy => "hierarchy",
             Self::Predicting => "predicting",
@@ -93,6 +96,11 @@ impl<'a> Span<'a> {
         Self { observer, stage, from: 0.0, to: 1.0 }
     }
 
+    /// A stage that nobody hears of. The job can still be cancelled.
+    pub fn silent(stage: Stage) -> Self {
+        Self::whole(&|_| ControlFlow::Continue(()), stage)
+    }
+
     /// The stretch between two fractions of this one.
     pub fn part(self, from: f32, to: f32) -> Self {
         Self { from: self.at(from), to: self.at(to), ..self }
@@ -106,10 +114,11 @@ impl<'a> Span<'a> {
     /// Reports the fraction done. Fails with [`Error::Cancelled`] if the caller wants to stop.
     pub fn report(self, fraction: f32) -> Result<()> {
         let progress = Progress { stage: self.stage, fraction: self.at(fraction) };
-        match stop::is_wanted() || (self.observer)(progress).is_break() {
-            false => Ok(()),
-            true => Err(Error::Cancelled),
+        if stop::is_wanted() || (self.observer)(progress).is_break() {
+            stop::request();
+            return Err(Error::Cancelled);
         }
+        Ok(())
     }
 
     /// A way for several threads to report on `total` units of work.

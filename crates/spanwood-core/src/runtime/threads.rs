@@ -47,7 +47,7 @@ pub fn check(threads: Option<usize>) -> Result<()> {
 /// Runs `job` on that many threads, or on the [`default_count`].
 pub fn run<R: Send>(threads: Option<usize>, job: impl FnOnce() -> Result<R> + Send) -> Result<R> {
     let (pool, mut result) = (Pool::take(threads)?, Err(Error::Cancelled));
-    pool.run(Box::new(|| result = job()));
+    pool.run(Box::new(|| result = stop::following(stop::flag(), job)));
     result
 }
 
@@ -56,7 +56,7 @@ struct Pool {
     /// To rayon, zero means one for each core.
     size: usize,
     process: u32,
-    is_stopping: Arc<AtomicBool>,
+    is_stopping: stop::Flag,
 }
 
 impl Pool {
@@ -79,10 +79,7 @@ impl Pool {
         let threads = ThreadPoolBuilder::new()
             .num_threads(size)
             .thread_name(|thread| format!("spanwood-{thread}"))
-            .start_handler(move |_| {
-                let is_stopping = Arc::clone(&shared);
-                stop::follow(move || is_stopping.load(Relaxed));
-            })
+            .start_handler(move |_| stop::follow(Arc::clone(&shared)))
             .build()
             .map_err(|error| {
                 Error::unavailable(
@@ -101,7 +98,7 @@ impl Pool {
                 job();
             });
             while ended.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                self.is_stopping.store(stop::is_wanted(), Relaxed);
+                self.is_stopping.fetch_or(stop::is_wanted(), Relaxed);
             }
         });
         self.is_stopping.store(false, Relaxed);

@@ -8,7 +8,7 @@ use spanwood_core::{Result, Span};
 
 use super::LloydSteps;
 use super::bounds::Bounds;
-use super::panel::{Panel, Tile};
+use super::panel::{CentrePanel, Panel};
 use super::ruler::{BoundRounding, root};
 use super::search::BlockSearch;
 use crate::simd::{Isa, Kernel, Scalar, within};
@@ -59,7 +59,7 @@ pub struct Pass<'a, T, const CENTRES: usize> {
     pub means: &'a LloydSteps<'a, T>,
     pub ruler: BoundRounding<'a, T>,
     /// Each group's centres.
-    pub tiles: Vec<Vec<Tile<CENTRES>>>,
+    pub centre_panels: Vec<Vec<CentrePanel<CENTRES>>>,
     /// How far each centre has moved, and the farthest of each group.
     pub drifts: Vec<f32>,
     pub farthest: Vec<f32>,
@@ -80,32 +80,32 @@ impl<'a, T: Scalar, const CENTRES: usize> Pass<'a, T, CENTRES> {
         let crowded = means.table.rows() >= CROWD * drifts.len();
         let everyone: Vec<u32> = (0..if crowded { drifts.len() as u32 } else { 0 }).collect();
         let each = groups.members.par_iter().map(|members| {
-            let tile = |centres| Tile::new(&means.frame, &means.centres, centres);
-            let tiles: Vec<_> = members.chunks(CENTRES).map(tile).collect();
+            let centre_panel = |centres| CentrePanel::new(&means.frame, &means.centres, centres);
+            let centre_panels: Vec<_> = members.chunks(CENTRES).map(centre_panel).collect();
             let gaps = within(
                 isa,
                 #[inline(always)]
-                || gaps(isa, means, &everyone, &tiles),
+                || gaps(isa, means, &everyone, &centre_panels),
             );
-            (tiles, gaps)
+            (centre_panels, gaps)
         });
-        let (tiles, gaps) = each.collect::<Vec<_>>().into_iter().unzip();
-        Self { means, ruler, tiles, drifts, farthest, gaps }
+        let (centre_panels, gaps) = each.collect::<Vec<_>>().into_iter().unzip();
+        Self { means, ruler, centre_panels, drifts, farthest, gaps }
     }
 }
 
-/// A bound below the distance from each of these centres to the others in some tiles.
+/// A bound below the distance from each of these centres to the others in some panels.
 #[inline(always)]
 fn gaps<T: Scalar, S: Isa, const CENTRES: usize>(
     isa: S,
     means: &LloydSteps<T>,
     centres: &[u32],
-    tiles: &[Tile<CENTRES>],
+    centre_panels: &[CentrePanel<CENTRES>],
 ) -> Vec<f32> {
     let (mut panel, mut gaps) = (Panel::new(isa, means.table), Vec::new());
     for centres in centres.chunks(Panel::<T, S>::ROWS) {
         panel.fill(&means.centres, &means.frame, centres);
-        let tops = panel.search(tiles);
+        let tops = panel.search(centre_panels);
         for (centres, top) in centres.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
             for (lane, &centre) in centres.iter().enumerate() {
                 gaps.push(root(top.besides(lane, centre)));

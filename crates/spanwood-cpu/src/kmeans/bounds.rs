@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use spanwood_core::{NONE, Real, ScaledRows};
 
 use super::ruler::{minus, plus};
-use crate::memory;
 use crate::neighbours::brute::Floats;
 use crate::simd::{Isa, Vector, set_bits};
 
@@ -34,8 +33,8 @@ impl Bounds {
         let (rows, bytes) = (table.rows(), table.stride * size_of::<T>());
         let size = (CACHED / bytes).min(rows / (4 * rayon::current_num_threads()));
         let size = size.clamp(ROWS[0], ROWS[1]).next_multiple_of(RUN);
-        let values = memory::table(rows.next_multiple_of(size) * (1 + groups), |_| 0.0);
-        Self { labels: memory::table(rows, |_| NONE), values, size, groups }
+        let values = spanwood_core::table(rows.next_multiple_of(size) * (1 + groups), |_| 0.0);
+        Self { labels: spanwood_core::table(rows, |_| NONE), values, size, groups }
     }
 
     /// Gives a row a centre that may not be its nearest.

@@ -5,7 +5,7 @@ use crate::simd::{InstructionSet, Scalar};
 
 /// The most groups. A row keeps a bound for each.
 const GROUPS: usize = 10;
-/// Every group but the last is a multiple of this, which fills whole tiles on any instruction set.
+/// Every group but the last is a multiple of this, which fills whole panels on any instruction set.
 const MULTIPLE: usize = 12;
 /// The fewest centres that repay putting a row into a lane, on average over the groups.
 const FEWEST: usize = 24;

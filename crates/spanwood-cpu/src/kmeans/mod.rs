@@ -87,25 +87,6 @@ pub fn measure<'a, T: Scalar>(
     distances
 }
 
-/// Every row's squared distance to each centre.
-pub fn all_distances<T: Scalar>(
-    instructions: InstructionSet,
-    table: &ScaledRows<T>,
-    centres: &[T],
-    span: Span,
-) -> Result<Vec<T>> {
-    let centres: Vec<&[T]> = centres.chunks(table.stride).collect();
-    let (pairs, each) = (table.rows() * centres.len(), centres.len());
-    let (mut distances, counter) = (bytemuck::zeroed_vec(pairs), span.counter(pairs));
-    let pieces = distances.par_chunks_mut(PIECE * each).enumerate();
-    pieces.try_for_each(|(piece, distances)| {
-        let pair = |at: usize| [table.row(piece * PIECE + at / each), centres[at % each]];
-        instructions.run(Measure(distances, pair));
-        counter.advance(distances.len())
-    })?;
-    Ok(distances)
-}
-
 /// The exact sum of some numbers, rounded once.
 fn exact_sum(count: usize, term: impl Fn(usize) -> f64 + Sync) -> f64 {
     let zero = || Sum::new(Kind::F64);

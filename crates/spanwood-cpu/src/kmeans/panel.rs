@@ -8,28 +8,28 @@ use crate::neighbours::brute::{Floats, RANGE, frame_point};
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
 /// As many framed centres as there are registers for.
-pub struct Tile<const CENTRES: usize> {
+pub struct CentrePanel<const CENTRES: usize> {
     centres: [u32; CENTRES],
     columns: Vec<[f32; CENTRES]>,
     norms: [f32; CENTRES],
 }
 
-impl<const CENTRES: usize> Tile<CENTRES> {
-    /// The tile of these among all the centres.
+impl<const CENTRES: usize> CentrePanel<CENTRES> {
+    /// The panel of these among all the centres.
     #[inline(always)]
     pub fn new<T: Scalar>(frame: &Frame<T>, all: &[T], centres: &[u32]) -> Self {
         let stride = frame.centre.len();
         let columns = vec![[0.0; CENTRES]; stride];
-        let mut tile = Self { centres: [0; CENTRES], columns, norms: [BEYOND; CENTRES] };
+        let mut centre_panel = Self { centres: [0; CENTRES], columns, norms: [BEYOND; CENTRES] };
         for (at, &centre) in centres.iter().enumerate() {
-            tile.centres[at] = centre;
+            centre_panel.centres[at] = centre;
             let point = &all[centre as usize * stride..][..stride];
-            tile.norms[at] = frame_point(frame, point, |chain, values| {
-                let columns = &mut tile.columns[chain * values.len()..];
+            centre_panel.norms[at] = frame_point(frame, point, |chain, values| {
+                let columns = &mut centre_panel.columns[chain * values.len()..];
                 columns.iter_mut().zip(values).for_each(|(column, &value)| column[at] = value);
             });
         }
-        tile
+        centre_panel
     }
 }
 
@@ -79,21 +79,24 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
 
     /// Each row's two least bounds on half its squared distances to some centres.
     #[inline(always)]
-    pub fn search<const CENTRES: usize>(&self, tiles: &[Tile<CENTRES>]) -> [Top2<f32, S>; 2] {
+    pub fn search<const CENTRES: usize>(
+        &self,
+        centre_panels: &[CentrePanel<CENTRES>],
+    ) -> [Top2<f32, S>; 2] {
         let (isa, zero) = (self.isa, Floats::<S>::splat(self.isa, 0.0));
         let mut tops = [Top2::<f32, S>::new(isa, BEYOND); 2];
-        for tile in tiles {
+        for centre_panel in centre_panels {
             let mut sums = [[zero; 2]; CENTRES];
-            for (rows, centres) in self.columns.iter().zip(&tile.columns) {
+            for (rows, centres) in self.columns.iter().zip(&centre_panel.columns) {
                 for (sums, &value) in sums.iter_mut().zip(centres) {
                     let value = Floats::<S>::splat(isa, value);
                     *sums = [value.fused(rows[0], sums[0]), value.fused(rows[1], sums[1])];
                 }
             }
             for (at, sums) in sums.iter().enumerate() {
-                let norm = Floats::<S>::splat(isa, tile.norms[at]);
-                tops[0].enter(isa, tile.centres[at], norm - sums[0]);
-                tops[1].enter(isa, tile.centres[at], norm - sums[1]);
+                let norm = Floats::<S>::splat(isa, centre_panel.norms[at]);
+                tops[0].enter(isa, centre_panel.centres[at], norm - sums[0]);
+                tops[1].enter(isa, centre_panel.centres[at], norm - sums[1]);
             }
         }
         for (top, norms) in tops.iter_mut().zip(self.norms) {

@@ -58,7 +58,8 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
         }
 
         let mut panel = Panel::new(isa, means.table);
-        for (group, (tiles, gaps)) in pass.tiles.iter().zip(&pass.gaps).enumerate() {
+        for (group, (centre_panels, gaps)) in pass.centre_panels.iter().zip(&pass.gaps).enumerate()
+        {
             self.block.doubters(isa, group, &mut doubters);
             keep(
                 &mut doubters,
@@ -68,7 +69,7 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
             close.clear();
             for places in doubters.chunks(Panel::<T, S>::ROWS) {
                 panel.fill(self.rows, &means.frame, places);
-                let tops = panel.search(tiles);
+                let tops = panel.search(centre_panels);
                 for (places, top) in places.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
                     self.sift(group, places, top, &mut close);
                 }

@@ -7,8 +7,8 @@ use spanwood_core::{
     Array, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes, peel, reserve,
 };
 
-use crate::memory::table;
 use crate::mst::label::label;
+use spanwood_core::table;
 
 pub fn solve(successor: &Array, observer: Observer) -> Result<Cycles> {
     Span::begin(observer, Stage::Preparing)?;

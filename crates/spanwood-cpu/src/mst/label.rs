@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use crate::GRAIN;
 use crate::flags::Flags;
-use crate::memory::table;
+use spanwood_core::table;
 
 /// Nodes whose reads are started together.
 const PIECE: usize = 256;

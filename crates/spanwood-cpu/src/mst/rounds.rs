@@ -1,209 +1,157 @@
-//! Borůvka's rounds among points, remembering enough that few points search again.
+//! Borůvka's rounds among indexed points, remembering enough that few points search again.
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Edge, Key, LISTED, NONE, Nearest, Observer, ReachabilityTree, Real, Result, Rounds, Span,
-    Stage, UniquePoints, boruvka, lists_hold_cores, stop,
+    Cores, Edge, Key, LISTED, MstIndex, NONE, Observer, ReachabilityTree, Real, Result, Rounds,
+    Span, Stage, boruvka, reserve, stop, table,
 };
 
 use super::contract::Components;
 use crate::GRAIN;
-use crate::neighbours::Problem;
+use crate::neighbours::index::CpuIndex;
 use crate::neighbours::list::NeighbourList;
-use crate::simd::set_bits;
+use crate::neighbours::{BestEdge, KnownEdges, LabelledPoints, Searcher};
+use crate::simd::{Scalar, set_bits};
 
-/// A way to search among the points.
-pub trait Searcher<T>: Sync {
-    /// Each point's nearest other points.
-    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>>;
-
-    /// Each point's core distance, for any `min_samples`.
-    fn cores(&self, span: Span) -> Result<Vec<T>>;
-
-    /// The least distances, up to a weight of `min_samples` and each below its query's limit, from
-    /// queries that are not among the points. Their rows count up from 0.
-    fn nearest(
+impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
+    fn spanning_tree(
         &self,
-        queries: UniquePoints<T>,
-        limits: &[T],
-        span: Span,
-    ) -> Result<Vec<Nearest<T>>>;
+        cores: Cores<T>,
+        gain: T,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<T>> {
+        let (search, rows) = (&*self.searcher(None), &self.points.rows);
+        // For each point: its list, its best edge, an edge of the tree, and its component.
+        let (count, bytes) = (rows.len(), 128 + 26 * size_of::<T>());
+        reserve(count * bytes, format_args!("a search among {count} rows"))?;
 
-    /// Updates the memory of the `active` points, which ascend, so that each component's
-    /// cheapest edge is some point's pick.
-    fn rescan(&self, state: &mut State<T>, active: &[u32], span: Span) -> Result<()>;
-}
-
-/// A point's cheapest known edge out of its component, and what is known of the others.
-#[derive(Clone, Copy)]
-pub struct BestEdge<T> {
-    /// The edge's other end, or [`NONE`] if no listed neighbour is outside.
-    pub pick: u32,
-    /// The edge's key.
-    pub key: Key<T>,
-    /// No edge to an unlisted outsider has a lower key. Components only grow, so this stays true.
-    pub floor: Key<T>,
-}
-
-pub struct State<T> {
-    pub gain: T,
-    pub cores: Vec<T>,
-    pub lists: Vec<NeighbourList<T>>,
-    pub memory: Vec<BestEdge<T>>,
-    pub components: Components,
-}
-
-impl<T: Real> State<T> {
-    /// The key of a component's cheapest known edge.
-    #[inline]
-    pub fn best(&self, component: u32) -> Key<T> {
-        let winner = self.components.winner(component);
-        winner.map_or(Key::FAR, |point| self.memory[point as usize].key)
+        let span = Span::begin(observer, Stage::CoreDistances)?;
+        let (cores, lists) = match cores {
+            Cores::Holding(min_samples) => self.neighbourhoods(min_samples, span)?,
+            Cores::Given(all) => {
+                (table(count, |point| all[rows[point] as usize]), Some(search.lists(span)?))
+            }
+        };
+        let span = Span::begin(observer, Stage::SpanningTree)?;
+        let mut rounds = PointRounds::new(search, cores, lists, gain);
+        boruvka(&mut rounds, span)?;
+        Ok(ReachabilityTree { cores: rounds.cores, edges: rounds.edges, rows: rows.clone() })
     }
-
-    /// Replaces each pick that has joined its own component by the best listed outsider.
-    fn recall(&mut self) {
-        let (of, cores, gain) = (&self.components.of, &self.cores, self.gain);
-        (self.memory.par_iter_mut().zip(&self.lists).enumerate()).with_min_len(GRAIN).for_each(
-            |(point, (memory, list))| {
-                stop::check_at(point);
-                if memory.pick == NONE || of[memory.pick as usize] != of[point] {
-                    return;
-                }
-                (memory.pick, memory.key) = (NONE, Key::FAR);
-                let outside = list.points.iter().enumerate().fold(0, |bits, (place, &other)| {
-                    let component = of.get(other as usize).unwrap_or(&of[point]);
-                    bits | u32::from(*component != of[point]) << place
-                });
-                for place in set_bits(outside) {
-                    let (other, distance) = (list.points[place], list.distances[place]);
-                    // A list ascends by distance or by key. Either way, nothing later is better.
-                    if memory.key < Key::new(cores[point], distance, gain) {
-                        break;
-                    }
-                    let key = Key::new(cores[point].larger(cores[other as usize]), distance, gain);
-                    if key < memory.key {
-                        (memory.pick, memory.key) = (other, key);
-                    }
-                }
-            },
-        );
-    }
-
-    #[inline]
-    fn offer(&self, point: u32) {
-        let memory = &self.memory[point as usize];
-        if memory.pick != NONE {
-            let before = |winner: u32| memory.key < self.memory[winner as usize].key;
-            (self.components).offer(self.components.of[point as usize], point, before);
-        }
-    }
-}
-
-/// Each point's list, if lists were made, and its core distance.
-type Neighbourhoods<T> = (Option<Vec<NeighbourList<T>>>, Vec<T>);
-
-/// Finds the core distances.
-pub fn neighbourhoods<T: Real>(
-    problem: &Problem<T>,
-    search: &dyn Searcher<T>,
-    observer: Observer,
-) -> Result<Neighbourhoods<T>> {
-    let span = Span::begin(observer, Stage::CoreDistances)?;
-    if !lists_hold_cores(problem.min_samples, problem.points.len()) {
-        return Ok((None, search.cores(span)?));
-    }
-    let lists = search.lists(span)?;
-    let each = lists.par_iter().enumerate().with_min_len(GRAIN);
-    let cores = each.map(|(point, list)| list.core(point, problem)).collect();
-    Ok((Some(lists), cores))
-}
-
-/// Finds the tree.
-pub fn solve<T: Real>(
-    problem: &Problem<T>,
-    search: &dyn Searcher<T>,
-    (lists, cores): Neighbourhoods<T>,
-    observer: Observer,
-) -> Result<ReachabilityTree<T>> {
-    let (count, listed) = (cores.len(), lists.is_some());
-    let lists = lists.unwrap_or_else(|| vec![NeighbourList::EMPTY; count]);
-    let span = Span::begin(observer, Stage::SpanningTree)?;
-    let memory = (lists.par_iter().zip(&cores).enumerate())
-        .with_min_len(GRAIN)
-        .map(|(point, (list, &core))| BestEdge {
-            // A point is inside its own component, so the first round will look at its list.
-            pick: point as u32,
-            key: Key::FAR,
-            floor: match listed {
-                true => list.key(LISTED - 1, |_, radius| Key::new(core, radius, problem.gain)),
-                false => Key::new(core, T::ZERO, problem.gain),
-            },
-        })
-        .collect();
-    stop::check();
-    let mut rounds = PointRounds {
-        search,
-        state: State {
-            gain: problem.gain,
-            cores,
-            lists,
-            memory,
-            components: Components::new(count),
-        },
-        edges: Vec::with_capacity(count),
-    };
-    boruvka(&mut rounds, span)?;
-    Ok(ReachabilityTree {
-        cores: rounds.state.cores,
-        edges: rounds.edges,
-        rows: problem.points.rows.clone(),
-    })
 }
 
 struct PointRounds<'a, T> {
     search: &'a dyn Searcher<T>,
-    state: State<T>,
+    cores: Vec<T>,
+    gain: T,
+    known: KnownEdges<T>,
+    components: Components,
+    /// Those of the tree so far.
     edges: Vec<Edge<T>>,
+}
+
+impl<'a, T: Real> PointRounds<'a, T> {
+    /// Every point alone.
+    fn new(
+        search: &'a dyn Searcher<T>,
+        cores: Vec<T>,
+        lists: Option<Vec<NeighbourList<T>>>,
+        gain: T,
+    ) -> Self {
+        let count = cores.len();
+        let best = table(count, |point| {
+            let key = |_, radius| Key::new(cores[point], radius, gain);
+            let floor = lists.as_ref().map(|lists| lists[point].key(LISTED - 1, key));
+            // A point is inside its own component, so the first round will look at its list.
+            BestEdge { pick: point as u32, key: Key::FAR, floor: floor.unwrap_or(key(0, T::ZERO)) }
+        });
+        let lists = lists.unwrap_or_else(|| vec![NeighbourList::EMPTY; count]);
+        let (known, components) = (KnownEdges { lists, best }, Components::new(count));
+        Self { search, cores, gain, known, components, edges: Vec::with_capacity(count) }
+    }
+
+    /// Replaces each pick that has joined its own component by the best listed outsider.
+    fn pick_from_lists(&mut self) {
+        let (of, cores, gain) = (&self.components.of, &self.cores, self.gain);
+        let points = self.known.best.par_iter_mut().zip(&self.known.lists).enumerate();
+        points.with_min_len(GRAIN).for_each(|(point, (best, list))| {
+            stop::check_at(point);
+            if best.pick == NONE || of[best.pick as usize] != of[point] {
+                return;
+            }
+            (best.pick, best.key) = (NONE, Key::FAR);
+            let outside = list.points.iter().enumerate().fold(0, |bits, (place, &other)| {
+                let component = of.get(other as usize).unwrap_or(&of[point]);
+                bits | u32::from(*component != of[point]) << place
+            });
+            for place in set_bits(outside) {
+                let (other, distance) = (list.points[place], list.distances[place]);
+                // A list ascends by distance or by key. Either way, nothing later is better.
+                if best.key < Key::new(cores[point], distance, gain) {
+                    break;
+                }
+                let key = Key::new(cores[point].larger(cores[other as usize]), distance, gain);
+                if key < best.key {
+                    (best.pick, best.key) = (other, key);
+                }
+            }
+        });
+    }
+
+    /// Offers a point's pick as its component's cheapest edge.
+    #[inline]
+    fn offer(&self, point: u32) {
+        let (best, own) = (&self.known.best, &self.known.best[point as usize]);
+        if own.pick != NONE {
+            let before = |winner: u32| own.key < best[winner as usize].key;
+            self.components.offer(self.components.of[point as usize], point, before);
+        }
+    }
+
+    /// The key of each component's cheapest known edge.
+    fn bounds(&self) -> Vec<Key<T>> {
+        table(self.components.len(), |component| {
+            let winner = self.components.winner(component as u32);
+            winner.map_or(Key::FAR, |point| self.known.best[point as usize].key)
+        })
+    }
 }
 
 impl<T: Real> Rounds for PointRounds<'_, T> {
     fn components(&self) -> usize {
-        self.state.components.len()
+        self.components.len()
     }
 
     fn pick(&mut self, span: Span) -> Result<()> {
-        let state = &mut self.state;
-        let count = state.cores.len() as u32;
-        let points = || (0..count).into_par_iter().with_min_len(GRAIN);
-        state.recall();
+        let points = (0..self.cores.len() as u32).into_par_iter().with_min_len(GRAIN);
+        self.pick_from_lists();
         stop::check();
-        points().for_each(|point| state.offer(point));
+        points.clone().for_each(|point| self.offer(point));
 
-        stop::check();
-        // The largest component would be the dearest to search from, and the others will find it.
-        let largest = state.components.largest();
-        let active: Vec<u32> = points()
-            .filter(|&point| {
-                let component = state.components.of[point as usize];
-                component != largest && state.memory[point as usize].floor < state.best(component)
-            })
-            .collect();
+        let (bounds, components) = (&self.bounds(), &self.components.of);
+        // The largest component would be the costliest to search from, and the others will find it.
+        let largest = self.components.largest();
+        let may_have_cheaper = |&point: &u32| {
+            let (component, best) = (components[point as usize], &self.known.best[point as usize]);
+            component != largest && best.floor < bounds[component as usize]
+        };
+        let active: Vec<u32> = points.filter(may_have_cheaper).collect();
         if !active.is_empty() {
-            self.search.rescan(state, &active, span)?;
-            (active.par_iter().with_min_len(GRAIN)).for_each(|&point| state.offer(point));
+            let labelled =
+                LabelledPoints { cores: &self.cores, gain: self.gain, components, bounds };
+            self.search.outgoing_edges(&labelled, &active, &mut self.known, span)?;
+            active.par_iter().with_min_len(GRAIN).for_each(|&point| self.offer(point));
         }
-        state.components.abstain(largest);
+        self.components.abstain(largest);
         Ok(())
     }
 
     fn contract(&mut self) -> Result<bool> {
         stop::check();
-        let memory = &self.state.memory;
-        let kept = (self.state.components).contract(|point| memory[point as usize].pick);
+        let best = &self.known.best;
+        let kept = self.components.contract(|point| best[point as usize].pick);
         let edges = kept.par_iter().with_min_len(GRAIN).map(|&point| Edge {
-            ends: [point, memory[point as usize].pick],
-            key: memory[point as usize].key,
+            ends: [point, best[point as usize].pick],
+            key: best[point as usize].key,
         });
         self.edges.par_extend(edges);
         Ok(!kept.is_empty())

@@ -1,103 +1,174 @@
-//! Searches from queries that are not among the indexed points.
+//! The CPU's index.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CHAIN, Cores, GroupIndex, Groups, Index, References, Result, Searches, UniquePoints, by_tree,
-    reserve, stop,
+    CheapestEdge, Cores, Frame, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm, Queries,
+    Radius, Result, Search, Span, UniquePoints, by_rows, by_tree, lists_hold_cores, reserve, table,
 };
 
-use super::Problem;
-use super::brute::BruteForceIndex;
-use super::kdtree::KdTreeIndex;
-use crate::Cpu;
-use crate::distance::{GROUP, long_distance, short_distances, with_norm};
-use crate::simd::{InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector};
+use super::brute::BruteForce;
+use super::kdtree::{KdTree, KdTreeSearch};
+use super::list::NeighbourList;
+use super::{Reachability, Searcher};
+use crate::GRAIN;
+use crate::simd::{InstructionSet, Scalar};
 
-// One implementation for each precision, so that the kernels are compiled in this crate alone.
-macro_rules! searches {
-    ($($real:ty),*) => {$(
-        impl Searches<$real> for Cpu {
-            fn index(&self, references: References<$real>) -> Result<Box<dyn Index<$real>>> {
-                let (count, stride) = (references.points.len(), references.points.stride);
-                if !by_tree(references.search, stride, true) {
-                    return Ok(Box::new(BruteForceIndex::new(self.0, references)));
-                }
-                let bytes = count * (2 * stride * size_of::<$real>() + 40);
-                reserve(bytes, format_args!("an index of {count} rows"))?;
-                Ok(Box::new(KdTreeIndex::new(self.0, references)))
+pub struct CpuIndex<T> {
+    instructions: InstructionSet,
+    /// In the order of a tree's leaves, or in pseudo-random order for brute force.
+    pub points: Arc<UniquePoints<T>>,
+    norm: Norm,
+    method: Method<T>,
+    reachability: Lazy<Reachability<T>>,
+}
+
+enum Method<T> {
+    KdTree(KdTree<T>),
+    BruteForce(Frame<T>),
+}
+
+/// Each point's core distance, and its list if that was found on the way.
+pub type Neighbourhoods<T> = (Vec<T>, Option<Vec<NeighbourList<T>>>);
+
+impl<T: Scalar> CpuIndex<T> {
+    pub fn new(
+        instructions: InstructionSet,
+        mut points: Arc<UniquePoints<T>>,
+        norm: Norm,
+        search: Search,
+    ) -> Result<Self> {
+        // A tree costs little more than brute force even when it prunes nothing.
+        let method = match by_tree(search, points.stride, true) {
+            true => Method::KdTree(kd_tree(&mut points)?),
+            false => Method::BruteForce(Frame::new(&points.coordinates, points.stride)),
+        };
+        Ok(Self { instructions, points, norm, method, reachability: Lazy::new() })
+    }
+
+    /// A search from the points themselves, or from queries that [`Self::arrange`] has made.
+    pub fn searcher<'a>(
+        &'a self,
+        new_queries: Option<&'a UniquePoints<T>>,
+    ) -> Box<dyn Searcher<T> + 'a> {
+        let (instructions, points, norm) = (self.instructions, &*self.points, self.norm);
+        match &self.method {
+            Method::KdTree(nodes) => {
+                Box::new(KdTreeSearch { instructions, points, norm, nodes, new_queries })
             }
-
-            fn groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {
-                Ok(Box::new(CpuGroups(self.0, groups)))
+            Method::BruteForce(frame) => {
+                Box::new(BruteForce { instructions, points, norm, frame, new_queries })
             }
         }
-    )*};
-}
-searches!(f32, f64);
+    }
 
-/// What the searches work on, and the queries as points of no weight.
-pub fn problem_and_queries<T: Scalar>(
-    references: &References<T>,
-    coordinates: Vec<T>,
-    cores: Cores<T>,
-) -> (Problem<T>, UniquePoints<T>) {
-    let References { ref points, norm, gain, .. } = *references;
-    let min_samples = if let Cores::Holding(weight) = cores { weight } else { 0 };
-    let (stride, count) = (points.stride, coordinates.len() / points.stride);
-    let problem = Problem { points: points.clone(), norm, min_samples, gain };
-    (problem, UniquePoints::numbered(coordinates, stride, vec![0; count]))
-}
+    /// The core distances of the points themselves.
+    pub fn neighbourhoods(&self, min_samples: usize, span: Span) -> Result<Neighbourhoods<T>> {
+        let (search, weights) = (self.searcher(None), &self.points.weights);
+        if !lists_hold_cores(min_samples, weights.len()) {
+            return Ok((search.core_distances(min_samples, span)?, None));
+        }
+        let lists = search.lists(span)?;
+        let each = lists.par_iter().enumerate().with_min_len(GRAIN);
+        let cores = each.map(|(point, list)| list.core(point, weights, min_samples)).collect();
+        Ok((cores, Some(lists)))
+    }
 
-struct CpuGroups<T>(InstructionSet, Groups<T>);
+    /// New queries as points of no weight. For a tree they are put in the order of the leaves of
+    /// their own, so that those in one packet lie together.
+    fn arrange(&self, coordinates: Vec<T>) -> Result<Arc<UniquePoints<T>>> {
+        let (stride, count) = (self.points.stride, coordinates.len() / self.points.stride);
+        let mut queries = Arc::new(UniquePoints::numbered(coordinates, stride, vec![0; count]));
+        if let Method::KdTree(_) = self.method {
+            kd_tree(&mut queries)?;
+        }
+        Ok(queries)
+    }
 
-impl<T: Scalar> GroupIndex<T> for CpuGroups<T> {
-    fn distances(&self, queries: &[T]) -> Result<Vec<T>> {
-        let (Self(instructions, groups), each) = (self, self.1.ends.len());
-        let mut least = bytemuck::zeroed_vec(queries.len() / groups.stride * each);
-        (least.par_chunks_mut(MAX_LANES * each).zip(queries.par_chunks(MAX_LANES * groups.stride)))
-            .for_each(|(least, queries)| instructions.run(GroupDistances(queries, groups, least)));
-        Ok(least)
+    fn new_queries(&self, queries: Queries<T>) -> Result<Option<Arc<UniquePoints<T>>>> {
+        let coordinates = match queries {
+            Queries::Own => return Ok(None),
+            Queries::Points(coordinates) => coordinates.to_vec(),
+            Queries::Rows(reader, unit) => {
+                let rows = reader.points.rows();
+                let bytes = rows * (self.points.stride * size_of::<T>() + 8);
+                reserve(bytes, format_args!("a copy of {rows} queries"))?;
+                reader.all_coordinates(unit)
+            }
+        };
+        self.arrange(coordinates).map(Some)
+    }
+
+    fn reachability(&self, of_row: &(dyn Fn(u32) -> T + Sync), gain: T) -> Reachability<T> {
+        let cores = table(self.points.len(), |point| of_row(self.points.rows[point]));
+        let least = |points: Range<usize>| cores[points].iter().copied().fold(T::FAR, T::smaller);
+        let least_cores = match &self.method {
+            Method::KdTree(nodes) => nodes.summarise(least, T::smaller),
+            Method::BruteForce(_) => Vec::new(),
+        };
+        Reachability { cores, least_cores, gain }
     }
 }
 
-/// Fills in some queries' distances to every group.
-struct GroupDistances<'a, T>(&'a [T], &'a Groups<T>, &'a mut [T]);
+/// Builds the tree of some points, which it reorders.
+fn kd_tree<T: Scalar>(points: &mut Arc<UniquePoints<T>>) -> Result<KdTree<T>> {
+    let (count, copies) = (points.len(), Arc::strong_count(points).min(2));
+    let bytes = count * (copies * points.stride * size_of::<T>() + 32);
+    reserve(bytes, format_args!("a k-d tree of {count} rows"))?;
+    Ok(KdTree::new(Arc::make_mut(points)))
+}
 
-impl<T: Scalar> Kernel for GroupDistances<'_, T> {
-    type Output = ();
+impl<T: Scalar> Index<T> for CpuIndex<T> {
+    fn nearest(
+        &self,
+        queries: Queries<T>,
+        k: usize,
+        radius: Radius<T>,
+        span: Span,
+    ) -> Result<NeighbourLists<T>> {
+        let new = self.new_queries(queries)?;
+        let count = new.as_ref().unwrap_or(&self.points).len();
+        let certain = if k == usize::MAX { 0 } else { k.min(self.points.len()) };
+        let bytes = count.saturating_mul(certain * size_of::<Neighbour<T>>() + 96);
+        reserve(bytes, format_args!("the neighbours of {count} rows"))?;
+        let search = self.searcher(new.as_deref());
+        search.nearest(k, radius, &ListMemory::default(), span).map(NeighbourLists::new)
+    }
 
-    #[inline(always)]
-    fn run<S: Isa>(self, isa: S) {
-        let Self(queries, groups, least) = self;
-        let Groups { coordinates: ref points, stride, ref ends, norm } = *groups;
-        let lanes = Lanes::<T, S>::LANES;
-        let mut packet = vec![Lanes::<T, S>::splat(isa, T::ZERO); stride];
-        let packets = queries.chunks(lanes * stride).zip(least.chunks_mut(lanes * ends.len()));
-        for (queries, least) in packets {
-            stop::check();
-            for (lane, query) in queries.chunks(stride).enumerate() {
-                for (values, &value) in packet.iter_mut().zip(query) {
-                    values.lanes_mut()[lane] = value;
-                }
-            }
-            let mut start = 0;
-            for (group, &end) in ends.iter().enumerate() {
-                let (end, mut nearest) = (end as usize, Lanes::<T, S>::splat(isa, T::FAR));
-                if stride <= CHAIN {
-                    for first in (start..end).step_by(GROUP) {
-                        for distance in short_distances(isa, norm, &packet, points, [first, end]) {
-                            nearest = nearest.min(distance);
-                        }
-                    }
-                } else {
-                    with_norm!(norm => for point in points[start * stride..end * stride].chunks(stride) {
-                        nearest = nearest.min(long_distance(isa, norm, &packet, point));
-                    });
-                }
-                let places = least[group..].iter_mut().step_by(ends.len());
-                places.zip(nearest.lanes()).for_each(|(place, &distance)| *place = distance);
-                start = end;
-            }
-        }
+    fn core_distances(
+        &self,
+        queries: Queries<T>,
+        min_samples: usize,
+        span: Span,
+    ) -> Result<Vec<T>> {
+        let Some(new) = self.new_queries(queries)? else {
+            let count = self.points.len();
+            let bytes = count * (size_of::<NeighbourList<T>>() + 32);
+            reserve(bytes, format_args!("a search among {count} rows"))?;
+            return Ok(by_rows(&self.points.rows, &self.neighbourhoods(min_samples, span)?.0));
+        };
+        Ok(by_rows(&new.rows, &self.searcher(Some(&new)).core_distances(min_samples, span)?))
+    }
+
+    fn set_core_distances(&mut self, of_row: &(dyn Fn(u32) -> T + Sync), gain: T) -> Result<()> {
+        let reachability = self.reachability(of_row, gain);
+        self.reachability = Lazy::new();
+        self.reachability.get_or_init(|| reachability);
+        Ok(())
+    }
+
+    fn cheapest_edges(
+        &self,
+        queries: Vec<T>,
+        cores: Cores<T>,
+        span: Span,
+    ) -> Result<Vec<CheapestEdge<T>>> {
+        let plain = || self.reachability(&|_| T::ZERO, T::from_f64(1.0));
+        let (reachability, queries) =
+            (self.reachability.get_or_init(plain), self.arrange(queries)?);
+        let edges = self.searcher(Some(&queries)).cheapest_edges(reachability, cores, span)?;
+        Ok(by_rows(&queries.rows, &edges))
     }
 }

@@ -1,8 +1,8 @@
 //! Keeping the nearest of many candidates.
 
-use spanwood_core::{Key, LISTED, NONE, Nearest, Real, UniquePoints, keep_nearest};
+use std::collections::BinaryHeap;
 
-use super::Problem;
+use spanwood_core::{Key, LISTED, ListMemory, NONE, Neighbour, Real, UniquePoints, keep_nearest};
 
 /// A point's best few neighbours, best first. Unused places come last and hold [`NONE`].
 #[derive(Clone, Copy)]
@@ -47,11 +47,10 @@ impl<T: Real> NeighbourList<T> {
     }
 
     /// The core distance of the point whose nearest neighbours these are, if they weigh enough.
-    pub fn core(&self, own: usize, problem: &Problem<T>) -> T {
-        let weights = &problem.points.weights;
+    pub fn core(&self, own: usize, weights: &[u32], min_samples: usize) -> T {
         let (mut enclosed, mut radius) = (weights[own] as usize, T::ZERO);
         for (point, distance) in self.iter() {
-            if enclosed >= problem.min_samples {
+            if enclosed >= min_samples {
                 break;
             }
             (enclosed, radius) = (enclosed + weights[point as usize] as usize, distance);
@@ -106,14 +105,54 @@ impl<T: Real> RankSelector<T> {
         self.limit
     }
 
-    /// The distances up to the result, or all that were below the limit if those are too few.
-    pub fn take(&mut self) -> Nearest<T> {
-        self.finish();
-        std::mem::take(&mut self.distances)
-    }
-
     fn tighten(&mut self) {
         self.limit = keep_nearest(&mut self.distances, self.rank);
         self.held = self.rank;
+    }
+}
+
+/// Keeps the `k` nearest of the points within a radius, with ties going to the lower row.
+pub struct NeighbourHeap<T> {
+    /// The farthest is on top.
+    neighbours: BinaryHeap<Neighbour<T>>,
+    k: usize,
+    /// Only distances up to this can still change the result.
+    pub limit: T,
+}
+
+impl<T: Real> NeighbourHeap<T> {
+    pub fn new(k: usize, radius: T) -> Self {
+        Self { neighbours: BinaryHeap::new(), k, limit: radius }
+    }
+
+    /// If `memory` has no room, the heap takes no more.
+    #[inline]
+    pub fn offer(&mut self, neighbour: Neighbour<T>, memory: &ListMemory) {
+        let Self { neighbours, k, limit } = self;
+        if neighbour.distance > *limit {
+            return;
+        }
+        let len = neighbours.len();
+        if len == neighbours.capacity() && len < *k {
+            let more = if *k == usize::MAX { len.max(4) } else { len.max(32).min(*k - len) };
+            if *k == usize::MAX && !memory.grow::<T>(more) {
+                *limit = T::from_f64(-1.0);
+                return;
+            }
+            neighbours.reserve_exact(more);
+        }
+        if len < *k {
+            neighbours.push(neighbour);
+        } else if let Some(mut farthest) = neighbours.peek_mut().filter(|top| neighbour < **top) {
+            *farthest = neighbour;
+        }
+        if let Some(farthest) = neighbours.peek().filter(|_| neighbours.len() == *k) {
+            *limit = farthest.distance;
+        }
+    }
+
+    /// The neighbours, in no order.
+    pub fn take(&mut self) -> Vec<Neighbour<T>> {
+        std::mem::take(&mut self.neighbours).into_vec()
     }
 }

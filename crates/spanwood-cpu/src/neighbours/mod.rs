@@ -1,54 +1,84 @@
 //! Neighbour search on the CPU, by a k-d tree or by brute force.
 //!
-//! | From queries | Method |
-//! |---|---|
-//! | cheapest edge, by the k-d tree | The queries are ordered as a tree's leaves are. One walk counts for their core distances, and another skips nodes by their least core distance. |
-//! | cheapest edge, by brute force | One sweep finds both, keeping the few points that would be best for some core distance. |
-//! | distance to each group of points | Every pair, with a query in each lane. |
+//! [`index`] chooses the method, and each method is a [`Searcher`].
 
-pub mod block;
 pub mod brute;
+pub mod groups;
 pub mod index;
-pub mod kdtree;
+mod kdtree;
 pub mod list;
 
-use std::sync::Arc;
+use spanwood_core::{CheapestEdge, Cores, Key, ListBatch, ListMemory, Radius, Result, Span};
 
-use spanwood_core::{Block, CHAIN, Frame, Norm, Result, UniquePoints, by_tree, reserve};
+use self::list::NeighbourList;
 
-use self::brute::BruteForce;
-use self::kdtree::{KdTree, KdTreeSearch};
-use crate::mst::rounds::Searcher;
-use crate::simd::{InstructionSet, Scalar};
+/// A method of search, for some queries. Answers are in the queries' order.
+pub trait Searcher<T>: Sync {
+    /// [`Index::nearest`](spanwood_core::Index::nearest).
+    fn nearest(
+        &self,
+        k: usize,
+        radius: Radius<T>,
+        memory: &ListMemory,
+        span: Span,
+    ) -> Result<Vec<ListBatch<T>>>;
 
-pub struct Problem<T> {
-    /// The unique points: in the order of a tree's leaves, or in pseudo-random order for brute force.
-    pub points: Arc<UniquePoints<T>>,
-    pub norm: Norm,
-    /// The weight that a core distance encloses, the point's own included. At most the total.
-    pub min_samples: usize,
-    /// What a squared distance is multiplied by before it is compared with core distances.
+    /// Each query's core distance, for any `min_samples`.
+    fn core_distances(&self, min_samples: usize, span: Span) -> Result<Vec<T>>;
+
+    /// Each new query's cheapest edge to a point.
+    fn cheapest_edges(
+        &self,
+        reachability: &Reachability<T>,
+        cores: Cores<T>,
+        span: Span,
+    ) -> Result<Vec<CheapestEdge<T>>>;
+
+    /// Each indexed point's nearest other points.
+    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>>;
+
+    /// Searches from the `active` indexed points, which ascend, for edges that leave their
+    /// components. Afterwards, if any of a component's active points has such an edge below the
+    /// component's bound, then the cheapest of them is some point's pick.
+    fn outgoing_edges(
+        &self,
+        labelled: &LabelledPoints<T>,
+        active: &[u32],
+        known: &mut KnownEdges<T>,
+        span: Span,
+    ) -> Result<()>;
+}
+
+/// What the keys of edges to the indexed points are made from.
+pub struct Reachability<T> {
+    pub cores: Vec<T>,
+    /// The least core distance in each node of a k-d tree.
+    pub least_cores: Vec<T>,
     pub gain: T,
 }
 
-/// Arranges the points for search, and runs a job on them.
-pub fn with_search<T: Scalar, R>(
-    instructions: InstructionSet,
-    mut block: Block<T>,
-    min_samples: usize,
-    gain: T,
-    job: impl FnOnce(&Problem<T>, &dyn Searcher<T>) -> Result<R>,
-) -> Result<R> {
-    // For each point: its list, memory, edge and component, and its share of a tree's boxes.
-    let (count, reals) = (block.points.len(), 26 + block.points.stride.min(CHAIN) / 4);
-    reserve(count * (128 + reals * size_of::<T>()), format_args!("a search among {count} rows"))?;
-    // A tree costs little more than brute force even when it prunes nothing.
-    let nodes =
-        by_tree(block.search, block.points.stride, true).then(|| KdTree::new(&mut block.points).0);
-    let problem = Problem { points: Arc::new(block.points), norm: block.norm, min_samples, gain };
-    if let Some(nodes) = nodes {
-        return job(&problem, &KdTreeSearch::new(instructions, &problem, &nodes));
-    }
-    let frame = Frame::new(&problem.points.coordinates, problem.points.stride);
-    job(&problem, &BruteForce::new(instructions, &problem, &frame))
+/// The indexed points, each with a core distance and in a component.
+pub struct LabelledPoints<'a, T> {
+    pub cores: &'a [T],
+    pub gain: T,
+    pub components: &'a [u32],
+    /// For each component, the key that an outgoing edge must be below to be of use.
+    pub bounds: &'a [Key<T>],
+}
+
+/// What searches have found out about each indexed point's edges.
+pub struct KnownEdges<T> {
+    pub lists: Vec<NeighbourList<T>>,
+    pub best: Vec<BestEdge<T>>,
+}
+
+/// A point's cheapest known edge out of its component, and a bound on the others.
+#[derive(Clone, Copy)]
+pub struct BestEdge<T> {
+    /// The edge's other end, or [`NONE`](spanwood_core::NONE) if no listed neighbour is outside.
+    pub pick: u32,
+    /// The edge's key.
+    pub key: Key<T>,
+    /// No edge to an unlisted outsider has a lower key. Components only grow, so this stays true.
+    pub floor: Key<T>,
 }

@@ -5,8 +5,8 @@ use spanwood_core::superpixels::{Scene, Stretch};
 use spanwood_core::{Result, Sample, stop, with_samples};
 
 use super::refill;
-use crate::memory::table;
 use crate::{GRAIN, InstructionSet};
+use spanwood_core::table;
 
 pub fn find(instructions: InstructionSet, scene: &Scene, colours: &mut Vec<u16>) -> Result<()> {
     with_samples!(scene.image.samples(), values => convert(instructions, scene, values, colours))?;

@@ -20,9 +20,9 @@ use self::links::Links;
 use self::picks::Picks;
 pub use self::record::Record;
 use self::tallies::Tallies;
-use crate::memory::table;
 use crate::mst::label::label;
 use crate::{GRAIN, InstructionSet};
+use spanwood_core::table;
 
 /// Evaluates `$body` with fused multiply-adds at hand, and `$cost` bound to the scene's cost. The
 /// usual cost is spelled out, so that its loops unroll and its choices are made once.

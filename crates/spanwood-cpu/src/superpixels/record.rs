@@ -9,8 +9,8 @@ use spanwood_core::Result;
 use spanwood_core::superpixels::{Merge, Merges, Scene};
 
 use crate::GRAIN;
-use crate::memory::table;
 use crate::mst::label::label;
+use spanwood_core::table;
 
 /// The merges of any backend's rounds, which need nothing else to be cut.
 #[derive(Debug, Clone, Default)]

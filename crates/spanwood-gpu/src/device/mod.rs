@@ -43,7 +43,7 @@ use cubecl::prelude::*;
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::WgpuRuntime;
 pub use lanes::copy;
-use spanwood_core::{Error, Result};
+use spanwood_core::{Error, Result, stop};
 
 const FORKED: &str =
     "this process was forked after its parent looked for GPUs; start it with spawn instead";
@@ -194,7 +194,8 @@ impl<R: Runtime> Device<R> {
             result if self.read(&self.alarm)? == alarm::QUIET => result,
             _ => Err(self.failed(alarm::REASON)),
         };
-        let result = self.client.exclusive(|| guard(&self.name, checked));
+        let flag = stop::flag();
+        let result = self.client.exclusive(|| guard(&self.name, || stop::following(flag, checked)));
         cache::seal();
         result.map_err(|e| self.failed(e))?
     }

@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Rounding moved `a` by its own `ea`, and no centre by more than `blur |b| + floor`. Since `|b|` is
-//! at most `|a| + D`, both bounds follow from the row and the score alone. So the tiles need only
+//! at most `|a| + D`, both bounds follow from the row and the score alone. So the panels need only
 //! find each row's two best scores, and a far centre costs the other rows nothing.
 
 use cubecl::prelude::*;
@@ -83,7 +83,7 @@ pub fn length(queue: &Queue) -> usize {
     min(max(queue.count[0] as usize, queue.from) - queue.from, queue.most)
 }
 
-/// The row at a place in a queue. Places past its end, which only pad a tile, repeat the last.
+/// The row at a place in a queue. Places past its end, which only pad a panel, repeat the last.
 #[cube]
 pub fn row_at(queue: &Queue, place: usize) -> usize {
     queue.rows[queue.from + min(place, length(queue) - 1)] as usize
@@ -94,7 +94,7 @@ pub fn row_at(queue: &Queue, place: usize) -> usize {
 pub struct Pass {
     pub queue: Queue,
     pub groups: usize,
-    /// The tiles in a band, and the set of all the bands.
+    /// The panels in a band, and the set of all the bands.
     pub span: usize,
     all: u32,
     /// The centres, in the order of the sweep.

@@ -1,10 +1,10 @@
 //! The one distance, from rows to centres, and the exact sum of those distances.
 
 use cubecl::prelude::*;
-use spanwood_core::{Kind, Layout, Observer, Result, Span, Stage, Task};
+use spanwood_core::{Kind, Result, Span};
 
 use super::sums::weight;
-use super::table::{DeviceRows, Rows, Source};
+use super::table::{DeviceRows, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::points::distance::between;
@@ -90,56 +90,5 @@ fn terms<F: Float, W: Float>(
         } else {
             keys[row] = u32::reinterpret(f32::cast_from(term)) | SIGN;
         }
-    }
-}
-
-/// Every row's squared distance to each given centre.
-pub fn all_distances<R: Runtime, F: Scalar>(
-    device: &Device<R>,
-    task: &Task,
-    source: &Source<F>,
-    pieces: [usize; 2],
-    observer: Observer,
-) -> Result<(Vec<F>, Layout)> {
-    let span = Span::begin(observer, Stage::Iterating)?;
-    let (table, layout, _) = DeviceRows::new(device, task, source, pieces, span.part(0.0, 0.1))?;
-    let (centres, clusters) =
-        (table.upload(&layout.adopt(task.plan.given()), layout)?, task.plan.clusters);
-    let each = (device.scratch_bytes() / size_of::<F>() / clusters).max(1);
-    let mut all = Vec::with_capacity(table.rows() * clusters);
-    for piece in table.pieces(span.part(0.1, 1.0)) {
-        let piece = piece?;
-        for from in (0..piece.rows.len()).step_by(each) {
-            let distances = device.empty::<F>(each.min(piece.rows.len() - from) * clusters)?;
-            let (count, alarm) = (spread(distances.len()), device.alarm.arg());
-            every::launch::<F, R>(
-                &device.client,
-                count,
-                CUBE,
-                piece.arg(),
-                from,
-                centres.arg(),
-                distances.arg(),
-                alarm,
-            );
-            all.append(&mut device.read(&distances)?);
-        }
-    }
-    Ok((all, layout))
-}
-
-#[cube(launch)]
-fn every<F: Float>(
-    rows: &Rows<F>,
-    from: usize,
-    centres: &Array<Vector<F, Const<4>>>,
-    distances: &mut Array<F>,
-    alarm: &mut Array<u32>,
-) {
-    let (at, clusters) = (ABSOLUTE_POS, centres.len() / rows.quads);
-    if at < distances.len() {
-        distances[at] =
-            between(&rows.values, from + at / clusters, centres, at % clusters, rows.quads);
-        check_loops(alarm);
     }
 }

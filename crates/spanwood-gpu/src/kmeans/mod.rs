@@ -43,7 +43,6 @@ use spanwood_core::{
 
 use self::assign::assign;
 use self::bands::{Order, RowBlocks};
-pub use self::measure::all_distances;
 use self::search::{Assigner, Centres};
 use self::sums::{Sums, WordLayout, is_empty};
 pub use self::table::Source;

@@ -9,7 +9,7 @@ use spanwood_core::{Metric, Result, Task};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::points::metric::{divisors, embedded, has_direction};
+use crate::points::embed::{divisors, embedded, has_direction, scaled};
 use crate::raw::{Imported, Raw, bits, flaw};
 
 /// Enough units to keep a large GPU busy.
@@ -88,11 +88,6 @@ fn embed<F: Float>(
     if !finite || !directed {
         flawed[usize::cast_from(finite)].fetch_min((first + row) as u32);
     }
-}
-
-#[cube]
-pub fn scaled<F: Float>(value: f64, factors: &Array<f64>) -> F {
-    F::cast_from(value * factors[0] * factors[1])
 }
 
 pub fn scale<R: Runtime, F: Scalar>(device: &Device<R>, values: &Buffer<F>, factors: &Buffer<f64>) {

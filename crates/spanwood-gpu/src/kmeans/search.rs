@@ -75,7 +75,7 @@ pub struct Framed {
 }
 
 impl Framed {
-    /// The tiles in a band.
+    /// The panels in a band.
     fn span(&self) -> usize {
         (self.groups / self.shape.groups).div_ceil(BANDS)
     }
@@ -258,7 +258,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             let (first, rows) =
                 (rows.piece.rows.start, halves.clone().cast::<u32>(halves.len() / 2).arg());
             // SAFETY: listed rows are in the piece, places are checked against the queue's length and
-            // columns against a row's, and the centres are padded to whole tiles of this shape.
+            // columns against a row's, and the centres are padded to whole panels of this shape.
             unsafe {
                 tensor::sweep::launch_unchecked::<F, R>(
                     client, count, CUBE, rows, first, frame, values, starts, pass, shape, marking,

@@ -1,6 +1,6 @@
 //! Bringing the framed centres to the tensor cores, a block at a time.
 //!
-//! A tile is a few groups of centres, and a block is a few steps of their columns. While a cube
+//! A panel is a few groups of centres, and a block is a few steps of their columns. While a cube
 //! multiplies one block from shared memory, the next is on its way to registers. The centres are
 //! declared mutable for that: NVRTC puts off a load that it knows to be constant until it is needed.
 
@@ -16,9 +16,9 @@ pub struct Shape {
     pub strips: usize,
     /// The steps in a block.
     pub steps: usize,
-    /// The blocks in a row, or 0 if it is too long to hold and is read again for every tile.
+    /// The blocks in a row, or 0 if it is too long to hold and is read again for every panel.
     pub blocks: usize,
-    /// The groups in a tile.
+    /// The groups in a panel.
     pub groups: usize,
 }
 
@@ -59,7 +59,7 @@ impl Shape {
 }
 
 /// Where four columns of a framed centre are kept. It is the order in which tensor cores take them:
-/// by tile, block, sixteen centres, step and lane. A lane has the same columns of two centres.
+/// by panel, block, sixteen centres, step and lane. A lane has the same columns of two centres.
 #[cube]
 pub fn slot(centre: usize, quad: usize, width: usize, groups: usize, steps: usize) -> usize {
     let (pair, step) = (centre / 16, quad / 4);
@@ -70,7 +70,7 @@ pub fn slot(centre: usize, quad: usize, width: usize, groups: usize, steps: usiz
 
 #[derive(CubeType)]
 pub struct Stage {
-    /// Two blocks and their tiles' starts, so that one wait separates their writes and reads.
+    /// Two blocks and their panels' starts, so that one wait separates their writes and reads.
     columns: SharedMemory<Vector<u32, Const<4>>>,
     starts: SharedMemory<f32>,
     coming_columns: Array<Vector<u32, Const<4>>>,
@@ -81,7 +81,7 @@ pub struct Stage {
     next: Array<usize>,
     /// The bands after that one.
     rest: Array<u32>,
-    /// The blocks of all the tiles, of a band, and of one tile.
+    /// The blocks of all the panels, of a band, and of one panel.
     total: usize,
     span: usize,
     each: usize,
@@ -97,7 +97,7 @@ impl Stage {
         starts: &mut Array<f32>,
         route: u32,
         span: usize,
-        tiles: usize,
+        panels: usize,
         each: usize,
         #[comptime] shape: Shape,
         #[comptime] routed: bool,
@@ -111,7 +111,7 @@ impl Stage {
             next: Array::new(2usize),
             rest: Array::new(1usize),
             span: span * each,
-            total: tiles * each,
+            total: panels * each,
             each,
             routed,
         };
@@ -137,7 +137,7 @@ impl Stage {
             }
         }
         let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
-        let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
+        let (size, panel) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
         // The remainder changes nothing, but shows that no sum wraps, so the turns share an address.
         let first = (block * size + unit) % (1 << 31);
         #[unroll]
@@ -146,10 +146,10 @@ impl Stage {
                 self.coming_columns[turn] = centres[first + turn * UNITS];
             }
         }
-        self.coming_start[0] = starts[block / self.each * tile + unit % tile];
+        self.coming_start[0] = starts[block / self.each * panel + unit % panel];
     }
 
-    pub fn coming_tile(&self) -> usize {
+    pub fn coming_panel(&self) -> usize {
         self.next[0] / self.each
     }
 
@@ -168,7 +168,7 @@ impl Stage {
         self.next[0] += 1;
         self.staged[0] += 1;
         let (side, unit) = (self.staged[0] % 2, UNIT_POS as usize % UNITS);
-        let (size, tile) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
+        let (size, panel) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
         let first = side * size + unit;
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
@@ -176,8 +176,8 @@ impl Stage {
                 self.columns[first + turn * UNITS] = self.coming_columns[turn];
             }
         }
-        if unit < tile {
-            self.starts[side * tile + unit] = self.coming_start[0];
+        if unit < panel {
+            self.starts[side * panel + unit] = self.coming_start[0];
         }
         self.fetch(centres, starts, shape);
         sync_cube();
@@ -194,12 +194,12 @@ impl Stage {
         self.columns[first + (pair * shape.steps + step) * 32]
     }
 
-    /// What this lane's two scores in a panel of eight centres start from.
-    pub fn start(&self, panel: usize, #[comptime] shape: Shape) -> Vector<f32, Const<2>> {
+    /// What this lane's two scores in a fragment of eight centres start from.
+    pub fn start(&self, fragment: usize, #[comptime] shape: Shape) -> Vector<f32, Const<2>> {
         let first = self.staged[0] % 2 * GROUP * shape.groups + UNIT_POS as usize % 4 * 2;
         let mut pair = Vector::<f32, Const<2>>::empty();
-        pair[0] = self.starts[first + 8 * panel];
-        pair[1] = self.starts[first + 8 * panel + 1];
+        pair[0] = self.starts[first + 8 * fragment];
+        pair[1] = self.starts[first + 8 * fragment + 1];
         pair
     }
 }

@@ -7,11 +7,10 @@
 use cubecl::prelude::*;
 use spanwood_core::{Grid, Layout, NONE, Real, Result};
 
-use super::prepare::scaled;
 use super::table::{DeviceRows, Piece};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, spread};
-use crate::points::metric::{divisors, embedded, has_direction};
+use crate::points::embed::{divisors, embedded, has_direction, scaled};
 use crate::raw::{Imported, Raw};
 use crate::sum::add_halves;
 

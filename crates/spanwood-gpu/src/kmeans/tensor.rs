@@ -31,7 +31,7 @@ pub fn sweep<F: Float>(
     #[comptime] marking: bool,
 ) {
     let height = comptime!(2 * shape.strips);
-    let panels = comptime!(4 * shape.groups);
+    let fragments = comptime!(4 * shape.groups);
     let (lane, live) = (UNIT_POS as usize % 32, length(&pass.queue));
     if CUBE_POS * comptime!(shape.height()) >= live {
         terminate!();
@@ -55,18 +55,18 @@ pub fn sweep<F: Float>(
     }
     let mut sums = Sequence::<Array<Sums>>::new();
     #[unroll]
-    for _ in 0..comptime!(panels * shape.strips) {
+    for _ in 0..comptime!(fragments * shape.strips) {
         sums.push(Array::<Sums>::new(2usize));
     }
     let mut top2 = Top2::new(height);
-    let tiles = pass.groups / shape.groups;
+    let panels = pass.groups / shape.groups;
     let each = if comptime!(shape.blocks > 0) {
         shape.blocks.runtime()
     } else {
         frame.width / STEP / shape.steps
     };
     let mut stage =
-        Stage::new(centres, starts, route, pass.span, tiles, each, shape, pass.in_row_blocks);
+        Stage::new(centres, starts, route, pass.span, panels, each, shape, pass.in_row_blocks);
     if comptime!(shape.blocks > 0) {
         hold(rows, frame.quads, &own, 0, &mut held, shape);
     }
@@ -75,26 +75,26 @@ pub fn sweep<F: Float>(
     let mut tops =
         SharedMemory::<f32>::new(comptime!(if pass.in_row_blocks { BANDS * UNITS } else { 1 }));
     // One counted loop, since a loop over bands around it takes far more registers.
-    let mut turns = tiles;
+    let mut turns = panels;
     if comptime!(pass.in_row_blocks) {
         #[unroll]
         for band in 0..BANDS {
             tops[top_of(band as u32)] = LOWEST;
         }
-        let has_last = (route >> ((tiles - 1) / pass.span) as u32) as usize;
+        let has_last = (route >> ((panels - 1) / pass.span) as u32) as usize;
         turns = route.count_ones() as usize * pass.span
-            - has_last * (pass.span - 1 - (tiles - 1) % pass.span);
+            - has_last * (pass.span - 1 - (panels - 1) % pass.span);
     }
     for turn in 0..turns {
-        let tile = if comptime!(pass.in_row_blocks) { stage.coming_tile() } else { turn };
+        let panel = if comptime!(pass.in_row_blocks) { stage.coming_panel() } else { turn };
         let later_bands = stage.later_bands();
         stage.advance(centres, starts, shape);
         #[unroll]
-        for panel in 0..panels {
-            let start = stage.start(panel, shape);
+        for fragment in 0..fragments {
+            let start = stage.start(fragment, shape);
             #[unroll]
             for row in 0..height {
-                sums.index_mut(comptime!(panel * shape.strips + row / 2))[row % 2] = start;
+                sums.index_mut(comptime!(fragment * shape.strips + row / 2))[row % 2] = start;
             }
         }
         if comptime!(shape.blocks > 0) {
@@ -117,16 +117,16 @@ pub fn sweep<F: Float>(
         let mut bests = Array::<f32>::new(height);
         #[unroll]
         for group in 0..shape.groups {
-            let number = tile * shape.groups + group;
+            let number = panel * shape.groups + group;
             #[unroll]
             for row in 0..height {
                 let mut scores = Array::<f32>::new(8usize);
                 #[unroll]
-                for panel in 0..4usize {
-                    let at = comptime!((4 * group + panel) * shape.strips + row / 2);
+                for fragment in 0..4usize {
+                    let at = comptime!((4 * group + fragment) * shape.strips + row / 2);
                     let pair = sums.index(at)[row % 2];
-                    scores[2 * panel] = pair[0];
-                    scores[2 * panel + 1] = pair[1];
+                    scores[2 * fragment] = pair[0];
+                    scores[2 * fragment + 1] = pair[1];
                 }
                 if marking {
                     let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);

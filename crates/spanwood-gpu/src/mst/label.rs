@@ -8,6 +8,7 @@ use spanwood_core::{NONE, Result};
 
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::flags::{Flags, Ranks, insert, rank};
+use crate::hash::scramble;
 
 /// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
 pub struct Labelling {
@@ -80,14 +81,6 @@ pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<
 #[cube]
 fn precedes(a: u32, b: u32) -> bool {
     scramble(a) < scramble(b)
-}
-
-/// A permutation of the words, in which every bit moves every other.
-#[cube]
-pub fn scramble(word: u32) -> u32 {
-    let product = (word ^ (word >> 16)) * 0x9e37_79b9u32;
-    let product = (product ^ (product >> 15)) * 0x85eb_ca6bu32;
-    product ^ (product >> 13)
 }
 
 /// An edge to an earlier node is a link already. It also clears what later steps fill, since on a

@@ -3,19 +3,9 @@
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use crate::neighbours::heaps::{Heaps, entry, slot};
+use crate::neighbours::heaps::{Heaps, slot};
 use crate::neighbours::key::{Graph, Key, assign, before, far, key, load, store};
-
-/// Each point's cheapest known edge out of its component, and what is known of the others.
-#[derive(CubeType, CubeLaunch)]
-pub struct BestEdges<F: Float> {
-    /// The edge's other end, or [`NONE`] if no listed neighbour is outside.
-    pub picks: Array<u32>,
-    /// The edge's key.
-    pub keys: Array<F>,
-    /// No edge to an unlisted outsider has a lower key. Components only grow, so this stays true.
-    pub floors: Array<F>,
-}
+use crate::neighbours::outgoing::{BestEdges, pick_listed};
 
 /// Sets the first floors, from the lists' radii if `listed` is 1 and otherwise from nothing.
 #[cube(launch)]
@@ -23,70 +13,44 @@ pub fn begin<F: Float + CubeElement>(
     graph: &Graph<F>,
     lists: &Heaps<F>,
     listed: u32,
-    memory: &mut BestEdges<F>,
+    best: &mut BestEdges<F>,
 ) {
     let point = ABSOLUTE_POS;
-    if point < memory.picks.len() {
+    if point < best.picks.len() {
         let radius = select(listed == 1, lists.distances[slot::<F>(lists, point, 0)], F::new(0.0));
         let mut floor = far::<F>();
         if radius < F::max_value() {
             assign::<F>(&mut floor, &key::<F>(graph.cores[point], radius, graph.gain));
         }
-        store::<F>(&mut memory.floors, point, &floor);
+        store::<F>(&mut best.floors, point, &floor);
         // A point is inside its own component, so the first round will look at its list.
-        memory.picks[point] = point as u32;
+        best.picks[point] = point as u32;
     }
 }
 
 /// Replaces each pick that has joined its own component by the best listed outsider.
 #[cube(launch)]
-pub fn recall<F: Float + CubeElement>(
+pub fn pick_from_lists<F: Float + CubeElement>(
     graph: &Graph<F>,
     lists: &Heaps<F>,
-    memory: &mut BestEdges<F>,
+    best: &mut BestEdges<F>,
 ) {
     let point = ABSOLUTE_POS;
-    if point >= memory.picks.len() {
+    if point >= best.picks.len() {
         terminate!();
     }
-    let pick = memory.picks[point];
+    let pick = best.picks[point];
     if pick != NONE {
         if graph.components[pick as usize] == graph.components[point] {
-            pick_listed::<F>(graph, lists, point, memory);
+            pick_listed::<F>(graph, lists, point, best);
         }
     }
-}
-
-/// Makes a point's best listed outsider its pick.
-#[cube]
-pub fn pick_listed<F: Float + CubeElement>(
-    graph: &Graph<F>,
-    lists: &Heaps<F>,
-    point: usize,
-    memory: &mut BestEdges<F>,
-) {
-    let mut best = far::<F>();
-    let mut pick = NONE.runtime();
-    for place in 0..lists.places {
-        let other = lists.points[slot::<F>(lists, point, place)];
-        if other != NONE {
-            if graph.components[other as usize] != graph.components[point] {
-                let key = entry::<F>(lists, graph, point, place, true);
-                if before::<F>(&key, &best) {
-                    assign::<F>(&mut best, &key);
-                    pick = other;
-                }
-            }
-        }
-    }
-    memory.picks[point] = pick;
-    store::<F>(&mut memory.keys, point, &best);
 }
 
 /// Makes the point with the cheapest pick each component's winner.
 ///
 /// Picks are compared through their points' numbers, so a 32-bit swap serves keys of any width. A
-/// unit that unseats a better point takes it up and puts it back, so the best ends in the seat.
+/// unit that swaps out a better point swaps it back in, so the best is the last to be stored.
 #[cube(launch)]
 pub fn elect<F: Float>(
     components: &Array<u32>,
@@ -99,12 +63,12 @@ pub fn elect<F: Float>(
         terminate!();
     }
     if picks[point] != NONE {
-        let seat = &winners[components[point] as usize];
+        let winner = &winners[components[point] as usize];
         let mut held = point as u32;
-        let mut rival = seat.load();
+        let mut rival = winner.load();
         if before::<F>(&winning_key::<F>(keys, held), &winning_key::<F>(keys, rival)) {
             loop {
-                rival = seat.swap(held);
+                rival = winner.swap(held);
                 if !before::<F>(&winning_key::<F>(keys, rival), &winning_key::<F>(keys, held)) {
                     break;
                 }
@@ -124,11 +88,11 @@ fn winning_key<F: Float>(keys: &Array<F>, winner: u32) -> Key<F> {
 }
 
 /// Collects the points whose floor is below their component's best edge, and notes that edge's key.
-/// The largest component would be the dearest to search from, and the others will find it.
+/// The largest component would be the costliest to search from, and the others will find it.
 #[cube(launch)]
-pub fn doubt<F: Float>(
+pub fn find_active<F: Float>(
     components: &Array<u32>,
-    memory: &BestEdges<F>,
+    best: &BestEdges<F>,
     winners: &Array<u32>,
     largest: u32,
     bounds: &mut Array<F>,
@@ -137,20 +101,20 @@ pub fn doubt<F: Float>(
 ) {
     let point = ABSOLUTE_POS;
     if point < winners.len() {
-        store::<F>(bounds, point, &winning_key::<F>(&memory.keys, winners[point]));
+        store::<F>(bounds, point, &winning_key::<F>(&best.keys, winners[point]));
     }
-    if point < memory.picks.len() {
+    if point < best.picks.len() {
         let component = components[point];
-        let best = winning_key::<F>(&memory.keys, winners[component as usize]);
-        if component != largest && before::<F>(&load::<F>(&memory.floors, point), &best) {
+        let bound = winning_key::<F>(&best.keys, winners[component as usize]);
+        if component != largest && before::<F>(&load::<F>(&best.floors, point), &bound) {
             active[count[0].fetch_add(1) as usize] = point as u32;
         }
     }
 }
 
-/// As [`doubt`], for one point of each component, or [`NONE`].
+/// As [`find_active`], for one point of each component, or [`NONE`].
 #[cube(launch)]
-pub fn doubt_among<F: Float>(
+pub fn find_active_among<F: Float>(
     points: &Array<u32>,
     floors: &Array<F>,
     largest: u32,
@@ -170,7 +134,7 @@ pub fn doubt_among<F: Float>(
 /// Writes the picks of the first `count` winners as the words of the tree's edges from `first` on.
 #[cube(launch)]
 pub fn record<F: Float>(
-    memory: &BestEdges<F>,
+    best: &BestEdges<F>,
     kept: &Array<u32>,
     count: usize,
     first: usize,
@@ -181,10 +145,10 @@ pub fn record<F: Float>(
         let size = F::type_size();
         let at = (first + ABSOLUTE_POS) * comptime!(2 + size / 2);
         edges[at] = point as u32;
-        edges[at + 1] = memory.picks[point];
+        edges[at + 1] = best.picks[point];
         #[unroll]
         for half in 0..2usize {
-            let value = memory.keys[2 * point + half];
+            let value = best.keys[2 * point + half];
             if comptime!(size == 4) {
                 edges[at + 2 + half] = u32::reinterpret(value);
             } else {

@@ -1,260 +1,237 @@
-//! Borůvka's rounds among points. Only a few counts leave the device before the tree does.
+//! Borůvka's rounds among indexed points. Only a few counts leave the device before the tree does.
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Edge, LISTED, NONE, Observer, ReachabilityTree, Result, Rounds, Span, Stage, boruvka,
-    lists_hold_cores,
+    Cores, Edge, LISTED, MstIndex, NONE, Norm, Observer, ReachabilityTree, Result, Rounds, Span,
+    Stage, boruvka,
 };
 
 use super::contract::Components;
-use super::picks::{self, BestEdgesLaunch};
+use super::picks;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::neighbours::heaps::{HeapBuffers, listed_cores};
-use crate::neighbours::key::{GraphBuffers, GraphLaunch};
-use crate::neighbours::{self, Queries, Searcher, count_cores};
-use crate::points::UniquePoints;
+use crate::neighbours::brute::BruteForce;
+use crate::neighbours::brute::filter::PANEL;
+use crate::neighbours::brute::gaps::Gaps;
+use crate::neighbours::heaps::{HeapBuffers, Keep};
+use crate::neighbours::index::GpuIndex;
+use crate::neighbours::key::GraphBuffers;
+use crate::neighbours::outgoing::{ActivePoints, BestEdgeBuffers};
+use crate::neighbours::search::{Method, Searcher, reserve};
 
-pub struct State<F> {
-    pub components: Components,
-    pub lists: HeapBuffers<F>,
-    /// Its components are those above.
-    pub graph: GraphBuffers<F>,
-    picks: Buffer<u32>,
-    keys: Buffer<F>,
-    floors: Buffer<F>,
+/// The active points that a component must have, on average, for its own to fill much of a panel.
+const MANY_ACTIVE: usize = 24;
+
+impl<R: Runtime, F: Scalar> MstIndex<F> for GpuIndex<R, F> {
+    fn spanning_tree(
+        &self,
+        cores: Cores<F>,
+        gain: F,
+        observer: Observer,
+    ) -> Result<ReachabilityTree<F>> {
+        let search @ Searcher { device, points, .. } = &self.own;
+        device.run(|| {
+            reserve::<R, F>(device, points.len(), 0)?;
+            let span = Span::begin(observer, Stage::CoreDistances)?;
+            let (cores, lists) = match cores {
+                Cores::Holding(min_samples) => search.neighbourhoods(min_samples, span)?,
+                Cores::Given(all) => {
+                    let cores = device.gather(&device.upload(all)?, &points.rows, 1)?;
+                    (cores, Some(search.lists(span)?))
+                }
+            };
+            let span = Span::begin(observer, Stage::SpanningTree)?;
+            let mut rounds = PointRounds::new(search, cores, lists, gain)?;
+            boruvka(&mut rounds, span)?;
+            if rounds.components() > 1 {
+                return Err(device.failed("the rounds ended before the tree was whole"));
+            }
+            Ok(ReachabilityTree {
+                edges: device.read(&rounds.edges.cast(points.len() - 1))?,
+                cores: device.read(&rounds.graph.cores)?,
+                rows: device.read(&points.rows)?,
+            })
+        })
+    }
 }
 
-impl<F: Scalar> State<F> {
-    pub fn graph<R: Runtime>(&self) -> GraphLaunch<F, R> {
-        self.graph.arg()
-    }
+struct PointRounds<'a, R: Runtime, F> {
+    device: &'a Device<R>,
+    search: &'a Searcher<R, F>,
+    components: Components,
+    /// Its components are those above.
+    graph: GraphBuffers<F>,
+    lists: HeapBuffers<F>,
+    best: BestEdgeBuffers<F>,
+    /// Brute force makes this table once it has searched again from enough points.
+    gaps: Option<Gaps>,
+    searched_again: usize,
+    /// The words of the tree's [`Edge`]s.
+    edges: Buffer<u32>,
+}
 
-    pub fn memory<R: Runtime>(&self) -> BestEdgesLaunch<F, R> {
-        BestEdgesLaunch::new(self.picks.arg(), self.keys.arg(), self.floors.arg())
+impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
+    /// Every point alone.
+    fn new(
+        search: &'a Searcher<R, F>,
+        cores: Buffer<F>,
+        lists: Option<HeapBuffers<F>>,
+        gain: F,
+    ) -> Result<Self> {
+        let (device, count, listed) = (&search.device, cores.len(), lists.is_some());
+        let lists =
+            lists.map_or_else(|| search.heaps(Keep::OutgoingEdges, LISTED, 0..count), Ok)?;
+        let components = Components::new(device, count)?;
+        let graph = GraphBuffers { cores, components: components.of.clone(), gain };
+        let (picks, keys, floors) =
+            (device.empty(count)?, device.empty(2 * count)?, device.empty(2 * count)?);
+        let best = BestEdgeBuffers { picks, keys, floors };
+        picks::begin::launch::<F, R>(
+            &device.client,
+            spread(count),
+            CUBE,
+            graph.arg(),
+            lists.arg(),
+            listed.into(),
+            best.arg(),
+        );
+        let edges = device.empty((count - 1) * size_of::<Edge<F>>() / 4)?;
+        let (gaps, searched_again) = (None, 0);
+        Ok(Self { device, search, components, graph, lists, best, gaps, searched_again, edges })
     }
 
     /// Makes each component's point with the least of these keys its winner, if it has a pick.
-    fn elect<R: Runtime>(
-        &self,
-        device: &Device<R>,
-        picks: &Buffer<u32>,
-        keys: &Buffer<F>,
-        winners: &Buffer<u32>,
-    ) {
-        let (client, of) = (&device.client, &self.components.of);
-        let (picks, keys, winners) = (picks.arg(), keys.arg(), winners.arg());
-        picks::elect::launch::<F, R>(
-            client,
-            spread(of.len()),
-            CUBE,
-            of.arg(),
-            picks,
-            keys,
-            winners,
-        );
+    fn elect(&self, picks: &Buffer<u32>, keys: &Buffer<F>, winners: &Buffer<u32>) {
+        let (client, of) = (&self.device.client, &self.components.of);
+        let (cubes, picks, keys) = (spread(of.len()), picks.arg(), keys.arg());
+        picks::elect::launch::<F, R>(client, cubes, CUBE, of.arg(), picks, keys, winners.arg());
     }
 
     /// Elects the cheapest picks, and finds the points that may have a cheaper edge than those.
-    pub fn doubts<R: Runtime>(&self, device: &Device<R>) -> Result<ActivePoints<F>> {
-        let Components { of, winners, largest, .. } = &self.components;
-        self.elect(device, &self.picks, &self.keys, winners);
+    fn active_points(&self) -> Result<ActivePoints<F>> {
+        let (device, Components { of, winners, largest, .. }) = (self.device, &self.components);
+        self.elect(&self.best.picks, &self.best.keys, winners);
         let bounds = device.empty(2 * winners.len())?;
         let (count, points) = (device.filled(1, 0u32)?, device.empty(of.len())?);
-        picks::doubt::launch::<F, R>(
+        picks::find_active::launch::<F, R>(
             &device.client,
             spread(of.len()),
             CUBE,
             of.arg(),
-            self.memory(),
+            self.best.arg(),
             winners.arg(),
             *largest,
             bounds.arg(),
             count.arg(),
             points.arg(),
         );
-        Ok(ActivePoints { points, count: device.read(&count)?[0] as usize, bounds })
+        let count = device.read(&count)?[0] as usize;
+        Ok(ActivePoints { points, count, bounds, skipped: *largest })
     }
 
     /// Of each component's active points, one with the lowest floor.
-    pub fn likeliest<R: Runtime>(
-        &self,
-        device: &Device<R>,
-        all: &ActivePoints<F>,
-    ) -> Result<ActivePoints<F>> {
-        let Components { of, largest, .. } = &self.components;
-        let (lowest, bounds) = (device.filled(self.components.len(), NONE)?, all.bounds.clone());
-        self.elect(device, of, &self.floors, &lowest);
+    fn lowest_floors(&self, all: &ActivePoints<F>) -> Result<ActivePoints<F>> {
+        let (device, bounds) = (self.device, all.bounds.clone());
+        let lowest = device.filled(self.components.len(), NONE)?;
+        self.elect(&self.components.of, &self.best.floors, &lowest);
         let (count, points) = (device.filled(1, 0u32)?, device.empty(lowest.len())?);
-        picks::doubt_among::launch::<F, R>(
+        picks::find_active_among::launch::<F, R>(
             &device.client,
             spread(lowest.len()),
             CUBE,
             lowest.arg(),
-            self.floors.arg(),
-            *largest,
+            self.best.floors.arg(),
+            all.skipped,
             bounds.arg(),
             count.arg(),
             points.arg(),
         );
-        Ok(ActivePoints { points, count: device.read(&count)?[0] as usize, bounds })
-    }
-}
-
-/// The points that must search again.
-pub struct ActivePoints<F> {
-    points: Buffer<u32>,
-    pub count: usize,
-    /// The key of each component's cheapest known edge.
-    pub bounds: Buffer<F>,
-}
-
-impl<F> ActivePoints<F> {
-    pub fn queries(&self) -> Queries<'_> {
-        Queries { points: &self.points, range: 0..self.count }
-    }
-}
-
-/// Points that are ready for search, and what the rounds know of them.
-pub struct PointRounds<'a, R: Runtime, F> {
-    device: &'a Device<R>,
-    points: UniquePoints<F>,
-    search: Box<dyn Searcher<F> + 'a>,
-    state: State<F>,
-    /// Whether the lists have been filled.
-    listed: bool,
-    /// The words of the tree's [`Edge`]s.
-    edges: Buffer<u32>,
-}
-
-impl<'a, R: Runtime, F: Scalar> PointRounds<'a, R, F> {
-    /// Every point alone, with no core distance.
-    pub fn new(
-        device: &'a Device<R>,
-        points: UniquePoints<F>,
-        method: spanwood_core::Search,
-        gain: F,
-        observer: Observer,
-    ) -> Result<Self> {
-        let (count, span) = (points.len(), Span::begin(observer, Stage::Indexing)?);
-        let (tree, points) = neighbours::choose(device, points, method, span)?;
-        let (search, components) =
-            (neighbours::among(device, &points, tree)?, Components::new(device, count)?);
-        let state = State {
-            graph: GraphBuffers {
-                cores: device.filled(count, F::ZERO)?,
-                components: components.of.clone(),
-                gain,
-            },
-            components,
-            lists: HeapBuffers::new(device, &points.weights, LISTED, 0..count, false)?,
-            picks: device.empty(count)?,
-            keys: device.empty(2 * count)?,
-            floors: device.empty(2 * count)?,
-        };
-        let edges = device.empty((count - 1) * size_of::<Edge<F>>() / 4)?;
-        Ok(Self { device, points, search, state, listed: false, edges })
+        Ok(ActivePoints { points, count: device.read(&count)?[0] as usize, bounds, ..*all })
     }
 
-    fn every_point(&self) -> Queries<'_> {
-        Queries { points: &self.state.components.of, range: 0..self.points.len() }
-    }
-
-    fn list(&mut self, span: Span) -> Result<()> {
-        self.listed = true;
-        self.search.nearest(&self.state.graph, self.every_point(), &self.state.lists, span)
-    }
-
-    /// Finds the core distances.
-    pub fn find_cores(&mut self, min_samples: usize, observer: Observer) -> Result<()> {
-        let (device, count) = (self.device, self.points.len());
-        let span = Span::begin(observer, Stage::CoreDistances)?;
-        self.state.graph.cores = if lists_hold_cores(min_samples, count) {
-            self.list(span)?;
-            let (lists, cores) = (self.state.lists.arg(), device.empty(count)?);
-            listed_cores::launch::<F, R>(
-                &device.client,
-                spread(count),
-                CUBE,
-                lists,
-                min_samples as u32,
-                cores.arg(),
-            );
-            cores
-        } else {
-            let (search, graph, weights) = (&*self.search, &self.state.graph, &self.points.weights);
-            count_cores(device, search, graph, weights, self.every_point(), min_samples - 1, span)?
-        };
-        Ok(())
-    }
-
-    /// Takes the core distances from a list by the points' rows.
-    pub fn take_cores(&mut self, cores: &[F], observer: Observer) -> Result<()> {
-        self.list(Span::begin(observer, Stage::CoreDistances)?)?;
-        self.state.graph.cores =
-            self.device.gather(&self.device.upload(cores)?, &self.points.rows, 1)?;
-        Ok(())
-    }
-
-    /// Each point's core distance and first row.
-    pub fn cores_and_rows(&self) -> Result<(Vec<F>, Vec<u32>)> {
-        Ok((self.device.read(&self.state.graph.cores)?, self.device.read(&self.points.rows)?))
-    }
-
-    /// Runs the rounds.
-    pub fn tree(mut self, observer: Observer) -> Result<ReachabilityTree<F>> {
-        let (device, span) = (self.device, Span::begin(observer, Stage::SpanningTree)?);
-        picks::begin::launch::<F, R>(
-            &device.client,
-            spread(self.points.len()),
-            CUBE,
-            self.state.graph(),
-            self.state.lists.arg(),
-            self.listed.into(),
-            self.state.memory(),
-        );
-        boruvka(&mut self, span)?;
-        if self.components() > 1 {
-            return Err(device.failed("the rounds ended before the tree was whole"));
+    /// Searches from the active points. By brute force each costs a pass over all the points, so
+    /// while they are many it pays to rule most of them out first.
+    fn search_by_brute_force(
+        &mut self,
+        brute: &BruteForce<R, F>,
+        mut active: ActivePoints<F>,
+        span: Span,
+    ) -> Result<()> {
+        let points = self.graph.cores.len();
+        let is_many = |active: &ActivePoints<F>| active.count > PANEL.max(points / 64);
+        if is_many(&active) && active.count > 4 * self.components.len() {
+            let probed;
+            (active, probed) = self.probe(brute, &active, span)?;
+            // The table costs as much as searching from half the points. Once a fifth have searched,
+            // several times as many usually follow.
+            let repays = 5 * (self.searched_again + active.count) > points
+                && active.count > MANY_ACTIVE * probed
+                && self.search.points.norm == Norm::SquaredL2;
+            if repays && self.gaps.is_none() {
+                let members = |places| self.components.members(self.device, places);
+                self.gaps = Some(Gaps::new(brute, &self.graph, members, span.part(0.0, 0.5))?);
+            }
+            if let Some(gaps) = self.gaps.as_ref().filter(|_| is_many(&active)) {
+                gaps.raise_floors(brute, &self.graph, &active, &self.best, span.part(0.5, 0.6))?;
+                active = self.active_points()?;
+                if is_many(&active) {
+                    active = self.probe(brute, &active, span)?.0;
+                }
+            }
         }
-        let edges = device.read(&self.edges.clone().cast(self.points.len() - 1))?;
-        let (cores, rows) = self.cores_and_rows()?;
-        Ok(ReachabilityTree { cores, edges, rows })
+        self.searched_again += active.count;
+        brute.outgoing_edges(&self.graph, &active, &self.lists, &self.best, span.part(0.6, 1.0))
+    }
+
+    /// Searches from each component's point with the lowest floor, which often has its cheapest edge.
+    /// Returns the points that are still active, and how many searched.
+    fn probe(
+        &mut self,
+        brute: &BruteForce<R, F>,
+        active: &ActivePoints<F>,
+        span: Span,
+    ) -> Result<(ActivePoints<F>, usize)> {
+        let lowest = self.lowest_floors(active)?;
+        self.searched_again += lowest.count;
+        brute.outgoing_edges(&self.graph, &lowest, &self.lists, &self.best, span.part(0.0, 0.0))?;
+        Ok((self.active_points()?, lowest.count))
     }
 }
 
 impl<R: Runtime, F: Scalar> Rounds for PointRounds<'_, R, F> {
     fn components(&self) -> usize {
-        self.state.components.len()
+        self.components.len()
     }
 
     fn pick(&mut self, span: Span) -> Result<()> {
-        let (device, state) = (self.device, &self.state);
-        picks::recall::launch::<F, R>(
-            &device.client,
-            spread(self.points.len()),
+        picks::pick_from_lists::launch::<F, R>(
+            &self.device.client,
+            spread(self.graph.cores.len()),
             CUBE,
-            state.graph(),
-            state.lists.arg(),
-            state.memory(),
+            self.graph.arg(),
+            self.lists.arg(),
+            self.best.arg(),
         );
-        let doubts = state.doubts(device)?;
-        if doubts.count > 0 {
-            self.search.rescan(state, doubts, span)?;
-            state.elect(device, &state.picks, &state.keys, &state.components.winners);
+        let active = self.active_points()?;
+        if active.count > 0 {
+            match &self.search.method {
+                Method::KdTree(tree) => tree.outgoing_edges(&self.graph, &active, &self.best, span),
+                Method::BruteForce(brute) => self.search_by_brute_force(brute, active, span),
+            }?;
+            self.elect(&self.best.picks, &self.best.keys, &self.components.winners);
         }
         Ok(())
     }
 
     fn contract(&mut self) -> Result<bool> {
-        let (before, state) = (self.components(), &mut self.state);
-        let kept = state.components.contract(self.device, &state.picks)?;
-        let (count, first) = (before - state.components.len(), state.picks.len() - before);
+        let before = self.components();
+        let kept = self.components.contract(self.device, &self.best.picks)?;
+        let (count, first) = (before - self.components.len(), self.best.picks.len() - before);
         picks::record::launch::<F, R>(
             &self.device.client,
             spread(count),
             CUBE,
-            state.memory(),
+            self.best.arg(),
             kept.arg(),
             count,
             first,

@@ -1,229 +1,328 @@
-//! Keeping the nearest of many candidates, in heaps of any size.
+//! Keeping the best of many candidates, in heaps of any size.
 
 use std::ops::Range;
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
+use super::Batch;
 use super::key::{Graph, Key, assign, before, far, key};
 use crate::Scalar;
-use crate::device::{Buffer, Device};
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+use crate::points::UniquePoints;
 use crate::points::distance::{Rows, comes_first};
 
+/// What a query keeps of the points that it is offered.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Keep {
+    /// The nearest points, as their first rows, with ties going to the lower row. They end sorted.
+    Nearest,
+    /// The least distances to other rows, each as often as its point weighs, so that the top is a
+    /// core distance.
+    Distances,
+    /// The points at the ends of the cheapest edges that leave its component. They stay sorted.
+    OutgoingEdges,
+    /// The one point at the end of its cheapest edge, with ties broken by coordinates.
+    CheapestEdge,
+}
+
 /// A heap for each query, with the worst neighbour on top. Unused places hold [`NONE`].
+/// A list that is sorted with the worst first is such a heap.
 ///
 /// One place of every heap is stored together, so that neighbouring units read neighbouring words.
 #[derive(CubeType, CubeLaunch)]
 pub struct Heaps<F: Float> {
-    pub points: Array<u32>,
+    /// What [`Keep`] says: points or rows. Heaps of distances have none.
+    pub ids: Array<u32>,
     pub distances: Array<F>,
+    /// Each point's weight, and its first row.
     pub weights: Array<u32>,
+    pub rows: Array<u32>,
     pub places: usize,
-    /// The first point that has a heap, and how many do.
+    /// The position of the first query that has a heap, and how many do.
     first: usize,
-    pitch: usize,
-    /// If 0, the heaps are the lists of all points, and take each outsider once. If 1, they are
-    /// those of some consecutive points and take every other row, so that with `min_samples - 1`
-    /// places the top is the core distance.
-    pub counting: u32,
+    pub count: usize,
+    #[cube(comptime)]
+    pub keep: Keep,
 }
 
 /// The buffers behind [`Heaps`].
 pub struct HeapBuffers<F> {
-    pub points: Buffer<u32>,
+    pub ids: Buffer<u32>,
     pub distances: Buffer<F>,
     weights: Buffer<u32>,
+    rows: Buffer<u32>,
     pub places: usize,
-    /// The points that have a heap.
+    /// The positions of the queries that have a heap.
     pub owners: Range<usize>,
-    counting: bool,
+    pub keep: Keep,
 }
 
 impl<F: Scalar> HeapBuffers<F> {
-    /// Empty heaps.
+    /// Empty heaps, which will be offered these points.
     pub fn new<R: Runtime>(
         device: &Device<R>,
-        weights: &Buffer<u32>,
+        points: &UniquePoints<F>,
+        keep: Keep,
         places: usize,
         owners: Range<usize>,
-        counting: bool,
     ) -> Result<Self> {
+        let len = places * owners.len();
         Ok(Self {
-            points: device.filled(places * owners.len(), NONE)?,
-            distances: device.filled(places * owners.len(), F::FAR)?,
-            weights: weights.clone(),
+            ids: device.filled(if keep == Keep::Distances { 1 } else { len }, NONE)?,
+            distances: device.filled(len, F::FAR)?,
+            weights: points.weights.clone(),
+            rows: points.rows.clone(),
             places,
             owners,
-            counting,
+            keep,
         })
     }
 
+    /// Has each empty heap take nothing beyond its query's radius.
+    pub fn limit<R: Runtime>(&self, device: &Device<R>, radii: &Buffer<F>) {
+        let cubes = spread(self.distances.len());
+        repeat::launch::<F, R>(&device.client, cubes, CUBE, radii.arg(), self.distances.arg());
+    }
+
+    /// Sorts heaps of the nearest points.
+    pub fn sort<R: Runtime>(&self, device: &Device<R>) {
+        let (cubes, alarm) = (spread(self.owners.len()), device.alarm.arg());
+        heapsort::launch::<F, R>(&device.client, cubes, CUBE, self.arg(), alarm);
+    }
+
     pub fn arg<R: Runtime>(&self) -> HeapsLaunch<F, R> {
-        let (points, distances, weights) =
-            (self.points.arg(), self.distances.arg(), self.weights.arg());
         HeapsLaunch::new(
-            points,
-            distances,
-            weights,
+            self.ids.arg(),
+            self.distances.arg(),
+            self.weights.arg(),
+            self.rows.arg(),
             self.places,
             self.owners.start,
             self.owners.len(),
-            self.counting.into(),
+            self.keep,
         )
     }
 }
 
-/// Where one place of a point's heap is.
+/// The number of the heap of one query of a batch. Lists of outgoing edges go by the points.
 #[cube]
-pub fn slot<F: Float>(heaps: &Heaps<F>, own: usize, place: usize) -> usize {
-    place * heaps.pitch + own - heaps.first
+pub fn heap_of<F: Float>(heaps: &Heaps<F>, batch: &Batch, query: usize) -> usize {
+    if comptime!(heaps.keep == Keep::OutgoingEdges) {
+        batch.points[batch.first + query] as usize
+    } else {
+        batch.first + query - heaps.first
+    }
 }
 
+/// Where one place of a heap is.
 #[cube]
-pub fn clear<F: Float>(heaps: &mut Heaps<F>, own: usize, place: usize) {
-    let at = slot::<F>(heaps, own, place);
-    heaps.points[at] = NONE;
-    heaps.distances[at] = F::max_value();
+pub fn slot<F: Float>(heaps: &Heaps<F>, heap: usize, place: usize) -> usize {
+    place * heaps.count + heap
+}
+
+/// What a heap holds for a point.
+#[cube]
+pub fn id_of<F: Float>(heaps: &Heaps<F>, point: u32) -> u32 {
+    if comptime!(heaps.keep == Keep::Nearest) { heaps.rows[point as usize] } else { point }
 }
 
 /// The key of the edge from `own` to a point, or [`far`] to [`NONE`].
-/// Unless `keyed`, core distances are not read, and the order is that of distances.
 #[cube]
-pub fn rank<F: Float + CubeElement>(
+pub fn edge_key<F: Float + CubeElement>(
     graph: &Graph<F>,
     own: usize,
     point: u32,
     distance: F,
-    #[comptime] keyed: bool,
 ) -> Key<F> {
     let mut result = far::<F>();
-    if comptime!(!keyed) {
-        result.reach = distance;
-        result.distance = distance;
-    } else if point != NONE {
+    if point != NONE {
         let core = max(graph.cores[own], graph.cores[point as usize]);
         assign::<F>(&mut result, &key::<F>(core, distance, graph.gain));
     }
     result
 }
 
-/// The key of the neighbour in one place of a point's heap.
+/// What a neighbour of `own` is ranked by. Unless the heaps keep edges, that is its distance.
 #[cube]
-pub fn entry<F: Float + CubeElement>(
+pub fn rank<F: Float + CubeElement>(
     heaps: &Heaps<F>,
     graph: &Graph<F>,
     own: usize,
-    place: usize,
-    #[comptime] keyed: bool,
+    id: u32,
+    distance: F,
 ) -> Key<F> {
-    let at = slot::<F>(heaps, own, place);
-    rank::<F>(graph, own, heaps.points[at], heaps.distances[at], keyed)
+    if comptime!(heaps.keep == Keep::Nearest || heaps.keep == Keep::Distances) {
+        Key::<F> { reach: distance, distance }
+    } else {
+        edge_key::<F>(graph, own, id, distance)
+    }
 }
 
-/// Puts a point in the heap of `own`, as often as it counts and beats `top`, which is kept current.
+/// The [`rank`] of the neighbour in a slot.
 #[cube]
-pub fn offer<F: Float + CubeElement>(
-    heaps: &mut Heaps<F>,
+pub fn rank_at<F: Float + CubeElement>(
+    heaps: &Heaps<F>,
     graph: &Graph<F>,
+    own: usize,
+    at: usize,
+) -> Key<F> {
+    rank::<F>(heaps, graph, own, id_at::<F>(heaps, at), heaps.distances[at])
+}
+
+#[cube]
+fn id_at<F: Float>(heaps: &Heaps<F>, at: usize) -> u32 {
+    if comptime!(heaps.keep == Keep::Distances) { NONE.runtime() } else { heaps.ids[at] }
+}
+
+/// Whether one neighbour comes before another: by distance, and for the nearest points then by row.
+#[cube]
+pub fn nearer<F: Float>(a: F, a_id: u32, b: F, b_id: u32, #[comptime] keep: Keep) -> bool {
+    if comptime!(keep == Keep::Nearest) { a < b || (a == b && a_id < b_id) } else { a < b }
+}
+
+#[cube]
+fn nearer_than<F: Float>(heaps: &Heaps<F>, distance: F, id: u32, at: usize) -> bool {
+    nearer::<F>(distance, id, heaps.distances[at], id_at::<F>(heaps, at), heaps.keep)
+}
+
+/// Offers a point to the heap of `own`, which keeps nearest points or distances. `top` is the
+/// heap's greatest distance, and is kept current.
+#[cube]
+pub fn offer<F: Float>(
+    heaps: &mut Heaps<F>,
+    heap: usize,
     own: usize,
     point: u32,
     distance: F,
     top: &mut Key<F>,
-    #[comptime] keyed: bool,
 ) {
-    let new = rank::<F>(graph, own, point, distance, keyed);
-    if before::<F>(&new, top) {
-        let mut copies = select(heaps.counting == 1, heaps.weights[point as usize], 1u32);
+    if distance <= top.distance {
+        let (id, at) = (id_of::<F>(heaps, point), slot::<F>(heaps, heap, 0));
+        let mut copies = 1u32.runtime();
+        if comptime!(heaps.keep == Keep::Distances) {
+            copies = heaps.weights[point as usize];
+        }
         copies -= u32::cast_from(point as usize == own);
         loop {
-            if copies == 0 || !before::<F>(&new, top) {
+            if copies == 0
+                || !nearer::<F>(distance, id, top.distance, id_at::<F>(heaps, at), heaps.keep)
+            {
                 break;
             }
-            replace_top::<F>(heaps, graph, own, point, &new, keyed);
-            assign::<F>(top, &entry::<F>(heaps, graph, own, 0, keyed));
+            replace_top::<F>(heaps, heap, heaps.places, distance, id);
+            top.distance = heaps.distances[at];
             copies -= 1;
         }
     }
 }
 
-/// Puts a point in a heap of one place if its key beats `top`, which is kept current, or ties with
-/// it and its coordinates come first.
+/// Offers a point to a heap of one [`Keep::CheapestEdge`], whose key is `top` and is kept current.
 #[cube]
-pub fn offer_link<F: Float, N: Size>(
+pub fn offer_edge<F: Float, N: Size>(
     best: &mut Heaps<F>,
     rows: &Rows<F, N>,
-    own: usize,
+    heap: usize,
     point: u32,
     new: &Key<F>,
     top: &mut Key<F>,
 ) {
     if !before::<F>(top, new) {
-        let at = slot::<F>(best, own, 0);
-        let mut wins = before::<F>(new, top) || best.points[at] == NONE;
+        let mut wins = before::<F>(new, top) || best.ids[heap] == NONE;
         if !wins {
-            wins = comes_first::<F, N>(rows, point, best.points[at]);
+            wins = comes_first::<F, N>(rows, point, best.ids[heap]);
         }
         if wins {
-            best.points[at] = point;
-            best.distances[at] = new.distance;
+            best.ids[heap] = point;
+            best.distances[heap] = new.distance;
             assign::<F>(top, new);
         }
     }
 }
 
 #[cube]
-fn replace_top<F: Float + CubeElement>(
-    heaps: &mut Heaps<F>,
-    graph: &Graph<F>,
-    own: usize,
-    point: u32,
-    new: &Key<F>,
-    #[comptime] keyed: bool,
-) {
+fn put<F: Float>(heaps: &mut Heaps<F>, at: usize, distance: F, id: u32) {
+    heaps.distances[at] = distance;
+    if comptime!(heaps.keep != Keep::Distances) {
+        heaps.ids[at] = id;
+    }
+}
+
+/// Drops the top of the heap in the first `size` places, and sifts a neighbour down from there.
+#[cube]
+fn replace_top<F: Float>(heaps: &mut Heaps<F>, heap: usize, size: usize, distance: F, id: u32) {
     let mut place = 0usize.runtime();
     loop {
         let left = 2 * place + 1;
-        if left >= heaps.places {
+        if left >= size {
             break;
         }
-        let right = min(left + 1, heaps.places - 1);
-        let left_key = entry::<F>(heaps, graph, own, left, keyed);
-        let right_key = entry::<F>(heaps, graph, own, right, keyed);
-        if !before::<F>(new, &left_key) && !before::<F>(new, &right_key) {
+        let right = min(left + 1, size - 1);
+        let (left_at, right_at) = (slot::<F>(heaps, heap, left), slot::<F>(heaps, heap, right));
+        let right_is_worse =
+            nearer_than::<F>(heaps, heaps.distances[left_at], id_at::<F>(heaps, left_at), right_at);
+        let from = select(right_is_worse, right_at, left_at);
+        if !nearer_than::<F>(heaps, distance, id, from) {
             break;
         }
-        let worse = select(before::<F>(&left_key, &right_key), right, left);
-        let from = slot::<F>(heaps, own, worse);
-        let to = slot::<F>(heaps, own, place);
-        heaps.points[to] = heaps.points[from];
-        heaps.distances[to] = heaps.distances[from];
-        place = worse;
+        let (moved, moved_id, to) =
+            (heaps.distances[from], id_at::<F>(heaps, from), slot::<F>(heaps, heap, place));
+        put::<F>(heaps, to, moved, moved_id);
+        place = select(right_is_worse, right, left);
     }
-    let at = slot::<F>(heaps, own, place);
-    heaps.points[at] = point;
-    heaps.distances[at] = new.distance;
+    let at = slot::<F>(heaps, heap, place);
+    put::<F>(heaps, at, distance, id);
 }
 
-/// The least listed distance within which each point has `min_samples` rows.
+#[cube]
+fn swap<F: Float>(heaps: &mut Heaps<F>, a: usize, b: usize) {
+    let (a_distance, a_id) = (heaps.distances[a], heaps.ids[a]);
+    let (b_distance, b_id) = (heaps.distances[b], heaps.ids[b]);
+    put::<F>(heaps, a, b_distance, b_id);
+    put::<F>(heaps, b, a_distance, a_id);
+}
+
+/// Sorts each heap, which leaves the worst last, and then reverses it.
+#[cube(launch)]
+fn heapsort<F: Float>(heaps: &mut Heaps<F>, alarm: &mut Array<u32>) {
+    let (heap, places) = (ABSOLUTE_POS, heaps.places);
+    if heap < heaps.count {
+        for done in 1..places {
+            let last = slot::<F>(heaps, heap, places - done);
+            let (distance, id) = (heaps.distances[last], heaps.ids[last]);
+            swap::<F>(heaps, heap, last);
+            replace_top::<F>(heaps, heap, places - done, distance, id);
+        }
+        for place in 0..places / 2 {
+            let (a, b) =
+                (slot::<F>(heaps, heap, place), slot::<F>(heaps, heap, places - 1 - place));
+            swap::<F>(heaps, a, b);
+        }
+        check_loops(alarm);
+    }
+}
+
+#[cube(launch)]
+fn repeat<F: Float>(values: &Array<F>, repeated: &mut Array<F>) {
+    if ABSOLUTE_POS < repeated.len() {
+        repeated[ABSOLUTE_POS] = values[ABSOLUTE_POS % values.len()];
+    }
+}
+
+/// The least listed distance within which each point has `min_samples` rows. The lists are sorted.
 #[cube(launch)]
 pub fn listed_cores<F: Float>(lists: &Heaps<F>, min_samples: u32, cores: &mut Array<F>) {
     let own = ABSOLUTE_POS;
     if own < cores.len() {
-        let mut core = select(lists.weights[own] < min_samples, F::max_value(), F::new(0.0));
-        for candidate in 0..lists.places {
-            let radius = lists.distances[slot::<F>(lists, own, candidate)];
-            if radius < core {
-                let mut enclosed = lists.weights[own];
-                for place in 0..lists.places {
-                    let at = slot::<F>(lists, own, place);
-                    if lists.distances[at] <= radius {
-                        enclosed += lists.weights[lists.points[at] as usize];
-                    }
-                }
-                if enclosed >= min_samples {
-                    core = radius;
-                }
+        let mut core = F::new(0.0);
+        let mut enclosed = lists.weights[own];
+        for nearer in 0..lists.places {
+            let at = slot::<F>(lists, own, lists.places - 1 - nearer);
+            if enclosed >= min_samples || lists.ids[at] == NONE {
+                break;
             }
+            enclosed += lists.weights[lists.ids[at] as usize];
+            core = lists.distances[at];
         }
         cores[own] = core;
     }

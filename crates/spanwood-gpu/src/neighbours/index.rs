@@ -1,185 +1,196 @@
-//! Searches from queries that are not among the indexed points.
-//!
-//! The queries are put after the points, as more points that nothing finds, so the kernels of a fit
-//! serve them too. Nothing is kept between searches: building a tree takes less time than uploading.
+//! A GPU's index. The points and their tree, or their framed rows, stay on the device.
 
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Block, CheapestEdge, Cores, Key, Nearest, Norm, References, Result, Span};
+use spanwood_core::{
+    CheapestEdge, Cores, Index, Key, ListMemory, NearestRows, NeighbourLists, Queries, Radius,
+    Reader, Result, RowListing, Span, Unit,
+};
 
-use super::brute::filter::TILE;
-use super::heaps::HeapBuffers;
+use super::heaps::Keep;
 use super::key::GraphBuffers;
-use super::{Queries, Searcher, count_cores, reserve};
+use super::search::{Searcher, reserve};
+use super::{lists, rows};
 use crate::Scalar;
-use crate::device::{Buffer, Device};
-use crate::neighbours;
-use crate::points::UniquePoints;
+use crate::device::Buffer;
+use crate::points::embed::{EmbeddedRows, can_embed};
 
-/// The most bytes of queries that are on the device at once.
+/// The most bytes of new queries that are on the device at once.
 const LOT_BYTES: usize = 1 << 30;
 
-/// Some points and queries on the device.
-struct PointsAndQueries<'a, R: Runtime, F> {
-    device: &'a Device<R>,
-    search: Box<dyn Searcher<F> + 'a>,
-    /// The core distances are zero, and the gain is 1.
-    graph: GraphBuffers<F>,
-    weights: Buffer<u32>,
-    /// Where the queries are.
-    range: Range<usize>,
-    /// The position that each point had when it was given, and each query.
-    given: [Buffer<u32>; 2],
+pub struct GpuIndex<R: Runtime, F> {
+    /// The search from the points themselves.
+    pub own: Searcher<R, F>,
+    /// See [`Gpu::trusts_f64`](crate::Gpu::trusts_f64).
+    trusts_f64: bool,
+    /// The points' core distances and the gain, once they are set.
+    reachability: Option<(Buffer<F>, F)>,
 }
 
-impl<'a, R: Runtime, F: Scalar> PointsAndQueries<'a, R, F> {
-    fn new(
-        device: &'a Device<R>,
-        (points, norm, method): (&spanwood_core::UniquePoints<F>, Norm, spanwood_core::Search),
-        queries: &[F],
+impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
+    pub fn new(own: Searcher<R, F>, trusts_f64: bool) -> Self {
+        Self { own, trusts_f64, reachability: None }
+    }
+
+    /// Runs `work` on the search from each lot of the queries, with the rows that it holds.
+    /// The device's thread belongs to no pool, so `work` runs on this one and sends it jobs.
+    fn for_each_lot(
+        &self,
+        queries: Queries<F>,
         span: Span,
-    ) -> Result<Self> {
-        let (stride, first) = (points.stride, points.len().next_multiple_of(TILE));
-        let range = first..first + queries.len() / stride;
-        reserve::<R, F>(device, range.end, stride)?;
-        let upload = |coordinates: &[F], weights: Buffer<u32>| {
-            let (coordinates, searched) = (device.upload(coordinates)?, weights.len());
-            let rows = device.ascending(searched)?;
-            Ok(UniquePoints { coordinates, stride, norm, weights, rows, searched })
+        mut work: impl FnMut(&Searcher<R, F>, Range<usize>, Span) -> Result<()>,
+    ) -> Result<()> {
+        let (device, stride) = (&self.own.device, self.own.points.stride);
+        let count = match queries {
+            Queries::Own => return work(&self.own, self.own.queries.clone(), span),
+            Queries::Points(coordinates) => coordinates.len() / stride,
+            Queries::Rows(reader, _) => reader.points.rows(),
         };
-        let (points, span) =
-            (upload(&points.coordinates, device.upload(&points.weights)?)?, span.part(0.0, 0.0));
-        let (tree, points) = neighbours::choose(device, points, method, span)?;
-        let mut queries = upload(queries, device.filled(range.len(), 1)?)?;
-        if tree {
-            // Neighbouring units then walk alike.
-            queries = neighbours::arranged(device, &queries, span)?;
+        let size = (LOT_BYTES / (stride * size_of::<F>() + 256)).max(1);
+        for lot in (0..count).step_by(size).map(|start| start..count.min(start + size)) {
+            let (span, prepared) = (span.share(lot.clone(), count), self.on_host(queries, &lot));
+            let search = device.run(|| {
+                reserve::<R, F>(device, self.own.points.len() + lot.len(), stride)?;
+                let coordinates = match (queries, &prepared) {
+                    (_, Some(coordinates)) => device.upload(coordinates),
+                    (Queries::Rows(reader, unit), _) => self.embed(reader.part(lot.clone()), unit),
+                    _ => unreachable!("only rows are left to the device"),
+                };
+                self.own.with_queries(coordinates?, span)
+            })?;
+            work(&search, lot, span)?;
         }
-        let all = UniquePoints {
-            coordinates: device.splice(
-                &points.coordinates,
-                first * stride,
-                &queries.coordinates,
-            )?,
-            weights: device.splice(&points.weights, first, &queries.weights)?,
-            rows: device.ascending(range.end)?,
-            ..points
-        };
-        let (cores, gain) = (device.filled(range.end, F::ZERO)?, F::from_f64(1.0));
-        Ok(Self {
-            device,
-            search: neighbours::among(device, &all, tree)?,
-            graph: GraphBuffers { cores, components: all.rows, gain },
-            weights: all.weights,
-            range,
-            given: [points.rows, queries.rows],
-        })
+        Ok(())
     }
 
-    fn queries(&self) -> Queries<'_> {
-        Queries { points: &self.graph.components, range: self.range.clone() }
-    }
-
-    /// Puts the queries' answers in the order that they were given in.
-    fn in_order<V>(&self, answers: impl IntoIterator<Item = V>) -> Result<impl Iterator<Item = V>> {
-        let given = self.device.read(&self.given[1])?;
-        let mut ordered = Vec::from_iter(given.iter().map(|_| None));
-        given.iter().zip(answers).for_each(|(&at, answer)| ordered[at as usize] = Some(answer));
-        Ok(ordered.into_iter().flatten())
-    }
-}
-
-/// The ranges of queries that are searched from together.
-fn lots<F>(queries: &[F], stride: usize) -> impl Iterator<Item = Range<usize>> + use<F> {
-    let (count, size) =
-        (queries.len() / stride, (LOT_BYTES / (stride * size_of::<F>() + 256)).max(1));
-    (0..count).step_by(size).map(move |start| start..count.min(start + size))
-}
-
-/// [`spanwood_core::Index::cheapest_edges`].
-pub fn cheapest_edges<R: Runtime, F: Scalar>(
-    device: &Device<R>,
-    references: &References<F>,
-    queries: &[F],
-    cores: Cores<F>,
-    span: Span,
-) -> Result<Vec<CheapestEdge<F>>> {
-    let References { ref points, norm, gain, search, .. } = *references;
-    let (stride, mut links) = (points.stride, Vec::new());
-    for lot in lots(queries, stride) {
-        let span = span.share(lot.clone(), queries.len() / stride);
-        let coordinates = &queries[lot.start * stride..lot.end * stride];
-        let both = PointsAndQueries::new(device, (points, norm, search), coordinates, span)?;
-        let PointsAndQueries { search, graph, weights, range, given, .. } = &both;
-        let own = match cores {
-            Cores::Given(cores) => device.gather(&device.upload(&cores[lot])?, &given[1], 1)?,
-            Cores::Holding(weight) => {
-                let (queries, span) = (both.queries(), span.part(0.0, 0.5));
-                count_cores(device, &**search, graph, weights, queries, weight, span)?
+    /// The coordinates of some new queries, unless the device is to prepare them.
+    fn on_host<'a>(
+        &self,
+        queries: Queries<'a, F>,
+        lot: &Range<usize>,
+    ) -> Option<std::borrow::Cow<'a, [F]>> {
+        let stride = self.own.points.stride;
+        match queries {
+            Queries::Points(all) => Some(all[lot.start * stride..lot.end * stride].into()),
+            Queries::Rows(reader, unit) if !(self.trusts_f64 && can_embed(reader.metric)) => {
+                Some(reader.part(lot.clone()).all_coordinates(unit).into())
             }
-        };
-        let theirs = device.gather(&device.upload(&references.cores)?, &given[0], 1)?;
-        let graph = GraphBuffers {
-            cores: device.splice(&theirs, range.start, &own)?,
-            gain,
-            ..graph.clone()
-        };
-        let best = HeapBuffers::new(device, weights, 1, range.clone(), true)?;
-        search.link(&graph, both.queries(), &best, span.part(0.5, 1.0))?;
-
-        let found = device.read(&device.gather(&given[0], &best.points, 1)?)?;
-        let found = found.into_iter().zip(device.read(&best.distances)?).zip(device.read(&own)?);
-        links.extend(both.in_order(found.map(|((point, distance), core)| {
-            let key = Key::new(core.larger(references.cores[point as usize]), distance, gain);
-            CheapestEdge { row: points.rows[point as usize], key, core }
-        }))?);
+            _ => None,
+        }
     }
-    Ok(links)
+
+    fn embed(&self, rows: Reader, unit: Unit) -> Result<Buffer<F>> {
+        let device = &self.own.device;
+        let every = device.ascending(rows.points.rows())?;
+        EmbeddedRows::new(device, rows)?.coordinates(device, &every, unit)
+    }
 }
 
-/// [`spanwood_core::Trees::block_nearest`]. The limits prune nothing, and are applied afterwards.
-pub fn nearest<R: Runtime, F: Scalar>(
-    device: &Device<R>,
-    block: &Block<F>,
-    (queries, limits): (&[F], &[F]),
-    weight: usize,
-    span: Span,
-) -> Result<Vec<Nearest<F>>> {
-    let (stride, mut nearest) = (block.points.stride, Vec::new());
-    let places = weight.min(block.points.weights.iter().sum::<u32>() as usize);
-    for lot in lots(queries, stride) {
-        let span = span.share(lot.clone(), limits.len());
-        let coordinates = &queries[lot.start * stride..lot.end * stride];
-        let both = PointsAndQueries::new(
-            device,
-            (&block.points, block.norm, block.search),
-            coordinates,
-            span,
-        )?;
-        let PointsAndQueries { search, graph, weights, given, .. } = &both;
-        let mut limits =
-            device.read(&given[1])?.into_iter().map(|at| limits[lot.start + at as usize]);
-        let mut found = Vec::new();
-        neighbours::count(
-            device,
-            &**search,
-            graph,
-            weights,
-            both.queries(),
-            places,
-            span,
-            |heaps| {
-                let (distances, pitch) = (device.read(&heaps.distances)?, heaps.owners.len());
-                for (query, limit) in (0..pitch).zip(&mut limits) {
-                    let below =
-                        distances[query..].iter().step_by(pitch).filter(|&&own| own < limit);
-                    found.push(below.map(|&distance| (distance, 1)).collect());
-                }
-                Ok(())
-            },
-        )?;
-        nearest.extend(both.in_order(found)?);
+impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
+    fn nearest(
+        &self,
+        queries: Queries<F>,
+        k: usize,
+        radius: Radius<F>,
+        span: Span,
+    ) -> Result<NeighbourLists<F>> {
+        let (mut batches, memory) = (Vec::new(), ListMemory::default());
+        let wanted = lists::Wanted { k, radius, points: self.own.points.len(), memory: &memory };
+        self.for_each_lot(queries, span, |search, lot, span| {
+            wanted.fetch(search, lot.start as u32, &mut batches, span)
+        })?;
+        Ok(NeighbourLists::new(batches))
     }
-    Ok(nearest)
+
+    fn nearest_rows(
+        &self,
+        queries: Queries<F>,
+        k: usize,
+        listing: &RowListing,
+        span: Span,
+    ) -> Result<NearestRows> {
+        let (device, places) = (&self.own.device, listing.points_for(k));
+        let can_list = self.trusts_f64 && can_embed(listing.unit.metric());
+        let output = device.run(|| match can_list {
+            true => rows::Output::new::<R, F>(device, listing, k),
+            false => Ok(None),
+        });
+        let Some(output) = output? else {
+            return listing.nearest(&self.nearest(queries, places, Radius::ANY, span)?, k);
+        };
+        self.for_each_lot(queries, span, |search, lot, span| {
+            device.run(|| {
+                let lists =
+                    search.all_heaps(&search.plain_graph()?, Keep::Nearest, places, span)?;
+                output.write(search, &lists, lot.start, listing)
+            })
+        })?;
+        device.run(|| output.finish(device, listing.keep_on_gpu))
+    }
+
+    fn core_distances(
+        &self,
+        queries: Queries<F>,
+        min_samples: usize,
+        span: Span,
+    ) -> Result<Vec<F>> {
+        let mut cores = Vec::new();
+        self.for_each_lot(queries, span, |search, _, span| {
+            cores.append(&mut search.device.run(|| {
+                let found = match queries {
+                    Queries::Own => search.neighbourhoods(min_samples, span)?.0,
+                    _ => search.radii_holding(min_samples, span)?,
+                };
+                search.by_rows(&search.device.read(&found)?)
+            })?);
+            Ok(())
+        })?;
+        Ok(cores)
+    }
+
+    fn set_core_distances(&mut self, of_row: &(dyn Fn(u32) -> F + Sync), gain: F) -> Result<()> {
+        let Searcher { device, points, .. } = &self.own;
+        let upload =
+            || device.upload(&Vec::from_iter(device.read(&points.rows)?.into_iter().map(of_row)));
+        self.reachability = Some((device.run(upload)?, gain));
+        Ok(())
+    }
+
+    fn cheapest_edges(
+        &self,
+        queries: Vec<F>,
+        cores: Cores<F>,
+        span: Span,
+    ) -> Result<Vec<CheapestEdge<F>>> {
+        let (device, mut edges) = (&self.own.device, Vec::new());
+        self.for_each_lot(Queries::Points(&queries), span, |search, lot, span| {
+            edges.append(&mut device.run(|| {
+                let own = match cores {
+                    Cores::Given(all) => {
+                        device.gather(&device.upload(&all[lot])?, &search.query_rows, 1)?
+                    }
+                    Cores::Holding(weight) => search.radii_holding(weight, span.part(0.0, 0.5))?,
+                };
+                let mut graph = search.plain_graph()?;
+                if let Some((cores, gain)) = &self.reachability {
+                    device.copy(cores, &graph.cores, 0);
+                    graph.gain = *gain;
+                }
+                device.copy(&own, &graph.cores, search.queries.start);
+                let best = search.all_heaps(&graph, Keep::CheapestEdge, 1, span.part(0.5, 1.0))?;
+
+                let GraphBuffers { cores, gain, .. } = graph;
+                let rows = device.read(&device.gather(&search.points.rows, &best.ids, 1)?)?;
+                let theirs = device.read(&device.gather(&cores, &best.ids, 1)?)?;
+                let (own, distances) = (device.read(&own)?, device.read(&best.distances)?);
+                search.by_rows(&Vec::from_iter((0..rows.len()).map(|query| {
+                    let key = Key::new(own[query].larger(theirs[query]), distances[query], gain);
+                    CheapestEdge { row: rows[query], key, core: own[query] }
+                })))
+            })?);
+            Ok(())
+        })?;
+        Ok(edges)
+    }
 }

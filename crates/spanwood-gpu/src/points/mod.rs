@@ -1,29 +1,23 @@
 //! The unique points of a table, on the device. It mirrors [`spanwood_core::UniquePoints`].
 
 pub mod distance;
-pub mod metric;
+pub mod embed;
 
 use cubecl::prelude::*;
-use spanwood_core::{Metric, NONE, Norm, Request, Result, RowMap, SAMPLE, Survey, stride};
+use spanwood_core::{NONE, Norm, Result, RowMap, SAMPLE, Source, check_spread, stride};
 
-use self::metric::scaled_length;
+use self::embed::{EmbeddedRows, EmbeddedTable};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::flags::{Flags, Ranks, insert, no_members, rank};
-use crate::mst::label::scramble;
-use crate::raw::{Imported, Raw, bits, flaw, real};
 
-/// The rows that a unit surveys.
-const RUN: usize = 256;
-
+#[derive(Clone)]
 pub struct UniquePoints<F> {
     pub coordinates: Buffer<F>,
     pub stride: usize,
     pub weights: Buffer<u32>,
     pub rows: Buffer<u32>,
     pub norm: Norm,
-    /// How many, from the first, can be found. Any others only pad a tile, or are queries.
-    pub searched: usize,
 }
 
 impl<F: Scalar> UniquePoints<F> {
@@ -39,7 +33,6 @@ impl<F: Scalar> UniquePoints<F> {
             weights: device.upload(&points.weights)?,
             rows: device.upload(&points.rows)?,
             norm,
-            searched: points.len(),
         })
     }
 
@@ -47,42 +40,26 @@ impl<F: Scalar> UniquePoints<F> {
     ///
     /// Identical rows meet in a hash table, whose order is the pseudo-random one that brute force
     /// needs.
-    pub fn new<R: Runtime>(device: &Device<R>, request: &Request) -> Result<(Self, RowMap)> {
-        let (client, input, alarm) = (&device.client, request.points, || device.alarm.arg());
-        let (rows, columns, stride) = (input.rows(), input.columns(), stride(input.columns()));
-        let imported = Imported::new(device, &input.array())?;
-        let (values, largest) = (device.empty::<F>(rows * columns)?, device.empty::<F>(rows)?);
-        let (places, hashes) = (device.empty::<u32>(rows)?, device.empty::<u32>(rows)?);
-        let table = || EmbeddedRowsLaunch::new(values.arg(), columns, largest.arg(), hashes.arg());
-        let cosine = u32::from(request.metric == Metric::Cosine);
-        embed::launch::<F, R>(client, spread(rows), CUBE, imported.arg(), cosine, table(), alarm());
-        drop(imported);
-
+    pub fn new<R: Runtime>(device: &Device<R>, source: &Source) -> Result<(Self, RowMap)> {
+        let (client, rows) = (&device.client, source.reader.points.rows());
+        let table = EmbeddedRows::<F>::new(device, source.reader)?;
+        let places = device.empty::<u32>(rows)?;
         let slots = device.filled(rows + rows / 2 + 1, NONE)?;
         let taken = no_members(device, slots.len())?;
         claim::launch::<F, R>(
             client,
             spread(rows),
             CUBE,
-            table(),
+            table.arg(),
             slots.arg(),
             taken.arg(),
             places.arg(),
-            alarm(),
+            device.alarm.arg(),
         );
-        let survey = survey(device, &largest)?;
-        let mut row_map = survey.row_map::<F>(columns, request.metric, request.gain)?;
+        let mut row_map = source.row_map::<F>(table.survey(device)?)?;
 
         let taken = Flags::new(device, taken)?;
-        let points = Self {
-            coordinates: device.empty(taken.count * stride)?,
-            stride,
-            weights: device.filled(taken.count, 0)?,
-            rows: device.empty(taken.count)?,
-            norm: request.metric.norm(),
-            searched: taken.count,
-        };
-        let (weights, first_rows) = (points.weights.arg(), points.rows.arg());
+        let (weights, first_rows) = (device.filled(taken.count, 0)?, device.empty(taken.count)?);
         collapse::launch(
             client,
             spread(rows),
@@ -90,29 +67,23 @@ impl<F: Scalar> UniquePoints<F> {
             slots.arg(),
             taken.arg(),
             places.arg(),
-            weights,
-            first_rows,
+            weights.arg(),
+            first_rows.arg(),
         );
-        if points.len() + row_map.missing.len() + row_map.infinite.len() < rows {
+        if taken.count + row_map.missing.len() + row_map.infinite.len() < rows {
             let firsts = device.read(&places)?.into_iter().zip(0..);
             row_map
                 .repeats
                 .extend(firsts.filter(|&(first, row)| first < row).map(<[u32; 2]>::from));
         }
-        let factors = Buffer::small(client, &row_map.unit.factors());
-        let (count, coordinates) = (spread(points.coordinates.len()), points.coordinates.arg());
-        scale::launch::<F, R>(
-            client,
-            count,
-            CUBE,
-            table(),
-            points.rows.arg(),
-            factors.arg(),
-            stride,
-            coordinates,
-        );
-        request.check(&points.sample(device)?, stride, &row_map)?;
-        Ok((points, row_map))
+        let points = Self {
+            coordinates: table.coordinates(device, &first_rows, row_map.unit)?,
+            stride: stride(source.reader.width()),
+            weights,
+            rows: first_rows,
+            norm: source.reader.metric.norm(),
+        };
+        check_spread(&points.sample(device)?, points.stride, &row_map).map(|()| (points, row_map))
     }
 
     pub fn len(&self) -> usize {
@@ -121,7 +92,7 @@ impl<F: Scalar> UniquePoints<F> {
 
     /// The coordinates of the first points.
     pub fn sample<R: Runtime>(&self, device: &Device<R>) -> Result<Vec<F>> {
-        let first = device.ascending(self.searched.min(SAMPLE))?;
+        let first = device.ascending(self.len().min(SAMPLE))?;
         device.read(&device.gather(&self.coordinates, &first, self.stride)?)
     }
 
@@ -136,107 +107,10 @@ impl<F: Scalar> UniquePoints<F> {
     }
 }
 
-/// The survey of rows that have these [magnitudes](EmbeddedRows::largest).
-fn survey<R: Runtime, F: Scalar>(device: &Device<R>, largest: &Buffer<F>) -> Result<Survey> {
-    // It is enough to note the largest of each run, unless some row is zero or not finite.
-    let runs = largest.len().div_ceil(RUN);
-    let leaders = device.empty::<u32>(runs)?;
-    lead::launch::<F, R>(&device.client, spread(runs), CUBE, largest.arg(), leaders.arg());
-    let (rows, mut survey) = (device.read(&leaders)?, Survey::default());
-    let note = |(row, largest): (u32, F)| {
-        let largest = match largest.to_f64() {
-            -2.0 => f64::NAN,
-            -1.0 => f64::INFINITY,
-            finite => finite,
-        };
-        survey.note(row as usize, largest);
-    };
-    match rows.contains(&NONE) {
-        true => (0..).zip(device.read(largest)?).for_each(note),
-        false => {
-            rows.into_iter().zip(device.read(&device.gather(largest, &leaders, 1)?)?).for_each(note)
-        }
-    }
-    Ok(survey)
-}
-
-/// Finds the first of the largest rows in each run, or [`NONE`] if a magnitude is not positive.
-#[cube(launch)]
-fn lead<F: Float>(largest: &Array<F>, leaders: &mut Array<u32>) {
-    if ABSOLUTE_POS < leaders.len() {
-        let first = ABSOLUTE_POS * RUN;
-        let mut leader = first;
-        let mut most = F::new(0.0);
-        let mut usual = true.runtime();
-        for row in first..min(first + RUN, largest.len()) {
-            let value = largest[row];
-            leader = select(value > most, row, leader);
-            most = max(most, value);
-            usual = usual && value > F::new(0.0);
-        }
-        leaders[ABSOLUTE_POS] = select(usual, leader as u32, NONE);
-    }
-}
-
-/// The rows, in the form in which equal points have equal bits.
-#[derive(CubeType, CubeLaunch)]
-struct EmbeddedRows<F: Float> {
-    values: Array<F>,
-    columns: usize,
-    /// Each row's largest magnitude; or -2 if it holds a NaN, and otherwise -1 if an infinity.
-    largest: Array<F>,
-    hashes: Array<u32>,
-}
-
-/// Fills the table, by the steps of [`Metric::embed`].
-#[cube(launch)]
-fn embed<F: Float>(raw: &Raw, cosine: u32, table: &mut EmbeddedRows<F>, alarm: &mut Array<u32>) {
-    let row = ABSOLUTE_POS;
-    if row >= table.hashes.len() {
-        terminate!();
-    }
-    let mut worst = 0u32.runtime();
-    let mut largest = 0.0f64.runtime();
-    for column in 0..table.columns {
-        let value = bits(raw, row, column);
-        worst = max(worst, flaw(&raw.format, &value));
-        largest = max(largest, f64::abs(real(&raw.format, &value)));
-    }
-    if worst > 0 {
-        table.largest[row] = -F::cast_from(worst);
-    } else {
-        let normalise = cosine == 1 && largest > 0.0;
-        let mut length = 0.0f64.runtime();
-        if normalise {
-            length = scaled_length(raw, row, table.columns, largest);
-        }
-        let mut hash = 1u32.runtime();
-        let mut embedded = F::new(0.0);
-        for column in 0..table.columns {
-            let mut value = real(&raw.format, &bits(raw, row, column));
-            if normalise {
-                value = value / largest / length;
-            }
-            let mut rounded = F::cast_from(value);
-            let mut word = u64::reinterpret(f64::cast_from(rounded));
-            if rounded == F::new(0.0) {
-                rounded = F::new(0.0);
-                word = 0;
-            }
-            table.values[row * table.columns + column] = rounded;
-            embedded = max(embedded, F::abs(rounded));
-            hash = scramble(scramble(hash + u32::cast_from(word >> 32)) + u32::cast_from(word) + 1);
-        }
-        table.largest[row] = embedded;
-        table.hashes[row] = hash;
-    }
-    check_loops(alarm);
-}
-
 /// Finds each finite row's place among the slots, each of which ends with the first of its rows.
 #[cube(launch)]
 fn claim<F: Float>(
-    table: &EmbeddedRows<F>,
+    table: &EmbeddedTable<F>,
     slots: &mut Array<Atomic<u32>>,
     taken: &mut Array<Atomic<u32>>,
     places: &mut Array<u32>,
@@ -295,23 +169,5 @@ fn collapse(
             rows[point] = first;
             places[ABSOLUTE_POS] = first;
         }
-    }
-}
-
-#[cube(launch)]
-fn scale<F: Float>(
-    table: &EmbeddedRows<F>,
-    rows: &Array<u32>,
-    factors: &Array<f64>,
-    stride: usize,
-    coordinates: &mut Array<F>,
-) {
-    let at = ABSOLUTE_POS;
-    if at < coordinates.len() {
-        let mut value = F::new(0.0);
-        if at % stride < table.columns {
-            value = table.values[rows[at / stride] as usize * table.columns + at % stride];
-        }
-        coordinates[at] = F::cast_from(f64::cast_from(value) * factors[0] * factors[1]);
     }
 }

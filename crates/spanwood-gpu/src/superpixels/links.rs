@@ -10,7 +10,8 @@ use spanwood_core::{NONE, Result};
 use super::cost::{Rule, contrast, rule};
 use super::grid::{Grid, Pixels, area, neighbour};
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::mst::label::{Labelling, scramble};
+use crate::hash::scramble;
+use crate::mst::label::Labelling;
 
 /// Every such pair, some more than once.
 pub struct Links {

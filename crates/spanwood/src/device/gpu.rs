@@ -53,10 +53,8 @@ pub(super) fn first_cuda() -> Option<Device> {
     Api::Cuda.find_hardware().ok().map(Device::Cuda)
 }
 
-pub(super) fn open_cuda(number: usize, host_points: bool) -> Result<Box<dyn Backend>> {
-    let mut gpu = Gpu::open(Api::Cuda, number)?;
-    gpu.trusts_f64 &= !host_points;
-    Ok(Box::new(gpu))
+pub(super) fn open_cuda(number: usize) -> Result<Box<dyn Backend>> {
+    Ok(Box::new(Gpu::open(Api::Cuda, number)?))
 }
 
 pub(super) fn open_wgpu(number: usize) -> Result<Box<dyn Backend>> {

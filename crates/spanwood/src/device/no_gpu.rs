@@ -18,7 +18,7 @@ pub(super) fn first_cuda() -> Option<Device> {
     None
 }
 
-pub(super) fn open_cuda(number: usize, _: bool) -> Result<Box<dyn Backend>> {
+pub(super) fn open_cuda(number: usize) -> Result<Box<dyn Backend>> {
     Err(Error::unavailable(Device::Cuda(number), REASON))
 }
 

@@ -23,7 +23,7 @@ impl Device {
         seconds: impl Into<Seconds>,
         job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
-        self.run_on(false, arrays, seconds, |_, backend, arrays| job(backend, arrays))
+        self.run_on(arrays, seconds, |_, backend, arrays| job(backend, arrays))
     }
 
     /// The CPU, for work that no GPU can do. Fails if a GPU was asked for by name.
@@ -36,11 +36,9 @@ impl Device {
         }
     }
 
-    /// [`Self::run`], for a job that is told its device. With `host_points`, every backend takes
-    /// points that the host has prepared, and the arrays must be on the host.
+    /// [`Self::run`], for a job that is told its device.
     pub(crate) fn run_on<T>(
         self,
-        host_points: bool,
         arrays: &[Array],
         seconds: impl Into<Seconds>,
         job: impl Fn(Self, &(dyn Backend + 'static), &[Array]) -> Result<T>,
@@ -54,9 +52,7 @@ impl Device {
         };
         let on = |device: Self, warnings| {
             let backend = match device {
-                Self::Cuda(number) => {
-                    gpu::open_cuda(number, host_points).inspect(|_| choice::started())?
-                }
+                Self::Cuda(number) => gpu::open_cuda(number).inspect(|_| choice::started())?,
                 Self::Wgpu(number) => gpu::open_wgpu(number)?,
                 _ => Box::new(Cpu::default()),
             };

@@ -3,12 +3,12 @@
 use std::ops::ControlFlow;
 
 use spanwood_core::{
-    Backend, Coordinate, Error, Metric, Observer, Partitions, Points, Reader, Real, Result, Search,
-    Survey, Trees, Unit, stride,
+    Error, Metric, Observer, Points, Reader, Result, Search, Survey, Unit, stride,
 };
 
 use super::message::{Message, MessageReader, pack};
 use crate::device::Ran;
+use crate::precision::Precision;
 use crate::{Device, Warning};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -16,27 +16,6 @@ const SEARCHES: [Search; 3] = [Search::Auto, Search::KdTree, Search::BruteForce]
 
 /// A scheduler follows whole steps, so nothing listens within one.
 pub(super) const SILENT: Observer<'static> = &|_| ControlFlow::Continue(());
-
-/// A precision, which picks its half of a backend.
-pub(super) trait Precision: Real + Coordinate {
-    fn trees(backend: &dyn Backend) -> &dyn Trees<Self>;
-    fn partitions(backend: &dyn Backend) -> &dyn Partitions<Self>;
-}
-
-macro_rules! precisions {
-    ($($real:ty),*) => {$(
-        impl Precision for $real {
-            fn trees(backend: &dyn Backend) -> &dyn Trees<Self> {
-                backend
-            }
-
-            fn partitions(backend: &dyn Backend) -> &dyn Partitions<Self> {
-                backend
-            }
-        }
-    )*};
-}
-precisions!(f32, f64);
 
 #[derive(Clone, Copy)]
 pub(super) struct Context {

@@ -13,7 +13,8 @@ mod kmeans;
 pub mod message;
 mod scheduler;
 
-use context::{Context, Precision};
+use crate::precision::Precision;
+use context::Context;
 pub use hdbscan::fit as hdbscan;
 pub use kmeans::{Centres, fit as kmeans, labels};
 pub use message::Message;

@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
+use spanwood_core::table;
 use spanwood_core::{NONE, stop};
-use spanwood_cpu::table;
 
 use super::condense::{CondensedTree, Exit};
 use super::place::Place;

@@ -30,7 +30,7 @@ pub use trees::{condensed_table, linkage_table, row_tables, tree_table};
 pub use validity::{Dbcv, Validity};
 
 use crate::Device;
-use crate::mst::points::Search;
+use spanwood_core::Search;
 
 /// The settings of exact HDBSCAN. They mean what they do in scikit-learn, and have its defaults.
 ///

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
+use spanwood_core::table;
 use spanwood_core::{NONE, Result, Span, Stage, stop};
-use spanwood_cpu::table;
 
 use super::Clustering;
 use crate::mst::linkage::merges;

@@ -11,5 +11,4 @@ pub mod prim;
 pub mod saved;
 pub mod sort;
 pub mod spanning_tree;
-pub mod sphere;
 pub mod successors;

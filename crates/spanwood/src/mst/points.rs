@@ -1,26 +1,17 @@
-//! From points to their spanning tree: the choice of precision and device.
+//! From points to their spanning tree.
 
 use rayon::prelude::*;
-pub use spanwood_core::Search;
 use spanwood_core::{
-    Backend, CHAIN, Error, Metric, Observer, Points, ReachabilityTree, Real, Request, Result,
-    RowMap, Trees,
+    Cores, Error, Metric, Observer, Points, ReachabilityTree, Reader, Result, RowListing, RowMap,
+    Search, Source,
 };
 
+use super::precomputed;
 use super::spanning_tree::{GRAIN, SpanningTree};
-use super::{precomputed, sphere};
 use crate::device::{OnHost, Ran};
+use crate::neighbours::{seconds, sphere};
+use crate::precision::{Precision, in_precision, underflow};
 use crate::{Device, Warning};
-
-/// About how long one CPU thread would take to find the tree.
-pub(crate) fn seconds(rows: usize, width: usize) -> f64 {
-    let (count, columns) = (rows as f64, width as f64);
-    let all_pairs = count * (count + 1500.0) * (columns + 30.0) * 4e-11;
-    match width {
-        ..=CHAIN => all_pairs.min(count * 6e-7 * 1.5f64.powf(columns)),
-        _ => all_pairs,
-    }
-}
 
 /// The settings that the spanning tree depends on, and those that say how to find it.
 #[derive(Clone, Copy)]
@@ -55,67 +46,67 @@ impl TreeSettings {
             Metric::Haversine => {
                 let host = OnHost::new(points)?;
                 let warning = sphere::check(host.points()?)?;
-                let mut found = self.in_precision::<f64>(host.points()?, weights, observer)?;
+                let mut found = self.by_search::<f64>(host.points()?, weights, observer)?;
                 found.2.extend(warning);
                 Ok(found)
             }
-            _ => single_if_enough(points.is_single_precision(), |single| match single {
-                true => self.in_precision::<f32>(points, weights, observer),
-                false => self.in_precision::<f64>(points, weights, observer),
+            _ => in_precision!(points.is_single_precision(), T => {
+                self.by_search::<T>(points, weights, observer)
             }),
         }
     }
 
-    fn in_precision<T: Real>(
+    /// Indexes the rows on the chosen device, and runs Borůvka's algorithm on the index.
+    fn by_search<T: Precision>(
         &self,
         points: Points,
         weights: Option<&[u32]>,
         observer: Observer,
-    ) -> Result<Found>
-    where
-        dyn Backend: Trees<T>,
-    {
+    ) -> Result<Found> {
         let Self { min_samples, metric, search, .. } = *self;
-        let gain = metric.gain(self.alpha);
-        // A GPU's own preparation of points knows neither of these.
-        let host_points = weights.is_some() || metric == Metric::Haversine;
-        let (arrays, seconds) = ([points.array()], seconds(points.rows(), points.columns()));
-        let ran = self.device.run_on(host_points, &arrays, seconds, |_, backend, arrays| {
-            let points = Points::from_array(arrays[0])?;
-            let request = Request { points, weights, metric, min_samples, gain, search };
-            Trees::<T>::reachability_tree(backend, &request, observer)
+        let (rows, gain) = (points.rows(), metric.gain(self.alpha));
+        let check = &|row_map: &RowMap| check_enough(min_samples, rows, weights, row_map);
+        let seconds = seconds(rows, points.columns());
+        let ran = self.device.run(&[points.array()], seconds, |backend, arrays| {
+            let reader = Reader { points: Points::from_array(arrays[0])?, metric };
+            let source = Source { weights, gain, check, ..Source::new(reader) };
+            let (index, row_map) = T::geometry(backend).index_rows(&source, search, observer)?;
+            let tree =
+                index.spanning_tree(Cores::Holding(min_samples), T::from_f64(gain), observer);
+            Ok((tree?, row_map))
         })?;
-        Ok(finish(ran, points.rows(), weights, gain))
+        tree_of_rows(ran, rows, weights, gain)
     }
 }
 
-/// The tree in f32 if the input is, or in f64 if f32 cannot square both its largest and its smallest
-/// difference, as when a placeholder like 3e38 sits among ordinary values.
-pub(crate) fn single_if_enough(
-    single: bool,
-    find: impl Fn(bool) -> Result<Found>,
-) -> Result<Found> {
-    if single {
-        match find(true) {
-            Err(Error::HugeValue { .. }) => {}
-            Ok((.., warnings)) if warnings.contains(&Warning::Underflow) => {}
-            result => return result,
+/// Fails unless the finite rows, out of that many, weigh at least `min_samples`.
+pub(crate) fn check_enough(
+    min_samples: usize,
+    rows: usize,
+    weights: Option<&[u32]>,
+    RowMap { missing, infinite, .. }: &RowMap,
+) -> Result<()> {
+    let skipped = missing.len() + infinite.len();
+    match weights {
+        Some(weights) => {
+            let lost: u32 = missing.iter().chain(infinite).map(|&row| weights[row as usize]).sum();
+            Error::unless_weighing(min_samples, weights.iter().sum::<u32>() - lost)
         }
+        None if rows - skipped >= min_samples => Ok(()),
+        None => Err(Error::too_few_rows(min_samples, rows - skipped, skipped)),
     }
-    find(false)
 }
 
 /// The tree of that many rows, from that of their points.
-pub(crate) fn finish<T: Real>(
+pub(crate) fn tree_of_rows<T: Precision>(
     Ran { result: (tree, row_map), device, mut warnings }: Ran<(ReachabilityTree<T>, RowMap)>,
     rows: usize,
     weights: Option<&[u32]>,
     gain: f64,
-) -> Found {
-    // The points are distinct, so a distance near the bottom of the range has lost its digits.
-    let least = T::TINY * T::from_f64(1024.0 / gain.min(1.0));
+) -> Result<Found> {
+    let least = RowListing::least_distance::<T>() * T::from_f64(1.0 / gain.min(1.0));
     if tree.edges.par_iter().with_min_len(GRAIN).any(|edge| edge.key.distance < least) {
-        warnings.push(Warning::Underflow);
+        warnings.push(underflow::<T>(row_map.largest_row)?);
     }
-    (SpanningTree::new(tree, row_map, rows, weights), device, warnings)
+    Ok((SpanningTree::new(tree, row_map, rows, weights), device, warnings))
 }

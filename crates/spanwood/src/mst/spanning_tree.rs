@@ -3,8 +3,8 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
+use spanwood_core::table;
 use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Result, RowMap, Unit, reserve};
-use spanwood_cpu::table;
 
 use super::sort::sorted;
 use crate::prefetch::prefetch;

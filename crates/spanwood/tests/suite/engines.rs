@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Search};
-use spanwood_core::{ReachabilityTree, Real, Request, RowMap, Trees};
+use spanwood_core::{Cores, Geometry, Observer, ReachabilityTree, Reader, Real, RowMap, Source};
 use spanwood_gpu::{Api, Gpu};
 
 #[derive(Debug, Clone, Copy)]
@@ -62,14 +62,20 @@ pub fn open_gpu() -> Gpu {
 
 /// A backend's own result.
 pub fn solve<T: Real>(
-    backend: &dyn Trees<T>,
+    backend: &dyn Geometry<T>,
     points: Points,
     metric: Metric,
     min_samples: usize,
     search: Search,
 ) -> Result<(ReachabilityTree<T>, RowMap), Error> {
-    let request = Request { points, weights: None, metric, min_samples, gain: 1.0, search };
-    backend.reachability_tree(&request, &|_| ControlFlow::Continue(()))
+    let silent: Observer = &|_| ControlFlow::Continue(());
+    let check = &|row_map: &RowMap| match row_map.missing.len() == points.rows() {
+        true => row_map.check_finite(),
+        false => Ok(()),
+    };
+    let source = Source { check, ..Source::new(Reader { points, metric }) };
+    let (index, row_map) = backend.index_rows(&source, search, silent)?;
+    Ok((index.spanning_tree(Cores::Holding(min_samples), T::from_f64(1.0), silent)?, row_map))
 }
 
 pub fn engines() -> [Engine; 4] {

@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use spanwood::{Device, Hdbscan, Metric, Search, Selection, Stage};
-use spanwood_core::{Backend, Cores, Groups, Reader, References, Searches, Span, UniquePoints};
+use spanwood_core::{
+    Backend, Cores, Geometry, Groups, Queries, Reader, Source, Span, UniquePoints,
+};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, clumps};
@@ -37,7 +39,8 @@ fn searches_match_brute_force() {
             let reader = Reader { points: all.points(), metric };
             let weights: Vec<u32> =
                 (0..count + queries).map(|row| u32::from(row < count)).collect();
-            let (points, row_map) = UniquePoints::<f32>::new(reader, Some(&weights), 1.0).unwrap();
+            let source = Source { weights: Some(&weights), ..Source::new(reader) };
+            let (points, row_map) = UniquePoints::<f32>::new(&source).unwrap();
             let rows: Vec<u32> = (count as u32..(count + queries) as u32).collect();
             let queries = reader.coordinates::<f32>(&rows, row_map.unit);
             let wide = |values: &[f32]| values.iter().map(|&v| f64::from(v)).collect::<Vec<_>>();
@@ -60,16 +63,16 @@ fn searches_match_brute_force() {
                 let mut all: Vec<f64> = each.flat_map(|(&d, &w)| vec![d; w as usize]).collect();
                 *all.select_nth_unstable_by(39, f64::total_cmp).1 as f32
             };
-            let found: Vec<f32> = distances.iter().map(holding).collect();
-            let link = |(distances, &own): (&Vec<f64>, &f32)| {
+            let holding: Vec<f32> = distances.iter().map(holding).collect();
+            let cheapest = |(distances, &own): (&Vec<f64>, &f32)| {
                 let key =
                     |point: usize| reference.key(own.max(cores[point]).into(), distances[point]);
                 let edges = (0..points.len()).map(|s| (key(s), points.point(s), points.rows[s]));
                 let (key, _, row) = edges.reduce(|a, b| if b < a { b } else { a }).unwrap();
                 (row, key.0 as f32, key.1 as f32, own)
             };
-            let expected =
-                [&given, &found].map(|own| distances.iter().zip(own).map(link).collect::<Vec<_>>());
+            let expected = [&given, &holding]
+                .map(|own| distances.iter().zip(own).map(cheapest).collect::<Vec<_>>());
             let least = |distances: &Vec<f64>| {
                 [0..1, 1..20, 20..300]
                     .map(|group| distances[group].iter().fold(f32::MAX, |m, &d| m.min(d as f32)))
@@ -80,8 +83,9 @@ fn searches_match_brute_force() {
             let groups =
                 Groups { coordinates, stride: points.stride, ends: vec![1, 20, 300], norm };
             for (number, (backend, name)) in backends.iter().enumerate() {
-                let backend: &dyn Searches<f32> = &**backend;
-                let found = backend.groups(groups.clone()).unwrap().distances(&queries).unwrap();
+                let backend: &dyn Geometry<f32> = &**backend;
+                let found =
+                    backend.index_groups(groups.clone()).unwrap().distances(&queries).unwrap();
                 // The squares from one far clump to another are rounded.
                 let slack = if number == 0 && gpu(Search::Auto).software { 1e-6 } else { 0.0 };
                 let close = |(a, b): (&f32, &f32)| (a - b).abs() <= slack * b;
@@ -90,18 +94,19 @@ fn searches_match_brute_force() {
                     "{name}"
                 );
                 for search in [Search::KdTree, Search::BruteForce] {
-                    let (points, cores) = (Arc::new(points.clone()), cores.clone());
-                    let index = backend
-                        .index(References { points, cores, norm, gain: 1.0, search })
-                        .unwrap();
+                    let mut index = backend.index(Arc::new(points.clone()), norm, search).unwrap();
+                    let counted = index.core_distances(Queries::Points(&queries), 40, span);
+                    assert!(counted.unwrap() == holding, "{metric} {search:?} on {name}");
+                    let point = |row| points.rows.iter().position(|&first| first == row).unwrap();
+                    index.set_core_distances(&|row| cores[point(row)], 1.0).unwrap();
                     for (own, expected) in
                         [Cores::Given(&given), Cores::Holding(40)].into_iter().zip(&expected)
                     {
-                        let links = index.cheapest_edges(queries.clone(), own, span).unwrap();
-                        let links =
-                            links.iter().map(|l| (l.row, l.key.reach, l.key.distance, l.core));
+                        let edges = index.cheapest_edges(queries.clone(), own, span).unwrap();
+                        let edges =
+                            edges.iter().map(|l| (l.row, l.key.reach, l.key.distance, l.core));
                         assert!(
-                            links.eq(expected.iter().copied()),
+                            edges.eq(expected.iter().copied()),
                             "{metric} {search:?} on {name}"
                         );
                     }

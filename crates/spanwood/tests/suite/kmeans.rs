@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use spanwood::{Device, Error, Init, KMeans, Metric, Points, Search, Stage, Warning};
-use spanwood_core::{Backend, Partitions, Plan, Real, Task, Weights};
+use spanwood_core::{Backend, Geometry, Groups, Norm, Plan, Real, ScaledRows, Task, Weights};
 use spanwood_cpu::Cpu;
 use spanwood_gpu::Gpu;
 
@@ -58,7 +58,7 @@ impl Case {
     }
 
     fn fit(&self, backend: &dyn Backend) -> Result<Found, Error> {
-        fn fit<T: Real>(backend: &dyn Partitions<T>, task: &Task) -> Result<Found, Error> {
+        fn fit<T: Real>(backend: &dyn Geometry<T>, task: &Task) -> Result<Found, Error> {
             let fit = backend.kmeans(task, &|_| ControlFlow::Continue(()))?;
             let (outcome, layout) = (fit.outcome, fit.layout);
             Ok(Found {
@@ -80,8 +80,13 @@ impl Case {
 
     /// Each row's first nearest centre, with no filter and no bounds.
     fn nearest(&self, backend: &dyn Backend, centres: &[f64]) -> Vec<u32> {
-        fn nearest<T: Real>(backend: &dyn Partitions<T>, task: &Task) -> Vec<u32> {
-            let (squares, _) = backend.all_distances(task, &|_| ControlFlow::Continue(())).unwrap();
+        fn nearest<T: Real>(backend: &dyn Geometry<T>, task: &Task) -> Vec<u32> {
+            let ScaledRows { coordinates: rows, stride, layout, .. } =
+                ScaledRows::new(task).unwrap();
+            let (ends, norm) = ((1..=task.plan.clusters as u32).collect(), Norm::SquaredL2);
+            let centres =
+                Groups { coordinates: layout.adopt(task.plan.given()), stride, ends, norm };
+            let squares = backend.index_groups(centres).unwrap().distances(&rows).unwrap();
             let first =
                 |row: &[T]| (0..row.len()).fold(0, |a, b| if row[b] < row[a] { b } else { a });
             squares.chunks(task.plan.clusters).map(|row| first(row) as u32).collect()
@@ -330,7 +335,7 @@ fn any_layout_is_read_in_pieces() {
     let centres = layouts.map(|points| {
         Case::new(clumps(4, 300, 5, 4), 4, Init::Random, 3).with(|task| {
             let task = Task { points: points.unwrap(), ..*task };
-            Partitions::<f32>::kmeans(&gpu, &task, &|_| ControlFlow::Continue(()))
+            Geometry::<f32>::kmeans(&gpu, &task, &|_| ControlFlow::Continue(()))
                 .unwrap()
                 .outcome
                 .centres

@@ -11,6 +11,7 @@ mod forests;
 mod index;
 mod kmeans;
 mod linkage;
+mod neighbours;
 mod points;
 mod properties;
 mod reference;

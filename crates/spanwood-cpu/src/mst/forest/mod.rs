@@ -17,7 +17,7 @@ use self::order::Order;
 use super::contract::sift;
 use super::label::{Labelling, label};
 use crate::flags::Flags;
-use crate::memory::table;
+use spanwood_core::table;
 
 pub fn solve(graph: &EdgeList, observer: Observer) -> Result<Forest> {
     Span::begin(observer, Stage::Preparing)?;

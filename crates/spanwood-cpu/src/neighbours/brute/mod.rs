@@ -1,35 +1,50 @@
 //! Brute-force search, for many dimensions: a matrix product discards, and the one distance decides.
 
+mod cheapest;
 mod filter;
-mod link;
 mod sweep;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use spanwood_core::{Frame, Key, LISTED, Nearest, Real, Result, Span, UniquePoints};
+use rayon::prelude::*;
+use spanwood_core::{
+    CheapestEdge, Cores, Frame, Key, LISTED, ListBatch, ListMemory, Neighbour, Norm, Radius, Real,
+    Result, Span, UniquePoints, stop,
+};
 
 pub use self::filter::{Floats, RANGE, frame_point, threshold};
-pub use self::link::BruteForceIndex;
-use self::sweep::{Collector, Queries};
-use super::Problem;
-use super::list::{NeighbourList, RankSelector};
-use crate::mst::rounds::{BestEdge, Searcher, State};
+use self::sweep::{Collector, SweepQueries, sweep};
+use super::list::{NeighbourHeap, NeighbourList, RankSelector};
+use super::{BestEdge, KnownEdges, LabelledPoints, Reachability, Searcher};
+use crate::GRAIN;
 use crate::simd::{InstructionSet, Scalar};
 
 #[derive(Clone, Copy)]
 pub struct BruteForce<'a, T> {
-    instructions: InstructionSet,
-    problem: &'a Problem<T>,
-    frame: &'a Frame<T>,
+    pub instructions: InstructionSet,
+    pub points: &'a UniquePoints<T>,
+    pub norm: Norm,
+    pub frame: &'a Frame<T>,
+    /// The queries, unless they are the points.
+    pub new_queries: Option<&'a UniquePoints<T>>,
 }
 
 impl<'a, T: Scalar> BruteForce<'a, T> {
-    pub fn new(instructions: InstructionSet, problem: &'a Problem<T>, frame: &'a Frame<T>) -> Self {
-        Self { instructions, problem, frame }
+    fn queries(&self) -> &'a UniquePoints<T> {
+        self.new_queries.unwrap_or(self.points)
     }
 
-    fn every_point(&self) -> Vec<u32> {
-        (0..self.problem.points.len() as u32).collect()
+    fn every_query(&self) -> Vec<u32> {
+        (0..self.queries().len() as u32).collect()
+    }
+
+    /// Some of [`Self::every_query`], each of which meets all the points but itself.
+    fn alone<'b>(&self, some: &'b [u32], all: &'b [u32]) -> SweepQueries<'b, T>
+    where
+        'a: 'b,
+    {
+        let among = SweepQueries::Among(some, all);
+        self.new_queries.map_or(among, |queries| SweepQueries::Apart(some, queries))
     }
 
     /// Makes each query's list that of its best outsiders by key.
@@ -37,8 +52,7 @@ impl<'a, T: Scalar> BruteForce<'a, T> {
         &self,
         lists: &mut [NeighbourList<T>],
         queries: &[u32],
-        cores: &[T],
-        components: &[u32],
+        &LabelledPoints { cores, gain, components, .. }: &LabelledPoints<T>,
         span: Span,
     ) -> Result<()> {
         let mut wanted = queries.iter().peekable();
@@ -48,62 +62,84 @@ impl<'a, T: Scalar> BruteForce<'a, T> {
                 *list = NeighbourList::EMPTY;
                 Mutex::new(list)
             });
-        let collector = Lists { lists: lists.collect(), queries, cores, gain: self.problem.gain };
-        sweep::sweep(*self, Queries::Among(queries, components), &collector, span)
+        let collector = Lists { lists: lists.collect(), queries, cores, gain };
+        sweep(*self, SweepQueries::Among(queries, components), &collector, span)
     }
 }
 
 impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
-    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
-        // With every point alone and no core distances, the best outsiders are the nearest points.
-        let points = self.every_point();
-        let mut lists = vec![NeighbourList::EMPTY; points.len()];
-        self.refill(&mut lists, &points, &vec![T::ZERO; points.len()], &points, span)?;
-        Ok(lists)
+    fn nearest(
+        &self,
+        k: usize,
+        radius: Radius<T>,
+        memory: &ListMemory,
+        span: Span,
+    ) -> Result<Vec<ListBatch<T>>> {
+        let (all, rows) = (self.every_query(), &self.queries().rows);
+        let heap = |&row: &u32| Mutex::new(NeighbourHeap::new(k, radius.of(row)));
+        let heaps = rows.iter().map(heap).collect();
+        let collector = Heaps { heaps, rows: &self.points.rows, memory };
+        sweep(*self, self.alone(&all, &all), &collector, span)?;
+        memory.check()?;
+        let pieces = collector.heaps.par_chunks(GRAIN).zip(rows.par_chunks(GRAIN));
+        let batches = pieces.map(|(heaps, rows)| {
+            stop::check();
+            let lists = Vec::from_iter(heaps.iter().map(|heap| lock(heap).take()));
+            let mut batch = ListBatch::with_capacity(lists.iter().map(Vec::len).sum());
+            rows.iter().zip(lists).for_each(|(&row, list)| batch.push(row, list));
+            batch
+        });
+        Ok(batches.collect())
     }
 
-    fn cores(&self, span: Span) -> Result<Vec<T>> {
-        let points = self.every_point();
+    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
+        // With every point alone and no core distances, the best outsiders are the nearest points.
+        let (all, gain) = (self.every_query(), T::from_f64(1.0));
+        let (mut lists, cores) = (vec![NeighbourList::EMPTY; all.len()], &vec![T::ZERO; all.len()]);
+        let alone = LabelledPoints { cores, gain, components: &all, bounds: &[] };
+        self.refill(&mut lists, &all, &alone, span).map(|()| lists)
+    }
+
+    fn core_distances(&self, min_samples: usize, span: Span) -> Result<Vec<T>> {
+        let (all, own_weights) = (self.every_query(), &self.queries().weights);
         // A batch's selectors hold a few distances for each point, in all.
-        let batch = (2 * points.len() / self.problem.min_samples).max(128);
-        let mut cores = Vec::with_capacity(points.len());
-        for queries in points.chunks(batch) {
-            let selector = |&point: &u32| {
-                let own = self.problem.points.weights[point as usize] as usize;
-                Mutex::new(RankSelector::new(self.problem.min_samples.saturating_sub(own), T::FAR))
+        let batch = (2 * self.points.len() / min_samples).max(128);
+        let mut cores = Vec::with_capacity(all.len());
+        for queries in all.chunks(batch) {
+            let selector = |&query: &u32| {
+                let rank = min_samples.saturating_sub(own_weights[query as usize] as usize);
+                Mutex::new(RankSelector::new(rank, T::FAR))
             };
-            let collector = Selectors {
-                selectors: queries.iter().map(selector).collect(),
-                weights: &self.problem.points.weights,
-            };
-            let span = span.share(cores.len()..cores.len() + queries.len(), points.len());
-            sweep::sweep(*self, Queries::Among(queries, &points), &collector, span)?;
+            let selectors = queries.iter().map(selector).collect();
+            let collector = Selectors { selectors, weights: &self.points.weights };
+            let span = span.share(cores.len()..cores.len() + queries.len(), all.len());
+            sweep(*self, self.alone(queries, &all), &collector, span)?;
             cores.extend(collector.selectors.iter().map(|selector| lock(selector).finish()));
         }
         Ok(cores)
     }
 
-    fn nearest(
+    fn cheapest_edges(
         &self,
-        queries: UniquePoints<T>,
-        limits: &[T],
+        reachability: &Reachability<T>,
+        cores: Cores<T>,
         span: Span,
-    ) -> Result<Vec<Nearest<T>>> {
-        let selector = |&limit: &T| Mutex::new(RankSelector::new(self.problem.min_samples, limit));
-        let collector = Selectors {
-            selectors: limits.iter().map(selector).collect(),
-            weights: &self.problem.points.weights,
-        };
-        sweep::sweep(*self, Queries::Apart(&queries.rows, &queries), &collector, span)?;
-        Ok(collector.selectors.iter().map(|selector| lock(selector).take()).collect())
+    ) -> Result<Vec<CheapestEdge<T>>> {
+        cheapest::cheapest_edges(*self, reachability, cores, span)
     }
 
-    fn rescan(&self, state: &mut State<T>, active: &[u32], span: Span) -> Result<()> {
-        let components = &state.components.of;
-        self.refill(&mut state.lists, active, &state.cores, components, span)?;
+    fn outgoing_edges(
+        &self,
+        labelled: &LabelledPoints<T>,
+        active: &[u32],
+        known: &mut KnownEdges<T>,
+        span: Span,
+    ) -> Result<()> {
+        self.refill(&mut known.lists, active, labelled, span)?;
         for &point in active {
-            let (list, key) = (&state.lists[point as usize], keys(point, &state.cores, state.gain));
-            state.memory[point as usize] = BestEdge {
+            let list = &known.lists[point as usize];
+            let key = keys(point, labelled.cores, labelled.gain);
+            known.best[point as usize] = BestEdge {
                 pick: list.points[0],
                 key: list.key(0, key),
                 floor: list.key(LISTED - 1, key),
@@ -155,5 +191,19 @@ impl<T: Real> Collector<T> for Selectors<'_, T> {
         let mut selector = lock(&self.selectors[query]);
         selector.offer(distance, self.weights[point as usize]);
         selector.limit.to_f64()
+    }
+}
+
+struct Heaps<'a, T> {
+    heaps: Vec<Mutex<NeighbourHeap<T>>>,
+    rows: &'a [u32],
+    memory: &'a ListMemory,
+}
+
+impl<T: Real> Collector<T> for Heaps<'_, T> {
+    fn offer(&self, query: usize, point: u32, distance: T) -> f64 {
+        let mut heap = lock(&self.heaps[query]);
+        heap.offer(Neighbour { distance, row: self.rows[point as usize] }, self.memory);
+        heap.limit.to_f64()
     }
 }

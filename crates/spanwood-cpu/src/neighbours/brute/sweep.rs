@@ -25,7 +25,7 @@ pub trait Collector<T>: Sync {
 
 /// The points that a sweep searches from.
 #[derive(Clone, Copy)]
-pub enum Queries<'a, T> {
+pub enum SweepQueries<'a, T> {
     /// Some of the points, ascending, and every point's component.
     Among(&'a [u32], &'a [u32]),
     /// Some of these queries, which are not among the points.
@@ -38,14 +38,14 @@ pub enum Queries<'a, T> {
 /// are points is multiplied once and serves both. Rows are framed as they are needed, not stored.
 pub fn sweep<T: Scalar>(
     search: BruteForce<T>,
-    queries: Queries<T>,
+    queries: SweepQueries<T>,
     collector: &dyn Collector<T>,
     span: Span,
 ) -> Result<()> {
-    let points = 0..search.problem.points.len() as u32;
-    let (Queries::Among(asking, _) | Queries::Apart(asking, _)) = queries;
+    let points = 0..search.points.len() as u32;
+    let (SweepQueries::Among(asking, _) | SweepQueries::Apart(asking, _)) = queries;
     let mut order = asking.to_vec();
-    let first_point = if let Queries::Among(..) = queries {
+    let first_point = if let SweepQueries::Among(..) = queries {
         let mut placed = asking.iter().peekable();
         order.extend(points.filter(|point| placed.next_if_eq(&point).is_none()));
         0
@@ -57,7 +57,7 @@ pub fn sweep<T: Scalar>(
     let thresholds = asking.iter().map(|_| AtomicU32::new(f32::INFINITY.to_bits())).collect();
     let sweep = Sweep { search, order, queries, collector, thresholds };
 
-    let fits = (BLOCK_VALUES / search.problem.points.stride).min(512);
+    let fits = (BLOCK_VALUES / search.points.stride).min(512);
     let streams = (count - first_point).div_ceil(STREAM);
     let shared = asking.len() * streams / (4 * rayon::current_num_threads());
     let width = fits.min(shared.max(1)).next_multiple_of(2 * MAX_LANES);
@@ -79,7 +79,7 @@ struct Sweep<'a, T> {
     search: BruteForce<'a, T>,
     /// The point at each position.
     order: Vec<u32>,
-    queries: Queries<'a, T>,
+    queries: SweepQueries<'a, T>,
     collector: &'a dyn Collector<T>,
     /// The bits of each query's threshold. A stale one is only looser.
     thresholds: Vec<AtomicU32>,
@@ -89,8 +89,8 @@ impl<T: Scalar> Sweep<'_, T> {
     #[inline(always)]
     fn point(&self, position: usize) -> &[T] {
         let points = match self.queries {
-            Queries::Apart(asking, points) if position < asking.len() => points,
-            _ => &self.search.problem.points,
+            SweepQueries::Apart(asking, points) if position < asking.len() => points,
+            _ => self.search.points,
         };
         points.point(self.order[position] as usize)
     }
@@ -98,8 +98,8 @@ impl<T: Scalar> Sweep<'_, T> {
     #[inline(always)]
     fn component(&self, position: usize) -> f32 {
         f32::from_id(match self.queries {
-            Queries::Among(_, components) => components[self.order[position] as usize],
-            Queries::Apart(asking, _) => u32::from(position < asking.len()),
+            SweepQueries::Among(_, components) => components[self.order[position] as usize],
+            SweepQueries::Apart(asking, _) => u32::from(position < asking.len()),
         })
     }
 
@@ -113,7 +113,7 @@ impl<T: Scalar> Sweep<'_, T> {
     /// Measures a pair that passed the filter, for each end that may want it.
     #[inline(always)]
     fn verify<S: Isa>(&self, isa: S, a: usize, b: usize) {
-        let (norm, frame) = (self.search.problem.norm, self.search.frame);
+        let (norm, frame) = (self.search.norm, self.search.frame);
         let ends = [self.point(a), self.point(b)];
         let distance = with_norm!(norm => distance_by(isa, norm, ends[0], ends[1]));
         let framed = (0.5 * framed(norm, frame, distance.to_f64())) as f32;
@@ -159,14 +159,14 @@ impl<T: Scalar> Task<'_, T> {
         let zeros = [Floats::<S>::splat(isa, 0.0); 2];
         let mut panel = Panel {
             positions: positions.clone(),
-            columns: vec![zeros; sweep.search.problem.points.stride.next_multiple_of(CHAIN)],
+            columns: vec![zeros; sweep.search.points.stride.next_multiple_of(CHAIN)],
             norms: zeros,
             thresholds: zeros,
             components: zeros,
         };
         for (at, position) in positions.enumerate() {
             let (half, lane) = (at / lanes, at % lanes);
-            let (norm, store) = (sweep.search.problem.norm, into_lane(&mut panel.columns, at));
+            let (norm, store) = (sweep.search.norm, into_lane(&mut panel.columns, at));
             panel.norms[half].lanes_mut()[lane] =
                 frame_by(norm, sweep.search.frame, sweep.point(position), store);
             panel.thresholds[half].lanes_mut()[lane] = sweep.threshold(position);
@@ -178,12 +178,12 @@ impl<T: Scalar> Task<'_, T> {
     #[inline(always)]
     fn stream<S: Isa, const ROWS: usize>(self, isa: S) {
         let Self(sweep, block, stream) = &self;
-        let (lanes, norm) = (Floats::<S>::LANES, sweep.search.problem.norm);
+        let (lanes, norm) = (Floats::<S>::LANES, sweep.search.norm);
         let mut panels = Vec::new();
         for first in block.clone().step_by(2 * lanes) {
             panels.push(self.panel(isa, first..block.end.min(first + 2 * lanes)));
         }
-        let chains = sweep.search.problem.points.stride.div_ceil(CHAIN);
+        let chains = sweep.search.points.stride.div_ceil(CHAIN);
         let mut rows = vec![[[0.0; CHAIN]; ROWS]; chains];
         let (mut norms, mut thresholds) = ([0.0; ROWS], [0.0; ROWS]);
 
@@ -213,9 +213,9 @@ impl<T: Scalar> Task<'_, T> {
                 for row in set_bits(rows_hit) {
                     let position = first + row;
                     let component = Vector::splat(isa, sweep.component(position));
-                    let fellows = panel.components[0].same(component)
+                    let same_component = panel.components[0].same(component)
                         | panel.components[1].same(component) << lanes;
-                    for at in set_bits(passed[row] & !fellows) {
+                    for at in set_bits(passed[row] & !same_component) {
                         let query = panel.positions.start + at;
                         if query < panel.positions.end.min(position) {
                             sweep.verify(isa, query, position);

@@ -1,4 +1,4 @@
-//! A balanced spatial tree with no pointers.
+//! A balanced k-d tree with no pointers.
 
 use std::ops::Range;
 
@@ -19,8 +19,7 @@ pub struct KdTree<T> {
 
 impl<T: Real> KdTree<T> {
     /// Reorders the points, which have at most [`CHAIN`] columns, and builds their tree.
-    /// Also returns where each point came from.
-    pub fn new(points: &mut UniquePoints<T>) -> (Self, Vec<u32>) {
+    pub fn new(points: &mut UniquePoints<T>) -> Self {
         macro_rules! by_columns {
             ($($columns:literal)*) => {
                 match points.stride {
@@ -32,7 +31,7 @@ impl<T: Real> KdTree<T> {
         by_columns!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16)
     }
 
-    fn build<const D: usize>(points: &mut UniquePoints<T>) -> (Self, Vec<u32>) {
+    fn build<const D: usize>(points: &mut UniquePoints<T>) -> Self {
         let count = points.len();
         let rows = points.coordinates.as_chunks_mut::<D>().0;
         let order = split::arrange(rows);
@@ -47,7 +46,7 @@ impl<T: Real> KdTree<T> {
             |left, right| bounds(left.iter().chain(&right)),
         );
         tree.boxes = boxes.into_flattened().into_flattened();
-        (tree, order)
+        tree
     }
 
     /// The points of a leaf node. The deepest leaves, which have the last numbers, come first.

@@ -5,23 +5,28 @@
 
 use super::KdTreeSearch;
 use super::walk::{Visitor, walk};
-use crate::neighbours::Problem;
 use crate::neighbours::list::RankSelector;
 use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 
 /// Fills in the core distances of some queries.
-pub struct Cores<'a, T>(pub KdTreeSearch<'a, T>, pub &'a [u32], pub &'a mut [T]);
+pub struct CoreDistances<'a, T> {
+    pub tree: KdTreeSearch<'a, T>,
+    pub min_samples: usize,
+    pub queries: &'a [u32],
+    pub cores: &'a mut [T],
+}
 
-impl<T: Scalar> Kernel for Cores<'_, T> {
+impl<T: Scalar> Kernel for CoreDistances<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self(tree, queries, cores) = self;
-        let (problem, lanes) = (tree.problem, Lanes::<T, S>::LANES);
-        let mut tally = CoreDistanceVisitor {
+        let Self { tree, min_samples, queries, cores } = self;
+        let lanes = Lanes::<T, S>::LANES;
+        let mut visitor = CoreDistanceVisitor {
             isa,
-            problem,
+            point_weights: &tree.points.weights,
+            min_samples,
             distances: Vec::new(),
             weights: Vec::new(),
             limits: Vector::splat(isa, T::ZERO),
@@ -29,19 +34,20 @@ impl<T: Scalar> Kernel for Cores<'_, T> {
             due: 0,
         };
         for (queries, cores) in queries.chunks(lanes).zip(cores.chunks_mut(lanes)) {
-            let enough = |point: usize| tree.queries.weights[point] as usize >= problem.min_samples;
-            tally.limits =
+            let enough = |point: usize| tree.queries().weights[point] as usize >= min_samples;
+            visitor.limits =
                 gather(isa, queries, |point| if enough(point) { T::ZERO } else { T::FAR });
-            (tally.lacking, tally.due) = (problem.min_samples, 0);
-            walk(isa, tree, queries, &mut tally);
-            tally.finish(cores);
+            (visitor.lacking, visitor.due) = (min_samples, 0);
+            walk(isa, tree, queries, &mut visitor);
+            visitor.finish(cores);
         }
     }
 }
 
 struct CoreDistanceVisitor<'a, T: Scalar, S: Isa> {
     isa: S,
-    problem: &'a Problem<T>,
+    point_weights: &'a [u32],
+    min_samples: usize,
     /// The distances to each point that is within some lane's limit, the query's own included.
     distances: Vec<Lanes<T, S>>,
     /// Each such point's rows, as a float to count with and exactly.
@@ -74,7 +80,7 @@ impl<T: Scalar, S: Isa> CoreDistanceVisitor<'_, T, S> {
     fn bisect(&mut self, share: f64) -> [Lanes<T, S>; 2] {
         let isa = self.isa;
         let [zero, half, share, needed] =
-            [0.0, 0.5, share, self.problem.min_samples as f64].map(T::from_f64);
+            [0.0, 0.5, share, self.min_samples as f64].map(T::from_f64);
         let (mut low, mut held) = (Lanes::<T, S>::splat(isa, zero), Vector::splat(isa, zero));
         if self.limits.same(Vector::splat(isa, T::FAR)) != 0 {
             // The first time, no point has been dropped, and together they hold enough rows.
@@ -86,7 +92,7 @@ impl<T: Scalar, S: Isa> CoreDistanceVisitor<'_, T, S> {
         }
         let mut high = self.limits;
         // Counts in f32 are exact below 2²⁴. Past that, the selectors do all the work.
-        let steps = if self.problem.min_samples < 1 << 24 { 64 } else { 0 };
+        let steps = if self.min_samples < 1 << 24 { 64 } else { 0 };
         for _ in 0..steps {
             if (high * Vector::splat(isa, share)).below(high - low) == 0 {
                 break;
@@ -107,7 +113,7 @@ impl<T: Scalar, S: Isa> CoreDistanceVisitor<'_, T, S> {
         let [low, held] = self.bisect(1.0 / 64.0);
         let mut selectors: Vec<_> = (held.lanes().iter().zip(self.limits.lanes()))
             .map(|(held, &limit)| {
-                RankSelector::new(self.problem.min_samples - held.to_f64() as usize, limit)
+                RankSelector::new(self.min_samples - held.to_f64() as usize, limit)
             })
             .collect();
         for (distance, (_, weight)) in self.distances.drain(..).zip(self.weights.drain(..)) {
@@ -133,7 +139,7 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for CoreDistanceVisitor<'_, T, S> {
             return;
         }
         self.distances.push(distance);
-        let weight = self.problem.points.weights[point];
+        let weight = self.point_weights[point];
         self.weights.push((T::from_f64(weight.into()), weight));
         self.lacking = self.lacking.saturating_sub(weight as usize);
         if self.lacking > 0 || self.distances.len() < self.due {

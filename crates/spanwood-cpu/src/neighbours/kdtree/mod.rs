@@ -4,22 +4,21 @@
 //! of equal values is kept together.
 
 mod build;
+mod cheapest;
 mod counting;
-mod link;
 mod nearest;
-mod outsider;
-mod selecting;
+mod outgoing;
 mod split;
 mod walk;
 
 use rayon::prelude::*;
-use spanwood_core::{Nearest, Result, Span, UniquePoints, stop};
+use spanwood_core::{
+    CheapestEdge, Cores, ListBatch, ListMemory, Norm, Radius, Result, Span, UniquePoints, stop,
+};
 
 pub use self::build::KdTree;
-pub use self::link::KdTreeIndex;
-use super::Problem;
 use super::list::NeighbourList;
-use crate::mst::rounds::{Searcher, State};
+use super::{KnownEdges, LabelledPoints, Reachability, Searcher};
 use crate::simd::{InstructionSet, Scalar};
 
 /// Queries handed to a thread at a time: whole leaves.
@@ -27,36 +26,38 @@ const BATCH: usize = 512;
 
 #[derive(Clone, Copy)]
 pub struct KdTreeSearch<'a, T> {
-    instructions: InstructionSet,
-    problem: &'a Problem<T>,
-    nodes: &'a KdTree<T>,
-    /// The problem's own points, or queries of no weight that are not among them.
-    queries: &'a UniquePoints<T>,
+    pub instructions: InstructionSet,
+    pub points: &'a UniquePoints<T>,
+    pub norm: Norm,
+    pub nodes: &'a KdTree<T>,
+    /// The queries, unless they are the points.
+    pub new_queries: Option<&'a UniquePoints<T>>,
+}
+
+/// The queries of the batch with this number.
+fn batch(number: usize) -> [u32; BATCH] {
+    std::array::from_fn(|query| (number * BATCH + query) as u32)
 }
 
 impl<'a, T: Scalar> KdTreeSearch<'a, T> {
-    pub fn new(
-        instructions: InstructionSet,
-        problem: &'a Problem<T>,
-        nodes: &'a KdTree<T>,
-    ) -> Self {
-        Self { instructions, problem, nodes, queries: &problem.points }
+    #[inline(always)]
+    fn queries(&self) -> &'a UniquePoints<T> {
+        self.new_queries.unwrap_or(self.points)
     }
 
-    /// One answer for each query, which `batch` fills in for some at a time.
+    /// One answer for each query, which `fill` fills in for some at a time.
     fn answer_all<A: Clone + Send + Sync>(
         &self,
         blank: A,
         span: Span,
-        batch: impl Fn(&[u32], &mut [A]) + Sync,
+        fill: impl Fn(&[u32], &mut [A]) + Sync,
     ) -> Result<Vec<A>> {
-        let count = self.queries.len();
+        let count = self.queries().len();
         let counter = span.counter(count);
         let blanks = (0..count).into_par_iter().inspect(|&query| stop::check_at(query));
         let mut answers: Vec<A> = blanks.map(|_| blank.clone()).collect();
         (answers.par_chunks_mut(BATCH).enumerate()).try_for_each(|(at, answers)| {
-            let queries: [u32; BATCH] = std::array::from_fn(|query| (at * BATCH + query) as u32);
-            batch(&queries[..answers.len()], answers);
+            fill(&batch(at)[..answers.len()], answers);
             counter.advance(answers.len())
         })?;
         Ok(answers)
@@ -64,28 +65,53 @@ impl<'a, T: Scalar> KdTreeSearch<'a, T> {
 }
 
 impl<T: Scalar> Searcher<T> for KdTreeSearch<'_, T> {
+    fn nearest(
+        &self,
+        k: usize,
+        radius: Radius<T>,
+        memory: &ListMemory,
+        span: Span,
+    ) -> Result<Vec<ListBatch<T>>> {
+        let count = self.queries().len();
+        let counter = span.counter(count);
+        let batches = (0..count.div_ceil(BATCH)).into_par_iter().map(|number| {
+            let queries = &batch(number)[..BATCH.min(count - number * BATCH)];
+            let nearest = nearest::Nearest { tree: *self, k, radius, memory, queries };
+            let found = self.instructions.run(nearest);
+            memory.check().and(counter.advance(queries.len())).map(|()| found)
+        });
+        batches.collect()
+    }
+
     fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
         self.answer_all(NeighbourList::EMPTY, span, |queries, lists| {
             self.instructions.run(nearest::Lists(*self, queries, lists));
         })
     }
 
-    fn cores(&self, span: Span) -> Result<Vec<T>> {
+    fn core_distances(&self, min_samples: usize, span: Span) -> Result<Vec<T>> {
+        let tree = *self;
         self.answer_all(T::ZERO, span, |queries, cores| {
-            self.instructions.run(counting::Cores(*self, queries, cores));
+            self.instructions.run(counting::CoreDistances { tree, min_samples, queries, cores });
         })
     }
 
-    fn nearest(
+    fn cheapest_edges(
         &self,
-        queries: UniquePoints<T>,
-        limits: &[T],
+        reachability: &Reachability<T>,
+        cores: Cores<T>,
         span: Span,
-    ) -> Result<Vec<Nearest<T>>> {
-        selecting::nearest(*self, queries, limits, span)
+    ) -> Result<Vec<CheapestEdge<T>>> {
+        cheapest::cheapest_edges(*self, reachability, cores, span)
     }
 
-    fn rescan(&self, state: &mut State<T>, active: &[u32], span: Span) -> Result<()> {
-        outsider::rescan(*self, state, active, span)
+    fn outgoing_edges(
+        &self,
+        labelled: &LabelledPoints<T>,
+        active: &[u32],
+        known: &mut KnownEdges<T>,
+        span: Span,
+    ) -> Result<()> {
+        outgoing::outgoing_edges(*self, labelled, active, &mut known.best, span)
     }
 }

@@ -23,12 +23,12 @@ pub fn walk<T: Scalar, S: Isa>(
     queries: &[u32],
     visitor: &mut impl Visitor<Lanes<T, S>>,
 ) {
-    let (points, norm) = (&*tree.problem.points, tree.problem.norm);
+    let (points, norm) = (tree.points, tree.norm);
     let zero = Lanes::<T, S>::splat(isa, T::ZERO);
     let mut packet = [zero; CHAIN];
     let packet = &mut packet[..points.stride];
     for (column, values) in packet.iter_mut().enumerate() {
-        *values = gather(isa, queries, |query| tree.queries.point(query)[column]);
+        *values = gather(isa, queries, |query| tree.queries().point(query)[column]);
     }
 
     // One node waits for each level, and 2³¹ points make 27.

@@ -19,13 +19,13 @@ use spanwood_core::Norm;
 
 use crate::neighbours::Batch;
 
-/// The points in a tile: four words of marks.
-pub const TILE: usize = 128;
+/// The points in a panel, which are multiplied together: four words of marks.
+pub const PANEL: usize = 128;
 /// A gate that lets every point through.
 pub const OPEN: f32 = 1e12;
 /// Framed coordinates are clamped to this, which f16 can hold.
 pub const RANGE: f32 = 32768.0;
-/// The half-norm of a row that only pads a tile. Not even an open gate lets it through.
+/// The half-norm of a row that only pads a panel. Not even an open gate lets it through.
 pub const PADDING: f32 = 1e30;
 
 /// What the filter needs beside the framed rows, and where it writes.
@@ -66,7 +66,7 @@ impl Side {
     }
 }
 
-/// The point of a row of the batch. Rows past its end, which only pad a tile, repeat the last.
+/// The point of a row of the batch. Rows past its end, which only pad a panel, repeat the last.
 #[cube]
 pub fn query_point(batch: &Batch, row: usize) -> usize {
     batch.points[batch.first + min(row, batch.count - 1)] as usize
@@ -93,7 +93,7 @@ pub fn point_side(filter: &Filter, point: usize) -> Side {
     }
 }
 
-/// The sides of a tile's points, in shared memory.
+/// The sides of a panel's points, in shared memory.
 #[derive(CubeType)]
 pub struct Sides {
     factors: SharedMemory<f32>,

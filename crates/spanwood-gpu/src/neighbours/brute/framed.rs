@@ -1,13 +1,13 @@
-//! The framed rows, laid out as the tiles read them.
+//! The framed rows, laid out as the panels read them.
 //!
-//! Rows are cut into *slabs* of 64 bytes. One slab of all a tile's rows is a *block*, and the blocks
-//! of a tile follow each other. So a cube reads whole cache lines, in order, which is what limits it.
+//! Rows are cut into *slabs* of 64 bytes. One slab of all a panel's rows is a *block*, and the blocks
+//! of a panel follow each other. So a cube reads whole cache lines, in order, which is what limits it.
 
 use cubecl::prelude::*;
 use half::f16;
 use spanwood_core::{Frame, Result};
 
-use super::filter::{PADDING, TILE, framed_value, half_norm, query_point, rounding};
+use super::filter::{PADDING, PANEL, framed_value, half_norm, query_point, rounding};
 use super::tensor;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
@@ -16,8 +16,9 @@ use crate::points::UniquePoints;
 
 /// The vectors of four words in a slab, and in a block.
 pub const QUADS: usize = 4;
-pub const BLOCK: usize = QUADS * TILE;
+pub const BLOCK: usize = QUADS * PANEL;
 
+#[derive(Clone)]
 pub struct Framed {
     pub words: Buffer<u32>,
     /// Whether they are in f16, for tensor cores, rather than f32.
@@ -35,10 +36,10 @@ impl Framed {
         Frame { centre, scale }: &Frame<F>,
     ) -> Result<(Self, Buffer<f32>)> {
         let half = tensor::serves(device, points.norm);
-        let (each, rows) = (if half { 32 } else { 16 }, points.len().next_multiple_of(TILE));
+        let (each, rows) = (if half { 32 } else { 16 }, points.len().next_multiple_of(PANEL));
         let slabs = points.stride.div_ceil(each);
         let (width, terms) = (slabs * each, device.empty(2 * rows)?);
-        let (words, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _)) = if half {
+        let (words, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if half {
             let values = device.empty::<f16>(rows * width)?;
             (values.clone().cast(values.len() / 2), values.arg(), frame::launch::<F, f16, R>)
         } else {
@@ -47,24 +48,13 @@ impl Framed {
         };
         let (client, from, centre) =
             (&device.client, points.coordinates.arg(), device.upload(centre)?);
-        launch(
-            client,
-            spread(rows),
-            CUBE,
-            from,
-            centre.arg(),
-            *scale,
-            points.searched,
-            width,
-            arg,
-            terms.arg(),
-        );
+        launch(client, spread(rows), CUBE, from, centre.arg(), *scale, width, arg, terms.arg());
         Ok((Self { words, half, width, slabs }, terms))
     }
 
-    /// The rows of some points. The last is repeated to fill its tile.
+    /// The rows of some points. The last is repeated to fill its panel.
     pub fn gather<R: Runtime>(&self, device: &Device<R>, points: &Queries) -> Result<Self> {
-        let vectors = points.range.len().div_ceil(TILE) * self.slabs * BLOCK;
+        let vectors = points.range.len().div_ceil(PANEL) * self.slabs * BLOCK;
         let (words, from) = (device.empty(4 * vectors)?, self.words.arg());
         gather::launch(
             &device.client,
@@ -82,7 +72,7 @@ impl Framed {
 /// Where one slab of a row starts, in slabs.
 #[cube]
 pub fn spot(row: usize, slab: usize, slabs: usize) -> usize {
-    (row / TILE * slabs + slab) * TILE + row % TILE
+    (row / PANEL * slabs + slab) * PANEL + row % PANEL
 }
 
 #[cube(launch)]
@@ -94,19 +84,17 @@ fn gather(
 ) {
     let (at, block) = (ABSOLUTE_POS, ABSOLUTE_POS / BLOCK);
     if at < to.len() {
-        let point = query_point(points, block / slabs * TILE + at % BLOCK / QUADS);
+        let point = query_point(points, block / slabs * PANEL + at % BLOCK / QUADS);
         to[at] = from[spot(point, block % slabs, slabs) * QUADS + at % QUADS];
     }
 }
 
-/// Frames and rounds each row, padding it to `width`, and both the `searched` rows and any
-/// others to whole tiles.
+/// Frames and rounds each row, padding it to `width`, and the rows to whole panels.
 #[cube(launch)]
 fn frame<F: Float + CubeElement, Stored: Float>(
     coordinates: &Array<F>,
     centre: &Array<F>,
     scale: F,
-    searched: usize,
     width: usize,
     framed: &mut Array<Stored>,
     terms: &mut Array<f32>,
@@ -117,8 +105,7 @@ fn frame<F: Float + CubeElement, Stored: Float>(
     }
     let (stride, size) = (centre.len(), Stored::type_size());
     let each = comptime!(16 * QUADS / size);
-    let pads = point >= searched && point / TILE == (searched - 1) / TILE;
-    let real = point < coordinates.len() / stride && !pads;
+    let real = point < coordinates.len() / stride;
     let mut norm = 0.0f32.runtime();
     let mut moved = 0.0f32.runtime();
     for column in 0..width {

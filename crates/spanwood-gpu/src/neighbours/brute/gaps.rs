@@ -1,4 +1,4 @@
-//! A table of how near groups of points come to each other, so that late rounds skip most tiles.
+//! A table of how near groups of points come to each other, so that late rounds skip most panels.
 //!
 //! Once components have used up their lists, nearly every point must look for an outsider, and again
 //! after a few more merges. But a component needs only its one cheapest edge. So the points are put
@@ -13,26 +13,25 @@
 //! (|a - b| - ea - eb)²  >=  (1 - δ) |a - b|² - 2 (ea² + eb²) / δ  =  2 (1 - δ) (ma + mb - a·b)
 //! ```
 //!
-//! where `m` is `n - e² / (δ (1 - δ))`. So a tile need only find each row's greatest `a·b - mb`.
+//! where `m` is `n - e² / (δ (1 - δ))`. So a panel need only find each row's greatest `a·b - mb`.
 
 use cubecl::prelude::*;
 use spanwood_core::{Result, Span};
 
-use super::filter::{OPEN, PADDING, Side, TILE, allowance, framed_distance};
+use super::filter::{OPEN, PADDING, PANEL, Side, allowance, framed_distance};
 use super::framed::Framed;
 use super::{BruteForce, plain, tensor};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, cubes, spread};
-use crate::mst::picks::BestEdges;
-use crate::mst::rounds::State;
-use crate::neighbours::key::{Graph, assign, before, key, load, store};
+use crate::neighbours::key::{Graph, GraphBuffers, assign, before, key, load, store};
+use crate::neighbours::outgoing::{ActivePoints, BestEdgeBuffers, BestEdges};
 use crate::neighbours::{Batch, Queries};
 
-/// The most groups, which keeps the table to 64 MiB. Each is a whole number of tiles.
+/// The most groups, which keeps the table to 64 MiB. Each is a whole number of panels.
 const GROUPS: usize = 1 << 12;
 /// Cells are listed down strips of this many rows, whose points stay in the GPU's cache.
 const STRIP: usize = 32;
-/// The pairs of tiles in a launch.
+/// The pairs of panels in a launch.
 const BATCH: usize = 1 << 18;
 /// `δ`, and a little more than `1 / (δ (1 - δ))`.
 const SHARE: f32 = 1.0 / 128.0;
@@ -49,8 +48,8 @@ pub struct Gaps {
     /// The bits of each cell's gap, in the frame's units.
     cells: Buffer<u32>,
     groups: usize,
-    /// The tiles in a group.
-    tiles: usize,
+    /// The panels in a group.
+    panels: usize,
 }
 
 /// What a kernel that measures cells reads beside the rows, and where it writes.
@@ -62,12 +61,12 @@ pub struct GapTable {
     /// For each place in the order, the bits of a lower bound on its outsiders in the measured cells.
     pub nearest: Array<Atomic<u32>>,
     groups: usize,
-    pub tiles: usize,
+    pub panels: usize,
     /// The length of a framed row.
     pub width: usize,
 }
 
-/// Two tiles, by their first places in the order.
+/// Two panels, by their first places in the order.
 #[derive(CubeType, Clone, Copy)]
 pub struct Pair {
     pub top: usize,
@@ -75,28 +74,37 @@ pub struct Pair {
 }
 
 impl Gaps {
-    /// Measures every cell, for the components as they are.
+    /// Measures every cell, for the components as they are. `members` gives the points of each
+    /// component together, and then the last of them again, up to that many.
     pub fn new<R: Runtime, F: Scalar>(
         search: &BruteForce<R, F>,
-        state: &State<F>,
+        graph: &GraphBuffers<F>,
+        members: impl FnOnce(usize) -> Result<Buffer<u32>>,
         span: Span,
     ) -> Result<Self> {
-        let (device, client) = (search.device, &search.device.client);
+        let (device, client) = (&search.device, &search.device.client);
         let most = GROUPS.min((device.scratch_bytes() / 4).isqrt());
-        let tiles = search.count.div_ceil(TILE * most);
-        let groups = search.count.div_ceil(TILE * tiles);
-        let order = state.components.members(device, groups * tiles * TILE)?;
+        let panels = search.count.div_ceil(PANEL * most);
+        let groups = search.count.div_ceil(PANEL * panels);
+        let order = members(groups * panels * PANEL)?;
         let constants = device.empty(order.len())?;
         let terms = search.terms.arg();
-        weigh::launch(client, spread(order.len()), CUBE, terms, order.arg(), constants.arg());
+        find_constants::launch(
+            client,
+            spread(order.len()),
+            CUBE,
+            terms,
+            order.arg(),
+            constants.arg(),
+        );
         let framed =
             search.framed.gather(device, &Queries { points: &order, range: 0..order.len() })?;
         let cells = device.filled(groups * groups, APART)?;
-        let gaps = Self { order, framed, constants, cells, groups, tiles };
+        let gaps = Self { order, framed, constants, cells, groups, panels };
 
-        let components = device.gather(&state.components.of, &gaps.order, 1)?;
+        let components = device.gather(&graph.components, &gaps.order, 1)?;
         let (count, work) = (device.filled(1, 0u32)?, device.empty(groups * groups)?);
-        let (size, all) = (tiles * TILE, gaps.every_cell());
+        let (size, all) = (panels * PANEL, gaps.every_cell());
         list_half::launch(client, all, CUBE, components.arg(), size, count.arg(), work.arg());
         let work = Queries { points: &work, range: 0..device.read(&count)?[0] as usize };
         gaps.measure(search, &components, work, span)?;
@@ -108,30 +116,28 @@ impl Gaps {
     }
 
     /// Raises the floors of the active points, unless it would be cheaper to search from them.
-    /// `bounds` has the key of each component's cheapest known edge.
     pub fn raise_floors<R: Runtime, F: Scalar>(
         &self,
         search: &BruteForce<R, F>,
-        state: &State<F>,
-        bounds: &Buffer<F>,
-        active: usize,
+        graph: &GraphBuffers<F>,
+        active: &ActivePoints<F>,
+        best: &BestEdgeBuffers<F>,
         span: Span,
     ) -> Result<()> {
-        let (device, client) = (search.device, &search.device.client);
-        let (size, places) = (self.tiles * TILE, || spread(search.count));
+        let (device, client) = (&search.device, &search.device.client);
+        let (size, places) = (self.panels * PANEL, || spread(search.count));
         let [limits, count] = device.zeros([self.groups, 1])?;
-        let round = || {
-            let (order, largest) = (self.order.arg(), state.components.largest);
-            RoundLaunch::new(order, bounds.arg(), largest, search.scale, F::TINY, self.framed.width)
+        let bounds = || {
+            let (order, keys, scale) = (self.order.arg(), active.bounds.arg(), search.frame.scale);
+            BoundsLaunch::new(order, keys, active.skipped, scale, F::TINY, self.framed.width)
         };
-        let (graph, memory) = (|| state.graph(), || state.memory());
         limit::launch::<F, R>(
             client,
             places(),
             CUBE,
-            round(),
-            graph(),
-            memory(),
+            bounds(),
+            graph.arg(),
+            best.arg(),
             size,
             limits.arg(),
         );
@@ -139,22 +145,22 @@ impl Gaps {
         let all = self.every_cell();
         list_near::launch(client, all, CUBE, cells(), limits.arg(), count.arg(), work.arg());
         let work = Queries { points: &work, range: 0..device.read(&count)?[0] as usize };
-        if work.range.len() * size > active * self.groups {
+        if work.range.len() * size > active.count * self.groups {
             return Ok(());
         }
-        forget::launch(client, spread(work.range.len()), CUBE, work.arg(), cells());
-        let components = device.gather(&state.components.of, &self.order, 1)?;
+        clear_cells::launch(client, spread(work.range.len()), CUBE, work.arg(), cells());
+        let components = device.gather(&graph.components, &self.order, 1)?;
         let nearest = self.measure(search, &components, work, span)?;
-        let inverse = F::from_f64(1.0) / search.scale;
+        let inverse = F::from_f64(1.0) / search.frame.scale;
         raise::launch::<F, R>(
             client,
             places(),
             CUBE,
-            round(),
-            graph(),
+            bounds(),
+            graph.arg(),
             nearest.arg(),
             inverse,
-            memory(),
+            best.arg(),
         );
         Ok(())
     }
@@ -167,7 +173,7 @@ impl Gaps {
         cells: Queries,
         span: Span,
     ) -> Result<Buffer<u32>> {
-        let (device, client, each) = (search.device, &search.device.client, self.tiles.pow(2));
+        let (device, client, each) = (&search.device, &search.device.client, self.panels.pow(2));
         let nearest = device.filled(self.order.len(), APART)?;
         cells.in_batches(device, BATCH.div_ceil(each), span, |cells| {
             let (pairs, work) = (cells.range.len() * each, cells.arg());
@@ -177,7 +183,7 @@ impl Gaps {
                 self.cells.arg(),
                 nearest.arg(),
                 self.groups,
-                self.tiles,
+                self.panels,
                 self.framed.width,
             );
             let (framed, slabs) = (self.framed.words.arg(), self.framed.slabs);
@@ -198,7 +204,7 @@ impl Gaps {
                     );
                 }
             } else {
-                let count = cubes(pairs * TILE / plain::HEIGHT);
+                let count = cubes(pairs * PANEL / plain::HEIGHT);
                 plain::measure::launch(client, count, plain::CUBE, framed, slabs, work, table);
             }
             Ok(())
@@ -207,14 +213,14 @@ impl Gaps {
     }
 }
 
-/// The pair of tiles that has this number among those of some cells.
+/// The pair of panels that has this number among those of some cells.
 #[cube]
 pub fn pair(table: &GapTable, cells: &Batch, number: usize) -> Pair {
-    let (each, tiles) = (table.tiles * table.tiles, table.tiles);
+    let (each, panels) = (table.panels * table.panels, table.panels);
     let cell = cells.points[cells.first + number / each] as usize;
     Pair {
-        top: (cell / table.groups * tiles + number % each / tiles) * TILE,
-        left: (cell % table.groups * tiles + number % tiles) * TILE,
+        top: (cell / table.groups * panels + number % each / panels) * PANEL,
+        left: (cell % table.groups * panels + number % panels) * PANEL,
     }
 }
 
@@ -244,13 +250,13 @@ pub fn gap(table: &GapTable, row: &Side, score: f32) -> u32 {
 /// Lowers the gap of the cell that holds a pair, and that of its mirror image.
 #[cube]
 pub fn lower(table: &mut GapTable, pair: &Pair, gap: u32) {
-    let (row, column) = (pair.top / TILE / table.tiles, pair.left / TILE / table.tiles);
+    let (row, column) = (pair.top / PANEL / table.panels, pair.left / PANEL / table.panels);
     table.cells[row * table.groups + column].fetch_min(gap);
     table.cells[column * table.groups + row].fetch_min(gap);
 }
 
 #[cube(launch)]
-fn weigh(terms: &Array<f32>, order: &Array<u32>, constants: &mut Array<f32>) {
+fn find_constants(terms: &Array<f32>, order: &Array<u32>, constants: &mut Array<f32>) {
     if ABSOLUTE_POS < order.len() {
         let point = order[ABSOLUTE_POS] as usize;
         constants[ABSOLUTE_POS] =
@@ -300,7 +306,7 @@ fn list_near(
 }
 
 #[cube(launch)]
-fn forget(cells: &Batch, gaps: &mut Array<u32>) {
+fn clear_cells(cells: &Batch, gaps: &mut Array<u32>) {
     if ABSOLUTE_POS < cells.count {
         let cell = cells.points[ABSOLUTE_POS] as usize;
         gaps[cell] = APART;
@@ -309,10 +315,10 @@ fn forget(cells: &Batch, gaps: &mut Array<u32>) {
 
 /// What says whether a point is active, and how its keys are framed.
 #[derive(CubeType, CubeLaunch)]
-struct Round<F: Float + CubeElement> {
+struct Bounds<F: Float + CubeElement> {
     order: Array<u32>,
-    bounds: Array<F>,
-    largest: u32,
+    keys: Array<F>,
+    skipped: u32,
     scale: F,
     /// More than a distance can lose to underflow.
     tiny: F,
@@ -322,19 +328,20 @@ struct Round<F: Float + CubeElement> {
 /// Gives each group a limit, from which on no distance can serve any of its active points.
 #[cube(launch)]
 fn limit<F: Float + CubeElement>(
-    round: &Round<F>,
+    bounds: &Bounds<F>,
     graph: &Graph<F>,
-    memory: &BestEdges<F>,
+    best: &BestEdges<F>,
     size: usize,
     limits: &mut Array<Atomic<u32>>,
 ) {
     if ABSOLUTE_POS < graph.cores.len() {
-        let point = round.order[ABSOLUTE_POS] as usize;
+        let point = bounds.order[ABSOLUTE_POS] as usize;
         let component = graph.components[point];
-        let bound = load::<F>(&round.bounds, component as usize);
-        if component != round.largest && before::<F>(&load::<F>(&memory.floors, point), &bound) {
-            let squared = (bound.reach + round.tiny) / graph.gain + round.tiny;
-            let limit = framed_distance::<F>(squared, round.scale) * (1.0 + allowance(round.width));
+        let bound = load::<F>(&bounds.keys, component as usize);
+        if component != bounds.skipped && before::<F>(&load::<F>(&best.floors, point), &bound) {
+            let squared = (bound.reach + bounds.tiny) / graph.gain + bounds.tiny;
+            let limit =
+                framed_distance::<F>(squared, bounds.scale) * (1.0 + allowance(bounds.width));
             // A gap of zero says nothing, so it is below every limit.
             limits[ABSOLUTE_POS / size].fetch_max(u32::reinterpret(limit + 1e-15));
         }
@@ -344,26 +351,26 @@ fn limit<F: Float + CubeElement>(
 /// An edge of an active point is in a measured cell, or is no cheaper than its component's bound.
 #[cube(launch)]
 fn raise<F: Float + CubeElement>(
-    round: &Round<F>,
+    bounds: &Bounds<F>,
     graph: &Graph<F>,
     nearest: &Array<f32>,
     inverse_scale: F,
-    memory: &mut BestEdges<F>,
+    best: &mut BestEdges<F>,
 ) {
     if ABSOLUTE_POS < graph.cores.len() {
-        let point = round.order[ABSOLUTE_POS] as usize;
+        let point = bounds.order[ABSOLUTE_POS] as usize;
         let component = graph.components[point];
         // So far beyond the frame's range, a gap stands for no outsider at all.
         let (gap, some) = (nearest[ABSOLUTE_POS], nearest[ABSOLUTE_POS] < OPEN);
         let root = F::cast_from(select(some, gap, 0.0)) * inverse_scale;
         let least =
-            key::<F>(graph.cores[point], max(root * root - round.tiny, F::new(0.0)), graph.gain);
-        let mut floor = load::<F>(&round.bounds, component as usize);
+            key::<F>(graph.cores[point], max(root * root - bounds.tiny, F::new(0.0)), graph.gain);
+        let mut floor = load::<F>(&bounds.keys, component as usize);
         if some && before::<F>(&least, &floor) {
             assign::<F>(&mut floor, &least);
         }
-        if component != round.largest && before::<F>(&load::<F>(&memory.floors, point), &floor) {
-            store::<F>(&mut memory.floors, point, &floor);
+        if component != bounds.skipped && before::<F>(&load::<F>(&best.floors, point), &floor) {
+            store::<F>(&mut best.floors, point, &floor);
         }
     }
 }

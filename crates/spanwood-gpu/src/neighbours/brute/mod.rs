@@ -11,105 +11,104 @@
 
 pub mod filter;
 mod framed;
-mod gaps;
+pub mod gaps;
+mod merge;
 mod pipe;
 mod plain;
-mod pool;
 pub mod tensor;
 mod verify;
 
-use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
 
 use cubecl::prelude::*;
 use spanwood_core::{Frame, Norm, Result, Span};
 
-use self::filter::{FilterLaunch, TILE};
+use self::filter::{FilterLaunch, PANEL};
 use self::framed::Framed;
-use self::gaps::Gaps;
-use super::heaps::HeapBuffers;
+use super::Queries;
+use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
-use super::{Queries, Searcher};
+use super::outgoing::{ActivePoints, BestEdgeBuffers};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::mst::rounds::{ActivePoints, State};
 use crate::points::UniquePoints;
 use crate::points::distance::{RowsLaunch, vector_size};
 
 /// Queries swept together. Their framed rows should stay in the GPU's cache.
 const BATCH: usize = 1 << 14;
-/// The longest stretch, whose tiles must fit one axis of a launch.
+/// The longest stretch, whose panels must fit one axis of a launch.
 const STRETCH: usize = 1 << 22;
-/// The active points that a component must have, on average, for its own to fill much of a tile.
-const CROWD: usize = 24;
 
-pub struct BruteForce<'a, R: Runtime, F> {
-    device: &'a Device<R>,
+#[derive(Clone)]
+pub struct BruteForce<R: Runtime, F> {
+    device: Device<R>,
+    /// The number of points. Queries may follow them, from the next whole panel on.
     count: usize,
     stride: usize,
     norm: Norm,
-    scale: F,
+    frame: Arc<Frame<F>>,
     coordinates: Buffer<F>,
     framed: Framed,
     terms: Buffer<f32>,
-    gaps: OnceCell<Gaps>,
-    /// How many points the rounds have searched from.
-    rescanned: Cell<usize>,
 }
 
-impl<'a, R: Runtime, F: Scalar> BruteForce<'a, R, F> {
-    pub fn new(device: &'a Device<R>, points: &UniquePoints<F>) -> Result<Self> {
-        let frame = Frame::new(&points.sample(device)?, points.stride);
+impl<R: Runtime, F: Scalar> BruteForce<R, F> {
+    pub fn new(device: &Device<R>, points: &UniquePoints<F>) -> Result<Self> {
+        let frame = Arc::new(Frame::new(&points.sample(device)?, points.stride));
         let (framed, terms) = Framed::new(device, points, &frame)?;
+        let (count, stride, norm) = (points.len(), points.stride, points.norm);
+        let (device, coordinates) = (device.clone(), points.coordinates.clone());
+        Ok(Self { device, count, stride, norm, frame, coordinates, framed, terms })
+    }
+
+    /// The same search, with new queries after its points. `all` has both.
+    pub fn with_queries(&self, all: &UniquePoints<F>, queries: &UniquePoints<F>) -> Result<Self> {
+        let (device, words) = (&self.device, &self.framed.words);
+        let (framed, terms) = Framed::new(device, queries, &self.frame)?;
         Ok(Self {
-            device,
-            count: points.searched,
-            stride: points.stride,
-            norm: points.norm,
-            scale: frame.scale,
-            coordinates: points.coordinates.clone(),
-            framed,
-            terms,
-            gaps: OnceCell::new(),
-            rescanned: Cell::new(0),
+            coordinates: all.coordinates.clone(),
+            framed: Framed { words: device.splice(words, words.len(), &framed.words)?, ..framed },
+            terms: device.splice(&self.terms, self.terms.len(), &terms)?,
+            ..self.clone()
         })
     }
 
-    /// Gives active points new lists, of their best outsiders.
-    fn relist(&self, state: &State<F>, doubts: &ActivePoints<F>, span: Span) -> Result<()> {
-        if doubts.count == 0 {
+    /// Gives the active points new lists, of their best outsiders, and the best of those as picks.
+    pub fn outgoing_edges(
+        &self,
+        graph: &GraphBuffers<F>,
+        active: &ActivePoints<F>,
+        lists: &HeapBuffers<F>,
+        best: &BestEdgeBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
+        if active.count == 0 {
             return Ok(());
         }
-        self.rescanned.update(|count| count + doubts.count);
-        let active = doubts.queries();
-        let (client, cubes) = (&self.device.client, || spread(active.range.len()));
-        verify::forget::launch::<F, R>(client, cubes(), CUBE, active.arg(), state.lists.arg());
-        self.sweep(&state.graph, active.clone(), &state.lists, false, span)?;
-        verify::remember::launch::<F, R>(
-            client,
-            cubes(),
-            CUBE,
-            state.graph(),
-            active.arg(),
-            state.lists.arg(),
-            state.memory(),
-        );
+        let (client, cubes) = (&self.device.client, || spread(active.count));
+        let batch = || active.queries().arg();
+        verify::clear_lists::launch::<F, R>(client, cubes(), CUBE, batch(), lists.arg());
+        self.sweep(graph, active.queries(), lists, span)?;
+        let (graph, lists) = (graph.arg(), lists.arg());
+        verify::take_best::launch::<F, R>(client, cubes(), CUBE, graph, batch(), lists, best.arg());
         Ok(())
     }
 
-    /// Fills the queries' heaps, which are empty, with their best outsiders by key, or links.
-    fn sweep(
+    /// Fills the queries' heaps, which are empty, from the points of other components.
+    pub fn sweep(
         &self,
         graph: &GraphBuffers<F>,
         queries: Queries,
         heaps: &HeapBuffers<F>,
-        linking: bool,
         span: Span,
     ) -> Result<()> {
-        let (device, client) = (self.device, &self.device.client);
-        let padded = self.count.next_multiple_of(TILE);
+        let (device, client) = (&self.device, &self.device.client);
+        let merging = heaps.places <= merge::MOST_PLACES
+            && matches!(heaps.keep, Keep::Nearest | Keep::OutgoingEdges);
+        let padded = self.count.next_multiple_of(PANEL);
         let batch = queries.range.len().min(BATCH);
         let longest =
-            (8 * device.scratch_bytes() / batch / TILE * TILE).clamp(TILE, STRETCH.min(padded));
+            (8 * device.scratch_bytes() / batch / PANEL * PANEL).clamp(PANEL, STRETCH.min(padded));
         let marks = device.empty::<u32>(batch * longest / 32)?;
         queries.in_batches(device, batch, span, |queries| {
             let rows = queries.range.len();
@@ -117,7 +116,7 @@ impl<'a, R: Runtime, F: Scalar> BruteForce<'a, R, F> {
             let own = self.framed.gather(device, &queries)?;
             let mut from = 0;
             while from < padded {
-                let length = (3 * from).max(heaps.places.next_multiple_of(TILE));
+                let length = (3 * from).max(heaps.places.next_multiple_of(PANEL));
                 let length = length.min(longest).min(padded - from);
                 let filter = || {
                     let (terms, components) = (self.terms.arg(), graph.components.arg());
@@ -132,12 +131,12 @@ impl<'a, R: Runtime, F: Scalar> BruteForce<'a, R, F> {
                         self.norm,
                     )
                 };
-                let (tiles, slabs, batch) = (length / TILE, own.slabs, queries.arg());
+                let (panels, slabs, batch) = (length / PANEL, own.slabs, queries.arg());
                 let (own, points) = (own.words.arg(), self.framed.words.arg());
                 if self.framed.half {
-                    let (cubes, run) = tensor::plan(rows, tiles);
+                    let (cubes, run) = tensor::plan(rows, panels);
                     // SAFETY: the kernel marks only for the queries that exist. They and the stretch
-                    // are whole tiles within the padded rows, for which `marks` has room.
+                    // are whole panels within the padded rows, for which `marks` has room.
                     unsafe {
                         tensor::mark::launch_unchecked(
                             client,
@@ -153,7 +152,7 @@ impl<'a, R: Runtime, F: Scalar> BruteForce<'a, R, F> {
                     }
                 } else {
                     let cubes =
-                        CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, tiles as u32);
+                        CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, panels as u32);
                     plain::mark::launch(
                         client,
                         cubes,
@@ -173,73 +172,22 @@ impl<'a, R: Runtime, F: Scalar> BruteForce<'a, R, F> {
                     verify::CUBE,
                     vector,
                     exact,
-                    self.scale,
+                    self.frame.scale,
                     F::TINY,
                     graph.arg(),
                     queries.arg(),
                     filter(),
                     heaps.arg(),
                     device.alarm.arg(),
-                    linking,
+                    merging,
                 );
                 from += length;
             }
             Ok(())
-        })
-    }
-}
-
-impl<R: Runtime, F: Scalar> Searcher<F> for BruteForce<'_, R, F> {
-    fn nearest(
-        &self,
-        graph: &GraphBuffers<F>,
-        queries: Queries,
-        heaps: &HeapBuffers<F>,
-        span: Span,
-    ) -> Result<()> {
-        // With every point alone and no core distances, the best outsiders are the nearest points.
-        self.sweep(graph, queries, heaps, false, span)
-    }
-
-    fn link(
-        &self,
-        graph: &GraphBuffers<F>,
-        queries: Queries,
-        best: &HeapBuffers<F>,
-        span: Span,
-    ) -> Result<()> {
-        self.sweep(graph, queries, best, true, span)
-    }
-
-    fn rescan(&self, state: &State<F>, mut doubts: ActivePoints<F>, span: Span) -> Result<()> {
-        let device = self.device;
-        // A component's lowest floor is a good guess at its cheapest edge, which then clears others.
-        let probe = |doubts: ActivePoints<F>| {
-            let likeliest = state.likeliest(device, &doubts)?;
-            self.relist(state, &likeliest, span.part(0.0, 0.0))?;
-            Ok((state.doubts(device)?, likeliest.count))
-        };
-        let is_many = |doubts: &ActivePoints<F>| doubts.count > TILE.max(self.count / 64);
-        if is_many(&doubts) && doubts.count > 4 * state.components.len() {
-            let probed;
-            (doubts, probed) = probe(doubts)?;
-            // The table costs as much as searching from half the points. Once a fifth have searched,
-            // several times as many usually follow.
-            let repays = 5 * (self.rescanned.get() + doubts.count) > self.count
-                && doubts.count > CROWD * probed
-                && self.norm == Norm::SquaredL2;
-            if repays && self.gaps.get().is_none() {
-                let gaps = Gaps::new(self, state, span.part(0.0, 0.5))?;
-                self.gaps.get_or_init(|| gaps);
-            }
-            if let Some(gaps) = self.gaps.get().filter(|_| is_many(&doubts)) {
-                gaps.raise_floors(self, state, &doubts.bounds, doubts.count, span.part(0.5, 0.6))?;
-                doubts = state.doubts(device)?;
-                if is_many(&doubts) {
-                    doubts = probe(doubts)?.0;
-                }
-            }
+        })?;
+        if heaps.keep == Keep::Nearest && !merging {
+            heaps.sort(device);
         }
-        self.relist(state, &doubts, span.part(0.6, 1.0))
+        Ok(())
     }
 }

@@ -1,7 +1,7 @@
-//! Multiplying two tiles in f16 on NVIDIA's tensor cores. Each warp takes 32 rows and every point.
+//! Multiplying two panels in f16 on NVIDIA's tensor cores. Each warp takes 32 rows and every point.
 //!
 //! Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and columns `2 (l % 4)` and
-//! the next. Across the 16 products of a tile that is 32 columns of each row: one word of marks.
+//! the next. Across the 16 products of a panel that is 32 columns of each row: one word of marks.
 //! The points are staged in the order that makes those 32 consecutive.
 //!
 //! A dot product may take its columns in any order, so of each slab a lane takes eight adjacent
@@ -12,7 +12,7 @@
 use cubecl::prelude::*;
 use half::f16;
 
-use super::filter::TILE;
+use super::filter::PANEL;
 use super::framed::{BLOCK, QUADS};
 
 /// Eight columns.
@@ -20,13 +20,13 @@ pub type Octet = Vector<u32, Const<4>>;
 type Halves = Vector<f16, Const<2>>;
 pub type Sums = Vector<f32, Const<2>>;
 
-/// The column of a tile's products that stands for one of its points.
+/// The column of a panel's products that stands for one of its points.
 #[cube]
 fn column_of(point: usize) -> usize {
     point % 32 / 2 * 8 + point / 32 * 2 + point % 2
 }
 
-/// The first of this lane's four rows in a tile. They are eight apart.
+/// The first of this lane's four rows in a panel. They are eight apart.
 #[cube]
 pub fn first_row() -> usize {
     UNIT_POS as usize / 32 * 32 + UNIT_POS as usize % 32 / 4
@@ -78,12 +78,12 @@ impl Pipe {
         #[unroll]
         for pass in 0..QUADS {
             self.coming_points[pass] =
-                points[first_of(block, UNIT_POS as usize % TILE) + pass * TILE];
+                points[first_of(block, UNIT_POS as usize % PANEL) + pass * PANEL];
         }
     }
 
     pub fn fetch_rows(&mut self, rows: &mut Array<Octet>, block: usize) {
-        let own = UNIT_POS as usize % TILE / 32 * 128 + UNIT_POS as usize % 32;
+        let own = UNIT_POS as usize % PANEL / 32 * 128 + UNIT_POS as usize % 32;
         #[unroll]
         for row in 0..4usize {
             self.coming_rows[row] = rows[first_of(block, own) + 32 * row];
@@ -93,7 +93,7 @@ impl Pipe {
     /// Stages the points that were asked for, and asks for another block of them.
     /// The whole cube must call it, and it ends with a barrier.
     pub fn stage(&mut self, points: &mut Array<Octet>, next: usize) {
-        let (start, unit) = (self.start[0] ^ BLOCK, UNIT_POS as usize % TILE);
+        let (start, unit) = (self.start[0] ^ BLOCK, UNIT_POS as usize % PANEL);
         self.start[0] = start;
         #[unroll]
         for pass in 0..QUADS {

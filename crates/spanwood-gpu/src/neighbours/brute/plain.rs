@@ -3,14 +3,16 @@
 use cubecl::prelude::*;
 use spanwood_core::Norm;
 
-use super::filter::{Filter, PADDING, Sides, TILE, is_near, passes, point_side, query_side, start};
+use super::filter::{
+    Filter, PADDING, PANEL, Sides, is_near, passes, point_side, query_side, start,
+};
 use super::framed::{QUADS, spot};
 use super::gaps::{GapTable, gap, lower, pair, score, side};
 use crate::neighbours::Batch;
 use crate::points::distance::extend;
 
-pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
-/// The queries in a tile.
+pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
+/// The queries in a panel.
 pub const HEIGHT: usize = 64;
 
 /// The vectors in a staged row, with one of padding against bank conflicts.
@@ -28,7 +30,7 @@ fn accumulate(sum: f32, query: f32, point: f32, #[comptime] norm: Norm) -> f32 {
     }
 }
 
-/// This unit's sums for two of the rows from `top` on, and one word of the tile from `left` on.
+/// This unit's sums for two of the rows from `top` on, and one word of the panel from `left` on.
 /// The whole cube must call it, and it begins with a barrier.
 #[cube]
 fn multiply(
@@ -42,7 +44,7 @@ fn multiply(
     let unit = UNIT_POS as usize;
     let (row, word) = (unit % 32, unit / 32);
     let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
-    let mut points = SharedMemory::<Quad>::new(TILE * PITCH);
+    let mut points = SharedMemory::<Quad>::new(PANEL * PITCH);
     let mut sums = Array::<f32>::new(64usize);
     #[unroll]
     for at in 0..64usize {
@@ -53,7 +55,7 @@ fn multiply(
         sync_cube();
         #[unroll]
         for pass in 0..QUADS {
-            let at = pass * TILE + unit;
+            let at = pass * PANEL + unit;
             let place = at / QUADS * PITCH + at % QUADS;
             points[place] = framed[spot(left, slab, slabs) * QUADS + at];
             if at < HEIGHT * QUADS {
@@ -89,8 +91,8 @@ pub fn mark(
     let unit = UNIT_POS as usize;
     let (row, word) = (unit % 32, unit / 32);
     let top = CUBE_POS_X as usize * HEIGHT;
-    let left = filter.from + CUBE_POS_Y as usize * TILE;
-    let mut sides = Sides::new(TILE);
+    let left = filter.from + CUBE_POS_Y as usize * PANEL;
+    let mut sides = Sides::new(PANEL);
     sides.set(unit, &point_side(filter, left + unit));
     let sums = multiply(queries, top, points, left, slabs, filter.norm);
 
@@ -116,7 +118,7 @@ pub fn mark(
     }
 }
 
-/// Measures the pairs of tiles in some cells. Each takes two cubes.
+/// Measures the pairs of panels in some cells. Each takes two cubes.
 #[cube(launch)]
 pub fn measure(
     framed: &Array<Vector<f32, Const<4>>>,
@@ -126,9 +128,9 @@ pub fn measure(
 ) {
     let unit = UNIT_POS as usize;
     let (row, word) = (unit % 32, unit / 32);
-    let own = pair(table, cells, min(CUBE_POS / 2, cells.count * table.tiles * table.tiles - 1));
+    let own = pair(table, cells, min(CUBE_POS / 2, cells.count * table.panels * table.panels - 1));
     let top = own.top + CUBE_POS % 2 * HEIGHT;
-    let mut sides = Sides::new(TILE);
+    let mut sides = Sides::new(PANEL);
     let least = SharedMemory::<Atomic<u32>>::new(1usize);
     if unit == 0 {
         least[0].store(u32::MAX);

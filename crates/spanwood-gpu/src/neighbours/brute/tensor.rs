@@ -5,13 +5,13 @@ use cubecl::prelude::*;
 use half::f16;
 use spanwood_core::Norm;
 
-use super::filter::{Filter, Side, Sides, TILE, passes, point_side, query_side, start};
+use super::filter::{Filter, PANEL, Side, Sides, passes, point_side, query_side, start};
 use super::gaps::{GapTable, gap, lower, pair, score, side};
 use super::pipe::{Pipe, Sums, first_row, no_sums, sum};
 use crate::device::Device;
 use crate::neighbours::Batch;
 
-pub const CUBE: CubeDim = CubeDim::new_1d(TILE as u32);
+pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
 
 /// Whether the GPU has the instructions that [`mark`] uses.
 pub fn available<R: Runtime>(client: &ComputeClient<R>) -> bool {
@@ -27,22 +27,22 @@ pub fn available<R: Runtime>(client: &ComputeClient<R>) -> bool {
     R::name(client) == "cuda" && matmul.mma.contains(&product)
 }
 
-/// Whether tiles under this norm are multiplied here.
+/// Whether panels under this norm are multiplied here.
 pub fn serves<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
     norm == Norm::SquaredL2 && available(&device.client)
 }
 
-/// How many of that many pairs of tiles a cube takes in a row. A long run spreads the cost of its
+/// How many of that many pairs of panels a cube takes in a row. A long run spreads the cost of its
 /// first, unhidden loads, but there must be cubes enough for the GPU.
 pub fn run(pairs: usize) -> usize {
     (pairs / 4096).clamp(1, 32)
 }
 
-/// The cubes that mark that many tiles for that many queries, and the [`run`] of each.
-pub fn plan(queries: usize, tiles: usize) -> (CubeCount, usize) {
-    let bands = queries.div_ceil(TILE);
-    let run = run(bands * tiles);
-    (CubeCount::new_2d(bands as u32, tiles.div_ceil(run) as u32), run)
+/// The cubes that mark that many panels for that many queries, and the [`run`] of each.
+pub fn plan(queries: usize, panels: usize) -> (CubeCount, usize) {
+    let bands = queries.div_ceil(PANEL);
+    let run = run(bands * panels);
+    (CubeCount::new_2d(bands as u32, panels.div_ceil(run) as u32), run)
 }
 
 #[cube(launch_unchecked)]
@@ -54,10 +54,10 @@ pub fn mark(
     filter: &mut Filter,
     run: usize,
 ) {
-    let (unit, top) = (UNIT_POS as usize, CUBE_POS_X as usize * TILE + first_row());
+    let (unit, top) = (UNIT_POS as usize, CUBE_POS_X as usize * PANEL + first_row());
     let first = CUBE_POS_Y as usize * run;
     let last = min(first + run, filter.words / 4) - 1;
-    let (band, stretch) = (CUBE_POS_X as usize * slabs, filter.from / TILE * slabs);
+    let (band, stretch) = (CUBE_POS_X as usize * slabs, filter.from / PANEL * slabs);
     let mut rows = Sequence::<Side>::new();
     #[unroll]
     for row in 0..4usize {
@@ -66,34 +66,34 @@ pub fn mark(
     let mut pipe = Pipe::new();
     pipe.fetch_points(points, stretch + first * slabs);
     pipe.fetch_rows(queries, band);
-    let mut coming = point_side(filter, filter.from + first * TILE + unit);
+    let mut coming = point_side(filter, filter.from + first * PANEL + unit);
     let mut sides = Sides::new(comptime!(2 * ROOM));
     let mut sums = no_sums();
 
-    for tile in first..last + 1 {
-        let next = min(tile + 1, last);
-        sides.set(place(tile, unit), &coming);
-        coming.take(&point_side(filter, filter.from + next * TILE + unit));
+    for panel in first..last + 1 {
+        let next = min(panel + 1, last);
+        sides.set(place(panel, unit), &coming);
+        coming.take(&point_side(filter, filter.from + next * PANEL + unit));
         for slab in 1..slabs + 1 {
             let ends = slab == slabs;
-            pipe.stage(points, stretch + select(ends, next * slabs, tile * slabs + slab));
+            pipe.stage(points, stretch + select(ends, next * slabs, panel * slabs + slab));
             if slab == 1 {
-                begin(&mut sums, &rows, &sides, tile);
+                begin(&mut sums, &rows, &sides, panel);
             }
             pipe.multiply(queries, band + select(ends, 0usize, slab), &mut sums);
         }
-        let marks = judge(&sums, &rows, &sides, tile);
+        let marks = judge(&sums, &rows, &sides, panel);
         #[unroll]
         for row in 0..4usize {
             let query = top + 8 * row;
             if query < batch.count {
-                filter.marks[query * filter.words + tile * 4 + unit % 4] = marks[row];
+                filter.marks[query * filter.words + panel * 4 + unit % 4] = marks[row];
             }
         }
     }
 }
 
-/// Measures a run of the pairs of tiles in some cells.
+/// Measures a run of the pairs of panels in some cells.
 #[cube(launch_unchecked)]
 pub fn measure(
     framed: &mut Array<Vector<u32, Const<4>>>,
@@ -103,37 +103,37 @@ pub fn measure(
     run: usize,
 ) {
     let unit = UNIT_POS as usize;
-    let (first, count) = (CUBE_POS * run, cells.count * table.tiles * table.tiles);
+    let (first, count) = (CUBE_POS * run, cells.count * table.panels * table.panels);
     if first >= count {
         terminate!();
     }
     let (last, opening) = (min(first + run, count) - 1, pair(table, cells, first));
     let mut pipe = Pipe::new();
-    pipe.fetch_points(framed, opening.left / TILE * slabs);
-    pipe.fetch_rows(framed, opening.top / TILE * slabs);
+    pipe.fetch_points(framed, opening.left / PANEL * slabs);
+    pipe.fetch_rows(framed, opening.top / PANEL * slabs);
     let mut coming_row = side(table, opening.top + unit);
     let mut coming = side(table, opening.left + unit);
     let mut row_sides = Sides::new(comptime!(2 * ROOM));
     let mut sides = Sides::new(comptime!(2 * ROOM));
     let mut sums = no_sums();
 
-    for tile in first..last + 1 {
-        let (own, next) = (pair(table, cells, tile), pair(table, cells, min(tile + 1, last)));
-        row_sides.set(place(tile, unit), &coming_row);
-        sides.set(place(tile, unit), &coming);
+    for panel in first..last + 1 {
+        let (own, next) = (pair(table, cells, panel), pair(table, cells, min(panel + 1, last)));
+        row_sides.set(place(panel, unit), &coming_row);
+        sides.set(place(panel, unit), &coming);
         coming_row.take(&side(table, next.top + unit));
         coming.take(&side(table, next.left + unit));
         for slab in 1..slabs + 1 {
             let ends = slab == slabs;
             let further = select(ends, 0usize, slab);
-            pipe.stage(framed, select(ends, next.left, own.left) / TILE * slabs + further);
+            pipe.stage(framed, select(ends, next.left, own.left) / PANEL * slabs + further);
             if slab == 1 {
-                begin(&mut sums, &own_sides(&row_sides, tile), &sides, tile);
+                begin(&mut sums, &own_sides(&row_sides, panel), &sides, panel);
             }
             let top = select(ends, next.top, own.top);
-            pipe.multiply(framed, top / TILE * slabs + further, &mut sums);
+            pipe.multiply(framed, top / PANEL * slabs + further, &mut sums);
         }
-        let gap = own_gap(&sums, &own_sides(&row_sides, tile), &sides, tile, table);
+        let gap = own_gap(&sums, &own_sides(&row_sides, panel), &sides, panel, table);
         table.nearest[own.top + first_row() + 8 * (unit % 4)].fetch_min(gap);
         let least = plane_min(gap);
         if unit.is_multiple_of(32) {
@@ -142,37 +142,37 @@ pub fn measure(
     }
 }
 
-/// The places for a tile's sides, with two spare after each word's, against bank conflicts.
-const ROOM: usize = TILE + 8;
+/// The places for a panel's sides, with two spare after each word's, against bank conflicts.
+const ROOM: usize = PANEL + 8;
 
-/// Where the side of one of a tile's points is kept. Tiles take turns, so that none must wait.
+/// Where the side of one of a panel's points is kept. Panels take turns, so that none must wait.
 #[cube]
-fn place(tile: usize, point: usize) -> usize {
-    tile % 2 * ROOM + point + point / 32 * 2
+fn place(panel: usize, point: usize) -> usize {
+    panel % 2 * ROOM + point + point / 32 * 2
 }
 
 /// The side of the point behind one bit of this lane's marks.
 #[cube]
-fn side_of(sides: &Sides, tile: usize, bit: usize) -> Side {
-    sides.get(place(tile, UNIT_POS as usize % 4 * 32) + bit)
+fn side_of(sides: &Sides, panel: usize, bit: usize) -> Side {
+    sides.get(place(panel, UNIT_POS as usize % 4 * 32) + bit)
 }
 
 #[cube]
-fn own_sides(sides: &Sides, tile: usize) -> Sequence<Side> {
+fn own_sides(sides: &Sides, panel: usize) -> Sequence<Side> {
     let mut rows = Sequence::<Side>::new();
     #[unroll]
     for row in 0..4usize {
-        rows.push(sides.get(place(tile, first_row()) + 8 * row));
+        rows.push(sides.get(place(panel, first_row()) + 8 * row));
     }
     rows
 }
 
 #[cube]
-fn begin(sums: &mut Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides, tile: usize) {
+fn begin(sums: &mut Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides, panel: usize) {
     #[unroll]
     for product in 0..16usize {
-        let even = side_of(sides, tile, 2 * product);
-        let odd = side_of(sides, tile, 2 * product + 1);
+        let even = side_of(sides, panel, 2 * product);
+        let odd = side_of(sides, panel, 2 * product + 1);
         #[unroll]
         for row in 0..4usize {
             let mut pair = Sums::empty();
@@ -189,7 +189,7 @@ fn judge(
     sums: &Sequence<Array<Sums>>,
     rows: &Sequence<Side>,
     sides: &Sides,
-    tile: usize,
+    panel: usize,
 ) -> Array<u32> {
     let mut marks = Array::<u32>::new(4usize);
     #[unroll]
@@ -198,7 +198,7 @@ fn judge(
     }
     #[unroll]
     for bit in 0..32usize {
-        let side = side_of(sides, tile, bit);
+        let side = side_of(sides, panel, bit);
         #[unroll]
         for row in 0..4usize {
             if passes(sum(sums, row, bit), rows.index(row), &side) {
@@ -215,13 +215,13 @@ fn own_gap(
     sums: &Sequence<Array<Sums>>,
     rows: &Sequence<Side>,
     sides: &Sides,
-    tile: usize,
+    panel: usize,
     table: &GapTable,
 ) -> u32 {
     let mut best = Array::<f32>::new(4usize);
     #[unroll]
     for bit in 0..32usize {
-        let side = side_of(sides, tile, bit);
+        let side = side_of(sides, panel, bit);
         #[unroll]
         for row in 0..4usize {
             let score = score(sum(sums, row, bit), rows.index(row), &side);

@@ -1,15 +1,17 @@
 //! Measuring the pairs that passed the filter. One cube serves one query.
 
 use cubecl::prelude::*;
-use spanwood_core::LISTED;
+use spanwood_core::NONE;
 
 use super::filter::{Filter, gate, query_point};
-use super::pool::Pool;
+use super::merge::SharedList;
 use crate::device::check_loops;
-use crate::mst::picks::{BestEdges, pick_listed};
 use crate::neighbours::Batch;
-use crate::neighbours::heaps::{Heaps, clear, entry, offer, offer_link, rank, slot};
-use crate::neighbours::key::{Graph, assign, before, far, store};
+use crate::neighbours::heaps::{
+    Heaps, Keep, heap_of, id_of, offer, offer_edge, rank, rank_at, slot,
+};
+use crate::neighbours::key::{Graph, assign, far, store};
+use crate::neighbours::outgoing::{BestEdges, pick_listed};
 use crate::points::distance::{Rows, UNITS, distances};
 
 pub const CUBE: CubeDim = CubeDim::new_1d(UNITS as u32);
@@ -21,9 +23,8 @@ const AHEAD: usize = 8;
 /// Offers each query's marked points to its heap, and narrows its gate. `scale` is the frame's,
 /// and `tiny` is more than a distance can lose to underflow.
 ///
-/// A list is merged by the whole cube, and ends sorted, which is also an order of a heap.
-/// A counting heap may be of any size, and the first unit works on it where it lies.
-/// If `linking`, it has one place, and ties are broken.
+/// If `merging`, the heap is a sorted list, which the whole cube merges with the candidates.
+/// Otherwise it may be of any size, and the first unit works on it where it lies.
 #[cube(launch)]
 pub fn verify<F: Float + CubeElement, N: Size>(
     rows: &Rows<F, N>,
@@ -34,24 +35,28 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     filter: &mut Filter,
     heaps: &mut Heaps<F>,
     alarm: &mut Array<u32>,
-    #[comptime] linking: bool,
+    #[comptime] merging: bool,
 ) {
     let unit = UNIT_POS as usize;
     let row = CUBE_POS_X as usize;
     let own = query_point(batch, row);
-    let listing = heaps.counting == 0;
+    let (heap, places) = (heap_of::<F>(heaps, batch, row), heaps.places);
+    let candidates = if comptime!(merging) { places } else { 0usize.runtime() };
     let mut queue = SharedMemory::<u32>::new(QUEUE);
-    let mut pool = Pool::<F>::new();
+    let mut list = SharedList::<F>::new();
     let mut top = far::<F>();
-    if listing && unit < LISTED {
-        let point = heaps.points[slot::<F>(heaps, own, unit)];
-        pool.set(unit, point, &entry::<F>(heaps, graph, own, unit, true));
-    }
-    if !listing && unit == 0 {
-        assign::<F>(&mut top, &entry::<F>(heaps, graph, own, 0, true));
-        // The filter marks only outsiders, and a point's own repeats count too.
-        if filter.from == 0 {
-            offer::<F>(heaps, graph, own, own as u32, F::new(0.0), &mut top, true);
+    if comptime!(merging) {
+        if unit < places {
+            let at = slot::<F>(heaps, heap, unit);
+            list.set(unit, heaps.ids[at], &rank_at::<F>(heaps, graph, own, at));
+        }
+    } else if unit == 0 {
+        assign::<F>(&mut top, &rank_at::<F>(heaps, graph, own, heap));
+        // The filter marks only other points, and a point's own repeats count too.
+        if comptime!(heaps.keep == Keep::Distances) {
+            if filter.from == 0 {
+                offer::<F>(heaps, heap, own, own as u32, F::new(0.0), &mut top);
+            }
         }
     }
 
@@ -69,25 +74,18 @@ pub fn verify<F: Float + CubeElement, N: Size>(
             let count = min(UNITS, waiting - first);
             let distance = distances::<F, N>(rows, own, &queue, first, waiting - 1);
             let point = queue[min(first + unit, waiting - 1)];
-            pool.set(LISTED + unit, point, &rank::<F>(graph, own, point, distance, true));
+            let id = if comptime!(merging) { id_of::<F>(heaps, point) } else { point };
+            list.set(candidates + unit, id, &rank::<F>(heaps, graph, own, point, distance));
             sync_cube();
-            if listing {
-                pool.merge(count);
+            if comptime!(merging) {
+                list.merge(places, count, comptime!(heaps.keep == Keep::Nearest));
             } else if unit == 0 {
-                for place in LISTED..LISTED + count {
-                    let key = pool.key(place);
-                    if comptime!(linking) {
-                        offer_link::<F, N>(heaps, rows, own, pool.points[place], &key, &mut top);
-                    } else if before::<F>(&key, &top) {
-                        offer::<F>(
-                            heaps,
-                            graph,
-                            own,
-                            pool.points[place],
-                            key.distance,
-                            &mut top,
-                            true,
-                        );
+                for place in 0..count {
+                    let (point, key) = (list.ids[place], list.key(place));
+                    if comptime!(heaps.keep == Keep::CheapestEdge) {
+                        offer_edge::<F, N>(heaps, rows, heap, point, &key, &mut top);
+                    } else {
+                        offer::<F>(heaps, heap, own, point, key.distance, &mut top);
                     }
                 }
             }
@@ -95,16 +93,20 @@ pub fn verify<F: Float + CubeElement, N: Size>(
         }
     }
 
-    if listing && unit < LISTED {
-        assign::<F>(&mut top, &pool.key(unit));
-        let at = slot::<F>(heaps, own, unit);
-        heaps.points[at] = pool.points[unit];
-        heaps.distances[at] = top.distance;
+    if comptime!(merging) {
+        if unit < places {
+            assign::<F>(&mut top, &list.key(unit));
+            let at = slot::<F>(heaps, heap, unit);
+            heaps.ids[at] = list.ids[unit];
+            heaps.distances[at] = top.distance;
+        }
     }
     if unit == 0 {
-        // No edge has less reachability than its own end's core distance: it must then be shorter.
-        let limit =
-            select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, top.distance);
+        let mut limit = top.distance;
+        if comptime!(heaps.keep == Keep::OutgoingEdges || heaps.keep == Keep::CheapestEdge) {
+            // No edge has less reachability than its own end's core distance: it must then be shorter.
+            limit = select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, limit);
+        }
         filter.gates[row] = gate::<F>(filter, own, limit + tiny, scale);
     }
     check_loops(alarm);
@@ -155,26 +157,28 @@ fn enqueue(
 
 /// Empties the queries' lists.
 #[cube(launch)]
-pub fn forget<F: Float>(batch: &Batch, lists: &mut Heaps<F>) {
+pub fn clear_lists<F: Float>(batch: &Batch, lists: &mut Heaps<F>) {
     if ABSOLUTE_POS < batch.count {
         let own = query_point(batch, ABSOLUTE_POS);
         for place in 0..lists.places {
-            clear::<F>(lists, own, place);
+            let at = slot::<F>(lists, own, place);
+            lists.ids[at] = NONE;
+            lists.distances[at] = F::max_value();
         }
     }
 }
 
 /// Takes each query's pick and floor from a list of its best outsiders.
 #[cube(launch)]
-pub fn remember<F: Float + CubeElement>(
+pub fn take_best<F: Float + CubeElement>(
     graph: &Graph<F>,
     batch: &Batch,
     lists: &Heaps<F>,
-    memory: &mut BestEdges<F>,
+    best: &mut BestEdges<F>,
 ) {
     if ABSOLUTE_POS < batch.count {
         let own = query_point(batch, ABSOLUTE_POS);
-        store::<F>(&mut memory.floors, own, &entry::<F>(lists, graph, own, 0, true));
-        pick_listed::<F>(graph, lists, own, memory);
+        store::<F>(&mut best.floors, own, &rank_at::<F>(lists, graph, own, own));
+        pick_listed::<F>(graph, lists, own, best);
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! The tree is split by count, by sorting all the nodes of a level at once.
 
-mod link;
+mod cheapest;
 mod nearest;
-mod outsider;
+mod outgoing;
 mod split;
 mod trial;
 mod walk;
@@ -16,12 +16,12 @@ use spanwood_core::{LEAF, NONE, Norm, Result, Span};
 
 pub use self::split::arrange;
 use self::walk::{Nodes, NodesLaunch, end_point, first_point};
-use super::heaps::HeapBuffers;
+use super::Queries;
+use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
-use super::{Queries, Searcher};
+use super::outgoing::{ActivePoints, BestEdgeBuffers};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::mst::rounds::{ActivePoints, State};
 use crate::points::UniquePoints;
 use crate::points::distance::RowsLaunch;
 
@@ -31,8 +31,9 @@ const LEAST_BATCH: usize = 1 << 17;
 /// The walks of a trial.
 const TRIED: usize = 512;
 
-pub struct KdTree<'a, R: Runtime, F> {
-    device: &'a Device<R>,
+#[derive(Clone)]
+pub struct KdTree<R: Runtime, F> {
+    device: Device<R>,
     points: usize,
     norm: Norm,
     leaves: usize,
@@ -43,13 +44,13 @@ pub struct KdTree<'a, R: Runtime, F> {
     owners: Buffer<u32>,
 }
 
-impl<'a, R: Runtime, F: Scalar> KdTree<'a, R, F> {
+impl<R: Runtime, F: Scalar> KdTree<R, F> {
     /// The tree of points that are in the order of its leaves.
-    pub fn new(device: &'a Device<R>, points: &UniquePoints<F>) -> Result<Self> {
-        let (leaves, columns) = (points.searched.div_ceil(LEAF), points.stride);
+    pub fn new(device: &Device<R>, points: &UniquePoints<F>) -> Result<Self> {
+        let (leaves, columns) = (points.len().div_ceil(LEAF), points.stride);
         let tree = Self {
-            device,
-            points: points.searched,
+            device: device.clone(),
+            points: points.len(),
             norm: points.norm,
             leaves,
             columns,
@@ -65,9 +66,14 @@ impl<'a, R: Runtime, F: Scalar> KdTree<'a, R, F> {
         Ok(tree)
     }
 
+    /// The same tree, over coordinates that have queries after its points.
+    pub fn with_queries(&self, all: &UniquePoints<F>) -> Self {
+        Self { coordinates: all.coordinates.clone(), ..self.clone() }
+    }
+
     /// How many leaves a search for the nearest neighbour enters on average, if it stops at `most`.
     pub fn leaves_entered(&self, most: u32) -> Result<f64> {
-        let (device, counts) = (self.device, self.device.empty::<u32>(TRIED.min(self.points))?);
+        let (device, counts) = (&self.device, self.device.empty::<u32>(TRIED.min(self.points))?);
         trial::count_leaves::launch::<F, R>(
             &device.client,
             spread(counts.len()),
@@ -97,7 +103,7 @@ impl<'a, R: Runtime, F: Scalar> KdTree<'a, R, F> {
     fn summarise(&self, graph: &GraphBuffers<F>) {
         for Range { start, end } in self.levels() {
             let (client, cubes) = (&self.device.client, spread(end - start));
-            outsider::summarise::launch::<F, R>(
+            outgoing::summarise::launch::<F, R>(
                 client,
                 cubes,
                 CUBE,
@@ -122,34 +128,33 @@ impl<'a, R: Runtime, F: Scalar> KdTree<'a, R, F> {
             self.norm,
         )
     }
-}
 
-impl<R: Runtime, F: Scalar> Searcher<F> for KdTree<'_, R, F> {
-    fn nearest(
-        &self,
-        graph: &GraphBuffers<F>,
-        queries: Queries,
-        heaps: &HeapBuffers<F>,
-        span: Span,
-    ) -> Result<()> {
-        queries.in_batches(self.device, self.batch(), span, |batch| {
-            let (client, cubes) = (&self.device.client, spread(batch.range.len()));
-            nearest::nearest::launch::<F, R>(
-                client,
-                cubes,
-                CUBE,
-                self.nodes(),
-                graph.arg(),
-                batch.arg(),
-                heaps.arg(),
-                self.device.alarm.arg(),
-                self.columns,
-            );
+    /// Fills the queries' heaps, which are empty, by distance alone.
+    pub fn nearest(&self, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
+        let (device, HeapBuffers { places, keep, .. }) = (&self.device, heaps);
+        let in_registers = *places <= nearest::MOST_IN_REGISTERS && *keep != Keep::Distances;
+        queries.in_batches(device, self.batch(), span, |batch| {
+            let (client, cubes) = (&device.client, spread(batch.range.len()));
+            let (nodes, batch, heaps) = (self.nodes(), batch.arg(), heaps.arg());
+            let (alarm, columns) = (device.alarm.arg(), self.columns);
+            match in_registers {
+                true => nearest::in_registers::launch::<F, R>(
+                    client, cubes, CUBE, nodes, batch, heaps, alarm, columns, *places,
+                ),
+                false => nearest::in_heaps::launch::<F, R>(
+                    client, cubes, CUBE, nodes, batch, heaps, alarm, columns,
+                ),
+            }
             Ok(())
-        })
+        })?;
+        if *keep == Keep::Nearest && !in_registers {
+            heaps.sort(device);
+        }
+        Ok(())
     }
 
-    fn link(
+    /// Fills each query's heap, which is empty, with its cheapest edge. Every point is alone.
+    pub fn cheapest_edges(
         &self,
         graph: &GraphBuffers<F>,
         queries: Queries,
@@ -157,8 +162,8 @@ impl<R: Runtime, F: Scalar> Searcher<F> for KdTree<'_, R, F> {
         span: Span,
     ) -> Result<()> {
         self.summarise(graph);
-        queries.in_batches(self.device, self.batch(), span, |batch| {
-            link::cheapest::launch::<F, R>(
+        queries.in_batches(&self.device, self.batch(), span, |batch| {
+            cheapest::cheapest::launch::<F, R>(
                 &self.device.client,
                 spread(batch.range.len()),
                 CUBE,
@@ -175,32 +180,40 @@ impl<R: Runtime, F: Scalar> Searcher<F> for KdTree<'_, R, F> {
         })
     }
 
-    fn rescan(&self, state: &State<F>, doubts: ActivePoints<F>, span: Span) -> Result<()> {
+    /// Searches from the active points, so that each component's cheapest edge below its bound, if
+    /// one of them has it, is some point's pick.
+    pub fn outgoing_edges(
+        &self,
+        graph: &GraphBuffers<F>,
+        active: &ActivePoints<F>,
+        best: &BestEdgeBuffers<F>,
+        span: Span,
+    ) -> Result<()> {
         let client = &self.device.client;
-        self.summarise(&state.graph);
-        let reaches = self.device.filled(state.components.len(), NONE)?;
-        let cubes = spread(state.components.of.len());
-        outsider::seed::launch::<F, R>(
+        self.summarise(graph);
+        let reaches = self.device.filled(active.bounds.len() / 2, NONE)?;
+        let cubes = spread(self.points);
+        outgoing::first_bounds::launch::<F, R>(
             client,
             cubes,
             CUBE,
             self.nodes(),
-            state.graph(),
+            graph.arg(),
             reaches.arg(),
             self.columns,
         );
-        doubts.queries().in_batches(self.device, self.batch(), span, |batch| {
+        active.queries().in_batches(&self.device, self.batch(), span, |batch| {
             let cubes = spread(batch.range.len());
-            outsider::seek::launch::<F, R>(
+            outgoing::cheapest_outgoing::launch::<F, R>(
                 client,
                 cubes,
                 CUBE,
                 self.nodes(),
-                state.graph(),
+                graph.arg(),
                 batch.arg(),
-                doubts.bounds.arg(),
+                active.bounds.arg(),
                 reaches.arg(),
-                state.memory(),
+                best.arg(),
                 self.device.alarm.arg(),
                 self.columns,
             );

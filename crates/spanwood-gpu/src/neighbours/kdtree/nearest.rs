@@ -1,17 +1,28 @@
-//! Nearest neighbours, by the tree.
+//! The k nearest neighbours, by the tree.
 
 use cubecl::prelude::*;
+use spanwood_core::NONE;
 
-use super::walk::{Nodes, Pruning, distance_to, end_point, first_point, next_leaf, seeker, start};
+use super::walk::{
+    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, plain_query, start,
+};
 use crate::device::check_loops;
 use crate::neighbours::Batch;
-use crate::neighbours::heaps::{Heaps, offer};
-use crate::neighbours::key::{Graph, far};
+use crate::neighbours::heaps::{Heaps, Keep, heap_of, id_of, nearer, offer, slot};
+use crate::neighbours::key::far;
 
+/// The most places of a list that a unit keeps in its registers.
+pub const MOST_IN_REGISTERS: usize = 32;
+
+/// A point at the limit may win by its row, if rows break ties.
+fn pruning(keep: Keep) -> Pruning {
+    if keep == Keep::Nearest { Pruning::NoFarther } else { Pruning::Nearer }
+}
+
+/// Fills heaps of any size, where they lie.
 #[cube(launch)]
-pub fn nearest<F: Float + CubeElement>(
+pub fn in_heaps<F: Float>(
     nodes: &Nodes<F>,
-    graph: &Graph<F>,
     batch: &Batch,
     heaps: &mut Heaps<F>,
     alarm: &mut Array<u32>,
@@ -19,19 +30,81 @@ pub fn nearest<F: Float + CubeElement>(
 ) {
     if ABSOLUTE_POS < batch.count {
         let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
-        let seeker = seeker::<F>(graph, own);
+        let (heap, query) = (heap_of::<F>(heaps, batch, ABSOLUTE_POS), plain_query::<F>());
         let mut walk = start::<F>(nodes, own, columns);
         let mut top = far::<F>();
+        top.distance = heaps.distances[heap];
         loop {
-            if !next_leaf::<F>(&mut walk, nodes, &seeker, &top, comptime!(Pruning::Nearer)) {
+            if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(pruning(heaps.keep))) {
                 break;
             }
             let first = first_point::<F>(nodes, walk.node);
             for point in first..end_point::<F>(nodes, first) {
                 let distance = distance_to::<F>(&walk, nodes, point);
-                offer::<F>(heaps, graph, own, point as u32, distance, &mut top, false);
+                offer::<F>(heaps, heap, own, point as u32, distance, &mut top);
             }
         }
         check_loops(alarm);
     }
+}
+
+/// Fills short lists, by insertion into a sorted copy in the unit's registers.
+#[cube(launch)]
+pub fn in_registers<F: Float>(
+    nodes: &Nodes<F>,
+    batch: &Batch,
+    lists: &mut Heaps<F>,
+    alarm: &mut Array<u32>,
+    #[comptime] columns: usize,
+    #[comptime] places: usize,
+) {
+    if ABSOLUTE_POS >= batch.count {
+        terminate!();
+    }
+    let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
+    let (heap, query) = (heap_of::<F>(lists, batch, ABSOLUTE_POS), plain_query::<F>());
+    let mut top = far::<F>();
+    top.distance = lists.distances[heap];
+    // The worst comes first.
+    let mut distances = Array::<F>::new(places);
+    let mut ids = Array::<u32>::new(places);
+    #[unroll]
+    for place in 0..places {
+        distances[place] = top.distance;
+        ids[place] = NONE;
+    }
+    let mut walk = start::<F>(nodes, own, columns);
+    loop {
+        if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(pruning(lists.keep))) {
+            break;
+        }
+        let first = first_point::<F>(nodes, walk.node);
+        for point in first..end_point::<F>(nodes, first) {
+            let distance = distance_to::<F>(&walk, nodes, point);
+            if distance <= top.distance && point != own {
+                let id = id_of::<F>(lists, point as u32);
+                // A place that the point beats takes it, or the next place's if it beats that too.
+                let mut beats = nearer::<F>(distance, id, distances[0], ids[0], lists.keep);
+                #[unroll]
+                for place in 0..places {
+                    distances[place] = select(beats, distance, distances[place]);
+                    ids[place] = select(beats, id, ids[place]);
+                    if comptime!(place + 1 < places) {
+                        let (next, next_id) = (distances[place + 1], ids[place + 1]);
+                        beats = nearer::<F>(distance, id, next, next_id, lists.keep);
+                        distances[place] = select(beats, next, distances[place]);
+                        ids[place] = select(beats, next_id, ids[place]);
+                    }
+                }
+                top.distance = distances[0];
+            }
+        }
+    }
+    #[unroll]
+    for place in 0..places {
+        let at = slot::<F>(lists, heap, place);
+        lists.distances[at] = distances[place];
+        lists.ids[at] = ids[place];
+    }
+    check_loops(alarm);
 }

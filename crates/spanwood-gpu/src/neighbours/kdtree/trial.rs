@@ -2,7 +2,9 @@
 
 use cubecl::prelude::*;
 
-use super::walk::{Nodes, Pruning, Query, distance_to, end_point, first_point, next_leaf, start};
+use super::walk::{
+    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, plain_query, start,
+};
 use crate::device::check_loops;
 use crate::neighbours::key::far;
 
@@ -17,12 +19,12 @@ pub fn count_leaves<F: Float + CubeElement>(
 ) {
     if ABSOLUTE_POS < counts.len() {
         let own = ABSOLUTE_POS * (nodes.points / counts.len());
-        let anyone = Query::<F> { core: F::new(0.0), gain: F::new(1.0), component: 0u32 };
+        let query = plain_query::<F>();
         let mut walk = start::<F>(nodes, own, columns);
         let mut nearest = far::<F>();
         let mut count = 0u32.runtime();
         while count < most {
-            if !next_leaf::<F>(&mut walk, nodes, &anyone, &nearest, comptime!(Pruning::Nearer)) {
+            if !next_leaf::<F>(&mut walk, nodes, &query, &nearest, comptime!(Pruning::Nearer)) {
                 break;
             }
             let first = first_point::<F>(nodes, walk.node);

@@ -57,8 +57,14 @@ pub struct Query<F: Float> {
 }
 
 #[cube]
-pub fn seeker<F: Float + CubeElement>(graph: &Graph<F>, point: usize) -> Query<F> {
+pub fn query_of<F: Float + CubeElement>(graph: &Graph<F>, point: usize) -> Query<F> {
     Query::<F> { core: graph.cores[point], gain: graph.gain, component: graph.components[point] }
+}
+
+/// A query for which only distances count.
+#[cube]
+pub fn plain_query<F: Float>() -> Query<F> {
+    Query::<F> { core: F::new(0.0), gain: F::new(1.0), component: 0u32.runtime() }
 }
 
 #[cube]
@@ -103,10 +109,12 @@ fn gap<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, node: usize) -> F {
 pub enum Pruning {
     /// A nearer point.
     Nearer,
+    /// One that is no farther.
+    NoFarther,
     /// An outsider with a lower key.
     Cheaper,
     /// One with a key that is no higher.
-    NoDearer,
+    NoCostlier,
 }
 
 /// Moves to the next leaf that is worth entering, nearer children first. Returns whether there is one.
@@ -114,9 +122,9 @@ pub enum Pruning {
 pub fn next_leaf<F: Float>(
     walk: &mut Walk<F>,
     nodes: &Nodes<F>,
-    seeker: &Query<F>,
+    query: &Query<F>,
     limit: &Key<F>,
-    #[comptime] worth: Pruning,
+    #[comptime] pruning: Pruning,
 ) -> bool {
     let mut wanted = false.runtime();
     loop {
@@ -138,17 +146,19 @@ pub fn next_leaf<F: Float>(
             walk.trail = (walk.trail >> levels) ^ 1;
             distance = gap::<F>(walk, nodes, walk.node);
         }
-        if comptime!(worth != Pruning::Nearer) {
+        if comptime!(pruning == Pruning::Cheaper || pruning == Pruning::NoCostlier) {
             let least =
-                key::<F>(max(seeker.core, nodes.least_cores[walk.node]), distance, seeker.gain);
-            let within = if comptime!(worth == Pruning::Cheaper) {
+                key::<F>(max(query.core, nodes.least_cores[walk.node]), distance, query.gain);
+            let within = if comptime!(pruning == Pruning::Cheaper) {
                 before::<F>(&least, limit)
             } else {
                 !before::<F>(limit, &least)
             };
-            wanted = within && nodes.owners[walk.node] != seeker.component;
-        } else {
+            wanted = within && nodes.owners[walk.node] != query.component;
+        } else if comptime!(pruning == Pruning::Nearer) {
             wanted = distance < limit.distance;
+        } else {
+            wanted = distance <= limit.distance;
         }
         if wanted && walk.node >= nodes.leaves {
             break;

@@ -1,13 +1,16 @@
 //! The blocks, as a plan and as a step see them.
 
-use spanwood_core::{Result, Trees, UniquePoints};
+use std::sync::Arc;
+
+use spanwood_core::{MstIndex, Result, UniquePoints};
 
 use super::bounds::Corners;
 use super::cover::Balls;
-use crate::distributed::context::{Context, Precision, Trace};
+use crate::distributed::context::{Context, Trace};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::Handle;
-use crate::mst::points::seconds;
+use crate::neighbours::seconds;
+use crate::precision::Precision;
 
 /// What the client knows of a block.
 pub struct Placed<T> {
@@ -77,19 +80,19 @@ fn shuffled<T: Precision>(coordinates: &[T], stride: usize, weights: &[u32]) -> 
     BlockPoints { coordinates, stride, weights, rows: &rows }.take(order)
 }
 
-/// Runs a search of some points, which it numbers from 0, from that many queries.
+/// Indexes some points, which it numbers from 0, for a job that has that many queries.
 pub fn search<T: Precision, R>(
     context: &Context,
     (coordinates, weights): (&[T], &[u32]),
     queries: usize,
-    job: impl Fn(&dyn Trees<T>, spanwood_core::Block<T>) -> Result<R>,
+    job: impl Fn(&dyn MstIndex<T>) -> Result<R>,
 ) -> Result<(R, Trace)> {
     let share = queries as f64 / weights.len() as f64;
     let seconds = share * seconds(weights.len(), context.width);
     let ran = context.device.run(&[], seconds, |backend, _| {
         let points = shuffled(coordinates, context.stride(), weights);
         let (norm, search) = (context.unit.metric().norm(), context.search);
-        job(T::trees(backend), spanwood_core::Block { points, norm, search })
+        job(&*T::geometry(backend).index(Arc::new(points), norm, search)?)
     });
     ran.map(Trace::of)
 }

@@ -8,10 +8,10 @@ use spanwood_core::{Real, Result};
 use super::block::{BlockPoints, Placed};
 use super::bounds::DistanceBounds;
 use super::trees::Trees;
-use crate::distributed::context::Precision;
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::Graph;
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 
 /// The bound for each two blocks.
 pub fn plan<T: Precision>(

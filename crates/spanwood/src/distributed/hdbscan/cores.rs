@@ -5,14 +5,16 @@
 //! [`neighbours`](super::neighbours), in waves that keep their lists to a size linear in the block's.
 
 use spanwood_core::{LISTED, Result};
+use spanwood_core::{Queries, Span, Stage};
 
 use super::block::{BlockPoints, Placed, search};
 use super::bounds::{DistanceBounds, corners};
 use super::neighbours::Lists;
-use crate::distributed::context::{Context, Precision, SILENT};
+use crate::distributed::context::Context;
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{Graph, Handle};
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 
 /// The distances that a wave may list, however small its block.
 const LEAST_WAVE: usize = 1 << 20;
@@ -83,8 +85,9 @@ pub fn own_cores<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
         vec![T::FAR; block.len()]
     } else {
         let points = (block.coordinates, block.weights);
-        search(context, points, block.len(), |backend, points| {
-            backend.block_cores(points, context.min_samples, SILENT)
+        search(context, points, block.len(), |index| {
+            let span = Span::silent(Stage::CoreDistances);
+            index.core_distances(Queries::Own, context.min_samples, span)
         })?
         .0
     };

@@ -3,11 +3,11 @@
 use spanwood_core::{Edge, Key, ReachabilityTree, Real, Result};
 
 use crate::distributed::Work;
-use crate::distributed::context::Precision;
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::mst::disjoint_sets::DisjointSets;
 use crate::mst::sort::sort_edges;
 use crate::mst::spanning_tree::inverse;
+use crate::precision::Precision;
 
 pub fn pack_edges<T: Real>(edges: &[Edge<T>]) -> Message {
     let (ends, keys): (Vec<_>, Vec<_>) =

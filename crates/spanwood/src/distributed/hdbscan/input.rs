@@ -1,15 +1,17 @@
 //! From the caller's chunks to their distinct rows, and the one scale of them all.
 
-use spanwood_core::{Metric, Reader, Request, Result, RowMap, SAMPLE, UniquePoints};
+use spanwood_core::{Metric, Reader, Result, RowMap, SAMPLE, UniquePoints, check_spread};
 
 use super::block::pack_points;
 use crate::Warning;
 use crate::device::OnHost;
-use crate::distributed::context::{Precision, pack_survey, unpack_survey};
+use crate::distributed::context::{pack_survey, unpack_survey};
 use crate::distributed::message::{Message, MessageReader, pack};
-use crate::distributed::scheduler::{Chunks, Graph, Handle, shaped};
+use crate::distributed::scheduler::{Chunks, Graph, Handle};
 use crate::distributed::{Step, Work};
-use crate::mst::sphere;
+use crate::mst::points::check_enough;
+use crate::neighbours::sphere;
+use crate::precision::Precision;
 use crate::threads;
 
 /// The sampled points for each block. Their sizes then vary by about a sixteenth.
@@ -56,10 +58,8 @@ pub fn plan<T: Precision>(graph: Graph, chunks: &Chunks, blocks: usize) -> Resul
         let first = |count: usize, unit| reader.coordinates(&order[..count.min(order.len())], unit);
         Ok((first(wanted, context.unit), first(SAMPLE, row_map.unit)))
     })?;
-    let (min_samples, search) = (context.min_samples, context.search);
-    let points = shaped(rows, chunks.columns)?;
-    let request = Request { points, weights: None, metric, min_samples, gain, search };
-    request.check(&scaled, context.stride(), &row_map)?;
+    check_enough(context.min_samples, rows, None, &row_map)?;
+    check_spread(&scaled, context.stride(), &row_map)?;
     let warnings = Vec::from_iter(beyond_pole.map(|row| Warning::Latitude { row }));
     Ok(Input { pieces, sample, row_map, warnings })
 }

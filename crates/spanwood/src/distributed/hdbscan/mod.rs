@@ -33,11 +33,12 @@ pub(super) mod trees;
 
 use spanwood_core::{Error, Metric, Result, Unit};
 
-use super::context::{Context, Precision, SILENT};
+use super::context::{Context, SILENT};
 use super::scheduler::{Chunks, Graph, Scheduler, shaped};
 use crate::device::Ran;
-use crate::mst::points::{Found, finish, single_if_enough};
+use crate::mst::points::{Found, tree_of_rows};
 use crate::mst::spanning_tree::SpanningTree;
+use crate::precision::{Precision, in_precision};
 use crate::{Clustering, Hdbscan, threads};
 
 /// What [`Hdbscan::fit`] gives for the chunks end to end, found in about that many blocks.
@@ -54,9 +55,9 @@ pub fn fit(
         return Err(Error::parameter("metric", tree.metric, "one between points"));
     }
     SpanningTree::reserve(chunks.rows())?;
-    let found = single_if_enough(chunks.single && tree.metric != Metric::Haversine, |single| {
+    let found = in_precision!(chunks.single && tree.metric != Metric::Haversine, T => {
         let context = Context {
-            single,
+            single: T::IS_SINGLE,
             width: tree.metric.width(chunks.columns),
             unit: Unit::new(tree.metric, 0),
             device: tree.device,
@@ -65,11 +66,7 @@ pub fn fit(
             gain: tree.metric.gain(tree.alpha),
             search: tree.search,
         };
-        let graph = Graph { scheduler, context };
-        match single {
-            true => spanning_tree::<f32>(graph, chunks, blocks),
-            false => spanning_tree::<f64>(graph, chunks, blocks),
-        }
+        spanning_tree::<T>(Graph { scheduler, context }, chunks, blocks)
     })?;
     settings.run(SILENT, |_| Ok(found))
 }
@@ -91,6 +88,6 @@ fn spanning_tree<T: Precision>(mut graph: Graph, chunks: &Chunks, blocks: usize)
         let tree = forest::whole::<T>(parts, &crossing, chunks.rows());
         warnings.extend(trace.warnings());
         let ran = Ran { result: (tree, row_map), device: trace.device, warnings };
-        Ok(finish(ran, chunks.rows(), None, gain))
+        tree_of_rows(ran, chunks.rows(), None, gain)
     })
 }

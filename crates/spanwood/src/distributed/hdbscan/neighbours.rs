@@ -1,13 +1,16 @@
 //! How a wave of points learns its nearest distances, from one block after another.
 
-use spanwood_core::{Nearest, Result, keep_nearest};
+use spanwood_core::{Neighbour, Queries, Radius, Result, Span, Stage, keep_nearest};
 
 use super::block::{BlockPoints, search};
 use super::bounds::{DistanceBounds, corners};
 use super::cover::{Balls, Cover};
 use crate::distributed::Work;
-use crate::distributed::context::{Precision, SILENT};
 use crate::distributed::message::{Message, MessageReader, pack};
+use crate::precision::Precision;
+
+/// Squared distances, in no order, each with the weight that lies at it.
+type Nearest<T> = Vec<(T, u32)>;
 
 /// The nearest distances of some points, each after its place in the wave.
 pub struct Lists<T>(Vec<(u32, Nearest<T>)>);
@@ -86,8 +89,13 @@ pub fn answer<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
         return Ok(vec![Lists::<T>::default().pack()]);
     }
     let (context, points) = (&work.context, (&near.coordinates[..], &near.weights[..]));
-    let (lists, _) = search(context, points, places.len(), |backend, points| {
-        backend.block_nearest(points, (queries, limits), context.min_samples, SILENT)
+    let (lists, _) = search(context, points, places.len(), |index| {
+        let (queries, span) = (Queries::Points(queries), Span::silent(Stage::CoreDistances));
+        index.nearest(queries, context.min_samples, Radius::Each(limits), span)
     })?;
-    Ok(vec![Lists(places.iter().copied().zip(lists).collect()).pack()])
+    let below = |(query, &limit): (u32, &T)| {
+        let weighed = |found: &Neighbour<T>| (found.distance, near.weights[found.row as usize]);
+        lists.of(query).iter().take_while(|found| found.distance < limit).map(weighed).collect()
+    };
+    Ok(vec![Lists(places.iter().copied().zip((0..).zip(limits).map(below)).collect()).pack()])
 }

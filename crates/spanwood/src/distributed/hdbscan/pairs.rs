@@ -6,17 +6,18 @@
 //! *radius*, which is that of its level or of the floor. The points that may do so are joined, and
 //! the rest never leave their block.
 
-use spanwood_core::{Edge, Real, Result};
+use spanwood_core::{Cores, Edge, Real, Result};
 
 use super::block::{BlockPoints, Placed, pack_points, search};
 use super::bounds::{DistanceBounds, corners};
 use super::cover::{Balls, Cover};
 use super::forest::pack_edges;
 use super::trees::Trees;
-use crate::distributed::context::{Precision, SILENT};
+use crate::distributed::context::SILENT;
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::Graph;
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 
 /// The balls that each point of a run is compared with, to keep it out of a dearer search.
 const PATIENCE: usize = 48;
@@ -120,8 +121,8 @@ pub fn join<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
         cores.push(other.cores[point]);
     }
     let (context, both) = (&work.context, (&points.coordinates[..], &points.weights[..]));
-    let (tree, _) = search(context, both, points.len(), |backend, both| {
-        backend.block_tree(both, &cores, T::from_f64(context.gain), SILENT)
+    let (tree, _) = search(context, both, points.len(), |index| {
+        index.spanning_tree(Cores::Given(&cores), T::from_f64(context.gain), SILENT)
     })?;
     // A block's own tree is as good as any edges within it.
     let crossing = tree.edges.iter().filter_map(|&Edge { ends, key }| {

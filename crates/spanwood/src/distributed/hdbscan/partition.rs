@@ -11,10 +11,10 @@ use spanwood_core::{Reader, Real, Result, UniquePoints};
 use super::block::{BlockPoints, Placed, pack_points};
 use super::bounds::{enclose, widest};
 use super::cover::arrange;
-use crate::distributed::context::Precision;
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{FAN, Graph, Handle};
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 
 /// Where a range of blocks is halved. It is stored at the first block of the upper half.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]

@@ -6,17 +6,18 @@
 //! Neither depends on which of several tying edges the tree holds, so a step that is run again
 //! gives the same ones.
 
-use spanwood_core::{Edge, Real, Result};
+use spanwood_core::{Cores, Edge, Real, Result};
 
 use super::block::{BlockPoints, Placed, search};
 use super::bounds::{DistanceBounds, corners};
 use super::forest::pack_edges;
-use crate::distributed::context::{Precision, SILENT, Trace};
+use crate::distributed::context::{SILENT, Trace};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{Graph, Handle};
 use crate::distributed::{Step, Work};
 use crate::mst::disjoint_sets::DisjointSets;
 use crate::mst::sort::sort_edges;
+use crate::precision::Precision;
 
 /// The nearest blocks, to which each looks for a bridge.
 const FACED: usize = 12;
@@ -81,8 +82,8 @@ pub fn own_tree<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let (block, cores) =
         (BlockPoints::<T>::unpack(&mut work.inputs[0]), work.inputs[1].list::<T>());
     let (context, points) = (&work.context, (block.coordinates, block.weights));
-    let (mut tree, trace) = search(context, points, block.len(), |backend, points| {
-        backend.block_tree(points, cores, T::from_f64(context.gain), SILENT)
+    let (mut tree, trace) = search(context, points, block.len(), |index| {
+        index.spanning_tree(Cores::Given(cores), T::from_f64(context.gain), SILENT)
     })?;
     sort_edges(&mut tree.edges);
     let mut levels = cores.to_vec();

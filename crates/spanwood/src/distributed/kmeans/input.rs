@@ -3,10 +3,11 @@
 use spanwood_core::{Grid, Layout, Reader, Result, Survey, Task, Weights, magnitude, sample_rows};
 
 use crate::device::OnHost;
-use crate::distributed::context::{Precision, pack_survey, unpack_survey};
+use crate::distributed::context::{pack_survey, unpack_survey};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{Chunks, Graph, Handle};
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 
 pub struct DistributedRows<'a> {
     pub graph: Graph<'a>,

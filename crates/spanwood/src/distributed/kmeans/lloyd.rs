@@ -5,9 +5,10 @@ use spanwood_core::{Lloyd, Outcome, Result, Span, Stage, Weights, farthest};
 use super::input::{DistributedRows, rows_of};
 use super::pass::{Pass, nearest, shift};
 use super::seeding;
-use crate::distributed::context::{Context, Precision, SILENT};
+use crate::distributed::context::{Context, SILENT};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 use crate::{Device, threads};
 
 pub struct Steps<'a, T> {

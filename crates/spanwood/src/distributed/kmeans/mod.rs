@@ -12,11 +12,12 @@ pub(super) mod lloyd;
 pub(super) mod pass;
 pub(super) mod seeding;
 
-use spanwood_core::{Error, Result, Search, Task, Unit, Weights};
+use spanwood_core::{Result, Search, Task, Unit, Weights};
 
-use super::context::{Context, Precision, SILENT};
+use super::context::{Context, SILENT};
 use super::message::MessageReader;
 use super::scheduler::{Chunks, Graph, Handle, Scheduler, shaped};
+use crate::precision::{Precision, in_precision};
 use crate::{Device, KMeans, Warning};
 
 /// What [`Partition`](crate::Partition) would hold, with the labels left on the workers.
@@ -48,16 +49,12 @@ pub fn fit(settings: &KMeans, scheduler: &dyn Scheduler, chunks: &Chunks) -> Res
         let context = Context { single, width, unit, device, threads, min_samples, gain, search };
         Graph { scheduler, context }
     };
-    if chunks.single && settings.centres_suit_single() {
-        match in_precision::<f32>(graph(true), chunks, task) {
-            Err(Error::HugeValue { .. }) => {}
-            result => return result,
-        }
-    }
-    in_precision::<f64>(graph(false), chunks, task)
+    in_precision!(chunks.single && settings.centres_suit_single(), T => {
+        run_lloyd::<T>(graph(T::IS_SINGLE), chunks, task)
+    })
 }
 
-fn in_precision<T: Precision>(graph: Graph, chunks: &Chunks, task: &Task) -> Result<Centres> {
+fn run_lloyd<T: Precision>(graph: Graph, chunks: &Chunks, task: &Task) -> Result<Centres> {
     let table = input::DistributedRows::new::<T>(graph, chunks, task)?;
     let mut steps = lloyd::Steps::<T>::new(&table);
     let fit = spanwood_core::kmeans(&mut steps, table.layout, task, SILENT)?;

@@ -6,11 +6,12 @@ use spanwood_core::{
 
 use super::input::DistributedRows;
 use crate::device::Ran;
-use crate::distributed::context::{Context, Precision, SILENT, Trace};
+use crate::distributed::context::{Context, SILENT, Trace};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::Handle;
 use crate::distributed::{Step, Work};
 use crate::kmeans::seconds;
+use crate::precision::Precision;
 
 pub struct Pass {
     /// For each chunk, its rows' labels and their squared distances.
@@ -101,7 +102,7 @@ pub fn start<T: Precision>(
     let weights = Weights::new(weights, points.rows())?;
     let task = &Task { points, weights, metric: Metric::Euclidean, plan };
     context.device.run(&[], seconds(task), |backend, _| {
-        T::partitions(backend).kmeans(task, SILENT).map(|fit| fit.outcome)
+        T::geometry(backend).kmeans(task, SILENT).map(|fit| fit.outcome)
     })
 }
 

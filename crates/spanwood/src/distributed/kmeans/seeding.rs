@@ -5,9 +5,10 @@ use spanwood_core::{Init, Random, Result};
 
 use super::input::{DistributedRows, rows_of};
 use super::pass::{Tally, nearest, start};
-use crate::distributed::context::{Context, Precision, Trace};
+use crate::distributed::context::{Context, Trace};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::{Step, Work};
+use crate::precision::Precision;
 use crate::{Device, threads};
 
 /// The passes that draw candidates, unless they have yet to find one for each centre.

@@ -1,7 +1,7 @@
 //! The clusters and their parents, from the edges between clusters alone.
 
+use spanwood_core::table;
 use spanwood_core::{NONE, stop};
-use spanwood_cpu::table;
 
 use super::parts::Parts;
 use crate::hdbscan::cluster::Cluster;

@@ -1,8 +1,8 @@
 //! The cluster that each node falls out of.
 
 use rayon::prelude::*;
+use spanwood_core::table;
 use spanwood_core::{NONE, stop};
-use spanwood_cpu::table;
 
 use super::Exit;
 use super::branches::{Branches, Step};

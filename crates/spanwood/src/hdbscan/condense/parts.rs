@@ -6,8 +6,8 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
+use spanwood_core::table;
 use spanwood_core::{NONE, Result, Span};
-use spanwood_cpu::table;
 
 use super::sweep::{HELD, Node, RankedEdge, Rest, Sweep, root};
 use crate::counting_sort::{Buckets, counting_sort};

@@ -2,9 +2,10 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use spanwood_core::{Backend, Lazy, Result, Span};
+use spanwood_core::{Backend, Result, Span};
 
 use crate::device::Seconds;
+use crate::neighbours::cache::IndexCache;
 use crate::{Device, Warning};
 
 /// The device that was asked for, and what has come of that.
@@ -38,18 +39,18 @@ pub struct SearchContext<'a> {
 }
 
 impl SearchContext<'_> {
-    /// Runs a search by what `make` makes on a device. The CPU's time is for one row.
-    pub fn search<I: ?Sized, V>(
+    /// Runs a search on the index that `build` gives on a device. The CPU's time is for one row.
+    pub fn search<I, V>(
         self,
         seconds: Seconds,
-        kept: &IndexCache<I>,
-        make: impl Fn(&(dyn Backend + 'static)) -> Result<Box<I>>,
+        cache: &IndexCache<I>,
+        build: impl Fn(&(dyn Backend + 'static)) -> Result<I>,
         search: impl Fn(&I) -> Result<V>,
     ) -> Result<V> {
         let asked = lock(&self.devices.0).asked;
         let seconds = Seconds { cpu: seconds.cpu * self.rows as f64, ..seconds };
-        let ran = asked.run_on(false, &[], seconds, |device, backend, _| {
-            search(kept.get(device, &|| make(backend))?)
+        let ran = asked.run_on(&[], seconds, |device, backend, _| {
+            search(cache.get(device, &|| build(backend))?)
         })?;
         let mut log = lock(&self.devices.0);
         if !ran.warnings.is_empty() {
@@ -59,23 +60,6 @@ impl SearchContext<'_> {
         log.device = ran.device;
         log.warnings.extend(ran.warnings);
         Ok(ran.result)
-    }
-}
-
-/// An index for each device that has needed one, as a list that only grows.
-pub struct IndexCache<I: ?Sized>(Lazy<(Device, Box<I>, Self)>);
-
-impl<I: ?Sized> Default for IndexCache<I> {
-    fn default() -> Self {
-        Self(Lazy::new())
-    }
-}
-
-impl<I: ?Sized> IndexCache<I> {
-    fn get(&self, device: Device, make: &dyn Fn() -> Result<Box<I>>) -> Result<&I> {
-        let (own, index, rest) =
-            self.0.get_or_try_init(|| make().map(|index| (device, index, Self::default())))?;
-        if *own == device { Ok(index) } else { rest.get(device, make) }
     }
 }
 

@@ -4,19 +4,31 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, CHAIN, CheapestEdge, Cores, Error, GroupIndex, Groups, Index, Key, NONE, Real,
-    References, Result, Searches, UniquePoints, Unit, reserve,
+    Backend, CHAIN, CheapestEdge, Cores, Error, GroupIndex, Groups, Index, Key, NONE, Norm, Result,
+    Search, UniquePoints, Unit, reserve,
 };
 
-use super::devices::{IndexCache, SearchContext};
+use super::devices::SearchContext;
 use super::space::{Queries, Space};
 use crate::device::Seconds;
-use crate::mst::points::seconds;
-use crate::mst::spanning_tree::Anchor;
-use crate::mst::spanning_tree::GRAIN;
+use crate::mst::spanning_tree::{Anchor, GRAIN, inverse};
+use crate::neighbours::cache::IndexCache;
+use crate::neighbours::seconds;
+use crate::precision::Precision;
 
 /// What one CPU thread takes for a column of a pair, when every pair is measured.
 const SECONDS_A_VALUE: f64 = 1e-10;
+
+/// The fitted points, and what an index of them needs.
+pub struct References<T> {
+    /// In pseudo-random order.
+    pub points: Arc<UniquePoints<T>>,
+    /// Each point's squared core distance.
+    pub cores: Vec<T>,
+    pub norm: Norm,
+    pub gain: T,
+    pub search: Search,
+}
 
 pub struct Scale<T> {
     pub references: References<T>,
@@ -25,12 +37,12 @@ pub struct Scale<T> {
     /// The unit of the tree.
     fitted: Unit,
     min_samples: usize,
-    all: IndexCache<dyn Index<T>>,
-    members: IndexCache<dyn Index<T>>,
-    exemplars: IndexCache<dyn GroupIndex<T>>,
+    all: IndexCache<Box<dyn Index<T>>>,
+    members: IndexCache<Box<dyn Index<T>>>,
+    exemplars: IndexCache<Box<dyn GroupIndex<T>>>,
 }
 
-impl<T: Real> Scale<T> {
+impl<T: Precision> Scale<T> {
     pub fn new(references: References<T>, unit: Unit, fitted: Unit, min_samples: usize) -> Self {
         let (all, members, exemplars) = Default::default();
         Self { references, unit, fitted, min_samples, all, members, exemplars }
@@ -53,18 +65,18 @@ impl<T: Real> Scale<T> {
         Scale::new(references, unit, self.fitted, self.min_samples)
     }
 
-    /// A link in the tree's unit, and its core distance in the caller's.
-    pub fn anchor(&self, link: CheapestEdge<T>) -> (Anchor, f64) {
+    /// An edge in the tree's unit, and its core distance in the caller's.
+    pub fn anchor(&self, edge: CheapestEdge<T>) -> (Anchor, f64) {
         let Self { unit, fitted, .. } = *self;
         let [reach, distance] =
-            [link.key.reach, link.key.distance].map(|half| unit.squared_in(fitted, half.to_f64()));
-        let density = unit.density(link.key.reach.to_f64()) * unit.density_factor(fitted);
-        let anchor = Anchor { row: link.row, key: Key { reach, distance }, density };
-        (anchor, unit.distance(link.core.to_f64()))
+            [edge.key.reach, edge.key.distance].map(|half| unit.squared_in(fitted, half.to_f64()));
+        let density = unit.density(edge.key.reach.to_f64()) * unit.density_factor(fitted);
+        let anchor = Anchor { row: edge.row, key: Key { reach, distance }, density };
+        (anchor, unit.distance(edge.core.to_f64()))
     }
 
-    /// A link takes the CPU a point's share of a fit. A GPU uploads and indexes the points each time.
-    fn seconds_a_link(&self) -> Seconds {
+    /// An edge takes the CPU a point's share of a fit. A GPU must first upload and index the points.
+    fn seconds_an_edge(&self) -> Seconds {
         let (count, stride) = (self.references.points.len(), self.references.points.stride);
         let overhead = (count * (stride * size_of::<T>() + 100)) as f64 * 1e-10;
         Seconds { cpu: seconds(count, stride) / count as f64, overhead }
@@ -78,9 +90,24 @@ impl<T: Real> Scale<T> {
         Ok(queries.reader(self.unit.metric()).coordinates(rows, self.unit))
     }
 
-    /// The points that are in a cluster, with distance alone for a key.
-    fn members(&self, labels: &[i32]) -> Result<References<T>> {
-        let points = &self.references.points;
+    /// An index of all the points, with their core distances.
+    fn index_all(&self, backend: &dyn Backend) -> Result<Box<dyn Index<T>>> {
+        let References { ref points, ref cores, norm, gain, search } = self.references;
+        let (mut index, point_of) =
+            (T::geometry(backend).index(points.clone(), norm, search)?, self.point_of());
+        index.set_core_distances(&|row| cores[point_of[row as usize] as usize], gain)?;
+        Ok(index)
+    }
+
+    /// The point whose first row each row is, or [`NONE`].
+    fn point_of(&self) -> Vec<u32> {
+        let rows = &self.references.points.rows;
+        inverse(rows, rows.iter().max().map_or(0, |&row| row as usize + 1))
+    }
+
+    /// An index of the points that are in a cluster, with no core distances.
+    fn index_members(&self, backend: &dyn Backend, labels: &[i32]) -> Result<Box<dyn Index<T>>> {
+        let References { ref points, norm, search, .. } = self.references;
         let bytes = size_of_val(&points.coordinates[..]) + 24 * points.len();
         reserve(bytes, format_args!("a copy of the rows in clusters"))?;
         let members = (0..).zip(&points.rows).filter(|&(_, &row)| labels[row as usize] >= 0);
@@ -88,16 +115,13 @@ impl<T: Real> Scale<T> {
         if points.is_empty() {
             return Err(not_fitted());
         }
-        let (cores, gain) = (vec![T::ZERO; points.len()], T::from_f64(1.0));
-        Ok(References { points, cores, gain, ..self.references })
+        Ok(T::geometry(backend).index(points, norm, search)?)
     }
 
     /// The points of each cluster's exemplars.
     fn groups(&self, exemplars: &[Vec<usize>]) -> Groups<T> {
         let References { ref points, norm, .. } = self.references;
-        let bound = points.rows.iter().max().map_or(0, |&row| row as usize + 1);
-        let mut point_of = vec![NONE; bound];
-        (0..).zip(&points.rows).for_each(|(point, &row)| point_of[row as usize] = point);
+        let point_of = self.point_of();
         let (mut chosen, mut ends) = (Vec::new(), Vec::new());
         for rows in exemplars {
             chosen.extend(rows.iter().filter_map(|&row| point_of.get(row)).filter(|&&s| s != NONE));
@@ -111,10 +135,7 @@ pub fn not_fitted() -> Error {
     Error::shape("the points are not those that were fitted, in their order".to_owned())
 }
 
-impl<T: Real> Space for Scale<T>
-where
-    dyn Backend: Searches<T>,
-{
+impl<T: Precision> Space for Scale<T> {
     fn anchors(
         &self,
         queries: Queries,
@@ -125,13 +146,13 @@ where
             return Ok(Vec::new());
         }
         let cores = Cores::Holding(self.min_samples);
-        let links = context.search(
-            self.seconds_a_link(),
+        let edges = context.search(
+            self.seconds_an_edge(),
             &self.all,
-            |backend| Searches::<T>::index(backend, self.references.clone()),
+            |backend| self.index_all(backend),
             |index| index.cheapest_edges(self.coordinates(queries, rows)?, cores, context.span),
         )?;
-        Ok(links.into_par_iter().with_min_len(GRAIN).map(|link| self.anchor(link)).collect())
+        Ok(edges.into_par_iter().with_min_len(GRAIN).map(|edge| self.anchor(edge)).collect())
     }
 
     fn nearest_members(
@@ -141,11 +162,14 @@ where
         labels: &[i32],
         context: SearchContext,
     ) -> Result<Vec<(i32, f64)>> {
+        if rows.is_empty() {
+            return Ok(Vec::new());
+        }
         let cores = vec![T::ZERO; rows.len()];
-        let links = context.search(
-            self.seconds_a_link(),
+        let edges = context.search(
+            self.seconds_an_edge(),
             &self.members,
-            |backend| Searches::<T>::index(backend, self.members(labels)?),
+            |backend| self.index_members(backend, labels),
             |index| {
                 index.cheapest_edges(
                     self.coordinates(queries, rows)?,
@@ -154,10 +178,10 @@ where
                 )
             },
         )?;
-        let member = |link: &CheapestEdge<T>| {
-            (labels[link.row as usize], self.unit.distance(link.key.distance.to_f64()))
+        let member = |edge: &CheapestEdge<T>| {
+            (labels[edge.row as usize], self.unit.distance(edge.key.distance.to_f64()))
         };
-        Ok(links.iter().map(member).collect())
+        Ok(edges.iter().map(member).collect())
     }
 
     fn closeness(
@@ -171,7 +195,7 @@ where
         let distances = context.search(
             Seconds::from(values as f64 * SECONDS_A_VALUE),
             &self.exemplars,
-            |backend| Searches::<T>::groups(backend, self.groups(exemplars)),
+            |backend| T::geometry(backend).index_groups(self.groups(exemplars)),
             |groups| groups.distances(&self.coordinates(queries, rows)?),
         )?;
         let (unit, factor) = (self.unit, self.unit.density_factor(self.fitted));

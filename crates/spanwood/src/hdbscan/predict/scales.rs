@@ -6,20 +6,19 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
+use spanwood_core::table;
 use spanwood_core::{
-    Backend, CheapestEdge, Key, Lazy, Metric, NONE, Norm, Points, Reader, Real, References, Result,
-    Searches, UniquePoints, Unit, ceiling, magnitude, stop,
+    CheapestEdge, Key, Lazy, Metric, NONE, Norm, Points, Reader, Real, Result, Source,
+    UniquePoints, Unit, ceiling, magnitude, stop,
 };
-use spanwood_cpu::table;
 
 use super::devices::SearchContext;
-use super::scale::{Scale, not_fitted};
+use super::scale::{References, Scale, not_fitted};
 use super::space::{Queries, Space};
 use crate::hdbscan::Hdbscan;
 use crate::mst::points::TreeSettings;
-use crate::mst::spanning_tree::Anchor;
-use crate::mst::spanning_tree::GRAIN;
-use crate::mst::spanning_tree::{SpanningTree, inverse};
+use crate::mst::spanning_tree::{Anchor, GRAIN, SpanningTree, inverse};
+use crate::precision::Precision;
 
 /// The powers of two from one scale to the next.
 const STEP: i32 = 256;
@@ -36,14 +35,12 @@ pub struct Scales<T> {
     limit: f64,
 }
 
-impl<T: Real> Scales<T>
-where
-    dyn Backend: Searches<T>,
-{
+impl<T: Precision> Scales<T> {
     pub fn new(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<Self> {
         let TreeSettings { min_samples, metric, alpha, search, .. } = settings.tree_settings();
         let (reader, gain) = (Reader { points: fitted, metric }, metric.gain(alpha));
-        let (points, row_map) = UniquePoints::<T>::new(reader, tree.weights.as_deref(), gain)?;
+        let source = Source { weights: tree.weights.as_deref(), gain, ..Source::new(reader) };
+        let (points, row_map) = UniquePoints::<T>::new(&source)?;
         let core = |&row: &u32| tree.cores.get(tree.nodes[row as usize] as usize).copied();
         let cores: Option<Vec<T>> =
             points.rows.iter().map(|row| core(row).map(T::from_f64)).collect();
@@ -147,10 +144,7 @@ fn has_the_edges<T: Real>(
     })
 }
 
-impl<T: Real> Space for Scales<T>
-where
-    dyn Backend: Searches<T>,
-{
+impl<T: Precision> Space for Scales<T> {
     fn anchors(
         &self,
         queries: Queries,

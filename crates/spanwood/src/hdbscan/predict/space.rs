@@ -9,7 +9,7 @@ use super::sparse::SparseDistances;
 use crate::hdbscan::{Hdbscan, INFINITE, MISSING};
 use crate::mst::spanning_tree::Anchor;
 use crate::mst::spanning_tree::SpanningTree;
-use crate::mst::sphere;
+use crate::neighbours::sphere;
 
 /// The new rows of a prediction.
 #[derive(Clone, Copy)]

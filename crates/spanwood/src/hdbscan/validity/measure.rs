@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Error, Metric, Norm, Points, Reader, Real, References, Result, Search, Searches, Span,
+    Cores, Error, Geometry, Metric, Norm, Points, Reader, Real, Result, Search, Source, Span,
     UniquePoints, Unit, stop, stride,
 };
 use spanwood_cpu::Cpu;
 
 use crate::mst::precomputed::Matrix;
-use crate::mst::sphere;
+use crate::neighbours::sphere;
 
 /// A row and its core distance.
 pub type Node = (u32, f64);
@@ -44,7 +44,8 @@ impl<'a> Measure<'a> {
         }
         let reader = Reader { points: input, metric };
         let weights: Vec<u32> = labels.iter().map(|&label| u32::from(label >= 0)).collect();
-        let (_, row_map) = UniquePoints::<f64>::new(reader, Some(&weights), 1.0)?;
+        let source = Source { weights: Some(&weights), ..Source::new(reader) };
+        let (_, row_map) = UniquePoints::<f64>::new(&source)?;
         let flawed = row_map.missing.iter().chain(&row_map.infinite).map(|&row| row as usize);
         match flawed.filter(|&row| labels[row] >= 0).min() {
             Some(row) => Err(Error::not_finite(row)),
@@ -86,18 +87,14 @@ impl<'a> Measure<'a> {
             nodes.iter().map(|&(row, core)| (row, unit.squared(core))).unzip()
         };
         let (rows, cores) = split(&others);
-        let points = Arc::new(UniquePoints {
-            coordinates: reader.coordinates(&rows, unit),
-            stride: stride(reader.width()),
-            weights: vec![1; rows.len()],
-            rows,
-        });
-        let (norm, search) = (reader.metric.norm(), Search::Auto);
-        let index = Cpu::default().index(References { points, cores, norm, gain: 1.0, search })?;
+        let (coordinates, weights) = (reader.coordinates(&rows, unit), vec![1; rows.len()]);
+        let points = Arc::new(UniquePoints::numbered(coordinates, stride(reader.width()), weights));
+        let mut index = Cpu::default().index(points, reader.metric.norm(), Search::Auto)?;
+        index.set_core_distances(&|point| cores[point as usize], 1.0)?;
         let (rows, cores) = split(nodes);
-        let links =
+        let edges =
             index.cheapest_edges(reader.coordinates(&rows, unit), Cores::Given(&cores), span)?;
-        Ok(links.iter().map(|link| unit.distance(link.key.reach)).collect())
+        Ok(edges.iter().map(|edge| unit.distance(edge.key.reach)).collect())
     }
 }
 

@@ -1,4 +1,4 @@
-//! The order of edges.
+//! The order of edges under mutual reachability.
 
 use std::cmp::Ordering;
 
@@ -39,18 +39,3 @@ impl<T: Real> PartialOrd for Key<T> {
         (self.reach < other.reach) | (self.reach == other.reach) & (self.distance < other.distance)
     }
 }
-
-/// An edge of the spanning tree.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[repr(C)]
-pub struct Edge<T> {
-    /// The points that it joins.
-    pub ends: [u32; 2],
-    /// Its place in the order of edges.
-    pub key: Key<T>,
-}
-
-// SAFETY: all its fields are numbers.
-unsafe impl<T: Real> bytemuck::Zeroable for Edge<T> {}
-// SAFETY: likewise, and `Real` is sealed to f32 and f64, which need no padding after the ends.
-unsafe impl<T: Real> bytemuck::Pod for Edge<T> {}

@@ -1,9 +1,11 @@
 //! Memory for lists that are large, and are read in no order.
 
 use rayon::prelude::*;
-use spanwood_core::stop;
 
-use crate::GRAIN;
+use super::stop;
+
+/// Values handed to a thread at a time.
+const GRAIN: usize = 4096;
 
 /// A value for each number below `count`, made by all the threads.
 pub fn table<T: Send>(count: usize, value: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {
@@ -12,6 +14,15 @@ pub fn table<T: Send>(count: usize, value: impl Fn(usize) -> T + Send + Sync) ->
     ask_for_huge_pages(table.spare_capacity_mut());
     stop::check();
     (0..count).into_par_iter().with_min_len(GRAIN).map(value).collect_into_vec(&mut table);
+    table
+}
+
+/// That many zeros, whose pages the threads that first write to them bring in.
+pub(crate) fn zeroed_table<T: bytemuck::Zeroable>(count: usize) -> Vec<T> {
+    #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
+    let mut table = bytemuck::zeroed_vec(count);
+    #[cfg(target_os = "linux")]
+    ask_for_huge_pages(&mut table);
     table
 }
 

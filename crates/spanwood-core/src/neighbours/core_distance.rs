@@ -1,6 +1,14 @@
-//! The radius that holds some weight.
+//! The core distance: the radius that holds some weight.
 
 use crate::Real;
+
+/// How many neighbours are listed for each point, to give its core distance and its first edges.
+pub const LISTED: usize = 16;
+
+/// Whether a list of [`LISTED`] neighbours is sure to hold every core distance.
+pub fn lists_hold_cores(min_samples: usize, points: usize) -> bool {
+    min_samples.min(points) - 1 <= LISTED
+}
 
 /// Keeps the least of some distances, up to a total weight of `rank`, and returns the last of them.
 /// No distance is negative, each weighs at least 1, and together they weigh enough.

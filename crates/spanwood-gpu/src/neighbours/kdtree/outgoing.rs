@@ -6,12 +6,14 @@
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use super::walk::{Nodes, Pruning, distance_to, end_point, first_point, next_leaf, seeker, start};
+use super::walk::{
+    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, query_of, start,
+};
 use crate::device::check_loops;
-use crate::mst::picks::BestEdges;
 use crate::neighbours::Batch;
-use crate::neighbours::heaps::rank;
+use crate::neighbours::heaps::edge_key;
 use crate::neighbours::key::{Graph, Key, assign, before, far, load, store};
+use crate::neighbours::outgoing::BestEdges;
 
 /// Fills in the least core distance and the owner of the nodes of one level.
 #[cube(launch)]
@@ -45,7 +47,7 @@ pub fn summarise<F: Float + CubeElement>(
 /// Gives every component a first bound, from the edges between points that are next in order.
 /// Without it, all the units of a component that knows no outsider would start with none.
 #[cube(launch)]
-pub fn seed<F: Float + CubeElement>(
+pub fn first_bounds<F: Float + CubeElement>(
     nodes: &Nodes<F>,
     graph: &Graph<F>,
     reaches: &mut Array<Atomic<u32>>,
@@ -55,7 +57,7 @@ pub fn seed<F: Float + CubeElement>(
     if point + 1 < nodes.points {
         if graph.components[point] != graph.components[point + 1] {
             let distance = distance_to::<F>(&start::<F>(nodes, point, columns), nodes, point + 1);
-            let key = rank::<F>(graph, point, point as u32 + 1, distance, true);
+            let key = edge_key::<F>(graph, point, point as u32 + 1, distance);
             publish::<F>(&reaches[graph.components[point] as usize], key.reach);
             publish::<F>(&reaches[graph.components[point + 1] as usize], key.reach);
         }
@@ -64,13 +66,13 @@ pub fn seed<F: Float + CubeElement>(
 
 /// Looks for an outsider that beats all that the query's component knows.
 #[cube(launch)]
-pub fn seek<F: Float + CubeElement>(
+pub fn cheapest_outgoing<F: Float + CubeElement>(
     nodes: &Nodes<F>,
     graph: &Graph<F>,
     batch: &Batch,
     bounds: &Array<F>,
     reaches: &mut Array<Atomic<u32>>,
-    memory: &mut BestEdges<F>,
+    best: &mut BestEdges<F>,
     alarm: &mut Array<u32>,
     #[comptime] columns: usize,
 ) {
@@ -78,33 +80,33 @@ pub fn seek<F: Float + CubeElement>(
         terminate!();
     }
     let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
-    let seeker = seeker::<F>(graph, own);
+    let query = query_of::<F>(graph, own);
     let mut walk = start::<F>(nodes, own, columns);
     let mut limit = far::<F>();
-    assign::<F>(&mut limit, &load::<F>(bounds, seeker.component as usize));
-    let shared = &reaches[seeker.component as usize];
+    assign::<F>(&mut limit, &load::<F>(bounds, query.component as usize));
+    let shared = &reaches[query.component as usize];
     for leaf in 0..nodes.leaves {
         // An atomic load queues behind those of the whole component, so it is not made often.
         if leaf % 8 == 0 {
             tighten::<F>(&mut limit, shared.load());
         }
-        if !next_leaf::<F>(&mut walk, nodes, &seeker, &limit, comptime!(Pruning::Cheaper)) {
+        if !next_leaf::<F>(&mut walk, nodes, &query, &limit, comptime!(Pruning::Cheaper)) {
             break;
         }
         let first = first_point::<F>(nodes, walk.node);
         for point in first..end_point::<F>(nodes, first) {
             let key =
-                rank::<F>(graph, own, point as u32, distance_to::<F>(&walk, nodes, point), true);
-            if before::<F>(&key, &limit) && graph.components[point] != seeker.component {
+                edge_key::<F>(graph, own, point as u32, distance_to::<F>(&walk, nodes, point));
+            if before::<F>(&key, &limit) && graph.components[point] != query.component {
                 assign::<F>(&mut limit, &key);
-                memory.picks[own] = point as u32;
-                store::<F>(&mut memory.keys, own, &key);
+                best.picks[own] = point as u32;
+                store::<F>(&mut best.keys, own, &key);
                 publish::<F>(shared, key.reach);
             }
         }
     }
-    if before::<F>(&load::<F>(&memory.floors, own), &limit) {
-        store::<F>(&mut memory.floors, own, &limit);
+    if before::<F>(&load::<F>(&best.floors, own), &limit) {
+        store::<F>(&mut best.floors, own, &limit);
     }
     check_loops(alarm);
 }

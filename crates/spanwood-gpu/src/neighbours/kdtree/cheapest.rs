@@ -2,10 +2,12 @@
 
 use cubecl::prelude::*;
 
-use super::walk::{Nodes, Pruning, distance_to, end_point, first_point, next_leaf, seeker, start};
+use super::walk::{
+    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, query_of, start,
+};
 use crate::device::check_loops;
 use crate::neighbours::Batch;
-use crate::neighbours::heaps::{Heaps, offer_link, rank};
+use crate::neighbours::heaps::{Heaps, edge_key, heap_of, offer_edge};
 use crate::neighbours::key::{Graph, far};
 use crate::points::distance::Rows;
 
@@ -21,23 +23,19 @@ pub fn cheapest<F: Float + CubeElement, N: Size>(
 ) {
     if ABSOLUTE_POS < batch.count {
         let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
-        let seeker = seeker::<F>(graph, own);
+        let query = query_of::<F>(graph, own);
+        let heap = heap_of::<F>(best, batch, ABSOLUTE_POS);
         let mut walk = start::<F>(nodes, own, columns);
         let mut top = far::<F>();
         loop {
-            if !next_leaf::<F>(&mut walk, nodes, &seeker, &top, comptime!(Pruning::NoDearer)) {
+            if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(Pruning::NoCostlier)) {
                 break;
             }
             let first = first_point::<F>(nodes, walk.node);
             for point in first..end_point::<F>(nodes, first) {
-                let key = rank::<F>(
-                    graph,
-                    own,
-                    point as u32,
-                    distance_to::<F>(&walk, nodes, point),
-                    true,
-                );
-                offer_link::<F, N>(best, rows, own, point as u32, &key, &mut top);
+                let distance = distance_to::<F>(&walk, nodes, point);
+                let key = edge_key::<F>(graph, own, point as u32, distance);
+                offer_edge::<F, N>(best, rows, heap, point as u32, &key, &mut top);
             }
         }
         check_loops(alarm);

@@ -1,0 +1,217 @@
+//! From lists of points to lists of the caller's rows, on a device whose f64 rounds as the host's
+//! does. It gives what [`RowListing::nearest`] does.
+
+use cubecl::prelude::*;
+use spanwood_core::{Metric, NONE, NearestRows, Result, RowListing};
+
+use super::heaps::{HeapBuffers, Heaps, slot};
+use super::search::Searcher;
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+
+/// The buffers of a result.
+pub struct Output {
+    rows: Buffer<u64>,
+    distances: Buffer<f64>,
+    /// 1 if a distance underflows.
+    underflows: Buffer<u32>,
+    /// [`Copies::next`](spanwood_core::Copies::next), or one word if that is empty.
+    next: Buffer<u32>,
+    k: usize,
+}
+
+/// [`Output`], in a kernel.
+#[derive(CubeType, CubeLaunch)]
+struct Listing {
+    rows: Array<u64>,
+    distances: Array<f64>,
+    next: Array<u32>,
+    k: usize,
+    /// Those of [`Unit::distance_factors`](spanwood_core::Unit::distance_factors).
+    factors: Array<f64>,
+    #[cube(comptime)]
+    takes_root: bool,
+}
+
+impl Output {
+    /// Room for `k` rows for each query, if the device has that and room for their lists too.
+    pub fn new<R: Runtime, F: Scalar>(
+        device: &Device<R>,
+        listing: &RowListing,
+        k: usize,
+    ) -> Result<Option<Self>> {
+        let len = listing.queries * k;
+        let listed = (listing.queries * listing.points_for(k)) as u64;
+        let bytes = 16 * len as u64 + (4 + size_of::<F>() as u64) * listed;
+        if listed + listing.queries as u64 > u32::MAX.into() || device.reserve(bytes).is_err() {
+            return Ok(None);
+        }
+        let (Ok(rows), Ok(distances)) = (device.empty(len), device.empty(len)) else {
+            return Ok(None);
+        };
+        let next = match &listing.copies.next[..] {
+            [] => device.filled(1, NONE)?,
+            next => device.upload(next)?,
+        };
+        Ok(Some(Self { rows, distances, underflows: device.filled(1, 0)?, next, k }))
+    }
+
+    /// Writes the rows of the queries of a search, given their sorted lists of the nearest points.
+    pub fn write<R: Runtime, F: Scalar>(
+        &self,
+        search: &Searcher<R, F>,
+        lists: &HeapBuffers<F>,
+        first_row: usize,
+        listing: &RowListing,
+    ) -> Result<()> {
+        let (device, count) = (&search.device, search.queries.len());
+        let (mut heaps, mut rows) = (device.ascending(count)?, search.query_rows.clone());
+        let repeats = &listing.copies.repeats;
+        if listing.are_own && !repeats.is_empty() {
+            // A repeated row reads the list of its point.
+            let (firsts, repeated): (Vec<u32>, Vec<u32>) =
+                repeats.iter().map(|&[first, row]| (first, row)).unzip();
+            let points = device.empty::<u32>(listing.queries)?;
+            invert::launch(&device.client, spread(count), CUBE, rows.arg(), points.arg());
+            heaps = device.splice(
+                &heaps,
+                count,
+                &device.gather(&points, &device.upload(&firsts)?, 1)?,
+            )?;
+            rows = device.splice(&rows, count, &device.upload(&repeated)?)?;
+        }
+        let factors = Buffer::small(&device.client, &listing.unit.distance_factors());
+        let output = ListingLaunch::new(
+            self.rows.arg(),
+            self.distances.arg(),
+            self.next.arg(),
+            self.k,
+            factors.arg(),
+            listing.unit.metric() == Metric::Euclidean,
+        );
+        list_rows::launch::<F, R>(
+            &device.client,
+            spread(rows.len()),
+            CUBE,
+            lists.arg(),
+            heaps.arg(),
+            rows.arg(),
+            first_row,
+            listing.are_own.into(),
+            listing.exclude_self.into(),
+            RowListing::least_distance::<F>(),
+            output,
+            self.underflows.arg(),
+            device.alarm.arg(),
+        );
+        Ok(())
+    }
+
+    pub fn finish<R: Runtime>(&self, device: &Device<R>, keep: bool) -> Result<NearestRows> {
+        Ok(NearestRows {
+            underflows: device.read(&self.underflows)? == [1],
+            rows: device.export(&self.rows.clone().cast(self.rows.len()), keep)?,
+            distances: device.export(&self.distances, keep)?,
+        })
+    }
+}
+
+#[cube(launch)]
+fn invert(values: &Array<u32>, positions: &mut Array<u32>) {
+    if ABSOLUTE_POS < values.len() {
+        let value = values[ABSOLUTE_POS] as usize;
+        positions[value] = ABSOLUTE_POS as u32;
+    }
+}
+
+/// Each unit writes the result for one of `rows`, from the list that `heaps` gives it.
+/// Points come nearest first, so only rows at one distance need sorting among themselves.
+#[cube(launch)]
+fn list_rows<F: Float + CubeElement>(
+    lists: &Heaps<F>,
+    heaps: &Array<u32>,
+    rows: &Array<u32>,
+    first_row: usize,
+    are_own: u32,
+    exclude_self: u32,
+    least_distance: F,
+    listing: &mut Listing,
+    underflows: &mut Array<u32>,
+    alarm: &mut Array<u32>,
+) {
+    if ABSOLUTE_POS >= rows.len() {
+        terminate!();
+    }
+    let (heap, query) = (heaps[ABSOLUTE_POS] as usize, rows[ABSOLUTE_POS]);
+    let excluded = select(exclude_self == 1, query, NONE);
+    let start = (first_row + query as usize) * listing.k;
+    let mut end = start;
+    if are_own == 1 {
+        end = add_rows(listing, start, start, end, lists.rows[heap], excluded, 0.0f64.runtime());
+    }
+    // Where the rows at the present distance start.
+    let mut tied = start;
+    let mut last = F::new(0.0);
+    for nearer in 0..lists.places {
+        let at = slot::<F>(lists, heap, lists.places - 1 - nearer);
+        let (first, squared) = (lists.ids[at], lists.distances[at]);
+        if first == NONE {
+            break;
+        }
+        let is_identical = are_own == 0 && nearer == 0 && squared == F::new(0.0);
+        if squared < least_distance && !is_identical {
+            underflows[0] = 1;
+        }
+        tied = select(squared > last, end, tied);
+        last = squared;
+        let mut distance = f64::cast_from(squared);
+        if comptime!(listing.takes_root) {
+            distance = f64::sqrt(distance);
+        }
+        distance = distance * listing.factors[0] * listing.factors[1];
+        end = add_rows(listing, start, tied, end, first, excluded, distance);
+    }
+    check_loops(alarm);
+}
+
+/// Inserts a point's rows among those from `tied` to `end` of the result that begins at `start`.
+/// Returns its new end.
+#[cube]
+fn add_rows(
+    listing: &mut Listing,
+    start: usize,
+    tied: usize,
+    old_end: usize,
+    first: u32,
+    excluded: u32,
+    distance: f64,
+) -> usize {
+    let full = start + listing.k;
+    let mut end = old_end;
+    let mut row = first;
+    while row != NONE {
+        if row != excluded {
+            let mut at = end;
+            while at > tied {
+                let earlier = listing.rows[at - 1];
+                if earlier < u64::cast_from(row) {
+                    break;
+                }
+                if at < full {
+                    listing.rows[at] = earlier;
+                }
+                at -= 1;
+            }
+            if at == full {
+                break;
+            }
+            listing.rows[at] = u64::cast_from(row);
+            if end < full {
+                listing.distances[end] = distance;
+                end += 1;
+            }
+        }
+        row = listing.next[min(row as usize, listing.next.len() - 1)];
+    }
+    end
+}

@@ -1,0 +1,103 @@
+//! The k nearest rows and those within a radius, against sorting every distance.
+
+use std::ops::ControlFlow;
+
+use spanwood::{Metric, Search, Stage};
+use spanwood_core::{Backend, Copies, Geometry, Queries, Reader, RowListing, Source, Span, Stored};
+use spanwood_cpu::{Cpu, InstructionSet};
+
+use crate::data::{Table, clumps};
+use crate::engines::open_gpu;
+
+type List = Vec<(f64, usize)>;
+
+/// Every row by distance and then by number. The values are small integers, so sums are exact.
+fn sorted(table: &Table, query: &[f64], metric: Metric) -> List {
+    let distance = |row: &[f64]| {
+        let gaps = row.iter().zip(query).map(|(a, b)| (a - b).abs());
+        match metric {
+            Metric::Euclidean => gaps.map(|gap| gap * gap).sum::<f64>().sqrt(),
+            Metric::Manhattan => gaps.sum(),
+            _ => gaps.fold(0.0, f64::max),
+        }
+    };
+    let mut list: List = table.rows().map(distance).zip(0..).collect();
+    list.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    list
+}
+
+fn backends() -> Vec<(Box<dyn Backend>, &'static str)> {
+    let gpus = [(false, "the GPU"), (true, "the GPU alone")].map(|(trusts_f64, name)| {
+        let mut gpu = open_gpu();
+        gpu.trusts_f64 = trusts_f64;
+        (Box::new(gpu) as _, name)
+    });
+    let cpus = InstructionSet::all().into_iter().map(|set| (Box::new(Cpu(set)) as _, set.name()));
+    cpus.chain(gpus).collect()
+}
+
+fn host<V>(stored: Stored<V>) -> Vec<V> {
+    let Stored::Host(values) = stored else { panic!("the result is on a GPU") };
+    values
+}
+
+#[test]
+fn ties_and_copies_go_to_the_lower_row_on_every_backend() {
+    let span = Span::silent(Stage::Searching);
+    let cases = [
+        (Metric::Euclidean, 3, 14.0, Search::KdTree, 4.0),
+        (Metric::Chebyshev, 2, 300.0, Search::KdTree, 40.0),
+        (Metric::Euclidean, 20, 3.0, Search::BruteForce, 3.0),
+        (Metric::Manhattan, 3, 40.0, Search::BruteForce, 9.0),
+    ];
+    for (metric, columns, steps, search, radius) in cases {
+        let all = clumps(4, 340, columns, 4).on_grid(steps);
+        let (fitted, new) = (all.take(0..300), all.take(280..340));
+        let (single, new_single) = (fitted.single(), new.single());
+        let source =
+            Source { gain: 16.0, ..Source::new(Reader { points: single.points(), metric }) };
+        for (backend, name) in backends() {
+            let backend: &dyn Geometry<f32> = &*backend;
+            let (index, row_map) =
+                backend.index_rows(&source, search, &|_| ControlFlow::Continue(())).unwrap();
+            let (unit, copies) = (row_map.unit, &Copies::new(row_map.repeats, 300));
+            for (are_own, exclude_self) in [(true, true), (true, false), (false, false)] {
+                let (table, queries) = match are_own {
+                    true => (&fitted, Queries::Own),
+                    false => {
+                        (&new, Queries::Rows(Reader { points: new_single.points(), metric }, unit))
+                    }
+                };
+                let mut expected = Vec::from_iter(table.rows().map(|q| sorted(&fitted, q, metric)));
+                for (query, list) in expected.iter_mut().enumerate() {
+                    list.retain(|&(_, row)| !exclude_self || row != query);
+                }
+                let (count, keep_on_gpu) = (expected.len(), false);
+                let listing =
+                    RowListing { copies, unit, queries: count, are_own, exclude_self, keep_on_gpu };
+                let case = format!("{metric} {search:?} on {name}, own {are_own} {exclude_self}");
+
+                for k in [2 - usize::from(!are_own), 40, 150] {
+                    let k = k + usize::from(are_own && !exclude_self);
+                    let found = index.nearest_rows(queries, k, &listing, span).unwrap();
+                    assert!(!found.underflows, "{case}");
+                    let found: List =
+                        host(found.distances).into_iter().zip(host(found.rows)).collect();
+                    assert_eq!(found.len(), count * k, "{case}");
+                    for (found, expected) in found.chunks(k).zip(&expected) {
+                        assert_eq!(found, &expected[..k], "{case}, k {k}");
+                    }
+                }
+
+                let lists = index.within(queries, unit.squared_within(radius), span).unwrap();
+                let found = listing.all(&lists).unwrap();
+                let pairs: List = found.distances.into_iter().zip(found.rows).collect();
+                for (ends, expected) in found.starts.windows(2).zip(&expected) {
+                    let within = expected.partition_point(|&(distance, _)| distance <= radius);
+                    assert_eq!(pairs[ends[0]..ends[1]], expected[..within], "{case}");
+                }
+                assert!(found.starts.windows(2).any(|ends| ends[1] - ends[0] > 40), "{case}");
+            }
+        }
+    }
+}
