@@ -29,7 +29,7 @@ pub mod stitch;
 pub mod superpixels;
 mod warning;
 
-pub use device::{Device, DeviceStatus, devices};
+pub use device::{Device, DeviceStatus, PointsBuf, devices};
 pub use hdbscan::{
     Clustering, Dbcv, Hdbscan, INFINITE, MISSING, NOISE, Prediction, Predictor, Selection,
     TreeEdge, Validity,

@@ -4,6 +4,7 @@ mod choice;
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 mod gpu;
 mod host;
+mod points_buf;
 mod run;
 
 use std::fmt;
@@ -12,6 +13,7 @@ use std::str::FromStr;
 pub(crate) use choice::Seconds;
 pub use gpu::{download, duplicate, place};
 pub use host::OnHost;
+pub use points_buf::PointsBuf;
 pub use run::Ran;
 use spanwood_core::{Error, Result};
 use spanwood_cpu::InstructionSet;

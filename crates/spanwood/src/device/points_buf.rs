@@ -1,0 +1,147 @@
+//! An owned copy of points, on the host or on a GPU.
+
+use std::fmt;
+
+use rayon::prelude::*;
+use spanwood_core::{Array, CudaMemory, Element, Memory, Points, Real, Result, reserve, stop};
+
+use super::{OnHost, gpu};
+
+/// The values that a thread copies at a time.
+const PIECE: usize = 1 << 19;
+
+/// A copy of some [`Points`], which nothing that the caller later does can change.
+///
+/// `f32` stays `f32`, and any other type is measured as `f64`, as it was before the copy. A copy on
+/// the host is made by all the threads of the pool that the caller is in, or else by the caller's.
+///
+/// ```
+/// use spanwood::{Points, PointsBuf};
+///
+/// let by_column = vec![1.0_f32, 2.0, 3.0, 10.0, 20.0, 30.0];
+/// let copy = PointsBuf::copy(Points::strided(&by_column, [3, 2], [1, 3])?)?;
+/// drop(by_column);
+/// assert_eq!(copy.points().rows(), 3);
+/// assert_eq!(copy.into_f32()?, [1.0, 10.0, 2.0, 20.0, 3.0, 30.0]);
+/// # Ok::<(), spanwood::Error>(())
+/// ```
+pub struct PointsBuf {
+    storage: Storage,
+    /// How the values lie in `storage`. Its own memory is empty.
+    layout: Array<'static>,
+}
+
+enum Storage {
+    /// Row after row.
+    Single(Vec<f32>),
+    Double(Vec<f64>),
+    /// As they lay on a GPU.
+    Downloaded(Vec<u8>),
+    Cuda(CudaMemory),
+}
+
+impl PointsBuf {
+    /// Copies the points on the GPU that they are on if it has room, and otherwise to the host.
+    ///
+    /// # Errors
+    /// If the host has no room either, or the GPU fails.
+    pub fn copy(points: Points) -> Result<Self> {
+        let (runs, packed) = points.array().packed();
+        if let Memory::Cuda(span) = packed.memory
+            && let Some(memory) = gpu::duplicate(span, runs)?
+        {
+            return Ok(Self { storage: Storage::Cuda(memory), layout: packed.over(&[]) });
+        }
+        Self::on_host(points)
+    }
+
+    /// Copies the points to the host, wherever they are.
+    ///
+    /// # Errors
+    /// If the host has no room, or the GPU fails.
+    pub fn on_host(points: Points) -> Result<Self> {
+        let array = points.array();
+        let dense = points.rows() * points.columns() * array.kind.bytes();
+        match array.memory {
+            Memory::Cuda(span) if span.bytes() <= dense => {
+                let storage = Storage::Downloaded(gpu::download(span)?);
+                Ok(Self { storage, layout: array.over(&[]) })
+            }
+            _ => Self::mapped(points, &|_| ()),
+        }
+    }
+
+    /// A copy on the host, of each row after a `change`.
+    pub(crate) fn mapped(points: Points, change: &(dyn Fn(&mut [f64]) + Sync)) -> Result<Self> {
+        let (storage, kind) = match points.is_single_precision() {
+            true => (Storage::Single(rows(points, change)?), f32::KIND),
+            false => (Storage::Double(rows(points, change)?), f64::KIND),
+        };
+        let (shape, strides) = (points.array().shape, [points.columns() as isize, 1]);
+        let layout = Array { memory: Memory::Host(&[]), kind, shape, strides, origin: 0 };
+        Ok(Self { storage, layout })
+    }
+
+    /// The points.
+    pub fn points(&self) -> Points<'_> {
+        let memory = match &self.storage {
+            Storage::Single(values) => Memory::Host(bytemuck::cast_slice(values)),
+            Storage::Double(values) => Memory::Host(bytemuck::cast_slice(values)),
+            Storage::Downloaded(bytes) => Memory::Host(bytes),
+            Storage::Cuda(memory) => Memory::Cuda(memory.span),
+        };
+        Points::from_array(Array { memory, ..self.layout }).expect("they were points when copied")
+    }
+
+    /// The values on the host, row after row, rounded to `f32`. They are copied only if need be.
+    ///
+    /// # Errors
+    /// As [`on_host`](Self::on_host).
+    pub fn into_f32(self) -> Result<Vec<f32>> {
+        match self.storage {
+            Storage::Single(values) => Ok(values),
+            _ => rows(self.points(), &|_| ()),
+        }
+    }
+
+    /// The values on the host, row after row, as `f64`. They are copied only if need be.
+    ///
+    /// # Errors
+    /// As [`on_host`](Self::on_host).
+    pub fn into_f64(self) -> Result<Vec<f64>> {
+        match self.storage {
+            Storage::Double(values) => Ok(values),
+            _ => rows(self.points(), &|_| ()),
+        }
+    }
+}
+
+/// The rows, one after another, each after a `change`.
+fn rows<T: Real>(points: Points, change: &(dyn Fn(&mut [f64]) + Sync)) -> Result<Vec<T>> {
+    let (rows, columns) = (points.rows(), points.columns());
+    let host = OnHost::new(points)?;
+    reserve(size_of::<T>() * rows * columns, format_args!("a copy of {rows} rows"))?;
+    let (array, step) = (host.points()?.array(), PIECE / columns);
+    let fill = |(piece, out): (usize, &mut [T])| {
+        stop::check();
+        let mut values = vec![0.0; columns];
+        for (row, out) in (piece * step..).zip(out.chunks_mut(columns)) {
+            array.read_row(row, &mut values);
+            change(&mut values);
+            out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
+        }
+    };
+    let mut copy = bytemuck::zeroed_vec(rows * columns);
+    // Outside a pool, rayon would start its global one, which does not survive a fork.
+    match rayon::current_thread_index() {
+        Some(_) => copy.par_chunks_mut(step * columns).enumerate().for_each(fill),
+        None => copy.chunks_mut(step * columns).enumerate().for_each(fill),
+    }
+    Ok(copy)
+}
+
+impl fmt::Debug for PointsBuf {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PointsBuf").field(&self.points()).finish()
+    }
+}
