@@ -84,8 +84,7 @@ def copy_of(table: Any, threads: int | None) -> NDArray[Any] | Callable[[], NDAr
     One on a GPU is copied there if there is room, and the result is a function that fetches it.
     """
     if on_gpu(table):
-        copy = _native.copy_on_gpu(lend(table))
-        return on_host(table) if copy is None else copy.fetch
+        return _native.copy_on_gpu(lend(table))
     memory = _native.copy_bytes(np.asarray(table).ravel("K").view(np.uint8), threads)
     return np.ndarray(table.shape, table.dtype, memory, strides=table.strides)
 

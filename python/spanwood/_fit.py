@@ -63,7 +63,11 @@ class Fit:
         self.space.require_coordinates(f"a {kind}")
 
         def compute() -> NDArray[np.float64]:
-            centres = self.clustering.centres(lend(self.space.fitted()), kind == "medoid")
+            rows = self.space.fitted()
+            if kind == "medoid":
+                centres = rows[self.clustering.medoids(lend(rows))].astype(np.float64)
+            else:
+                centres = self.clustering.centroids(lend(rows))
             return np.asarray(self.space.restored(centres))
 
         return self._cached(kind, compute)

@@ -97,8 +97,7 @@ def spanning_forest(
         lend(check.nodes("target", target)),
         None if weight is None else lend(check.numbers("weight", weight)),
         None if n_nodes is None else check.count("n_nodes", n_nodes, least=0),
-        check.flag("maximum", maximum),
-        check.device("device", device),
+        {"maximum": check.flag("maximum", maximum), "device": check.device("device", device)},
     )
     warn(messages)
     edges, labels = (like(array, source, target, weight) for array in (edges, labels))
@@ -125,7 +124,7 @@ def label_successors(successor: ArrayLike, *, device: str = "auto") -> Component
     ([0, 0, 0, 1, 1], [False, True, True, True, False])
     """
     (labels, count, on_cycle), ran, messages = _native.label_successors(
-        lend(check.nodes("successor", successor)), check.device("device", device)
+        lend(check.nodes("successor", successor)), {"device": check.device("device", device)}
     )
     warn(messages)
     labels, on_cycle = (like(array, successor) for array in (labels, on_cycle))
@@ -158,7 +157,8 @@ def single_linkage(X: ArrayLike, *, metric: str = "euclidean", device: str = "au
     """
     _refuse_condensed(X)
     matrix, _, messages = _native.single_linkage(
-        lend(check.points(X)), check.metric(metric), check.device("device", device)
+        lend(check.points(X)),
+        {"metric": check.metric(metric), "device": check.device("device", device)},
     )
     warn(messages)
     return like(matrix, X)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any, ClassVar
 
 import numpy as np
@@ -205,7 +206,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         for name in changes.keys() - _options.OF_THE_CUT:
             known = ", ".join(_options.OF_THE_CUT)
             raise ValueError(f"recut cannot change {name}, but only {known}; that needs a new fit")
-        fitted = int(dict(fit.clustering.settings())["min_samples"])
+        fitted = json.loads(fit.clustering.settings())["min_samples"]
         parameters = fit.parameters | changes | {"min_samples": fitted, "n_jobs": self.n_jobs}
         clustering = fit.clustering.recut(_options.options(parameters, fit.space))
         model: HDBSCAN = clone(self).set_params(**parameters)
@@ -226,7 +227,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
 
 
 def _cluster(
-    table: Any, weights: NDArray[np.float64] | None, options: _native.Options
+    table: Any, weights: NDArray[np.float64] | None, options: dict[str, Any]
 ) -> tuple[_native.Clustering, list[tuple[str, float]]]:
     """Return the engine's result for rows or distances, and the seconds that each stage took."""
     if not issparse(table):

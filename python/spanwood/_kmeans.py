@@ -163,18 +163,16 @@ class KMeans(
         weights = check.weights(sample_weight, points)
 
         if isinstance(self.init, str):
-            options["random_rows"] = (
-                check.choice("init", self.init, ["k-means++", "random"]) == "random"
-            )
+            options["init"] = check.choice("init", self.init, ["k-means++", "random"])
             options["seed"] = int(random.randint(2**63, dtype=np.int64))
-            return self._solve(points, weights, options)
+            return self._solve(points, weights, None, options)
 
         def start() -> _native.KMeansFit:
             given = self.init
             if callable(given):
                 given = given(shown, self.n_clusters, random_state=random)
-            options["centres"] = _centres(given, (options["n_clusters"], points.shape[1]))
-            return self._solve(points, weights, options)
+            centres = _centres(given, (options["n_clusters"], points.shape[1]))
+            return self._solve(points, weights, centres, options)
 
         starts = (options["n_init"] or 10) if callable(self.init) else 1
         return min((start() for _ in range(starts)), key=lambda fit: fit["inertia"])
@@ -184,8 +182,10 @@ class KMeans(
         points = check.points(X, self, least=1)
         return points, points
 
-    def _solve(self, rows: Any, weights: Any, options: _native.KMeansOptions) -> _native.KMeansFit:
-        return _native.kmeans(lend(rows), weights, options)
+    def _solve(
+        self, rows: Any, weights: Any, centres: Any, options: dict[str, Any]
+    ) -> _native.KMeansFit:
+        return _native.kmeans(lend(rows), weights, centres, options)
 
     def fit_predict(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
@@ -201,14 +201,13 @@ class KMeans(
 
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:
         """Return each row's nearest centre, the first on ties."""
-        points, options = self._against_centres(X)
-        labels: NDArray[np.int32] = _native.kmeans(lend(points), None, options)["labels"]
-        return labels
+        points, centres, options = self._against_centres(X)
+        return _native.nearest_centres(lend(points), centres, options)
 
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""
-        points, options = self._against_centres(X)
-        distances, single, warnings = _native.centre_distances(lend(points), options)
+        points, centres, options = self._against_centres(X)
+        distances, single, warnings = _native.centre_distances(lend(points), centres, options)
         warn(warnings)
         distances = distances.reshape(-1, options["n_clusters"])
         return distances.astype(np.float32) if single else distances
@@ -217,26 +216,20 @@ class KMeans(
         self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """Return the negative of the rows' inertia about the fitted centres."""
-        points, options = self._against_centres(X)
-        return -_native.kmeans(lend(points), check.weights(sample_weight, points), options)[
-            "inertia"
-        ]
+        points, centres, options = self._against_centres(X)
+        weights = check.weights(sample_weight, points)
+        return -_native.kmeans(lend(points), weights, centres, options)["inertia"]
 
-    def _against_centres(self, X: ArrayLike) -> tuple[Any, _native.KMeansOptions]:
+    def _against_centres(self, X: ArrayLike) -> tuple[Any, NDArray[np.float64], dict[str, Any]]:
         check_is_fitted(self)
         options = self._options(len(self.cluster_centers_))
-        options["centres"] = np.asarray(self.cluster_centers_, np.float64)
-        return self._as_fitted(check.points(X, self, least=1, reset=False), options), options
+        return *self._as_fitted(check.points(X, self, least=1, reset=False)), options
 
-    def _options(self, clusters: int) -> _native.KMeansOptions:
+    def _options(self, clusters: int) -> dict[str, Any]:
+        """Return the settings of a fit that moves no centre."""
         return {
             "n_clusters": clusters,
-            "random_rows": False,
-            "centres": None,
-            "n_init": None,
             "max_iter": 0,
-            "tol": 0.0,
-            "seed": 0,
             "metric": check.metric(self.metric),
             "device": check.device("device", self.device),
             "threads": check.threads(self.n_jobs),

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
@@ -8,22 +8,8 @@ from . import _superpixels, _tiles
 
 VERSION: str
 
-@type_check_only
-class Options(TypedDict):
-    min_cluster_size: int
-    min_samples: int | None
-    cluster_selection_epsilon: float
-    cluster_selection_epsilon_max: float
-    cluster_selection_persistence: float
-    max_cluster_size: int | None
-    metric: str
-    alpha: float
-    search: str
-    threads: int | None
-    cluster_selection_method: str
-    allow_single_cluster: bool
-    device: str
-
+# A job's settings, under the names that the Rust library gives them. It refuses any other.
+_Options: TypeAlias = Mapping[str, object]
 _Reals: TypeAlias = NDArray[np.float64]
 _Labels: TypeAlias = NDArray[np.int32]
 
@@ -31,14 +17,15 @@ class Clustering:
     def rows(self) -> tuple[_Labels, _Reals, _Reals]: ...
     def device(self) -> str: ...
     def warnings(self) -> list[str]: ...
-    def settings(self) -> list[tuple[str, str]]: ...
-    def recut(self, options: Options) -> Clustering: ...
+    def settings(self) -> str: ...
+    def recut(self, options: _Options) -> Clustering: ...
     def dbscan(self, cut: float, size: int) -> _Labels: ...
     def outlier_scores(self) -> _Reals: ...
     def persistence(self) -> _Reals: ...
     def exemplars(self) -> list[NDArray[np.intp]]: ...
     def relative_validity(self) -> float: ...
-    def centres(self, fitted: object, medoids: bool) -> _Reals: ...
+    def centroids(self, fitted: object) -> _Reals: ...
+    def medoids(self, fitted: object) -> list[int]: ...
     def predictor(self, fitted: object | None, threads: int | None, device: str) -> Predictor: ...
     def sparse_distances(
         self, places: list[NDArray[np.int64]], distances: _Reals, rows: int
@@ -89,19 +76,6 @@ class Loaded(TypedDict):
     parameters: str | None
 
 @type_check_only
-class KMeansOptions(TypedDict):
-    n_clusters: int
-    random_rows: bool
-    centres: NDArray[np.float64] | None
-    n_init: int | None
-    max_iter: int
-    tol: float
-    seed: int
-    metric: str
-    device: str
-    threads: int | None
-
-@type_check_only
 class KMeansFit(TypedDict):
     centres: NDArray[np.float64]
     # An array, or from `kmeans_in_blocks` a node for each chunk.
@@ -115,43 +89,37 @@ class KMeansFit(TypedDict):
 def fetch(array: object) -> NDArray[np.float32 | np.float64]:
     """Return a copy on the host of a list or a table, as a table of floats."""
 
-@type_check_only
-class CudaCopy:
-    def fetch(self) -> NDArray[np.float32 | np.float64]: ...
-
-def copy_on_gpu(array: object) -> CudaCopy | None: ...
+def copy_on_gpu(array: object) -> NDArray[Any] | Callable[[], NDArray[Any]]: ...
 def copy_bytes(values: NDArray[np.uint8], threads: int | None) -> NDArray[np.uint8]: ...
 def default_threads() -> int: ...
 def devices() -> list[str]: ...
 def hdbscan(
-    array: object, weights: _Reals | None, options: Options
+    array: object, weights: _Reals | None, options: _Options
 ) -> tuple[Clustering, list[tuple[str, float]]]: ...
 def hdbscan_of_graph(
-    ends: list[NDArray[np.int64]], distances: _Reals, rows: int, options: Options
+    ends: list[NDArray[np.int64]], distances: _Reals, rows: int, options: _Options
 ) -> tuple[Clustering, list[tuple[str, float]]]: ...
-def dbcv(
-    array: object,
-    labels: _Labels,
-    metric: str,
-    dimensions: float | None,
-    raw_distances: bool,
-    threads: int | None,
-) -> tuple[float, _Reals]: ...
+def dbcv(array: object, labels: _Labels, options: _Options) -> tuple[float, _Reals]: ...
 def write_model(contents: Contents, path: str | None) -> bytes: ...
 def read_model(source: str | bytes) -> Loaded: ...
 def kmeans(
-    array: object, weights: NDArray[np.float64] | None, options: KMeansOptions
+    array: object, weights: _Reals | None, centres: _Reals | None, options: _Options
 ) -> KMeansFit: ...
+def nearest_centres(array: object, centres: _Reals, options: _Options) -> _Labels: ...
 def centre_distances(
-    array: object, options: KMeansOptions
-) -> tuple[NDArray[np.float64], bool, list[str]]: ...
+    array: object, centres: _Reals, options: _Options
+) -> tuple[_Reals, bool, list[str]]: ...
 
 # These take a `spanwood.dask._graph.Graph`, and the lengths, columns and precision of its chunks.
 _Shape: TypeAlias = tuple[list[int], int, bool]
 _Message: TypeAlias = NDArray[np.uint64]
 
-def hdbscan_in_blocks(graph: object, shape: _Shape, count: int, options: Options) -> Clustering: ...
-def kmeans_in_blocks(graph: object, shape: _Shape, options: KMeansOptions) -> KMeansFit: ...
+def hdbscan_in_blocks(
+    graph: object, shape: _Shape, count: int, options: _Options
+) -> Clustering: ...
+def kmeans_in_blocks(
+    graph: object, shape: _Shape, centres: _Reals | None, options: _Options
+) -> KMeansFit: ...
 def labels_of_chunk(message: _Message) -> _Labels: ...
 def run_step(
     name: str, order: _Message, inputs: list[_Message], chunk: object | None
@@ -163,22 +131,14 @@ def spanning_forest(
     target: object,
     weight: object | None,
     n_nodes: int | None,
-    maximum: bool,
-    device: str,
+    options: _Options,
 ) -> tuple[tuple[Any, Any, int, int | float], str, list[str]]: ...
 def label_successors(
-    successor: object, device: str
+    successor: object, options: _Options
 ) -> tuple[tuple[Any, int, Any], str, list[str]]: ...
-def single_linkage(array: object, metric: str, device: str) -> tuple[Any, str, list[str]]: ...
+def single_linkage(array: object, options: _Options) -> tuple[Any, str, list[str]]: ...
 
 _SeamRow: TypeAlias = tuple[int, int, float, float, float, float, str]
-
-@type_check_only
-class Placing(TypedDict):
-    solve: str
-    tolerance: float
-    device: str
-    threads: int | None
 
 @type_check_only
 class Stitched(TypedDict):
@@ -237,14 +197,14 @@ def stitch(
     plane: _tiles.Plane,
     layout: tuple[int, int, str, bool, str] | list[NDArray[np.float64]],
     overlap: float | None,
-    placing: Placing,
+    placing: _Options,
 ) -> tuple[int, list[Stitched | str]]: ...
 def place_tiles(
     tiles: int,
     ends: NDArray[np.uintp],
     offsets: NDArray[np.float64],
     quality: NDArray[np.float64],
-    placing: Placing,
+    placing: _Options,
 ) -> Placed: ...
 def assemble(
     source: _tiles.Source,
@@ -262,21 +222,10 @@ def save_mosaics(
 ) -> None: ...
 def find_tiles(folder: _tiles.Path, finding: Finding, threads: int | None) -> FoundTiles: ...
 def list_tiles(paths: list[_tiles.Path | None], threads: int | None) -> FoundTiles: ...
-
-@type_check_only
-class SuperpixelOptions(TypedDict):
-    compactness: float
-    linkage: str
-    connectivity: int
-    sigma: float
-    lab: bool
-    device: str
-    threads: int | None
-
 def superpixels(
     image: _superpixels.AnyPixels,
     mask: NDArray[np.bool_] | None,
-    options: SuperpixelOptions,
+    options: _Options,
     n_segments: int,
 ) -> tuple[NDArray[np.int32], list[str]]: ...
 
@@ -285,7 +234,7 @@ class PixelTree:
         self,
         image: _superpixels.AnyPixels,
         mask: NDArray[np.bool_] | None,
-        options: SuperpixelOptions,
+        options: _Options,
     ) -> None: ...
     def describe(self) -> tuple[int, int, str, list[str]]: ...
     def cut(self, n_segments: int) -> NDArray[np.int32]: ...

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from sklearn.neighbors import BallTree, KDTree
 
 from . import _arguments as check
-from . import _native
 from ._space import Space
 
 # Those that leave the spanning tree as it is.
@@ -42,7 +41,7 @@ def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:
     return parameters
 
 
-def options(parameters: dict[str, Any], space: Space) -> _native.Options:
+def options(parameters: dict[str, Any], space: Space) -> dict[str, Any]:
     def checked(test: Any, name: str, *rules: object) -> Any:
         return test(name, parameters[name], *rules)
 

@@ -99,7 +99,7 @@ def place_tiles(
 
 def placing_options(
     solve: str, tolerance: float, device: str, n_jobs: int | None
-) -> _native.Placing:
+) -> dict[str, object]:
     return {
         "solve": check.text("solve", solve),
         "tolerance": check.number("tolerance", tolerance),

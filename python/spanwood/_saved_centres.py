@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import lend
+from ._arrays import doubles, lend
 from ._saving import Saveable
 
 
@@ -32,14 +32,13 @@ class SavedCentres(Saveable):
     cluster_centers_: Any
     labels_: NDArray[np.int32]
 
-    def _as_fitted(self, points: Any, options: _native.KMeansOptions) -> Any:
-        """Return new rows scaled as the command line scaled those that it fitted, if it did, and
-        have `options` hold the centres that go with them."""
+    def _as_fitted(self, points: Any) -> tuple[Any, NDArray[np.float64]]:
+        """Return new rows and the centres, scaled as the command line scaled those that it fitted,
+        if it did."""
         origin = self._loaded()
         if origin is None or not origin.columns.change_rows():
-            return points
-        options["centres"] = np.asarray(origin.centres, np.float64)
-        return origin.columns.prepare(lend(points))
+            return points, doubles(self.cluster_centers_)
+        return origin.columns.prepare(lend(points)), doubles(origin.centres)
 
     def _loaded(self) -> _Origin | None:
         origin: _Origin | None = getattr(self, "_origin", None)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from typing import Any
 
 from scipy.sparse import issparse
@@ -44,10 +45,11 @@ class SavedFit(Results, Saveable):
     @staticmethod
     def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
         assert loaded["clustering"] is not None
-        settings = loaded["clustering"].settings()
-        names = ("metric", "cluster_selection_method")
+        settings = json.loads(loaded["clustering"].settings()).items()
         return {
-            k: v if k in names else json.loads(v.replace("inf", "Infinity")) for k, v in settings
+            name: math.inf if value == "inf" else value
+            for name, value in settings
+            if name not in ("search", "device", "threads")
         }
 
     def __getstate__(self) -> dict[str, Any]:
@@ -65,7 +67,7 @@ class SavedFit(Results, Saveable):
         parameters, sparse, is_stale = pickled or (parameters_of(self), None, False)
         points = loaded["points"] if sparse is None else sparse
         space = Space.of(points, parameters["metric"], parameters["metric_params"])
-        if space.engine != dict(clustering.settings())["metric"]:
+        if space.engine != json.loads(clustering.settings())["metric"]:
             raise ValueError("its parameters are not those of its tree")
         space.columns, space.is_stale = loaded["columns"], is_stale
         fit = Fit(clustering, space, parameters)

@@ -251,7 +251,7 @@ def _fit(
     found: _native.FoundTiles | None,
     layout: _Layout,
     plane: _tiles.Plane,
-    placing: _native.Placing,
+    placing: dict[str, object],
     n_jobs: int | None,
 ) -> tuple[Plate, list[str]]:
     """Return the wells, of which at least one has not failed, and the warnings."""

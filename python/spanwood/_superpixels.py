@@ -158,7 +158,7 @@ def _options(
     lab: bool,
     n_jobs: int | None,
     device: str,
-) -> "_native.SuperpixelOptions":
+) -> dict[str, Any]:
     return {
         "compactness": check.number("compactness", compactness),
         "linkage": check.text("linkage", linkage),

@@ -64,9 +64,9 @@ def validity(
     numbers = np.full_like(whole, -1)
     numbers[clustered] = np.unique(whole[clustered], return_inverse=True)[1]
     dimensions = None if dimensions is None else check.number("dimensions", dimensions)
-    settings = space.engine, dimensions, raw_distances
+    options = {"metric": space.engine, "dimensions": dimensions, "raw_distances": raw_distances}
     table = space.to_fit(points)
     if issparse(table):
         (places, distances), table = entries(table), np.full(table.shape, np.inf, table.dtype)
         table[tuple(places)] = distances
-    return _native.dbcv(lend(table), numbers, *settings, check.threads(n_jobs))
+    return _native.dbcv(lend(table), numbers, {**options, "threads": check.threads(n_jobs)})

@@ -3,8 +3,7 @@
 use std::str::FromStr;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use spanwood::internal::threads;
-use spanwood::{Device, Error, Metric};
+use spanwood::{Device, Error, KMeans, Metric, default_threads, with_threads};
 
 /// One thread takes in the records in order, and more than this would only wait for it.
 const MOST_READERS: usize = 8;
@@ -21,10 +20,16 @@ pub struct Engine {
 }
 
 impl Engine {
+    /// Has k-means run here.
+    pub fn kmeans(&self, settings: KMeans) -> KMeans {
+        self.threads.into_iter().fold(settings.device(self.device), KMeans::threads)
+    }
+
     /// Does the command's own parallel work, such as reading, on no more threads than were asked for.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> crate::Result<T> {
-        let count = self.threads.unwrap_or_else(threads::default_count);
-        Ok(threads::run(Some(count.min(MOST_READERS).min(threads::cores())), || Ok(work()))?)
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let count = self.threads.unwrap_or_else(default_threads).min(MOST_READERS).min(cores);
+        Ok(with_threads(Some(count), || Ok(work()))?)
     }
 }
 

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use spanwood::Clustering;
-use spanwood::internal::{Icicle, icicle};
+use spanwood::{Clustering, Icicle};
 use spanwood_io::{Column, ImageFormat, Output, Outputs, Scatter, TreePlot};
 
 use crate::Result;
@@ -86,8 +85,10 @@ impl Plot {
 
     /// Writes a picture of the condensed tree, and returns a line for the summary.
     pub fn draw_tree(&self, clustering: &Clustering, title: &str) -> Result<String> {
-        let Icicle { bars, splits, hidden } = &icicle(clustering)?;
+        let Icicle { bars, splits, hidden, .. } = &clustering.icicle()?;
         let bars: Vec<_> = bars.iter().map(|bar| (bar.across, bar.down, bar.label)).collect();
+        let splits: Vec<_> =
+            splits.iter().map(|s| [s.across[0], s.across[1], s.distance]).collect();
         let (caption, note) = match report::counted(hidden, "cluster") {
             _ if *hidden == 0 => ("width is rows; grey is not chosen".to_owned(), String::new()),
             count => (
@@ -96,7 +97,7 @@ impl Plot {
             ),
         };
         let (caption, labels) = (&format!("Condensed tree: {caption}"), clustering.labels());
-        let plot = TreePlot { title, caption, bars: &bars, splits, labels };
+        let plot = TreePlot { title, caption, bars: &bars, splits: &splits, labels };
         self.output.write(|out| plot.write(out, self.format))?;
         Ok(format!("{}{note}", self.path.display()))
     }

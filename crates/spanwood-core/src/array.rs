@@ -1,23 +1,28 @@
 //! Arrays that callers lend and are given, on the host or on a CUDA GPU.
 
 use std::any::Any;
+use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::{Element, Kind};
+use crate::{Bits, Element, Error, Kind, Result};
 
 /// A stretch of a CUDA GPU's memory.
 #[derive(Debug, Clone, Copy)]
-pub struct CudaSpan {
+pub struct CudaSpan<'a> {
     gpu: usize,
     address: u64,
     bytes: usize,
+    borrow: PhantomData<&'a [u8]>,
 }
 
-impl CudaSpan {
+impl CudaSpan<'_> {
+    /// Memory that another library owns.
+    ///
     /// # Safety
-    /// That many bytes from `address` must stay allocated on that GPU while this is in use.
+    /// That many bytes from `address` must stay allocated on that GPU, and unchanged, while this
+    /// is in use.
     pub unsafe fn new(gpu: usize, address: u64, bytes: usize) -> Self {
-        Self { gpu, address, bytes }
+        Self { gpu, address, bytes, borrow: PhantomData }
     }
 
     /// The GPU's number.
@@ -36,13 +41,13 @@ impl CudaSpan {
     }
 }
 
-/// The bytes of an array, from its lowest element to its highest.
+/// The bytes of an array.
 #[derive(Clone, Copy)]
 pub enum Memory<'a> {
     /// On the host, with any alignment.
     Host(&'a [u8]),
     /// On a GPU.
-    Cuda(CudaSpan),
+    Cuda(CudaSpan<'a>),
 }
 
 impl Memory<'_> {
@@ -51,6 +56,16 @@ impl Memory<'_> {
         match self {
             Self::Host(bytes) => bytes.len(),
             Self::Cuda(span) => span.bytes,
+        }
+    }
+
+    /// That many of its bytes, from `start` on.
+    fn slice(self, start: usize, bytes: usize) -> Self {
+        match self {
+            Self::Host(all) => Self::Host(&all[start..][..bytes]),
+            Self::Cuda(span) => {
+                Self::Cuda(CudaSpan { address: span.address + start as u64, bytes, ..span })
+            }
         }
     }
 }
@@ -67,6 +82,9 @@ pub struct Runs {
 }
 
 /// A borrowed table of numbers, in any layout. A list is a table of one column.
+///
+/// The value in row `r` and column `c` is element `origin + r * strides[0] + c * strides[1]` of the
+/// memory. Whatever takes an array refuses one that reaches outside its memory.
 #[derive(Clone, Copy)]
 pub struct Array<'a> {
     /// Where the values are.
@@ -77,7 +95,7 @@ pub struct Array<'a> {
     pub shape: [usize; 2],
     /// The elements from one row to the next, and from one column to the next.
     pub strides: [isize; 2],
-    /// The element that is the first value. It is 0 unless a stride is negative.
+    /// The element that is the first value.
     pub origin: usize,
 }
 
@@ -101,32 +119,72 @@ impl<'a> Array<'a> {
         }
     }
 
-    /// The same array, in a copy of its memory.
+    /// The same array, in a copy of its memory on the host.
     pub fn over<'b>(&self, bytes: &'b [u8]) -> Array<'b> {
         Array { memory: Memory::Host(bytes), ..*self }
     }
 
-    /// Some of its rows, of which there must be at least one.
-    pub fn part(&self, rows: Range<usize>) -> Self {
-        assert!(rows.start < rows.end && rows.end <= self.rows());
-        let (shape, size) = ([rows.len(), self.shape[1]], self.kind.bytes());
-        let [down, across] = [0, 1].map(|axis| (shape[axis] - 1) as isize * self.strides[axis]);
-        let origin = (down.min(0) + across.min(0)).unsigned_abs();
-        let first = self.origin.wrapping_add_signed(rows.start as isize * self.strides[0]);
-        let start = (first - origin) * size;
-        let bytes = (down.unsigned_abs() + across.unsigned_abs() + 1) * size;
-        let memory = match self.memory {
-            Memory::Host(all) => Memory::Host(&all[start..][..bytes]),
-            Memory::Cuda(span) => {
-                Memory::Cuda(CudaSpan { address: span.address + start as u64, bytes, ..span })
-            }
+    /// The same array, with its memory cut to run from its lowest element to its highest, as the
+    /// backends need it. Fails if it reaches outside its memory.
+    pub(crate) fn checked(self) -> Result<Self> {
+        let Self { shape, strides, origin, kind, memory } = self;
+        if shape.contains(&0) {
+            return Ok(Self { memory: memory.slice(0, 0), origin: 0, ..self });
+        }
+        let [down, across] = [0, 1].map(|axis| (shape[axis] - 1) as i128 * strides[axis] as i128);
+        let end = |pick: fn(i128, i128) -> i128| {
+            (origin as i128).saturating_add(pick(down, 0)).saturating_add(pick(across, 0))
         };
-        Self { memory, shape, origin, ..*self }
+        let (lowest, highest, size) = (end(i128::min), end(i128::max), kind.bytes());
+        let values = memory.bytes() / size;
+        if lowest < 0 || highest >= values as i128 {
+            return Err(Error::shape(format!(
+                "shape {shape:?} with strides {strides:?} reaches from element {lowest} to \
+                 {highest}, but there are {values}"
+            )));
+        }
+        let (lowest, count) = (lowest as usize, (highest - lowest + 1) as usize);
+        let memory = memory.slice(lowest * size, count * size);
+        Ok(Self { memory, origin: origin - lowest, ..self })
     }
+}
+
+impl std::fmt::Debug for Array<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Array");
+        fields.field("kind", &self.kind).field("shape", &self.shape).finish_non_exhaustive()
+    }
+}
+
+/// What the backends do with an array that has been checked. It is no part of the public [`Array`],
+/// since these methods panic on any other.
+pub trait ArrayAccess: Sized {
+    /// Some of its rows, of which there must be at least one.
+    fn part(&self, rows: Range<usize>) -> Self;
 
     /// The runs of its memory that hold values, and the same array over those runs laid end to
     /// end. Unless most of the memory holds none, as in one column of a table, there is one run.
-    pub fn packed(&self) -> (Runs, Self) {
+    fn packed(&self) -> (Runs, Self);
+
+    /// The bits of a value of a list on the host.
+    fn bits(&self, row: usize) -> u64;
+
+    /// Fills `out` with converted values of a list on the host, from row `first` on.
+    fn read_list<V>(&self, first: usize, out: &mut [V], convert: impl Fn(Kind, u64) -> V);
+
+    /// Fills `out` with a row of a table on the host.
+    fn read_row(&self, row: usize, out: &mut [f64]);
+}
+
+impl ArrayAccess for Array<'_> {
+    fn part(&self, rows: Range<usize>) -> Self {
+        assert!(rows.start < rows.end && rows.end <= self.rows());
+        let origin = self.origin.wrapping_add_signed(rows.start as isize * self.strides[0]);
+        let part = Self { shape: [rows.len(), self.shape[1]], origin, ..*self };
+        part.checked().expect("it lies within the whole")
+    }
+
+    fn packed(&self) -> (Runs, Self) {
         let extent =
             |axis: usize| self.shape[axis].saturating_sub(1) * self.strides[axis].unsigned_abs();
         let outer = usize::from(extent(1) > extent(0));
@@ -142,26 +200,25 @@ impl<'a> Array<'a> {
         (Runs { count: self.shape[outer], bytes: width * size, pitch: pitch * size }, packed)
     }
 
-    /// The bits of a value of a list on the host.
     #[inline]
-    pub fn bits(&self, row: usize) -> u64 {
+    fn bits(&self, row: usize) -> u64 {
         let mut bits = [0];
         self.read_list(row, &mut bits, |_, bits| bits);
         bits[0]
     }
 
-    /// Fills `out` with converted values of a list on the host, from row `first` on.
     #[inline]
-    pub fn read_list<V>(&self, first: usize, out: &mut [V], convert: impl Fn(Kind, u64) -> V) {
+    fn read_list<V>(&self, first: usize, out: &mut [V], convert: impl Fn(Kind, u64) -> V) {
         self.read(first, self.strides[0], out, convert);
     }
 
-    /// Fills `out` with a row of a table on the host.
     #[inline]
-    pub fn read_row(&self, row: usize, out: &mut [f64]) {
+    fn read_row(&self, row: usize, out: &mut [f64]) {
         self.read(row, self.strides[1], out, Kind::real);
     }
+}
 
+impl Array<'_> {
     /// `convert` is given the kind as a constant, so that its branches leave the loop.
     #[inline]
     fn read<V>(&self, row: usize, step: isize, out: &mut [V], convert: impl Fn(Kind, u64) -> V) {
@@ -203,7 +260,7 @@ pub fn pieces(count: usize) -> impl rayon::iter::IndexedParallelIterator<Item = 
 /// Memory on a CUDA GPU, which is freed with this.
 pub struct CudaMemory {
     /// Where it is.
-    pub span: CudaSpan,
+    pub span: CudaSpan<'static>,
     /// What keeps it allocated.
     pub owner: Box<dyn Any + Send + Sync>,
 }
@@ -214,14 +271,4 @@ pub enum Stored<V> {
     Host(Vec<V>),
     /// Left on the GPU that the job's input was on.
     Cuda(CudaMemory),
-}
-
-impl<V> Stored<V> {
-    /// The result of a job whose input was on the host.
-    pub fn into_host(self) -> Vec<V> {
-        match self {
-            Self::Host(values) => values,
-            Self::Cuda(_) => panic!("the result is not on the host"),
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::{Error, Result, reserve};
+use crate::{Error, Result};
 
 /// The values of an [`Image`], row after row, with the channels of a pixel together.
 #[derive(Debug, Clone, PartialEq)]
@@ -112,19 +112,6 @@ impl<'a> Image<'a> {
         Ok(Self { size: [width, height], channels: count / pixels, samples })
     }
 
-    /// A black picture.
-    #[doc(hidden)]
-    pub fn zeroed(format: Format) -> Result<Self> {
-        reserve(format.bytes(), format_args!("an image of {format}"))?;
-        let count = format.bytes() / format.sample_bytes();
-        let samples: Samples = match format.depth {
-            Depth::U8 => vec![0u8; count].into(),
-            Depth::U16 => vec![0u16; count].into(),
-            Depth::F32 => vec![0f32; count].into(),
-        };
-        Self::new(samples, format.size[0], format.size[1])
-    }
-
     /// The width and the height, in pixels.
     pub fn size(&self) -> [usize; 2] {
         self.size
@@ -145,7 +132,7 @@ impl<'a> Image<'a> {
         self.samples
     }
 
-    #[doc(hidden)]
+    /// Its size, its channels and the type of its values.
     pub fn format(&self) -> Format {
         let depth = match self.samples {
             Samples::U8(_) => Depth::U8,
@@ -158,10 +145,12 @@ impl<'a> Image<'a> {
 
 /// The type of an image's values.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[allow(missing_docs)]
 pub enum Depth {
+    /// 8-bit values.
     U8,
+    /// 16-bit values.
     U16,
+    /// Floating-point values.
     F32,
 }
 

@@ -1,6 +1,6 @@
 //! The types of number that an array can hold, and what their bits mean.
 
-/// A type of number. Its values are passed around as their bits, in the low end of a `u64`.
+/// A type of number: an unsigned or signed integer, or a float, of that many bits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Kind {
@@ -55,18 +55,43 @@ impl Kind {
         64 - 8 * self.bytes() as u32
     }
 
-    /// An integer's value.
+    /// Whether a key's value is negative, and its magnitude's bits at the high end of the word.
     #[inline]
-    pub fn integer(self, bits: u64) -> i128 {
+    pub(crate) fn parts(self, key: u64) -> (bool, u64) {
+        match self.is_signed() {
+            true => (key < SIGN, key.abs_diff(SIGN)),
+            false => (false, key),
+        }
+    }
+}
+
+/// How the backends read a value of a [`Kind`] from its bits, in the low end of a `u64`.
+pub trait Bits: Copy {
+    /// An integer's value.
+    fn integer(self, bits: u64) -> i128;
+
+    /// The nearest `f64`.
+    fn real(self, bits: u64) -> f64;
+
+    /// A number that orders as the value does, and from which `parts` recovers it.
+    /// The two zeros get one key. A type of up to 32 bits leaves the low word empty.
+    fn key(self, bits: u64) -> u64;
+
+    /// Whether a key is that of a NaN.
+    fn is_nan(self, key: u64) -> bool;
+}
+
+impl Bits for Kind {
+    #[inline]
+    fn integer(self, bits: u64) -> i128 {
         match self.is_signed() {
             true => ((bits << self.spare_bits()) as i64 >> self.spare_bits()).into(),
             false => bits.into(),
         }
     }
 
-    /// The nearest `f64`.
     #[inline]
-    pub fn real(self, bits: u64) -> f64 {
+    fn real(self, bits: u64) -> f64 {
         match self {
             Self::F16 => half::f16::from_bits(bits as u16).into(),
             Self::Bf16 => half::bf16::from_bits(bits as u16).into(),
@@ -77,10 +102,8 @@ impl Kind {
         }
     }
 
-    /// A number that orders as the value does, and from which [`Self::parts`] recovers it.
-    /// The two zeros get one key. A type of up to 32 bits leaves the low word empty.
     #[inline]
-    pub fn key(self, bits: u64) -> u64 {
+    fn key(self, bits: u64) -> u64 {
         let high = bits << self.spare_bits();
         match (self.is_signed(), self.exponent_bits() > 0 && high >= SIGN) {
             (true, true) => high.wrapping_neg(),
@@ -89,18 +112,8 @@ impl Kind {
         }
     }
 
-    /// Whether a key's value is negative, and its magnitude's bits at the high end of the word.
     #[inline]
-    pub(crate) fn parts(self, key: u64) -> (bool, u64) {
-        match self.is_signed() {
-            true => (key < SIGN, key.abs_diff(SIGN)),
-            false => (false, key),
-        }
-    }
-
-    /// Whether a key is that of a NaN.
-    #[inline]
-    pub fn is_nan(self, key: u64) -> bool {
+    fn is_nan(self, key: u64) -> bool {
         self.exponent_bits() > 0 && self.parts(key).1 > SIGN - (SIGN >> self.exponent_bits())
     }
 }

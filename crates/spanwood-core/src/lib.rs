@@ -8,26 +8,27 @@ mod image;
 mod kind;
 mod kmeans;
 mod mst;
+pub mod names;
 mod neighbours;
 mod points;
 mod runtime;
 mod sum;
 pub mod superpixels;
 
-pub use array::{Array, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
+pub use array::{Array, ArrayAccess, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{
     Backend, LEAF, LISTED, Partitions, ReachabilityTree, Request, Search, Trees, by_tree,
     lists_hold_cores,
 };
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
-pub use kind::{Element, Kind};
+pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, ScaledRows, Task, Weights, farthest,
     kmeans, sample_rows,
 };
 pub use mst::boruvka::{EdgeRounds, NONE, Rank, Rounds, boruvka, forest, peel};
 pub use mst::graph::{
-    Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights,
+    Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights, checked_nodes,
 };
 pub use mst::key::{Edge, Key};
 pub use neighbours::block::{Block, Nearest};
@@ -41,7 +42,7 @@ pub use points::survey::{RowMap, Survey, ceiling, stride};
 pub use points::unique::{CHAIN, SAMPLE, UniquePoints};
 pub use points::unit::Unit;
 pub use points::{Coordinate, MAX_COLUMNS, Points};
-pub use runtime::error::{Error, Result};
+pub use runtime::error::{Error, Result, check_total_weight};
 pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
 pub use runtime::progress::{Counter, Observer, Progress, Span, Stage};

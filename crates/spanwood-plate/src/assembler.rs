@@ -5,8 +5,9 @@ use std::io;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use spanwood::stitch::{Blend, FlatField, Image, Mosaic, Projection, Tiles};
-use spanwood_core::Format;
+use spanwood::stitch::{
+    Blend, Depth, FlatField, Format, Image, Mosaic, Projection, Samples, Tiles,
+};
 use spanwood_io::{Catalogue, Dimensions, MosaicFile, Render};
 
 use crate::destinations::{CHANNEL, filled};
@@ -90,7 +91,7 @@ impl<'a> Assembler<'a> {
         well: usize,
         channel: usize,
         positions: &[[f64; 2]],
-    ) -> spanwood_core::Result<Format> {
+    ) -> std::result::Result<Format, spanwood::Error> {
         let planes = || self.plate.channel(well, channel);
         let any = self.plate.wells[well].planes.iter().copied();
         let tiles = planes().chain(any).find(|tiles| !is_blank(*tiles)).or(planes().next());
@@ -104,11 +105,11 @@ impl<'a> Assembler<'a> {
         plane: Plane,
         positions: &[[f64; 2]],
         work: impl FnOnce(Format, Render) -> T,
-    ) -> spanwood_core::Result<T> {
+    ) -> std::result::Result<T, spanwood::Error> {
         let tiles = self.plate.tiles(well, plane);
         if is_blank(&tiles) {
             let format = self.format(well, plane.channel, positions)?;
-            return Ok(work(format, &|_, size| Image::zeroed(Format { size, ..format })));
+            return Ok(work(format, &|_, size| black(Format { size, ..format })));
         }
         let mosaic = Mosaic::new(&tiles, positions)?.blend(self.blend);
         let mosaic = self.threads.into_iter().fold(mosaic, Mosaic::threads);
@@ -122,7 +123,7 @@ impl<'a> Assembler<'a> {
         well: usize,
         plane: Plane,
         positions: &[[f64; 2]],
-    ) -> spanwood_core::Result<Image<'static>> {
+    ) -> std::result::Result<Image<'static>, spanwood::Error> {
         self.with_plane(well, plane, positions, |format, render| render([0, 0], format.size))?
     }
 
@@ -182,4 +183,15 @@ impl<'a> Assembler<'a> {
         };
         Ok((write(&file)?, whole.size))
     }
+}
+
+fn black(format: Format) -> std::result::Result<Image<'static>, spanwood::Error> {
+    spanwood::check_memory(format.bytes(), format_args!("an image of {format}"))?;
+    let count = format.bytes() / format.sample_bytes();
+    let samples: Samples = match format.depth {
+        Depth::U8 => vec![0u8; count].into(),
+        Depth::U16 => vec![0u16; count].into(),
+        Depth::F32 => vec![0f32; count].into(),
+    };
+    Image::new(samples, format.size[0], format.size[1])
 }

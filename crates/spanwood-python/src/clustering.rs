@@ -1,19 +1,15 @@
 //! What a fitted `spanwood.HDBSCAN` can be asked.
 
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
-use spanwood::internal::{
-    self, Icicle, OnHost, condensed_table, icicle, linkage_table, row_tables, tree_table,
-};
-use spanwood::{Dbcv, Error, Points};
-use spanwood_core::reserve;
+use spanwood::{Dbcv, Error, Icicle, check_memory, default_threads};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
-use crate::hdbscan::Options;
-use crate::host::{matrix, table};
-use crate::job::{Job, detached};
+use crate::host::{copied, filled, linkage_rows, matrix, table};
+use crate::job::detached;
 use crate::predictor::{Predictor, SparseDistances};
+use crate::settings::{Options, settings};
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
 type Rows<'py> = (List<'py, i32>, List<'py, f64>, List<'py, f64>);
@@ -25,8 +21,14 @@ pub struct Clustering(pub spanwood::Clustering);
 impl Clustering {
     /// The labels, the probabilities and the core distances.
     fn rows<'py>(&self, py: Python<'py>) -> PyResult<Rows<'py>> {
-        let (labels, [probabilities, cores]) = self.read(py, 20, row_tables)?;
-        Ok((labels.into_pyarray(py), probabilities.into_pyarray(py), cores.into_pyarray(py)))
+        let (fit, threads) = (&self.0, self.0.settings().thread_count());
+        self.check_room(20).map_err(exception)?;
+        let reals = |values| copied(py, values, threads);
+        Ok((
+            copied(py, fit.labels(), threads)?,
+            reals(fit.probabilities())?,
+            reals(fit.core_distances())?,
+        ))
     }
 
     fn device(&self) -> String {
@@ -37,12 +39,14 @@ impl Clustering {
         self.0.warnings().iter().map(ToString::to_string).collect()
     }
 
-    fn settings(&self) -> Vec<(&'static str, String)> {
-        self.0.settings().texts()
+    /// The settings of the fit, as JSON.
+    fn settings(&self) -> String {
+        serde_json::json!(self.0.settings()).to_string()
     }
 
     fn recut(&self, py: Python, options: Options) -> PyResult<Self> {
-        self.read(py, 96, |fit| fit.recut(&options.builder()?)).map(Self)
+        let settings = settings(&options)?;
+        self.read(py, 96, |fit| fit.recut(&settings)).map(Self)
     }
 
     fn dbscan<'py>(&self, py: Python<'py>, cut: f64, size: usize) -> PyResult<List<'py, i32>> {
@@ -66,18 +70,16 @@ impl Clustering {
         self.read(py, 16, |fit| Ok(fit.relative_validity()))
     }
 
-    /// Each cluster's medoid, or else its centroid.
-    fn centres(&self, py: Python, fitted: Borrowed, medoids: bool) -> PyResult<Py<PyAny>> {
+    fn centroids(&self, py: Python, fitted: Borrowed) -> PyResult<Py<PyAny>> {
         let points = fitted.points()?;
-        let centres = detached(py, || {
-            let on_host = OnHost::new(points)?;
-            let points = on_host.points()?;
-            match medoids {
-                true => Ok(rows(points, &self.0.medoids(points)?)),
-                false => Ok(self.0.centroids(points)?.concat()),
-            }
-        });
-        matrix(py, centres?, [self.0.n_clusters(), points.columns()])
+        let shape = [self.0.n_clusters(), points.columns()];
+        matrix(py, detached(py, || self.0.centroids(points))?, shape)
+    }
+
+    /// The row of each cluster's medoid.
+    fn medoids(&self, py: Python, fitted: Borrowed) -> PyResult<Vec<usize>> {
+        let points = fitted.points()?;
+        detached(py, || self.0.medoids(points))
     }
 
     /// Without the fitted points, it takes distances to them.
@@ -94,7 +96,7 @@ impl Clustering {
             Some(points) => fit.predictor(points),
             None => fit.precomputed_predictor(),
         });
-        let predictor = predictor?.threads_or_all(threads).device(device);
+        let predictor = predictor?.threads(threads.unwrap_or_else(default_threads)).device(device);
         Ok(Predictor::new(predictor, &self.0))
     }
 
@@ -108,31 +110,48 @@ impl Clustering {
     ) -> PyResult<SparseDistances> {
         let (places, distances) =
             ([places[0].as_slice()?, places[1].as_slice()?], distances.as_slice()?);
-        detached(py, || internal::SparseDistances::new(&self.0, rows, places, distances))
+        detached(py, || spanwood::SparseDistances::new(&self.0, rows, places, distances))
             .map(SparseDistances)
     }
 
     fn spanning_tree(&self, py: Python) -> PyResult<Py<PyAny>> {
-        table(py, self.read(py, 24, tree_table)?)
+        let (fit, shape) = (&self.0, [self.0.spanning_tree().len(), 3]);
+        self.check_room(24).map_err(exception)?;
+        let fill = |first: usize, out: &mut [f64]| {
+            let edges = (first..).map_while(|rank| fit.spanning_tree_edge(rank));
+            for (row, edge) in out.as_chunks_mut().0.iter_mut().zip(edges) {
+                *row = [edge.a as f64, edge.b as f64, edge.weight];
+            }
+        };
+        let edges = filled(py, shape, fit.settings().thread_count(), fill)?;
+        Ok(edges.reshape(shape)?.into_any().unbind())
     }
 
     fn linkage(&self, py: Python) -> PyResult<Py<PyAny>> {
-        table(py, self.read(py, 88, linkage_table)?)
+        table(py, self.read(py, 88, |fit| Ok(linkage_rows(&fit.linkage()?)))?)
     }
 
     /// The table, and each label's cluster in it.
     fn condensed_tree(&self, py: Python) -> PyResult<(Py<PyAny>, Vec<usize>)> {
-        let (rows, chosen) = self.read(py, 96, |fit| Ok(condensed_table(fit)))?;
+        let (rows, chosen) = self.read(py, 96, |fit| {
+            let tree = fit.condensed_tree();
+            let rows = tree
+                .edges
+                .into_iter()
+                .map(|e| [e.parent as f64, e.child as f64, e.lambda, e.size as f64]);
+            Ok((rows.collect(), tree.selected))
+        })?;
         Ok((table(py, rows)?, chosen))
     }
 
     /// The bars, as left, right, top, bottom and label; and the splits.
     fn icicle(&self, py: Python) -> PyResult<(Py<PyAny>, Py<PyAny>)> {
-        let Icicle { bars, splits, .. } = self.read(py, 48, icicle)?;
+        let Icicle { bars, splits, .. } = self.read(py, 48, |fit| fit.icicle())?;
         let bars = bars
             .iter()
             .map(|bar| [bar.across[0], bar.across[1], bar.down[0], bar.down[1], bar.label.into()]);
-        Ok((table(py, bars.collect())?, table(py, splits)?))
+        let splits = splits.iter().map(|split| [split.across[0], split.across[1], split.distance]);
+        Ok((table(py, bars.collect())?, table(py, splits.collect())?))
     }
 }
 
@@ -144,18 +163,13 @@ impl Clustering {
         bytes: usize,
         work: impl FnOnce(&spanwood::Clustering) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        let rows = self.0.labels().len();
-        detached(py, || {
-            reserve(bytes * rows, format_args!("a result for {rows} rows"))?;
-            work(&self.0)
-        })
+        detached(py, || self.check_room(bytes).and_then(|()| work(&self.0)))
     }
-}
 
-fn rows(points: Points, rows: &[usize]) -> Vec<f64> {
-    let mut values = vec![0.0; rows.len() * points.columns()];
-    values.chunks_mut(points.columns()).zip(rows).for_each(|(out, &row)| points.read(row, out));
-    values
+    fn check_room(&self, bytes_a_row: usize) -> Result<(), Error> {
+        let rows = self.0.labels().len();
+        check_memory(bytes_a_row * rows, format_args!("a result for {rows} rows"))
+    }
 }
 
 /// DBCV, and each cluster's part in it.
@@ -164,18 +178,10 @@ pub fn dbcv<'py>(
     py: Python<'py>,
     array: Borrowed,
     labels: PyReadonlyArray1<i32>,
-    metric: &str,
-    dimensions: Option<f64>,
-    raw_distances: bool,
-    threads: Option<usize>,
+    options: Options,
 ) -> PyResult<(f64, List<'py, f64>)> {
     let (points, labels) = (array.points()?, labels.as_slice()?);
-    let job = Job::default();
-    let validity = job.run(py, || {
-        let settings = Dbcv::new().metric(metric.parse()?).raw_distances(raw_distances);
-        let settings = dimensions.into_iter().fold(settings, Dbcv::dimensions);
-        let settings = threads.into_iter().fold(settings, Dbcv::threads);
-        settings.score_with(points, labels, |progress| job.report(progress))
-    })?;
+    let scorer: Dbcv = settings(&options)?;
+    let validity = detached(py, || scorer.score(points, labels))?;
     Ok((validity.index(), PyArray1::from_slice(py, validity.clusters())))
 }

@@ -7,13 +7,14 @@ use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::call::PyCallArgs;
 use pyo3::prelude::*;
 use spanwood::Error;
-use spanwood::internal::distributed::{self, Chunks, Handle, Message, Scheduler};
+use spanwood::distributed::{self, Chunks, Handle, Message, Scheduler};
 
 use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::job::detached;
-use crate::kmeans::Fit;
+use crate::kmeans::{Centres, Fit, starting_from};
+use crate::settings::{Options, settings};
 
 /// The rows of each chunk, the columns, and whether they hold f32.
 type Shape = (Vec<usize>, usize, bool);
@@ -98,9 +99,9 @@ pub fn hdbscan_in_blocks(
     graph: Py<PyAny>,
     shape: Shape,
     count: usize,
-    options: crate::hdbscan::Options,
+    options: Options,
 ) -> PyResult<Clustering> {
-    let settings = options.builder().map_err(exception)?;
+    let settings = settings(&options)?;
     Dask::plan(py, graph, shape, |dask, chunks| {
         distributed::hdbscan(&settings, dask, chunks, count)
     })
@@ -113,9 +114,10 @@ pub fn kmeans_in_blocks<'py>(
     py: Python<'py>,
     graph: Py<PyAny>,
     shape: Shape,
-    options: crate::kmeans::Options,
+    centres: Option<Centres>,
+    options: Options,
 ) -> PyResult<Fit<'py, Vec<Py<PyAny>>>> {
-    let (settings, single) = (options.builder().map_err(exception)?, shape.2);
+    let (settings, single) = (starting_from(centres, &options)?, shape.2);
     let (centres, labels, inertia, n_iter, device, warnings) =
         Dask::plan(py, graph, shape, |dask, chunks| {
             let found = distributed::kmeans(&settings, dask, chunks)?;

@@ -3,24 +3,16 @@
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
-use spanwood::internal::{Floats, OnHost, duplicate, threads};
-use spanwood::{Error, Points};
-use spanwood_core::{Array, CudaMemory, Memory, reserve, stop};
+use spanwood::{Merge, Points, PointsBuf, check_memory, with_threads};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::job::detached;
 
-/// The bytes that a thread copies at a time: a huge page, so that no two fault the same one in.
+/// The bytes that a thread fills at a time: a huge page, so that no two fault the same one in.
 const PIECE: usize = 2 << 20;
-
-/// A copy of points, wherever they are.
-pub fn copy(points: Points) -> Result<Floats, Error> {
-    let width = if points.is_single_precision() { 4 } else { 8 };
-    let rows = points.rows();
-    reserve(width * rows * points.columns(), format_args!("a copy of {rows} rows"))?;
-    Ok(Floats::of(OnHost::new(points)?.points()?, 0..rows, &|_| ()))
-}
+/// The pieces between two looks at whether to stop.
+const PIECES: usize = 256;
 
 /// Return a copy on the host of a list or a table, as a table of floats.
 #[pyfunction]
@@ -29,7 +21,44 @@ pub fn fetch(py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
 }
 
 pub fn fetch_points(py: Python, points: Points) -> PyResult<Py<PyAny>> {
-    floats(py, detached(py, || copy(points))?, points.array().shape)
+    floats(py, detached(py, || PointsBuf::on_host(points))?)
+}
+
+/// A list of that many items of `width` values, which that many threads `fill`, given the number
+/// of a piece's first item.
+pub fn filled<'py, T: Element>(
+    py: Python<'py>,
+    [count, width]: [usize; 2],
+    threads: Option<usize>,
+    fill: impl Fn(usize, &mut [T]) + Sync,
+) -> PyResult<Bound<'py, PyArray1<T>>> {
+    // NumPy asks for huge pages, which are far quicker to touch for the first time.
+    let list = PyArray1::zeros(py, count * width, false);
+    let (mut target, items) = (list.readwrite(), PIECE / size_of::<T>() / width);
+    let mut pieces = Vec::from_iter(target.as_slice_mut()?.chunks_mut(items * width).enumerate());
+    if let [(_, only)] = &mut pieces[..] {
+        fill(0, only);
+        return Ok(list);
+    }
+    detached(py, || {
+        pieces.chunks_mut(PIECES).try_for_each(|pieces| {
+            with_threads(threads, || {
+                pieces.par_iter_mut().for_each(|(piece, out)| fill(*piece * items, out));
+                Ok(())
+            })
+        })
+    })?;
+    Ok(list)
+}
+
+/// A copy of a list, made by that many threads.
+pub fn copied<'py, T: Element + Copy>(
+    py: Python<'py>,
+    values: &[T],
+    threads: Option<usize>,
+) -> PyResult<Bound<'py, PyArray1<T>>> {
+    let copy = |first: usize, out: &mut [T]| out.copy_from_slice(&values[first..][..out.len()]);
+    filled(py, [values.len(), 1], threads, copy)
 }
 
 /// Return a copy of some bytes, made by that many threads.
@@ -39,50 +68,32 @@ pub fn copy_bytes<'py>(
     values: PyReadonlyArray1<u8>,
     threads: Option<usize>,
 ) -> PyResult<Bound<'py, PyArray1<u8>>> {
-    let from = values.as_slice()?;
-    reserve(from.len(), format_args!("the model's copy of the rows")).map_err(exception)?;
-    // NumPy asks for huge pages, which are far quicker to touch for the first time.
-    let copy = PyArray1::zeros(py, from.len(), false);
-    let mut target = copy.readwrite();
-    let pieces = target.as_slice_mut()?.par_chunks_mut(PIECE).zip(from.par_chunks(PIECE));
-    let fill = |(to, from): (&mut [u8], &[u8])| {
-        stop::check();
-        to.copy_from_slice(from);
-    };
-    detached(py, || {
-        threads::run(threads, || {
-            pieces.for_each(fill);
-            Ok(())
-        })
-    })?;
-    Ok(copy)
+    let values = values.as_slice()?;
+    check_memory(values.len(), "the model's copy of the rows").map_err(exception)?;
+    copied(py, values, threads)
 }
 
-/// A table in memory of its own on a CUDA GPU.
+/// A table in memory of its own on a CUDA GPU. Calling it fetches the table.
 #[pyclass(frozen, module = "spanwood._native")]
-pub struct CudaCopy {
-    /// It lies in `_memory`.
-    array: Array<'static>,
-    _memory: CudaMemory,
-}
+struct PointsOnGpu(PointsBuf);
 
 #[pymethods]
-impl CudaCopy {
-    fn fetch(&self, py: Python) -> PyResult<Py<PyAny>> {
-        fetch_points(py, Points::from_array(self.array).map_err(exception)?)
+impl PointsOnGpu {
+    fn __call__(&self, py: Python) -> PyResult<Py<PyAny>> {
+        fetch_points(py, self.0.points())
     }
 }
 
-/// Return a copy of a table on the GPU that it is on, or None if there is no room for one there.
+/// Copy a table on the GPU that it is on, and return a function that fetches it. If there is no
+/// room there, return a copy on the host.
 #[pyfunction]
-pub fn copy_on_gpu(py: Python, array: Borrowed) -> PyResult<Option<CudaCopy>> {
-    let (runs, packed) = array.array()?.packed();
-    let Memory::Cuda(span) = packed.memory else { return Ok(None) };
-    Ok(detached(py, || duplicate(span, runs))?.map(|memory| {
-        let Array { kind, shape, strides, origin, .. } = packed;
-        let array = Array { memory: Memory::Cuda(memory.span), kind, shape, strides, origin };
-        CudaCopy { array, _memory: memory }
-    }))
+pub fn copy_on_gpu(py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
+    let points = array.points()?;
+    let copy = detached(py, || PointsBuf::copy(points))?;
+    match copy.points().array().gpu() {
+        Some(_) => Ok(Py::new(py, PointsOnGpu(copy))?.into_any()),
+        None => floats(py, copy),
+    }
 }
 
 /// Rows, one after another, as a NumPy array of that shape.
@@ -95,10 +106,16 @@ pub fn table<const N: usize>(py: Python, rows: Vec<[f64; N]>) -> PyResult<Py<PyA
     matrix(py, rows.into_flattened(), shape)
 }
 
-/// A copy of points of that shape, in its own precision.
-pub fn floats(py: Python, values: Floats, shape: [usize; 2]) -> PyResult<Py<PyAny>> {
-    match values {
-        Floats::Single(values) => matrix(py, values, shape),
-        Floats::Double(values) => matrix(py, values, shape),
+/// Merges as the rows of SciPy's linkage matrix.
+pub fn linkage_rows(merges: &[Merge]) -> Vec<[f64; 4]> {
+    merges.iter().map(|m| [m.a as f64, m.b as f64, m.distance, m.size as f64]).collect()
+}
+
+/// Points as a NumPy array, in their own precision.
+pub fn floats(py: Python, copy: PointsBuf) -> PyResult<Py<PyAny>> {
+    let shape = copy.points().array().shape;
+    match copy.points().is_single_precision() {
+        true => matrix(py, detached(py, || copy.into_f32())?, shape),
+        false => matrix(py, detached(py, || copy.into_f64())?, shape),
     }
 }

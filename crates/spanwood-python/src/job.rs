@@ -6,8 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
-use spanwood::{Error, Progress, Stage};
-use spanwood_core::stop;
+use spanwood::{Error, Progress, Stage, cancel_when};
 
 use crate::error::exception;
 
@@ -36,7 +35,7 @@ impl Job {
         py: Python<'_>,
         work: impl FnOnce() -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        let result = py.detach(|| stop::when(self.is_interrupted(), work));
+        let result = py.detach(|| cancel_when(self.is_interrupted(), work));
         self.raised.get().map_or_else(|| result.map_err(exception), |e| Err(e.clone_ref(py)))
     }
 
@@ -54,13 +53,13 @@ impl Job {
         }
     }
 
-    /// The progress callback. It is what stops the work on a GPU's own thread.
+    /// The progress callback, which times the stages.
     pub fn report(&self, progress: Progress) -> ControlFlow<()> {
         if progress.fraction == 0.0 {
             let mut starts = self.stage_starts.lock().expect("never poisoned");
             starts.push((progress.stage, Instant::now()));
         }
-        self.raised.get().map_or(ControlFlow::Continue(()), |_| ControlFlow::Break(()))
+        ControlFlow::Continue(())
     }
 
     /// The seconds spent in each stage up to now, summed over the times that it began.

@@ -1,47 +1,24 @@
-//! The fit and the distances behind `spanwood.KMeans`.
+//! The fit and the predictions behind `spanwood.KMeans`.
 
-use numpy::{IntoPyArray, PyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use spanwood::internal::{into_parts, without_distances};
-use spanwood::{Error, Init, KMeans};
+use spanwood::{Init, KMeans};
 
 use crate::dlpack::Borrowed;
-use crate::error::exception;
-use crate::job::Job;
+use crate::job::{Job, detached};
+use crate::settings::{Options, settings};
+use crate::stitch::texts;
 
-/// The estimator's parameters, with their types checked. The library checks their values.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options<'py> {
-    n_clusters: usize,
-    random_rows: bool,
-    centres: Option<numpy::PyReadonlyArray2<'py, f64>>,
-    n_init: Option<usize>,
-    max_iter: usize,
-    tol: f64,
-    seed: u64,
-    metric: String,
-    device: String,
-    threads: Option<usize>,
-}
+/// A contiguous table. It is apart from the options, since it can be large.
+pub type Centres<'py> = PyReadonlyArray2<'py, f64>;
 
-impl Options<'_> {
-    pub fn builder(&self) -> Result<KMeans, Error> {
-        let init = match &self.centres {
-            Some(centres) => Init::Centres(centres.as_array().flatten().to_vec()),
-            None if self.random_rows => Init::Random,
-            None => Init::KMeansPlusPlus,
-        };
-        let builder = KMeans::new(self.n_clusters)
-            .init(init)
-            .max_iter(self.max_iter)
-            .tol(self.tol)
-            .seed(self.seed)
-            .metric(self.metric.parse()?)
-            .device(self.device.parse()?);
-        let builder = self.n_init.into_iter().fold(builder, KMeans::n_init);
-        Ok(self.threads.into_iter().fold(builder, KMeans::threads))
-    }
+/// The settings of a fit, which starts from the centres if there are any.
+pub fn starting_from(centres: Option<Centres>, options: &Options) -> PyResult<KMeans> {
+    let builder: KMeans = settings(options)?;
+    Ok(match centres {
+        Some(centres) => builder.init(Init::Centres(centres.as_slice()?.to_vec())),
+        None => builder,
+    })
 }
 
 /// A fit's results, which Python sees as a dict.
@@ -60,18 +37,22 @@ pub struct Fit<'py, Labels> {
 pub fn kmeans<'py>(
     py: Python<'py>,
     array: Borrowed,
-    weights: Option<numpy::PyReadonlyArray1<f64>>,
+    weights: Option<PyReadonlyArray1<f64>>,
+    centres: Option<Centres>,
     options: Options,
 ) -> PyResult<Fit<'py, Bound<'py, PyArray1<i32>>>> {
-    let builder = without_distances(options.builder().map_err(exception)?);
+    let builder = starting_from(centres, &options)?.distances(false);
     let (job, points) = (Job::default(), array.points()?);
     let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-    let found =
-        job.run(py, || builder.fit_with(points, weights, |progress| job.report(progress)))?;
+    let report = |progress| job.report(progress);
+    let found = job.run(py, || match weights {
+        None => builder.fit_with(points, report),
+        Some(weights) => builder.fit_weighted_with(points, weights, report),
+    })?;
     let (inertia, n_iter, device) = (found.inertia(), found.n_iter(), found.device().to_string());
-    let warnings = found.warnings().iter().map(|w| w.to_string()).collect();
-    let (centres, labels) = into_parts(found);
-    let (centres, labels) = (centres.into_pyarray(py), bytemuck::cast_vec(labels).into_pyarray(py));
+    let warnings = texts(found.warnings());
+    let (centres, labels) = found.into_parts();
+    let (centres, labels) = (centres.into_pyarray(py), labels.into_pyarray(py));
     Ok(Fit {
         centres,
         labels,
@@ -83,18 +64,29 @@ pub fn kmeans<'py>(
     })
 }
 
+/// Each row's nearest centre.
+#[pyfunction]
+pub fn nearest_centres<'py>(
+    py: Python<'py>,
+    array: Borrowed,
+    centres: Centres,
+    options: Options,
+) -> PyResult<Bound<'py, PyArray1<i32>>> {
+    let builder = settings::<KMeans>(&options)?.distances(false);
+    let (centres, points) = (centres.as_slice()?, array.points()?);
+    Ok(detached(py, || builder.predict(centres, points))?.into_parts().1.into_pyarray(py))
+}
+
 /// Every row's distance to each centre, whether the rows are f32, and the warnings.
 #[pyfunction]
 pub fn centre_distances<'py>(
     py: Python<'py>,
     array: Borrowed,
+    centres: Centres,
     options: Options,
 ) -> PyResult<(Bound<'py, PyArray1<f64>>, bool, Vec<String>)> {
-    let (builder, points) = (options.builder().map_err(exception)?, array.points()?);
-    let job = Job::default();
-    let ran = job.run(py, || {
-        spanwood::internal::centre_distances(&builder, points, &|progress| job.report(progress))
-    })?;
-    let warnings = ran.warnings.iter().map(|w| w.to_string()).collect();
-    Ok((ran.result.into_pyarray(py), points.is_single_precision(), warnings))
+    let builder: KMeans = settings(&options)?;
+    let (centres, points) = (centres.as_slice()?, array.points()?);
+    let found = detached(py, || builder.transform(centres, points))?;
+    Ok((found.distances.into_pyarray(py), points.is_single_precision(), texts(&found.warnings)))
 }

@@ -14,6 +14,7 @@ mod job;
 mod kmeans;
 mod model;
 mod predictor;
+mod settings;
 mod stitch;
 mod superpixels;
 
@@ -40,7 +41,7 @@ mod _native {
     };
 
     #[pymodule_export]
-    use crate::kmeans::{centre_distances, kmeans};
+    use crate::kmeans::{centre_distances, kmeans, nearest_centres};
     #[pymodule_export]
     use crate::stitch::{assemble, find_tiles, list_tiles, place_tiles, save_mosaics, stitch};
     #[pymodule_export]
@@ -59,7 +60,7 @@ mod _native {
     /// Return the number of threads of a job that is not given one.
     #[pyfunction]
     fn default_threads() -> usize {
-        spanwood_core::threads::default_count()
+        spanwood::default_threads()
     }
 
     /// Return the names of the usable devices, as the `device` parameter takes them.

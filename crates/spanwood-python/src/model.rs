@@ -8,20 +8,18 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use spanwood::internal::{self, Centres, OnHost};
-use spanwood::{Error, Model, Points};
-use spanwood_core::{Growth, reserve};
+use spanwood::{Error, Model, Points, PointsBuf, SavedCentres, check_memory};
 use spanwood_io::Outputs;
 
 use crate::clustering::Clustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
-use crate::host::{copy, fetch_points, floats, matrix};
+use crate::host::{fetch_points, floats, matrix};
 use crate::job::detached;
 
 /// How a loaded model's columns were chosen and prepared.
 #[pyclass(frozen, module = "spanwood._native")]
-pub struct Columns(internal::Columns);
+pub struct Columns(spanwood::Columns);
 
 #[pymethods]
 impl Columns {
@@ -32,14 +30,13 @@ impl Columns {
 
     fn prepare(&self, py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
         let points = array.points()?;
-        let prepared = detached(py, || Ok(self.0.prepared(OnHost::new(points)?.points()?)))?;
-        floats(py, prepared, points.array().shape)
+        floats(py, detached(py, || self.0.prepared(points))?)
     }
 
     /// Prepared rows in their columns' own units.
     fn restore(&self, py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
         let points = array.points()?;
-        let values = copy(points).map_err(exception)?.widened();
+        let values = doubles(points).map_err(exception)?;
         let columns = (0..points.columns()).cycle();
         let restored = columns.zip(values).map(|(column, value)| self.0.restore(column, value));
         matrix(py, restored.collect(), points.array().shape)
@@ -70,26 +67,25 @@ enum Fit<'py> {
 #[pyfunction]
 pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyResult<Vec<u8>> {
     let points = contents.points.as_ref().map(Borrowed::points).transpose()?;
-    let points = points.map(OnHost::new).transpose().map_err(exception)?;
-    let points = points.as_ref().map(OnHost::points).transpose().map_err(exception)?;
     let rows = match &contents.fit {
         Fit::Hdbscan(clustering) => clustering.get().0.labels().len(),
         Fit::KMeans(_) => 0,
     };
-    reserve(80 * rows, format_args!("saving {rows} rows")).map_err(exception)?;
+    check_memory(80 * rows, format_args!("saving {rows} rows")).map_err(exception)?;
     let model = match &contents.fit {
         Fit::Hdbscan(clustering) => Model::hdbscan(clustering.get().0.clone(), points),
         Fit::KMeans(record) => {
             let labels = record.1.as_ref().map(Borrowed::points).transpose()?;
-            centres(points, labels, record).map(Model::from)
+            centres(points, labels, record).and_then(Model::from_centres)
         }
     };
-    let mut model = model.map_err(exception)?;
-    model.columns = contents.columns.map(|columns| columns.get().0.clone()).unwrap_or_default();
+    let model = model.map_err(exception)?;
+    let mut columns = contents.columns.map(|columns| columns.get().0.clone()).unwrap_or_default();
     if let Some(names) = contents.names.filter(|names| names.len() == model.width()) {
-        model.columns.names = names.into_iter().map(Some).collect();
+        columns.names = names.into_iter().map(Some).collect();
     }
-    model.python = contents.parameters;
+    let mut model = model.with_columns(columns).map_err(exception)?;
+    model.python_parameters = contents.parameters;
     let write = || {
         let mut pickle = Pickle::default();
         let Some(path) = path else {
@@ -108,11 +104,16 @@ pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyR
 
 /// A model's bytes, for as long as there is memory for them.
 #[derive(Default)]
-struct Pickle(Vec<u8>, Growth);
+struct Pickle(Vec<u8>);
 
 impl Write for Pickle {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.1.check(self.0.len() + bytes.len()).map_err(io::Error::other)?;
+        let held = self.0.len() + bytes.len();
+        if held > self.0.capacity() {
+            // The vector is about to double.
+            let purpose = format_args!("going on after {} MiB", held >> 20);
+            check_memory(held + held / 8, purpose).map_err(io::Error::other)?;
+        }
         self.0.write(bytes)
     }
 
@@ -129,18 +130,21 @@ fn failure(place: &str, cause: io::Error) -> PyErr {
     }
 }
 
+fn doubles(points: Points) -> Result<Vec<f64>, Error> {
+    PointsBuf::on_host(points)?.into_f64()
+}
+
 fn centres<L>(
     points: Option<Points>,
     labels: Option<Points>,
-    (metric, _, inertia, iterations, device): &Record<L>,
-) -> Result<Centres, Error> {
+    (metric, _, inertia, n_iter, device): &Record<L>,
+) -> Result<SavedCentres, Error> {
     let points = points.ok_or_else(|| Error::shape("there are no centres".to_owned()))?;
-    let mut centres = Centres::at(points, metric.parse()?);
-    let labels = labels.map(copy).transpose()?.into_iter().flat_map(|labels| labels.widened());
+    let mut centres = SavedCentres::new(points, metric.parse()?)?;
+    let labels = labels.map(doubles).transpose()?.into_iter().flatten();
     centres.labels = labels.map(|label| label as i32).collect();
-    (centres.inertia, centres.iterations, centres.device) =
-        (*inertia, *iterations, device.parse()?);
-    centres.check().map(|()| centres)
+    (centres.inertia, centres.n_iter, centres.device) = (*inertia, *n_iter, device.parse()?);
+    Ok(centres)
 }
 
 /// What was saved, which Python sees as a dict.
@@ -174,19 +178,19 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
         ),
     };
     let model = model.map_err(|cause| failure(&place, cause))?;
-    let record = |centres: &Centres| {
-        let Centres { metric, labels, inertia, iterations, device, .. } = centres;
+    let record = |centres: &SavedCentres| {
+        let SavedCentres { metric, labels, inertia, n_iter, device, .. } = centres;
         let labels = labels.clone().into_pyarray(py);
-        (metric.to_string(), labels, *inertia, *iterations, device.to_string())
+        (metric.to_string(), labels, *inertia, *n_iter, device.to_string())
     };
-    let names = model.columns.names.iter().cloned().collect::<Option<Vec<_>>>();
+    let names = model.columns().names.iter().cloned().collect::<Option<Vec<_>>>();
     Ok(Loaded {
         clustering: model.clustering().cloned().map(Clustering),
         record: model.centres().map(record),
         points: model.points().map(|points| fetch_points(py, points)).transpose()?,
         width: model.width(),
         names: names.filter(|names| !names.is_empty()),
-        columns: Columns(model.columns),
-        parameters: model.python,
+        columns: Columns(model.columns().clone()),
+        parameters: model.python_parameters,
     })
 }

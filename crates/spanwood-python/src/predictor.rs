@@ -3,7 +3,7 @@
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PySlice;
-use spanwood::{Clustering, Error, Prediction, internal};
+use spanwood::{Clustering, Error, Prediction};
 
 use crate::dlpack::Borrowed;
 use crate::host::matrix;
@@ -19,7 +19,7 @@ pub struct Predictor {
 }
 
 #[pyclass(frozen, module = "spanwood._native")]
-pub struct SparseDistances(pub internal::SparseDistances);
+pub struct SparseDistances(pub spanwood::SparseDistances);
 
 #[pymethods]
 impl SparseDistances {
@@ -31,7 +31,7 @@ impl SparseDistances {
     /// Some consecutive rows.
     fn __getitem__(&self, rows: Bound<PySlice>) -> PyResult<Self> {
         let rows = rows.indices(self.shape().0 as isize)?;
-        Ok(Self(self.0.part(rows.start as usize..rows.stop.max(rows.start) as usize)))
+        Ok(Self(self.0.slice(rows.start as usize..rows.stop.max(rows.start) as usize)))
     }
 }
 

@@ -10,14 +10,15 @@ use numpy::{
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use spanwood::check_memory;
 use spanwood::stitch::{Grid, Image, Layout, Placer, Samples, Seam, Stitcher, Stitching, Tiles};
-use spanwood_core::reserve;
 
 pub use self::mosaic::{assemble, save_mosaics};
 pub use self::scan::{find_tiles, list_tiles};
 use self::source::{GivenPlane, Source};
 use crate::error::exception;
 use crate::job::{Job, detached};
+use crate::settings::{Options, settings};
 
 /// An aligned, C-contiguous array of rows, columns and channels.
 #[derive(FromPyObject)]
@@ -44,16 +45,6 @@ fn failure(error: Box<dyn std::error::Error + Send + Sync>) -> PyErr {
         (Some(error), _) | (_, Some(spanwood_io::Error::Job(error))) => exception(error.clone()),
         _ => PyValueError::new_err(error.to_string()),
     }
-}
-
-/// The arguments of both ways to place tiles, with their types checked.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Placing {
-    solve: String,
-    tolerance: f64,
-    device: String,
-    threads: Option<usize>,
 }
 
 #[derive(FromPyObject)]
@@ -109,7 +100,7 @@ pub fn stitch(
     plane: GivenPlane,
     layout: GivenLayout,
     overlap: Option<f64>,
-    placing: Placing,
+    placing: Options,
 ) -> PyResult<(usize, Vec<Outcome>)> {
     let layout: Layout = match layout {
         GivenLayout::Wells(wells) => {
@@ -126,16 +117,10 @@ pub fn stitch(
     let plane = plane.resolve(&plate)?;
     let wells: Vec<_> = (0..plate.wells.len()).map(|well| plate.tiles(well, plane)).collect();
     let wells: Vec<&dyn Tiles> = wells.iter().map(|tiles| tiles as _).collect();
-    let stitchings = job.run(py, || {
-        let stitcher = Stitcher::new(layout)
-            .solve(placing.solve.parse()?)
-            .tolerance(placing.tolerance)
-            .device(placing.device.parse()?);
-        let stitcher = overlap.into_iter().fold(stitcher, Stitcher::overlap);
-        let stitcher = placing.threads.into_iter().fold(stitcher, Stitcher::threads);
-        stitcher.fit_plate(&wells, |progress| job.report(progress))
-    })?;
-    let outcome = |(well, stitching): (usize, spanwood_core::Result<Stitching>)| match stitching {
+    let stitcher = Stitcher::new(layout).placer(settings(&placing)?);
+    let stitcher = overlap.into_iter().fold(stitcher, Stitcher::overlap);
+    let stitchings = job.run(py, || stitcher.fit_plate(&wells, |progress| job.report(progress)))?;
+    let outcome = |(well, stitching): (usize, Result<Stitching, spanwood::Error>)| match stitching {
         Ok(stitching) => Outcome::Stitched(Stitched {
             status: texts(&stitching.status),
             seams: rows(&stitching.seams),
@@ -168,23 +153,18 @@ pub fn place_tiles<'py>(
     ends: PyReadonlyArray2<'py, usize>,
     offsets: PyReadonlyArray2<'py, f64>,
     quality: PyReadonlyArray1<'py, f64>,
-    placing: Placing,
+    placing: Options,
 ) -> PyResult<Placed<'py>> {
     // Each seam and each tile comes back as several of Python's objects.
-    let room = |count: usize| reserve(400 * count, format_args!("{count} seams and tiles"));
+    let room = |count: usize| check_memory(400 * count, format_args!("{count} seams and tiles"));
     room(quality.len()).map_err(exception)?;
     let columns =
         ends.as_slice()?.as_chunks().0.iter().zip(pairs(&offsets)?).zip(quality.as_slice()?);
     let seams: Vec<_> = columns
         .map(|((&[source, target], offset), &quality)| Seam::new(source, target, offset, quality))
         .collect();
-    let placement = detached(py, || {
-        let placer = Placer::new()
-            .solve(placing.solve.parse()?)
-            .tolerance(placing.tolerance)
-            .device(placing.device.parse()?);
-        placing.threads.into_iter().fold(placer, Placer::threads).place(tiles, &seams)
-    })?;
+    let placer: Placer = settings(&placing)?;
+    let placement = detached(py, || placer.place(tiles, &seams))?;
     room(seams.len() + tiles).map_err(exception)?;
     Ok(Placed {
         seams: rows(&placement.seams),

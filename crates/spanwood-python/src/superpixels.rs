@@ -2,40 +2,14 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray2, PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use spanwood::Error;
+use spanwood::check_memory;
 use spanwood::superpixels::{Image, Segmenter, SuperpixelTree};
-use spanwood_core::reserve;
 use spanwood_io::narrowed;
 
 use crate::error::exception;
 use crate::job::{Job, detached};
+use crate::settings::{Options, settings};
 use crate::stitch::{Pixels, texts};
-
-/// The settings, with their types checked.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    compactness: f64,
-    linkage: String,
-    connectivity: usize,
-    sigma: f64,
-    lab: bool,
-    device: String,
-    threads: Option<usize>,
-}
-
-impl Options {
-    fn segmenter(&self) -> Result<Segmenter, Error> {
-        let segmenter = Segmenter::new()
-            .compactness(self.compactness)
-            .linkage(self.linkage.parse()?)
-            .connectivity(self.connectivity)
-            .sigma(self.sigma)
-            .lab(self.lab)
-            .device(self.device.parse()?);
-        Ok(self.threads.into_iter().fold(segmenter, Segmenter::threads))
-    }
-}
 
 /// As [`Pixels`], or of a type that f32 would round.
 #[derive(FromPyObject)]
@@ -51,8 +25,7 @@ impl AnyPixels<'_> {
         macro_rules! narrow {
             ($array:ident) => {{
                 let (values, shape) = ($array.as_slice()?, $array.shape());
-                let purpose = format_args!("a copy of the image");
-                reserve(4 * values.len(), purpose).map_err(exception)?;
+                check_memory(4 * values.len(), "a copy of the image").map_err(exception)?;
                 (narrowed(values, shape[2], mask), shape)
             }};
         }
@@ -77,8 +50,9 @@ pub fn superpixels<'py>(
 ) -> PyResult<(Bound<'py, PyArray1<i32>>, Vec<String>)> {
     let mask = mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
     let (image, job) = (image.image(mask)?, Job::default());
+    let mut segmenter: Segmenter = settings(&options)?;
     let found = job.run(py, || {
-        options.segmenter()?.segment_with(&image, n_segments, mask, |progress| job.report(progress))
+        segmenter.segment_with(&image, n_segments, mask, |progress| job.report(progress))
     })?;
     Ok((found.labels.into_pyarray(py), texts(&found.warnings)))
 }
@@ -97,9 +71,9 @@ impl PixelTree {
     ) -> PyResult<Self> {
         let mask = mask.as_ref().map(|mask| mask.as_slice()).transpose()?;
         let (image, job) = (image.image(mask)?, Job::default());
-        let tree = job.run(py, || {
-            options.segmenter()?.tree_with(&image, mask, |progress| job.report(progress))
-        });
+        let mut segmenter: Segmenter = settings(&options)?;
+        let tree =
+            job.run(py, || segmenter.tree_with(&image, mask, |progress| job.report(progress)));
         tree.map(Self)
     }
 

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use spanwood_core::stop;
 use spanwood_cpu::table;
 
-use crate::mst::spanning_tree::GRAIN;
+/// The fewest numbers that are worth a thread.
+const GRAIN: usize = 8192;
 
 /// Items in buckets, one bucket after another.
 pub(crate) struct Buckets<T> {

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize};
 use spanwood_core::{
     Backend, Error, Fit, Init, Metric, Observer, Partitions, Plan, Points, Progress, Real, Result,
     Span, Stage, Task, Weights, reserve,
@@ -16,19 +17,21 @@ use crate::{Device, Warning, threads};
 /// any number of threads, and on the CPU and CUDA alike.
 ///
 /// ```
-/// use spanwood::{Init, KMeans, Points};
+/// use spanwood::{KMeans, Points};
 ///
-/// let fitted = KMeans::new(2).fit(Points::new(&[0.0, 2.0, 10.0, 14.0], 1)?)?;
+/// let settings = KMeans::new(2);
+/// let fitted = settings.fit(Points::new(&[0.0, 2.0, 10.0, 14.0], 1)?)?;
 /// assert_eq!(fitted.inertia(), 10.0);
 ///
-/// // With given centres and no iterations, a fit labels new rows.
-/// let predictor = KMeans::new(2).init(Init::Centres(fitted.centres().to_vec())).max_iter(0);
-/// assert_eq!(predictor.fit(Points::new(&[3.0], 1)?)?.labels(), &fitted.labels()[..1]);
+/// let new = settings.predict(fitted.centres(), Points::new(&[3.0], 1)?)?;
+/// assert_eq!(new.labels(), &fitted.labels()[..1]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct KMeans {
+    #[serde(flatten)]
     pub(crate) plan: Plan,
     pub(crate) metric: Metric,
     pub(crate) device: Device,
@@ -38,22 +41,7 @@ pub struct KMeans {
 impl KMeans {
     /// The default settings, for that many clusters.
     pub fn new(n_clusters: usize) -> Self {
-        let init = Init::default();
-        Self {
-            plan: Plan {
-                clusters: n_clusters,
-                init,
-                starts: None,
-                max_iter: 300,
-                tol: 1e-4,
-                seed: 0,
-                distances: true,
-                scaled: false,
-            },
-            metric: Metric::Euclidean,
-            device: Device::Auto,
-            threads: None,
-        }
+        Self { plan: Plan { clusters: n_clusters, ..Plan::default() }, ..Self::default() }
     }
 
     /// Where to start. By greedy k-means++ by default.
@@ -95,6 +83,13 @@ impl KMeans {
         self
     }
 
+    /// Whether a result holds each row's [distance](Partition::distances), as it does by default.
+    /// Without them it takes less time and memory.
+    pub fn distances(mut self, wanted: bool) -> Self {
+        self.plan.distances = wanted;
+        self
+    }
+
     /// Where to run. [`Device::Auto`] by default.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
@@ -113,22 +108,110 @@ impl KMeans {
     /// If a setting is out of range, there are fewer rows than clusters, a row is not finite or is
     /// all zeros under the cosine metric, or the device cannot do the job.
     pub fn fit(&self, points: Points) -> Result<Partition> {
-        self.fit_with(points, None, |_| ControlFlow::Continue(()))
+        self.fit_with(points, |_| ControlFlow::Continue(()))
     }
 
-    /// Clusters the points, with a weight for each if there are any, and tells `progress` how far it
-    /// has come, as [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does.
+    /// Clusters the points, telling `progress` how far it has come, as
+    /// [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does.
     ///
     /// # Errors
-    /// As [`fit`](Self::fit); if a weight is negative or not finite, or all are zero; and
-    /// [`Error::Cancelled`] soon after the callback breaks.
+    /// As [`fit`](Self::fit), and [`Error::Cancelled`] soon after the callback breaks.
     pub fn fit_with(
         &self,
         points: Points,
-        weights: Option<&[f64]>,
         progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
     ) -> Result<Partition> {
-        self.run(points, weights, &progress)
+        self.run(points, None, &progress)
+    }
+
+    /// Clusters the points, each of which counts as much as its weight.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and unless each row has a finite weight that is not negative, and
+    /// some row's is not zero.
+    pub fn fit_weighted(&self, points: Points, weights: &[f64]) -> Result<Partition> {
+        self.fit_weighted_with(points, weights, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`fit_weighted`](Self::fit_weighted), telling `progress` how far it has come.
+    ///
+    /// # Errors
+    /// As that method, and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn fit_weighted_with(
+        &self,
+        points: Points,
+        weights: &[f64],
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Partition> {
+        self.run(points, Some(weights), &progress)
+    }
+
+    /// Gives each point the nearest of the `centres`, which are one after another, as
+    /// [`Partition::centres`] has them. The result's inertia is that of these points.
+    ///
+    /// # Errors
+    /// Unless there is a finite centre for each cluster, with the columns of the points; and as
+    /// [`fit`](Self::fit), but for any number of rows.
+    pub fn predict(&self, centres: &[f64], points: Points) -> Result<Partition> {
+        self.predict_with(centres, points, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`predict`](Self::predict), telling `progress` how far it has come.
+    ///
+    /// # Errors
+    /// As that method, and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn predict_with(
+        &self,
+        centres: &[f64],
+        points: Points,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Partition> {
+        self.fixed_at(centres, points)?.run(points, None, &progress)
+    }
+
+    /// Measures each point's distance to each of the `centres`.
+    ///
+    /// ```
+    /// use spanwood::{KMeans, Points};
+    ///
+    /// let (centres, points) = ([0.0, 0.0, 3.0, 0.0], Points::new(&[3.0, 4.0, 1.0, 0.0], 2)?);
+    /// assert_eq!(KMeans::new(2).transform(&centres, points)?.distances, [5.0, 4.0, 1.0, 2.0]);
+    /// # Ok::<(), spanwood::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict), and if the distances do not fit in memory.
+    pub fn transform(&self, centres: &[f64], points: Points) -> Result<CentreDistances> {
+        self.transform_with(centres, points, |_| ControlFlow::Continue(()))
+    }
+
+    /// [`transform`](Self::transform), telling `progress` how far it has come.
+    ///
+    /// # Errors
+    /// As that method, and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn transform_with(
+        &self,
+        centres: &[f64],
+        points: Points,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<CentreDistances> {
+        let Ran { result, device, warnings } =
+            centre_distances(&self.fixed_at(centres, points)?, points, &progress)?;
+        Ok(CentreDistances { distances: result, device, warnings })
+    }
+
+    /// The settings of a fit that starts from these centres, and moves none.
+    fn fixed_at(&self, centres: &[f64], points: Points) -> Result<Self> {
+        let (Plan { clusters, distances, .. }, columns) = (&self.plan, points.columns());
+        if Some(centres.len()) != clusters.checked_mul(columns) {
+            return Err(Error::shape(format!(
+                "the centres have {} values, but there must be {clusters} of {columns} columns, \
+                 as the points have",
+                centres.len()
+            )));
+        }
+        let settings = Self::new(*clusters).init(Init::Centres(centres.to_vec())).max_iter(0);
+        Ok(Self { plan: settings.distances(*distances).plan, ..*self })
     }
 
     fn run(
@@ -179,10 +262,6 @@ impl KMeans {
         })
     }
 
-    pub(crate) fn clusters_and_metric(&self) -> (usize, Metric) {
-        (self.plan.clusters, self.metric)
-    }
-
     pub(crate) fn validate(&self, points: Points) -> Result<()> {
         let Plan { clusters, max_iter, tol, .. } = self.plan;
         let (rows, columns, given) = (points.rows(), points.columns(), self.plan.given());
@@ -229,19 +308,8 @@ pub(crate) fn seconds(task: &Task) -> Seconds {
     }
 }
 
-/// The same settings, for a caller that will not ask for [`Partition::distances`].
-pub fn without_distances(mut settings: KMeans) -> KMeans {
-    settings.plan.distances = false;
-    settings
-}
-
-/// A result's centres and labels, without a copy.
-pub fn into_parts(found: Partition) -> (Vec<f64>, Vec<u32>) {
-    (found.centres, found.labels)
-}
-
 /// Every row's distance to each of the given centres of some settings, a row after another.
-pub fn centre_distances(
+fn centre_distances(
     settings: &KMeans,
     points: Points,
     observer: Observer,
@@ -267,11 +335,24 @@ pub fn centre_distances(
     })
 }
 
+/// What [`KMeans::transform`] found.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct CentreDistances {
+    /// Each row's distance to each centre, a row after another.
+    pub distances: Vec<f64>,
+    /// The device that ran.
+    pub device: Device,
+    /// What the user should be told about this result.
+    pub warnings: Vec<Warning>,
+}
+
 /// What [`KMeans`] found.
 #[derive(Debug, Clone)]
 pub struct Partition {
     centres: Vec<f64>,
-    labels: Vec<u32>,
+    pub(crate) columns: usize,
+    labels: Vec<i32>,
     distances: Vec<f64>,
     inertia: f64,
     iterations: usize,
@@ -297,7 +378,8 @@ impl Partition {
                 .iter()
                 .map(|squared| layout.unit.distance(squared.to_f64()))
                 .collect(),
-            labels: outcome.labels,
+            columns: task.points.columns(),
+            labels: bytemuck::cast_vec(outcome.labels),
             iterations,
             device: Device::Cpu,
             warnings: Vec::from_iter(short.then_some(Warning::FewerClusters { found, asked })),
@@ -310,11 +392,16 @@ impl Partition {
     }
 
     /// Each row's nearest centre, the first on ties.
-    pub fn labels(&self) -> &[u32] {
+    pub fn labels(&self) -> &[i32] {
         &self.labels
     }
 
-    /// Each row's distance to its centre.
+    /// The centres and the labels, without a copy.
+    pub fn into_parts(self) -> (Vec<f64>, Vec<i32>) {
+        (self.centres, self.labels)
+    }
+
+    /// Each row's distance to its centre, unless those were [not wanted](KMeans::distances).
     pub fn distances(&self) -> &[f64] {
         &self.distances
     }

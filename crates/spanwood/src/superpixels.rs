@@ -21,9 +21,10 @@ use std::cell::RefCell;
 use std::fmt;
 use std::ops::{ControlFlow, RangeInclusive};
 
+use serde::{Deserialize, Serialize};
 pub use spanwood_core::superpixels::Linkage;
 use spanwood_core::superpixels::{Hierarchy, Merged, Scene, Settings, Spare, check_segments};
-pub use spanwood_core::{Image, Samples};
+pub use spanwood_core::{Depth, Format, Image, Samples};
 use spanwood_core::{Observer, Progress, Result, reserve};
 use spanwood_cpu::Record;
 
@@ -34,12 +35,15 @@ use crate::{Device, Warning, threads};
 const SECONDS_A_PIXEL: f64 = 3e-7;
 
 /// The settings of superpixels, and buffers that are kept from one image to the next.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Segmenter {
+    #[serde(flatten)]
     settings: Settings,
     device: Device,
     threads: Option<usize>,
+    #[serde(skip)]
     spare: Spare,
 }
 

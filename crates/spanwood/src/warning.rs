@@ -26,8 +26,6 @@ pub enum Warning {
         /// The first such row.
         row: usize,
     },
-    /// Some tiles may not lie where they belong.
-    Stitching(crate::stitch::Doubt),
     /// Some of the centres of k-means are nearest to no row.
     #[non_exhaustive]
     FewerClusters {
@@ -57,7 +55,6 @@ impl fmt::Display for Warning {
                 "row {row} (counting from 0) has a latitude beyond a pole; the haversine metric \
                  takes latitude first and longitude second, in radians"
             ),
-            Self::Stitching(doubt) => doubt.fmt(f),
             Self::FewerClusters { found, asked } => write!(
                 f,
                 "only {found} of the {asked} clusters have rows, as when there are fewer distinct \

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import _arguments as check
 from .. import _kmeans, _native
+from .._arrays import doubles
 from ._chunks import Chunks, refuse_weights
 from ._graph import Graph, labels
 
@@ -50,8 +51,10 @@ class KMeans(_kmeans.KMeans):
         chunks = Chunks.of(X, self, least=1)
         return chunks, chunks.given
 
-    def _solve(self, rows: Any, weights: Any, options: _native.KMeansOptions) -> _native.KMeansFit:
-        fit = _native.kmeans_in_blocks(Graph(rows), rows.for_engine(), options)
+    def _solve(
+        self, rows: Any, weights: Any, centres: Any, options: dict[str, Any]
+    ) -> _native.KMeansFit:
+        fit = _native.kmeans_in_blocks(Graph(rows), rows.for_engine(), centres, options)
         parts = [dask.delayed(labels)(node.delayed()) for node in fit["labels"]]
         return {**fit, "labels": rows.assemble(parts, np.int32)}
 
@@ -70,8 +73,7 @@ class KMeans(_kmeans.KMeans):
         refuse_weights(sample_weight)
         model, chunks = self._for_chunks(X)
         options = model._options(len(self.cluster_centers_))
-        options["centres"] = np.asarray(self.cluster_centers_, np.float64)
-        return -self._solve(chunks, None, options)["inertia"]
+        return -self._solve(chunks, None, doubles(self.cluster_centers_), options)["inertia"]
 
     def _for_chunks(self, X: Any) -> tuple[_kmeans.KMeans, Chunks]:
         """Return the model for one machine, which holds only the centres, and the chunks of X."""

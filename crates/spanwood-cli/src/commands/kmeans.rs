@@ -5,8 +5,7 @@ pub mod nearest;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::internal::Centres;
-use spanwood::{KMeans, Metric};
+use spanwood::{KMeans, Metric, Model, SavedCentres};
 use spanwood_io::{Outputs, Sheet};
 
 use self::nearest::Nearest;
@@ -90,8 +89,8 @@ pub fn run(args: &Args) -> Result<()> {
             .error(format!("-k is {}, but it has {complete}", args.k))
             .into());
     }
-    let (settings, start) = (args.settings(), Instant::now());
-    let found = nearest.fit(settings.clone(), &args.engine, &data)?;
+    let (settings, start) = (args.engine.kmeans(args.settings()), Instant::now());
+    let found = nearest.find(&data, |points, bar| settings.fit_with(points, bar.observer()))?;
     let time = start.elapsed();
     terminal::warn(found.warnings());
 
@@ -106,9 +105,9 @@ pub fn run(args: &Args) -> Result<()> {
         report.advise("one cluster holds nearly every row", remedies);
     }
     if let Some(output) = save {
-        let mut centres = Centres::new(&settings, &found);
+        let mut centres = SavedCentres::of(&settings, &found);
         centres.labels.clone_from(&nearest.labels);
-        report.line("saved", data.save(centres.into(), &output)?);
+        report.line("saved", data.save(Model::from_centres(centres)?, &output)?);
     }
     if let Some(plot) = plot {
         report.line("plot", plot.draw(&data, &nearest.labels, &counted(args.k, "cluster"))?);
@@ -123,8 +122,7 @@ pub fn run(args: &Args) -> Result<()> {
         report.guard(sheet.write(&output)?);
     }
     if let Some(output) = centres {
-        let centres: Vec<_> = found.centres().chunks(data.array().width).collect();
-        report.guard(data.centres(&centres).write(&output)?);
+        report.guard(data.centres(found.centres()).write(&output)?);
     }
     Ending::finish(nearest.sheet(), &mut data, &output, report, found.device(), (time, "cluster"))
 }

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::internal::Centres;
-use spanwood::{Device, Model};
+use spanwood::{Device, Model, Predictor};
 use spanwood_io::{Input, Outputs, Sheet};
 
 use super::kmeans::nearest::Nearest;
@@ -53,22 +52,25 @@ pub fn run(args: &Args) -> Result<()> {
     let Input { reader, file, .. } = Input::open(&args.model)?;
     let model =
         Bar::during("loading", |_| Model::read(reader)).map_err(|cause| file.error(cause))?;
-    let predictor = model.clustering().map(|_| model.predictor(engine.threads));
+    let predictor = model.clustering().map(|_| model.predictor());
     let predictor = predictor.transpose().map_err(|cause| file.error(cause))?;
     if predictor.is_none() && (args.rows.outlier_scores || args.rows.assign_noise) {
         let cause = "k-means has no noise, so it takes neither --outlier-scores nor --assign-noise";
         return Err(file.error(cause).into());
     }
 
-    let (clusters, centres) = (model.n_clusters(), model.centres().map(Centres::settings));
+    let clusters = model.n_clusters();
+    let centres = model.centres().map(|at| (engine.kmeans(at.settings()), at.values().to_vec()));
     let mut data = args.table.load_for(model, &args.plot, engine)?;
     data.check_kept(&output)?;
     let (start, mut report, mut device) = (Instant::now(), data.report(), Device::Cpu);
     let (time, title, labels, sheet);
-    if let Some(settings) = centres {
+    if let Some((settings, centres)) = centres {
         let mut nearest = Nearest::among(&data);
         if !nearest.used.is_empty() {
-            device = nearest.fit(settings, engine, &data)?.device();
+            let found = nearest
+                .find(&data, |points, bar| settings.predict_with(&centres, points, bar.observer()));
+            device = found?.device();
         }
         time = start.elapsed();
         let tally = Tally::new(&nearest.labels);
@@ -78,6 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
         (labels, sheet) = (nearest.labels.clone(), nearest.sheet());
     } else {
         let (points, predictor) = (data.points()?, predictor.expect("the model is of HDBSCAN"));
+        let predictor = engine.threads.into_iter().fold(predictor, Predictor::threads);
         let (predictor, mut warnings) = (predictor.device(engine.device), Vec::new());
         let (tally, rows) = Bar::during("predicting", |bar| {
             let found = predictor.predict_with(points, bar.observer());

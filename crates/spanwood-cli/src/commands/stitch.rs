@@ -6,8 +6,8 @@ mod summary;
 
 use std::time::Instant;
 
-use spanwood::stitch::{Doubt, Grid, Layout, Order, Stitcher, Stitching, Tiles};
-use spanwood::{Error, Warning};
+use spanwood::Error;
+use spanwood::stitch::{Doubt, Grid, Layout, Order, Stitcher, Stitching, Tiles, Warning};
 use spanwood_io::{Catalogue, Places, PositionFile, Search};
 use spanwood_plate::{Assembler, Depths, Plane, Plate, Result, Shading, Well};
 
@@ -159,7 +159,7 @@ fn warn(args: &Args, plate: &Plate, well: usize, plane: Plane, placed: &Placed) 
     let mut warnings = plate.gaps(well, Some(plane).filter(|_| !args.no_register));
     if let Placed::Measured(stitching) = placed {
         warnings.extend(stitching.warnings.iter().map(|warning| match warning {
-            Warning::Stitching(Doubt::Order { fits, .. }) if !args.names_cells() => {
+            Warning::Doubt(Doubt::Order { fits, .. }) if !args.names_cells() => {
                 let Grid { rows, columns, order, origin, snake, .. } = *fits;
                 format!(
                     "the tiles do not seem to be in the order given; they fit \

@@ -1,7 +1,6 @@
 //! A table that is ready for a job, and the results that are given in its terms.
 
-use spanwood::internal::Columns;
-use spanwood::{Error, Model, Points};
+use spanwood::{Columns, Error, Model, Points};
 use spanwood_io::{Array, Cells, Output, Sheet, Table, Values};
 
 use super::gaps::{Gaps, Missing};
@@ -84,8 +83,8 @@ impl Data {
 
     /// Writes a model of this table, with what `predict` needs to treat another alike.
     /// Returns a line for the summary.
-    pub fn save(&self, mut model: Model, output: &Output) -> Result<String> {
-        model.columns = self.preparation.clone();
+    pub fn save(&self, model: Model, output: &Output) -> Result<String> {
+        let model = model.with_columns(self.preparation.clone())?;
         output.write(|out| model.write(out))?;
         Ok(output.place().to_string())
     }
@@ -136,10 +135,10 @@ impl Data {
     }
 
     /// The centres that a job found, in the units of the input.
-    pub fn centres(&self, centres: &[impl AsRef<[f64]>]) -> Sheet {
-        let value =
-            |cluster: usize, at| self.preparation.restore(at, centres[cluster].as_ref()[at]);
-        self.coordinates(centres.len(), value)
+    pub fn centres(&self, centres: &[f64]) -> Sheet {
+        let width = self.array().width;
+        let value = |cluster, at| self.preparation.restore(at, centres[cluster * width + at]);
+        self.coordinates(centres.len() / width, value)
     }
 
     /// The columns with missing cells, each with its count, if there are any.

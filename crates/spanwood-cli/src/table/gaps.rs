@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use spanwood::internal::Rule;
+use spanwood::ColumnRule;
 use spanwood_io::{Column, Result, Table};
 
 /// The most columns whose gaps are listed.
@@ -37,7 +37,7 @@ impl Gaps {
                 first.get_or_insert((row, column));
             }
             usable[row] = policy == Missing::Median
-                && Rule::can_fill(array.row(row))
+                && ColumnRule::can_fill(array.row(row))
                 && !array.row(row).any(f64::is_infinite);
         }
         let gaps = Self { policy, counts, usable };

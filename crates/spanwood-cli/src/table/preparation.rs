@@ -3,7 +3,7 @@
 //! What is learned is saved with a model, so it applies to any other table with those columns.
 
 use clap::ValueEnum;
-use spanwood::internal::{Columns, Rule};
+use spanwood::{ColumnRule, Columns};
 use spanwood_io::{Result, Table};
 
 use super::gaps::{Gaps, Missing};
@@ -52,7 +52,7 @@ impl Scale {
 pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>) -> Result<Columns> {
     let has_gaps = gaps.policy == Missing::Median || gaps.usable.contains(&false);
     let rule = |at: usize, values: &mut Vec<f64>| {
-        let mut rule = Rule::NONE;
+        let mut rule = ColumnRule::NONE;
         if gaps.policy == Missing::Median {
             let mut finite = values.clone();
             finite.retain(|value| value.is_finite());

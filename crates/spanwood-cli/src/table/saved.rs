@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::iter::zip;
 
-use spanwood::Model;
-use spanwood::internal::Columns;
+use spanwood::{Columns, Model};
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
@@ -18,7 +17,7 @@ impl TableArgs {
     /// Reads the model's columns, and prepares them as they were for the fit. The model is given
     /// up first, so that its rows are not held beside the table.
     pub fn load_for(&self, model: Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
-        let (mut saved, fitted) = (model.columns.clone(), fitted(&model.columns, model.width()));
+        let (mut saved, fitted) = (model.columns().clone(), fitted(model.columns(), model.width()));
         drop(model);
         let has_medians = saved.rules.iter().any(|rule| !rule.fill.is_nan());
         let policy = match self.missing {

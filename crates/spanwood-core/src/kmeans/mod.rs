@@ -19,17 +19,21 @@ pub use grid::Grid;
 pub use layout::{Layout, sample_rows};
 pub use random::Random;
 use random::random_rows;
+use serde::{Deserialize, Serialize};
 pub use table::ScaledRows;
 pub use weights::Weights;
 
+use crate::names::float;
 use crate::{Metric, Observer, Points, Real, Result, Span, Stage};
 
 /// Where k-means starts.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Init {
     /// Greedy k-means++: each centre is the best of a few rows that are far from the earlier ones.
     #[default]
+    #[serde(rename = "k-means++")]
     KMeansPlusPlus,
     /// Distinct rows, drawn in proportion to their weights.
     Random,
@@ -38,24 +42,44 @@ pub enum Init {
 }
 
 /// What k-means is to do.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Plan {
     /// The number of centres.
+    #[serde(rename = "n_clusters")]
     pub clusters: usize,
     /// How to find the first ones.
     pub init: Init,
     /// The number of starts, of which the one with the least inertia is kept, if it was set.
+    #[serde(rename = "n_init")]
     pub starts: Option<usize>,
     /// The most times that the centres move.
     pub max_iter: usize,
     /// A start ends once the centres' squared moves sum to this times a column's mean variance.
+    #[serde(with = "float")]
     pub tol: f64,
     /// What every random choice is made from.
     pub seed: u64,
     /// Whether each row's distance is wanted.
     pub distances: bool,
     /// Whether the rows are a piece of a table that has been scaled and checked as a whole.
+    #[serde(skip)]
     pub scaled: bool,
+}
+
+impl Default for Plan {
+    fn default() -> Self {
+        Self {
+            clusters: 8,
+            init: Init::default(),
+            starts: None,
+            max_iter: 300,
+            tol: 1e-4,
+            seed: 0,
+            distances: true,
+            scaled: false,
+        }
+    }
 }
 
 impl Plan {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::{Array, Error, Result, Stored, Total, pieces};
+use crate::{Array, ArrayAccess, Bits, Error, Result, Stored, Total, pieces};
 
 /// The most nodes, and the most edges. Their numbers are 32 bits wide, and may be signed.
 pub const MAX_ITEMS: usize = i32::MAX as usize;
@@ -42,7 +42,7 @@ pub struct Cycles {
     pub on_cycle: Stored<bool>,
 }
 
-impl EdgeList<'_> {
+impl<'a> EdgeList<'a> {
     /// The names of the two ends, for messages.
     pub const ENDS: [&'static str; 2] = ["source", "target"];
 
@@ -51,8 +51,23 @@ impl EdgeList<'_> {
         self.ends[0].rows()
     }
 
-    /// Fails unless the lists are of one length, and that and the nodes are within the limit.
-    pub fn check_shape(&self) -> Result<()> {
+    /// The source, the target and any weights.
+    pub fn arrays(&self) -> Vec<Array<'a>> {
+        self.ends.into_iter().chain(self.weights).collect()
+    }
+
+    /// The same graph, in copies of its [`arrays`](Self::arrays).
+    pub fn over<'b>(&self, arrays: &[Array<'b>]) -> EdgeList<'b> {
+        let (ends, weights) = ([arrays[0], arrays[1]], arrays.get(2).copied());
+        EdgeList { ends, weights, nodes: self.nodes, maximum: self.maximum }
+    }
+
+    /// The graph, unless an array is no list of its kind, their lengths differ, or that or the
+    /// number of nodes is over the limit.
+    pub fn checked(self) -> Result<Self> {
+        let [source, target] = [0, 1].map(|end| checked_nodes(Self::ENDS[end], self.ends[end]));
+        let weights = self.weights.map(|weights| checked_list("weight", weights));
+        let (ends, weights) = ([source?, target?], weights.transpose()?);
         for (name, list) in [("target", Some(self.ends[1])), ("weight", self.weights)] {
             if let Some(list) = list.filter(|list| list.rows() != self.edges()) {
                 return Err(Error::shape(format!(
@@ -63,7 +78,22 @@ impl EdgeList<'_> {
             }
         }
         check_count("edges", self.edges())?;
-        check_count("nodes", self.nodes.unwrap_or(0))
+        check_count("nodes", self.nodes.unwrap_or(0)).map(|()| Self { ends, weights, ..self })
+    }
+}
+
+fn checked_list<'a>(name: &str, list: Array<'a>) -> Result<Array<'a>> {
+    match list.shape[1] {
+        1 => list.checked(),
+        columns => Err(Error::shape(format!("{name} has {columns} columns, but it must have 1"))),
+    }
+}
+
+/// The array, unless it is no list of integers.
+pub fn checked_nodes<'a>(name: &str, list: Array<'a>) -> Result<Array<'a>> {
+    match list.kind.exponent_bits() {
+        0 => checked_list(name, list),
+        _ => Err(Error::shape(format!("{name} holds floats, but nodes are integers"))),
     }
 }
 

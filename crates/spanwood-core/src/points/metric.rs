@@ -1,10 +1,7 @@
 //! How distances are measured.
 
-use std::fmt;
-use std::str::FromStr;
-
 use super::real::magnitude;
-use crate::{Error, Result};
+use crate::named;
 
 /// The distance between two points.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -40,14 +37,16 @@ pub enum Norm {
     LInf,
 }
 
-const NAMES: [(Metric, &str); 6] = [
-    (Metric::Euclidean, "euclidean"),
-    (Metric::Cosine, "cosine"),
-    (Metric::Manhattan, "manhattan"),
-    (Metric::Chebyshev, "chebyshev"),
-    (Metric::Haversine, "haversine"),
-    (Metric::Precomputed, "precomputed"),
-];
+named!(
+    Metric,
+    "metric",
+    Euclidean = "euclidean",
+    Cosine = "cosine",
+    Manhattan = "manhattan",
+    Chebyshev = "chebyshev",
+    Haversine = "haversine",
+    Precomputed = "precomputed"
+);
 
 #[doc(hidden)]
 impl Metric {
@@ -97,22 +96,5 @@ fn normalise(row: &mut [f64]) {
         row.iter_mut().for_each(|v| *v /= largest);
         let length = row.iter().map(|v| v * v).sum::<f64>().sqrt();
         row.iter_mut().for_each(|v| *v /= length);
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(NAMES[*self as usize].1)
-    }
-}
-
-impl FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let known = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name));
-        let names = "euclidean, cosine, manhattan, chebyshev, haversine or precomputed";
-        (known.map(|&(metric, _)| metric))
-            .ok_or_else(|| Error::parameter("metric", format!("{name:?}"), names))
     }
 }

@@ -2,13 +2,15 @@
 //! scale, and the collapse of identical rows into unique points.
 
 pub mod metric;
+#[cfg(feature = "ndarray")]
+mod ndarray;
 pub mod reader;
 pub mod real;
 pub mod survey;
 pub mod unique;
 pub mod unit;
 
-use crate::{Array, Element, Error, Kind, Result};
+use crate::{Array, ArrayAccess, Element, Error, Kind, Result};
 
 /// Row numbers are 32 bits wide, and labels are signed.
 const MAX_ROWS: usize = i32::MAX as usize;
@@ -60,15 +62,20 @@ impl<'a> Points<'a> {
             )));
         }
         let strides = strides.map(|stride| stride as isize);
-        Ok(Self(Array { shape, strides, ..Array::list(&values[..needed as usize]) }))
+        Self::from_array(Array { shape, strides, ..Array::list(values) })
     }
 
-    #[doc(hidden)]
+    /// Points of any type of number and in any layout, on the host or on a CUDA GPU. `f32` is
+    /// measured as `f32`, and any other type as `f64`.
+    ///
+    /// # Errors
+    /// As [`strided`](Self::strided).
     pub fn from_array(array: Array<'a>) -> Result<Self> {
-        check_shape(array.shape).map(|()| Self(array))
+        check_shape(array.shape)?;
+        array.checked().map(Self)
     }
 
-    #[doc(hidden)]
+    /// The type and the layout of the values, and where they are.
     pub fn array(&self) -> Array<'a> {
         self.0
     }
@@ -83,15 +90,14 @@ impl<'a> Points<'a> {
         self.0.shape[1]
     }
 
-    #[doc(hidden)]
+    /// Whether the values are `f32`, and so are measured in that precision.
     pub fn is_single_precision(&self) -> bool {
         self.0.kind == Kind::F32
     }
 
-    /// Copies a row into `out`, which has one place for each column.
-    #[doc(hidden)]
+    /// Copies a row of points on the host into `out`, which has one place for each column.
     #[inline]
-    pub fn read(&self, row: usize, out: &mut [f64]) {
+    pub(crate) fn read(&self, row: usize, out: &mut [f64]) {
         self.0.read_row(row, out);
     }
 }

@@ -71,7 +71,7 @@ pub enum Error {
     #[error(
         "row {row} (counting from 0) has distances to {neighbours} other rows, but min_samples is \
          {min_samples}, which needs {}; lower it or give more distances",
-        min_samples - 1
+        min_samples.saturating_sub(1)
     )]
     #[non_exhaustive]
     TooFewNeighbours {
@@ -136,22 +136,26 @@ pub enum Error {
         /// The bytes that could be had.
         available: usize,
     },
-    /// The progress callback asked to stop.
+    /// The caller asked to stop.
     #[error("cancelled")]
     Cancelled,
 }
 
-#[doc(hidden)]
 impl Error {
+    /// Makes an [`Error::Parameter`].
     pub fn parameter(name: &'static str, value: impl ToString, requirement: impl ToString) -> Self {
         Self::Parameter { name, value: value.to_string(), requirement: requirement.to_string() }
     }
 
+    /// Makes an [`Error::Shape`].
     pub fn shape(reason: String) -> Self {
         Self::Shape { reason }
     }
 
-    /// Refuses a value below its bound, or NaN.
+    /// Refuses a parameter that is below its bound, or NaN.
+    ///
+    /// # Errors
+    /// [`Error::Parameter`] unless `value` is at least `least`.
     pub fn unless_at_least<V: PartialOrd + ToString>(
         name: &'static str,
         value: V,
@@ -163,50 +167,59 @@ impl Error {
         }
     }
 
-    /// Refuses a `min_samples` above the total weight of the usable rows.
-    pub fn unless_weighing(min_samples: usize, total: u32) -> Result<()> {
-        if min_samples <= total as usize {
-            return Ok(());
-        }
-        let limit = format!("at most {total}, the total sample_weight of the finite rows");
-        Err(Self::parameter("min_samples", min_samples, limit))
-    }
-
+    /// Makes an [`Error::TooFewNeighbours`].
     pub fn too_few_neighbours(row: usize, neighbours: usize, min_samples: usize) -> Self {
         Self::TooFewNeighbours { row, neighbours, min_samples }
     }
 
+    /// Makes an [`Error::Disconnected`].
     pub fn disconnected(components: usize) -> Self {
         Self::Disconnected { components }
     }
 
+    /// Makes an [`Error::ZeroVector`].
     pub fn zero_vector(row: usize) -> Self {
         Self::ZeroVector { row }
     }
 
+    /// Makes an [`Error::NotFinite`].
     pub fn not_finite(row: usize) -> Self {
         Self::NotFinite { row }
     }
 
+    /// Makes an [`Error::HugeValue`].
     pub fn huge_value(row: usize) -> Self {
         Self::HugeValue { row }
     }
 
+    /// Makes an [`Error::TooFewRows`].
     pub fn too_few_rows(min_samples: usize, rows: usize, skipped: usize) -> Self {
         Self::TooFewRows { min_samples, rows, skipped }
     }
 
+    /// Makes an [`Error::Tile`].
     pub fn tile(tile: usize, name: String, reason: impl ToString) -> Self {
         Self::Tile { tile, name, reason: reason.to_string() }
     }
 
+    /// Makes an [`Error::DeviceUnavailable`].
     pub fn unavailable(device: impl ToString, reason: impl ToString) -> Self {
         Self::DeviceUnavailable { device: device.to_string(), reason: reason.to_string() }
     }
 
+    /// Makes an [`Error::DeviceFailed`].
     pub fn failed(device: impl ToString, reason: impl ToString) -> Self {
         Self::DeviceFailed { device: device.to_string(), reason: reason.to_string() }
     }
+}
+
+/// Refuses a `min_samples` above the total weight of the usable rows.
+pub fn check_total_weight(min_samples: usize, total: u32) -> Result<()> {
+    if min_samples <= total as usize {
+        return Ok(());
+    }
+    let limit = format!("at most {total}, the total sample_weight of the finite rows");
+    Err(Error::parameter("min_samples", min_samples, limit))
 }
 
 fn usable_rows(rows: usize, skipped: usize) -> String {
@@ -216,6 +229,6 @@ fn usable_rows(rows: usize, skipped: usize) -> String {
     };
     match skipped {
         0 => count,
-        _ => format!("{count} without NaN or infinity, out of {}", rows + skipped),
+        _ => format!("{count} without NaN or infinity, out of {}", rows.saturating_add(skipped)),
     }
 }

@@ -1,9 +1,6 @@
 //! What it costs to merge two regions. Every step is one correctly rounded operation in f32.
 
-use std::fmt;
-use std::str::FromStr;
-
-use crate::{Error, Result};
+use crate::named;
 
 /// How the colours of two regions are compared.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -20,27 +17,14 @@ pub enum Linkage {
     Maximum,
 }
 
-impl fmt::Display for Linkage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Ward => "ward",
-            Self::Centroid => "centroid",
-            Self::Minimum => "minimum",
-            Self::Maximum => "maximum",
-        })
-    }
-}
-
-impl FromStr for Linkage {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let all = [Self::Ward, Self::Centroid, Self::Minimum, Self::Maximum];
-        let found = all.into_iter().find(|one| one.to_string().eq_ignore_ascii_case(name.trim()));
-        let names = "ward, centroid, minimum or maximum";
-        found.ok_or_else(|| Error::parameter("linkage", format!("{name:?}"), names))
-    }
-}
+named!(
+    Linkage,
+    "linkage",
+    Ward = "ward",
+    Centroid = "centroid",
+    Minimum = "minimum",
+    Maximum = "maximum"
+);
 
 /// The place of a region's number of pixels, in its tally and in its profile.
 pub const SIZE: usize = 0;

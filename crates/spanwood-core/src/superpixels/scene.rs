@@ -1,6 +1,9 @@
 //! An image with its mask and settings, checked and put in the form that a backend needs.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Cost, Lab, Linkage, Stretch};
+use crate::names::float;
 use crate::{Error, Image, Result};
 
 /// The most pixels in an image.
@@ -12,12 +15,16 @@ const MAX_COMPACTNESS: f64 = 1e6;
 const MAX_SIGMA: f64 = 50.0;
 
 /// What a caller chooses. The public builder documents each.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 #[allow(missing_docs)]
 pub struct Settings {
     pub linkage: Linkage,
+    #[serde(with = "float")]
     pub compactness: f64,
+    #[serde(with = "float")]
     pub sigma: f64,
+    #[serde(rename = "connectivity")]
     pub neighbours: usize,
     pub lab: bool,
 }

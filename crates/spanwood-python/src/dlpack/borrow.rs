@@ -4,7 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use spanwood::Points;
-use spanwood_core::{Array, CudaSpan, Kind, Memory};
+use spanwood::array::{Array, CudaSpan, Kind, Memory};
 
 use super::*;
 use crate::error::exception;

@@ -1,41 +1,39 @@
 //! Handing results back where their input was.
 
+use std::any::Any;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
-use bytemuck::NoUninit;
+use bytemuck::{CheckedBitPattern, NoUninit};
 use numpy::{Element, IntoPyArray, PyArrayDescrMethods, PyArrayMethods};
 use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
-use spanwood_core::{CudaMemory, Stored};
+use spanwood::array::Stored;
 
 use super::*;
 use crate::error::exception;
 
-/// A result as a NumPy array, or as a [`CudaArray`] if the input was on a GPU. It is a list, or a
-/// table of that many columns.
-pub fn give<'py, V: Element + NoUninit>(
-    py: Python<'py>,
+/// A result as a NumPy array, or as a [`CudaArray`] if it is on a GPU. It is a list, or a table of
+/// that many columns. Integers are given as signed, since they are all below 2³¹.
+pub fn give<V: Element + NoUninit + CheckedBitPattern>(
+    py: Python,
     stored: Stored<V>,
     columns: Option<usize>,
-    gpu: Option<usize>,
-) -> PyResult<Bound<'py, PyAny>> {
+) -> PyResult<Py<PyAny>> {
     let shape = |values: usize| columns.map_or(vec![values], |width| vec![values / width, width]);
-    let memory = match (stored, gpu) {
-        (Stored::Cuda(memory), _) => memory,
-        (Stored::Host(values), Some(gpu)) => {
-            let bytes = bytemuck::cast_slice(&values);
-            py.detach(|| spanwood::internal::place(bytes, gpu)).map_err(exception)?
-        }
-        (Stored::Host(values), None) => {
-            let shape = shape(values.len());
-            return Ok(values.into_pyarray(py).reshape(shape)?.into_any());
-        }
+    let Some(span) = stored.cuda() else {
+        let values = stored.into_vec().map_err(exception)?;
+        let shape = shape(values.len());
+        let array = values.into_pyarray(py).reshape(shape)?.into_any();
+        let is_unsigned = V::get_dtype(py).kind() == b'u';
+        return Ok(if is_unsigned { array.call_method1("view", ("i4",))? } else { array }.unbind());
     };
-    let shape = shape(memory.span.bytes() / size_of::<V>());
+    let shape = shape(span.bytes() / size_of::<V>());
     let array = CudaArray(Arc::new(Contents {
-        memory,
+        gpu: span.gpu(),
+        address: span.address(),
+        _owner: Box::new(stored),
         code: match V::get_dtype(py).kind() {
             b'b' => BOOL,
             b'f' => FLOAT,
@@ -44,7 +42,7 @@ pub fn give<'py, V: Element + NoUninit>(
         bits: 8 * size_of::<V>() as u8,
         shape: shape.into_iter().map(|length| length as i64).collect(),
     }));
-    Ok(Bound::new(py, array)?.into_any())
+    Ok(Py::new(py, array)?.into_any())
 }
 
 /// An array on a CUDA GPU, for any library's `from_dlpack`.
@@ -52,7 +50,9 @@ pub fn give<'py, V: Element + NoUninit>(
 struct CudaArray(Arc<Contents>);
 
 struct Contents {
-    memory: CudaMemory,
+    gpu: usize,
+    address: u64,
+    _owner: Box<dyn Any + Send + Sync>,
     code: u8,
     bits: u8,
     shape: Vec<i64>,
@@ -66,7 +66,7 @@ impl CudaArray {
     }
 
     fn __dlpack_device__(&self) -> (i32, usize) {
-        (CUDA, self.0.memory.span.gpu())
+        (CUDA, self.0.gpu)
     }
 
     /// The values are all written by now, so no stream need wait.
@@ -76,11 +76,11 @@ impl CudaArray {
         py: Python<'py>,
         _options: Option<Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyCapsule>> {
-        let Contents { memory, code, bits, shape } = &*self.0;
+        let Contents { gpu, address, code, bits, shape, .. } = &*self.0;
         let tensor = Tensor {
-            data: memory.span.address() as _,
+            data: *address as _,
             device_type: CUDA,
-            device_id: memory.span.gpu() as i32,
+            device_id: *gpu as i32,
             ndim: shape.len() as i32,
             code: *code,
             bits: *bits,

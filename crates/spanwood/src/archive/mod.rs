@@ -2,7 +2,6 @@
 //!
 //! It is written with `serde_json`, since the `safetensors` crate needs the whole file in memory.
 
-pub mod floats;
 pub mod tensor;
 
 use std::borrow::Cow;
@@ -38,6 +37,12 @@ pub(crate) fn damaged(reason: impl Display) -> io::Error {
     io::Error::new(ErrorKind::InvalidData, format!("the model is damaged: {reason}"))
 }
 
+/// The error for a text that is no value of its entry.
+pub(crate) fn unreadable(name: &str, text: &str) -> io::Error {
+    let start: String = text.chars().take(40).collect();
+    damaged(format!("its {name} cannot be {start:?}"))
+}
+
 /// Refuses a file unless something `holds`.
 pub(crate) fn require(holds: bool, otherwise: &str) -> io::Result<()> {
     if holds { Ok(()) } else { Err(damaged(otherwise)) }
@@ -57,10 +62,7 @@ impl<'a> Archive<'a> {
     }
 
     pub fn optional_text<V: FromStr>(&mut self, name: &str) -> io::Result<Option<V>> {
-        let parse = |text: String| {
-            let start: String = text.chars().take(40).collect();
-            text.parse().map_err(|_| damaged(format!("its {name} cannot be {start:?}")))
-        };
+        let parse = |text: String| text.parse().map_err(|_| unreadable(name, &text));
         self.texts.remove(name).map(parse).transpose()
     }
 

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::io;
 
 use serde_json::{Value, json};
-use spanwood_core::{Array, Element, Kind, Memory, Points};
+use spanwood_core::{Array, ArrayAccess, Element, Kind, Memory, Points, Real};
 
-use super::floats::Floats;
 use super::{damaged, require};
+use crate::PointsBuf;
 
 const _: () = assert!(cfg!(target_endian = "little"), "arrays are saved as they lie in memory");
 
@@ -15,18 +15,18 @@ const _: () = assert!(cfg!(target_endian = "little"), "arrays are saved as they 
 const KINDS: [Kind; 4] = [Kind::F64, Kind::F32, Kind::U32, Kind::I32];
 
 /// Numbers in any number of dimensions, the last of which runs fastest.
-#[derive(Clone)]
 pub(crate) struct Tensor<'a> {
     pub kind: Kind,
     shape: Vec<usize>,
     content: Content<'a>,
 }
 
-#[derive(Clone)]
 enum Content<'a> {
     Bytes(Cow<'a, [u8]>),
     /// In any layout and of any kind. They are converted only as they are written.
     Points(Points<'a>),
+    /// Such points, fetched from a GPU.
+    Fetched(PointsBuf),
 }
 
 impl<'a> Tensor<'a> {
@@ -45,6 +45,15 @@ impl<'a> Tensor<'a> {
         Self { kind, shape: points.array().shape.into(), content: Content::Points(points) }
     }
 
+    /// As [`Self::of_points`], for points that may be on a GPU.
+    pub fn fetch(points: Points<'a>) -> spanwood_core::Result<Self> {
+        let mut tensor = Self::of_points(points);
+        if points.array().gpu().is_some() {
+            tensor.content = Content::Fetched(PointsBuf::on_host(points)?);
+        }
+        Ok(tensor)
+    }
+
     pub fn to_list<E: Element>(&self) -> Option<Vec<E>> {
         match (&self.content, &self.shape[..]) {
             (Content::Bytes(bytes), [_]) if self.kind == E::KIND => {
@@ -58,6 +67,7 @@ impl<'a> Tensor<'a> {
     pub fn points(&self) -> Option<Points<'_>> {
         match (&self.content, self.kind, &self.shape[..]) {
             (Content::Points(points), ..) => Some(*points),
+            (Content::Fetched(copy), ..) => Some(copy.points()),
             (Content::Bytes(bytes), kind @ (Kind::F32 | Kind::F64), &[rows, columns]) => {
                 let (memory, shape) = (Memory::Host(bytes), [rows, columns]);
                 let strides = [columns as isize, 1];
@@ -79,15 +89,13 @@ impl<'a> Tensor<'a> {
     pub fn emit(&self, emit: &mut dyn FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
         let points = match &self.content {
             Content::Bytes(bytes) => return emit(bytes),
-            Content::Points(points) => points,
+            Content::Points(points) => *points,
+            Content::Fetched(copy) => copy.points(),
         };
-        let step = 8192_usize.div_ceil(points.columns());
-        (0..points.rows()).step_by(step).try_for_each(|first| {
-            match Floats::of(*points, first..points.rows().min(first + step), &|_| ()) {
-                Floats::Single(values) => emit(bytemuck::cast_slice(&values)),
-                Floats::Double(values) => emit(bytemuck::cast_slice(&values)),
-            }
-        })
+        match self.kind {
+            Kind::F32 => emit_rows::<f32>(points, emit),
+            _ => emit_rows::<f64>(points, emit),
+        }
     }
 
     /// The array that a header's `entry` describes, which must begin at `at`. `next` gives up to
@@ -111,4 +119,20 @@ impl<'a> Tensor<'a> {
         *at += size as u64;
         Ok(Self { kind, shape, content: Content::Bytes(bytes.into()) })
     }
+}
+
+fn emit_rows<T: Real>(
+    points: Points,
+    emit: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let (mut values, mut piece) = (vec![0.0; points.columns()], Vec::new());
+    for row in 0..points.rows() {
+        points.array().read_row(row, &mut values);
+        piece.extend(values.iter().map(|&value| T::from_f64(value)));
+        if piece.len() >= 8192 || row + 1 == points.rows() {
+            emit(bytemuck::cast_slice(&piece))?;
+            piece.clear();
+        }
+    }
+    Ok(())
 }

@@ -13,7 +13,7 @@ impl<'a> OnHost<'a> {
     pub fn new(given: Points<'a>) -> Result<Self> {
         let copy = match given.array().memory {
             Memory::Host(_) => None,
-            Memory::Cuda(span) => Some(super::download(span)?),
+            Memory::Cuda(span) => Some(super::gpu::download(span)?),
         };
         Ok(Self { given, copy })
     }

@@ -6,17 +6,18 @@ mod gpu;
 mod host;
 mod points_buf;
 mod run;
+mod stored;
 
 use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use choice::Seconds;
-pub use gpu::{download, duplicate, place};
-pub use host::OnHost;
+pub(crate) use host::OnHost;
 pub use points_buf::PointsBuf;
-pub use run::Ran;
-use spanwood_core::{Error, Result};
+pub(crate) use run::Ran;
+use spanwood_core::{Error, Result, serde_as_text};
 use spanwood_cpu::InstructionSet;
+pub use stored::Stored;
 
 /// The environment variable that replaces [`Device::Auto`].
 const VARIABLE: &str = "SPANWOOD_DEVICE";
@@ -74,7 +75,6 @@ impl Device {
     ///
     /// # Errors
     /// If the device is absent or cannot be opened, or `SPANWOOD_DEVICE` names none.
-    #[doc(hidden)]
     pub fn check(self) -> Result<()> {
         crate::threads::run(Some(1), || self.run(&[], 0.0, |_, _| Ok(())).map(drop))
     }
@@ -116,6 +116,8 @@ impl FromStr for Device {
         Self::parse("device", name)
     }
 }
+
+serde_as_text!(Device);
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -3,7 +3,9 @@
 use std::fmt;
 
 use rayon::prelude::*;
-use spanwood_core::{Array, CudaMemory, Element, Memory, Points, Real, Result, reserve, stop};
+use spanwood_core::{
+    Array, ArrayAccess, CudaMemory, Element, Memory, Points, Real, Result, reserve, stop,
+};
 
 use super::{OnHost, gpu};
 
@@ -13,7 +15,7 @@ const PIECE: usize = 1 << 19;
 /// A copy of some [`Points`], which nothing that the caller later does can change.
 ///
 /// `f32` stays `f32`, and any other type is measured as `f64`, as it was before the copy. A copy on
-/// the host is made by all the threads of the pool that the caller is in, or else by the caller's.
+/// the host is made by the calling thread, or within [`with_threads`](crate::with_threads) by all.
 ///
 /// ```
 /// use spanwood::{Points, PointsBuf};

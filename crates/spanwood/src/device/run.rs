@@ -7,7 +7,6 @@ use super::{Device, Seconds, choice, gpu};
 use crate::Warning;
 
 /// A job's result, the device that found it, and what to tell the user.
-#[allow(missing_docs)]
 pub struct Ran<T> {
     pub result: T,
     pub device: Device,

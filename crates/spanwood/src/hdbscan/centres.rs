@@ -3,7 +3,7 @@
 use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
-use spanwood_core::{Metric, Points, Reader, stop};
+use spanwood_core::{ArrayAccess, Metric, Points, Reader, stop};
 
 use super::geometry::{Geometry, dot, length};
 use super::labels::Labels;
@@ -48,7 +48,7 @@ impl Members {
         // Longitudes that are given from 0 to 2π stay in that range. Rounding to f32 moves π up.
         let is_beyond_pi = |&row: &usize| {
             let mut angles = [0.0; 2];
-            points.read(row, &mut angles);
+            points.array().read_row(row, &mut angles);
             angles[1] > f64::from(PI as f32)
         };
         let turns = longitude < 0.0 && self.rows.iter().any(is_beyond_pi);

@@ -10,6 +10,7 @@ use super::centres::Members;
 use super::condense::CondensedTree;
 use super::labels::{self, Labels};
 use super::{Hdbscan, cut, scores};
+use crate::device::OnHost;
 use crate::mst::spanning_tree::{Guest, SpanningTree};
 use crate::{Device, Warning, threads};
 
@@ -61,7 +62,7 @@ impl Clustering {
         device: Device,
         warnings: Vec<Warning>,
     ) -> Self {
-        let chosen = settings.selector.select(&hierarchy, settings.min_cluster_size);
+        let chosen = settings.select(&hierarchy, settings.min_cluster_size);
         Self::with_chosen(chosen, settings, tree, hierarchy, device, warnings)
     }
 
@@ -75,7 +76,7 @@ impl Clustering {
         mut warnings: Vec<Warning>,
     ) -> Self {
         warnings.extend(hierarchy.repeated_rows(&chosen));
-        let labels = labels::assign(&tree, &hierarchy, chosen, settings.selector.epsilon);
+        let labels = labels::assign(&tree, &hierarchy, chosen, settings.cluster_selection_epsilon);
         Self { settings, tree, hierarchy, labels, device, warnings }
     }
 
@@ -105,6 +106,11 @@ impl Clustering {
     /// Where edges tie, which of them it holds may differ between runs; no label depends on that.
     pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> + Send {
         self.tree.edges.iter().map(|edge| self.tree_edge(edge))
+    }
+
+    /// The edge of the [spanning tree](Self::spanning_tree) that has that many before it.
+    pub fn spanning_tree_edge(&self, rank: usize) -> Option<TreeEdge> {
+        self.tree.edges.get(rank).map(|edge| self.tree_edge(edge))
     }
 
     /// The device that found the tree.
@@ -140,7 +146,9 @@ impl Clustering {
         let of_search = |warning: &&Warning| !matches!(warning, Warning::RepeatedRows { .. });
         let warnings = self.warnings.iter().filter(of_search).cloned().collect();
         threads::run(settings.threads, || {
-            let shape = |settings: &Hdbscan| (settings.min_cluster_size, settings.persistence);
+            let shape = |settings: &Hdbscan| {
+                (settings.min_cluster_size, settings.cluster_selection_persistence)
+            };
             let hierarchy = if shape(&settings) == shape(&self.settings) {
                 Arc::clone(&self.hierarchy)
             } else {
@@ -193,16 +201,13 @@ impl Clustering {
     }
 
     /// Each cluster's mean, weighted by probability, and under the haversine metric taken on the
-    /// sphere. `points` are those that were fitted.
+    /// sphere. They are one after another. `points` are those that were fitted.
     ///
     /// # Errors
     /// If `points` has another number of rows, or the distances were precomputed.
-    pub fn centroids(&self, points: Points) -> Result<Vec<Vec<f64>>> {
-        self.for_each_cluster(
-            points,
-            |_| 0,
-            |members| members.centroid(points, self.settings.metric),
-        )
+    pub fn centroids(&self, points: Points) -> Result<Vec<f64>> {
+        let centroid = |members: &Members, points: Points| members.centroid(points, self.metric());
+        Ok(self.for_each_cluster(points, |_| 0, centroid)?.concat())
     }
 
     /// The row of each cluster whose distances to the others, weighted by their probabilities, have
@@ -214,10 +219,12 @@ impl Clustering {
     /// If `points` has another number of rows, or the distances were precomputed.
     pub fn medoids(&self, points: Points) -> Result<Vec<usize>> {
         let bytes = |members: &Members| members.working_bytes(points);
-        self.for_each_cluster(points, bytes, |members| members.medoid(points, self.settings.metric))
+        self.for_each_cluster(points, bytes, |members, points| {
+            members.medoid(points, self.metric())
+        })
     }
 
-    pub(super) fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
+    fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
         let [a, b] = edge.ends.map(|node| self.tree.rows[node as usize] as usize);
         TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
     }
@@ -237,7 +244,7 @@ impl Clustering {
         &self,
         points: Points,
         bytes: impl Fn(&Members) -> usize + Sync,
-        centre: impl Fn(&Members) -> C + Sync,
+        centre: impl Fn(&Members, Points) -> C + Sync,
     ) -> Result<Vec<C>> {
         if self.settings.metric == Metric::Precomputed {
             let needed = "one between points, for clusters to have centres";
@@ -246,13 +253,15 @@ impl Clustering {
         self.expect_rows(points)?;
         let purpose = format!("the centres of {} rows", points.rows());
         reserve(24 * points.rows(), format_args!("{purpose}"))?;
+        let host = OnHost::new(points)?;
+        let points = host.points()?;
         let members = Members::all(&self.tree, &self.labels);
         threads::run(self.settings.threads, || {
             let mut needs: Vec<usize> = members.iter().map(&bytes).collect();
             needs.sort_unstable();
             let at_once: usize = needs.iter().rev().take(rayon::current_num_threads()).sum();
             reserve(at_once + 16 * members.len() * points.columns(), format_args!("{purpose}"))?;
-            Ok(members.par_iter().map(&centre).collect())
+            Ok(members.par_iter().map(|members| centre(members, points)).collect())
         })
     }
 }

@@ -54,7 +54,8 @@ impl Hdbscan {
         self.run(observer, |settings| settings.spanning_tree(points, None, observer))
     }
 
-    pub(crate) fn thread_count(&self) -> Option<usize> {
+    /// The number of CPU threads, if one was [set](Self::threads).
+    pub fn thread_count(&self) -> Option<usize> {
         self.threads
     }
 
@@ -98,15 +99,22 @@ impl Hdbscan {
     ///
     /// # Errors
     /// [`Error::Parameter`] if a setting is out of range.
-    #[doc(hidden)]
     pub fn validate(&self) -> Result<()> {
         Error::unless_at_least("min_cluster_size", self.min_cluster_size, 2)?;
         Error::unless_at_least("min_samples", self.min_samples.unwrap_or(1), 1)?;
-        Error::unless_at_least("max_cluster_size", self.selector.max_size, 1)?;
+        Error::unless_at_least("max_cluster_size", self.max_cluster_size.unwrap_or(1), 1)?;
         threads::check(self.threads)?;
-        Error::unless_at_least("cluster_selection_epsilon", self.selector.epsilon, 0.0)?;
-        Error::unless_at_least("cluster_selection_epsilon_max", self.selector.epsilon_max, 0.0)?;
-        Error::unless_at_least("cluster_selection_persistence", self.persistence, 0.0)?;
+        Error::unless_at_least("cluster_selection_epsilon", self.cluster_selection_epsilon, 0.0)?;
+        Error::unless_at_least(
+            "cluster_selection_epsilon_max",
+            self.cluster_selection_epsilon_max,
+            0.0,
+        )?;
+        Error::unless_at_least(
+            "cluster_selection_persistence",
+            self.cluster_selection_persistence,
+            0.0,
+        )?;
         if !(1e-6..=1e6).contains(&self.alpha) {
             return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
         }

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 use spanwood_core::{EdgeList, Error, Metric, Observer, Progress, Result};
 
 use super::{Clustering, Hdbscan};
-use crate::Graph;
 use crate::mst::precomputed::sparse::spanning_tree;
+use crate::{Device, Graph};
 
 impl Hdbscan {
     /// Clusters the nodes of a graph whose weights are distances, such as that of each row's
@@ -49,6 +49,12 @@ impl Hdbscan {
         if self.metric != Metric::Precomputed {
             return Err(Error::parameter("metric", self.metric, "precomputed to fit a graph"));
         }
-        self.run(observer, |settings| spanning_tree(settings, list, self.threads, observer))
+        self.run(observer, |settings| {
+            // The host finds the core distances, wherever the graph is.
+            let on_host = Device::Cpu.run(&list.arrays(), 0.0, |_, arrays| {
+                spanning_tree(settings, list.over(arrays), self.threads, observer)
+            });
+            Ok(on_host?.result)
+        })
     }
 }

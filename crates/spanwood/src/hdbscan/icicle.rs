@@ -1,5 +1,4 @@
-//! The condensed tree laid out for a picture: each cluster hangs below its parent, and is as wide
-//! at each distance as the rows that it still holds.
+//! The condensed tree laid out as an icicle plot.
 
 use std::cmp::Reverse;
 
@@ -15,9 +14,10 @@ const LEVELS: u32 = 400;
 /// A cluster with less than one in this many of the rows would be too thin to see.
 const THINNEST: f64 = 2000.0;
 
-/// A stretch of a cluster.
+/// A stretch of a cluster in an [`Icicle`].
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Bar {
+#[non_exhaustive]
+pub struct IcicleBar {
     /// Its left and right edges, in rows.
     pub across: [f64; 2],
     /// The distances at its top and its bottom.
@@ -26,20 +26,37 @@ pub struct Bar {
     pub label: i32,
 }
 
-/// The picture's parts, from the root down.
+/// Where a cluster splits in an [`Icicle`].
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct IcicleSplit {
+    /// The middles of the outermost children, in rows.
+    pub across: [f64; 2],
+    /// The distance at which they part.
+    pub distance: f64,
+}
+
+/// The condensed tree laid out for a picture, from the root down. Each cluster hangs below its
+/// parent, and is as wide at each distance as the rows that it still holds.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Icicle {
     /// The clusters. A chosen one begins with the first bar that has its label.
-    pub bars: Vec<Bar>,
-    /// For each split, the middles of the outermost children and the distance.
-    pub splits: Vec<[f64; 3]>,
-    /// The chosen clusters that are too small to show.
+    pub bars: Vec<IcicleBar>,
+    /// The lines that join each cluster's children.
+    pub splits: Vec<IcicleSplit>,
+    /// The number of chosen clusters that are too small to show, at under 1 in 2,000 of the rows.
     pub hidden: usize,
 }
 
-/// Lays out a clustering's condensed tree.
-pub fn icicle(clustering: &Clustering) -> Result<Icicle> {
-    threads::run(clustering.settings.threads, || Ok(lay_out(clustering)))
+impl Clustering {
+    /// The [condensed tree](Self::condensed_tree), laid out for a picture.
+    ///
+    /// # Errors
+    /// If the threads cannot start.
+    pub fn icicle(&self) -> Result<Icicle> {
+        threads::run(self.settings.threads, || Ok(lay_out(self)))
+    }
 }
 
 fn lay_out(clustering: &Clustering) -> Icicle {
@@ -86,7 +103,7 @@ fn lay_out(clustering: &Clustering) -> Icicle {
             if bottom > top {
                 let across = [-rows, rows].map(|side| (left + right + side) / 2.0);
                 let down = [top, bottom].map(|level| scale.distance(level));
-                icicle.bars.push(Bar { across, down, label: labels[id] });
+                icicle.bars.push(IcicleBar { across, down, label: labels[id] });
             }
             (top, rows) = (bottom, rows - f64::from(lost));
         }
@@ -100,8 +117,10 @@ fn lay_out(clustering: &Clustering) -> Icicle {
             at = slots[child][1];
         }
         if let [first, .., last] = children[id][..] {
-            let [from, to] = [first, last].map(|child| (slots[child][0] + slots[child][1]) / 2.0);
-            icicle.splits.push([from, to, scale.distance(level(cluster.death))]);
+            let across = [first, last].map(|child| (slots[child][0] + slots[child][1]) / 2.0);
+            icicle
+                .splits
+                .push(IcicleSplit { across, distance: scale.distance(level(cluster.death)) });
         }
     }
     icicle

@@ -20,17 +20,17 @@ mod validity;
 mod weights;
 
 pub use clustering::{Clustering, TreeEdge};
-pub use icicle::{Bar, Icicle, icicle};
+pub use icicle::{Icicle, IcicleBar, IcicleSplit};
 pub use labels::{INFINITE, MISSING, NOISE};
 pub use predict::{Prediction, Predictor, SparseDistances};
-use select::ClusterSelector;
 pub use select::Selection;
-use spanwood_core::Metric;
-pub use trees::{condensed_table, linkage_table, row_tables, tree_table};
+use serde::{Deserialize, Serialize};
+use spanwood_core::names::float;
+use spanwood_core::{Metric, Search};
+pub use trees::{CondensedEdge, CondensedTable};
 pub use validity::{Dbcv, Validity};
 
 use crate::Device;
-use crate::mst::points::Search;
 
 /// The settings of exact HDBSCAN. They mean what they do in scikit-learn, and have its defaults.
 ///
@@ -49,15 +49,24 @@ use crate::mst::points::Search;
 /// assert_eq!(clustering.labels(), [0, 0, 0, 1, 1, 1]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Hdbscan {
     min_cluster_size: usize,
     min_samples: Option<usize>,
     metric: Metric,
+    #[serde(with = "float")]
     alpha: f64,
-    persistence: f64,
-    selector: ClusterSelector,
+    cluster_selection_method: Selection,
+    #[serde(with = "float")]
+    cluster_selection_epsilon: f64,
+    #[serde(with = "float")]
+    cluster_selection_epsilon_max: f64,
+    #[serde(with = "float")]
+    cluster_selection_persistence: f64,
+    max_cluster_size: Option<usize>,
+    allow_single_cluster: bool,
     search: Search,
     device: Device,
     threads: Option<usize>,
@@ -70,8 +79,12 @@ impl Default for Hdbscan {
             min_samples: None,
             metric: Metric::Euclidean,
             alpha: 1.0,
-            persistence: 0.0,
-            selector: ClusterSelector::default(),
+            cluster_selection_method: Selection::default(),
+            cluster_selection_epsilon: 0.0,
+            cluster_selection_epsilon_max: f64::INFINITY,
+            cluster_selection_persistence: 0.0,
+            max_cluster_size: None,
+            allow_single_cluster: false,
             search: Search::Auto,
             device: Device::Auto,
             threads: None,
@@ -113,45 +126,44 @@ impl Hdbscan {
 
     /// How clusters are chosen from the hierarchy. By excess of mass by default.
     pub fn cluster_selection_method(mut self, method: Selection) -> Self {
-        self.selector.method = method;
+        self.cluster_selection_method = method;
         self
     }
 
     /// Clusters that part at less than this distance stay one. Zero by default.
     pub fn cluster_selection_epsilon(mut self, distance: f64) -> Self {
-        self.selector.epsilon = distance;
+        self.cluster_selection_epsilon = distance;
         self
     }
 
     /// Excess of mass passes over clusters that are born at a greater distance than this. There is
     /// no limit by default.
     pub fn cluster_selection_epsilon_max(mut self, distance: f64) -> Self {
-        self.selector.epsilon_max = distance;
+        self.cluster_selection_epsilon_max = distance;
         self
     }
 
     /// A branch of the hierarchy is merged into its parent unless its highest density, which is
     /// one over a distance, is at least this far above that of its birth. Zero by default.
     pub fn cluster_selection_persistence(mut self, density: f64) -> Self {
-        self.persistence = density;
+        self.cluster_selection_persistence = density;
         self
     }
 
     /// The most rows in a cluster chosen by excess of mass. There is no limit by default, and a
     /// merge by [`cluster_selection_epsilon`](Self::cluster_selection_epsilon) may exceed it.
     pub fn max_cluster_size(mut self, rows: usize) -> Self {
-        self.selector.max_size = rows;
+        self.max_cluster_size = Some(rows).filter(|&rows| rows < usize::MAX);
         self
     }
 
     /// Whether the data as a whole may be the one cluster. Not by default.
     pub fn allow_single_cluster(mut self, allow: bool) -> Self {
-        self.selector.allow_root = allow;
+        self.allow_single_cluster = allow;
         self
     }
 
     /// How neighbours are found. It changes the time, never the result.
-    #[doc(hidden)]
     pub fn search(mut self, search: Search) -> Self {
         self.search = search;
         self

@@ -4,18 +4,18 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use serde_json::{Map, Value, json};
 use spanwood_core::{Error, Metric, Points, Result, Span, Stage};
 
 use super::condense::CondensedTree;
-use super::select::ClusterSelector;
 use super::{Clustering, Hdbscan};
-use crate::archive::{Archive, damaged, require};
+use crate::archive::{Archive, damaged, require, unreadable};
 use crate::mst::spanning_tree::SpanningTree;
 use crate::threads;
 
 impl Clustering {
     pub(crate) fn put<'a>(&'a self, archive: &mut Archive<'a>) {
-        self.settings.texts().into_iter().for_each(|(name, text)| archive.put_text(name, text));
+        self.settings.put(archive);
         archive.put_text("device", self.device());
         archive.put_list("labels", self.labels());
         self.tree.put(archive);
@@ -31,7 +31,7 @@ impl Clustering {
         let rebuild = || {
             let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
             let hierarchy = CondensedTree::new(&tree, &settings, span)?;
-            let chosen = settings.selector.select(&hierarchy, min_size);
+            let chosen = settings.select(&hierarchy, min_size);
             let (tree, hierarchy) = (Arc::new(tree), Arc::new(hierarchy));
             Ok(Self::with_chosen(chosen, settings, tree, hierarchy, device, Vec::new()))
         };
@@ -49,7 +49,7 @@ impl Clustering {
         }
     }
 
-    #[doc(hidden)]
+    /// The metric of the fit.
     pub fn metric(&self) -> Metric {
         self.settings.metric
     }
@@ -61,42 +61,63 @@ impl Clustering {
     }
 }
 
+/// The settings that every file holds. Any other is there only if it is not at its default.
+const ALWAYS_SAVED: [&str; 7] = [
+    "min_cluster_size",
+    "min_samples",
+    "metric",
+    "alpha",
+    "cluster_selection_method",
+    "cluster_selection_epsilon",
+    "allow_single_cluster",
+];
+/// Those that change no result.
+const NEVER_SAVED: [&str; 3] = ["search", "device", "threads"];
+
 impl Hdbscan {
-    /// The settings that decide the result, under scikit-learn's names.
-    #[doc(hidden)]
-    pub fn texts(&self) -> Vec<(&'static str, String)> {
-        let ClusterSelector { method, epsilon, epsilon_max, max_size, allow_root } = self.selector;
-        let mut texts = vec![
-            ("min_cluster_size", self.min_cluster_size.to_string()),
-            ("min_samples", self.min_samples.unwrap_or(self.min_cluster_size).to_string()),
-            ("metric", self.metric.to_string()),
-            ("alpha", format!("{:?}", self.alpha)),
-            ("cluster_selection_method", method.to_string()),
-            ("cluster_selection_epsilon", format!("{epsilon:?}")),
-            ("allow_single_cluster", allow_root.to_string()),
-        ];
-        texts.extend((max_size < usize::MAX).then(|| ("max_cluster_size", max_size.to_string())));
-        let limit = ("cluster_selection_epsilon_max", format!("{epsilon_max:?}"));
-        texts.extend(epsilon_max.is_finite().then_some(limit));
-        let persistence = ("cluster_selection_persistence", format!("{:?}", self.persistence));
-        texts.extend((self.persistence > 0.0).then_some(persistence));
-        texts
+    /// The settings that decide the result, by name.
+    fn fields(&self) -> Map<String, Value> {
+        let Value::Object(mut fields) = json!(self) else { unreachable!("it is a struct") };
+        fields.retain(|name, _| !NEVER_SAVED.contains(&name.as_str()));
+        fields
+    }
+
+    fn put(&self, archive: &mut Archive) {
+        let defaults = Self::new().fields();
+        for (name, value) in self.fields() {
+            if ALWAYS_SAVED.contains(&name.as_str()) || value != defaults[&name] {
+                archive.put_text(&name, to_text(value));
+            }
+        }
     }
 
     fn take(archive: &mut Archive) -> io::Result<Self> {
-        let epsilon_max = archive.optional_text("cluster_selection_epsilon_max")?;
-        let persistence = archive.optional_text("cluster_selection_persistence")?;
-        let settings = Self::new()
-            .min_cluster_size(archive.text("min_cluster_size")?)
-            .min_samples(archive.text("min_samples")?)
-            .metric(archive.text("metric")?)
-            .alpha(archive.text("alpha")?)
-            .cluster_selection_method(archive.text("cluster_selection_method")?)
-            .cluster_selection_epsilon(archive.text("cluster_selection_epsilon")?)
-            .cluster_selection_epsilon_max(epsilon_max.unwrap_or(f64::INFINITY))
-            .cluster_selection_persistence(persistence.unwrap_or(0.0))
-            .allow_single_cluster(archive.text("allow_single_cluster")?)
-            .max_cluster_size(archive.optional_text("max_cluster_size")?.unwrap_or(usize::MAX));
+        let (mut fields, mut settings) = (Map::new(), Self::new());
+        for (name, _) in settings.fields() {
+            let text: Option<String> = match ALWAYS_SAVED.contains(&name.as_str()) {
+                true => Some(archive.text(&name)?),
+                false => archive.optional_text(&name)?,
+            };
+            let Some(text) = text else { continue };
+            // They are added one at a time, so that an error can name its own.
+            fields.insert(name.clone(), from_text(&text));
+            settings =
+                serde_json::from_value(json!(fields)).map_err(|_| unreadable(&name, &text))?;
+        }
         settings.validate().map(|()| settings).map_err(damaged)
     }
+}
+
+fn to_text(value: Value) -> String {
+    match (value.as_f64(), value) {
+        (_, Value::String(text)) => text,
+        (Some(float), value) if value.is_f64() => format!("{float:?}"),
+        (_, value) => value.to_string(),
+    }
+}
+
+/// Floats stay text, which a field parses exactly. JSON's parser may round one differently.
+fn from_text(text: &str) -> Value {
+    let whole = text.parse::<u64>().map(Value::from);
+    whole.or_else(|_| text.parse::<bool>().map(Value::from)).unwrap_or_else(|_| text.into())
 }

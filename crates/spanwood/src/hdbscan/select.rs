@@ -1,10 +1,8 @@
 //! Choosing flat clusters from the condensed tree.
 
-use std::fmt;
-use std::str::FromStr;
+use spanwood_core::{NONE, named};
 
-use spanwood_core::{Error, NONE, Result};
-
+use super::Hdbscan;
 use super::cluster::Cluster;
 use super::condense::CondensedTree;
 
@@ -23,64 +21,20 @@ pub enum Selection {
     Leaf,
 }
 
-impl fmt::Display for Selection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::ExcessOfMass => "eom",
-            Self::Leaf => "leaf",
-        })
-    }
-}
+named!(Selection, "cluster_selection_method", ExcessOfMass = "eom", Leaf = "leaf");
 
-impl FromStr for Selection {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name.to_ascii_lowercase().as_str() {
-            "eom" => Ok(Self::ExcessOfMass),
-            "leaf" => Ok(Self::Leaf),
-            _ => Err(Error::parameter(
-                "cluster_selection_method",
-                format!("{name:?}"),
-                "eom or leaf",
-            )),
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct ClusterSelector {
-    pub method: Selection,
-    pub epsilon: f64,
-    pub epsilon_max: f64,
-    pub max_size: usize,
-    pub allow_root: bool,
-}
-
-impl Default for ClusterSelector {
-    fn default() -> Self {
-        Self {
-            method: Selection::default(),
-            epsilon: 0.0,
-            epsilon_max: f64::INFINITY,
-            max_size: usize::MAX,
-            allow_root: false,
-        }
-    }
-}
-
-impl ClusterSelector {
+impl Hdbscan {
     /// For each cluster, the chosen cluster that it is or lies in, or [`NONE`]. The root, unlike the
     /// others, may be smaller than `min_size`, and is then no cluster.
-    pub fn select(&self, tree: &CondensedTree, min_size: usize) -> Vec<u32> {
-        let mut marked = match self.method {
+    pub(super) fn select(&self, tree: &CondensedTree, min_size: usize) -> Vec<u32> {
+        let mut marked = match self.cluster_selection_method {
             Selection::ExcessOfMass => self.excess_of_mass(tree),
             Selection::Leaf => leaves(tree),
         };
         let root = tree.clusters.len() - 1;
-        marked[root] &= self.allow_root && tree.clusters[root].size as usize >= min_size;
+        marked[root] &= self.allow_single_cluster && tree.clusters[root].size as usize >= min_size;
         let chosen = topmost(tree, &marked);
-        if self.epsilon == 0.0 {
+        if self.cluster_selection_epsilon == 0.0 {
             return chosen;
         }
         topmost(tree, &self.merge_close(tree, &chosen))
@@ -93,14 +47,13 @@ impl ClusterSelector {
             NONE => tree.exits.iter().map(|exit| exit.reach).fold(cluster.death, f64::max),
             _ => cluster.birth,
         };
-        let is_tight = |cluster| {
-            self.epsilon_max.is_infinite() || tree.unit.distance(birth(cluster)) <= self.epsilon_max
-        };
+        let limit = self.cluster_selection_epsilon_max;
+        let is_tight = |cluster| limit.is_infinite() || tree.unit.distance(birth(cluster)) <= limit;
         let mut below = vec![0.0; tree.clusters.len()];
         (tree.clusters.iter().enumerate())
             .map(|(id, cluster)| {
                 let stability = cluster.stability(f64::INFINITY);
-                let wins = cluster.size as usize <= self.max_size
+                let wins = cluster.size as usize <= self.max_cluster_size.unwrap_or(usize::MAX)
                     && is_tight(cluster)
                     && below[id] <= stability * MARGIN;
                 if cluster.parent != NONE {
@@ -121,14 +74,16 @@ impl ClusterSelector {
         for id in (0..root).rev() {
             let parent = tree.clusters[id].parent as usize;
             ancestors[id] = if parent == root {
-                if self.allow_root { root } else { id }
-            } else if birth(parent) > self.epsilon {
+                if self.allow_single_cluster { root } else { id }
+            } else if birth(parent) > self.cluster_selection_epsilon {
                 parent
             } else {
                 ancestors[parent]
             };
             if chosen[id] as usize == id {
-                marked[if birth(id) < self.epsilon { ancestors[id] } else { id }] = true;
+                marked
+                    [if birth(id) < self.cluster_selection_epsilon { ancestors[id] } else { id }] =
+                    true;
             }
         }
         marked

@@ -4,80 +4,101 @@ use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
 use spanwood_core::{NONE, Result, Span, Stage, stop};
-use spanwood_cpu::table;
 
 use super::Clustering;
-use crate::mst::linkage::merges;
-use crate::threads;
+use crate::mst::linkage::{Merge, merges};
 
-/// Copies of the labels, the probabilities and the core distances, written by all the threads.
-pub fn row_tables(clustering: &Clustering) -> Result<(Vec<i32>, [Vec<f64>; 2])> {
-    fn copy<T: Copy + Send + Sync>(values: &[T]) -> Vec<T> {
-        table(values.len(), |row| values[row])
-    }
-    let reals = [clustering.probabilities(), clustering.core_distances()];
-    threads::run(clustering.settings.threads, || Ok((copy(clustering.labels()), reals.map(copy))))
-}
-
-/// [`Clustering::spanning_tree`] as rows of a, b and weight, written by all the threads.
-pub fn tree_table(clustering: &Clustering) -> Result<Vec<[f64; 3]>> {
-    let edges = &clustering.tree.edges;
-    let row = |rank: usize| {
-        let edge = clustering.tree_edge(&edges[rank]);
-        [edge.a as f64, edge.b as f64, edge.weight]
-    };
-    threads::run(clustering.settings.threads, || Ok(table(edges.len(), row)))
-}
-
-/// The condensed tree as rows of parent, child, density and the child's size, by parent.
+/// The condensed tree, as the `hdbscan` package lists it.
 ///
-/// Of `n` rows the root is cluster `n`, and a child below `n` is a row. The second list has each
-/// label's cluster.
-pub fn condensed_table(clustering: &Clustering) -> (Vec<[f64; 4]>, Vec<usize>) {
-    let (tree, hierarchy) = (&clustering.tree, &clustering.hierarchy);
-    let clusters = &hierarchy.clusters;
-    let mut first_rows = vec![NONE; clusters.len()];
-    for (exit, &row) in hierarchy.exits.iter().zip(&tree.rows) {
-        first_rows[exit.cluster as usize] = row.min(first_rows[exit.cluster as usize]);
-    }
-    for (id, cluster) in clusters.iter().enumerate().filter(|(_, c)| c.parent != NONE) {
-        let parent = cluster.parent as usize;
-        first_rows[parent] = first_rows[parent].min(first_rows[id]);
-    }
-    // The order in which tied clusters were made is the device's, and this one is not.
-    let mut order: Vec<usize> = (0..clusters.len()).collect();
-    let rank = |&id: &usize| Reverse((clusters[id].birth.to_bits(), clusters[id].size));
-    order.sort_unstable_by_key(|id| (rank(id), first_rows[*id]));
-    let mut numbers = vec![0; clusters.len()];
-    (tree.nodes.len()..).zip(&order).for_each(|(number, &id)| numbers[id] = number);
-
-    let entry = |parent: u32, child: usize, reach: f64, size: u32| {
-        let parent = numbers[parent as usize] as f64;
-        [parent, child as f64, 1.0 / tree.unit.distance(reach), size.into()]
-    };
-    let rows = tree.nodes.iter().enumerate().filter_map(|(row, &node)| {
-        stop::check_at(row);
-        let exit = hierarchy.exits.get(node as usize)?;
-        Some(entry(exit.cluster, row, exit.reach, tree.weight(row)))
-    });
-    let children = order[1..].iter().map(|&id| (numbers[id], &clusters[id]));
-    let mut table: Vec<_> =
-        rows.chain(children.map(|(child, c)| entry(c.parent, child, c.birth, c.size))).collect();
-    stop::check();
-    table.sort_by_key(|entry| entry[0] as usize);
-    (table, clustering.labels.clusters.iter().map(|&id| numbers[id as usize]).collect())
+/// Of `n` rows the root is cluster `n`, and the other clusters follow in the order of their births.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct CondensedTable {
+    /// Each row or cluster that leaves a cluster, ascending by that parent.
+    pub edges: Vec<CondensedEdge>,
+    /// The cluster that each label stands for.
+    pub selected: Vec<usize>,
 }
 
-/// SciPy's linkage matrix of the reachabilities. Rows that are in no tree join last, at infinity.
-pub fn linkage_table(clustering: &Clustering) -> Result<Vec<[f64; 4]>> {
-    let (tree, count) = (&clustering.tree, clustering.tree.nodes.len());
-    let merges = merges(tree, Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?)?;
-    let mut table: Vec<_> =
-        merges.iter().map(|m| [m.a as f64, m.b as f64, m.distance, m.size as f64]).collect();
-    for row in (0..count).filter(|&row| tree.nodes[row] == NONE) {
-        let whole = if table.is_empty() { tree.rows[0] as usize } else { count + table.len() - 1 };
-        let [a, b] = [row.min(whole), row.max(whole)].map(|number| number as f64);
-        table.push([a, b, f64::INFINITY, (table.len() + 2) as f64]);
+/// A row or a cluster leaving its parent in the condensed tree.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct CondensedEdge {
+    /// The cluster that it leaves.
+    pub parent: usize,
+    /// A row if it is below the number of rows, and otherwise a cluster.
+    pub child: usize,
+    /// The density at which it leaves, which is one over a distance.
+    pub lambda: f64,
+    /// The rows in the child, counted by their weights.
+    pub size: usize,
+}
+
+impl Clustering {
+    /// The hierarchy that the clusters were chosen from.
+    ///
+    /// ```
+    /// use spanwood::{Hdbscan, Points};
+    ///
+    /// let points = Points::new(&[0.0, 1.0, 5.0, 6.0], 1)?;
+    /// let tree = Hdbscan::new().min_cluster_size(2).fit(points)?.condensed_tree();
+    /// let edges: Vec<_> = tree.edges.iter().map(|e| (e.parent, e.child, e.lambda, e.size)).collect();
+    /// assert_eq!(edges[..3], [(4, 5, 0.25, 2), (4, 6, 0.25, 2), (5, 0, 1.0, 1)]);
+    /// assert_eq!(tree.selected, [5, 6]);
+    /// # Ok::<(), spanwood::Error>(())
+    /// ```
+    pub fn condensed_tree(&self) -> CondensedTable {
+        let (tree, hierarchy) = (&self.tree, &self.hierarchy);
+        let clusters = &hierarchy.clusters;
+        let mut first_rows = vec![NONE; clusters.len()];
+        for (exit, &row) in hierarchy.exits.iter().zip(&tree.rows) {
+            first_rows[exit.cluster as usize] = row.min(first_rows[exit.cluster as usize]);
+        }
+        for (id, cluster) in clusters.iter().enumerate().filter(|(_, c)| c.parent != NONE) {
+            let parent = cluster.parent as usize;
+            first_rows[parent] = first_rows[parent].min(first_rows[id]);
+        }
+        // The order in which tied clusters were made is the device's, and this one is not.
+        let mut order: Vec<usize> = (0..clusters.len()).collect();
+        let rank = |&id: &usize| Reverse((clusters[id].birth.to_bits(), clusters[id].size));
+        order.sort_unstable_by_key(|id| (rank(id), first_rows[*id]));
+        let mut numbers = vec![0; clusters.len()];
+        (tree.nodes.len()..).zip(&order).for_each(|(number, &id)| numbers[id] = number);
+
+        let entry = |parent: u32, child: usize, reach: f64, size: u32| {
+            let (parent, lambda) = (numbers[parent as usize], 1.0 / tree.unit.distance(reach));
+            CondensedEdge { parent, child, lambda, size: size as usize }
+        };
+        let rows = tree.nodes.iter().enumerate().filter_map(|(row, &node)| {
+            stop::check_at(row);
+            let exit = hierarchy.exits.get(node as usize)?;
+            Some(entry(exit.cluster, row, exit.reach, tree.weight(row)))
+        });
+        let children = order[1..].iter().map(|&id| (numbers[id], &clusters[id]));
+        let mut edges: Vec<_> = rows
+            .chain(children.map(|(child, c)| entry(c.parent, child, c.birth, c.size)))
+            .collect();
+        stop::check();
+        edges.sort_by_key(|edge| edge.parent);
+        let selected = self.labels.clusters.iter().map(|&id| numbers[id as usize]).collect();
+        CondensedTable { edges, selected }
     }
-    Ok(table)
+
+    /// Single linkage by mutual reachability, as in [`Linkage::merges`](crate::Linkage::merges).
+    /// Rows that are not finite or have no weight join last, at infinity.
+    ///
+    /// # Errors
+    /// Only if it is [cancelled](crate::cancel_when).
+    pub fn linkage(&self) -> Result<Vec<Merge>> {
+        let (tree, count) = (&self.tree, self.tree.nodes.len());
+        let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
+        let mut merges = merges(tree, span)?;
+        for row in (0..count).filter(|&row| tree.nodes[row] == NONE) {
+            let made = merges.len();
+            let whole = if made == 0 { tree.rows[0] as usize } else { count + made - 1 };
+            let (a, b) = (row.min(whole), row.max(whole));
+            merges.push(Merge { a, b, distance: f64::INFINITY, size: made + 2 });
+        }
+        Ok(merges)
+    }
 }

@@ -2,60 +2,73 @@
 
 use std::io;
 
-use spanwood_core::{Error, Init, Metric, Points, Result};
+use spanwood_core::{Error, Metric, Points, Result};
 
-use crate::archive::floats::Floats;
 use crate::archive::tensor::Tensor;
 use crate::archive::{Archive, damaged};
-use crate::{Device, KMeans, MISSING, Partition};
+use crate::{Device, KMeans, MISSING, Partition, PointsBuf};
 
-/// The centres, and a record of the fit that found them.
+/// The centres of k-means in a [`Model`](super::Model), and a record of the fit that found them.
 #[derive(Debug, Clone)]
-#[allow(missing_docs)]
-pub struct Centres {
-    values: Floats,
-    width: usize,
+pub struct SavedCentres {
+    values: Vec<f64>,
+    /// The same values, if they are saved as f32.
+    singles: Option<Vec<f32>>,
+    columns: usize,
+    /// The distance between points.
     pub metric: Metric,
-    /// Those of the fitted rows. The command line gives a negative one to a row that it left out.
+    /// Those of the fitted rows, or none. A row that was left out has a negative one.
     pub labels: Vec<i32>,
+    /// As [`Partition::inertia`].
     pub inertia: f64,
-    pub iterations: usize,
+    /// As [`Partition::n_iter`].
+    pub n_iter: usize,
+    /// The device that ran the fit.
     pub device: Device,
 }
 
-impl Centres {
-    /// The result of a fit.
-    pub fn new(settings: &KMeans, partition: &Partition) -> Self {
-        let (clusters, metric) = settings.clusters_and_metric();
+impl SavedCentres {
+    /// A copy of these centres, with no record as yet. They are saved as `f32` if they are that.
+    ///
+    /// # Errors
+    /// As [`PointsBuf::on_host`].
+    pub fn new(centres: Points, metric: Metric) -> Result<Self> {
+        let values = PointsBuf::on_host(centres)?.into_f64()?;
+        let narrowed = || values.iter().map(|&value| value as f32).collect();
+        let (singles, columns) = (centres.is_single_precision().then(narrowed), centres.columns());
+        let (labels, device) = (Vec::new(), Device::Cpu);
+        Ok(Self { values, singles, columns, metric, labels, inertia: 0.0, n_iter: 0, device })
+    }
+
+    /// What k-means found with those settings.
+    pub fn of(settings: &KMeans, partition: &Partition) -> Self {
         Self {
-            values: Floats::Double(partition.centres().to_vec()),
-            width: partition.centres().len() / clusters.max(1),
-            metric,
-            labels: bytemuck::cast_slice(partition.labels()).to_vec(),
+            values: partition.centres().to_vec(),
+            singles: None,
+            columns: partition.columns,
+            metric: settings.metric,
+            labels: partition.labels().to_vec(),
             inertia: partition.inertia(),
-            iterations: partition.n_iter(),
+            n_iter: partition.n_iter(),
             device: partition.device(),
         }
     }
 
-    /// These centres, which are on the host, with no record as yet.
-    pub fn at(centres: Points, metric: Metric) -> Self {
-        let (values, width) = (Floats::of(centres, 0..centres.rows(), &|_| ()), centres.columns());
-        let device = Device::Cpu;
-        Self { values, width, metric, labels: Vec::new(), inertia: 0.0, iterations: 0, device }
+    /// The centres, one after another.
+    pub fn values(&self) -> &[f64] {
+        &self.values
     }
 
-    /// The settings of a fit that labels rows and moves no centre.
+    /// The settings that [predict](KMeans::predict) by these centres.
     pub fn settings(&self) -> KMeans {
-        let values = self.values.widened();
-        KMeans::new(values.len() / self.width)
-            .init(Init::Centres(values))
-            .max_iter(0)
-            .metric(self.metric)
+        KMeans::new(self.values.len() / self.columns).metric(self.metric)
     }
 
     pub(super) fn points(&self) -> Result<Points<'_>> {
-        self.values.points(self.width)
+        match &self.singles {
+            Some(values) => Points::new(values, self.columns),
+            None => Points::new(&self.values, self.columns),
+        }
     }
 
     pub(super) fn put<'a>(&'a self, archive: &mut Archive<'a>) {
@@ -63,7 +76,7 @@ impl Centres {
         archive.put_list("labels", &self.labels);
         archive.put_text("metric", self.metric);
         archive.put_text("inertia", format!("{:?}", self.inertia));
-        archive.put_text("n_iter", self.iterations);
+        archive.put_text("n_iter", self.n_iter);
         archive.put_text("device", self.device);
     }
 
@@ -74,17 +87,17 @@ impl Centres {
         let centres = Self {
             labels: archive.list("labels")?,
             inertia: archive.text("inertia")?,
-            iterations: archive.text("n_iter")?,
+            n_iter: archive.text("n_iter")?,
             device: archive.text("device")?,
-            ..Self::at(points, archive.text("metric")?)
+            ..Self::new(points, archive.text("metric")?).map_err(io::Error::other)?
         };
         centres.check().map(|()| centres).map_err(damaged)
     }
 
     /// Refuses what no fit could have given.
-    pub fn check(&self) -> Result<()> {
-        let (values, clusters) = (self.values.widened(), self.points()?.rows() as i32);
-        let reason = if !values.iter().all(|value| value.is_finite()) {
+    pub(super) fn check(&self) -> Result<()> {
+        let clusters = self.points()?.rows() as i32;
+        let reason = if !self.values.iter().all(|value| value.is_finite()) {
             "a centre is not finite"
         } else if !self.labels.iter().all(|label| (MISSING..clusters).contains(label)) {
             "a label has no centre"

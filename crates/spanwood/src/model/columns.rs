@@ -3,11 +3,13 @@
 use std::io;
 
 use serde_json::{Value, json};
-use spanwood_core::Points;
+use spanwood_core::{Error, Points, Result};
 
-use crate::archive::floats::Floats;
+use crate::PointsBuf;
 use crate::archive::{Archive, damaged, require};
 
+/// What a [`Model`](super::Model) knows of the table that it was fitted on.
+///
 /// Each list is empty, or has an entry for each column of the points.
 #[derive(Debug, Clone, Default)]
 pub struct Columns {
@@ -18,14 +20,14 @@ pub struct Columns {
     /// The number of columns in that file.
     pub file_width: usize,
     /// What was done to each before the fit.
-    pub rules: Vec<Rule>,
+    pub rules: Vec<ColumnRule>,
     /// The name of the method that found the rules' scales.
     pub scale: Option<String>,
 }
 
-/// What is done to one column.
+/// How one of a model's [`Columns`] is filled and scaled.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rule {
+pub struct ColumnRule {
     /// What a missing value becomes, which is NaN if it stays missing.
     pub fill: f64,
     /// What is then subtracted.
@@ -34,7 +36,7 @@ pub struct Rule {
     pub spread: f64,
 }
 
-impl Rule {
+impl ColumnRule {
     /// The rule that changes nothing.
     pub const NONE: Self = Self { fill: f64::NAN, centre: 0.0, spread: 1.0 };
 
@@ -43,7 +45,8 @@ impl Rule {
         if value.is_nan() { self.fill } else { value }
     }
 
-    /// Rows with no value at all would pile up at the medians, and make a cluster of nothing.
+    /// Whether a row is filled, which it is unless every value is missing. Such rows would pile up
+    /// at one point, and make a cluster of nothing.
     pub fn can_fill(mut row: impl Iterator<Item = f64>) -> bool {
         !row.all(f64::is_nan)
     }
@@ -53,16 +56,19 @@ impl Columns {
     /// Fills and scales a row.
     #[inline]
     pub fn prepare(&self, row: &mut [f64]) {
-        if Rule::can_fill(row.iter().copied()) {
+        if ColumnRule::can_fill(row.iter().copied()) {
             for (value, rule) in row.iter_mut().zip(&self.rules) {
                 *value = (rule.filled(*value) - rule.centre) / rule.spread;
             }
         }
     }
 
-    /// The prepared rows of points on the host, one after another.
-    pub fn prepared(&self, points: Points) -> Floats {
-        Floats::of(points, 0..points.rows(), &|row| self.prepare(row))
+    /// A copy of the points on the host, each row [prepared](Self::prepare).
+    ///
+    /// # Errors
+    /// As [`PointsBuf::on_host`].
+    pub fn prepared(&self, points: Points) -> Result<PointsBuf> {
+        PointsBuf::mapped(points, &|row| self.prepare(row))
     }
 
     /// A prepared value in its column's own units.
@@ -79,7 +85,7 @@ impl Columns {
             archive.put_text("columns.file_width", self.file_width);
         }
         if !self.rules.is_empty() {
-            let each = |part: fn(&Rule) -> f64| Vec::from_iter(self.rules.iter().map(part));
+            let each = |part: fn(&ColumnRule) -> f64| Vec::from_iter(self.rules.iter().map(part));
             archive.put_list("columns.fill", each(|rule| rule.fill));
             archive.put_list("columns.centre", each(|rule| rule.centre));
             archive.put_list("columns.spread", each(|rule| rule.spread));
@@ -87,7 +93,7 @@ impl Columns {
         self.scale.iter().for_each(|scale| archive.put_text("columns.scale", scale));
     }
 
-    pub(super) fn take(archive: &mut Archive, count: usize) -> io::Result<Self> {
+    pub(super) fn take(archive: &mut Archive) -> io::Result<Self> {
         let names = archive.optional_text::<Value>("columns.names")?.unwrap_or(json!([]));
         let mut columns = Self {
             names: serde_json::from_value(names).map_err(|_| damaged("its names are not text"))?,
@@ -96,21 +102,30 @@ impl Columns {
             rules: Vec::new(),
             scale: archive.optional_text("columns.scale")?,
         };
-        let mut lengths = vec![columns.names.len(), columns.positions.len()];
         if let Some(fills) = archive.optional_list::<f64>("columns.fill")? {
             let centres = archive.list::<f64>("columns.centre")?;
             let spreads = archive.list::<f64>("columns.spread")?;
-            lengths.push(fills.len().min(centres.len()).min(spreads.len()).max(1));
-            let rule = |((fill, centre), spread)| Rule { fill, centre, spread };
+            let is_even = !fills.is_empty() && [centres.len(), spreads.len()] == [fills.len(); 2];
+            require(is_even, "its columns are not those of its points")?;
+            let rule = |((fill, centre), spread)| ColumnRule { fill, centre, spread };
             columns.rules = fills.into_iter().zip(centres).zip(spreads).map(rule).collect();
         }
-        let is_sound =
-            |rule: &Rule| !rule.fill.is_infinite() && rule.centre.is_finite() && rule.spread > 0.0;
-        let is_within = |&at: &u32| (at as usize) < columns.file_width;
-        let fits = lengths.iter().all(|&length| length == 0 || length == count)
-            && columns.positions.iter().all(is_within);
-        require(fits, "its columns are not those of its points")?;
-        require(columns.rules.iter().all(is_sound), "a column's scale is out of range")?;
         Ok(columns)
+    }
+
+    /// Refuses columns that points of that width cannot have.
+    pub(super) fn check(&self, width: usize) -> Result<()> {
+        let is_sound = |rule: &ColumnRule| {
+            !rule.fill.is_infinite() && rule.centre.is_finite() && rule.spread > 0.0
+        };
+        let lengths = [self.names.len(), self.positions.len(), self.rules.len()];
+        let fits = lengths.iter().all(|&length| length == 0 || length == width)
+            && self.positions.iter().all(|&at| (at as usize) < self.file_width);
+        let reason = match (fits, self.rules.iter().all(is_sound)) {
+            (false, _) => "its columns are not those of its points",
+            (_, false) => "a column's scale is out of range",
+            _ => return Ok(()),
+        };
+        Err(Error::shape(reason.to_owned()))
     }
 }

@@ -11,11 +11,11 @@ use std::io::{self, Read, Write};
 
 use crate::archive::tensor::Tensor;
 use crate::archive::{Archive, damaged, require};
-pub use centres::Centres;
-pub use columns::{Columns, Rule};
+pub use centres::SavedCentres;
+pub use columns::{ColumnRule, Columns};
 use spanwood_core::{Error, Metric, Points, Result};
 
-use crate::{Clustering, KMeans, Partition, Predictor};
+use crate::{Clustering, KMeans, Partition, PointsBuf, Predictor};
 
 /// A fit with all that it needs to label new rows, in the file format that Python and the command
 /// line share. A file that one release writes opens in every later one, and holds no code.
@@ -34,16 +34,14 @@ use crate::{Clustering, KMeans, Partition, Predictor};
 /// ```
 pub struct Model<'a> {
     fit: Fit<'a>,
-    #[doc(hidden)]
-    pub columns: Columns,
-    /// The Python estimator's parameters, as JSON.
-    #[doc(hidden)]
-    pub python: Option<String>,
+    columns: Columns,
+    /// The parameters of the Python estimator that saved it, as JSON. Only Python reads them.
+    pub python_parameters: Option<String>,
 }
 
 enum Fit<'a> {
     Hdbscan(Box<Clustering>, Option<Tensor<'a>>),
-    KMeans(Centres),
+    KMeans(SavedCentres),
 }
 
 impl<'a> Model<'a> {
@@ -53,16 +51,37 @@ impl<'a> Model<'a> {
     /// If the points are needed and absent, or have another number of rows.
     pub fn hdbscan(clustering: Clustering, points: Option<Points<'a>>) -> Result<Self> {
         clustering.check_fitted(points)?;
-        Ok(Self::of(Fit::Hdbscan(clustering.into(), points.map(Tensor::of_points))))
+        Ok(Self::of(Fit::Hdbscan(clustering.into(), points.map(Tensor::fetch).transpose()?)))
     }
 
     /// What k-means found with those settings.
     pub fn kmeans(settings: &KMeans, partition: &Partition) -> Self {
-        Centres::new(settings, partition).into()
+        Self::of(Fit::KMeans(SavedCentres::of(settings, partition)))
+    }
+
+    /// A model of k-means with these centres.
+    ///
+    /// # Errors
+    /// If a centre is not finite, a label has no centre, or k-means has no such metric.
+    pub fn from_centres(centres: SavedCentres) -> Result<Self> {
+        centres.check().map(|()| Self::of(Fit::KMeans(centres)))
+    }
+
+    /// The model, with a record of how its points were made from a table.
+    ///
+    /// # Errors
+    /// If a list has not one entry for each column, or a rule is out of range.
+    pub fn with_columns(self, columns: Columns) -> Result<Self> {
+        columns.check(self.width()).map(|()| Self { columns, ..self })
+    }
+
+    /// The names of the columns, and how they were filled and scaled, as far as that is known.
+    pub fn columns(&self) -> &Columns {
+        &self.columns
     }
 
     fn of(fit: Fit<'a>) -> Self {
-        Self { fit, columns: Columns::default(), python: None }
+        Self { fit, columns: Columns::default(), python_parameters: None }
     }
 
     /// The result, if the model is of HDBSCAN.
@@ -81,8 +100,8 @@ impl<'a> Model<'a> {
         }
     }
 
-    #[doc(hidden)]
-    pub fn centres(&self) -> Option<&Centres> {
+    /// The centres, if the model is of k-means.
+    pub fn centres(&self) -> Option<&SavedCentres> {
         match &self.fit {
             Fit::Hdbscan(..) => None,
             Fit::KMeans(centres) => Some(centres),
@@ -116,27 +135,34 @@ impl<'a> Model<'a> {
             let reason = format!("the points have {given} columns, but {width} were fitted");
             return Err(Error::shape(reason));
         }
-        let prepared = (!self.columns.rules.is_empty()).then(|| self.columns.prepared(points));
-        let points = prepared.as_ref().map_or(Ok(points), |values| values.points(width))?;
+        let prepared =
+            (!self.columns.rules.is_empty()).then(|| self.columns.prepared(points)).transpose()?;
+        let points = prepared.as_ref().map_or(points, PointsBuf::points);
         Ok(match &self.fit {
-            Fit::Hdbscan(..) => self.predictor(None)?.predict(points)?.labels().to_vec(),
+            Fit::Hdbscan(..) => self.predictor()?.predict(points)?.labels().to_vec(),
             Fit::KMeans(centres) => {
-                bytemuck::cast_slice(centres.settings().fit(points)?.labels()).to_vec()
+                centres
+                    .settings()
+                    .distances(false)
+                    .predict(centres.values(), points)?
+                    .into_parts()
+                    .1
             }
         })
     }
 
-    /// The predictor of an HDBSCAN model, which takes prepared rows.
-    #[doc(hidden)]
-    pub fn predictor(&self, threads: Option<usize>) -> Result<Predictor> {
+    /// The predictor of an HDBSCAN model, which takes [prepared](Columns::prepared) rows.
+    ///
+    /// # Errors
+    /// If the model is of k-means, or has a metric that only Python can measure.
+    pub fn predictor(&self) -> Result<Predictor> {
         let refusal = |reason: &str| Error::shape(format!("the model {reason}"));
         let clustering = self.clustering().ok_or_else(|| refusal("is not of HDBSCAN"))?;
-        let predictor = match (clustering.metric(), self.points()) {
+        match (clustering.metric(), self.points()) {
             (_, None) => clustering.precomputed_predictor(),
             (Metric::Precomputed, _) => Err(refusal("has a metric that only Python can measure")),
             (_, Some(points)) => clustering.predictor(points),
-        };
-        Ok(threads.into_iter().fold(predictor?, Predictor::threads))
+        }
     }
 
     /// Writes the model as a safetensors file.
@@ -161,7 +187,7 @@ impl<'a> Model<'a> {
             }
         }
         self.columns.put(&mut archive);
-        self.python.iter().for_each(|parameters| archive.put_text("python", parameters));
+        self.python_parameters.iter().for_each(|parameters| archive.put_text("python", parameters));
         archive
     }
 
@@ -184,19 +210,12 @@ impl<'a> Model<'a> {
                 clustering.check_fitted(points).map_err(damaged)?;
                 Fit::Hdbscan(clustering.into(), saved)
             }
-            "kmeans" => Fit::KMeans(Centres::take(&mut archive)?),
+            "kmeans" => Fit::KMeans(SavedCentres::take(&mut archive)?),
             _ => return Err(damaged("it is of neither HDBSCAN nor k-means")),
         });
-        model.columns = Columns::take(&mut archive, model.width())?;
-        model.python = archive.optional_text("python")?;
+        model = model.with_columns(Columns::take(&mut archive)?).map_err(damaged)?;
+        model.python_parameters = archive.optional_text("python")?;
         archive.finish().map(|()| model)
-    }
-}
-
-#[doc(hidden)]
-impl From<Centres> for Model<'_> {
-    fn from(centres: Centres) -> Self {
-        Self::of(Fit::KMeans(centres))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use spanwood_core::{EdgeList, Observer, Progress, Result, Total};
+use serde::{Deserialize, Serialize};
+use spanwood_core::{Array, EdgeList, Observer, Progress, Result, Total};
 
-use crate::device::Ran;
+use crate::device::{Ran, Stored};
 use crate::{Device, Graph, Warning, threads};
 
 /// The settings of a spanning forest.
@@ -21,7 +22,8 @@ use crate::{Device, Graph, Warning, threads};
 /// assert_eq!(forest.weight(), 8.5);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct SpanningForest {
     maximum: bool,
@@ -73,11 +75,40 @@ impl SpanningForest {
         graph: Graph,
         progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
     ) -> Result<Forest> {
-        let list = EdgeList { maximum: self.maximum, ..graph.0 };
-        let Ran { result, device, warnings } = forest(list, self.device, self.threads, &progress)?;
+        let Forest { edges, labels, components, weight, device, warnings } =
+            self.run(graph.0, None, &progress)?;
+        let (edges, labels) = (edges.into_vec()?, labels.into_vec()?);
+        Ok(Forest { edges, labels, components, weight, device, warnings })
+    }
+
+    /// As [`find_with`](Self::find_with), but if any of the graph is on a GPU, so are the forest's
+    /// lists.
+    ///
+    /// # Errors
+    /// As that method.
+    pub fn find_stored_with(
+        &self,
+        graph: Graph,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Forest<Stored<u32>, Stored<i32>>> {
+        self.run(graph.0, graph.0.arrays().iter().find_map(Array::gpu), &progress)
+    }
+
+    fn run(
+        &self,
+        list: EdgeList,
+        destination: Option<usize>,
+        observer: Observer,
+    ) -> Result<Forest<Stored<u32>, Stored<i32>>> {
+        let list = EdgeList { maximum: self.maximum, ..list }.checked()?;
+        let Ran { result, device, warnings } = threads::run(self.threads, || {
+            self.device.run(&list.arrays(), 4e-8 * list.edges() as f64, |backend, arrays| {
+                backend.spanning_forest(&list.over(arrays), observer)
+            })
+        })?;
         Ok(Forest {
-            edges: result.edges.into_host(),
-            labels: result.labels.into_host(),
+            edges: Stored(result.edges).moved_to(destination)?,
+            labels: Stored::labels(result.labels).moved_to(destination)?,
             components: result.components,
             weight: result.weight,
             device,
@@ -86,28 +117,11 @@ impl SpanningForest {
     }
 }
 
-/// [`SpanningForest::find_with`], for lists that may be on a GPU.
-pub fn forest(
-    list: EdgeList,
-    device: Device,
-    threads: Option<usize>,
-    observer: Observer,
-) -> Result<Ran<spanwood_core::Forest>> {
-    list.check_shape()?;
-    let arrays: Vec<_> = list.ends.into_iter().chain(list.weights).collect();
-    threads::run(threads, || {
-        device.run(&arrays, 4e-8 * list.edges() as f64, |backend, arrays| {
-            let (ends, weights) = ([arrays[0], arrays[1]], arrays.get(2).copied());
-            backend.spanning_forest(&EdgeList { ends, weights, ..list }, observer)
-        })
-    })
-}
-
 /// What [`SpanningForest`] found.
 #[derive(Debug, Clone)]
-pub struct Forest {
-    edges: Vec<u32>,
-    labels: Vec<u32>,
+pub struct Forest<Edges = Vec<u32>, Labels = Vec<i32>> {
+    edges: Edges,
+    labels: Labels,
     components: usize,
     weight: Total,
     device: Device,
@@ -121,8 +135,15 @@ impl Forest {
     }
 
     /// Each node's tree, numbered from 0 in the order of their first nodes.
-    pub fn labels(&self) -> &[u32] {
+    pub fn labels(&self) -> &[i32] {
         &self.labels
+    }
+}
+
+impl<Edges, Labels> Forest<Edges, Labels> {
+    /// The [edges](Forest::edges) and the [labels](Forest::labels), without a copy.
+    pub fn into_parts(self) -> (Edges, Labels) {
+        (self.edges, self.labels)
     }
 
     /// The number of trees. A node with no edge is one.

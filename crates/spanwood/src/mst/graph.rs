@@ -28,8 +28,21 @@ impl<'a> Graph<'a> {
     /// # Errors
     /// [`Error::Shape`](crate::Error::Shape) if the lists differ in length, or are too long.
     pub fn new<N: NodeId>(source: &'a [N], target: &'a [N]) -> Result<Self> {
-        let ends = [source, target].map(Array::list);
-        Self::checked(EdgeList { ends, weights: None, nodes: None, maximum: false })
+        Self::from_arrays(Array::list(source), Array::list(target), None)
+    }
+
+    /// The graph of lists of any type and layout, each on the host or on a CUDA GPU.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new), and if an array is no list or the nodes are not integers.
+    pub fn from_arrays(
+        source: Array<'a>,
+        target: Array<'a>,
+        weights: Option<Array<'a>>,
+    ) -> Result<Self> {
+        EdgeList { ends: [source, target], weights, nodes: None, maximum: false }
+            .checked()
+            .map(Self)
     }
 
     /// Gives each edge a weight. Weights are compared exactly, in their own type.
@@ -37,16 +50,12 @@ impl<'a> Graph<'a> {
     /// # Errors
     /// [`Error::Shape`](crate::Error::Shape) unless there is one for each edge.
     pub fn weights<W: Weight>(self, weights: &'a [W]) -> Result<Self> {
-        Self::checked(EdgeList { weights: Some(Array::list(weights)), ..self.0 })
+        EdgeList { weights: Some(Array::list(weights)), ..self.0 }.checked().map(Self)
     }
 
     /// Sets the number of nodes. By default it is one more than the highest that an edge has.
     pub fn nodes(self, nodes: usize) -> Self {
         Self(EdgeList { nodes: Some(nodes), ..self.0 })
-    }
-
-    fn checked(list: EdgeList<'a>) -> Result<Self> {
-        list.check_shape().map(|()| Self(list))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use serde::{Deserialize, Serialize};
 use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Search, Span, Stage};
 
 use super::disjoint_sets::DisjointSets;
@@ -19,7 +20,8 @@ use crate::{Device, Warning, threads};
 /// assert_eq!(merges, [(0, 2, 1.0, 2), (1, 3, 4.0, 2), (4, 5, 9.0, 4)]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct SingleLinkage {
     metric: Metric,

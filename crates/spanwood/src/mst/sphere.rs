@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Points, Result, pieces};
+use spanwood_core::{ArrayAccess, Error, Points, Result, pieces};
 
 use crate::Warning;
 
@@ -26,7 +26,7 @@ pub(crate) fn check_from(points: Points, first: usize) -> Result<Option<Warning>
     let first_beyond = |limits: [f64; 2]| {
         let beyond = |row: usize| {
             let mut angles = [0.0; 2];
-            points.read(row, &mut angles);
+            points.array().read_row(row, &mut angles);
             let within = |axis: usize| angles[axis].abs() <= limits[axis] * ROUNDING;
             let finite = angles.iter().all(|angle| angle.is_finite());
             (finite && !(within(0) && within(1))).then_some((first + row, angles))

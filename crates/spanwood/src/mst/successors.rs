@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use spanwood_core::{Array, Cycles, Observer, Progress, Result, check_count};
+use serde::{Deserialize, Serialize};
+use spanwood_core::{Array, Observer, Progress, Result, check_count, checked_nodes};
 
-use crate::device::Ran;
+use crate::device::{Ran, Stored};
 use crate::{Device, NodeId, Warning, threads};
 
 /// The settings for labelling a directed 1-out graph, such as a map of nearest neighbours.
@@ -19,7 +20,8 @@ use crate::{Device, NodeId, Warning, threads};
 /// assert_eq!(components.on_cycle(), [false, true, true, true, false]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Successors {
     device: Device,
@@ -63,57 +65,78 @@ impl Successors {
         successor: &[N],
         progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
     ) -> Result<Components> {
-        let Ran { result, device, warnings } =
-            cycles(Array::list(successor), self.device, self.threads, &progress)?;
+        let Components { labels, count, on_cycle, device, warnings } =
+            self.run(Array::list(successor), &progress)?;
+        let (labels, on_cycle) = (labels.into_vec()?, on_cycle.into_vec()?);
+        Ok(Components { labels, count, on_cycle, device, warnings })
+    }
+
+    /// As [`label_with`](Self::label_with), for a list of any type of integer and in any layout. If
+    /// it is on a GPU, so are the result's lists.
+    ///
+    /// # Errors
+    /// As that method, and if the array is no list of integers.
+    pub fn label_stored_with(
+        &self,
+        successor: Array,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<Components<Stored<i32>, Stored<bool>>> {
+        self.run(successor, &progress)
+    }
+
+    fn run(
+        &self,
+        list: Array,
+        observer: Observer,
+    ) -> Result<Components<Stored<i32>, Stored<bool>>> {
+        let list = checked_nodes("successor", list)?;
+        check_count("nodes", list.rows())?;
+        let Ran { result, device, warnings } = threads::run(self.threads, || {
+            self.device.run(&[list], 8e-8 * list.rows() as f64, |backend, arrays| {
+                backend.cycles(&arrays[0], observer)
+            })
+        })?;
         Ok(Components {
-            labels: result.labels.into_host(),
+            labels: Stored::labels(result.labels).moved_to(list.gpu())?,
             count: result.components,
-            on_cycle: result.on_cycle.into_host(),
+            on_cycle: Stored(result.on_cycle).moved_to(list.gpu())?,
             device,
             warnings,
         })
     }
 }
 
-/// [`Successors::label_with`], for a list that may be on a GPU.
-pub fn cycles(
-    successor: Array,
-    device: Device,
-    threads: Option<usize>,
-    observer: Observer,
-) -> Result<Ran<Cycles>> {
-    check_count("nodes", successor.rows())?;
-    threads::run(threads, || {
-        device.run(&[successor], 8e-8 * successor.rows() as f64, |backend, arrays| {
-            backend.cycles(&arrays[0], observer)
-        })
-    })
-}
-
 /// What [`Successors`] found.
 #[derive(Debug, Clone)]
-pub struct Components {
-    labels: Vec<u32>,
+pub struct Components<Labels = Vec<i32>, Flags = Vec<bool>> {
+    labels: Labels,
     count: usize,
-    on_cycle: Vec<bool>,
+    on_cycle: Flags,
     device: Device,
     warnings: Vec<Warning>,
 }
 
 impl Components {
     /// Each node's component, numbered from 0 in the order of their first nodes.
-    pub fn labels(&self) -> &[u32] {
+    pub fn labels(&self) -> &[i32] {
         &self.labels
-    }
-
-    /// The number of components, and so of cycles.
-    pub fn n_components(&self) -> usize {
-        self.count
     }
 
     /// Whether each node's successors lead back to it.
     pub fn on_cycle(&self) -> &[bool] {
         &self.on_cycle
+    }
+}
+
+impl<Labels, Flags> Components<Labels, Flags> {
+    /// The [labels](Components::labels) and the [flags](Components::on_cycle), without a copy.
+    pub fn into_parts(self) -> (Labels, Flags) {
+        (self.labels, self.on_cycle)
+    }
+
+    /// The number of components, and so of cycles.
+    pub fn n_components(&self) -> usize {
+        self.count
     }
 
     /// The device that labelled the graph.

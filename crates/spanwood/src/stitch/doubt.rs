@@ -4,6 +4,25 @@ use std::fmt;
 
 use super::Grid;
 
+/// Something to tell the user about a stitching.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// Some tiles may not lie where they belong.
+    Doubt(Doubt),
+    /// One of the [`Placement`](super::Placement)'s own warnings.
+    Placement(crate::Warning),
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Doubt(doubt) => doubt.fmt(f),
+            Self::Placement(warning) => warning.fmt(f),
+        }
+    }
+}
+
 /// Why some tiles may not lie where they belong.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]

@@ -3,9 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use spanwood_core::{Error, Result};
-
-use super::names::named;
+use serde::{Deserialize, Serialize};
+use spanwood_core::{Error, Result, named};
 
 /// Which way the stage moves first.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -45,7 +44,8 @@ named!(Origin, "origin", UpperLeft = "ul", UpperRight = "ur", LowerLeft = "ll", 
 /// let grid = Grid::new(2, 3).snake(true);
 /// assert_eq!(grid.cell(3), [1, 2]);
 /// ```
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[non_exhaustive]
 #[must_use]
 pub struct Grid {
@@ -54,10 +54,13 @@ pub struct Grid {
     /// The number of columns.
     pub columns: usize,
     /// Which way the stage moves first.
+    #[serde(default)]
     pub order: Order,
     /// Whether it turns back at the end of each row or column.
+    #[serde(default)]
     pub snake: bool,
     /// Where it starts.
+    #[serde(default)]
     pub origin: Origin,
 }
 
@@ -83,12 +86,9 @@ impl Grid {
     }
 
     /// The row and column of a tile, counted from the upper left.
-    ///
-    /// # Panics
-    /// If the grid has no such tile.
-    #[doc(hidden)]
+    /// After the last tile, the numbers start the grid again.
     pub fn cell(&self, tile: usize) -> [usize; 2] {
-        assert!(tile < self.count(), "a grid of {self} has no tile {tile}");
+        let Some(tile) = tile.checked_rem(self.count()) else { return [0, 0] };
         let run = if self.order == Order::Rows { self.columns } else { self.rows };
         let (line, step) = (tile / run, tile % run);
         let step = if self.snake && line % 2 == 1 { run - 1 - step } else { step };

@@ -1,5 +1,6 @@
 //! Where tiles are expected, and which of them should overlap.
 
+use serde::{Deserialize, Serialize};
 use spanwood_core::{Error, Result};
 
 use super::{Grid, StageAxes};
@@ -12,7 +13,8 @@ pub const ASSUMED_OVERLAP: f64 = 0.1;
 pub const AGREEMENT: f64 = 0.03;
 
 /// What is known of the tiles' places before they are looked at.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Layout {
     /// They form a grid.

@@ -30,7 +30,6 @@ mod layout;
 mod measure;
 mod model;
 mod mosaic;
-mod names;
 mod order;
 mod place;
 mod polynomial;
@@ -42,7 +41,7 @@ mod stitching;
 use std::ops::ControlFlow;
 
 pub use axes::StageAxes;
-pub use doubt::Doubt;
+pub use doubt::{Doubt, Warning};
 pub use flat_field::FlatField;
 pub use grid::{Grid, Order, Origin};
 pub use layout::Layout;
@@ -50,28 +49,32 @@ use measure::Plate;
 pub use mosaic::{Blend, Mosaic};
 pub use place::{Placement, Placer, Seam, SeamStatus, Solve};
 pub use projection::{Projected, Projection};
+use serde::{Deserialize, Serialize};
+use spanwood_core::names::float;
+pub use spanwood_core::{Depth, Format, Image, Samples, Tiles};
 use spanwood_core::{Error, Observer, Progress, Result, Span, Stage};
-pub use spanwood_core::{Image, Samples, Tiles};
 pub use stitching::{Stitching, TileStatus};
 
-use crate::{Device, Warning, threads};
+use crate::{Device, threads};
 
 /// The settings for finding where tiles lie.
 ///
 /// The result does not depend on the device or the number of threads.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 #[must_use]
 pub struct Stitcher {
     layout: Layout,
+    #[serde(default, with = "float")]
     overlap: Option<f64>,
+    #[serde(flatten)]
     placer: Placer,
-    threads: Option<usize>,
 }
 
 impl Stitcher {
     /// The default settings, for a [`Grid`] or a vector of rough positions.
     pub fn new(layout: impl Into<Layout>) -> Self {
-        Self { layout: layout.into(), overlap: None, placer: Placer::new(), threads: None }
+        Self { layout: layout.into(), overlap: None, placer: Placer::new() }
     }
 
     /// A hint of how far the tiles of a grid overlap, in percent; below 1 it is taken as a share.
@@ -79,6 +82,11 @@ impl Stitcher {
     pub fn overlap(mut self, percent: f64) -> Self {
         self.overlap = Some(percent);
         self
+    }
+
+    /// All the settings of the placement at once: the solve, the tolerance, the device and the threads.
+    pub fn placer(self, placer: Placer) -> Self {
+        Self { placer, ..self }
     }
 
     /// How positions are made of the seams. By least squares by default.
@@ -102,7 +110,6 @@ impl Stitcher {
     /// The number of CPU threads. One for each core by default.
     pub fn threads(mut self, threads: usize) -> Self {
         self.placer = self.placer.threads(threads);
-        self.threads = Some(threads);
         self
     }
 
@@ -141,11 +148,10 @@ impl Stitcher {
         self.run(wells, &progress)
     }
 
-    /// The tiles of a well as the layout has them, with no seam measured.
+    /// The positions of the tiles of a well as the layout has them, with no seam measured.
     ///
     /// # Errors
     /// As [`fit`](Self::fit), or if the layout is a grid and no overlap was given.
-    #[doc(hidden)]
     pub fn nominal_positions(&self, well: usize, tiles: &dyn Tiles) -> Result<Vec<[f64; 2]>> {
         let overlap = self.validate()?;
         if matches!(self.layout, Layout::Grid(_)) && overlap.is_none() {
@@ -163,13 +169,13 @@ impl Stitcher {
         let overlap = self.validate()?;
         // A device that cannot run should be refused before the seams are measured.
         self.placer.place(1, &[])?;
-        let sources = threads::run(self.threads, || Ok(measure::open(wells, &self.layout)))?;
+        let sources = threads::run(self.placer.threads, || Ok(measure::open(wells, &self.layout)))?;
         let Some(format) = sources.iter().flatten().map(|source| source.format).next() else {
             return Ok(sources.into_iter().filter_map(Result::err).map(Err).collect());
         };
         let is_grid = matches!(self.layout, Layout::Grid(_));
         let is_informed = overlap.is_some() || !is_grid;
-        let (plate, model, axes) = threads::run(self.threads, || {
+        let (plate, model, axes) = threads::run(self.placer.threads, || {
             let span = Span::begin(observer, Stage::Survey)?;
             let pattern = measure::fixed_pattern(&sources, format)?;
             let mut axes = StageAxes::default();
@@ -193,10 +199,10 @@ impl Stitcher {
             });
         }
         for well in results.iter_mut().flatten().filter(|w| !is_informed && w.overlaps_deeply()) {
-            well.warnings.insert(0, Warning::Stitching(Doubt::DeepOverlap));
+            well.warnings.insert(0, Warning::Doubt(Doubt::DeepOverlap));
         }
         if let Some(fits) = self.better_grid(&plate, &results, observer)? {
-            let warning = Warning::Stitching(Doubt::Order { fits });
+            let warning = Warning::Doubt(Doubt::Order { fits });
             results.iter_mut().flatten().for_each(|well| well.warnings.insert(0, warning.clone()));
         }
         Ok(results)
@@ -214,7 +220,7 @@ impl Stitcher {
         match wells.max_by_key(|well| well.matches.iter().flatten().count()) {
             Some(well) if results.iter().flatten().all(Stitching::looks_disordered) => {
                 let span = Span::begin(observer, Stage::Survey)?;
-                threads::run(self.threads, || {
+                threads::run(self.placer.threads, || {
                     order::better_grid(grid, well, plate.pattern.as_ref(), span)
                 })
             }

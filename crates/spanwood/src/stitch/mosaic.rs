@@ -6,13 +6,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use spanwood_core::{
     Counter, Depth, Error, Format, Image, Observer, Progress, Result, Sample, Span, Stage, Tiles,
-    reserve, stop,
+    named, reserve, stop,
 };
 
 use super::FlatField;
 use super::cache::{CACHE_BYTES, Cache, Source};
 use super::layout::{check_positions, corner};
-use super::names::named;
 use crate::threads;
 
 /// What a pixel under several tiles shows.
@@ -119,7 +118,7 @@ impl<'a> Mosaic<'a> {
         self.size
     }
 
-    #[doc(hidden)]
+    /// The size of the whole, with the channels and the type of the tiles.
     pub fn format(&self) -> Format {
         Format { size: self.size, ..self.source.format }
     }

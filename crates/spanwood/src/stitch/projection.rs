@@ -1,8 +1,6 @@
 //! Projecting the planes of a stack into one.
 
-use spanwood_core::{Format, Image, Sample, Tiles, stop, with_samples};
-
-use super::names::named;
+use spanwood_core::{Format, Image, Sample, Tiles, named, stop, with_samples};
 
 type Cause = Box<dyn std::error::Error + Send + Sync>;
 

@@ -2,18 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spanwood_core::Result;
+use spanwood_core::{Result, named};
 
 use super::layout::{Plan, corner, difference, length, sum};
 use super::measure::{Plate, Well};
 use super::model::Model;
-use super::names::named;
 use super::place::refine;
 use super::seam::{Evidence, only_touch};
 use super::statistics::median;
-use super::{Doubt, Placement, Placer, Seam, SeamStatus, StageAxes};
+use super::{Doubt, Placement, Placer, Seam, SeamStatus, StageAxes, Warning};
+use crate::Device;
 use crate::mst::disjoint_sets::DisjointSets;
-use crate::{Device, Warning};
 
 /// What a tile's position rests on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,7 +63,7 @@ impl Stitching {
         let (tiles, plan) = (well.source.tiles, &well.plan);
         let placement = place(well, model, plate.is_a_line(), placer)?;
         let mut positions = join_groups(&placement, plan, model);
-        let Placement { groups, mut seams, device, mut warnings, .. } = placement;
+        let Placement { groups, mut seams, device, warnings, .. } = placement;
 
         let origin = corner(positions.iter().copied());
         positions.iter_mut().for_each(|at| *at = difference(*at, origin));
@@ -84,9 +83,8 @@ impl Stitching {
             (status[seam.source], status[seam.target]) =
                 (TileStatus::Measured, TileStatus::Measured);
         }
-        warnings.extend(
-            doubts(well, model, &status, &seams, &groups).into_iter().map(Warning::Stitching),
-        );
+        let doubts = doubts(well, model, &status, &seams, &groups).into_iter().map(Warning::Doubt);
+        let warnings = warnings.into_iter().map(Warning::Placement).chain(doubts).collect();
 
         let overlap = [0, 1].map(|axis| {
             let pairs = plan.pairs.iter().filter(|pair| pair.axis == axis);

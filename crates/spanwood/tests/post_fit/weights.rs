@@ -38,8 +38,8 @@ fn weights_equal_repeated_rows_and_zero_weights_equal_prediction() {
             assert_eq!(outline(found, sources.clone()), outline(expected, all), "{reference:?}");
             assert_eq!(found.warnings(), expected.warnings());
             assert_close(
-                &found.centroids(table.points()).unwrap().concat(),
-                &expected.centroids(repeated.points()).unwrap().concat(),
+                &found.centroids(table.points()).unwrap(),
+                &expected.centroids(repeated.points()).unwrap(),
             );
             assert!(found.exemplars().concat().iter().all(|&row| counts[row] > 0));
 

@@ -52,7 +52,7 @@ fn check<W: Weight + PartialOrd>(
     let forest = find(engine, edges, nodes, maximum);
     let [kept, labels] = kruskal(edges, nodes, maximum);
     assert!(forest.edges() == kept, "edges on {engine:?}");
-    assert!(forest.labels() == labels, "labels on {engine:?}");
+    assert!(bytemuck::cast_slice::<_, u32>(forest.labels()) == labels, "labels on {engine:?}");
     assert_eq!(forest.n_components(), nodes - kept.len());
 }
 

@@ -392,7 +392,7 @@ fn every_stage_can_be_cancelled() {
                 true => ControlFlow::Break(()),
                 false => ControlFlow::Continue(()),
             };
-            let result = KMeans::new(9).device(engine.device).fit_with(table.points(), None, stop);
+            let result = KMeans::new(9).device(engine.device).fit_with(table.points(), stop);
             assert_eq!(result.unwrap_err(), Error::Cancelled);
         }
     }

@@ -61,7 +61,7 @@ fn centres_are_those_of_their_definitions() {
             let sum = |term: &dyn Fn(&[f64]) -> f64| -> f64 {
                 members().map(|row| found.probabilities()[row] * term(rows[row])).sum()
             };
-            for (column, value) in centroids[cluster].iter().enumerate() {
+            for (column, value) in centroids[cluster * columns..][..columns].iter().enumerate() {
                 assert!((value - sum(&|row| row[column]) / sum(&|_| 1.0)).abs() < 1e-12);
             }
             let totals = members().map(|own| (sum(&|row| distance(rows[own], row)), own));

@@ -30,7 +30,10 @@ fn walk(successor: &[usize]) -> (Vec<u32>, Vec<bool>) {
 fn check(engine: Engine, name: &str, successor: &[usize]) {
     let found = Successors::new().device(engine.device).label(successor).unwrap();
     let (labels, on_cycle) = walk(successor);
-    assert!(found.labels() == labels, "labels of {name} on {engine:?}");
+    assert!(
+        bytemuck::cast_slice::<_, u32>(found.labels()) == labels,
+        "labels of {name} on {engine:?}"
+    );
     assert!(found.on_cycle() == on_cycle, "cycles of {name} on {engine:?}");
     assert_eq!(found.n_components(), labels.iter().max().map_or(0, |&last| last as usize + 1));
     assert_eq!(found.device(), engine.device);

@@ -44,6 +44,14 @@ pub struct Parameters {
     #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
     pub cluster_selection_epsilon: f64,
 
+    /// Make eom split clusters that are born at a greater distance than this
+    #[arg(long, value_name = "X", help_heading = SELECTION)]
+    cluster_selection_epsilon_max: Option<f64>,
+
+    /// Merge a branch into its parent unless its density, 1 over a distance, rises by this much
+    #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
+    cluster_selection_persistence: f64,
+
     /// Make eom split clusters of more points than this
     #[arg(long, value_name = "N", help_heading = SELECTION)]
     max_cluster_size: Option<usize>,
@@ -55,9 +63,9 @@ pub struct Parameters {
     /// Cut the hierarchy at one distance, as DBSCAN does, instead of choosing clusters
     #[arg(long, value_name = "DISTANCE", help_heading = SELECTION, value_parser = distance)]
     #[arg(conflicts_with_all = [
-        "cluster_selection_method", "cluster_selection_epsilon", "max_cluster_size",
-        "allow_single_cluster", "clusters", "centroids", "medoids", "plot_tree", "save",
-        "assign_noise",
+        "cluster_selection_method", "cluster_selection_epsilon", "cluster_selection_epsilon_max",
+        "cluster_selection_persistence", "max_cluster_size", "allow_single_cluster", "clusters",
+        "centroids", "medoids", "plot_tree", "save", "assign_noise",
     ])]
     pub dbscan_cut: Option<f64>,
 }
@@ -84,6 +92,10 @@ impl Parameters {
             .alpha(self.alpha)
             .cluster_selection_method(self.cluster_selection_method)
             .cluster_selection_epsilon(self.cluster_selection_epsilon)
+            .cluster_selection_epsilon_max(
+                self.cluster_selection_epsilon_max.unwrap_or(f64::INFINITY),
+            )
+            .cluster_selection_persistence(self.cluster_selection_persistence)
             .max_cluster_size(self.max_cluster_size.unwrap_or(usize::MAX))
             .allow_single_cluster(self.allow_single_cluster)
             .device(self.engine.device);

@@ -1,10 +1,9 @@
 //! Each row's nearest centre. k-means takes only finite rows, and the others keep their place.
 
-use spanwood::{INFINITE, KMeans, MISSING, Partition, Points};
+use spanwood::{Error, INFINITE, MISSING, Partition, Points};
 use spanwood_io::{Cells, Sheet};
 
 use crate::Result;
-use crate::engine::Engine;
 use crate::table::Data;
 use crate::terminal::Bar;
 
@@ -30,8 +29,12 @@ impl Nearest {
         Self { distances: vec![f64::NAN; array.rows], labels, used }
     }
 
-    /// Runs k-means on the finite rows, and labels them.
-    pub fn fit(&mut self, settings: KMeans, engine: &Engine, data: &Data) -> Result<Partition> {
+    /// Runs a fit or a prediction on the finite rows, and labels them.
+    pub fn find(
+        &mut self,
+        data: &Data,
+        job: impl FnOnce(Points, &Bar) -> Result<Partition, Error>,
+    ) -> Result<Partition> {
         let (array, rows) = (data.array(), &self.used);
         let values = || rows.iter().flat_map(|&row| array.row(row));
         let (singles, doubles): (Vec<f32>, Vec<f64>);
@@ -44,12 +47,10 @@ impl Nearest {
             doubles = values().collect();
             Points::new(&doubles, array.width)?
         };
-        let settings =
-            engine.threads.into_iter().fold(settings.device(engine.device), KMeans::threads);
-        let found = Bar::during("starting", |bar| settings.fit_with(points, None, bar.observer()));
+        let found = Bar::during("starting", |bar| job(points, bar));
         let found = found.map_err(|error| data.locate(error, |at| rows[at]))?;
         for ((&row, &label), &distance) in rows.iter().zip(found.labels()).zip(found.distances()) {
-            (self.labels[row], self.distances[row]) = (label as i32, distance);
+            (self.labels[row], self.distances[row]) = (label, distance);
         }
         Ok(found)
     }

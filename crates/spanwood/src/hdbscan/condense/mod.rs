@@ -68,8 +68,8 @@ impl CondensedTree {
         span.report(0.9)?;
         let mut whole =
             Self { clusters: branches.clusters, jumps: Lazy::new(), exits, unit: tree.unit };
-        if settings.persistence > 0.0 {
-            whole.prune(settings.persistence);
+        if settings.cluster_selection_persistence > 0.0 {
+            whole.prune(settings.cluster_selection_persistence);
         }
         whole.weigh(tree);
         Ok(whole)

@@ -118,13 +118,6 @@ impl Predictor {
         self
     }
 
-    /// As [`Self::threads`], where `None` is the default of a fit, whatever this one's was.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn threads_or_all(self, threads: Option<usize>) -> Self {
-        Self { threads, ..self }
-    }
-
     /// Where to search: by default, where the fit was asked to run. Precomputed distances need no
     /// search, and are read on the CPU.
     #[must_use]
@@ -155,13 +148,24 @@ impl Predictor {
         Prediction::new(self, Input::Dense(OnHost::new(points)?), Box::new(progress))
     }
 
-    /// As [`predict_with`](Self::predict_with), for distances that were made for this clustering.
-    #[doc(hidden)]
+    /// Places rows by their distances to some of the fitted ones.
+    ///
+    /// # Errors
+    /// If the distances were made for another clustering, or one is negative.
+    pub fn predict_sparse<'a>(&'a self, distances: &'a SparseDistances) -> Result<Prediction<'a>> {
+        self.predict_sparse_with(distances, |_| ControlFlow::Continue(()))
+    }
+
+    /// As [`predict_sparse`](Self::predict_sparse), telling `progress` how far it has come.
+    ///
+    /// # Errors
+    /// As that method, and [`Error::Cancelled`] soon after the callback breaks.
     pub fn predict_sparse_with<'a>(
         &'a self,
         distances: &'a SparseDistances,
         progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a,
     ) -> Result<Prediction<'a>> {
+        distances.check_for(&self.clustering)?;
         Prediction::new(self, Input::Sparse(distances), Box::new(progress))
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Metric, Result, reserve};
+use spanwood_core::{Error, Metric, Result, check_count, reserve};
 
 use crate::hdbscan::Clustering;
 use crate::mst::spanning_tree::SpanningTree;
@@ -12,7 +12,21 @@ use crate::threads;
 /// A row, a column, and the distance there.
 type Entry = ([u32; 2], f64);
 
-/// Distances from new rows to fitted ones, as compressed sparse rows. Any other is infinite.
+/// Distances from new rows to fitted ones, for
+/// [`Predictor::predict_sparse`](crate::Predictor::predict_sparse). Any other is infinite.
+///
+/// ```
+/// use spanwood::{Graph, Hdbscan, Metric, SparseDistances};
+///
+/// let path = Graph::new(&[0, 1, 2, 3, 4], &[1, 2, 3, 4, 5])?.weights(&[1.0, 1.0, 7.0, 1.0, 1.0])?;
+/// let settings = Hdbscan::new().metric(Metric::Precomputed).min_cluster_size(3).min_samples(2);
+/// let clustering = settings.fit_graph(path)?;
+///
+/// // One new row, near fitted rows 4 and 5.
+/// let distances = SparseDistances::new(&clustering, 1, [&[0, 0], &[4, 5]], &[0.5, 0.5])?;
+/// assert_eq!(clustering.precomputed_predictor()?.predict_sparse(&distances)?.labels(), [1]);
+/// # Ok::<(), spanwood::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct SparseDistances {
     /// Where each row's entries start, and then where the last row's end.
@@ -25,24 +39,31 @@ pub struct SparseDistances {
 }
 
 impl SparseDistances {
-    /// The distances from that many new `rows` to those of a clustering.
+    /// The distances from that many new `rows` to those of a clustering: `distances[i]` is that
+    /// from new row `sources[i]` to fitted row `targets[i]`.
     ///
     /// A matrix that holds every edge of the spanning tree is the one that was fitted. It is read as
     /// the fit read it: a pair counts in both directions, and each row is at distance 0 from itself.
     ///
     /// # Errors
-    /// If an entry lies outside the matrix, or the fit's distances were not precomputed.
+    /// If the lists differ in length, an entry lies outside the matrix, or
+    /// the fit's distances were not precomputed.
     pub fn new(
         clustering: &Clustering,
         rows: usize,
         [sources, targets]: [&[i64]; 2],
         distances: &[f64],
     ) -> Result<Self> {
-        if clustering.metric() != Metric::Precomputed {
-            let needed = "precomputed to predict from distances";
-            return Err(Error::parameter("metric", clustering.metric(), needed));
-        }
+        require_precomputed(clustering)?;
+        check_count("rows", rows)?;
         let (count, fitted_rows) = (distances.len(), clustering.labels().len());
+        if [sources.len(), targets.len()] != [count; 2] {
+            return Err(Error::shape(format!(
+                "there are {} sources and {} targets for {count} distances",
+                sources.len(),
+                targets.len()
+            )));
+        }
         reserve(72 * count + 40 * rows, format_args!("{count} distances"))?;
         let entry = |((&row, &column), &distance): ((&i64, &i64), &f64)| {
             match (0..rows as i64).contains(&row) && (0..fitted_rows as i64).contains(&column) {
@@ -78,11 +99,11 @@ impl SparseDistances {
         [self.starts.len() - 1, self.fitted_rows]
     }
 
-    /// A copy of some of the rows.
-    ///
-    /// # Panics
-    /// If there are no such rows.
-    pub fn part(&self, rows: Range<usize>) -> Self {
+    /// A copy of those of these rows that there are.
+    #[must_use]
+    pub fn slice(&self, rows: Range<usize>) -> Self {
+        let end = rows.end.min(self.shape()[0]);
+        let rows = rows.start.min(end)..end;
         let entries = self.starts[rows.start]..self.starts[rows.end];
         Self {
             starts: self.starts[rows.start..=rows.end]
@@ -96,6 +117,15 @@ impl SparseDistances {
         }
     }
 
+    /// Refuses a clustering that they cannot have been made for.
+    pub(super) fn check_for(&self, clustering: &Clustering) -> Result<()> {
+        require_precomputed(clustering)?;
+        if self.first_fitted.is_some() && clustering.tree.rows.len() != self.fitted_rows {
+            return Err(Error::shape("the distances were made for another clustering".to_owned()));
+        }
+        Ok(())
+    }
+
     /// A row's columns, ascending, and its distances there.
     pub(super) fn row(&self, row: usize) -> (&[u32], &[f64]) {
         let entries = self.starts[row]..self.starts[row + 1];
@@ -106,6 +136,14 @@ impl SparseDistances {
     pub(super) fn fitted_row(&self, row: usize) -> Option<usize> {
         self.first_fitted.map(|first| first + row)
     }
+}
+
+fn require_precomputed(clustering: &Clustering) -> Result<()> {
+    if clustering.metric() != Metric::Precomputed {
+        let needed = "precomputed to predict from distances";
+        return Err(Error::parameter("metric", clustering.metric(), needed));
+    }
+    Ok(())
 }
 
 /// Sorts the entries by row and column, and keeps the least distance in each place.

@@ -6,6 +6,8 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use spanwood_core::names::float;
 use spanwood_core::{
     Error, Key, Metric, Observer, Points, Progress, Result, Span, Stage, reserve, stride,
 };
@@ -31,10 +33,12 @@ use crate::threads;
 /// assert!(Dbcv::new().score(points, &[0, 1, 0, 1, 0, 1, 0, 1])?.index() < -0.8);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Dbcv {
     metric: Metric,
+    #[serde(with = "float")]
     dimensions: Option<f64>,
     raw_distances: bool,
     threads: Option<usize>,
@@ -79,7 +83,6 @@ impl Dbcv {
     }
 
     /// Whether distances stand for reachabilities, with no core distances. Not by default.
-    #[doc(hidden)]
     pub fn raw_distances(mut self, raw: bool) -> Self {
         self.raw_distances = raw;
         self

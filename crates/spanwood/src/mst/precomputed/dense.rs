@@ -1,7 +1,9 @@
 //! The spanning tree of a full matrix of distances.
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Key, Observer, Points, Result, Span, Stage, keep_nearest};
+use spanwood_core::{
+    Error, Key, Observer, Points, Result, Span, Stage, check_total_weight, keep_nearest,
+};
 
 use super::{Matrix, assemble};
 use crate::mst::points::TreeSettings;
@@ -23,7 +25,7 @@ pub fn spanning_tree(
         |kind: fn(f64) -> bool| (0..count as u32).filter(move |&row| kind(matrix.diagonal(row)));
     let rows: Vec<u32> = those(f64::is_finite).filter(|&row| weight(row) > 0).collect();
     if weights.is_some() {
-        Error::unless_weighing(min_samples, rows.iter().map(|&row| weight(row)).sum())?;
+        check_total_weight(min_samples, rows.iter().map(|&row| weight(row)).sum())?;
     } else if rows.len() < min_samples {
         return Err(Error::too_few_rows(min_samples, rows.len(), count - rows.len()));
     }

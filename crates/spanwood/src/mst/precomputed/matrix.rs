@@ -1,7 +1,7 @@
 //! A square matrix of distances, checked.
 
 use rayon::prelude::*;
-use spanwood_core::{Array, Error, Points, Result, Span};
+use spanwood_core::{Array, ArrayAccess, Error, Points, Result, Span};
 
 /// The side of the squares in which the matrix is compared with its transpose.
 const BLOCK: usize = 64;

@@ -2,12 +2,13 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Array, Edge, EdgeList, Error, Key, Observer, Result, Span, Stage, check_nodes, keep_nearest,
-    reserve, stop,
+    ArrayAccess, Bits, Edge, EdgeList, Error, Key, Observer, Result, Span, Stage, check_nodes,
+    keep_nearest, reserve, stop,
 };
 
 use super::{Matrix, assemble};
-use crate::mst::forest::forest;
+use crate::mst::forest::SpanningForest;
+use crate::mst::graph::Graph;
 use crate::mst::points::Found;
 use crate::mst::points::TreeSettings;
 use crate::mst::spanning_tree::SpanningTree;
@@ -15,7 +16,7 @@ use crate::mst::spanning_tree::SpanningTree;
 /// Two rows and their distance.
 type Pair = ([u32; 2], f64);
 
-/// The tree of a graph whose weights are distances.
+/// The tree of a graph on the host whose weights are distances.
 pub fn spanning_tree(
     settings: &TreeSettings,
     list: EdgeList,
@@ -23,7 +24,7 @@ pub fn spanning_tree(
     observer: Observer,
 ) -> Result<Found> {
     Span::begin(observer, Stage::Preparing)?;
-    list.check_shape()?;
+    let list = list.checked()?;
     let [source, target] =
         [0, 1].map(|e| check_nodes(EdgeList::ENDS[e], &list.ends[e], list.nodes));
     let count = source?.max(target?).max(list.nodes.unwrap_or(0));
@@ -45,19 +46,16 @@ pub fn spanning_tree(
     stop::check();
     let reaches: Vec<f64> = pairs.par_iter().map(|pair| edge(pair).key.reach).collect();
     let ends: [Vec<u32>; 2] = [0, 1].map(|end| pairs.iter().map(|pair| pair.0[end]).collect());
-    let list = EdgeList {
-        ends: [Array::list(&ends[0]), Array::list(&ends[1])],
-        weights: Some(Array::list(&reaches)),
-        nodes: Some(count),
-        maximum: false,
-    };
-    let ran = forest(list, settings.device, threads, observer)?;
-    if ran.result.components > 1 {
-        return Err(Error::disconnected(ran.result.components));
+    let graph = Graph::new(&ends[0], &ends[1])?.weights(&reaches)?.nodes(count);
+    let finder = SpanningForest::new().device(settings.device);
+    let forest =
+        threads.into_iter().fold(finder, SpanningForest::threads).find_with(graph, observer)?;
+    if forest.n_components() > 1 {
+        return Err(Error::disconnected(forest.n_components()));
     }
-    let edges = ran.result.edges.into_host().iter().map(|&at| edge(&pairs[at as usize])).collect();
+    let edges = forest.edges().iter().map(|&at| edge(&pairs[at as usize])).collect();
     let tree = assemble((0..count as u32).collect(), cores, edges, count, None);
-    Ok((tree, ran.device, ran.warnings))
+    Ok((tree, forest.device(), forest.warnings().to_vec()))
 }
 
 /// Each pair of distinct rows once, with its least distance.

@@ -4,11 +4,12 @@ mod least_squares;
 mod loops;
 mod tree;
 
-use spanwood_core::{Error, Result, reserve};
+use serde::{Deserialize, Serialize};
+use spanwood_core::names::float;
+use spanwood_core::{Error, Result, named, reserve};
 use tree::Tree;
 
 use super::layout::{corner, difference, length};
-use super::names::named;
 use crate::mst::disjoint_sets::DisjointSets;
 use crate::{Device, SpanningForest, Warning};
 
@@ -97,12 +98,15 @@ impl Seam {
 /// assert_eq!(placement.positions, [[0.0, 0.0], [90.0, 1.0], [88.0, 81.0]]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Placer {
     solve: Solve,
+    #[serde(with = "float")]
     tolerance: f64,
-    forest: SpanningForest,
+    device: Device,
+    pub(super) threads: Option<usize>,
 }
 
 /// Where tiles lie.
@@ -123,11 +127,7 @@ pub struct Placement {
 
 impl Default for Placer {
     fn default() -> Self {
-        Self {
-            solve: Solve::default(),
-            tolerance: 3.0,
-            forest: SpanningForest::new().maximum(true),
-        }
+        Self { solve: Solve::default(), tolerance: 3.0, device: Device::Auto, threads: None }
     }
 }
 
@@ -151,13 +151,13 @@ impl Placer {
 
     /// Where the spanning forest is found. [`Device::Auto`] by default.
     pub fn device(mut self, device: Device) -> Self {
-        self.forest = self.forest.device(device);
+        self.device = device;
         self
     }
 
     /// The number of CPU threads. One for each core by default.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.forest = self.forest.threads(threads);
+        self.threads = Some(threads);
         self
     }
 
@@ -172,7 +172,7 @@ impl Placer {
         reserve(160 * tiles + 400 * count, format_args!("{tiles} tiles and {count} seams"))?;
         let mut seams = seams.to_vec();
         let usable: Vec<bool> = seams.iter().map(|seam| seam.quality > 0.0).collect();
-        let mut tree = Tree::grow(&self.forest, tiles, &seams, &usable)?;
+        let mut tree = Tree::grow(&self.forest(), tiles, &seams, &usable)?;
         let mut kept = tree.agreeing(&seams, self.tolerance);
         let mut positions = tree.positions.clone();
         if self.solve == Solve::LeastSquares {
@@ -182,7 +182,7 @@ impl Placer {
             }
             self.fit(&seams, &mut kept, &mut positions);
             if tree.seams().any(|seam| !kept[seam]) {
-                tree = Tree::grow(&self.forest, tiles, &seams, &kept)?;
+                tree = Tree::grow(&self.forest(), tiles, &seams, &kept)?;
             }
         }
 
@@ -208,6 +208,11 @@ impl Placer {
         Ok(Placement { positions, groups, seams, device, warnings })
     }
 
+    fn forest(&self) -> SpanningForest {
+        let forest = SpanningForest::new().maximum(true).device(self.device);
+        self.threads.into_iter().fold(forest, SpanningForest::threads)
+    }
+
     fn validate(&self) -> Result<()> {
         if self.tolerance > 0.0 {
             return Ok(());
@@ -222,10 +227,10 @@ impl Placer {
         let ranked = seams.iter().zip(loops::confirmed(tiles, seams, self.tolerance));
         let ranked = ranked
             .map(|(seam, sure)| Seam { quality: seam.quality / best + f64::from(sure), ..*seam });
-        let mut tree = Tree::grow(&self.forest, tiles, &ranked.collect::<Vec<_>>(), usable)?;
+        let mut tree = Tree::grow(&self.forest(), tiles, &ranked.collect::<Vec<_>>(), usable)?;
         for _ in 0..MOST_RECOUNTS {
             let Some(chosen) = tree.recount(seams, self.tolerance) else { break };
-            tree = Tree::grow(&self.forest, tiles, seams, &chosen)?;
+            tree = Tree::grow(&self.forest(), tiles, seams, &chosen)?;
         }
         Ok(tree)
     }

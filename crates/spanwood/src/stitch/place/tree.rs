@@ -70,7 +70,8 @@ impl Tree {
                 }
             }
         }
-        let (groups, warnings) = (forest.labels().to_vec(), forest.warnings().to_vec());
+        let (groups, warnings) =
+            (bytemuck::cast_slice(forest.labels()).to_vec(), forest.warnings().to_vec());
         Ok(Self { links, depths, positions, groups, device: forest.device(), warnings })
     }
 

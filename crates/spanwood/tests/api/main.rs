@@ -1,0 +1,5 @@
+//! What the jobs share: their input, their settings, and the form of their results.
+
+mod arrays;
+mod results;
+mod settings;
