@@ -53,7 +53,7 @@ impl Request<'_> {
         let reader = Reader { points: self.points, metric: self.metric };
         let (points, row_map) = UniquePoints::new(reader, self.weights, self.gain)?;
         if self.weights.is_some() {
-            Error::unless_weighing(self.min_samples, points.weights.iter().sum())?;
+            crate::check_total_weight(self.min_samples, points.weights.iter().sum())?;
         }
         self.check(&points.coordinates, points.stride, &row_map)?;
         Ok((points, row_map))

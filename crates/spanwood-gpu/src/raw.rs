@@ -3,7 +3,7 @@
 //! It is read as 32-bit words, which every device has, so one kernel serves every type.
 
 use cubecl::prelude::*;
-use spanwood_core::{Element, Error, Kind, Result};
+use spanwood_core::{ArrayAccess, Element, Error, Kind, Result};
 
 use crate::device::{Buffer, Device};
 

@@ -18,7 +18,7 @@ mod seed;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, ScaledRows, Span, Sum, farthest, stop,
+    Bits, Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, ScaledRows, Span, Sum, farthest, stop,
 };
 
 use self::assign::Assign;

@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Array, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes, peel, reserve,
+    Array, ArrayAccess, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes, peel,
+    reserve,
 };
 
 use crate::memory::table;

@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{Metric, Result, Task};
+use spanwood_core::{ArrayAccess, Metric, Result, Task};
 
 use super::table::{Piece, Rows};
 use crate::Scalar;

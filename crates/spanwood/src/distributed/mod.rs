@@ -1,6 +1,6 @@
 //! HDBSCAN and k-means on a table that is held in pieces, on any number of machines.
 //!
-//! A job runs on the client as a plan: it hands [`Step`]s to a [`Scheduler`], and reads the few
+//! A job runs on the client as a plan: it hands steps to a [`Scheduler`], and reads the few
 //! results that it needs to go on. A step is a pure function from messages to messages, so a scheduler
 //! may run it anywhere, and again if its result is lost.
 //!

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use spanwood_core::{
-    EdgeList, EdgeRounds, Forest, Observer, PIECE, Rank, Result, Rounds, Span, Stage, Stored, Sum,
-    Total, check_nodes, check_weights, forest, pieces, reserve, stop,
+    ArrayAccess, Bits, EdgeList, EdgeRounds, Forest, Observer, PIECE, Rank, Result, Rounds, Span,
+    Stage, Stored, Sum, Total, check_nodes, check_weights, forest, pieces, reserve, stop,
 };
 
 use self::order::Order;

@@ -1,7 +1,7 @@
 //! The order of a list's edges, squeezed so that one 64-bit word nearly always decides it.
 
 use rayon::prelude::*;
-use spanwood_core::{Array, EdgeList, Rank, pieces};
+use spanwood_core::{Array, ArrayAccess, Bits, EdgeList, Rank, pieces};
 
 /// Gives each edge a ticket: the leading 32 bits in which keys differ, above its position.
 pub struct Order<'a> {

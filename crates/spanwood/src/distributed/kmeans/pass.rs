@@ -1,7 +1,7 @@
 //! One pass over the chunks, and what it adds up.
 
 use spanwood_core::{
-    Grid, Init, Kind, Metric, NONE, Outcome, Plan, Real, Result, Sum, Task, Weights,
+    Bits, Grid, Init, Kind, Metric, NONE, Outcome, Plan, Real, Result, Sum, Task, Weights,
 };
 
 use super::input::DistributedRows;
