@@ -44,7 +44,7 @@ jobs = {
     "hdbscan": lambda: HDBSCAN(n_jobs=1).fit(X),
     "single_linkage": lambda: spanwood.single_linkage(X),
     "kmeans": lambda: KMeans(1000, n_init=1000).fit(X),
-    "centres": lambda: centred.fit(ring),
+    "medoids": lambda: centred.fit(ring),
     "dbcv": lambda: spanwood.dbcv(X, halves),
     "predict": lambda: model.predict(X + 1),
     "place_tiles": lambda: spanwood.place_tiles(*loop, tolerance=1e7),
