@@ -4,9 +4,10 @@ import functools
 import pickle
 
 import numpy as np
+from sklearn.base import clone
 
 import spanwood
-from spanwood import HDBSCAN, KMeans
+from spanwood import HDBSCAN, KMeans, NearestNeighbors
 
 
 def jobs(size, device="cpu"):
@@ -27,6 +28,7 @@ def jobs(size, device="cpu"):
     model = hdbscan(size // 10, 5).fit(X)
     many = hdbscan(8).fit(X[:2000])
     means = KMeans(4, max_iter=3, random_state=0, device=device)
+    within = NearestNeighbors(radius=(20 / size) ** 0.5, device=device)
     pickled, tree = pickle.dumps(model), spanwood.SuperpixelTree(image, device=device)
 
     def again(**changes):
@@ -48,6 +50,8 @@ def jobs(size, device="cpu"):
         "pickle": lambda: np.array(len(pickle.dumps(model))),
         "unpickle": lambda: pickle.loads(pickled).labels_,
         "dbcv": lambda: spanwood.dbcv(X[: size // 8], pairs[: size // 8] // 20),
+        "neighbours": lambda: NearestNeighbors(4, device=device).fit(repeats).kneighbors()[1],
+        "radius": lambda: clone(within).fit(X).radius_neighbors_graph(new).indices,
         "kmeans": lambda: pickle.loads(pickle.dumps(means)).fit_transform(wide),
         "single linkage": lambda: spanwood.single_linkage(X, device=device),
         "forest": lambda: spanwood.spanning_forest(source, target, source, device=device).edges,

@@ -1,4 +1,4 @@
-"""Exact clustering by spanning trees, on any GPU or CPU."""
+"""Exact neighbour search and clustering by spanning trees, on any GPU or CPU."""
 
 from . import _native, compat, csgraph
 from ._devices import devices
@@ -6,6 +6,7 @@ from ._graphs import Components, Forest, label_successors, single_linkage, spann
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
 from ._mosaics import assemble
+from ._neighbors import KNeighborsTransformer, NearestNeighbors
 from ._placement import Placement, place_tiles
 from ._saving import load
 from ._stitch import stitch, stitch_plate
@@ -18,6 +19,8 @@ __all__ = [
     "Components",
     "Forest",
     "KMeans",
+    "KNeighborsTransformer",
+    "NearestNeighbors",
     "Placement",
     "Plate",
     "Stitching",
@@ -40,5 +43,8 @@ __all__ = [
 __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
-for _class in (HDBSCAN, KMeans, Components, Forest, Placement, Plate, Stitching, SuperpixelTree):
+for _class in (
+    *(HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors),
+    *(Components, Forest, Placement, Plate, Stitching, SuperpixelTree),
+):
     _class.__module__ = __name__

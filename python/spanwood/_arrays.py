@@ -84,19 +84,21 @@ def copy_of(table: Any, threads: int | None) -> NDArray[Any] | Callable[[], NDAr
     One on a GPU is copied there if there is room, and the result is a function that fetches it.
     """
     if on_gpu(table):
-        copy = _native.copy_on_gpu(lend(table))
-        return on_host(table) if copy is None else copy.fetch
+        return _native.copy_on_gpu(lend(table))
     memory = _native.copy_bytes(np.asarray(table).ravel("K").view(np.uint8), threads)
     return np.ndarray(table.shape, table.dtype, memory, strides=table.strides)
 
 
-def like(result: Any, *inputs: Any) -> Any:
-    """Return a result that is on a GPU as an array of the library that the input came from."""
+def like(result: Any, *inputs: Any, may_narrow: bool = False) -> Any:
+    """Return a result that is on a GPU as an array of the library that the input came from.
+
+    If that has no 64-bit types, the result goes to the host instead, unless it `may_narrow`.
+    """
     for array in filter(on_gpu, inputs):
         if hasattr(array, "__array_namespace__"):
             converted = array.__array_namespace__().from_dlpack(result)
             # Unless it is told to allow 64 bits, JAX rounds float64 without a word.
-            is_rounded = converted.dtype.itemsize < result.itemsize
+            is_rounded = converted.dtype.itemsize < result.itemsize and not may_narrow
             return _native.fetch(lend(result)) if is_rounded else converted
         for kind in type(array).__mro__:
             library = sys.modules.get(kind.__module__.partition(".")[0])

@@ -15,8 +15,9 @@ from ._arrays import copy_of, lend, native, on_gpu
 
 Metric = str | Callable[..., float]
 
+OWN_METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")
 _OWN = {
-    **{name: name for name in ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")},
+    **{name: name for name in OWN_METRICS},
     **{"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"},
 }
 _MINKOWSKI = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
@@ -25,6 +26,25 @@ _SPREADS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     "seuclidean": ("V", lambda rows: rows.var(axis=0, ddof=1)),
     "mahalanobis": ("VI", lambda rows: np.linalg.inv(np.atleast_2d(np.cov(rows.T)))),
 }
+
+
+def own_metric(metric: object, params: object) -> tuple[str | None, Metric, dict[str, Any]]:
+    """Return the engine's name for a metric, if it has one, then the metric and its parameters."""
+    if not isinstance(metric, str) and not callable(metric):
+        raise ValueError(f"metric is {metric!r}, but it must be a name or a function")
+    if not isinstance(params, Mapping | None):
+        raise ValueError(f"metric_params is {params!r}, but it must be a dict or None")
+    params = dict(params or {})
+    if metric in ("minkowski", "p"):
+        metric = "minkowski"
+        if not (power := params.get("p", 2)) > 0:
+            raise ValueError(f"p is {power!r}, but it must be above 0")
+        if power in _MINKOWSKI and params.keys() <= {"p"}:
+            metric, params = _MINKOWSKI[power], {}
+    own = _OWN.get(metric) if isinstance(metric, str) else None
+    if params and (own or metric == "precomputed"):
+        raise ValueError(f"metric_params is {params!r}, but {metric!r} takes none")
+    return own, metric, params
 
 
 @dataclass
@@ -55,20 +75,7 @@ class Space:
     @classmethod
     def of(cls, points: Any, metric: object, params: object, *, weighted: bool = False) -> Space:
         """Return the space of rows that `_arguments.points` has passed."""
-        if not isinstance(metric, str) and not callable(metric):
-            raise ValueError(f"metric is {metric!r}, but it must be a name or a function")
-        if not isinstance(params, Mapping | None):
-            raise ValueError(f"metric_params is {params!r}, but it must be a dict or None")
-        params = dict(params or {})
-        if metric in ("minkowski", "p"):
-            metric = "minkowski"
-            if not (power := params.get("p", 2)) > 0:
-                raise ValueError(f"p is {power!r}, but it must be above 0")
-            if power in _MINKOWSKI and params.keys() <= {"p"}:
-                metric, params = _MINKOWSKI[power], {}
-        own = _OWN.get(metric) if isinstance(metric, str) else None
-        if params and (own or metric == "precomputed"):
-            raise ValueError(f"metric_params is {params!r}, but {metric!r} takes none")
+        own, metric, params = own_metric(metric, params)
         if metric == "precomputed":
             return cls("precomputed", None)
         # Up to here, a dense copy is no larger than the distances would be.
@@ -109,7 +116,7 @@ class Space:
 
     def require_coordinates(self, what: str) -> None:
         if self.engine == "precomputed":
-            names = ", ".join(dict.fromkeys(_OWN.values()))
+            names = ", ".join(OWN_METRICS)
             raise ValueError(f"{what} needs dense rows and one of the metrics {names}")
 
     def prepared(self, points: Any) -> Any:

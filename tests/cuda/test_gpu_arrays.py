@@ -15,7 +15,14 @@ import torch
 from numpy.testing import assert_array_equal
 from torch.profiler import ProfilerActivity, profile
 
-from spanwood import HDBSCAN, KMeans, label_successors, single_linkage, spanning_forest
+from spanwood import (
+    HDBSCAN,
+    KMeans,
+    NearestNeighbors,
+    label_successors,
+    single_linkage,
+    spanning_forest,
+)
 
 jax.config.update("jax_enable_x64", True)
 
@@ -58,6 +65,36 @@ def test_input_on_a_gpu_gives_output_there(graph, blobs, place, device):
     assert_on_gpu(found.on_cycle, lists[0], expected.on_cycle)
 
     assert_on_gpu(single_linkage(place(blobs), device=device), lists[0], single_linkage(blobs))
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+@pytest.mark.parametrize(("metric", "columns"), [("l2", 3), ("cosine", 50), ("haversine", 2)])
+def test_queries_on_a_gpu_find_their_neighbours_there(place, metric, columns, device):
+    rng = np.random.default_rng(2)
+    X, queries = np.split(rng.uniform(-1, 1, (30_500, columns)).astype(np.float32), [30_000])
+    X[-900:] = X[:300].repeat(3, axis=0)
+    expected = NearestNeighbors(metric=metric, device="cpu").fit(X)
+    model = NearestNeighbors(metric=metric, device=device).fit(place(X))
+    for k in (1, 16, 50, 100):
+        for given, asked in (None, None), (place(queries), queries):
+            for pair in zip(model.kneighbors(given, k), expected.kneighbors(asked, k), strict=True):
+                assert_on_gpu(pair[0], place(X), pair[1])
+    assert_array_equal(model.kneighbors(queries), expected.kneighbors(queries))
+    assert_on_gpu(expected.kneighbors(place(queries))[1], place(X), model.kneighbors(queries)[1])
+    radius = np.median(expected.kneighbors(queries, 40)[0][:, -1])
+    found = model.radius_neighbors_graph(place(queries), radius, "distance")
+    assert_array_equal(
+        found.data, expected.radius_neighbors_graph(queries, radius, "distance").data
+    )
+    assert_array_equal(pickle.loads(pickle.dumps(model)).kneighbors(), expected.kneighbors())
+
+
+def test_jax_without_64_bits_gets_its_neighbours_on_the_gpu():
+    with jax.enable_x64(False):
+        distances, rows = NearestNeighbors(1).fit(jax.numpy.array([[0.0], [3], [4]])).kneighbors()
+        assert isinstance(distances, jax.Array)
+        assert isinstance(rows, jax.Array)
+        assert (distances.tolist(), rows.tolist()) == ([[3], [1], [1]], [[1], [2], [1]])
 
 
 def test_lists_may_be_mixed_or_empty(graph, place):

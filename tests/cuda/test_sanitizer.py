@@ -1,7 +1,7 @@
 """The kernels under compute-sanitizer, which comes with the CUDA toolkit.
 
 Each buffer is given an allocation of its own, which CubeCL rounds up to 512 bytes. Sizes are odd,
-so that last tiles are ragged.
+so that last panels are ragged.
 """
 
 import subprocess
@@ -27,7 +27,20 @@ for columns, dtype in (3, "f4"), (5, "f8"), (61, "f4"), (201, "f8"):
     assert (found.predict(X + 0.1) == expected.predict(X + 0.1)).all()
 """
 
-# Seeded, and then with enough centres for squads.
+# Lists in registers, in shared memory and in heaps; with copies, and from new rows.
+NEIGHBOURS = """
+for columns, dtype in (3, "f4"), (37, "f8"):
+    X = clumps(701, columns, dtype).round()
+    X[500:] = X[:201]
+    found, expected = (spanwood.NearestNeighbors(device=name).fit(X) for name in ("cuda", "cpu"))
+    for queries in None, X[:203] + 0.5:
+        for k in 7, 71:
+            assert np.array_equal(found.kneighbors(queries, k), expected.kneighbors(queries, k))
+        graphs = [model.radius_neighbors_graph(queries, 8) for model in (found, expected)]
+        assert np.array_equal(graphs[0].indices, graphs[1].indices)
+"""
+
+# Seeded, and then with enough centres for row blocks.
 KMEANS = """
 for columns, clusters, dtype in (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"):
     X = clumps(2501, columns, dtype)
@@ -47,7 +60,11 @@ for name in "repeats", "weights", "membership", "forest", "successors", "superpi
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("script", [HDBSCAN, KMEANS, OTHERS], ids=["hdbscan", "kmeans", "others"])
+@pytest.mark.parametrize(
+    "script",
+    [HDBSCAN, NEIGHBOURS, KMEANS, OTHERS],
+    ids=["hdbscan", "neighbours", "kmeans", "others"],
+)
 def test_nothing_is_reported(tool, script):
     sanitizer = ["compute-sanitizer", "--tool", tool, "--padding", "4096", "--error-exitcode", "1"]
     subprocess.run(

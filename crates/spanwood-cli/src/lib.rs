@@ -5,6 +5,7 @@ mod commands {
     pub mod hdbscan;
     pub mod kmeans;
     pub mod mst;
+    pub mod neighbors;
     pub mod predict;
     pub mod stitch;
     pub mod superpixels;
@@ -24,11 +25,11 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, kmeans, mst, predict, stitch, superpixels};
+use crate::commands::{devices, hdbscan, kmeans, mst, neighbors, predict, stitch, superpixels};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
-/// Exact clustering by spanning trees, on any GPU or CPU
+/// Exact neighbour search and clustering by spanning trees, on any GPU or CPU
 #[derive(Parser)]
 #[command(name = "spanwood", bin_name = "spanwood", version)]
 enum Command {
@@ -50,6 +51,12 @@ enum Command {
     /// Prints CSV as the command that fitted the model does. The model's columns are found by name,
     /// and filled and scaled as they were for the fit.
     Predict(Box<predict::Args>),
+    /// Find each row's nearest rows, or those within a radius, exactly
+    ///
+    /// Prints CSV with the header `source,target,distance` and one row for each neighbour of each
+    /// query, nearest first. Rows are numbered from 0, and ties go to the lower one. Rows with a
+    /// missing or infinite value are left out. `spanwood mst` reads the result.
+    Neighbors(Box<neighbors::Args>),
     /// Find the minimum or maximum spanning forest of a graph
     ///
     /// Prints CSV with the header `source,target,weight` and one row for each edge of the forest,
@@ -109,6 +116,7 @@ fn run(args: Vec<OsString>) -> u8 {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
         Ok(Command::Kmeans(args)) => kmeans::run(&args),
         Ok(Command::Predict(args)) => predict::run(&args),
+        Ok(Command::Neighbors(args)) => neighbors::run(&args),
         Ok(Command::Mst(args)) => mst::run(&args),
         Ok(Command::Stitch(args)) => stitch::run(&args),
         Ok(Command::Superpixels(args)) => superpixels::run(&args),

@@ -17,7 +17,7 @@ use crate::Result;
 use crate::plot::PlotArgs;
 
 pub const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz, .parquet or .npy";
-const COLUMNS: &str = "Columns, by name or by number from 1";
+pub const COLUMNS: &str = "Columns, by name or by number from 1";
 
 #[derive(clap::Args)]
 pub struct TableArgs {
@@ -69,9 +69,9 @@ pub struct FitArgs {
 
 impl TableArgs {
     /// The files that will be read, all of which are there.
-    pub fn inputs(&self, plot: &PlotArgs, model: Option<&Path>) -> Result<Vec<PathBuf>> {
+    pub fn inputs(&self, plot: &PlotArgs, other: Option<&Path>) -> Result<Vec<PathBuf>> {
         let sides = self.keep_from.iter().chain(&plot.plot_from).map(PathBuf::as_path);
-        let inputs: Vec<&Path> = model.into_iter().chain([&*self.points]).chain(sides).collect();
+        let inputs: Vec<&Path> = other.into_iter().chain([&*self.points]).chain(sides).collect();
         if inputs.iter().filter(|&&input| input == STANDARD_STREAM).count() > 1 {
             return Err("only one file can come from standard input".into());
         }

@@ -8,23 +8,24 @@ mod image;
 mod kind;
 mod kmeans;
 mod mst;
+pub mod names;
 mod neighbours;
 mod points;
 mod runtime;
 mod sum;
 pub mod superpixels;
 
-pub use array::{Array, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
+pub use array::{Array, ArrayAccess, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{Backend, Geometry};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
-pub use kind::{Element, Kind};
+pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, ScaledRows, Task, Weights, farthest,
     kmeans, sample_rows,
 };
 pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, peel};
 pub use mst::graph::{
-    Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights,
+    Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights, checked_nodes,
 };
 pub use mst::tree::{Edge, MstIndex, ReachabilityTree};
 pub use neighbours::core_distance::{LISTED, keep_nearest, lists_hold_cores};
@@ -35,7 +36,7 @@ pub use neighbours::key::Key;
 pub use neighbours::lists::{ListBatch, ListMemory, Neighbour, NeighbourLists};
 pub use neighbours::method::{LEAF, Search, by_tree};
 pub use neighbours::rows::{Copies, NearestRows, RowListing, RowsWithin};
-pub use points::metric::{Metric, Norm};
+pub use points::metric::{Embedding, Metric, Norm};
 pub use points::reader::Reader;
 pub use points::real::{Real, magnitude};
 pub use points::source::Source;
@@ -43,7 +44,7 @@ pub use points::survey::{RowMap, Survey, ceiling, stride};
 pub use points::unique::{CHAIN, NONE, SAMPLE, UniquePoints, check_spread};
 pub use points::unit::Unit;
 pub use points::{Coordinate, MAX_COLUMNS, Points};
-pub use runtime::error::{Error, Result};
+pub use runtime::error::{Error, Result, check_total_weight};
 pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
 pub use runtime::pages::table;

@@ -18,9 +18,9 @@ use neighbours::index::CpuIndex;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Array, Backend, Cycles, EdgeList, Fit, Forest, Geometry, GroupIndex, Groups, MstIndex, Norm,
-    Observer, Reader, Result, RowMap, ScaledRows, Search, Source, Span, Stage, Survey, Task,
-    UniquePoints,
+    Array, Backend, Cycles, EdgeList, Embedding, Fit, Forest, Geometry, GroupIndex, Groups,
+    MstIndex, Norm, Observer, Reader, Result, RowMap, ScaledRows, Search, Source, Span, Stage,
+    Survey, Task, UniquePoints,
 };
 pub use superpixels::Record;
 

@@ -32,8 +32,9 @@ use points::UniquePoints;
 use points::embed::{EmbeddedRows, can_embed};
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Backend, Cycles, EdgeList, Fit, Forest, Geometry, GroupIndex, Groups, MstIndex, Norm, Observer,
-    Reader, Real, Result, RowMap, Search, Source, Span, Stage, Survey, Task, stride,
+    Backend, Cycles, EdgeList, Embedding, Fit, Forest, Geometry, GroupIndex, Groups, MstIndex,
+    Norm, Observer, Reader, Real, Result, RowMap, Search, Source, Span, Stage, Survey, Task,
+    stride,
 };
 
 /// A precision that kernels can use.

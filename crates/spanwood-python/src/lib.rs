@@ -13,7 +13,9 @@ mod host;
 mod job;
 mod kmeans;
 mod model;
+mod neighbors;
 mod predictor;
+mod settings;
 mod stitch;
 mod superpixels;
 
@@ -36,11 +38,12 @@ mod _native {
     use crate::{
         clustering::{Clustering, dbcv},
         model::{Columns, read_model, write_model},
+        neighbors::NeighborIndex,
         predictor::{Predictor, SparseDistances},
     };
 
     #[pymodule_export]
-    use crate::kmeans::{centre_distances, kmeans};
+    use crate::kmeans::{centre_distances, kmeans, nearest_centres};
     #[pymodule_export]
     use crate::stitch::{assemble, find_tiles, list_tiles, place_tiles, save_mosaics, stitch};
     #[pymodule_export]
@@ -59,7 +62,7 @@ mod _native {
     /// Return the number of threads of a job that is not given one.
     #[pyfunction]
     fn default_threads() -> usize {
-        spanwood_core::threads::default_count()
+        spanwood::default_threads()
     }
 
     /// Return the names of the usable devices, as the `device` parameter takes them.

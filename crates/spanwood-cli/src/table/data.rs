@@ -1,7 +1,6 @@
 //! A table that is ready for a job, and the results that are given in its terms.
 
-use spanwood::internal::Columns;
-use spanwood::{Error, Model, Points};
+use spanwood::{Columns, Error, Model, Points};
 use spanwood_io::{Array, Cells, Output, Sheet, Table, Values};
 
 use super::gaps::{Gaps, Missing};
@@ -84,8 +83,8 @@ impl Data {
 
     /// Writes a model of this table, with what `predict` needs to treat another alike.
     /// Returns a line for the summary.
-    pub fn save(&self, mut model: Model, output: &Output) -> Result<String> {
-        model.columns = self.preparation.clone();
+    pub fn save(&self, model: Model, output: &Output) -> Result<String> {
+        let model = model.with_columns(self.preparation.clone())?;
         output.write(|out| model.write(out))?;
         Ok(output.place().to_string())
     }
@@ -103,6 +102,33 @@ impl Data {
             Values::F64(values) => Points::strided(values.as_slice(), shape, array.strides()),
         };
         Ok(points.map_err(|cause| self.table.file.error(cause))?)
+    }
+
+    /// The rows that have no missing or infinite value.
+    pub fn finite_rows(&self) -> Vec<usize> {
+        let array = self.array();
+        (0..array.rows).filter(|&row| array.row(row).all(f64::is_finite)).collect()
+    }
+
+    /// Runs a job on some of the rows, which ascend. Its error is [located](Self::locate).
+    pub fn with_rows<T>(
+        &self,
+        rows: &[usize],
+        job: impl FnOnce(Points) -> Result<T, Error>,
+    ) -> Result<T> {
+        let array = self.array();
+        let values = || rows.iter().flat_map(|&row| array.row(row));
+        let (singles, doubles): (Vec<f32>, Vec<f64>);
+        let points = if rows.len() == array.rows {
+            self.points()?
+        } else if array.is_single() {
+            singles = values().map(|value| value as f32).collect();
+            Points::new(&singles, array.width)?
+        } else {
+            doubles = values().collect();
+            Points::new(&doubles, array.width)?
+        };
+        job(points).map_err(|error| self.locate(error, |at| rows[at]))
     }
 
     /// Gives a job's error the place in the file of its row, if it has one. The job saw `rows`.
@@ -136,10 +162,10 @@ impl Data {
     }
 
     /// The centres that a job found, in the units of the input.
-    pub fn centres(&self, centres: &[impl AsRef<[f64]>]) -> Sheet {
-        let value =
-            |cluster: usize, at| self.preparation.restore(at, centres[cluster].as_ref()[at]);
-        self.coordinates(centres.len(), value)
+    pub fn centres(&self, centres: &[f64]) -> Sheet {
+        let width = self.array().width;
+        let value = |cluster, at| self.preparation.restore(at, centres[cluster * width + at]);
+        self.coordinates(centres.len() / width, value)
     }
 
     /// The columns with missing cells, each with its count, if there are any.

@@ -1,10 +1,10 @@
-//! Reading a table as a saved model needs it.
+//! Reading a table to match one that was fitted: a saved model's, or the points of a search.
 
 use std::collections::HashSet;
 use std::iter::zip;
+use std::path::Path;
 
-use spanwood::Model;
-use spanwood::internal::Columns;
+use spanwood::{Columns, Model};
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
@@ -14,12 +14,53 @@ use crate::engine::Engine;
 use crate::plot::PlotArgs;
 use crate::report::counted;
 
+/// What needs the fitted columns, for a message that they are not there.
+#[derive(Clone, Copy)]
+struct User {
+    name: &'static str,
+    remedy: &'static str,
+}
+
+const MODEL: User =
+    User { name: "the model", remedy: "; choose them with --columns, in the model's order" };
+const SEARCH: User =
+    User { name: "the search", remedy: "; give the queries the columns of the points" };
+
 impl TableArgs {
     /// Reads the model's columns, and prepares them as they were for the fit. The model is given
     /// up first, so that its rows are not held beside the table.
     pub fn load_for(&self, model: Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
-        let (mut saved, fitted) = (model.columns.clone(), fitted(&model.columns, model.width()));
+        let (saved, width) = (model.columns().clone(), model.width());
         drop(model);
+        self.load_like(MODEL, saved, width, plot, engine)
+    }
+
+    /// Reads queries, and prepares their columns as those of the points were. They have the kept
+    /// columns too, unless those come from a file of their own.
+    pub fn load_queries(&self, path: &Path, points: &Data, engine: &Engine) -> Result<Data> {
+        let queries = Self {
+            points: path.to_owned(),
+            sheet: None,
+            columns: Vec::new(),
+            exclude: Vec::new(),
+            missing: self.missing,
+            na_values: self.na_values.clone(),
+            keep: if self.keep_from.is_none() { self.keep.clone() } else { Vec::new() },
+            keep_from: None,
+        };
+        let (prepared, width) = (points.preparation.clone(), points.array().width);
+        queries.load_like(SEARCH, prepared, width, &PlotArgs::default(), engine)
+    }
+
+    fn load_like(
+        &self,
+        user: User,
+        mut saved: Columns,
+        width: usize,
+        plot: &PlotArgs,
+        engine: &Engine,
+    ) -> Result<Data> {
+        let fitted = fitted(&saved, width);
         let has_medians = saved.rules.iter().any(|rule| !rule.fill.is_nan());
         let policy = match self.missing {
             Some(Missing::Median) if !has_medians => {
@@ -34,21 +75,25 @@ impl TableArgs {
         }
         Data::ready(engine, || {
             let mut table = self.read(plot, Some(fitted.clone()))?;
-            self.compare(&mut table, &fitted.columns)?;
+            self.compare(user, &mut table, &fitted.columns)?;
             let gaps = Gaps::find(&table, policy)?;
             Ok(Data::new(table, gaps, saved, Originals::Dropped).by_a_model())
         })
     }
 
     /// Refuses another number of columns, and says where their order had to be taken on trust.
-    fn compare(&self, table: &mut Table, fitted: &[Column]) -> spanwood_io::Result<()> {
+    fn compare(
+        &self,
+        User { name: user, remedy }: User,
+        table: &mut Table,
+        fitted: &[Column],
+    ) -> spanwood_io::Result<()> {
         let has_names = |columns: &[Column]| columns.iter().any(|column| column.name.is_some());
         let (found, wanted) = (Column::list(&table.columns), Column::list(fitted));
         if table.columns.len() != fitted.len() {
             let names = if has_names(fitted) { format!(" ({wanted})") } else { String::new() };
             return Err(table.file.error(format!(
-                "the model needs {}{names}, but found {} ({found}); \
-                 choose them with --columns, in the model's order",
+                "{user} needs {}{names}, but found {} ({found}){remedy}",
                 counted(fitted.len(), "column"),
                 table.columns.len()
             )));

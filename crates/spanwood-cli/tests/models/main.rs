@@ -1,6 +1,7 @@
-//! k-means, and what follows a fit. They are one program, so that they cost one link.
+//! k-means, neighbours, and what follows a fit. They are one program, so that they cost one link.
 
 #[path = "../folder/mod.rs"]
 mod folder;
 mod kmeans;
+mod neighbors;
 mod predict;

@@ -2,7 +2,7 @@
 
 use crate::points::real::{magnitude, shifted};
 use crate::points::unique::underflows;
-use crate::{Error, Metric, Real, Result, SAMPLE, Survey, Task, Unit, Weights, stride};
+use crate::{Embedding, Error, Metric, Real, Result, SAMPLE, Survey, Task, Unit, Weights, stride};
 
 /// What squared distances leave room to be multiplied by: a weight below 2, and 2³¹ rows.
 const HEADROOM: f64 = (1u64 << 33) as f64;

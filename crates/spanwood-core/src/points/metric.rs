@@ -1,10 +1,7 @@
 //! How distances are measured.
 
-use std::fmt;
-use std::str::FromStr;
-
 use super::real::magnitude;
-use crate::{Error, Result};
+use crate::named;
 
 /// The distance between two points.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -40,19 +37,36 @@ pub enum Norm {
     LInf,
 }
 
-const NAMES: [(Metric, &str); 6] = [
-    (Metric::Euclidean, "euclidean"),
-    (Metric::Cosine, "cosine"),
-    (Metric::Manhattan, "manhattan"),
-    (Metric::Chebyshev, "chebyshev"),
-    (Metric::Haversine, "haversine"),
-    (Metric::Precomputed, "precomputed"),
-];
+named!(
+    Metric,
+    "metric",
+    Euclidean = "euclidean",
+    Cosine = "cosine",
+    Manhattan = "manhattan",
+    Chebyshev = "chebyshev",
+    Haversine = "haversine",
+    Precomputed = "precomputed"
+);
 
-#[doc(hidden)]
-impl Metric {
+/// A metric as the searches see it: an embedding of the rows, and a norm between those.
+pub trait Embedding: Copy {
     /// What measures this metric between embedded rows.
-    pub fn norm(self) -> Norm {
+    fn norm(self) -> Norm;
+
+    /// What dividing a distance by `alpha` does to the engine's squared distance.
+    fn gain(self, alpha: f64) -> f64;
+
+    /// The length of an embedded row of that many columns.
+    fn width(self, columns: usize) -> usize;
+
+    /// Moves a row to where [`Self::norm`] measures this metric. It is [`Self::width`] long.
+    /// A row that is not finite, or has no direction, stays as it is.
+    fn embed(self, row: &mut [f64]);
+}
+
+impl Embedding for Metric {
+    #[inline]
+    fn norm(self) -> Norm {
         match self {
             Self::Euclidean | Self::Cosine | Self::Haversine => Norm::SquaredL2,
             Self::Manhattan | Self::Precomputed => Norm::L1,
@@ -60,23 +74,19 @@ impl Metric {
         }
     }
 
-    /// What dividing a distance by `alpha` does to the engine's squared distance.
-    pub fn gain(self, alpha: f64) -> f64 {
+    fn gain(self, alpha: f64) -> f64 {
         match self {
             Self::Euclidean => 1.0 / (alpha * alpha),
             _ => 1.0 / alpha,
         }
     }
 
-    /// The length of an embedded row of that many columns.
-    pub fn width(self, columns: usize) -> usize {
+    fn width(self, columns: usize) -> usize {
         columns + usize::from(self == Self::Haversine)
     }
 
-    /// Moves a row to where [`Self::norm`] measures this metric. It is [`Self::width`] long.
-    /// A row that is not finite, or has no direction, stays as it is.
     #[inline]
-    pub fn embed(self, row: &mut [f64]) {
+    fn embed(self, row: &mut [f64]) {
         match (self, row) {
             (Self::Cosine, row) => normalise(row),
             (Self::Haversine, [x, y, z]) if x.is_finite() && y.is_finite() => {
@@ -97,22 +107,5 @@ fn normalise(row: &mut [f64]) {
         row.iter_mut().for_each(|v| *v /= largest);
         let length = row.iter().map(|v| v * v).sum::<f64>().sqrt();
         row.iter_mut().for_each(|v| *v /= length);
-    }
-}
-
-impl fmt::Display for Metric {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(NAMES[*self as usize].1)
-    }
-}
-
-impl FromStr for Metric {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let known = NAMES.iter().find(|(_, known)| known.eq_ignore_ascii_case(name));
-        let names = "euclidean, cosine, manhattan, chebyshev, haversine or precomputed";
-        (known.map(|&(metric, _)| metric))
-            .ok_or_else(|| Error::parameter("metric", format!("{name:?}"), names))
     }
 }

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::runtime::stop;
-use crate::{Metric, Points, Real, Survey, Unit, magnitude, stride};
+use crate::{ArrayAccess, Embedding, Metric, Points, Real, Survey, Unit, magnitude, stride};
 
 /// Rows handed to a thread at a time.
 pub(crate) const GRAIN: usize = 1024;

@@ -1,7 +1,7 @@
 //! How the engine's squared distances map back to the caller's.
 
 use super::real::{factors, shifted};
-use crate::{Metric, Norm, Real};
+use crate::{Embedding, Metric, Norm, Real};
 
 /// Reads the engine's squared distances, taken between rows multiplied by `2^exponent`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,7 @@ pub mod distance;
 pub mod embed;
 
 use cubecl::prelude::*;
-use spanwood_core::{NONE, Norm, Result, RowMap, SAMPLE, Source, check_spread, stride};
+use spanwood_core::{Embedding, NONE, Norm, Result, RowMap, SAMPLE, Source, check_spread, stride};
 
 use self::embed::{EmbeddedRows, EmbeddedTable};
 use crate::Scalar;

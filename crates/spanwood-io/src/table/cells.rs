@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use arrow_array::ArrayRef;
+use arrow_array::{ArrayRef, UInt64Array};
 use arrow_schema::{ArrowError, FieldRef};
 
 use super::arrow::display;
@@ -40,6 +40,27 @@ impl Cells {
             Self::Arrow(_, array) => array.get_buffer_memory_size(),
             _ => 8 * self.len(),
         }
+    }
+
+    /// A copy of the cells of these rows, which may repeat.
+    pub fn take(&self, rows: &[usize]) -> Result<Self, Box<dyn std::error::Error>> {
+        let sizes = |texts: &Texts| rows.iter().map(|&row| 2 * texts.get(row).len() + 16).sum();
+        let bytes = match self {
+            Self::Verbatim(texts) | Self::Text(texts) => sizes(texts),
+            _ => rows.len().saturating_mul(self.bytes() / self.len().max(1) + 8),
+        };
+        spanwood_core::reserve(bytes, format_args!("a kept column of {} rows", rows.len()))?;
+        let each = rows.iter().copied();
+        Ok(match self {
+            Self::Whole(values) => Self::Whole(each.map(|row| values[row]).collect()),
+            Self::Real(values) => Self::Real(each.map(|row| values[row]).collect()),
+            Self::Verbatim(texts) => Self::Verbatim(each.map(|row| texts.get(row)).collect()),
+            Self::Text(texts) => Self::Text(each.map(|row| texts.get(row)).collect()),
+            Self::Arrow(field, array) => {
+                let rows = UInt64Array::from_iter_values(each.map(|row| row as u64));
+                Self::Arrow(field.clone(), arrow_select::take::take(array, &rows, None)?)
+            }
+        })
     }
 
     /// The cells of some rows, as text.

@@ -1,6 +1,6 @@
 //! Lengths and their gradients, in plain f64.
 
-use spanwood_core::{Metric, Norm, magnitude};
+use spanwood_core::{Embedding, Metric, Norm, magnitude};
 
 /// A metric, between offsets that have been divided by `extent`.
 #[derive(Clone, Copy)]

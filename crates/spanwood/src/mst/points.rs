@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Error, Metric, Observer, Points, ReachabilityTree, Reader, Result, RowListing, RowMap,
-    Search, Source,
+    Cores, Embedding, Error, Metric, Observer, Points, ReachabilityTree, Reader, Result,
+    RowListing, RowMap, Search, Source, check_total_weight,
 };
 
 use super::precomputed;
@@ -90,7 +90,7 @@ pub(crate) fn check_enough(
     match weights {
         Some(weights) => {
             let lost: u32 = missing.iter().chain(infinite).map(|&row| weights[row as usize]).sum();
-            Error::unless_weighing(min_samples, weights.iter().sum::<u32>() - lost)
+            check_total_weight(min_samples, weights.iter().sum::<u32>() - lost)
         }
         None if rows - skipped >= min_samples => Ok(()),
         None => Err(Error::too_few_rows(min_samples, rows - skipped, skipped)),

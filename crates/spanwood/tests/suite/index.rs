@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use spanwood::{Device, Hdbscan, Metric, Search, Selection, Stage};
 use spanwood_core::{
-    Backend, Cores, Geometry, Groups, Queries, Reader, Source, Span, UniquePoints,
+    Backend, Cores, Embedding, Geometry, Groups, Queries, Reader, Source, Span, UniquePoints,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
 

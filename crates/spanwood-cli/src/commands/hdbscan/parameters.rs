@@ -3,7 +3,7 @@
 use spanwood::{Clustering, Error, Hdbscan, Metric, Selection, Warning};
 
 use crate::Result;
-use crate::engine::{Engine, at_least, metric, named};
+use crate::engine::{Engine, METRICS, at_least, distance, metric, named};
 use crate::report::counted;
 use crate::table::Data;
 use crate::terminal::{self, Bar};
@@ -25,7 +25,7 @@ pub struct Parameters {
     /// The distance between rows; haversine takes latitude and longitude, in radians or with
     /// --scale radians
     #[arg(long, value_name = "NAME", default_value = "euclidean", ignore_case = true)]
-    #[arg(value_parser = metric(&["euclidean", "cosine", "manhattan", "chebyshev", "haversine"]))]
+    #[arg(value_parser = metric(METRICS))]
     pub metric: Metric,
 
     /// Divide distances between points by this before comparing them with core distances
@@ -44,6 +44,14 @@ pub struct Parameters {
     #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
     pub cluster_selection_epsilon: f64,
 
+    /// Make eom split clusters that are born at a greater distance than this
+    #[arg(long, value_name = "X", help_heading = SELECTION)]
+    cluster_selection_epsilon_max: Option<f64>,
+
+    /// Merge a branch into its parent unless its density, 1 over a distance, rises by this much
+    #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
+    cluster_selection_persistence: f64,
+
     /// Make eom split clusters of more points than this
     #[arg(long, value_name = "N", help_heading = SELECTION)]
     max_cluster_size: Option<usize>,
@@ -55,9 +63,9 @@ pub struct Parameters {
     /// Cut the hierarchy at one distance, as DBSCAN does, instead of choosing clusters
     #[arg(long, value_name = "DISTANCE", help_heading = SELECTION, value_parser = distance)]
     #[arg(conflicts_with_all = [
-        "cluster_selection_method", "cluster_selection_epsilon", "max_cluster_size",
-        "allow_single_cluster", "clusters", "centroids", "medoids", "plot_tree", "save",
-        "assign_noise",
+        "cluster_selection_method", "cluster_selection_epsilon", "cluster_selection_epsilon_max",
+        "cluster_selection_persistence", "max_cluster_size", "allow_single_cluster", "clusters",
+        "centroids", "medoids", "plot_tree", "save", "assign_noise",
     ])]
     pub dbscan_cut: Option<f64>,
 }
@@ -84,6 +92,10 @@ impl Parameters {
             .alpha(self.alpha)
             .cluster_selection_method(self.cluster_selection_method)
             .cluster_selection_epsilon(self.cluster_selection_epsilon)
+            .cluster_selection_epsilon_max(
+                self.cluster_selection_epsilon_max.unwrap_or(f64::INFINITY),
+            )
+            .cluster_selection_persistence(self.cluster_selection_persistence)
             .max_cluster_size(self.max_cluster_size.unwrap_or(usize::MAX))
             .allow_single_cluster(self.allow_single_cluster)
             .device(self.engine.device);
@@ -142,9 +154,4 @@ impl Parameters {
         terminal::warn(&new);
         said.extend(new);
     }
-}
-
-/// The cut is made after the fit, which is too late to learn that it is impossible.
-fn distance(text: &str) -> std::result::Result<f64, &'static str> {
-    text.parse().ok().filter(|&cut| cut >= 0.0).ok_or("it must be a number, 0 or more")
 }

@@ -1,10 +1,9 @@
 //! Each row's nearest centre. k-means takes only finite rows, and the others keep their place.
 
-use spanwood::{INFINITE, KMeans, MISSING, Partition, Points};
+use spanwood::{Error, INFINITE, MISSING, Partition, Points};
 use spanwood_io::{Cells, Sheet};
 
 use crate::Result;
-use crate::engine::Engine;
 use crate::table::Data;
 use crate::terminal::Bar;
 
@@ -30,26 +29,17 @@ impl Nearest {
         Self { distances: vec![f64::NAN; array.rows], labels, used }
     }
 
-    /// Runs k-means on the finite rows, and labels them.
-    pub fn fit(&mut self, settings: KMeans, engine: &Engine, data: &Data) -> Result<Partition> {
-        let (array, rows) = (data.array(), &self.used);
-        let values = || rows.iter().flat_map(|&row| array.row(row));
-        let (singles, doubles): (Vec<f32>, Vec<f64>);
-        let points = if rows.len() == array.rows {
-            data.points()?
-        } else if array.is_single() {
-            singles = values().map(|value| value as f32).collect();
-            Points::new(&singles, array.width)?
-        } else {
-            doubles = values().collect();
-            Points::new(&doubles, array.width)?
-        };
-        let settings =
-            engine.threads.into_iter().fold(settings.device(engine.device), KMeans::threads);
-        let found = Bar::during("starting", |bar| settings.fit_with(points, None, bar.observer()));
-        let found = found.map_err(|error| data.locate(error, |at| rows[at]))?;
+    /// Runs a fit or a prediction on the finite rows, and labels them.
+    pub fn find(
+        &mut self,
+        data: &Data,
+        job: impl FnOnce(Points, &Bar) -> Result<Partition, Error>,
+    ) -> Result<Partition> {
+        let rows = &self.used;
+        let found =
+            data.with_rows(rows, |points| Bar::during("starting", |bar| job(points, bar)))?;
         for ((&row, &label), &distance) in rows.iter().zip(found.labels()).zip(found.distances()) {
-            (self.labels[row], self.distances[row]) = (label as i32, distance);
+            (self.labels[row], self.distances[row]) = (label, distance);
         }
         Ok(found)
     }

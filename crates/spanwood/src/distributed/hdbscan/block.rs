@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spanwood_core::{MstIndex, Result, UniquePoints};
+use spanwood_core::{Embedding, MstIndex, Result, UniquePoints};
 
 use super::bounds::Corners;
 use super::cover::Balls;

@@ -1,6 +1,6 @@
 //! Bounds on the one distance. They only ever rule out, and leave room for its rounding.
 
-use spanwood_core::{Norm, Real};
+use spanwood_core::{Embedding, Norm, Real};
 
 use crate::distributed::context::Context;
 

@@ -31,7 +31,7 @@ pub(super) mod pairs;
 pub(super) mod partition;
 pub(super) mod trees;
 
-use spanwood_core::{Error, Metric, Result, Unit};
+use spanwood_core::{Embedding, Error, Metric, Result, Unit};
 
 use super::context::{Context, SILENT};
 use super::scheduler::{Chunks, Graph, Scheduler, shaped};

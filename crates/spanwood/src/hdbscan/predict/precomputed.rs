@@ -1,7 +1,7 @@
 //! New rows that are their own distances to the fitted ones.
 
 use rayon::prelude::*;
-use spanwood_core::{Key, Metric, NONE, Result, Span, keep_nearest, stop};
+use spanwood_core::{Embedding, Key, Metric, NONE, Result, Span, keep_nearest, stop};
 
 use super::devices::SearchContext;
 use super::space::{Queries, Space};

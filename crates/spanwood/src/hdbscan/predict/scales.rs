@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use spanwood_core::table;
 use spanwood_core::{
-    CheapestEdge, Key, Lazy, Metric, NONE, Norm, Points, Reader, Real, Result, Source,
+    CheapestEdge, Embedding, Key, Lazy, Metric, NONE, Norm, Points, Reader, Real, Result, Source,
     UniquePoints, Unit, ceiling, magnitude, stop,
 };
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Error, Geometry, Metric, Norm, Points, Reader, Real, Result, Search, Source, Span,
-    UniquePoints, Unit, stop, stride,
+    Cores, Embedding, Error, Geometry, Metric, Norm, Points, Reader, Real, Result, Search, Source,
+    Span, UniquePoints, Unit, stop, stride,
 };
 use spanwood_cpu::Cpu;
 

@@ -1,0 +1,98 @@
+"""Time the search for the nearest rows of every row, beside its peers.
+
+    python benches/neighbors.py halos:1000000 embeddings:20000  # SciPy's k-d tree, and any faiss
+    python benches/neighbors.py --file texts.npy
+    python benches/neighbors.py halos:10000000 --gpu            # data and result on the GPU
+
+Every time includes building the index. Exits with 1 if the distances of some sampled rows differ
+from those that SciPy measures in float64.
+"""
+
+import argparse
+import importlib.util
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from scipy.spatial import cKDTree
+from scipy.spatial.distance import cdist
+
+import spanwood
+from measure import positive, sized, timed, verdict
+from workloads import POINT_SETS, Points
+
+SAMPLED = 20
+
+
+def with_spanwood(data: Any, k: int, device: str) -> Any:
+    return spanwood.NearestNeighbors(k, device=device).fit(data).kneighbors()[0]
+
+
+def with_scipy(points: Points, k: int) -> Any:
+    return cKDTree(points).query(points, k + 1, workers=-1)[0][:, 1:]
+
+
+def with_faiss(points: Points, k: int) -> Any:
+    import faiss
+
+    index = faiss.IndexFlatL2(points.shape[1])
+    index.add(points)
+    return np.sqrt(index.search(points, k + 1)[0][:, 1:])
+
+
+def searches(points: Points, k: int, *, gpu: bool) -> dict[str, Callable[[], Any]]:
+    if gpu:
+        import torch
+
+        search = partial(with_spanwood, torch.tensor(points, device="cuda"), k, "cuda")
+        search()
+        return {"spanwood": search}
+    found = {"spanwood": partial(with_spanwood, points, k, "cpu")}
+    if points.shape[1] <= 16:
+        return found | {"cKDTree": partial(with_scipy, points, k)}
+    has_faiss = importlib.util.find_spec("faiss") is not None
+    return found | ({"faiss, flat": partial(with_faiss, points, k)} if has_faiss else {})
+
+
+def is_right(points: Points, distances: Any) -> bool:
+    rows = np.linspace(0, len(points) - 1, SAMPLED).astype(int)
+    found = np.array(distances[rows].tolist())
+    pieces = np.array_split(points, len(points) // 100_000 + 1)
+    expected = np.sort(np.hstack([cdist(points[rows], piece) for piece in pieces]), axis=1)
+    return bool(np.allclose(found, expected[:, 1 : found.shape[1] + 1], rtol=1e-5, atol=0))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("inputs", nargs="*", type=sized(POINT_SETS), metavar="NAME:ROWS")
+    parser.add_argument("--file", type=Path, action="append", default=[], help="a .npy table")
+    parser.add_argument("-k", type=positive, default=16, help="neighbours (default: 16)")
+    parser.add_argument("--gpu", action="store_true", help="run on CUDA, after one untimed search")
+    parser.add_argument("--repeat", type=positive, default=3, help="searches to time (default: 3)")
+    args = parser.parse_args()
+    inputs = [(name, partial(POINT_SETS[name], rows)) for name, rows in args.inputs]
+    inputs += [(path.name, partial(np.load, path)) for path in args.file]
+    passed = True
+    for name, make in inputs:
+        points = make().astype(np.float32, copy=False)
+        print(f"{name} {len(points):,} x {points.shape[1]}, k = {args.k}", flush=True)
+        ours = None
+        for label, search in searches(points, args.k, gpu=args.gpu).items():
+            first, distances = timed(search)
+            exact = is_right(points, distances)
+            del distances
+            seconds = median([first, *(timed(search)[0] for _ in range(args.repeat - 1))])
+            passed &= exact or ours is not None
+            ours = ours or seconds
+            print(f"  {label:12}{seconds:8.4f} s  {seconds / ours:5.2f} x ours  {verdict(exact)}")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
