@@ -27,14 +27,7 @@ def sorted_rows(X, queries=None, metric="euclidean"):
     return np.take_along_axis(distances, order, 1), order
 
 
-@parametrize_with_checks(
-    [NearestNeighbors(), KNeighborsTransformer()],
-    expected_failed_checks=lambda estimator: (
-        {"check_methods_sample_order_invariance": "the graph's columns are the fitted rows"}
-        if isinstance(estimator, KNeighborsTransformer)
-        else {}
-    ),
-)
+@parametrize_with_checks([NearestNeighbors(), KNeighborsTransformer()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -48,7 +48,7 @@ fn mst_reads_the_result() {
 
 #[test]
 fn slips_name_their_cause() {
-    let folder = folder();
+    let folder = Folder::new("neighbors", "x,y\n0,0\n3,4\n,1\n3,4\n9,8\n");
     folder.add("narrow.csv", "1\n2\n");
     folder.add("zero.csv", "x,y\n1,1\n0,0\n");
     folder.add("gaps.csv", "x,y\n1,\n,2\n");
