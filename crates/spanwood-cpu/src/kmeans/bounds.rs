@@ -1,12 +1,12 @@
-//! What the rows remember between passes.
+//! The bounds of Yinyang k-means (Ding et al., ICML 2015), which the rows keep between passes.
 //!
-//! Each keeps a bound above its distance to its own centre, and one below its distance to the others
-//! of each group, as in Yinyang k-means (Ding et al., ICML 2015).
+//! A row has `upper` ≥ d(row, its centre), and for each group `lower` ≤ d(row, any other centre of
+//! the group). It is *active* in a group, and must search it, if `lower` ≤ `upper`.
 
 use rayon::prelude::*;
 use spanwood_core::{NONE, Real, ScaledRows};
 
-use super::ruler::{minus, plus};
+use super::rounding::{add_up, sub_down};
 use crate::neighbours::brute::Floats;
 use crate::simd::{Isa, Vector, set_bits};
 
@@ -70,41 +70,41 @@ impl Block<'_> {
         &mut self.lower[group * self.upper.len() + place]
     }
 
-    /// Allows for how far each centre has moved, and the farthest of each group. Lists the rows
-    /// that then doubt any group.
+    /// Adds its centre's drift to each row's `upper`, and takes each group's largest drift from
+    /// `lower`. Lists the rows that are then active in any group.
     #[inline(always)]
-    pub fn loosen<S: Isa>(
+    pub fn apply_drifts<S: Isa>(
         &mut self,
         isa: S,
         drifts: &[f32],
-        farthest: &[f32],
+        max_drifts: &[f32],
         list: &mut Vec<u32>,
     ) {
         for (upper, &label) in self.upper.iter_mut().zip(&*self.labels) {
-            *upper = drifts.get(label as usize).map_or(f32::INFINITY, |&drift| plus(*upper, drift));
+            *upper = drifts.get(label as usize).map_or(f32::INFINITY, |&by| add_up(*upper, by));
         }
         let mut least = vec![f32::INFINITY; self.upper.len()];
-        for (lower, &drift) in self.lower.chunks_mut(self.upper.len()).zip(farthest) {
+        for (lower, &drift) in self.lower.chunks_mut(self.upper.len()).zip(max_drifts) {
             for (lower, least) in lower.iter_mut().zip(&mut least) {
-                *lower = minus(*lower, drift);
+                *lower = sub_down(*lower, drift);
                 *least = lower.smaller(*least);
             }
         }
         self.list(isa, &least, list);
     }
 
-    /// Lists the rows for which a group may hold another centre as near as their own.
+    /// Lists the rows that are active in a group.
     #[inline(always)]
-    pub fn doubters<S: Isa>(&self, isa: S, group: usize, list: &mut Vec<u32>) {
+    pub fn list_active<S: Isa>(&self, isa: S, group: usize, list: &mut Vec<u32>) {
         self.list(isa, &self.lower[group * self.upper.len()..], list);
     }
 
-    /// Raises a row's bound on a group by the gap between that and its own centre, if it is known.
+    /// Elkan's test: raises `lower` to d(own centre, the group) - `upper`, if the first is known.
     #[inline(always)]
-    pub fn still_doubts(&mut self, group: usize, place: usize, gaps: &[f32]) -> bool {
-        let Some(&gap) = gaps.get(self.labels[place] as usize) else { return true };
+    pub fn is_still_active(&mut self, group: usize, place: usize, separations: &[f32]) -> bool {
+        let Some(&separation) = separations.get(self.labels[place] as usize) else { return true };
         let (upper, lower) = (self.upper[place], self.lower(group, place));
-        *lower = minus(gap, upper).larger(*lower);
+        *lower = sub_down(separation, upper).larger(*lower);
         *lower <= upper
     }
 
@@ -113,12 +113,12 @@ impl Block<'_> {
         list.clear();
         let runs = lower.as_chunks::<RUN>().0.iter().zip(self.upper.as_chunks::<RUN>().0);
         for ((lower, upper), first) in runs.zip((0..self.labels.len()).step_by(RUN)) {
-            let mut doubts = 0;
+            let mut mask = 0;
             for at in (0..RUN).step_by(Floats::<S>::LANES) {
                 let upper = Floats::<S>::load(isa, &upper[at..]);
-                doubts |= Floats::<S>::load(isa, &lower[at..]).at_most(upper) << at;
+                mask |= Floats::<S>::load(isa, &lower[at..]).at_most(upper) << at;
             }
-            list.extend(set_bits(doubts).map(|at| (first + at) as u32));
+            list.extend(set_bits(mask).map(|at| (first + at) as u32));
         }
         list.truncate(list.partition_point(|&place| (place as usize) < self.labels.len()));
     }

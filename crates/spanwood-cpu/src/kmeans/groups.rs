@@ -7,7 +7,7 @@ use crate::simd::{InstructionSet, Scalar};
 const GROUPS: usize = 10;
 /// Every group but the last is a multiple of this, which fills whole panels on any instruction set.
 const MULTIPLE: usize = 12;
-/// The fewest centres that repay putting a row into a lane, on average over the groups.
+/// The least mean size of a group. Smaller ones save less than transposing their rows costs.
 const FEWEST: usize = 24;
 
 /// The groups decide only how much is skipped, never a result.
@@ -23,18 +23,18 @@ impl Groups {
     pub fn new<T: Scalar>(instructions: InstructionSet, centres: &[T], stride: usize) -> Self {
         let (count, centre) =
             (centres.len() / stride, |at: u32| &centres[at as usize * stride..][..stride]);
-        let lots = count.div_ceil(MULTIPLE);
+        let multiples = count.div_ceil(MULTIPLE);
         let groups = (count / FEWEST).clamp(1, GROUPS);
-        let start = |group: usize| count.min(group * lots / groups * MULTIPLE);
+        let start = |group: usize| count.min(group * multiples / groups * MULTIPLE);
         let mut order: Vec<u32> = (0..count as u32).collect();
 
-        // Each stretch of groups is halved along the line between two of its far centres.
-        let mut stretches = Vec::from([(0, groups)]);
-        while let Some((first, end)) = stretches.pop() {
+        // Each range of groups is halved along the line between two of its far centres.
+        let mut ranges = Vec::from([(0, groups)]);
+        while let Some((first, end)) = ranges.pop() {
             if end - first > 1 {
                 let members = &mut order[start(first)..start(end)];
-                let from = |pole| {
-                    measure(instructions, members.len(), |at| [centre(members[at]), centre(pole)])
+                let from = |origin| {
+                    measure(instructions, members.len(), |at| [centre(members[at]), centre(origin)])
                 };
                 let farthest = |distances: &[T]| {
                     members[(0..members.len())
@@ -47,7 +47,7 @@ impl Groups {
                     .collect();
                 sides.sort_by(|a, b| a.0.total_cmp(&b.0));
                 members.iter_mut().zip(sides).for_each(|(member, side)| *member = side.1);
-                stretches.extend([(first, first.midpoint(end)), (first.midpoint(end), end)]);
+                ranges.extend([(first, first.midpoint(end)), (first.midpoint(end), end)]);
             }
         }
 

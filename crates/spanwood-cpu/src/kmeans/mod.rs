@@ -1,18 +1,16 @@
 //! The steps of k-means on the CPU, with the group bounds of Yinyang k-means.
 //!
-//! Each row keeps bounds on up to ten groups of centres, which the centres' moves and the gaps between
-//! them update. In a group that is not ruled out, the filter finds the two likeliest centres, and the
-//! whole group is measured only if it cannot discard the second.
+//! Each row keeps [`bounds`] on up to ten groups of centres, and searches only the groups that
+//! those do not rule out.
 //!
-//! A row is in each lane and the centres are broadcast, so nothing is summed or compared across lanes.
-//! Rows are transposed as they are needed, since there is no room for a second copy.
+//! Rows are transposed into lanes as they are needed, since there is no room for a second copy.
 
 mod assign;
 mod bounds;
 mod groups;
 mod packet;
 mod panel;
-mod ruler;
+mod rounding;
 mod search;
 mod seed;
 
@@ -38,7 +36,7 @@ pub struct LloydSteps<'a, T> {
     grid: std::sync::OnceLock<Grid>,
     centres: Vec<T>,
     groups: Groups,
-    /// The square of each centre's last move, which the bounds have yet to hear of.
+    /// The square of each centre's last move, not yet applied to the bounds.
     moves: Vec<T>,
     bounds: Bounds,
     /// Each cluster's sums, and the cluster whose sums hold each row.
@@ -129,7 +127,7 @@ impl<'a, T: Scalar> LloydSteps<'a, T> {
     }
 
     /// Brings the sums up to date with the labels. Each thread keeps a range of the clusters.
-    fn count(&mut self) {
+    fn update_sums(&mut self) {
         let (mut sums, grid, clusters) =
             (std::mem::take(&mut self.sums), self.grid(), self.moves.len());
         sums.resize(clusters * grid.size(), 0);
@@ -180,7 +178,7 @@ impl<T: Scalar> Lloyd<T> for LloydSteps<'_, T> {
         draws: impl Fn(usize) -> Vec<u64>,
         span: Span,
     ) -> Result<Vec<u32>> {
-        seed::spread_out(self.instructions, self.table, count, draws, span)
+        seed::kmeans_plus_plus(self.instructions, self.table, count, draws, span)
     }
 
     fn restart(&mut self, centres: Vec<T>) -> Result<()> {
@@ -195,14 +193,14 @@ impl<T: Scalar> Lloyd<T> for LloydSteps<'_, T> {
 
     fn assign(&mut self, span: Span) -> Result<bool> {
         let mut bounds = std::mem::take(&mut self.bounds);
-        let changed = self.instructions.run(Assign { means: self, bounds: &mut bounds, span });
+        let changed = self.instructions.run(Assign { steps: self, bounds: &mut bounds, span });
         self.bounds = bounds;
         self.moves.fill(T::ZERO);
         changed
     }
 
     fn reseed(&mut self, _: Span) -> Result<bool> {
-        self.count();
+        self.update_sums();
         let clusters = self.sums.chunks(self.grid().size()).zip(0..);
         let empty: Vec<u32> =
             clusters.filter(|(sums, _)| self.grid().is_empty(sums)).map(|(_, at)| at).collect();
@@ -213,7 +211,7 @@ impl<T: Scalar> Lloyd<T> for LloydSteps<'_, T> {
         for (&row, cluster) in far.iter().zip(empty) {
             self.bounds.relabel(row as usize, cluster);
         }
-        self.count();
+        self.update_sums();
         Ok(!far.is_empty())
     }
 

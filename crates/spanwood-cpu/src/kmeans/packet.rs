@@ -104,13 +104,13 @@ pub struct Top2<T: Scalar, S: Isa> {
 
 impl<T: Scalar, S: Isa> Top2<T, S> {
     #[inline(always)]
-    pub fn new(isa: S, beyond: T) -> Self {
-        let beyond = Vector::splat(isa, beyond);
-        Self { first: beyond, second: beyond, centres: Vector::splat(isa, T::ZERO) }
+    pub fn new(isa: S, far: T) -> Self {
+        let far = Vector::splat(isa, far);
+        Self { first: far, second: far, centres: Vector::splat(isa, T::ZERO) }
     }
 
     #[inline(always)]
-    pub fn enter(&mut self, isa: S, centre: u32, values: Lanes<T, S>) {
+    pub fn insert(&mut self, isa: S, centre: u32, values: Lanes<T, S>) {
         let centre = Vector::splat(isa, T::from_id(centre));
         self.centres = values.if_below(self.first, centre, self.centres);
         self.second = self.second.min(self.first.max(values));
@@ -122,16 +122,16 @@ impl<T: Scalar, S: Isa> Top2<T, S> {
         self.centres.lanes()[lane].to_id()
     }
 
-    /// A lane's least value that this centre may not have given.
+    /// A lane's least value among the centres other than this one.
     #[inline(always)]
-    pub fn besides(&self, lane: usize, centre: u32) -> T {
+    pub fn least_except(&self, lane: usize, centre: u32) -> T {
         [&self.first, &self.second][usize::from(self.centre(lane) == centre)].lanes()[lane]
     }
 }
 
-/// Keeps the rows that pass a test, with no branch to mispredict.
+/// `Vec::retain`, with no branch to mispredict.
 #[inline(always)]
-pub fn keep(list: &mut Vec<u32>, mut test: impl FnMut(usize) -> bool) {
+pub fn retain_branchless(list: &mut Vec<u32>, mut test: impl FnMut(usize) -> bool) {
     let (rows, mut count) = (&mut list[..], 0);
     for at in 0..rows.len() {
         let row = rows[at];

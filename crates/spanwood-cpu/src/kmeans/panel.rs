@@ -3,7 +3,7 @@
 use spanwood_core::{Frame, ScaledRows};
 
 use super::packet::{Packet, Top2};
-use super::ruler::BEYOND;
+use super::rounding::FAR;
 use crate::neighbours::brute::{Floats, RANGE, frame_point};
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
@@ -20,7 +20,7 @@ impl<const CENTRES: usize> CentrePanel<CENTRES> {
     pub fn new<T: Scalar>(frame: &Frame<T>, all: &[T], centres: &[u32]) -> Self {
         let stride = frame.centre.len();
         let columns = vec![[0.0; CENTRES]; stride];
-        let mut centre_panel = Self { centres: [0; CENTRES], columns, norms: [BEYOND; CENTRES] };
+        let mut centre_panel = Self { centres: [0; CENTRES], columns, norms: [FAR; CENTRES] };
         for (at, &centre) in centres.iter().enumerate() {
             centre_panel.centres[at] = centre;
             let point = &all[centre as usize * stride..][..stride];
@@ -71,20 +71,20 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
             {
                 let values = ((values - Vector::splat(isa, centre)) * scale).max(low).min(high);
                 squares = values.fused(values, squares);
-                narrow::<T, S>(values, column, part);
+                store_f32::<T, S>(values, column, part);
             }
-            narrow::<T, S>(squares * shrink, &mut self.norms, part);
+            store_f32::<T, S>(squares * shrink, &mut self.norms, part);
         }
     }
 
-    /// Each row's two least bounds on half its squared distances to some centres.
+    /// Each row's two least lower bounds on d(row, centre)² / 2, over some centres.
     #[inline(always)]
     pub fn search<const CENTRES: usize>(
         &self,
         centre_panels: &[CentrePanel<CENTRES>],
     ) -> [Top2<f32, S>; 2] {
         let (isa, zero) = (self.isa, Floats::<S>::splat(self.isa, 0.0));
-        let mut tops = [Top2::<f32, S>::new(isa, BEYOND); 2];
+        let mut tops = [Top2::<f32, S>::new(isa, FAR); 2];
         for centre_panel in centre_panels {
             let mut sums = [[zero; 2]; CENTRES];
             for (rows, centres) in self.columns.iter().zip(&centre_panel.columns) {
@@ -95,8 +95,8 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
             }
             for (at, sums) in sums.iter().enumerate() {
                 let norm = Floats::<S>::splat(isa, centre_panel.norms[at]);
-                tops[0].enter(isa, centre_panel.centres[at], norm - sums[0]);
-                tops[1].enter(isa, centre_panel.centres[at], norm - sums[1]);
+                tops[0].insert(isa, centre_panel.centres[at], norm - sums[0]);
+                tops[1].insert(isa, centre_panel.centres[at], norm - sums[1]);
             }
         }
         for (top, norms) in tops.iter_mut().zip(self.norms) {
@@ -109,7 +109,7 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
 
 /// Rounds a vector of either precision into its part of two vectors of the filter.
 #[inline(always)]
-fn narrow<T: Scalar, S: Isa>(values: Lanes<T, S>, pair: &mut [Floats<S>; 2], part: usize) {
+fn store_f32<T: Scalar, S: Isa>(values: Lanes<T, S>, pair: &mut [Floats<S>; 2], part: usize) {
     let (lanes, first) = (Floats::<S>::LANES, part * Lanes::<T, S>::LANES);
     let out = &mut pair[first / lanes].lanes_mut()[first % lanes..][..Lanes::<T, S>::LANES];
     for (out, value) in out.iter_mut().zip(values.lanes()) {

@@ -1,4 +1,4 @@
-//! Searching the groups that a block of rows doubts.
+//! Searching the groups in which a block's rows are active.
 //!
 //! The filter finds a group's two likeliest centres. If it discards the second, the one distance to
 //! the first decides, and otherwise the one distance to them all.
@@ -7,15 +7,15 @@ use spanwood_core::{NONE, Real};
 
 use super::assign::Pass;
 use super::bounds::Block;
-use super::packet::{Packet, Top2, keep};
+use super::packet::{Packet, Top2, retain_branchless};
 use super::panel::Panel;
-use super::ruler::{BoundRounding, root};
+use super::rounding::{BoundRounding, sqrt_down};
 use crate::distance::distance;
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
 /// A row's distance to its own centre.
 #[derive(Clone, Copy)]
-struct Own<T> {
+struct OwnDistance<T> {
     squared: T,
     threshold: f32,
 }
@@ -26,92 +26,94 @@ pub struct BlockSearch<'a, T, S, const CENTRES: usize> {
     pass: &'a Pass<'a, T, CENTRES>,
     block: Block<'a>,
     // Copies of what the loops over rows read, which they would otherwise load again after each store.
-    ruler: BoundRounding<'a, T>,
+    round: BoundRounding<'a, T>,
     rows: &'a [T],
     centres: &'a [T],
     stride: usize,
-    /// Known only for the rows that doubt a group.
-    owns: Vec<Own<T>>,
+    /// Known only for the active rows.
+    owns: Vec<OwnDistance<T>>,
     changed: bool,
 }
 
 impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES> {
     #[inline(always)]
     pub fn new(isa: S, pass: &'a Pass<'a, T, CENTRES>, block: Block<'a>) -> Self {
-        let (stride, centres) = (pass.means.table.stride, &pass.means.centres[..]);
-        let rows = &pass.means.table.coordinates[block.first * stride..];
-        let owns = vec![Own { squared: T::FAR, threshold: f32::INFINITY }; block.labels.len()];
-        Self { isa, pass, ruler: pass.ruler, block, rows, centres, stride, owns, changed: false }
+        let (stride, centres) = (pass.steps.table.stride, &pass.steps.centres[..]);
+        let rows = &pass.steps.table.coordinates[block.first * stride..];
+        let owns =
+            vec![OwnDistance { squared: T::FAR, threshold: f32::INFINITY }; block.labels.len()];
+        Self { isa, pass, round: pass.round, block, rows, centres, stride, owns, changed: false }
     }
 
     /// Returns whether any label changed.
     #[inline(always)]
     pub fn run(mut self) -> bool {
-        let (isa, pass, means) = (self.isa, self.pass, self.pass.means);
-        let (mut doubters, mut close) = (Vec::with_capacity(self.owns.len()), Vec::new());
-        self.block.loosen(isa, &pass.drifts, &pass.farthest, &mut doubters);
-        for &place in &doubters {
+        let (isa, pass, steps) = (self.isa, self.pass, self.pass.steps);
+        let (mut active, mut ambiguous) = (Vec::with_capacity(self.owns.len()), Vec::new());
+        self.block.apply_drifts(isa, &pass.drifts, &pass.max_drifts, &mut active);
+        for &place in &active {
             let (place, label) = (place as usize, self.block.labels[place as usize]);
             if label != NONE {
-                self.settle(place, self.distance(place, label));
+                self.tighten_upper(place, self.distance(place, label));
             }
         }
 
-        let mut panel = Panel::new(isa, means.table);
-        for (group, (centre_panels, gaps)) in pass.centre_panels.iter().zip(&pass.gaps).enumerate()
+        let mut panel = Panel::new(isa, steps.table);
+        for (group, (centre_panels, separations)) in
+            pass.centre_panels.iter().zip(&pass.separations).enumerate()
         {
-            self.block.doubters(isa, group, &mut doubters);
-            keep(
-                &mut doubters,
+            self.block.list_active(isa, group, &mut active);
+            retain_branchless(
+                &mut active,
                 #[inline(always)]
-                |place| self.block.still_doubts(group, place, gaps),
+                |place| self.block.is_still_active(group, place, separations),
             );
-            close.clear();
-            for places in doubters.chunks(Panel::<T, S>::ROWS) {
-                panel.fill(self.rows, &means.frame, places);
+            ambiguous.clear();
+            for places in active.chunks(Panel::<T, S>::ROWS) {
+                panel.fill(self.rows, &steps.frame, places);
                 let tops = panel.search(centre_panels);
                 for (places, top) in places.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
-                    self.sift(group, places, top, &mut close);
+                    self.filter(group, places, top, &mut ambiguous);
                 }
             }
-            for places in close.chunks(Lanes::<T, S>::LANES) {
+            for places in ambiguous.chunks(Lanes::<T, S>::LANES) {
                 panel.packet.fill(self.rows, places);
-                self.measure(group, places, &panel.packet);
+                self.search_exactly(group, places, &panel.packet);
             }
         }
         self.changed
     }
 
-    /// Takes in what the filter found in a group, and notes the rows for which it is too close.
+    /// Applies the filter's result for a group, and adds the ambiguous rows to `rest`.
     #[inline(always)]
-    fn sift(&mut self, group: usize, places: &[u32], top: &Top2<f32, S>, close: &mut Vec<u32>) {
+    fn filter(&mut self, group: usize, places: &[u32], top: &Top2<f32, S>, rest: &mut Vec<u32>) {
         for (lane, &place) in places.iter().enumerate() {
             let place = place as usize;
-            let mut rival = top.besides(lane, self.block.labels[place]);
-            if rival <= self.owns[place].threshold {
+            let mut other = top.least_except(lane, self.block.labels[place]);
+            if other <= self.owns[place].threshold {
                 let centre = top.centre(lane);
                 self.offer(place, centre, self.distance(place, centre));
-                rival = top.besides(lane, self.block.labels[place]);
-                if rival <= self.owns[place].threshold {
-                    close.push(place as u32);
+                other = top.least_except(lane, self.block.labels[place]);
+                if other <= self.owns[place].threshold {
+                    rest.push(place as u32);
                 }
             }
-            *self.block.lower(group, place) = root(rival);
+            *self.block.lower(group, place) = sqrt_down(other);
         }
     }
 
     /// Searches a group by the one distance alone.
     #[inline(always)]
-    fn measure(&mut self, group: usize, places: &[u32], packet: &Packet<T, S>) {
-        let (means, mut top) = (self.pass.means, Top2::<T, S>::new(self.isa, T::FAR));
-        for &centre in &means.groups.members[group] {
-            top.enter(self.isa, centre, packet.distances(means.centre(centre)));
+    fn search_exactly(&mut self, group: usize, places: &[u32], packet: &Packet<T, S>) {
+        let (steps, mut top) = (self.pass.steps, Top2::<T, S>::new(self.isa, T::FAR));
+        for &centre in &steps.groups.members[group] {
+            top.insert(self.isa, centre, packet.distances(steps.centre(centre)));
         }
         for (lane, &place) in places.iter().enumerate() {
             let place = place as usize;
             self.offer(place, top.centre(lane), top.first.lanes()[lane]);
-            let rival = top.besides(lane, self.block.labels[place]);
-            *self.block.lower(group, place) = self.ruler.below(rival);
+            let other = top.least_except(lane, self.block.labels[place]);
+            *self.block.lower(group, place) = self.round.lower(other);
         }
     }
 
@@ -121,21 +123,21 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
         let (label, own) = (self.block.labels[place], self.owns[place].squared);
         if (squared, centre) < (own, label) {
             if label != NONE {
-                let group = usize::from(self.pass.means.groups.of[label as usize]);
+                let group = usize::from(self.pass.steps.groups.of[label as usize]);
                 let lower = self.block.lower(group, place);
-                *lower = self.ruler.below(own).smaller(*lower);
+                *lower = self.round.lower(own).smaller(*lower);
             }
             (self.block.labels[place], self.changed) = (centre, true);
-            self.settle(place, squared);
+            self.tighten_upper(place, squared);
         }
     }
 
-    /// Notes a row's squared distance to its own centre.
+    /// Tightens a row's upper bound, given the squared distance to its own centre.
     #[inline(always)]
-    fn settle(&mut self, place: usize, squared: T) {
-        let threshold = self.ruler.threshold(squared);
-        self.owns[place] = Own { squared, threshold };
-        self.block.upper[place] = self.ruler.above(threshold);
+    fn tighten_upper(&mut self, place: usize, squared: T) {
+        let threshold = self.round.threshold(squared);
+        self.owns[place] = OwnDistance { squared, threshold };
+        self.block.upper[place] = self.round.upper(threshold);
     }
 
     #[inline(always)]

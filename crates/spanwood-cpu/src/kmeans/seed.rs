@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use spanwood_core::{Real, Result, ScaledRows, Span};
 
 use super::PIECE;
-use super::packet::{Packet, keep};
+use super::packet::{Packet, retain_branchless};
 use crate::distance::distance;
 use crate::simd::{
     InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector, gather, set_bits, within,
@@ -16,7 +16,7 @@ use crate::simd::{
 /// What each of a step's candidates would take off the total cost.
 type Gains = [u64; 32];
 
-pub fn spread_out<T: Scalar>(
+pub fn kmeans_plus_plus<T: Scalar>(
     instructions: InstructionSet,
     table: &ScaledRows<T>,
     count: usize,
@@ -89,20 +89,20 @@ impl<T: Scalar> Kernel for Step<'_, '_, T> {
         let points: Vec<&[T]> =
             self.candidates.iter().map(|&row| table.row(row as usize)).collect();
         if step > 0 {
-            let gaps = chosen.par_chunks(PIECE).flat_map_iter(|centres| {
+            let separations = chosen.par_chunks(PIECE).flat_map_iter(|centres| {
                 within(
                     isa,
                     #[inline(always)]
-                    || gaps(isa, table, centres, &points),
+                    || separations(isa, table, centres, &points),
                 )
             });
-            let gaps: Vec<T> = gaps.collect();
+            let separations: Vec<T> = separations.collect();
             let scratch = || (Packet::new(isa, table.stride), Vec::new());
-            let gains = pieces.par_iter_mut().map_init(scratch, |(packet, open), piece| {
+            let gains = pieces.par_iter_mut().map_init(scratch, |(packet, active), piece| {
                 within(
                     isa,
                     #[inline(always)]
-                    || piece.try_out(*costs, &points, &gaps, packet, open),
+                    || piece.evaluate(*costs, &points, &separations, packet, active),
                 )
             });
             let gains = gains.reduce(|| [0; _], |a, b| std::array::from_fn(|at| a[at] + b[at]));
@@ -129,13 +129,13 @@ impl<T: Scalar> Kernel for Step<'_, '_, T> {
 
 /// Each centre's squared distance to the nearest candidate.
 #[inline(always)]
-fn gaps<T: Scalar, S: Isa>(
+fn separations<T: Scalar, S: Isa>(
     isa: S,
     table: &ScaledRows<T>,
     centres: &[u32],
     points: &[&[T]],
 ) -> Vec<T> {
-    let (mut packet, mut gaps) =
+    let (mut packet, mut separations) =
         (Packet::new(isa, table.stride), Vec::with_capacity(centres.len()));
     for rows in centres.chunks(Lanes::<T, S>::LANES) {
         packet.fill(&table.coordinates, rows);
@@ -143,9 +143,9 @@ fn gaps<T: Scalar, S: Isa>(
         for point in points {
             least = least.min(packet.distances(point));
         }
-        gaps.extend(&least.lanes()[..rows.len()]);
+        separations.extend(&least.lanes()[..rows.len()]);
     }
-    gaps
+    separations
 }
 
 /// Consecutive rows.
@@ -176,24 +176,24 @@ impl<T: Scalar> Piece<T> {
 
     /// Notes the rows that each candidate would improve.
     #[inline(always)]
-    fn try_out<S: Isa>(
+    fn evaluate<S: Isa>(
         &mut self,
         costs: Costs<T>,
         points: &[&[T]],
-        gaps: &[T],
+        separations: &[T],
         packet: &mut Packet<T, S>,
-        open: &mut Vec<u32>,
+        active: &mut Vec<u32>,
     ) -> Gains {
         let (first, nearest, mut gains) = (self.first, &self.nearest[..], [0; _]);
-        // A candidate over twice as far from a row's centre as the row is cannot be nearer.
+        // Elkan's lemma: if d(candidate, centre) > 2 d(row, centre), the candidate is not nearer.
         // The margin is more than the one distance's error in the longest rows.
-        open.clear();
-        open.extend(first as u32..(first + nearest.len()) as u32);
-        keep(open, |row| {
+        active.clear();
+        active.extend(first as u32..(first + nearest.len()) as u32);
+        retain_branchless(active, |row| {
             let (distance, step) = nearest[row - first];
-            gaps[step as usize] <= distance * T::from_f64(4.01) + T::TINY
+            separations[step as usize] <= distance * T::from_f64(4.01) + T::TINY
         });
-        for rows in open.chunks(Lanes::<T, S>::LANES) {
+        for rows in active.chunks(Lanes::<T, S>::LANES) {
             packet.fill(&costs.table.coordinates, rows);
             let old = gather(packet.isa, rows, |row| nearest[row - first].0);
             let (mut improved, mut any) = ([0; MAX_LANES], 0);

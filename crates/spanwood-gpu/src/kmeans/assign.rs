@@ -1,14 +1,11 @@
-//! Giving each row its nearest centre.
-//!
-//! What the [`screen`] leaves is swept, which settles most rows. The close calls are swept again to
-//! mark their candidates, and among those the one distance decides.
+//! Giving each row its nearest centre: update the bounds, label, mark the ambiguous, and verify.
 
 use cubecl::prelude::*;
 use spanwood_core::Result;
 
-use super::bands::RowBlocks;
-use super::filter::{GROUP, Queue, length, row_at};
-use super::screen::screen;
+use super::bounds::update_bounds;
+use super::filter::{Queue, WORD, length, row_at};
+use super::groups::RowBlocks;
 use super::search::{Assigner, Batch, Centres, Purpose};
 use super::table::{Piece, Rows};
 use crate::Scalar;
@@ -23,17 +20,17 @@ pub fn assign<R: Runtime, F: Scalar>(
     row_blocks: Option<&RowBlocks>,
 ) -> Result<()> {
     let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
-    let ([open, close], swept) =
-        (screen(device, search, piece, centres, row_blocks)?, search.swept(piece)?);
-    let batch = Batch { listed: &open, from: 0, most: rows };
-    search.sweep(&swept, framed, batch, Purpose::Settle(&close, row_blocks));
+    let ([active, ambiguous], framed_rows) =
+        (update_bounds(device, search, piece, centres, row_blocks)?, search.frame_piece(piece)?);
+    let batch = Batch { listed: &active, from: 0, most: rows };
+    search.sweep(&framed_rows, framed, batch, Purpose::Label(&ambiguous, row_blocks));
 
-    // Launches that find nothing to do cost less than asking how many rows are close.
-    let most = (device.scratch_bytes() / size_of::<u32>() / framed.groups).clamp(1, rows);
-    let marks = device.empty(most * framed.groups)?;
+    // Launches that find nothing to do cost less than asking how many rows are ambiguous.
+    let most = (device.scratch_bytes() / size_of::<u32>() / framed.words).clamp(1, rows);
+    let marks = device.empty(most * framed.words)?;
     for from in (0..rows).step_by(most) {
-        let batch = Batch { listed: &close, from, most };
-        search.sweep(&swept, framed, batch, Purpose::Mark(&marks));
+        let batch = Batch { listed: &ambiguous, from, most };
+        search.sweep(&framed_rows, framed, batch, Purpose::Mark(&marks));
         verify::launch::<F, R>(
             client,
             spread(most),
@@ -64,22 +61,22 @@ fn verify<F: Float>(
     if ABSOLUTE_POS >= length(queue) {
         terminate!();
     }
-    let (row, groups) = (row_at(queue, ABSOLUTE_POS), marks.len() / queue.most);
+    let (row, words) = (row_at(queue, ABSOLUTE_POS), marks.len() / queue.most);
     let mut least = F::new(-1.0);
     let mut label = 0u32.runtime();
-    let mut group = 0usize.runtime();
-    let mut word = marks[ABSOLUTE_POS];
+    let mut word = 0usize.runtime();
+    let mut bits = marks[ABSOLUTE_POS];
     loop {
         // Every unit finds its next mark before any measures, so that they measure together.
-        while word == 0 && group + 1 < groups {
-            group += 1;
-            word = marks[group * queue.most + ABSOLUTE_POS];
+        while bits == 0 && word + 1 < words {
+            word += 1;
+            bits = marks[word * queue.most + ABSOLUTE_POS];
         }
-        if word == 0 {
+        if bits == 0 {
             break;
         }
-        let centre = order[group * GROUP + word.trailing_zeros() as usize];
-        word &= word - 1;
+        let centre = order[word * WORD + bits.trailing_zeros() as usize];
+        bits &= bits - 1;
         let distance = between(&rows.values, row, centres, centre as usize, rows.quads);
         if least < F::new(0.0) || distance < least || (distance == least && centre < label) {
             least = distance;

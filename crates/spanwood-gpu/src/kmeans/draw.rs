@@ -65,7 +65,7 @@ impl<'a, R: Runtime, W: Scalar> WeightedSampler<'a, R, W> {
         let (device, block) = (self.device, self.block);
         let (client, alarm) = (&device.client, || device.alarm.arg());
         let (sums, rows) = (device.empty::<u64>(self.blocks)?, device.empty(count)?);
-        sum::launch::<F, W, R>(
+        sum_costs::launch::<F, W, R>(
             client,
             cubes(self.blocks),
             CUBE,
@@ -75,7 +75,7 @@ impl<'a, R: Runtime, W: Scalar> WeightedSampler<'a, R, W> {
             alarm(),
         );
         let (draws, first) = (self.draws.arg(), self.used);
-        find::launch::<F, W, R>(
+        find_row::launch::<F, W, R>(
             client,
             cubes(count),
             CUBE,
@@ -95,23 +95,23 @@ impl<'a, R: Runtime, W: Scalar> WeightedSampler<'a, R, W> {
     pub fn rescale<F: Scalar>(&self, nearest: &Buffer<F>, weights: &Buffer<W>) -> Result<()> {
         let (device, blocks) = (self.device, self.blocks);
         let (client, alarm) = (&device.client, || device.alarm.arg());
-        let (peaks, one) =
+        let (maxima, one) =
             (device.empty::<W>(blocks)?, device.filled(1, <W as Real>::from_f64(1.0))?);
-        peak::launch::<F, W, R>(
+        block_max::launch::<F, W, R>(
             client,
             cubes(blocks),
             CUBE,
             nearest.arg(),
             weights.arg(),
             self.block,
-            peaks.arg(),
+            maxima.arg(),
             alarm(),
         );
-        peak::launch::<W, W, R>(
+        block_max::launch::<W, W, R>(
             client,
             cubes(1),
             CUBE,
-            peaks.arg(),
+            maxima.arg(),
             one.arg(),
             blocks,
             self.largest.arg(),
@@ -123,11 +123,11 @@ impl<'a, R: Runtime, W: Scalar> WeightedSampler<'a, R, W> {
 
 /// The largest weighted value of each block.
 #[cube(launch)]
-fn peak<F: Float, W: Float>(
+fn block_max<F: Float, W: Float>(
     values: &Array<F>,
     weights: &Array<W>,
     block: usize,
-    peaks: &mut Array<W>,
+    maxima: &mut Array<W>,
     alarm: &mut Array<u32>,
 ) {
     let (unit, first) = (UNIT_POS as usize, CUBE_POS * block);
@@ -142,7 +142,7 @@ fn peak<F: Float, W: Float>(
         for other in 1..UNITS {
             largest = max(largest, parts[other]);
         }
-        peaks[CUBE_POS] = largest;
+        maxima[CUBE_POS] = largest;
     }
     check_loops(alarm);
 }
@@ -166,7 +166,7 @@ fn total(parts: &mut SharedMemory<u64>, part: u64) -> u64 {
 }
 
 #[cube(launch)]
-fn sum<F: Float, W: Float>(
+fn sum_costs<F: Float, W: Float>(
     costs: &Costs<F, W>,
     block: usize,
     sums: &mut Array<u64>,
@@ -189,7 +189,7 @@ fn sum<F: Float, W: Float>(
 /// Each cube finds the row at which the running cost passes its draw's share of the whole. It narrows
 /// down the blocks, and then that block's rows, giving each unit a run of what is left.
 #[cube(launch)]
-fn find<F: Float, W: Float>(
+fn find_row<F: Float, W: Float>(
     costs: &Costs<F, W>,
     block: usize,
     sums: &Array<u64>,

@@ -8,18 +8,18 @@
 //! 2 (na - score)  <=  D²  <=  2 (na - score) + 2 A (|a|² + |b|²)
 //! ```
 //!
-//! Rounding moved `a` by its own `ea`, and no centre by more than `blur |b| + floor`. Since `|b|` is
-//! at most `|a| + D`, both bounds follow from the row and the score alone. So the panels need only
-//! find each row's two best scores, and a far centre costs the other rows nothing.
+//! Rounding moved `a` by its own `ea`, and no centre by more than `centre_error |b| + underflow`.
+//! Since `|b|` ≤ `|a| + D`, both bounds follow from the row and the score alone. So the panels need
+//! only find each row's two best scores, and a far centre costs the other rows nothing.
 
 use cubecl::prelude::*;
 
-use super::bands::BANDS;
+use super::groups::GROUPS;
 use super::top2::BestScores;
 use crate::neighbours::brute::filter::{OPEN, RANGE, allowance, framed_distance, framed_value};
 
-/// The centres whose marks make a word. Their number is padded to a multiple of it.
-pub const GROUP: usize = 32;
+/// A *word* of centres is as many as have their marks in one u32. They are padded to whole words.
+pub const WORD: usize = 32;
 /// The columns that a tensor core takes at once. A framed row is padded to a multiple of it.
 pub const STEP: usize = 16;
 
@@ -31,7 +31,7 @@ pub struct Frame<F: Float> {
     /// The length of a framed row.
     pub width: usize,
     /// More than any distance can lose to underflow, in a framed row or in the one distance.
-    pub floor: f32,
+    pub underflow: f32,
 }
 
 #[cube]
@@ -55,10 +55,10 @@ pub fn framed<F: Float>(
     quad
 }
 
-/// More than the framed distance whose square was measured as this.
+/// An upper bound on the framed distance whose square was measured as this.
 #[cube]
-pub fn beyond<F: Float>(frame: &Frame<F>, squared: F) -> f32 {
-    (framed_distance::<F>(squared, scale(frame)) + 2.0 * frame.floor)
+pub fn upper_bound<F: Float>(frame: &Frame<F>, squared: F) -> f32 {
+    (framed_distance::<F>(squared, scale(frame)) + 2.0 * frame.underflow)
         * (1.0 + allowance(frame.width))
 }
 
@@ -89,56 +89,55 @@ pub fn row_at(queue: &Queue, place: usize) -> usize {
     queue.rows[queue.from + min(place, length(queue) - 1)] as usize
 }
 
-/// What a sweep of the centres needs, and where it writes. It either settles rows, or marks centres.
+/// What a sweep of the centres needs, and where it writes. It labels rows, or marks centres.
 #[derive(CubeType, CubeLaunch)]
 pub struct Pass {
     pub queue: Queue,
-    pub groups: usize,
-    /// The panels in a band, and the set of all the bands.
-    pub span: usize,
+    pub words: usize,
+    /// The panels in a group, and the mask of all the groups.
+    pub per_group: usize,
     all: u32,
     /// The centres, in the order of the sweep.
     order: Array<u32>,
     /// Whether each cube has a row block. Their code is left out otherwise, since it takes registers.
     #[cube(comptime)]
     pub in_row_blocks: bool,
-    /// [`super::bands::RowBlocks`] describes these two.
-    routes: Array<u32>,
+    /// [`super::groups::RowBlocks`] describes these two.
+    masks: Array<u32>,
     margins: Array<Atomic<u32>>,
     /// For each row of the table, its rounding distance and its shrunk half-norm.
     terms: Array<f32>,
-    blur: Array<f32>,
+    centre_error: Array<f32>,
     labels: Array<u32>,
-    /// For each row, less than how much farther any other centre is than its own. Row blocks keep
-    /// none.
-    gaps: Array<f32>,
-    /// For each close call, more than its distance to some centre. Those within that are marked.
-    reaches: Array<f32>,
-    close: List,
-    /// For each group, a word for each place in the queue.
+    /// Hamerly's bound, without row blocks: at most d(row, any other centre) - d(row, its own).
+    row_margins: Array<f32>,
+    /// For each ambiguous row, at least d(row, nearest centre). Centres within it are marked.
+    radii: Array<f32>,
+    ambiguous: List,
+    /// For each word of centres, the marks of each place in the queue.
     pub marks: Array<u32>,
 }
 
-/// The bands that this cube is to sweep.
+/// The groups that this cube is to sweep.
 #[cube]
-pub fn route(pass: &Pass) -> u32 {
-    if comptime!(pass.in_row_blocks) { pass.routes[CUBE_POS] } else { pass.all }
+pub fn group_mask(pass: &Pass) -> u32 {
+    if comptime!(pass.in_row_blocks) { pass.masks[CUBE_POS] } else { pass.all }
 }
 
-/// Lowers the margin of this cube's row block for a band.
+/// Lowers the margin of this cube's row block for a group.
 #[cube]
-pub fn narrow(pass: &mut Pass, band: usize, margin: f32) {
-    pass.margins[CUBE_POS * BANDS + band].fetch_min(u32::reinterpret(select(
+pub fn lower_margin(pass: &mut Pass, group: usize, margin: f32) {
+    pass.margins[CUBE_POS * GROUPS + group].fetch_min(u32::reinterpret(select(
         margin > 0.0,
         margin,
         0.0,
     )));
 }
 
-/// What is unknown about a row's distances. One whose stored rows are `D` apart is measured as at
-/// least `D (1 - relative) - absolute`, and at most `(D + absolute) (1 + relative)`.
+/// The error in a row's distances. One whose stored rows are `D` apart is measured as at least
+/// `D (1 - relative) - absolute`, and at most `(D + absolute) (1 + relative)`.
 #[derive(CubeType)]
-pub struct Doubt {
+pub struct ErrorBound {
     half_norm: f32,
     /// More than `|a|`.
     length: f32,
@@ -147,67 +146,68 @@ pub struct Doubt {
 }
 
 #[cube]
-pub fn doubt<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> Doubt {
-    let (half_norm, blur, allowed) =
-        (pass.terms[2 * row + 1], pass.blur[0], allowance(frame.width));
+pub fn error_bound<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> ErrorBound {
+    let (half_norm, centre_error, allowed) =
+        (pass.terms[2 * row + 1], pass.centre_error[0], allowance(frame.width));
     let length = f32::sqrt(2.0 * half_norm) * (1.0 + allowed);
-    let absolute = (pass.terms[2 * row] + blur * length + 2.0 * frame.floor) * (1.0 + allowed);
-    Doubt { half_norm, length, absolute, relative: blur + allowed }
+    let absolute =
+        (pass.terms[2 * row] + centre_error * length + 2.0 * frame.underflow) * (1.0 + allowed);
+    ErrorBound { half_norm, length, absolute, relative: centre_error + allowed }
 }
 
-/// The least score of any centre within a row's reach.
+/// The least score of any centre within a row's radius.
 #[cube]
 pub fn threshold<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> f32 {
-    let doubt = doubt(frame, pass, row);
-    let gate = (pass.reaches[row] + doubt.absolute) / (1.0 - doubt.relative);
-    doubt.half_norm - 0.5 * gate * gate
+    let error = error_bound(frame, pass, row);
+    let gate = (pass.radii[row] + error.absolute) / (1.0 - error.relative);
+    error.half_norm - 0.5 * gate * gate
 }
 
-/// What a row's best score says of it.
+/// The bounds that follow from a row's best score.
 #[derive(CubeType)]
 pub struct ScoreBounds {
-    doubt: Doubt,
-    /// More than its distance to the nearest centre.
-    above: f32,
+    error: ErrorBound,
+    /// An upper bound on d(row, nearest centre).
+    upper: f32,
 }
 
 #[cube]
-pub fn standing<F: Float>(frame: &Frame<F>, doubt: Doubt, best: f32) -> ScoreBounds {
+pub fn score_bounds<F: Float>(frame: &Frame<F>, error: ErrorBound, best: f32) -> ScoreBounds {
     let allowed = allowance(frame.width);
-    let (least, square) = (2.0 * (doubt.half_norm - best), doubt.length * doubt.length);
+    let (least, square) = (2.0 * (error.half_norm - best), error.length * error.length);
     // This takes |b|² as 2 |a|² + 2 D², for a first bound on D and so on |b|.
     let rough = f32::sqrt(max(least + 6.0 * allowed * square, 0.0) / (1.0 - 4.0 * allowed));
-    let centre = doubt.length + rough;
+    let centre = error.length + rough;
     let most = f32::sqrt(max(least + 2.0 * allowed * (square + centre * centre), 0.0));
     // Clamping keeps the lower bounds alone, and what it has touched is at least this long.
-    let above = select(centre < RANGE, (most + doubt.absolute) * (1.0 + doubt.relative), OPEN);
-    ScoreBounds { doubt, above }
+    let upper = select(centre < RANGE, (most + error.absolute) * (1.0 + error.relative), OPEN);
+    ScoreBounds { error, upper }
 }
 
-/// Less than how much farther a centre with this score is than the nearest.
+/// A lower bound on d(row, a centre with this score) - d(row, nearest centre).
 #[cube]
-pub fn margin(standing: &ScoreBounds, score: f32) -> f32 {
-    let distance = f32::sqrt(max(2.0 * (standing.doubt.half_norm - score), 0.0));
-    distance * (1.0 - standing.doubt.relative) - standing.doubt.absolute - standing.above
+pub fn margin(bounds: &ScoreBounds, score: f32) -> f32 {
+    let distance = f32::sqrt(max(2.0 * (bounds.error.half_norm - score), 0.0));
+    distance * (1.0 - bounds.error.relative) - bounds.error.absolute - bounds.upper
 }
 
-/// Labels a row if no other centre can be as near as its best, and otherwise lists it as close.
+/// Labels a row if no other centre can be as near as its best, or else lists it as ambiguous.
 #[cube]
-pub fn settle(
+pub fn label_or_defer(
     pass: &mut Pass,
     first: usize,
     row: usize,
-    lead: &BestScores,
-    standing: &ScoreBounds,
+    best_two: &BestScores,
+    bounds: &ScoreBounds,
 ) {
-    let gap = margin(standing, lead.second);
+    let row_margin = margin(bounds, best_two.second);
     if comptime!(!pass.in_row_blocks) {
-        pass.gaps[first + row] = gap;
+        pass.row_margins[first + row] = row_margin;
     }
-    if gap > 0.0 {
-        pass.labels[first + row] = pass.order[lead.centre as usize];
+    if row_margin > 0.0 {
+        pass.labels[first + row] = pass.order[best_two.centre as usize];
     } else {
-        pass.reaches[first + row] = standing.above;
-        pass.close.rows[pass.close.count[0].fetch_add(1) as usize] = row as u32;
+        pass.radii[first + row] = bounds.upper;
+        pass.ambiguous.rows[pass.ambiguous.count[0].fetch_add(1) as usize] = row as u32;
     }
 }

@@ -21,7 +21,7 @@ pub fn distances<R: Runtime, F: Scalar>(
     for piece in table.pieces(span) {
         let piece = piece?;
         let (count, alarm) = (spread(piece.rows.len()), device.alarm.arg());
-        own::launch::<F, R>(
+        own_distances::launch::<F, R>(
             &device.client,
             count,
             CUBE,
@@ -36,7 +36,7 @@ pub fn distances<R: Runtime, F: Scalar>(
 }
 
 #[cube(launch)]
-fn own<F: Float>(
+fn own_distances<F: Float>(
     rows: &Rows<F>,
     centres: &Array<Vector<F, Const<4>>>,
     labels: &Array<u32>,

@@ -1,16 +1,17 @@
 //! The steps of k-means on a GPU. It sums and seeds as the CPU does, and assigns by sweeping the
 //! centres.
 //!
-//! 1. With few centres, a row keeps Hamerly's bound, on how much farther every other centre is. Only
-//!    rows that have used it up go on.
-//! 2. With many, that would be most rows. So after the first update the centres are ordered to keep
-//!    neighbours together, and cut into up to 32 *bands*, which are Yinyang's groups. The rows are sorted
-//!    by their centres, and a cube's rows are a *row block*. A block keeps one bound for each band, and
-//!    sweeps only the bands whose bounds are used up. A bound for each row and band would take 128 bytes
-//!    a row and skip little more, because a cube sweeps any band that one of its rows needs.
-//! 3. A matrix product finds each row's two best scores. If the filter's error cannot close the gap
-//!    between them, the row is settled. That is so for about 96% of the benchmarks' rows.
-//! 4. The rest are swept again, to mark every centre that may be nearest, and the one distance decides.
+//! 1. With few centres, a row keeps Hamerly's bounds as one *margin*: a lower bound on d(row, any
+//!    other centre) - d(row, its centre). Only *active* rows, with margin ≤ 0, go on.
+//! 2. With many, most rows would be active. So after the first update the centres are ordered to
+//!    keep neighbours together, and cut into up to 32 of Yinyang's *groups*. The rows are sorted by
+//!    their centres, and a cube's rows are a *row block*, which keeps one margin for each group and
+//!    sweeps those with margin ≤ 0. A margin for each row and group would take 128 bytes a row and
+//!    skip little more, because a cube sweeps any group that one of its rows needs.
+//! 3. A matrix product finds each row's two best scores. If they differ by more than the filter's
+//!    error, the row is labelled. That is so for about 96% of the benchmarks' rows.
+//! 4. The rest are *ambiguous*. A second sweep marks every centre that may be nearest, and the one
+//!    distance decides.
 //!
 //! Tensor cores sweep a copy of the rows in f16. Without them, rows are framed as they are read. The
 //! rows are held in pieces, and one that does not stay on the GPU is prepared again from the caller's
@@ -19,13 +20,13 @@
 //! cluster turns out to be empty.
 
 mod assign;
-mod bands;
+mod bounds;
 mod draw;
 mod filter;
+mod groups;
 mod measure;
 mod plain;
 mod prepare;
-mod screen;
 mod search;
 mod seed;
 mod stage;
@@ -42,7 +43,7 @@ use spanwood_core::{
 };
 
 use self::assign::assign;
-use self::bands::{Order, RowBlocks};
+use self::groups::{Order, RowBlocks};
 use self::search::{Assigner, Centres};
 use self::sums::{Sums, WordLayout, is_empty};
 pub use self::table::Source;
@@ -54,9 +55,9 @@ use crate::points::distance::between;
 /// In f32, a weight under this share of the largest could make a row's terms underflow.
 const LEAST_WEIGHT: f64 = 1e-20;
 /// The updates before the rows are sorted into row blocks. The first changes too many labels.
-const SETTLING: usize = 1;
-/// Row blocks are not worth sorting for this many passes, since their first skips nothing.
-const REPAYING: usize = 3;
+const SORT_AFTER: usize = 1;
+/// With no more passes left than this the rows are not sorted, since the first skips nothing.
+const FEW_PASSES: usize = 3;
 /// From this many products on, a piece's pass may take a second, and one more wait costs it little.
 const LONG_PASS: u64 = 1 << 41;
 
@@ -96,7 +97,7 @@ struct LloydSteps<'a, R: Runtime, F, W> {
     row_blocks: Vec<RowBlocks>,
     /// Room for the outcome's labels. Fresh pages are slow, so they are touched while the device
     /// works.
-    room: Cell<Vec<u32>>,
+    label_buffer: Cell<Vec<u32>>,
 }
 
 /// What the next update will do. It is worked out with the labels, so one wait serves an iteration.
@@ -140,7 +141,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
             searched: false,
             updates: 0,
             row_blocks: Vec::new(),
-            room: Cell::default(),
+            label_buffer: Cell::default(),
         };
         spanwood_core::kmeans(&mut steps, layout, task, observer)
     }
@@ -161,10 +162,10 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
                 device.fill(&report, F::ZERO);
             }
             if let Some(sums) = &self.sums {
-                sums.count(&piece, &self.search.labels, &self.weights, &report);
+                sums.update(&piece, &self.search.labels, &self.weights, &report);
             }
         }
-        self.room.get_mut().resize(table.rows(), NONE);
+        self.label_buffer.get_mut().resize(table.rows(), NONE);
         if (table.each.min(table.rows()) * table.pitch) as u64 * clusters as u64 >= LONG_PASS {
             device.finish_while(|| span.report(1.0))?;
         }
@@ -172,7 +173,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         let values = sums.centres(table, self.layout, &self.centres().values)?;
         let old = Piece { rows: 0..clusters, values: self.centres().values.clone() };
         let (count, alarm) = (spread(clusters), device.alarm.arg());
-        compare::launch::<F, R>(
+        measure_moves::launch::<F, R>(
             &device.client,
             count,
             CUBE,
@@ -188,8 +189,8 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         let mut centres = Centres { values, framed, moves: report };
         let coming = device.send_for(&centres.moves, Vec::new())?;
         let left = table.task.plan.max_iter - self.updates;
-        let sorts = self.updates == SETTLING
-            && left > REPAYING
+        let sorts = self.updates == SORT_AFTER
+            && left > FEW_PASSES
             && self.search.repays_row_blocks(&centres.framed);
         let new = Piece { rows: old.rows, values: centres.values.clone() };
         let order = sorts.then(|| Order::begin(device, self.search.frame(), &new)).transpose()?;
@@ -248,7 +249,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         let (labels, one) =
             (device.filled(rows, 0)?, device.filled(1, <W as Real>::from_f64(1.0))?);
         for piece in table.pieces(span) {
-            sums.count(&piece?, &labels, &one, &device.empty(1)?);
+            sums.update(&piece?, &labels, &one, &device.empty(1)?);
         }
         let mean = sums.means()?.into_iter().flatten().flatten().map(<F as Real>::from_f64);
         let mean = table.upload(&mean.collect::<Vec<F>>(), self.layout)?;
@@ -262,7 +263,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         draws: impl Fn(usize) -> Vec<u64>,
         span: Span,
     ) -> Result<Vec<u32>> {
-        seed::spread_out(self.table, self.search, &self.weights, count, &draws, span)
+        seed::kmeans_plus_plus(self.table, self.search, &self.weights, count, &draws, span)
     }
 
     fn restart(&mut self, centres: Vec<F>) -> Result<()> {
@@ -272,7 +273,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         let framed = self.search.framed(&values, &device.ascending(clusters)?)?;
         self.centres = Some(Centres { values, framed, moves: device.filled(clusters, F::ZERO)? });
         (self.searched, self.updates, self.row_blocks) = (false, 0, Vec::new());
-        device.fill(&self.search.gaps, 0.0);
+        device.fill(&self.search.row_margins, 0.0);
         self.sums = None;
         self.sums =
             self.grid.map(|grid| Sums::new(device, grid, clusters, table.rows())).transpose()?;
@@ -297,7 +298,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         }
         if *searched {
             device.copy(self.labels(), &search.labels, 0);
-            device.fill(&search.gaps, 0.0);
+            device.fill(&search.row_margins, 0.0);
         }
         // A margin is over the row's own centre, which for some will no longer be the nearest.
         self.row_blocks.iter().for_each(|row_blocks| device.fill(&row_blocks.margins, 0));
@@ -309,7 +310,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
             rows.arg(),
             clusters.arg(),
             search.labels.arg(),
-            search.gaps.arg(),
+            search.row_margins.arg(),
         );
         self.pass(span, true)
     }
@@ -324,7 +325,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
     fn outcome(&self, span: Span) -> Result<Outcome<F>> {
         let (table, device) = (self.table, self.table.device);
         // The host takes these in while the device measures.
-        let labels = device.send_for(self.labels(), self.room.take())?;
+        let labels = device.send_for(self.labels(), self.label_buffer.take())?;
         let centres = table.send_for(&self.centres().values, self.layout)?;
         let distances = self.distances(span)?;
         Ok(Outcome {
@@ -342,7 +343,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
 
 /// The square of each centre's move, or -1 if its cluster is empty.
 #[cube(launch)]
-fn compare<F: Float>(
+fn measure_moves<F: Float>(
     old: &Rows<F>,
     new: &Array<Vector<F, Const<4>>>,
     word_layout: &WordLayout,
@@ -363,11 +364,11 @@ fn relabel(
     rows: &Array<u32>,
     clusters: &Array<u32>,
     labels: &mut Array<u32>,
-    gaps: &mut Array<f32>,
+    row_margins: &mut Array<f32>,
 ) {
     if ABSOLUTE_POS < rows.len() {
         let row = rows[ABSOLUTE_POS] as usize;
         labels[row] = clusters[ABSOLUTE_POS];
-        gaps[row] = 0.0;
+        row_margins[row] = 0.0;
     }
 }

@@ -1,12 +1,12 @@
-//! The sweep in f32, for any GPU. Each unit scores every centre for two rows, a group at a time.
+//! The sweep in f32, for any GPU. Each unit scores every centre for two rows, a word at a time.
 
 use cubecl::prelude::*;
 
-use super::bands::BANDS;
 use super::filter::{
-    Frame, GROUP, Pass, doubt, framed, length, margin, narrow, route, row_at, scale, settle,
-    standing, threshold,
+    Frame, Pass, WORD, error_bound, framed, group_mask, label_or_defer, length, lower_margin,
+    margin, row_at, scale, score_bounds, threshold,
 };
+use super::groups::GROUPS;
 use super::stage::slot;
 use super::table::Rows;
 use super::top2::{LOWEST, Top2};
@@ -29,7 +29,7 @@ pub fn sweep<F: Float>(
     if top >= live {
         terminate!();
     }
-    let route = route(pass);
+    let mask = group_mask(pass);
     let mut own = Array::<usize>::new(HEIGHT);
     let mut thresholds = Array::<f32>::new(HEIGHT);
     #[unroll]
@@ -40,22 +40,22 @@ pub fn sweep<F: Float>(
         }
     }
     let mut top2 = Top2::new(HEIGHT);
-    let mut sums = Array::<f32>::new(HEIGHT * GROUP);
+    let mut sums = Array::<f32>::new(HEIGHT * WORD);
     let mut held = Array::<Vector<f32, Const<4>>>::new(HEIGHT);
-    let mut tops = Array::<f32>::new(HEIGHT * BANDS);
+    let mut tops = Array::<f32>::new(HEIGHT * GROUPS);
 
-    let mut rest = route;
+    let mut rest = mask;
     while rest != 0 {
-        let band = rest.trailing_zeros() as usize;
+        let group = rest.trailing_zeros() as usize;
         rest &= rest - 1;
         #[unroll]
         for row in 0..HEIGHT {
-            tops[row * BANDS + band] = LOWEST;
+            tops[row * GROUPS + group] = LOWEST;
         }
-        for group in band * pass.span..min((band + 1) * pass.span, pass.groups) {
+        for word in group * pass.per_group..min((group + 1) * pass.per_group, pass.words) {
             #[unroll]
-            for at in 0..HEIGHT * GROUP {
-                sums[at] = starts[group * GROUP + at % GROUP];
+            for at in 0..HEIGHT * WORD {
+                sums[at] = starts[word * WORD + at % WORD];
             }
             for quad in 0..rows.quads {
                 #[unroll]
@@ -66,14 +66,14 @@ pub fn sweep<F: Float>(
                         scale,
                     );
                 }
-                let first = slot(group * GROUP, quad, frame.width, 1usize, 1usize);
+                let first = slot(word * WORD, quad, frame.width, 1usize, 1usize);
                 #[unroll]
-                for centre in 0..GROUP {
+                for centre in 0..WORD {
                     let columns =
                         centres[first + slot(centre, 0usize, frame.width, 1usize, 1usize)];
                     #[unroll]
                     for row in 0..HEIGHT {
-                        let (values, at) = (held[row], row * GROUP + centre);
+                        let (values, at) = (held[row], row * WORD + centre);
                         let sum = fma(values[1], columns[1], fma(values[0], columns[0], sums[at]));
                         sums[at] = fma(values[3], columns[3], fma(values[2], columns[2], sum));
                     }
@@ -84,23 +84,23 @@ pub fn sweep<F: Float>(
                 if marking {
                     let mut marks = 0u32.runtime();
                     #[unroll]
-                    for centre in 0..GROUP {
-                        marks |= u32::cast_from(sums[row * GROUP + centre] >= thresholds[row])
+                    for centre in 0..WORD {
+                        marks |= u32::cast_from(sums[row * WORD + centre] >= thresholds[row])
                             << centre as u32;
                     }
                     if top + row < live {
-                        pass.marks[group * pass.queue.most + top + row] = marks;
+                        pass.marks[word * pass.queue.most + top + row] = marks;
                     }
                 } else {
                     #[unroll]
-                    for lot in 0..GROUP / 8 {
+                    for run in 0..WORD / 8 {
                         let mut scores = Array::<f32>::new(8usize);
                         #[unroll]
                         for place in 0..8usize {
-                            scores[place] = sums[row * GROUP + 8 * lot + place];
+                            scores[place] = sums[row * WORD + 8 * run + place];
                         }
-                        let best = top2.meet(row, GROUP / 8 * group + lot, &scores);
-                        tops[row * BANDS + band] = max(tops[row * BANDS + band], best);
+                        let best = top2.insert(row, WORD / 8 * word + run, &scores);
+                        tops[row * GROUPS + group] = max(tops[row * GROUPS + group], best);
                     }
                 }
             }
@@ -111,15 +111,15 @@ pub fn sweep<F: Float>(
         #[unroll]
         for row in 0..HEIGHT {
             if top + row < live {
-                let lead = top2.lead(row);
-                let standing =
-                    standing(frame, doubt(frame, pass, rows.first + own[row]), lead.best);
-                settle(pass, rows.first, own[row], &lead, &standing);
-                rest = if comptime!(pass.in_row_blocks) { route } else { 0u32.runtime() };
+                let best_two = top2.best_scores(row);
+                let error = error_bound(frame, pass, rows.first + own[row]);
+                let bounds = score_bounds(frame, error, best_two.best);
+                label_or_defer(pass, rows.first, own[row], &best_two, &bounds);
+                rest = if comptime!(pass.in_row_blocks) { mask } else { 0u32.runtime() };
                 while rest != 0 {
-                    let band = rest.trailing_zeros() as usize;
+                    let group = rest.trailing_zeros() as usize;
                     rest &= rest - 1;
-                    narrow(pass, band, margin(&standing, tops[row * BANDS + band]));
+                    lower_margin(pass, group, margin(&bounds, tops[row * GROUPS + group]));
                 }
             }
         }

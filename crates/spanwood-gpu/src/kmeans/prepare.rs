@@ -15,15 +15,14 @@ use crate::raw::{Imported, Raw, bits, flaw};
 /// Enough units to keep a large GPU busy.
 const BUSY: usize = 1 << 20;
 
-/// Some of a task's rows, embedded and padded to `pitch`. `flawed` is lowered to the first row that
-/// is not finite, unless that is left to [`Ranges::widen`], and then to the first that has no
-/// direction.
+/// Some of a task's rows, embedded and padded to `pitch`. `faulty` is lowered to the first that is
+/// not finite, unless that is left to [`Ranges::widen`], and to the first with no direction.
 pub fn rows<R: Runtime, F: Scalar>(
     device: &Device<R>,
     task: &Task,
     rows: Range<usize>,
     pitch: usize,
-    flawed: &Buffer<u32>,
+    faulty: &Buffer<u32>,
 ) -> Result<Buffer<F>> {
     let (array, len) = (task.points.array(), rows.len() * pitch);
     let is_table =
@@ -51,7 +50,7 @@ pub fn rows<R: Runtime, F: Scalar>(
             start,
             count,
             values.arg(),
-            flawed.arg(),
+            faulty.arg(),
         );
     }
     Ok(values)
@@ -67,7 +66,7 @@ fn embed<F: Float>(
     start: usize,
     count: usize,
     values: &mut Array<Vector<F, Const<4>>>,
-    flawed: &mut Array<Atomic<u32>>,
+    faulty: &mut Array<Atomic<u32>>,
 ) {
     if ABSOLUTE_POS >= count {
         terminate!();
@@ -86,7 +85,7 @@ fn embed<F: Float>(
     }
     values[start + ABSOLUTE_POS] = quad;
     if !finite || !directed {
-        flawed[usize::cast_from(finite)].fetch_min((first + row) as u32);
+        faulty[usize::cast_from(finite)].fetch_min((first + row) as u32);
     }
 }
 
@@ -118,12 +117,12 @@ impl Ranges {
         device.filled(2 * pitch, 0).map(Self)
     }
 
-    /// Takes in a piece's finite values, and lowers `flawed` to the first row that has another.
+    /// Takes in a piece's finite values, and lowers `faulty` to the first row that has another.
     pub fn widen<R: Runtime, F: Scalar>(
         &self,
         device: &Device<R>,
         piece: &Piece<F>,
-        flawed: &Buffer<u32>,
+        faulty: &Buffer<u32>,
     ) {
         let quads = self.0.len() / 8;
         // A unit then stays in its columns, and visits at least a few rows.
@@ -137,7 +136,7 @@ impl Ranges {
             F::FAR,
             self.0.arg(),
             self.0.arg(),
-            flawed.arg(),
+            faulty.arg(),
             device.alarm.arg(),
         );
     }
@@ -160,7 +159,7 @@ fn widen<F: Float + CubeElement>(
     far: F,
     known: &Array<u32>,
     ranges: &mut Array<Atomic<u32>>,
-    flawed: &mut Array<Atomic<u32>>,
+    faulty: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
 ) {
     if ABSOLUTE_POS >= units {
@@ -182,7 +181,7 @@ fn widen<F: Float + CubeElement>(
         }
     }
     if first < rows.values.len() {
-        flawed[0].fetch_min((rows.first + first / rows.quads) as u32);
+        faulty[0].fetch_min((rows.first + first / rows.quads) as u32);
     }
     #[unroll]
     for lane in 0..4usize {
@@ -219,7 +218,7 @@ pub fn locate<R: Runtime, F: Scalar>(
 ) {
     let (count, values) = (spread(piece.values.len()), piece.values.arg());
     let pitch = piece.values.len() / piece.rows.len();
-    reach::launch::<F, R>(
+    find_at_least::launch::<F, R>(
         &device.client,
         count,
         CUBE,
@@ -232,7 +231,7 @@ pub fn locate<R: Runtime, F: Scalar>(
 }
 
 #[cube(launch)]
-fn reach<F: Float + CubeElement>(
+fn find_at_least<F: Float + CubeElement>(
     values: &Array<F>,
     pitch: usize,
     first: usize,

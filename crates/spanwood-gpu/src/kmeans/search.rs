@@ -4,10 +4,10 @@ use cubecl::prelude::*;
 use half::f16;
 use spanwood_core::{Layout, NONE, Real, Result};
 
-use super::bands::{BANDS, RowBlocks};
 use super::filter::{
-    Frame, FrameLaunch, GROUP, ListLaunch, PassLaunch, QueueLaunch, STEP, framed, scale,
+    Frame, FrameLaunch, ListLaunch, PassLaunch, QueueLaunch, STEP, WORD, framed, scale,
 };
+use super::groups::{GROUPS, RowBlocks};
 use super::plain;
 use super::stage::{Shape, slot};
 use super::table::{DeviceRows, Piece, Rows};
@@ -20,8 +20,8 @@ use crate::neighbours::brute::filter::{PADDING, allowance, half_norm, rounding};
 const TEAM: usize = 8;
 /// On tensor cores, ranking a score is reckoned to take as long as this many columns of its product.
 const SCORE_COLUMNS: usize = 48;
-/// The fewest columns that tensor cores must multiply for a row, if row blocks are to repay. They
-/// break even near this on an H200, on clustered rows of 5 to 768 columns.
+/// The columns multiplied for a row at which row blocks break even on tensor cores, as measured on
+/// an H200 with clustered rows of 5 to 768 columns.
 const ROW_BLOCK_WORK: usize = 48_000;
 
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
@@ -31,17 +31,17 @@ pub struct Assigner<'a, R: Runtime, F> {
     pitch: usize,
     width: usize,
     origin: Buffer<F>,
-    floor: f32,
+    underflow: f32,
     terms: Buffer<f32>,
     /// The pieces that stay on the device.
     kept: Vec<FramedPiece<F>>,
-    /// It covers all the centres so far, so it is never reset.
-    blur: Buffer<f32>,
+    /// The largest relative rounding error of any centre so far. It is never reset.
+    centre_error: Buffer<f32>,
     pub labels: Buffer<u32>,
-    pub gaps: Buffer<f32>,
-    pub reaches: Buffer<f32>,
+    pub row_margins: Buffer<f32>,
+    pub radii: Buffer<f32>,
     /// The count of a list that is as long as any batch.
-    pub endless: Buffer<u32>,
+    pub max_count: Buffer<u32>,
     /// An argument for a kernel that will not touch it.
     pub unused: Buffer<u32>,
 }
@@ -54,38 +54,38 @@ pub struct FramedPiece<F> {
     halves: Option<Buffer<f16>>,
 }
 
-/// Centres, and the squares of their moves since the rows last met them. A negative one is none.
+/// Centres, and the squares of their moves since the last pass. A negative one means no move.
 pub struct Centres<F> {
     pub values: Buffer<F>,
     pub framed: Framed,
     pub moves: Buffer<F>,
 }
 
-/// Centres, framed and padded to whole groups.
+/// Centres, framed and padded to whole words.
 pub struct Framed {
     values: Buffer<u32>,
     /// What each one's score starts from.
     starts: Buffer<f32>,
     /// The centres, in the order in which they are here.
     pub order: Buffer<u32>,
-    pub groups: usize,
+    pub words: usize,
     /// The rows of a cube that sweeps them.
     pub height: usize,
     shape: Shape,
 }
 
 impl Framed {
-    /// The panels in a band.
-    fn span(&self) -> usize {
-        (self.groups / self.shape.groups).div_ceil(BANDS)
+    /// The panels in a group.
+    fn per_group(&self) -> usize {
+        (self.words / self.shape.words).div_ceil(GROUPS)
     }
 
-    pub fn band_centres(&self) -> usize {
-        self.span() * self.shape.groups * GROUP
+    pub fn group_size(&self) -> usize {
+        self.per_group() * self.shape.words * WORD
     }
 
-    pub fn bands(&self) -> usize {
-        self.order.len().div_ceil(self.band_centres())
+    pub fn groups(&self) -> usize {
+        self.order.len().div_ceil(self.group_size())
     }
 }
 
@@ -117,9 +117,9 @@ impl Batch<'_> {
 
 /// What a sweep is for.
 pub enum Purpose<'a> {
-    /// Labelling the rows that it can, and listing the rest here. Row blocks take only their routes.
-    Settle(&'a Listed, Option<&'a RowBlocks>),
-    /// Marking here the centres that may be within each row's reach.
+    /// Labelling the rows that it can, and listing the rest here. Row blocks skip by their masks.
+    Label(&'a Listed, Option<&'a RowBlocks>),
+    /// Marking here the centres that may be within each row's radius.
     Mark(&'a Buffer<u32>),
 }
 
@@ -133,7 +133,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         origin.resize(pitch, F::ZERO);
         origin.extend([scale; 4]);
         let least = if tensor_cores { f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1e-14 };
-        let floor = (width as f64).sqrt()
+        let underflow = (width as f64).sqrt()
             * (least + 2.0 * Real::to_f64(F::TINY).sqrt() * Real::to_f64(scale));
         let mut search = Self {
             device,
@@ -141,22 +141,23 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             pitch,
             width,
             origin: Buffer::small(&device.client, &origin),
-            floor: floor as f32,
+            underflow: underflow as f32,
             terms: device.empty(2 * rows)?,
             kept: Vec::new(),
-            blur: device.filled(1, 0.0)?,
+            centre_error: device.filled(1, 0.0)?,
             labels: device.empty(rows)?,
-            gaps: device.empty(rows)?,
-            reaches: device.empty(rows)?,
-            endless: device.filled(1, NONE)?,
+            row_margins: device.empty(rows)?,
+            radii: device.empty(rows)?,
+            max_count: device.filled(1, NONE)?,
             unused: device.empty(1)?,
         };
-        search.kept = table.kept.iter().map(|piece| search.swept(piece)).collect::<Result<_>>()?;
+        search.kept =
+            table.kept.iter().map(|piece| search.frame_piece(piece)).collect::<Result<_>>()?;
         Ok(search)
     }
 
     /// Frames a piece, unless it is one that stays.
-    pub fn swept(&self, piece: &Piece<F>) -> Result<FramedPiece<F>> {
+    pub fn frame_piece(&self, piece: &Piece<F>) -> Result<FramedPiece<F>> {
         let (device, start) = (self.device, piece.rows.start);
         if let Ok(at) = self.kept.binary_search_by_key(&start, |kept| kept.piece.rows.start) {
             return Ok(self.kept[at].clone());
@@ -181,19 +182,19 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
     }
 
     pub fn frame(&self) -> FrameLaunch<F, R> {
-        FrameLaunch::new(self.origin.arg(), self.pitch / 4, self.width, self.floor)
+        FrameLaunch::new(self.origin.arg(), self.pitch / 4, self.width, self.underflow)
     }
 
-    /// Whether skipping bands is likely to save more than it costs to visit rows out of order.
+    /// Whether skipping groups is likely to save more than it costs to visit rows out of order.
     pub fn repays_row_blocks(&self, centres: &Framed) -> bool {
         let work = centres.order.len() * (self.width + SCORE_COLUMNS);
-        centres.bands() > 2 && (!self.tensor_cores || work >= ROW_BLOCK_WORK)
+        centres.groups() > 2 && (!self.tensor_cores || work >= ROW_BLOCK_WORK)
     }
 
     pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>) -> Result<Framed> {
         let (device, count) = (self.device, order.len());
         let shape = shape(self.tensor_cores, self.pitch, count);
-        let padded = count.next_multiple_of(GROUP * shape.groups);
+        let padded = count.next_multiple_of(WORD * shape.words);
         let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _, _)) =
             if self.tensor_cores {
                 let values = device.empty::<f16>(padded * self.width)?;
@@ -215,40 +216,40 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             centres.arg(),
             order.arg(),
             self.frame(),
-            shape.groups,
+            shape.words,
             shape.steps,
             arg,
             starts.arg(),
-            self.blur.arg(),
+            self.centre_error.arg(),
             device.alarm.arg(),
         );
         let height = if self.tensor_cores { shape.height() } else { plain::HEIGHT * UNITS };
-        Ok(Framed { values, starts, order: order.clone(), groups: padded / GROUP, height, shape })
+        Ok(Framed { values, starts, order: order.clone(), words: padded / WORD, height, shape })
     }
 
     pub fn sweep(&self, rows: &FramedPiece<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
         let (device, unused) = (self.device, &self.unused);
-        let (close, row_blocks, marks, marking) = match purpose {
-            Purpose::Settle(close, row_blocks) => (close.arg(), row_blocks, unused.arg(), false),
+        let (ambiguous, row_blocks, marks, marking) = match purpose {
+            Purpose::Label(rest, row_blocks) => (rest.arg(), row_blocks, unused.arg(), false),
             Purpose::Mark(marks) => {
                 (ListLaunch::new(unused.arg(), unused.arg()), None, marks.arg(), true)
             }
         };
         let pass = PassLaunch::new(
             batch.arg(),
-            centres.groups,
-            centres.span(),
-            u32::MAX >> (BANDS - centres.bands()),
+            centres.words,
+            centres.per_group(),
+            u32::MAX >> (GROUPS - centres.groups()),
             centres.order.arg(),
             row_blocks.is_some(),
-            row_blocks.map_or(unused, |row_blocks| &row_blocks.routes).arg(),
+            row_blocks.map_or(unused, |row_blocks| &row_blocks.masks).arg(),
             row_blocks.map_or(unused, |row_blocks| &row_blocks.margins).arg(),
             self.terms.arg(),
-            self.blur.arg(),
+            self.centre_error.arg(),
             self.labels.arg(),
-            self.gaps.arg(),
-            self.reaches.arg(),
-            close,
+            self.row_margins.arg(),
+            self.radii.arg(),
+            ambiguous,
             marks,
         );
         let (client, frame) = (&device.client, self.frame());
@@ -309,11 +310,11 @@ fn frame_centres<F: Float, Stored: Float>(
     centres: &Rows<F>,
     order: &Array<u32>,
     frame: &Frame<F>,
-    groups: usize,
+    words: usize,
     steps: usize,
     values: &mut Array<Vector<Stored, Const<4>>>,
     starts: &mut Array<f32>,
-    blur: &mut Array<Atomic<u32>>,
+    centre_error: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
 ) {
     let (place, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
@@ -326,17 +327,17 @@ fn frame_centres<F: Float, Stored: Float>(
             if real && quad < frame.quads {
                 columns = stored::<F, Stored>(centres, centre, quad, frame, &mut sums);
             }
-            values[slot(place, quad, frame.width, groups, steps)] = columns;
+            values[slot(place, quad, frame.width, words, steps)] = columns;
         }
     }
     let squares = team_total(sums);
     if place < starts.len() && member == 0 {
         starts[place] = -select(real, half_norm(squares[0], frame.width), PADDING);
-        let excess = rounding(squares[0], squares[1], frame.width) - frame.floor;
+        let excess = rounding(squares[0], squares[1], frame.width) - frame.underflow;
         if real && excess > 0.0 {
             // Positive floats order as their bits do.
             let ratio = excess / f32::sqrt(squares[0]) * (1.0 + allowance(frame.width));
-            blur[0].fetch_max(u32::reinterpret(ratio));
+            centre_error[0].fetch_max(u32::reinterpret(ratio));
         }
     }
     check_loops(alarm);

@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 use spanwood_core::{Real, Result, Span};
 
 use super::draw::{Costs, CostsLaunch, WeightedSampler, cost};
-use super::filter::{Frame, GROUP, beyond};
+use super::filter::{Frame, WORD, upper_bound};
 use super::search::{Assigner, Batch, Listed, Purpose};
 use super::sums::add;
 use super::table::{DeviceRows, Rows};
@@ -18,7 +18,7 @@ use crate::points::distance::between;
 /// The steps between two waits for the device, which keep the host from running far ahead.
 const RUN: usize = 16;
 
-pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
+pub fn kmeans_plus_plus<R: Runtime, F: Scalar, W: Scalar>(
     table: &DeviceRows<R, F>,
     search: &Assigner<R, F>,
     weights: &Buffer<W>,
@@ -36,21 +36,21 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
     let costs = |sampler: &WeightedSampler<R, W>| {
         CostsLaunch::new(nearest.arg(), weights.arg(), sampler.largest.arg())
     };
-    let all = Listed { rows: device.ascending(table.each)?, count: search.endless.clone() };
+    let all = Listed { rows: device.ascending(table.each)?, count: search.max_count.clone() };
     let order = device.ascending(table.task.plan.trials())?;
 
     for (step, draws) in draws.iter().enumerate() {
         let span = span.share(step..step + 1, count);
         let numbers = sampler.draw::<F>(costs, draws.len())?;
-        let (candidates, gains) = (table.gather(&numbers)?, device.filled(2 * GROUP, 0u32)?);
+        let (candidates, gains) = (table.gather(&numbers)?, device.filled(2 * WORD, 0u32)?);
         if step > 0 {
             let framed = search.framed(&candidates, &order)?;
             for piece in table.pieces(span.part(0.0, 0.9)) {
                 let piece = piece?;
                 let batch = Batch { listed: &all, from: 0, most: piece.rows.len() };
                 let marks = device.empty(batch.most)?;
-                search.sweep(&search.swept(&piece)?, &framed, batch, Purpose::Mark(&marks));
-                weigh::launch::<F, W, R>(
+                search.sweep(&search.frame_piece(&piece)?, &framed, batch, Purpose::Mark(&marks));
+                sum_gains::launch::<F, W, R>(
                     client,
                     spread(batch.most),
                     CUBE,
@@ -65,7 +65,7 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
             }
         }
         let best = device.empty::<u32>(1)?;
-        choose::launch(
+        best_candidate::launch(
             client,
             spread(1),
             CUBE,
@@ -87,7 +87,7 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
                 best.arg(),
                 improved.arg(),
                 nearest.arg(),
-                search.reaches.arg(),
+                search.radii.arg(),
                 alarm(),
             );
         }
@@ -101,7 +101,7 @@ pub fn spread_out<R: Runtime, F: Scalar, W: Scalar>(
 
 /// Keeps the marks of the candidates that are truly nearer, and sums what they take off the costs.
 #[cube(launch)]
-fn weigh<F: Float, W: Float>(
+fn sum_gains<F: Float, W: Float>(
     rows: &Rows<F>,
     candidates: &Array<Vector<F, Const<4>>>,
     costs: &Costs<F, W>,
@@ -111,9 +111,9 @@ fn weigh<F: Float, W: Float>(
     alarm: &mut Array<u32>,
 ) {
     // The cube's own sums, of the gains' lower and upper 16 bits.
-    let digits = SharedMemory::<Atomic<u32>>::new(2 * GROUP);
+    let digits = SharedMemory::<Atomic<u32>>::new(2 * WORD);
     let unit = UNIT_POS as usize;
-    if unit < 2 * GROUP {
+    if unit < 2 * WORD {
         digits[unit].store(0);
     }
     sync_cube();
@@ -129,21 +129,21 @@ fn weigh<F: Float, W: Float>(
                 let gain = cost(costs, row, costs.nearest[row]) - cost(costs, row, distance);
                 nearer |= 1u32.runtime() << trial as u32;
                 digits[trial].fetch_add(gain % 65_536);
-                digits[GROUP + trial].fetch_add(gain >> 16);
+                digits[WORD + trial].fetch_add(gain >> 16);
             }
         }
         improved[row] = nearer;
     }
     sync_cube();
-    if unit < GROUP {
-        let (low, high) = (digits[unit].load(), digits[GROUP + unit].load());
+    if unit < WORD {
+        let (low, high) = (digits[unit].load(), digits[WORD + unit].load());
         let high = high + (low >> 16);
         let low = (high << 16) + low % 65_536;
         if low != 0 {
-            add(gains, unit, GROUP, low, false);
+            add(gains, unit, WORD, low, false);
         }
         if high >> 16 != 0 {
-            gains[GROUP + unit].fetch_add(high >> 16);
+            gains[WORD + unit].fetch_add(high >> 16);
         }
     }
     check_loops(alarm);
@@ -151,7 +151,7 @@ fn weigh<F: Float, W: Float>(
 
 /// Finds the first of the candidates that gain most.
 #[cube(launch)]
-fn choose(
+fn best_candidate(
     gains: &Array<u32>,
     numbers: &Array<u32>,
     step: usize,
@@ -161,7 +161,7 @@ fn choose(
     if ABSOLUTE_POS == 0 {
         let mut first = 0usize.runtime();
         for trial in 1..numbers.len() {
-            let (high, record) = (gains[GROUP + trial], gains[GROUP + first]);
+            let (high, record) = (gains[WORD + trial], gains[WORD + first]);
             if high > record || (high == record && gains[trial] > gains[first]) {
                 first = trial;
             }
@@ -180,7 +180,7 @@ fn adopt<F: Float>(
     best: &Array<u32>,
     improved: &Array<u32>,
     nearest: &mut Array<F>,
-    reaches: &mut Array<f32>,
+    radii: &mut Array<f32>,
     alarm: &mut Array<u32>,
 ) {
     if ABSOLUTE_POS < rows.count {
@@ -189,7 +189,7 @@ fn adopt<F: Float>(
             let distance =
                 between(&rows.values, ABSOLUTE_POS, candidates, best[0] as usize, rows.quads);
             nearest[row] = distance;
-            reaches[row] = beyond(frame, distance);
+            radii[row] = upper_bound(frame, distance);
             check_loops(alarm);
         }
     }

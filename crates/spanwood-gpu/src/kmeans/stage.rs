@@ -1,12 +1,12 @@
 //! Bringing the framed centres to the tensor cores, a block at a time.
 //!
-//! A panel is a few groups of centres, and a block is a few steps of their columns. While a cube
+//! A panel is a few words of centres, and a block is a few steps of their columns. While a cube
 //! multiplies one block from shared memory, the next is on its way to registers. The centres are
 //! declared mutable for that: NVRTC puts off a load that it knows to be constant until it is needed.
 
 use cubecl::prelude::*;
 
-use super::filter::{GROUP, STEP};
+use super::filter::{STEP, WORD};
 use crate::device::UNITS;
 
 /// How a warp divides its registers.
@@ -18,22 +18,22 @@ pub struct Shape {
     pub steps: usize,
     /// The blocks in a row, or 0 if it is too long to hold and is read again for every panel.
     pub blocks: usize,
-    /// The groups in a panel.
-    pub groups: usize,
+    /// The words in a panel.
+    pub words: usize,
 }
 
 impl Shape {
     /// Without tensor cores, only the order of the centres' values matters.
-    pub const PLAIN: Self = Self { strips: 0, steps: 1, blocks: 0, groups: 1 };
+    pub const PLAIN: Self = Self { strips: 0, steps: 1, blocks: 0, words: 1 };
 
     pub fn new(pitch: usize, centres: usize) -> Self {
-        let groups = |most: usize| if centres > GROUP * most / 2 { most } else { 1 };
+        let words = |most: usize| if centres > WORD * most / 2 { most } else { 1 };
         match pitch.div_ceil(STEP) {
-            steps @ ..=8 => Self { strips: 2, steps, blocks: 1, groups: 1 },
+            steps @ ..=8 => Self { strips: 2, steps, blocks: 1, words: 1 },
             steps @ ..=32 => {
-                Self { strips: 1, steps: 4, blocks: steps.div_ceil(4), groups: groups(2) }
+                Self { strips: 1, steps: 4, blocks: steps.div_ceil(4), words: words(2) }
             }
-            _ => Self { strips: 2, steps: 2, blocks: 0, groups: groups(4) },
+            _ => Self { strips: 2, steps: 2, blocks: 0, words: words(4) },
         }
     }
 
@@ -49,7 +49,7 @@ impl Shape {
 
     /// The vectors in a block: for each step of sixteen centres, one for each lane.
     fn size(self) -> usize {
-        2 * self.groups * self.steps * 32
+        2 * self.words * self.steps * 32
     }
 
     /// The vectors of a block that a unit moves.
@@ -61,10 +61,10 @@ impl Shape {
 /// Where four columns of a framed centre are kept. It is the order in which tensor cores take them:
 /// by panel, block, sixteen centres, step and lane. A lane has the same columns of two centres.
 #[cube]
-pub fn slot(centre: usize, quad: usize, width: usize, groups: usize, steps: usize) -> usize {
+pub fn slot(centre: usize, quad: usize, width: usize, words: usize, steps: usize) -> usize {
     let (pair, step) = (centre / 16, quad / 4);
-    let block = pair / (2 * groups) * (width / STEP / steps) + step / steps;
-    let line = (block * 2 * groups + pair % (2 * groups)) * steps + step % steps;
+    let block = pair / (2 * words) * (width / STEP / steps) + step / steps;
+    let line = (block * 2 * words + pair % (2 * words)) * steps + step % steps;
     (line * 32 + centre % 8 * 4 + quad % 4) * 2 + centre / 8 % 2
 }
 
@@ -77,17 +77,17 @@ pub struct Stage {
     coming_start: Array<f32>,
     /// How many blocks have been staged.
     staged: Array<usize>,
-    /// The block that is coming, and the end of its band.
+    /// The block that is coming, and the end of its group.
     next: Array<usize>,
-    /// The bands after that one.
+    /// The groups after that one.
     rest: Array<u32>,
-    /// The blocks of all the panels, of a band, and of one panel.
+    /// The blocks of all the panels, of a group, and of one panel.
     total: usize,
-    span: usize,
+    per_group: usize,
     each: usize,
-    /// Whether it takes only the bands of a route.
+    /// Whether it takes only the groups of a mask.
     #[cube(comptime)]
-    routed: bool,
+    masked: bool,
 }
 
 #[cube]
@@ -95,30 +95,30 @@ impl Stage {
     pub fn new(
         centres: &mut Array<Vector<u32, Const<4>>>,
         starts: &mut Array<f32>,
-        route: u32,
-        span: usize,
+        mask: u32,
+        per_group: usize,
         panels: usize,
         each: usize,
         #[comptime] shape: Shape,
-        #[comptime] routed: bool,
+        #[comptime] masked: bool,
     ) -> Stage {
         let mut stage = Stage {
             columns: SharedMemory::new_aligned(comptime!(2 * shape.size()), 16usize),
-            starts: SharedMemory::new_aligned(comptime!(2 * GROUP * shape.groups), 16usize),
+            starts: SharedMemory::new_aligned(comptime!(2 * WORD * shape.words), 16usize),
             coming_columns: Array::new(comptime!(shape.turns())),
             coming_start: Array::new(1usize),
             staged: Array::new(1usize),
             next: Array::new(2usize),
             rest: Array::new(1usize),
-            span: span * each,
+            per_group: per_group * each,
             total: panels * each,
             each,
-            routed,
+            masked,
         };
         stage.staged[0] = 0;
         stage.next[0] = 0;
         stage.next[1] = 0;
-        stage.rest[0] = route;
+        stage.rest[0] = mask;
         stage.fetch(centres, starts, shape);
         stage
     }
@@ -129,15 +129,15 @@ impl Stage {
         starts: &mut Array<f32>,
         #[comptime] shape: Shape,
     ) {
-        if comptime!(self.routed) {
+        if comptime!(self.masked) {
             if self.next[0] == self.next[1] && self.rest[0] != 0 {
-                self.next[0] = self.rest[0].trailing_zeros() as usize * self.span;
-                self.next[1] = self.next[0] + self.span;
+                self.next[0] = self.rest[0].trailing_zeros() as usize * self.per_group;
+                self.next[1] = self.next[0] + self.per_group;
                 self.rest[0] &= self.rest[0] - 1;
             }
         }
         let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
-        let (size, panel) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
+        let (size, panel) = (comptime!(shape.size()), comptime!(WORD * shape.words));
         // The remainder changes nothing, but shows that no sum wraps, so the turns share an address.
         let first = (block * size + unit) % (1 << 31);
         #[unroll]
@@ -153,8 +153,8 @@ impl Stage {
         self.next[0] / self.each
     }
 
-    /// How many bands follow that of the coming block.
-    pub fn later_bands(&self) -> u32 {
+    /// How many groups follow that of the coming block.
+    pub fn later_groups(&self) -> u32 {
         self.rest[0].count_ones()
     }
 
@@ -168,7 +168,7 @@ impl Stage {
         self.next[0] += 1;
         self.staged[0] += 1;
         let (side, unit) = (self.staged[0] % 2, UNIT_POS as usize % UNITS);
-        let (size, panel) = (comptime!(shape.size()), comptime!(GROUP * shape.groups));
+        let (size, panel) = (comptime!(shape.size()), comptime!(WORD * shape.words));
         let first = side * size + unit;
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
@@ -196,7 +196,7 @@ impl Stage {
 
     /// What this lane's two scores in a fragment of eight centres start from.
     pub fn start(&self, fragment: usize, #[comptime] shape: Shape) -> Vector<f32, Const<2>> {
-        let first = self.staged[0] % 2 * GROUP * shape.groups + UNIT_POS as usize % 4 * 2;
+        let first = self.staged[0] % 2 * WORD * shape.words + UNIT_POS as usize % 4 * 2;
         let mut pair = Vector::<f32, Const<2>>::empty();
         pair[0] = self.starts[first + 8 * fragment];
         pair[1] = self.starts[first + 8 * fragment + 1];

@@ -19,8 +19,8 @@ const BASE: f32 = (1u64 << 32) as f32;
 /// The rows whose values a unit reads before it uses any. The values are declared mutable, or NVRTC
 /// would put the reads off.
 const AHEAD: usize = 4;
-/// Few sums are kept in several copies, up to this many in all, so that units seldom wait for one.
-const UNCROWDED: usize = 1 << 15;
+/// To reduce contention, few sums are kept in several copies, up to this many sums in all.
+const MOST_SUMS: usize = 1 << 15;
 
 pub struct Sums<'a, R: Runtime, W> {
     device: &'a Device<R>,
@@ -69,7 +69,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         clusters: usize,
         rows: usize,
     ) -> Result<Self> {
-        let copies = (UNCROWDED / clusters / grid.factors.len()).clamp(1, 32);
+        let copies = (MOST_SUMS / clusters / grid.factors.len()).clamp(1, 32);
         // Only a column of zeros has factors beyond f32.
         let factor = |&factor: &f64| <W as Real>::from_f64(factor).smaller(W::FAR);
         let factors: Vec<W> = grid.factors.as_flattened().iter().map(factor).collect();
@@ -88,7 +88,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
     }
 
     /// Brings the sums up to date with a piece's labels. If any changed, the last of `flags` is set.
-    pub fn count<F: Scalar>(
+    pub fn update<F: Scalar>(
         &self,
         piece: &Piece<F>,
         labels: &Buffer<u32>,
@@ -101,9 +101,9 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         {
             true => (
                 self.halves.clone().cast::<u64>(self.halves.len() / 2).arg(),
-                shift::launch::<F, W, u64, R>,
+                update_sums::launch::<F, W, u64, R>,
             ),
-            false => (self.halves(), shift::launch::<F, W, u32, R>),
+            false => (self.halves(), update_sums::launch::<F, W, u32, R>),
         };
         launch(
             &self.device.client,
@@ -158,7 +158,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
         let (device, count) = (self.device, spread(old.len()));
         let (means, centres) = (device.empty::<f64>(old.len())?, device.empty(old.len())?);
         let (client, factors) = (&device.client, self.factors.arg());
-        divide::launch::<W, R>(
+        cluster_means::launch::<W, R>(
             client,
             count.clone(),
             CUBE,
@@ -187,7 +187,7 @@ impl<'a, R: Runtime, W: Scalar> Sums<'a, R, W> {
 /// Moves rows from the sums that hold them to those of their labels. A cube finds which of its rows
 /// must move, and shares them out among teams, in which each unit has its own columns.
 #[cube(launch)]
-fn shift<F: Float, W: Float, Word: Int>(
+fn update_sums<F: Float, W: Float, Word: Int>(
     values: &mut Array<F>,
     first: usize,
     rows: usize,
@@ -206,7 +206,7 @@ fn shift<F: Float, W: Float, Word: Int>(
     let count = SharedMemory::<Atomic<u32>>::new(1usize);
     // For each, where its values start, and the first places of its new sums and its old.
     let mut movers = SharedMemory::<u32>::new(3 * UNITS);
-    let mut loads = SharedMemory::<W>::new(UNITS);
+    let mut row_weights = SharedMemory::<W>::new(UNITS);
     let mut total = SharedMemory::<u32>::new(1usize);
     let (unit, columns) = (UNIT_POS as usize, word_layout.width - 1);
     if unit == 0 {
@@ -220,14 +220,14 @@ fn shift<F: Float, W: Float, Word: Int>(
             let to = place(word_layout, copy, new as usize, 0, 0) as u32;
             let from =
                 select(old == NONE, NONE, place(word_layout, copy, old as usize, 0, 0) as u32);
-            let load = weight(weights, first + ABSOLUTE_POS);
+            let row_weight = weight(weights, first + ABSOLUTE_POS);
             movers[3 * mover] = (ABSOLUTE_POS * (values.len() / rows)) as u32;
             movers[3 * mover + 1] = to;
             movers[3 * mover + 2] = from;
-            loads[mover] = load;
+            row_weights[mover] = row_weight;
             counted[first + ABSOLUTE_POS] = new;
-            let term = factors[2 * columns] * factors[2 * columns + 1] * load;
-            carry::<W, Word>(word_layout, halves, words, term, columns, to, from, wide);
+            let term = factors[2 * columns] * factors[2 * columns + 1] * row_weight;
+            move_term::<W, Word>(word_layout, halves, words, term, columns, to, from, wide);
         }
     }
     sync_cube();
@@ -253,9 +253,9 @@ fn shift<F: Float, W: Float, Word: Int>(
             for turn in 0..AHEAD {
                 let mover = start + turn * teams;
                 if mover < moving {
-                    let term = W::cast_from(read[turn]) * factor * further * loads[mover];
+                    let term = W::cast_from(read[turn]) * factor * further * row_weights[mover];
                     let (to, from) = (movers[3 * mover + 1], movers[3 * mover + 2]);
-                    carry::<W, Word>(word_layout, halves, words, term, column, to, from, wide);
+                    move_term::<W, Word>(word_layout, halves, words, term, column, to, from, wide);
                 }
             }
         }
@@ -265,7 +265,7 @@ fn shift<F: Float, W: Float, Word: Int>(
 
 /// Adds a term to a column of one cluster's sums, and takes it from another's if it was in any.
 #[cube]
-fn carry<W: Float, Word: Int>(
+fn move_term<W: Float, Word: Int>(
     word_layout: &WordLayout,
     halves: &mut Array<Atomic<u32>>,
     words: &mut Array<Atomic<Word>>,
@@ -319,9 +319,9 @@ pub fn add(halves: &mut Array<Atomic<u32>>, at: usize, apart: usize, size: u32, 
 #[cube]
 pub fn is_empty(word_layout: &WordLayout, halves: &Array<u32>, cluster: usize) -> bool {
     let mut bits = 0u32.runtime();
-    for shelf in 0..word_layout.words * word_layout.copies {
+    for line in 0..word_layout.words * word_layout.copies {
         let at =
-            place(word_layout, 0, cluster, 0, word_layout.width - 1) + shelf * word_layout.width;
+            place(word_layout, 0, cluster, 0, word_layout.width - 1) + line * word_layout.width;
         bits |= halves[2 * at] | halves[2 * at + 1];
     }
     bits == 0
@@ -349,7 +349,7 @@ fn total<W: Float>(
 
 /// [`Grid::mean`], for each padded centre. That of an empty cluster is zero.
 #[cube(launch)]
-fn divide<W: Float>(
+fn cluster_means<W: Float>(
     word_layout: &WordLayout,
     halves: &Array<u32>,
     factors: &Array<W>,

@@ -68,9 +68,9 @@ pub struct DeviceRows<'a, R: Runtime, F> {
     pub each: usize,
     /// The first pieces.
     pub kept: Vec<Piece<F>>,
-    /// What the device multiplies the points by, and the first that it found fault with.
+    /// What the device multiplies the points by, and the first rows that it refused.
     pub factors: Buffer<f64>,
-    flawed: Buffer<u32>,
+    faulty: Buffer<u32>,
     /// The [`Ranges`] of the points before they were multiplied. It is empty until the survey.
     surveyed: Vec<[f64; 2]>,
 }
@@ -86,10 +86,10 @@ impl<'a, R: Runtime, F: Scalar> DeviceRows<'a, R, F> {
     ) -> Result<(Self, Layout, Vec<F>)> {
         device.require::<F>()?;
         let pitch = task.points.columns().next_multiple_of(4);
-        let (each, keep) = divide::<R, F>(device, task, pitch, limits)?;
-        let (factors, flawed) = (Buffer::small(&device.client, &[1.0; 2]), device.filled(2, NONE)?);
+        let (each, keep) = plan_pieces::<R, F>(device, task, pitch, limits)?;
+        let (factors, faulty) = (Buffer::small(&device.client, &[1.0; 2]), device.filled(2, NONE)?);
         let (kept, surveyed) = (Vec::new(), Vec::new());
-        let mut table = Self { device, task, source, pitch, each, kept, factors, flawed, surveyed };
+        let mut table = Self { device, task, source, pitch, each, kept, factors, faulty, surveyed };
         for rows in table.ranges().take(keep) {
             span.report(0.8 * rows.end as f32 / table.rows() as f32)?;
             table.kept.push(table.load(rows)?);
@@ -115,7 +115,7 @@ impl<'a, R: Runtime, F: Scalar> DeviceRows<'a, R, F> {
         let mut survey = Survey::default();
         self.surveyed = self.magnitudes(span)?;
         let largest = largest(&self.surveyed);
-        for (row, size) in self.device.read(&self.flawed)?.into_iter().zip([f64::NAN, 0.0]) {
+        for (row, size) in self.device.read(&self.faulty)?.into_iter().zip([f64::NAN, 0.0]) {
             if row != NONE {
                 survey.note(row as usize, size);
             }
@@ -148,7 +148,7 @@ impl<'a, R: Runtime, F: Scalar> DeviceRows<'a, R, F> {
     fn magnitudes(&self, span: Span) -> Result<Vec<[f64; 2]>> {
         let ranges = Ranges::new(self.device, self.pitch)?;
         for piece in self.pieces(span) {
-            ranges.widen(self.device, &piece?, &self.flawed);
+            ranges.widen(self.device, &piece?, &self.faulty);
         }
         ranges.read(self.device)
     }
@@ -194,9 +194,9 @@ impl<'a, R: Runtime, F: Scalar> DeviceRows<'a, R, F> {
     }
 
     fn load(&self, rows: Range<usize>) -> Result<Piece<F>> {
-        let Self { device, task, pitch, flawed, .. } = self;
+        let Self { device, task, pitch, faulty, .. } = self;
         let values = match self.source {
-            Source::Points => prepare::rows(device, task, rows.clone(), *pitch, flawed),
+            Source::Points => prepare::rows(device, task, rows.clone(), *pitch, faulty),
             Source::DeviceRows(table, _) => {
                 let values = &table.coordinates[rows.start * table.stride..rows.end * table.stride];
                 self.upload(values, table.layout)
@@ -278,7 +278,7 @@ fn resized<F: Scalar>(rows: &[F], from: usize, to: usize) -> Vec<F> {
 }
 
 /// The rows in a piece, and the number of pieces that stay.
-fn divide<R: Runtime, F>(
+fn plan_pieces<R: Runtime, F>(
     device: &Device<R>,
     task: &Task,
     pitch: usize,

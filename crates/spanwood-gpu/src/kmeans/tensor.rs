@@ -8,10 +8,11 @@
 use cubecl::prelude::*;
 use half::f16;
 
-use super::bands::BANDS;
 use super::filter::{
-    Frame, Pass, STEP, doubt, length, margin, narrow, route, row_at, settle, standing, threshold,
+    Frame, Pass, STEP, error_bound, group_mask, label_or_defer, length, lower_margin, margin,
+    row_at, score_bounds, threshold,
 };
+use super::groups::GROUPS;
 use super::stage::{Shape, Stage};
 use super::top2::{BestScores, LOWEST, Top2};
 use crate::device::UNITS;
@@ -31,12 +32,12 @@ pub fn sweep<F: Float>(
     #[comptime] marking: bool,
 ) {
     let height = comptime!(2 * shape.strips);
-    let fragments = comptime!(4 * shape.groups);
+    let fragments = comptime!(4 * shape.words);
     let (lane, live) = (UNIT_POS as usize % 32, length(&pass.queue));
     if CUBE_POS * comptime!(shape.height()) >= live {
         terminate!();
     }
-    let route = route(pass);
+    let mask = group_mask(pass);
     // This lane's rows are at every eighth place from here.
     let top = ABSOLUTE_POS / 32 * 8 * height + lane / 4;
     let mut own = Array::<usize>::new(height);
@@ -59,35 +60,35 @@ pub fn sweep<F: Float>(
         sums.push(Array::<Sums>::new(2usize));
     }
     let mut top2 = Top2::new(height);
-    let panels = pass.groups / shape.groups;
+    let panels = pass.words / shape.words;
     let each = if comptime!(shape.blocks > 0) {
         shape.blocks.runtime()
     } else {
         frame.width / STEP / shape.steps
     };
     let mut stage =
-        Stage::new(centres, starts, route, pass.span, panels, each, shape, pass.in_row_blocks);
+        Stage::new(centres, starts, mask, pass.per_group, panels, each, shape, pass.in_row_blocks);
     if comptime!(shape.blocks > 0) {
-        hold(rows, frame.quads, &own, 0, &mut held, shape);
+        load_rows(rows, frame.quads, &own, 0, &mut held, shape);
     }
 
-    // Each unit's best score in each band of the route, the last band first.
+    // Each unit's best score in each group of the mask, the last group first.
     let mut tops =
-        SharedMemory::<f32>::new(comptime!(if pass.in_row_blocks { BANDS * UNITS } else { 1 }));
-    // One counted loop, since a loop over bands around it takes far more registers.
+        SharedMemory::<f32>::new(comptime!(if pass.in_row_blocks { GROUPS * UNITS } else { 1 }));
+    // One counted loop, since a loop over groups around it takes far more registers.
     let mut turns = panels;
     if comptime!(pass.in_row_blocks) {
         #[unroll]
-        for band in 0..BANDS {
-            tops[top_of(band as u32)] = LOWEST;
+        for group in 0..GROUPS {
+            tops[top_of(group as u32)] = LOWEST;
         }
-        let has_last = (route >> ((panels - 1) / pass.span) as u32) as usize;
-        turns = route.count_ones() as usize * pass.span
-            - has_last * (pass.span - 1 - (panels - 1) % pass.span);
+        let has_last = (mask >> ((panels - 1) / pass.per_group) as u32) as usize;
+        turns = mask.count_ones() as usize * pass.per_group
+            - has_last * (pass.per_group - 1 - (panels - 1) % pass.per_group);
     }
     for turn in 0..turns {
         let panel = if comptime!(pass.in_row_blocks) { stage.coming_panel() } else { turn };
-        let later_bands = stage.later_bands();
+        let later_groups = stage.later_groups();
         stage.advance(centres, starts, shape);
         #[unroll]
         for fragment in 0..fragments {
@@ -107,7 +108,7 @@ pub fn sweep<F: Float>(
             }
         } else {
             for step in range_stepped(0, frame.width / STEP, shape.steps) {
-                hold(rows, frame.quads, &own, step, &mut held, shape);
+                load_rows(rows, frame.quads, &own, step, &mut held, shape);
                 if step > 0 {
                     stage.advance(centres, starts, shape);
                 }
@@ -116,63 +117,63 @@ pub fn sweep<F: Float>(
         }
         let mut bests = Array::<f32>::new(height);
         #[unroll]
-        for group in 0..shape.groups {
-            let number = panel * shape.groups + group;
+        for word in 0..shape.words {
+            let number = panel * shape.words + word;
             #[unroll]
             for row in 0..height {
                 let mut scores = Array::<f32>::new(8usize);
                 #[unroll]
                 for fragment in 0..4usize {
-                    let at = comptime!((4 * group + fragment) * shape.strips + row / 2);
+                    let at = comptime!((4 * word + fragment) * shape.strips + row / 2);
                     let pair = sums.index(at)[row % 2];
                     scores[2 * fragment] = pair[0];
                     scores[2 * fragment + 1] = pair[1];
                 }
                 if marking {
-                    let (marks, place) = (word(&scores, thresholds[row]), top + 8 * row);
+                    let (marks, place) = (mark_bits(&scores, thresholds[row]), top + 8 * row);
                     if lane % 4 == row && place < live {
                         pass.marks[number * pass.queue.most + place] = marks;
                     }
                 } else {
-                    let best = top2.meet(row, number, &scores);
-                    bests[row] = if comptime!(group == 0) { best } else { max(bests[row], best) };
+                    let best = top2.insert(row, number, &scores);
+                    bests[row] = if comptime!(word == 0) { best } else { max(bests[row], best) };
                 }
             }
         }
         if comptime!(pass.in_row_blocks) {
-            tops[top_of(later_bands)] = max(tops[top_of(later_bands)], own_best(&bests, height));
+            tops[top_of(later_groups)] = max(tops[top_of(later_groups)], own_best(&bests, height));
         }
     }
 
     if comptime!(!marking) {
         let place = top + lane % height * 8;
         let row = row_at(&pass.queue, place);
-        let doubt = doubt(frame, pass, first + row);
-        let lead = own_lead(&top2, height);
-        let standing = standing(frame, doubt, lead.best);
+        let error = error_bound(frame, pass, first + row);
+        let best_two = own_best_two(&top2, height);
+        let bounds = score_bounds(frame, error, best_two.best);
         if comptime!(pass.in_row_blocks) {
-            let mut rest = route;
+            let mut rest = mask;
             while rest != 0 {
-                let band = rest.trailing_zeros() as usize;
+                let group = rest.trailing_zeros() as usize;
                 rest &= rest - 1;
-                narrow(pass, band, margin(&standing, tops[top_of(rest.count_ones())]));
+                lower_margin(pass, group, margin(&bounds, tops[top_of(rest.count_ones())]));
             }
         }
         if lane % 4 < height && place < live {
-            settle(pass, first, row, &lead, &standing);
+            label_or_defer(pass, first, row, &best_two, &bounds);
         }
     }
 }
 
-/// Where this unit keeps its best score in the band that has so many after it.
+/// Where this unit keeps its best score in the group that has so many after it.
 #[cube]
-fn top_of(later_bands: u32) -> usize {
-    later_bands as usize * UNITS + UNIT_POS as usize % UNITS
+fn top_of(later_groups: u32) -> usize {
+    later_groups as usize * UNITS + UNIT_POS as usize % UNITS
 }
 
 /// Reads some steps of this lane's rows.
 #[cube]
-fn hold(
+fn load_rows(
     rows: &Array<Vector<u32, Const<2>>>,
     quads: usize,
     own: &Array<usize>,
@@ -209,7 +210,7 @@ fn multiply(
     #[unroll]
     for step in 0..shape.steps {
         #[unroll]
-        for pair in 0..comptime!(2 * shape.groups) {
+        for pair in 0..comptime!(2 * shape.words) {
             let both = stage.columns(pair, step, shape);
             #[unroll]
             for which in 0..2usize {
@@ -229,9 +230,9 @@ fn multiply(
     }
 }
 
-/// A row's marks for a group, from the scores of its four lanes.
+/// A row's marks for a word, from the scores of its four lanes.
 #[cube]
-fn word(scores: &Array<f32>, threshold: f32) -> u32 {
+fn mark_bits(scores: &Array<f32>, threshold: f32) -> u32 {
     let mut marks = 0u32.runtime();
     #[unroll]
     for place in 0..8usize {
@@ -262,38 +263,38 @@ fn exchange(first: f32, second: f32, #[comptime] bit: u32) -> f32 {
     max(select(later, second, first), plane_shuffle_xor(select(later, first, second), bit))
 }
 
-/// Of four lanes that share some rows, gives each the whole lead of the row that has its number.
+/// Of four lanes that share some rows, gives each the two best scores of the row with its number.
 #[cube]
-fn own_lead(top2: &Top2, #[comptime] height: usize) -> BestScores {
+fn own_best_two(top2: &Top2, #[comptime] height: usize) -> BestScores {
     let mut best = 0.0f32.runtime();
     let mut second = 0.0f32.runtime();
     let mut centre = 0u32.runtime();
     #[unroll]
     for row in 0..height {
-        let met = top2.lead(row);
-        let number = met.centre / 2 * 8 + UNIT_POS % 4 * 2 + met.centre % 2;
-        let lead = joined(
-            &joined(&BestScores { best: met.best, second: met.second, centre: number }, 1),
+        let local = top2.best_scores(row);
+        let number = local.centre / 2 * 8 + UNIT_POS % 4 * 2 + local.centre % 2;
+        let best_two = merge_lanes(
+            &merge_lanes(&BestScores { best: local.best, second: local.second, centre: number }, 1),
             2,
         );
         if UNIT_POS as usize % height == row {
-            best = lead.best;
-            second = lead.second;
-            centre = lead.centre;
+            best = best_two.best;
+            second = best_two.second;
+            centre = best_two.centre;
         }
     }
     BestScores { best, second, centre }
 }
 
-/// The lead of this lane and another together.
+/// The two best scores of this lane and another together.
 #[cube]
-fn joined(lead: &BestScores, other: u32) -> BestScores {
-    let best = plane_shuffle_xor(lead.best, other);
-    let second = plane_shuffle_xor(lead.second, other);
-    let centre = plane_shuffle_xor(lead.centre, other);
+fn merge_lanes(best_two: &BestScores, other: u32) -> BestScores {
+    let best = plane_shuffle_xor(best_two.best, other);
+    let second = plane_shuffle_xor(best_two.second, other);
+    let centre = plane_shuffle_xor(best_two.centre, other);
     BestScores {
-        best: max(lead.best, best),
-        second: max(max(lead.second, second), min(lead.best, best)),
-        centre: select(best > lead.best, centre, lead.centre),
+        best: max(best_two.best, best),
+        second: max(max(best_two.second, second), min(best_two.best, best)),
+        centre: select(best > best_two.best, centre, best_two.centre),
     }
 }

@@ -13,16 +13,16 @@ pub struct BestScores {
     pub centre: u32,
 }
 
-/// The best scores of a few rows, which meet their scores in lots of eight.
+/// The best scores of a few rows, which are inserted in runs of eight.
 ///
-/// Any score but the best is in another lot or at another place in its lot. So it is enough to know
-/// the best at each place and the two best lots, which takes fewer steps than ranking every score.
+/// Any score but the best is in another run or at another place in its run. So it is enough to know
+/// the best at each place and the two best runs, which takes fewer steps than ranking every score.
 #[derive(CubeType)]
 pub struct Top2 {
     places: Array<f32>,
     best: Array<f32>,
     second: Array<f32>,
-    lots: Array<u32>,
+    runs: Array<u32>,
 }
 
 #[cube]
@@ -31,22 +31,22 @@ impl Top2 {
         let mut places = Array::<f32>::new(8 * rows);
         let mut best = Array::<f32>::new(rows);
         let mut second = Array::<f32>::new(rows);
-        let mut lots = Array::<u32>::new(rows);
+        let mut runs = Array::<u32>::new(rows);
         #[unroll]
         for row in 0..rows {
             best[row] = LOWEST;
             second[row] = LOWEST;
-            lots[row] = 0;
+            runs[row] = 0;
             #[unroll]
             for place in 0..8usize {
                 places[8 * row + place] = LOWEST;
             }
         }
-        Top2 { places, best, second, lots }
+        Top2 { places, best, second, runs }
     }
 
-    /// Returns the best of the lot.
-    pub fn meet(&mut self, row: usize, lot: usize, scores: &Array<f32>) -> f32 {
+    /// Returns the best of the run.
+    pub fn insert(&mut self, row: usize, run: usize, scores: &Array<f32>) -> f32 {
         let mut top = scores[0];
         #[unroll]
         for place in 0..8usize {
@@ -57,13 +57,13 @@ impl Top2 {
         }
         let best = self.best[row];
         self.second[row] = max(self.second[row], min(best, top));
-        self.lots[row] = select(top > best, lot as u32, self.lots[row]);
+        self.runs[row] = select(top > best, run as u32, self.runs[row]);
         self.best[row] = max(best, top);
         top
     }
 
-    /// A row's lead, with the scores numbered by lot and place.
-    pub fn lead(&self, row: usize) -> BestScores {
+    /// A row's two best scores, with the scores numbered by run and place.
+    pub fn best_scores(&self, row: usize) -> BestScores {
         let mut best = self.places[8 * row];
         let mut second = self.second[row];
         let mut chosen = 0u32.runtime();
@@ -74,6 +74,6 @@ impl Top2 {
             chosen = select(score > best, place as u32, chosen);
             best = max(best, score);
         }
-        BestScores { best, second, centre: 8 * self.lots[row] + chosen }
+        BestScores { best, second, centre: 8 * self.runs[row] + chosen }
     }
 }

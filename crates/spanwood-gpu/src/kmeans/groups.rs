@@ -1,8 +1,7 @@
 //! Sorting the centres and the rows, so that one bound can rule out many centres for many rows.
 //!
-//! The centres are swept in an order that keeps neighbours together, and a band is a run of that
-//! order. The rows are sorted by their centres' places in it, and a row block is the rows of one cube.
-//! All this decides only how much is skipped, never a result.
+//! A group is a run of the centres' order, and the rows are sorted by their centres' places in it.
+//! This decides only how much is skipped, never a result.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -19,8 +18,8 @@ use crate::flags::sums_before;
 use crate::neighbours::brute::filter::framed_distance;
 use crate::points::distance::between;
 
-/// The most bands, so that a set of them is a word.
-pub const BANDS: usize = 32;
+/// The most groups, so that a mask of them is a u32.
+pub const GROUPS: usize = 32;
 /// The most centres that each is compared with, and the most such pairs in all.
 const PIVOTS: usize = 512;
 const PAIRS: usize = 1 << 26;
@@ -32,9 +31,9 @@ pub struct Order {
 }
 
 impl Order {
-    /// Joins each centre to the nearest of a few earlier ones, the pivots. Prim's order of that tree
-    /// takes all of a clump's short edges before any long one. The returned function finds that order
-    /// on the host, so the device can be given other work first.
+    /// Joins each centre to the nearest of a few earlier ones, the pivots. Prim's order of that
+    /// tree keeps nearby centres together. The returned function finds that order on the host, so
+    /// the device can be given other work first.
     pub fn begin<'a, R: Runtime, F: Scalar>(
         device: &'a Device<R>,
         frame: FrameLaunch<F, R>,
@@ -99,16 +98,16 @@ fn join_to_pivots<F: Float>(
 pub struct RowBlocks {
     /// Their rows, one row block after another.
     pub rows: Buffer<u32>,
-    /// Yinyang's group bound, shared by a block of rows: for each block and band, a lower bound on
-    /// d(row, any centre of the band) - d(row, its own centre), as f32 bits. It is never negative,
+    /// Yinyang's group bound, shared by a block of rows: for each block and group, a lower bound on
+    /// d(row, any centre of the group) - d(row, its own centre), as f32 bits. It is never negative,
     /// so the bits order as the numbers do.
     pub margins: Buffer<u32>,
-    /// For each row block, the bands that it is to sweep.
-    pub routes: Buffer<u32>,
+    /// For each row block, a bit for each group that it must sweep.
+    pub masks: Buffer<u32>,
 }
 
 impl RowBlocks {
-    /// Row blocks of that height, by a counting sort. They know nothing yet of any band.
+    /// Row blocks of that height, by a counting sort. Their margins start at 0.
     pub fn new<R: Runtime>(
         device: &Device<R>,
         order: &Order,
@@ -117,10 +116,10 @@ impl RowBlocks {
         height: usize,
     ) -> Result<Self> {
         let (client, count) = (&device.client, piece.len().div_ceil(height));
-        let [sizes, margins] = device.zeros([order.places.len(), BANDS * count])?;
+        let [sizes, margins] = device.zeros([order.places.len(), GROUPS * count])?;
         let (ranks, rows) = (device.empty::<u32>(piece.len())?, device.empty(piece.len())?);
         let keys = || SortKeysLaunch::new(labels.arg(), piece.start, order.places.arg());
-        tally::launch(client, spread(rows.len()), CUBE, keys(), sizes.arg(), ranks.arg());
+        count_keys::launch(client, spread(rows.len()), CUBE, keys(), sizes.arg(), ranks.arg());
         let starts = sums_before(device, &sizes)?.0.arg();
         scatter_rows::launch(
             client,
@@ -131,7 +130,7 @@ impl RowBlocks {
             ranks.arg(),
             rows.arg(),
         );
-        Ok(Self { rows, margins, routes: device.empty(count)? })
+        Ok(Self { rows, margins, masks: device.empty(count)? })
     }
 }
 
@@ -149,7 +148,7 @@ fn place(keys: &SortKeys, row: usize) -> usize {
 }
 
 #[cube(launch)]
-fn tally(keys: &SortKeys, sizes: &mut Array<Atomic<u32>>, ranks: &mut Array<u32>) {
+fn count_keys(keys: &SortKeys, sizes: &mut Array<Atomic<u32>>, ranks: &mut Array<u32>) {
     if ABSOLUTE_POS < ranks.len() {
         ranks[ABSOLUTE_POS] = sizes[place(keys, ABSOLUTE_POS)].fetch_add(1);
     }
