@@ -83,9 +83,9 @@ impl Components {
     }
 }
 
-/// Keeps the links that `update` approves, without branching on its answers.
+/// `Vec::retain_mut`, with no branch to mispredict.
 #[inline(always)]
-pub fn sift<L: Copy>(links: &mut Vec<L>, mut update: impl FnMut(&mut L) -> bool) {
+pub fn retain_branchless<L: Copy>(links: &mut Vec<L>, mut update: impl FnMut(&mut L) -> bool) {
     let mut kept = 0;
     for at in 0..links.len() {
         let mut link = links[at];

@@ -25,7 +25,7 @@ pub fn solve(successor: &Array, observer: Observer) -> Result<Cycles> {
     let parts = label(&jumps);
     let on_cycle = match walk(&jumps, &parts.closes) {
         Some(on_cycle) => on_cycle,
-        None => double(jumps, span)?,
+        None => pointer_jumping(jumps, span)?,
     };
     Ok(Cycles {
         labels: Stored::Host(parts.labels),
@@ -52,7 +52,7 @@ fn walk(successor: &[u32], closes: &[bool]) -> Option<Vec<bool>> {
 }
 
 /// Marks the cycles by the rounds of [`peel`].
-fn double(mut jumps: Vec<u32>, span: Span) -> Result<Vec<bool>> {
+fn pointer_jumping(mut jumps: Vec<u32>, span: Span) -> Result<Vec<bool>> {
     let nodes = jumps.len();
     let survived = table(nodes, |_| AtomicU8::new(0));
     // For each piece, the places in it of the nodes still taking part.
@@ -63,7 +63,7 @@ fn double(mut jumps: Vec<u32>, span: Span) -> Result<Vec<bool>> {
         let each = pieces.par_iter_mut().zip(longer.par_chunks_mut(PIECE)).enumerate();
         let dropped = each.map(|(piece, (places, longer))| {
             let (first, mut kept) = (piece * PIECE, 0);
-            // Survival is too even a chance to branch on.
+            // A branch on survival would often be mispredicted.
             for at in 0..places.len() {
                 places[kept] = places[at];
                 kept +=

@@ -42,7 +42,7 @@ pub fn label(successor: &[u32]) -> Labelling {
     let mut closes = table(nodes, |_| false);
     let pieces = closes.par_chunks_mut(PIECE).zip(successor.par_chunks(PIECE)).enumerate();
     pieces.for_each(|(piece, (closes, successor))| {
-        // An exchange makes every read wait its turn, so the piece's reads are started together.
+        // A compare-and-swap stalls later reads, so the piece's reads are started together.
         let mut ahead = [0; PIECE];
         (ahead.iter_mut().zip(successor)).for_each(|(ahead, &next)| *ahead = above(next));
         (0..2).for_each(|_| ahead.iter_mut().for_each(|ahead| *ahead = above(*ahead)));

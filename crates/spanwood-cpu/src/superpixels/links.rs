@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use spanwood_core::superpixels::{Linkage, Scene};
 
 use super::grid::runs;
-use crate::mst::contract::sift;
+use crate::mst::contract::retain_branchless;
 use crate::{GRAIN, InstructionSet};
 
 /// The pixels whose links make one piece.
@@ -63,7 +63,7 @@ impl Links {
                     }
                 }
                 links.truncate(count);
-                sift(links, |link| seen.is_news(*link));
+                retain_branchless(links, |link| seen.is_new(*link));
                 kept.reserve_exact(links.len());
                 kept.extend_from_slice(links);
             }
@@ -73,9 +73,9 @@ impl Links {
     /// Renames the ends, and drops the links within one region.
     pub fn contract(&mut self, names: &[u32]) {
         self.pieces.par_iter_mut().for_each_init(Seen::new, |seen, links| {
-            sift(links, |link| {
+            retain_branchless(links, |link| {
                 *link = Link::new(link.ends.map(|end| names[end as usize]), link.contrast);
-                (link.ends[0] != link.ends[1]) & seen.is_news(*link)
+                (link.ends[0] != link.ends[1]) & seen.is_new(*link)
             });
         });
     }
@@ -92,9 +92,9 @@ impl Seen {
         Self(Box::new([Link::default(); Self::SLOTS]))
     }
 
-    /// Whether a link may say something that no earlier one did.
+    /// Whether a link may differ from every earlier one.
     #[inline(always)]
-    fn is_news(&mut self, link: Link) -> bool {
+    fn is_new(&mut self, link: Link) -> bool {
         let word = |link: Link| bytemuck::cast::<_, u64>(link.ends);
         let hash = word(link).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::SLOTS.ilog2());
         let last = std::mem::replace(&mut self.0[hash as usize], link);

@@ -11,7 +11,7 @@ use super::{refill, specialised};
 use crate::{GRAIN, InstructionSet};
 
 /// The key of a region with no neighbour.
-const ALONE: u64 = u64::MAX;
+const NO_PICK: u64 = u64::MAX;
 
 /// For each region, its pick's key: the cost's bits, above the exclusive or of the two ends.
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Picks {
 
     pub fn among_pixels(&mut self, instructions: InstructionSet, scene: &Scene, colours: &[u16]) {
         let [width, height] = scene.image.size();
-        refill(&mut self.0, width * height, || ALONE.into());
+        refill(&mut self.0, width * height, || NO_PICK.into());
         self.0.par_chunks_mut(GRAIN).enumerate().for_each(|(piece, picks)| {
             let (first, mut contrasts) = (piece * GRAIN, [0.0; GRAIN]);
             let runs = runs(scene, first..first + picks.len(), true);
@@ -51,7 +51,7 @@ impl Picks {
         profiles: &[f32],
         links: &Links,
     ) {
-        refill(&mut self.0, profiles.len() / scene.cost.words(), || ALONE.into());
+        refill(&mut self.0, profiles.len() / scene.cost.words(), || NO_PICK.into());
         let picks = &self.0[..];
         // Plain stores are far faster than exchanges, but one thread's may undo another's. Each
         // leaves some link's key, so a second pass mends the few picks that are not the least.
@@ -83,7 +83,7 @@ impl Picks {
     pub fn histogram(&self) -> Vec<u32> {
         let pieces = self.0.par_chunks(4 * GRAIN).map(|picks| {
             let mut counts = vec![0; Keep::GRADES];
-            let keys = picks.iter().map(|pick| pick.load(Relaxed)).filter(|&key| key != ALONE);
+            let keys = picks.iter().map(|pick| pick.load(Relaxed)).filter(|&key| key != NO_PICK);
             keys.for_each(|key| counts[Keep::grade((key >> 32) as u32)] += 1);
             counts
         });

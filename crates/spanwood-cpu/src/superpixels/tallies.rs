@@ -1,4 +1,4 @@
-//! What each region knows of its pixels.
+//! Each region's sums over its pixels.
 
 use std::ops::Range;
 

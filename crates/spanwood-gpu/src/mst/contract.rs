@@ -41,7 +41,7 @@ impl Components {
     pub fn members<R: Runtime>(&self, device: &Device<R>, places: usize) -> Result<Buffer<u32>> {
         let (client, members) = (&device.client, device.empty(places)?);
         let (taken, starts) = (device.filled(1, 0u32)?, device.empty::<u32>(self.len())?);
-        allot::launch(
+        allocate_ranges::launch(
             client,
             spread(self.len()),
             CUBE,
@@ -49,7 +49,7 @@ impl Components {
             taken.arg(),
             starts.arg(),
         );
-        seat::launch(
+        scatter_members::launch(
             client,
             spread(self.of.len()),
             CUBE,
@@ -71,7 +71,7 @@ impl Components {
         let (client, count) = (&device.client, self.len());
         let (of, winners) = (&self.of, &self.winners);
         let successor = device.empty(count)?;
-        point::launch(
+        set_successors::launch(
             client,
             spread(count),
             CUBE,
@@ -86,7 +86,7 @@ impl Components {
 
         let kept = device.empty(count)?;
         let (sizes, tally) = (device.filled(parts.count, 0u32)?, device.filled(3, 0u32)?);
-        grow::launch(
+        sum_sizes::launch(
             client,
             spread(count),
             CUBE,
@@ -111,7 +111,7 @@ impl Components {
 }
 
 #[cube(launch)]
-fn point(
+fn set_successors(
     winners: &Array<u32>,
     targets: &Array<u32>,
     of: &Array<u32>,
@@ -130,7 +130,7 @@ fn point(
 }
 
 #[cube(launch)]
-fn grow(
+fn sum_sizes(
     labels: &Array<u32>,
     closes: &Array<u32>,
     winners: &Array<u32>,
@@ -160,14 +160,14 @@ fn find_largest(sizes: &Array<u32>, tally: &mut Array<u32>) {
 }
 
 #[cube(launch)]
-fn allot(sizes: &Array<u32>, taken: &mut Array<Atomic<u32>>, starts: &mut Array<u32>) {
+fn allocate_ranges(sizes: &Array<u32>, taken: &mut Array<Atomic<u32>>, starts: &mut Array<u32>) {
     if ABSOLUTE_POS < sizes.len() {
         starts[ABSOLUTE_POS] = taken[0].fetch_add(sizes[ABSOLUTE_POS]);
     }
 }
 
 #[cube(launch)]
-fn seat(of: &Array<u32>, starts: &mut Array<Atomic<u32>>, members: &mut Array<u32>) {
+fn scatter_members(of: &Array<u32>, starts: &mut Array<Atomic<u32>>, members: &mut Array<u32>) {
     if ABSOLUTE_POS < of.len() {
         let place = starts[of[ABSOLUTE_POS] as usize].fetch_add(1) as usize;
         for place in place..select(place + 1 == of.len(), members.len(), place + 1) {

@@ -19,7 +19,7 @@ pub fn nodes<R: Runtime>(
     let imported = Imported::new(device, list)?;
     let (nodes, bound) = (device.empty(list.rows())?, device.filled(1, 0u32)?);
     let count = cubes(list.rows().div_ceil(RUN * UNITS));
-    narrow::launch(&device.client, count, CUBE, imported.arg(), nodes.arg(), bound.arg());
+    to_nodes::launch(&device.client, count, CUBE, imported.arg(), nodes.arg(), bound.arg());
     match device.read(&bound)?[0] as usize {
         bound if bound <= limit.unwrap_or(MAX_ITEMS) => Ok((nodes, bound)),
         _ => Err(imported.refusal(device, |list| check_nodes(name, list, limit))),
@@ -35,8 +35,8 @@ pub fn keys<R: Runtime>(
 ) -> Result<Buffer<u32>> {
     let imported = Imported::new(device, weights)?;
     let (keys, nan) = (device.empty(words * weights.rows())?, device.filled(1, 0u32)?);
-    let count = spread(weights.rows());
-    order::launch(&device.client, count, CUBE, imported.arg(), words, flip, keys.arg(), nan.arg());
+    let (client, count) = (&device.client, spread(weights.rows()));
+    to_keys::launch(client, count, CUBE, imported.arg(), words, flip, keys.arg(), nan.arg());
     match device.read(&nan)?[0] {
         0 => Ok(keys),
         _ => Err(imported.refusal(device, check_weights)),
@@ -44,7 +44,7 @@ pub fn keys<R: Runtime>(
 }
 
 #[cube(launch)]
-fn narrow(raw: &Raw, nodes: &mut Array<u32>, bound: &mut Array<Atomic<u32>>) {
+fn to_nodes(raw: &Raw, nodes: &mut Array<u32>, bound: &mut Array<Atomic<u32>>) {
     let shared = SharedMemory::<Atomic<u32>>::new(1usize);
     if UNIT_POS == 0 {
         shared[0].store(0);
@@ -73,7 +73,7 @@ fn narrow(raw: &Raw, nodes: &mut Array<u32>, bound: &mut Array<Atomic<u32>>) {
 }
 
 #[cube(launch)]
-fn order(raw: &Raw, words: usize, flip: u32, keys: &mut Array<u32>, nan: &mut Array<u32>) {
+fn to_keys(raw: &Raw, words: usize, flip: u32, keys: &mut Array<u32>, nan: &mut Array<u32>) {
     let edge = ABSOLUTE_POS;
     if edge < keys.len() / words {
         let value = bits(raw, edge, 0usize);

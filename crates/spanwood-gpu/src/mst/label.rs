@@ -1,7 +1,8 @@
 //! The components of a graph in which every node points at one node.
 //!
-//! It is concurrent union-find, with the CPU's numbering. Roots are linked in a scrambled order, which
-//! keeps the trees logarithmically deep, with high probability, even on a path.
+//! It is concurrent union-find, with the CPU's numbering. Roots are linked in a scrambled order,
+//! which keeps the trees logarithmically deep, with high probability. In the nodes' own order, a
+//! path would become one chain for some unit to walk alone.
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
@@ -27,11 +28,7 @@ impl Labelling {
     }
 }
 
-/// Labels the graph by concurrent union-find, so a cycle may have any length.
-/// Every successor must be a node.
-///
-/// Roots are linked in a scrambled order of the nodes. That keeps the trees logarithmically deep,
-/// where the nodes' own order would make a path into one chain for some unit to walk alone.
+/// Labels the graph. Every successor must be a node, and a cycle may have any length.
 pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<Labelling> {
     let (client, nodes, alarm) = (&device.client, successor.len(), || device.alarm.arg());
     let (parent, closes) = (device.empty::<u32>(nodes)?, device.empty(nodes)?);

@@ -68,7 +68,7 @@ fn entry(table: &Array<u32>, at: u32) -> u32 {
 
 /// The cube root of X, Y or Z.
 #[cube]
-fn rooted(root: &Array<u32>, red: u32, green: u32, blue: u32, #[comptime] axis: usize) -> u32 {
+fn cube_root(root: &Array<u32>, red: u32, green: u32, blue: u32, #[comptime] axis: usize) -> u32 {
     let light = red * comptime!(Lab::XYZ[axis][0])
         + green * comptime!(Lab::XYZ[axis][1])
         + blue * comptime!(Lab::XYZ[axis][2]);
@@ -88,13 +88,13 @@ fn convert(linear: &Array<u32>, root: &Array<u32>, channels: usize, colours: &mu
         let red = entry(linear, colours[at]);
         let green = entry(linear, colours[at + channels / 2]);
         let blue = entry(linear, colours[at + channels - 1]);
-        let y = rooted(root, red, green, blue, 1usize);
+        let y = cube_root(root, red, green, blue, 1usize);
         colours[at] = (y * LIGHTNESS) >> 12;
         if channels == 3 {
             colours[at + 1] =
-                ((rooted(root, red, green, blue, 0usize) - y) * REDNESS + MIDDLE) >> 12;
+                ((cube_root(root, red, green, blue, 0usize) - y) * REDNESS + MIDDLE) >> 12;
             colours[at + 2] =
-                ((y - rooted(root, red, green, blue, 2usize)) * YELLOWNESS + MIDDLE) >> 12;
+                ((y - cube_root(root, red, green, blue, 2usize)) * YELLOWNESS + MIDDLE) >> 12;
         }
     }
 }

@@ -11,15 +11,15 @@ pub const MAXIMUM: u32 = Linkage::Maximum as u32;
 
 /// A [`Cost`].
 #[derive(CubeType, CubeLaunch)]
-pub struct Rule {
+pub struct CostParams {
     pub linkage: u32,
     pub channels: usize,
     pub words: usize,
     pull: f32,
 }
 
-pub fn rule<R: Runtime>(cost: Cost) -> RuleLaunch<R> {
-    RuleLaunch::new(cost.linkage as u32, cost.channels, cost.words(), cost.pull)
+pub fn params<R: Runtime>(cost: Cost) -> CostParamsLaunch<R> {
+    CostParamsLaunch::new(cost.linkage as u32, cost.channels, cost.words(), cost.pull)
 }
 
 #[cube]
@@ -28,35 +28,35 @@ fn plus_square(sum: f32, difference: f32) -> f32 {
 }
 
 #[cube]
-pub fn contrast(rule: &Rule, colours: &Array<u32>, a: usize, b: usize) -> f32 {
+pub fn contrast(params: &CostParams, colours: &Array<u32>, a: usize, b: usize) -> f32 {
     let mut sum = 0.0f32.runtime();
-    for channel in 0..rule.channels {
-        let first = f32::cast_from(colours[a * rule.channels + channel]);
-        sum = plus_square(sum, first - f32::cast_from(colours[b * rule.channels + channel]));
+    for channel in 0..params.channels {
+        let first = f32::cast_from(colours[a * params.channels + channel]);
+        sum = plus_square(sum, first - f32::cast_from(colours[b * params.channels + channel]));
     }
     sum
 }
 
 #[cube]
-pub fn of_pixels(rule: &Rule, contrast: f32, diagonal: bool) -> f32 {
-    weigh(rule, contrast, 0.5f32.runtime(), select(diagonal, 2.0f32, 1.0f32))
+pub fn of_pixels(params: &CostParams, contrast: f32, diagonal: bool) -> f32 {
+    combine(params, contrast, 0.5f32.runtime(), select(diagonal, 2.0f32, 1.0f32))
 }
 
 #[cube]
 pub fn of_regions(
-    rule: &Rule,
+    params: &CostParams,
     profiles: &Array<f32>,
     first: u32,
     second: u32,
     contrast: f32,
 ) -> f32 {
-    let (a, b) = (first as usize * rule.words, second as usize * rule.words);
+    let (a, b) = (first as usize * params.words, second as usize * params.words);
     let mut colour = 0.0f32.runtime();
-    if rule.linkage == MINIMUM {
+    if params.linkage == MINIMUM {
         colour = contrast;
     } else {
-        for channel in 0..rule.channels {
-            let difference = if rule.linkage == MAXIMUM {
+        for channel in 0..params.channels {
+            let difference = if params.linkage == MAXIMUM {
                 let (own, other) = (a + COLOURS + 2 * channel, b + COLOURS + 2 * channel);
                 max(profiles[own] + profiles[other + 1], profiles[other] + profiles[own + 1])
                     - 65_535.0
@@ -68,14 +68,14 @@ pub fn of_regions(
     }
     let (across, down) = (profiles[a + X] - profiles[b + X], profiles[a + Y] - profiles[b + Y]);
     let (own, other) = (profiles[a + SIZE], profiles[b + SIZE]);
-    weigh(rule, colour, divided(own * other, own + other), plus_square(across * across, down))
+    combine(params, colour, divided(own * other, own + other), plus_square(across * across, down))
 }
 
 #[cube]
-fn weigh(rule: &Rule, colour: f32, mass: f32, apart: f32) -> f32 {
-    if rule.linkage == WARD {
-        fused(mass, colour, rule.pull * apart)
+fn combine(params: &CostParams, colour: f32, mass: f32, apart: f32) -> f32 {
+    if params.linkage == WARD {
+        fused(mass, colour, params.pull * apart)
     } else {
-        fused(rule.pull, divided(apart, mass), colour)
+        fused(params.pull, divided(apart, mass), colour)
     }
 }

@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 use spanwood_core::superpixels::{Cost, Linkage};
 use spanwood_core::{NONE, Result};
 
-use super::cost::{Rule, contrast, rule};
+use super::cost::{CostParams, contrast, params};
 use super::grid::{Grid, Pixels, area, neighbour};
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::hash::scramble;
@@ -36,7 +36,7 @@ pub struct List {
 
 /// [`Links`], in the kernel that makes them.
 #[derive(CubeType, CubeLaunch)]
-struct Growing {
+struct ListBuilder {
     words: Array<u32>,
     width: usize,
     count: Array<Atomic<u32>>,
@@ -70,11 +70,11 @@ impl Links {
             &device.client,
             spread(grid.area()),
             CUBE,
-            rule(cost),
+            params(cost),
             grid.arg(),
             colours.arg(),
             parts.labels.arg(),
-            links.growing(),
+            links.builder(),
         );
         Ok(Self { most: device.read(&links.count)?[0] as usize, ..links })
     }
@@ -91,14 +91,14 @@ impl Links {
         let kept = Self::empty(device, self.width, self.most, parts.count, count)?;
         let (names, alarm) = (parts.labels.arg(), device.alarm.arg());
         let units = spread(self.units);
-        sift::launch(
+        contract_links::launch(
             &device.client,
             units,
             CUBE,
             self.arg(),
             slots.arg(),
             names,
-            kept.growing(),
+            kept.builder(),
             alarm,
         );
         Ok(kept)
@@ -115,8 +115,8 @@ impl Links {
         ListLaunch::new(self.words.arg(), self.width, self.count.arg())
     }
 
-    fn growing<R: Runtime>(&self) -> GrowingLaunch<R> {
-        GrowingLaunch::new(self.words.arg(), self.width, self.count.arg())
+    fn builder<R: Runtime>(&self) -> ListBuilderLaunch<R> {
+        ListBuilderLaunch::new(self.words.arg(), self.width, self.count.arg())
     }
 }
 
@@ -152,7 +152,7 @@ pub fn slot(link: &Link, slots: usize) -> usize {
 }
 
 #[cube]
-fn push(links: &mut Growing, a: u32, b: u32, contrast: u32) {
+fn push(links: &mut ListBuilder, a: u32, b: u32, contrast: u32) {
     if a != b {
         let at = links.count[0].fetch_add(1) as usize * links.width;
         links.words[at] = min(a, b);
@@ -165,11 +165,11 @@ fn push(links: &mut Growing, a: u32, b: u32, contrast: u32) {
 
 #[cube(launch)]
 fn list(
-    rule: &Rule,
+    params: &CostParams,
     pixels: &Pixels,
     colours: &Array<u32>,
     regions: &Array<u32>,
-    links: &mut Growing,
+    links: &mut ListBuilder,
 ) {
     let pixel = ABSOLUTE_POS;
     if pixel < area(pixels) {
@@ -178,7 +178,7 @@ fn list(
             if other != NONE {
                 let mut bits = 0u32.runtime();
                 if links.width == 3 {
-                    bits = u32::reinterpret(contrast(rule, colours, pixel, other as usize));
+                    bits = u32::reinterpret(contrast(params, colours, pixel, other as usize));
                 }
                 push(links, regions[pixel], regions[other as usize], bits);
             }
@@ -187,11 +187,11 @@ fn list(
 }
 
 #[cube(launch)]
-fn sift(
+fn contract_links(
     links: &List,
     slots: &Array<u32>,
     names: &Array<u32>,
-    kept: &mut Growing,
+    kept: &mut ListBuilder,
     alarm: &mut Array<u32>,
 ) {
     for number in range_stepped(ABSOLUTE_POS, length(links), all_units()) {

@@ -79,7 +79,7 @@ enum Nodes {
 
 /// What is added up for that many regions, all empty: their tallies, the count of their links, and
 /// their picks. Launches take most of a late round's time, so one clears them all.
-fn blank<R: Runtime>(
+fn zeroed<R: Runtime>(
     device: &Device<R>,
     cost: Cost,
     regions: usize,
@@ -96,11 +96,11 @@ impl<R: Runtime> Regions for ImageRounds<'_, R> {
         let nodes = match self.nodes.take().expect("no round has failed") {
             Nodes::Pixels(colours) => {
                 let picks = Picks::among_pixels(device, cost, grid, &colours, keep)?;
-                let successor = picks.follow(device, keep, record.arg(None))?;
+                let successor = picks.keep_picks(device, keep, record.arg(None))?;
                 hide_outside(device, grid, &successor);
                 parts = label(device, &successor)?;
                 drop((picks, successor));
-                let (tallies, count, picks) = blank(device, cost, parts.count)?;
+                let (tallies, count, picks) = zeroed(device, cost, parts.count)?;
                 tallies.add_pixels(device, grid, &colours, &parts);
                 let links = Links::of_pixels(device, cost, grid, &colours, &parts, count)?;
                 Nodes::Regions(tallies, links, picks)
@@ -108,9 +108,9 @@ impl<R: Runtime> Regions for ImageRounds<'_, R> {
             Nodes::Regions(old, links, picks) => {
                 let slots =
                     picks.among_regions(device, cost, &old.profiles(device)?, &links, keep)?;
-                parts = label(device, &picks.follow(device, keep, record.arg(Some(&old)))?)?;
+                parts = label(device, &picks.keep_picks(device, keep, record.arg(Some(&old)))?)?;
                 drop(picks);
-                let (tallies, count, picks) = blank(device, cost, parts.count)?;
+                let (tallies, count, picks) = zeroed(device, cost, parts.count)?;
                 tallies.add_regions(device, old, &parts);
                 Nodes::Regions(tallies, links.contract(device, &slots, &parts, count)?, picks)
             }

@@ -4,10 +4,10 @@ use cubecl::prelude::*;
 use spanwood_core::superpixels::{Cost, Keep};
 use spanwood_core::{NONE, Result};
 
-use super::cost::{Rule, contrast, of_pixels, of_regions, rule};
+use super::cost::{CostParams, contrast, of_pixels, of_regions, params};
 use super::grid::{Grid, Pixels, area, neighbour};
 use super::links::{Links, List, all_units, length, link, slot};
-use super::record::{Ledger, LedgerLaunch, append};
+use super::record::{MergeLog, MergeLogLaunch, append};
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, spread};
 
 const GRADES: usize = Keep::GRADES;
@@ -31,11 +31,11 @@ impl Picks {
         keep: Keep,
     ) -> Result<Self> {
         let (keys, counts) = (device.empty(2 * grid.area())?, device.filled(GRADES, 0)?);
-        look_around::launch(
+        pick_pixels::launch(
             &device.client,
             spread(grid.area()),
             CUBE,
-            rule(cost),
+            params(cost),
             grid.arg(),
             colours.arg(),
             keys.arg(),
@@ -57,11 +57,11 @@ impl Picks {
         let (client, keys) = (&device.client, &self.keys);
         let (costs, slots) =
             (device.empty::<u32>(links.most)?, device.empty(2 * keys.len() + 65_536)?);
-        offer::launch(
+        offer_costs::launch(
             client,
             spread(links.units),
             CUBE,
-            rule(cost),
+            params(cost),
             profiles.arg(),
             links.arg(),
             costs.arg(),
@@ -70,7 +70,7 @@ impl Picks {
             slots.arg(),
             device.alarm.arg(),
         );
-        settle::launch(
+        offer_ends::launch(
             client,
             spread(links.units),
             CUBE,
@@ -86,16 +86,16 @@ impl Picks {
     }
 
     /// Records the kept picks, and returns the region that each one joins, or itself.
-    pub fn follow<R: Runtime>(
+    pub fn keep_picks<R: Runtime>(
         &self,
         device: &Device<R>,
         keep: Keep,
-        ledger: LedgerLaunch<R>,
+        log: MergeLogLaunch<R>,
     ) -> Result<Buffer<u32>> {
         let successor = device.empty(self.keys.len() / 2)?;
         let least = if keep == Keep::All { GRADES as u32 } else { 0 };
         let (units, keys, counts) = (spread(successor.len()), self.keys.arg(), self.counts.arg());
-        follow::launch(&device.client, units, CUBE, keys, counts, least, ledger, successor.arg());
+        keep_picks::launch(&device.client, units, CUBE, keys, counts, least, log, successor.arg());
         Ok(successor)
     }
 }
@@ -107,8 +107,8 @@ fn grade(cost_bits: u32) -> u32 {
 }
 
 #[cube(launch)]
-fn look_around(
-    rule: &Rule,
+fn pick_pixels(
+    params: &CostParams,
     pixels: &Pixels,
     colours: &Array<u32>,
     keys: &mut Array<u32>,
@@ -122,8 +122,8 @@ fn look_around(
         for way in 0..2 * pixels.steps {
             let other = neighbour(pixels, pixel, way / 2, way % 2 == 1);
             if other != NONE {
-                let apart = contrast(rule, colours, pixel, other as usize);
-                let cost = u32::reinterpret(of_pixels(rule, apart, way >= 4));
+                let apart = contrast(params, colours, pixel, other as usize);
+                let cost = u32::reinterpret(of_pixels(params, apart, way >= 4));
                 if cost < least || (cost == least && other ^ (pixel as u32) < ends) {
                     least = cost;
                     ends = other ^ pixel as u32;
@@ -141,7 +141,7 @@ fn look_around(
 /// Offers a word of a key, and returns whether it was the first. `seen` and `keys` are one buffer,
 /// and a stale read of it only costs an atomic maximum.
 #[cube]
-fn lower(seen: &mut Array<u32>, keys: &mut Array<Atomic<u32>>, at: usize, word: u32) -> bool {
+fn offer_word(seen: &mut Array<u32>, keys: &mut Array<Atomic<u32>>, at: usize, word: u32) -> bool {
     let mut first = false.runtime();
     if !word > seen[at] {
         first = keys[at].fetch_max(!word) == 0;
@@ -151,8 +151,8 @@ fn lower(seen: &mut Array<u32>, keys: &mut Array<Atomic<u32>>, at: usize, word: 
 
 /// Finds the first word of each key. WGSL has no 64-bit atomics, so the second needs its own pass.
 #[cube(launch)]
-fn offer(
-    rule: &Rule,
+fn offer_costs(
+    params: &CostParams,
     profiles: &Array<f32>,
     links: &List,
     costs: &mut Array<u32>,
@@ -163,11 +163,11 @@ fn offer(
 ) {
     for number in range_stepped(ABSOLUTE_POS, length(links), all_units()) {
         let own = link(links, number);
-        let cost = of_regions(rule, profiles, own.a, own.b, f32::reinterpret(own.contrast));
+        let cost = of_regions(params, profiles, own.a, own.b, f32::reinterpret(own.contrast));
         let bits = u32::reinterpret(cost);
         costs[number] = bits;
-        lower(seen, keys, 2 * own.a as usize, bits);
-        lower(seen, keys, 2 * own.b as usize, bits);
+        offer_word(seen, keys, 2 * own.a as usize, bits);
+        offer_word(seen, keys, 2 * own.b as usize, bits);
         // Whichever link writes last will do.
         let place = slot(&own, slots.len());
         slots[place] = number as u32;
@@ -176,7 +176,7 @@ fn offer(
 }
 
 #[cube(launch)]
-fn settle(
+fn offer_ends(
     links: &List,
     costs: &Array<u32>,
     seen: &mut Array<u32>,
@@ -191,7 +191,7 @@ fn settle(
         for end in 0..2u32 {
             let at = 2 * select(end == 0, own.a, own.b) as usize;
             if costs[number] == !seen[at] {
-                if lower(seen, keys, at + 1, own.a ^ own.b) && counted == 1 {
+                if offer_word(seen, keys, at + 1, own.a ^ own.b) && counted == 1 {
                     counts[grade(costs[number]) as usize].fetch_add(1);
                 }
             }
@@ -237,11 +237,11 @@ fn bound(counts: &Array<u32>) -> u32 {
 
 /// Keeps the picks whose grades are below `least`, or below the bound of `counts`.
 #[cube(launch)]
-fn follow(
+fn keep_picks(
     keys: &Array<u32>,
     counts: &Array<u32>,
     least: u32,
-    ledger: &mut Ledger,
+    log: &mut MergeLog,
     successor: &mut Array<u32>,
 ) {
     let (region, limit) = (ABSOLUTE_POS, max(least, bound(counts)));
@@ -251,7 +251,7 @@ fn follow(
         let stays = other == region || (!keys[2 * other + 1] == ends && region < other);
         successor[region] = select(stays, region, other) as u32;
         if !stays {
-            append(ledger, region, other, cost);
+            append(log, region, other, cost);
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct Record {
 
 /// A [`Record`] in a kernel, with the tallies that hold the regions' heads.
 #[derive(CubeType, CubeLaunch)]
-pub struct Ledger {
+pub struct MergeLog {
     merges: Array<u32>,
     count: Array<Atomic<u32>>,
     halves: Array<u32>,
@@ -35,10 +35,10 @@ impl Record {
     }
 
     /// The record as an argument of a kernel that adds to it. Without tallies, regions are pixels.
-    pub fn arg<R: Runtime>(&self, tallies: Option<&Tallies>) -> LedgerLaunch<R> {
+    pub fn arg<R: Runtime>(&self, tallies: Option<&Tallies>) -> MergeLogLaunch<R> {
         let halves = tallies.map_or(&self.merges, |tallies| &tallies.halves);
         let width = tallies.map_or(0, |tallies| 2 * tallies.cost.words());
-        LedgerLaunch::new(self.merges.arg(), self.count.arg(), halves.arg(), width)
+        MergeLogLaunch::new(self.merges.arg(), self.count.arg(), halves.arg(), width)
     }
 
     pub fn read<R: Runtime>(&self, device: &Device<R>, merges: Range<usize>) -> Result<Vec<Merge>> {
@@ -57,7 +57,7 @@ impl Record {
         let successor = device.ascending(grid.area())?;
         let words = device.upload::<u32>(bytemuck::cast_slice(more))?;
         for (merges, count) in [(&self.merges, count), (&words, more.len())] {
-            point::launch(
+            set_successors::launch(
                 &device.client,
                 spread(count),
                 CUBE,
@@ -88,21 +88,21 @@ pub fn hide_outside<R: Runtime>(device: &Device<R>, grid: &Grid, successor: &Buf
 }
 
 #[cube]
-fn head(ledger: &Ledger, region: usize) -> u32 {
-    if ledger.width == 0 { region as u32 } else { ledger.halves[region * ledger.width + 2 * HEAD] }
+fn head(log: &MergeLog, region: usize) -> u32 {
+    if log.width == 0 { region as u32 } else { log.halves[region * log.width + 2 * HEAD] }
 }
 
 #[cube]
-pub fn append(ledger: &mut Ledger, from: usize, to: usize, cost_bits: u32) {
+pub fn append(log: &mut MergeLog, from: usize, to: usize, cost_bits: u32) {
     let (at, first, second) =
-        (WORDS * ledger.count[0].fetch_add(1) as usize, head(ledger, from), head(ledger, to));
-    ledger.merges[at] = first;
-    ledger.merges[at + 1] = second;
-    ledger.merges[at + 2] = cost_bits;
+        (WORDS * log.count[0].fetch_add(1) as usize, head(log, from), head(log, to));
+    log.merges[at] = first;
+    log.merges[at + 1] = second;
+    log.merges[at + 2] = cost_bits;
 }
 
 #[cube(launch)]
-fn point(merges: &Array<u32>, count: usize, successor: &mut Array<u32>) {
+fn set_successors(merges: &Array<u32>, count: usize, successor: &mut Array<u32>) {
     if ABSOLUTE_POS < count {
         let from = merges[WORDS * ABSOLUTE_POS] as usize;
         successor[from] = merges[WORDS * ABSOLUTE_POS + 1];

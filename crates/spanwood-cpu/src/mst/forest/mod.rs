@@ -1,7 +1,4 @@
-//! Borůvka's rounds over a list of edges.
-//!
-//! A component's best edge is one 64-bit word: the leading bits in which keys differ, above the edge's
-//! position. The working edges are kept in segments that shrink in place, so there is no second list.
+//! Borůvka's rounds over a list of edges, which is kept in segments that shrink in place.
 
 mod order;
 
@@ -14,7 +11,7 @@ use spanwood_core::{
 };
 
 use self::order::Order;
-use super::contract::sift;
+use super::contract::retain_branchless;
 use super::label::{Labelling, label};
 use crate::flags::Flags;
 use spanwood_core::table;
@@ -63,7 +60,7 @@ pub fn solve(graph: &EdgeList, observer: Observer) -> Result<Forest> {
 #[derive(Clone, Copy, Default)]
 struct ComponentEdge {
     ends: [u32; 2],
-    ticket: u64,
+    packed: u64,
 }
 
 struct ListRounds<'a> {
@@ -74,9 +71,9 @@ struct ListRounds<'a> {
     components: usize,
     /// For each piece of the list, its edges that may still be picked. Each shrinks in place.
     working: Vec<Vec<ComponentEdge>>,
-    /// The last round's merges, which `working` has yet to hear of.
+    /// The last round's merges, not yet applied to `working`.
     merged: Option<Labelling>,
-    /// Each component's best ticket.
+    /// Each component's best packed rank.
     winners: Vec<AtomicU64>,
     /// Whether each edge is in the forest.
     chosen: Vec<AtomicU8>,
@@ -84,7 +81,7 @@ struct ListRounds<'a> {
 
 /// Renames the links' ends, and drops those within one component.
 fn rename(links: &mut Vec<ComponentEdge>, names: &[u32]) {
-    sift(links, |link| {
+    retain_branchless(links, |link| {
         link.ends = link.ends.map(|end| names[end as usize]);
         link.ends[0] != link.ends[1]
     });
@@ -110,7 +107,7 @@ impl EdgeRounds for ListRounds<'_> {
                 let rank = (keys[at], position as u32);
                 links[kept] = ComponentEdge {
                     ends: [ends[0][at], ends[1][at]],
-                    ticket: self.order.ticket(rank),
+                    packed: self.order.pack(rank),
                 };
                 kept += usize::from((rank.0 < last.0) | (rank.0 == last.0) & (rank.1 <= last.1));
             }
@@ -118,7 +115,7 @@ impl EdgeRounds for ListRounds<'_> {
             if self.components < self.of.len() {
                 rename(links, &self.of);
             } else {
-                sift(links, |link| link.ends[0] != link.ends[1]);
+                retain_branchless(links, |link| link.ends[0] != link.ends[1]);
             }
             links.clone()
         });
@@ -155,11 +152,11 @@ impl Rounds for ListRounds<'_> {
         // No two edges tie, so the only cycles are pairs that pick one edge: every pick is kept.
         self.working.par_iter().for_each(|links| {
             stop::check();
-            for &ComponentEdge { ends: [a, b], ticket } in links {
+            for &ComponentEdge { ends: [a, b], packed } in links {
                 for (own, other) in [(a, b), (b, a)] {
-                    if winners[own as usize].load(Relaxed) == ticket {
+                    if winners[own as usize].load(Relaxed) == packed {
                         successor[own as usize].store(other, Relaxed);
-                        self.chosen[ticket as u32 as usize].store(1, Relaxed);
+                        self.chosen[packed as u32 as usize].store(1, Relaxed);
                     }
                 }
             }
@@ -178,18 +175,18 @@ const BATCH: usize = 64;
 
 /// Makes each link the winner of whichever of its ends it is the best for so far.
 ///
-/// An exchange makes every read wait its turn, so the likely winners are found by reads alone.
+/// A compare-and-swap stalls later reads, so the likely winners are found by reads alone.
 #[inline]
 fn offer(links: &[ComponentEdge], winners: &[AtomicU64], order: &Order) {
     let (mut likely, mut count) = ([(0, 0); 2 * BATCH], 0);
     for link in links {
         for end in link.ends {
-            likely[count] = (end, link.ticket);
-            count += usize::from(link.ticket >> 32 <= winners[end as usize].load(Relaxed) >> 32);
+            likely[count] = (end, link.packed);
+            count += usize::from(link.packed >> 32 <= winners[end as usize].load(Relaxed) >> 32);
         }
     }
-    for &(end, ticket) in &likely[..count] {
-        let better = |winner| order.before(ticket, winner).then_some(ticket);
+    for &(end, packed) in &likely[..count] {
+        let better = |winner| order.before(packed, winner).then_some(packed);
         // An error only means that the link lost.
         let _ = winners[end as usize].fetch_update(Relaxed, Relaxed, better);
     }

@@ -1,16 +1,16 @@
-//! The order of a list's edges, squeezed so that one 64-bit word nearly always decides it.
+//! The order of a list's edges, packed so that one 64-bit word nearly always decides it.
 
 use rayon::prelude::*;
 use spanwood_core::{Array, ArrayAccess, Bits, EdgeList, Rank, pieces};
 
-/// Gives each edge a ticket: the leading 32 bits in which keys differ, above its position.
+/// Packs each edge's rank in a u64: the leading 32 bits in which keys differ, above its position.
 pub struct Order<'a> {
     weights: Option<Array<'a>>,
     /// What reverses the keys, for a maximum forest.
     flip: u64,
     least: u64,
     shift: u32,
-    /// Whether the tickets leave out nothing in which keys differ.
+    /// Whether the packed ranks leave out nothing in which keys differ.
     whole: bool,
 }
 
@@ -51,11 +51,11 @@ impl<'a> Order<'a> {
     }
 
     #[inline]
-    pub fn ticket(&self, (key, position): Rank) -> u64 {
+    pub fn pack(&self, (key, position): Rank) -> u64 {
         (key - self.least) >> self.shift << 32 | u64::from(position)
     }
 
-    /// Whether one ticket's edge comes before another's. `u64::MAX` is after them all.
+    /// Whether one packed rank comes before another's. `u64::MAX` is after them all.
     #[inline]
     pub fn before(&self, a: u64, b: u64) -> bool {
         if self.whole || a >> 32 != b >> 32 || b == u64::MAX {

@@ -76,7 +76,7 @@ struct ListRounds<'a, R: Runtime> {
     /// Each node's component.
     of: Buffer<u32>,
     components: usize,
-    /// The last round's merges, which the working edges have yet to hear of.
+    /// The last round's merges, not yet applied to the working edges.
     merged: Option<Labelling>,
     /// The rank of each component's best edge: the words of its key, then its position.
     winners: Option<Buffer<u32>>,
@@ -163,7 +163,7 @@ impl<R: Runtime> Rounds for ListRounds<'_, R> {
         let Some(winners) = self.winners.take() else { return Ok(false) };
         let (device, before) = (self.device, self.components);
         let successor = device.empty(before)?;
-        point::launch(
+        set_successors::launch(
             &device.client,
             spread(before),
             CUBE,
@@ -184,7 +184,7 @@ impl<R: Runtime> Rounds for ListRounds<'_, R> {
 
 /// No two edges tie, so the only cycles are pairs that pick one edge: every pick is kept.
 #[cube(launch)]
-fn point(
+fn set_successors(
     edges: &Edges,
     winners: &Array<u32>,
     of: &Array<u32>,
