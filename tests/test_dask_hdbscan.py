@@ -171,7 +171,7 @@ def test_tasks_hold_two_blocks_and_most_rows_stay_in_theirs(monkeypatch):
     assert block < 1.3 * (X.nbytes + 8 * len(X)) / 16
     assert max(taken for step in sizes.values() for taken, _ in step) < 2.2 * block
     assert len(sizes["join"]) < 60
-    assert sum(given for _, given in sizes["front"]) < X.nbytes
+    assert sum(given for _, given in sizes["halo"]) < X.nbytes
 
 
 def spoil(X, *cells):

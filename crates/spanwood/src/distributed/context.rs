@@ -1,4 +1,4 @@
-//! What every step of a job is told, and what it says of the device that it ran on.
+//! The settings that all the steps of a job share, and the device that a step ran on.
 
 use std::ops::ControlFlow;
 
@@ -46,22 +46,22 @@ impl Context {
         ]
     }
 
-    pub fn unpack(order: &mut MessageReader) -> Result<Self> {
-        let version = order.text();
+    pub fn unpack(args: &mut MessageReader) -> Result<Self> {
+        let version = args.text();
         if version != VERSION {
             return Err(Error::shape(format!(
                 "the client has Spanwood {version}, but a worker has {VERSION}; install one on both"
             )));
         }
-        let [single, width, threads, min_samples, search]: [usize; 5] = order.value();
+        let [single, width, threads, min_samples, search]: [usize; 5] = args.value();
         Ok(Self {
             single: single != 0,
             width,
-            unit: Unit::new(order.text().parse()?, order.value()),
-            device: order.text().parse()?,
+            unit: Unit::new(args.text().parse()?, args.value()),
+            device: args.text().parse()?,
             threads: (threads > 0).then_some(threads),
             min_samples,
-            gain: order.value(),
+            gain: args.value(),
             search: SEARCHES[search],
         })
     }
@@ -98,12 +98,12 @@ pub(super) fn unpack_survey(reports: &mut [MessageReader]) -> Survey {
 
 /// Where some steps ran: on a GPU if any did, and the first reason that one could not.
 #[derive(Clone)]
-pub(super) struct Trace {
+pub(super) struct DeviceUse {
     pub device: Device,
     failure: Option<Error>,
 }
 
-impl Trace {
+impl DeviceUse {
     pub const CPU: Self = Self { device: Device::Cpu, failure: None };
 
     pub fn of<R>(ran: Ran<R>) -> (R, Self) {

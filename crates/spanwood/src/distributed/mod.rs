@@ -27,8 +27,8 @@ use crate::threads;
 /// What a step is given.
 struct Work<'a> {
     context: Context,
-    /// What the plan has told this step alone.
-    order: MessageReader<'a>,
+    /// The arguments of this step alone.
+    args: MessageReader<'a>,
     inputs: Vec<MessageReader<'a>>,
     /// The caller's rows, for a step that reads a chunk.
     chunk: Option<Points<'a>>,
@@ -59,14 +59,14 @@ macro_rules! steps {
 
 steps! {
     ReadPoints "points" read in hdbscan::input,
-    Deal "deal" deal in hdbscan::partition,
+    Split "split" split in hdbscan::partition,
     Gather "gather" gather in hdbscan::partition,
     Cores "cores" own_cores in hdbscan::cores,
     Ask "ask" ask in hdbscan::neighbours,
     Answer "answer" answer in hdbscan::neighbours,
     Tree "tree" own_tree in hdbscan::trees,
-    Bridge "bridge" bridge in hdbscan::bridges,
-    Front "front" front in hdbscan::pairs,
+    Bottleneck "bottleneck" bottleneck in hdbscan::bottlenecks,
+    Halo "halo" halo in hdbscan::pairs,
     Join "join" join in hdbscan::pairs,
     Forest "forest" merge in hdbscan::forest,
     ReadRows "rows" read in kmeans::input,
@@ -75,21 +75,21 @@ steps! {
     Assign "assign" assign in kmeans::pass,
     Add "add" add in kmeans::pass,
     Farthest "farthest" far_rows in kmeans::lloyd,
-    Approach "approach" approach in kmeans::seeding,
+    Nearest "nearest" update_nearest in kmeans::seeding,
     Draw "draw" draw in kmeans::seeding,
 }
 
 /// Runs a task that a plan gave to a [`Scheduler`], and returns its parts.
 pub fn run(
     name: &str,
-    order: &[u64],
+    args: &[u64],
     inputs: &[&[u64]],
     chunk: Option<Points>,
 ) -> Result<Vec<Message>> {
-    let mut order = MessageReader::new(order);
-    let context = Context::unpack(&mut order)?;
+    let mut args = MessageReader::new(args);
+    let context = Context::unpack(&mut args)?;
     let inputs = inputs.iter().map(|input| MessageReader::new(input)).collect();
-    let work = Work { context, order, inputs, chunk };
+    let work = Work { context, args, inputs, chunk };
     // A scheduler runs a task on each core, unless the caller knows better.
     threads::run(context.threads.or(Some(1)), || match context.single {
         true => run_in::<f32>(name, work),

@@ -11,14 +11,14 @@ use super::{Context, Step};
 /// A result that may not have been computed yet. It is forgotten once nothing refers to it.
 pub type Handle = Rc<dyn Any>;
 
-/// The most results that one step combines, or that the rows of one are dealt among.
+/// The most results that one step combines, or that the rows of one are split among.
 pub(super) const FAN: usize = 8;
 
 /// Builds a graph of tasks, and runs it when asked for results.
 pub trait Scheduler {
     /// A call of [`run`](super::run) on the results of others, and on a chunk of the table if one
     /// is named.
-    fn task(&self, name: &str, order: Message, inputs: &[&Handle], chunk: Option<usize>) -> Handle;
+    fn task(&self, name: &str, args: Message, inputs: &[&Handle], chunk: Option<usize>) -> Handle;
 
     /// One of the messages of a task that gives several.
     fn part(&self, task: &Handle, part: usize) -> Handle;
@@ -55,7 +55,7 @@ impl Chunks {
 }
 
 /// Points of some shape that hold nothing, for the code that reads only their shape.
-pub(super) fn shaped(rows: usize, columns: usize) -> Result<Points<'static>> {
+pub(super) fn shape_only(rows: usize, columns: usize) -> Result<Points<'static>> {
     Points::strided(&[0.0], [rows, columns], [0, 0])
 }
 
@@ -67,12 +67,12 @@ pub(super) struct Graph<'a> {
 }
 
 impl Graph<'_> {
-    pub fn task(&self, step: Step, order: Message, inputs: &[&Handle]) -> Handle {
-        self.scheduler.task(step.name(), [self.context.pack(), order].concat(), inputs, None)
+    pub fn task(&self, step: Step, args: Message, inputs: &[&Handle]) -> Handle {
+        self.scheduler.task(step.name(), [self.context.pack(), args].concat(), inputs, None)
     }
 
-    pub fn read(&self, step: Step, order: Message, chunk: usize) -> Handle {
-        self.scheduler.task(step.name(), [self.context.pack(), order].concat(), &[], Some(chunk))
+    pub fn read(&self, step: Step, args: Message, chunk: usize) -> Handle {
+        self.scheduler.task(step.name(), [self.context.pack(), args].concat(), &[], Some(chunk))
     }
 
     /// One of the parts of each task.

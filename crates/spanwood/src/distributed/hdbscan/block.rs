@@ -5,15 +5,15 @@ use std::sync::Arc;
 use spanwood_core::{Embedding, MstIndex, Result, UniquePoints};
 
 use super::bounds::Corners;
-use super::cover::Balls;
-use crate::distributed::context::{Context, Trace};
+use super::bvh::Balls;
+use crate::distributed::context::{Context, DeviceUse};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::Handle;
 use crate::neighbours::seconds;
 use crate::precision::Precision;
 
 /// What the client knows of a block.
-pub struct Placed<T> {
+pub struct Block<T> {
     pub points: Handle,
     pub count: usize,
     /// The least coordinates of its points, and then the greatest.
@@ -86,7 +86,7 @@ pub fn search<T: Precision, R>(
     (coordinates, weights): (&[T], &[u32]),
     queries: usize,
     job: impl Fn(&dyn MstIndex<T>) -> Result<R>,
-) -> Result<(R, Trace)> {
+) -> Result<(R, DeviceUse)> {
     let share = queries as f64 / weights.len() as f64;
     let seconds = share * seconds(weights.len(), context.width);
     let ran = context.device.run(&[], seconds, |backend, _| {
@@ -94,5 +94,5 @@ pub fn search<T: Precision, R>(
         let (norm, search) = (context.unit.metric().norm(), context.search);
         job(&*T::geometry(backend).index(Arc::new(points), norm, search)?)
     });
-    ran.map(Trace::of)
+    ran.map(DeviceUse::of)
 }

@@ -64,19 +64,19 @@ impl DistanceBounds {
         }
     }
 
-    /// At most the squared distance between anything in one box and anything in the other.
+    /// A lower bound on the squared distance between anything in one box and anything in the other.
     #[inline]
     pub fn gap<T: Real>(&self, a: Corners<T>, b: Corners<T>) -> f64 {
         (self.between(a, b) * (1.0 - SLACK) - self.tiny).larger(0.0)
     }
 
-    /// At least the reachability of two points, but for their core distances.
+    /// An upper bound on the reachability of two points, leaving out their core distances.
     #[inline]
     pub fn reach<T: Real>(&self, a: &[T], b: &[T]) -> f64 {
         (self.between([a; 2], [b; 2]) * (1.0 + SLACK) + self.tiny) * self.gain + self.tiny
     }
 
-    /// At least the squared distance of any edge that has this reachability.
+    /// An upper bound on the squared distance of any edge that has this reachability.
     #[inline]
     pub fn radius(&self, reach: f64) -> f64 {
         (reach + self.tiny) / self.gain * (1.0 + SLACK)

@@ -1,4 +1,4 @@
-//! The lightest forest of edges that many steps have found.
+//! The minimum spanning forest of edges that many steps have found.
 
 use spanwood_core::{Edge, Key, ReachabilityTree, Real, Result};
 
@@ -28,7 +28,7 @@ fn unpack_edges<'a, T: Real>(
 }
 
 /// Kruskal's method, where `node` numbers the ends below `count`.
-fn thin<T: Real>(edges: &mut Vec<Edge<T>>, count: usize, node: impl Fn(u32) -> u32) {
+fn kruskal<T: Real>(edges: &mut Vec<Edge<T>>, count: usize, node: impl Fn(u32) -> u32) {
     sort_edges(edges);
     let mut parts = DisjointSets::new(count);
     edges.retain(|edge| {
@@ -38,14 +38,14 @@ fn thin<T: Real>(edges: &mut Vec<Edge<T>>, count: usize, node: impl Fn(u32) -> u
     });
 }
 
-/// Gives the lightest forest of some others.
+/// Gives the minimum spanning forest of some others.
 pub fn merge<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let forests = work.inputs.iter_mut().flat_map(|forest| unpack_edges::<T>(forest, |row| row));
     let mut edges = Vec::from_iter(forests);
     let mut rows: Vec<u32> = edges.iter().flat_map(|edge| edge.ends).collect();
     rows.sort_unstable();
     rows.dedup();
-    thin(&mut edges, rows.len(), |row| rows.partition_point(|&other| other < row) as u32);
+    kruskal(&mut edges, rows.len(), |row| rows.partition_point(|&other| other < row) as u32);
     Ok(vec![pack_edges(&edges)])
 }
 
@@ -66,6 +66,6 @@ pub fn whole<T: Real>(
     for forest in crossing {
         edges.extend(unpack_edges(&mut MessageReader::new(forest), |row| nodes[row as usize]));
     }
-    thin(&mut edges, rows.len(), |node| node);
+    kruskal(&mut edges, rows.len(), |node| node);
     ReachabilityTree { cores, edges, rows }
 }

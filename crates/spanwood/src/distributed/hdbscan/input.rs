@@ -66,7 +66,7 @@ pub fn plan<T: Precision>(graph: Graph, chunks: &Chunks, blocks: usize) -> Resul
 
 /// Gives a chunk's points, and a report.
 pub fn read<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
-    let ([first, sampled], unit) = (work.order.value::<[usize; 2]>(), work.context.unit);
+    let ([first, sampled], unit) = (work.args.value::<[usize; 2]>(), work.context.unit);
     let host = OnHost::new(work.chunk.expect("this step is given a chunk"))?;
     let reader = Reader { points: host.points()?, metric: unit.metric() };
     let mut beyond_pole = Vec::new();

@@ -2,17 +2,17 @@
 //!
 //! Each block finds its own tree, by the core distances of the whole table. An edge between two
 //! blocks can only be in the spanning tree if its ends have no cheaper path, which [`trees`] and
-//! [`bridges`] bound. So each pair of blocks need join only its points within those bounds, and the
-//! lightest forest of all these trees is the spanning tree.
+//! [`bottlenecks`] bound. So each pair of blocks need join only its points within those bounds, and
+//! the minimum spanning forest of all these trees is the spanning tree.
 //!
 //! | Stage | Method |
 //! |---|---|
 //! | points | Each chunk collapses its rows. The client joins their surveys, for the one scale and the errors of a whole fit. |
 //! | blocks | A k-d tree of a sample partitions the points, eight ways at a time. Ties at a cut go by hash, so identical rows meet. |
-//! | core distances | A block's own are upper limits. Points with another block inside their limit ask it for its nearest distances, in waves of 16 distances for each point of the block. |
+//! | core distances | A block's own are upper limits. Boundary points, which have another block inside their limit, ask it for its nearest distances, in batches of 16 distances for each point of the block. |
 //! | own trees | Each block is joined by those core distances. Its *giant component* is the first to hold most of its points, and a point's *level* is the reachability at which it joins that. |
-//! | floors | Edges between facing points, and Prim's algorithm over the blocks, bound the dearest edge on a path between any two giant components. |
-//! | pairs | An edge between two blocks that is dearer than both its ends' levels and their floor closes a cycle of cheaper edges. So a pair joins only its points within those bounds of each other. |
+//! | bottlenecks | Edges between facing points, and Prim's algorithm over the blocks, bound the heaviest edge on the minimax path between any two giant components. |
+//! | pairs | An edge between two blocks that is heavier than both its ends' levels and their bottleneck is in no minimum spanning tree, by the cycle property. So a pair joins only its points within those bounds of each other. |
 //! | the tree | Kruskal's algorithm merges the pairs' edges on the workers, and then the blocks' trees on the client. |
 //!
 //! The bounds make one pass over the pairs enough, where each of Borůvka's rounds would need one.
@@ -20,10 +20,10 @@
 //! run again agrees with what the client has already learnt.
 
 mod block;
+pub(super) mod bottlenecks;
 mod bounds;
-pub(super) mod bridges;
+mod bvh;
 pub(super) mod cores;
-mod cover;
 pub(super) mod forest;
 pub(super) mod input;
 pub(super) mod neighbours;
@@ -34,7 +34,7 @@ pub(super) mod trees;
 use spanwood_core::{Embedding, Error, Metric, Result, Unit};
 
 use super::context::{Context, SILENT};
-use super::scheduler::{Chunks, Graph, Scheduler, shaped};
+use super::scheduler::{Chunks, Graph, Scheduler, shape_only};
 use crate::device::Ran;
 use crate::mst::points::{Found, tree_of_rows};
 use crate::mst::spanning_tree::SpanningTree;
@@ -49,7 +49,7 @@ pub fn fit(
     blocks: usize,
 ) -> Result<Clustering> {
     settings.validate()?;
-    shaped(chunks.rows(), chunks.columns)?;
+    shape_only(chunks.rows(), chunks.columns)?;
     let (tree, threads) = (settings.tree_settings(), settings.thread_count());
     if tree.metric == Metric::Precomputed {
         return Err(Error::parameter("metric", tree.metric, "one between points"));
@@ -78,16 +78,16 @@ fn spanning_tree<T: Precision>(mut graph: Graph, chunks: &Chunks, blocks: usize)
     let blocks = partition::plan(graph, pieces, &sample, blocks, &mut row_map.repeats)?;
     let cores = cores::plan(graph, &blocks)?;
     let trees = trees::plan(graph, &blocks, cores)?;
-    let floors = bridges::plan(graph, &blocks, &trees)?;
-    let crossing = pairs::plan(graph, &blocks, &trees, &floors)?;
+    let bottlenecks = bottlenecks::plan(graph, &blocks, &trees)?;
+    let crossing = pairs::plan(graph, &blocks, &trees, &bottlenecks)?;
 
-    let (parts, trace) = (trees.edges, trees.trace);
+    let (parts, used) = (trees.edges, trees.used);
     drop((blocks, trees.levels));
     let (parts, Context { threads, gain, .. }) = (graph.scheduler.fetch(&parts)?, graph.context);
     threads::run(threads, || {
         let tree = forest::whole::<T>(parts, &crossing, chunks.rows());
-        warnings.extend(trace.warnings());
-        let ran = Ran { result: (tree, row_map), device: trace.device, warnings };
+        warnings.extend(used.warnings());
+        let ran = Ran { result: (tree, row_map), device: used.device, warnings };
         tree_of_rows(ran, chunks.rows(), None, gain)
     })
 }

@@ -1,16 +1,15 @@
 //! The edges between blocks.
 //!
-//! Two points of two blocks have a path through the giant components, whose edges are no dearer
-//! than their two levels and the blocks' *floor*, which is the bound between the giant components.
-//! So the edge between them is in no minimum spanning tree unless one lies within the other's
-//! *radius*, which is that of its level or of the floor. The points that may do so are joined, and
-//! the rest never leave their block.
+//! Points p and q of two blocks have a path through the giant components with no edge above
+//! max(level(p), level(q), the blocks' bottleneck). So the edge pq is in no minimum spanning tree
+//! unless one lies within the other's *radius*, the distance for max(its level, the bottleneck).
+//! The points that may do so are the block's *halo*, and the rest never leave their block.
 
 use spanwood_core::{Cores, Edge, Real, Result};
 
-use super::block::{BlockPoints, Placed, pack_points, search};
+use super::block::{Block, BlockPoints, pack_points, search};
 use super::bounds::{DistanceBounds, corners};
-use super::cover::{Balls, Cover};
+use super::bvh::{Balls, Bvh};
 use super::forest::pack_edges;
 use super::trees::Trees;
 use crate::distributed::context::SILENT;
@@ -19,34 +18,34 @@ use crate::distributed::scheduler::Graph;
 use crate::distributed::{Step, Work};
 use crate::precision::Precision;
 
-/// The balls that each point of a run is compared with, to keep it out of a dearer search.
-const PATIENCE: usize = 48;
+/// The balls that each point of a run is compared with, to keep it out of a costlier search.
+const MOST_BALLS: usize = 48;
 
 /// A forest of all the edges between blocks that the spanning tree needs, unless it is one block.
 pub fn plan<T: Precision>(
     graph: Graph,
-    blocks: &[Placed<T>],
-    Trees { levels, outlines, .. }: &Trees<T>,
-    floors: &[Vec<f64>],
+    blocks: &[Block<T>],
+    Trees { levels, summaries, .. }: &Trees<T>,
+    bottlenecks: &[Vec<f64>],
 ) -> Result<Vec<Message>> {
     let (measure, mut joins) = (DistanceBounds::new::<T>(&graph.context), Vec::new());
     for (a, b) in (0..blocks.len()).flat_map(|b| (0..b).map(move |a| (a, b))) {
-        let highest = floors[a][b].max(outlines[a].highest).max(outlines[b].highest);
+        let highest = bottlenecks[a][b].max(summaries[a].highest).max(summaries[b].highest);
         if measure.gap(corners(&blocks[a].bounds), corners(&blocks[b].bounds))
             > measure.radius(highest)
         {
             continue;
         }
         // The side that joins alternates, so that each block does so for half of its pairs.
-        let (home, away) = if (a + b) % 2 == 0 { (a, b) } else { (b, a) };
-        let task = |step, [own, other]: [usize; 2], front| {
-            let inputs = [&blocks[own].points, &levels[own]].into_iter().chain(front);
-            let order = pack![[floors[a][b]], blocks[other].bounds];
-            graph.task(step, order, &Vec::from_iter(inputs))
+        let (local, remote) = if (a + b) % 2 == 0 { (a, b) } else { (b, a) };
+        let task = |step, [own, other]: [usize; 2], halo| {
+            let inputs = [&blocks[own].points, &levels[own]].into_iter().chain(halo);
+            let args = pack![[bottlenecks[a][b]], blocks[other].bounds];
+            graph.task(step, args, &Vec::from_iter(inputs))
         };
-        let sent = task(Step::Front, [home, away], None);
-        let returned = task(Step::Front, [away, home], Some(&sent));
-        joins.push(task(Step::Join, [home, away], Some(&returned)));
+        let sent = task(Step::Halo, [local, remote], None);
+        let returned = task(Step::Halo, [remote, local], Some(&sent));
+        joins.push(task(Step::Join, [local, remote], Some(&returned)));
     }
     graph.scheduler.fetch(&graph.fold(Step::Forest, joins))
 }
@@ -61,15 +60,15 @@ struct Side<'a, T> {
 impl<'a, T: Precision> Side<'a, T> {
     /// All of the block that a step is given.
     fn own(work: &mut Work<'a>, measure: DistanceBounds) -> Self {
-        let (floor, points): (f64, _) =
-            (work.order.value(), BlockPoints::unpack(&mut work.inputs[0]));
+        let (bottleneck, points): (f64, _) =
+            (work.args.value(), BlockPoints::unpack(&mut work.inputs[0]));
         let (cores, levels) = (work.inputs[1].list(), work.inputs[1].list::<T>());
         let radii =
-            levels.iter().map(|level| measure.radius(floor.larger(level.to_f64()))).collect();
+            levels.iter().map(|level| measure.radius(bottleneck.larger(level.to_f64()))).collect();
         Self { points, cores, radii }
     }
 
-    /// A front, and its points' positions in their block.
+    /// A halo, and its points' positions in their block.
     fn unpack(message: &mut MessageReader<'a>) -> (Self, &'a [u32]) {
         let (points, cores, radii) =
             (BlockPoints::unpack(message), message.list(), message.list().to_vec());
@@ -88,14 +87,14 @@ impl<'a, T: Precision> Side<'a, T> {
     }
 }
 
-/// Gives the points of a block that may reach the other's box, or that the other's front may reach.
-pub fn front<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
+/// Gives the points of a block that may reach the other's box, or that the other's halo may reach.
+pub fn halo<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let measure = DistanceBounds::new::<T>(&work.context);
     let own = Side::<T>::own(&mut work, measure);
-    let mut points = own.balls().reaching(measure, corners(work.order.list()));
+    let mut points = own.balls().reaching(measure, corners(work.args.list()));
     if let Some((other, positions)) = work.inputs.get_mut(2).map(Side::unpack) {
-        let cover = Cover::new(measure, other.balls(), positions);
-        points.extend(cover.meeting(own.points.balls(&[]), PATIENCE));
+        let bvh = Bvh::new(measure, other.balls(), positions);
+        points.extend(bvh.overlapping(own.points.balls(&[]), MOST_BALLS));
         points.sort();
         points.dedup();
     }
@@ -107,10 +106,10 @@ pub fn join<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let measure = DistanceBounds::new::<T>(&work.context);
     let block = Side::<T>::own(&mut work, measure);
     let (other, positions) = Side::unpack(&mut work.inputs[2]);
-    let near =
-        block.pack(Cover::new(measure, other.balls(), positions).meeting(block.balls(), PATIENCE));
+    let near = block
+        .pack(Bvh::new(measure, other.balls(), positions).overlapping(block.balls(), MOST_BALLS));
     let (own, positions) = Side::<T>::unpack(&mut MessageReader::new(&near));
-    let others = Cover::new(measure, own.balls(), positions).meeting(other.balls(), PATIENCE);
+    let others = Bvh::new(measure, own.balls(), positions).overlapping(other.balls(), MOST_BALLS);
     if others.is_empty() {
         return Ok(vec![pack_edges::<T>(&[])]);
     }

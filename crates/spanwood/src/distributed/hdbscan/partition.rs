@@ -1,4 +1,4 @@
-//! Dealing the points into blocks, by a k-d tree of a sample.
+//! Splitting the points into blocks, by a k-d tree of a sample.
 //!
 //! Identical rows go the same way at every cut, so they meet in one block. The pieces stay in the
 //! order of their chunks, so the first of them there is the first in the table.
@@ -8,9 +8,9 @@ use std::ops::Range;
 
 use spanwood_core::{Reader, Real, Result, UniquePoints};
 
-use super::block::{BlockPoints, Placed, pack_points};
+use super::block::{Block, BlockPoints, pack_points};
 use super::bounds::{enclose, widest};
-use super::cover::arrange;
+use super::bvh::arrange;
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{FAN, Graph, Handle};
 use crate::distributed::{Step, Work};
@@ -69,46 +69,46 @@ pub fn plan<T: Precision>(
     sample: &[T],
     blocks: usize,
     repeats: &mut Vec<[u32; 2]>,
-) -> Result<Vec<Placed<T>>> {
+) -> Result<Vec<Block<T>>> {
     let points = sample.chunks(graph.context.stride());
     let mut sample: Vec<_> = points.map(|point| (point, hash(point))).collect();
     let mut cuts = vec![Cut::default(); blocks.clamp(1, sample.len())];
     choose(&mut cuts, &mut sample);
     let ([points], reports) = graph.compute(shuffle(graph, pieces, 1, &cuts))?;
 
-    let (mut placed, mut across) = (Vec::new(), Vec::<[u32; 2]>::new());
+    let (mut filled, mut across) = (Vec::new(), Vec::<[u32; 2]>::new());
     for (points, report) in points.into_iter().zip(&reports) {
         let mut report = MessageReader::new(report);
         let (count, bounds) = (report.value(), report.list().to_vec());
-        placed.extend((count > 0).then_some(Placed { points, count, bounds }));
+        filled.extend((count > 0).then_some(Block { points, count, bounds }));
         across.extend(report.list::<[u32; 2]>());
     }
     let earlier: HashMap<u32, u32> = across.iter().map(|&[first, row]| (row, first)).collect();
     repeats.iter_mut().for_each(|[first, _]| *first = *earlier.get(first).unwrap_or(first));
     repeats.append(&mut across);
-    Ok(placed)
+    Ok(filled)
 }
 
-/// The tasks that gather the blocks between these cuts. Dealing `together` pieces at a time into a
-/// few, and then those again, takes far fewer tasks than a piece for every chunk and block would.
+/// The tasks that gather the blocks between these cuts. Splitting `together` pieces at a time, in
+/// stages, takes far fewer tasks than one for every chunk and block would.
 fn shuffle(graph: Graph, pieces: Vec<Handle>, together: usize, cuts: &[Cut]) -> Vec<Handle> {
     if cuts.len() == 1 {
         return vec![graph.task(Step::Gather, Vec::new(), &Vec::from_iter(&pieces))];
     }
-    let deal = |few: &[Handle]| graph.task(Step::Deal, pack![cuts], &Vec::from_iter(few));
-    let dealt: Vec<Handle> = pieces.chunks(together).map(deal).collect();
+    let split = |few: &[Handle]| graph.task(Step::Split, pack![cuts], &Vec::from_iter(few));
+    let splits: Vec<Handle> = pieces.chunks(together).map(split).collect();
     let ranges = halved(0..cuts.len(), FAN).into_iter().enumerate();
     ranges
-        .flat_map(|(at, range)| shuffle(graph, graph.parts(&dealt, at), FAN, &cuts[range]))
+        .flat_map(|(at, range)| shuffle(graph, graph.parts(&splits, at), FAN, &cuts[range]))
         .collect()
 }
 
 /// Gives the points of some pieces that belong to each of the [`halved`] ranges of blocks.
-pub fn deal<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
-    let cuts: &[Cut] = work.order.list();
+pub fn split<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
+    let cuts: &[Cut] = work.args.list();
     let ranges = halved(0..cuts.len(), FAN);
     let none = UniquePoints::numbered(Vec::new(), work.context.stride(), Vec::new());
-    let mut dealt = vec![none; ranges.len()];
+    let mut parts = vec![none; ranges.len()];
     for piece in work.inputs.iter_mut().map(BlockPoints::<T>::unpack) {
         for point in 0..piece.len() {
             let (mut start, mut end) = (0, cuts.len());
@@ -119,10 +119,10 @@ pub fn deal<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
                     false => start = middle,
                 }
             }
-            piece.copy(point, &mut dealt[ranges.partition_point(|range| range.end <= start)]);
+            piece.copy(point, &mut parts[ranges.partition_point(|range| range.end <= start)]);
         }
     }
-    Ok(dealt.into_iter().map(|points| pack_points(&points)).collect())
+    Ok(parts.into_iter().map(|points| pack_points(&points)).collect())
 }
 
 /// Gives the distinct points of some pieces, scaled and arranged, and a report.

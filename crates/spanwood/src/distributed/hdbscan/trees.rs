@@ -1,17 +1,15 @@
 //! Each block's own tree, and what it says of the paths between the block's points.
 //!
-//! A block's *giant component* is the part that first holds most of its points, as its edges are
-//! taken in order. A point's *level* is the reachability at which it is in the giant component. So
-//! no two points of the block need a dearer edge between them than the higher of their levels.
-//! Neither depends on which of several tying edges the tree holds, so a step that is run again
-//! gives the same ones.
+//! A block's *giant component* is the part that first holds most of its points in Kruskal's order.
+//! A point's *level* is the reachability at which it joins that, so bottleneck(p, q) ≤
+//! max(level(p), level(q)). Neither depends on which of several tying edges the tree holds.
 
 use spanwood_core::{Cores, Edge, Real, Result};
 
-use super::block::{BlockPoints, Placed, search};
+use super::block::{Block, BlockPoints, search};
 use super::bounds::{DistanceBounds, corners};
 use super::forest::pack_edges;
-use crate::distributed::context::{SILENT, Trace};
+use crate::distributed::context::{DeviceUse, SILENT};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{Graph, Handle};
 use crate::distributed::{Step, Work};
@@ -19,70 +17,70 @@ use crate::mst::disjoint_sets::DisjointSets;
 use crate::mst::sort::sort_edges;
 use crate::precision::Precision;
 
-/// The nearest blocks, to which each looks for a bridge.
-const FACED: usize = 12;
+/// The nearest blocks, for each of which a block picks a facing point.
+const NEARBY: usize = 12;
 
 pub struct Trees<T> {
     /// For each block, its points' squared core distances, and their levels.
     pub levels: Vec<Handle>,
     /// For each block, the rows and the core distances of its tree's nodes, and the edges.
     pub edges: Vec<Handle>,
-    pub outlines: Vec<Outline<T>>,
-    pub trace: Trace,
+    pub summaries: Vec<Summary<T>>,
+    pub used: DeviceUse,
 }
 
 /// What the client knows of a block's tree.
-pub struct Outline<T> {
+pub struct Summary<T> {
     /// The level of the giant component, and the highest.
     pub lowest: f64,
     pub highest: f64,
-    /// A point of the giant component.
-    pub hub: Vec<T>,
+    /// A point of the lowest level, which represents the giant component.
+    pub root: Vec<T>,
     /// Some other blocks, and for each the coordinates and the level of a point that faces it.
-    pub faced: Vec<usize>,
-    pub ports: Vec<T>,
-    pub port_levels: Vec<f64>,
+    pub nearby: Vec<usize>,
+    pub facing: Vec<T>,
+    pub facing_levels: Vec<f64>,
 }
 
 pub fn plan<T: Precision>(
     graph: Graph,
-    blocks: &[Placed<T>],
+    blocks: &[Block<T>],
     cores: Vec<Handle>,
 ) -> Result<Trees<T>> {
     let measure = DistanceBounds::new::<T>(&graph.context);
     let tasks = blocks.iter().zip(cores).enumerate().map(|(own, (block, cores))| {
         let gap =
             |other: usize| measure.gap(corners(&block.bounds), corners(&blocks[other].bounds));
-        let mut faced: Vec<usize> = (0..blocks.len()).filter(|&other| other != own).collect();
-        faced.sort_by_cached_key(|&other| (gap(other).to_bits(), other.abs_diff(own)));
-        faced.truncate(FACED);
-        let boxes: Vec<T> = faced.iter().flat_map(|&at| &blocks[at].bounds).copied().collect();
-        graph.task(Step::Tree, pack![faced, boxes], &[&block.points, &cores])
+        let mut nearby: Vec<usize> = (0..blocks.len()).filter(|&other| other != own).collect();
+        nearby.sort_by_cached_key(|&other| (gap(other).to_bits(), other.abs_diff(own)));
+        nearby.truncate(NEARBY);
+        let boxes: Vec<T> = nearby.iter().flat_map(|&at| &blocks[at].bounds).copied().collect();
+        graph.task(Step::Tree, pack![nearby, boxes], &[&block.points, &cores])
     });
     let ([levels, edges], reports) = graph.compute(tasks)?;
 
-    let mut trees = Trees { levels, edges, outlines: Vec::new(), trace: Trace::CPU };
+    let mut trees = Trees { levels, edges, summaries: Vec::new(), used: DeviceUse::CPU };
     for mut report in reports.iter().map(|report| MessageReader::new(report)) {
-        trees.outlines.push(Outline {
+        trees.summaries.push(Summary {
             lowest: report.value(),
             highest: report.value(),
-            hub: report.list().to_vec(),
-            faced: report.list().to_vec(),
-            ports: report.list().to_vec(),
-            port_levels: report.list().to_vec(),
+            root: report.list().to_vec(),
+            nearby: report.list().to_vec(),
+            facing: report.list().to_vec(),
+            facing_levels: report.list().to_vec(),
         });
-        trees.trace = trees.trace.and(Trace::unpack(&mut report)?);
+        trees.used = trees.used.and(DeviceUse::unpack(&mut report)?);
     }
     Ok(trees)
 }
 
-/// Gives a block's levels, its edges and its outline.
+/// Gives a block's levels, its edges and its summary.
 pub fn own_tree<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
-    let (faced, boxes): (&[usize], &[T]) = (work.order.list(), work.order.list());
+    let (nearby, boxes): (&[usize], &[T]) = (work.args.list(), work.args.list());
     let (block, cores) =
         (BlockPoints::<T>::unpack(&mut work.inputs[0]), work.inputs[1].list::<T>());
     let (context, points) = (&work.context, (block.coordinates, block.weights));
-    let (mut tree, trace) = search(context, points, block.len(), |index| {
+    let (mut tree, used) = search(context, points, block.len(), |index| {
         index.spanning_tree(Cores::Given(cores), T::from_f64(context.gain), SILENT)
     })?;
     sort_edges(&mut tree.edges);
@@ -94,23 +92,23 @@ pub fn own_tree<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let (measure, level) =
         (DistanceBounds::new::<T>(context), |point: usize| levels[point].to_f64());
     let by_level = |a: &usize, b: &usize| level(*a).total_cmp(&level(*b));
-    let hub = (0..block.len()).min_by(by_level).unwrap_or(0);
+    let root = (0..block.len()).min_by(by_level).unwrap_or(0);
     let highest = (0..block.len()).map(level).fold(0.0, f64::max);
-    let port = |bounds: &[T]| {
+    let point_facing = |bounds: &[T]| {
         let rank = |point: usize| {
             let gap = measure.gap(block.corners(point), corners(bounds));
             [level(point).larger(gap * measure.gain), gap].map(f64::to_bits)
         };
         (0..block.len()).min_by_key(|&point| rank(point)).unwrap_or(0)
     };
-    let ports: Vec<usize> = boxes.chunks(2 * block.stride).map(port).collect();
-    let port_levels: Vec<f64> = ports.iter().map(|&point| level(point)).collect();
-    let ports = block.take(ports).coordinates;
-    let outline = pack![[level(hub)], [highest], block.point(hub), faced, ports, port_levels];
+    let facing: Vec<usize> = boxes.chunks(2 * block.stride).map(point_facing).collect();
+    let facing_levels: Vec<f64> = facing.iter().map(|&point| level(point)).collect();
+    let facing = block.take(facing).coordinates;
+    let summary = pack![[level(root)], [highest], block.point(root), nearby, facing, facing_levels];
 
     let rows: Vec<u32> = tree.rows.iter().map(|&point| block.rows[point as usize]).collect();
     let edges = [pack![rows, tree.cores], pack_edges(&tree.edges)].concat();
-    Ok(vec![pack![cores, levels], edges, [outline, trace.pack()].concat()])
+    Ok(vec![pack![cores, levels], edges, [summary, used.pack()].concat()])
 }
 
 /// The level of each node of a sorted tree. That of a lone node is its core distance.

@@ -80,7 +80,7 @@ pub fn read<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
         survey.note(row, size);
     }
     let coordinates = reader.coordinates::<T>(&rows, work.context.unit);
-    Ok(vec![pack![coordinates], pack_survey(&survey, work.order.value())])
+    Ok(vec![pack![coordinates], pack_survey(&survey, work.args.value())])
 }
 
 /// Gives those rows scaled, and the ranges of their columns.
@@ -93,5 +93,5 @@ pub fn scale<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
 
 /// Gives some rows of a piece.
 pub fn take<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
-    Ok(vec![pack![rows_of::<T>(work.inputs[0].list(), work.context.stride(), work.order.list())]])
+    Ok(vec![pack![rows_of::<T>(work.inputs[0].list(), work.context.stride(), work.args.list())]])
 }

@@ -3,7 +3,7 @@
 use spanwood_core::{Lloyd, Outcome, Result, Span, Stage, Weights, farthest};
 
 use super::input::{DistributedRows, rows_of};
-use super::pass::{Pass, nearest, shift};
+use super::pass::{Pass, move_row, nearest};
 use super::seeding;
 use crate::distributed::context::{Context, SILENT};
 use crate::distributed::message::{Message, MessageReader, pack};
@@ -103,7 +103,7 @@ impl<T: Precision> Lloyd<T> for Steps<'_, T> {
         let far = farthest(&distances, Weights::new(None, 0)?, empty.len());
         for (&at, cluster) in far.iter().zip(empty) {
             let (row, label, values) = rows[at as usize];
-            shift(grid, &mut self.sums, values, [label, cluster]);
+            move_row(grid, &mut self.sums, values, [label, cluster]);
             self.moved.push([row, cluster]);
         }
         Ok(!far.is_empty())
@@ -137,7 +137,7 @@ impl<T: Precision> Lloyd<T> for Steps<'_, T> {
 /// Gives a piece's [`farthest`] rows: their distances, their places and labels, and their values.
 pub fn far_rows<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let (labels, distances): (&[u32], &[T]) = (work.inputs[1].list(), work.inputs[1].list());
-    let far = farthest(distances, Weights::new(None, 0)?, work.order.value());
+    let far = farthest(distances, Weights::new(None, 0)?, work.args.value());
     let (distances, places): (Vec<T>, Vec<[u32; 2]>) =
         far.iter().map(|&row| (distances[row as usize], [row, labels[row as usize]])).unzip();
     let values = rows_of::<T>(work.inputs[0].list(), work.context.stride(), &far);

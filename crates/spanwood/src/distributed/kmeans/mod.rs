@@ -3,9 +3,8 @@
 //! Lloyd's loop is the one that the backends use, over steps that each make a pass of the chunks.
 //! All that a pass adds up is an integer, so the chunks' sizes change nothing.
 //!
-//! Each pass has a backend label a chunk, at the scale of the whole table, and the changes to the
-//! fixed-point sums are added in a tree. No bounds are kept between passes. Seeding is k-means‖, with
-//! draws from a counter by row.
+//! A backend labels each chunk, at the scale of the whole table, and the changes to the fixed-point
+//! sums are added in a tree. No bounds are kept between passes. Seeding is k-means‖.
 
 pub(super) mod input;
 pub(super) mod lloyd;
@@ -16,7 +15,7 @@ use spanwood_core::{Result, Search, Task, Unit, Weights};
 
 use super::context::{Context, SILENT};
 use super::message::MessageReader;
-use super::scheduler::{Chunks, Graph, Handle, Scheduler, shaped};
+use super::scheduler::{Chunks, Graph, Handle, Scheduler, shape_only};
 use crate::precision::{Precision, in_precision};
 use crate::{Device, KMeans, Warning};
 
@@ -39,7 +38,7 @@ pub fn labels(message: &[u64]) -> &[i32] {
 
 /// What [`KMeans::fit`] gives for the chunks end to end, except that k-means‖ replaces k-means++.
 pub fn fit(settings: &KMeans, scheduler: &dyn Scheduler, chunks: &Chunks) -> Result<Centres> {
-    let points = shaped(chunks.rows(), chunks.columns)?;
+    let points = shape_only(chunks.rows(), chunks.columns)?;
     settings.validate(points)?;
     let KMeans { ref plan, metric, device, threads } = *settings;
     let task = &Task { points, weights: Weights::new(None, points.rows())?, metric, plan };
@@ -59,14 +58,14 @@ fn run_lloyd<T: Precision>(graph: Graph, chunks: &Chunks, task: &Task) -> Result
     let mut steps = lloyd::Steps::<T>::new(&table);
     let fit = spanwood_core::kmeans(&mut steps, table.layout, task, SILENT)?;
     let (last, empty) = steps.end_at(&fit.outcome.centres)?;
-    let (asked, mut warnings) = (task.plan.clusters, last.tally.trace.warnings());
+    let (asked, mut warnings) = (task.plan.clusters, last.tally.used.warnings());
     warnings.extend((empty > 0).then_some(Warning::FewerClusters { found: asked - empty, asked }));
     Ok(Centres {
         centres: table.layout.restore(&fit.outcome.centres),
         labels: last.states,
         inertia: table.layout.inertia(fit.outcome.inertia, task.weights),
         iterations: fit.iterations,
-        device: last.tally.trace.device,
+        device: last.tally.used.device,
         warnings,
     })
 }

@@ -6,7 +6,7 @@ use spanwood_core::{
 
 use super::input::DistributedRows;
 use crate::device::Ran;
-use crate::distributed::context::{Context, SILENT, Trace};
+use crate::distributed::context::{Context, DeviceUse, SILENT};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::Handle;
 use crate::distributed::{Step, Work};
@@ -26,14 +26,14 @@ pub struct Tally {
     pub sums: Vec<i64>,
     /// Of the squared distances.
     pub total: Sum,
-    pub trace: Trace,
+    pub used: DeviceUse,
 }
 
 impl Tally {
-    pub fn new<T: Real>(changed: usize, sums: Vec<i64>, distances: &[T], trace: Trace) -> Self {
+    pub fn new<T: Real>(changed: usize, sums: Vec<i64>, distances: &[T], used: DeviceUse) -> Self {
         let mut total = Sum::new(Kind::F64);
         distances.iter().for_each(|distance| total.add(Kind::F64.key(distance.to_f64().to_bits())));
-        Self { changed, sums, total, trace }
+        Self { changed, sums, total, used }
     }
 
     pub fn inertia(&self) -> f64 {
@@ -41,14 +41,14 @@ impl Tally {
     }
 
     pub fn pack(&self) -> Message {
-        [pack![[self.changed], self.sums, self.total.places], self.trace.pack()].concat()
+        [pack![[self.changed], self.sums, self.total.places], self.used.pack()].concat()
     }
 
     fn unpack(message: &mut MessageReader) -> Result<Self> {
         let (changed, sums, mut total) =
             (message.value(), message.list().to_vec(), Sum::new(Kind::F64));
         total.places = message.value();
-        Ok(Self { changed, sums, total, trace: Trace::unpack(message)? })
+        Ok(Self { changed, sums, total, used: DeviceUse::unpack(message)? })
     }
 }
 
@@ -59,12 +59,12 @@ impl DistributedRows<'_> {
         step: Step,
         shared: Message,
         states: &[Handle],
-        order: impl Fn(usize) -> Message,
+        args: impl Fn(usize) -> Message,
     ) -> Result<Pass> {
         let (graph, shared) = (self.graph, self.graph.scheduler.constant(shared));
         let tasks = Vec::from_iter(self.pieces.iter().enumerate().map(|(chunk, piece)| {
             let inputs = [piece, &shared].into_iter().chain(states.get(chunk));
-            graph.task(step, order(chunk), &Vec::from_iter(inputs))
+            graph.task(step, args(chunk), &Vec::from_iter(inputs))
         }));
         let (states, tally) =
             (graph.parts(&tasks, 0), graph.fold(Step::Add, graph.parts(&tasks, 1)));
@@ -124,26 +124,26 @@ pub fn assign<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
         (work.inputs[0].list::<T>(), work.inputs[1], work.context.stride());
     let centres = shared.list::<T>();
     let grid = Grid { factors: shared.list().to_vec(), words: shared.value() };
-    let (found, trace) = Trace::of(nearest(&work.context, rows, centres)?);
+    let (found, used) = DeviceUse::of(nearest(&work.context, rows, centres)?);
     let mut before = match work.inputs.get_mut(2) {
         Some(state) => state.list().to_vec(),
         None => vec![NONE; found.labels.len()],
     };
-    work.order.list::<[u32; 2]>().iter().for_each(|&[row, label]| before[row as usize] = label);
+    work.args.list::<[u32; 2]>().iter().for_each(|&[row, label]| before[row as usize] = label);
 
     let (mut sums, mut changed) = (vec![0; centres.len() / stride * grid.size()], 0);
     for (row, (&old, &new)) in rows.chunks(stride).zip(before.iter().zip(&found.labels)) {
         if old != new {
-            shift(&grid, &mut sums, row, [old, new]);
+            move_row(&grid, &mut sums, row, [old, new]);
             changed += 1;
         }
     }
-    let tally = Tally::new(changed, sums, &found.distances, trace);
+    let tally = Tally::new(changed, sums, &found.distances, used);
     Ok(vec![pack![found.labels, found.distances], tally.pack()])
 }
 
 /// Moves a row from the sums of one cluster, or of [`NONE`], to those of another.
-pub fn shift<T: Real>(grid: &Grid, sums: &mut [i64], row: &[T], [old, new]: [u32; 2]) {
+pub fn move_row<T: Real>(grid: &Grid, sums: &mut [i64], row: &[T], [old, new]: [u32; 2]) {
     for (cluster, sign) in [(old, -1.0), (new, 1.0)] {
         if cluster != NONE {
             grid.add(&mut sums[cluster as usize * grid.size()..][..grid.size()], row, sign);
@@ -156,10 +156,10 @@ pub fn shift<T: Real>(grid: &Grid, sums: &mut [i64], row: &[T], [old, new]: [u32
 pub fn add<T>(mut work: Work) -> Result<Vec<Message>> {
     let mut all = Tally::unpack(&mut work.inputs[0])?;
     for message in &mut work.inputs[1..] {
-        let Tally { changed, sums, total, trace } = Tally::unpack(message)?;
+        let Tally { changed, sums, total, used } = Tally::unpack(message)?;
         all.sums.iter_mut().zip(sums).for_each(|(sum, other)| *sum += other);
-        (all.changed, all.total, all.trace) =
-            (all.changed + changed, all.total.plus(total), all.trace.and(trace));
+        (all.changed, all.total, all.used) =
+            (all.changed + changed, all.total.plus(total), all.used.and(used));
     }
     Ok(vec![all.pack()])
 }

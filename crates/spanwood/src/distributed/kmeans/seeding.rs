@@ -5,7 +5,7 @@ use spanwood_core::{Init, Random, Result};
 
 use super::input::{DistributedRows, rows_of};
 use super::pass::{Tally, nearest, start};
-use crate::distributed::context::{Context, Trace};
+use crate::distributed::context::{Context, DeviceUse};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::{Step, Work};
 use crate::precision::Precision;
@@ -21,16 +21,16 @@ pub fn plan<T: Precision>(table: &DistributedRows, count: usize, seed: u64) -> R
     let (graph, random) = (table.graph, Random(seed));
     let mut rows = vec![((u128::from(seed) * table.rows as u128) >> 64) as u32];
     let mut candidates = table.take::<T>(&rows)?;
-    let approach = |new: &[T], known: usize, states: &[_]| {
-        table.pass(Step::Approach, pack![new, [known]], states, |_| Vec::new())
+    let update_nearest = |new: &[T], known: usize, states: &[_]| {
+        table.pass(Step::Nearest, pack![new, [known]], states, |_| Vec::new())
     };
-    let (mut pass, mut round) = (approach(&candidates, 0, &[])?, 0);
+    let (mut pass, mut round) = (update_nearest(&candidates, 0, &[])?, 0);
     while pass.tally.inertia() > 0.0 && (round < ROUNDS || rows.len() < count) {
         round += 1;
         let odds = [OVERSAMPLING * count as f64, pass.tally.inertia()];
         let tasks = (0..table.pieces.len()).map(|chunk| {
-            let order = pack![[random.branch(round).0], [table.firsts[chunk]], odds];
-            graph.task(Step::Draw, order, &[&table.pieces[chunk], &pass.states[chunk]])
+            let args = pack![[random.branch(round).0], [table.firsts[chunk]], odds];
+            graph.task(Step::Draw, args, &[&table.pieces[chunk], &pass.states[chunk]])
         });
         let known = rows.len();
         for drawn in graph.scheduler.fetch(&Vec::from_iter(tasks))? {
@@ -39,7 +39,7 @@ pub fn plan<T: Precision>(table: &DistributedRows, count: usize, seed: u64) -> R
             candidates.extend(drawn.list::<T>());
         }
         if rows.len() > known {
-            pass = approach(&candidates[known * table.layout.stride..], known, &pass.states)?;
+            pass = update_nearest(&candidates[known * table.layout.stride..], known, &pass.states)?;
         }
     }
 
@@ -61,10 +61,10 @@ pub fn plan<T: Precision>(table: &DistributedRows, count: usize, seed: u64) -> R
     Ok(centres)
 }
 
-/// Gives a piece's state once it has met some new candidates, and its tally.
-pub fn approach<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
+/// Gives a piece's nearest candidates, updated with some new ones, and its tally.
+pub fn update_nearest<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     let (new, known): (&[T], usize) = (work.inputs[1].list(), work.inputs[1].value());
-    let (mut found, trace) = Trace::of(nearest(&work.context, work.inputs[0].list(), new)?);
+    let (mut found, used) = DeviceUse::of(nearest(&work.context, work.inputs[0].list(), new)?);
     if let Some(state) = work.inputs.get_mut(2) {
         let before = state.list::<u32>().iter().zip(state.list::<T>());
         for ((label, distance), old) in
@@ -79,14 +79,14 @@ pub fn approach<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     }
     let mut rows = vec![0; known + new.len() / work.context.stride()];
     found.labels.iter().for_each(|&label| rows[label as usize] += 1);
-    let tally = Tally::new(0, rows, &found.distances, trace);
+    let tally = Tally::new(0, rows, &found.distances, used);
     Ok(vec![pack![found.labels, found.distances], tally.pack()])
 }
 
 /// Gives the numbers and the values of some rows, each drawn in proportion to its squared distance.
 pub fn draw<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
-    let (random, first): (_, usize) = (Random(work.order.value()), work.order.value());
-    let [expected, total]: [f64; 2] = work.order.value();
+    let (random, first): (_, usize) = (Random(work.args.value()), work.args.value());
+    let [expected, total]: [f64; 2] = work.args.value();
     let (_labels, distances) = (work.inputs[1].list::<u32>(), work.inputs[1].list::<T>());
     let is_drawn = |&row: &u32| {
         let chance = distances[row as usize].to_f64() / total * expected;

@@ -11,8 +11,8 @@ use super::bounds::{Corners, DistanceBounds, corners, enclose, widest};
 
 /// The points that share a box.
 const RUN: usize = 16;
-/// The boxes and balls that a run is compared with before it is given the benefit of the doubt.
-const EFFORT: usize = 512;
+/// The most boxes and balls that a run is tested against. After that it is kept whole.
+const MOST_TESTS: usize = 512;
 
 /// Puts the numbers of some points in the order of their tree.
 pub fn arrange<T: Real>(coordinates: &[T], stride: usize) -> Vec<u32> {
@@ -77,8 +77,8 @@ impl<'a, T: Real> Balls<'a, T> {
     }
 }
 
-/// Some balls, in a tree of boxes.
-pub struct Cover<'a, T> {
+/// A bounding volume hierarchy of some balls.
+pub struct Bvh<'a, T> {
     measure: DistanceBounds,
     balls: Balls<'a, T>,
     /// Each comes before its children.
@@ -93,14 +93,14 @@ struct Node {
     next: usize,
 }
 
-impl<'a, T: Real> Cover<'a, T> {
+impl<'a, T: Real> Bvh<'a, T> {
     /// `positions` are those that the balls have in their block.
     pub fn new(measure: DistanceBounds, balls: Balls<'a, T>, positions: &[u32]) -> Self {
-        let mut cover = Self { measure, balls, nodes: Vec::new(), bounds: Vec::new() };
+        let mut bvh = Self { measure, balls, nodes: Vec::new(), bounds: Vec::new() };
         if !positions.is_empty() {
-            cover.grow(0..positions.len(), positions);
+            bvh.grow(0..positions.len(), positions);
         }
-        cover
+        bvh
     }
 
     fn grow(&mut self, balls: Range<usize>, positions: &[u32]) {
@@ -118,37 +118,39 @@ impl<'a, T: Real> Cover<'a, T> {
 
     /// Whether two boxes may be within the radius of either.
     #[inline]
-    fn meet(&self, a: (Corners<T>, f64), b: (Corners<T>, f64)) -> bool {
+    fn overlap(&self, a: (Corners<T>, f64), b: (Corners<T>, f64)) -> bool {
         self.measure.gap(a.0, b.0) <= a.1.larger(b.1)
     }
 
-    /// Lists the balls that meet a box, unless they are more than `most` or too dear to find.
-    fn list(&self, target: (Corners<T>, f64), most: usize, met: &mut Vec<usize>) -> bool {
-        let (mut at, mut effort, size) = (0, 0, 2 * self.balls.stride);
-        met.clear();
+    /// Lists the balls that overlap a box, or fails at over `most` of them or [`MOST_TESTS`].
+    fn list(&self, target: (Corners<T>, f64), most: usize, near: &mut Vec<usize>) -> bool {
+        let (mut at, mut tests, size) = (0, 0, 2 * self.balls.stride);
+        near.clear();
         while let Some(node) = self.nodes.get(at) {
-            let meets =
-                self.meet((corners(&self.bounds[at * size..][..size]), node.radius), target);
-            if meets && node.next == at + 1 {
-                met.extend(node.balls.clone().filter(|&at| self.meet(self.balls.ball(at), target)));
-                effort += node.balls.len();
+            let hit =
+                self.overlap((corners(&self.bounds[at * size..][..size]), node.radius), target);
+            if hit && node.next == at + 1 {
+                near.extend(
+                    node.balls.clone().filter(|&at| self.overlap(self.balls.ball(at), target)),
+                );
+                tests += node.balls.len();
             }
-            (at, effort) = (if meets { at + 1 } else { node.next }, effort + 1);
-            if met.len() > most || effort > EFFORT {
+            (at, tests) = (if hit { at + 1 } else { node.next }, tests + 1);
+            if near.len() > most || tests > MOST_TESTS {
                 return false;
             }
         }
         true
     }
 
-    /// Those of some other balls that may meet one of these, ascending. A run that meets more than
-    /// `patience` of these is taken whole.
-    pub fn meeting(&self, others: Balls<T>, patience: usize) -> Vec<usize> {
-        let (mut found, mut met) = (Vec::new(), Vec::new());
-        others.runs(|run, bounds, radius| match self.list((bounds, radius), patience, &mut met) {
-            true if met.is_empty() => {}
+    /// Those of some other balls that may overlap one of these, ascending. A run that overlaps
+    /// more than `most` of these is taken whole.
+    pub fn overlapping(&self, others: Balls<T>, most: usize) -> Vec<usize> {
+        let (mut found, mut near) = (Vec::new(), Vec::new());
+        others.runs(|run, bounds, radius| match self.list((bounds, radius), most, &mut near) {
+            true if near.is_empty() => {}
             true => found.extend(run.filter(|&point| {
-                met.iter().any(|&ball| self.meet(self.balls.ball(ball), others.ball(point)))
+                near.iter().any(|&ball| self.overlap(self.balls.ball(ball), others.ball(point)))
             })),
             false => found.extend(run),
         });
