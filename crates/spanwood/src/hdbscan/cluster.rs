@@ -17,10 +17,10 @@ pub(super) struct Cluster {
     pub death: f64,
     /// The highest finite density at which anything leaves it.
     pub peak: f64,
-    /// The densities that its rows live through in it, summed over all but the `endless`.
+    /// Σ (λ at which a row leaves it - λ at its birth), over all but the `infinite`.
     pub mass: f64,
     /// The rows that it keeps through every density, and the density of its birth.
-    pub endless: (u32, f64),
+    pub infinite: (u32, f64),
     /// The identical rows that it keeps down to a distance of zero.
     pub identical: u32,
 }
@@ -36,7 +36,7 @@ impl Cluster {
             death: reach,
             peak: 0.0,
             mass: 0.0,
-            endless: (0, 0.0),
+            infinite: (0, 0.0),
             identical: 0,
         }
     }
@@ -44,7 +44,7 @@ impl Cluster {
     /// Its size integrated over the densities that it lives through, with `ceiling` in the place
     /// of an infinite one.
     pub fn stability(&self, ceiling: f64) -> f64 {
-        match self.endless {
+        match self.infinite {
             (0, _) => self.mass,
             (rows, density) => self.mass + f64::from(rows) * (ceiling - density),
         }

@@ -11,7 +11,7 @@ use super::condense::CondensedTree;
 use super::labels::{self, Labels};
 use super::{Hdbscan, cut, scores};
 use crate::device::OnHost;
-use crate::mst::spanning_tree::{Guest, SpanningTree};
+use crate::mst::spanning_tree::{SpanningTree, Weightless};
 use crate::{Device, Warning, threads};
 
 /// An edge of the minimum spanning tree.
@@ -171,8 +171,8 @@ impl Clustering {
         scores::persistence(&self.tree, &self.hierarchy, &self.labels)
     }
 
-    /// The rows at the heart of each cluster, ascending: those of its densest spots. Unlike a
-    /// centroid, they follow a cluster of any shape.
+    /// The rows in the densest spots of each cluster, ascending. Unlike a centroid, they follow a
+    /// cluster of any shape.
     pub fn exemplars(&self) -> Vec<Vec<usize>> {
         scores::exemplars(&self.tree, &self.hierarchy, &self.labels)
     }
@@ -192,7 +192,7 @@ impl Clustering {
         };
         let label = || cut::weighted(edges, self.labels(), size, cut, min_cluster_size);
         let mut labels = threads::run(self.settings.threads, label)?;
-        for Guest { row, anchor } in &tree.guests {
+        for Weightless { row, anchor } in &tree.weightless {
             if tree.unit.distance(anchor.key.reach) < cut {
                 labels[*row as usize] = labels[anchor.row as usize];
             }

@@ -64,7 +64,7 @@ fn lay_out(clustering: &Clustering) -> Icicle {
     let root = clusters.len() - 1;
     let total = f64::from(clusters[root].size);
     let distances = tree.exits.iter().map(|exit| tree.unit.distance(exit.reach));
-    let scale = Scale::around(distances.chain([tree.unit.distance(clusters[root].death)]));
+    let scale = LogScale::around(distances.chain([tree.unit.distance(clusters[root].death)]));
     let level = |reach: f64| scale.level(tree.unit.distance(reach));
     let is_shown = |id: usize| f64::from(clusters[id].size) * THINNEST >= total;
 
@@ -127,13 +127,13 @@ fn lay_out(clustering: &Clustering) -> Icicle {
 }
 
 /// Distances as levels, from 0 at the top.
-struct Scale {
+struct LogScale {
     /// The logarithm of the distance at the top, and what it falls by at each level.
     top: f64,
     step: f64,
 }
 
-impl Scale {
+impl LogScale {
     /// With a margin above for the root, and one below for identical rows.
     fn around(distances: impl Iterator<Item = f64>) -> Self {
         let usable = distances.filter(|distance| distance.is_normal()).map(|d| [d, d]);

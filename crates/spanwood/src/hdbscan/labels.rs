@@ -3,8 +3,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::table;
-use spanwood_core::{NONE, stop};
+use spanwood_core::{NONE, stop, table};
 
 use super::condense::{CondensedTree, Exit};
 use super::place::Place;
@@ -92,9 +91,9 @@ pub(super) fn assign(
     let mut numbers = vec![NOISE; chosen.len()];
     (0..).zip(&clusters).for_each(|(label, &id)| numbers[id as usize] = label);
     let mut all = Labels { labels, probabilities, clusters, chosen, numbers, epsilon };
-    for guest in &tree.guests {
-        let found = all.of(hierarchy, hierarchy.place(tree, guest.anchor));
-        (all.labels[guest.row as usize], all.probabilities[guest.row as usize]) = found;
+    for point in &tree.weightless {
+        let found = all.of(hierarchy, hierarchy.place(tree, point.anchor));
+        (all.labels[point.row as usize], all.probabilities[point.row as usize]) = found;
     }
     all
 }

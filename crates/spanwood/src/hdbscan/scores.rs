@@ -10,7 +10,7 @@ use super::place::Place;
 use super::select::leaves;
 use crate::mst::spanning_tree::SpanningTree;
 
-/// GLOSH: how far short a point's density falls of the highest below the cluster that it leaves.
+/// GLOSH: 1 - λ(point) / λmax, with λmax over the cluster that it leaves and its descendants.
 pub(super) struct Glosh {
     /// For each cluster, the highest finite density at which anything leaves it or a descendant.
     peaks: Vec<f64>,
@@ -45,8 +45,8 @@ pub(super) fn outlier_scores(tree: &SpanningTree, hierarchy: &CondensedTree) -> 
         glosh.score(place, core.is_nan())
     };
     let mut scores: Vec<f64> = tree.nodes.iter().zip(&tree.core_distances).map(score).collect();
-    for guest in &tree.guests {
-        scores[guest.row as usize] = glosh.score(Some(hierarchy.place(tree, guest.anchor)), false);
+    for point in &tree.weightless {
+        scores[point.row as usize] = glosh.score(Some(hierarchy.place(tree, point.anchor)), false);
     }
     scores
 }

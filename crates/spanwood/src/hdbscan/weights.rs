@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use spanwood_core::{Error, MAX_ITEMS, Observer, Points, Progress, Result, Span, Stage, Weights};
 
-use super::predict::{self, DeviceSelector, Queries, SearchContext, flaws};
+use super::predict::{self, DeviceSelector, Queries, SearchContext, non_finite};
 use super::{Clustering, Hdbscan};
 use crate::device::OnHost;
-use crate::mst::spanning_tree::{Guest, SpanningTree};
+use crate::mst::spanning_tree::{SpanningTree, Weightless};
 
 impl Hdbscan {
     /// Clusters the points as if each were repeated as many times as its weight says, in the time
@@ -54,19 +54,19 @@ impl Hdbscan {
         observer: Observer,
     ) -> Result<Clustering> {
         SpanningTree::reserve(points.rows())?;
-        let weights = whole(weights, points.rows())?;
+        let weights = whole_weights(weights, points.rows())?;
         self.run(observer, |settings| {
             let points = OnHost::new(points)?;
             let mut found = settings.spanning_tree(points.points()?, Some(&weights), observer)?;
             let devices = DeviceSelector::new(self.device);
-            self.add_guests(&mut found.0, points.points()?, &devices, observer)?;
+            self.add_weightless(&mut found.0, points.points()?, &devices, observer)?;
             found.2.extend(devices.log().warnings);
             Ok(found)
         })
     }
 
     /// Anchors the finite rows of weight 0.
-    fn add_guests(
+    fn add_weightless(
         &self,
         tree: &mut SpanningTree,
         points: Points,
@@ -78,8 +78,8 @@ impl Hdbscan {
             tree.weight(row as usize) == 0 && !tree.core_distances[row as usize].is_nan()
         });
         let queries = Queries::Dense(points);
-        let mut flaws = flaws(tree, queries, &rows)?.into_iter();
-        rows.retain(|_| flaws.next() == Some(None));
+        let mut non_finite = non_finite(tree, queries, &rows)?.into_iter();
+        rows.retain(|_| non_finite.next() == Some(None));
         if rows.is_empty() {
             return Ok(());
         }
@@ -88,17 +88,17 @@ impl Hdbscan {
         let anchors = predict::space(self, tree, points)?.anchors(queries, &rows, context)?;
         for (row, (anchor, core)) in rows.into_iter().zip(anchors) {
             tree.core_distances[row as usize] = core;
-            tree.guests.push(Guest { row, anchor });
+            tree.weightless.push(Weightless { row, anchor });
         }
         Ok(())
     }
 }
 
-fn whole(weights: &[f64], rows: usize) -> Result<Vec<u32>> {
+fn whole_weights(weights: &[f64], rows: usize) -> Result<Vec<u32>> {
     Weights::new(Some(weights), rows)?;
     if let Some(row) = weights.iter().position(|weight| weight.fract() != 0.0) {
         return Err(Error::shape(format!(
-            "sample_weight[{row}] is {}, but it counts repeats of a row, so it must be a whole \
+            "sample_weight[{row}] is {}, but it counts repeats of a row, so it must be a whole_weights \
              number; scale and round the weights, and scale min_samples and min_cluster_size alike",
             weights[row]
         )));

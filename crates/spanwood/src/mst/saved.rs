@@ -5,8 +5,7 @@ use std::io;
 use spanwood_core::{Edge, Key, Metric, NONE, Unit, stop};
 
 use super::disjoint_sets::DisjointSets;
-use super::spanning_tree::Anchor;
-use super::spanning_tree::{Guest, SpanningTree};
+use super::spanning_tree::{Anchor, SpanningTree, Weightless};
 use crate::archive::{Archive, damaged, require};
 
 /// No scale of finite floats is further from 1 than 2 to this power.
@@ -14,8 +13,17 @@ const LARGEST_EXPONENT: i32 = 2044;
 
 impl SpanningTree {
     pub(crate) fn put<'a>(&'a self, archive: &mut Archive<'a>) {
-        let Self { edges, rows, nodes: _, core_distances, unit, cores, single, weights, guests } =
-            self;
+        let Self {
+            edges,
+            rows,
+            nodes: _,
+            core_distances,
+            unit,
+            cores,
+            single,
+            weights,
+            weightless,
+        } = self;
         archive.put_text("tree.exponent", unit.exponent());
         archive.put_text("tree.single", single);
         archive.put_list("tree.rows", rows);
@@ -24,9 +32,10 @@ impl SpanningTree {
         put_edges(archive, "tree", edges.iter().copied());
         if let Some(weights) = weights {
             archive.put_list("weights", weights);
-            let edge = |&Guest { row, anchor }| Edge { ends: [row, anchor.row], key: anchor.key };
-            put_edges(archive, "guests", guests.iter().map(edge));
-            let densities = guests.iter().map(|guest| guest.anchor.density);
+            let edge =
+                |&Weightless { row, anchor }| Edge { ends: [row, anchor.row], key: anchor.key };
+            put_edges(archive, "guests", weightless.iter().map(edge));
+            let densities = weightless.iter().map(|point| point.anchor.density);
             archive.put_list("guests.densities", densities.collect::<Vec<_>>());
         }
     }
@@ -38,7 +47,7 @@ impl SpanningTree {
         let (rows, core_distances) = (archive.list("tree.rows")?, archive.list("core_distances")?);
         Self::reserve(core_distances.len()).map_err(io::Error::other)?;
         let weights = archive.optional_list("weights")?;
-        let guests = if weights.is_some() { take_guests(archive)? } else { Vec::new() };
+        let weightless = if weights.is_some() { take_weightless(archive)? } else { Vec::new() };
         let mut nodes = vec![NONE; core_distances.len()];
         for (node, &row) in (0..).zip(&rows) {
             let place = nodes.get_mut(row as usize).filter(|place| **place == NONE);
@@ -49,7 +58,7 @@ impl SpanningTree {
             unit: Unit::new(metric, exponent),
             cores: archive.list("tree.cores")?,
             single: archive.text("tree.single")?,
-            guests,
+            weightless,
             rows,
             nodes,
             core_distances,
@@ -72,21 +81,21 @@ impl SpanningTree {
             && self.edges.is_sorted_by(|a, b| a.key <= b.key)
     }
 
-    /// Whether each row is a node, a guest, or marked as not finite, with a weight to match.
+    /// Whether each row is a node, weightless, or marked as not finite, with a weight to match.
     fn accounts_for_its_rows(&self) -> bool {
         let (count, weights) = (self.nodes.len(), self.weights.as_deref());
         let weight = |row: usize| weights.map_or(1, |weights| u64::from(weights[row]));
         let has_node = |row: u32| self.nodes.get(row as usize).map(|&node| node != NONE);
-        let is_guest = |guest: &Guest| {
-            has_node(guest.row) == Some(false) && has_node(guest.anchor.row) == Some(true)
+        let is_weightless = |point: &Weightless| {
+            has_node(point.row) == Some(false) && has_node(point.anchor.row) == Some(true)
         };
         self.cores.len() == self.rows.len()
             && self.cores.iter().all(is_size)
             && weights.is_none_or(|weights| weights.len() == count)
             && self.rows.iter().all(|&row| weight(row as usize) > 0)
             && (0..count).map(weight).sum::<u64>() <= i32::MAX as u64
-            && self.guests.iter().all(is_guest)
-            && self.guests.is_sorted_by(|a, b| a.row < b.row)
+            && self.weightless.iter().all(is_weightless)
+            && self.weightless.is_sorted_by(|a, b| a.row < b.row)
     }
 }
 
@@ -107,16 +116,16 @@ fn take_edges(archive: &mut Archive, name: &str) -> io::Result<Vec<Edge<f64>>> {
     Ok(ends.as_chunks().0.iter().zip(keys.as_chunks().0).map(edge).collect())
 }
 
-fn take_guests(archive: &mut Archive) -> io::Result<Vec<Guest>> {
+fn take_weightless(archive: &mut Archive) -> io::Result<Vec<Weightless>> {
     let edges = take_edges(archive, "guests")?;
     let densities = archive.list::<f64>("guests.densities")?;
     let fit = edges.len() == densities.len() && densities.iter().all(is_size);
-    let guest = |(Edge { ends: [row, host], key }, density)| Guest {
+    let point = |(Edge { ends: [row, fitted], key }, density)| Weightless {
         row,
-        anchor: Anchor { row: host, key, density },
+        anchor: Anchor { row: fitted, key, density },
     };
     require(fit, "a row has no density")?;
-    Ok(edges.into_iter().zip(densities).map(guest).collect())
+    Ok(edges.into_iter().zip(densities).map(point).collect())
 }
 
 /// Sizes are ordered by their bits, so the sign of a zero counts.

@@ -35,7 +35,7 @@ pub(crate) struct SpanningTree {
     /// Each row's weight, if not 1.
     pub weights: Option<Vec<u32>>,
     /// Ascending by row.
-    pub guests: Vec<Guest>,
+    pub weightless: Vec<Weightless>,
 }
 
 /// A point's cheapest edge to a fitted row.
@@ -51,7 +51,7 @@ pub(crate) struct Anchor {
 
 /// A finite row of weight 0, which hangs on the tree as a new point does.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Guest {
+pub(crate) struct Weightless {
     pub row: u32,
     pub anchor: Anchor,
 }
@@ -104,7 +104,7 @@ impl SpanningTree {
             unit,
             single: size_of::<T>() == size_of::<f32>(),
             weights: weights.map(<[u32]>::to_vec),
-            guests: Vec::new(),
+            weightless: Vec::new(),
         }
     }
 

@@ -1,7 +1,6 @@
 //! The clusters and their parents, from the edges between clusters alone.
 
-use spanwood_core::table;
-use spanwood_core::{NONE, stop};
+use spanwood_core::{NONE, stop, table};
 
 use super::parts::Parts;
 use crate::hdbscan::cluster::Cluster;

@@ -1,13 +1,12 @@
 //! The cluster that each node falls out of.
 
 use rayon::prelude::*;
-use spanwood_core::table;
-use spanwood_core::{NONE, stop};
+use spanwood_core::{NONE, stop, table};
 
 use super::Exit;
 use super::branches::{Branches, Step};
+use super::kruskal::RankedEdge;
 use super::parts::Parts;
-use super::sweep::RankedEdge;
 use crate::mst::spanning_tree::GRAIN;
 use crate::prefetch::prefetch;
 
@@ -21,12 +20,12 @@ pub fn exits(nodes: usize, parts: &Parts, branches: &Branches) -> Vec<Exit> {
         let pieces = of_roots.par_chunks_mut(level.width).zip(level.falls());
         pieces.with_max_len(1).for_each(|(clusters, falls)| {
             let mut steps = branches.steps.clone();
-            for (at, &RankedEdge { ends: [root, anchor], rank, .. }) in falls.iter().enumerate() {
-                if let Some(&RankedEdge { ends: [root, anchor], .. }) = falls.get(at + AHEAD) {
+            for (at, &RankedEdge { ends: [root, member], rank, .. }) in falls.iter().enumerate() {
+                if let Some(&RankedEdge { ends: [root, member], .. }) = falls.get(at + AHEAD) {
                     prefetch(clusters, root);
-                    parts.warm(anchor);
+                    parts.prefetch(member);
                 }
-                clusters[root as usize] = climb(&mut steps, parts.leaf(anchor), rank);
+                clusters[root as usize] = climb(&mut steps, parts.leaf(member), rank);
             }
         });
     }

@@ -6,29 +6,29 @@
 //! a part is one too, which is why the same tree can be grown from below.
 //!
 //! From below, an edge joins two loose parts, or a loose part to a cluster, or two clusters. Which
-//! it does depends on sizes alone, and not on which clusters those are. So `parts` settles that
+//! it does depends on sizes alone, and not on which clusters those are. So `parts` decides that
 //! near each edge, `branches` makes the tree of the few edges between clusters, and `exits` finds
 //! the cluster that each loose part fell out of.
 //!
 //! | Step | Method | Threads take |
 //! |---|---|---|
 //! | sort | buckets by the leading bits of reachability, then counting sorts within the cache | buckets |
-//! | parts | Kruskal's pass over each piece of the nodes, in the tree's order. Edges that a border leaves in doubt go on to pieces four times as large. | pieces |
+//! | parts | Kruskal's pass over each piece of the nodes, in the tree's order. Edges that a border leaves undecided go on to pieces four times as large. | pieces |
 //! | branches | union-find over the edges between clusters alone | one: there are as many as clusters |
 //! | exits | each part that joined a cluster climbs from a leaf to the cluster of that moment | pieces |
 //! | stabilities | each row's term is split over two grids, on which f64 sums are exact in any order | stretches of nodes |
 //!
-//! Sizes need be known only up to `min_cluster_size`, so most edges are settled nearby. A row of
+//! Sizes need be known only up to `min_cluster_size`, so most edges are decided nearby. A row of
 //! weight w starts as a part of that size, already joined at its core distance. It is all up to
 //! twice the work of one serial pass, so it pays from two or three cores. Brute force leaves the
 //! nodes in no order, so its parts and exits take one thread.
 
 mod branches;
 mod exits;
+mod kruskal;
 mod parts;
 mod prune;
 mod stability;
-mod sweep;
 
 use spanwood_core::{Lazy, Result, Span, Unit};
 
@@ -71,7 +71,7 @@ impl CondensedTree {
         if settings.cluster_selection_persistence > 0.0 {
             whole.prune(settings.cluster_selection_persistence);
         }
-        whole.weigh(tree);
+        whole.sum_stabilities(tree);
         Ok(whole)
     }
 

@@ -1,4 +1,4 @@
-//! What each edge joins, settled in pieces of the nodes and then in ever larger ones.
+//! What each edge joins, decided in pieces of the nodes and then in ever larger ones.
 //!
 //! A spatial tree leaves neighbours close in the order of the nodes, so most edges lie within a
 //! piece. However the nodes are cut, the result is that of one pass over all the edges.
@@ -6,10 +6,9 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::table;
-use spanwood_core::{NONE, Result, Span};
+use spanwood_core::{NONE, Result, Span, table};
 
-use super::sweep::{HELD, Node, RankedEdge, Rest, Sweep, root};
+use super::kruskal::{CLUSTER, KruskalPass, Node, Output, RankedEdge, root};
 use crate::counting_sort::{Buckets, counting_sort};
 use crate::mst::spanning_tree::{GRAIN, SpanningTree};
 use crate::prefetch::prefetch;
@@ -17,7 +16,7 @@ use crate::prefetch::prefetch;
 /// The fewest nodes that are worth a piece.
 const PIECE: usize = 1 << 13;
 /// The first pieces, for each thread. More of them have more border.
-const SHARES: usize = 4;
+const PER_THREAD: usize = 4;
 /// The pieces that make one of the next size.
 const FAN: usize = 4;
 
@@ -47,36 +46,36 @@ impl Level {
 
 impl Parts {
     pub fn new(tree: &SpanningTree, min_cluster_size: usize, span: Span) -> Result<Self> {
-        let (edges, mut nodes) = (&tree.edges, alone(tree));
-        let (mut levels, mut splits, mut put_off) =
+        let (edges, mut nodes) = (&tree.edges, singletons(tree));
+        let (mut levels, mut splits, mut deferred) =
             (Vec::new(), Vec::new(), None::<Vec<RankedEdge>>);
         // Halving the nodes again and again follows the splits of a spatial tree.
         let pieces =
-            1 << (nodes.len() / PIECE).clamp(1, SHARES * rayon::current_num_threads()).ilog2();
+            1 << (nodes.len() / PIECE).clamp(1, PER_THREAD * rayon::current_num_threads()).ilog2();
         let mut width = nodes.len().div_ceil(pieces);
         let counter = span.counter(edges.len());
         loop {
             let pieces = nodes.len().div_ceil(width);
-            let dealt = match &put_off {
-                None => deal(edges.len(), pieces, width, |at| RankedEdge {
+            let buckets = match &deferred {
+                None => bucket_by_piece(edges.len(), pieces, width, |at| RankedEdge {
                     ends: edges[at].ends,
                     rank: at as u32,
                     reach: edges[at].key.reach,
                 }),
-                Some(links) => deal(links.len(), pieces, width, |at| links[at]),
+                Some(links) => bucket_by_piece(links.len(), pieces, width, |at| links[at]),
             };
-            if let Some(mut links) = dealt {
+            if let Some(mut links) = buckets {
                 let each = nodes.par_chunks_mut(width).zip(links.each()).enumerate();
-                let rests = each.with_max_len(1).map(|(piece, (nodes, links))| {
-                    Sweep::new(edges, nodes, piece * width, min_cluster_size)
+                let outputs = each.with_max_len(1).map(|(piece, (nodes, links))| {
+                    KruskalPass::new(edges, nodes, piece * width, min_cluster_size)
                         .run(links, |done| counter.advance(done))
                 });
-                let rests: Vec<Rest> = rests.collect::<Result<_>>()?;
-                let counts = rests.iter().map(|rest| rest.falls).collect();
+                let outputs: Vec<Output> = outputs.collect::<Result<_>>()?;
+                let counts = outputs.iter().map(|output| output.falls).collect();
                 levels.push(Level { width, links, counts });
-                rests.iter().for_each(|rest| splits.extend_from_slice(&rest.splits));
-                let lists: Vec<_> = rests.into_iter().map(|rest| rest.put_off).collect();
-                put_off = Some(by_rank(lists.concat()));
+                outputs.iter().for_each(|output| splits.extend_from_slice(&output.splits));
+                let lists: Vec<_> = outputs.into_iter().map(|output| output.deferred).collect();
+                deferred = Some(by_rank(lists.concat()));
             }
             if pieces == 1 {
                 break;
@@ -85,11 +84,11 @@ impl Parts {
             width *= if pieces > FAN { FAN } else { 2 };
         }
 
-        // A root that is still loose was a cluster at an edge that a smaller piece settled; or it
+        // A root that is still loose was a cluster at an edge that a smaller piece decided; or it
         // is the whole tree, which is a cluster whatever its size.
         let seeds = nodes.par_chunks(GRAIN).enumerate().flat_map_iter(|(at, nodes)| {
             let nodes = ((at * GRAIN) as u32..).zip(nodes);
-            nodes.filter_map(|(number, node)| (node.up & !HELD == number).then_some(number))
+            nodes.filter_map(|(number, node)| (node.up & !CLUSTER == number).then_some(number))
         });
         let seeds: Vec<u32> = seeds.collect();
         for (leaf, &seed) in (0..).zip(&seeds) {
@@ -106,21 +105,20 @@ impl Parts {
     pub fn root(&self, node: usize) -> usize {
         let above = |node: usize| {
             let up = self.nodes[node].up;
-            std::hint::select_unpredictable(up & HELD == 0, up as usize, node)
+            std::hint::select_unpredictable(up & CLUSTER == 0, up as usize, node)
         };
         root(&self.nodes, 0, above(above(node)))
     }
 
-    /// Asks for a node that will be needed soon.
     #[inline(always)]
-    pub fn warm(&self, node: u32) {
+    pub fn prefetch(&self, node: u32) {
         prefetch(&self.nodes, node);
     }
 
     /// A leaf that lies in the node's cluster from the time that the node does.
     #[inline(always)]
     pub fn leaf(&self, node: u32) -> u32 {
-        let above = |node: u32| self.nodes[node as usize].up & !HELD;
+        let above = |node: u32| self.nodes[node as usize].up & !CLUSTER;
         // Most paths end within these steps, and a branch on each would be a guess.
         let mut node = above(above(node));
         while above(node) != node {
@@ -137,7 +135,7 @@ impl Parts {
 }
 
 /// Each node as a part of its own. A row's repeats join it at its core distance.
-fn alone(tree: &SpanningTree) -> Vec<Node> {
+fn singletons(tree: &SpanningTree) -> Vec<Node> {
     let node = |node: usize, size, first| Node { up: node as u32, size, first, last: NONE };
     let Some(weights) = &tree.weights else {
         return table(tree.rows.len(), |at| node(at, 1, NONE));
@@ -155,9 +153,9 @@ fn alone(tree: &SpanningTree) -> Vec<Node> {
     })
 }
 
-/// The links that touch each piece, unless so many of a sample cross between pieces that those
-/// would settle little. Tiles leave the nodes in no order, and then only the whole is worth a pass.
-fn deal(
+/// The links that touch each piece, unless over a quarter of a sample cross between pieces. Brute
+/// force leaves the nodes in no order, and then only the whole is worth a pass.
+fn bucket_by_piece(
     count: usize,
     pieces: usize,
     width: usize,

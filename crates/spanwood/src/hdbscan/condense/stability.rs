@@ -41,7 +41,7 @@ impl Grids {
 
 impl CondensedTree {
     /// Gives the clusters their rows.
-    pub(super) fn weigh(&mut self, tree: &SpanningTree) {
+    pub(super) fn sum_stabilities(&mut self, tree: &SpanningTree) {
         let (unit, nodes) = (self.unit, self.exits.len());
         let weight = |node: usize| tree.weights.as_ref().map_or(1, |w| w[tree.rows[node] as usize]);
         let grids = Grids::new(match tree.weights {
@@ -85,12 +85,12 @@ impl CondensedTree {
         for (id, tally) in tallies.unwrap_or(empty).into_iter().enumerate() {
             // So far it has its children's rows, which stay until it dies.
             let cluster = &mut self.clusters[id];
-            let (staying, endless) = match unit.density(cluster.death).is_finite() {
+            let (staying, infinite) = match unit.density(cluster.death).is_finite() {
                 true => (cluster.size, 0),
                 false => (0, cluster.size + tally.identical),
             };
             cluster.mass = (f64::from(staying) + tally.lives[0] + tally.lives[1]) * tally.span;
-            cluster.endless = (if tally.birth.is_finite() { endless } else { 0 }, tally.birth);
+            cluster.infinite = (if tally.birth.is_finite() { infinite } else { 0 }, tally.birth);
             (cluster.peak, cluster.identical) = (tally.peak, tally.identical);
             cluster.size += tally.rows;
             let (parent, size) = (cluster.parent, cluster.size);

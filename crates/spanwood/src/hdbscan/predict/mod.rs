@@ -20,7 +20,7 @@ use std::ops::ControlFlow;
 pub(super) use devices::{DeviceSelector, SearchContext};
 pub use prediction::Prediction;
 use space::Space;
-pub(super) use space::{Queries, flaws, space};
+pub(super) use space::{Queries, non_finite, space};
 use spanwood_core::{Error, Lazy, Metric, Points, Progress, Result};
 pub use sparse::SparseDistances;
 

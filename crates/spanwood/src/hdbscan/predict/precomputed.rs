@@ -103,8 +103,8 @@ impl PrecomputedSpace {
 }
 
 /// The label of each row that has a NaN, or nothing finite, among its distances to the tree's rows.
-pub fn flaws(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
-    let flaws = map(queries, rows, |number, row| {
+pub fn non_finite(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+    let non_finite = map(queries, rows, |number, row| {
         let mut label = Some(INFINITE);
         for (column, distance) in row.to(|column| tree.nodes[column] != NONE) {
             if distance.is_nan() {
@@ -115,7 +115,7 @@ pub fn flaws(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<
         }
         Ok(label)
     });
-    flaws.into_iter().map(|flaw| flaw.map_err(|error: Box<_>| *error)).collect()
+    non_finite.into_iter().map(|flaw| flaw.map_err(|error: Box<_>| *error)).collect()
 }
 
 impl Space for PrecomputedSpace {

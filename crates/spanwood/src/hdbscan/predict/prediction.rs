@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 use spanwood_core::{Error, Metric, Progress, Result, Span, Stage, reserve, stop};
 
-use super::{DeviceSelector, Predictor, Queries, SearchContext, SparseDistances, flaws};
+use super::{DeviceSelector, Predictor, Queries, SearchContext, SparseDistances, non_finite};
 use crate::device::OnHost;
 use crate::hdbscan::place::Place;
 use crate::hdbscan::scores::Glosh;
@@ -63,8 +63,8 @@ impl<'a> Prediction<'a> {
             let span = Span::begin(&progress, Stage::Predicting)?;
             reserve(144 * count, format_args!("the places of {count} rows"))?;
             let (mut rows, queries) = (Vec::from_iter(0..count as u32), input.queries()?);
-            let flaws = flaws(tree, queries, &rows)?;
-            rows.retain(|&row| flaws[row as usize].is_none());
+            let non_finite = non_finite(tree, queries, &rows)?;
+            rows.retain(|&row| non_finite[row as usize].is_none());
             let devices = DeviceSelector::new(predictor.device);
             let context = SearchContext { devices: &devices, span, rows: rows.len() };
             let anchors = predictor.space.anchors(queries, &rows, context)?;
@@ -72,7 +72,7 @@ impl<'a> Prediction<'a> {
                 .inspect(|(anchor, _)| stop::check_at(anchor.row as usize))
                 .map(|(anchor, _)| (hierarchy.place(tree, anchor), anchor.row))
                 .collect();
-            let mut places = vec![None; flaws.len()];
+            let mut places = vec![None; non_finite.len()];
             rows.iter().zip(found).for_each(|(&row, place)| places[row as usize] = Some(place));
             let label = |(place, flaw): (&Option<(Place, u32)>, &Option<i32>)| match (place, flaw) {
                 (Some((place, _)), _) => fitted.of(hierarchy, *place),
@@ -80,7 +80,7 @@ impl<'a> Prediction<'a> {
                 (_, flaw) => (flaw.unwrap_or(NOISE), 0.0),
             };
             stop::check();
-            let (labels, probabilities) = places.iter().zip(&flaws).map(label).unzip();
+            let (labels, probabilities) = places.iter().zip(&non_finite).map(label).unzip();
             span.report(1.0)?;
             Ok(Self { predictor, input, progress, devices, places, labels, probabilities })
         })

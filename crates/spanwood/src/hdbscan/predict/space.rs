@@ -77,20 +77,20 @@ pub fn space(settings: &Hdbscan, tree: &SpanningTree, fitted: Points) -> Result<
 
 /// For each of these rows, the label that sets it aside, if one does. Fails for a row that the
 /// metric cannot take.
-pub fn flaws(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
+pub fn non_finite(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result<Vec<Option<i32>>> {
     let metric = tree.unit.metric();
     if metric == Metric::Precomputed {
-        return precomputed::flaws(tree, queries, rows);
+        return precomputed::non_finite(tree, queries, rows);
     }
     let reader = queries.reader(Metric::Euclidean);
     if metric == Metric::Haversine {
         sphere::check(reader.points)?;
     }
-    let flaws = reader.map::<f64, _>(rows, |row, values| match (metric, magnitude(values)) {
+    let non_finite = reader.map::<f64, _>(rows, |row, values| match (metric, magnitude(values)) {
         (_, largest) if largest.is_nan() => Ok(Some(MISSING)),
         (_, f64::INFINITY) => Ok(Some(INFINITE)),
         (Metric::Cosine, 0.0) => Err(Box::new(Error::zero_vector(row))),
         _ => Ok(None),
     });
-    flaws.into_iter().map(|flaw| flaw.map_err(|error| *error)).collect()
+    non_finite.into_iter().map(|flaw| flaw.map_err(|error| *error)).collect()
 }

@@ -13,7 +13,7 @@ use spanwood_core::{
 };
 
 use super::measure::{Measure, Members, Node};
-use super::{contrast, mean};
+use super::{mean, validity};
 use crate::device::OnHost;
 use crate::mst::prim::prim;
 use crate::threads;
@@ -152,14 +152,14 @@ impl Dbcv {
             let mut scores = vec![0.0; count];
             let label = |rows: &Vec<u32>| labels[rows[0] as usize] as usize;
             for (at, rows) in clusters.iter().enumerate() {
-                scores[label(rows)] = contrast(separation[at], sparseness[at]);
+                scores[label(rows)] = validity(separation[at], sparseness[at]);
             }
             let sized = clusters.iter().map(|rows| (scores[label(rows)], rows.len() as f64));
             Ok(Validity { index: mean(sized, labels.len() as f64), clusters: scores })
         })
     }
 
-    /// A cluster's heaviest edge between inner nodes, and those nodes. All stand in for none.
+    /// Density sparseness (the heaviest inner edge, or else the heaviest), and the inner nodes.
     fn inner(&self, members: &Members, dimensions: f64, span: Span) -> Result<(f64, Vec<Node>)> {
         let all: Vec<u32> = (0..members.rows.len() as u32).collect();
         let core = |distances: &mut Vec<f64>, &member: &u32| {

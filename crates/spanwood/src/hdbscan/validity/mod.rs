@@ -8,7 +8,7 @@ mod relative;
 pub use dbcv::{Dbcv, Validity};
 
 /// One cluster's score.
-fn contrast(separation: f64, sparseness: f64) -> f64 {
+fn validity(separation: f64, sparseness: f64) -> f64 {
     match separation.total_cmp(&sparseness) {
         std::cmp::Ordering::Less => separation / sparseness - 1.0,
         std::cmp::Ordering::Equal => 0.0,

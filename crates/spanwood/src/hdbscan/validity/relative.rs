@@ -1,8 +1,8 @@
-//! A likeness of DBCV from the condensed tree alone.
+//! An approximation of DBCV from the condensed tree alone.
 
 use spanwood_core::NONE;
 
-use super::{contrast, mean};
+use super::{mean, validity};
 use crate::hdbscan::{Clustering, NOISE};
 
 impl Clustering {
@@ -51,7 +51,7 @@ impl Clustering {
         let heaviest = tree.edges.last().map_or(clusters[root].death, |edge| edge.key.reach);
         let score = |&id: &u32| {
             let cluster = &clusters[id as usize];
-            let against = |separation| contrast(separation, distance(first_losses[id as usize]));
+            let against = |separation| validity(separation, distance(first_losses[id as usize]));
             if chosen.len() == 1 {
                 return against(2.0 * distance(to_noise.min(cluster.birth).min(heaviest)));
             }

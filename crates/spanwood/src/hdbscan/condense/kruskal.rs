@@ -1,16 +1,16 @@
-//! Kruskal's pass over one piece of the nodes, which settles every edge that the piece can.
+//! Kruskal's pass over one piece of the nodes, which decides every edge that the piece can.
 //!
-//! An edge to another piece is put off, and its loose end becomes *open*: the part may be larger
-//! than it looks. So is any later edge of an open part, whose other end it opens too. Open parts
-//! are still joined, on trial, since a cluster by that count is surely one. From there on their
-//! edges are settled again, which keeps what is put off close to the piece's border.
+//! An edge to another piece is deferred, and its loose end becomes *open*: its size is only a lower
+//! bound. Any later edge of an open part is deferred too, and opens its other end. Open parts are
+//! still joined provisionally, since a cluster by that size is surely one. From there on their
+//! edges are decided again, which keeps the deferred ones close to the piece's border.
 
 use spanwood_core::{Edge, NONE, Result};
 
 use crate::prefetch::prefetch;
 
 /// In [`Node::up`], it marks the root of a part that is in a cluster.
-pub const HELD: u32 = 1 << 31;
+pub const CLUSTER: u32 = 1 << 31;
 /// In [`Node::size`], it marks the root of an open part.
 const OPEN: u32 = 1 << 31;
 /// Edges that are joined in the time of a cache miss.
@@ -30,7 +30,7 @@ pub struct RankedEdge {
 /// A node, in a union-find of the loose parts. All but `up` counts only at a root.
 #[derive(Clone, Copy)]
 pub struct Node {
-    /// The node above, or itself at a loose root. With [`HELD`], a node that was in the cluster
+    /// The node above, or itself at a loose root. With [`CLUSTER`], a node that was in the cluster
     /// when this part joined it, or itself if this part began it.
     pub up: u32,
     pub size: u32,
@@ -56,17 +56,17 @@ impl Node {
 
 /// What a pass leaves, ascending by rank.
 #[derive(Default)]
-pub struct Rest {
+pub struct Output {
     /// How many of the first links now stand for a part that joined a cluster: its root within the
     /// piece, a node that was in that cluster, and the edge's rank.
     pub falls: usize,
     /// The edges between two clusters.
     pub splits: Vec<RankedEdge>,
-    /// Those that a larger piece must settle.
-    pub put_off: Vec<RankedEdge>,
+    /// Those that a larger piece must decide.
+    pub deferred: Vec<RankedEdge>,
 }
 
-pub struct Sweep<'a> {
+pub struct KruskalPass<'a> {
     edges: &'a [Edge<f64>],
     /// The piece. Only `up` and the links count nodes from before its start.
     nodes: &'a mut [Node],
@@ -74,13 +74,13 @@ pub struct Sweep<'a> {
     min_cluster_size: u32,
     /// The roots that were opened, as they were then.
     opened: Vec<(usize, Node)>,
-    rest: Rest,
+    out: Output,
 }
 
-impl<'a> Sweep<'a> {
+impl<'a> KruskalPass<'a> {
     pub fn new(edges: &'a [Edge<f64>], nodes: &'a mut [Node], start: usize, least: usize) -> Self {
         let (start, min_cluster_size) = (start as u32, least.min(OPEN as usize) as u32);
-        Self { edges, nodes, start, min_cluster_size, opened: Vec::new(), rest: Rest::default() }
+        Self { edges, nodes, start, min_cluster_size, opened: Vec::new(), out: Output::default() }
     }
 
     /// Takes all the unsettled edges that touch the piece, ascending, and tells `advance` of them.
@@ -88,12 +88,12 @@ impl<'a> Sweep<'a> {
         mut self,
         links: &mut [RankedEdge],
         advance: impl Fn(usize) -> Result<()>,
-    ) -> Result<Rest> {
+    ) -> Result<Output> {
         let mut falls = 0;
         for start in (0..links.len()).step_by(REPORT) {
             let batch = start..links.len().min(start + REPORT);
             for at in batch.clone() {
-                self.warm(&links[at..]);
+                self.prefetch(&links[at..]);
                 if let Some(fall) = self.join(links[at]) {
                     links[falls] = fall;
                     falls += 1;
@@ -101,9 +101,9 @@ impl<'a> Sweep<'a> {
             }
             advance(batch.len())?;
         }
-        self.rest.falls = falls;
+        self.out.falls = falls;
         self.opened.into_iter().for_each(|(root, node)| self.nodes[root] = node);
-        Ok(self.rest)
+        Ok(self.out)
     }
 
     /// A node's place in the piece, which is beyond its end for a node of another.
@@ -112,14 +112,14 @@ impl<'a> Sweep<'a> {
         node.wrapping_sub(self.start)
     }
 
-    /// Asks for the ends of a coming edge, and for the nodes above those of a nearer one.
+    /// Prefetches the ends of a coming edge, and the nodes above those of a nearer one.
     #[inline(always)]
-    fn warm(&self, coming: &[RankedEdge]) {
+    fn prefetch(&self, coming: &[RankedEdge]) {
         if let Some([.., far]) = coming.get(..2 * AHEAD) {
             for (far, near) in far.ends.into_iter().zip(coming[AHEAD].ends) {
                 prefetch(self.nodes, self.local(far));
                 if let Some(near) = self.nodes.get(self.local(near) as usize) {
-                    prefetch(self.nodes, self.local(near.up & !HELD));
+                    prefetch(self.nodes, self.local(near.up & !CLUSTER));
                 }
             }
         }
@@ -132,27 +132,27 @@ impl<'a> Sweep<'a> {
             let own = self.part(a.min(b), link.rank);
             self.open(own);
             // Both pieces see it.
-            self.rest.put_off.extend((a < b).then_some(link));
+            self.out.deferred.extend((a < b).then_some(link));
             return None;
         }
         let [a, b] = [self.part(a, link.rank), self.part(b, link.rank)];
         // A cluster comes first, or else the larger part.
-        let weight = |root: usize| self.nodes[root].up & HELD | self.nodes[root].size & !OPEN;
+        let weight = |root: usize| self.nodes[root].up & CLUSTER | self.nodes[root].size & !OPEN;
         let [into, from] = std::hint::select_unpredictable(weight(a) < weight(b), [b, a], [a, b]);
         let (large, small) = (self.nodes[into], self.nodes[from]);
-        if small.up & HELD != 0 {
-            self.rest.splits.push(link);
+        if small.up & CLUSTER != 0 {
+            self.out.splits.push(link);
             return None;
         }
         if (small.size | large.size & !large.up) & OPEN != 0 {
             self.open(into);
             self.open(from);
-            self.rest.put_off.push(link);
+            self.out.deferred.push(link);
         }
         self.nodes[from].up = large.up;
-        if large.up & HELD != 0 {
+        if large.up & CLUSTER != 0 {
             self.nodes[from].set_exit(link.reach);
-            let fall = RankedEdge { ends: [from as u32, large.up & !HELD], ..link };
+            let fall = RankedEdge { ends: [from as u32, large.up & !CLUSTER], ..link };
             return (small.size & OPEN == 0).then_some(fall);
         }
         let node = &mut self.nodes[into];
@@ -166,9 +166,10 @@ impl<'a> Sweep<'a> {
     fn part(&mut self, node: usize, rank: u32) -> usize {
         let root = root(self.nodes, self.start, node);
         let Node { up, size, .. } = self.nodes[root];
-        if (size & !OPEN >= self.min_cluster_size) & (up & HELD == 0) && self.has_lived(root, rank)
+        if (size & !OPEN >= self.min_cluster_size) & (up & CLUSTER == 0)
+            && self.predates(root, rank)
         {
-            self.nodes[root].up |= HELD;
+            self.nodes[root].up |= CLUSTER;
         }
         root
     }
@@ -176,7 +177,7 @@ impl<'a> Sweep<'a> {
     /// Whether a part was whole before this edge's cut, and holds a lower reachability. So it does
     /// not matter in which order the edges of one key come.
     #[cold]
-    fn has_lived(&self, root: usize, rank: u32) -> bool {
+    fn predates(&self, root: usize, rank: u32) -> bool {
         let (Node { first, last, .. }, key) = (self.nodes[root], self.edges[rank as usize].key);
         let is_denser = match first {
             0 => true,
@@ -188,7 +189,7 @@ impl<'a> Sweep<'a> {
 
     fn open(&mut self, root: usize) {
         let node = self.nodes[root];
-        if node.up & HELD == 0 && node.size & OPEN == 0 {
+        if node.up & CLUSTER == 0 && node.size & OPEN == 0 {
             self.opened.push((root, node));
             self.nodes[root].size |= OPEN;
         }
@@ -203,7 +204,7 @@ pub fn root(nodes: &[Node], start: u32, mut node: usize) -> usize {
     loop {
         let up = nodes[node].up;
         let above = up.wrapping_sub(start) as usize;
-        if up & HELD != 0 || above == node {
+        if up & CLUSTER != 0 || above == node {
             return node;
         }
         node = above;
