@@ -42,7 +42,7 @@ impl Ending {
 /// What HDBSCAN can add to each row, fitted or new.
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// Add each row's outlier score (GLOSH), from 0 in a cluster's heart to 1 far from any
+    /// Add each row's outlier score (GLOSH), from 0 in a cluster's densest part to 1 far from any
     #[arg(long, help_heading = OUTPUT)]
     pub outlier_scores: bool,
 

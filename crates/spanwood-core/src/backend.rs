@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The part of a backend that computes distances, in one precision.
-pub trait Geometry<T: Real> {
+pub trait Distances<T: Real> {
     /// Turns rows into unique points, and indexes those.
     fn index_rows(
         &self,
@@ -39,7 +39,7 @@ pub trait Geometry<T: Real> {
 
 /// A place to compute. Its input is on the host or on its own GPU, and a graph's result stays on
 /// the GPU if any of the input was there.
-pub trait Backend: Geometry<f32> + Geometry<f64> {
+pub trait Backend: Distances<f32> + Distances<f64> {
     /// Finds the spanning forest that a stable Kruskal's would.
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest>;
 

@@ -16,14 +16,14 @@ mod sum;
 pub mod superpixels;
 
 pub use array::{Array, ArrayAccess, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
-pub use backend::{Backend, Geometry};
+pub use backend::{Backend, Distances};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
     Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, ScaledRows, Task, Weights, farthest,
     kmeans, sample_rows,
 };
-pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, peel};
+pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, pointer_jumping};
 pub use mst::graph::{
     Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights, checked_nodes,
 };
@@ -31,7 +31,7 @@ pub use mst::tree::{Edge, MstIndex, ReachabilityTree};
 pub use neighbours::core_distance::{LISTED, keep_nearest, lists_hold_cores};
 pub use neighbours::frame::Frame;
 pub use neighbours::groups::{GroupIndex, Groups};
-pub use neighbours::index::{CheapestEdge, Cores, Index, Queries, Radius, by_rows};
+pub use neighbours::index::{CheapestEdge, CoreDistances, Index, Queries, Radius, by_rows};
 pub use neighbours::key::Key;
 pub use neighbours::lists::{ListBatch, ListMemory, Neighbour, NeighbourLists};
 pub use neighbours::method::{LEAF, Search, by_tree};

@@ -18,7 +18,7 @@ use neighbours::index::CpuIndex;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Array, Backend, Cycles, EdgeList, Embedding, Fit, Forest, Geometry, GroupIndex, Groups,
+    Array, Backend, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups,
     MstIndex, Norm, Observer, Reader, Result, RowMap, ScaledRows, Search, Source, Span, Stage,
     Survey, Task, UniquePoints,
 };
@@ -38,9 +38,9 @@ impl Default for Cpu {
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-macro_rules! geometry {
+macro_rules! distances {
     ($($real:ty),*) => {$(
-        impl Geometry<$real> for Cpu {
+        impl Distances<$real> for Cpu {
             fn index_rows(
                 &self,
                 source: &Source,
@@ -78,7 +78,7 @@ macro_rules! geometry {
         }
     )*};
 }
-geometry!(f32, f64);
+distances!(f32, f64);
 
 impl Backend for Cpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use spanwood_core::{
-    CHAIN, Coordinate, Geometry, Init, Metric, Outcome, Plan, Points, Real, ScaledRows, Task,
+    CHAIN, Coordinate, Distances, Init, Metric, Outcome, Plan, Points, Real, ScaledRows, Task,
     Weights,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
@@ -50,7 +50,7 @@ fn distance<T: Real>(a: &[T], b: &[T]) -> T {
 /// Fits on every instruction set, and checks that all give the same, nearest centres.
 fn fit<T: Real>(points: Points, clusters: usize, init: Init, max_iter: usize) -> Outcome<T>
 where
-    Cpu: Geometry<T>,
+    Cpu: Distances<T>,
 {
     let case = format!("{points:?}, k = {clusters}, {max_iter} moves");
     let plan = &Plan {
@@ -89,7 +89,7 @@ fn table<T: Real>([rows, columns]: [usize; 2], value: impl Fn(usize, usize) -> f
 /// The first rows make a start with repeated centres, far moves and empty clusters.
 fn check<T: Real + Coordinate>(value: &dyn Fn(usize, usize) -> f64)
 where
-    Cpu: Geometry<T>,
+    Cpu: Distances<T>,
 {
     for [rows, columns, clusters] in SHAPES {
         let values = table::<T>([rows, columns], value);

@@ -32,7 +32,7 @@ use points::UniquePoints;
 use points::embed::{EmbeddedRows, can_embed};
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Backend, Cycles, EdgeList, Embedding, Fit, Forest, Geometry, GroupIndex, Groups, MstIndex,
+    Backend, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups, MstIndex,
     Norm, Observer, Reader, Real, Result, RowMap, Search, Source, Span, Stage, Survey, Task,
     stride,
 };
@@ -101,9 +101,9 @@ impl Gpu {
 }
 
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
-macro_rules! geometry {
+macro_rules! distances {
     ($($real:ty),*) => {$(
-        impl Geometry<$real> for Gpu {
+        impl Distances<$real> for Gpu {
             fn index_rows(
                 &self,
                 source: &Source,
@@ -155,7 +155,7 @@ macro_rules! geometry {
         }
     )*};
 }
-geometry!(f32, f64);
+distances!(f32, f64);
 
 impl Backend for Gpu {
     fn spanning_forest(&self, graph: &EdgeList, observer: Observer) -> Result<Forest> {

@@ -238,7 +238,7 @@ impl KMeans {
             self.device.run(&[points.array()], seconds(&task), |backend, arrays| {
                 let task = &Task { points: Points::from_array(arrays[0])?, ..task };
                 in_precision!(self.suits_single(points), T => {
-                    Ok(Partition::new(T::geometry(backend).kmeans(task, observer)?, task))
+                    Ok(Partition::new(T::distances_on(backend).kmeans(task, observer)?, task))
                 })
             })
         })?;
@@ -319,7 +319,7 @@ fn distances_to_centres<T: Precision>(
         let (ends, norm) = ((1..=clusters as u32).collect(), task.metric.norm());
         let groups = Groups { coordinates: layout.adopt(task.plan.given()), stride, ends, norm };
         let (centres, mut all) =
-            (T::geometry(backend).index_groups(groups)?, Vec::with_capacity(pairs));
+            (T::distances_on(backend).index_groups(groups)?, Vec::with_capacity(pairs));
         for rows in coordinates.chunks(stride * (BATCH / clusters.max(stride)).max(64)) {
             let squares = centres.distances(rows)?.into_par_iter().with_min_len(PIECE);
             all.par_extend(squares.map(|squared| layout.unit.distance(squared.to_f64())));

@@ -1,6 +1,6 @@
 //! The precision that a job computes distances in.
 
-use spanwood_core::{Backend, Coordinate, Error, Geometry, Real, Result};
+use spanwood_core::{Backend, Coordinate, Distances, Error, Real, Result};
 
 use crate::Warning;
 
@@ -8,17 +8,17 @@ use crate::Warning;
 pub(crate) trait Precision: Real + Coordinate {
     const IS_SINGLE: bool = size_of::<Self>() == size_of::<f32>();
 
-    fn geometry(backend: &dyn Backend) -> &dyn Geometry<Self>;
+    fn distances_on(backend: &dyn Backend) -> &dyn Distances<Self>;
 }
 
 impl Precision for f32 {
-    fn geometry(backend: &dyn Backend) -> &dyn Geometry<Self> {
+    fn distances_on(backend: &dyn Backend) -> &dyn Distances<Self> {
         backend
     }
 }
 
 impl Precision for f64 {
-    fn geometry(backend: &dyn Backend) -> &dyn Geometry<Self> {
+    fn distances_on(backend: &dyn Backend) -> &dyn Distances<Self> {
         backend
     }
 }

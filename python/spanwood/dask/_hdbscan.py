@@ -51,7 +51,7 @@ class HDBSCAN(_hdbscan.HDBSCAN):
     Parameters
     ----------
     n_blocks : int, default=None
-        The rows are dealt into this many blocks of neighbours, and no task holds more than two.
+        The rows are split into this many blocks of neighbours, and no task holds more than two.
         None means as many as the input has chunks.
     metric : str, default="euclidean"
         "euclidean", "manhattan", "chebyshev", "cosine" or "haversine".

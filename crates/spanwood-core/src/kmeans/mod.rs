@@ -150,7 +150,7 @@ pub trait Lloyd<T> {
     fn variance(&self, span: Span) -> Result<f64>;
 
     /// Chooses rows by greedy k-means++. Each step draws a candidate for each of `draws(step)`.
-    fn spread_out(
+    fn kmeans_plus_plus(
         &self,
         count: usize,
         draws: impl Fn(usize) -> Vec<u64>,
@@ -196,7 +196,7 @@ pub fn kmeans<T: Real>(
                     let trials = 0..if step == 0 { 1 } else { plan.trials() };
                     trials.map(|trial| random.branch(step).branch(trial).0).collect()
                 };
-                steps.take(&steps.spread_out(plan.clusters, draws, span)?)?
+                steps.take(&steps.kmeans_plus_plus(plan.clusters, draws, span)?)?
             }
         })?;
 

@@ -95,7 +95,11 @@ pub fn forest(rounds: &mut impl EdgeRounds, edges: usize, span: Span) -> Result<
 ///
 /// `round(r)` has each survivor of the last round jump twice as far as it did then, and makes
 /// those landed on the survivors. It returns whether the last round dropped any node.
-pub fn peel(nodes: usize, span: Span, mut round: impl FnMut(u8) -> Result<bool>) -> Result<u8> {
+pub fn pointer_jumping(
+    nodes: usize,
+    span: Span,
+    mut round: impl FnMut(u8) -> Result<bool>,
+) -> Result<u8> {
     let most = nodes.max(1).ilog2() as usize + 3;
     for number in 0..u8::MAX {
         span.report(f32::from(number) / most as f32)?;

@@ -1,6 +1,6 @@
 //! The minimum spanning tree of indexed points.
 
-use crate::{Cores, Index, Key, Observer, Real, Result};
+use crate::{CoreDistances, Index, Key, Observer, Real, Result};
 
 /// An index on whose searches its backend can run Borůvka's algorithm.
 pub trait MstIndex<T: Real>: Index<T> {
@@ -8,7 +8,7 @@ pub trait MstIndex<T: Real>: Index<T> {
     /// points' rows. `gain` multiplies a squared distance before it is compared with them.
     fn spanning_tree(
         &self,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         gain: T,
         observer: Observer,
     ) -> Result<ReachabilityTree<T>>;

@@ -5,6 +5,7 @@ use crate::{Key, NearestRows, NeighbourLists, Reader, Real, Result, RowListing, 
 /// Unique points that a backend has arranged for search, and keeps on its device.
 ///
 /// A point is known by its first row, and a query by its own row. Every distance is squared.
+/// [`MstIndex`](crate::MstIndex) adds the points' spanning tree.
 pub trait Index<T: Real>: Send + Sync {
     /// Each query's `k` nearest points within the radius, or all of those if they are fewer.
     /// Of points at one distance, those with the lower rows are taken. `k` is at least 1.
@@ -46,7 +47,7 @@ pub trait Index<T: Real>: Send + Sync {
     fn cheapest_edges(
         &self,
         queries: Vec<T>,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>>;
 }
@@ -87,11 +88,11 @@ impl<T: Real> Radius<'_, T> {
 
 /// Where squared core distances come from.
 #[derive(Clone, Copy)]
-pub enum Cores<'a, T> {
+pub enum CoreDistances<'a, T> {
     /// One for each row.
     Given(&'a [T]),
     /// As [`Index::core_distances`] finds them for this `min_samples`.
-    Holding(usize),
+    MinSamples(usize),
 }
 
 /// A query's cheapest edge to a point. Of several with one key, it is that to the point whose

@@ -101,6 +101,12 @@ impl RowListing<'_> {
         }
     }
 
+    /// Whether a list of points is its query's list of rows as it stands.
+    #[inline]
+    pub fn lists_are_rows(&self) -> bool {
+        self.copies.next.is_empty() && (self.exclude_self || !self.are_own)
+    }
+
     /// A squared distance between distinct points that is below this has lost its digits.
     pub fn least_distance<T: Real>() -> T {
         T::TINY * T::from_f64(1024.0)
@@ -196,7 +202,7 @@ impl RowListing<'_> {
         k: usize,
         merged: &'a mut Vec<Neighbour<T>>,
     ) -> &'a [Neighbour<T>] {
-        if self.copies.next.is_empty() && (own.is_none() || self.exclude_self) {
+        if self.lists_are_rows() {
             return others;
         }
         let excluded = if self.exclude_self { query } else { NONE };

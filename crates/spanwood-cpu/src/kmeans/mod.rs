@@ -172,7 +172,7 @@ impl<T: Scalar> Lloyd<T> for LloydSteps<'_, T> {
             / (table.rows() * table.layout.columns) as f64)
     }
 
-    fn spread_out(
+    fn kmeans_plus_plus(
         &self,
         count: usize,
         draws: impl Fn(usize) -> Vec<u64>,

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Array, ArrayAccess, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes, peel,
-    reserve,
+    Array, ArrayAccess, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes,
+    pointer_jumping, reserve,
 };
 
 use crate::mst::label::label;
@@ -25,7 +25,7 @@ pub fn solve(successor: &Array, observer: Observer) -> Result<Cycles> {
     let parts = label(&jumps);
     let on_cycle = match walk(&jumps, &parts.closes) {
         Some(on_cycle) => on_cycle,
-        None => pointer_jumping(jumps, span)?,
+        None => mark_cycles(jumps, span)?,
     };
     Ok(Cycles {
         labels: Stored::Host(parts.labels),
@@ -51,15 +51,15 @@ fn walk(successor: &[u32], closes: &[bool]) -> Option<Vec<bool>> {
     all_short.then(|| on_cycle.into_iter().map(AtomicBool::into_inner).collect())
 }
 
-/// Marks the cycles by the rounds of [`peel`].
-fn pointer_jumping(mut jumps: Vec<u32>, span: Span) -> Result<Vec<bool>> {
+/// Marks the cycles by the rounds of [`pointer_jumping`].
+fn mark_cycles(mut jumps: Vec<u32>, span: Span) -> Result<Vec<bool>> {
     let nodes = jumps.len();
     let survived = table(nodes, |_| AtomicU8::new(0));
     // For each piece, the places in it of the nodes still taking part.
     let mut pieces: Vec<Vec<u16>> =
         jumps.par_chunks(PIECE).map(|piece| (0..piece.len() as u16).collect()).collect();
     let mut longer = table(nodes, |_| 0);
-    let last = peel(nodes, span, |round| {
+    let last = pointer_jumping(nodes, span, |round| {
         let each = pieces.par_iter_mut().zip(longer.par_chunks_mut(PIECE)).enumerate();
         let dropped = each.map(|(piece, (places, longer))| {
             let (first, mut kept) = (piece * PIECE, 0);

@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Edge, Key, LISTED, MstIndex, NONE, Observer, ReachabilityTree, Real, Result, Rounds,
-    Span, Stage, boruvka, reserve, stop, table,
+    CoreDistances, Edge, Key, LISTED, MstIndex, NONE, Observer, ReachabilityTree, Real, Result,
+    Rounds, Span, Stage, boruvka, reserve, stop, table,
 };
 
 use super::contract::Components;
@@ -16,7 +16,7 @@ use crate::simd::{Scalar, set_bits};
 impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
     fn spanning_tree(
         &self,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         gain: T,
         observer: Observer,
     ) -> Result<ReachabilityTree<T>> {
@@ -27,8 +27,10 @@ impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
 
         let span = Span::begin(observer, Stage::CoreDistances)?;
         let (cores, lists) = match cores {
-            Cores::Holding(min_samples) => self.neighbourhoods(min_samples, span)?,
-            Cores::Given(all) => {
+            CoreDistances::MinSamples(min_samples) => {
+                self.core_distances_and_lists(min_samples, span)?
+            }
+            CoreDistances::Given(all) => {
                 (table(count, |point| all[rows[point] as usize]), Some(search.lists(span)?))
             }
         };

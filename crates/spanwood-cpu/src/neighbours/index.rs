@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, Cores, Frame, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm, Queries,
-    Radius, Result, Search, Span, UniquePoints, by_rows, by_tree, lists_hold_cores, reserve, table,
+    CheapestEdge, CoreDistances, Frame, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm,
+    Queries, Radius, Result, Search, Span, UniquePoints, by_rows, by_tree, lists_hold_cores,
+    reserve, table,
 };
 
 use super::brute::BruteForce;
@@ -31,7 +32,7 @@ enum Method<T> {
 }
 
 /// Each point's core distance, and its list if that was found on the way.
-pub type Neighbourhoods<T> = (Vec<T>, Option<Vec<NeighbourList<T>>>);
+pub type CoresAndLists<T> = (Vec<T>, Option<Vec<NeighbourList<T>>>);
 
 impl<T: Scalar> CpuIndex<T> {
     pub fn new(
@@ -65,7 +66,11 @@ impl<T: Scalar> CpuIndex<T> {
     }
 
     /// The core distances of the points themselves.
-    pub fn neighbourhoods(&self, min_samples: usize, span: Span) -> Result<Neighbourhoods<T>> {
+    pub fn core_distances_and_lists(
+        &self,
+        min_samples: usize,
+        span: Span,
+    ) -> Result<CoresAndLists<T>> {
         let (search, weights) = (self.searcher(None), &self.points.weights);
         if !lists_hold_cores(min_samples, weights.len()) {
             return Ok((search.core_distances(min_samples, span)?, None));
@@ -147,7 +152,10 @@ impl<T: Scalar> Index<T> for CpuIndex<T> {
             let count = self.points.len();
             let bytes = count * (size_of::<NeighbourList<T>>() + 32);
             reserve(bytes, format_args!("a search among {count} rows"))?;
-            return Ok(by_rows(&self.points.rows, &self.neighbourhoods(min_samples, span)?.0));
+            return Ok(by_rows(
+                &self.points.rows,
+                &self.core_distances_and_lists(min_samples, span)?.0,
+            ));
         };
         Ok(by_rows(&new.rows, &self.searcher(Some(&new)).core_distances(min_samples, span)?))
     }
@@ -162,7 +170,7 @@ impl<T: Scalar> Index<T> for CpuIndex<T> {
     fn cheapest_edges(
         &self,
         queries: Vec<T>,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>> {
         let plain = || self.reachability(&|_| T::ZERO, T::from_f64(1.0));

@@ -8,7 +8,9 @@ pub mod index;
 mod kdtree;
 pub mod list;
 
-use spanwood_core::{CheapestEdge, Cores, Key, ListBatch, ListMemory, Radius, Result, Span};
+use spanwood_core::{
+    CheapestEdge, CoreDistances, Key, ListBatch, ListMemory, Radius, Result, Span,
+};
 
 use self::list::NeighbourList;
 
@@ -30,7 +32,7 @@ pub trait Searcher<T>: Sync {
     fn cheapest_edges(
         &self,
         reachability: &Reachability<T>,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>>;
 

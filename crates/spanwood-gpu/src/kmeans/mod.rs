@@ -257,7 +257,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         Ok(measure::inertia(device, &squares, &one)? / (rows * self.layout.columns) as f64)
     }
 
-    fn spread_out(
+    fn kmeans_plus_plus(
         &self,
         count: usize,
         draws: impl Fn(usize) -> Vec<u64>,

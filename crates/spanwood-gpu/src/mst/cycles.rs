@@ -1,7 +1,7 @@
 //! The components and cycles of a directed 1-out graph.
 
 use cubecl::prelude::*;
-use spanwood_core::{Cycles, Observer, Result, Span, Stage, Stored, peel};
+use spanwood_core::{Cycles, Observer, Result, Span, Stage, Stored, pointer_jumping};
 
 use super::graph;
 use super::label::label;
@@ -35,7 +35,7 @@ fn on_cycle<R: Runtime>(
     let (client, nodes) = (&device.client, jumps.len());
     let (survived, mut longer) = (device.filled(nodes, 0u32)?, device.empty(nodes)?);
     let last_drop = device.filled(1, 0u32)?;
-    let last = peel(nodes, span, |round| {
+    let last = pointer_jumping(nodes, span, |round| {
         let (round, survived, note) = (u32::from(round), survived.arg(), last_drop.arg());
         jump::launch(client, spread(nodes), CUBE, round, jumps.arg(), longer.arg(), survived, note);
         std::mem::swap(&mut jumps, &mut longer);

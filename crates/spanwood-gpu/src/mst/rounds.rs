@@ -2,8 +2,8 @@
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Cores, Edge, LISTED, MstIndex, NONE, Norm, Observer, ReachabilityTree, Result, Rounds, Span,
-    Stage, boruvka,
+    CoreDistances, Edge, LISTED, MstIndex, NONE, Norm, Observer, ReachabilityTree, Result, Rounds,
+    Span, Stage, boruvka,
 };
 
 use super::contract::Components;
@@ -25,7 +25,7 @@ const MANY_ACTIVE: usize = 24;
 impl<R: Runtime, F: Scalar> MstIndex<F> for GpuIndex<R, F> {
     fn spanning_tree(
         &self,
-        cores: Cores<F>,
+        cores: CoreDistances<F>,
         gain: F,
         observer: Observer,
     ) -> Result<ReachabilityTree<F>> {
@@ -34,8 +34,10 @@ impl<R: Runtime, F: Scalar> MstIndex<F> for GpuIndex<R, F> {
             reserve::<R, F>(device, points.len(), 0)?;
             let span = Span::begin(observer, Stage::CoreDistances)?;
             let (cores, lists) = match cores {
-                Cores::Holding(min_samples) => search.neighbourhoods(min_samples, span)?,
-                Cores::Given(all) => {
+                CoreDistances::MinSamples(min_samples) => {
+                    search.core_distances_and_lists(min_samples, span)?
+                }
+                CoreDistances::Given(all) => {
                     let cores = device.gather(&device.upload(all)?, &points.rows, 1)?;
                     (cores, Some(search.lists(span)?))
                 }

@@ -17,6 +17,9 @@ use crate::points::distance::{Rows, comes_first};
 pub enum Keep {
     /// The nearest points, as their first rows, with ties going to the lower row. They end sorted.
     Nearest,
+    /// The first rows of the points within the radius, in no order. The top place is not one of
+    /// them: it holds the radius, and in the place of an id, how many there are, stored or not.
+    Within,
     /// The least distances to other rows, each as often as its point weighs, so that the top is a
     /// core distance.
     Distances,
@@ -24,6 +27,23 @@ pub enum Keep {
     OutgoingEdges,
     /// The one point at the end of its cheapest edge, with ties broken by coordinates.
     CheapestEdge,
+}
+
+impl Keep {
+    /// Whether neighbours are known by their first rows, and one at the limit may be kept.
+    pub fn is_by_row(self) -> bool {
+        matches!(self, Self::Nearest | Self::Within)
+    }
+
+    /// Whether the heaps end as sorted lists.
+    pub fn is_sorted(self) -> bool {
+        matches!(self, Self::Nearest | Self::OutgoingEdges)
+    }
+
+    /// Whether neighbours are ranked by the keys of their edges, and not by distance alone.
+    pub fn is_by_key(self) -> bool {
+        matches!(self, Self::OutgoingEdges | Self::CheapestEdge)
+    }
 }
 
 /// A heap for each query, with the worst neighbour on top. Unused places hold [`NONE`].
@@ -67,9 +87,9 @@ impl<F: Scalar> HeapBuffers<F> {
         places: usize,
         owners: Range<usize>,
     ) -> Result<Self> {
-        let len = places * owners.len();
+        let (len, unused) = (places * owners.len(), if keep == Keep::Within { 0 } else { NONE });
         Ok(Self {
-            ids: device.filled(if keep == Keep::Distances { 1 } else { len }, NONE)?,
+            ids: device.filled(if keep == Keep::Distances { 1 } else { len }, unused)?,
             distances: device.filled(len, F::FAR)?,
             weights: points.weights.clone(),
             rows: points.rows.clone(),
@@ -124,7 +144,7 @@ pub fn slot<F: Float>(heaps: &Heaps<F>, heap: usize, place: usize) -> usize {
 /// What a heap holds for a point.
 #[cube]
 pub fn id_of<F: Float>(heaps: &Heaps<F>, point: u32) -> u32 {
-    if comptime!(heaps.keep == Keep::Nearest) { heaps.rows[point as usize] } else { point }
+    if comptime!(heaps.keep.is_by_row()) { heaps.rows[point as usize] } else { point }
 }
 
 /// The key of the edge from `own` to a point, or [`far`] to [`NONE`].
@@ -152,10 +172,10 @@ pub fn rank<F: Float + CubeElement>(
     id: u32,
     distance: F,
 ) -> Key<F> {
-    if comptime!(heaps.keep == Keep::Nearest || heaps.keep == Keep::Distances) {
-        Key::<F> { reach: distance, distance }
-    } else {
+    if comptime!(heaps.keep.is_by_key()) {
         edge_key::<F>(graph, own, id, distance)
+    } else {
+        Key::<F> { reach: distance, distance }
     }
 }
 
@@ -186,7 +206,7 @@ fn nearer_than<F: Float>(heaps: &Heaps<F>, distance: F, id: u32, at: usize) -> b
     nearer::<F>(distance, id, heaps.distances[at], id_at::<F>(heaps, at), heaps.keep)
 }
 
-/// Offers a point to the heap of `own`, which keeps nearest points or distances. `top` is the
+/// Offers a point to the heap of `own`, which ranks by distance alone. `top` is the
 /// heap's greatest distance, and is kept current.
 #[cube]
 pub fn offer<F: Float>(
@@ -199,20 +219,31 @@ pub fn offer<F: Float>(
 ) {
     if distance <= top.distance {
         let (id, at) = (id_of::<F>(heaps, point), slot::<F>(heaps, heap, 0));
-        let mut copies = 1u32.runtime();
-        if comptime!(heaps.keep == Keep::Distances) {
-            copies = heaps.weights[point as usize];
-        }
-        copies -= u32::cast_from(point as usize == own);
-        loop {
-            if copies == 0
-                || !nearer::<F>(distance, id, top.distance, id_at::<F>(heaps, at), heaps.keep)
-            {
-                break;
+        if comptime!(heaps.keep == Keep::Within) {
+            if point as usize != own {
+                let count = heaps.ids[at] + 1;
+                heaps.ids[at] = count;
+                if (count as usize) < heaps.places {
+                    let next = slot::<F>(heaps, heap, count as usize);
+                    put::<F>(heaps, next, distance, id);
+                }
             }
-            replace_top::<F>(heaps, heap, heaps.places, distance, id);
-            top.distance = heaps.distances[at];
-            copies -= 1;
+        } else {
+            let mut copies = 1u32.runtime();
+            if comptime!(heaps.keep == Keep::Distances) {
+                copies = heaps.weights[point as usize];
+            }
+            copies -= u32::cast_from(point as usize == own);
+            loop {
+                if copies == 0
+                    || !nearer::<F>(distance, id, top.distance, id_at::<F>(heaps, at), heaps.keep)
+                {
+                    break;
+                }
+                replace_top::<F>(heaps, heap, heaps.places, distance, id);
+                top.distance = heaps.distances[at];
+                copies -= 1;
+            }
         }
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    CheapestEdge, Cores, Index, Key, ListMemory, NearestRows, NeighbourLists, Queries, Radius,
-    Reader, Result, RowListing, Span, Unit,
+    CheapestEdge, CoreDistances, Index, Key, ListMemory, NearestRows, NeighbourLists, Queries,
+    Radius, Reader, Result, RowListing, Span, Unit,
 };
 
 use super::heaps::Keep;
@@ -17,7 +17,7 @@ use crate::device::Buffer;
 use crate::points::embed::{EmbeddedRows, can_embed};
 
 /// The most bytes of new queries that are on the device at once.
-const LOT_BYTES: usize = 1 << 30;
+const CHUNK_BYTES: usize = 1 << 30;
 
 pub struct GpuIndex<R: Runtime, F> {
     /// The search from the points themselves.
@@ -33,9 +33,9 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
         Self { own, trusts_f64, reachability: None }
     }
 
-    /// Runs `work` on the search from each lot of the queries, with the rows that it holds.
+    /// Runs `work` on the search from each chunk of the queries, with the rows that it holds.
     /// The device's thread belongs to no pool, so `work` runs on this one and sends it jobs.
-    fn for_each_lot(
+    fn for_each_chunk(
         &self,
         queries: Queries<F>,
         span: Span,
@@ -47,19 +47,22 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
             Queries::Points(coordinates) => coordinates.len() / stride,
             Queries::Rows(reader, _) => reader.points.rows(),
         };
-        let size = (LOT_BYTES / (stride * size_of::<F>() + 256)).max(1);
-        for lot in (0..count).step_by(size).map(|start| start..count.min(start + size)) {
-            let (span, prepared) = (span.share(lot.clone(), count), self.on_host(queries, &lot));
-            let search = device.run(|| {
-                reserve::<R, F>(device, self.own.points.len() + lot.len(), stride)?;
+        let size = (CHUNK_BYTES / (stride * size_of::<F>() + 256)).max(1);
+        for chunk in (0..count).step_by(size).map(|start| start..count.min(start + size)) {
+            let (span, prepared) =
+                (span.share(chunk.clone(), count), self.on_host(queries, &chunk));
+            let searcher = device.run(|| {
+                reserve::<R, F>(device, self.own.points.len() + chunk.len(), stride)?;
                 let coordinates = match (queries, &prepared) {
                     (_, Some(coordinates)) => device.upload(coordinates),
-                    (Queries::Rows(reader, unit), _) => self.embed(reader.part(lot.clone()), unit),
+                    (Queries::Rows(reader, unit), _) => {
+                        self.embed(reader.part(chunk.clone()), unit)
+                    }
                     _ => unreachable!("only rows are left to the device"),
                 };
                 self.own.with_queries(coordinates?, span)
             })?;
-            work(&search, lot, span)?;
+            work(&searcher, chunk, span)?;
         }
         Ok(())
     }
@@ -68,13 +71,13 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
     fn on_host<'a>(
         &self,
         queries: Queries<'a, F>,
-        lot: &Range<usize>,
+        chunk: &Range<usize>,
     ) -> Option<std::borrow::Cow<'a, [F]>> {
         let stride = self.own.points.stride;
         match queries {
-            Queries::Points(all) => Some(all[lot.start * stride..lot.end * stride].into()),
+            Queries::Points(all) => Some(all[chunk.start * stride..chunk.end * stride].into()),
             Queries::Rows(reader, unit) if !(self.trusts_f64 && can_embed(reader.metric)) => {
-                Some(reader.part(lot.clone()).all_coordinates(unit).into())
+                Some(reader.part(chunk.clone()).all_coordinates(unit).into())
             }
             _ => None,
         }
@@ -97,8 +100,8 @@ impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
     ) -> Result<NeighbourLists<F>> {
         let (mut batches, memory) = (Vec::new(), ListMemory::default());
         let wanted = lists::Wanted { k, radius, points: self.own.points.len(), memory: &memory };
-        self.for_each_lot(queries, span, |search, lot, span| {
-            wanted.fetch(search, lot.start as u32, &mut batches, span)
+        self.for_each_chunk(queries, span, |searcher, chunk, span| {
+            wanted.fetch(searcher, chunk.start as u32, &mut batches, span)
         })?;
         Ok(NeighbourLists::new(batches))
     }
@@ -119,11 +122,11 @@ impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
         let Some(output) = output? else {
             return listing.nearest(&self.nearest(queries, places, Radius::ANY, span)?, k);
         };
-        self.for_each_lot(queries, span, |search, lot, span| {
+        self.for_each_chunk(queries, span, |searcher, chunk, span| {
             device.run(|| {
                 let lists =
-                    search.all_heaps(&search.plain_graph()?, Keep::Nearest, places, span)?;
-                output.write(search, &lists, lot.start, listing)
+                    searcher.search_all(&searcher.plain_graph()?, Keep::Nearest, places, span)?;
+                output.write(searcher, &lists, chunk.start, listing)
             })
         })?;
         device.run(|| output.finish(device, listing.keep_on_gpu))
@@ -136,13 +139,13 @@ impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
         span: Span,
     ) -> Result<Vec<F>> {
         let mut cores = Vec::new();
-        self.for_each_lot(queries, span, |search, _, span| {
-            cores.append(&mut search.device.run(|| {
+        self.for_each_chunk(queries, span, |searcher, _, span| {
+            cores.append(&mut searcher.device.run(|| {
                 let found = match queries {
-                    Queries::Own => search.neighbourhoods(min_samples, span)?.0,
-                    _ => search.radii_holding(min_samples, span)?,
+                    Queries::Own => searcher.core_distances_and_lists(min_samples, span)?.0,
+                    _ => searcher.kth_distances(min_samples, span)?,
                 };
-                search.by_rows(&search.device.read(&found)?)
+                searcher.by_rows(&searcher.device.read(&found)?)
             })?);
             Ok(())
         })?;
@@ -160,31 +163,34 @@ impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
     fn cheapest_edges(
         &self,
         queries: Vec<F>,
-        cores: Cores<F>,
+        cores: CoreDistances<F>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<F>>> {
         let (device, mut edges) = (&self.own.device, Vec::new());
-        self.for_each_lot(Queries::Points(&queries), span, |search, lot, span| {
+        self.for_each_chunk(Queries::Points(&queries), span, |searcher, chunk, span| {
             edges.append(&mut device.run(|| {
                 let own = match cores {
-                    Cores::Given(all) => {
-                        device.gather(&device.upload(&all[lot])?, &search.query_rows, 1)?
+                    CoreDistances::Given(all) => {
+                        device.gather(&device.upload(&all[chunk])?, &searcher.query_rows, 1)?
                     }
-                    Cores::Holding(weight) => search.radii_holding(weight, span.part(0.0, 0.5))?,
+                    CoreDistances::MinSamples(weight) => {
+                        searcher.kth_distances(weight, span.part(0.0, 0.5))?
+                    }
                 };
-                let mut graph = search.plain_graph()?;
+                let mut graph = searcher.plain_graph()?;
                 if let Some((cores, gain)) = &self.reachability {
                     device.copy(cores, &graph.cores, 0);
                     graph.gain = *gain;
                 }
-                device.copy(&own, &graph.cores, search.queries.start);
-                let best = search.all_heaps(&graph, Keep::CheapestEdge, 1, span.part(0.5, 1.0))?;
+                device.copy(&own, &graph.cores, searcher.queries.start);
+                let best =
+                    searcher.search_all(&graph, Keep::CheapestEdge, 1, span.part(0.5, 1.0))?;
 
                 let GraphBuffers { cores, gain, .. } = graph;
-                let rows = device.read(&device.gather(&search.points.rows, &best.ids, 1)?)?;
+                let rows = device.read(&device.gather(&searcher.points.rows, &best.ids, 1)?)?;
                 let theirs = device.read(&device.gather(&cores, &best.ids, 1)?)?;
                 let (own, distances) = (device.read(&own)?, device.read(&best.distances)?);
-                search.by_rows(&Vec::from_iter((0..rows.len()).map(|query| {
+                searcher.by_rows(&Vec::from_iter((0..rows.len()).map(|query| {
                     let key = Key::new(own[query].larger(theirs[query]), distances[query], gain);
                     CheapestEdge { row: rows[query], key, core: own[query] }
                 })))

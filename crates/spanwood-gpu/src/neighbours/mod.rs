@@ -40,8 +40,8 @@ impl Queries<'_> {
         BatchLaunch::new(self.points.arg(), self.range.start, self.range.len())
     }
 
-    /// Has `launch` start on at most `size` queries at a time, and waits for each lot, so that the
-    /// caller hears of progress. It can cancel during a lot too, whose time grows with the points.
+    /// Has `launch` start on at most `size` queries at a time, and waits for each batch, so that the
+    /// caller hears of progress. It can cancel during a batch too, whose time grows with the points.
     pub fn in_batches<R: Runtime>(
         &self,
         device: &Device<R>,

@@ -20,13 +20,18 @@ pub struct Output {
     k: usize,
 }
 
-/// [`Output`], in a kernel.
+/// [`Output`] and a [`RowListing`], in a kernel.
 #[derive(CubeType, CubeLaunch)]
-struct Listing {
+struct Listing<F: Float + CubeElement> {
     rows: Array<u64>,
     distances: Array<f64>,
+    underflows: Array<u32>,
     next: Array<u32>,
     k: usize,
+    /// The row of the first query.
+    first_row: usize,
+    are_own: u32,
+    least_distance: F,
     /// Those of [`Unit::distance_factors`](spanwood_core::Unit::distance_factors).
     factors: Array<f64>,
     #[cube(comptime)]
@@ -59,49 +64,52 @@ impl Output {
     /// Writes the rows of the queries of a search, given their sorted lists of the nearest points.
     pub fn write<R: Runtime, F: Scalar>(
         &self,
-        search: &Searcher<R, F>,
+        searcher: &Searcher<R, F>,
         lists: &HeapBuffers<F>,
         first_row: usize,
         listing: &RowListing,
     ) -> Result<()> {
-        let (device, count) = (&search.device, search.queries.len());
-        let (mut heaps, mut rows) = (device.ascending(count)?, search.query_rows.clone());
-        let repeats = &listing.copies.repeats;
+        let (device, count) = (&searcher.device, searcher.queries.len());
+        let (client, factors) = (&device.client, listing.unit.distance_factors());
+        let factors = Buffer::small(client, &factors);
+        let output = ListingLaunch::new(
+            self.rows.arg(),
+            self.distances.arg(),
+            self.underflows.arg(),
+            self.next.arg(),
+            self.k,
+            first_row,
+            listing.are_own.into(),
+            RowListing::least_distance::<F>(),
+            factors.arg(),
+            listing.unit.metric() == Metric::Euclidean,
+        );
+        let mut rows = searcher.query_rows.clone();
+        if listing.lists_are_rows() {
+            let cubes = spread(count * lists.places);
+            copy_lists::launch::<F, R>(client, cubes, CUBE, lists.arg(), rows.arg(), output);
+            return Ok(());
+        }
+        let (mut heaps, repeats) = (device.ascending(count)?, &listing.copies.repeats);
         if listing.are_own && !repeats.is_empty() {
             // A repeated row reads the list of its point.
             let (firsts, repeated): (Vec<u32>, Vec<u32>) =
                 repeats.iter().map(|&[first, row]| (first, row)).unzip();
             let points = device.empty::<u32>(listing.queries)?;
-            invert::launch(&device.client, spread(count), CUBE, rows.arg(), points.arg());
-            heaps = device.splice(
-                &heaps,
-                count,
-                &device.gather(&points, &device.upload(&firsts)?, 1)?,
-            )?;
+            invert::launch(client, spread(count), CUBE, rows.arg(), points.arg());
+            let of_repeats = device.gather(&points, &device.upload(&firsts)?, 1)?;
+            heaps = device.splice(&heaps, count, &of_repeats)?;
             rows = device.splice(&rows, count, &device.upload(&repeated)?)?;
         }
-        let factors = Buffer::small(&device.client, &listing.unit.distance_factors());
-        let output = ListingLaunch::new(
-            self.rows.arg(),
-            self.distances.arg(),
-            self.next.arg(),
-            self.k,
-            factors.arg(),
-            listing.unit.metric() == Metric::Euclidean,
-        );
-        list_rows::launch::<F, R>(
-            &device.client,
+        merge_copies::launch::<F, R>(
+            client,
             spread(rows.len()),
             CUBE,
             lists.arg(),
             heaps.arg(),
             rows.arg(),
-            first_row,
-            listing.are_own.into(),
             listing.exclude_self.into(),
-            RowListing::least_distance::<F>(),
             output,
-            self.underflows.arg(),
             device.alarm.arg(),
         );
         Ok(())
@@ -124,19 +132,48 @@ fn invert(values: &Array<u32>, positions: &mut Array<u32>) {
     }
 }
 
+/// The caller's distance for the point at this rank in a list. It notes an underflow.
+#[cube]
+fn reported<F: Float + CubeElement>(listing: &mut Listing<F>, rank: usize, squared: F) -> f64 {
+    let is_identical = listing.are_own == 0 && rank == 0 && squared == F::new(0.0);
+    if squared < listing.least_distance && !is_identical {
+        listing.underflows[0] = 1;
+    }
+    let mut distance = f64::cast_from(squared);
+    if comptime!(listing.takes_root) {
+        distance = f64::sqrt(distance);
+    }
+    distance * listing.factors[0] * listing.factors[1]
+}
+
+/// Where each point is one row, each unit writes one neighbour, and a warp adjacent ones.
+#[cube(launch)]
+fn copy_lists<F: Float + CubeElement>(
+    lists: &Heaps<F>,
+    rows: &Array<u32>,
+    listing: &mut Listing<F>,
+) {
+    let (heap, rank) = (ABSOLUTE_POS / lists.places, ABSOLUTE_POS % lists.places);
+    if heap < lists.count {
+        let at = slot::<F>(lists, heap, lists.places - 1 - rank);
+        let distance = reported::<F>(listing, rank, lists.distances[at]);
+        if rank < listing.k {
+            let place = (listing.first_row + rows[heap] as usize) * listing.k + rank;
+            listing.rows[place] = u64::cast_from(lists.ids[at]);
+            listing.distances[place] = distance;
+        }
+    }
+}
+
 /// Each unit writes the result for one of `rows`, from the list that `heaps` gives it.
 /// Points come nearest first, so only rows at one distance need sorting among themselves.
 #[cube(launch)]
-fn list_rows<F: Float + CubeElement>(
+fn merge_copies<F: Float + CubeElement>(
     lists: &Heaps<F>,
     heaps: &Array<u32>,
     rows: &Array<u32>,
-    first_row: usize,
-    are_own: u32,
     exclude_self: u32,
-    least_distance: F,
-    listing: &mut Listing,
-    underflows: &mut Array<u32>,
+    listing: &mut Listing<F>,
     alarm: &mut Array<u32>,
 ) {
     if ABSOLUTE_POS >= rows.len() {
@@ -144,32 +181,25 @@ fn list_rows<F: Float + CubeElement>(
     }
     let (heap, query) = (heaps[ABSOLUTE_POS] as usize, rows[ABSOLUTE_POS]);
     let excluded = select(exclude_self == 1, query, NONE);
-    let start = (first_row + query as usize) * listing.k;
+    let start = (listing.first_row + query as usize) * listing.k;
     let mut end = start;
-    if are_own == 1 {
-        end = add_rows(listing, start, start, end, lists.rows[heap], excluded, 0.0f64.runtime());
+    if listing.are_own == 1 {
+        let zero = 0.0f64.runtime();
+        end = add_rows::<F>(listing, start, start, end, lists.rows[heap], excluded, zero);
     }
     // Where the rows at the present distance start.
     let mut tied = start;
     let mut last = F::new(0.0);
-    for nearer in 0..lists.places {
-        let at = slot::<F>(lists, heap, lists.places - 1 - nearer);
+    for rank in 0..lists.places {
+        let at = slot::<F>(lists, heap, lists.places - 1 - rank);
         let (first, squared) = (lists.ids[at], lists.distances[at]);
         if first == NONE {
             break;
         }
-        let is_identical = are_own == 0 && nearer == 0 && squared == F::new(0.0);
-        if squared < least_distance && !is_identical {
-            underflows[0] = 1;
-        }
         tied = select(squared > last, end, tied);
         last = squared;
-        let mut distance = f64::cast_from(squared);
-        if comptime!(listing.takes_root) {
-            distance = f64::sqrt(distance);
-        }
-        distance = distance * listing.factors[0] * listing.factors[1];
-        end = add_rows(listing, start, tied, end, first, excluded, distance);
+        let distance = reported::<F>(listing, rank, squared);
+        end = add_rows::<F>(listing, start, tied, end, first, excluded, distance);
     }
     check_loops(alarm);
 }
@@ -177,8 +207,8 @@ fn list_rows<F: Float + CubeElement>(
 /// Inserts a point's rows among those from `tied` to `end` of the result that begins at `start`.
 /// Returns its new end.
 #[cube]
-fn add_rows(
-    listing: &mut Listing,
+fn add_rows<F: Float + CubeElement>(
+    listing: &mut Listing<F>,
     start: usize,
     tied: usize,
     old_end: usize,

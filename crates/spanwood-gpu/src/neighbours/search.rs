@@ -70,7 +70,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
             let (queries, query_rows) = (0..points.len(), points.rows.clone());
             Self { device: device.clone(), method, points, queries, query_rows }
         };
-        let even = points.len() / POINTS_A_LEAF[usize::from(tensor::serves(device, points.norm))];
+        let even = points.len() / POINTS_A_LEAF[usize::from(tensor::supports(device, points.norm))];
         // In three columns a walk enters two or three leaves. In more, the trial must be worth its time.
         let prunes = points.stride <= 3;
         if by_tree(search, points.stride, even >= if prunes { 2 } else { 4 }) {
@@ -129,7 +129,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
 
     /// Fills the queries' heaps, which are empty. Every point of the graph is alone, and unless the
     /// heaps keep the cheapest edge, it has no core distances.
-    pub fn fill(
+    pub fn search(
         &self,
         graph: &GraphBuffers<F>,
         queries: Queries,
@@ -146,7 +146,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
     }
 
     /// One heap of that many places for each query, filled.
-    pub fn all_heaps(
+    pub fn search_all(
         &self,
         graph: &GraphBuffers<F>,
         keep: Keep,
@@ -155,7 +155,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
     ) -> Result<HeapBuffers<F>> {
         let heaps = self.heaps(keep, places, self.queries.clone())?;
         let queries = Queries { points: &graph.components, range: self.queries.clone() };
-        self.fill(graph, queries, &heaps, span).map(|()| heaps)
+        self.search(graph, queries, &heaps, span).map(|()| heaps)
     }
 
     /// How many heaps of that many places fit in the working space.
@@ -164,7 +164,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
     }
 
     /// Each query's squared distance within which the other rows weigh that much, in bounded memory.
-    pub fn radii_holding(&self, weight: usize, span: Span) -> Result<Buffer<F>> {
+    pub fn kth_distances(&self, weight: usize, span: Span) -> Result<Buffer<F>> {
         let (device, graph, Range { start, end }) =
             (&self.device, self.plain_graph()?, self.queries.clone());
         let radii = device.empty(end - start)?;
@@ -172,7 +172,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         queries.in_batches(device, self.heaps_at_once(weight), span, |queries| {
             let done = queries.range.start - start..queries.range.end - start;
             let heaps = self.heaps(Keep::Distances, weight, queries.range.clone())?;
-            self.fill(&graph, queries, &heaps, span.share(done.clone(), end - start))?;
+            self.search(&graph, queries, &heaps, span.share(done.clone(), end - start))?;
             device.copy(&heaps.distances.cast(done.len()), &radii, done.start);
             Ok(())
         })?;
@@ -181,18 +181,18 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
 
     /// The nearest others of each indexed point, which are the queries.
     pub fn lists(&self, span: Span) -> Result<HeapBuffers<F>> {
-        self.all_heaps(&self.plain_graph()?, Keep::OutgoingEdges, LISTED, span)
+        self.search_all(&self.plain_graph()?, Keep::OutgoingEdges, LISTED, span)
     }
 
     /// The core distance of each indexed point, and their lists if those were found on the way.
-    pub fn neighbourhoods(
+    pub fn core_distances_and_lists(
         &self,
         min_samples: usize,
         span: Span,
     ) -> Result<(Buffer<F>, Option<HeapBuffers<F>>)> {
         let (device, count) = (&self.device, self.points.len());
         if !lists_hold_cores(min_samples, count) {
-            return Ok((self.radii_holding(min_samples - 1, span)?, None));
+            return Ok((self.kth_distances(min_samples - 1, span)?, None));
         }
         let (lists, cores) = (self.lists(span)?, device.empty(count)?);
         let (client, needed) = (&device.client, min_samples as u32);

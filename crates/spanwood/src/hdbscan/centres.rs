@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use rayon::prelude::*;
 use spanwood_core::{ArrayAccess, Embedding, Metric, Points, Reader, stop};
 
-use super::geometry::{Geometry, dot, length};
+use super::geometry::{Distances, dot, length};
 use super::labels::Labels;
 use crate::mst::spanning_tree::SpanningTree;
 
@@ -101,7 +101,7 @@ impl Members {
         match metric {
             // Cosine distance is a squared distance, whose sum is least nearest the mean.
             Metric::Cosine => lowest(&mut bounds, 1)[0].1.row,
-            _ => least_mean_distance(&distinct, bounds, Geometry { metric, extent }),
+            _ => least_mean_distance(&distinct, bounds, Distances { metric, extent }),
         }
     }
 }
@@ -124,7 +124,7 @@ type Bound<'a> = (f64, &'a Member<'a>);
 
 /// The mean distance is convex, so its tangent plane at each candidate measured bounds it from
 /// below at the others. In few dimensions, some dozens of planes rule out all the rest.
-fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>, geometry: Geometry) -> usize {
+fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>, geometry: Distances) -> usize {
     let mut best = (f64::INFINITY, bounds[0].1.row);
     while !bounds.is_empty() {
         let batch = lowest(&mut bounds, BATCH);
@@ -155,7 +155,7 @@ struct Plane {
 }
 
 impl Plane {
-    fn at(own: &[f64], members: &[Member], geometry: Geometry) -> Self {
+    fn at(own: &[f64], members: &[Member], geometry: Distances) -> Self {
         let (mut height, mut slope, mut step) = (0.0, vec![0.0; own.len()], own.to_vec());
         for (at, member) in members.iter().enumerate() {
             stop::check_at(at);

@@ -4,12 +4,12 @@ use spanwood_core::{Embedding, Metric, Norm, magnitude};
 
 /// A metric, between offsets that have been divided by `extent`.
 #[derive(Clone, Copy)]
-pub(super) struct Geometry {
+pub(super) struct Distances {
     pub metric: Metric,
     pub extent: f64,
 }
 
-impl Geometry {
+impl Distances {
     /// The distance that a step covers. A share of its gradient is added to `slope`.
     pub fn measure(self, step: &[f64], share: f64, slope: &mut [f64]) -> f64 {
         let length = length(self.metric.norm(), step);

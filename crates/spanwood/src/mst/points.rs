@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Embedding, Error, Metric, Observer, Points, ReachabilityTree, Reader, Result,
+    CoreDistances, Embedding, Error, Metric, Observer, Points, ReachabilityTree, Reader, Result,
     RowListing, RowMap, Search, Source, check_total_weight,
 };
 
@@ -46,18 +46,18 @@ impl TreeSettings {
             Metric::Haversine => {
                 let host = OnHost::new(points)?;
                 let warning = sphere::check(host.points()?)?;
-                let mut found = self.by_search::<f64>(host.points()?, weights, observer)?;
+                let mut found = self.index_and_span::<f64>(host.points()?, weights, observer)?;
                 found.2.extend(warning);
                 Ok(found)
             }
             _ => in_precision!(points.is_single_precision(), T => {
-                self.by_search::<T>(points, weights, observer)
+                self.index_and_span::<T>(points, weights, observer)
             }),
         }
     }
 
     /// Indexes the rows on the chosen device, and runs Borůvka's algorithm on the index.
-    fn by_search<T: Precision>(
+    fn index_and_span<T: Precision>(
         &self,
         points: Points,
         weights: Option<&[u32]>,
@@ -70,9 +70,13 @@ impl TreeSettings {
         let ran = self.device.run(&[points.array()], seconds, |backend, arrays| {
             let reader = Reader { points: Points::from_array(arrays[0])?, metric };
             let source = Source { weights, gain, check, ..Source::new(reader) };
-            let (index, row_map) = T::geometry(backend).index_rows(&source, search, observer)?;
-            let tree =
-                index.spanning_tree(Cores::Holding(min_samples), T::from_f64(gain), observer);
+            let (index, row_map) =
+                T::distances_on(backend).index_rows(&source, search, observer)?;
+            let tree = index.spanning_tree(
+                CoreDistances::MinSamples(min_samples),
+                T::from_f64(gain),
+                observer,
+            );
             Ok((tree?, row_map))
         })?;
         tree_of_rows(ran, rows, weights, gain)

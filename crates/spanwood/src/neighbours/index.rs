@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    ArrayAccess, Backend, Copies, Error, Geometry, Index, Metric, NearestRows, Observer, Points,
+    ArrayAccess, Backend, Copies, Distances, Error, Index, Metric, NearestRows, Observer, Points,
     Progress, Queries, Reader, Result, RowListing, RowMap, RowsWithin, Source, Span, Stage, Unit,
     ceiling, pieces, stop,
 };
@@ -259,7 +259,7 @@ impl NeighborIndex {
     ) -> Result<(Answer, Option<Warning>)> {
         let build = |largest_query: f64| {
             let source = Source { gain: HEADROOM, largest_query, ..Source::new(fitted) };
-            Indexed::new(T::geometry(backend), &source, &self.settings, observer)
+            Indexed::new(T::distances_on(backend), &source, &self.settings, observer)
         };
         let (largest, row) = new.map_or(Ok((0.0, 0)), |new| survey::<T>(backend, new))?;
         let mut indexed = cache.get(device, &|| build(0.0))?;
@@ -308,7 +308,7 @@ impl NeighborIndex {
 
 impl<T: Precision> Indexed<T> {
     fn new(
-        backend: &dyn Geometry<T>,
+        backend: &dyn Distances<T>,
         source: &Source,
         settings: &NearestNeighbors,
         observer: Observer,
@@ -322,7 +322,7 @@ impl<T: Precision> Indexed<T> {
 
 /// The largest embedded value of some rows, and its row. Fails if the metric cannot take a row.
 fn survey<T: Precision>(backend: &dyn Backend, rows: Reader) -> Result<(f64, usize)> {
-    let survey = T::geometry(backend).survey(rows)?;
+    let survey = T::distances_on(backend).survey(rows)?;
     let largest = survey.largest();
     Source::new(rows).row_map::<T>(survey)?.check_finite().map(|()| largest)
 }

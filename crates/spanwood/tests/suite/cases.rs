@@ -3,7 +3,7 @@
 use spanwood::{
     Clustering, Error, Hdbscan, INFINITE, MISSING, Metric, NOISE, Points, Search, Warning,
 };
-use spanwood_core::{Geometry, LEAF};
+use spanwood_core::{Distances, LEAF};
 use spanwood_cpu::Cpu;
 
 use crate::data::{Random, Table, clumps, renumbered};
@@ -193,7 +193,7 @@ fn the_spatial_tree_keeps_categories_apart() {
         table.values.extend([random.below(256), random.below(256)].map(|value| value as f64));
         table.values.extend((0..12).map(|flag| if flag == category { 256.0 } else { 0.0 }));
     }
-    for backend in [&Cpu::default() as &dyn Geometry<f64>, &open_gpu()] {
+    for backend in [&Cpu::default() as &dyn Distances<f64>, &open_gpu()] {
         let (tree, _) =
             solve(backend, table.points(), Metric::Euclidean, 1, Search::KdTree).unwrap();
         let flags = |row: u32| &table.values[14 * row as usize..][2..14];

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Search};
-use spanwood_core::{Cores, Geometry, Observer, ReachabilityTree, Reader, Real, RowMap, Source};
+use spanwood_core::{
+    CoreDistances, Distances, Observer, ReachabilityTree, Reader, Real, RowMap, Source,
+};
 use spanwood_gpu::{Api, Gpu};
 
 #[derive(Debug, Clone, Copy)]
@@ -62,7 +64,7 @@ pub fn open_gpu() -> Gpu {
 
 /// A backend's own result.
 pub fn solve<T: Real>(
-    backend: &dyn Geometry<T>,
+    backend: &dyn Distances<T>,
     points: Points,
     metric: Metric,
     min_samples: usize,
@@ -75,7 +77,10 @@ pub fn solve<T: Real>(
     };
     let source = Source { check, ..Source::new(Reader { points, metric }) };
     let (index, row_map) = backend.index_rows(&source, search, silent)?;
-    Ok((index.spanning_tree(Cores::Holding(min_samples), T::from_f64(1.0), silent)?, row_map))
+    Ok((
+        index.spanning_tree(CoreDistances::MinSamples(min_samples), T::from_f64(1.0), silent)?,
+        row_map,
+    ))
 }
 
 pub fn engines() -> [Engine; 4] {

@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use spanwood::{Device, Hdbscan, Metric, Search, Selection, Stage};
 use spanwood_core::{
-    Backend, Cores, Embedding, Geometry, Groups, Queries, Reader, Source, Span, UniquePoints,
+    Backend, CoreDistances, Distances, Embedding, Groups, Queries, Reader, Source, Span,
+    UniquePoints,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
 
@@ -83,7 +84,7 @@ fn searches_match_brute_force() {
             let groups =
                 Groups { coordinates, stride: points.stride, ends: vec![1, 20, 300], norm };
             for (number, (backend, name)) in backends.iter().enumerate() {
-                let backend: &dyn Geometry<f32> = &**backend;
+                let backend: &dyn Distances<f32> = &**backend;
                 let found =
                     backend.index_groups(groups.clone()).unwrap().distances(&queries).unwrap();
                 // The squares from one far clump to another are rounded.
@@ -100,7 +101,9 @@ fn searches_match_brute_force() {
                     let point = |row| points.rows.iter().position(|&first| first == row).unwrap();
                     index.set_core_distances(&|row| cores[point(row)], 1.0).unwrap();
                     for (own, expected) in
-                        [Cores::Given(&given), Cores::Holding(40)].into_iter().zip(&expected)
+                        [CoreDistances::Given(&given), CoreDistances::MinSamples(40)]
+                            .into_iter()
+                            .zip(&expected)
                     {
                         let edges = index.cheapest_edges(queries.clone(), own, span).unwrap();
                         let edges =

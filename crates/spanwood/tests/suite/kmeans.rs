@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use spanwood::{Device, Error, Init, KMeans, Metric, Points, Search, Stage, Warning};
-use spanwood_core::{Backend, Geometry, Groups, Norm, Plan, Real, ScaledRows, Task, Weights};
+use spanwood_core::{Backend, Distances, Groups, Norm, Plan, Real, ScaledRows, Task, Weights};
 use spanwood_cpu::Cpu;
 use spanwood_gpu::Gpu;
 
@@ -58,7 +58,7 @@ impl Case {
     }
 
     fn fit(&self, backend: &dyn Backend) -> Result<Found, Error> {
-        fn fit<T: Real>(backend: &dyn Geometry<T>, task: &Task) -> Result<Found, Error> {
+        fn fit<T: Real>(backend: &dyn Distances<T>, task: &Task) -> Result<Found, Error> {
             let fit = backend.kmeans(task, &|_| ControlFlow::Continue(()))?;
             let (outcome, layout) = (fit.outcome, fit.layout);
             Ok(Found {
@@ -80,7 +80,7 @@ impl Case {
 
     /// Each row's first nearest centre, with no filter and no bounds.
     fn nearest(&self, backend: &dyn Backend, centres: &[f64]) -> Vec<u32> {
-        fn nearest<T: Real>(backend: &dyn Geometry<T>, task: &Task) -> Vec<u32> {
+        fn nearest<T: Real>(backend: &dyn Distances<T>, task: &Task) -> Vec<u32> {
             let ScaledRows { coordinates: rows, stride, layout, .. } =
                 ScaledRows::new(task).unwrap();
             let (ends, norm) = ((1..=task.plan.clusters as u32).collect(), Norm::SquaredL2);
@@ -241,7 +241,7 @@ fn whole_fits_follow_the_cpus_but_for_rounding() {
     }
 }
 
-/// With this many centres, row_blocks of rows skip bands of them.
+/// With this many centres, blocks of rows skip groups of them.
 #[test]
 fn no_band_is_skipped_that_holds_a_nearest_centre() {
     let (engine, mut gpu) = (gpu(Search::Auto), open_gpu());
@@ -335,7 +335,7 @@ fn any_layout_is_read_in_pieces() {
     let centres = layouts.map(|points| {
         Case::new(clumps(4, 300, 5, 4), 4, Init::Random, 3).with(|task| {
             let task = Task { points: points.unwrap(), ..*task };
-            Geometry::<f32>::kmeans(&gpu, &task, &|_| ControlFlow::Continue(()))
+            Distances::<f32>::kmeans(&gpu, &task, &|_| ControlFlow::Continue(()))
                 .unwrap()
                 .outcome
                 .centres

@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 
 use spanwood::{Metric, Search, Stage};
-use spanwood_core::{Backend, Copies, Geometry, Queries, Reader, RowListing, Source, Span, Stored};
+use spanwood_core::{
+    Backend, Copies, Distances, Queries, Reader, RowListing, Source, Span, Stored,
+};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Table, clumps};
@@ -57,7 +59,7 @@ fn ties_and_copies_go_to_the_lower_row_on_every_backend() {
         let source =
             Source { gain: 16.0, ..Source::new(Reader { points: single.points(), metric }) };
         for (backend, name) in backends() {
-            let backend: &dyn Geometry<f32> = &*backend;
+            let backend: &dyn Distances<f32> = &*backend;
             let (index, row_map) =
                 backend.index_rows(&source, search, &|_| ControlFlow::Continue(())).unwrap();
             let (unit, copies) = (row_map.unit, &Copies::new(row_map.repeats, 300));

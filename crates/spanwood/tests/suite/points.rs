@@ -3,7 +3,7 @@
 //! Only CUDA does so in a fit. This has any GPU do it, so that a software driver tests it too.
 
 use spanwood::{Error, Metric, Points, Search};
-use spanwood_core::{Array, Geometry, Kind, Real};
+use spanwood_core::{Array, Distances, Kind, Real};
 use spanwood_cpu::Cpu;
 use spanwood_gpu::Gpu;
 
@@ -20,7 +20,7 @@ fn preparing_gpu() -> Gpu {
 type Outline = (Vec<(u32, f64)>, Vec<[u32; 2]>, Vec<u32>, Vec<u32>);
 
 fn outline<T: Real>(
-    backend: &impl Geometry<T>,
+    backend: &impl Distances<T>,
     array: Array,
     metric: Metric,
 ) -> Result<Outline, Error> {

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, TestRunner};
 use spanwood::{Hdbscan, Metric, Search, Selection};
-use spanwood_core::{Geometry, Real};
+use spanwood_core::{Distances, Real};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, Table, clumps};
@@ -191,7 +191,7 @@ fn the_filter_discards_nothing_that_it_cannot_resolve() {
 fn every_instruction_set_gives_the_same_bits() {
     fn compare<T: Real>(table: &Table, min_samples: usize)
     where
-        Cpu: Geometry<T>,
+        Cpu: Distances<T>,
     {
         let search = if table.columns <= 5 { Search::KdTree } else { Search::BruteForce };
         let solve = |instructions| {

@@ -1,15 +1,15 @@
 //! Brute-force search, for many dimensions: a matrix product discards, and the one distance decides.
 
-mod cheapest;
 mod filter;
+mod query_edges;
 mod sweep;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, Cores, Frame, Key, LISTED, ListBatch, ListMemory, Neighbour, Norm, Radius, Real,
-    Result, Span, UniquePoints, stop,
+    CheapestEdge, CoreDistances, Frame, Key, LISTED, ListBatch, ListMemory, Neighbour, Norm,
+    Radius, Real, Result, Span, UniquePoints, stop,
 };
 
 pub use self::filter::{Floats, RANGE, frame_point, threshold};
@@ -122,10 +122,10 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
     fn cheapest_edges(
         &self,
         reachability: &Reachability<T>,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>> {
-        cheapest::cheapest_edges(*self, reachability, cores, span)
+        query_edges::cheapest_edges(*self, reachability, cores, span)
     }
 
     fn outgoing_edges(

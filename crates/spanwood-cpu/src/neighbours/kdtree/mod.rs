@@ -4,16 +4,17 @@
 //! of equal values is kept together.
 
 mod build;
-mod cheapest;
-mod counting;
+mod core_distances;
 mod nearest;
 mod outgoing;
+mod query_edges;
 mod split;
 mod walk;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, Cores, ListBatch, ListMemory, Norm, Radius, Result, Span, UniquePoints, stop,
+    CheapestEdge, CoreDistances, ListBatch, ListMemory, Norm, Radius, Result, Span, UniquePoints,
+    stop,
 };
 
 pub use self::build::KdTree;
@@ -92,17 +93,17 @@ impl<T: Scalar> Searcher<T> for KdTreeSearch<'_, T> {
     fn core_distances(&self, min_samples: usize, span: Span) -> Result<Vec<T>> {
         let tree = *self;
         self.answer_all(T::ZERO, span, |queries, cores| {
-            self.instructions.run(counting::CoreDistances { tree, min_samples, queries, cores });
+            self.instructions.run(core_distances::Bisection { tree, min_samples, queries, cores });
         })
     }
 
     fn cheapest_edges(
         &self,
         reachability: &Reachability<T>,
-        cores: Cores<T>,
+        cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>> {
-        cheapest::cheapest_edges(*self, reachability, cores, span)
+        query_edges::cheapest_edges(*self, reachability, cores, span)
     }
 
     fn outgoing_edges(

@@ -22,7 +22,7 @@ pub const BLOCK: usize = QUADS * PANEL;
 pub struct Framed {
     pub words: Buffer<u32>,
     /// Whether they are in f16, for tensor cores, rather than f32.
-    pub half: bool,
+    pub on_tensor_cores: bool,
     /// The length of a row, which is padded with zeros to whole slabs.
     pub width: usize,
     pub slabs: usize,
@@ -35,11 +35,12 @@ impl Framed {
         points: &UniquePoints<F>,
         Frame { centre, scale }: &Frame<F>,
     ) -> Result<(Self, Buffer<f32>)> {
-        let half = tensor::serves(device, points.norm);
-        let (each, rows) = (if half { 32 } else { 16 }, points.len().next_multiple_of(PANEL));
+        let on_tensor_cores = tensor::supports(device, points.norm);
+        let (each, rows) =
+            (if on_tensor_cores { 32 } else { 16 }, points.len().next_multiple_of(PANEL));
         let slabs = points.stride.div_ceil(each);
         let (width, terms) = (slabs * each, device.empty(2 * rows)?);
-        let (words, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if half {
+        let (words, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _)) = if on_tensor_cores {
             let values = device.empty::<f16>(rows * width)?;
             (values.clone().cast(values.len() / 2), values.arg(), frame::launch::<F, f16, R>)
         } else {
@@ -49,7 +50,7 @@ impl Framed {
         let (client, from, centre) =
             (&device.client, points.coordinates.arg(), device.upload(centre)?);
         launch(client, spread(rows), CUBE, from, centre.arg(), *scale, width, arg, terms.arg());
-        Ok((Self { words, half, width, slabs }, terms))
+        Ok((Self { words, on_tensor_cores, width, slabs }, terms))
     }
 
     /// The rows of some points. The last is repeated to fill its panel.

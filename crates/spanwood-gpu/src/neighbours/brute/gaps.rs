@@ -187,12 +187,12 @@ impl Gaps {
                 self.framed.width,
             );
             let (framed, slabs) = (self.framed.words.arg(), self.framed.slabs);
-            if self.framed.half {
+            if self.framed.on_tensor_cores {
                 let run = tensor::run(pairs);
                 let count = cubes(pairs.div_ceil(run));
                 // SAFETY: the kernel keeps to the listed cells, and every group is whole.
                 unsafe {
-                    tensor::measure::launch_unchecked(
+                    tensor::measure_gaps::launch_unchecked(
                         client,
                         count,
                         tensor::CUBE,
@@ -205,7 +205,7 @@ impl Gaps {
                 }
             } else {
                 let count = cubes(pairs * PANEL / plain::HEIGHT);
-                plain::measure::launch(client, count, plain::CUBE, framed, slabs, work, table);
+                plain::measure_gaps::launch(client, count, plain::CUBE, framed, slabs, work, table);
             }
             Ok(())
         })?;

@@ -1,4 +1,4 @@
-//! A query's sorted list and a lot of candidates in shared memory, where a cube merges them.
+//! A query's sorted list and a batch of candidates in shared memory, where a cube merges them.
 
 use cubecl::prelude::*;
 

@@ -103,8 +103,9 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         span: Span,
     ) -> Result<()> {
         let (device, client) = (&self.device, &self.device.client);
-        let merging = heaps.places <= merge::MOST_PLACES
-            && matches!(heaps.keep, Keep::Nearest | Keep::OutgoingEdges);
+        let merging = heaps.places <= merge::MOST_PLACES && heaps.keep.is_sorted();
+        // Nothing is filtered out of the first stretch. It fills the heaps, or only sets a radius.
+        let first_length = if heaps.keep == Keep::Within { 1 } else { heaps.places };
         let padded = self.count.next_multiple_of(PANEL);
         let batch = queries.range.len().min(BATCH);
         let longest =
@@ -116,7 +117,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
             let own = self.framed.gather(device, &queries)?;
             let mut from = 0;
             while from < padded {
-                let length = (3 * from).max(heaps.places.next_multiple_of(PANEL));
+                let length = (3 * from).max(first_length.next_multiple_of(PANEL));
                 let length = length.min(longest).min(padded - from);
                 let filter = || {
                     let (terms, components) = (self.terms.arg(), graph.components.arg());
@@ -133,12 +134,12 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
                 };
                 let (panels, slabs, batch) = (length / PANEL, own.slabs, queries.arg());
                 let (own, points) = (own.words.arg(), self.framed.words.arg());
-                if self.framed.half {
+                if self.framed.on_tensor_cores {
                     let (cubes, run) = tensor::plan(rows, panels);
                     // SAFETY: the kernel marks only for the queries that exist. They and the stretch
                     // are whole panels within the padded rows, for which `marks` has room.
                     unsafe {
-                        tensor::mark::launch_unchecked(
+                        tensor::mark_candidates::launch_unchecked(
                             client,
                             cubes,
                             tensor::CUBE,
@@ -153,7 +154,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
                 } else {
                     let cubes =
                         CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, panels as u32);
-                    plain::mark::launch(
+                    plain::mark_candidates::launch(
                         client,
                         cubes,
                         plain::CUBE,

@@ -81,7 +81,7 @@ fn multiply(
 }
 
 #[cube(launch)]
-pub fn mark(
+pub fn mark_candidates(
     queries: &Array<Vector<f32, Const<4>>>,
     points: &Array<Vector<f32, Const<4>>>,
     slabs: usize,
@@ -120,7 +120,7 @@ pub fn mark(
 
 /// Measures the pairs of panels in some cells. Each takes two cubes.
 #[cube(launch)]
-pub fn measure(
+pub fn measure_gaps(
     framed: &Array<Vector<f32, Const<4>>>,
     slabs: usize,
     cells: &Batch,

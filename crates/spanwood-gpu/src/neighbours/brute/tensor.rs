@@ -28,7 +28,7 @@ pub fn available<R: Runtime>(client: &ComputeClient<R>) -> bool {
 }
 
 /// Whether panels under this norm are multiplied here.
-pub fn serves<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
+pub fn supports<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
     norm == Norm::SquaredL2 && available(&device.client)
 }
 
@@ -46,7 +46,7 @@ pub fn plan(queries: usize, panels: usize) -> (CubeCount, usize) {
 }
 
 #[cube(launch_unchecked)]
-pub fn mark(
+pub fn mark_candidates(
     queries: &mut Array<Vector<u32, Const<4>>>,
     points: &mut Array<Vector<u32, Const<4>>>,
     slabs: usize,
@@ -82,7 +82,7 @@ pub fn mark(
             }
             pipe.multiply(queries, band + select(ends, 0usize, slab), &mut sums);
         }
-        let marks = judge(&sums, &rows, &sides, panel);
+        let marks = test_pairs(&sums, &rows, &sides, panel);
         #[unroll]
         for row in 0..4usize {
             let query = top + 8 * row;
@@ -95,7 +95,7 @@ pub fn mark(
 
 /// Measures a run of the pairs of panels in some cells.
 #[cube(launch_unchecked)]
-pub fn measure(
+pub fn measure_gaps(
     framed: &mut Array<Vector<u32, Const<4>>>,
     slabs: usize,
     cells: &Batch,
@@ -185,7 +185,7 @@ fn begin(sums: &mut Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides,
 
 /// This lane's word of marks for each of its four rows.
 #[cube]
-fn judge(
+fn test_pairs(
     sums: &Sequence<Array<Sums>>,
     rows: &Sequence<Side>,
     sides: &Sides,

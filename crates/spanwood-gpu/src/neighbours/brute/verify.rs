@@ -69,8 +69,8 @@ pub fn verify<F: Float + CubeElement, N: Size>(
         let fits = waiting <= QUEUE;
         window = select(fits, window, UNITS);
         done = select(fits, end, done);
-        for lot in 0..select(fits, (waiting + UNITS - 1) / UNITS, 0usize) {
-            let first = lot * UNITS;
+        for batch_number in 0..select(fits, (waiting + UNITS - 1) / UNITS, 0usize) {
+            let first = batch_number * UNITS;
             let count = min(UNITS, waiting - first);
             let distance = distances::<F, N>(rows, own, &queue, first, waiting - 1);
             let point = queue[min(first + unit, waiting - 1)];
@@ -103,7 +103,7 @@ pub fn verify<F: Float + CubeElement, N: Size>(
     }
     if unit == 0 {
         let mut limit = top.distance;
-        if comptime!(heaps.keep == Keep::OutgoingEdges || heaps.keep == Keep::CheapestEdge) {
+        if comptime!(heaps.keep.is_by_key()) {
             // No edge has less reachability than its own end's core distance: it must then be shorter.
             limit = select(top.reach > graph.cores[own], (top.reach + tiny) / graph.gain, limit);
         }

@@ -2,9 +2,9 @@
 //!
 //! The tree is split by count, by sorting all the nodes of a level at once.
 
-mod cheapest;
 mod nearest;
 mod outgoing;
+mod query_edges;
 mod split;
 mod trial;
 mod walk;
@@ -132,7 +132,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     /// Fills the queries' heaps, which are empty, by distance alone.
     pub fn nearest(&self, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
         let (device, HeapBuffers { places, keep, .. }) = (&self.device, heaps);
-        let in_registers = *places <= nearest::MOST_IN_REGISTERS && *keep != Keep::Distances;
+        let in_registers = *places <= nearest::MOST_IN_REGISTERS && keep.is_sorted();
         queries.in_batches(device, self.batch(), span, |batch| {
             let (client, cubes) = (&device.client, spread(batch.range.len()));
             let (nodes, batch, heaps) = (self.nodes(), batch.arg(), heaps.arg());
@@ -163,7 +163,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     ) -> Result<()> {
         self.summarise(graph);
         queries.in_batches(&self.device, self.batch(), span, |batch| {
-            cheapest::cheapest::launch::<F, R>(
+            query_edges::cheapest::launch::<F, R>(
                 &self.device.client,
                 spread(batch.range.len()),
                 CUBE,

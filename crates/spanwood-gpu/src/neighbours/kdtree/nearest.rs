@@ -14,9 +14,8 @@ use crate::neighbours::key::far;
 /// The most places of a list that a unit keeps in its registers.
 pub const MOST_IN_REGISTERS: usize = 32;
 
-/// A point at the limit may win by its row, if rows break ties.
 fn pruning(keep: Keep) -> Pruning {
-    if keep == Keep::Nearest { Pruning::NoFarther } else { Pruning::Nearer }
+    if keep.is_by_row() { Pruning::NoFarther } else { Pruning::Nearer }
 }
 
 /// Fills heaps of any size, where they lie.

@@ -2,6 +2,9 @@
 //!
 //! The points lie in stretches, at first just one. In each step every stretch is sorted along its
 //! widest column, and parted where two nodes meet, until none reaches past its leaf.
+//!
+//! The long stretches' sorts take most of the time. While enough steps remain to even out the boxes'
+//! shapes, each of those sorts serves [`CUTS_A_SORT`] steps.
 
 use cubecl::prelude::*;
 use spanwood_core::{LEAF, Result, Span};
@@ -14,6 +17,7 @@ use crate::points::UniquePoints;
 const SAMPLE: usize = 64;
 /// The sorted runs that one pass merges.
 const WAYS: usize = 4;
+const CUTS_A_SORT: usize = 2;
 
 #[derive(CubeType, CubeLaunch)]
 struct Stretches {
@@ -38,38 +42,43 @@ pub fn arrange<R: Runtime, F: Scalar>(
     let stretches = || StretchesLaunch::new(starts.arg(), ends.arg(), columns.arg(), cuts.arg());
     let mut sorted = (device.ascending(count)?, device.empty::<F>(count)?);
     let mut spare = (device.empty(count)?, device.empty(count)?);
-    let mut longest = count;
+    let (mut longest, mut cuts_left) = (count, 0);
     while longest > 0 {
         span.report(1.0 - longest.ilog2() as f32 / count.ilog2().max(1) as f32)?;
         let (order, keys) = (|| sorted.0.arg(), sorted.1.arg());
         narrow::launch::<F, R>(client, each(), CUBE, coordinates(), stride, order(), stretches());
-        load::launch::<F, R>(
-            client,
-            each(),
-            CUBE,
-            coordinates(),
-            stride,
-            order(),
-            stretches(),
-            keys,
-        );
-        let mut run = 1;
-        while run < longest {
-            let (from, to) = ((sorted.0.arg(), sorted.1.arg()), (spare.0.arg(), spare.1.arg()));
-            merge::launch::<F, R>(
+        if cuts_left == 0 {
+            load::launch::<F, R>(
                 client,
                 each(),
                 CUBE,
+                coordinates(),
+                stride,
+                order(),
                 stretches(),
-                run,
-                from.0,
-                from.1,
-                to.0,
-                to.1,
+                keys,
             );
-            std::mem::swap(&mut sorted, &mut spare);
-            run *= WAYS;
+            let mut run = 1;
+            while run < longest {
+                let (from, to) = ((sorted.0.arg(), sorted.1.arg()), (spare.0.arg(), spare.1.arg()));
+                merge::launch::<F, R>(
+                    client,
+                    each(),
+                    CUBE,
+                    stretches(),
+                    run,
+                    from.0,
+                    from.1,
+                    to.0,
+                    to.1,
+                );
+                std::mem::swap(&mut sorted, &mut spare);
+                run *= WAYS;
+            }
+            let steps_left = (longest / LEAF).max(1).ilog2() as usize;
+            cuts_left = if steps_left > 2 * stride + CUTS_A_SORT { CUTS_A_SORT } else { 1 };
         }
+        cuts_left -= 1;
         let left = device.filled(1, 0u32)?;
         part::launch::<F, R>(client, each(), CUBE, sorted.1.arg(), stretches(), left.arg());
         longest = device.read(&left)?[0] as usize;

@@ -92,7 +92,7 @@ pub fn search<T: Precision, R>(
     let ran = context.device.run(&[], seconds, |backend, _| {
         let points = shuffled(coordinates, context.stride(), weights);
         let (norm, search) = (context.unit.metric().norm(), context.search);
-        job(&*T::geometry(backend).index(Arc::new(points), norm, search)?)
+        job(&*T::distances_on(backend).index(Arc::new(points), norm, search)?)
     });
     ran.map(DeviceUse::of)
 }

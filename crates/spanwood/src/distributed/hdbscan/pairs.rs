@@ -5,7 +5,7 @@
 //! unless one lies within the other's *radius*, the distance for max(its level, the bottleneck).
 //! The points that may do so are the block's *halo*, and the rest never leave their block.
 
-use spanwood_core::{Cores, Edge, Real, Result};
+use spanwood_core::{CoreDistances, Edge, Real, Result};
 
 use super::block::{Block, BlockPoints, pack_points, search};
 use super::bounds::{DistanceBounds, corners};
@@ -121,7 +121,7 @@ pub fn join<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
     }
     let (context, both) = (&work.context, (&points.coordinates[..], &points.weights[..]));
     let (tree, _) = search(context, both, points.len(), |index| {
-        index.spanning_tree(Cores::Given(&cores), T::from_f64(context.gain), SILENT)
+        index.spanning_tree(CoreDistances::Given(&cores), T::from_f64(context.gain), SILENT)
     })?;
     // A block's own tree is as good as any edges within it.
     let crossing = tree.edges.iter().filter_map(|&Edge { ends, key }| {

@@ -4,7 +4,7 @@
 //! A point's *level* is the reachability at which it joins that, so bottleneck(p, q) ≤
 //! max(level(p), level(q)). Neither depends on which of several tying edges the tree holds.
 
-use spanwood_core::{Cores, Edge, Real, Result};
+use spanwood_core::{CoreDistances, Edge, Real, Result};
 
 use super::block::{Block, BlockPoints, search};
 use super::bounds::{DistanceBounds, corners};
@@ -81,7 +81,7 @@ pub fn own_tree<T: Precision>(mut work: Work) -> Result<Vec<Message>> {
         (BlockPoints::<T>::unpack(&mut work.inputs[0]), work.inputs[1].list::<T>());
     let (context, points) = (&work.context, (block.coordinates, block.weights));
     let (mut tree, used) = search(context, points, block.len(), |index| {
-        index.spanning_tree(Cores::Given(cores), T::from_f64(context.gain), SILENT)
+        index.spanning_tree(CoreDistances::Given(cores), T::from_f64(context.gain), SILENT)
     })?;
     sort_edges(&mut tree.edges);
     let mut levels = cores.to_vec();

@@ -59,7 +59,7 @@ impl<T: Precision> Lloyd<T> for Steps<'_, T> {
         Ok(about_mean.tally.inertia() / (rows * layout.columns) as f64)
     }
 
-    fn spread_out(
+    fn kmeans_plus_plus(
         &self,
         count: usize,
         draws: impl Fn(usize) -> Vec<u64>,

@@ -102,7 +102,7 @@ pub fn start<T: Precision>(
     let weights = Weights::new(weights, points.rows())?;
     let task = &Task { points, weights, metric: Metric::Euclidean, plan };
     context.device.run(&[], seconds(task), |backend, _| {
-        T::geometry(backend).kmeans(task, SILENT).map(|fit| fit.outcome)
+        T::distances_on(backend).kmeans(task, SILENT).map(|fit| fit.outcome)
     })
 }
 

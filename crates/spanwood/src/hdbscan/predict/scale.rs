@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, CHAIN, CheapestEdge, Cores, Error, GroupIndex, Groups, Index, Key, NONE, Norm, Result,
-    Search, UniquePoints, Unit, reserve,
+    Backend, CHAIN, CheapestEdge, CoreDistances, Error, GroupIndex, Groups, Index, Key, NONE, Norm,
+    Result, Search, UniquePoints, Unit, reserve,
 };
 
 use super::devices::SearchContext;
@@ -94,7 +94,7 @@ impl<T: Precision> Scale<T> {
     fn index_all(&self, backend: &dyn Backend) -> Result<Box<dyn Index<T>>> {
         let References { ref points, ref cores, norm, gain, search } = self.references;
         let (mut index, point_of) =
-            (T::geometry(backend).index(points.clone(), norm, search)?, self.point_of());
+            (T::distances_on(backend).index(points.clone(), norm, search)?, self.point_of());
         index.set_core_distances(&|row| cores[point_of[row as usize] as usize], gain)?;
         Ok(index)
     }
@@ -115,7 +115,7 @@ impl<T: Precision> Scale<T> {
         if points.is_empty() {
             return Err(not_fitted());
         }
-        Ok(T::geometry(backend).index(points, norm, search)?)
+        Ok(T::distances_on(backend).index(points, norm, search)?)
     }
 
     /// The points of each cluster's exemplars.
@@ -145,7 +145,7 @@ impl<T: Precision> Space for Scale<T> {
         if rows.is_empty() {
             return Ok(Vec::new());
         }
-        let cores = Cores::Holding(self.min_samples);
+        let cores = CoreDistances::MinSamples(self.min_samples);
         let edges = context.search(
             self.seconds_an_edge(),
             &self.all,
@@ -173,7 +173,7 @@ impl<T: Precision> Space for Scale<T> {
             |index| {
                 index.cheapest_edges(
                     self.coordinates(queries, rows)?,
-                    Cores::Given(&cores),
+                    CoreDistances::Given(&cores),
                     context.span,
                 )
             },
@@ -195,7 +195,7 @@ impl<T: Precision> Space for Scale<T> {
         let distances = context.search(
             Seconds::from(values as f64 * SECONDS_A_VALUE),
             &self.exemplars,
-            |backend| T::geometry(backend).index_groups(self.groups(exemplars)),
+            |backend| T::distances_on(backend).index_groups(self.groups(exemplars)),
             |groups| groups.distances(&self.coordinates(queries, rows)?),
         )?;
         let (unit, factor) = (self.unit, self.unit.density_factor(self.fitted));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Cores, Embedding, Error, Geometry, Metric, Norm, Points, Reader, Real, Result, Search, Source,
-    Span, UniquePoints, Unit, stop, stride,
+    CoreDistances, Distances, Embedding, Error, Metric, Norm, Points, Reader, Real, Result, Search,
+    Source, Span, UniquePoints, Unit, stop, stride,
 };
 use spanwood_cpu::Cpu;
 
@@ -92,8 +92,11 @@ impl<'a> Measure<'a> {
         let mut index = Cpu::default().index(points, reader.metric.norm(), Search::Auto)?;
         index.set_core_distances(&|point| cores[point as usize], 1.0)?;
         let (rows, cores) = split(nodes);
-        let edges =
-            index.cheapest_edges(reader.coordinates(&rows, unit), Cores::Given(&cores), span)?;
+        let edges = index.cheapest_edges(
+            reader.coordinates(&rows, unit),
+            CoreDistances::Given(&cores),
+            span,
+        )?;
         Ok(edges.iter().map(|edge| unit.distance(edge.key.reach)).collect())
     }
 }

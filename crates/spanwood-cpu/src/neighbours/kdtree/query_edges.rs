@@ -1,6 +1,6 @@
 //! Each query's cheapest edge to a point, by the tree.
 
-use spanwood_core::{CheapestEdge, Cores, Key, NONE, Result, Span};
+use spanwood_core::{CheapestEdge, CoreDistances, Key, NONE, Result, Span};
 
 use super::KdTreeSearch;
 use super::walk::{Visitor, walk};
@@ -11,12 +11,16 @@ use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 pub fn cheapest_edges<T: Scalar>(
     tree: KdTreeSearch<T>,
     reachability: &Reachability<T>,
-    cores: Cores<T>,
+    cores: CoreDistances<T>,
     span: Span,
 ) -> Result<Vec<CheapestEdge<T>>> {
     let cores = &match cores {
-        Cores::Given(all) => tree.queries().rows.iter().map(|&row| all[row as usize]).collect(),
-        Cores::Holding(min_samples) => tree.core_distances(min_samples, span.part(0.0, 0.5))?,
+        CoreDistances::Given(all) => {
+            tree.queries().rows.iter().map(|&row| all[row as usize]).collect()
+        }
+        CoreDistances::MinSamples(min_samples) => {
+            tree.core_distances(min_samples, span.part(0.0, 0.5))?
+        }
     };
     let blank = CheapestEdge { row: NONE, key: Key::FAR, core: T::ZERO };
     tree.answer_all(blank, span.part(0.5, 1.0), |queries, edges| {

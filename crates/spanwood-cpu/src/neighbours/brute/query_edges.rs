@@ -5,7 +5,7 @@
 
 use std::sync::Mutex;
 
-use spanwood_core::{CheapestEdge, Cores, Key, Real, Result, Span, UniquePoints};
+use spanwood_core::{CheapestEdge, CoreDistances, Key, Real, Result, Span, UniquePoints};
 
 use super::sweep::{Collector, SweepQueries, sweep};
 use super::{BruteForce, lock};
@@ -19,15 +19,16 @@ const HELD: usize = 1 << 20;
 pub fn cheapest_edges<T: Scalar>(
     search: BruteForce<T>,
     reachability: &Reachability<T>,
-    cores: Cores<T>,
+    cores: CoreDistances<T>,
     span: Span,
 ) -> Result<Vec<CheapestEdge<T>>> {
     let (points, queries) = (search.points, search.queries());
-    let min_samples = if let Cores::Holding(weight) = cores { weight } else { 0 };
+    let min_samples = if let CoreDistances::MinSamples(weight) = cores { weight } else { 0 };
     let mut edges = Vec::with_capacity(queries.len());
     for batch in queries.rows.chunks((HELD / (2 * min_samples + 16)).max(128)) {
         let candidates = batch.iter().map(|&query| {
-            let given = if let Cores::Given(all) = cores { all[query as usize] } else { T::ZERO };
+            let given =
+                if let CoreDistances::Given(all) = cores { all[query as usize] } else { T::ZERO };
             let selector = RankSelector::new(min_samples, T::FAR);
             Mutex::new(Candidates { given, selector, edges: Vec::new() })
         });

@@ -9,14 +9,14 @@ use crate::neighbours::list::RankSelector;
 use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 
 /// Fills in the core distances of some queries.
-pub struct CoreDistances<'a, T> {
+pub struct Bisection<'a, T> {
     pub tree: KdTreeSearch<'a, T>,
     pub min_samples: usize,
     pub queries: &'a [u32],
     pub cores: &'a mut [T],
 }
 
-impl<T: Scalar> Kernel for CoreDistances<'_, T> {
+impl<T: Scalar> Kernel for Bisection<'_, T> {
     type Output = ();
 
     #[inline(always)]
