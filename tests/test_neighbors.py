@@ -1,12 +1,12 @@
 """Neighbour search, against sorting every distance and against scikit-learn."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pickles import MODELS
 from scipy.spatial.distance import cdist
 from sklearn import neighbors
 from sklearn.manifold import TSNE, Isomap
@@ -171,7 +171,9 @@ def test_a_model_stands_alone_and_follows_its_device(blobs, gpu):
 
 
 def test_pickles_of_the_first_version_open():
-    search, transformer = pickle.loads((MODELS / "neighbors-1.pickle").read_bytes())
+    search, transformer = pickle.loads(
+        (Path(__file__).with_name("models") / "neighbors-1.pickle").read_bytes()
+    )
     distances, rows = search.kneighbors([[4, 1]])
     assert (rows.tolist(), distances.tolist()) == ([[1, 2]], [[2, 2]])
     assert transformer.transform([[9, 0]]).toarray().tolist() == [[0, 6, 0, 1]]
@@ -212,3 +214,21 @@ def test_a_bad_fit_names_its_cause_and_changes_nothing(settings, X, message):
 def test_a_bad_question_names_its_cause(ask, message):
     with pytest.raises(ValueError, match=message):
         ask(NearestNeighbors().fit([[0], [1], [2]]))
+
+
+def test_no_cosine_distance_exceeds_two():
+    X = np.random.default_rng(0).normal(size=(200, 7)).astype(np.float32)
+    model = NearestNeighbors(metric="cosine").fit(X)
+    assert model.kneighbors(-X, 200)[0].max() == 2
+    assert {len(rows) for rows in model.radius_neighbors(-X, 2)[1]} == {200}
+
+
+@pytest.mark.parametrize("estimator", [NearestNeighbors, KNeighborsTransformer, HDBSCAN])
+@pytest.mark.parametrize(
+    "names", [("lon", "lat"), ("pickupLongitude", "pickupLatitude"), ("RA", "Dec")]
+)
+def test_longitude_before_latitude_is_refused(estimator, names):
+    places = pd.DataFrame(np.random.default_rng(0).uniform(size=(9, 2)), columns=names)
+    with pytest.raises(ValueError, match="latitude first"):
+        estimator(metric="haversine").fit(places)
+    assert estimator(metric="haversine").fit(places[list(names[::-1])]).n_features_in_ == 2

@@ -87,10 +87,19 @@ def points(
         if "could not convert string" in str(error):
             refuse_text(X, first)
         raise
+    if reset and getattr(estimator, "metric", None) == "haversine":
+        _refuse_longitude_first(getattr(estimator, "feature_names_in_", ()))
     if issparse(X) and not sparse:
         # It was a data frame of sparse columns.
         X = X.toarray()
     return X if issparse(X) else native(X, "F" if X.flags.f_contiguous else "C")
+
+
+def _refuse_longitude_first(names: Collection[str]) -> None:
+    if len(names) == 2 and _native.is_longitude_first(*names):
+        raise ValueError(
+            f"haversine takes latitude first, but the columns are {' and '.join(map(repr, names))}"
+        )
 
 
 def numbers(name: str, values: Any) -> Any:

@@ -122,6 +122,9 @@ impl TableArgs {
         originals: Originals,
     ) -> spanwood_io::Result<Data> {
         let mut table = self.read(plot, None)?;
+        if are_angles {
+            checks::refuse_longitude_first(&table)?;
+        }
         let gaps = Gaps::find(&table, self.missing.unwrap_or(Missing::Skip))?;
         let preparation = preparation::fit(&table, &gaps, scale)?;
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);

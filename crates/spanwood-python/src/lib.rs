@@ -65,6 +65,12 @@ mod _native {
         spanwood::default_threads()
     }
 
+    /// Return whether these are names for longitude and then latitude.
+    #[pyfunction]
+    fn is_longitude_first(first: &str, second: &str) -> bool {
+        spanwood::is_longitude_first([first, second])
+    }
+
     /// Return the names of the usable devices, as the `device` parameter takes them.
     #[pyfunction]
     fn devices(py: Python<'_>) -> Vec<String> {

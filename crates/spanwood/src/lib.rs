@@ -48,6 +48,7 @@ pub use mst::forest::{Forest, SpanningForest};
 pub use mst::graph::{Graph, NodeId, Weight};
 pub use mst::linkage::{Linkage, Merge, SingleLinkage};
 pub use mst::successors::{Components, Successors};
+pub use neighbours::sphere::is_longitude_first;
 pub use neighbours::{NearestNeighbors, NeighborIndex, Neighbors, StoredNeighbors};
 pub use runtime::{cancel_when, check_memory, default_threads, with_threads};
 use spanwood_core::threads;

@@ -118,7 +118,14 @@ pub fn run(args: &Args) -> Result<()> {
 
     let mut report = points.data.report();
     points.report_left_out("the points", &mut report);
-    queries.iter().for_each(|queries| queries.report_left_out("the queries", &mut report));
+    if let Some(queries) = &queries {
+        queries
+            .data
+            .gaps()
+            .into_iter()
+            .for_each(|gaps| report.line("gaps", format!("in the queries, {gaps}")));
+        queries.report_left_out("the queries", &mut report);
+    }
     report.line("found", summary(&found));
     report.guarded(sheet(found, sources, &points)?.write(&output)?);
     report.line("device", device);

@@ -16,7 +16,7 @@ pub fn doubts(table: &Table, is_scaled: bool) -> Vec<Remark> {
     let Table { array, columns, file, .. } = table;
     let is_id = |&at: &usize| array.width > 1 && columns[at].looks_like_id(array.column(at));
     let ids: Vec<usize> = (0..array.width).filter(is_id).collect();
-    let text = "it looks like an id, but is being clustered; leave it out with --exclude";
+    let text = "it looks like an id, but counts in the distances; leave it out with --exclude";
     let mut doubts: Vec<_> = ids.iter().map(|&at| file.column(&columns[at]).remark(text)).collect();
     if !is_scaled
         && let Some((at, share)) = dominant(table)
@@ -44,4 +44,18 @@ fn dominant(Table { array, .. }: &Table) -> Option<(usize, f64)> {
     let others = varying.iter().map(|c| (c.1 / widest).powi(2)).sum::<f64>() - 1.0;
     let dominates = others < 1.0 && DOMINANCE * others < (varying.len() - 1) as f64;
     dominates.then_some((column, 1.0 / (1.0 + others)))
+}
+
+/// Refuses angles whose names say that they are in the wrong order.
+pub fn refuse_longitude_first(table: &Table) -> spanwood_io::Result<()> {
+    let [first, second] = &table.columns[..] else { return Ok(()) };
+    match (&first.name, &second.name) {
+        (Some(a), Some(b)) if spanwood::is_longitude_first([a, b]) => {
+            Err(table.file.error(format!(
+                "haversine takes latitude first, but the columns are {first} and {second}; \
+             pass --columns {b},{a}"
+            )))
+        }
+        _ => Ok(()),
+    }
 }

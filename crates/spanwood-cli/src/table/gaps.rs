@@ -10,7 +10,7 @@ const LISTED: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Missing {
-    /// Leave its row out, with the label -3
+    /// Leave its row out; its label, if it gets one, is -3
     Skip,
     /// Fill it with its column's median
     Median,

@@ -120,7 +120,7 @@ impl ListMemory {
         if (before + bytes) / Self::STEP > before / Self::STEP {
             // The result that is made of the lists takes twice as much as they do.
             let needed = 2 * (before + bytes + Self::STEP);
-            if let Err(error) = reserve(needed, format_args!("the neighbours within the radius")) {
+            if let Err(error) = reserve(needed, format_args!("the neighbours")) {
                 self.refusal.get_or_init(|| error);
             }
         }

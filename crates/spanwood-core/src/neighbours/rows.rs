@@ -176,7 +176,7 @@ impl RowListing<'_> {
                 let list = self.merge(query as u32, own, others, k, &mut merged);
                 for (neighbour, (row, distance)) in list.iter().take(k).zip(&mut outputs) {
                     *row = neighbour.row as usize;
-                    *distance = self.unit.distance(neighbour.distance.to_f64());
+                    *distance = self.unit.listed_distance(neighbour.distance.to_f64());
                 }
             }
             underflows

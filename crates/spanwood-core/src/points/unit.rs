@@ -42,6 +42,17 @@ impl Unit {
         }
     }
 
+    /// The greatest distance under the metric. Rounding can put opposite rows just beyond it.
+    pub fn greatest_distance(self) -> f64 {
+        if self.metric == Metric::Cosine { 2.0 } else { f64::INFINITY }
+    }
+
+    /// [`Self::distance`], as a search lists it.
+    #[inline]
+    pub fn listed_distance(self, squared: f64) -> f64 {
+        self.distance(squared).min(self.greatest_distance())
+    }
+
     /// What [`Self::distance`] multiplies by, in turn.
     #[inline]
     pub fn distance_factors(self) -> [f64; 2] {
@@ -52,15 +63,15 @@ impl Unit {
         })
     }
 
-    /// The greatest squared distance whose [`Self::distance`] is at most `radius`, which is not
-    /// negative. It is found by bisection, so that rounding moves no pair across the radius.
+    /// The greatest squared distance whose [`Self::listed_distance`] is at most `radius`, which is
+    /// not negative. It is found by bisection, so that rounding moves no pair across the radius.
     pub fn squared_within<T: Real>(self, radius: f64) -> T {
         // Floats that are not negative order as their bits do.
         let value = |bits: u64| T::from_f64(f64::from_bits(bits));
         let (mut within, mut beyond) = (0, T::FAR.to_f64().to_bits() + 1);
         while beyond - within > 1 {
             let middle = u64::midpoint(within, beyond);
-            let is_within = self.distance(value(middle).to_f64()) <= radius;
+            let is_within = self.listed_distance(value(middle).to_f64()) <= radius;
             *(if is_within { &mut within } else { &mut beyond }) = middle;
         }
         value(within)

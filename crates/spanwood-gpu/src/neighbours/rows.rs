@@ -34,6 +34,7 @@ struct Listing<F: Float + CubeElement> {
     least_distance: F,
     /// Those of [`Unit::distance_factors`](spanwood_core::Unit::distance_factors).
     factors: Array<f64>,
+    greatest_distance: f64,
     #[cube(comptime)]
     takes_root: bool,
 }
@@ -82,6 +83,7 @@ impl Output {
             listing.are_own.into(),
             RowListing::least_distance::<F>(),
             factors.arg(),
+            listing.unit.greatest_distance(),
             listing.unit.metric() == Metric::Euclidean,
         );
         let mut rows = searcher.query_rows.clone();
@@ -143,7 +145,7 @@ fn reported<F: Float + CubeElement>(listing: &mut Listing<F>, rank: usize, squar
     if comptime!(listing.takes_root) {
         distance = f64::sqrt(distance);
     }
-    distance * listing.factors[0] * listing.factors[1]
+    f64::min(distance * listing.factors[0] * listing.factors[1], listing.greatest_distance)
 }
 
 /// Where each point is one row, each unit writes one neighbour, and a warp adjacent ones.

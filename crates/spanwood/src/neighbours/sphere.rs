@@ -10,6 +10,19 @@ use crate::Warning;
 /// An angle that was rounded to f32 may be this much too large.
 const ROUNDING: f64 = 1.0 + f32::EPSILON as f64;
 
+/// Whether these are names for longitude and then latitude. [`Metric::Haversine`] takes the reverse.
+///
+/// [`Metric::Haversine`]: crate::Metric::Haversine
+pub fn is_longitude_first(names: [&str; 2]) -> bool {
+    let is_one_of = |name: &str, words: &[&str]| {
+        let name = name.to_lowercase();
+        name.ends_with(words[0])
+            || name.split(|c: char| !c.is_alphabetic()).any(|w| words.contains(&w))
+    };
+    is_one_of(names[0], &["longitude", "long", "lon", "lng", "ra"])
+        && is_one_of(names[1], &["latitude", "lat", "dec"])
+}
+
 /// Refuses points on the host that cannot be in radians, and warns of a latitude beyond a pole.
 pub(crate) fn check(points: Points) -> Result<Option<Warning>> {
     check_from(points, 0)
