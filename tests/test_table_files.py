@@ -139,6 +139,35 @@ def test_only_measurements_are_clustered(write):
     assert "2019-12-31T23:00:00Z" in run("hdbscan in --keep '*'")[0]
 
 
+@pytest.mark.filterwarnings("ignore:.*(BDay|PeriodDtype):FutureWarning")
+@pytest.mark.parametrize("write", ["to_parquet", "to_feather"])
+def test_a_kept_period_is_printed_as_pandas_prints_it(write):
+    names = ["Y", "Y-JUN", "Q", "Q-JAN", "M", "2M", "W", "W-WED", "W-SAT", "B", "D"]
+    names += ["h", "15min", "s", "ms", "us", "ns"]
+    ordinals = [*range(-11, 11), 211, pd.NaT.value]
+    periods = pd.DataFrame({n: pd.PeriodIndex.from_ordinals(ordinals, freq=n) for n in names})
+    getattr(periods.assign(x=NUMBERS[:, 0]), write)("in")
+    run(f"hdbscan in --keep {','.join(names)} -o out.csv")
+    printed = pd.read_csv("out.csv", dtype=str, keep_default_na=False)
+    for name in names:
+        assert printed[name].tolist() == [*map(str, periods[name][:-1]), ""]
+    run(f"hdbscan in --keep {','.join(names)} -o out.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet")[names], periods)
+    assert 'column "M"' in run("hdbscan in --keep M -o out.npy", 1)[1]
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+@pytest.mark.parametrize("encoding", ["DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
+def test_strings_are_read_in_delta_encodings(encoding, version):
+    names = [None if row % 7 == 0 else "a" * (row % 40) + str(row) for row in range(1000)]
+    table = pa.table({"x": np.arange(1000) / 2, "name": names, "tags": [[n] * 2 for n in names]})
+    encodings = {"name": encoding, "tags.list.element": encoding}
+    options = {"data_page_size": 500, "write_batch_size": 300, "data_page_version": version}
+    pq.write_table(table, "in", use_dictionary=False, column_encoding=encodings, **options)
+    run("kmeans in -k 1 --keep name,tags -o out.parquet")
+    assert pq.read_table("out.parquet", columns=["name", "tags"]) == table.drop_columns("x")
+
+
 def test_kept_columns_pass_through_untouched():
     kept = {
         "ids": pa.array([[2**62 + 1, 3]] * ROWS),
@@ -241,6 +270,13 @@ def test_an_array_holds_the_columns_that_csv_would():
 def test_a_graph_comes_in_any_format_that_a_table_does(write):
     write(pd.DataFrame({"to": ["Köln", "b", "b"], "from": ["a", "Köln", "a"], "km": [1.5, 9, 2]}))
     assert run("mst in")[0] == "source,target,weight\na,Köln,1.5\na,b,2.0\n"
+
+
+@pytest.mark.parametrize("write", ["to_parquet", "to_feather", "to_excel"])
+def test_positions_come_in_any_format_that_a_table_does(write):
+    tiles = pd.DataFrame({"file": ["a.tif", "b.tif", "a.tif"], "x": [0.5, 9, 18], "y": 0})
+    getattr(tiles, write)("in", **{"engine": "openpyxl"} if write == "to_excel" else {})
+    assert '"a.tif" is also on' in run("stitch --layout in", 1)[1]
 
 
 def test_a_graph_in_an_array_has_no_header():

@@ -109,12 +109,22 @@ def zeros(rows, width, stored=True):
     return pa.table({"v": pa.ListArray.from_arrays(ends, values)})
 
 
+def repeated(text, rows):
+    return pa.table({"name": pa.DictionaryArray.from_arrays(np.zeros(rows, np.int32), [text])})
+
+
 SMALL_ON_DISK = {
     "a cell": lambda: inflated_workbook("sheet1.xml", b"1.5", b"1"),
     "a false size": lambda: inflated_workbook("sheet1.xml", b"1.5", b"1", is_honest=False),
     "zeros": lambda: pa.parquet.write_table(zeros(100_000, 1000), "in"),
     "empty lists": lambda: pa.parquet.write_table(zeros(100_000, 60_000, stored=False), "in"),
     "one batch": lambda: pa.feather.write_feather(zeros(60_000, 2000), "in", compression="zstd"),
+    "many buffers": lambda: pa.feather.write_feather(
+        pa.table(dict.fromkeys("abcdefghijkl", np.zeros(5_000_000))), "in", chunksize=5_000_000
+    ),
+    "one string": lambda: pa.parquet.write_table(
+        repeated("a" * 2_000_000, 300), "in", store_schema=False
+    ),
     "null vectors": lambda: Path("in").write_text(f'{{"v": {[0.5] * 60_000}}}\n' + "{}\n" * 99_999),
 }
 
@@ -125,6 +135,65 @@ def test_a_small_file_that_unpacks_beyond_the_memory_is_refused(kind):
     done = capped(least_to_start() + 300, "hdbscan in")
     assert done.returncode == 1, done.stderr
     assert ("damaged" if kind == "a false size" else "out of memory") in done.stderr
+
+
+FLOATS = [0.5, 1.5, None, 2.5]
+TEXTS = ["[0.5]", "[1.5]", None, "[2.5]"]
+
+
+def assert_read_or_refused(mutants):
+    """Return the messages. The cap is far below any size that the files claim."""
+    megabytes, messages = least_to_start() + 300, []
+    for at, mutant in mutants:
+        Path("in").write_bytes(mutant)
+        done = capped(megabytes, "kmeans in -k 1 --keep '*'")
+        assert done.returncode in (0, 1), (at, done.stderr)
+        assert "memory" not in done.stderr or "damaged" in done.stderr, (at, done.stderr)
+        messages.append(done.stderr)
+    return "".join(messages)
+
+
+@pytest.mark.parametrize(
+    ("values", "options", "message"),
+    [
+        (FLOATS, {"compression": "snappy"}, "false size"),
+        (FLOATS, {"compression": "zstd", "data_page_version": "2.0"}, "false size"),
+        (TEXTS, {}, "more values"),
+        (TEXTS, {"column_encoding": "DELTA_LENGTH_BYTE_ARRAY"}, "more values"),
+        (TEXTS, {"column_encoding": "DELTA_BYTE_ARRAY"}, "more values"),
+    ],
+)
+def test_a_huge_number_anywhere_in_parquet_pages_is_not_allocated(values, options, message):
+    plain = {"compression": None, "use_dictionary": "column_encoding" not in options}
+    pa.parquet.write_table(pa.table({"v": values}), "in", write_statistics=False, **plain | options)
+    sound, huge = Path("in").read_bytes(), b"\xfe\xff\xff\xff\x07"
+    footer = len(sound) - 8 - int.from_bytes(sound[-8:-4], "little")
+    mutants = ((at, sound[:at] + huge + sound[at + 1 :]) for at in range(4, footer))
+    assert message in assert_read_or_refused(mutants)
+
+
+@pytest.mark.parametrize(
+    ("new", "codec"),
+    [(pa.ipc.new_file, None), (pa.ipc.new_file, "zstd"), (pa.ipc.new_stream, "lz4")],
+)
+def test_a_huge_length_anywhere_in_arrow_is_not_allocated(new, codec):
+    table = pa.table({"v": FLOATS})
+    with new("in", table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as writer:
+        writer.write_table(table)
+    sound, huge = Path("in").read_bytes(), b"\xf0\xff\xff\x7f"
+    mutants = ((at, sound[:at] + huge + sound[at + 4 :]) for at in range(8, len(sound) - 4, 4))
+    assert "past its end" in assert_read_or_refused(mutants)
+
+
+@pytest.mark.parametrize("magic", [b"PAR1", b"ARROW1"])
+def test_a_footer_as_long_as_a_large_file_is_not_read(magic):
+    with open("in", "wb") as sparse:
+        sparse.write(magic)
+        sparse.seek(2**30)
+        sparse.write(struct.pack("<I", 2**30 - 8) + magic)
+    done = capped(least_to_start() + 300, "hdbscan in")
+    assert done.returncode == 1, done.stderr
+    assert "its footer" in done.stderr
 
 
 @pytest.mark.parametrize("kind", ["parquet", "feather", "jsonl"])

@@ -14,24 +14,18 @@ mod numbered;
 mod roles;
 mod weights;
 
-use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::io;
 use std::path::Path;
 
 use self::ids::Names;
 pub use self::roles::EdgeColumns;
 pub use self::weights::Weights;
-use crate::error::{Place, Remark, Result};
+use crate::error::{Remark, Result};
 use crate::table::Source;
-use crate::table::arrow::display;
 use crate::table::cells::Cells;
-use crate::table::choice::{Choice, EVERY_COLUMN};
 use crate::table::column::Column;
 use crate::table::sheet::Sheet;
 use crate::table::text::foreign::is_matrix_market;
-use crate::table::text::json::Rows;
-use crate::table::text::stream::Text;
 
 /// How a file holds its graph.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,10 +76,8 @@ impl EdgeList {
     pub fn read(path: &Path, columns: &EdgeColumns) -> Result<Self> {
         let may_be_comment =
             |line: &[u8]| matches!(line, [b'#' | b'%', ..] | [b'c', b' ' | b'\n', ..]);
-        let (text, file) = match Source::open(path, columns.sheet.as_deref(), may_be_comment)? {
-            Source::Text(text, file) => (text, file),
-            typed => as_text(typed)?,
-        };
+        let (text, file) =
+            Source::open(path, columns.sheet.as_deref(), may_be_comment)?.into_text()?;
         let read = if is_matrix_market(&text.head) {
             matrix_market::read
         } else if text.syntax.json.is_none() && dimacs::recognises(&text) {
@@ -126,22 +118,4 @@ impl EdgeList {
         sheet.push("weight", weights);
         sheet
     }
-}
-
-/// The cells of an array, or of a Parquet or Arrow file, so that one reader serves every list.
-fn as_text(source: Source) -> Result<(Text, Place)> {
-    let all = vec![EVERY_COLUMN.to_owned()];
-    let table = source.read(&Choice { exclude: all.clone(), keep: all, ..Choice::default() })?;
-    let (file, mut rows) = (table.file.of_rows(), Rows::default());
-    let named = table
-        .kept
-        .into_iter()
-        .map(|(column, cells)| (column.name.unwrap_or_default(), Cow::Owned(cells)));
-    let (names, columns): (Vec<_>, Vec<_>) = named.unzip();
-    let pushed = display::for_each_row(&columns, |cells| {
-        rows.push(&Vec::from_iter(cells.map(String::from_utf8_lossy)), &file)
-            .map_err(io::Error::other)
-    });
-    pushed.map_err(|cause| cause.downcast().unwrap_or_else(|cause| file.error(cause)))?;
-    Ok((rows.into_text(Some(names), &file)?, file))
 }

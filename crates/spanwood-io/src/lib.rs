@@ -39,7 +39,6 @@ pub use table::column::{Column, Skip};
 pub use table::sheet::Sheet;
 pub use table::side::Side;
 pub use table::texts::Texts;
-use table::{npy, text};
 pub use tile_files::{TileFile, TileFiles};
 
 /// The path that stands for standard input or standard output.

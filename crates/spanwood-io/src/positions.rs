@@ -1,15 +1,17 @@
-//! Files of tile positions: Fiji's `TileConfiguration.txt`, MIST's global positions, and CSV.
+//! Files of tile positions: Fiji's `TileConfiguration.txt`, MIST's global positions, and tables.
 
 mod lines;
 mod table;
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use crate::error::{Place, Result, quoted};
-use crate::text::cell::Cell;
+use crate::input::Input;
+use crate::table::Source;
+use crate::table::text::cell::Cell;
+use crate::table::text::may_be_comment;
 use crate::{Cells, STANDARD_STREAM, Sheet, TileFile};
 
 /// Enough for a million tiles. The file is held whole.
@@ -33,16 +35,21 @@ type Line = (u64, String, Option<usize>, [f64; 2]);
 impl PositionFile {
     /// Reads any of the three formats, which are told apart by content.
     pub fn read(path: &Path) -> Result<Self> {
-        let file = Place::file(path.display());
-        let mut text = String::new();
-        let read = File::open(path).and_then(|f| f.take(MOST_BYTES + 1).read_to_string(&mut text));
-        if read.map_err(|cause| file.error(cause))? as u64 > MOST_BYTES {
-            return Err(file.error("it is over 128 MiB long, which is the limit for positions"));
+        let (mut input, mut bytes) = (Input::open(path)?, Vec::new());
+        let read = input.reader.take(MOST_BYTES + 1).read_to_end(&mut bytes);
+        if read.map_err(|cause| input.file.error(cause))? as u64 > MOST_BYTES {
+            return Err(input
+                .file
+                .error("it is over 128 MiB long, which is the limit for positions"));
         }
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-        let lines = match table::read(&text, &file) {
-            Some(lines) => lines?,
-            None => lines::read(&text, &file)?,
+        input.reader = Box::new(Cursor::new(bytes));
+        let (text, file) = Source::of_file(input, path, None, may_be_comment)?.into_text()?;
+        let lines = match table::Header::find(&text) {
+            Some(header) => header.read(text, &file)?,
+            None if text.syntax.json.is_some() => {
+                return Err(file.error("it has no columns named \"file\", \"x\" and \"y\""));
+            }
+            None => lines::read(text, &file)?,
         };
         if lines.is_empty() {
             return Err(file.error("it lists no tiles"));
@@ -62,6 +69,13 @@ impl PositionFile {
             lines.into_iter().map(|(_, name, series, at)| (name, series, at)).collect();
         Ok(Self { names, series, positions, file })
     }
+}
+
+/// Adds a tile, and returns about the memory that it takes until the list is complete.
+fn push(tiles: &mut Vec<Line>, tile: Line) -> usize {
+    let bytes = 3 * size_of::<Line>() + tile.1.len();
+    tiles.push(tile);
+    bytes
 }
 
 /// A tile's number within its file, if the cell is not empty.

@@ -11,8 +11,8 @@ use tiff::encoder::{Compression, DeflateLevel, TiffEncoder, TiffValue};
 
 pub use self::overlay::Drawing;
 use crate::error::{Place, Result};
-use crate::npy::MAGIC;
 use crate::output::Output;
+use crate::table::npy::header;
 
 /// The most regions that 16 bits can tell apart, since 65,535 stands for -1.
 const MOST_SHORT: usize = u16::MAX as usize;
@@ -102,13 +102,7 @@ impl OverlayFormat {
 }
 
 fn npy(out: &mut dyn Write, labels: &[i32], [width, height]: [usize; 2]) -> io::Result<()> {
-    // With the ten bytes before it and its line end, the header fills 128 bytes.
-    const LENGTH: usize = 117;
-    let header =
-        format!("{{'descr': '<i4', 'fortran_order': False, 'shape': ({height}, {width})}}");
-    out.write_all(MAGIC)?;
-    out.write_all(&[1, 0, LENGTH as u8 + 1, 0])?;
-    writeln!(out, "{header:LENGTH$}")?;
+    header::write(out, "<i4", [height, width])?;
     out.write_all(&labels.iter().flat_map(|label| label.to_le_bytes()).collect::<Vec<_>>())
 }
 

@@ -16,19 +16,24 @@ pub mod side;
 pub mod text;
 pub mod texts;
 
+use std::borrow::Cow;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use self::array::Array;
 use self::arrow::dataset::{self, Dataset};
 use self::cells::Cells;
-use self::choice::{Choice, Chosen};
+use self::choice::{Choice, Chosen, EVERY_COLUMN};
 use self::column::{Column, Skip};
 use self::lines::Lines;
 use self::numeric::Numeric;
+use self::text::json::Rows;
 use self::text::stream::Text;
 use crate::STANDARD_STREAM;
 use crate::error::{Place, Remark, Result};
 use crate::input::Input;
+
+const NO_SHEETS: &str = "--sheet is only for an .xlsx workbook";
 
 /// A file that has been opened as what its content shows it to be.
 pub enum Source {
@@ -44,21 +49,46 @@ impl Source {
         sheet: Option<&str>,
         may_be_comment: fn(&[u8]) -> bool,
     ) -> Result<Self> {
-        let input = (path == STANDARD_STREAM || !path.is_dir()).then(|| Input::open(path));
-        match input.transpose()? {
-            Some(input) if input.start.starts_with(b"PK\x03\x04") => {
-                text::workbook::open(input, sheet)
-            }
-            _ if sheet.is_some() => {
-                Err(Place::file(path.display()).error("--sheet is only for an .xlsx workbook"))
-            }
-            None => Dataset::of_folder(path).map(Self::Arrow),
-            Some(input) if input.start.starts_with(npy::MAGIC) => Ok(Self::Npy(input)),
-            Some(input) if dataset::recognises(&input) => {
-                Dataset::of_file(input, path).map(Self::Arrow)
-            }
-            Some(input) => text::open(input, may_be_comment),
+        match path != STANDARD_STREAM && path.is_dir() {
+            true if sheet.is_some() => Err(Place::file(path.display()).error(NO_SHEETS)),
+            true => Dataset::of_folder(path).map(Self::Arrow),
+            false => Self::of_file(Input::open(path)?, path, sheet, may_be_comment),
         }
+    }
+
+    /// The same for a file that is open.
+    pub fn of_file(
+        input: Input,
+        path: &Path,
+        sheet: Option<&str>,
+        may_be_comment: fn(&[u8]) -> bool,
+    ) -> Result<Self> {
+        match &input.start {
+            start if start.starts_with(b"PK\x03\x04") => text::workbook::open(input, sheet),
+            _ if sheet.is_some() => Err(input.file.error(NO_SHEETS)),
+            start if start.starts_with(npy::MAGIC) => Ok(Self::Npy(input)),
+            _ if dataset::recognises(&input) => Dataset::of_file(input, path).map(Self::Arrow),
+            _ => text::open(input, may_be_comment),
+        }
+    }
+
+    /// Any format as cells of text, so that one reader serves every list of edges or of tiles.
+    pub fn into_text(self) -> Result<(Text, Place)> {
+        if let Self::Text(text, file) = self {
+            return Ok((text, file));
+        }
+        let all = vec![EVERY_COLUMN.to_owned()];
+        let table = self.read(&Choice { exclude: all.clone(), keep: all, ..Choice::default() })?;
+        let (file, mut rows) = (table.file.of_rows(), Rows::default());
+        let (names, columns): (Vec<_>, Vec<_>) = (table.kept.into_iter())
+            .map(|(column, cells)| (column.name.unwrap_or_default(), Cow::Owned(cells)))
+            .unzip();
+        let pushed = arrow::display::for_each_row(&columns, |cells| {
+            rows.push(&Vec::from_iter(cells.map(String::from_utf8_lossy)), &file)
+                .map_err(io::Error::other)
+        });
+        pushed.map_err(|cause| cause.downcast().unwrap_or_else(|cause| file.error(cause)))?;
+        Ok((rows.into_text(Some(names), &file)?, file))
     }
 
     /// The chosen columns, of which none need be clustered.

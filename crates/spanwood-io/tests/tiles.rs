@@ -33,6 +33,29 @@ fn position_files_as_they_are_really_written() {
 }
 
 #[test]
+fn position_files_in_the_encodings_and_formats_of_tables() {
+    for text in [
+        "dim = 2\r\nGröße.tif; ; (1.5, 2)\r\n",
+        "file: Größe.tif; position: (1.5, 2);\r\n",
+        "file;x;y\r\nGröße.tif;1,5;2\r\n",
+        "{\"file\": \"Größe.tif\", \"x\": 1.5, \"y\": 2}\n",
+    ] {
+        let utf16 = || [0xfeff].into_iter().chain(text.encode_utf16());
+        let encoded: [Vec<u8>; 4] = [
+            text.chars().map(|letter| letter as u8).collect(),
+            utf16().flat_map(u16::to_le_bytes).collect(),
+            utf16().flat_map(u16::to_be_bytes).collect(),
+            zstd::encode_all(text.as_bytes(), 1).unwrap(),
+        ];
+        for bytes in encoded {
+            let list = read(bytes).unwrap();
+            assert_eq!(list.names, ["Größe.tif"], "{text}");
+            assert_eq!(list.positions, [[1.5, 2.0]], "{text}");
+        }
+    }
+}
+
+#[test]
 fn faults_in_position_files_are_named() {
     for (text, message) in [
         ("dim = 2\n", "it lists no tiles"),
@@ -43,6 +66,7 @@ fn faults_in_position_files_are_named() {
         ("a.tif; ; (1, 2)\na.tif; ; (3, 4)\n", "line 2: \"a.tif\" is also on line 1"),
         ("dim = 3\na.tif; ; (0, 0, 0)\nb.tif; ; (0, 0, 5)\n", "line 3: the tiles lie at different"),
         ("a.tif,1,2\n", "nor under a header"),
+        ("{\"file\": \"a.tif\"}\n", "it has no columns named"),
         ("file,x,y\na.tif,1\n", "line 2, column \"y\": \"\" is not a number"),
         ("file,x,y\na.tif,1,5,2,5\n", "line 2: the row has more cells"),
         ("file,x,y\na.tif,\"1,024\",0\n", "could mark thousands or decimals"),

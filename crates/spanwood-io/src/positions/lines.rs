@@ -1,12 +1,16 @@
 //! The lines of Fiji's and MIST's position files.
 
-use super::{Line, coordinate, series};
+use super::{Line, coordinate, push, series};
 use crate::error::{Place, Result, quoted};
+use crate::table::text::cell;
+use crate::table::text::dialect::Dialect;
+use crate::table::text::stream::Text;
 
-pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
-    let mut tiles = Vec::new();
+pub fn read(text: Text, file: &Place) -> Result<Vec<Line>> {
+    let (mut tiles, mut held) = (Vec::new(), 0);
     let (mut dimensions, mut depth) = (2, None);
-    for (number, line) in (1..).zip(text.lines().map(str::trim)) {
+    text.gather(Dialect::LINES, file, |record, number| {
+        let line = &cell::text(&record[0]);
         let fault = |cause: String| file.line(number).error(cause);
         let cells = cells(line);
         let value = |key: &str| {
@@ -23,7 +27,7 @@ pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
             value("file").zip(value("position")),
             &cells[..],
         ) {
-            _ if cells.is_empty() || line.starts_with('#') => continue,
+            _ if cells.is_empty() || line.starts_with('#') => return Ok(0),
             (Some((name, position)), _) => (name, "", position),
             (None, [name, position]) if position.starts_with('(') => (*name, "", *position),
             (None, [name, series, position]) if position.starts_with('(') => {
@@ -42,7 +46,7 @@ pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
                         )));
                     }
                 }
-                continue;
+                return Ok(0);
             }
         };
         let values = coordinates(position, dimensions).map_err(fault)?;
@@ -51,13 +55,10 @@ pub fn read(text: &str, file: &Place) -> Result<Vec<Line>> {
                 "the tiles lie at different depths, but only planes are stitched".to_owned(),
             ));
         }
-        tiles.push((
-            number,
-            unquoted(name).to_owned(),
-            series(number_in_file).map_err(fault)?,
-            [values[0], values[1]],
-        ));
-    }
+        let series = series(number_in_file).map_err(fault)?;
+        held += push(&mut tiles, (number, unquoted(name).into(), series, [values[0], values[1]]));
+        Ok(held)
+    })?;
     Ok(tiles)
 }
 

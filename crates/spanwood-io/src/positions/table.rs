@@ -1,38 +1,51 @@
 //! Positions in a table with the columns `file`, `x` and `y`, and perhaps `series`.
 
-use std::io::Cursor;
-
-use super::{Line, coordinate, series};
+use super::{Line, coordinate, push, series};
 use crate::error::{Place, Result};
-use crate::text::cell::{self, could_be_grouped};
-use crate::text::dialect::Dialect;
-use crate::text::record::Record;
-use crate::text::stream::Text;
+use crate::table::text::cell::{self, could_be_grouped};
+use crate::table::text::dialect::Dialect;
+use crate::table::text::sample::Sample;
+use crate::table::text::stream::Text;
 
 /// How far down the header may lie, below a title.
-const HEAD_LINES: usize = 20;
+const HEAD_LINES: u64 = 20;
 
-/// Returns `None` if the text has no such header.
-pub fn read(text: &str, file: &Place) -> Option<Result<Vec<Line>>> {
-    let header = (1..).zip(text.lines()).take(HEAD_LINES).find_map(|(line, header)| {
-        [b',', b';', b'\t', b'|', b' '].into_iter().find_map(|separator| {
-            let cells = header
-                .split(char::from(separator))
-                .filter(|cell| separator != b' ' || !cell.is_empty());
-            let names: Vec<_> = cells
-                .map(|name| cell::text(name.as_bytes()).trim_matches('"').to_lowercase())
-                .collect();
-            let find =
-                |wanted: &[&str]| names.iter().position(|name| wanted.contains(&name.as_str()));
-            let columns = [find(&["file", "filename", "name"])?, find(&["x"])?, find(&["y"])?];
-            Some((line, separator, columns, find(&["series"]), names.len()))
-        })
-    });
-    let (header_line, separator, columns, series_column, width) = header?;
-    let mut tiles = Vec::new();
-    let visit = |record: Record, line| {
-        if line <= header_line || record.is_blank() || record.is_comment(separator) {
-            return Ok(());
+pub struct Header {
+    /// 0 if the names stand apart from the rows.
+    line: u64,
+    separator: u8,
+    columns: [usize; 3],
+    series: Option<usize>,
+    width: usize,
+}
+
+impl Header {
+    pub fn find(text: &Text) -> Option<Self> {
+        if let Some(names) = text.names() {
+            return Self::new(0, b'\t', &names);
+        }
+        let headers = b",;\t| ".iter().flat_map(|&separator| {
+            let Sample { rows, comments, .. } = Sample::split(text, separator);
+            let rows = rows.into_iter().chain(comments).filter(|row| row.line <= HEAD_LINES);
+            rows.filter_map(move |row| Self::new(row.line, separator, &row.texts))
+        });
+        headers.min_by_key(|header| header.line)
+    }
+
+    fn new(line: u64, separator: u8, names: &[String]) -> Option<Self> {
+        let find = |wanted: &[&str]| {
+            names.iter().position(|name| wanted.contains(&name.to_lowercase().as_str()))
+        };
+        let columns = [find(&["file", "filename", "name"])?, find(&["x"])?, find(&["y"])?];
+        Some(Self { line, separator, columns, series: find(&["series"]), width: names.len() })
+    }
+
+    pub fn read(self, text: Text, file: &Place) -> Result<Vec<Line>> {
+        let Self { separator, columns, width, .. } = self;
+        let (mut tiles, mut held) = (Vec::new(), 0);
+        text.gather(Dialect::new(separator), file, |record, line| {
+        if line <= self.line || record.is_blank() || record.is_comment(separator) {
+            return Ok(0);
         }
         if record.iter().skip(width).any(|cell| !cell.trim_ascii().is_empty()) {
             return Err(file
@@ -54,16 +67,12 @@ pub fn read(text: &str, file: &Place) -> Option<Result<Vec<Line>>> {
         // This undoes the guard that is written before what a spreadsheet would run.
         let unguarded =
             name.strip_prefix('\'').filter(|rest| rest.starts_with(['=', '+', '-', '@']));
-        tiles.push((
-            line,
-            unguarded.unwrap_or(&name).to_owned(),
-            // A column of this name may also be a note, such as the name of an experiment.
-            series_column.and_then(|column| series(&text(column)).ok()?),
-            [number("x", &x)?, number("y", &y)?],
-        ));
-        Ok(())
-    };
-    let stream = Text::open(Box::new(Cursor::new(text.to_owned())), file, |_| false);
-    let read = stream.and_then(|stream| stream.for_each(Dialect::new(separator), file, visit));
-    Some(read.map(|()| tiles))
+        let name = unguarded.unwrap_or(&name).to_owned();
+        // A column of this name may also be a note, such as the name of an experiment.
+        let series = self.series.and_then(|column| series(&text(column)).ok()?);
+        held += push(&mut tiles, (line, name, series, [number("x", &x)?, number("y", &y)?]));
+        Ok(held)
+    })?;
+        Ok(tiles)
+    }
 }

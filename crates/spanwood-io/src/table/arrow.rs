@@ -1,8 +1,11 @@
 //! Parquet and Arrow IPC, whose schemas say what each column holds.
 
+mod bounds;
 pub mod dataset;
 pub mod display;
 pub mod leaf;
+mod pages;
+pub mod period;
 pub mod write;
 
 use arrow_array::cast::AsArray;
@@ -155,9 +158,8 @@ fn push_texts(
     first: usize,
     place: &dyn Fn(usize) -> Place,
 ) -> Result<usize> {
-    let texts =
-        cast(&array, &DataType::LargeUtf8).map_err(|cause| damaged(&place(first), cause))?;
-    for (row, text) in (first..).zip(texts.as_string::<i64>()) {
+    let texts = cast(&array, &DataType::Utf8View).map_err(|cause| damaged(&place(first), cause))?;
+    for (row, text) in (first..).zip(texts.as_string_view()) {
         let (text, mut values) = (text.unwrap_or_default().as_bytes(), Vec::new());
         match vector::parse(text, &mut values).unwrap_or_else(|| Cell::parse(text)) {
             Cell::Vector if values.is_empty() => {

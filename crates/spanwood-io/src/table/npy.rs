@@ -1,6 +1,6 @@
 //! NumPy's `.npy` arrays. The crates for them take neither `float128` nor Python 2's headers.
 
-mod header;
+pub mod header;
 
 use std::borrow::Cow;
 use std::io::{self, Read, Write};
@@ -17,7 +17,7 @@ use spanwood_core::Growth;
 use self::header::Header;
 use super::Table;
 use super::array::{Array, Values};
-use super::arrow::{display, leaf, write};
+use super::arrow::{display, leaf, period, write};
 use super::cells::Cells;
 use super::choice::Choice;
 use super::column::Column;
@@ -153,7 +153,11 @@ pub fn numbers(name: &str, cells: &Cells) -> io::Result<Vec<ArrayRef>> {
         let is_exact = |all: Float64Array| {
             !kind.is_integer() || !all.values().iter().any(|v| v.abs() >= EXACT)
         };
-        if leaf::is_number(kind) && leaf::floats::<Float64Type>(&array).is_ok_and(is_exact) {
+        let is_period = matches!(&**cells, Cells::Arrow(f, _) if period::frequency(f).is_some());
+        if leaf::is_number(kind)
+            && !is_period
+            && leaf::floats::<Float64Type>(&array).is_ok_and(is_exact)
+        {
             return Ok(array);
         }
         Err(io::Error::other(format!(

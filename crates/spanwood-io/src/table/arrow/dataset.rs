@@ -11,15 +11,18 @@ use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatchIterator, RecordBatchReader, StringArray};
 use arrow_cast::cast;
 use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_schema::{ArrowError, DataType, Field, Schema};
 use bytes::Bytes;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader};
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
+use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::ChunkReader;
 use percent_encoding::percent_decode_str;
-use spanwood_core::Growth;
+use spanwood_core::{Growth, reserve};
 
+use super::bounds::{self, CONTINUATION, Checked};
 use super::leaf::{self, Leaf};
+use super::pages::CheckedFile;
 use crate::contained::contained;
 use crate::error::{Error, Place, Result};
 use crate::input::Input;
@@ -27,12 +30,15 @@ use crate::table::numeric::check_size;
 use crate::table::text::cell::Cell;
 
 /// The first bytes of Parquet, of an Arrow file (Feather) and of an Arrow stream.
-const MAGIC: [&[u8]; 3] = [b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"];
+const MAGIC: [&[u8]; 3] = [b"PAR1", b"ARROW1", CONTINUATION];
 
 const EXTENSIONS: [&str; 6] = ["parquet", "parq", "pq", "arrow", "feather", "ipc"];
 
 /// The bytes of a batch: few enough to stay in cache until they are copied.
-const BATCH: i64 = 1 << 20;
+const BATCH: usize = 1 << 20;
+
+/// The memory for a codec's own buffers.
+const CODEC: usize = 8 << 20;
 
 pub struct Dataset {
     /// The columns of the parts, and then any that their folders are named for.
@@ -51,6 +57,8 @@ struct Part {
     partition: Vec<Option<String>>,
     /// Known from Parquet's footer, or once it has been read through.
     rows: OnceCell<usize>,
+    /// The memory that each batch of Arrow IPC takes.
+    batch_sizes: OnceCell<Vec<usize>>,
 }
 
 pub fn recognises(input: &Input) -> bool {
@@ -95,6 +103,7 @@ pub fn bytes(arrays: &[ArrayRef]) -> usize {
 
 pub fn damaged(place: &Place, cause: impl Display) -> Error {
     match cause.to_string() {
+        cause if let Some(at) = cause.find("out of memory: ") => place.error(&cause[at..]),
         cause if cause.contains("memory") || cause.contains("Memory") => {
             place.error(format!("out of memory ({cause})"))
         }
@@ -113,6 +122,7 @@ impl Dataset {
             start,
             partition: Vec::new(),
             rows: OnceCell::new(),
+            batch_sizes: OnceCell::new(),
         };
         let schema = contained(|| part.open(None).map(|reader| reader.schema()));
         let schema = schema.unwrap_or_else(|| Err(file.error("it is damaged")))?;
@@ -190,7 +200,9 @@ impl Dataset {
                     Ok(path[1..].iter().fold(root, |array, &at| leaf::child(&array, at)))
                 };
                 let arrays = paths.iter().map(column).collect::<Result<Vec<_>>>()?;
-                self.file.reserve(2 * bytes(&arrays), "its next rows")?;
+                // Nulls may take no bytes until they are converted.
+                let needed = 2 * bytes(&arrays) + 16 * batch.num_rows();
+                self.file.reserve(needed, "its next rows")?;
                 let Some(held) = visit(rows, arrays)? else { return Ok(rows) };
                 self.file.check_growth(&mut growth, held)?;
                 rows += batch.num_rows();
@@ -206,10 +218,10 @@ impl Dataset {
     pub fn first_text(&self, leaf: &Leaf) -> Result<Option<String>> {
         let mut first = None;
         self.scan(&[&leaf.path], |_, arrays| {
-            let texts = cast(&arrays[0], &DataType::LargeUtf8)
+            let texts = cast(&arrays[0], &DataType::Utf8View)
                 .map_err(|cause| damaged(&self.file, cause))?;
             first = texts
-                .as_string::<i64>()
+                .as_string_view()
                 .iter()
                 .flatten()
                 .find(|text| text.len() > 2 && !Cell::parse(text.as_bytes()).is_missing())
@@ -223,67 +235,88 @@ impl Dataset {
 impl Part {
     /// The batches of some columns, or of all.
     fn open(&self, columns: Option<&[usize]>) -> Result<Box<dyn RecordBatchReader>> {
-        self.file.reserve(8 << 20, "decoding it")?;
+        self.file.reserve(CODEC, "decoding it")?;
         let file = || File::open(&self.path).map_err(|cause| self.file.error(cause));
-        match (self.bytes.clone(), self.start.starts_with(MAGIC[0])) {
+        let reader = match (self.bytes.clone(), self.start.starts_with(MAGIC[0])) {
             (Some(bytes), true) => self.parquet(bytes, columns),
             (None, true) => self.parquet(file()?, columns),
-            (Some(bytes), false) => self.ipc(Cursor::new(bytes), columns),
-            (None, false) => self.ipc(BufReader::new(file()?), columns),
-        }
+            (Some(bytes), false) => self.ipc(&bytes.clone(), Cursor::new(bytes), columns),
+            (None, false) => self.ipc(&file()?, BufReader::new(file()?), columns),
+        };
+        reader.map_err(|cause| match cause.downcast() {
+            Ok(error) => *error,
+            Err(cause) => damaged(&self.file, cause),
+        })
     }
 
     fn ipc(
         &self,
-        content: impl Read + Seek + 'static,
+        content: &impl ChunkReader,
+        reader: impl Read + Seek + 'static,
         columns: Option<&[usize]>,
-    ) -> Result<Box<dyn RecordBatchReader>> {
-        // Arrow takes up to 64 MiB for a buffer before it starts to ask whether there is room.
-        self.file.reserve(64 << 20, "decoding it")?;
-        let columns = columns.map(<[usize]>::to_vec);
-        let reader = match self.start.starts_with(MAGIC[1]) {
-            true => FileReader::try_new(content, columns).map(|reader| Box::new(reader) as _),
-            false => StreamReader::try_new(content, columns).map(|reader| Box::new(reader) as _),
+    ) -> Checked<Box<dyn RecordBatchReader>> {
+        let is_file = self.start.starts_with(MAGIC[1]);
+        let footer = is_file.then(|| bounds::footer(content, MAGIC[1])).transpose()?;
+        let sizes = self.batch_sizes.get().cloned();
+        let sizes = sizes.map_or_else(|| bounds::batch_sizes(content, footer), Ok)?;
+        let check = |bytes: usize| {
+            let purpose = format_args!("a batch, unless its header is damaged,");
+            reserve(bytes.saturating_add(CODEC), purpose)
+                .map_err(|cause| ArrowError::ExternalError(cause.into()))
         };
-        reader.map_err(|cause| damaged(&self.file, cause))
+        // A file's dictionaries are read as it is opened.
+        check(self.batch_sizes.get_or_init(|| sizes.clone())[0])?;
+        let columns = columns.map(<[usize]>::to_vec);
+        let mut reader: Box<dyn RecordBatchReader> = match is_file {
+            true => Box::new(FileReader::try_new(reader, columns)?),
+            false => Box::new(StreamReader::try_new(reader, columns)?),
+        };
+        let schema = reader.schema();
+        let next = move |bytes| check(bytes).map_or_else(|e| Some(Err(e)), |()| reader.next());
+        Ok(Box::new(RecordBatchIterator::new(sizes.into_iter().map_while(next), schema)))
     }
 
     fn parquet(
         &self,
         content: impl ChunkReader + 'static,
         columns: Option<&[usize]>,
-    ) -> Result<Box<dyn RecordBatchReader>> {
-        let fault = |cause| damaged(&self.file, cause);
-        let builder = ParquetRecordBatchReaderBuilder::try_new(content).map_err(fault)?;
-        let mask = columns.map_or_else(ProjectionMask::all, |at| {
-            ProjectionMask::roots(builder.parquet_schema(), at.to_vec())
-        });
-        let promised =
-            builder.metadata().row_groups().iter().map(|group| group.num_rows() as usize);
+    ) -> Checked<Box<dyn RecordBatchReader>> {
+        bounds::footer(&content, MAGIC[0])?;
+        let footer = ArrowReaderMetadata::load(&content, Default::default())?;
+        let (groups, leaves) = (footer.metadata().row_groups(), footer.parquet_schema());
+        let mask = columns
+            .map_or_else(ProjectionMask::all, |at| ProjectionMask::roots(leaves, at.to_vec()));
+        let promised = groups.iter().map(|group| group.num_rows() as usize);
         let promised = *self.rows.get_or_init(|| promised.fold(0, usize::saturating_add));
         check_size([promised, 0], &self.file)?;
         let (mut row_bytes, mut page_bytes) = (128, 0);
-        for group in builder.metadata().row_groups().iter().filter(|_| columns.is_some()) {
+        for group in groups.iter().filter(|_| columns.is_some()) {
             let chunks =
                 group.columns().iter().enumerate().filter(|&(at, _)| mask.leaf_included(at));
-            let sizes = chunks.clone().map(|(_, chunk)| chunk.uncompressed_size());
+            let sizes = chunks.clone().map(|(_, chunk)| chunk.uncompressed_size() as usize);
             // A page of each column is held. One may be as large as its whole chunk.
-            page_bytes = page_bytes.max(
-                sizes.clone().map(|size| size.min(2 * BATCH)).sum::<i64>()
-                    + sizes.max().unwrap_or(0),
-            );
-            let decoded =
-                chunks.map(|(_, chunk)| chunk.uncompressed_size().max(8 * chunk.num_values()));
-            row_bytes = row_bytes.max(decoded.sum::<i64>() / group.num_rows().max(1));
+            let pages: usize = sizes.clone().map(|size| size.min(2 * BATCH)).sum();
+            page_bytes = page_bytes.max(pages.saturating_add(sizes.max().unwrap_or(0)));
+            let decoded = chunks.map(|(_, chunk)| decoded_size(chunk));
+            let decoded = decoded.fold(0, usize::saturating_add);
+            row_bytes = row_bytes.max(decoded / group.num_rows().max(1) as usize);
         }
-        let rows = (BATCH / row_bytes).max(256).min(promised.max(1) as i64);
-        self.file.reserve(
-            page_bytes.saturating_add(row_bytes.saturating_mul(2 * rows)) as usize,
-            "decoding it",
-        )?;
-        // Only the builder's schema has the file's metadata.
-        let schema = builder.schema().clone();
-        let batches = builder.with_projection(mask).with_batch_size(rows as usize).build();
-        Ok(Box::new(RecordBatchIterator::new(batches.map_err(fault)?, schema)))
+        let rows = (BATCH / row_bytes).max(256).min(promised.max(1));
+        let needed = page_bytes.saturating_add(row_bytes.saturating_mul(2 * rows));
+        self.file.reserve(needed, "its pages, unless its footer is damaged,")?;
+        let levels = parquet_to_arrow_field_levels(leaves, mask, Some(&footer.schema().fields))?;
+        let file = CheckedFile(Arc::new(content), footer.metadata().clone());
+        let batches =
+            ParquetRecordBatchReader::try_new_with_row_groups(&levels, &file, rows, None)?;
+        // Only the footer's schema has the file's metadata.
+        Ok(Box::new(RecordBatchIterator::new(batches, footer.schema().clone())))
     }
+}
+
+/// About the memory that a column chunk takes as an array.
+fn decoded_size(chunk: &ColumnChunkMetaData) -> usize {
+    let values =
+        chunk.num_values().saturating_mul(chunk.column_descr().type_length().max(8).into());
+    let strings = chunk.unencoded_byte_array_data_bytes().unwrap_or(0);
+    chunk.uncompressed_size().max(values).max(strings) as usize
 }

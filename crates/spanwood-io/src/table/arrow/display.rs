@@ -4,13 +4,15 @@ use std::borrow::Cow;
 use std::io;
 
 use arrow_array::cast::AsArray;
+use arrow_array::types::Int64Type;
 use arrow_array::{ArrayRef, UInt64Array};
 use arrow_cast::cast;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType, Field, FieldRef};
 use arrow_select::take::take;
 
-use super::leaf;
+use super::{leaf, period};
+use crate::error::quoted;
 use crate::table::cells::Cells;
 use crate::table::texts::Texts;
 
@@ -26,7 +28,7 @@ pub fn flatten<'a>(
                 let cells = Cow::Owned(Cells::Arrow(field.clone(), leaf::child(array, at)));
                 flat.extend(flatten(&format!("{name}.{}", field.name()), cells)?);
             }
-        } else if leaf::element(field.data_type()).is_some() {
+        } else if leaf::element(field.data_type()).is_some_and(|f| period::frequency(f).is_none()) {
             let (ranges, values) = leaf::lists(array.clone())?;
             let width = ranges.iter().map(|range| range.len()).max().unwrap_or(0);
             let is_vector = leaf::is_number(values.data_type())
@@ -72,6 +74,15 @@ pub fn texts(field: &Field, array: ArrayRef) -> Result<Texts, ArrowError> {
             Ok(Vec::from_iter(texts.iter()).join(&b"; "[..]))
         });
         return joined.collect();
+    }
+    if let Some((frequency, ordinals)) =
+        period::frequency(field).zip(array.as_primitive_opt::<Int64Type>())
+    {
+        let text = |ordinal| {
+            let cause = || format!("{ordinal} is no period of frequency {}", quoted(&frequency));
+            period::text(ordinal, &frequency).ok_or_else(|| ArrowError::CastError(cause()))
+        };
+        return ordinals.iter().map(|ordinal| ordinal.map_or(Ok(String::new()), text)).collect();
     }
     let array = cast(&array, &printable(array.data_type()))?;
     let formatter = ArrayFormatter::try_new(&array, &FormatOptions::new())?;

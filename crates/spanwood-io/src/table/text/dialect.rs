@@ -19,6 +19,9 @@ impl Dialect {
     /// The words of each line, for a format in which a quote means nothing.
     pub const WORDS: Self = Self { quoting: false, ..Self::new(b' ') };
 
+    /// Each line whole.
+    pub const LINES: Self = Self { quoting: false, ..Self::new(b'\n') };
+
     pub const fn new(separator: u8) -> Self {
         let alternative = if separator == b' ' { b'\t' } else { separator };
         Self { separator, alternative, quoting: true }

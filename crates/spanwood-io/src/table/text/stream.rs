@@ -97,19 +97,9 @@ impl Text {
         block
     }
 
-    /// Visits each record and its line in order.
-    pub fn for_each(
-        self,
-        dialect: Dialect,
-        file: &Place,
-        mut visit: impl FnMut(Record, u64) -> Result<()> + Send,
-    ) -> Result<()> {
-        self.gather(dialect, file, |record, line| visit(record, line).map(|()| 0)).map(drop)
-    }
-
-    /// The same for a visitor that returns the bytes it holds, which must have room to grow.
-    /// Meanwhile, other threads split the blocks that come next and read those that come after.
-    /// Returns the warnings.
+    /// Visits each record and its line in order. The visitor returns the bytes that it holds, which
+    /// must have room to grow. Meanwhile, other threads split the blocks that come next and read
+    /// those that come after. Returns the warnings.
     pub fn gather(
         mut self,
         dialect: Dialect,
