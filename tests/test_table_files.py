@@ -209,6 +209,21 @@ def test_a_folder_is_its_parts_in_order():
     assert "part.99.parquet: its columns are not those of in/part.0" in run("hdbscan in", 1)[1]
 
 
+def test_links_in_a_folder_are_followed_once():
+    FLAT.to_parquet("blob")
+    Path("in").mkdir()
+    Path("in/part.parquet").symlink_to("../blob")
+    Path("in/notes").symlink_to("nowhere")
+    assert_read(NUMBERS[:, :2])
+    Path("in/again").symlink_to(".")
+    assert "loop" in run("hdbscan in", 1)[1]
+    Path("in/again").unlink()
+    Path("blob").unlink()
+    assert "part.parquet" in run("hdbscan in", 1)[1]
+    Path("in/_delta_log").mkdir()
+    assert "Delta" in run("hdbscan in", 1)[1]
+
+
 def test_the_folders_of_a_partition_are_a_column():
     FLAT.to_parquet("in", partition_cols=["name"])
     assert_read(NUMBERS[:, :2])

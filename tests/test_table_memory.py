@@ -6,6 +6,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -124,6 +125,9 @@ SMALL_ON_DISK = {
     ),
     "one string": lambda: pa.parquet.write_table(
         repeated("a" * 2_000_000, 300), "in", store_schema=False
+    ),
+    "one string, by DuckDB": lambda: duckdb.sql(
+        "COPY (SELECT repeat('a', 60000) AS name FROM range(9000)) TO 'in' (FORMAT parquet)"
     ),
     "null vectors": lambda: Path("in").write_text(f'{{"v": {[0.5] * 60_000}}}\n' + "{}\n" * 99_999),
 }

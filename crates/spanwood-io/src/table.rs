@@ -21,7 +21,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use self::array::Array;
-use self::arrow::dataset::{self, Dataset};
+use self::arrow::dataset::{self, Dataset, guarded};
 use self::cells::Cells;
 use self::choice::{Choice, Chosen, EVERY_COLUMN};
 use self::column::{Column, Skip};
@@ -64,7 +64,9 @@ impl Source {
         may_be_comment: fn(&[u8]) -> bool,
     ) -> Result<Self> {
         match &input.start {
-            start if start.starts_with(b"PK\x03\x04") => text::workbook::open(input, sheet),
+            start if start.starts_with(b"PK\x03\x04") => {
+                guarded(&input.file.clone(), || text::workbook::open(input, sheet))
+            }
             _ if sheet.is_some() => Err(input.file.error(NO_SHEETS)),
             start if start.starts_with(npy::MAGIC) => Ok(Self::Npy(input)),
             _ if dataset::recognises(&input) => Dataset::of_file(input, path).map(Self::Arrow),
@@ -95,7 +97,7 @@ impl Source {
     pub fn read(self, choice: &Choice) -> Result<Table> {
         match self {
             Self::Npy(input) => npy::read(input, choice),
-            Self::Arrow(dataset) => arrow::read(&dataset, choice),
+            Self::Arrow(dataset) => guarded(&dataset.file, || arrow::read(&dataset, choice)),
             Self::Text(text, file) => text::read(text, choice, file),
         }
     }

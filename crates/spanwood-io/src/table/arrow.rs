@@ -27,22 +27,17 @@ use super::lines::Lines;
 use super::numeric::{Found, Numeric, Vectors, check_size};
 use super::text::cell::Cell;
 use super::text::vector;
-use crate::contained::contained;
 use crate::error::{Place, Result, quoted};
 
 /// Reads a table of points.
 pub fn read(dataset: &Dataset, choice: &Choice) -> Result<Table> {
     let file = &dataset.file;
-    let table = contained(|| {
-        let leaves = Leaf::all(&dataset.schema);
-        let chosen =
-            choice.among(Column::named(leaves.iter().map(|leaf| leaf.name.clone())), file)?;
-        let numbers = |selection| numbers(dataset, &leaves, selection, &chosen);
-        let numbers = [numbers(&chosen.clustered)?, numbers(&chosen.plotted)?];
-        let kept = kept(dataset, &leaves, &chosen.kept)?;
-        Table::new(numbers, kept, &chosen, Lines::default(), file.clone())
-    });
-    table.unwrap_or_else(|| Err(file.error("it is damaged")))
+    let leaves = Leaf::all(&dataset.schema);
+    let chosen = choice.among(Column::named(leaves.iter().map(|leaf| leaf.name.clone())), file)?;
+    let numbers = |selection| numbers(dataset, &leaves, selection, &chosen);
+    let numbers = [numbers(&chosen.clustered)?, numbers(&chosen.plotted)?];
+    let kept = kept(dataset, &leaves, &chosen.kept)?;
+    Table::new(numbers, kept, &chosen, Lines::default(), file.clone())
 }
 
 /// The numbers of one column so far, in the precision that it has.
@@ -63,13 +58,7 @@ fn numbers(
         let leaf = &leaves[column.index];
         found.push(match leaf.kind {
             Kind::Other(reason) => Found::Skipped(reason),
-            // Printed lists of whole numbers may well be tags or ids.
-            Kind::Text
-                if !dataset.first_text(leaf)?.is_some_and(|text| {
-                    let is_vector = vector::parse(text.as_bytes(), &mut Vec::new()).is_some();
-                    is_vector && (selection.by_name || text.contains('.'))
-                }) =>
-            {
+            Kind::Text if !holds_vectors(dataset, leaf, selection.by_name)? => {
                 Found::Skipped(Skip::Text)
             }
             _ if leaf.is_index && !selection.by_name => Found::Skipped(Skip::Index),
@@ -106,6 +95,22 @@ fn numbers(
     };
     let arrays = gathered.into_iter().map(array).collect::<Result<_>>()?;
     Numeric::new((arrays, found), rows, selection, chosen, file)
+}
+
+/// Whether the first string of a column that is not missing is a printed vector.
+fn holds_vectors(dataset: &Dataset, leaf: &Leaf, by_name: bool) -> Result<bool> {
+    let mut verdict = None;
+    dataset.scan(&[&leaf.path], |_, arrays| {
+        let texts = cast(&arrays[0], &DataType::Utf8View).map_err(|e| damaged(&dataset.file, e))?;
+        let mut texts = texts.as_string_view().iter().flatten().map(str::as_bytes);
+        verdict =
+            texts.find(|text| text.len() > 2 && !Cell::parse(text).is_missing()).map(|text| {
+                // Printed lists of whole numbers may well be tags or ids.
+                vector::parse(text, &mut Vec::new()).is_some() && (by_name || text.contains(&b'.'))
+            });
+        Ok(verdict.is_none().then_some(0))
+    })?;
+    Ok(verdict == Some(true))
 }
 
 /// Adds the numbers of the rows from `first` on, and returns the bytes that are held.
@@ -161,13 +166,12 @@ fn push_texts(
     let texts = cast(&array, &DataType::Utf8View).map_err(|cause| damaged(&place(first), cause))?;
     for (row, text) in (first..).zip(texts.as_string_view()) {
         let (text, mut values) = (text.unwrap_or_default().as_bytes(), Vec::new());
+        let refusal = |cause| place(row).error(format!("{} {cause}", quoted(text)));
         match vector::parse(text, &mut values).unwrap_or_else(|| Cell::parse(text)) {
-            Cell::Vector if values.is_empty() => {
-                return Err(place(row).error(format!("{} {}", quoted(text), vector::CUT_SHORT)));
-            }
+            Cell::Vector if values.is_empty() => return Err(refusal(vector::CUT_SHORT)),
             Cell::Vector => all.push(row, &values, values.len(), &|| place(row))?,
             cell if cell.is_missing() => {}
-            _ => return Err(place(row).error(format!("{} {}", quoted(text), vector::NOT_ONE))),
+            _ => return Err(refusal(vector::NOT_ONE)),
         }
     }
     Ok(size_of_val(&all.values[..]))

@@ -139,27 +139,25 @@ pub(crate) fn are_named<'a>(words: impl Iterator<Item = &'a String>, row: &[Stri
     names.peek().is_some() && names.all(|name| row.iter().any(|cell| cell.to_lowercase() == name))
 }
 
-/// An exact name wins over one in another letter case, and that over a number.
+/// The columns of that name, or else of that name in any letter case.
+pub(crate) fn named<'a>(all: &'a [Column], name: &str) -> Vec<&'a Column> {
+    let passing = |test: &dyn Fn(&str) -> bool| {
+        Vec::from_iter(all.iter().filter(|column| column.name.as_deref().is_some_and(test)))
+    };
+    let (exact, lower) = (passing(&|other| other == name), name.trim().to_lowercase());
+    if exact.is_empty() { passing(&|other| other.trim().to_lowercase() == lower) } else { exact }
+}
+
+/// A name wins over a number.
 pub(crate) fn find<'a>(all: &'a [Column], word: &str, file: &Place) -> Result<&'a Column> {
-    let lowercase = word.to_lowercase();
-    let tests: [&dyn Fn(&Column) -> bool; 3] = [
-        &|column| column.name.as_deref() == Some(word),
-        &|column| column.name.as_ref().is_some_and(|name| name.to_lowercase() == lowercase),
-        &|column| word.parse() == Ok(column.index + 1),
-    ];
-    let word = quoted(word);
-    for test in tests {
-        let mut matches = all.iter().filter(|column| test(column));
-        match (matches.next(), matches.next()) {
-            (Some(only), None) => return Ok(only),
-            (Some(a), Some(b)) => {
-                let (a, b) = (a.index + 1, b.index + 1);
-                return Err(file.error(format!(
-                    "{word} names both column {a} and column {b}; give its number instead"
-                )));
-            }
-            _ => {}
-        }
+    let numbered = word.parse().ok().and_then(|number: usize| all.get(number.checked_sub(1)?));
+    let (named, word) = (named(all, word), quoted(word));
+    if let [a, b, ..] = named[..] {
+        let (a, b) = (a.index + 1, b.index + 1);
+        let cause = format!("{word} names both column {a} and column {b}; give its number instead");
+        return Err(file.error(cause));
+    } else if let Some(only) = named.first().copied().or(numbered) {
+        return Ok(only);
     }
     let choices = if all.iter().any(|column| column.name.is_some()) {
         format!("the columns are {}", Column::list(all))

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 use std::fmt::Display;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,20 +19,22 @@ use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::ChunkReader;
 use percent_encoding::percent_decode_str;
 use spanwood_core::{Growth, reserve};
+use walkdir::{DirEntry, WalkDir};
 
 use super::bounds::{self, CONTINUATION, Checked};
-use super::leaf::{self, Leaf};
+use super::leaf;
 use super::pages::CheckedFile;
 use crate::contained::contained;
 use crate::error::{Error, Place, Result};
 use crate::input::Input;
 use crate::table::numeric::check_size;
-use crate::table::text::cell::Cell;
 
 /// The first bytes of Parquet, of an Arrow file (Feather) and of an Arrow stream.
 const MAGIC: [&[u8]; 3] = [b"PAR1", b"ARROW1", CONTINUATION];
 
 const EXTENSIONS: [&str; 6] = ["parquet", "parq", "pq", "arrow", "feather", "ipc"];
+
+const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The bytes of a batch: few enough to stay in cache until they are copied.
 const BATCH: usize = 1 << 20;
@@ -67,29 +69,29 @@ pub fn recognises(input: &Input) -> bool {
 
 /// The parts in a folder and below it, in natural order: `part.2` comes before `part.10`.
 pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
-    let file = Place::file(folder.display());
-    if folder.join("_delta_log").exists() {
-        return Err(file.error("a Delta table keeps its deleted rows too; export it as Parquet"));
-    }
-    let entries =
-        fs::read_dir(folder).and_then(|all| all.map(|entry| Ok(entry?.file_name())).collect());
-    let mut names: Vec<_> = entries.map_err(|cause| file.error(cause))?;
-    // Hugging Face keeps changed copies of the rows beside them.
-    let hidden = [&b"."[..], b"_", b"cache-"];
-    names.retain(|name| !hidden.iter().any(|start| name.as_encoded_bytes().starts_with(start)));
-    names.sort_by_cached_key(|name| {
-        let runs =
-            name.as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-        Vec::from_iter(runs.map(|run| {
+    let natural = |entry: &DirEntry| {
+        let name = entry.file_name().as_encoded_bytes();
+        Vec::from_iter(name.chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit()).map(|run| {
             (if run[0].is_ascii_digit() { b'0' } else { run[0] }, run.len(), run.to_vec())
         }))
-    });
-    let mut found = Vec::new();
-    for path in names.iter().map(|name| folder.join(name)) {
+    };
+    // Hugging Face keeps changed copies of the rows beside them.
+    let is_shown = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        path == folder || !name.starts_with(['.', '_']) && !name.starts_with("cache-")
+    };
+    let (file, mut found) = (Place::file(folder.display()), Vec::new());
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_key(natural).into_iter();
+    for entry in walk.filter_entry(|entry| is_shown(entry.path())) {
+        // A broken link matters only if it is named as a part.
+        let broken = |e: walkdir::Error| e.path().filter(|p| !p.exists()).map(Into::into).ok_or(e);
+        let path = entry.map(DirEntry::into_path).or_else(broken).map_err(|e| file.error(e))?;
         let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if path.is_dir() {
-            found.extend(parts(&path)?);
-        } else if EXTENSIONS.iter().any(|known| extension == *known) {
+        if path.join("_delta_log").exists() {
+            return Err(
+                file.error("a Delta table keeps its deleted rows too; export it as Parquet")
+            );
+        } else if EXTENSIONS.iter().any(|e| extension == *e) && is_shown(&path) && !path.is_dir() {
             found.push(path);
         }
     }
@@ -99,6 +101,11 @@ pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
 /// The memory that arrays take.
 pub fn bytes(arrays: &[ArrayRef]) -> usize {
     arrays.iter().filter_map(|array| array.to_data().get_slice_memory_size().ok()).sum()
+}
+
+/// Runs a library's decoder, which may panic on a damaged file.
+pub fn guarded<T>(file: &Place, decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    contained(decode).unwrap_or_else(|| Err(file.error("it is damaged")))
 }
 
 pub fn damaged(place: &Place, cause: impl Display) -> Error {
@@ -124,8 +131,7 @@ impl Dataset {
             rows: OnceCell::new(),
             batch_sizes: OnceCell::new(),
         };
-        let schema = contained(|| part.open(None).map(|reader| reader.schema()));
-        let schema = schema.unwrap_or_else(|| Err(file.error("it is damaged")))?;
+        let schema = guarded(&file, || part.open(None))?.schema();
         Ok(Self { schema: (*schema).clone(), file, parts: vec![part] })
     }
 
@@ -139,13 +145,10 @@ impl Dataset {
             let folders =
                 path.strip_prefix(folder).ok().and_then(Path::parent).into_iter().flatten();
             for (key, value) in folders.filter_map(|name| name.to_str()?.split_once('=')) {
-                let [key, value] = [key, value]
-                    .map(|text| percent_decode_str(text).decode_utf8_lossy().into_owned());
+                let [key, value] = [key, value].map(|t| percent_decode_str(t).decode_utf8_lossy());
                 if schema.column_with_name(&key).is_none() {
                     own.push(Field::new(key, DataType::Utf8, true));
-                    one[0]
-                        .partition
-                        .push(Some(value).filter(|value| value != "__HIVE_DEFAULT_PARTITION__"));
+                    one[0].partition.push((value != HIVE_NULL).then(|| value.into()));
                 }
             }
             match parts.first() {
@@ -188,6 +191,9 @@ impl Dataset {
             for batch in part.open(Some(&roots))? {
                 let batch = batch.map_err(|cause| damaged(&part.file, cause))?;
                 check_size([rows + batch.num_rows(), 0], &self.file)?;
+                let views = batch.columns().iter().filter_map(|array| array.as_string_view_opt());
+                let strings = views.map(|views| views.total_buffer_bytes_used()).sum();
+                self.file.reserve(strings, "its next rows")?;
                 let column = |path: &&[usize]| {
                     let root = match roots.binary_search(&path[0]) {
                         Ok(at) => cast(batch.column(at), self.schema.field(path[0]).data_type())
@@ -212,23 +218,6 @@ impl Dataset {
             }
         }
         Ok(rows)
-    }
-
-    /// The first cell of a column of strings that is not missing.
-    pub fn first_text(&self, leaf: &Leaf) -> Result<Option<String>> {
-        let mut first = None;
-        self.scan(&[&leaf.path], |_, arrays| {
-            let texts = cast(&arrays[0], &DataType::Utf8View)
-                .map_err(|cause| damaged(&self.file, cause))?;
-            first = texts
-                .as_string_view()
-                .iter()
-                .flatten()
-                .find(|text| text.len() > 2 && !Cell::parse(text.as_bytes()).is_missing())
-                .map(str::to_owned);
-            Ok(first.is_none().then_some(0))
-        })?;
-        Ok(first)
     }
 }
 
@@ -304,7 +293,13 @@ impl Part {
         let rows = (BATCH / row_bytes).max(256).min(promised.max(1));
         let needed = page_bytes.saturating_add(row_bytes.saturating_mul(2 * rows));
         self.file.reserve(needed, "its pages, unless its footer is damaged,")?;
-        let levels = parquet_to_arrow_field_levels(leaves, mask, Some(&footer.schema().fields))?;
+        // As views, the strings of a dictionary are not repeated until there is known to be room.
+        let fields =
+            footer.schema().fields.iter().map(|field| match field.data_type().is_string() {
+                true => (**field).clone().with_data_type(DataType::Utf8View),
+                false => (**field).clone(),
+            });
+        let levels = parquet_to_arrow_field_levels(leaves, mask, Some(&fields.collect()))?;
         let file = CheckedFile(Arc::new(content), footer.metadata().clone());
         let batches =
             ParquetRecordBatchReader::try_new_with_row_groups(&levels, &file, rows, None)?;

@@ -1,7 +1,7 @@
 //! Finding, in a new file, the columns that a model was fitted on.
 
 use crate::error::{Place, Result};
-use crate::table::column::Column;
+use crate::table::column::{Column, named};
 
 /// The columns that a model was fitted on.
 #[derive(Clone, Debug)]
@@ -22,7 +22,7 @@ impl Fitted {
         for wanted in &self.columns {
             let in_place = all.get(wanted.index).filter(|_| all.len() == self.file_width);
             let column = match &wanted.name {
-                Some(name) if by_name => match (&named(all, name)[..], in_place) {
+                Some(name) if by_name => match (&named_or_vector(all, name)[..], in_place) {
                     ([only], _) => *only,
                     (several, Some(column)) if several.contains(&column) => column,
                     (several, _) => {
@@ -49,16 +49,10 @@ impl Fitted {
     }
 }
 
-/// The columns of that name, else of that name in any case, else the vector that it is a place of.
-fn named<'a>(all: &'a [Column], name: &str) -> Vec<&'a Column> {
-    let lower = name.trim().to_lowercase();
-    let vector = name.strip_suffix(']').and_then(|name| Some(name.rsplit_once('[')?.0));
-    let tests: [&dyn Fn(&str) -> bool; 3] =
-        [&|other| other == name, &|other| other.trim().to_lowercase() == lower, &|other| {
-            vector.is_some_and(|vector| other.eq_ignore_ascii_case(vector))
-        }];
-    let passing = |test: &dyn Fn(&str) -> bool| -> Vec<_> {
-        all.iter().filter(|column| column.name.as_deref().is_some_and(test)).collect()
-    };
-    tests.into_iter().map(passing).find(|columns| !columns.is_empty()).unwrap_or_default()
+/// The columns of that name, or else the vector that it is a place of.
+fn named_or_vector<'a>(all: &'a [Column], name: &str) -> Vec<&'a Column> {
+    match (named(all, name), name.strip_suffix(']').and_then(|name| name.rsplit_once('['))) {
+        (none, Some((vector, _))) if none.is_empty() => named(all, vector),
+        (columns, _) => columns,
+    }
 }

@@ -150,26 +150,19 @@ impl Notation {
     /// At the end of the file, refuses commas that may not be decimal commas, and warns of numbers
     /// that could be read in another way.
     pub fn doubts(&self, file: &Place) -> Result<Vec<Remark>> {
-        let complaint = match (&self.first_comma, &self.first_point) {
-            (Some(comma), Some(point)) => Some((
-                comma,
-                format!(
-                    "has a comma but {} on line {} has a point; \
-                     use one decimal mark and no thousands separators",
-                    quoted(&point.text),
-                    point.line
-                ),
-            )),
-            (Some(comma), None) if !self.commas_are_decimal => Some((
-                comma,
-                "could have a decimal comma or a thousands separator; \
-                 use decimal points and no thousands separators"
-                    .to_owned(),
-            )),
-            _ => None,
-        };
-        if let Some((comma, complaint)) = complaint {
+        if let (Some(comma), Some(Witness { text, line, .. })) =
+            (&self.first_comma, &self.first_point)
+        {
+            let complaint = format!(
+                "has a comma but {} on line {line} has a point; \
+                 use one decimal mark and no thousands separators",
+                quoted(text)
+            );
             return Err(comma.error(file, &complaint));
+        } else if let Some(comma) = self.first_comma.as_ref().filter(|_| !self.commas_are_decimal) {
+            let complaint = "could have a decimal comma or a thousands separator; \
+                             use decimal points and no thousands separators";
+            return Err(comma.error(file, complaint));
         }
         let point = self.first_point.iter().filter(|_| self.points_may_group).map(|point| {
             point.remark(

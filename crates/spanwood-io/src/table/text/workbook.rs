@@ -3,12 +3,11 @@
 
 use std::io::Cursor;
 
-use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{Data, DataRef, Reader, SheetType, SheetVisible, Xlsx};
 use zip::ZipArchive;
 
 use super::foreign;
 use super::json::Rows;
-use crate::contained::contained;
 use crate::error::{Place, Result, quoted};
 use crate::input::Input;
 use crate::table::Source;
@@ -18,12 +17,7 @@ use crate::table::arrow::dataset::damaged;
 const LIMITS: (u32, u32) = (1 << 20, 1 << 14);
 
 /// Opens the sheet of that name or number, or else the first that is shown.
-pub fn open(input: Input, sheet: Option<&str>) -> Result<Source> {
-    let file = input.file.clone();
-    contained(|| read(input, sheet)).unwrap_or_else(|| Err(file.error("it is damaged")))
-}
-
-fn read(mut input: Input, wanted: Option<&str>) -> Result<Source> {
+pub fn open(mut input: Input, wanted: Option<&str>) -> Result<Source> {
     let (bytes, book) = (Cursor::new(input.bytes()?), &input.file);
     let archive = ZipArchive::new(bytes.clone()).map_err(|cause| damaged(book, cause))?;
     if !archive.file_names().any(|name| name.is_ok_and(|name| name.ends_with("workbook.xml"))) {
@@ -90,15 +84,6 @@ fn read(mut input: Input, wanted: Option<&str>) -> Result<Source> {
 /// What a cell holds, if anything. Dates and times are in ISO 8601.
 fn text(value: &DataRef) -> Option<String> {
     let text = match value {
-        DataRef::Empty => return None,
-        DataRef::Int(number) => number.to_string(),
-        DataRef::Float(number) => number.to_string(),
-        DataRef::Bool(truth) => truth.to_string(),
-        DataRef::Error(error) => error.to_string(),
-        DataRef::SharedString(text) => (*text).to_owned(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            text.clone()
-        }
         DataRef::DateTime(time) if time.is_duration() => {
             format!("PT{}S", (time.as_f64() * 864e5).round() / 1e3)
         }
@@ -112,6 +97,7 @@ fn text(value: &DataRef) -> Option<String> {
                 _ => format!("{year}-{month:02}-{day:02}T{clock}"),
             }
         }
+        other => Data::from(other.clone()).to_string(),
     };
     Some(text).filter(|text| !text.is_empty())
 }
