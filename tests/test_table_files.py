@@ -191,12 +191,15 @@ def test_kept_columns_pass_through_untouched():
     assert "{at: 2020-01-02T00:00:00Z}" in run("hdbscan in --columns x --keep '*'")[0]
 
 
-def test_the_vectors_of_spark_are_read_dense_or_sparse():
-    whole, real = pa.list_(pa.int32()), pa.list_(pa.float64())
-    kind = pa.struct({"type": pa.int8(), "size": pa.int32(), "indices": whole, "values": real})
+@pytest.mark.parametrize("integer", [pa.int32(), pa.int64()], ids=str)
+def test_the_vectors_of_spark_are_read_dense_or_sparse(integer):
+    whole, real = pa.list_(integer), pa.list_(pa.float64())
+    kind = pa.struct({"type": pa.int8(), "size": integer, "indices": whole, "values": real})
     vectors = [(1, None, None, [1, 2, 3]), (0, 3, [0, 2], [4, 5]), (0, 3, [], [])]
     pq.write_table(pa.table({"features": pa.array(vectors, kind)}), "in")
     assert numbers("in", 3).tolist() == [[1, 2, 3], [4, 0, 5], [0, 0, 0]]
+    pq.write_table(pa.table({"features": pa.array([(0, 3, [3], [4])], kind)}), "in")
+    assert 'row 1, column "features": a vector of 3 has no index 3' in run("hdbscan in", 1)[1]
 
 
 def test_a_folder_is_its_parts_in_order():

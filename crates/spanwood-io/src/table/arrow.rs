@@ -9,7 +9,7 @@ pub mod period;
 pub mod write;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int32Type};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array as _, ArrayRef, ArrowPrimitiveType};
 use arrow_cast::cast;
 use arrow_schema::DataType;
@@ -136,8 +136,9 @@ fn push<T: ArrowPrimitiveType<Native: From<f32>>>(
         let [sizes, indices, values] = [1, 2, 3].map(|at| leaf::child(&array, at));
         let (positions, indices) = leaf::lists(indices).map_err(fault)?;
         let (ranges, values) = leaf::lists(values).map_err(fault)?;
-        let (sizes, indices) =
-            (sizes.as_primitive::<Int32Type>(), indices.as_primitive::<Int32Type>());
+        let whole = |array| cast(array, &DataType::Int64).map_err(fault);
+        let (sizes, indices) = (whole(&sizes)?, whole(&indices)?);
+        let [sizes, indices] = [&sizes, &indices].map(|array| array.as_primitive::<Int64Type>());
         let (values, mut growth) = (floats(&values)?, Growth::default());
         for at in (0..array.len()).filter(|&at| array.is_valid(at)) {
             let (mut dense, place) =
@@ -147,8 +148,11 @@ fn push<T: ArrowPrimitiveType<Native: From<f32>>>(
                 check_size([0, size], &place())?;
                 place().check_growth(&mut growth, 8 * (first + at) * size)?;
                 let stored = std::mem::replace(&mut dense, vec![0.0.into(); size]);
-                let entries = indices.values()[positions[at].clone()].iter().zip(stored);
-                entries.for_each(|(&index, value)| dense[index as usize] = value);
+                for (&index, value) in indices.values()[positions[at].clone()].iter().zip(stored) {
+                    let fault =
+                        || place().error(format!("a vector of {size} has no index {index}"));
+                    *dense.get_mut(index as usize).ok_or_else(fault)? = value;
+                }
             }
             all.push(first + at, &dense, dense.len(), &place)?;
         }
