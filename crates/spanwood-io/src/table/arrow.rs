@@ -1,12 +1,15 @@
 //! Parquet and Arrow IPC, whose schemas say what each column holds.
 
+mod bounds;
 pub mod dataset;
 pub mod display;
 pub mod leaf;
+mod pages;
+pub mod period;
 pub mod write;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int32Type};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array as _, ArrayRef, ArrowPrimitiveType};
 use arrow_cast::cast;
 use arrow_schema::DataType;
@@ -24,22 +27,17 @@ use super::lines::Lines;
 use super::numeric::{Found, Numeric, Vectors, check_size};
 use super::text::cell::Cell;
 use super::text::vector;
-use crate::contained::contained;
 use crate::error::{Place, Result, quoted};
 
 /// Reads a table of points.
 pub fn read(dataset: &Dataset, choice: &Choice) -> Result<Table> {
     let file = &dataset.file;
-    let table = contained(|| {
-        let leaves = Leaf::all(&dataset.schema);
-        let chosen =
-            choice.among(Column::named(leaves.iter().map(|leaf| leaf.name.clone())), file)?;
-        let numbers = |selection| numbers(dataset, &leaves, selection, &chosen);
-        let numbers = [numbers(&chosen.clustered)?, numbers(&chosen.plotted)?];
-        let kept = kept(dataset, &leaves, &chosen.kept)?;
-        Table::new(numbers, kept, &chosen, Lines::default(), file.clone())
-    });
-    table.unwrap_or_else(|| Err(file.error("it is damaged")))
+    let leaves = Leaf::all(&dataset.schema);
+    let chosen = choice.among(Column::named(leaves.iter().map(|leaf| leaf.name.clone())), file)?;
+    let numbers = |selection| numbers(dataset, &leaves, selection, &chosen);
+    let numbers = [numbers(&chosen.clustered)?, numbers(&chosen.plotted)?];
+    let kept = kept(dataset, &leaves, &chosen.kept)?;
+    Table::new(numbers, kept, &chosen, Lines::default(), file.clone())
 }
 
 /// The numbers of one column so far, in the precision that it has.
@@ -60,13 +58,7 @@ fn numbers(
         let leaf = &leaves[column.index];
         found.push(match leaf.kind {
             Kind::Other(reason) => Found::Skipped(reason),
-            // Printed lists of whole numbers may well be tags or ids.
-            Kind::Text
-                if !dataset.first_text(leaf)?.is_some_and(|text| {
-                    let is_vector = vector::parse(text.as_bytes(), &mut Vec::new()).is_some();
-                    is_vector && (selection.by_name || text.contains('.'))
-                }) =>
-            {
+            Kind::Text if !holds_vectors(dataset, leaf, selection.by_name)? => {
                 Found::Skipped(Skip::Text)
             }
             _ if leaf.is_index && !selection.by_name => Found::Skipped(Skip::Index),
@@ -105,6 +97,22 @@ fn numbers(
     Numeric::new((arrays, found), rows, selection, chosen, file)
 }
 
+/// Whether the first string of a column that is not missing is a printed vector.
+fn holds_vectors(dataset: &Dataset, leaf: &Leaf, by_name: bool) -> Result<bool> {
+    let mut verdict = None;
+    dataset.scan(&[&leaf.path], |_, arrays| {
+        let texts = cast(&arrays[0], &DataType::Utf8View).map_err(|e| damaged(&dataset.file, e))?;
+        let mut texts = texts.as_string_view().iter().flatten().map(str::as_bytes);
+        verdict =
+            texts.find(|text| text.len() > 2 && !Cell::parse(text).is_missing()).map(|text| {
+                // Printed lists of whole numbers may well be tags or ids.
+                vector::parse(text, &mut Vec::new()).is_some() && (by_name || text.contains(&b'.'))
+            });
+        Ok(verdict.is_none().then_some(0))
+    })?;
+    Ok(verdict == Some(true))
+}
+
 /// Adds the numbers of the rows from `first` on, and returns the bytes that are held.
 fn push<T: ArrowPrimitiveType<Native: From<f32>>>(
     all: &mut Vectors<T::Native>,
@@ -128,8 +136,9 @@ fn push<T: ArrowPrimitiveType<Native: From<f32>>>(
         let [sizes, indices, values] = [1, 2, 3].map(|at| leaf::child(&array, at));
         let (positions, indices) = leaf::lists(indices).map_err(fault)?;
         let (ranges, values) = leaf::lists(values).map_err(fault)?;
-        let (sizes, indices) =
-            (sizes.as_primitive::<Int32Type>(), indices.as_primitive::<Int32Type>());
+        let whole = |array| cast(array, &DataType::Int64).map_err(fault);
+        let (sizes, indices) = (whole(&sizes)?, whole(&indices)?);
+        let [sizes, indices] = [&sizes, &indices].map(|array| array.as_primitive::<Int64Type>());
         let (values, mut growth) = (floats(&values)?, Growth::default());
         for at in (0..array.len()).filter(|&at| array.is_valid(at)) {
             let (mut dense, place) =
@@ -139,8 +148,11 @@ fn push<T: ArrowPrimitiveType<Native: From<f32>>>(
                 check_size([0, size], &place())?;
                 place().check_growth(&mut growth, 8 * (first + at) * size)?;
                 let stored = std::mem::replace(&mut dense, vec![0.0.into(); size]);
-                let entries = indices.values()[positions[at].clone()].iter().zip(stored);
-                entries.for_each(|(&index, value)| dense[index as usize] = value);
+                for (&index, value) in indices.values()[positions[at].clone()].iter().zip(stored) {
+                    let fault =
+                        || place().error(format!("a vector of {size} has no index {index}"));
+                    *dense.get_mut(index as usize).ok_or_else(fault)? = value;
+                }
             }
             all.push(first + at, &dense, dense.len(), &place)?;
         }
@@ -155,17 +167,15 @@ fn push_texts(
     first: usize,
     place: &dyn Fn(usize) -> Place,
 ) -> Result<usize> {
-    let texts =
-        cast(&array, &DataType::LargeUtf8).map_err(|cause| damaged(&place(first), cause))?;
-    for (row, text) in (first..).zip(texts.as_string::<i64>()) {
+    let texts = cast(&array, &DataType::Utf8View).map_err(|cause| damaged(&place(first), cause))?;
+    for (row, text) in (first..).zip(texts.as_string_view()) {
         let (text, mut values) = (text.unwrap_or_default().as_bytes(), Vec::new());
+        let refusal = |cause| place(row).error(format!("{} {cause}", quoted(text)));
         match vector::parse(text, &mut values).unwrap_or_else(|| Cell::parse(text)) {
-            Cell::Vector if values.is_empty() => {
-                return Err(place(row).error(format!("{} {}", quoted(text), vector::CUT_SHORT)));
-            }
+            Cell::Vector if values.is_empty() => return Err(refusal(vector::CUT_SHORT)),
             Cell::Vector => all.push(row, &values, values.len(), &|| place(row))?,
             cell if cell.is_missing() => {}
-            _ => return Err(place(row).error(format!("{} {}", quoted(text), vector::NOT_ONE))),
+            _ => return Err(refusal(vector::NOT_ONE)),
         }
     }
     Ok(size_of_val(&all.values[..]))
