@@ -1,4 +1,4 @@
-"""BERTopic on Spanwood: UMAP, a fit, new documents, and the probability of every topic.
+"""BERTopic on Spanwood, with no UMAP: a fit, new documents, and the probability of every topic.
 
     pip install bertopic
     python examples/bertopic_topics.py
@@ -6,6 +6,8 @@
 The documents are generated, and embedded by their words, so nothing is downloaded. With your own,
 leave out `embedding_model` to get BERTopic's sentence transformer.
 """
+
+from typing import Any
 
 import numpy as np
 from sklearn.decomposition import TruncatedSVD
@@ -15,7 +17,7 @@ from sklearn.pipeline import make_pipeline
 import spanwood
 
 SUBJECTS = [
-    "GPU declined payment terminal contactless pin blocked limit",
+    "card declined payment terminal contactless pin blocked limit",
     "transfer pending recipient account arrive international fee iban",
     "password login reset locked email code verify app",
     "mortgage interest rate fixed term deposit house monthly",
@@ -30,20 +32,22 @@ def documents(count: int, seed: int) -> list[str]:
     return [" ".join(rng.permutation(document)) for document in words]
 
 
-def main() -> None:
+def topic_model() -> Any:
     # First, so that BERTopic takes Spanwood for the hdbscan package.
     spanwood.compat.install()
     from bertopic import BERTopic
-    from umap import UMAP
+    from bertopic.dimensionality import BaseDimensionalityReduction
 
-    from hdbscan import HDBSCAN
-
-    model = BERTopic(
+    return BERTopic(
         embedding_model=make_pipeline(TfidfVectorizer(), TruncatedSVD(20, random_state=0)),
-        umap_model=UMAP(n_components=5, min_dist=0.0, metric="cosine", random_state=0),
-        hdbscan_model=HDBSCAN(min_cluster_size=40, prediction_data=True),
+        umap_model=BaseDimensionalityReduction(),
+        hdbscan_model=spanwood.compat.Topics(),
         calculate_probabilities=True,
     )
+
+
+def main() -> None:
+    model = topic_model()
     _, probabilities = model.fit_transform(documents(1000, seed=0))
     print(model.get_topic_info()[["Topic", "Count", "Name"]].to_string(index=False))
     print("probabilities of the fitted documents:", probabilities.shape)

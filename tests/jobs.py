@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 import spanwood
-from spanwood import HDBSCAN, KMeans, NearestNeighbors
+from spanwood import HDBSCAN, KMeans, NearestNeighbors, Topics
 
 
 def jobs(size, device="cpu"):
@@ -52,6 +52,7 @@ def jobs(size, device="cpu"):
         "dbcv": lambda: spanwood.dbcv(X[: size // 8], pairs[: size // 8] // 20),
         "neighbours": lambda: NearestNeighbors(4, device=device).fit(repeats).kneighbors()[1],
         "radius": lambda: clone(within).fit(X).radius_neighbors_graph(new).indices,
+        "topics": lambda: Topics(device=device).fit(wide).recut(n_clusters=3).membership(wide + 1),
         "kmeans": lambda: pickle.loads(pickle.dumps(means)).fit_transform(wide),
         "single linkage": lambda: spanwood.single_linkage(X, device=device),
         "forest": lambda: spanwood.spanning_forest(source, target, source, device=device).edges,

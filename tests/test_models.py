@@ -193,7 +193,7 @@ def test_foreign_and_newer_files_are_told_apart(path):
     put_together(path, texts, arrays)
     assert spanwood.load(path).labels_.tolist() == arrays["labels"].tolist()
     for changed, message in [
-        (texts | {"version": "2"}, "version 2 .* upgrade Spanwood"),
+        (texts | {"version": "3"}, "version 3 .* upgrade Spanwood"),
         ({"format": "pt"}, "not a Spanwood model"),
         (texts | {"min_cluster_size": "5"}, "labels are not those of its tree"),
         (texts | {"python": '{"metric": "cosine"}'}, "parameters are not those of its tree"),

@@ -12,6 +12,7 @@ from ._saving import load
 from ._stitch import stitch, stitch_plate
 from ._stitching import Plate, Stitching
 from ._superpixels import SuperpixelTree, superpixels
+from ._topics import Topics
 from ._validity import dbcv
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Plate",
     "Stitching",
     "SuperpixelTree",
+    "Topics",
     "__version__",
     "assemble",
     "compat",
@@ -44,7 +46,7 @@ __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
 for _class in (
-    *(HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors),
+    *(HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors, Topics),
     *(Components, Forest, Placement, Plate, Stitching, SuperpixelTree),
 ):
     _class.__module__ = __name__

@@ -13,6 +13,7 @@ from . import _native
 if TYPE_CHECKING:
     from ._hdbscan import HDBSCAN
     from ._kmeans import KMeans
+    from ._topics import Topics
 
 # The machine that opens a file may have other hardware.
 _NOT_IN_FILES = ("device", "n_jobs")
@@ -28,8 +29,8 @@ class Saveable:
         """Write the fitted model to a file, which is replaced whole or not at all.
 
         :func:`load`, ``spanwood predict`` and the Rust library open it, in this release and every
-        later one. It is a safetensors file, and holds no code. A model of HDBSCAN holds the rows
-        that were fitted.
+        later one. It is a safetensors file, and holds no code. A model of HDBSCAN or topics holds
+        the rows that were fitted.
         """
         contents, parameters = self._contents(whole=True)
         parameters = {name: v for name, v in parameters.items() if name not in _NOT_IN_FILES}
@@ -60,7 +61,7 @@ class Saveable:
             self._restore(_native.read_model(vars(self).pop("_saved")))
 
 
-def load(path: str | os.PathLike[str]) -> HDBSCAN | KMeans:
+def load(path: str | os.PathLike[str]) -> HDBSCAN | KMeans | Topics:
     """Open a model that was saved in Python, by the command line or in Rust. It runs no code.
 
     If the command line filled or scaled the fitted rows, the model does the same to new ones.
@@ -72,9 +73,10 @@ def load(path: str | os.PathLike[str]) -> HDBSCAN | KMeans:
     """
     from ._hdbscan import HDBSCAN
     from ._kmeans import KMeans
+    from ._topics import Topics
 
     loaded = _native.read_model(path := os.fsdecode(path))
-    model = KMeans() if loaded["clustering"] is None else HDBSCAN()
+    model = HDBSCAN() if loaded["clustering"] else Topics() if loaded["topics"] else KMeans()
     try:
         saved = dict(json.loads(loaded["parameters"] or "{}"))
         known = model.get_params().keys() - _NOT_IN_FILES

@@ -1,4 +1,4 @@
-"""The rows of an HDBSCAN fit and the distance between them, in the form that the engine takes."""
+"""The rows of a fit and the distance between them, in the form that the engine takes."""
 
 from __future__ import annotations
 

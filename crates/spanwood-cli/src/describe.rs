@@ -10,7 +10,7 @@ use crate::statistics::{circular_median, median};
 use crate::table::{Data, labelled};
 
 /// The rows that stand for a cluster.
-const TYPICAL: usize = 5;
+pub const TYPICAL: usize = 5;
 
 /// The rows of each cluster.
 pub struct Members(pub Vec<Vec<usize>>);
@@ -35,21 +35,8 @@ impl Members {
         sheet
     }
 
-    /// Adds each cluster's most typical rows, which are those of its `candidates` with the least
-    /// `remoteness`, and its medians.
-    pub fn describe(
-        &self,
-        candidates: Vec<Vec<usize>>,
-        remoteness: &[f64],
-        metric: Metric,
-        data: &Data,
-        sheet: &mut Sheet,
-    ) {
-        let mut typical = candidates;
-        for rows in &mut typical {
-            rows.sort_by(|&a, &b| remoteness[a].total_cmp(&remoteness[b]));
-            rows.truncate(TYPICAL);
-        }
+    /// Adds each cluster's most typical rows, and its medians.
+    pub fn describe(&self, typical: &[Vec<usize>], metric: Metric, data: &Data, sheet: &mut Sheet) {
         let numbers = |rows: &Vec<usize>| {
             rows.iter().map(|row| (row + 1).to_string()).collect::<Vec<_>>().join(" | ")
         };
@@ -80,4 +67,13 @@ impl Members {
             sheet.push(format!("median_{}", column.title()), Cells::Real(medians));
         }
     }
+}
+
+/// Each cluster's most typical rows: those of its candidates with the least `remoteness`.
+pub fn least_remote(mut candidates: Vec<Vec<usize>>, remoteness: &[f64]) -> Vec<Vec<usize>> {
+    for rows in &mut candidates {
+        rows.sort_by(|&a, &b| remoteness[a].total_cmp(&remoteness[b]));
+        rows.truncate(TYPICAL);
+    }
+    candidates
 }

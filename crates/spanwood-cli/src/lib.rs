@@ -9,6 +9,7 @@ mod commands {
     pub mod predict;
     pub mod stitch;
     pub mod superpixels;
+    pub mod topics;
 }
 mod describe;
 mod engine;
@@ -25,7 +26,9 @@ use std::ffi::OsString;
 
 use clap::Parser;
 
-use crate::commands::{devices, hdbscan, kmeans, mst, neighbors, predict, stitch, superpixels};
+use crate::commands::{
+    devices, hdbscan, kmeans, mst, neighbors, predict, stitch, superpixels, topics,
+};
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
 
@@ -41,6 +44,12 @@ enum Command {
     ///
     /// With several values of --min-cluster-size or --min-samples, prints a comparison instead.
     Hdbscan(Box<hdbscan::Args>),
+    /// Find the topics of embeddings, with no UMAP and no seed
+    ///
+    /// Prints CSV with the header `label,probability` and one row for each row of POINTS.
+    /// Clusters are numbered from 0. Label -1 is a row that belongs with nothing, -2 a row with an
+    /// infinite value, and -3 a row with a missing one.
+    Topics(Box<topics::Args>),
     /// Cluster points around a given number of centres
     ///
     /// Prints CSV with the header `label,distance` and one row for each row of POINTS. Label -2 is
@@ -114,6 +123,7 @@ fn share_one_arena_under_a_limit() {
 fn run(args: Vec<OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
+        Ok(Command::Topics(args)) => topics::run(&args),
         Ok(Command::Kmeans(args)) => kmeans::run(&args),
         Ok(Command::Predict(args)) => predict::run(&args),
         Ok(Command::Neighbors(args)) => neighbors::run(&args),

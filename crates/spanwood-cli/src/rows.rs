@@ -42,7 +42,7 @@ impl Ending {
 /// What HDBSCAN can add to each row, fitted or new.
 #[derive(clap::Args)]
 pub struct RowArgs {
-    /// Add each row's outlier score (GLOSH), from 0 in a cluster's densest part to 1 far from any
+    /// Add each row's outlier score, from 0 in a cluster's densest part to 1 far from any
     #[arg(long, help_heading = OUTPUT)]
     pub outlier_scores: bool,
 
@@ -61,7 +61,7 @@ impl RowArgs {
         assign: impl FnOnce() -> Result<(Vec<i32>, Vec<f64>)>,
     ) -> Result<Rows> {
         let scores = self.outlier_scores.then(scores);
-        let mut rows = Rows { labels: labels.to_vec(), probabilities, scores, noise: None };
+        let mut rows = Rows::new(labels, probabilities, scores);
         if self.assign_noise {
             let (assigned, distances) = assign()?;
             let was_noise = labels.iter().map(|&label| label == NOISE).collect();
@@ -71,7 +71,7 @@ impl RowArgs {
     }
 }
 
-/// What HDBSCAN says of each row.
+/// What HDBSCAN or topics say of each row.
 pub struct Rows {
     pub labels: Vec<i32>,
     probabilities: Vec<f64>,
@@ -81,6 +81,10 @@ pub struct Rows {
 }
 
 impl Rows {
+    pub fn new(labels: &[i32], probabilities: Vec<f64>, scores: Option<Vec<f64>>) -> Self {
+        Self { labels: labels.to_vec(), probabilities, scores, noise: None }
+    }
+
     /// The labels that noise was given, if it was given any.
     pub fn assigned(&self) -> Option<Vec<i32>> {
         let (was_noise, _) = self.noise.as_ref()?;

@@ -7,6 +7,8 @@ use crate::report::{Report, counted};
 /// The shares that count as nearly all the rows.
 const MOSTLY_ONE: f64 = 0.9;
 const MOSTLY_NOISE: f64 = 0.8;
+/// The share of noise from which embeddings are better served by topics.
+const MUCH_NOISE: f64 = 0.25;
 
 /// How many rows bear each label.
 pub struct Tally {
@@ -50,6 +52,11 @@ impl Tally {
     /// Whether nearly all of those are noise.
     pub fn is_mostly_noise(&self) -> bool {
         self.noise > 0 && self.noise as f64 >= MOSTLY_NOISE * self.usable()
+    }
+
+    /// Whether a good part of them are.
+    pub fn is_much_noise(&self) -> bool {
+        self.noise > 0 && self.noise as f64 >= MUCH_NOISE * self.usable()
     }
 
     fn usable(&self) -> f64 {

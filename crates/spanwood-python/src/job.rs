@@ -82,3 +82,8 @@ impl Job {
 pub fn texts(items: &[impl ToString]) -> Vec<String> {
     items.iter().map(ToString::to_string).collect()
 }
+
+/// Issues warnings, as from the user's own line.
+pub fn warn(py: Python, warnings: Vec<String>) -> PyResult<()> {
+    py.import("spanwood._warnings")?.call_method1("warn", (warnings,)).map(drop)
+}

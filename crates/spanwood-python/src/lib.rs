@@ -18,6 +18,7 @@ mod predictor;
 mod settings;
 mod stitch;
 mod superpixels;
+mod topics;
 
 use pyo3::prelude::*;
 
@@ -48,6 +49,9 @@ mod _native {
     use crate::stitch::{assemble, find_tiles, list_tiles, place_tiles, save_mosaics, stitch};
     #[pymodule_export]
     use crate::superpixels::{PixelTree, superpixels};
+
+    #[pymodule_export]
+    use crate::topics::{TopicClustering, TopicPredictor, topics};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -16,6 +16,7 @@ use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::host::{fetch_points, floats, matrix};
 use crate::job::detached;
+use crate::topics::TopicClustering;
 
 /// How a loaded model's columns were chosen and prepared.
 #[pyclass(frozen, module = "spanwood._native")]
@@ -46,7 +47,7 @@ impl Columns {
 /// What k-means knows beside its centres: the metric, labels, inertia, iterations and device.
 type Record<L> = (String, L, f64, usize, String);
 
-/// What is to be saved. `points` are HDBSCAN's fitted rows, or the centres of k-means.
+/// What is to be saved. `points` are the fitted rows, or the centres of k-means.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct Contents<'py> {
@@ -60,6 +61,7 @@ pub struct Contents<'py> {
 #[derive(FromPyObject)]
 enum Fit<'py> {
     Hdbscan(Bound<'py, Clustering>),
+    Topics(Bound<'py, TopicClustering>),
     KMeans(Record<Option<Borrowed<'py>>>),
 }
 
@@ -69,11 +71,16 @@ pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyR
     let points = contents.points.as_ref().map(Borrowed::points).transpose()?;
     let rows = match &contents.fit {
         Fit::Hdbscan(clustering) => clustering.get().0.labels().len(),
+        Fit::Topics(topics) => topics.get().0.labels().len(),
         Fit::KMeans(_) => 0,
     };
     check_memory(80 * rows, format_args!("saving {rows} rows")).map_err(exception)?;
     let model = match &contents.fit {
         Fit::Hdbscan(clustering) => Model::hdbscan(clustering.get().0.clone(), points),
+        Fit::Topics(topics) => {
+            let points = points.ok_or_else(|| PyValueError::new_err("there are no points"))?;
+            Model::topics(topics.get().0.clone(), points)
+        }
         Fit::KMeans(record) => {
             let labels = record.1.as_ref().map(Borrowed::points).transpose()?;
             centres(points, labels, record).and_then(Model::from_centres)
@@ -151,6 +158,7 @@ fn centres<L>(
 #[derive(IntoPyObject)]
 pub struct Loaded<'py> {
     clustering: Option<Clustering>,
+    topics: Option<TopicClustering>,
     record: Option<Record<Bound<'py, PyArray1<i32>>>>,
     points: Option<Py<PyAny>>,
     width: usize,
@@ -186,6 +194,7 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
     let names = model.columns().names.iter().cloned().collect::<Option<Vec<_>>>();
     Ok(Loaded {
         clustering: model.clustering().cloned().map(Clustering),
+        topics: model.topic_clustering().cloned().map(TopicClustering),
         record: model.centres().map(record),
         points: model.points().map(|points| fetch_points(py, points)).transpose()?,
         width: model.width(),

@@ -7,7 +7,7 @@ use spanwood::{Clustering, Error, Prediction};
 
 use crate::dlpack::Borrowed;
 use crate::host::matrix;
-use crate::job::{Job, texts};
+use crate::job::{Job, texts, warn};
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
 
@@ -121,7 +121,6 @@ impl Predictor {
                 job.run(py, || answer(predictor.predict_sparse_with(distances, report)?))?
             }
         };
-        py.import("spanwood._warnings")?.call_method1("warn", (warnings,))?;
-        Ok(answer)
+        warn(py, warnings).map(|()| answer)
     }
 }

@@ -26,6 +26,7 @@ mod device;
 pub mod distributed;
 mod hdbscan;
 mod kmeans;
+mod labels;
 mod model;
 mod mst;
 mod neighbours;
@@ -34,15 +35,16 @@ mod prefetch;
 mod runtime;
 pub mod stitch;
 pub mod superpixels;
+mod topics;
 mod warning;
 
 pub use device::{Device, DeviceStatus, PointsBuf, devices};
 pub use hdbscan::{
-    Clustering, CondensedEdge, CondensedTable, Dbcv, Hdbscan, INFINITE, Icicle, IcicleBar,
-    IcicleSplit, MISSING, NOISE, Prediction, Predictor, Selection, SparseDistances, TreeEdge,
-    Validity,
+    Clustering, CondensedEdge, CondensedTable, Dbcv, Hdbscan, Icicle, IcicleBar, IcicleSplit,
+    Prediction, Predictor, Selection, SparseDistances, TreeEdge, Validity,
 };
 pub use kmeans::{CentreDistances, KMeans, Partition};
+pub use labels::{INFINITE, MISSING, NOISE};
 pub use model::{ColumnRule, Columns, Model, SavedCentres};
 pub use mst::forest::{Forest, SpanningForest};
 pub use mst::graph::{Graph, NodeId, Weight};
@@ -53,6 +55,7 @@ pub use neighbours::{NearestNeighbors, NeighborIndex, Neighbors, StoredNeighbors
 pub use runtime::{cancel_when, check_memory, default_threads, with_threads};
 use spanwood_core::threads;
 pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Search, Stage};
+pub use topics::{TopicClustering, TopicPrediction, TopicPredictor, Topics};
 pub use warning::Warning;
 
 #[cfg(doctest)]

@@ -3,8 +3,12 @@
 import sys
 
 from . import hdbscan
+from ._topics import Topics
 
-__all__ = ["hdbscan", "install"]
+__all__ = ["Topics", "hdbscan", "install"]
+
+# Pickles name a class by its module, and only this one is sure to stay.
+Topics.__module__ = __name__
 
 
 def install() -> None:

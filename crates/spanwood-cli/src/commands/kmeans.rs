@@ -10,7 +10,7 @@ use spanwood_io::{Outputs, Sheet};
 
 use self::nearest::Nearest;
 use crate::Result;
-use crate::describe::Members;
+use crate::describe::{Members, least_remote};
 use crate::engine::{Engine, at_least, metric};
 use crate::plot::PlotArgs;
 use crate::report::counted;
@@ -115,10 +115,8 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(output) = clusters {
         let members = Members::new(&nearest.labels, args.k);
         let mut sheet = members.sheet();
-        let describe = || {
-            members.describe(members.0.clone(), &nearest.distances, args.metric, &data, &mut sheet)
-        };
-        args.engine.install(describe)?;
+        let typical = least_remote(members.0.clone(), &nearest.distances);
+        args.engine.install(|| members.describe(&typical, args.metric, &data, &mut sheet))?;
         report.guard(sheet.write(&output)?);
     }
     if let Some(output) = centres {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::{Device, Model, Predictor};
+use spanwood::{Device, KMeans, Model, TopicPredictor, Warning};
 use spanwood_io::{Input, Outputs, Sheet};
 
 use super::kmeans::nearest::Nearest;
@@ -11,8 +11,8 @@ use crate::Result;
 use crate::engine::Engine;
 use crate::plot::PlotArgs;
 use crate::report::counted;
-use crate::rows::{Ending, RowArgs};
-use crate::table::TableArgs;
+use crate::rows::{Ending, RowArgs, Rows};
+use crate::table::{Data, TableArgs};
 use crate::tally::Tally;
 use crate::terminal::{self, Bar};
 
@@ -52,59 +52,117 @@ pub fn run(args: &Args) -> Result<()> {
     let Input { reader, file, .. } = Input::open(&args.model)?;
     let model =
         Bar::during("loading", |_| Model::read(reader)).map_err(|cause| file.error(cause))?;
-    let predictor = model.clustering().map(|_| model.predictor());
-    let predictor = predictor.transpose().map_err(|cause| file.error(cause))?;
-    if predictor.is_none() && (args.rows.outlier_scores || args.rows.assign_noise) {
-        let cause = "k-means has no noise, so it takes neither --outlier-scores nor --assign-noise";
-        return Err(file.error(cause).into());
-    }
+    let predictor = Predictor::of(&model, args).map_err(|cause| file.error(cause))?;
 
     let clusters = model.n_clusters();
-    let centres = model.centres().map(|at| (engine.kmeans(at.settings()), at.values().to_vec()));
     let mut data = args.table.load_for(model, &args.plot, engine)?;
     data.check_kept(&output)?;
-    let (start, mut report, mut device) = (Instant::now(), data.report(), Device::Cpu);
-    let (time, title, labels, sheet);
-    if let Some((settings, centres)) = centres {
-        let mut nearest = Nearest::among(&data);
-        if !nearest.used.is_empty() {
-            let found = nearest
-                .find(&data, |points, bar| settings.predict_with(&centres, points, bar.observer()));
-            device = found?.device();
+    let (start, mut report) = (Instant::now(), data.report());
+    let (time, device, title, labels, sheet);
+    match predictor {
+        Predictor::Centres(settings, centres) => {
+            let mut nearest = Nearest::among(&data);
+            let found = (!nearest.used.is_empty()).then(|| {
+                nearest.find(&data, |points, bar| {
+                    settings.predict_with(&centres, points, bar.observer())
+                })
+            });
+            device = found.transpose()?.map_or(Device::Cpu, |found| found.device());
+            time = start.elapsed();
+            let tally = Tally::new(&nearest.labels);
+            tally.report_sizes(clusters, &mut report);
+            tally.report_left_out(&mut report);
+            title = counted(clusters, "cluster");
+            (labels, sheet) = (nearest.labels.clone(), nearest.sheet());
         }
-        time = start.elapsed();
-        let tally = Tally::new(&nearest.labels);
-        tally.report_sizes(clusters, &mut report);
-        tally.report_left_out(&mut report);
-        title = counted(clusters, "cluster");
-        (labels, sheet) = (nearest.labels.clone(), nearest.sheet());
-    } else {
-        let (points, predictor) = (data.points()?, predictor.expect("the model is of HDBSCAN"));
-        let predictor = engine.threads.into_iter().fold(predictor, Predictor::threads);
-        let (predictor, mut warnings) = (predictor.device(engine.device), Vec::new());
-        let (tally, rows) = Bar::during("predicting", |bar| {
-            let found = predictor.predict_with(points, bar.observer());
-            let found = found.map_err(|error| data.locate(error, |row| row))?;
-            let (labels, strengths) = (found.labels(), found.probabilities().to_vec());
-            let assign = || Ok(found.assign_noise()?);
-            let rows = args.rows.rows(labels, strengths, || found.outlier_scores(), assign);
-            (device, warnings) = (found.device(), found.warnings());
-            rows.map(|rows| (Tally::new(labels), rows))
-        })?;
-        terminal::warn(&warnings);
-        time = start.elapsed();
-        tally.report_sizes(clusters, &mut report);
-        rows.report(&tally, &mut report);
-        if tally.is_mostly_noise() && clusters > 0 {
-            let units = (true, "checking that the columns have the units and the order of the fit");
-            let assign = (!args.rows.assign_noise, "--assign-noise, for the nearest cluster");
-            report.advise("nearly every row is noise", [units, assign]);
+        Predictor::Rows(predictor) => {
+            let placed =
+                Bar::during("predicting", |bar| predictor.predict(&data, &args.rows, bar))?;
+            let Placed { tally, rows, warnings, .. } = placed;
+            terminal::warn(&warnings);
+            (time, device) = (start.elapsed(), placed.device);
+            tally.report_sizes(clusters, &mut report);
+            rows.report(&tally, &mut report);
+            if tally.is_mostly_noise() && clusters > 0 {
+                let units =
+                    (true, "checking that the columns have the units and the order of the fit");
+                let can_assign = matches!(predictor, ByRows::Hdbscan(_)) && !args.rows.assign_noise;
+                let assign = (can_assign, "--assign-noise, for the nearest cluster");
+                report.advise("nearly every row is noise", [units, assign]);
+            }
+            title = rows.headline(&tally);
+            (labels, sheet) = (rows.labels.clone(), rows.sheet());
         }
-        title = rows.headline(&tally);
-        (labels, sheet) = (rows.labels.clone(), rows.sheet());
     }
     if let Some(plot) = plot {
         report.line("plot", plot.draw(&data, &labels, &title)?);
     }
     Ending::finish(sheet, &mut data, &output, report, device, (time, "predict"))
+}
+
+/// What labels new rows.
+enum Predictor {
+    Centres(KMeans, Vec<f64>),
+    Rows(ByRows),
+}
+
+/// A predictor that holds the fitted rows.
+enum ByRows {
+    Hdbscan(Box<spanwood::Predictor>),
+    Topics(Box<TopicPredictor>),
+}
+
+/// Where new rows were placed. The tally is of their labels before any noise was assigned.
+struct Placed {
+    tally: Tally,
+    rows: Rows,
+    device: Device,
+    warnings: Vec<Warning>,
+}
+
+impl Predictor {
+    fn of(model: &Model, Args { engine, rows, .. }: &Args) -> Result<Self> {
+        if let Some(centres) = model.centres() {
+            if rows.outlier_scores || rows.assign_noise {
+                return Err(
+                    "k-means has no noise, so it takes neither --outlier-scores nor --assign-noise"
+                        .into(),
+                );
+            }
+            return Ok(Self::Centres(engine.kmeans(centres.settings()), centres.values().to_vec()));
+        }
+        if let Some((topics, fitted)) = model.topic_clustering().zip(model.points()) {
+            if rows.assign_noise {
+                return Err("topics leave out only what belongs with nothing, so they take no --assign-noise".into());
+            }
+            let predictor = topics.predictor_on(fitted, engine.device, engine.threads)?;
+            return Ok(Self::Rows(ByRows::Topics(predictor.into())));
+        }
+        let predictor =
+            engine.threads.into_iter().fold(model.predictor()?, spanwood::Predictor::threads);
+        Ok(Self::Rows(ByRows::Hdbscan(predictor.device(engine.device).into())))
+    }
+}
+
+impl ByRows {
+    fn predict(&self, data: &Data, args: &RowArgs, bar: &Bar) -> Result<Placed> {
+        let (points, locate) = (data.points()?, |error| data.locate(error, |row| row));
+        match self {
+            Self::Hdbscan(predictor) => {
+                let found = predictor.predict_with(points, bar.observer()).map_err(locate)?;
+                let (labels, strengths) = (found.labels(), found.probabilities().to_vec());
+                let assign = || Ok(found.assign_noise()?);
+                let rows = args.rows(labels, strengths, || found.outlier_scores(), assign)?;
+                let (device, warnings) = (found.device(), found.warnings());
+                Ok(Placed { tally: Tally::new(labels), rows, device, warnings })
+            }
+            Self::Topics(predictor) => {
+                let found = predictor.predict_with(points, bar.observer()).map_err(locate)?;
+                let scores = args.outlier_scores.then(|| found.outlier_scores().to_vec());
+                let rows = Rows::new(found.labels(), found.probabilities().to_vec(), scores);
+                let (device, warnings) = (found.device(), found.warnings().to_vec());
+                Ok(Placed { tally: Tally::new(found.labels()), rows, device, warnings })
+            }
+        }
+    }
 }

@@ -1,7 +1,8 @@
-//! k-means, neighbours, and what follows a fit. They are one program, so that they cost one link.
+//! k-means, topics, neighbours, and what follows a fit. They are one program, so that they cost one link.
 
 #[path = "../folder/mod.rs"]
 mod folder;
 mod kmeans;
 mod neighbors;
 mod predict;
+mod topics;

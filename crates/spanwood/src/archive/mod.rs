@@ -16,7 +16,8 @@ use spanwood_core::{Element, Growth, stop};
 use self::tensor::Tensor;
 
 const FORMAT: &str = "spanwood";
-const VERSION: u64 = 1;
+/// The latest version of the format.
+const VERSION: u64 = 2;
 const TEXTS: &str = "__metadata__";
 /// The last array, which holds the CRC-32 of every byte before it.
 const CHECKSUM: &str = "checksum";
@@ -90,9 +91,10 @@ impl<'a> Archive<'a> {
         self.tensors.into_keys().next().map_or(Ok(()), unknown)
     }
 
-    pub fn write(mut self, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes a file that says it needs this version of the format.
+    pub fn write(mut self, version: u64, out: &mut dyn Write) -> io::Result<()> {
         self.put_text("format", FORMAT);
-        self.put_text("version", VERSION);
+        self.put_text("version", version);
         // The widest first, so that each is aligned for a reader that maps the file.
         let mut tensors: Vec<_> = self.tensors.iter().collect();
         tensors.sort_by_key(|(_, tensor)| std::cmp::Reverse(tensor.kind.bytes()));

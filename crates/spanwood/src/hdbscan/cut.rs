@@ -2,7 +2,8 @@
 
 use spanwood_core::{Error, Result, stop};
 
-use super::labels::{NOISE, number_by_first_row};
+use super::labels::number_by_first_row;
+use crate::NOISE;
 use crate::mst::disjoint_sets::DisjointSets;
 
 /// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.

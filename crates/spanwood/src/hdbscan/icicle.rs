@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use spanwood_core::{NONE, Result};
 
 use super::Clustering;
-use super::labels::NOISE;
+use crate::NOISE;
 use crate::threads;
 
 /// The steps of distance, evenly spaced in its logarithm, that are told apart.

@@ -9,13 +9,7 @@ use super::condense::{CondensedTree, Exit};
 use super::place::Place;
 use crate::mst::spanning_tree::{GRAIN, SpanningTree};
 use crate::prefetch::prefetch;
-
-/// The label of a row that is in no cluster.
-pub const NOISE: i32 = -1;
-/// The label of a row that holds an infinity and no NaN. Its probability is 0.
-pub const INFINITE: i32 = -2;
-/// The label of a row that holds a NaN. Its probability is NaN.
-pub const MISSING: i32 = -3;
+use crate::{INFINITE, MISSING, NOISE};
 
 #[derive(Debug, Clone)]
 pub(super) struct Labels {

@@ -21,7 +21,6 @@ mod weights;
 
 pub use clustering::{Clustering, TreeEdge};
 pub use icicle::{Icicle, IcicleBar, IcicleSplit};
-pub use labels::{INFINITE, MISSING, NOISE};
 pub use predict::{Prediction, Predictor, SparseDistances};
 pub use select::Selection;
 use serde::{Deserialize, Serialize};

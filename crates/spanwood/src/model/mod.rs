@@ -15,7 +15,7 @@ pub use centres::SavedCentres;
 pub use columns::{ColumnRule, Columns};
 use spanwood_core::{Error, Metric, Points, Result};
 
-use crate::{Clustering, KMeans, Partition, PointsBuf, Predictor};
+use crate::{Clustering, KMeans, Partition, PointsBuf, Predictor, TopicClustering};
 
 /// A fit with all that it needs to label new rows, in the file format that Python and the command
 /// line share. A file that one release writes opens in every later one, and holds no code.
@@ -42,6 +42,7 @@ pub struct Model<'a> {
 enum Fit<'a> {
     Hdbscan(Box<Clustering>, Option<Tensor<'a>>),
     KMeans(SavedCentres),
+    Topics(Box<TopicClustering>, Tensor<'a>),
 }
 
 impl<'a> Model<'a> {
@@ -52,6 +53,15 @@ impl<'a> Model<'a> {
     pub fn hdbscan(clustering: Clustering, points: Option<Points<'a>>) -> Result<Self> {
         clustering.check_fitted(points)?;
         Ok(Self::of(Fit::Hdbscan(clustering.into(), points.map(Tensor::fetch).transpose()?)))
+    }
+
+    /// Topics, and the points that were fitted.
+    ///
+    /// # Errors
+    /// If the points have another number of rows.
+    pub fn topics(topics: TopicClustering, points: Points<'a>) -> Result<Self> {
+        topics.expect_rows(points)?;
+        Ok(Self::of(Fit::Topics(topics.into(), Tensor::fetch(points)?)))
     }
 
     /// What k-means found with those settings.
@@ -88,23 +98,32 @@ impl<'a> Model<'a> {
     pub fn clustering(&self) -> Option<&Clustering> {
         match &self.fit {
             Fit::Hdbscan(clustering, _) => Some(clustering),
-            Fit::KMeans(_) => None,
+            _ => None,
         }
     }
 
-    /// The rows that HDBSCAN was fitted on, or the centres of k-means, after any scaling.
+    /// The result, if the model is of topics.
+    pub fn topic_clustering(&self) -> Option<&TopicClustering> {
+        match &self.fit {
+            Fit::Topics(topics, _) => Some(topics),
+            _ => None,
+        }
+    }
+
+    /// The fitted rows, or the centres of k-means, after any scaling.
     pub fn points(&self) -> Option<Points<'_>> {
         match &self.fit {
             Fit::Hdbscan(_, points) => points.as_ref()?.points(),
             Fit::KMeans(centres) => centres.points().ok(),
+            Fit::Topics(_, points) => points.points(),
         }
     }
 
     /// The centres, if the model is of k-means.
     pub fn centres(&self) -> Option<&SavedCentres> {
         match &self.fit {
-            Fit::Hdbscan(..) => None,
             Fit::KMeans(centres) => Some(centres),
+            _ => None,
         }
     }
 
@@ -113,6 +132,7 @@ impl<'a> Model<'a> {
         match &self.fit {
             Fit::Hdbscan(clustering, _) => clustering.n_clusters(),
             Fit::KMeans(_) => self.points().map_or(0, |centres| centres.rows()),
+            Fit::Topics(topics, _) => topics.n_clusters(),
         }
     }
 
@@ -140,6 +160,10 @@ impl<'a> Model<'a> {
         let points = prepared.as_ref().map_or(points, PointsBuf::points);
         Ok(match &self.fit {
             Fit::Hdbscan(..) => self.predictor()?.predict(points)?.labels().to_vec(),
+            Fit::Topics(topics, fitted) => {
+                let fitted = fitted.points().expect("a model's points are a table");
+                topics.predictor(fitted)?.predict(points)?.labels().to_vec()
+            }
             Fit::KMeans(centres) => {
                 centres
                     .settings()
@@ -154,7 +178,7 @@ impl<'a> Model<'a> {
     /// The predictor of an HDBSCAN model, which takes [prepared](Columns::prepared) rows.
     ///
     /// # Errors
-    /// If the model is of k-means, or has a metric that only Python can measure.
+    /// If the model is of another kind, or has a metric that only Python can measure.
     pub fn predictor(&self) -> Result<Predictor> {
         let refusal = |reason: &str| Error::shape(format!("the model {reason}"));
         let clustering = self.clustering().ok_or_else(|| refusal("is not of HDBSCAN"))?;
@@ -170,7 +194,9 @@ impl<'a> Model<'a> {
     /// # Errors
     /// Those of `out`.
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
-        self.archive().write(&mut out)
+        // The earliest that has its kind, so that earlier releases open what they can.
+        let version = if self.topic_clustering().is_some() { 2 } else { 1 };
+        self.archive().write(version, &mut out)
     }
 
     fn archive(&self) -> Archive<'_> {
@@ -179,12 +205,18 @@ impl<'a> Model<'a> {
             Fit::Hdbscan(clustering, _) => {
                 archive.put_text("model", "hdbscan");
                 clustering.put(&mut archive);
-                self.points().into_iter().for_each(|p| archive.put("points", Tensor::of_points(p)));
             }
             Fit::KMeans(centres) => {
                 archive.put_text("model", "kmeans");
                 centres.put(&mut archive);
             }
+            Fit::Topics(topics, _) => {
+                archive.put_text("model", "topics");
+                topics.put(&mut archive);
+            }
+        }
+        if let (Some(points), None) = (self.points(), self.centres()) {
+            archive.put("points", Tensor::of_points(points));
         }
         self.columns.put(&mut archive);
         self.python_parameters.iter().for_each(|parameters| archive.put_text("python", parameters));
@@ -211,7 +243,16 @@ impl<'a> Model<'a> {
                 Fit::Hdbscan(clustering.into(), saved)
             }
             "kmeans" => Fit::KMeans(SavedCentres::take(&mut archive)?),
-            _ => return Err(damaged("it is of neither HDBSCAN nor k-means")),
+            "topics" => {
+                let (topics, saved) =
+                    (TopicClustering::take(&mut archive)?, archive.optional("points"));
+                let saved = saved.ok_or_else(|| damaged("it has no points"))?;
+                let points =
+                    saved.points().ok_or_else(|| damaged("its points are no table of floats"))?;
+                topics.expect_rows(points).map_err(damaged)?;
+                Fit::Topics(topics.into(), saved)
+            }
+            _ => return Err(damaged("it is of neither HDBSCAN, k-means nor topics")),
         });
         model = model.with_columns(Columns::take(&mut archive)?).map_err(damaged)?;
         model.python_parameters = archive.optional_text("python")?;

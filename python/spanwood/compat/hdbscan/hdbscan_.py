@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+from importlib import import_module
+from importlib.util import find_spec
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -114,11 +117,29 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         """Find the clusters, and return this estimator. `y` is ignored."""
         points = check.points(X, sparse=True)
         model = translate.estimator(self.get_params(deep=False), self._metric_params(), points)
-        self.model_: _hdbscan.HDBSCAN = model.fit(points)
-        self._predicts = bool(self.prediction_data)
+        self._adopt(model.fit(points), predicts=bool(self.prediction_data))
+        return self
+
+    def _adopt(self, model: Any, *, predicts: bool) -> None:
+        self.model_: _hdbscan.HDBSCAN = model
+        self._predicts = predicts
         self.labels_ = translate.labels(model.labels_)
         self.probabilities_ = translate.scores(model.probabilities_)
-        return self
+
+    @property
+    def predict(self) -> NoReturn:
+        """The package's class has none. BERTopic asks for it if it does not take this for that."""
+        raise AttributeError(
+            "the hdbscan package's clusterer has no predict, so use approximate_predict; if a"
+            " library such as BERTopic asked, call spanwood.compat.install() before importing or"
+            " unpickling it"
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        # A library that holds this would find no package at all.
+        if "hdbscan" not in sys.modules and find_spec("hdbscan") is None:
+            import_module("spanwood.compat").install()
 
     def generate_prediction_data(self) -> None:
         """Allow prediction, as ``prediction_data=True`` does. It costs nothing."""

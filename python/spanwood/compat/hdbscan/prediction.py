@@ -18,10 +18,11 @@ def approximate_predict(
     clusterer: HDBSCAN, points_to_predict: ArrayLike, return_connecting_points: bool = False
 ) -> tuple[NDArray[Any], ...]:
     """Return the labels and strengths of new rows, and if asked the fitted row that each joins."""
-    found = _model(clusterer)._found(_bare(points_to_predict))
+    model, points = _model(clusterer), _bare(points_to_predict)
+    labels, strengths = model.predict(points, return_strengths=True)
     warn(_doubts(clusterer))
-    results = translate.labels(found["labels"]), translate.scores(found["strengths"])
-    return (*results, found["neighbours"]) if return_connecting_points else results
+    results = translate.labels(labels), translate.scores(strengths)
+    return (*results, model._found(points)["neighbours"]) if return_connecting_points else results
 
 
 def approximate_predict_scores(
@@ -61,4 +62,4 @@ def _bare(X: ArrayLike) -> Any:
 def _doubts(clusterer: HDBSCAN) -> list[str]:
     # It starts as the package's does, so that filters of warnings keep working.
     doubt = "Clusterer does not have any defined clusters, so every row is noise"
-    return [] if len(clusterer.cluster_persistence_) else [doubt]
+    return [] if clusterer.labels_.max() >= 0 else [doubt]

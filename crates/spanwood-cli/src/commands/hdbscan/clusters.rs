@@ -4,7 +4,7 @@ use spanwood::Clustering;
 use spanwood_io::{Cells, Sheet};
 
 use crate::Result;
-use crate::describe::Members;
+use crate::describe::{Members, least_remote};
 use crate::table::Data;
 
 /// What each cluster is. `assigned` has the labels of any noise that was given one.
@@ -15,13 +15,8 @@ pub fn descriptions(clustering: &Clustering, assigned: Option<Vec<i32>>, data: &
         sheet.push("assigned_noise", Members::new(&labels, clustering.n_clusters()).sizes());
     }
     sheet.push("persistence", Cells::Real(clustering.persistence()));
-    members.describe(
-        clustering.exemplars(),
-        clustering.core_distances(),
-        clustering.metric(),
-        data,
-        &mut sheet,
-    );
+    let typical = least_remote(clustering.exemplars(), clustering.core_distances());
+    members.describe(&typical, clustering.metric(), data, &mut sheet);
     sheet
 }
 

@@ -7,14 +7,16 @@ use crate::report::Report;
 use crate::table::Data;
 use crate::tally::Tally;
 
-/// In more columns than this, distances grow too alike for density to show.
-const MANY_COLUMNS: usize = 50;
+/// Rows of at least this many columns look like embeddings.
+const MANY_COLUMNS: usize = 64;
 
 impl Tally {
     /// Says so if one cluster or the noise holds nearly everything, and what might change that.
     pub fn advise(&self, parameters: &Parameters, data: &Data, report: &mut Report) {
         let (size, samples) = parameters.grid()[0];
         let chooses = parameters.dbscan_cut.is_none();
+        let are_embeddings = data.array().width >= MANY_COLUMNS;
+        let topics = (are_embeddings, "spanwood topics, which is made for embeddings");
         let (finding, remedies) = if self.is_mostly_one() {
             let by_mass = parameters.cluster_selection_method == Selection::ExcessOfMass;
             let merges = parameters.cluster_selection_epsilon > 0.0;
@@ -34,15 +36,13 @@ impl Tally {
                 (could_be_one, "--allow-single-cluster, if the data may be one group"),
             ];
             ("nearly every row is noise", remedies)
+        } else if are_embeddings && self.is_much_noise() {
+            return report.advise("many rows are noise", [topics]);
         } else {
             return;
         };
-        let width = data.array().width;
         let (could_be_scaled, scale) = data.could_be_scaled();
-        let of_data = [
-            (could_be_scaled && parameters.metric != Metric::Haversine, scale),
-            (width > MANY_COLUMNS, "fewer columns, as from PCA or UMAP"),
-        ];
-        report.advise(finding, remedies.into_iter().chain(of_data));
+        let scale = (could_be_scaled && parameters.metric != Metric::Haversine, scale);
+        report.advise(finding, [topics].into_iter().chain(remedies).chain([scale]));
     }
 }

@@ -7,7 +7,7 @@ use spanwood_core::{Error, Result, reserve};
 
 use super::shares::Shares;
 use super::{Prediction, Predictor};
-use crate::hdbscan::MISSING;
+use crate::MISSING;
 
 /// About the most pairs of a row and a cluster in one batch, for each thread.
 const PAIRS: usize = 1 << 17;

@@ -5,11 +5,12 @@ use spanwood_core::{Embedding, Key, Metric, NONE, Result, Span, keep_nearest, st
 
 use super::devices::SearchContext;
 use super::space::{Queries, Space};
-use crate::hdbscan::{Hdbscan, INFINITE, MISSING, NOISE};
+use crate::hdbscan::Hdbscan;
 use crate::mst::points::TreeSettings;
 use crate::mst::precomputed::Matrix;
 use crate::mst::spanning_tree::Anchor;
 use crate::mst::spanning_tree::SpanningTree;
+use crate::{INFINITE, MISSING, NOISE};
 
 /// Rows between two reports of progress.
 const BATCH: usize = 4096;

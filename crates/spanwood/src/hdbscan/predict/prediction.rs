@@ -7,11 +7,12 @@ use spanwood_core::{Error, Metric, Progress, Result, Span, Stage, reserve, stop}
 
 use super::{DeviceSelector, Predictor, Queries, SearchContext, SparseDistances, non_finite};
 use crate::device::OnHost;
+use crate::hdbscan::Clustering;
 use crate::hdbscan::place::Place;
 use crate::hdbscan::scores::Glosh;
-use crate::hdbscan::{Clustering, MISSING, NOISE};
 use crate::mst::spanning_tree::GRAIN;
 use crate::{Device, Warning, threads};
+use crate::{MISSING, NOISE};
 
 type Callback<'a> = Box<dyn Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a>;
 

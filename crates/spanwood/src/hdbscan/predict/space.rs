@@ -6,10 +6,11 @@ use super::devices::SearchContext;
 use super::precomputed::{self, PrecomputedSpace};
 use super::scales::Scales;
 use super::sparse::SparseDistances;
-use crate::hdbscan::{Hdbscan, INFINITE, MISSING};
+use crate::hdbscan::Hdbscan;
 use crate::mst::spanning_tree::Anchor;
 use crate::mst::spanning_tree::SpanningTree;
 use crate::neighbours::sphere;
+use crate::{INFINITE, MISSING};
 
 /// The new rows of a prediction.
 #[derive(Clone, Copy)]

@@ -3,7 +3,8 @@
 use spanwood_core::NONE;
 
 use super::{mean, validity};
-use crate::hdbscan::{Clustering, NOISE};
+use crate::NOISE;
+use crate::hdbscan::Clustering;
 
 impl Clustering {
     /// A quick stand-in for [`Dbcv`](crate::Dbcv), after that of the `hdbscan` package. Higher is

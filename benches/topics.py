@@ -1,0 +1,93 @@
+"""Time and score topics, beside EVoC if it is installed.
+
+    python benches/topics.py embeddings:300000
+    python benches/topics.py --file texts.npy --labels tags.npy
+    python benches/topics.py embeddings:1000000 --device cuda
+
+Scores count noise as one more cluster. Recall is the share of the true neighbours of some sampled
+rows that an approximate graph holds.
+"""
+
+import argparse
+import importlib.util
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import numpy as np
+from safetensors import safe_open
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
+
+import spanwood
+from measure import positive, sized, timed
+from workloads import POINT_SETS, Points
+
+SAMPLED = 2000
+
+
+def with_spanwood(points: Points, device: str) -> Any:
+    return spanwood.Topics(device=device).fit(points)
+
+
+def with_evoc(points: Points) -> Any:
+    import evoc
+
+    return evoc.EVoC(random_state=0).fit(points)
+
+
+def recall(model: spanwood.Topics, points: Points) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        with safe_open(path, "numpy") as saved:  # type: ignore[no-untyped-call]
+            numbers, listed = map(saved.get_tensor, ("graph.points", "graph.neighbours"))
+    # The graph is of the distinct rows, in an order that is as good as random.
+    distinct = points[np.unique(numbers, return_index=True)[1]]
+    listed = listed.reshape(len(distinct), -1)[:SAMPLED]
+    search = spanwood.NearestNeighbors(listed.shape[1] + 1, metric="cosine", device=model.device)
+    true = search.fit(distinct).kneighbors(distinct[:SAMPLED])[1][:, 1:]
+    return float((true[:, :, None] == listed[:, None, :]).any(axis=2).mean())
+
+
+def scores(truth: Any, labels: Any) -> str:
+    pair = truth, labels
+    return f"ARI {adjusted_rand_score(*pair):.3f}, AMI {adjusted_mutual_info_score(*pair):.3f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("inputs", nargs="*", type=sized(POINT_SETS), metavar="NAME:ROWS")
+    parser.add_argument("--file", type=Path, help="a .npy table")
+    parser.add_argument("--labels", type=Path, help="the file's true labels, as a .npy list")
+    parser.add_argument("--device", default="cpu", help="EVoC runs only beside cpu, the default")
+    parser.add_argument("--repeat", type=positive, default=3, help="fits to time (default: 3)")
+    args = parser.parse_args()
+    inputs = [(name, partial(POINT_SETS[name], rows), None) for name, rows in args.inputs]
+    inputs += [(args.file.name, partial(np.load, args.file), args.labels)] if args.file else []
+    fits = {"spanwood": partial(with_spanwood, device=args.device)}
+    if args.device == "cpu" and importlib.util.find_spec("evoc"):
+        fits["evoc"] = partial(with_evoc)
+    for name, make, labels in inputs:
+        points, truth = make().astype(np.float32, copy=False), labels and np.load(labels)
+        print(f"{name} {len(points):,} x {points.shape[1]}", flush=True)
+        for label, fit in fits.items():
+            # Both compile what they need on first use.
+            fit(points[:5000])
+            first, model = timed(fit, points)
+            seconds = median([first, *(timed(fit, points)[0] for _ in range(args.repeat - 1))])
+            notes = [f"{model.labels_.max() + 1} clusters"]
+            notes += [scores(truth, model.labels_)] if labels else []
+            if label == "spanwood":
+                notes += [f"{stage} {time:.3f} s" for stage, time in model._stage_seconds.items()]
+                notes += [] if model.exact_ else [f"recall {recall(model, points):.3f}"]
+            if label == "spanwood" and labels:
+                told = model.recut(n_clusters=len(np.unique(truth)))
+                notes.append(f"told the count, {scores(truth, told.labels_)}")
+            print(f"  {label:10}{seconds:8.3f} s  {'; '.join(notes)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

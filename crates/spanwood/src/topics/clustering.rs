@@ -1,0 +1,235 @@
+//! The result of a fit of topics.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use spanwood_core::{Error, Result, Span, Stage, reserve};
+
+use super::Topics;
+use super::graph::{LinkGraph, renumber};
+use super::level::Level;
+use super::levels::Levels;
+use super::neighbours::{NeighbourGraph, check_count};
+use crate::mst::disjoint_sets::DisjointSets;
+use crate::{Device, MISSING, NOISE, Warning, threads};
+
+/// What [`Topics`] found.
+#[derive(Debug, Clone)]
+pub struct TopicClustering {
+    pub(super) settings: Topics,
+    pub(super) graph: Arc<NeighbourGraph>,
+    /// The links between the points that are in clusters.
+    pub(super) links: Arc<LinkGraph>,
+    pub(super) layers: Vec<Vec<i32>>,
+    pub(super) chosen: usize,
+    /// Each point's first row, and its label.
+    pub(super) first_rows: Vec<usize>,
+    pub(super) point_labels: Vec<i32>,
+    device: Device,
+    warnings: Vec<Warning>,
+}
+
+impl TopicClustering {
+    /// Finds the layers of a graph.
+    pub(super) fn cut(
+        settings: Topics,
+        graph: Arc<NeighbourGraph>,
+        device: Device,
+        warnings: Vec<Warning>,
+        span: Span,
+    ) -> Result<Self> {
+        let ((components, are_outliers), (_, sizes)) =
+            (graph.components(), graph.first_rows_and_sizes());
+        let components = Level::new(components);
+        let component_sizes = components.sums(&sizes);
+        let is_clustered = |&point: &usize| {
+            let rows = component_sizes[components.labels[point] as usize];
+            !are_outliers[point] && rows >= settings.min_cluster_size as u64
+        };
+        let points = Vec::from_iter((0..graph.len()).filter(is_clustered));
+        check_count(settings.n_clusters, points.len(), "distinct rows that belong with others")?;
+        let mut nodes = vec![None; graph.len()];
+        (0..).zip(&points).for_each(|(node, &point)| nodes[point] = Some(node));
+
+        let (layers, chosen) = if points.is_empty() {
+            (vec![Level::new(Vec::new())], 0)
+        } else {
+            let links = graph.links(points.len(), |point| nodes[point as usize]);
+            let sizes = Vec::from_iter(points.iter().map(|&point| sizes[point]));
+            let levels =
+                Levels::new(&links, &sizes, settings.min_cluster_size, span.part(0.0, 0.8))?;
+            let rest = span.part(0.8, 1.0);
+            let (number, mut level) = match settings.n_clusters {
+                Some(clusters) => levels.with_count(clusters, rest)?,
+                None => levels.best(),
+            };
+            if let Some(clusters) = settings.n_clusters.filter(|&asked| asked < level.clusters) {
+                level = bridged(&graph.bridges, &components, &points, clusters);
+            }
+            levels.layers((number, level), rest)?
+        };
+        let of_rows = |level: &Level| row_labels(&graph.points_of_rows, &nodes, level);
+        let layers = layers.par_iter().map(of_rows).collect();
+        span.report(1.0).map(|()| Self::new(settings, graph, layers, chosen, device, warnings))
+    }
+
+    pub(super) fn new(
+        settings: Topics,
+        graph: Arc<NeighbourGraph>,
+        layers: Vec<Vec<i32>>,
+        chosen: usize,
+        device: Device,
+        warnings: Vec<Warning>,
+    ) -> Self {
+        let (first_rows, _) = graph.first_rows_and_sizes();
+        let point_labels = Vec::from_iter(first_rows.iter().map(|&row| layers[chosen][row]));
+        let clustered = |point: u32| (point_labels[point as usize] >= 0).then_some(point);
+        let links = Arc::new(graph.links(graph.len(), clustered));
+        Self { settings, graph, links, layers, chosen, first_rows, point_labels, device, warnings }
+    }
+
+    /// Each row's cluster, numbered from 0 in the order of their first rows; or [`NOISE`] for a row
+    /// that belongs with nothing, [`INFINITE`](crate::INFINITE) or [`MISSING`].
+    pub fn labels(&self) -> &[i32] {
+        &self.layers[self.chosen]
+    }
+
+    /// The number of clusters.
+    pub fn n_clusters(&self) -> usize {
+        self.point_labels.iter().max().map_or(0, |&last| (last + 1) as usize)
+    }
+
+    /// Labels at several levels, finest first, with [`labels`](Self::labels) among them. Each cluster
+    /// lies within one of the next layer.
+    pub fn layers(&self) -> &[Vec<i32>] {
+        &self.layers
+    }
+
+    /// How firmly each row belongs to its cluster: the share of its links' weight that stays inside.
+    /// It is 0 for noise, and NaN for a row that holds a NaN.
+    pub fn probabilities(&self) -> Vec<f64> {
+        self.for_rows(0.0, |point| self.probability(point))
+    }
+
+    /// How far each row is from everything, from 0 for one that is as near to its neighbours as they
+    /// are to theirs, towards 1. It is 1 for a row that holds an infinity, and NaN for a NaN.
+    pub fn outlier_scores(&self) -> Vec<f64> {
+        self.for_rows(1.0, |point| self.graph.isolation_of(point).score)
+    }
+
+    /// Up to that many distinct rows of each cluster, the most typical first: those with the most
+    /// weight of links inside it.
+    pub fn typical_rows(&self, count: usize) -> Vec<Vec<usize>> {
+        let mut points =
+            Vec::from_iter((0..self.graph.len()).filter(|&p| self.point_labels[p] >= 0));
+        points.sort_by_cached_key(|&point| std::cmp::Reverse(self.weight_inside(point)));
+        let mut typical = vec![Vec::new(); self.n_clusters()];
+        for point in points {
+            let rows = &mut typical[self.point_labels[point] as usize];
+            rows.extend((rows.len() < count).then_some(self.first_rows[point]));
+        }
+        typical
+    }
+
+    /// What a fit with another number of clusters or minimum size would give, without a search.
+    ///
+    /// # Errors
+    /// If a setting is out of range, or `settings` has another `n_neighbors`, metric or `exact`.
+    pub fn recut(&self, settings: &Topics) -> Result<Self> {
+        settings.validate()?;
+        let of_graph = |topics: &Topics| (topics.n_neighbors, topics.metric, topics.exact);
+        if of_graph(settings) != of_graph(&self.settings) {
+            let reason = "n_neighbors, metric and exact must be as fitted; others need a new fit";
+            return Err(Error::shape(reason.to_owned()));
+        }
+        let (graph, warnings) = (Arc::clone(&self.graph), self.warnings.clone());
+        let bytes = 80 * graph.neighbours.len() + 256 * self.labels().len();
+        reserve(bytes, format_args!("the graph of {} rows", self.labels().len()))?;
+        threads::run(settings.threads, || {
+            Self::cut(
+                settings.clone(),
+                graph,
+                self.device,
+                warnings,
+                Span::silent(Stage::Hierarchy),
+            )
+        })
+    }
+
+    /// The settings of the fit. A [`recut`](Self::recut) can start from them.
+    pub fn settings(&self) -> &Topics {
+        &self.settings
+    }
+
+    /// Whether the graph is of the true neighbours.
+    pub fn is_exact(&self) -> bool {
+        self.graph.exact
+    }
+
+    /// The device that found the neighbours.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// What the user should be told about this result.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    fn weight_inside(&self, point: usize) -> u64 {
+        let is_inside = |node: u32| self.point_labels[node as usize] == self.point_labels[point];
+        self.links.links[point]
+            .iter()
+            .filter(|link| is_inside(link.node))
+            .map(|link| link.weight)
+            .sum()
+    }
+
+    pub(super) fn probability(&self, point: usize) -> f64 {
+        match self.links.volumes[point] {
+            0 => f64::from(self.point_labels[point] >= 0),
+            volume => self.weight_inside(point) as f64 / volume as f64,
+        }
+    }
+
+    /// A value for each row: its point's, NaN if it holds a NaN, or that for an infinity.
+    fn for_rows(&self, infinite: f64, of_point: impl Fn(usize) -> f64) -> Vec<f64> {
+        let values = Vec::from_iter((0..self.graph.len()).map(of_point));
+        let of_row = |&point: &i32| match point {
+            0.. => values[point as usize],
+            MISSING => f64::NAN,
+            _ => infinite,
+        };
+        self.graph.points_of_rows.iter().map(of_row).collect()
+    }
+}
+
+/// The labels of some points, once bridges have joined their components into that many clusters.
+fn bridged(bridges: &[[u32; 2]], components: &Level, points: &[usize], clusters: usize) -> Level {
+    let (mut sets, mut has_points) =
+        (DisjointSets::new(components.clusters), vec![false; components.clusters]);
+    points.iter().for_each(|&point| has_points[components.labels[point] as usize] = true);
+    let mut left = has_points.iter().filter(|&&has| has).count();
+    for ends in bridges {
+        let [a, b] = ends.map(|point| sets.find(components.labels[point as usize]));
+        let [in_a, in_b] = [a, b].map(|set| has_points[set as usize]);
+        if left > clusters && a != b {
+            sets.unite(a, b);
+            has_points[sets.find(a) as usize] = in_a || in_b;
+            left -= usize::from(in_a && in_b);
+        }
+    }
+    Level::new(points.iter().map(|&point| sets.find(components.labels[point])).collect())
+}
+
+/// A level's labels for the rows, numbered in the order of their first rows.
+fn row_labels(points_of_rows: &[i32], nodes: &[Option<u32>], level: &Level) -> Vec<i32> {
+    let cluster = |&point: &i32| Some(level.labels[(*nodes.get(point as usize)?)? as usize]);
+    let mut clusters = Vec::from_iter(points_of_rows.iter().filter_map(cluster));
+    renumber(&mut clusters);
+    let mut clusters = clusters.into_iter();
+    let label = |point: &i32| {
+        cluster(point).and_then(|_| clusters.next()).map_or(NOISE.min(*point), |c| c as i32)
+    };
+    points_of_rows.iter().map(label).collect()
+}

@@ -1,0 +1,168 @@
+//! Topics: communities in the graph of each row's nearest neighbours.
+//!
+//! | Step | Method | In |
+//! |---|---|---|
+//! | neighbours | search among the unique points, in the order of their hashes | [`neighbours`], [`cells`] |
+//! | graph | links weighted by rank, in integers | [`graph`] |
+//! | hierarchy | Paris, in rounds of mutual picks | [`dendrogram`] |
+//! | a level for each resolution | the hierarchy's best cut by modularity, then local moves | [`moves`], [`levels`] |
+//! | labels and layers | the most stable and informative level, and others nested around it | [`levels`] |
+//!
+//! Every tie goes to the earlier point. The points' order follows from their coordinates alone, so
+//! that of the rows does not matter.
+
+mod cells;
+mod clustering;
+mod dendrogram;
+mod graph;
+mod level;
+mod levels;
+mod moves;
+mod neighbours;
+mod predict;
+mod saved;
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+pub use clustering::TopicClustering;
+pub use predict::{TopicPrediction, TopicPredictor};
+use serde::{Deserialize, Serialize};
+use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
+
+use self::neighbours::NeighbourGraph;
+use crate::device::Ran;
+use crate::{Device, threads};
+
+/// The settings of topic clustering, for embeddings and other rows of many columns.
+///
+/// It needs no reduction to fewer columns and no seed. The result depends on neither the order of
+/// the rows, apart from the clusters' numbers, nor the number of threads, and is the same on the CPU
+/// and CUDA.
+///
+/// ```
+/// use spanwood::{Points, Topics};
+///
+/// let vectors = [1.0, 0.0, 9.0, 0.1, 5.0, 0.2, 0.0, 1.0, 0.1, 7.0, 0.1, 3.0];
+/// let topics = Topics::new().min_cluster_size(3).n_neighbors(2).fit(Points::new(&vectors, 2)?)?;
+/// assert_eq!(topics.labels(), [0, 0, 0, 1, 1, 1]);
+/// assert_eq!(topics.recut(&topics.settings().clone().n_clusters(1))?.labels(), [0; 6]);
+/// # Ok::<(), spanwood::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[must_use]
+pub struct Topics {
+    n_clusters: Option<usize>,
+    min_cluster_size: usize,
+    n_neighbors: usize,
+    metric: Metric,
+    exact: Option<bool>,
+    device: Device,
+    threads: Option<usize>,
+}
+
+impl Default for Topics {
+    fn default() -> Self {
+        Self {
+            n_clusters: None,
+            min_cluster_size: 5,
+            n_neighbors: 20,
+            metric: Metric::Cosine,
+            exact: None,
+            device: Device::Auto,
+            threads: None,
+        }
+    }
+}
+
+impl Topics {
+    /// The default settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Exactly that many clusters. By default the number is chosen from the data.
+    pub fn n_clusters(mut self, clusters: usize) -> Self {
+        self.n_clusters = Some(clusters);
+        self
+    }
+
+    /// The fewest rows that make a cluster: 5 by default. Clusters are smaller only where
+    /// [`n_clusters`](Self::n_clusters) cannot be met otherwise.
+    pub fn min_cluster_size(mut self, rows: usize) -> Self {
+        self.min_cluster_size = rows;
+        self
+    }
+
+    /// The nearest distinct rows that each is linked to: 20 by default, or all if they are fewer.
+    pub fn n_neighbors(mut self, neighbours: usize) -> Self {
+        self.n_neighbors = neighbours;
+        self
+    }
+
+    /// The distance between rows: cosine by default, or Euclidean, Manhattan or Chebyshev.
+    pub fn metric(mut self, metric: Metric) -> Self {
+        self.metric = metric;
+        self
+    }
+
+    /// Whether to find the true neighbours, which takes quadratic time, or nearly all of them in
+    /// nearly linear time, wherever that is faster. By default they are exact up to 100,000 distinct
+    /// rows, or 16 columns.
+    pub fn exact(mut self, exact: bool) -> Self {
+        self.exact = Some(exact);
+        self
+    }
+
+    /// Where to search for neighbours. [`Device::Auto`] by default.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
+    /// The number of CPU threads. One for each core by default.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Clusters the points.
+    ///
+    /// # Errors
+    /// If a setting is out of range, there are fewer finite rows than `min_cluster_size` or fewer
+    /// distinct ones than `n_clusters`, a row is all zeros under the cosine metric, or the device
+    /// cannot do the job.
+    pub fn fit(&self, points: Points) -> Result<TopicClustering> {
+        self.fit_with(points, |_| ControlFlow::Continue(()))
+    }
+
+    /// Clusters the points, telling `progress` how far it has come, as
+    /// [`Hdbscan::fit_with`](crate::Hdbscan::fit_with) does.
+    ///
+    /// # Errors
+    /// As [`fit`](Self::fit), and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn fit_with(
+        &self,
+        points: Points,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<TopicClustering> {
+        self.validate()?;
+        threads::run(self.threads, || {
+            let Ran { result, device, warnings } = NeighbourGraph::new(self, points, &progress)?;
+            let span = Span::begin(&progress, Stage::Hierarchy)?;
+            TopicClustering::cut(self.clone(), Arc::new(result), device, warnings, span)
+        })
+    }
+
+    fn validate(&self) -> Result<()> {
+        Error::unless_at_least("n_clusters", self.n_clusters.unwrap_or(1), 1)?;
+        Error::unless_at_least("min_cluster_size", self.min_cluster_size, 1)?;
+        Error::unless_at_least("n_neighbors", self.n_neighbors, 1)?;
+        if matches!(self.metric, Metric::Haversine | Metric::Precomputed) {
+            let metrics = "cosine, euclidean, manhattan or chebyshev for topics";
+            return Err(Error::parameter("metric", self.metric, metrics));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,325 @@
+//! Placing new rows among fitted topics, by a vote of their nearest fitted rows.
+
+use std::ops::ControlFlow;
+
+use rayon::prelude::*;
+use spanwood_core::{ArrayAccess, Error, Points, Progress, Real, Result, magnitude, reserve, stop};
+
+use super::TopicClustering;
+use super::graph::rank_weight;
+use super::neighbours::nearest_and_mean;
+use crate::device::OnHost;
+use crate::{Device, INFINITE, MISSING, NOISE, NearestNeighbors, NeighborIndex, Warning, threads};
+
+/// A [`TopicClustering`] together with its points, ready to say where others belong.
+///
+/// A new row takes the label with the most weight among its nearest fitted rows, which weigh as the
+/// links of the fit do. A fitted row gets exactly what the fit gave it.
+///
+/// ```
+/// use spanwood::{Points, Topics};
+///
+/// let fitted = Points::new(&[1.0, 0.0, 9.0, 0.1, 5.0, 0.2, 0.0, 1.0, 0.1, 7.0, 0.1, 3.0], 2)?;
+/// let topics = Topics::new().min_cluster_size(3).n_neighbors(2).fit(fitted)?;
+/// let prediction = topics.predictor(fitted)?.predict(Points::new(&[0.1, 5.0], 2)?)?;
+/// assert_eq!((prediction.labels(), prediction.memberships()?), (&[1][..], vec![0.0, 1.0]));
+/// # Ok::<(), spanwood::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct TopicPredictor {
+    clustering: TopicClustering,
+    /// Its rows are the fit's points, in their order.
+    index: NeighborIndex,
+    threads: Option<usize>,
+}
+
+/// What a [`TopicPredictor`] found.
+#[derive(Debug, Clone)]
+pub struct TopicPrediction {
+    labels: Vec<i32>,
+    probabilities: Vec<f64>,
+    outlier_scores: Vec<f64>,
+    /// For each row, the clusters that it has a share in, and those shares.
+    shares: Vec<Vec<(i32, f32)>>,
+    clusters: usize,
+    device: Device,
+    warnings: Vec<Warning>,
+}
+
+/// The answer for one row.
+struct Placement {
+    label: i32,
+    probability: f64,
+    outlier_score: f64,
+    shares: Vec<(i32, f32)>,
+}
+
+impl TopicClustering {
+    /// A predictor, which keeps a copy of the distinct points. They are those that were fitted. It
+    /// has the device and the threads of the fit.
+    ///
+    /// # Errors
+    /// If they have another number of rows.
+    pub fn predictor(&self, fitted: Points) -> Result<TopicPredictor> {
+        self.predictor_on(fitted, self.settings.device, self.settings.threads)
+    }
+
+    /// [`predictor`](Self::predictor), on this device and that many threads, or the default number.
+    ///
+    /// # Errors
+    /// As that method, and if the device is absent.
+    pub fn predictor_on(
+        &self,
+        fitted: Points,
+        device: Device,
+        threads: Option<usize>,
+    ) -> Result<TopicPredictor> {
+        self.expect_rows(fitted)?;
+        let search = NearestNeighbors::new().metric(self.settings.metric).device(device);
+        let search = threads.into_iter().fold(search, NearestNeighbors::threads);
+        let index = threads::run(threads, || {
+            self.with_rows(OnHost::new(fitted)?.points()?, &self.first_rows, |points| {
+                search.fit(points)
+            })
+        })?;
+        Ok(TopicPredictor { clustering: self.clone(), index, threads })
+    }
+
+    /// Each fitted row's share in each cluster, as in [`TopicPrediction::memberships`].
+    ///
+    /// # Errors
+    /// If they do not fit in memory.
+    pub fn memberships(&self) -> Result<Vec<f32>> {
+        let of_row =
+            |&point: &i32| usize::try_from(point).map_or(Vec::new(), |point| self.shares(point));
+        table_of_shares(self.graph.points_of_rows.iter().map(of_row), self.n_clusters())
+    }
+
+    /// A fitted point's share in each cluster that it has a link to.
+    fn shares(&self, point: usize) -> Vec<(i32, f32)> {
+        let links = &self.links.links[point];
+        let votes = links.iter().map(|link| (self.point_labels[link.node as usize], link.weight));
+        // The one point of a table of copies has no links.
+        narrowed(shares(votes.chain(links.is_empty().then_some((self.point_labels[point], 1)))))
+    }
+
+    /// Refuses points that have another number of rows than those that were fitted.
+    pub(crate) fn expect_rows(&self, points: Points) -> Result<()> {
+        match (points.rows(), self.labels().len()) {
+            (given, fitted) if given == fitted => Ok(()),
+            (given, fitted) => {
+                Err(Error::shape(format!("the points have {given} rows, but {fitted} were fitted")))
+            }
+        }
+    }
+
+    /// Runs a job on a copy of some rows on the host, in the precision of the fit.
+    fn with_rows<R>(
+        &self,
+        points: Points,
+        rows: &[usize],
+        job: impl FnOnce(Points) -> Result<R>,
+    ) -> Result<R> {
+        let result = match self.graph.single {
+            true => job(Points::new(&take::<f32>(points, rows)?, points.columns())?),
+            false => job(Points::new(&take::<f64>(points, rows)?, points.columns())?),
+        };
+        result.map_err(|error| match error {
+            Error::ZeroVector { row, .. } => Error::zero_vector(rows[row]),
+            other => other,
+        })
+    }
+
+    /// The answer for a finite row that has these neighbours, at these distances.
+    fn place(&self, neighbours: &[usize], distances: &[f64]) -> Placement {
+        if let (point, 0.0) = (neighbours[0], distances[0]) {
+            let (label, probability) = (self.point_labels[point], self.probability(point));
+            let outlier_score = self.graph.isolation_of(point).score;
+            return Placement { label, probability, outlier_score, shares: self.shares(point) };
+        }
+        let points = Vec::from_iter(neighbours.iter().map(|&point| point as u32));
+        let isolation = self.graph.isolation(&points, nearest_and_mean(distances.iter().copied()));
+        let voters = neighbours.iter().enumerate().filter(|_| !isolation.is_outlier);
+        let shares =
+            shares(voters.map(|(rank, &point)| (self.point_labels[point], rank_weight(rank))));
+        let best = shares.iter().copied().reduce(|a, b| if b.1 > a.1 { b } else { a });
+        let (label, probability) = best.unwrap_or((NOISE, 0.0));
+        Placement { label, probability, outlier_score: isolation.score, shares: narrowed(shares) }
+    }
+}
+
+/// Each cluster's share of the weight of some votes, in the order of their first votes.
+fn shares(votes: impl Iterator<Item = (i32, u64)>) -> Vec<(i32, f64)> {
+    let (mut weights, mut total) = (Vec::<(i32, u64)>::new(), 0);
+    for (label, weight) in votes {
+        total += weight;
+        match weights.iter_mut().find(|(earlier, _)| *earlier == label) {
+            Some((_, sum)) => *sum += weight,
+            None => weights.extend((label >= 0).then_some((label, weight))),
+        }
+    }
+    weights.into_iter().map(|(label, weight)| (label, weight as f64 / total as f64)).collect()
+}
+
+fn narrowed(shares: Vec<(i32, f64)>) -> Vec<(i32, f32)> {
+    shares.into_iter().map(|(label, share)| (label, share as f32)).collect()
+}
+
+/// Each row's shares, with a column for each cluster.
+fn table_of_shares(
+    rows: impl ExactSizeIterator<Item: AsRef<[(i32, f32)]>>,
+    clusters: usize,
+) -> Result<Vec<f32>> {
+    let len = rows.len().saturating_mul(clusters);
+    reserve(len.saturating_mul(4), format_args!("{len} memberships"))?;
+    let mut table = vec![0.0; len];
+    for (at, (row, shares)) in table.chunks_mut(clusters.max(1)).zip(rows).enumerate() {
+        stop::check_at(at);
+        shares.as_ref().iter().for_each(|&(label, share)| row[label as usize] = share);
+    }
+    Ok(table)
+}
+
+/// A copy of some finite rows on the host. A value beyond the type's range becomes its limit.
+fn take<T: Real>(points: Points, rows: &[usize]) -> Result<Vec<T>> {
+    let (columns, far) = (points.columns(), T::FAR.to_f64());
+    reserve(
+        2 * rows.len() * columns * size_of::<T>(),
+        format_args!("a copy of {} rows", rows.len()),
+    )?;
+    let mut copy = bytemuck::zeroed_vec(rows.len() * columns);
+    copy.par_chunks_mut(columns).zip(rows).for_each_init(
+        || vec![0.0; columns],
+        |values, (out, &row)| {
+            stop::check_at(row);
+            points.array().read_row(row, values);
+            out.iter_mut()
+                .zip(&*values)
+                .for_each(|(out, value)| *out = T::from_f64(value.clamp(-far, far)));
+        },
+    );
+    Ok(copy)
+}
+
+impl TopicPredictor {
+    /// Places the points. They are rounded to the precision of the fit.
+    ///
+    /// # Errors
+    /// If they have another number of columns than the fitted points, one is all zeros under the
+    /// cosine metric, or the device cannot do the job.
+    pub fn predict(&self, points: Points) -> Result<TopicPrediction> {
+        self.predict_with(points, |_| ControlFlow::Continue(()))
+    }
+
+    /// Places the points, telling `progress` how far it has come.
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict), and [`Error::Cancelled`] soon after the callback breaks.
+    pub fn predict_with(
+        &self,
+        points: Points,
+        progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
+    ) -> Result<TopicPrediction> {
+        let (clustering, columns, k) =
+            (&self.clustering, points.columns(), self.clustering.graph.k);
+        reserve(
+            points.rows() * (8 * k + 128),
+            format_args!("the places of {} rows", points.rows()),
+        )?;
+        threads::run(self.threads, || {
+            let host = OnHost::new(points)?;
+            let points = host.points()?;
+            let sizes = (0..points.rows()).into_par_iter().map_init(
+                || vec![0.0; columns],
+                |values, row| {
+                    points.array().read_row(row, values);
+                    magnitude(values)
+                },
+            );
+            let sizes: Vec<f64> = sizes.collect();
+            let finite = Vec::from_iter((0..sizes.len()).filter(|&row| sizes[row].is_finite()));
+            let mut prediction = TopicPrediction::of_rows_left_out(&sizes, clustering.n_clusters());
+            if finite.is_empty() {
+                return Ok(prediction);
+            }
+            let search =
+                |queries: Points| self.index.k_nearest_with(Some(queries), k.max(1), &progress);
+            let found = clustering.with_rows(points, &finite, search)?;
+            let placements = (0..finite.len()).into_par_iter().map(|query| {
+                stop::check_at(query);
+                let (neighbours, distances) = found.of(query);
+                clustering.place(neighbours, distances)
+            });
+            for (&row, placement) in finite.iter().zip(placements.collect::<Vec<_>>()) {
+                prediction.set(row, placement);
+            }
+            Ok(TopicPrediction {
+                device: found.device(),
+                warnings: found.warnings().to_vec(),
+                ..prediction
+            })
+        })
+    }
+}
+
+impl TopicPrediction {
+    /// The answers for rows of these magnitudes, were none of them finite.
+    fn of_rows_left_out(sizes: &[f64], clusters: usize) -> Self {
+        let unless_nan =
+            |value| sizes.iter().map(|size| if size.is_nan() { f64::NAN } else { value }).collect();
+        Self {
+            labels: sizes
+                .iter()
+                .map(|size| if size.is_nan() { MISSING } else { INFINITE })
+                .collect(),
+            probabilities: unless_nan(0.0),
+            outlier_scores: unless_nan(1.0),
+            shares: vec![Vec::new(); sizes.len()],
+            clusters,
+            device: Device::Cpu,
+            warnings: Vec::new(),
+        }
+    }
+
+    fn set(
+        &mut self,
+        row: usize,
+        Placement { label, probability, outlier_score, shares }: Placement,
+    ) {
+        (self.labels[row], self.probabilities[row]) = (label, probability);
+        (self.outlier_scores[row], self.shares[row]) = (outlier_score, shares);
+    }
+
+    /// Each row's cluster, as in [`TopicClustering::labels`].
+    pub fn labels(&self) -> &[i32] {
+        &self.labels
+    }
+
+    /// Each row's share in its cluster, as in [`TopicClustering::probabilities`].
+    pub fn probabilities(&self) -> &[f64] {
+        &self.probabilities
+    }
+
+    /// As [`TopicClustering::outlier_scores`].
+    pub fn outlier_scores(&self) -> &[f64] {
+        &self.outlier_scores
+    }
+
+    /// Each row's share in each cluster, a row after another. A row's shares sum to at most 1.
+    ///
+    /// # Errors
+    /// If they do not fit in memory.
+    pub fn memberships(&self) -> Result<Vec<f32>> {
+        table_of_shares(self.shares.iter(), self.clusters)
+    }
+
+    /// The device that searched.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// What the user should be told about this result.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+}
