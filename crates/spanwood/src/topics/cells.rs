@@ -92,7 +92,7 @@ impl<T: Real> GraphSearch<'_, T> {
             let moving =
                 centres.par_chunks_mut(stride).zip(cells).filter(|pair| !pair.1.is_empty());
             moving.for_each(|(centre, cell)| {
-                let mean = mean(self.points, &cell);
+                let mean = mean(self.points, cell.iter().map(|&point| point as usize));
                 centre.iter_mut().zip(mean).for_each(|(out, value)| *out = T::from_f64(value));
             });
         }
@@ -130,10 +130,13 @@ impl<T: Real> GraphSearch<'_, T> {
 }
 
 /// The mean of some points, of which there is at least one.
-pub fn mean<T: Real>(points: &UniquePoints<T>, members: &[u32]) -> Vec<f64> {
-    let mut mean = vec![0.0; points.stride];
-    for &point in members {
-        let values = points.point(point as usize).iter().map(|v| v.to_f64() / members.len() as f64);
+pub fn mean<T: Real>(
+    points: &UniquePoints<T>,
+    members: impl ExactSizeIterator<Item = usize>,
+) -> Vec<f64> {
+    let (mut mean, count) = (vec![0.0; points.stride], members.len() as f64);
+    for point in members {
+        let values = points.point(point).iter().map(|value| value.to_f64() / count);
         mean.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
     }
     mean

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use spanwood_core::{Error, Result, Span, Stage, reserve};
 
 use super::Topics;
-use super::graph::{LinkGraph, renumber};
+use super::graph::LinkGraph;
 use super::level::Level;
 use super::levels::Levels;
 use super::neighbours::{NeighbourGraph, check_count};
@@ -40,7 +40,6 @@ impl TopicClustering {
     ) -> Result<Self> {
         let ((components, are_outliers), (_, sizes)) =
             (graph.components(), graph.first_rows_and_sizes());
-        let components = Level::new(components);
         let component_sizes = components.sums(&sizes);
         let is_clustered = |&point: &usize| {
             let rows = component_sizes[components.labels[point] as usize];
@@ -143,7 +142,7 @@ impl TopicClustering {
             return Err(Error::shape(reason.to_owned()));
         }
         let (graph, warnings) = (Arc::clone(&self.graph), self.warnings.clone());
-        let bytes = 80 * graph.neighbours.len() + 256 * self.labels().len();
+        let bytes = 40 * graph.neighbours.len() + 256 * self.labels().len();
         reserve(bytes, format_args!("the graph of {} rows", self.labels().len()))?;
         threads::run(settings.threads, || {
             Self::cut(
@@ -181,7 +180,7 @@ impl TopicClustering {
         self.links.links[point]
             .iter()
             .filter(|link| is_inside(link.node))
-            .map(|link| link.weight)
+            .map(|link| u64::from(link.weight))
             .sum()
     }
 
@@ -225,9 +224,8 @@ fn bridged(bridges: &[[u32; 2]], components: &Level, points: &[usize], clusters:
 /// A level's labels for the rows, numbered in the order of their first rows.
 fn row_labels(points_of_rows: &[i32], nodes: &[Option<u32>], level: &Level) -> Vec<i32> {
     let cluster = |&point: &i32| Some(level.labels[(*nodes.get(point as usize)?)? as usize]);
-    let mut clusters = Vec::from_iter(points_of_rows.iter().filter_map(cluster));
-    renumber(&mut clusters);
-    let mut clusters = clusters.into_iter();
+    let mut clusters =
+        Level::new(points_of_rows.iter().filter_map(cluster).collect()).labels.into_iter();
     let label = |point: &i32| {
         cluster(point).and_then(|_| clusters.next()).map_or(NOISE.min(*point), |c| c as i32)
     };

@@ -6,7 +6,8 @@
 use rayon::prelude::*;
 use spanwood_core::{NONE, Result, Span};
 
-use super::graph::{Link, LinkGraph, renumber, sum_by_node};
+use super::graph::{Link, LinkGraph, closest, sum_by_node};
+use super::level::Level;
 
 /// Clusters handed to a thread at a time.
 const GRAIN: usize = 256;
@@ -26,7 +27,7 @@ pub struct Dendrogram {
 struct Merge {
     children: [u32; 2],
     /// The weight of the links between them.
-    weight: u64,
+    weight: u32,
 }
 
 impl Dendrogram {
@@ -41,7 +42,8 @@ impl Dendrogram {
             span.report(merges.len() as f32 / leaves as f32)?;
             active.retain(|&cluster| !links[cluster as usize].is_empty());
             let closest = |&cluster: &u32| closest(&links[cluster as usize], &own_volumes);
-            let found: Vec<Link> = active.par_iter().with_min_len(GRAIN).map(closest).collect();
+            let found: Vec<Link> =
+                active.par_iter().with_min_len(GRAIN).filter_map(closest).collect();
             active.iter().zip(&found).for_each(|(&a, link)| picks[a as usize] = link.node);
             if active.is_empty() {
                 return Ok(Self { leaves, merges, volumes, total_volume });
@@ -70,27 +72,28 @@ impl Dendrogram {
         }
     }
 
-    /// The subtrees that cover the leaves with the greatest modularity at a resolution, as labels.
-    pub fn cut(&self, resolution: f64) -> Vec<u32> {
+    /// The subtrees that cover the leaves with the greatest modularity at a resolution, and the
+    /// share of the links' weight that is inside them. A greater resolution only splits them.
+    pub fn cut(&self, resolution: f64) -> (Level, f64) {
         // How much better each node's best cover is than the node whole.
         let mut excess = vec![0.0; self.volumes.len()];
         for (node, merge) in (self.leaves..).zip(&self.merges) {
             let [a, b] = merge.children.map(|child| child as usize);
             let expected =
                 self.volumes[a] as f64 * self.volumes[b] as f64 / self.total_volume as f64;
-            let gain = merge.weight as f64 - resolution * expected;
+            let gain = f64::from(merge.weight) - resolution * expected;
             excess[node] = f64::max(excess[a] + excess[b] - gain, 0.0);
         }
-        self.labels(|merge| excess[self.leaves + merge] == 0.0)
+        self.level(|merge| excess[self.leaves + merge] == 0.0)
     }
 
     /// The clusters that the closest merges leave: that many, or one for each tree if those are more.
-    pub fn cut_to(&self, clusters: usize) -> Vec<u32> {
+    pub fn cut_to(&self, clusters: usize) -> Level {
         // A parent is never closer than its children. Taking the least keeps that despite rounding.
         let mut closeness = vec![f64::INFINITY; self.volumes.len()];
         for (node, merge) in (self.leaves..).zip(&self.merges) {
             let [a, b] = merge.children.map(|child| child as usize);
-            let own = merge.weight as f64 / (self.volumes[a] as f64 * self.volumes[b] as f64);
+            let own = f64::from(merge.weight) / (self.volumes[a] as f64 * self.volumes[b] as f64);
             closeness[node] = own.min(closeness[a]).min(closeness[b]);
         }
         let closeness = &closeness[self.leaves..];
@@ -98,31 +101,22 @@ impl Dendrogram {
         order.sort_by(|&a, &b| closeness[b].total_cmp(&closeness[a]));
         let mut is_made = vec![false; order.len()];
         order.iter().take(self.leaves.saturating_sub(clusters)).for_each(|&at| is_made[at] = true);
-        self.labels(|merge| is_made[merge])
+        self.level(|merge| is_made[merge]).0
     }
 
-    /// The leaves' labels, if each of these merges makes one cluster of all below it.
-    fn labels(&self, is_whole: impl Fn(usize) -> bool) -> Vec<u32> {
-        let mut labels = Vec::from_iter(0..self.volumes.len() as u32);
+    /// The clusters if each of these merges makes one of all below it, and the share inside them.
+    fn level(&self, is_whole: impl Fn(usize) -> bool) -> (Level, f64) {
+        let (mut labels, mut inside) = (Vec::from_iter(0..self.volumes.len() as u32), 0);
         for (at, merge) in self.merges.iter().enumerate().rev() {
             let (node, label) = (self.leaves + at, labels[self.leaves + at]);
             if label as usize != node || is_whole(at) {
                 merge.children.iter().for_each(|&child| labels[child as usize] = label);
+                inside += 2 * u64::from(merge.weight);
             }
         }
         labels.truncate(self.leaves);
-        renumber(&mut labels);
-        labels
+        (Level::new(labels), inside as f64 / self.total_volume as f64)
     }
-}
-
-/// The link with the most weight for its other end's volume, the first on ties. There is one.
-pub fn closest(links: &[Link], volumes: &[u64]) -> Link {
-    let cross = |a: Link, b: Link| u128::from(a.weight) * u128::from(volumes[b.node as usize]);
-    links.iter().fold(
-        links[0],
-        |best, &link| if cross(link, best) > cross(best, link) { link } else { best },
-    )
 }
 
 #[cfg(test)]
@@ -132,25 +126,24 @@ mod tests {
     use super::*;
 
     /// Paris as it is published: one merge at a time, of the closest pair.
-    fn plain_cuts(graph: &LinkGraph) -> Vec<Vec<u32>> {
-        let mut cuts = vec![Vec::from_iter(0..graph.len() as u32)];
-        for clusters in (2..=graph.len()).rev() {
-            let mut labels = cuts[cuts.len() - 1].clone();
-            let LinkGraph { links, volumes } = graph.contracted(&labels, clusters);
+    fn plain_cuts(graph: &LinkGraph) -> Vec<Level> {
+        let mut cuts = vec![Level::new(Vec::from_iter(0..graph.len() as u32))];
+        loop {
+            let level = &cuts[cuts.len() - 1];
+            let LinkGraph { links, volumes } = graph.contracted(level);
             let pairs =
                 (0..).zip(&links).flat_map(|(a, own)| own.iter().map(move |link| (a, link)));
             let closeness = |&(a, link): &(u32, &Link)| {
-                link.weight as f64
+                f64::from(link.weight)
                     / (volumes[a as usize] as f64 * volumes[link.node as usize] as f64)
             };
             let Some((a, link)) = pairs.max_by(|a, b| closeness(a).total_cmp(&closeness(b))) else {
-                break;
+                return cuts;
             };
-            labels.iter_mut().filter(|label| **label == link.node).for_each(|label| *label = a);
-            renumber(&mut labels);
-            cuts.push(labels);
+            let labels =
+                (0..level.clusters as u32).map(|own| if own == link.node { a } else { own });
+            cuts.push(level.merged(&Vec::from_iter(labels)));
         }
-        cuts
     }
 
     #[test]
@@ -160,8 +153,8 @@ mod tests {
                 Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
             });
             let pairs = draws.skip(2).take(20 + 3 * seed as usize);
-            let pairs =
-                pairs.map(|x| ((x >> 59) as u32, (x >> 54) as u32 % 32, 1 + (x >> 30) % 999_983));
+            let pairs = pairs
+                .map(|x| ((x >> 59) as u32, (x >> 54) as u32 % 32, 1 + (x >> 22) as u32 % 999_983));
             let graph = LinkGraph::new(32, pairs.filter(|(a, b, _)| a != b));
             let dendrogram =
                 Dendrogram::new(graph.clone(), Span::silent(Stage::Hierarchy)).unwrap();

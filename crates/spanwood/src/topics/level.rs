@@ -1,9 +1,5 @@
 //! One labelling of a graph's nodes, and the ways to make another from it.
 
-use super::dendrogram::closest;
-use super::graph::{Link, LinkGraph, renumber, sum_by_node};
-use crate::mst::disjoint_sets::DisjointSets;
-
 /// A labelling of a graph's nodes, numbered from 0 in the order of their first nodes.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Level {
@@ -23,6 +19,16 @@ impl Level {
         sums
     }
 
+    /// Each cluster's nodes.
+    pub fn members(&self) -> Vec<Vec<usize>> {
+        let mut members = vec![Vec::new(); self.clusters];
+        self.labels
+            .iter()
+            .enumerate()
+            .for_each(|(node, &label)| members[label as usize].push(node));
+        members
+    }
+
     /// The level in which each cluster has the label that it is given.
     pub fn merged(&self, labels: &[u32]) -> Self {
         Self::new(self.labels.iter().map(|&cluster| labels[cluster as usize]).collect())
@@ -30,37 +36,18 @@ impl Level {
 
     /// The level in which two nodes are together if they are in both of these.
     pub fn intersection(&self, other: &Self) -> Self {
-        let pairs =
-            self.labels.iter().zip(&other.labels).map(|(&a, &b)| u64::from(a) << 32 | u64::from(b));
-        let mut numbers = std::collections::HashMap::new();
-        let labels = Vec::from_iter(pairs.map(|pair| {
-            let next = numbers.len() as u32;
-            *numbers.entry(pair).or_insert(next)
-        }));
-        Self { labels, clusters: numbers.len() }
-    }
-
-    /// Merges each cluster of too few rows into its closest, for as long as one has a link.
-    pub fn without_small(mut self, graph: &LinkGraph, sizes: &[u32], least_size: u64) -> Self {
-        loop {
-            let (rows, volumes) = (self.sums(sizes), self.sums(&graph.volumes));
-            let mut links = vec![Vec::new(); self.clusters];
-            let nodes = graph.links.iter().zip(&self.labels);
-            for (own, &label) in nodes.filter(|&(_, &label)| rows[label as usize] < least_size) {
-                let relabelled =
-                    own.iter().map(|link| Link { node: self.labels[link.node as usize], ..*link });
-                links[label as usize].extend(relabelled.filter(|link| link.node != label));
-            }
-            if links.iter().all(Vec::is_empty) {
-                return self;
-            }
-            let mut sets = DisjointSets::new(self.clusters);
-            for (cluster, own) in (0..).zip(&mut links).filter(|(_, own)| !own.is_empty()) {
-                sum_by_node(own);
-                sets.unite(cluster, closest(own, &volumes).node);
-            }
-            self = self.merged(&Vec::from_iter((0..self.clusters as u32).map(|c| sets.find(c))));
-        }
+        // For each of the other's clusters, those of ours that it meets, and their new labels.
+        let (mut parts, mut clusters) = (vec![Vec::<(u32, u32)>::new(); other.clusters], 0);
+        let labels =
+            Vec::from_iter(self.labels.iter().zip(&other.labels).map(|(&own, &theirs)| {
+                let parts = &mut parts[theirs as usize];
+                parts.iter().find(|part| part.0 == own).map(|part| part.1).unwrap_or_else(|| {
+                    parts.push((own, clusters));
+                    clusters += 1;
+                    clusters - 1
+                })
+            }));
+        Self { labels, clusters: clusters as usize }
     }
 
     /// Merges each cluster of too few rows into the largest that lies in the same cluster above.
@@ -79,4 +66,17 @@ impl Level {
         };
         Self::new(pairs().map(label).collect())
     }
+}
+
+/// Numbers the labels from 0 in the order of their first nodes, and returns how many there are.
+fn renumber(labels: &mut [u32]) -> usize {
+    let bound = labels.iter().max().map_or(0, |&last| last as usize + 1);
+    let (mut numbers, mut count) = (vec![u32::MAX; bound], 0);
+    for label in labels {
+        if numbers[*label as usize] == u32::MAX {
+            (numbers[*label as usize], count) = (count, count + 1);
+        }
+        *label = numbers[*label as usize];
+    }
+    count as usize
 }

@@ -5,8 +5,9 @@
 //! | neighbours | search among the unique points, in the order of their hashes | [`neighbours`], [`cells`] |
 //! | graph | links weighted by rank, in integers | [`graph`] |
 //! | hierarchy | Paris, in rounds of mutual picks | [`dendrogram`] |
-//! | a level for each resolution | the hierarchy's best cut by modularity, then local moves | [`moves`], [`levels`] |
-//! | labels and layers | the most stable and informative level, and others nested around it | [`levels`] |
+//! | a level for each resolution | the hierarchy's best cut by modularity | [`dendrogram`] |
+//! | labels | the most stable and informative level, after local moves | [`levels`], [`moves`] |
+//! | layers | other levels, nested around it | [`levels`] |
 //!
 //! Every tie goes to the earlier point. The points' order follows from their coordinates alone, so
 //! that of the rows does not matter.

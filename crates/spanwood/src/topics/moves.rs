@@ -1,13 +1,21 @@
 //! Local moves, as in the Louvain method (Blondel et al., 2008): a node joins the neighbouring cluster
-//! that raises the modularity most. Nodes take turns in their own order, so there is one result.
+//! that raises the modularity most.
+//!
+//! The nodes take turns in batches. Those of one batch choose at once, and then move in their own
+//! order, so there is one result on any number of threads. The nodes are in pseudo-random order,
+//! so few neighbours share a batch.
 
+use rayon::prelude::*;
 use spanwood_core::stop;
 
-use super::graph::LinkGraph;
+use super::graph::{Link, LinkGraph};
 use super::level::Level;
 
 /// Nearly all the gain comes in the first few.
 const MOST_PASSES: usize = 12;
+const BATCHES: usize = 256;
+/// Nodes handed to a thread at a time.
+const GRAIN: usize = 128;
 
 /// The rules of the moves.
 #[derive(Clone, Copy)]
@@ -22,45 +30,60 @@ pub struct Moves<'a> {
 
 impl Moves<'_> {
     /// Moves nodes until none gains. After the first pass, only those whose neighbours moved do.
-    pub fn refine(&self, mut level: Level) -> Level {
+    pub fn refine(&self, level: Level) -> Level {
         let LinkGraph { links, volumes } = self.graph;
         let (mut cluster_volumes, mut cluster_sizes) =
             (level.sums(volumes), level.sums(self.sizes));
-        let (labels, scale) =
-            (&mut level.labels, self.resolution / self.graph.total_volume() as f64);
-        let (mut is_due, mut weights, mut seen) =
-            (vec![true; links.len()], vec![0; level.clusters], Vec::new());
-        for _ in 0..MOST_PASSES {
-            for node in 0..links.len() {
-                stop::check_at(node);
-                let (own, size, volume) =
-                    (labels[node] as usize, u64::from(self.sizes[node]), volumes[node]);
-                if !std::mem::take(&mut is_due[node]) || cluster_sizes[own] < self.least_size + size
-                {
-                    continue;
-                }
-                for link in &links[node] {
-                    let cluster = labels[link.node as usize] as usize;
-                    seen.extend((weights[cluster] == 0).then_some(cluster));
-                    weights[cluster] += link.weight;
-                }
-                cluster_volumes[own] -= volume;
-                let gain = |cluster: usize| {
-                    weights[cluster] as f64
-                        - scale * volume as f64 * cluster_volumes[cluster] as f64
-                };
-                let best = seen
-                    .iter()
-                    .fold(own, |best, &other| if gain(other) > gain(best) { other } else { best });
-                seen.drain(..).for_each(|cluster| weights[cluster] = 0);
-                cluster_volumes[best] += volume;
-                if best != own {
-                    (cluster_sizes[own], labels[node]) = (cluster_sizes[own] - size, best as u32);
-                    cluster_sizes[best] += size;
+        let (mut labels, mut is_due) = (level.labels, vec![true; links.len()]);
+        let scale = self.resolution / self.graph.total_volume() as f64;
+        let batch = links.len().div_ceil(BATCHES);
+        for first in (0..MOST_PASSES).flat_map(|_| (0..links.len()).step_by(batch)) {
+            stop::check();
+            let nodes = first..links.len().min(first + batch);
+            let due = Vec::from_iter(nodes.filter(|&node| std::mem::take(&mut is_due[node])));
+            let choices =
+                due.par_iter().with_min_len(GRAIN).map_init(Vec::new, |to_clusters, &node| {
+                    let (own, volume) = (labels[node], volumes[node]);
+                    sum_by_cluster(&links[node], &labels, own, to_clusters);
+                    let gain = |link: &Link| {
+                        let others = cluster_volumes[link.node as usize]
+                            - u64::from(link.node == own) * volume;
+                        f64::from(link.weight) - scale * volume as f64 * others as f64
+                    };
+                    to_clusters
+                        .iter()
+                        .reduce(|a, b| if gain(b) > gain(a) { b } else { a })
+                        .map_or(own, |best| best.node)
+                });
+            for (&node, best) in due.iter().zip(choices.collect::<Vec<_>>()) {
+                let (from, to, size) =
+                    (labels[node] as usize, best as usize, u64::from(self.sizes[node]));
+                if from != to && cluster_sizes[from] >= self.least_size + size {
+                    labels[node] = best;
+                    for (sums, own) in
+                        [(&mut cluster_sizes, size), (&mut cluster_volumes, volumes[node])]
+                    {
+                        sums[from] -= own;
+                        sums[to] += own;
+                    }
                     links[node].iter().for_each(|link| is_due[link.node as usize] = true);
                 }
             }
         }
-        Level::new(level.labels)
+        Level::new(labels)
+    }
+}
+
+/// Sets `sums` to a node's links to each cluster, starting with its `own`.
+#[inline]
+fn sum_by_cluster(links: &[Link], labels: &[u32], own: u32, sums: &mut Vec<Link>) {
+    sums.clear();
+    sums.push(Link { node: own, weight: 0 });
+    for link in links {
+        let cluster = labels[link.node as usize];
+        match sums.iter_mut().find(|sum| sum.node == cluster) {
+            Some(sum) => sum.weight = sum.weight.saturating_add(link.weight),
+            None => sums.push(Link { node: cluster, ..*link }),
+        }
     }
 }

@@ -10,7 +10,8 @@ use spanwood_core::{
 
 use super::Topics;
 use super::cells::{GraphSearch, cell_count, comparisons, mean};
-use super::graph::{LinkGraph, rank_weight, renumber};
+use super::graph::{LinkGraph, rank_weight};
+use super::level::Level;
 use crate::device::{OnHost, Ran};
 use crate::mst::disjoint_sets::DisjointSets;
 use crate::neighbours::seconds;
@@ -57,7 +58,7 @@ pub struct Isolation {
 impl NeighbourGraph {
     pub fn new(settings: &Topics, points: Points, observer: Observer) -> Result<Ran<Self>> {
         let (rows, k) = (points.rows(), settings.n_neighbors.min(points.rows()));
-        reserve(rows.saturating_mul(80 * k + 256), format_args!("the graph of {rows} rows"))?;
+        reserve(rows.saturating_mul(40 * k + 256), format_args!("the graph of {rows} rows"))?;
         Span::begin(observer, Stage::Preparing)?;
         let host = OnHost::new(points)?;
         let reader = Reader { points: host.points()?, metric: settings.metric };
@@ -164,7 +165,11 @@ impl NeighbourGraph {
     }
 
     /// The weighted graph of that many nodes, given the node that each point is, if it is one.
-    pub fn links(&self, nodes: usize, node_of: impl Fn(u32) -> Option<u32> + Copy) -> LinkGraph {
+    pub fn links(
+        &self,
+        nodes: usize,
+        node_of: impl Fn(u32) -> Option<u32> + Copy + Sync,
+    ) -> LinkGraph {
         let weights = &Vec::from_iter((0..self.k).map(rank_weight));
         let pairs = (0..self.len() as u32).flat_map(move |point| {
             let others = self.neighbours(point as usize).iter().zip(weights);
@@ -176,7 +181,7 @@ impl NeighbourGraph {
     }
 
     /// Each point's connected component, numbered from 0, where an outlier has no links.
-    pub fn components(&self) -> (Vec<u32>, Vec<bool>) {
+    pub fn components(&self) -> (Level, Vec<bool>) {
         let points = (0..self.len()).into_par_iter();
         let are_outliers: Vec<bool> =
             points.map(|point| self.isolation_of(point).is_outlier).collect();
@@ -188,25 +193,21 @@ impl NeighbourGraph {
                 sets.unite(point as u32, other);
             }
         }
-        let mut components = Vec::from_iter((0..self.len() as u32).map(|point| sets.find(point)));
-        renumber(&mut components);
-        (components, are_outliers)
+        (Level::new((0..self.len() as u32).map(|point| sets.find(point)).collect()), are_outliers)
     }
 
     /// Single linkage of the components' centroids.
     fn find_bridges<T: Precision>(&self, points: &UniquePoints<T>) -> Result<Vec<[u32; 2]>> {
-        let mut components = Vec::<Vec<u32>>::new();
-        for (point, component) in (0..).zip(self.components().0) {
-            components.resize(components.len().max(component as usize + 1), Vec::new());
-            components[component as usize].push(point);
-        }
+        let components = self.components().0.members();
         if components.len() == 1 {
             return Ok(Vec::new());
         }
-        let centroids: Vec<f64> =
-            components.par_iter().flat_map_iter(|members| mean(points, members)).collect();
+        let centroids: Vec<f64> = components
+            .par_iter()
+            .flat_map_iter(|members| mean(points, members.iter().copied()))
+            .collect();
         // For each component, and then for each merge of them, one of its points.
-        let mut members = Vec::from_iter(components.iter().map(|members| members[0]));
+        let mut members = Vec::from_iter(components.iter().map(|members| members[0] as u32));
         let settings =
             SingleLinkage::new().device(Device::Cpu).threads(rayon::current_num_threads());
         let linkage = settings.fit(Points::new(&centroids, points.stride)?)?;

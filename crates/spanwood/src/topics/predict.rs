@@ -149,9 +149,9 @@ impl TopicClustering {
 }
 
 /// Each cluster's share of the weight of some votes, in the order of their first votes.
-fn shares(votes: impl Iterator<Item = (i32, u64)>) -> Vec<(i32, f64)> {
+fn shares(votes: impl Iterator<Item = (i32, u32)>) -> Vec<(i32, f64)> {
     let (mut weights, mut total) = (Vec::<(i32, u64)>::new(), 0);
-    for (label, weight) in votes {
+    for (label, weight) in votes.map(|(label, weight)| (label, u64::from(weight))) {
         total += weight;
         match weights.iter_mut().find(|(earlier, _)| *earlier == label) {
             Some((_, sum)) => *sum += weight,
