@@ -4,8 +4,10 @@ import csv
 import io
 import os
 import pickle
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +16,7 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
-from command import COMMAND
+from command import COMMAND, WHEEL
 from microscopes import CHANNELS, PIXEL, rgba, well
 from ome_zarr_models.v05 import HCS, Image
 from tiles import errors, scan
@@ -313,7 +315,7 @@ def test_a_plate_as_one_ome_zarr():
 def test_every_level_of_an_ome_zarr_is_the_ome_tiffs(dtype, colours):
     tiles = np.random.default_rng(0).uniform(1, 255, (4, 90, 110, *colours)).astype(dtype)
     places = [(0, 0), (4050, 980), (1000, 1000), (2001, 3)]
-    with pytest.warns(UserWarning, match="no two tiles overlap or touch"):
+    with pytest.warns(UserWarning, match="no two tiles overlap or touch|axes are ambiguous"):
         result = spanwood.stitch(tiles, positions=places)
     # The second replaces the first.
     for name in ("a.ome.zarr", "a.ome.zarr", "a.ome.tif"):
@@ -335,6 +337,31 @@ def test_a_failed_run_leaves_the_old_zarr():
     assert "tiles must be alike" in run(args, status=1).stderr
     assert sorted(os.listdir()) == ["in", "out.ome.zarr"]
     np.testing.assert_array_equal(zarr.open("out.ome.zarr")["0"], WELL.sample)
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "wells"),
+    [([COMMAND], "SIGINT", "A"), ([COMMAND], "SIGTERM", "AB"), (WHEEL, "SIGINT", "AB")],
+)
+def test_an_interrupted_run_leaves_the_old_zarr_and_nothing_else(command, name, wells):
+    tifffile.imwrite("tile.tif", np.random.default_rng(0).integers(0, 999, (1024, 1024), "u2"))
+    for row, site, depth in np.ndindex(len(wells), 2, 100):
+        os.link("tile.tif", f"in/{wells[row]}1_s{site}_z{depth}.tif")
+    Path("out.zarr").mkdir()
+    Path("out.zarr/zarr.json").write_text("old")
+    args = "in --grid 1x2 --overlap 0 --no-register --pattern {well}_s{site}_z{z}.tif -o out.zarr"
+    number = getattr(signal, name)
+    with subprocess.Popen(
+        [*command, "stitch", *args.split()],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as child:
+        while child.poll() is None and not any(Path().glob(".spanwood-*/new/*")):
+            time.sleep(0.005)
+        child.send_signal(number)
+        assert (child.communicate()[1], child.returncode) == (b"", -number)
+    assert sorted(os.listdir()) == ["in", "out.zarr", "tile.tif"]
+    assert os.listdir("out.zarr") == ["zarr.json"]
 
 
 def shaded():

@@ -1,6 +1,7 @@
 //! `spanwood stitch`
 
 mod args;
+mod interrupt;
 mod products;
 mod summary;
 
@@ -8,7 +9,7 @@ use std::time::Instant;
 
 use spanwood::Error;
 use spanwood::stitch::{Doubt, Grid, Layout, Order, Stitcher, Stitching, Tiles, Warning};
-use spanwood_io::{Catalogue, Places, PositionFile, Search};
+use spanwood_io::{Catalogue, MosaicFormat, Places, PositionFile, Search};
 use spanwood_plate::{Assembler, Depths, Plane, Plate, Result, Shading, Well};
 
 pub use self::args::Args;
@@ -68,24 +69,31 @@ fn stitch(args: &Args) -> Result<()> {
     let mut placed = place(args, layout.clone(), &measured)?.into_iter().zip(measured);
     let mut summary = Summary::new(&plate, plane, start.elapsed());
 
-    for (index, well) in catalogue.wells.iter().enumerate() {
-        let planes = well.planes.as_ref().map_err(|error| error.to_string().into());
-        let outcome = planes.and_then(|planes| {
-            let (placed, tiles) = placed.next().expect("every well with files was placed");
-            let placed = placed?;
-            warn(args, &plate, index, plane, &placed);
-            summary.mosaic =
-                products.make(&assembler, index, planes, plane, &placed)?.or(summary.mosaic);
-            Ok((placed, (0..tiles.count()).filter(|&tile| !tiles.is_hole(tile)).count()))
-        });
-        match outcome {
-            Err(error) if !is_plate => return Err(error),
-            Err(ref error) => terminal::say(format_args!("error: well {}: {error}", well.name)),
-            Ok(_) => {}
+    let write = || {
+        for (index, well) in catalogue.wells.iter().enumerate() {
+            let planes = well.planes.as_ref().map_err(|error| error.to_string().into());
+            let outcome = planes.and_then(|planes| {
+                let (placed, tiles) = placed.next().expect("every well with files was placed");
+                let placed = placed?;
+                warn(args, &plate, index, plane, &placed);
+                summary.mosaic =
+                    products.make(&assembler, index, planes, plane, &placed)?.or(summary.mosaic);
+                Ok((placed, (0..tiles.count()).filter(|&tile| !tiles.is_hole(tile)).count()))
+            });
+            match outcome {
+                _ if interrupt::is_pending() => return Err(Error::Cancelled.into()),
+                Err(error) if !is_plate => return Err(error),
+                Err(ref error) => terminal::say(format_args!("error: well {}: {error}", well.name)),
+                Ok(_) => {}
+            }
+            summary.add(&well.name, outcome);
         }
-        summary.add(&well.name, outcome);
+        products.finish()
+    };
+    match args.output.as_deref().map(MosaicFormat::of) {
+        Some(Ok(MosaicFormat::OmeZarr)) => interrupt::deferred(write)?,
+        _ => write()?,
     }
-    products.finish()?;
     summary.finish(&layout, is_plate)
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::Grid;
+use super::{Grid, StageAxes};
 
 /// Something to tell the user about a stitching.
 #[derive(Debug, Clone, PartialEq)]
@@ -32,6 +32,20 @@ pub enum Doubt {
     Order {
         /// The grid that fits.
         fits: Grid,
+    },
+    /// The seams do not show which way the axes of the given positions run.
+    #[non_exhaustive]
+    Axes {
+        /// The axes that the tiles were placed by.
+        assumed: StageAxes,
+        /// Others that the seams allow, and that would give another mosaic.
+        rival: StageAxes,
+    },
+    /// No overlap was given, and the seams show too little to be sure of one.
+    #[non_exhaustive]
+    Overlap {
+        /// The overlap that the tiles were placed at, in percent.
+        assumed: f64,
     },
     /// The tiles overlap by over 80%, though no overlap was given.
     DeepOverlap,
@@ -79,6 +93,18 @@ impl fmt::Display for Doubt {
             Self::Order { fits } => write!(
                 f,
                 "the tiles do not seem to be in the order given; they fit the grid {fits}"
+            ),
+            Self::Axes { assumed, rival } => write!(
+                f,
+                "the stage's axes are ambiguous, since the seams show too little of the sample: \
+                 the tiles were placed as if {assumed}, but it may be that {rival}; measure on a \
+                 channel with more detail, or give a grid with its origin and overlap"
+            ),
+            Self::Overlap { assumed } => write!(
+                f,
+                "the overlap is ambiguous, since too little of the sample matches across the seams: \
+                 {assumed:.0}% was assumed; check the layout and give the overlap, or measure on a \
+                 channel with more detail"
             ),
             Self::DeepOverlap => f.write_str(
                 "the tiles overlap by over 80%, so what matched may be a scale bar or the camera's \

@@ -20,7 +20,7 @@ pub enum Layout {
     /// They form a grid.
     Grid(Grid),
     /// The rough (x, y) of each tile's upper left corner, in pixels. The seams tell which way the
-    /// axes run; where they cannot, x runs right and y down.
+    /// axes run; where they cannot, there is a [`Doubt::Axes`](super::Doubt::Axes).
     Positions(Vec<[f64; 2]>),
     /// Such positions for each well of a plate. The wells may differ in their number of tiles.
     Wells(Vec<Vec<[f64; 2]>>),

@@ -9,13 +9,17 @@ use super::Layout;
 use super::cache::{CACHE_BYTES, Cache, Source};
 use super::layout::{Pair, Plan};
 use super::model::{Model, everywhere};
-use super::seam::{self, Evidence, FixedPattern, Match, Matcher};
+use super::seam::{self, CLOSE, Evidence, FixedPattern, Match, Matcher, TELLING};
 use super::statistics::scattered;
 
 /// How many seams of each direction the survey has searched after each of its rounds.
 const SURVEY_ROUNDS: [usize; 3] = [12, 40, 128];
 /// The good seams of one direction at which the survey stops.
 const ENOUGH: usize = 6;
+/// The most seams that are asked whether the tiles only touch.
+const JOINS: usize = 256;
+/// The fewest weak matches whose agreement is not taken for chance.
+const CROWD: usize = 3;
 
 /// A match where one is expected beats one elsewhere if it has this share of its quality.
 const RIVAL: f64 = 0.8;
@@ -128,7 +132,7 @@ impl<'a> Plate<'a> {
             },
         )?;
 
-        let model = self.model();
+        let model = self.final_model(is_informed, observer)?;
         for Well { plan, matches, .. } in self.wells.iter_mut().flatten() {
             for (pair, found) in plan.pairs.iter().zip(matches) {
                 *found = found.filter(|found| match model.only_touch(pair) {
@@ -141,6 +145,64 @@ impl<'a> Plate<'a> {
             }
         }
         Ok(model)
+    }
+
+    /// A sparse sample gives a few matches by chance. So unless one is certain, the edges of tiles
+    /// from all over the plate are asked together whether they only touch.
+    fn final_model(&mut self, is_informed: bool, observer: Observer) -> Result<Model> {
+        let (model, size) = (self.model(), self.size());
+        let count = |wanted: &dyn Fn(&Pair, Match) -> bool| {
+            self.tasks(|pair, found| found.is_some_and(|found| wanted(pair, found))).len()
+        };
+        if self.tasks(|pair, _| !model.only_touch(pair)).is_empty()
+            || count(&|_, found| found.evidence == Evidence::Certain) > 0
+        {
+            return Ok(model);
+        }
+        let strong = count(&|_, found| found.is_strong());
+        let agreeing = count(&|pair, found| !model.only_touch(pair) && model.supports(pair, found));
+        let is_stated = self
+            .tasks(|pair, _| !seam::only_touch(pair.nominal[pair.axis], size, pair.axis))
+            .is_empty();
+        let mut tasks = scattered(self.tasks(|_, _| true));
+        if agreeing >= CROWD && (2 * agreeing > tasks.len() || is_informed && !is_stated) {
+            return Ok(model);
+        }
+        tasks.truncate(JOINS);
+        tasks.sort_unstable();
+        let span = Span::begin(observer, Stage::DoubtfulSeams)?;
+        let seams = self.visit(&tasks, span, |matcher, &pair, found| {
+            let overlap = found.filter(|found| found.evidence == Evidence::Weak);
+            let overlap = overlap.map(|found| (found, matcher.odds_of_overlap(found.offset)));
+            (pair, matcher.odds_of_touching(pair.nominal), overlap)
+        })?;
+        let seams = || seams.iter().map(|(_, seam)| seam);
+        let odds: [f64; 2] =
+            [0, 1].map(|axis| seams().filter(|seam| seam.0.axis == axis).map(|seam| seam.1).sum());
+        let may_touch = odds.iter().all(|&odds| odds > -TELLING);
+        let join = |pair: &Pair| Some(Match::touching(pair.nominal, size, pair.axis, 1.0));
+        let touching = Model::fit(seams().map(|(pair, ..)| (pair, join(pair))), size);
+        let needed = TELLING * (strong as f64 + if is_stated { -1.0 } else { 1.0 });
+        if may_touch && odds[0] + odds[1] > needed {
+            return Ok(touching);
+        }
+        if is_informed || strong > 0 || agreeing >= CROWD {
+            return Ok(model);
+        }
+        // One speck is the best guess at the overlap. Failing that, edge to edge hides no pixel.
+        let specks = seams().filter_map(|(pair, _, overlap)| Some((pair, (*overlap)?)));
+        let specks = specks.filter(|(pair, (found, odds))| {
+            *odds > TELLING || found.quality >= CLOSE && model.bounds(pair).contains(found.offset)
+        });
+        Ok(match specks.max_by(|a, b| a.1.1.total_cmp(&b.1.1)) {
+            Some((pair, (found, _))) if agreeing == 0 => {
+                let found = Match { evidence: Evidence::Strong, ..found };
+                Model::fit([(pair, Some(found))].into_iter(), size)
+            }
+            None if may_touch => touching,
+            _ => model,
+        }
+        .guessed())
     }
 
     /// Searches seams from all over the plate at every overlap, until enough of them agree.
@@ -206,6 +268,21 @@ impl<'a> Plate<'a> {
 
     /// Replaces the match of each task by what `search` makes of its tiles and its old match.
     fn update(&mut self, tasks: &[Task], span: Span, search: Search) -> Result<()> {
+        for ([index, seam], found) in self.visit(tasks, span, search)? {
+            if let Ok(well) = &mut self.wells[index] {
+                well.matches[seam] = found;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `look` makes of each task's tiles and match. A tile that cannot be read fails its well.
+    fn visit<R: Clone + Send>(
+        &mut self,
+        tasks: &[Task],
+        span: Span,
+        look: impl Fn(&Matcher, &Pair, Option<Match>) -> R + Sync,
+    ) -> Result<Vec<(Task, R)>> {
         let target = |&[index, seam]: &Task| {
             (index, self.wells[index].as_ref().ok().map(|well| well.plan.pairs[seam].tiles[1]))
         };
@@ -224,7 +301,7 @@ impl<'a> Plate<'a> {
                     let found = a.and_then(|a| {
                         let b = b?;
                         let matcher = Matcher::new(&a, &b, pair.axis, self.pattern.as_ref());
-                        Ok(search(&matcher, pair, well.matches[seam]))
+                        Ok(look(&matcher, pair, well.matches[seam]))
                     });
                     results.push(([index, seam], found));
                 }
@@ -234,14 +311,15 @@ impl<'a> Plate<'a> {
         });
         let mut results = shares.into_iter().collect::<Result<Vec<_>>>()?.concat();
         results.sort_by_key(|result| result.0);
-        for ([index, seam], found) in results {
+        let mut seen = Vec::new();
+        for (task @ [index, _], found) in results {
             match (&mut self.wells[index], found) {
-                (Ok(well), Ok(found)) => well.matches[seam] = found,
+                (Ok(_), Ok(found)) => seen.push((task, found)),
                 (well @ Ok(_), Err(error)) => *well = Err(error),
                 (Err(_), _) => {}
             }
         }
-        Ok(())
+        Ok(seen)
     }
 
     /// At most how many tiles are read between two uses of one, and a few for each thread.

@@ -26,6 +26,7 @@ mod cache;
 mod doubt;
 mod flat_field;
 mod grid;
+mod lattice;
 mod layout;
 mod measure;
 mod model;
@@ -44,6 +45,7 @@ pub use axes::StageAxes;
 pub use doubt::{Doubt, Warning};
 pub use flat_field::FlatField;
 pub use grid::{Grid, Order, Origin};
+use lattice::Lattice;
 pub use layout::Layout;
 use measure::Plate;
 pub use mosaic::{Blend, Mosaic};
@@ -175,34 +177,43 @@ impl Stitcher {
         };
         let is_grid = matches!(self.layout, Layout::Grid(_));
         let is_informed = overlap.is_some() || !is_grid;
-        let (plate, model, axes) = threads::run(self.placer.threads, || {
+        let (plate, model, axes, rival) = threads::run(self.placer.threads, || {
             let span = Span::begin(observer, Stage::Survey)?;
             let pattern = measure::fixed_pattern(&sources, format)?;
-            let mut axes = StageAxes::default();
+            let (mut axes, mut rival) = (StageAxes::default(), None);
             if !is_grid {
                 let wells = sources.iter().enumerate().filter_map(|(well, source)| {
                     Some((*source.as_ref().ok()?, self.layout.positions(well)))
                 });
-                axes = order::stage_axes(&wells.collect::<Vec<_>>(), pattern.as_ref(), span)?;
+                (axes, rival) =
+                    order::stage_axes(&wells.collect::<Vec<_>>(), pattern.as_ref(), span)?;
             }
             let plan = |well| self.layout.plan(well, format.size, overlap, axes);
             let mut plate = Plate::new(sources, format, pattern, plan);
             let model = plate.measure(is_informed, observer)?;
-            Ok((plate, model, axes))
+            Ok((plate, model, axes, rival))
         })?;
 
-        let mut results = Vec::new();
-        for well in &plate.wells {
-            results.push(match well {
-                Ok(well) => Ok(Stitching::new(&plate, well, &model, axes, &self.placer)?),
-                Err(error) => Err(error.clone()),
-            });
-        }
+        let place = |well| stitching::place(well, &model, plate.is_a_line(), &self.placer);
+        let placements: Vec<_> = plate.wells.iter().flatten().map(place).collect::<Result<_>>()?;
+        let lattice = Lattice::fit(&plate, &placements, &model);
+        let mut placements = placements.into_iter();
+        let finish = |well: &Result<_>| {
+            let well = well.as_ref().map_err(Error::clone)?;
+            let placement = placements.next().expect("every sound well was placed");
+            Ok(Stitching::new(well, placement, &model, lattice.as_ref(), axes))
+        };
+        let mut results: Vec<_> = plate.wells.iter().map(finish).collect();
         for well in results.iter_mut().flatten().filter(|w| !is_informed && w.overlaps_deeply()) {
             well.warnings.insert(0, Warning::Doubt(Doubt::DeepOverlap));
         }
-        if let Some(fits) = self.better_grid(&plate, &results, observer)? {
-            let warning = Warning::Doubt(Doubt::Order { fits });
+        let doubt = match rival {
+            Some(rival) => Some(Doubt::Axes { assumed: axes, rival }),
+            None => self
+                .better_grid(&plate, &model, &results, observer)?
+                .map(|fits| Doubt::Order { fits }),
+        };
+        if let Some(warning) = doubt.map(Warning::Doubt) {
             results.iter_mut().flatten().for_each(|well| well.warnings.insert(0, warning.clone()));
         }
         Ok(results)
@@ -212,6 +223,7 @@ impl Stitcher {
     fn better_grid(
         &self,
         plate: &Plate,
+        model: &model::Model,
         results: &[Result<Stitching>],
         observer: Observer,
     ) -> Result<Option<Grid>> {
@@ -220,8 +232,9 @@ impl Stitcher {
         match wells.max_by_key(|well| well.matches.iter().flatten().count()) {
             Some(well) if results.iter().flatten().all(Stitching::looks_disordered) => {
                 let span = Span::begin(observer, Stage::Survey)?;
+                let is_touching = well.plan.pairs.iter().all(|pair| model.only_touch(pair));
                 threads::run(self.placer.threads, || {
-                    order::better_grid(grid, well, plate.pattern.as_ref(), span)
+                    order::better_grid(grid, well, is_touching, plate.pattern.as_ref(), span)
                 })
             }
             _ => Ok(None),

@@ -28,10 +28,16 @@ pub struct Step {
 #[derive(Clone, Copy, Debug)]
 pub struct Model {
     pub steps: [Step; 2],
+    /// Whether nothing but a guess gives the overlap.
+    pub is_guessed: bool,
     size: [f64; 2],
 }
 
 impl Model {
+    pub fn guessed(self) -> Self {
+        Self { is_guessed: true, ..self }
+    }
+
     pub fn fit<'a>(
         seams: impl Iterator<Item = (&'a Pair, Option<Match>)> + Clone,
         size: [f64; 2],
@@ -52,7 +58,7 @@ impl Model {
                 Step { departure, bound, repeatability: 0.0, seams: 0 }
             })
         });
-        Self { steps, size }
+        Self { steps, is_guessed: false, size }
     }
 
     pub fn expected(&self, pair: &Pair) -> [f64; 2] {

@@ -6,17 +6,17 @@ use rayon::prelude::*;
 use spanwood_core::{Result, Span};
 
 use super::cache::{Cache, Source};
-use super::layout::{Pair, Plan};
+use super::layout::{Pair, Plan, difference, length};
 use super::measure::Well;
 use super::model::everywhere;
-use super::seam::{Evidence, FixedPattern, Matcher, Window, only_touch};
+use super::seam::{DECISIVE, Evidence, FixedPattern, Match, Matcher, Window, only_touch};
 use super::statistics::scattered;
 use super::{Grid, StageAxes};
 
 /// The tiles whose neighbours are looked for.
 const ANCHORS: usize = 4;
 /// How many tiles have been looked at after each round of the search for a stage's axes.
-const ROUNDS: [usize; 3] = [2, 8, 24];
+const ROUNDS: [usize; 4] = [2, 8, 24, 96];
 /// A rival must beat what was stated by this share of its score, and by more than one poor seam.
 const MARGIN: f64 = 0.1;
 const POOR_SEAM: f64 = 0.3;
@@ -27,6 +27,7 @@ const SETTLED: f64 = 1.5;
 pub fn better_grid(
     stated: Grid,
     well: &Well,
+    is_touching: bool,
     pattern: Option<&FixedPattern>,
     span: Span,
 ) -> Result<Option<Grid>> {
@@ -53,18 +54,25 @@ pub fn better_grid(
     let fits = fits(source, pattern, &seams, span, |matcher, pair| {
         let found =
             matcher.check_edges(matcher.measure(&everywhere(pair, plan.size)), pair.nominal);
-        found.filter(|found| found.evidence != Evidence::Weak).map_or(0.0, |found| found.quality)
+        match found {
+            Some(found) if found.is_strong() => found.quality,
+            _ if is_touching => fit_of_join(matcher, pair, found),
+            Some(found) if found.evidence == Evidence::Touching => found.quality,
+            _ => 0.0,
+        }
     })?;
     let scores: Vec<f64> = fits.iter().map(|fits| fits.iter().sum()).collect();
-    Ok(Some(winner(&scores)).filter(|&best| best > 0).map(|best| grids[best]))
+    let best = highest(0..scores.len(), |at| scores[at]).unwrap_or(0);
+    Ok(beats(&[scores[best]], &[scores[0].max(0.0)]).then_some(grids[best]))
 }
 
-/// The axes under which tiles from all over a plate match most of their neighbours.
+/// The axes under which tiles from all over a plate match most of their neighbours, and others
+/// that would give another mosaic if the seams do not rule them out.
 pub fn stage_axes(
     wells: &[(Source, &[[f64; 2]])],
     pattern: Option<&FixedPattern>,
     span: Span,
-) -> Result<StageAxes> {
+) -> Result<(StageAxes, Option<StageAxes>)> {
     let tiles = wells
         .iter()
         .enumerate()
@@ -72,9 +80,15 @@ pub fn stage_axes(
     let mut anchors = scattered(tiles.collect());
     anchors.rotate_left(1);
     let all = StageAxes::all();
-    // For each choice of axes and each direction: the seams that were tried, and their fits.
-    let mut tried = all.map(|_| [Vec::new(), Vec::new()]);
-    let (mut best, mut done) = (0, 0);
+    let mut tallies = [Tally::default(); 8];
+    let is_distinct = |a: usize, b: usize| {
+        wells.iter().any(|(source, positions)| {
+            let reach = source.format.size[0].min(source.format.size[1]) as f64 / 4.0;
+            let mut offsets = positions.iter().map(|&at| difference(at, positions[0]));
+            offsets.any(|by| length(difference(all[a].apply(by), all[b].apply(by))) > reach)
+        })
+    };
+    let (mut best, mut rival, mut done) = (0, None, 0);
     for end in ROUNDS {
         let mut by_well: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for &(well, tile) in anchors.iter().take(end).skip(done) {
@@ -90,37 +104,83 @@ pub fn stage_axes(
             let size = size.map(|side| side as f64);
             let fit = |matcher: &Matcher, pair: &Pair| fit_near(matcher, pair, size);
             let fits = fits(source, pattern, &seams, span.part(0.0, 0.0), fit)?;
-            for ((tried, seams), fits) in tried.iter_mut().zip(&seams).zip(fits) {
-                seams.iter().zip(fits).for_each(|(pair, fit)| tried[pair.axis].push(fit));
+            for ((tally, seams), fits) in tallies.iter_mut().zip(&seams).zip(fits) {
+                for (&Pair { axis, nominal, .. }, fit) in seams.iter().zip(fits) {
+                    tally.scores[axis] += fit;
+                    tally.seams[axis] += 1;
+                    tally.overlaps |= !only_touch(nominal[axis], size, axis);
+                }
             }
         }
-        best = winner(&tried.each_ref().map(|fits| fits.iter().flatten().sum()));
-        let is_settled = |fits: &Vec<f64>| fits.iter().sum::<f64>() >= SETTLED;
-        if tried[best].iter().any(is_settled)
-            && tried[best].iter().all(|fits| fits.is_empty() || is_settled(fits))
+        (best, rival) = choose(&tallies, is_distinct);
+        let Tally { scores, seams, .. } = tallies[best];
+        if rival.is_none()
+            && seams != [0; 2]
+            && (0..2).all(|k| seams[k] == 0 || scores[k] >= SETTLED)
         {
             break;
         }
         done = end;
     }
-    Ok(all[best])
+    Ok((all[best], rival.map(|rival| all[rival])))
 }
 
-/// How far a seam bears out that its tiles lie about as the layout has them, from 0 to 1.
+/// The seams of each direction that were tried under one choice of axes.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    seams: [usize; 2],
+    /// The sums of their fits.
+    scores: [f64; 2],
+    /// Whether any of them is more than a join of touching tiles.
+    overlaps: bool,
+}
+
+/// The likeliest choice that none beats, and the best distinct one that it does not beat.
+fn choose(
+    tallies: &[Tally; 8],
+    is_distinct: impl Fn(usize, usize) -> bool,
+) -> (usize, Option<usize>) {
+    let total = |at: usize| tallies[at].scores.iter().sum::<f64>();
+    let touches = |at: usize| !tallies[at].overlaps && tallies[at].seams != [0; 2];
+    // Only joins can score below 0, so a choice wins over one of the other kind only on its merits.
+    let wins = |a: usize, b: usize| {
+        beats(&tallies[a].scores, &tallies[b].scores)
+            && (touches(a) == touches(b) || total(a) > POOR_SEAM)
+    };
+    // Steps of just a tile's width and height are seldom chance, and nor are tiles that meet at all.
+    let unbeaten = (0..8).filter(|&b| !(0..8).any(|a| wins(a, b)));
+    let rank = |at: usize| (!touches(at), tallies[at].seams == [0; 2], at > 0, -total(at));
+    let best =
+        unbeaten.reduce(|best, at| if rank(at) < rank(best) { at } else { best }).unwrap_or(0);
+    // A gap between the tiles breaks the true joins too, so something must speak for the winner.
+    let is_open = |&other: &usize| total(best) <= 0.0 || !wins(best, other);
+    (best, highest((0..8).filter(is_open).filter(|&other| is_distinct(best, other)), total))
+}
+
+/// How far a seam bears out that its tiles lie about as the layout has them, from -1 to 1.
 fn fit_near(matcher: &Matcher, pair: &Pair, size: [f64; 2]) -> f64 {
     let window = Window::around(pair.nominal, size.map(|side| side / 10.0));
-    let Some(found) = matcher.check_edges(matcher.measure(&[window]), pair.nominal) else {
-        return 0.0;
-    };
-    // A few specks match other specks fairly well, but only their own almost perfectly.
-    let closeness = found.quality.powi(8);
-    let is_touching = only_touch(pair.nominal[pair.axis], size, pair.axis);
-    match (found.evidence, is_touching) {
-        (Evidence::Certain, _) | (Evidence::Touching, true) => found.quality,
-        (Evidence::Strong, false) => closeness.max(POOR_SEAM / 2.0),
-        (Evidence::Weak, false) => POOR_SEAM * closeness,
+    let found = matcher.check_edges(matcher.measure(&[window]), pair.nominal);
+    let closeness = match found.map(|found| (found.evidence, found.quality)) {
+        Some((Evidence::Certain, quality)) => return quality,
+        _ if only_touch(pair.nominal[pair.axis], size, pair.axis) => {
+            return fit_of_join(matcher, pair, found);
+        }
+        // A few specks match other specks fairly well, but only their own almost perfectly.
+        Some((Evidence::Strong, quality)) => quality.powi(8).max(POOR_SEAM / 2.0),
+        Some((Evidence::Weak, quality)) => POOR_SEAM * quality.powi(8),
         _ => 0.0,
-    }
+    };
+    let offset = found.filter(|_| closeness > 0.0).map_or(pair.nominal, |found| found.offset);
+    (matcher.odds_of_overlap(offset) / DECISIVE).clamp(closeness, 1.0)
+}
+
+/// How far the edges bear out that two tiles touch, from -1 to 1.
+fn fit_of_join(matcher: &Matcher, pair: &Pair, found: Option<Match>) -> f64 {
+    let fit = (matcher.odds_of_touching(pair.nominal) / DECISIVE).clamp(-1.0, 1.0);
+    found
+        .filter(|found| found.evidence == Evidence::Touching)
+        .map_or(fit, |found| found.quality.max(fit))
 }
 
 /// The pairs that have both their tiles, one of which is an anchor.
@@ -156,9 +216,13 @@ fn fits(
     Ok(lists.iter().map(|pairs| pairs.iter().map(|pair| fits[&key(pair)]).collect()).collect())
 }
 
-/// The best score, unless it is hardly better than the first. The earlier wins a tie.
-fn winner(scores: &[f64]) -> usize {
-    let best = (0..scores.len())
-        .fold(0, |best, at| if scores[at] > scores[best] + 1e-9 { at } else { best });
-    if scores[best] > (1.0 + MARGIN) * scores[0] + POOR_SEAM { best } else { 0 }
+/// Whether the first scores are clearly the better. One that both have is of the same seams.
+fn beats(scores: &[f64], others: &[f64]) -> bool {
+    let differing = scores.iter().zip(others).filter(|(a, b)| (*a - *b).abs() > 1e-9);
+    differing.map(|(a, b)| a - b - MARGIN * b.abs()).sum::<f64>() > POOR_SEAM
+}
+
+/// The one with the best score. The earlier wins a tie.
+fn highest(among: impl Iterator<Item = usize>, score: impl Fn(usize) -> f64) -> Option<usize> {
+    among.reduce(|best, at| if score(at) > score(best) + 1e-9 { at } else { best })
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use spanwood_core::{Result, named};
 
+use super::lattice::Lattice;
 use super::layout::{Plan, corner, difference, length, sum};
-use super::measure::{Plate, Well};
+use super::measure::Well;
 use super::model::Model;
 use super::place::refine;
 use super::seam::{Evidence, only_touch};
@@ -54,15 +55,14 @@ pub struct Stitching {
 
 impl Stitching {
     pub(super) fn new(
-        plate: &Plate,
         well: &Well,
+        placement: Placement,
         model: &Model,
+        lattice: Option<&Lattice>,
         axes: StageAxes,
-        placer: &Placer,
-    ) -> Result<Self> {
+    ) -> Self {
         let (tiles, plan) = (well.source.tiles, &well.plan);
-        let placement = place(well, model, plate.is_a_line(), placer)?;
-        let mut positions = join_groups(&placement, plan, model);
+        let mut positions = join_groups(&placement, plan, model, lattice);
         let Placement { groups, mut seams, device, warnings, .. } = placement;
 
         let origin = corner(positions.iter().copied());
@@ -92,17 +92,7 @@ impl Stitching {
         });
         let repeatability = model.steps[0].repeatability.max(model.steps[1].repeatability);
         let tile_size = well.source.format.size;
-        Ok(Self {
-            positions,
-            status,
-            seams,
-            tile_size,
-            overlap,
-            repeatability,
-            axes,
-            device,
-            warnings,
-        })
+        Self { positions, status, seams, tile_size, overlap, repeatability, axes, device, warnings }
     }
 
     /// Whether the order of the tiles is worth doubting. Seams of a wrong order close no loop, even
@@ -121,7 +111,7 @@ impl Stitching {
 /// Places the tiles by the matches. One that the stage model rules out stays only if it is certain,
 /// or if another seam bears it out: a stage that slips moves all the seams of a tile alike.
 /// In a line of tiles no other seam could, so there a strong match is enough.
-fn place(well: &Well, model: &Model, is_a_line: bool, placer: &Placer) -> Result<Placement> {
+pub fn place(well: &Well, model: &Model, is_a_line: bool, placer: &Placer) -> Result<Placement> {
     let plan = &well.plan;
     let enough = if is_a_line { Evidence::Strong } else { Evidence::Certain };
     let count = plan.positions.len();
@@ -166,18 +156,28 @@ fn place(well: &Well, model: &Model, is_a_line: bool, placer: &Placer) -> Result
 }
 
 /// Moves each group of measured tiles, as one piece, to where the stage model puts it among its
-/// neighbours. What has no neighbours stays where the layout has it.
-fn join_groups(placement: &Placement, plan: &Plan, model: &Model) -> Vec<[f64; 2]> {
+/// neighbours, or onto the lattice if there is one. What has no neighbours stays where the layout
+/// has it.
+fn join_groups(
+    placement: &Placement,
+    plan: &Plan,
+    model: &Model,
+    lattice: Option<&Lattice>,
+) -> Vec<[f64; 2]> {
     let Placement { positions, groups, .. } = placement;
     let group = |tile: usize| groups[tile] as usize;
     let mut shifts = vec![[0.0; 2]; positions.len()];
     for (tile, &at) in positions.iter().enumerate() {
         shifts[group(tile)] = difference(plan.positions[tile], at);
     }
+    let onto = lattice.map(|lattice| lattice.shifts(plan, placement));
     let between = plan.pairs.iter().filter(|pair| group(pair.tiles[0]) != group(pair.tiles[1]));
     let links = between.map(|pair| {
         let [a, b] = pair.tiles;
-        let offset = difference(model.expected(pair), difference(positions[b], positions[a]));
+        let offset = match &onto {
+            Some(shifts) => difference(shifts[b], shifts[a]),
+            None => difference(model.expected(pair), difference(positions[b], positions[a])),
+        };
         Seam::new(group(a), group(b), offset, 1.0)
     });
     refine(&mut shifts, &links.collect::<Vec<_>>());
@@ -199,7 +199,12 @@ fn doubts(
     doubts.extend(census(TileStatus::Missing).map(|(tiles, first)| Doubt::Holes { tiles, first }));
     let islands =
         having(TileStatus::Measured).map(|tile| groups[tile]).collect::<BTreeSet<_>>().len();
+    let guess = pairs.first().filter(|_| model.is_guessed).map(|pair| {
+        let share = 1.0 - model.expected(pair)[pair.axis] / size[pair.axis];
+        Doubt::Overlap { assumed: (100.0 * share).max(0.0) }
+    });
     match census(TileStatus::Modelled) {
+        Some(_) if islands == 0 && guess.is_some() => {}
         Some((2.., _)) if pairs.is_empty() => doubts.push(Doubt::Apart),
         // Tiles that are known only to touch have nothing to match.
         Some(_) if islands == 0 && pairs.iter().all(|pair| model.only_touch(pair)) => {
@@ -211,6 +216,7 @@ fn doubts(
         Some((tiles, first)) if islands > 0 => doubts.push(Doubt::Modelled { tiles, first }),
         _ => {}
     }
+    doubts.extend(guess);
     doubts.extend((islands > 1).then_some(Doubt::Islands { groups: islands }));
     let dropped = || seams.iter().filter(|seam| seam.status == SeamStatus::Dropped);
     doubts.extend(dropped().next().map(|first| Doubt::Contradicted {

@@ -38,6 +38,8 @@ pub struct Band {
     pub size: [usize; 2],
     /// Whether its contrast could be all the contours that whole values make of smooth shading.
     pub is_faint: bool,
+    /// The deviation that the values were divided by.
+    pub contrast: f64,
     values: Vec<f32>,
 }
 
@@ -91,7 +93,7 @@ impl Band {
             .for_each(|value| *value = if is_flat { 0.0 } else { (*value - mean) * scale });
         let gain = 16 * filter.bin.pow(2) * image.channels();
         let is_faint = image.format().depth != Depth::F32 && contrast < ROUNDING * gain as f64;
-        Some(Self { origin, size, is_faint, values })
+        Some(Self { origin, size, is_faint, contrast, values })
     }
 
     /// Removes the stripes that run across both bands, if there are any. Those of a camera, or a

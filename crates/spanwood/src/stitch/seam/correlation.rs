@@ -17,6 +17,7 @@ const STRETCHES: usize = 32;
 pub struct Comparison<'a> {
     a: &'a Band,
     b: &'a Band,
+    by_difference: bool,
     known: HashMap<Shift, f64>,
 }
 
@@ -30,7 +31,13 @@ struct Overlap {
 
 impl<'a> Comparison<'a> {
     pub fn new(a: &'a Band, b: &'a Band) -> Self {
-        Self { a, b, known: HashMap::new() }
+        Self { a, b, by_difference: false, known: HashMap::new() }
+    }
+
+    /// In place of the correlation it has 1 - var(a - b) / (var a + var b), in the tiles' own
+    /// units. The divisor is that of the whole bands, so it is the same at every shift.
+    pub fn by_difference(a: &'a Band, b: &'a Band) -> Self {
+        Self { by_difference: true, ..Self::new(a, b) }
     }
 
     /// The lines of the overlap and their length, or zeros if it is too small to judge.
@@ -134,7 +141,13 @@ impl<'a> Comparison<'a> {
         if spread_a.min(spread_b) <= 1e-6 * count {
             return 0.0;
         }
-        ((ab - a * b / count) / (spread_a * spread_b).sqrt()).clamp(-1.0, 1.0)
+        let shared = ab - a * b / count;
+        if self.by_difference {
+            let gain = self.a.contrast / self.b.contrast;
+            let difference = spread_a * gain + spread_b / gain - 2.0 * shared;
+            return 1.0 - difference / (count * (gain + gain.recip()));
+        }
+        (shared / (spread_a * spread_b).sqrt()).clamp(-1.0, 1.0)
     }
 }
 

@@ -37,6 +37,13 @@ const THIN: usize = 16;
 const FULL_SUPPORT: f64 = 6.0;
 /// The correlation by which touching edges must beat an overlap that the layout expects.
 const BENEFIT: f64 = 0.1;
+/// The [log odds](Edges::log_odds) that show that tiles touch, and those that refute a weak match.
+pub const TELLING: f64 = 2.5;
+const REFUTING: f64 = -1.0;
+/// The log odds of touching edges that are worth as much as a perfect match.
+pub const DECISIVE: f64 = 8.0;
+/// A weak match that correlates less than this may be of a speck that an edge cuts.
+pub const CLOSE: f64 = 0.9;
 
 /// The offsets to search: from `low` to `high`, in pixels, as (x, y).
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +89,14 @@ pub enum Evidence {
 }
 
 impl Match {
+    /// Tiles of that size edge to edge on `axis`, as near to `nominal` as that allows.
+    pub fn touching(mut nominal: [f64; 2], size: [f64; 2], axis: usize, quality: f64) -> Self {
+        if !only_touch(nominal[axis], size, axis) {
+            nominal[axis] = size[axis];
+        }
+        Self { offset: nominal, quality, evidence: Evidence::Touching }
+    }
+
     pub fn is_strong(&self) -> bool {
         self.evidence >= Evidence::Strong
     }
@@ -133,7 +148,11 @@ impl<'a> Matcher<'a> {
         let peak = comparison.climb(start, reach as usize)?;
         let (fraction, quality) = (comparison.fraction(peak), comparison.at(peak));
         let offset = turned([0, 1].map(|k| peak[k] as f64 + fraction[k]), axis);
-        let evidence = found.evidence.or_else(|| {
+        // Removing stripes can print a bright cell's profile on both bands. These have no such print.
+        let is_faded = quality < found.correlation / 2.0;
+        let evidence =
+            found.evidence.map(|evidence| if is_faded { Evidence::Weak } else { evidence });
+        let evidence = evidence.or_else(|| {
             // Removing stripes can take a smooth sample with them. These bands still have theirs,
             // so only what stands above the correlation a little way across counts.
             let across = comparison.size(peak)[0].min(8 * bin) as isize;
@@ -141,7 +160,53 @@ impl<'a> Matcher<'a> {
             (discounted((quality - ridge) / (1.0 - ridge), found.luck) > 0.0)
                 .then_some(Evidence::Weak)
         })?;
-        (quality > 0.0).then_some(Match { offset, quality, evidence })
+        let found = (quality > 0.0).then_some(Match { offset, quality, evidence })?;
+        Some(self.by_difference(found, peak).unwrap_or(found))
+    }
+
+    /// Refines a weak match by the mean square difference. The rim of a speck correlates with any
+    /// part of its slope, and best with the brightest, but is equal to only one.
+    fn by_difference(&self, found: Match, start: Shift) -> Option<Match> {
+        if found.is_strong() || found.quality >= CLOSE {
+            return None;
+        }
+        let reach = 2 * self.coarse.bin as isize + 6;
+        let refined = |radius: usize| {
+            let filter = Filter { radius, ..self.fine };
+            let (a, b) = self.bands(filter, &start.map(|at| at - reach..=at + reach), 0)?;
+            let mut comparison = Comparison::by_difference(&a, &b);
+            let peak = comparison.climb(start, reach as usize)?;
+            let fraction = comparison.fraction(peak);
+            let offset = turned([0, 1].map(|k| peak[k] as f64 + fraction[k]), filter.axis);
+            Some((Match { offset, ..found }, Comparison::new(&a, &b).at(peak)))
+        };
+        // A speck at the end of the seam shows only through the running mean, unless that is short.
+        let short = refined((self.fine.radius / 4).max(3)).filter(|short| short.1 > found.quality);
+        Some(short.or_else(|| refined(self.fine.radius))?.0)
+    }
+
+    /// The [log odds](Edges::log_odds) that the tiles only touch, near `nominal` along the seam.
+    pub fn odds_of_touching(&self, nominal: [f64; 2]) -> f64 {
+        self.join(&Edges::new(self.a, self.b, self.fine), nominal).1
+    }
+
+    /// The [log odds](Edges::log_odds) that the tiles overlap at that offset.
+    pub fn odds_of_overlap(&self, offset: [f64; 2]) -> f64 {
+        let [across, along] = turned(offset, self.fine.axis).map(|pixels| pixels.round() as isize);
+        let depth = self.size[0].saturating_add_signed(-across);
+        Edges::new(self.a, self.b, self.fine).log_odds(depth, along)
+    }
+
+    /// The shift along the seam at which the outermost lines agree best, and its log odds.
+    fn join(&self, edges: &Edges, nominal: [f64; 2]) -> (isize, f64) {
+        let Filter { axis, bin, .. } = self.coarse;
+        let along = turned(nominal, axis)[1].round() as isize;
+        // A camera may be half a degree askew.
+        let reach = (self.size[0] / 100 / bin).max(2) as isize;
+        let shifts = (-reach..=reach).map(|step| along + step * bin as isize);
+        let shifts = shifts.map(|shift| (edges.agreement(1, shift), shift));
+        let shift = shifts.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(along, |best| best.1);
+        (shift, edges.log_odds(1, shift).max(edges.log_odds(1, along)))
     }
 
     /// The match, unless the tiles' [edges](Edges) say that they only touch. Where the sample shows
@@ -149,11 +214,9 @@ impl<'a> Matcher<'a> {
     pub fn check_edges(&self, found: Option<Match>, nominal: [f64; 2]) -> Option<Match> {
         let Filter { axis, bin, .. } = self.coarse;
         let edges = Edges::new(self.a, self.b, self.fine);
-        let [mut apart, along] = turned(nominal, axis);
-        let shifts = (-2..=2).map(|step| along.round() as isize + step * bin as isize);
-        let (touching, shift) = shifts
-            .map(|shift| (edges.agreement(1, shift), shift))
-            .max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let apart = nominal[axis];
+        let (shift, odds) = self.join(&edges, nominal);
+        let touching = edges.agreement(1, shift);
         let is_stated = only_touch(apart, self.size.map(|side| side as f64), 0);
         let mut is_feigned = false;
         if let Some(found) = found {
@@ -163,20 +226,20 @@ impl<'a> Matcher<'a> {
             let is_expected =
                 !is_stated && (across as f64 - apart).abs() <= AGREEMENT * self.size[0] as f64;
             let benefit = if is_expected { BENEFIT } else { 0.0 };
-            if edges.agreement(depth, along) + benefit > touching.max(edges.agreement(1, along)) {
+            let (is_thin, own) = (depth <= THIN * bin, edges.log_odds(depth, along));
+            let is_refuted = (!found.is_strong() && own < REFUTING)
+                || ((is_thin || !found.is_strong()) && odds > own.max(0.0) + TELLING);
+            let rival = touching.max(edges.agreement(1, along));
+            if !is_refuted && edges.agreement(depth, along) + benefit > rival {
                 return Some(found);
             }
-            is_feigned = !is_expected && depth <= THIN * bin;
+            is_feigned = is_refuted || (!is_expected && is_thin);
         }
-        if !edges.is_continuous(shift, bin) {
+        if odds < TELLING && (odds < REFUTING || !edges.is_continuous(shift, bin)) {
             return found.filter(|_| !is_feigned);
         }
-        if !is_stated {
-            apart = self.size[0] as f64;
-        }
-        let offset = turned([apart, along], axis);
         let quality = touching * (edges.support(shift) / FULL_SUPPORT).min(1.0);
-        Some(Match { offset, quality, evidence: Evidence::Touching })
+        Some(Match::touching(nominal, self.a.size().map(|side| side as f64), axis, quality))
     }
 }
 
