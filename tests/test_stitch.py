@@ -353,6 +353,14 @@ def test_touching_tiles_of_a_sparse_sample(grid, size, seed):
         assert (set(result.status), said) == ({"modelled"}, expected)
 
 
+def test_one_faint_match_leaves_the_overlap_in_doubt():
+    rng = np.random.default_rng(0)
+    # What the camera adds to each tile repeats after 60 columns.
+    pattern = np.tile(rng.normal(0, 12, (300, 60)), 5)
+    tiles = rng.normal(BRIGHTNESS, 20, (2, 300, 300)) + pattern
+    assert "the overlap is ambiguous" in stitch_with_warnings(tiles, (1, 2))[1]
+
+
 def test_axes_that_no_seam_shows_are_called_ambiguous():
     scene = np.random.default_rng(0).normal(BRIGHTNESS, 20, (400, 400))
     for y in (50, 250):

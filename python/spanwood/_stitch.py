@@ -92,8 +92,8 @@ def stitch(
     Warns
     -----
     UserWarning
-        If tiles are missing or match no neighbour, seams are contradicted, or the tiles fit
-        another order.
+        If tiles are missing or match no neighbour, seams are contradicted, the tiles fit
+        another order, or the seams leave the overlap or the stage's axes ambiguous.
 
     Examples
     --------

@@ -102,7 +102,7 @@ impl fmt::Display for Doubt {
             ),
             Self::Overlap { assumed } => write!(
                 f,
-                "the overlap is ambiguous, since too little of the sample matches across the seams: \
+                "the overlap is ambiguous, since too little of the sample matches: \
                  {assumed:.0}% was assumed; check the layout and give the overlap, or measure on a \
                  channel with more detail"
             ),

@@ -155,11 +155,12 @@ impl<'a> Plate<'a> {
             self.tasks(|pair, found| found.is_some_and(|found| wanted(pair, found))).len()
         };
         if self.tasks(|pair, _| !model.only_touch(pair)).is_empty()
-            || count(&|_, found| found.evidence == Evidence::Certain) > 0
+            || count(&|_, found| found.evidence == Evidence::Certain && found.is_clear()) > 0
         {
             return Ok(model);
         }
         let strong = count(&|_, found| found.is_strong());
+        let clear = count(&|_, found| found.is_clear());
         let agreeing = count(&|pair, found| !model.only_touch(pair) && model.supports(pair, found));
         let is_stated = self
             .tasks(|pair, _| !seam::only_touch(pair.nominal[pair.axis], size, pair.axis))
@@ -186,8 +187,11 @@ impl<'a> Plate<'a> {
         if may_touch && odds[0] + odds[1] > needed {
             return Ok(touching);
         }
-        if is_informed || strong > 0 || agreeing >= CROWD {
+        if is_informed || clear > 0 || agreeing >= CROWD {
             return Ok(model);
+        }
+        if strong > 0 {
+            return Ok(if agreeing > 1 { model } else { model.guessed() });
         }
         // One speck is the best guess at the overlap. Failing that, edge to edge hides no pixel.
         let specks = seams().filter_map(|(pair, _, overlap)| Some((pair, (*overlap)?)));

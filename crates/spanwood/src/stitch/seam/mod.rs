@@ -100,6 +100,11 @@ impl Match {
     pub fn is_strong(&self) -> bool {
         self.evidence >= Evidence::Strong
     }
+
+    /// Whether it is strong, and too close for the faint pattern of a camera to explain.
+    pub fn is_clear(&self) -> bool {
+        self.is_strong() && self.quality >= 0.5
+    }
 }
 
 /// Whether tiles of that size, so far apart on `axis`, overlap by too little to measure.
@@ -227,7 +232,7 @@ impl<'a> Matcher<'a> {
                 !is_stated && (across as f64 - apart).abs() <= AGREEMENT * self.size[0] as f64;
             let benefit = if is_expected { BENEFIT } else { 0.0 };
             let (is_thin, own) = (depth <= THIN * bin, edges.log_odds(depth, along));
-            let is_refuted = (!found.is_strong() && own < REFUTING)
+            let is_refuted = (!found.is_clear() && own < REFUTING)
                 || ((is_thin || !found.is_strong()) && odds > own.max(0.0) + TELLING);
             let rival = touching.max(edges.agreement(1, along));
             if !is_refuted && edges.agreement(depth, along) + benefit > rival {
