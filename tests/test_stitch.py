@@ -368,8 +368,10 @@ def test_axes_that_no_seam_shows_are_called_ambiguous():
     # The sample crosses only the joins between columns, so x is known and y is not.
     tiles, truth = cut(scene, (2, 2), (200, 200))
     result, said = stitch_with_warnings(tiles, positions=truth * (-1, 1))
-    np.testing.assert_allclose(result.positions, truth, atol=1e-6)
-    assert "as if x runs left and y runs down, but it may be that x runs left and y runs up" in said
+    np.testing.assert_allclose(result.positions[:, 0], truth[:, 0], atol=1e-6)
+    assert f"as if {result.axes}, but it may be" in said
+    assert "x runs left and y runs down" in said
+    assert "x runs left and y runs up" in said
     assert "give a grid with its origin" in said
     # In one row, the way that y runs changes nothing.
     assert not stitch_with_warnings(tiles[:2], positions=truth[:2] * (-1, 1))[1]

@@ -175,7 +175,7 @@ impl<'a> Matcher<'a> {
         if found.is_strong() || found.quality >= CLOSE {
             return None;
         }
-        let reach = 2 * self.coarse.bin as isize + 6;
+        let reach = 2 * self.coarse.bin as isize + 14;
         let refined = |radius: usize| {
             let filter = Filter { radius, ..self.fine };
             let (a, b) = self.bands(filter, &start.map(|at| at - reach..=at + reach), 0)?;
