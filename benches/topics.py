@@ -42,11 +42,12 @@ def recall(model: spanwood.Topics, points: Points) -> float:
         model.save(path := Path(folder, "model"))
         with safe_open(path, "numpy") as saved:  # type: ignore[no-untyped-call]
             numbers, listed = map(saved.get_tensor, ("graph.points", "graph.neighbours"))
-    # The graph is of the distinct rows, in an order that is as good as random.
+    # The graph is of the distinct rows.
     distinct = points[np.unique(numbers, return_index=True)[1]]
-    listed = listed.reshape(len(distinct), -1)[:SAMPLED]
+    sample = np.linspace(0, len(distinct) - 1, SAMPLED).astype(int)
+    listed = listed.reshape(len(distinct), -1)[sample]
     search = spanwood.NearestNeighbors(listed.shape[1] + 1, metric="cosine", device=model.device)
-    true = search.fit(distinct).kneighbors(distinct[:SAMPLED])[1][:, 1:]
+    true = search.fit(distinct).kneighbors(distinct[sample])[1][:, 1:]
     return float((true[:, :, None] == listed[:, None, :]).any(axis=2).mean())
 
 

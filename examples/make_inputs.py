@@ -18,6 +18,14 @@ from scipy import ndimage
 
 Random = np.random.Generator
 
+SUBJECTS = [
+    "card declined payment terminal contactless pin blocked limit",
+    "transfer pending recipient account arrive international fee iban",
+    "password login reset locked email code verify app",
+    "mortgage interest rate fixed term deposit house monthly",
+]
+EVERYDAY = "please help today again why need still yesterday thanks problem"
+
 ROADS = """\
 from,to,distance
 Ash,Birch,12
@@ -38,6 +46,17 @@ def customers(rng: Random, ids: range) -> str:
         years = "" if number % 50 == 0 else f"{age:.0f}"
         lines.append(f"{number},Customer {number},{years},{spend:.2f},{visits:.1f}")
     return "\n".join(lines) + "\n"
+
+
+def tickets(rng: Random, count: int) -> pandas.DataFrame:
+    """Return texts on four subjects. Each one's embedding is the sum of its words' vectors."""
+    words = {word: rng.normal(size=96) for word in " ".join([*SUBJECTS, EVERYDAY]).split()}
+    texts = [
+        " ".join([*rng.choice(subject.split(), 6), *rng.choice(EVERYDAY.split(), 2)])
+        for subject in rng.choice(SUBJECTS, count)
+    ]
+    vectors = [sum(words[word] for word in text.split()) for text in texts]
+    return pandas.DataFrame({"text": texts, "embedding": vectors})
 
 
 def scan(rng: Random, side: int) -> list[NDArray[np.uint16]]:
@@ -96,6 +115,7 @@ def write(folder: Path) -> None:
             Image.fromarray(tile).save(folder / f"plate/{well}_s{site}_w1.tif")
             Image.fromarray(tile // 2).save(folder / f"plate/{well}_s{site}_w2.tif")
     acquisition(rng, folder / "acquisition")
+    tickets(rng, 800).to_parquet(folder / "tickets.parquet")
 
 
 if __name__ == "__main__":

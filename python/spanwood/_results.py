@@ -31,7 +31,7 @@ class Results:
 
     @property
     def outlier_scores_(self) -> NDArray[np.float64]:
-        """Each row's GLOSH score, from 0 in the densest part of a cluster towards 1 far from any."""
+        """Each row's GLOSH score, from 0 in a cluster's densest part towards 1 far from any."""
         return self._fitted.outlier_scores
 
     @property

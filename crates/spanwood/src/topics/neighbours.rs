@@ -9,7 +9,7 @@ use spanwood_core::{
 };
 
 use super::Topics;
-use super::cells::{GraphSearch, cell_count, comparisons, mean};
+use super::cells::{GraphSearch, Lists, USUAL_COMPARISONS, mean};
 use super::graph::{LinkGraph, rank_weight};
 use super::level::Level;
 use crate::device::{OnHost, Ran};
@@ -90,14 +90,15 @@ impl NeighbourGraph {
 
         let (points, k) = (Arc::new(points), settings.n_neighbors.min(count - 1));
         let exact = settings.exact.unwrap_or(count <= EXACT_UP_TO || reader.width() <= CHAIN);
-        let cells = cell_count(count, k).filter(|_| !exact);
-        let share = comparisons(count, cells) as f64 / count as f64;
+        let share =
+            if exact { 1.0 } else { f64::min(USUAL_COMPARISONS as f64 / count as f64, 1.0) };
         let seconds = 0.5 * share * seconds(count, reader.width());
-        let Ran { result: table, device, mut warnings } =
+        let Ran { result: Lists { table, exact }, device, mut warnings } =
             settings.device.run(&[], seconds, |backend, _| {
                 let (backend, norm) = (T::distances_on(backend), reader.metric.norm());
                 let span = Span::begin(observer, Stage::Searching)?;
-                GraphSearch { backend, points: &points, norm, k }.lists(cells, span)
+                let search = GraphSearch { backend, points: &points, norm, k };
+                if exact { search.exact(span) } else { search.approximate(span) }
             })?;
         let lists = (0..count).into_par_iter().map(|point| &table[point * k..][..k]);
         let least = RowListing::least_distance::<T>();
@@ -111,7 +112,7 @@ impl NeighbourGraph {
             )
         });
         let graph = Self::of(points_of_rows, k, neighbours, distances.collect());
-        let mut graph = Self { single: T::IS_SINGLE, exact: cells.is_none(), ..graph };
+        let mut graph = Self { single: T::IS_SINGLE, exact, ..graph };
         graph.bridges = graph.find_bridges(&points)?;
         Ok(Ran { result: graph, device, warnings })
     }
