@@ -223,7 +223,10 @@ class Topics(Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # sc
         return self._fit
 
     def _predictor(self) -> _native.TopicPredictor:
-        fit, engine = self._fitted, (check.threads(self.n_jobs), check.device("device", self.device))
+        fit, engine = (
+            self._fitted,
+            (check.threads(self.n_jobs), check.device("device", self.device)),
+        )
         kept = fit.predictor
         if kept is None or kept[0] != engine:
             predictor = fit.clustering.predictor(lend(fit.space.fitted()), *engine)
