@@ -152,10 +152,12 @@ mod tests {
             let draws = std::iter::successors(Some(seed), |state| {
                 Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
             });
-            let pairs = draws.skip(2).take(20 + 3 * seed as usize);
-            let pairs = pairs
-                .map(|x| ((x >> 59) as u32, (x >> 54) as u32 % 32, 1 + (x >> 22) as u32 % 999_983));
-            let graph = LinkGraph::new(32, pairs.filter(|(a, b, _)| a != b));
+            // Two rings with chords. Nodes of a single link would tie.
+            let pairs = (0..).zip(draws.skip(2)).take(32 + 3 * seed as usize).map(|(at, draw)| {
+                let (node, step) = (at % 32, if at < 32 { 1 } else { 1 + (draw >> 61) as u32 });
+                (node, node / 16 * 16 + (node + step) % 16, 1 + (draw >> 22) as u32 % 999_983)
+            });
+            let graph = LinkGraph::new(32, pairs);
             let dendrogram =
                 Dendrogram::new(graph.clone(), Span::silent(Stage::Hierarchy)).unwrap();
             for (merges, labels) in plain_cuts(&graph).iter().enumerate() {
