@@ -40,7 +40,7 @@ def with_evoc(points: Points) -> Any:
 def recall(model: spanwood.Topics, points: Points) -> float:
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
-        with safe_open(path, "numpy") as saved:  # type: ignore[no-untyped-call]
+        with safe_open(path, "numpy") as saved:
             numbers, listed = map(saved.get_tensor, ("graph.points", "graph.neighbours"))
     # The graph is of the distinct rows.
     distinct = points[np.unique(numbers, return_index=True)[1]]

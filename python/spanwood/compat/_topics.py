@@ -22,7 +22,7 @@ class Topics(HDBSCAN):
         The fitted model, with its layers.
     """
 
-    __init__ = _topics.Topics.__init__  # type: ignore[assignment]
+    __init__ = _topics.Topics.__init__
     get_params = BaseEstimator.get_params
 
     def fit(self, X: ArrayLike, y: object = None) -> Topics:
