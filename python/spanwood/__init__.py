@@ -1,6 +1,7 @@
 """Exact neighbour search and clustering by spanning trees, on any GPU or CPU."""
 
 from . import _native, compat, csgraph
+from ._describe import Plot
 from ._devices import devices
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
@@ -24,6 +25,7 @@ __all__ = [
     "NearestNeighbors",
     "Placement",
     "Plate",
+    "Plot",
     "Stitching",
     "SuperpixelTree",
     "Topics",
@@ -47,6 +49,6 @@ __version__ = _native.VERSION
 # Pickles name a class by its module, and only this one is sure to stay.
 for _class in (
     *(HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors, Topics),
-    *(Components, Forest, Placement, Plate, Stitching, SuperpixelTree),
+    *(Components, Forest, Placement, Plate, Plot, Stitching, SuperpixelTree),
 ):
     _class.__module__ = __name__

@@ -13,17 +13,23 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics.pairwise import paired_distances
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
 from ._arrays import doubles, lend, on_gpu, shareable
+from ._describe import Describable
 from ._saved_centres import SavedCentres
+from ._space import Space
 from ._warnings import warn
+
+_BATCH = 10_000
 
 
 class KMeans(
+    Describable,
     SavedCentres,
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]  # scikit-learn is untyped
     TransformerMixin,  # type: ignore[misc]
@@ -219,6 +225,26 @@ class KMeans(
         points, centres, options = self._against_centres(X)
         weights = check.weights(sample_weight, points)
         return -_native.kmeans(lend(points), weights, centres, options)["inertia"]
+
+    def _fitted_space(self) -> Space:
+        check_is_fitted(self)
+        origin = self._loaded()
+        return Space(check.metric(self.metric), None, columns=origin.columns if origin else None)
+
+    def _n_clusters(self) -> int:
+        return len(self.cluster_centers_)
+
+    def _typical(self, rows: _native.Labelled) -> list[list[int]]:
+        points, centres = self._as_fitted(rows["numbers"])
+        labels, distances = rows["labels"], np.zeros(len(points))
+        clustered, metric = np.flatnonzero(labels >= 0), check.metric(self.metric)
+        # A batch at a time, since each row is paired with a copy of its centre.
+        for start in range(0, len(clustered), _BATCH):
+            batch = clustered[start : start + _BATCH]
+            distances[batch] = paired_distances(
+                points[batch], centres[labels[batch]], metric=metric
+            )
+        return _native.least_remote(labels, len(centres), None, distances)
 
     def _against_centres(self, X: ArrayLike) -> tuple[Any, NDArray[np.float64], dict[str, Any]]:
         check_is_fitted(self)

@@ -70,8 +70,35 @@ class TopicPredictor:
 
 class Columns:
     def change_rows(self) -> bool: ...
+    def is_scaled(self) -> bool: ...
     def prepare(self, array: object) -> NDArray[np.floating[Any]]: ...
     def restore(self, array: object) -> _Reals: ...
+
+# Numbers, or texts in UTF-8.
+_Cells: TypeAlias = _Reals | list[bytes]
+
+@type_check_only
+class Labelled(TypedDict):
+    labels: _Labels
+    clusters: int
+    numbers: NDArray[np.floating[Any]]
+    names: list[str | None]
+    turn: float | None
+    kept: list[tuple[str, _Cells]]
+    threads: int | None
+
+class Plot:
+    def png(self) -> bytes: ...
+    def save(self, path: str) -> None: ...
+
+def plot(rows: Labelled) -> Plot: ...
+def colours(count: int) -> list[str]: ...
+def describe(
+    rows: Labelled, typical: list[list[int]], scores: list[tuple[str, _Cells]]
+) -> list[tuple[str, Any]]: ...
+def least_remote(
+    labels: _Labels, clusters: int, candidates: list[list[int]] | None, remoteness: _Reals
+) -> list[list[int]]: ...
 
 @type_check_only
 class Contents(TypedDict, total=False):

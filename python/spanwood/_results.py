@@ -13,11 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import entries, lend
+from ._cells import Cells
+from ._describe import Describable
 from ._fit import Fit
 from ._trees import CondensedTree, SingleLinkageTree, SpanningTree
 
 
-class Results:
+class Results(Describable):
     """The part of :class:`HDBSCAN` that needs a fit."""
 
     _fit: Fit
@@ -176,6 +178,17 @@ class Results:
         predictor, k = self._predictor(), check.count("k", k)
         labels, values = predictor.top_membership(self._lend(self._rows(X)), k)
         return labels, values
+
+    def _n_clusters(self) -> int:
+        return len(self.cluster_persistence_)
+
+    def _typical(self, rows: _native.Labelled) -> list[list[int]]:
+        exemplars = [found.tolist() for found in self.exemplar_indices_]
+        core_distances = self._fit.clustering.rows()[2]
+        return _native.least_remote(rows["labels"], rows["clusters"], exemplars, core_distances)
+
+    def _scores(self) -> list[tuple[str, Cells]]:
+        return [("persistence", self.cluster_persistence_)]
 
     def _predictor(self) -> _native.Predictor:
         device = check.device("device", self.device)

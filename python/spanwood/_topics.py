@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import lend
+from ._describe import Describable
 from ._saving import Saveable
 from ._space import Space, own_metric
 from ._warnings import warn
@@ -36,7 +37,7 @@ class _Fit:
         return _parameters(self.clustering)
 
 
-class Topics(Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
     """Find the topics of embeddings, or of other rows of many columns, with no UMAP and no seed.
 
     They are communities in the graph of each row's nearest neighbours. The result is the same on
@@ -195,6 +196,12 @@ class Topics(Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # sc
         if X is None:
             return self._fitted.clustering.membership()
         return self._predictor().membership(self._new_rows(X))
+
+    def _n_clusters(self) -> int:
+        return len(self.typical_rows(1))
+
+    def _typical(self, rows: _native.Labelled) -> list[list[int]]:
+        return self.typical_rows()
 
     def _options(self) -> dict[str, Any]:
         is_auto = isinstance(self.exact, str) and self.exact == "auto"

@@ -9,8 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 GREY = "#b4b8bf"
-# Matplotlib's own cycle, without its grey.
-PALETTE = [f"C{at}" for at in range(10) if at != 7]
 
 
 def accept(options: Iterable[str], names: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _arguments as check
+from . import _native
 from . import _tree_plots as plots
 from ._fit import Fit
 
@@ -94,8 +95,9 @@ class CondensedTree(_Tree):
             The `hdbscan` package's other options, which have no effect.
         """
         plots.accept(styling, "leaf_separation cmap colorbar log_size max_rectangles_per_icicle")
-        palette = selection_palette if selection_palette is not None else plots.PALETTE
-        colours = list(palette) if select_clusters else [plots.GREY]
+        if selection_palette is None:
+            selection_palette = _native.colours(len(self._fit.persistence))
+        colours = list(selection_palette) if select_clusters else [plots.GREY]
         return plots.icicle(axis, *self._fit.clustering.icicle(), colours, label_clusters)
 
 

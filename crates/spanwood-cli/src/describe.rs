@@ -1,79 +1,61 @@
-//! `--clusters`: what each cluster is, in the units of the input.
+//! What each cluster is: its name in the summary and the plot, and its row in `--clusters`.
 
-use std::f64::consts::TAU;
+use std::cmp::Reverse;
 
-use rayon::prelude::*;
-use spanwood::Metric;
-use spanwood_io::{Cells, Sheet};
+use spanwood_io::{Cells, Description, Sheet, Table, Words, cluster_sizes};
 
-use crate::statistics::{circular_median, median};
-use crate::table::{Data, labelled};
+use crate::Result;
+use crate::engine::Engine;
+use crate::report::{Report, counted};
+use crate::table::Data;
+use crate::terminal::Bar;
 
-/// The rows that stand for a cluster.
-pub const TYPICAL: usize = 5;
+/// The most clusters that the summary names.
+const LISTED: usize = 10;
 
-/// The rows of each cluster.
-pub struct Members(pub Vec<Vec<usize>>);
-
-impl Members {
-    pub fn new(labels: &[i32], clusters: usize) -> Self {
-        let mut members = vec![Vec::new(); clusters];
-        for (row, &label) in labels.iter().enumerate().filter(|&(_, &label)| label >= 0) {
-            members[label as usize].push(row);
-        }
-        Self(members)
-    }
-
-    pub fn sizes(&self) -> Cells {
-        Cells::Whole(self.0.iter().map(|rows| rows.len() as i64).collect())
-    }
-
-    /// Starts a table with each cluster's label and size.
-    pub fn sheet(&self) -> Sheet {
-        let mut sheet = labelled(self.0.len());
-        sheet.push("size", self.sizes());
-        sheet
-    }
-
-    /// Adds each cluster's most typical rows, and its medians.
-    pub fn describe(&self, typical: &[Vec<usize>], metric: Metric, data: &Data, sheet: &mut Sheet) {
-        let numbers = |rows: &Vec<usize>| {
-            rows.iter().map(|row| (row + 1).to_string()).collect::<Vec<_>>().join(" | ")
-        };
-        sheet.push("typical_rows", Cells::Text(typical.iter().map(numbers).collect()));
-        // The first kept column is most likely the one that names a row.
-        if let Some((column, cells)) = data.table.kept.first()
-            && let Some(texts) = typical.iter().map(|rows| cells.join(rows, " | ")).collect()
-        {
-            sheet.push(format!("typical_{}", column.title()), Cells::Text(texts));
-        }
-
-        let array = &data.table.array;
-        // The only scale that this metric takes is that from degrees.
-        let circle = if data.preparation.scale.is_some() { 360.0 } else { TAU };
-        let medians = |column: usize| {
-            let of = |rows: &Vec<usize>| {
-                let values = rows.iter().map(|&row| array.get(row, column));
-                let mut values: Vec<f64> = values.filter(|value| !value.is_nan()).collect();
-                match (metric, column) {
-                    (Metric::Haversine, 1) => circular_median(&mut values, circle),
-                    _ => median(&mut values),
-                }
-            };
-            self.0.iter().map(of).collect()
-        };
-        let medians: Vec<Vec<f64>> = (0..array.width).into_par_iter().map(medians).collect();
-        for (column, medians) in data.table.columns.iter().zip(medians) {
-            sheet.push(format!("median_{}", column.title()), Cells::Real(medians));
-        }
-    }
+/// The clusters of a fit, with the words of any kept text.
+pub struct Clusters<'a> {
+    labels: &'a [i32],
+    data: &'a Data,
+    engine: &'a Engine,
+    pub words: Option<Words>,
 }
 
-/// Each cluster's most typical rows: those of its candidates with the least `remoteness`.
-pub fn least_remote(mut candidates: Vec<Vec<usize>>, remoteness: &[f64]) -> Vec<Vec<usize>> {
-    for rows in &mut candidates {
-        rows.sort_by(|&a, &b| remoteness[a].total_cmp(&remoteness[b]));
-        rows.truncate(TYPICAL);
+impl<'a> Clusters<'a> {
+    pub fn new(
+        labels: &'a [i32],
+        count: usize,
+        data: &'a Data,
+        engine: &'a Engine,
+    ) -> Result<Self> {
+        let find = || Words::find(&data.table.kept, labels, count);
+        let words = Bar::during("naming", |_| engine.install(find))??;
+        Ok(Self { labels, data, engine, words })
     }
-    candidates
+
+    /// Names the largest clusters.
+    pub fn report(&self, report: &mut Report) {
+        let Some(Words { column, of_clusters }) = &self.words else { return };
+        let sizes = cluster_sizes(self.labels);
+        let mut named: Vec<_> =
+            (0..sizes.len()).filter(|&at| !of_clusters[at].is_empty()).collect();
+        named.sort_by_key(|&cluster| Reverse(sizes[cluster]));
+        let source = &self.data.table.kept[*column].0;
+        report.line("names", format!("from the words of column {source}"));
+        for &cluster in named.iter().take(LISTED) {
+            let (name, size) = (Words::name(&of_clusters[cluster]), counted(sizes[cluster], "row"));
+            report.line("", format!("{cluster}: {name} ({size})"));
+        }
+        if named.len() > LISTED {
+            report.line("", format!("and {} more, which --clusters lists", named.len() - LISTED));
+        }
+    }
+
+    /// The table for `--clusters`, given each cluster's `typical` rows and the method's `scores`.
+    pub fn sheet(&self, typical: &[Vec<usize>], scores: Vec<(String, Cells)>) -> Result<Sheet> {
+        let (labels, words) = (self.labels, self.words.as_ref());
+        let Table { kept, missing, .. } = &self.data.table;
+        let description = Description { labels, typical, kept, words, missing };
+        self.engine.install(|| description.sheet(scores, &self.data.originals()))
+    }
 }

@@ -14,10 +14,8 @@ mod commands {
 mod describe;
 mod engine;
 mod plot;
-mod projection;
 mod report;
 mod rows;
-mod statistics;
 mod table;
 mod tally;
 mod terminal;

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use spanwood::{Clustering, Icicle};
-use spanwood_io::{Column, ImageFormat, Output, Outputs, Scatter, TreePlot};
+use spanwood_io::{
+    Column, Features, ImageFormat, Output, Outputs, Plane, PlaneKind, Scatter, TreePlot, Words,
+};
 
 use crate::Result;
-use crate::projection::Projection;
 use crate::report;
 use crate::table::Data;
 use crate::terminal::Bar;
@@ -47,13 +48,6 @@ pub struct Plot {
     output: Output,
 }
 
-/// Where the rows go, what the axes are called, and what the summary says of them.
-struct Plane {
-    points: Vec<[f64; 2]>,
-    names: Vec<String>,
-    note: String,
-}
-
 impl Plot {
     pub fn claim(path: Option<&Path>, outputs: &mut Outputs) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
@@ -75,11 +69,19 @@ impl Plot {
     }
 
     /// Writes the picture, and returns a line for the summary.
-    pub fn draw(&self, data: &Data, labels: &[i32], title: &str) -> Result<String> {
-        let Plane { points, names, note } = Bar::during("projecting", |_| Plane::of(data));
-        let y_name = names.get(1).map(String::as_str);
-        let scatter = Scatter { title, x_name: &names[0], y_name, points: &points, labels };
+    pub fn draw(
+        &self,
+        data: &Data,
+        labels: &[i32],
+        words: Option<&Words>,
+        title: &str,
+    ) -> Result<String> {
+        let (plane, mut note) = Bar::during("projecting", |_| plane(data));
+        let scatter = Scatter { title, plane: &plane, labels, words };
         Bar::during("drawing", |_| self.output.write(|out| scatter.write(out, self.format)))?;
+        if scatter.omits_words(self.format) {
+            note += "; some words are in a script that only .svg shows";
+        }
         Ok(format!("{}{note}", self.path.display()))
     }
 
@@ -103,35 +105,26 @@ impl Plot {
     }
 }
 
-impl Plane {
-    fn of(data: &Data) -> Self {
-        if let [(x_column, xs), (y_column, ys)] = &data.table.plotted[..] {
-            return Self {
-                points: xs.iter().zip(ys).map(|(&x, &y)| [x, y]).collect(),
-                names: vec![x_column.title(), y_column.title()],
-                note: format!(", by {}", report::columns(&[x_column.clone(), y_column.clone()])),
-            };
-        }
-        let array = data.array();
-        let rows = (0..array.rows).map(|row| array.row(row));
-        if array.width <= 2 {
-            let suffix = if data.preparation.scale.is_some() { ", scaled" } else { "" };
-            return Self {
-                points: rows.map(|mut row| [(); 2].map(|()| row.next().unwrap_or(0.0))).collect(),
-                names: data.table.columns.iter().map(|column| column.title() + suffix).collect(),
-                note: String::new(),
-            };
-        }
-        let projection = Projection::fit(array.rows, array.width, |row| array.row(row));
-        let [first, second] = projection.shares.map(|share| 100.0 * share);
-        let name = |(rank, share)| format!("principal component {rank} ({share:.0}%)");
-        Self {
-            points: rows.map(|row| projection.apply(row)).collect(),
-            names: [(1, first), (2, second)].map(name).into(),
-            note: format!(
-                ", on the first two principal components ({:.0}% of the variance)",
-                first + second
-            ),
-        }
+/// Where the rows go, and what the summary says of that.
+fn plane(data: &Data) -> (Plane, String) {
+    if let [(x, xs), (y, ys)] = &data.table.plotted[..] {
+        let (columns, value) = (&[x.clone(), y.clone()], |row: usize, at: usize| [xs, ys][at][row]);
+        let plane = Plane::of(&Features { rows: xs.len(), columns, value, turn: None });
+        return (plane, format!(", by {}", report::columns(columns)));
     }
+    let mut plane = Plane::of(&data.features());
+    let note = match plane.kind {
+        PlaneKind::Columns if data.preparation.scale.is_some() => {
+            plane.names.iter_mut().for_each(|name| *name += ", scaled");
+            String::new()
+        }
+        PlaneKind::Columns | PlaneKind::Map => String::new(),
+        PlaneKind::Components(share) => {
+            format!(
+                ", on the first two principal components ({:.0}% of the variance)",
+                100.0 * share
+            )
+        }
+    };
+    (plane, note)
 }

@@ -8,9 +8,10 @@ mod saved;
 
 use std::path::{Path, PathBuf};
 
+use spanwood::Metric;
 use spanwood_io::{Choice, EVERY_COLUMN, Fitted, STANDARD_STREAM, Side, Table};
 
-pub use self::data::{Data, Originals, labelled};
+pub use self::data::{Data, Originals};
 use self::gaps::{Gaps, Missing};
 pub use self::preparation::Scale;
 use crate::Result;
@@ -113,15 +114,15 @@ impl TableArgs {
         Ok(table)
     }
 
-    /// Reads the table, and fits a preparation to it. Columns that `are_angles` have one unit.
+    /// Reads the table, and fits a preparation to it.
     pub fn load(
         &self,
         plot: &PlotArgs,
         scale: Option<Scale>,
-        are_angles: bool,
+        metric: Metric,
         originals: Originals,
     ) -> spanwood_io::Result<Data> {
-        let mut table = self.read(plot, None)?;
+        let (mut table, are_angles) = (self.read(plot, None)?, metric == Metric::Haversine);
         if are_angles {
             checks::refuse_longitude_first(&table)?;
         }
@@ -129,6 +130,6 @@ impl TableArgs {
         let preparation = preparation::fit(&table, &gaps, scale)?;
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);
         table.warnings.extend(doubts);
-        Ok(Data::new(table, gaps, preparation, originals))
+        Ok(Data::new(table, gaps, preparation, are_angles, originals))
     }
 }

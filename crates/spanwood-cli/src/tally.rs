@@ -33,7 +33,7 @@ impl Tally {
 
     /// The result in a few words.
     pub fn headline(&self) -> String {
-        format!("{}, {}% noise", counted(self.sizes.len(), "cluster"), self.percent(self.noise))
+        spanwood_io::headline(self.sizes.len(), self.noise, self.rows)
     }
 
     pub fn percent(&self, rows: usize) -> String {

@@ -3,7 +3,6 @@
 //! Nothing is allocated on a header's word. The lists grow as edges arrive, and a node that is on
 //! no edge is only counted.
 
-mod dictionary;
 mod dimacs;
 mod edges;
 mod ids;

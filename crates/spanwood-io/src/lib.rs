@@ -5,7 +5,9 @@
 
 mod catalogue;
 mod contained;
+mod describe;
 mod error;
+mod features;
 mod graph;
 mod image;
 mod input;
@@ -16,23 +18,30 @@ mod plot;
 mod positions;
 mod results;
 mod segments;
+pub mod statistics;
 mod table;
 mod tile_files;
 
 pub use catalogue::{Catalogue, Channel, Dimensions, Originals, Places, Search, Well};
+pub use describe::{Description, TYPICAL, Words, least_remote};
 pub use error::{Error, Place, Remark, Result};
+pub use features::{Features, MANY_COLUMNS};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
 pub use image::{Page, Picture, Pictures, Wide, narrowed};
 pub use input::Input;
 pub use mosaic::{MosaicFile, MosaicFormat, Planes, PlateLayout, Render, ZarrDraft};
 pub use output::{Draft, Output, Outputs};
 pub use pattern::Pattern;
-pub use plot::{ImageFormat, Scatter, SeamKind, SeamMark, SeamReport, TileKind, TreePlot};
+pub use plot::{
+    ImageFormat, Plane, PlaneKind, Scatter, SeamKind, SeamMark, SeamReport, TileKind, TreePlot,
+    colour_of,
+};
 pub use positions::{PositionFile, PositionFormat};
-pub use results::cluster_sizes;
+pub use results::{cluster_sizes, headline, members};
 pub use segments::{Drawing, LabelFormat, OverlayFormat};
 pub use table::Table;
 pub use table::array::{Array, Values};
+pub use table::categories::Categories;
 pub use table::cells::Cells;
 pub use table::choice::{Choice, EVERY_COLUMN, Fitted};
 pub use table::column::{Column, Skip};

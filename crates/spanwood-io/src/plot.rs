@@ -3,6 +3,9 @@
 //! [`Scatter`] lays the picture out as a list of shapes, which either format can draw.
 
 mod legend;
+mod names;
+mod plane;
+mod projection;
 mod raster;
 mod seams;
 mod shape;
@@ -14,10 +17,14 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use self::legend::Legend;
+pub use self::legend::colour_of;
+use self::names::Names;
+pub use self::plane::{Plane, PlaneKind};
 pub use self::seams::{SeamKind, SeamMark, SeamReport, TileKind};
 use self::shape::{Anchor, Colour, Dot, Figure, Shape};
 pub use self::tree::TreePlot;
 use self::view::View;
+use crate::describe::Words;
 use crate::error::{Place, Result};
 
 const INK: Colour = [0x2b, 0x30, 0x38];
@@ -27,7 +34,6 @@ const GRID: Colour = [0xeb, 0xed, 0xf0];
 // Margins around the plot area, in pixels.
 const LEFT: f32 = 110.0;
 const TOP: f32 = 110.0;
-const RIGHT: f32 = 250.0;
 const BOTTOM: f32 = 100.0;
 
 /// A picture's file format.
@@ -61,30 +67,36 @@ impl ImageFormat {
 pub struct Scatter<'a> {
     /// The heading.
     pub title: &'a str,
-    /// The name of the horizontal axis.
-    pub x_name: &'a str,
-    /// The name of the vertical axis. Without one, the points are spread out at random heights.
-    pub y_name: Option<&'a str>,
-    /// The positions. Those that are not finite are not drawn.
-    pub points: &'a [[f64; 2]],
+    /// The positions.
+    pub plane: &'a Plane,
     /// Each point's cluster, or a negative number for none.
     pub labels: &'a [i32],
+    /// What names the clusters.
+    pub words: Option<&'a Words>,
 }
 
 impl Scatter<'_> {
     /// Draws the picture.
     pub fn write(&self, out: &mut dyn Write, format: ImageFormat) -> io::Result<()> {
-        format.write(out, &self.figure())
+        format.write(out, &self.figure(&Names::new(self.words, format)))
     }
 
-    fn figure(&self) -> Figure {
-        let finite = (self.points.iter().copied().zip(self.labels.iter().copied()))
+    /// Whether that format leaves out words of the names, whose script it cannot draw.
+    pub fn omits_words(&self, format: ImageFormat) -> bool {
+        Names::new(self.words, format).omits_words
+    }
+
+    fn figure(&self, names: &Names) -> Figure {
+        let finite = (self.plane.points.iter().copied().zip(self.labels.iter().copied()))
             .filter(|(point, _)| point.iter().all(|value| value.is_finite()));
-        let view = View::around(finite.clone(), self.y_name.is_some());
+        let view = match self.plane.kind {
+            PlaneKind::Map => View::of_map(finite.clone()),
+            _ => View::around(finite.clone(), self.plane.names.len() > 1),
+        };
         let [width, height] = view.size;
 
-        let legend = Legend::new(self.labels, height);
-
+        let legend = Legend::new(self.labels, names, height);
+        let mut places = vec![Vec::new(); names.count()];
         let mut dots = Vec::new();
         let mut far = 0;
         // Noise goes underneath.
@@ -93,7 +105,10 @@ impl Scatter<'_> {
         for (index, (point, label)) in layers.enumerate() {
             match view.locate(point, index) {
                 Some([x, y]) => {
-                    dots.push(Dot { at: [LEFT + x, TOP + y], colour: legend.colour(label) })
+                    let at = [LEFT + x, TOP + y];
+                    dots.push(Dot { at, colour: colour_of(label) });
+                    let cluster = usize::try_from(label).ok().and_then(|at| places.get_mut(at));
+                    cluster.into_iter().for_each(|places| places.push(at));
                 }
                 None => far += 1,
             }
@@ -102,7 +117,7 @@ impl Scatter<'_> {
         if far > 0 {
             caption += &format!(", and {far} too far away to show");
         }
-        if view.is_stretched() {
+        if view.is_stretched {
             caption += "; the axes have different scales";
         }
 
@@ -116,9 +131,10 @@ impl Scatter<'_> {
         let radius = (22.0 / crowd.powf(0.22)).clamp(0.8, 6.0);
         let opacity = (4.0 / crowd.powf(0.17)).clamp(0.3, 0.9);
         shapes.push(Shape::Dots { dots, radius, opacity });
+        names.draw(&places, [[LEFT, LEFT + width], [TOP, TOP + height]], &mut shapes);
         legend.draw([LEFT + width + 40.0, TOP + 14.0], &mut shapes);
         Figure {
-            size: [LEFT + width + RIGHT, TOP + height + BOTTOM].map(|side| side as u32),
+            size: [LEFT + width + legend.margin(), TOP + height + BOTTOM].map(|side| side as u32),
             shapes,
         }
     }
@@ -137,8 +153,8 @@ impl Scatter<'_> {
             ));
         }
         let below = [LEFT + width / 2.0, bottom + 70.0];
-        shapes.push(Shape::text(self.x_name, below, 22.0, Anchor::Middle, INK));
-        let Some(y_name) = self.y_name else { return };
+        shapes.push(Shape::text(&self.plane.names[0], below, 22.0, Anchor::Middle, INK));
+        let Some(y_name) = self.plane.names.get(1) else { return };
         for (y, text) in view.ticks(1) {
             shapes.push(Shape::Rect { at: [LEFT, TOP + y], size: [width, 1.0], colour: GRID });
             shapes.push(Shape::text(

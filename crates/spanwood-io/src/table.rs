@@ -5,9 +5,11 @@
 
 pub mod array;
 pub mod arrow;
+pub mod categories;
 pub mod cells;
 pub mod choice;
 pub mod column;
+pub mod dictionary;
 pub mod lines;
 pub mod npy;
 mod numeric;
@@ -118,6 +120,8 @@ pub struct Table {
     pub kept: Vec<(Column, Cells)>,
     /// The columns that place each row in a plot, as numbers.
     pub plotted: Vec<(Column, Vec<f64>)>,
+    /// The user's further words for a missing value.
+    pub missing: Vec<String>,
     /// Places that could have been read in another way.
     pub warnings: Vec<Remark>,
     /// The file, as messages name it.
@@ -167,8 +171,20 @@ impl Table {
         let plotted = plotted.columns.iter().cloned().zip(values).collect();
         skipped.extend(chosen.excluded.iter().map(|column| (column.clone(), Skip::Excluded)));
         skipped.sort_by_key(|(column, _)| column.index);
-        let (file_width, warnings) = (chosen.all.len(), Vec::new());
-        Ok(Self { array, columns, skipped, file_width, kept, plotted, warnings, file, lines })
+        let (file_width, missing, warnings) =
+            (chosen.all.len(), chosen.missing.clone(), Vec::new());
+        Ok(Self {
+            array,
+            columns,
+            skipped,
+            file_width,
+            kept,
+            plotted,
+            missing,
+            warnings,
+            file,
+            lines,
+        })
     }
 
     /// Where a row came from: its line of a text file, or else its number from 1.

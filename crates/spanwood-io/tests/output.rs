@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use spanwood_io::{ImageFormat, Outputs, Scatter};
+use spanwood_io::{ImageFormat, Outputs, Plane, PlaneKind, Scatter};
 
 fn bytes(fill: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Vec<u8> {
     let mut out = Vec::new();
@@ -47,7 +47,9 @@ fn links_are_followed_and_permissions_kept() {
 }
 
 fn picture(points: &[[f64; 2]], labels: &[i32], format: ImageFormat) -> Vec<u8> {
-    let scatter = Scatter { title: "a < b", x_name: "x", y_name: Some("y"), points, labels };
+    let names = vec!["x".into(), "y".into()];
+    let plane = &Plane { points: points.to_vec(), names, kind: PlaneKind::Columns };
+    let scatter = Scatter { title: "a < b", plane, labels, words: None };
     bytes(|out| scatter.write(out, format))
 }
 
@@ -118,4 +120,19 @@ fn no_two_of_many_clusters_share_a_colour() {
     let colours: HashSet<_> = circles.map(|line| line.split('"').nth(7)).collect();
     assert_eq!(colours.len(), 40);
     assert!(svg.contains(">24 more, not listed<"));
+}
+
+#[test]
+fn a_label_has_its_colour_whatever_the_other_clusters_are() {
+    let colour_of_first = |labels: &[i32]| {
+        let points: Vec<_> = (0..labels.len()).map(|at| [at as f64; 2]).collect();
+        let svg = svg(&points, labels);
+        let circle = svg.lines().find(|line| line.starts_with("<circle")).unwrap();
+        circle.split('"').nth(7).unwrap().to_owned()
+    };
+    for label in [3, 30] {
+        let others = (0..40).filter(|&other| other != label).flat_map(|other| [other; 2]);
+        let among_larger = Vec::from_iter([label].into_iter().chain(others));
+        assert_eq!(colour_of_first(&among_larger), colour_of_first(&[label; 2]));
+    }
 }

@@ -4,6 +4,7 @@
 
 mod clustering;
 mod command;
+mod describe;
 mod distributed;
 mod dlpack;
 mod error;
@@ -27,6 +28,8 @@ mod _native {
     use numpy::{PyArray1, PyArrayMethods};
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::describe::{Plot, colours, describe, least_remote, plot};
     #[pymodule_export]
     use crate::distributed::{hdbscan_in_blocks, kmeans_in_blocks, labels_of_chunk, run_step};
     #[pymodule_export]

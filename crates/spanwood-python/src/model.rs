@@ -29,6 +29,10 @@ impl Columns {
         !self.0.rules.is_empty()
     }
 
+    fn is_scaled(&self) -> bool {
+        self.0.scale.is_some()
+    }
+
     fn prepare(&self, py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
         let points = array.points()?;
         floats(py, detached(py, || self.0.prepared(points))?)

@@ -13,6 +13,7 @@ use spanwood_io::{Outputs, STANDARD_STREAM, Sheet};
 
 use self::parameters::Parameters;
 use crate::Result;
+use crate::describe::Clusters;
 use crate::plot::{PLOT, Plot, PlotArgs};
 use crate::rows::{Ending, RowArgs, Rows};
 use crate::table::{Data, FitArgs, OUTPUT, Originals, Scale, TableArgs};
@@ -37,7 +38,7 @@ pub struct Args {
     #[command(flatten)]
     rows: RowArgs,
 
-    /// Write each cluster's size, persistence, most typical rows and medians
+    /// Write each cluster's size, persistence, typical rows, words, and a summary of each column
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     clusters: Option<PathBuf>,
 
@@ -70,9 +71,9 @@ pub fn run(args: &Args) -> Result<()> {
     let medoids = claim(&args.medoids)?;
     Sheet::check_text(clusters.as_ref())?;
 
-    let (engine, are_angles) = (&parameters.engine, parameters.metric == Metric::Haversine);
+    let engine = &parameters.engine;
     let originals = Originals::held_if(clusters.is_some() || medoids.is_some());
-    let load = || args.table.load(&args.plot, args.fit.scale, are_angles, originals);
+    let load = || args.table.load(&args.plot, args.fit.scale, parameters.metric, originals);
     let mut data = Data::ready(engine, load)?;
     data.check_kept(&output)?;
     let [pair] = parameters.grid()[..] else {
@@ -87,17 +88,19 @@ pub fn run(args: &Args) -> Result<()> {
     let (tally, mut report) = (Tally::new(&labels), data.report());
     tally.report_sizes(tally.sizes.len(), &mut report);
     rows.report(&tally, &mut report);
+    let named = Clusters::new(&labels, tally.sizes.len(), &data, engine)?;
+    named.report(&mut report);
     tally.advise(parameters, &data, &mut report);
 
     if let Some(plot) = plot {
-        report.line("plot", plot.draw(&data, &rows.labels, &rows.headline(&tally))?);
+        let title = rows.headline(&tally);
+        report.line("plot", plot.draw(&data, &rows.labels, named.words.as_ref(), &title)?);
     }
     if let Some(tree) = tree {
         report.line("tree", tree.draw_tree(&clustering, &tally.headline())?);
     }
     if let Some(output) = clusters {
-        let describe = || clusters::descriptions(&clustering, rows.assigned(), &data);
-        report.guard(engine.install(describe)?.write(&output)?);
+        report.guard(clusters::descriptions(&clustering, rows.assigned(), &named)?.write(&output)?);
     }
     if let Some(output) = centroids {
         let sheet = Bar::during("centroids", |_| clusters::centroids(&clustering, &data))?;

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spanwood::{KMeans, Metric, Model, SavedCentres};
-use spanwood_io::{Outputs, Sheet};
+use spanwood_io::{Outputs, Sheet, least_remote, members};
 
 use self::nearest::Nearest;
 use crate::Result;
-use crate::describe::{Members, least_remote};
+use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
 use crate::plot::PlotArgs;
 use crate::report::counted;
@@ -54,7 +54,7 @@ pub struct Args {
     #[command(flatten)]
     ending: Ending,
 
-    /// Write each cluster's size, most typical rows and medians
+    /// Write each cluster's size, typical rows, words, and a summary of each column
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     clusters: Option<PathBuf>,
 
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (clusters, centres) = (claim(&args.clusters)?, claim(&args.centres)?);
     Sheet::check_text(clusters.as_ref())?;
     let originals = Originals::held_if(clusters.is_some());
-    let load = || args.table.load(&args.plot, args.fit.scale, false, originals);
+    let load = || args.table.load(&args.plot, args.fit.scale, args.metric, originals);
     let mut data = Data::ready(&args.engine, load)?;
     data.check_kept(&output)?;
 
@@ -99,6 +99,8 @@ pub fn run(args: &Args) -> Result<()> {
     tally.report_left_out(&mut report);
     let iterations = counted(found.n_iter(), "iteration");
     report.line("inertia", format!("{:?}, after {iterations}", found.inertia()));
+    let named = Clusters::new(&nearest.labels, args.k, &data, &args.engine)?;
+    named.report(&mut report);
     if args.k > 1 && tally.is_mostly_one() {
         let strays = (true, "leaving out the rows of the small clusters, which may be outliers");
         let remedies = [strays, (true, "a larger -k"), data.could_be_scaled()];
@@ -110,14 +112,12 @@ pub fn run(args: &Args) -> Result<()> {
         report.line("saved", data.save(Model::from_centres(centres)?, &output)?);
     }
     if let Some(plot) = plot {
-        report.line("plot", plot.draw(&data, &nearest.labels, &counted(args.k, "cluster"))?);
+        let title = counted(args.k, "cluster");
+        report.line("plot", plot.draw(&data, &nearest.labels, named.words.as_ref(), &title)?);
     }
     if let Some(output) = clusters {
-        let members = Members::new(&nearest.labels, args.k);
-        let mut sheet = members.sheet();
-        let typical = least_remote(members.0.clone(), &nearest.distances);
-        args.engine.install(|| members.describe(&typical, args.metric, &data, &mut sheet))?;
-        report.guard(sheet.write(&output)?);
+        let typical = least_remote(members(&nearest.labels, args.k), &nearest.distances);
+        report.guard(named.sheet(&typical, Vec::new())?.write(&output)?);
     }
     if let Some(output) = centres {
         report.guard(data.centres(found.centres()).write(&output)?);

@@ -85,8 +85,7 @@ pub fn run(args: &Args) -> Result<()> {
     let inputs = table.inputs(no_plot, args.queries.as_deref())?;
     let output = Sheet::claim(&args.output, &mut Outputs::among(inputs))?;
 
-    let are_angles = args.metric == Metric::Haversine;
-    let load = || table.load(no_plot, args.scale, are_angles, Originals::Dropped);
+    let load = || table.load(no_plot, args.scale, args.metric, Originals::Dropped);
     let points = Side::new(Data::ready(engine, load)?)?;
     let load = |path| Side::new(table.load_queries(path, &points.data, engine)?);
     let queries = args.queries.as_deref().map(load).transpose()?;

@@ -95,7 +95,7 @@ pub fn run(args: &Args) -> Result<()> {
         }
     }
     if let Some(plot) = plot {
-        report.line("plot", plot.draw(&data, &labels, &title)?);
+        report.line("plot", plot.draw(&data, &labels, None, &title)?);
     }
     Ending::finish(sheet, &mut data, &output, report, device, (time, "predict"))
 }

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spanwood::{Metric, Model, TopicClustering, Topics};
-use spanwood_io::{Cells, Outputs, Sheet};
+use spanwood_io::{Cells, Outputs, Sheet, TYPICAL};
 
 use crate::Result;
-use crate::describe::{Members, TYPICAL};
+use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
 use crate::plot::PlotArgs;
 use crate::rows::{Ending, Rows};
@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(long, help_heading = OUTPUT)]
     outlier_scores: bool,
 
-    /// Write each cluster's size, most typical rows and medians
+    /// Write each cluster's size, typical rows, words, and a summary of each column
     #[arg(long, value_name = "FILE", help_heading = OUTPUT)]
     clusters: Option<PathBuf>,
 
@@ -79,7 +79,7 @@ pub fn run(args: &Args) -> Result<()> {
     let clusters = Sheet::claim_any(args.clusters.as_deref(), &mut outputs)?;
     Sheet::check_text(clusters.as_ref())?;
     let originals = Originals::held_if(clusters.is_some());
-    let load = || args.table.load(&args.plot, args.fit.scale, false, originals);
+    let load = || args.table.load(&args.plot, args.fit.scale, args.metric, originals);
     let mut data = Data::ready(&args.engine, load)?;
     data.check_kept(&output)?;
 
@@ -96,15 +96,14 @@ pub fn run(args: &Args) -> Result<()> {
     rows.report(&tally, &mut report);
     report.line("layers", layer_sizes(&topics));
     report.line("graph", if topics.is_exact() { "exact" } else { "approximate" });
+    let named = Clusters::new(topics.labels(), topics.n_clusters(), &data, &args.engine)?;
+    named.report(&mut report);
     if let Some(plot) = plot {
-        report.line("plot", plot.draw(&data, topics.labels(), &tally.headline())?);
+        let title = tally.headline();
+        report.line("plot", plot.draw(&data, topics.labels(), named.words.as_ref(), &title)?);
     }
     if let Some(output) = clusters {
-        let members = Members::new(topics.labels(), topics.n_clusters());
-        let mut sheet = members.sheet();
-        let typical = topics.typical_rows(TYPICAL);
-        args.engine.install(|| members.describe(&typical, args.metric, &data, &mut sheet))?;
-        report.guard(sheet.write(&output)?);
+        report.guard(named.sheet(&topics.typical_rows(TYPICAL), Vec::new())?.write(&output)?);
     }
     let mut sheet = rows.sheet();
     for (number, layer) in topics.layers().iter().enumerate().filter(|_| args.layers) {

@@ -2,7 +2,7 @@
 
 use spanwood_io::{Remark, Table};
 
-use crate::statistics::mean_and_deviation;
+use spanwood_io::statistics::mean_and_deviation;
 
 /// Variances are estimated from an even sample of about this many rows.
 const SAMPLE: usize = 5000;

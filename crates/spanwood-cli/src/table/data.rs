@@ -1,7 +1,9 @@
 //! A table that is ready for a job, and the results that are given in its terms.
 
+use std::f64::consts::TAU;
+
 use spanwood::{Columns, Error, Model, Points};
-use spanwood_io::{Array, Cells, Output, Sheet, Table, Values};
+use spanwood_io::{Array, Cells, Features, Output, Sheet, Table, Values};
 
 use super::gaps::{Gaps, Missing};
 use super::preparation::Scale;
@@ -32,6 +34,8 @@ pub struct Data {
     pub preparation: Columns,
     /// Whether that came from a model.
     is_saved: bool,
+    /// Whether the columns are latitude and longitude.
+    pub are_angles: bool,
     /// Absent if they are the table's own numbers.
     prepared: Option<Array>,
     gaps: Gaps,
@@ -42,6 +46,7 @@ impl Data {
         mut table: Table,
         gaps: Gaps,
         preparation: Columns,
+        are_angles: bool,
         originals: Originals,
     ) -> Self {
         let (prepare, mut prepared) = (|row: &mut [f64]| preparation.prepare(row), None);
@@ -50,7 +55,7 @@ impl Data {
             Originals::Dropped => table.array.change_rows(prepare),
             Originals::Held => prepared = Some(table.array.map_rows(prepare)),
         }
-        Self { table, preparation, is_saved: false, prepared, gaps }
+        Self { table, preparation, is_saved: false, are_angles, prepared, gaps }
     }
 
     /// Notes that the preparation came from a model.
@@ -92,6 +97,25 @@ impl Data {
     /// The numbers that the job sees.
     pub fn array(&self) -> &Array {
         self.prepared.as_ref().unwrap_or(&self.table.array)
+    }
+
+    /// The same, with their columns.
+    pub fn features(&self) -> Features<'_, impl Fn(usize, usize) -> f64 + Sync> {
+        let (array, turn) = (self.array(), self.are_angles.then_some(TAU));
+        let value = |row, column| array.get(row, column);
+        Features { rows: array.rows, columns: &self.table.columns, value, turn }
+    }
+
+    /// The numbers as they were read, which must have been held.
+    pub fn originals(&self) -> Features<'_, impl Fn(usize, usize) -> f64 + Sync> {
+        let Table { array, columns, .. } = &self.table;
+        let turn = self.are_angles.then(|| if self.are_degrees() { 360.0 } else { TAU });
+        Features { rows: array.rows, columns, value: |row, column| array.get(row, column), turn }
+    }
+
+    /// The only scale that angles take is that from degrees.
+    fn are_degrees(&self) -> bool {
+        self.are_angles && self.preparation.scale.is_some()
     }
 
     pub fn points(&self) -> Result<Points<'_>> {
@@ -153,7 +177,7 @@ impl Data {
 
     /// A point for each cluster, given the `value` of a cluster in a column.
     pub fn coordinates(&self, clusters: usize, value: impl Fn(usize, usize) -> f64) -> Sheet {
-        let mut sheet = labelled(clusters);
+        let mut sheet = Sheet::labelled(clusters);
         for (at, column) in self.table.columns.iter().enumerate() {
             let values = (0..clusters).map(|cluster| value(cluster, at));
             sheet.push(column.title(), Cells::Real(values.collect()));
@@ -214,11 +238,4 @@ impl Data {
         }
         report
     }
-}
-
-/// A table with a row for each cluster.
-pub fn labelled(clusters: usize) -> Sheet {
-    let mut sheet = Sheet::default();
-    sheet.push("label", Cells::Whole((0..clusters as i64).collect()));
-    sheet
 }

@@ -7,7 +7,7 @@ use spanwood::{ColumnRule, Columns};
 use spanwood_io::{Result, Table};
 
 use super::gaps::{Gaps, Missing};
-use crate::statistics::{mean_and_deviation, median, quantile};
+use spanwood_io::statistics::{mean_and_deviation, median, quantile};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Scale {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::iter::zip;
 use std::path::Path;
 
-use spanwood::{Columns, Model};
+use spanwood::{Columns, Metric, Model};
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
@@ -31,8 +31,9 @@ impl TableArgs {
     /// up first, so that its rows are not held beside the table.
     pub fn load_for(&self, model: Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
         let (saved, width) = (model.columns().clone(), model.width());
+        let are_angles = model.clustering().is_some_and(|fit| fit.metric() == Metric::Haversine);
         drop(model);
-        self.load_like(MODEL, saved, width, plot, engine)
+        self.load_like(MODEL, saved, width, are_angles, plot, engine)
     }
 
     /// Reads queries, and prepares their columns as those of the points were. They have the kept
@@ -49,7 +50,7 @@ impl TableArgs {
             keep_from: None,
         };
         let (prepared, width) = (points.preparation.clone(), points.array().width);
-        queries.load_like(SEARCH, prepared, width, &PlotArgs::default(), engine)
+        queries.load_like(SEARCH, prepared, width, points.are_angles, &PlotArgs::default(), engine)
     }
 
     fn load_like(
@@ -57,6 +58,7 @@ impl TableArgs {
         user: User,
         mut saved: Columns,
         width: usize,
+        are_angles: bool,
         plot: &PlotArgs,
         engine: &Engine,
     ) -> Result<Data> {
@@ -77,7 +79,7 @@ impl TableArgs {
             let mut table = self.read(plot, Some(fitted.clone()))?;
             self.compare(user, &mut table, &fitted.columns)?;
             let gaps = Gaps::find(&table, policy)?;
-            Ok(Data::new(table, gaps, saved, Originals::Dropped).by_a_model())
+            Ok(Data::new(table, gaps, saved, are_angles, Originals::Dropped).by_a_model())
         })
     }
 

@@ -3,6 +3,7 @@
 #[path = "../folder/mod.rs"]
 mod folder;
 mod kmeans;
+mod names;
 mod neighbors;
 mod predict;
 mod topics;

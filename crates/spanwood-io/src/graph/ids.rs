@@ -5,8 +5,8 @@
 
 use rayon::prelude::*;
 
-use super::dictionary::Dictionary;
 use crate::table::cells::Cells;
+use crate::table::dictionary::Dictionary;
 use crate::table::texts::Texts;
 
 /// Codes from here up stand for texts, in the order of their first use.

@@ -2,20 +2,41 @@
 
 use std::io::{self, Write};
 
-use ab_glyph::{Font, FontRef, ScaleFont, point};
+use ab_glyph::{Font, FontRef, PxScaleFont, ScaleFont, point};
 
 use super::shape::{Anchor, Colour, Dot, Figure, Shape, Text};
 
+/// The font, with an em square of that side.
+fn font(size: f32) -> PxScaleFont<FontRef<'static>> {
+    let font = FontRef::try_from_slice(dejavu::sans::regular()).expect("the font is built in");
+    // The library scales by line height, and SVG by the em square.
+    let em = font.units_per_em().unwrap_or(font.height_unscaled());
+    let scale = size * font.height_unscaled() / em;
+    font.into_scaled(scale)
+}
+
+/// The pixels that a text takes. A letter that the font lacks counts as a full em.
+pub fn width_of(text: &str, size: f32) -> f32 {
+    let font = font(size);
+    let glyphs = text.chars().map(|letter| font.glyph_id(letter));
+    glyphs.map(|glyph| if glyph.0 == 0 { size } else { font.h_advance(glyph) }).sum()
+}
+
+/// Whether the font has a word's letters, and they run from left to right.
+pub fn can_draw(word: &str) -> bool {
+    let (font, right_to_left) = (font(1.0), '\u{590}'..='\u{8ff}');
+    word.chars().all(|letter| font.glyph_id(letter).0 != 0 && !right_to_left.contains(&letter))
+}
+
 /// Writes the figure as a PNG.
 pub fn write(out: &mut dyn Write, figure: &Figure) -> io::Result<()> {
-    let font = FontRef::try_from_slice(dejavu::sans::regular()).map_err(io::Error::other)?;
     let mut canvas = Canvas::new(figure.size, [255.0, 255.0, 255.0, 1.0]);
     for shape in &figure.shapes {
         match shape {
             Shape::Rect { at, size, colour } => canvas.rect(*at, *size, *colour),
             Shape::Line { ends, width, colour } => canvas.line(*ends, *width, *colour),
             Shape::Dots { dots, radius, opacity } => canvas.dots(dots, *radius, *opacity),
-            Shape::Text(text) => canvas.text(text, &font),
+            Shape::Text(text) => canvas.text(text),
         }
     }
     out.write_all(&canvas.png()?)
@@ -78,11 +99,8 @@ impl Canvas {
         }
     }
 
-    fn text(&mut self, text: &Text, font: &FontRef) {
-        // The library scales by line height, and SVG by the em square.
-        let em = font.units_per_em().unwrap_or(font.height_unscaled());
-        let font = font.as_scaled(text.size * font.height_unscaled() / em);
-        let width: f32 = text.text.chars().map(|c| font.h_advance(font.glyph_id(c))).sum();
+    fn text(&mut self, text: &Text) {
+        let (font, width) = (font(text.size), width_of(&text.text, text.size));
         let mut pen = match text.anchor {
             Anchor::Start => 0.0,
             Anchor::Middle | Anchor::Upright => -width / 2.0,

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use super::legend::Legend;
+use super::legend::{Legend, colour_of};
+use super::names::Names;
 use super::shape::{Anchor, Figure, Shape};
-use super::{FAINT_INK, GRID, INK, ImageFormat, LEFT, RIGHT, TOP};
+use super::{FAINT_INK, GRID, INK, ImageFormat, LEFT, TOP};
 
 /// The plot area, in pixels.
 const SIZE: [f32; 2] = [1200.0, 800.0];
@@ -47,12 +48,12 @@ impl TreePlot<'_> {
             shapes.push(Shape::text(&text, at, 18.0, Anchor::End, FAINT_INK));
         }
 
-        let legend = Legend::new(self.labels, height);
+        let legend = Legend::new(self.labels, &Names::default(), height);
         let (mut tags, mut seen) = (Vec::new(), HashSet::new());
         for &([left, right], [from, to], label) in self.bars {
             let (middle, wide) = (x(left.midpoint(right)), (x(right) - x(left)).round().max(1.0));
             let (at, size) = ([(middle - wide / 2.0).round(), y(from)], [wide, y(to) - y(from)]);
-            shapes.push(Shape::Rect { at, size, colour: legend.colour(label) });
+            shapes.push(Shape::Rect { at, size, colour: colour_of(label) });
             let text = label.to_string();
             if label >= 0 && seen.insert(label) && wide > 12.0 * text.len() as f32 {
                 tags.push(Shape::text(&text, [middle, y(from) + 19.0], 18.0, Anchor::Middle, INK));
@@ -64,7 +65,7 @@ impl TreePlot<'_> {
         }
         shapes.append(&mut tags);
         legend.draw([LEFT + width + 40.0, TOP + 14.0], &mut shapes);
-        let size = [LEFT + width + RIGHT, TOP + height + 40.0].map(|side| side as u32);
+        let size = [LEFT + width + legend.margin(), TOP + height + 40.0].map(|side| side as u32);
         format.write(out, &Figure { size, shapes })
     }
 }

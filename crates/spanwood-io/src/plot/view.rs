@@ -36,6 +36,9 @@ pub struct View {
     centre: [f64; 2],
     units_per_pixel: [f64; 2],
     has_height: bool,
+    /// Whether the axes have different scales.
+    pub is_stretched: bool,
+    is_map: bool,
 }
 
 impl View {
@@ -65,12 +68,20 @@ impl View {
             centre: bounds.0.map(|[low, high]| low / 2.0 + high / 2.0),
             units_per_pixel,
             has_height,
+            is_stretched: units_per_pixel[0] != units_per_pixel[1],
+            is_map: false,
         }
     }
 
-    /// Whether the axes have different scales.
-    pub fn is_stretched(&self) -> bool {
-        self.units_per_pixel[0] != self.units_per_pixel[1]
+    /// The same for longitudes and latitudes, in the equirectangular projection that is true to
+    /// scale at their middle latitude.
+    pub fn of_map(places: impl Iterator<Item = ([f64; 2], i32)> + Clone) -> Self {
+        let [south, north] = middle(places.clone().map(|(place, _)| place[1]).collect());
+        let parallel = south.midpoint(north).to_radians().cos().max(0.1);
+        let mut view = Self::around(places.map(|([x, y], label)| ([x * parallel, y], label)), true);
+        view.centre[0] /= parallel;
+        view.units_per_pixel[0] /= parallel;
+        Self { is_map: true, ..view }
     }
 
     /// The pixel of the plot area that shows a point, if any does.
@@ -108,9 +119,18 @@ impl View {
                 )
             }
         };
+        let text = |value: f64| {
+            if !self.is_map {
+                return text(value);
+            }
+            let angle = value - 360.0 * (value / 360.0).round();
+            let side = [["W", "E"], ["S", "N"]][axis][usize::from(angle > 0.0)];
+            format!("{}°{}", text(angle.abs()), if angle % 180.0 == 0.0 { "" } else { side })
+        };
         let middle = (self.centre[axis] / step).round();
         let values = (-6..=6).map(|offset| (middle + f64::from(offset)) * step);
         values
+            .filter(|value| !self.is_map || axis == 0 || value.abs() <= 90.0)
             .map(|value| (self.pixel(axis, value).round(), text(value)))
             .filter(|(pixel, _)| (0.0..=self.size[axis]).contains(pixel))
             .collect()

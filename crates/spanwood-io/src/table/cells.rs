@@ -1,11 +1,13 @@
 //! One column on its way to an output.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use arrow_array::{ArrayRef, UInt64Array};
 use arrow_schema::{ArrowError, FieldRef};
 
 use super::arrow::display;
+use super::text::cell::{self, Cell};
 use super::texts::Texts;
 
 /// The cells of one column.
@@ -80,11 +82,60 @@ impl Cells {
         Ok(all)
     }
 
+    fn is_nested(&self) -> bool {
+        matches!(self, Self::Arrow(field, _) if field.data_type().is_nested())
+    }
+
+    /// False if their type is one for numbers or times.
+    pub(crate) fn may_be_text(&self) -> bool {
+        match self {
+            Self::Whole(_) | Self::Real(_) => false,
+            Self::Verbatim(_) | Self::Text(_) => true,
+            Self::Arrow(field, _) => !field.data_type().is_primitive(),
+        }
+    }
+
+    /// All the cells as text, unless they are lists or structs.
+    pub(crate) fn scalar_texts(&self) -> Option<Cow<'_, Texts>> {
+        match self {
+            Self::Verbatim(texts) | Self::Text(texts) => Some(Cow::Borrowed(texts)),
+            _ if self.is_nested() => None,
+            _ => self.texts(0..self.len()).ok().map(Cow::Owned),
+        }
+    }
+
+    /// The cells as numbers, if all are that or missing. Those in `missing` become NaN too.
+    pub(crate) fn numbers(&self, missing: &[String]) -> Option<Vec<f64>> {
+        if matches!(self, Self::Arrow(field, _) if !field.data_type().is_numeric()) {
+            return None;
+        }
+        let texts = self.scalar_texts()?;
+        // `1,234` alone could have a decimal comma or a thousands separator.
+        let is_decimal = |text: &[u8]| {
+            matches!(Cell::parse(text), Cell::CommaNumber(_))
+                && !cell::could_be_grouped(&cell::text(text))
+        };
+        let is_marker = |text: &[u8]| missing.iter().any(|word| word.as_bytes() == text);
+        let has_decimal_commas = std::cell::LazyCell::new(|| texts.iter().any(is_decimal));
+        let markers: Vec<f64> = missing.iter().filter_map(|word| word.parse().ok()).collect();
+        let number = |text: &[u8]| match Cell::parse(text) {
+            _ if is_marker(text) => Some(f64::NAN),
+            Cell::Number(value) if markers.contains(&value) => Some(f64::NAN),
+            Cell::Number(value) | Cell::NonFinite(value) => Some(value),
+            Cell::CommaNumber(value) if *has_decimal_commas => Some(value),
+            _ => None,
+        };
+        let numbers: Vec<f64> = texts.iter().map(number).collect::<Option<_>>()?;
+        // Text stays text, unless only the user's markers made it that.
+        let is_text = matches!(self, Self::Text(_)) && !texts.iter().any(is_marker);
+        (!is_text).then_some(numbers)
+    }
+
     /// The cells of some rows as one text, unless they are lists or structs.
     pub fn join(&self, rows: &[usize], separator: &str) -> Option<Vec<u8>> {
-        let is_nested = matches!(self, Self::Arrow(field, _) if field.data_type().is_nested());
         let text = |&row: &usize| Some(self.texts(row..row + 1).ok()?.get(0).to_vec());
-        let texts: Vec<_> = rows.iter().map(text).collect::<Option<_>>().filter(|_| !is_nested)?;
+        let texts: Vec<_> =
+            rows.iter().map(text).collect::<Option<_>>().filter(|_| !self.is_nested())?;
         Some(texts.join(separator.as_bytes()))
     }
 }

@@ -27,6 +27,13 @@ pub struct Sheet {
 }
 
 impl Sheet {
+    /// A table with a row for each cluster, and as yet only their labels.
+    pub fn labelled(clusters: usize) -> Self {
+        let mut sheet = Self::default();
+        sheet.push("label", Cells::Whole((0..clusters as i64).collect()));
+        sheet
+    }
+
     /// Claims a place for a sheet, unless its name promises a format that is not written.
     pub fn claim(path: &Path, outputs: &mut Outputs) -> Result<Output> {
         let output = outputs.claim(path)?;
@@ -70,6 +77,11 @@ impl Sheet {
             unique = format!("{name}_{number}");
         }
         self.columns.push((unique, cells));
+    }
+
+    /// The columns, with their names.
+    pub fn into_columns(self) -> Vec<(String, Cells)> {
+        self.columns
     }
 
     /// Writes CSV, or what the name ends in: `.parquet`, `.npy`, `.tsv`, or `.gz` after `.csv` or

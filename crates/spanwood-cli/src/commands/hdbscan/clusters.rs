@@ -1,23 +1,26 @@
 //! Tables with a row for each cluster, in the units of the input.
 
 use spanwood::Clustering;
-use spanwood_io::{Cells, Sheet};
+use spanwood_io::{Cells, Sheet, least_remote, members};
 
 use crate::Result;
-use crate::describe::{Members, least_remote};
+use crate::describe::Clusters;
 use crate::table::Data;
 
 /// What each cluster is. `assigned` has the labels of any noise that was given one.
-pub fn descriptions(clustering: &Clustering, assigned: Option<Vec<i32>>, data: &Data) -> Sheet {
-    let members = Members::new(clustering.labels(), clustering.n_clusters());
-    let mut sheet = members.sheet();
-    if let Some(labels) = assigned {
-        sheet.push("assigned_noise", Members::new(&labels, clustering.n_clusters()).sizes());
-    }
-    sheet.push("persistence", Cells::Real(clustering.persistence()));
+pub fn descriptions(
+    clustering: &Clustering,
+    assigned: Option<Vec<i32>>,
+    clusters: &Clusters,
+) -> Result<Sheet> {
+    let assigned = assigned.map(|labels| {
+        let members = members(&labels, clustering.n_clusters());
+        let sizes = members.iter().map(|rows| rows.len() as i64);
+        ("assigned_noise".to_owned(), Cells::Whole(sizes.collect()))
+    });
+    let persistence = ("persistence".to_owned(), Cells::Real(clustering.persistence()));
     let typical = least_remote(clustering.exemplars(), clustering.core_distances());
-    members.describe(&typical, clustering.metric(), data, &mut sheet);
-    sheet
+    clusters.sheet(&typical, assigned.into_iter().chain([persistence]).collect())
 }
 
 pub fn centroids(clustering: &Clustering, data: &Data) -> Result<Sheet> {

@@ -8,10 +8,10 @@ use spanwood_io::{Cells, Output, Sheet};
 use super::parameters::Parameters;
 use crate::Result;
 use crate::report::counted;
-use crate::statistics::median;
 use crate::table::Data;
 use crate::tally::Tally;
 use crate::terminal;
+use spanwood_io::statistics::median;
 
 const HEADER: [&str; 7] = [
     "min_cluster_size",

@@ -1,14 +1,12 @@
 //! What to try if a run found nearly nothing.
 
 use spanwood::{Metric, Selection};
+use spanwood_io::MANY_COLUMNS;
 
 use super::parameters::Parameters;
 use crate::report::Report;
 use crate::table::Data;
 use crate::tally::Tally;
-
-/// Rows of at least this many columns look like embeddings.
-const MANY_COLUMNS: usize = 64;
 
 impl Tally {
     /// Says so if one cluster or the noise holds nearly everything, and what might change that.

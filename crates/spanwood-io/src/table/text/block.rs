@@ -145,7 +145,8 @@ impl Block {
             }
             self.cells.pop();
         }
-        let close = dialect.close(&self.text, at, in_comment)?;
+        let close =
+            dialect.close(&self.text, at, in_comment).or(dialect.is_list().then_some(at))?;
         let end = dialect.cell_end(&self.text, close);
         let last = close + self.text[close..end].trim_ascii_end().len();
         if close == at {

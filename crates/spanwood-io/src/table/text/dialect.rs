@@ -1,9 +1,13 @@
 //! Where cells and records end.
 //!
 //! A quote at the start of a cell runs to the next quote that is not doubled, over separators and
-//! line ends. Anywhere else it is a character like any other, as in `5" pipe`.
+//! line ends. Anywhere else it is a character like any other, as in `5" pipe`. In a plain list, so is one
+//! that does not close at the end of a line.
 
 use memchr::{memchr, memchr_iter, memchr3, memrchr};
+
+/// A separator that is never in text, so that each line is one cell.
+pub const NO_SEPARATOR: u8 = 0;
 
 /// How a text is split.
 #[derive(Clone, Copy)]
@@ -30,6 +34,10 @@ impl Dialect {
     #[inline]
     pub fn is_spaced(self) -> bool {
         self.separator == b' '
+    }
+
+    pub fn is_list(self) -> bool {
+        self.separator == NO_SEPARATOR
     }
 
     /// Whether the byte is passed over before a cell.
@@ -70,7 +78,9 @@ impl Dialect {
         loop {
             at += memchr(b'"', &text[at..])? + 1;
             if text.get(at) != Some(&b'"') {
-                return Some(at);
+                let next = || text[at..].iter().find(|byte| !b" \t\r".contains(byte));
+                let is_prose = self.is_list() && next().is_some_and(|&byte| byte != b'\n');
+                return Some(if is_prose { open } else { at });
             }
             at += 1;
         }

@@ -3,7 +3,7 @@
 //! It may hold no number to show its separator or its header. But its rows are regular, and
 //! their count is known.
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, NO_SEPARATOR};
 use super::layout::Shape;
 use super::sample::Sample;
 use super::stream::Text;
@@ -13,9 +13,6 @@ use crate::table::cells::Cells;
 use crate::table::choice::{Choice, EVERY_COLUMN};
 use crate::table::column::{Column, are_named};
 use crate::table::texts::Texts;
-
-/// A separator that is never in text, so that each line is one cell.
-const NO_SEPARATOR: u8 = 0;
 
 /// The cells of such a file, below its title and any header that shows as one.
 pub struct SideText {

@@ -11,6 +11,7 @@ pub fn quantile(values: &mut [f64], share: f64) -> f64 {
     if low == high { low } else { low * (1.0 - rank.fract()) + high * rank.fract() }
 }
 
+/// The median, or NaN if there are no values.
 pub fn median(values: &mut [f64]) -> f64 {
     quantile(values, 0.5)
 }

@@ -36,6 +36,11 @@ impl Dictionary {
         batch.iter().zip(hashes).map(|(text, hash)| self.position(text, hash)).collect()
     }
 
+    /// The position of one text, which is added if it is new.
+    pub fn insert(&mut self, text: &[u8]) -> u32 {
+        self.position(text, self.hasher.hash_one(text))
+    }
+
     fn position(&mut self, text: &[u8], hash: u64) -> u32 {
         let Self { texts, positions, hasher } = self;
         let held = |&at: &u32| texts.get(at as usize);

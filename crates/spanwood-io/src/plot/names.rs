@@ -1,0 +1,86 @@
+//! The names of clusters, and where they stand among the points.
+
+use std::cmp::Reverse;
+
+use super::legend::colour_of;
+use super::raster::{can_draw, width_of};
+use super::shape::{Anchor, Shape};
+use super::{INK, ImageFormat};
+use crate::describe::Words;
+use crate::statistics::median;
+
+/// The most names that are drawn among the points.
+const MOST_DRAWN: usize = 40;
+const TEXT_SIZE: f32 = 17.0;
+/// The height of a name's box, in pixels.
+const HEIGHT: f32 = 26.0;
+
+/// The least and the greatest pixel on each axis.
+type Extent = [[f32; 2]; 2];
+
+/// Each cluster's name, which may be empty.
+#[derive(Default)]
+pub struct Names {
+    names: Vec<String>,
+    pub omits_words: bool,
+}
+
+impl Names {
+    pub fn new(words: Option<&Words>, format: ImageFormat) -> Self {
+        let all = words.map_or(&[][..], |words| &words.of_clusters);
+        let is_drawn = |word: &&String| format == ImageFormat::Svg || can_draw(word);
+        let names =
+            Vec::from_iter(all.iter().map(|words| Words::name(words.iter().filter(is_drawn))));
+        let omits_words = all.iter().zip(&names).any(|(words, name)| Words::name(words) != *name);
+        Self { names, omits_words }
+    }
+
+    pub fn count(&self) -> usize {
+        self.names.len()
+    }
+
+    /// A cluster's label, and then any name.
+    pub fn with_label(&self, cluster: usize) -> String {
+        match self.names.get(cluster).filter(|name| !name.is_empty()) {
+            Some(name) => format!("{cluster}: {name}"),
+            None => cluster.to_string(),
+        }
+    }
+
+    /// Puts each name at the middle of its cluster's `places`, within `area`. The largest clusters
+    /// go first, and a name that would cover another is left out.
+    pub fn draw(&self, places: &[Vec<[f32; 2]>], area: Extent, shapes: &mut Vec<Shape>) {
+        let is_named = |&at: &usize| !self.names[at].is_empty() && !places[at].is_empty();
+        let mut clusters: Vec<usize> = (0..self.count()).filter(is_named).collect();
+        clusters.sort_by_key(|&cluster| Reverse(places[cluster].len()));
+        let mut taken: Vec<Extent> = Vec::new();
+        for cluster in clusters {
+            let (name, centre) = (&self.names[cluster], middle(&places[cluster]));
+            let size = [(width_of(name, TEXT_SIZE) + 18.0).round(), HEIGHT];
+            let extent = [0, 1].map(|axis| {
+                let [low, high] = area[axis];
+                let start = (centre[axis] - size[axis] / 2.0).min(high - size[axis]).max(low);
+                [start.round(), start.round() + size[axis]]
+            });
+            let covers = |other: &Extent| {
+                extent.iter().zip(other).all(|(a, b)| a[0] < b[1] + 4.0 && b[0] < a[1] + 4.0)
+            };
+            if taken.len() < MOST_DRAWN && !taken.iter().any(covers) {
+                taken.push(extent);
+                let [x, y] = extent.map(|[start, _]| start);
+                shapes.push(Shape::Rect { at: [x, y], size, colour: colour_of(cluster as i32) });
+                let inner = [size[0] - 8.0, size[1] - 2.0];
+                shapes.push(Shape::Rect { at: [x + 7.0, y + 1.0], size: inner, colour: [255; 3] });
+                shapes.push(Shape::text(name, [x + 12.0, y + 19.0], TEXT_SIZE, Anchor::Start, INK));
+            }
+        }
+    }
+}
+
+/// The place nearest to the median, which for a ring or a crescent is itself outside the cluster.
+fn middle(places: &[[f32; 2]]) -> [f32; 2] {
+    let along = |axis: usize| Vec::from_iter(places.iter().map(|place| f64::from(place[axis])));
+    let [x, y] = [0, 1].map(|axis| median(&mut along(axis)) as f32);
+    let away = |place: &[f32; 2]| (place[0] - x).hypot(place[1] - y);
+    places.iter().copied().min_by(|a, b| away(a).total_cmp(&away(b))).unwrap_or([x, y])
+}

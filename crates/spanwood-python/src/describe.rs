@@ -1,0 +1,179 @@
+//! The table of clusters and the plot that the command writes, behind `describe` and `plot`.
+
+use std::path::{self, PathBuf};
+
+use numpy::ndarray::ArrayView2;
+use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyOSError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use spanwood::{NOISE, check_memory, with_threads};
+use spanwood_io::{
+    Cells, Column, Description, Features, ImageFormat, Outputs, Plane, Scatter, Words, colour_of,
+    headline, members,
+};
+
+use crate::job::{detached, warn};
+
+/// The cells of one column: numbers, or text in UTF-8.
+#[derive(FromPyObject)]
+pub enum Given<'py> {
+    Numbers(PyReadonlyArray1<'py, f64>),
+    Texts(Vec<PyBackedBytes>),
+}
+
+impl Given<'_> {
+    pub fn cells(&self) -> Cells {
+        match self {
+            Self::Numbers(values) => Cells::Real(values.as_array().to_vec()),
+            Self::Texts(texts) => Cells::Text(texts.iter().collect()),
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+enum Numbers<'py> {
+    Single(PyReadonlyArray2<'py, f32>),
+    Double(PyReadonlyArray2<'py, f64>),
+}
+
+/// Rows with their labels, and the columns beside them. Python has checked that the lengths agree.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Labelled<'py> {
+    labels: PyReadonlyArray1<'py, i32>,
+    clusters: usize,
+    numbers: Numbers<'py>,
+    names: Vec<Option<String>>,
+    /// A whole turn, if the numbers are latitude and longitude.
+    turn: Option<f64>,
+    kept: Vec<(String, Given<'py>)>,
+    threads: Option<usize>,
+}
+
+type Value<'a> = Box<dyn Fn(usize, usize) -> f64 + Sync + 'a>;
+
+impl Labelled<'_> {
+    /// Runs `work` without the GIL, on the labels, the numbers, the kept columns and their words.
+    fn run<T: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(&[i32], &Features<Value>, &[(Column, Cells)], Option<Words>) -> T + Send,
+    ) -> PyResult<T> {
+        fn value<T: Copy + Into<f64> + Sync>(numbers: ArrayView2<'_, T>) -> Value<'_> {
+            Box::new(move |row, column| numbers[[row, column]].into())
+        }
+        let value = match &self.numbers {
+            Numbers::Single(numbers) => value(numbers.as_array()),
+            Numbers::Double(numbers) => value(numbers.as_array()),
+        };
+        let column = |(index, name)| Column { index, name };
+        let columns = &Vec::from_iter(self.names.iter().cloned().enumerate().map(column));
+        let named =
+            |(name, given): &(String, Given)| (column((0, Some(name.clone()))), given.cells());
+        let kept = &Vec::from_iter(self.kept.iter().map(named));
+        let (labels, clusters, threads) = (self.labels.as_slice()?, self.clusters, self.threads);
+        let features = &Features { rows: labels.len(), columns, value, turn: self.turn };
+        detached(py, || {
+            check_memory(48 * labels.len(), format_args!("describing {} rows", labels.len()))?;
+            with_threads(threads, || {
+                Ok(work(labels, features, kept, Words::find(kept, labels, clusters)?))
+            })
+        })
+    }
+}
+
+/// Return each cluster's rows with the least `remoteness`, among its `candidates` or else all.
+#[pyfunction]
+pub fn least_remote(
+    labels: PyReadonlyArray1<i32>,
+    clusters: usize,
+    candidates: Option<Vec<Vec<usize>>>,
+    remoteness: PyReadonlyArray1<f64>,
+) -> PyResult<Vec<Vec<usize>>> {
+    let labels = labels.as_slice()?;
+    let candidates = candidates.unwrap_or_else(|| members(labels, clusters));
+    Ok(spanwood_io::least_remote(candidates, remoteness.as_slice()?))
+}
+
+/// Return the names and the cells of a table with a row for each cluster.
+#[pyfunction]
+pub fn describe(
+    py: Python,
+    rows: Labelled,
+    typical: Vec<Vec<usize>>,
+    scores: Vec<(String, Given)>,
+) -> PyResult<Vec<(String, Py<PyAny>)>> {
+    let scores = scores.into_iter().map(|(name, given)| (name, given.cells())).collect();
+    let sheet = rows.run(py, |labels, features, kept, words| {
+        let (typical, words) = (&typical, words.as_ref());
+        Description { labels, typical, kept, words, missing: &[] }.sheet(scores, features)
+    })?;
+    let object = |cells| match cells {
+        Cells::Whole(values) => values.into_pyarray(py).into_py_any(py),
+        Cells::Real(values) => values.into_pyarray(py).into_py_any(py),
+        Cells::Text(texts) | Cells::Verbatim(texts) => {
+            Vec::from_iter(texts.iter().map(String::from_utf8_lossy)).into_py_any(py)
+        }
+        Cells::Arrow(..) => unreachable!("a description holds only numbers and text"),
+    };
+    sheet.into_columns().into_iter().map(|(name, cells)| Ok((name, object(cells)?))).collect()
+}
+
+/// A scatter plot that is yet to be drawn.
+#[pyclass(frozen, module = "spanwood._native")]
+pub struct Plot {
+    title: String,
+    plane: Plane,
+    labels: Vec<i32>,
+    words: Option<Words>,
+}
+
+/// Return a plot of the rows.
+#[pyfunction]
+pub fn plot(py: Python, rows: Labelled) -> PyResult<Plot> {
+    let labels = rows.labels.as_slice()?;
+    let noise = labels.iter().filter(|&&label| label == NOISE).count();
+    let title = headline(rows.clusters, noise, labels.len());
+    rows.run(py, |labels, features, _, words| Plot {
+        title,
+        plane: Plane::of(features),
+        labels: labels.to_vec(),
+        words,
+    })
+}
+
+impl Plot {
+    fn scatter(&self, py: Python, format: ImageFormat) -> PyResult<Scatter<'_>> {
+        let Self { title, plane, labels, words } = self;
+        let scatter = Scatter { title, plane, labels, words: words.as_ref() };
+        if scatter.omits_words(format) {
+            warn(py, vec!["some words are in a script that only .svg shows".to_owned()])?;
+        }
+        Ok(scatter)
+    }
+}
+
+#[pymethods]
+impl Plot {
+    fn png(&self, py: Python) -> PyResult<Vec<u8>> {
+        let (scatter, mut file) = (self.scatter(py, ImageFormat::Png)?, Vec::new());
+        py.detach(|| scatter.write(&mut file, ImageFormat::Png))?;
+        Ok(file)
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        let format = ImageFormat::of(&path).map_err(|e| PyValueError::new_err(e.to_string()))?;
+        let (scatter, path) = (self.scatter(py, format)?, path::absolute(path)?);
+        py.detach(|| Outputs::among([]).claim(&path)?.write(|out| scatter.write(out, format)))
+            .map_err(|error| PyOSError::new_err(error.to_string()))
+    }
+}
+
+/// Return the colours of the labels from 0, as `#rrggbb`.
+#[pyfunction]
+pub fn colours(count: i32) -> Vec<String> {
+    let code = |[red, green, blue]: [u8; 3]| format!("#{red:02x}{green:02x}{blue:02x}");
+    (0..count).map(colour_of).map(code).collect()
+}

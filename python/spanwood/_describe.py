@@ -1,0 +1,163 @@
+"""What each cluster is, as a table and as a picture. The command's code makes both."""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.utils.validation import check_is_fitted
+
+from . import _arguments as check
+from . import _native
+from ._arrays import on_host
+from ._cells import Cells, cells, named_columns
+from ._space import Space
+
+
+class Plot:
+    """A picture of clusters, from an estimator's `plot`. A notebook shows it."""
+
+    def __init__(self, _plot: _native.Plot) -> None:
+        self._plot = _plot
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it as ``.png`` or ``.svg``, by the end of the name."""
+        self._plot.save(os.fsdecode(path))
+
+    def _repr_png_(self) -> bytes:
+        return self._plot.png()
+
+
+class Describable:
+    """An estimator that gives its `_n_clusters` and their `_typical` rows."""
+
+    labels_: NDArray[np.int32]
+    n_jobs: int | None
+
+    def describe(self, X: ArrayLike | None = None, *, keep: Any = None) -> Any:
+        """Return a pandas data frame with a row for each cluster, as the command's ``--clusters``.
+
+        Parameters
+        ----------
+        X : array, list or data frame of shape (n_samples, n_features), default=None
+            The rows that were fitted. Only k-means, which holds none, needs them.
+        keep : list, series, data frame or dict, default=None
+            Other columns of those rows. Free text gives each cluster its ``words``, numbers their
+            ``mean_NAME``, and values that repeat their ``commonest_NAME``. A list is named "text".
+
+        Returns
+        -------
+        clusters : DataFrame
+            It also has ``label``, ``size``, ``typical_rows`` as lists of row numbers from 0, their
+            cells in the first kept column, and ``median_NAME`` for each column that is no part of
+            a vector.
+        """
+        import pandas
+
+        space, given = self._fitted_space(), self._given(X)
+        if given is None and space.engine != "precomputed":
+            given = space.restored(space.fitted())
+        rows = self._labelled(given, keep)
+        if space.engine == "haversine":
+            in_degrees = space.columns is not None and space.columns.is_scaled()
+            rows["turn"] = 360 if in_degrees else math.tau
+        typical = self._typical(rows)
+        table = dict(_native.describe(rows, typical, self._scores()))
+        return pandas.DataFrame(table | {"typical_rows": typical})
+
+    def plot(
+        self, X: ArrayLike | None = None, *, keep: Any = None, positions: ArrayLike | None = None
+    ) -> Plot:
+        """Return a picture of the clusters, as the command's ``--plot`` draws it.
+
+        Parameters
+        ----------
+        X, keep
+            As for :meth:`describe`. The words of free text name the clusters.
+        positions : array of shape (n_samples, 2), default=None
+            Where to draw each row, such as the output of UMAP. By default more than two columns
+            are projected on their principal components, and under "haversine" it is a map.
+
+        Returns
+        -------
+        plot : Plot
+        """
+        space = self._fitted_space()
+        if positions is not None:
+            places = on_host(check.points(positions, least=1))
+            if places.shape != (shape := (len(self.labels_), 2)):
+                raise ValueError(f"positions has shape {places.shape}, but it must be {shape}")
+            rows = self._labelled(places, keep)
+            rows["names"] = [str(name) for name in named_columns(positions) or "xy"]
+        else:
+            space.require_coordinates("a plot without positions")
+            given = self._given(X)
+            rows = self._labelled(space.fitted() if given is None else space.prepared(given), keep)
+            rows["turn"] = math.tau if space.engine == "haversine" else None
+        return Plot(_native.plot(rows))
+
+    def _fitted_space(self) -> Space:
+        """Return the metric and any fitted rows."""
+        check_is_fitted(self)
+        space: Space = self._fit.space  # type: ignore[attr-defined]
+        return space
+
+    def _typical(self, rows: _native.Labelled) -> list[list[int]]:
+        """Return the most typical rows of each cluster."""
+        raise NotImplementedError
+
+    def _scores(self) -> list[tuple[str, Cells]]:
+        """Return the method's own columns of the table."""
+        return []
+
+    def _n_clusters(self) -> int:
+        raise NotImplementedError
+
+    def _given(self, X: ArrayLike | None) -> Any:
+        """Return the caller's rows on the host, unless they are distances or sparse."""
+        space = self._fitted_space()
+        if space.engine == "precomputed" or (X is None and space.points is not None):
+            return None
+        if X is None:
+            raise ValueError("this model does not hold the fitted rows, so pass them again as X")
+        points = check.points(X, self, least=1, reset=False, sparse=True)
+        if points.shape[0] != (fitted := len(self.labels_)):
+            raise ValueError(f"X has {points.shape[0]} rows, but it must be the {fitted} fitted")
+        return points.toarray() if issparse(points) else on_host(points)
+
+    def _labelled(self, numbers: Any, keep: Any) -> _native.Labelled:
+        labels = np.ascontiguousarray(self.labels_, np.int32)
+        if labels.max(initial=-1) >= (clusters := self._n_clusters()):
+            raise ValueError(f"labels_ holds {labels.max()}, but there are {clusters} clusters")
+        numbers = np.empty((len(labels), 0)) if numbers is None else numbers
+        if len(numbers) != len(labels):
+            raise ValueError(f"labels_ has {len(labels)} rows, but {len(numbers)} were fitted")
+        names = list(getattr(self, "feature_names_in_", ()))
+        return {
+            "labels": labels,
+            "clusters": clusters,
+            "numbers": numbers,
+            "names": names if len(names) == numbers.shape[1] else [None] * numbers.shape[1],
+            "turn": None,
+            "kept": _kept(keep, len(labels)),
+            "threads": check.threads(self.n_jobs),
+        }
+
+
+def _kept(keep: Any, rows: int) -> list[tuple[str, Cells]]:
+    """Columns of lists, such as the embeddings, are passed over."""
+    columns = {} if keep is None else named_columns(keep)
+    if columns is None:
+        columns = {str(getattr(keep, "name", None) or "text"): keep}
+    kept = []
+    for name, column in columns.items():
+        found = cells(f"column {name!r} of keep", column)
+        if len(column) != rows:
+            raise ValueError(f"keep has {len(column)} rows, but {rows} were fitted")
+        if found is not None:
+            kept.append((name, found))
+    return kept
