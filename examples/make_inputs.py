@@ -59,6 +59,14 @@ def tickets(rng: Random, count: int) -> pandas.DataFrame:
     return pandas.DataFrame({"text": texts, "embedding": vectors})
 
 
+def quakes(rng: Random) -> pandas.DataFrame:
+    """Return epicentres near Japan, Fiji and Chile, in degrees."""
+    places = np.repeat([(142, 38), (179, -18), (-72, -33)], 100, 0) + rng.normal(0, 0.7, (300, 2))
+    longitude, latitude = (places[:, 0] + 180) % 360 - 180, places[:, 1]
+    depth = rng.exponential(60, 300)
+    return pandas.DataFrame({"longitude": longitude, "latitude": latitude, "depth": depth})
+
+
 def scan(rng: Random, side: int) -> list[NDArray[np.uint16]]:
     """Return a square grid of tiles of a round sample, row by row, from a stage that jitters."""
     width, height, margin = 200, 150, 8
@@ -116,6 +124,7 @@ def write(folder: Path) -> None:
             Image.fromarray(tile // 2).save(folder / f"plate/{well}_s{site}_w2.tif")
     acquisition(rng, folder / "acquisition")
     tickets(rng, 800).to_parquet(folder / "tickets.parquet")
+    quakes(np.random.default_rng(0)).to_csv(folder / "quakes.csv", index=False)
 
 
 if __name__ == "__main__":

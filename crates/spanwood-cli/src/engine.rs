@@ -39,11 +39,6 @@ pub fn at_least<const LEAST: usize>(text: &str) -> Result<usize, String> {
     count.ok_or_else(|| format!("it must be a whole number, {LEAST} or more"))
 }
 
-/// Parses a distance.
-pub fn distance(text: &str) -> Result<f64, &'static str> {
-    text.trim().parse().ok().filter(|&value| value >= 0.0).ok_or("it must be a number, 0 or more")
-}
-
 /// The metrics that neighbours are searched by.
 pub const METRICS: &[&str] = &["euclidean", "cosine", "manhattan", "chebyshev", "haversine"];
 

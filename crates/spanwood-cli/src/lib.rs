@@ -12,6 +12,7 @@ mod commands {
     pub mod topics;
 }
 mod describe;
+mod distance;
 mod engine;
 mod plot;
 mod report;

@@ -3,6 +3,7 @@
 mod checks;
 mod data;
 mod gaps;
+mod places;
 mod preparation;
 mod saved;
 
@@ -118,13 +119,15 @@ impl TableArgs {
     pub fn load(
         &self,
         plot: &PlotArgs,
-        scale: Option<Scale>,
+        mut scale: Option<Scale>,
         metric: Metric,
         originals: Originals,
     ) -> spanwood_io::Result<Data> {
         let (mut table, are_angles) = (self.read(plot, None)?, metric == Metric::Haversine);
         if are_angles {
-            checks::refuse_longitude_first(&table)?;
+            places::select(&mut table, !self.columns.is_empty())?;
+            let are_degrees = places::are_degrees(&table)?;
+            scale = scale.or(are_degrees.then_some(Scale::Radians));
         }
         let gaps = Gaps::find(&table, self.missing.unwrap_or(Missing::Skip))?;
         let preparation = preparation::fit(&table, &gaps, scale)?;

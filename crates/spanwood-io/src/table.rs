@@ -187,6 +187,14 @@ impl Table {
         })
     }
 
+    /// Leaves only the distinct columns at these positions, in that order. Returns the others.
+    pub fn narrow(&mut self, positions: &[usize]) -> Vec<Column> {
+        self.array.narrow(positions);
+        let left = positions.iter().map(|&at| self.columns[at].clone()).collect();
+        let all = std::mem::replace(&mut self.columns, left).into_iter().enumerate();
+        all.filter(|(at, _)| !positions.contains(at)).map(|(_, column)| column).collect()
+    }
+
     /// Where a row came from: its line of a text file, or else its number from 1.
     pub fn place(&self, row: usize) -> Place {
         self.lines.place(&self.file, row)

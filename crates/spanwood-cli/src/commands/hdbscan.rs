@@ -8,7 +8,7 @@ mod summary;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::{Clustering, Metric, Model};
+use spanwood::{Clustering, Model};
 use spanwood_io::{Outputs, STANDARD_STREAM, Sheet};
 
 use self::parameters::Parameters;
@@ -123,10 +123,7 @@ impl Args {
     /// Refuses what can be refused before a file is read.
     fn validate(&self) -> Result<()> {
         self.parameters.validate()?;
-        let distorts = self.fit.scale.is_some_and(|scale| scale != Scale::Radians);
-        if self.parameters.metric == Metric::Haversine && distorts {
-            return Err("--metric haversine takes angles, so the only --scale is radians".into());
-        }
+        Scale::check(self.fit.scale, self.parameters.metric)?;
         let of_one_result = [
             ("--keep", self.table.keeps_columns()),
             ("--outlier-scores", self.rows.outlier_scores),

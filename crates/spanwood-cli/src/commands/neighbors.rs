@@ -7,7 +7,8 @@ use spanwood::{Error, Metric, NearestNeighbors, NeighborIndex, Neighbors, Points
 use spanwood_io::{Cells, Outputs, STANDARD_STREAM, Sheet};
 
 use crate::Result;
-use crate::engine::{Engine, METRICS, at_least, distance, metric};
+use crate::distance::Distance;
+use crate::engine::{Engine, METRICS, at_least, metric};
 use crate::plot::PlotArgs;
 use crate::report::{Report, counted};
 use crate::table::{COLUMNS, Data, OUTPUT, Originals, Scale, TableArgs};
@@ -24,17 +25,17 @@ pub struct Args {
     k: Option<usize>,
 
     /// Find the rows that are no farther than this
-    #[arg(long, value_name = "R", value_parser = distance, group = "question")]
+    #[arg(long, value_name = "R", value_parser = Distance::non_negative, group = "question")]
     #[arg(allow_negative_numbers = true)]
-    radius: Option<f64>,
+    radius: Option<Distance>,
 
     /// Search from the rows of this table, which has the columns of POINTS [default: from each row
     /// of POINTS, among the others]
     #[arg(long, value_name = "FILE")]
     queries: Option<PathBuf>,
 
-    /// The distance between rows; haversine takes latitude and longitude, in radians or with
-    /// --scale radians
+    /// The distance between rows; haversine takes latitude and longitude, in degrees or radians,
+    /// and distances such as 100km or 250m
     #[arg(long, value_name = "NAME", default_value = "euclidean", ignore_case = true)]
     #[arg(value_parser = metric(METRICS))]
     metric: Metric,
@@ -82,6 +83,8 @@ impl Side {
 pub fn run(args: &Args) -> Result<()> {
     let (Args { engine, table, .. }, no_plot) = (args, &PlotArgs::default());
     engine.device.check()?;
+    Scale::check(args.scale, args.metric)?;
+    Distance::check(args.radius, "--radius", args.metric)?;
     let inputs = table.inputs(no_plot, args.queries.as_deref())?;
     let output = Sheet::claim(&args.output, &mut Outputs::among(inputs))?;
 
@@ -137,7 +140,9 @@ impl Args {
     fn search(&self, index: &NeighborIndex, queries: Option<Points>) -> Result<Neighbors, Error> {
         Bar::during("starting", |bar| match (self.k, self.radius) {
             (Some(k), _) => index.k_nearest_with(queries, k, bar.observer()),
-            (_, radius) => index.within_radius_with(queries, radius.unwrap_or(0.0), bar.observer()),
+            (_, radius) => {
+                index.within_radius_with(queries, radius.map_or(0.0, |r| r.value), bar.observer())
+            }
         })
     }
 }

@@ -45,17 +45,3 @@ fn dominant(Table { array, .. }: &Table) -> Option<(usize, f64)> {
     let dominates = others < 1.0 && DOMINANCE * others < (varying.len() - 1) as f64;
     dominates.then_some((column, 1.0 / (1.0 + others)))
 }
-
-/// Refuses angles whose names say that they are in the wrong order.
-pub fn refuse_longitude_first(table: &Table) -> spanwood_io::Result<()> {
-    let [first, second] = &table.columns[..] else { return Ok(()) };
-    match (&first.name, &second.name) {
-        (Some(a), Some(b)) if spanwood::is_longitude_first([a, b]) => {
-            Err(table.file.error(format!(
-                "haversine takes latitude first, but the columns are {first} and {second}; \
-             pass --columns {b},{a}"
-            )))
-        }
-        _ => Ok(()),
-    }
-}

@@ -8,6 +8,7 @@ use spanwood_io::{Array, Cells, Features, Output, Sheet, Table, Values};
 use super::gaps::{Gaps, Missing};
 use super::preparation::Scale;
 use crate::Result;
+use crate::distance::EARTH_RADIUS;
 use crate::engine::Engine;
 use crate::plot::Plot;
 use crate::report::{self, Report, counted};
@@ -233,7 +234,13 @@ impl Data {
             };
             report.line("gaps", format!("{counts}; {outcome}"));
         }
-        if let Some(scale) = &self.preparation.scale {
+        if self.are_angles {
+            let unit = if self.are_degrees() { "degrees" } else { "radians" };
+            let source = if self.is_saved { ", as in the fit" } else { "" };
+            report.line("places", format!("latitude and longitude in {unit}{source}"));
+            let earth = EARTH_RADIUS / 1000.0;
+            report.line("", format!("distances are in radians; on the Earth, 1 is {earth:.0} km"));
+        } else if let Some(scale) = &self.preparation.scale {
             report.line("scaled", Scale::description(scale, self.is_saved));
         }
         report

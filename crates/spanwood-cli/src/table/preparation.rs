@@ -3,7 +3,7 @@
 //! What is learned is saved with a model, so it applies to any other table with those columns.
 
 use clap::ValueEnum;
-use spanwood::{ColumnRule, Columns};
+use spanwood::{ColumnRule, Columns, Metric};
 use spanwood_io::{Result, Table};
 
 use super::gaps::{Gaps, Missing};
@@ -15,11 +15,20 @@ pub enum Scale {
     Standard,
     /// Subtract the median, and divide by the interquartile range, which outliers do not move
     Robust,
-    /// Turn degrees into radians, for --metric haversine
+    /// Turn degrees into radians, as --metric haversine does unasked if the values are too large
+    /// for radians
     Radians,
 }
 
 impl Scale {
+    /// Refuses a scale that would distort what the metric measures.
+    pub fn check(scale: Option<Self>, metric: Metric) -> crate::Result<()> {
+        if metric == Metric::Haversine && scale.is_some_and(|scale| scale != Self::Radians) {
+            return Err("--metric haversine takes angles, so the only --scale is radians".into());
+        }
+        Ok(())
+    }
+
     /// What the scale of that name does.
     pub fn description(name: &str, is_saved: bool) -> String {
         let source = if is_saved { " in the fitted table" } else { "" };

@@ -5,5 +5,6 @@ mod folder;
 mod kmeans;
 mod names;
 mod neighbors;
+mod places;
 mod predict;
 mod topics;

@@ -66,11 +66,3 @@ fn slips_name_their_cause() {
         folder.assert_fails(args, part);
     }
 }
-
-#[test]
-fn longitude_before_latitude_is_refused() {
-    let folder = Folder::new("neighbors", "lon,lat\n2.35,48.86\n-0.13,51.51\n");
-    let args = "in.csv -k 1 --metric haversine --scale radians";
-    folder.assert_fails(args, "pass --columns lat,lon");
-    assert!(folder.run(&format!("{args} --columns lat,lon")).0.contains("0,1,0.0539"));
-}

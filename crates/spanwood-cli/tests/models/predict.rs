@@ -177,15 +177,3 @@ fn slips_are_found_before_the_table_is_read() {
     Folder::with("").assert_fails("in.csv --save nowhere/m", "cannot write");
     Folder::with("").assert_fails("in.csv --save m --min-samples 2,3", "--save needs one value");
 }
-
-#[test]
-fn degrees_become_radians_for_the_fit_and_for_new_rows() {
-    // The first group lies across the date line.
-    let folder = Folder::with("lat,lon\n10,179.9\n10,-179.9\n10.1,180\n50,3\n50,3.1\n50.1,3\n");
-    let args = "in.csv --min-cluster-size 3 --metric haversine";
-    folder.assert_fails(args, "--scale radians");
-    folder.assert_fails(&format!("{args} --scale standard"), "the only --scale is radians");
-    assert_eq!(folder.labels(&format!("{args} --scale radians --save m")), "0 0 0 1 1 1");
-    folder.add("new.csv", "lon,lat\n-179.95,10.05\n");
-    assert_eq!(folder.then("predict").labels("m new.csv"), "0");
-}

@@ -189,7 +189,7 @@ impl Array {
     }
 
     /// Narrows the array to the distinct columns `kept`, in that order and in place.
-    fn narrow(&mut self, kept: &[usize]) {
+    pub(crate) fn narrow(&mut self, kept: &[usize]) {
         let shape = [self.rows, self.width];
         match &mut self.values {
             Values::F32(values) => narrow(values, shape, self.by_columns, kept),

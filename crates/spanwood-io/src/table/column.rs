@@ -114,6 +114,8 @@ pub enum Skip {
     Index,
     /// It is the index that pandas or R writes.
     RowNumbers,
+    /// The metric takes only latitude and longitude.
+    NotAPlace,
     /// All of its cells are missing.
     Empty,
 }
@@ -127,6 +129,7 @@ impl Display for Skip {
             Self::NotNumbers => "not numbers",
             Self::Index => "pandas' index",
             Self::RowNumbers => "row numbers",
+            Self::NotAPlace => "not latitude or longitude",
             Self::Empty => "empty",
         })
     }

@@ -3,7 +3,8 @@
 use spanwood::{Clustering, Error, Hdbscan, Metric, Selection, Warning};
 
 use crate::Result;
-use crate::engine::{Engine, METRICS, at_least, distance, metric, named};
+use crate::distance::Distance;
+use crate::engine::{Engine, METRICS, at_least, metric, named};
 use crate::report::counted;
 use crate::table::Data;
 use crate::terminal::{self, Bar};
@@ -22,8 +23,8 @@ pub struct Parameters {
     #[arg(long, value_name = "N,...", value_delimiter = ',', value_parser = at_least::<1>)]
     min_samples: Vec<usize>,
 
-    /// The distance between rows; haversine takes latitude and longitude, in radians or with
-    /// --scale radians
+    /// The distance between rows; haversine takes latitude and longitude, in degrees or radians,
+    /// and distances such as 100km or 250m
     #[arg(long, value_name = "NAME", default_value = "euclidean", ignore_case = true)]
     #[arg(value_parser = metric(METRICS))]
     pub metric: Metric,
@@ -41,12 +42,12 @@ pub struct Parameters {
     pub cluster_selection_method: Selection,
 
     /// Merge clusters that part at a smaller distance than this
-    #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
-    pub cluster_selection_epsilon: f64,
+    #[arg(long, value_name = "X", default_value = "0", help_heading = SELECTION)]
+    pub cluster_selection_epsilon: Distance,
 
     /// Make eom split clusters that are born at a greater distance than this
     #[arg(long, value_name = "X", help_heading = SELECTION)]
-    cluster_selection_epsilon_max: Option<f64>,
+    cluster_selection_epsilon_max: Option<Distance>,
 
     /// Merge a branch into its parent unless its density, 1 over a distance, rises by this much
     #[arg(long, value_name = "X", default_value_t = 0.0, help_heading = SELECTION)]
@@ -61,13 +62,13 @@ pub struct Parameters {
     pub allow_single_cluster: bool,
 
     /// Cut the hierarchy at one distance, as DBSCAN does, instead of choosing clusters
-    #[arg(long, value_name = "DISTANCE", help_heading = SELECTION, value_parser = distance)]
+    #[arg(long, value_name = "DISTANCE", help_heading = SELECTION, value_parser = Distance::non_negative)]
     #[arg(conflicts_with_all = [
         "cluster_selection_method", "cluster_selection_epsilon", "cluster_selection_epsilon_max",
         "cluster_selection_persistence", "max_cluster_size", "allow_single_cluster", "clusters",
         "centroids", "medoids", "plot_tree", "save", "assign_noise",
     ])]
-    pub dbscan_cut: Option<f64>,
+    pub dbscan_cut: Option<Distance>,
 }
 
 impl Parameters {
@@ -91,9 +92,9 @@ impl Parameters {
             .metric(self.metric)
             .alpha(self.alpha)
             .cluster_selection_method(self.cluster_selection_method)
-            .cluster_selection_epsilon(self.cluster_selection_epsilon)
+            .cluster_selection_epsilon(self.cluster_selection_epsilon.value)
             .cluster_selection_epsilon_max(
-                self.cluster_selection_epsilon_max.unwrap_or(f64::INFINITY),
+                self.cluster_selection_epsilon_max.map_or(f64::INFINITY, |most| most.value),
             )
             .cluster_selection_persistence(self.cluster_selection_persistence)
             .max_cluster_size(self.max_cluster_size.unwrap_or(usize::MAX))
@@ -104,6 +105,13 @@ impl Parameters {
 
     pub fn validate(&self) -> Result<()> {
         self.engine.device.check()?;
+        for (distance, option) in [
+            (Some(self.cluster_selection_epsilon), "--cluster-selection-epsilon"),
+            (self.cluster_selection_epsilon_max, "--cluster-selection-epsilon-max"),
+            (self.dbscan_cut, "--dbscan-cut"),
+        ] {
+            Distance::check(distance, option, self.metric)?;
+        }
         self.settings(self.grid()[0]).validate().map_err(|error| match error {
             Error::Parameter { name, value, requirement, .. } => {
                 let option = name.replace('_', "-");
@@ -126,9 +134,6 @@ impl Parameters {
                 let rows = counted(rows, "row");
                 format!("--min-samples{follows} is {min_samples} but only {rows} can be clustered; {remedy}").into()
             }
-            Error::Shape { .. } if self.metric == Metric::Haversine && points.columns() == 2 => {
-                data.table.file.error(format!("{error}, as --scale radians gives them")).into()
-            }
             other => data.locate(other, |row| row),
         })
     }
@@ -137,7 +142,7 @@ impl Parameters {
     pub fn labels(&self, clustering: &Clustering, min_cluster_size: usize) -> Result<Vec<i32>> {
         Ok(match self.dbscan_cut {
             None => clustering.labels().to_vec(),
-            Some(cut) => clustering.dbscan(cut, min_cluster_size)?,
+            Some(cut) => clustering.dbscan(cut.value, min_cluster_size)?,
         })
     }
 

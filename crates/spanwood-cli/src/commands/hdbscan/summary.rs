@@ -17,7 +17,7 @@ impl Tally {
         let topics = (are_embeddings, "spanwood topics, which is made for embeddings");
         let (finding, remedies) = if self.is_mostly_one() {
             let by_mass = parameters.cluster_selection_method == Selection::ExcessOfMass;
-            let merges = parameters.cluster_selection_epsilon > 0.0;
+            let merges = parameters.cluster_selection_epsilon.value > 0.0;
             let remedies = [
                 (!chooses, "a smaller --dbscan-cut"),
                 (merges, "a smaller --cluster-selection-epsilon"),
