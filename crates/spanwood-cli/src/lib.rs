@@ -11,6 +11,7 @@ mod commands {
     pub mod superpixels;
     pub mod topics;
 }
+mod comparison;
 mod describe;
 mod distance;
 mod engine;
@@ -53,6 +54,8 @@ enum Command {
     ///
     /// Prints CSV with the header `label,distance` and one row for each row of POINTS. Label -2 is
     /// a row with an infinite value, and -3 a row with a missing one.
+    ///
+    /// With several values of -k, prints a comparison instead.
     Kmeans(Box<kmeans::Args>),
     /// Label new points by a model that was saved here or in Python
     ///

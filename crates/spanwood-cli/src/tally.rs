@@ -49,7 +49,13 @@ impl Tally {
         self.largest() > 0 && self.largest() as f64 >= MOSTLY_ONE * self.usable()
     }
 
-    /// Whether nearly all of those are noise.
+    /// Whether one of several clusters holds nearly all the rows that are in any.
+    pub fn is_lopsided(&self) -> bool {
+        let clustered: usize = self.sizes.iter().sum();
+        self.sizes.len() > 1 && self.largest() as f64 >= MOSTLY_ONE * clustered as f64
+    }
+
+    /// Whether nearly all the rows that could be clustered are noise.
     pub fn is_mostly_noise(&self) -> bool {
         self.noise > 0 && self.noise as f64 >= MOSTLY_NOISE * self.usable()
     }

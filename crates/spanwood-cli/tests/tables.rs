@@ -187,6 +187,26 @@ fn a_result_that_says_little_comes_with_advice() {
 }
 
 #[test]
+fn advice_judges_the_clusters_apart_from_noise_and_after_it_is_assigned() {
+    let rows = |count: i32, first: i32, step: i32| {
+        String::from_iter((0..count).map(|at| format!("{}.5\n", first + step * at * at)))
+    };
+    let even = |count: i32, first: i32| {
+        String::from_iter((0..count).map(|at| format!("{}.5\n", first + at)))
+    };
+    let strays = rows(20, 100_000, 1000);
+    let folder = Folder::with(even(50, 0) + &even(5, -900) + &strays);
+    let args = "in.csv --min-cluster-size 5 --cluster-selection-epsilon-max 2000";
+    let (_, summary) = folder.run(args);
+    assert!(summary.contains("nearly every row that is not noise;"), "{summary}");
+
+    let folder = Folder::with(even(10, 0) + &even(5, -900) + &rows(40, 100_000, 1000));
+    assert!(!folder.run(args).1.contains("advice"));
+    let (_, summary) = folder.run(&format!("{args} --assign-noise"));
+    assert!(summary.contains("one cluster holds nearly every row;"), "{summary}");
+}
+
+#[test]
 fn a_plot_takes_the_users_own_coordinates() {
     let folder =
         Folder::with("x,u,v,who\n0,0,0,a\n1,1,0,b\n2,0,1,c\n50,5,5,d\n51,6,5,e\n52,5,6,f\n");

@@ -9,10 +9,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spanwood::{Clustering, Model};
-use spanwood_io::{Outputs, STANDARD_STREAM, Sheet};
+use spanwood_io::{Outputs, Sheet};
 
 use self::parameters::Parameters;
 use crate::Result;
+use crate::comparison::Comparison;
 use crate::describe::Clusters;
 use crate::plot::{PLOT, Plot, PlotArgs};
 use crate::rows::{Ending, RowArgs, Rows};
@@ -77,7 +78,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut data = Data::ready(engine, load)?;
     data.check_kept(&output)?;
     let [pair] = parameters.grid()[..] else {
-        return compare::run(parameters, &data, &output, *ending.output == *STANDARD_STREAM);
+        return compare::run(parameters, &data, ending, &output);
     };
 
     let start = Instant::now();
@@ -90,7 +91,7 @@ pub fn run(args: &Args) -> Result<()> {
     rows.report(&tally, &mut report);
     let named = Clusters::new(&labels, tally.sizes.len(), &data, engine)?;
     named.report(&mut report);
-    tally.advise(parameters, &data, &mut report);
+    Tally::new(&rows.labels).advise(parameters, &data, &mut report);
 
     if let Some(plot) = plot {
         let title = rows.headline(&tally);
@@ -135,13 +136,12 @@ impl Args {
             ("--plot", self.plot.plot.is_some()),
             ("--plot-tree", self.plot_tree.is_some()),
         ];
-        match of_one_result.into_iter().find(|&(_, is_given)| is_given) {
-            Some((option, _)) if self.parameters.grid().len() > 1 => Err(format!(
-                "{option} needs one value each of --min-cluster-size and --min-samples; \
-                 several only print a comparison"
-            )
-            .into()),
-            _ => Ok(()),
+        match self.parameters.grid().len() {
+            1 => Ok(()),
+            _ => Comparison::refuse(
+                &of_one_result,
+                "one value each of --min-cluster-size and --min-samples",
+            ),
         }
     }
 

@@ -1,7 +1,9 @@
 //! `spanwood kmeans`
 
+mod compare;
 pub mod nearest;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -10,6 +12,7 @@ use spanwood_io::{Outputs, Sheet, least_remote, members};
 
 use self::nearest::Nearest;
 use crate::Result;
+use crate::comparison::Comparison;
 use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
 use crate::plot::PlotArgs;
@@ -21,9 +24,10 @@ use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The number of clusters
-    #[arg(short, value_name = "N", value_parser = at_least::<1>)]
-    k: usize,
+    /// The number of clusters; several values print a comparison
+    #[arg(short, value_name = "N,...", value_delimiter = ',', value_parser = at_least::<1>)]
+    #[arg(required = true)]
+    k: Vec<usize>,
 
     /// What every random choice is made from
     #[arg(long, value_name = "S", default_value_t = 0)]
@@ -67,7 +71,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    args.engine.device.check()?;
+    args.validate()?;
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
@@ -80,28 +84,28 @@ pub fn run(args: &Args) -> Result<()> {
     let mut data = Data::ready(&args.engine, load)?;
     data.check_kept(&output)?;
 
-    let mut nearest = Nearest::among(&data);
-    if args.k > nearest.used.len() {
+    let (mut nearest, counts) = (Nearest::among(&data), args.counts());
+    let k = counts[counts.len() - 1];
+    if k > nearest.used.len() {
         let complete = counted(nearest.used.len(), "complete row");
-        return Err(data
-            .table
-            .file
-            .error(format!("-k is {}, but it has {complete}", args.k))
-            .into());
+        return Err(data.table.file.error(format!("-k is {k}, but it has {complete}")).into());
     }
-    let (settings, start) = (args.engine.kmeans(args.settings()), Instant::now());
+    if counts.len() > 1 {
+        return compare::run(args, nearest, &data, &output);
+    }
+    let (settings, start) = (args.settings(k), Instant::now());
     let found = nearest.find(&data, |points, bar| settings.fit_with(points, bar.observer()))?;
     let time = start.elapsed();
     terminal::warn(found.warnings());
 
     let (tally, mut report) = (Tally::new(&nearest.labels), data.report());
-    tally.report_sizes(args.k, &mut report);
+    tally.report_sizes(k, &mut report);
     tally.report_left_out(&mut report);
     let iterations = counted(found.n_iter(), "iteration");
     report.line("inertia", format!("{:?}, after {iterations}", found.inertia()));
-    let named = Clusters::new(&nearest.labels, args.k, &data, &args.engine)?;
+    let named = Clusters::new(&nearest.labels, k, &data, &args.engine)?;
     named.report(&mut report);
-    if args.k > 1 && tally.is_mostly_one() {
+    if k > 1 && tally.is_mostly_one() {
         let strays = (true, "leaving out the rows of the small clusters, which may be outliers");
         let remedies = [strays, (true, "a larger -k"), data.could_be_scaled()];
         report.advise("one cluster holds nearly every row", remedies);
@@ -112,11 +116,11 @@ pub fn run(args: &Args) -> Result<()> {
         report.line("saved", data.save(Model::from_centres(centres)?, &output)?);
     }
     if let Some(plot) = plot {
-        let title = counted(args.k, "cluster");
+        let title = counted(k, "cluster");
         report.line("plot", plot.draw(&data, &nearest.labels, named.words.as_ref(), &title)?);
     }
     if let Some(output) = clusters {
-        let typical = least_remote(members(&nearest.labels, args.k), &nearest.distances);
+        let typical = least_remote(members(&nearest.labels, k), &nearest.distances);
         report.guard(named.sheet(&typical, Vec::new())?.write(&output)?);
     }
     if let Some(output) = centres {
@@ -126,8 +130,29 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 impl Args {
-    fn settings(&self) -> KMeans {
-        let settings = KMeans::new(self.k).seed(self.seed).metric(self.metric);
-        settings.n_init(self.n_init).max_iter(self.max_iter)
+    /// Each value of `-k` once, ascending.
+    fn counts(&self) -> Vec<usize> {
+        BTreeSet::from_iter(self.k.iter().copied()).into_iter().collect()
+    }
+
+    /// Refuses what can be refused before a file is read.
+    fn validate(&self) -> Result<()> {
+        self.engine.device.check()?;
+        let of_one_result = [
+            ("--keep", self.table.keeps_columns()),
+            ("--save", self.fit.save.is_some()),
+            ("--clusters", self.clusters.is_some()),
+            ("--centres", self.centres.is_some()),
+            ("--plot", self.plot.plot.is_some()),
+        ];
+        match self.counts().len() {
+            1 => Ok(()),
+            _ => Comparison::refuse(&of_one_result, "one value of -k"),
+        }
+    }
+
+    fn settings(&self, k: usize) -> KMeans {
+        let settings = KMeans::new(k).seed(self.seed).metric(self.metric);
+        self.engine.kmeans(settings.n_init(self.n_init).max_iter(self.max_iter))
     }
 }

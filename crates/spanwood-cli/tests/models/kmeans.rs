@@ -39,3 +39,16 @@ fn clusters_are_described_and_a_lopsided_result_is_called_so() {
     folder.add("stray.csv", "1\n2\n".repeat(10) + "1000\n");
     assert!(folder.run("stray.csv -k 2").1.contains("one cluster holds nearly every row"));
 }
+
+#[test]
+fn several_values_of_k_are_compared() {
+    let folder = Folder::new("kmeans", TABLE);
+    let (csv, summary) = folder.run("in.csv -k 3,1,2,3");
+    // The complete rows are at 0, 2, 100 and 104.
+    let expected = "k,inertia,explained_percent,largest_percent,median_size,smallest_size\n\
+        1,10211.0,0.0,66.7,4,4\n2,10.0,99.9,33.3,2,2\n3,2.0,100.0,33.3,1,1\n";
+    assert_eq!(csv, expected);
+    assert!(summary.contains("compared  3 settings") && summary.contains("label -3"), "{summary}");
+    folder.assert_fails("in.csv -k 2,3 --save m", "--save needs one value of -k");
+    folder.assert_fails("in.csv -k 5,2", "-k is 5, but it has 4 complete rows");
+}

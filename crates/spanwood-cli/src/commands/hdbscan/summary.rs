@@ -15,7 +15,9 @@ impl Tally {
         let chooses = parameters.dbscan_cut.is_none();
         let are_embeddings = data.array().width >= MANY_COLUMNS;
         let topics = (are_embeddings, "spanwood topics, which is made for embeddings");
-        let (finding, remedies) = if self.is_mostly_one() {
+        let (finding, remedies) = if self.is_mostly_one()
+            || self.is_lopsided() && !self.is_mostly_noise()
+        {
             let by_mass = parameters.cluster_selection_method == Selection::ExcessOfMass;
             let merges = parameters.cluster_selection_epsilon.value > 0.0;
             let remedies = [
@@ -24,7 +26,10 @@ impl Tally {
                 (chooses && by_mass, "--cluster-selection-method leaf, for the finest clusters"),
                 (chooses && size > 2, "a smaller --min-cluster-size"),
             ];
-            ("one cluster holds nearly every row", remedies)
+            match self.is_mostly_one() {
+                true => ("one cluster holds nearly every row", remedies),
+                false => ("one cluster holds nearly every row that is not noise", remedies),
+            }
         } else if self.is_mostly_noise() {
             let could_be_one = chooses && self.sizes.is_empty() && !parameters.allow_single_cluster;
             let remedies = [
