@@ -67,6 +67,12 @@ def quakes(rng: Random) -> pandas.DataFrame:
     return pandas.DataFrame({"longitude": longitude, "latitude": latitude, "depth": depth})
 
 
+def subscribers(rng: Random) -> pandas.DataFrame:
+    """Return a table of numbers and categories."""
+    plan, paper = rng.choice(["basic", "plus", "family"], 300), rng.choice(["Yes", "No"], 300)
+    return pandas.DataFrame({"months": rng.integers(1, 72, 300), "plan": plan, "paper": paper})
+
+
 def scan(rng: Random, side: int) -> list[NDArray[np.uint16]]:
     """Return a square grid of tiles of a round sample, row by row, from a stage that jitters."""
     width, height, margin = 200, 150, 8
@@ -125,6 +131,7 @@ def write(folder: Path) -> None:
     acquisition(rng, folder / "acquisition")
     tickets(rng, 800).to_parquet(folder / "tickets.parquet")
     quakes(np.random.default_rng(0)).to_csv(folder / "quakes.csv", index=False)
+    subscribers(np.random.default_rng(0)).to_csv(folder / "subscribers.csv", index=False)
 
 
 if __name__ == "__main__":

@@ -133,6 +133,32 @@ def test_a_save_that_fails_leaves_the_old_file(blobs, path):
     assert [file.read_bytes() for file in path.parent.iterdir()] == [before]
 
 
+def test_version_3_encodes_the_categories_of_new_rows(again, path):
+    fitted = pd.read_csv(MODELS / "mixed.csv")
+    model = again(spanwood.load(MODELS / "v3-mixed.safetensors"))
+    assert model.feature_names_in_.tolist() == ["age", "plan", "paper"]
+    assert model.predict(fitted).tolist() == model.labels_.tolist()
+    young, old = model.labels_[[0, -1]]
+    assert model.predict([[22, "basic", True], [61, "plus", False]]).tolist() == [young, old]
+    # Ages are 20 or 60, so one of 40 is a standard deviation from each.
+    new = pd.DataFrame({"paper": [True, True], "plan": ["basic", "gold"], "age": [40, 20]})
+    assert_allclose(model.transform(new)[:, young] ** 2, [1, 0.5])
+    described = model.describe(fitted).set_index("label")
+    assert described.commonest_plan[[young, old]].tolist() == ["basic (100%)", "plus (100%)"]
+    assert described.median_age[[young, old]].tolist() == [20, 60]
+    with pytest.raises(ValueError, match="needs column 'plan'"):
+        model.predict(new.drop(columns="plan"))
+
+    model.save(path)
+    texts, arrays = taken_apart(path)
+    assert texts["version"] == "3"
+    too_many = '[{"name": "a", "categories": ["1", "2", "3", "4", "5", "6"]}]'
+    for damaged in ("[1]", '[{"name": "a", "categories": []}]', too_many):
+        put_together(path, texts | {"columns.categorical": damaged}, arrays)
+        with pytest.raises(ValueError, match="damaged"):
+            spanwood.load(path)
+
+
 def test_version_1_opens_with_its_preparation(again):
     new = pd.read_csv(MODELS / "new.csv")
     model = again(spanwood.load(MODELS / "v1-hdbscan.safetensors"))
@@ -196,7 +222,7 @@ def test_foreign_and_newer_files_are_told_apart(path):
     put_together(path, texts, arrays)
     assert spanwood.load(path).labels_.tolist() == arrays["labels"].tolist()
     for changed, message in [
-        (texts | {"version": "3"}, "version 3 .* upgrade Spanwood"),
+        (texts | {"version": "4"}, "version 4 .* upgrade Spanwood"),
         ({"format": "pt"}, "not a Spanwood model"),
         (texts | {"min_cluster_size": "5"}, "labels are not those of its tree"),
         (texts | {"python": '{"metric": "cosine"}'}, "parameters are not those of its tree"),

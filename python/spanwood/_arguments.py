@@ -19,6 +19,7 @@ from _spanwood import nvrtc
 
 from . import _native
 from ._arrays import doubles, native, on_gpu, shareable
+from ._categories import fitted_columns, one_hot
 from ._frames import is_single_precision, refuse_dates, refuse_text, stack_vectors
 
 T = TypeVar("T")
@@ -53,6 +54,8 @@ def points(
     may be `sparse`, becomes a new CSR matrix with sorted, distinct entries. Errors count the rows
     from `first`.
     """
+    if not reset and (columns := fitted_columns(estimator)) is not None:
+        return points(one_hot(X, estimator, columns), least=least)
     if on_gpu(X):
         if len(X.shape) != 2 or X.shape[0] < least:
             raise ValueError(

@@ -66,7 +66,7 @@ class Describable:
             in_degrees = space.columns is not None and space.columns.is_scaled()
             rows["turn"] = 360 if in_degrees else math.tau
         typical = self._typical(rows)
-        table = dict(_native.describe(rows, typical, self._scores()))
+        table = dict(_native.describe(rows, typical, self._scores(), space.columns))
         return pandas.DataFrame(table | {"typical_rows": typical})
 
     def plot(
@@ -136,12 +136,13 @@ class Describable:
         numbers = np.empty((len(labels), 0)) if numbers is None else numbers
         if len(numbers) != len(labels):
             raise ValueError(f"labels_ has {len(labels)} rows, but {len(numbers)} were fitted")
-        names = list(getattr(self, "feature_names_in_", ()))
+        # Indicators of categories may follow the named columns.
+        names = [*getattr(self, "feature_names_in_", ()), *[None] * numbers.shape[1]]
         return {
             "labels": labels,
             "clusters": clusters,
             "numbers": numbers,
-            "names": names if len(names) == numbers.shape[1] else [None] * numbers.shape[1],
+            "names": names[: numbers.shape[1]],
             "turn": None,
             "kept": _kept(keep, len(labels)),
             "threads": check.threads(self.n_jobs),

@@ -1,5 +1,7 @@
 //! What each cluster is: its name in the summary and the plot, and its row in `--clusters`.
 
+mod repeated;
+
 use std::cmp::Reverse;
 
 use spanwood_io::{Cells, Description, Sheet, Table, Words, cluster_sizes};
@@ -33,8 +35,19 @@ impl<'a> Clusters<'a> {
         Ok(Self { labels, data, engine, words })
     }
 
-    /// Names the largest clusters.
+    /// Names the largest clusters, and says if the clusters add nothing to one column.
     pub fn report(&self, report: &mut Report) {
+        self.report_names(report);
+        if let Some((column, is_number)) = repeated::column(self.labels, self.data) {
+            let remedies = [
+                (true, "leaving it out with --exclude"),
+                (is_number, "giving it to --categorical, which weighs it less"),
+            ];
+            report.advise(&format!("the clusters merely repeat column {column}"), remedies);
+        }
+    }
+
+    fn report_names(&self, report: &mut Report) {
         let Some(Words { column, of_clusters }) = &self.words else { return };
         let sizes = cluster_sizes(self.labels);
         let mut named: Vec<_> =
@@ -54,8 +67,8 @@ impl<'a> Clusters<'a> {
     /// The table for `--clusters`, given each cluster's `typical` rows and the method's `scores`.
     pub fn sheet(&self, typical: &[Vec<usize>], scores: Vec<(String, Cells)>) -> Result<Sheet> {
         let (labels, words) = (self.labels, self.words.as_ref());
-        let Table { kept, missing, .. } = &self.data.table;
-        let description = Description { labels, typical, kept, words, missing };
+        let Table { categorical, kept, missing, .. } = &self.data.table;
+        let description = Description { labels, typical, categorical, kept, words, missing };
         self.engine.install(|| description.sheet(scores, &self.data.originals()))
     }
 }

@@ -1,5 +1,6 @@
 //! From an analyst's table to points: the options and the steps that every command on points shares.
 
+mod categories;
 mod checks;
 mod data;
 mod gaps;
@@ -14,12 +15,12 @@ use spanwood_io::{Choice, EVERY_COLUMN, Fitted, STANDARD_STREAM, Side, Table};
 
 pub use self::data::{Data, Originals};
 use self::gaps::{Gaps, Missing};
-pub use self::preparation::Scale;
+use self::preparation::Scale;
 use crate::Result;
 use crate::plot::PlotArgs;
 
 pub const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz, .parquet or .npy";
-pub const COLUMNS: &str = "Columns, by name or by number from 1";
+const COLUMNS: &str = "Columns, by name or by number from 1";
 
 #[derive(clap::Args)]
 pub struct TableArgs {
@@ -57,12 +58,36 @@ pub struct TableArgs {
     keep_from: Option<PathBuf>,
 }
 
+/// How columns become comparable.
+#[derive(clap::Args)]
+pub struct ScaleArgs {
+    /// Put the columns on one scale, so that their units do not decide the result
+    #[arg(long, value_name = "HOW", ignore_case = true, help_heading = COLUMNS)]
+    scale: Option<Scale>,
+
+    /// Use these columns as categories; '*' is all that look so; implies --scale standard
+    #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
+    categorical: Vec<String>,
+}
+
+impl ScaleArgs {
+    /// Refuses what would distort the places that haversine measures between.
+    pub fn check(&self, metric: Metric) -> Result<()> {
+        let refusal = match self.scale {
+            _ if metric != Metric::Haversine => return Ok(()),
+            _ if !self.categorical.is_empty() => "there can be no --categorical",
+            Some(Scale::Standard | Scale::Robust) => "the only --scale is radians",
+            _ => return Ok(()),
+        };
+        Err(format!("--metric haversine takes angles, so {refusal}").into())
+    }
+}
+
 /// The options of every command that fits a model.
 #[derive(clap::Args)]
 pub struct FitArgs {
-    /// Put the columns on one scale, so that their units do not decide the result
-    #[arg(long, value_name = "HOW", ignore_case = true, help_heading = COLUMNS)]
-    pub scale: Option<Scale>,
+    #[command(flatten)]
+    pub scale: ScaleArgs,
 
     /// Save the model, with its columns, scales and medians, for `spanwood predict` or Python
     #[arg(long, value_name = "FILE")]
@@ -85,7 +110,12 @@ impl TableArgs {
     }
 
     /// Reads the table and the files beside it.
-    fn read(&self, plot: &PlotArgs, fitted: Option<Fitted>) -> spanwood_io::Result<Table> {
+    fn read(
+        &self,
+        plot: &PlotArgs,
+        categorical: &[String],
+        fitted: Option<Fitted>,
+    ) -> spanwood_io::Result<Table> {
         let here = |words: &[String], side: &Option<PathBuf>| match side {
             None => words.to_vec(),
             Some(_) => Vec::new(),
@@ -99,6 +129,7 @@ impl TableArgs {
             missing: self.na_values.clone(),
             columns: self.columns.clone(),
             fitted,
+            categorical: categorical.to_vec(),
             exclude: self.exclude.clone(),
             keep: here(&self.keep, &self.keep_from),
             plot: here(&plot.plot_columns, &plot.plot_from),
@@ -119,20 +150,23 @@ impl TableArgs {
     pub fn load(
         &self,
         plot: &PlotArgs,
-        mut scale: Option<Scale>,
+        ScaleArgs { scale, categorical }: &ScaleArgs,
         metric: Metric,
         originals: Originals,
     ) -> spanwood_io::Result<Data> {
-        let (mut table, are_angles) = (self.read(plot, None)?, metric == Metric::Haversine);
+        let (mut table, are_angles) =
+            (self.read(plot, categorical, None)?, metric == Metric::Haversine);
+        let mut scale = scale.or((!categorical.is_empty()).then_some(Scale::Standard));
         if are_angles {
             places::select(&mut table, !self.columns.is_empty())?;
             let are_degrees = places::are_degrees(&table)?;
             scale = scale.or(are_degrees.then_some(Scale::Radians));
         }
-        let gaps = Gaps::find(&table, self.missing.unwrap_or(Missing::Skip))?;
-        let preparation = preparation::fit(&table, &gaps, scale)?;
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);
         table.warnings.extend(doubts);
+        categories::encode(&mut table)?;
+        let gaps = Gaps::find(&table, self.missing.unwrap_or(Missing::Skip))?;
+        let preparation = preparation::fit(&table, &gaps, scale, metric)?;
         Ok(Data::new(table, gaps, preparation, are_angles, originals))
     }
 }

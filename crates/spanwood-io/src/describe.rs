@@ -28,6 +28,8 @@ pub struct Description<'a> {
     pub labels: &'a [i32],
     /// The most typical rows of each cluster.
     pub typical: &'a [Vec<usize>],
+    /// The categories that were clustered.
+    pub categorical: &'a [(Column, Categories)],
     /// The columns that were carried along.
     pub kept: &'a [(Column, Cells)],
     /// The words that were found in one of those.
@@ -66,7 +68,12 @@ impl Description<'_> {
             let joined = of_clusters.iter().map(|words| words.join(SEPARATOR));
             sheet.push("words", Cells::Text(joined.collect()));
         }
-        for (column, cells) in self.kept {
+        for (column, categories) in self.categorical {
+            sheet.push(format!("commonest_{}", column.title()), commonest(categories, members));
+        }
+        let is_done =
+            |column: &Column| self.categorical.iter().any(|(c, _)| c.title() == column.title());
+        for (column, cells) in self.kept.iter().filter(|(column, _)| !is_done(column)) {
             if let Some((statistic, cells)) = self.summarise(column, cells, members) {
                 sheet.push(format!("{statistic}_{}", column.title()), cells);
             }

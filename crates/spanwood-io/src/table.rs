@@ -5,6 +5,7 @@
 
 pub mod array;
 pub mod arrow;
+mod categorical;
 pub mod categories;
 pub mod cells;
 pub mod choice;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 
 use self::array::Array;
 use self::arrow::dataset::{self, Dataset, guarded};
+use self::categories::Categories;
 use self::cells::Cells;
 use self::choice::{Choice, Chosen, EVERY_COLUMN};
 use self::column::{Column, Skip};
@@ -114,6 +116,10 @@ pub struct Table {
     pub columns: Vec<Column>,
     /// The columns that it does not hold, unless the user named those that it does.
     pub skipped: Vec<(Column, Skip)>,
+    /// The columns of categories, which are in `array` only after [`Table::one_hot`].
+    pub categorical: Vec<(Column, Categories)>,
+    /// The skipped columns whose first rows look like categories.
+    pub skipped_categorical: Vec<Column>,
     /// The number of columns in the file.
     pub file_width: usize,
     /// The columns to carry into the output.
@@ -135,8 +141,14 @@ impl Table {
         let table =
             Source::open(path, choice.sheet.as_deref(), text::may_be_comment)?.read(choice)?;
         match (&table.columns[..], &table.skipped[..]) {
+            _ if !table.categorical.is_empty() => Ok(table),
             ([], [(column, reason), ..]) => Err(table.file.error(format!(
-                "no column holds numbers to cluster; column {column}, for one, is {reason}"
+                "no column holds numbers to cluster; column {column}, for one, is {reason}{}",
+                if table.skipped_categorical.is_empty() {
+                    ""
+                } else {
+                    "; --categorical '*' takes in categories"
+                }
             ))),
             ([], []) => Err(table.file.error("there are no columns to cluster")),
             _ => Ok(table),
@@ -177,6 +189,8 @@ impl Table {
             array,
             columns,
             skipped,
+            categorical: Vec::new(),
+            skipped_categorical: Vec::new(),
             file_width,
             kept,
             plotted,

@@ -8,13 +8,14 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use spanwood::{NOISE, check_memory, with_threads};
+use spanwood::{CategoricalColumn, NOISE, check_memory, with_threads};
 use spanwood_io::{
-    Cells, Column, Description, Features, ImageFormat, Outputs, Plane, Scatter, Words, colour_of,
-    headline, members,
+    Categories, Cells, Column, Description, Features, ImageFormat, Outputs, Plane, Scatter, Words,
+    colour_of, headline, members,
 };
 
 use crate::job::{detached, warn};
+use crate::model::Columns;
 
 /// The cells of one column: numbers, or text in UTF-8.
 #[derive(FromPyObject)]
@@ -104,11 +105,15 @@ pub fn describe(
     rows: Labelled,
     typical: Vec<Vec<usize>>,
     scores: Vec<(String, Given)>,
+    saved: Option<Bound<Columns>>,
 ) -> PyResult<Vec<(String, Py<PyAny>)>> {
     let scores = scores.into_iter().map(|(name, given)| (name, given.cells())).collect();
+    let saved = saved.map(|columns| columns.get().0.clone()).unwrap_or_default();
     let sheet = rows.run(py, |labels, features, kept, words| {
         let (typical, words) = (&typical, words.as_ref());
-        Description { labels, typical, kept, words, missing: &[] }.sheet(scores, features)
+        let (numbers, categorical) = &decoded(features, &saved);
+        Description { labels, typical, categorical, kept, words, missing: &[] }
+            .sheet(scores, numbers)
     })?;
     let object = |cells| match cells {
         Cells::Whole(values) => values.into_pyarray(py).into_py_any(py),
@@ -119,6 +124,24 @@ pub fn describe(
         Cells::Arrow(..) => unreachable!("a description holds only numbers and text"),
     };
     sheet.into_columns().into_iter().map(|(name, cells)| Ok((name, object(cells)?))).collect()
+}
+
+/// The columns of numbers, and those of the categories whose indicators follow them.
+fn decoded<'a>(
+    features: &'a Features<Value>,
+    saved: &spanwood::Columns,
+) -> (Features<'a, &'a Value<'a>>, Vec<(Column, Categories)>) {
+    let &Features { rows, columns, ref value, turn } = features;
+    let (numbers, mut categorical) = (columns.len().saturating_sub(saved.indicators()), Vec::new());
+    let mut next = numbers;
+    for CategoricalColumn { name, categories } in &saved.categorical {
+        let code = |row| (0..categories.len()).position(|at| value(row, next + at) > 0.5);
+        let codes = (0..rows).map(|row| code(row).unwrap_or(0) as u32).collect();
+        let column = Column { index: numbers + categorical.len(), name: name.clone() };
+        categorical.push((column, Categories { values: categories.clone(), codes }));
+        next += categories.len();
+    }
+    (Features { rows, columns: &columns[..numbers], value, turn }, categorical)
 }
 
 /// A scatter plot that is yet to be drawn.

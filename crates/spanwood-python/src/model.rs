@@ -8,10 +8,11 @@ use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use spanwood::{Error, Model, Points, PointsBuf, SavedCentres, check_memory};
-use spanwood_io::Outputs;
+use spanwood::{CategoricalColumn, Error, Model, Points, PointsBuf, SavedCentres, check_memory};
+use spanwood_io::{Categories, Outputs};
 
 use crate::clustering::Clustering;
+use crate::describe::Given;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::host::{fetch_points, floats, matrix};
@@ -20,7 +21,7 @@ use crate::topics::TopicClustering;
 
 /// How a loaded model's columns were chosen and prepared.
 #[pyclass(frozen, module = "spanwood._native")]
-pub struct Columns(spanwood::Columns);
+pub struct Columns(pub spanwood::Columns);
 
 #[pymethods]
 impl Columns {
@@ -31,6 +32,26 @@ impl Columns {
 
     fn is_scaled(&self) -> bool {
         self.0.scale.is_some()
+    }
+
+    /// The number of the input's last columns that hold categories.
+    fn categorical(&self) -> usize {
+        self.0.categorical.len()
+    }
+
+    /// For each of those, its number of indicators, and which of them each cell has or else -1.
+    fn codes<'py>(
+        &self,
+        py: Python<'py>,
+        columns: Vec<Given>,
+    ) -> Vec<(usize, Bound<'py, PyArray1<i64>>)> {
+        let codes = |(given, fitted): (&Given, &CategoricalColumn)| {
+            let found = Categories::of(&given.cells(), &[]).expect("they are numbers or texts");
+            let codes =
+                found.among(&fitted.categories).into_iter().map(|c| c.map_or(-1, i64::from));
+            (fitted.categories.len(), Vec::from_iter(codes).into_pyarray(py))
+        };
+        columns.iter().zip(&self.0.categorical).map(codes).collect()
     }
 
     fn prepare(&self, py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
@@ -195,14 +216,20 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
         let labels = labels.clone().into_pyarray(py);
         (metric.to_string(), labels, *inertia, *n_iter, device.to_string())
     };
-    let names = model.columns().names.iter().cloned().collect::<Option<Vec<_>>>();
+    // The input has a column of categories where the points have its indicators.
+    let saved = model.columns();
+    let numbers = model.width() - saved.indicators();
+    let categorical = saved.categorical.iter().map(|column| &column.name);
+    let names: Option<Vec<_>> =
+        saved.names.iter().take(numbers).chain(categorical).cloned().collect();
+    let width = numbers + saved.categorical.len();
     Ok(Loaded {
         clustering: model.clustering().cloned().map(Clustering),
         topics: model.topic_clustering().cloned().map(TopicClustering),
         record: model.centres().map(record),
         points: model.points().map(|points| fetch_points(py, points)).transpose()?,
-        width: model.width(),
-        names: names.filter(|names| !names.is_empty()),
+        width,
+        names: names.filter(|names| names.len() == width),
         columns: Columns(model.columns().clone()),
         parameters: model.python_parameters,
     })

@@ -45,7 +45,7 @@ pub use hdbscan::{
 };
 pub use kmeans::{CentreDistances, KMeans, Partition};
 pub use labels::{INFINITE, MISSING, NOISE};
-pub use model::{ColumnRule, Columns, Model, SavedCentres};
+pub use model::{CategoricalColumn, ColumnRule, Columns, Model, SavedCentres};
 pub use mst::forest::{Forest, SpanningForest};
 pub use mst::graph::{Graph, NodeId, Weight};
 pub use mst::linkage::{Linkage, Merge, SingleLinkage};

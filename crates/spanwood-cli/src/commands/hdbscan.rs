@@ -17,7 +17,7 @@ use crate::comparison::Comparison;
 use crate::describe::Clusters;
 use crate::plot::{PLOT, Plot, PlotArgs};
 use crate::rows::{Ending, RowArgs, Rows};
-use crate::table::{Data, FitArgs, OUTPUT, Originals, Scale, TableArgs};
+use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
 use crate::tally::Tally;
 use crate::terminal::{self, Bar};
 
@@ -74,7 +74,7 @@ pub fn run(args: &Args) -> Result<()> {
 
     let engine = &parameters.engine;
     let originals = Originals::held_if(clusters.is_some() || medoids.is_some());
-    let load = || args.table.load(&args.plot, args.fit.scale, parameters.metric, originals);
+    let load = || args.table.load(&args.plot, &args.fit.scale, parameters.metric, originals);
     let mut data = Data::ready(engine, load)?;
     data.check_kept(&output)?;
     let [pair] = parameters.grid()[..] else {
@@ -124,7 +124,7 @@ impl Args {
     /// Refuses what can be refused before a file is read.
     fn validate(&self) -> Result<()> {
         self.parameters.validate()?;
-        Scale::check(self.fit.scale, self.parameters.metric)?;
+        self.fit.scale.check(self.parameters.metric)?;
         let of_one_result = [
             ("--keep", self.table.keeps_columns()),
             ("--outlier-scores", self.rows.outlier_scores),

@@ -80,7 +80,7 @@ pub fn run(args: &Args) -> Result<()> {
     let (clusters, centres) = (claim(&args.clusters)?, claim(&args.centres)?);
     Sheet::check_text(clusters.as_ref())?;
     let originals = Originals::held_if(clusters.is_some());
-    let load = || args.table.load(&args.plot, args.fit.scale, args.metric, originals);
+    let load = || args.table.load(&args.plot, &args.fit.scale, args.metric, originals);
     let mut data = Data::ready(&args.engine, load)?;
     data.check_kept(&output)?;
 

@@ -11,7 +11,7 @@ use crate::distance::Distance;
 use crate::engine::{Engine, METRICS, at_least, metric};
 use crate::plot::PlotArgs;
 use crate::report::{Report, counted};
-use crate::table::{COLUMNS, Data, OUTPUT, Originals, Scale, TableArgs};
+use crate::table::{Data, OUTPUT, Originals, ScaleArgs, TableArgs};
 use crate::terminal::{self, Bar};
 
 #[derive(clap::Args)]
@@ -46,9 +46,8 @@ pub struct Args {
     #[command(flatten)]
     table: TableArgs,
 
-    /// Put the columns on one scale, so that their units do not decide the result
-    #[arg(long, value_name = "HOW", ignore_case = true, help_heading = COLUMNS)]
-    scale: Option<Scale>,
+    #[command(flatten)]
+    scale: ScaleArgs,
 
     /// Write the pairs here instead of to standard output
     #[arg(short, long, value_name = "FILE", help_heading = OUTPUT)]
@@ -83,12 +82,12 @@ impl Side {
 pub fn run(args: &Args) -> Result<()> {
     let (Args { engine, table, .. }, no_plot) = (args, &PlotArgs::default());
     engine.device.check()?;
-    Scale::check(args.scale, args.metric)?;
+    args.scale.check(args.metric)?;
     Distance::check(args.radius, "--radius", args.metric)?;
     let inputs = table.inputs(no_plot, args.queries.as_deref())?;
     let output = Sheet::claim(&args.output, &mut Outputs::among(inputs))?;
 
-    let load = || table.load(no_plot, args.scale, args.metric, Originals::Dropped);
+    let load = || table.load(no_plot, &args.scale, args.metric, Originals::Dropped);
     let points = Side::new(Data::ready(engine, load)?)?;
     let load = |path| Side::new(table.load_queries(path, &points.data, engine)?);
     let queries = args.queries.as_deref().map(load).transpose()?;

@@ -13,8 +13,9 @@ const DOMINANCE: f64 = 4.0;
 
 /// A warning for each column that looks like an id, and for one that holds most of the variance.
 pub fn doubts(table: &Table, is_scaled: bool) -> Vec<Remark> {
-    let Table { array, columns, file, .. } = table;
-    let is_id = |&at: &usize| array.width > 1 && columns[at].looks_like_id(array.column(at));
+    let Table { array, columns, categorical, file, .. } = table;
+    let has_others = array.width + categorical.len() > 1;
+    let is_id = |&at: &usize| has_others && columns[at].looks_like_id(array.column(at));
     let ids: Vec<usize> = (0..array.width).filter(is_id).collect();
     let text = "it looks like an id, but counts in the distances; leave it out with --exclude";
     let mut doubts: Vec<_> = ids.iter().map(|&at| file.column(&columns[at]).remark(text)).collect();

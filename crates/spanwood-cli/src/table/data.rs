@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use spanwood::{Columns, Error, Model, Points};
-use spanwood_io::{Array, Cells, Features, Output, Sheet, Table, Values};
+use spanwood_io::{Array, Cells, Column, Features, Output, Sheet, Table, Values};
 
 use super::gaps::{Gaps, Missing};
 use super::preparation::Scale;
@@ -107,11 +107,16 @@ impl Data {
         Features { rows: array.rows, columns: &self.table.columns, value, turn }
     }
 
-    /// The numbers as they were read, which must have been held.
+    /// The columns of numbers, whose values are as they were read if those were held.
     pub fn originals(&self) -> Features<'_, impl Fn(usize, usize) -> f64 + Sync> {
-        let Table { array, columns, .. } = &self.table;
+        let (array, columns) = (&self.table.array, self.numeric_columns());
         let turn = self.are_angles.then(|| if self.are_degrees() { 360.0 } else { TAU });
         Features { rows: array.rows, columns, value: |row, column| array.get(row, column), turn }
+    }
+
+    /// The columns before the indicators of any categories.
+    fn numeric_columns(&self) -> &[Column] {
+        &self.table.columns[..self.table.columns.len() - self.preparation.indicators()]
     }
 
     /// The only scale that angles take is that from degrees.
@@ -211,15 +216,30 @@ impl Data {
 
     /// Starts a summary with what was read and how it was prepared.
     pub fn report(&self) -> Report {
-        let Table { array, columns, skipped, kept, .. } = &self.table;
+        let Table { array, categorical, skipped, skipped_categorical, kept, .. } = &self.table;
+        let categorical = Vec::from_iter(categorical.iter().map(|(column, _)| column.clone()));
+        let columns = &[self.numeric_columns(), &categorical].concat();
         let mut report = Report::default();
-        let size = format!("{} of {}", counted(array.rows, "row"), counted(array.width, "column"));
-        report.line("used", format!("{size}: {}", spanwood_io::Column::list(columns)));
+        let size =
+            format!("{} of {}", counted(array.rows, "row"), counted(columns.len(), "column"));
+        report.line("used", format!("{size}: {}", Column::list(columns)));
+        if !categorical.is_empty() {
+            let count = self.preparation.indicators();
+            let columns = report::columns(&categorical);
+            report.line(
+                "one-hot",
+                format!("{count} categories of {columns}; two that differ are 1 apart"),
+            );
+        }
         let mut skipped = skipped.clone();
         skipped.sort_by_key(|&(_, reason)| reason);
         for alike in skipped.chunk_by(|a, b| a.1 == b.1) {
             let columns: Vec<_> = alike.iter().map(|(column, _)| column.clone()).collect();
             report.line("skipped", format!("{} ({})", report::columns(&columns), alike[0].1));
+        }
+        if !skipped_categorical.is_empty() && !self.is_saved && !self.are_angles {
+            let columns = report::columns(skipped_categorical);
+            report.line("", format!("--categorical '*' would use the categories in {columns}"));
         }
         if !kept.is_empty() {
             let columns: Vec<_> = kept.iter().map(|(column, _)| column.clone()).collect();

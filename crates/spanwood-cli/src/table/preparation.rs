@@ -6,6 +6,7 @@ use clap::ValueEnum;
 use spanwood::{ColumnRule, Columns, Metric};
 use spanwood_io::{Result, Table};
 
+use super::categories;
 use super::gaps::{Gaps, Missing};
 use spanwood_io::statistics::{mean_and_deviation, median, quantile};
 
@@ -21,14 +22,6 @@ pub enum Scale {
 }
 
 impl Scale {
-    /// Refuses a scale that would distort what the metric measures.
-    pub fn check(scale: Option<Self>, metric: Metric) -> crate::Result<()> {
-        if metric == Metric::Haversine && scale.is_some_and(|scale| scale != Self::Radians) {
-            return Err("--metric haversine takes angles, so the only --scale is radians".into());
-        }
-        Ok(())
-    }
-
     /// What the scale of that name does.
     pub fn description(name: &str, is_saved: bool) -> String {
         let source = if is_saved { " in the fitted table" } else { "" };
@@ -58,10 +51,15 @@ impl Scale {
 }
 
 /// Scales are those of the rows that will be clustered, once they are filled.
-pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>) -> Result<Columns> {
+pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>, metric: Metric) -> Result<Columns> {
+    let categorical = categories::to_save(table);
+    let numbers = table.array.width - categorical.iter().map(|c| c.categories.len()).sum::<usize>();
     let has_gaps = gaps.policy == Missing::Median || gaps.usable.contains(&false);
     let rule = |at: usize, values: &mut Vec<f64>| {
         let mut rule = ColumnRule::NONE;
+        if at >= numbers {
+            return Ok(ColumnRule { spread: categories::spread(metric), ..rule });
+        }
         if gaps.policy == Missing::Median {
             let mut finite = values.clone();
             finite.retain(|value| value.is_finite());
@@ -89,5 +87,6 @@ pub fn fit(table: &Table, gaps: &Gaps, scale: Option<Scale>) -> Result<Columns> 
         file_width: table.file_width,
         rules: rules.into_iter().collect::<Result<_>>()?,
         scale: scale.and_then(|scale| Some(scale.to_possible_value()?.get_name().to_owned())),
+        categorical,
     })
 }

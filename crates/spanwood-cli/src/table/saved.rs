@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::iter::zip;
 use std::path::Path;
 
-use spanwood::{Columns, Metric, Model};
+use spanwood::{CategoricalColumn, Columns, Metric, Model};
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
-use super::{Data, Originals, TableArgs};
+use super::{Data, Originals, TableArgs, categories};
 use crate::Result;
 use crate::engine::Engine;
 use crate::plot::PlotArgs;
@@ -76,8 +76,16 @@ impl TableArgs {
             saved.rules.iter_mut().for_each(|rule| rule.fill = f64::NAN);
         }
         Data::ready(engine, || {
-            let mut table = self.read(plot, Some(fitted.clone()))?;
+            let mut table = self.read(plot, &[], Some(fitted.clone()))?;
             self.compare(user, &mut table, &fitted.columns)?;
+            let unseen = categories::encode_as(&mut table, &saved.categorical)?;
+            for ((column, _), rows) in zip(&table.categorical, unseen).filter(|&(_, rows)| rows > 0)
+            {
+                table.warnings.push(table.file.column(column).remark(format!(
+                    "a category that was not fitted, in {}, counts as equally far from all that were",
+                    counted(rows, "row")
+                )));
+            }
             let gaps = Gaps::find(&table, policy)?;
             Ok(Data::new(table, gaps, saved, are_angles, Originals::Dropped).by_a_model())
         })
@@ -91,18 +99,20 @@ impl TableArgs {
         fitted: &[Column],
     ) -> spanwood_io::Result<()> {
         let has_names = |columns: &[Column]| columns.iter().any(|column| column.name.is_some());
-        let (found, wanted) = (Column::list(&table.columns), Column::list(fitted));
-        if table.columns.len() != fitted.len() {
+        let categorical = table.categorical.iter().map(|(column, _)| column);
+        let columns = Vec::from_iter(table.columns.iter().chain(categorical).cloned());
+        let (found, wanted) = (Column::list(&columns), Column::list(fitted));
+        if columns.len() != fitted.len() {
             let names = if has_names(fitted) { format!(" ({wanted})") } else { String::new() };
             return Err(table.file.error(format!(
                 "{user} needs {}{names}, but found {} ({found}){remedy}",
                 counted(fitted.len(), "column"),
-                table.columns.len()
+                columns.len()
             )));
         }
         // A vector's places have one order.
         let are_several = fitted.iter().any(|column| column.index != fitted[0].index);
-        let are_bare = are_several && has_names(fitted) && !has_names(&table.columns);
+        let are_bare = are_several && has_names(fitted) && !has_names(&columns);
         let name = |column: &Column| column.name.as_deref().map(str::to_lowercase);
         let names: HashSet<String> = fitted.iter().filter_map(name).collect();
         let is_astray = |(found, wanted): (&Column, &Column)| {
@@ -110,9 +120,9 @@ impl TableArgs {
         };
         let cause = match self.columns.is_empty() {
             true => are_bare.then_some("its columns have no names"),
-            false => zip(&table.columns, fitted)
-                .any(is_astray)
-                .then_some("--columns is in the model's order"),
+            false => {
+                zip(&columns, fitted).any(is_astray).then_some("--columns is in the model's order")
+            }
         };
         let text = cause.map(|cause| format!("{cause}, so {found} are taken as {wanted}"));
         table.warnings.extend(text.map(|text| table.file.remark(text)));
@@ -126,5 +136,11 @@ fn fitted(saved: &Columns, count: usize) -> Fitted {
         index: saved.positions.get(at).map_or(at, |&position| position as usize),
         name: saved.names.get(at).cloned().flatten(),
     };
-    Fitted { columns: (0..count).map(column).collect(), file_width: saved.file_width }
+    let mut next = count - saved.indicators();
+    let mut columns: Vec<Column> = (0..next).map(column).collect();
+    for CategoricalColumn { name, categories } in &saved.categorical {
+        columns.push(Column { name: name.clone(), ..column(next) });
+        next += categories.len();
+    }
+    Fitted { columns, categorical: saved.categorical.len(), file_width: saved.file_width }
 }

@@ -3,6 +3,7 @@
 #[path = "../folder/mod.rs"]
 mod folder;
 mod kmeans;
+mod mixed;
 mod names;
 mod neighbors;
 mod places;

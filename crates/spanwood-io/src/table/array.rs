@@ -142,10 +142,16 @@ impl Array {
 
     /// A copy in the same precision, with each row changed.
     pub fn map_rows(&self, change: impl Fn(&mut [f64]) + Sync) -> Self {
-        let mut copy = Self::zeros([self.rows, self.width], self.is_single());
+        self.widened(self.width, |_, row| change(row))
+    }
+
+    /// A copy with further columns of zeros, up to that `width`, and each row then changed.
+    pub(crate) fn widened(&self, width: usize, change: impl Fn(usize, &mut [f64]) + Sync) -> Self {
+        let mut copy = Self::zeros([self.rows, width], self.is_single() && self.width > 0);
         copy.fill(0..self.rows, |row, out| {
+            out.fill(0.0);
             out.iter_mut().zip(self.row(row)).for_each(|(out, value)| *out = value);
-            change(out);
+            change(row, out);
         });
         copy
     }

@@ -20,6 +20,7 @@ use self::dataset::{Dataset, damaged};
 use self::leaf::{Kind, Leaf};
 use super::Table;
 use super::array::Values;
+use super::categorical::Candidate;
 use super::cells::Cells;
 use super::choice::{Choice, Chosen, Selection};
 use super::column::{Column, Skip};
@@ -37,7 +38,27 @@ pub fn read(dataset: &Dataset, choice: &Choice) -> Result<Table> {
     let numbers = |selection| numbers(dataset, &leaves, selection, &chosen);
     let numbers = [numbers(&chosen.clustered)?, numbers(&chosen.plotted)?];
     let kept = kept(dataset, &leaves, &chosen.kept)?;
-    Table::new(numbers, kept, &chosen, Lines::default(), file.clone())
+    let table = Table::new(numbers, kept, &chosen, Lines::default(), file.clone())?;
+    Ok(table.with_categories(candidates(dataset, &leaves, &chosen)?))
+}
+
+/// Reads the columns that may hold categories, for as long as any still may.
+fn candidates(dataset: &Dataset, leaves: &[Leaf], chosen: &Chosen) -> Result<Vec<Candidate>> {
+    let is_of = |kind: Kind| move |column: &Column| leaves[column.index].kind == kind;
+    let mut all = Candidate::all(chosen, is_of(Kind::Text), is_of(Kind::Scalar));
+    let paths = Vec::from_iter(all.iter().map(|one| &leaves[one.column.index].path[..]));
+    dataset.scan(&paths, |_, arrays| {
+        for (one, array) in all.iter_mut().zip(arrays) {
+            let array = array.slice(0, one.wanted().min(array.len()));
+            let cells = Cells::Arrow(leaves[one.column.index].field.clone(), array);
+            let refusal =
+                || dataset.file.column(&one.column).error("its values cannot be categories");
+            cells.scalar_texts().ok_or_else(refusal)?.iter().for_each(|text| one.push(text));
+        }
+        let is_open = all.iter().any(|one| one.wanted() > 0);
+        Ok(is_open.then(|| all.iter().map(Candidate::bytes).sum()))
+    })?;
+    Ok(all)
 }
 
 /// The numbers of one column so far, in the precision that it has.

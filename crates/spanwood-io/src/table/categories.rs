@@ -1,5 +1,8 @@
 //! Columns whose values are categories.
 
+use std::collections::HashMap;
+
+use super::cells::Cells;
 use super::dictionary::Dictionary;
 use super::text::cell::{self, Cell};
 use super::texts::Texts;
@@ -14,6 +17,21 @@ pub struct Categories {
     pub values: Vec<String>,
     /// Each row's position among them.
     pub codes: Vec<u32>,
+}
+
+impl Categories {
+    /// Those of a column, unless it holds lists. The words in `missing` mark a missing cell.
+    pub fn of(cells: &Cells, missing: &[String]) -> Option<Self> {
+        Some(Encoder::of(&*cells.scalar_texts()?).finish(missing))
+    }
+
+    /// Each row's position among other categories, if its own is there.
+    pub fn among(&self, known: &[String]) -> Vec<Option<u32>> {
+        let positions: HashMap<_, _> = known.iter().zip(0..).collect();
+        let of_values =
+            Vec::from_iter(self.values.iter().map(|value| positions.get(value).copied()));
+        self.codes.iter().map(|&code| of_values[code as usize]).collect()
+    }
 }
 
 /// The cells of a column so far, with each distinct one held once.
@@ -37,6 +55,15 @@ impl Encoder {
     /// The number of distinct cells.
     pub fn distinct(&self) -> usize {
         self.dictionary.len()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.codes.len()
+    }
+
+    /// The memory that they take.
+    pub fn bytes(&self) -> usize {
+        self.dictionary.bytes() + 4 * self.rows()
     }
 
     /// Whether a cell occurs twice, on average.

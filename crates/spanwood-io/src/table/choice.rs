@@ -20,6 +20,8 @@ pub struct Choice {
     pub columns: Vec<String>,
     /// Those of a model, which are looked for if `columns` is empty.
     pub fitted: Option<Fitted>,
+    /// Those whose values are categories. [`EVERY_COLUMN`] among them stands for all that look so.
+    pub categorical: Vec<String>,
     /// Those not to cluster.
     pub exclude: Vec<String>,
     /// Those to carry into the output, whether they are clustered or not.
@@ -40,6 +42,9 @@ pub struct Chosen {
     pub all: Vec<Column>,
     pub clustered: Selection,
     pub plotted: Selection,
+    pub categorical: Vec<Column>,
+    /// Whether those of the clustered columns that turn out to hold categories are taken as such.
+    pub finds_categories: bool,
     pub excluded: Vec<Column>,
     pub kept: Vec<Column>,
     pub missing: Vec<String>,
@@ -48,16 +53,26 @@ pub struct Chosen {
 impl Choice {
     pub(crate) fn among(&self, all: Vec<Column>, file: &Place) -> Result<Chosen> {
         let excluded = list(&all, &self.exclude, "--exclude", file)?;
-        let named = match &self.fitted {
+        let mut named = match &self.fitted {
             Some(fitted) if self.columns.is_empty() => fitted.among(&all, file)?,
             _ => list(&all, &self.columns, "--columns", file)?,
         };
         let by_name = !named.is_empty();
+        let mut words = self.categorical.clone();
+        words.retain(|word| word != EVERY_COLUMN);
+        let finds_categories = words.len() < self.categorical.len();
+        let mut categorical = match &self.fitted {
+            Some(fitted) => fitted.split_categorical(&mut named, file)?,
+            None => list(&all, &words, "--categorical", file)?,
+        };
         let mut columns = if by_name { named } else { all.clone() };
-        columns.retain(|column| !excluded.contains(column));
+        columns.retain(|column| !excluded.contains(column) && !categorical.contains(column));
+        categorical.retain(|column| !excluded.contains(column));
         let plotted = list(&all, &self.plot, "--plot-columns", file)?;
         Ok(Chosen {
-            clustered: Selection { columns, by_name },
+            clustered: Selection { columns, by_name: by_name && !finds_categories },
+            categorical,
+            finds_categories,
             plotted: Selection { columns: plotted, by_name: self.plot != [EVERY_COLUMN] },
             kept: list(&all, &self.keep, "--keep", file)?,
             missing: self.missing.iter().map(|text| text.trim().to_owned()).collect(),

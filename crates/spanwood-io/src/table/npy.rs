@@ -18,6 +18,7 @@ use self::header::Header;
 use super::Table;
 use super::array::{Array, Values};
 use super::arrow::{display, leaf, period, write};
+use super::categorical::Candidate;
 use super::cells::Cells;
 use super::choice::Choice;
 use super::column::Column;
@@ -110,6 +111,15 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
         Ok((column.clone(), cells))
     };
     let kept = chosen.kept.iter().map(cells).collect::<Result<_>>()?;
+    let mut candidates = Candidate::all(&chosen, |_| false, |_| true);
+    for one in &mut candidates {
+        for value in array.column(one.column.index) {
+            if one.wanted() == 0 {
+                break;
+            }
+            one.push(value.to_string().as_bytes());
+        }
+    }
     let copy = |(at, column): (usize, &Column)| {
         let values = Values::F64(array.column(column.index).collect());
         (Array::by_rows(values, rows, 1), Found::Scalars(at, 0))
@@ -119,7 +129,8 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let found = chosen.clustered.columns.iter().map(|column| Found::Scalars(0, column.index));
     let clustered =
         Numeric::new((vec![array], found.collect()), rows, &chosen.clustered, &chosen, &file)?;
-    Table::new([clustered, plotted], kept, &chosen, Lines::default(), file)
+    let table = Table::new([clustered, plotted], kept, &chosen, Lines::default(), file)?;
+    Ok(table.with_categories(candidates))
 }
 
 /// Writes the columns side by side, as 64-bit integers if they all are, and otherwise as floats.

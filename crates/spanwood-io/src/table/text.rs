@@ -28,6 +28,7 @@ use self::sample::Sample;
 pub use self::side::SideText;
 use self::stream::Text;
 use super::array::Array;
+use super::categorical::Candidate;
 use super::cells::Cells;
 use super::choice::Choice;
 use super::column::{Column, Skip};
@@ -70,6 +71,7 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
         .map(|selection| Numbers::new(selection, &preview, &file));
     let mut numbers = [clustered?, plotted?];
     let mut kept = vec![Texts::default(); chosen.kept.len()];
+    let mut candidates = Candidate::all(&chosen, |column| preview.has_words(column), |_| true);
 
     // A spreadsheet saves an empty cell of a single column as a blank line.
     text.syntax.keeps_blank_lines = width == 1 && !has_names && !sample.is_double_spaced();
@@ -93,6 +95,7 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
             for line in blanks.drain(..) {
                 numbers.iter_mut().for_each(Numbers::push_blank);
                 kept.iter_mut().for_each(|cells| cells.push(""));
+                candidates.iter_mut().for_each(|candidate| candidate.push(b""));
                 lines.push(rows, line);
                 rows += 1;
             }
@@ -100,11 +103,13 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
             kept.iter_mut()
                 .zip(&chosen.kept)
                 .for_each(|(cells, column)| cells.push(&record[column.index]));
+            candidates.iter_mut().for_each(|one| one.push(&record[one.column.index]));
             lines.push(rows, line);
             (rows, is_below_comment) = (rows + 1, false);
         }
         let numbers = numbers[0].bytes() + numbers[1].bytes() + 8 * blanks.len() * (2 * width + 1);
-        Ok(numbers + kept.iter().map(Texts::bytes).sum::<usize>() + lines.bytes())
+        let categories = candidates.iter().map(Candidate::bytes).sum::<usize>();
+        Ok(numbers + categories + kept.iter().map(Texts::bytes).sum::<usize>() + lines.bytes())
     })?;
 
     let doubts = [numbers[0].notation.doubts(&file)?, numbers[1].notation.doubts(&file)?];
@@ -114,7 +119,8 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
         true => (column, Cells::Text(texts)),
         false => (column, Cells::Verbatim(texts)),
     });
-    let mut table = Table::new([clustered?, plotted?], kept.collect(), &chosen, lines, file)?;
+    let mut table = Table::new([clustered?, plotted?], kept.collect(), &chosen, lines, file)?
+        .with_categories(candidates);
 
     let texts = table.skipped.iter().filter(|(_, reason)| *reason == Skip::Text);
     let formatted = texts.filter_map(|(column, _)| preview.formatted(column, &table.file));

@@ -17,7 +17,7 @@ use self::tensor::Tensor;
 
 const FORMAT: &str = "spanwood";
 /// The latest version of the format.
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 const TEXTS: &str = "__metadata__";
 /// The last array, which holds the CRC-32 of every byte before it.
 const CHECKSUM: &str = "checksum";

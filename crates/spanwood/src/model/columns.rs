@@ -2,6 +2,7 @@
 
 use std::io;
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use spanwood_core::{Error, Points, Result};
 
@@ -10,7 +11,7 @@ use crate::archive::{Archive, damaged, require};
 
 /// What a [`Model`](super::Model) knows of the table that it was fitted on.
 ///
-/// Each list is empty, or has an entry for each column of the points.
+/// Each list but `categorical` is empty, or has an entry for each column of the points.
 #[derive(Debug, Clone, Default)]
 pub struct Columns {
     /// Their names, where they had them.
@@ -23,6 +24,18 @@ pub struct Columns {
     pub rules: Vec<ColumnRule>,
     /// The name of the method that found the rules' scales.
     pub scale: Option<String>,
+    /// The table's columns of categories. Their indicators are the points' last columns, in order.
+    pub categorical: Vec<CategoricalColumn>,
+}
+
+/// A column of a table that was one-hot encoded: the points have an indicator for each category,
+/// which is 1 in its rows and 0 in the others before it is [prepared](Columns::prepare).
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CategoricalColumn {
+    /// Its name, if it had one.
+    pub name: Option<String>,
+    /// The categories, in the order of their indicators. The empty one is that of a missing cell.
+    pub categories: Vec<String>,
 }
 
 /// How one of a model's [`Columns`] is filled and scaled.
@@ -76,6 +89,16 @@ impl Columns {
         self.rules.get(column).map_or(value, |rule| value.mul_add(rule.spread, rule.centre))
     }
 
+    /// The number of the points' columns that are indicators of categories.
+    pub fn indicators(&self) -> usize {
+        self.categorical.iter().map(|column| column.categories.len()).sum()
+    }
+
+    /// The earliest version of the format that holds them.
+    pub(super) fn version(&self) -> u64 {
+        if self.categorical.is_empty() { 1 } else { 3 }
+    }
+
     pub(super) fn put<'a>(&'a self, archive: &mut Archive<'a>) {
         if !self.names.is_empty() {
             archive.put_text("columns.names", json!(self.names));
@@ -91,16 +114,22 @@ impl Columns {
             archive.put_list("columns.spread", each(|rule| rule.spread));
         }
         self.scale.iter().for_each(|scale| archive.put_text("columns.scale", scale));
+        if !self.categorical.is_empty() {
+            archive.put_text("columns.categorical", json!(self.categorical));
+        }
     }
 
     pub(super) fn take(archive: &mut Archive) -> io::Result<Self> {
         let names = archive.optional_text::<Value>("columns.names")?.unwrap_or(json!([]));
+        let categorical = archive.optional_text("columns.categorical")?.unwrap_or(json!([]));
         let mut columns = Self {
             names: serde_json::from_value(names).map_err(|_| damaged("its names are not text"))?,
             positions: archive.optional_list("columns.positions")?.unwrap_or_default(),
             file_width: archive.optional_text("columns.file_width")?.unwrap_or(0),
             rules: Vec::new(),
             scale: archive.optional_text("columns.scale")?,
+            categorical: serde_json::from_value(categorical)
+                .map_err(|_| damaged("its categories are not lists of text"))?,
         };
         if let Some(fills) = archive.optional_list::<f64>("columns.fill")? {
             let centres = archive.list::<f64>("columns.centre")?;
@@ -120,7 +149,9 @@ impl Columns {
         };
         let lengths = [self.names.len(), self.positions.len(), self.rules.len()];
         let fits = lengths.iter().all(|&length| length == 0 || length == width)
-            && self.positions.iter().all(|&at| (at as usize) < self.file_width);
+            && self.positions.iter().all(|&at| (at as usize) < self.file_width)
+            && self.categorical.iter().all(|column| !column.categories.is_empty())
+            && self.indicators() <= width;
         let reason = match (fits, self.rules.iter().all(is_sound)) {
             (false, _) => "its columns are not those of its points",
             (_, false) => "a column's scale is out of range",

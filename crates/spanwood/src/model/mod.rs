@@ -12,7 +12,7 @@ use std::io::{self, Read, Write};
 use crate::archive::tensor::Tensor;
 use crate::archive::{Archive, damaged, require};
 pub use centres::SavedCentres;
-pub use columns::{ColumnRule, Columns};
+pub use columns::{CategoricalColumn, ColumnRule, Columns};
 use spanwood_core::{Error, Metric, Points, Result};
 
 use crate::{Clustering, KMeans, Partition, PointsBuf, Predictor, TopicClustering};
@@ -196,7 +196,7 @@ impl<'a> Model<'a> {
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         // The earliest that has its kind, so that earlier releases open what they can.
         let version = if self.topic_clustering().is_some() { 2 } else { 1 };
-        self.archive().write(version, &mut out)
+        self.archive().write(self.columns.version().max(version), &mut out)
     }
 
     fn archive(&self) -> Archive<'_> {

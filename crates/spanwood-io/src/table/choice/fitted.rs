@@ -8,6 +8,8 @@ use crate::table::column::{Column, named};
 pub struct Fitted {
     /// In the model's order.
     pub columns: Vec<Column>,
+    /// How many of the last of them hold categories.
+    pub categorical: usize,
     /// The number of columns in their file, or 0 if they came from none.
     pub file_width: usize,
 }
@@ -46,6 +48,21 @@ impl Fitted {
             }
         }
         Ok(found)
+    }
+
+    /// Takes those that hold categories out of the columns that were `found`.
+    pub(super) fn split_categorical(
+        &self,
+        found: &mut Vec<Column>,
+        file: &Place,
+    ) -> Result<Vec<Column>> {
+        match found.len().checked_sub(self.categorical) {
+            Some(first) => Ok(found.split_off(first)),
+            None => Err(file.error(format!(
+                "the fitted columns are not all found; give --columns in the order {}",
+                Column::list(&self.columns)
+            ))),
+        }
     }
 }
 

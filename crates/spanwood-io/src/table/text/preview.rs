@@ -38,6 +38,11 @@ impl<'a> Preview<'a> {
         self.rows.iter().map(move |row| (row.cells[at], row.texts[at].as_str()))
     }
 
+    /// Whether a cell of the column is a word.
+    pub fn has_words(&self, column: &Column) -> bool {
+        self.cells(column).any(|(cell, _)| cell == Cell::Word)
+    }
+
     /// Whether a column holds names, categories or lists of ids, though some look like numbers.
     pub fn is_text(&self, column: &Column) -> bool {
         let of =
