@@ -4,7 +4,7 @@ mod repeated;
 
 use std::cmp::Reverse;
 
-use spanwood_io::{Cells, Description, Sheet, Table, Words, cluster_sizes};
+use spanwood_io::{Cells, Description, MANY_COLUMNS, Sheet, Skip, Table, Words, cluster_sizes};
 
 use crate::Result;
 use crate::engine::Engine;
@@ -48,7 +48,9 @@ impl<'a> Clusters<'a> {
     }
 
     fn report_names(&self, report: &mut Report) {
-        let Some(Words { column, of_clusters }) = &self.words else { return };
+        let Some(Words { column, of_clusters }) = &self.words else {
+            return self.offer_names(report);
+        };
         let sizes = cluster_sizes(self.labels);
         let mut named: Vec<_> =
             (0..sizes.len()).filter(|&at| !of_clusters[at].is_empty()).collect();
@@ -61,6 +63,16 @@ impl<'a> Clusters<'a> {
         }
         if named.len() > LISTED {
             report.line("", format!("and {} more, which --clusters lists", named.len() - LISTED));
+        }
+    }
+
+    /// Beside embeddings, text that was skipped is likely to be what they were made from.
+    fn offer_names(&self, report: &mut Report) {
+        let Table { array, skipped, skipped_categorical, kept, .. } = &self.data.table;
+        let texts = skipped.iter().filter(|(_, reason)| *reason == Skip::Text);
+        let mut free = texts.filter(|(column, _)| !skipped_categorical.contains(column));
+        if array.width >= MANY_COLUMNS && kept.is_empty() && free.next().is_some() {
+            report.line("names", "none; give a column of text to --keep, for its words");
         }
     }
 

@@ -260,7 +260,9 @@ impl Data {
             report.line("places", format!("latitude and longitude in {unit}{source}"));
             let earth = EARTH_RADIUS / 1000.0;
             report.line("", format!("distances are in radians; on the Earth, 1 is {earth:.0} km"));
-        } else if let Some(scale) = &self.preparation.scale {
+        } else if let Some(scale) = &self.preparation.scale
+            && !self.numeric_columns().is_empty()
+        {
             report.line("scaled", Scale::description(scale, self.is_saved));
         }
         report

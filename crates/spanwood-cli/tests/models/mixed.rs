@@ -25,13 +25,16 @@ fn another_category_is_as_far_as_one_standard_deviation() {
         let args = format!("in.csv --columns plan --categorical plan --metric {metric}");
         assert_eq!(distances(&folder, &args), [0.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0]);
     }
-    let args = "in.csv --columns age,plan,paper --categorical * --metric manhattan";
+    let args = "in.csv --columns age,plan,paper --categorical plan,paper --metric manhattan";
     assert_eq!(distances(&folder, args), [0.0, 1.0, 2.0, 4.0, 4.0, 4.0, 4.0]);
+    let args = "in.csv --columns plan,senior --categorical * --metric manhattan";
+    assert_eq!(distances(&folder, args), [0.0, 1.0, 1.0, 2.0, 2.0, 1.0, 2.0]);
 }
 
 #[test]
 fn skipped_categories_are_offered_and_then_found_in_any_format() {
-    let folder = Folder::new("kmeans", TABLE);
+    // With a third value, the ages are no categories.
+    let folder = Folder::new("kmeans", TABLE.replace("a,20", "a,19"));
     folder.run("in.csv -k 1 --keep * -o in.parquet");
     let mut results = Vec::new();
     for input in ["in.csv", "in.parquet --exclude label,distance"] {

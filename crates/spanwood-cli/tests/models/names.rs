@@ -91,3 +91,11 @@ fn a_list_of_texts_may_have_stray_quotes() {
         [r#""""open""#, r#""spell ""it""#, r#""""a"" b""#, "\"two\nlines\"", r#""""never closed""#];
     assert!(csv.ends_with(&cells.map(|cell| format!("0,0.0,{cell}\n")).concat()), "{csv}");
 }
+
+#[test]
+fn text_that_is_skipped_beside_embeddings_is_offered() {
+    let vector = vec!["0.5"; 64].join(" ");
+    let folder = Folder::new("kmeans", format!("text,v\none,[{vector}]\ntwo,[{vector}]\n"));
+    assert!(folder.run("in.csv -k 1").1.contains("give a column of text to --keep"));
+    assert!(!folder.run("in.csv -k 1 --keep text").1.contains("names"));
+}

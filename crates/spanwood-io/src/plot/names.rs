@@ -7,7 +7,7 @@ use super::raster::{can_draw, width_of};
 use super::shape::{Anchor, Shape};
 use super::{INK, ImageFormat};
 use crate::describe::Words;
-use crate::statistics::median;
+use crate::statistics::{median, quantile};
 
 /// The most names that are drawn among the points.
 const MOST_DRAWN: usize = 40;
@@ -47,7 +47,7 @@ impl Names {
         }
     }
 
-    /// Puts each name at the middle of its cluster's `places`, within `area`. The largest clusters
+    /// Puts each name on its cluster's `places`, within `area`. The largest clusters
     /// go first, and a name that would cover another is left out.
     pub fn draw(&self, places: &[Vec<[f32; 2]>], area: Extent, shapes: &mut Vec<Shape>) {
         let is_named = |&at: &usize| !self.names[at].is_empty() && !places[at].is_empty();
@@ -55,13 +55,9 @@ impl Names {
         clusters.sort_by_key(|&cluster| Reverse(places[cluster].len()));
         let mut taken: Vec<Extent> = Vec::new();
         for cluster in clusters {
-            let (name, centre) = (&self.names[cluster], middle(&places[cluster]));
+            let name = &self.names[cluster];
             let size = [(width_of(name, TEXT_SIZE) + 18.0).round(), HEIGHT];
-            let extent = [0, 1].map(|axis| {
-                let [low, high] = area[axis];
-                let start = (centre[axis] - size[axis] / 2.0).min(high - size[axis]).max(low);
-                [start.round(), start.round() + size[axis]]
-            });
+            let extent = place(size, &places[cluster], area);
             let covers = |other: &Extent| {
                 extent.iter().zip(other).all(|(a, b)| a[0] < b[1] + 4.0 && b[0] < a[1] + 4.0)
             };
@@ -77,10 +73,44 @@ impl Names {
     }
 }
 
-/// The place nearest to the median, which for a ring or a crescent is itself outside the cluster.
-fn middle(places: &[[f32; 2]]) -> [f32; 2] {
+/// Where a box of that `size` goes within `area`. It is on the place nearest to the median, which for
+/// a ring is itself outside the cluster, or above or below the `places` if it would hide many.
+fn place(size: [f32; 2], places: &[[f32; 2]], area: Extent) -> Extent {
+    let around = |centre: [f32; 2]| {
+        [0, 1].map(|axis| {
+            let [low, high] = area[axis];
+            let start = (centre[axis] - size[axis] / 2.0).min(high - size[axis]).max(low).round();
+            [start, start + size[axis]]
+        })
+    };
     let along = |axis: usize| Vec::from_iter(places.iter().map(|place| f64::from(place[axis])));
     let [x, y] = [0, 1].map(|axis| median(&mut along(axis)) as f32);
     let away = |place: &[f32; 2]| (place[0] - x).hypot(place[1] - y);
-    places.iter().copied().min_by(|a, b| away(a).total_cmp(&away(b))).unwrap_or([x, y])
+    let middle =
+        places.iter().copied().min_by(|a, b| away(a).total_cmp(&away(b))).unwrap_or([x, y]);
+    let extent = around(middle);
+    let is_hidden =
+        |place: &&[f32; 2]| (0..2).all(|k| (extent[k][0]..extent[k][1]).contains(&place[k]));
+    if 3 * places.iter().filter(is_hidden).count() < places.len() {
+        return extent;
+    }
+    let [top, bottom] = [0.05, 0.95].map(|share| quantile(&mut along(1), share) as f32);
+    let has_room_above = top - 2.0 * HEIGHT > area[1][0];
+    around([middle[0], if has_room_above { top - HEIGHT } else { bottom + HEIGHT }])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_on_a_wide_cluster_and_beside_a_small_one() {
+        let heights = |ys: &[f32]| {
+            let places = Vec::from_iter(ys.iter().map(|&y| [500.0, y]));
+            place([100.0, HEIGHT], &places, [[0.0, 1000.0]; 2])[1]
+        };
+        assert_eq!(heights(&[100.0, 200.0, 300.0, 400.0, 500.0]), [287.0, 313.0]);
+        assert_eq!(heights(&[300.0; 3]), [261.0, 287.0]);
+        assert_eq!(heights(&[10.0; 3]), [23.0, 49.0]);
+    }
 }
