@@ -22,6 +22,7 @@ def jobs(size, device="cpu"):
     image = rng.random((side, side, 3))
     scene = rng.integers(0, 256, (side, 2 * side), np.uint8)
     tiles = [scene[:, :side].copy(), scene[:, 3 * side // 4 :][:, :side].copy()]
+    texts = [f"row{row} side{int(x > 10)}" for row, x in enumerate(X[:, 0])]
     chain, ones = np.arange(size // 8), np.ones(size // 8)
 
     hdbscan = functools.partial(HDBSCAN, device=device)
@@ -47,6 +48,7 @@ def jobs(size, device="cpu"):
         "condensed": lambda: again().condensed_tree_.to_numpy(),
         "predict": lambda: again().assign_noise(new),
         "membership": lambda: many.membership(X),
+        "describe": lambda: model.describe(keep=texts)["size"].to_numpy(),
         "pickle": lambda: np.array(len(pickle.dumps(model))),
         "unpickle": lambda: pickle.loads(pickled).labels_,
         "dbcv": lambda: spanwood.dbcv(X[: size // 8], pairs[: size // 8] // 20),
