@@ -48,7 +48,6 @@ def jobs(size, device="cpu"):
         "condensed": lambda: again().condensed_tree_.to_numpy(),
         "predict": lambda: again().assign_noise(new),
         "membership": lambda: many.membership(X),
-        "describe": lambda: model.describe(keep=texts)["size"].to_numpy(),
         "pickle": lambda: np.array(len(pickle.dumps(model))),
         "unpickle": lambda: pickle.loads(pickled).labels_,
         "dbcv": lambda: spanwood.dbcv(X[: size // 8], pairs[: size // 8] // 20),
@@ -64,4 +63,6 @@ def jobs(size, device="cpu"):
         "stitch": lambda: spanwood.stitch(tiles, (1, 2), device=device).positions,
         "assemble": lambda: spanwood.assemble(tiles, [[0, 0], [8 * side, 8 * side]]),
         "place": lambda: spanwood.place_tiles(chain, chain + 1, ones, ones, ones).positions,
+        # Last, since the memory that Python keeps after it would hide a later job's peak.
+        "describe": lambda: model.describe(keep=texts)["size"].to_numpy(),
     }

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::engine::Engine;
 use crate::report::{Report, counted};
 use crate::table::Data;
-use crate::terminal::Bar;
+use crate::terminal::{self, Bar};
 
 /// The most clusters that the summary names.
 const LISTED: usize = 10;
@@ -31,7 +31,11 @@ impl<'a> Clusters<'a> {
         engine: &'a Engine,
     ) -> Result<Self> {
         let find = || Words::find(&data.table.kept, labels, count);
-        let words = Bar::during("naming", |_| engine.install(find))??;
+        let words = Bar::during("naming", |_| engine.install(find))?.unwrap_or_else(|error| {
+            // The labels are worth more than their names.
+            terminal::warn(&[format!("the clusters get no names: {error}")]);
+            None
+        });
         Ok(Self { labels, data, engine, words })
     }
 
@@ -81,6 +85,6 @@ impl<'a> Clusters<'a> {
         let (labels, words) = (self.labels, self.words.as_ref());
         let Table { categorical, kept, missing, .. } = &self.data.table;
         let description = Description { labels, typical, categorical, kept, words, missing };
-        self.engine.install(|| description.sheet(scores, &self.data.originals()))
+        Ok(self.engine.install(|| description.sheet(scores, &self.data.originals()))??)
     }
 }

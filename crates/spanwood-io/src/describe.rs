@@ -5,6 +5,7 @@ mod words;
 use std::cmp::Reverse;
 
 use rayon::prelude::*;
+use spanwood_core::{Result, reserve};
 
 pub use self::words::Words;
 use crate::features::Features;
@@ -40,10 +41,15 @@ pub struct Description<'a> {
 
 impl Description<'_> {
     /// A row for each cluster. The method's own `scores` follow its size.
-    pub fn sheet<F>(&self, scores: Vec<(String, Cells)>, features: &Features<F>) -> Sheet
+    pub fn sheet<F>(&self, scores: Vec<(String, Cells)>, features: &Features<F>) -> Result<Sheet>
     where
         F: Fn(usize, usize) -> f64 + Sync,
     {
+        // One kept column at a time is read as text, and its distinct cells are held.
+        let kept = self.kept.iter().filter(|(_, cells)| !cells.is_nested());
+        let kept = kept.map(|(_, cells)| cells.text_bytes() + 2 * cells.bytes()).max();
+        let rows = self.labels.len();
+        reserve(32 * rows + kept.unwrap_or(0), format_args!("describing {rows} rows"))?;
         let members = &members(self.labels, self.typical.len());
         let mut sheet = Sheet::labelled(members.len());
         sheet.push("size", Cells::Whole(members.iter().map(|rows| rows.len() as i64).collect()));
@@ -78,7 +84,7 @@ impl Description<'_> {
                 sheet.push(format!("{statistic}_{}", column.title()), cells);
             }
         }
-        sheet
+        Ok(sheet)
     }
 
     fn push_typical(&self, (column, cells): &(Column, Cells), sheet: &mut Sheet) {

@@ -7,13 +7,14 @@ use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyList};
 use spanwood::{CategoricalColumn, NOISE, check_memory, with_threads};
 use spanwood_io::{
-    Categories, Cells, Column, Description, Features, ImageFormat, Outputs, Plane, Scatter, Words,
-    colour_of, headline, members,
+    Categories, Cells, Column, Description, Features, ImageFormat, Outputs, Plane, Scatter, Texts,
+    Words, colour_of, headline, members,
 };
 
+use crate::error::exception;
 use crate::job::{detached, warn};
 use crate::model::Columns;
 
@@ -21,14 +22,26 @@ use crate::model::Columns;
 #[derive(FromPyObject)]
 pub enum Given<'py> {
     Numbers(PyReadonlyArray1<'py, f64>),
-    Texts(Vec<PyBackedBytes>),
+    Texts(Bound<'py, PyList>),
 }
 
 impl Given<'_> {
-    pub fn cells(&self) -> Cells {
+    pub fn cells(&self) -> PyResult<Cells> {
+        let check = |bytes| check_memory(bytes, "a copy of a column").map_err(exception);
         match self {
-            Self::Numbers(values) => Cells::Real(values.as_array().to_vec()),
-            Self::Texts(texts) => Cells::Text(texts.iter().collect()),
+            Self::Numbers(values) => {
+                let values = values.as_array();
+                check(8 * values.len()).map(|()| Cells::Real(values.to_vec()))
+            }
+            Self::Texts(list) => {
+                // The copy doubles as it grows.
+                check(3 * list.iter().map(|text| Ok(text.len()? + 8)).sum::<PyResult<usize>>()?)?;
+                let mut texts = Texts::default();
+                for text in list {
+                    texts.push(text.cast::<PyBytes>()?.as_bytes());
+                }
+                Ok(Cells::Text(texts))
+            }
         }
     }
 }
@@ -72,8 +85,8 @@ impl Labelled<'_> {
         let column = |(index, name)| Column { index, name };
         let columns = &Vec::from_iter(self.names.iter().cloned().enumerate().map(column));
         let named =
-            |(name, given): &(String, Given)| (column((0, Some(name.clone()))), given.cells());
-        let kept = &Vec::from_iter(self.kept.iter().map(named));
+            |(name, given): &(String, Given)| Ok((column((0, Some(name.clone()))), given.cells()?));
+        let kept = &self.kept.iter().map(named).collect::<PyResult<Vec<_>>>()?;
         let (labels, clusters, threads) = (self.labels.as_slice()?, self.clusters, self.threads);
         let features = &Features { rows: labels.len(), columns, value, turn: self.turn };
         detached(py, || {
@@ -107,14 +120,19 @@ pub fn describe(
     scores: Vec<(String, Given)>,
     saved: Option<Bound<Columns>>,
 ) -> PyResult<Vec<(String, Py<PyAny>)>> {
-    let scores = scores.into_iter().map(|(name, given)| (name, given.cells())).collect();
+    let scores = scores
+        .into_iter()
+        .map(|(name, given)| Ok((name, given.cells()?)))
+        .collect::<PyResult<_>>()?;
     let saved = saved.map(|columns| columns.get().0.clone()).unwrap_or_default();
-    let sheet = rows.run(py, |labels, features, kept, words| {
-        let (typical, words) = (&typical, words.as_ref());
-        let (numbers, categorical) = &decoded(features, &saved);
-        Description { labels, typical, categorical, kept, words, missing: &[] }
-            .sheet(scores, numbers)
-    })?;
+    let sheet = rows
+        .run(py, |labels, features, kept, words| {
+            let (typical, words) = (&typical, words.as_ref());
+            let (numbers, categorical) = &decoded(features, &saved);
+            Description { labels, typical, categorical, kept, words, missing: &[] }
+                .sheet(scores, numbers)
+        })?
+        .map_err(exception)?;
     let object = |cells| match cells {
         Cells::Whole(values) => values.into_pyarray(py).into_py_any(py),
         Cells::Real(values) => values.into_pyarray(py).into_py_any(py),

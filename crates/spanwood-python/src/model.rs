@@ -40,16 +40,12 @@ impl Columns {
     }
 
     /// For each of those, its number of indicators, and which of them each cell has or else -1.
-    fn codes<'py>(
-        &self,
-        py: Python<'py>,
-        columns: Vec<Given>,
-    ) -> Vec<(usize, Bound<'py, PyArray1<i64>>)> {
+    fn codes(&self, py: Python, columns: Vec<Given>) -> PyResult<Vec<(usize, Py<PyArray1<i64>>)>> {
         let codes = |(given, fitted): (&Given, &CategoricalColumn)| {
-            let found = Categories::of(&given.cells(), &[]).expect("they are numbers or texts");
+            let found = Categories::of(&given.cells()?, &[]).expect("they are numbers or texts");
             let codes =
                 found.among(&fitted.categories).into_iter().map(|c| c.map_or(-1, i64::from));
-            (fitted.categories.len(), Vec::from_iter(codes).into_pyarray(py))
+            Ok((fitted.categories.len(), Vec::from_iter(codes).into_pyarray(py).unbind()))
         };
         columns.iter().zip(&self.0.categorical).map(codes).collect()
     }

@@ -48,10 +48,12 @@ impl Words {
     pub fn find(kept: &[(Column, Cells)], labels: &[i32], clusters: usize) -> Result<Option<Self>> {
         let (mut best, mut best_score) = (None, 0.0);
         for (column, (_, cells)) in kept.iter().enumerate().filter(|(_, (_, c))| c.may_be_text()) {
-            reserve(4 * cells.bytes(), format_args!("counting words"))?;
+            reserve(cells.text_bytes(), format_args!("a kept column as text"))?;
             let Some(texts) = cells.scalar_texts().filter(|texts| is_free_text(texts)) else {
                 continue;
             };
+            // Enough for a word in each row that no other has.
+            reserve(2 * texts.bytes() + 200 * labels.len(), format_args!("counting words"))?;
             let ranked = rank(&texts, labels, clusters);
             let score: f64 = ranked.iter().flatten().map(|(_, score)| score).sum();
             if score > best_score {
@@ -64,15 +66,17 @@ impl Words {
     }
 }
 
-/// Whether the cells are more than a few categories, and some hold a letter.
+/// Whether the cells are more than a few categories, and some may hold several words, unlike ids.
 fn is_free_text(texts: &Texts) -> bool {
     let mut encoder = Encoder::default();
     let are_many = texts.iter().any(|text| {
         encoder.push(text);
         encoder.distinct() > MOST_CATEGORIES
     });
-    let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
-    (are_many || !encoder.repeats()) && texts.iter().flatten().any(is_letter)
+    let is_prose = |text: &[u8]| {
+        !text.is_ascii() || text.contains(&b' ') && text.iter().any(u8::is_ascii_alphabetic)
+    };
+    (are_many || !encoder.repeats()) && texts.iter().any(is_prose)
 }
 
 /// Each cluster's best words, with their scores. Ties go by the alphabet.

@@ -82,7 +82,7 @@ impl Cells {
         Ok(all)
     }
 
-    fn is_nested(&self) -> bool {
+    pub(crate) fn is_nested(&self) -> bool {
         matches!(self, Self::Arrow(field, _) if field.data_type().is_nested())
     }
 
@@ -92,6 +92,15 @@ impl Cells {
             Self::Whole(_) | Self::Real(_) => false,
             Self::Verbatim(_) | Self::Text(_) => true,
             Self::Arrow(field, _) => !field.data_type().is_primitive(),
+        }
+    }
+
+    /// About the further memory that [`Self::scalar_texts`] takes.
+    pub(crate) fn text_bytes(&self) -> usize {
+        match self {
+            Self::Verbatim(_) | Self::Text(_) => 0,
+            _ if self.is_nested() => 0,
+            _ => 2 * self.bytes() + 48 * self.len(),
         }
     }
 
