@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 import spanwood
-from spanwood import HDBSCAN, KMeans, NearestNeighbors, Topics
+from spanwood import DBSCAN, HDBSCAN, KMeans, NearestNeighbors, Topics
 
 
 def jobs(size, device="cpu"):
@@ -53,6 +53,9 @@ def jobs(size, device="cpu"):
         "dbcv": lambda: spanwood.dbcv(X[: size // 8], pairs[: size // 8] // 20),
         "neighbours": lambda: NearestNeighbors(4, device=device).fit(repeats).kneighbors()[1],
         "radius": lambda: clone(within).fit(X).radius_neighbors_graph(new).indices,
+        "density": lambda: (
+            DBSCAN((20 / size) ** 0.5, boxsize=40, device=device).fit(X).predict(new)
+        ),
         "topics": lambda: Topics(device=device).fit(wide).recut(n_clusters=3).membership(wide + 1),
         "kmeans": lambda: pickle.loads(pickle.dumps(means)).fit_transform(wide),
         "single linkage": lambda: spanwood.single_linkage(X, device=device),

@@ -42,6 +42,8 @@ def answers(model, X):
     if isinstance(model, KMeans):
         fitted = model.cluster_centers_, model.labels_, model.inertia_, model.n_iter_
         return [*fitted, model.predict(X), model.transform(X), model.score(X)]
+    if isinstance(model, spanwood.DBSCAN):
+        return [model.labels_, model.components_, model.predict(X)]
     if isinstance(model, spanwood.Topics):
         recuts = [model.recut(n_clusters=count).labels_ for count in (None, 1, 3)]
         return [*recuts, model.membership(), model.membership(X), model.typical_rows()]

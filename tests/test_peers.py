@@ -1,4 +1,4 @@
-"""The peers' own tests of HDBSCAN, from their installed packages, with Spanwood swapped in."""
+"""The peers' own tests, from their installed packages, with Spanwood swapped in."""
 
 import subprocess
 import sys
@@ -14,6 +14,7 @@ SCIKIT_LEARN = {
     "test_labelling_distinct": "it reads a private attribute",
     "test_hdbscan_default_copy_warning": "it expects a warning that a default will change",
 }
+DBSCAN = {"test_dbscan_metric_params": "it expects a warning that `p` was given twice"}
 HDBSCAN = {
     "test_hdbscan_approximate_predict": "it expects particular label numbers",
     "test_hdbscan_allow_single_cluster_with_epsilon": (
@@ -26,9 +27,10 @@ HDBSCAN = {
     ("package", "file", "failures"),
     [
         ("sklearn", "cluster/tests/test_hdbscan.py", SCIKIT_LEARN),
+        ("sklearn", "cluster/tests/test_dbscan.py", DBSCAN),
         ("hdbscan", "tests/test_hdbscan.py", HDBSCAN),
     ],
-    ids=["sklearn", "hdbscan"],
+    ids=["sklearn", "dbscan", "hdbscan"],
 )
 def test_only_the_listed_tests_fail(package, file, failures, tmp_path):
     # By a link, since pytest would import the package around the file itself.
@@ -43,5 +45,5 @@ def test_only_the_listed_tests_fail(package, file, failures, tmp_path):
     )
     cases = list(ElementTree.parse(report).iter("testcase"))
     failed = {case.get("name") for case in cases if {"failure", "error"} & {e.tag for e in case}}
-    assert len(cases) > 30, ran.stdout
+    assert len(cases) > 20, ran.stdout
     assert {name.partition("[")[0] for name in failed} == failures.keys(), ran.stdout

@@ -1,6 +1,7 @@
 """Exact neighbour search and clustering by spanning trees, on any GPU or CPU."""
 
 from . import _native, compat, csgraph
+from ._dbscan import DBSCAN
 from ._describe import Plot
 from ._devices import devices
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
@@ -17,6 +18,7 @@ from ._topics import Topics
 from ._validity import dbcv
 
 __all__ = [
+    "DBSCAN",
     "HDBSCAN",
     "Components",
     "Forest",
@@ -48,7 +50,7 @@ __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
 for _class in (
-    *(HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors, Topics),
+    *(DBSCAN, HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors, Topics),
     *(Components, Forest, Placement, Plate, Plot, Stitching, SuperpixelTree),
 ):
     _class.__module__ = __name__

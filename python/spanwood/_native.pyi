@@ -52,6 +52,15 @@ class Predictor:
     def membership(self, array: object) -> NDArray[np.float32]: ...
     def top_membership(self, array: object, k: int) -> list[Any]: ...
 
+# Its tables are lent arrays, or a sparse matrix's places, entries and number of rows.
+class DbscanClustering:
+    def rows(self) -> tuple[_Labels, NDArray[np.intp]]: ...
+    def device(self) -> str: ...
+    def settings(self) -> str: ...
+    def predict(
+        self, fitted: object | None, new: object, threads: int | None, device: str
+    ) -> _Labels: ...
+
 class TopicClustering:
     def rows(self) -> tuple[_Labels, _Reals, _Reals]: ...
     def layers(self) -> list[_Labels]: ...
@@ -107,7 +116,9 @@ def least_remote(
 
 @type_check_only
 class Contents(TypedDict, total=False):
-    fit: Clustering | TopicClustering | tuple[str, object | None, float, int, str]
+    fit: (
+        Clustering | DbscanClustering | TopicClustering | tuple[str, object | None, float, int, str]
+    )
     points: object | None
     columns: Columns | None
     names: list[str] | None
@@ -116,6 +127,7 @@ class Contents(TypedDict, total=False):
 @type_check_only
 class Loaded(TypedDict):
     clustering: Clustering | None
+    dbscan: DbscanClustering | None
     topics: TopicClustering | None
     record: tuple[str, _Labels, float, int, str] | None
     points: Any
@@ -149,6 +161,9 @@ def hdbscan(
 def hdbscan_of_graph(
     ends: list[NDArray[np.int64]], distances: _Reals, rows: int, options: _Options
 ) -> tuple[Clustering, list[tuple[str, float]]]: ...
+def dbscan(
+    table: object, weights: _Reals | None, boxsize: list[float], options: _Options
+) -> tuple[DbscanClustering, list[tuple[str, float]]]: ...
 def topics(array: object, options: _Options) -> tuple[TopicClustering, list[tuple[str, float]]]: ...
 def dbcv(array: object, labels: _Labels, options: _Options) -> tuple[float, _Reals]: ...
 def write_model(contents: Contents, path: str | None) -> bytes: ...

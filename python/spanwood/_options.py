@@ -1,4 +1,4 @@
-"""The parameters of the HDBSCAN estimator, as the engine takes them."""
+"""The parameters of HDBSCAN, some of which DBSCAN shares, as the engine takes them."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ OF_THE_CUT = (
     "store_centers",
 )
 
-_SEARCHES = {"auto": "auto", "brute": "brute", "kd_tree": "kd_tree", "ball_tree": "kd_tree"}
+SEARCHES = {"auto": "auto", "brute": "brute", "kd_tree": "kd_tree", "ball_tree": "kd_tree"}
 _TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
 
 
@@ -59,7 +59,7 @@ def options(parameters: dict[str, Any], space: Space) -> dict[str, Any]:
         "max_cluster_size": checked(check.optional_count, "max_cluster_size"),
         "metric": space.engine,
         "alpha": checked(check.number, "alpha"),
-        "search": _SEARCHES[checked(check.choice, "algorithm", _SEARCHES)],
+        "search": SEARCHES[checked(check.choice, "algorithm", SEARCHES)],
         "threads": check.threads(parameters["n_jobs"]),
         "cluster_selection_method": checked(check.text, "cluster_selection_method"),
         "allow_single_cluster": checked(check.flag, "allow_single_cluster"),

@@ -9,7 +9,6 @@ from typing import Any
 from scipy.sparse import issparse
 
 from . import _native
-from ._arrays import lend
 from ._fit import Fit
 from ._options import parameters_of
 from ._results import Results
@@ -36,10 +35,7 @@ class SavedFit(Results, Saveable):
 
     def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
         fit = self._fitted
-        points = fit.space.fitted() if whole and fit.space.is_stale else fit.space.stored()
-        if issparse(points) and whole:
-            raise ValueError("a saved model cannot hold wide sparse rows; pickle it instead")
-        lent = None if points is None or issparse(points) else lend(points)
+        lent = fit.space.to_save(whole=whole)
         return {"fit": fit.clustering, "points": lent, "columns": fit.space.columns}, fit.parameters
 
     @staticmethod

@@ -11,6 +11,7 @@ import numpy as np
 from . import _native
 
 if TYPE_CHECKING:
+    from ._dbscan import DBSCAN
     from ._hdbscan import HDBSCAN
     from ._kmeans import KMeans
     from ._topics import Topics
@@ -29,7 +30,7 @@ class Saveable:
         """Write the fitted model to a file, which is replaced whole or not at all.
 
         :func:`load`, ``spanwood predict`` and the Rust library open it, in this release and every
-        later one. It is a safetensors file, and holds no code. A model of HDBSCAN or topics holds
+        later one. It is a safetensors file, and holds no code. Unless it is of k-means, it holds
         the rows that were fitted.
         """
         contents, parameters = self._contents(whole=True)
@@ -61,7 +62,7 @@ class Saveable:
             self._restore(_native.read_model(vars(self).pop("_saved")))
 
 
-def load(path: str | os.PathLike[str]) -> HDBSCAN | KMeans | Topics:
+def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | KMeans | Topics:
     """Open a model that was saved in Python, by the command line or in Rust. It runs no code.
 
     If the command line filled or scaled the fitted rows, the model does the same to new ones.
@@ -71,12 +72,15 @@ def load(path: str | os.PathLike[str]) -> HDBSCAN | KMeans | Topics:
     ValueError
         If the file is no model, is damaged, or has a later version of the format.
     """
+    from ._dbscan import DBSCAN
     from ._hdbscan import HDBSCAN
     from ._kmeans import KMeans
     from ._topics import Topics
 
     loaded = _native.read_model(path := os.fsdecode(path))
-    model = HDBSCAN() if loaded["clustering"] else Topics() if loaded["topics"] else KMeans()
+    kinds: dict[str, Any] = {"clustering": HDBSCAN, "dbscan": DBSCAN, "topics": Topics}
+    kind = next((kind for key, kind in kinds.items() if loaded.get(key)), KMeans)
+    model: DBSCAN | HDBSCAN | KMeans | Topics = kind()
     try:
         saved = dict(json.loads(loaded["parameters"] or "{}"))
         known = model.get_params().keys() - _NOT_IN_FILES

@@ -131,6 +131,13 @@ class Space:
             return points
         return self.columns.restore(lend(points))
 
+    def to_save(self, *, whole: bool) -> object | None:
+        """Lend the rows that a saved model can hold. If it must be `whole`, refuse any others."""
+        points = self.fitted() if whole and self.is_stale else self.stored()
+        if issparse(points) and whole:
+            raise ValueError("a saved model cannot hold wide sparse rows; pickle it instead")
+        return None if points is None or issparse(points) else lend(points)
+
     def to_fit(self, given: Any) -> Any:
         """Return what the engine is to cluster: the rows, their distances, or those `given`."""
         if self.pairwise is not None:

@@ -6,6 +6,7 @@ import sklearn.cluster
 import spanwood
 
 sklearn.cluster.HDBSCAN = spanwood.HDBSCAN
+sklearn.cluster.DBSCAN = sklearn.cluster._dbscan.DBSCAN = spanwood.DBSCAN
 spanwood.compat.install()
 
 _raises = pytest.raises

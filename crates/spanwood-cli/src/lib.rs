@@ -1,6 +1,7 @@
 //! Internal to Spanwood: the `spanwood` command as a function, so that the wheel can ship it.
 
 mod commands {
+    pub mod dbscan;
     pub mod devices;
     pub mod hdbscan;
     pub mod kmeans;
@@ -27,7 +28,7 @@ use std::ffi::OsString;
 use clap::Parser;
 
 use crate::commands::{
-    devices, hdbscan, kmeans, mst, neighbors, predict, stitch, superpixels, topics,
+    dbscan, devices, hdbscan, kmeans, mst, neighbors, predict, stitch, superpixels, topics,
 };
 
 type Result<T, E = Box<dyn std::error::Error>> = std::result::Result<T, E>;
@@ -44,6 +45,11 @@ enum Command {
     ///
     /// With several values of --min-cluster-size or --min-samples, prints a comparison instead.
     Hdbscan(Box<hdbscan::Args>),
+    /// Find the clusters that are denser than one given density, in linear memory
+    ///
+    /// Prints CSV with the header `label,core` and one row for each row of POINTS. Labels are as for
+    /// `hdbscan`, and core is 1 for a row that has --min-samples rows within --eps.
+    Dbscan(Box<dbscan::Args>),
     /// Find the topics of embeddings, with no UMAP and no seed
     ///
     /// Prints CSV with the header `label,probability` and one row for each row of POINTS.
@@ -125,6 +131,7 @@ fn share_one_arena_under_a_limit() {
 fn run(args: Vec<OsString>) -> u8 {
     let outcome = match Command::try_parse_from(args) {
         Ok(Command::Hdbscan(args)) => hdbscan::run(&args),
+        Ok(Command::Dbscan(args)) => dbscan::run(&args),
         Ok(Command::Topics(args)) => topics::run(&args),
         Ok(Command::Kmeans(args)) => kmeans::run(&args),
         Ok(Command::Predict(args)) => predict::run(&args),

@@ -107,11 +107,7 @@ impl Rows {
             true => "marked in was_noise: given the label of the nearest clustered row",
             false => "label -1: in no cluster",
         };
-        match tally.noise {
-            0 => report.line("noise", "none"),
-            rows => report.line("noise", format!("{}, {fate}", tally.share(rows))),
-        }
-        tally.report_left_out(report);
+        tally.report_noise(fate, report);
     }
 
     pub fn sheet(self) -> Sheet {

@@ -79,6 +79,15 @@ impl Tally {
         }
     }
 
+    /// Explains the negative labels, given what became of the noise.
+    pub fn report_noise(&self, fate: &str, report: &mut Report) {
+        match self.noise {
+            0 => report.line("noise", "none"),
+            rows => report.line("noise", format!("{}, {fate}", self.share(rows))),
+        }
+        self.report_left_out(report);
+    }
+
     /// Explains the labels of the rows that no setting would cluster.
     pub fn report_left_out(&self, report: &mut Report) {
         for (rows, label, name, meaning) in [

@@ -24,14 +24,17 @@ pub use kmeans::{
     kmeans, sample_rows,
 };
 pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, pointer_jumping};
+pub use mst::disjoint_sets::DisjointSets;
 pub use mst::graph::{
     Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights, checked_nodes,
 };
-pub use mst::tree::{Edge, MstIndex, ReachabilityTree};
+pub use mst::tree::{Edge, MstIndex, ReachabilityTree, components_by_spanning_tree, not_core};
 pub use neighbours::core_distance::{LISTED, keep_nearest, lists_hold_cores};
 pub use neighbours::frame::Frame;
 pub use neighbours::groups::{GroupIndex, Groups};
-pub use neighbours::index::{CheapestEdge, CoreDistances, Index, Queries, Radius, by_rows};
+pub use neighbours::index::{
+    CheapestEdge, CoreDistances, Index, Queries, Radius, are_core_by_distances, by_rows,
+};
 pub use neighbours::key::Key;
 pub use neighbours::lists::{ListBatch, ListMemory, Neighbour, NeighbourLists};
 pub use neighbours::method::{LEAF, Search, by_tree};

@@ -4,6 +4,7 @@
 
 mod clustering;
 mod command;
+mod dbscan;
 mod describe;
 mod distributed;
 mod dlpack;
@@ -28,6 +29,8 @@ mod _native {
     use numpy::{PyArray1, PyArrayMethods};
     use pyo3::prelude::*;
 
+    #[pymodule_export]
+    use crate::dbscan::{DbscanClustering, dbscan};
     #[pymodule_export]
     use crate::describe::{Plot, colours, describe, least_remote, plot};
     #[pymodule_export]

@@ -12,6 +12,7 @@ use spanwood::{CategoricalColumn, Error, Model, Points, PointsBuf, SavedCentres,
 use spanwood_io::{Categories, Outputs};
 
 use crate::clustering::Clustering;
+use crate::dbscan::DbscanClustering;
 use crate::describe::Given;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
@@ -82,6 +83,7 @@ pub struct Contents<'py> {
 #[derive(FromPyObject)]
 enum Fit<'py> {
     Hdbscan(Bound<'py, Clustering>),
+    Dbscan(Bound<'py, DbscanClustering>),
     Topics(Bound<'py, TopicClustering>),
     KMeans(Record<Option<Borrowed<'py>>>),
 }
@@ -93,11 +95,13 @@ pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyR
     let rows = match &contents.fit {
         Fit::Hdbscan(clustering) => clustering.get().0.labels().len(),
         Fit::Topics(topics) => topics.get().0.labels().len(),
+        Fit::Dbscan(clustering) => clustering.get().0.labels().len(),
         Fit::KMeans(_) => 0,
     };
     check_memory(80 * rows, format_args!("saving {rows} rows")).map_err(exception)?;
     let model = match &contents.fit {
         Fit::Hdbscan(clustering) => Model::hdbscan(clustering.get().0.clone(), points),
+        Fit::Dbscan(clustering) => Model::dbscan(clustering.get().0.clone(), points),
         Fit::Topics(topics) => {
             let points = points.ok_or_else(|| PyValueError::new_err("there are no points"))?;
             Model::topics(topics.get().0.clone(), points)
@@ -179,6 +183,7 @@ fn centres<L>(
 #[derive(IntoPyObject)]
 pub struct Loaded<'py> {
     clustering: Option<Clustering>,
+    dbscan: Option<DbscanClustering>,
     topics: Option<TopicClustering>,
     record: Option<Record<Bound<'py, PyArray1<i32>>>>,
     points: Option<Py<PyAny>>,
@@ -221,6 +226,7 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
     let width = numbers + saved.categorical.len();
     Ok(Loaded {
         clustering: model.clustering().cloned().map(Clustering),
+        dbscan: model.dbscan_clustering().cloned().map(DbscanClustering),
         topics: model.topic_clustering().cloned().map(TopicClustering),
         record: model.centres().map(record),
         points: model.points().map(|points| fetch_points(py, points)).transpose()?,

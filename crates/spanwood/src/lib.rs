@@ -20,10 +20,12 @@
 mod archive;
 pub mod array;
 mod counting_sort;
+mod dbscan;
 mod device;
 // For the Python package's Dask estimators alone. It changes without notice.
 #[doc(hidden)]
 pub mod distributed;
+mod fitted;
 mod hdbscan;
 mod kmeans;
 mod labels;
@@ -38,6 +40,7 @@ pub mod superpixels;
 mod topics;
 mod warning;
 
+pub use dbscan::{Dbscan, DbscanClustering, DbscanPrediction};
 pub use device::{Device, DeviceStatus, PointsBuf, devices};
 pub use hdbscan::{
     Clustering, CondensedEdge, CondensedTable, Dbcv, Hdbscan, Icicle, IcicleBar, IcicleSplit,

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use spanwood::{Device, KMeans, Model, TopicPredictor, Warning};
+use spanwood::{DbscanClustering, Device, KMeans, Model, PointsBuf, TopicPredictor, Warning};
 use spanwood_io::{Input, Outputs, Sheet};
 
+use super::dbscan::labelled;
 use super::kmeans::nearest::Nearest;
 use crate::Result;
 use crate::engine::Engine;
@@ -75,6 +76,24 @@ pub fn run(args: &Args) -> Result<()> {
             title = counted(clusters, "cluster");
             (labels, sheet) = (nearest.labels.clone(), nearest.sheet());
         }
+        Predictor::Dbscan(clustering, fitted) => {
+            let (fitted, points) = (fitted.as_ref().map(PointsBuf::points), data.points()?);
+            let found = Bar::during("predicting", |bar| {
+                clustering.predict_with(
+                    fitted,
+                    points,
+                    engine.device,
+                    engine.threads,
+                    bar.observer(),
+                )
+            });
+            let found = found.map_err(|error| data.locate(error, |row| row))?;
+            terminal::warn(&found.warnings);
+            let tally;
+            (time, (tally, sheet)) =
+                (start.elapsed(), labelled(&found.labels, clusters, &mut report));
+            (device, title, labels) = (found.device, tally.headline(), found.labels);
+        }
         Predictor::Rows(predictor) => {
             let placed =
                 Bar::during("predicting", |bar| predictor.predict(&data, &args.rows, bar))?;
@@ -103,6 +122,7 @@ pub fn run(args: &Args) -> Result<()> {
 /// What labels new rows.
 enum Predictor {
     Centres(KMeans, Vec<f64>),
+    Dbscan(Box<DbscanClustering>, Option<PointsBuf>),
     Rows(ByRows),
 }
 
@@ -130,6 +150,14 @@ impl Predictor {
                 );
             }
             return Ok(Self::Centres(engine.kmeans(centres.settings()), centres.values().to_vec()));
+        }
+        if let Some(clustering) = model.dbscan_clustering() {
+            if rows.outlier_scores || rows.assign_noise {
+                return Err("DBSCAN takes neither --outlier-scores nor --assign-noise".into());
+            }
+            model.check_metric()?;
+            let fitted = model.points().map(PointsBuf::on_host).transpose()?;
+            return Ok(Self::Dbscan(clustering.clone().into(), fitted));
         }
         if let Some((topics, fitted)) = model.topic_clustering().zip(model.points()) {
             if rows.assign_noise {

@@ -1,5 +1,6 @@
-//! k-means, topics, neighbours, and what follows a fit. They are one program, so that they cost one link.
+//! The other commands on points, and what follows a fit. As one program, they cost one link.
 
+mod dbscan;
 #[path = "../folder/mod.rs"]
 mod folder;
 mod kmeans;

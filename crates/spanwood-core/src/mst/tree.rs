@@ -1,6 +1,6 @@
 //! The minimum spanning tree of indexed points.
 
-use crate::{CoreDistances, Index, Key, Observer, Real, Result};
+use crate::{CoreDistances, DisjointSets, Index, Key, Observer, Real, Result, by_rows};
 
 /// An index on whose searches its backend can run Borůvka's algorithm.
 pub trait MstIndex<T: Real>: Index<T> {
@@ -12,6 +12,40 @@ pub trait MstIndex<T: Real>: Index<T> {
         gain: T,
         observer: Observer,
     ) -> Result<ReachabilityTree<T>>;
+
+    /// Links each two core points within a squared radius, which is below half of `FAR`. Returns a
+    /// number for each point's component, below the number of points. Both lists go by the rows.
+    fn components_within(
+        &self,
+        radius: T,
+        are_core: &[bool],
+        observer: Observer,
+    ) -> Result<Vec<u32>> {
+        components_by_spanning_tree(self, radius, are_core, observer)
+    }
+}
+
+/// A core distance that puts a point out of reach within a radius.
+pub fn not_core<T: Real>(radius: T) -> T {
+    radius.next_up()
+}
+
+/// [`MstIndex::components_within`], by cutting the spanning tree at the radius.
+pub fn components_by_spanning_tree<T: Real>(
+    index: &(impl MstIndex<T> + ?Sized),
+    radius: T,
+    are_core: &[bool],
+    observer: Observer,
+) -> Result<Vec<u32>> {
+    let cores = Vec::from_iter(
+        are_core.iter().map(|&is_core| if is_core { T::ZERO } else { not_core(radius) }),
+    );
+    let tree = index.spanning_tree(CoreDistances::Given(&cores), T::from_f64(1.0), observer)?;
+    let mut sets = DisjointSets::new(tree.rows.len());
+    for edge in tree.edges.iter().filter(|edge| edge.key.reach <= radius) {
+        sets.unite(edge.ends[0], edge.ends[1]);
+    }
+    Ok(by_rows(&tree.rows, &sets.roots()))
 }
 
 /// A minimum spanning tree of points under mutual reachability.

@@ -38,6 +38,11 @@ pub trait Index<T: Real>: Send + Sync {
     fn core_distances(&self, queries: Queries<T>, min_samples: usize, span: Span)
     -> Result<Vec<T>>;
 
+    /// Whether each indexed point's core distance is within a radius, by their rows.
+    fn are_core(&self, radius: T, min_samples: usize, span: Span) -> Result<Vec<bool>> {
+        are_core_by_distances(self, radius, min_samples, span)
+    }
+
     /// Gives the points core distances, for [`Self::cheapest_edges`], and the gain of a [`Key`].
     /// Until then they are 0, and it is 1.
     fn set_core_distances(&mut self, of_row: &(dyn Fn(u32) -> T + Sync), gain: T) -> Result<()>;
@@ -50,6 +55,17 @@ pub trait Index<T: Real>: Send + Sync {
         cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>>;
+}
+
+/// [`Index::are_core`], for a method that has no faster way.
+pub fn are_core_by_distances<T: Real>(
+    index: &(impl Index<T> + ?Sized),
+    radius: T,
+    min_samples: usize,
+    span: Span,
+) -> Result<Vec<bool>> {
+    let cores = index.core_distances(Queries::Own, min_samples, span)?;
+    Ok(cores.into_iter().map(|core| core <= radius).collect())
 }
 
 /// What a search starts from. There is at least one query.

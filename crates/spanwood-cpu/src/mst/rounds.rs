@@ -3,12 +3,13 @@
 use rayon::prelude::*;
 use spanwood_core::{
     CoreDistances, Edge, Key, LISTED, MstIndex, NONE, Observer, ReachabilityTree, Real, Result,
-    Rounds, Span, Stage, boruvka, reserve, stop, table,
+    Rounds, Span, Stage, boruvka, by_rows, components_by_spanning_tree, reserve, stop, table,
 };
 
 use super::contract::Components;
 use crate::GRAIN;
 use crate::neighbours::index::CpuIndex;
+use crate::neighbours::kdtree::components;
 use crate::neighbours::list::NeighbourList;
 use crate::neighbours::{BestEdge, KnownEdges, LabelledPoints, Searcher};
 use crate::simd::{Scalar, set_bits};
@@ -38,6 +39,20 @@ impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
         let mut rounds = PointRounds::new(search, cores, lists, gain);
         boruvka(&mut rounds, span)?;
         Ok(ReachabilityTree { cores: rounds.cores, edges: rounds.edges, rows: rows.clone() })
+    }
+
+    fn components_within(
+        &self,
+        radius: T,
+        are_core: &[bool],
+        observer: Observer,
+    ) -> Result<Vec<u32>> {
+        let (Some(tree), rows) = (self.kd_tree_search(), &self.points.rows) else {
+            return components_by_spanning_tree(self, radius, are_core, observer);
+        };
+        let span = Span::begin(observer, Stage::SpanningTree)?;
+        let are_linked = Vec::from_iter(rows.iter().map(|&row| are_core[row as usize]));
+        Ok(by_rows(rows, &components(tree, &are_linked, radius, span)?.roots()))
     }
 }
 

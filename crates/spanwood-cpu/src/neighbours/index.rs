@@ -6,12 +6,12 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use spanwood_core::{
     CheapestEdge, CoreDistances, Frame, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm,
-    Queries, Radius, Result, Search, Span, UniquePoints, by_rows, by_tree, lists_hold_cores,
-    reserve, table,
+    Queries, Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree,
+    lists_hold_cores, reserve, table,
 };
 
 use super::brute::BruteForce;
-use super::kdtree::{KdTree, KdTreeSearch};
+use super::kdtree::{KdTree, KdTreeSearch, MOST_COUNTED};
 use super::list::NeighbourList;
 use super::{Reachability, Searcher};
 use crate::GRAIN;
@@ -63,6 +63,15 @@ impl<T: Scalar> CpuIndex<T> {
                 Box::new(BruteForce { instructions, points, norm, frame, new_queries })
             }
         }
+    }
+
+    /// A search from the points themselves, if it is by a tree.
+    pub fn kd_tree_search(&self) -> Option<KdTreeSearch<'_, T>> {
+        let Self { instructions, norm, ref points, method: Method::KdTree(ref nodes), .. } = *self
+        else {
+            return None;
+        };
+        Some(KdTreeSearch { instructions, points, norm, nodes, new_queries: None })
     }
 
     /// The core distances of the points themselves.
@@ -158,6 +167,15 @@ impl<T: Scalar> Index<T> for CpuIndex<T> {
             ));
         };
         Ok(by_rows(&new.rows, &self.searcher(Some(&new)).core_distances(min_samples, span)?))
+    }
+
+    fn are_core(&self, radius: T, min_samples: usize, span: Span) -> Result<Vec<bool>> {
+        match self.kd_tree_search().filter(|_| min_samples < MOST_COUNTED) {
+            Some(tree) => {
+                Ok(by_rows(&self.points.rows, &tree.are_core(radius, min_samples, span)?))
+            }
+            None => are_core_by_distances(self, radius, min_samples, span),
+        }
     }
 
     fn set_core_distances(&mut self, of_row: &(dyn Fn(u32) -> T + Sync), gain: T) -> Result<()> {

@@ -5,7 +5,7 @@
 pub mod brute;
 pub mod groups;
 pub mod index;
-mod kdtree;
+pub mod kdtree;
 pub mod list;
 
 use spanwood_core::{

@@ -231,13 +231,7 @@ impl Clustering {
 
     /// Refuses points that have another number of rows than those that were fitted.
     pub(super) fn expect_rows(&self, points: Points) -> Result<()> {
-        let (given, fitted) = (points.rows(), self.labels().len());
-        if given != fitted {
-            return Err(Error::shape(format!(
-                "the points have {given} rows, but {fitted} were fitted"
-            )));
-        }
-        Ok(())
+        self.check_fitted(Some(points))
     }
 
     fn for_each_cluster<C: Send>(

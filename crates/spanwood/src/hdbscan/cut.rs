@@ -1,10 +1,9 @@
 //! DBSCAN at one radius, read off the spanning tree.
 
-use spanwood_core::{Error, Result, stop};
+use spanwood_core::{DisjointSets, Error, Result, stop};
 
 use super::labels::number_by_first_row;
 use crate::NOISE;
-use crate::mst::disjoint_sets::DisjointSets;
 
 /// [`Clustering::dbscan`](super::Clustering::dbscan), from a fit's tree and labels.
 /// `size` says how much each row counts.

@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use spanwood_core::{Error, Metric, Points, Result, Span, Stage};
+use spanwood_core::{Metric, Points, Result, Span, Stage};
 
 use super::condense::CondensedTree;
 use super::{Clustering, Hdbscan};
 use crate::archive::{Archive, damaged, require, unreadable};
+use crate::fitted::check_fitted;
 use crate::mst::spanning_tree::SpanningTree;
 use crate::threads;
 
@@ -42,11 +43,7 @@ impl Clustering {
 
     /// Refuses points that cannot be those that were fitted.
     pub(crate) fn check_fitted(&self, points: Option<Points>) -> Result<()> {
-        match points {
-            Some(points) => self.expect_rows(points),
-            None if self.metric() == Metric::Precomputed => Ok(()),
-            None => Err(Error::shape("the fitted points are missing".to_owned())),
-        }
+        check_fitted(points, self.labels().len(), self.metric())
     }
 
     /// The metric of the fit.

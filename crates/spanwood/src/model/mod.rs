@@ -15,7 +15,9 @@ pub use centres::SavedCentres;
 pub use columns::{CategoricalColumn, ColumnRule, Columns};
 use spanwood_core::{Error, Metric, Points, Result};
 
-use crate::{Clustering, KMeans, Partition, PointsBuf, Predictor, TopicClustering};
+use crate::{
+    Clustering, DbscanClustering, Device, KMeans, Partition, PointsBuf, Predictor, TopicClustering,
+};
 
 /// A fit with all that it needs to label new rows, in the file format that Python and the command
 /// line share. A file that one release writes opens in every later one, and holds no code.
@@ -41,6 +43,7 @@ pub struct Model<'a> {
 
 enum Fit<'a> {
     Hdbscan(Box<Clustering>, Option<Tensor<'a>>),
+    Dbscan(Box<DbscanClustering>, Option<Tensor<'a>>),
     KMeans(SavedCentres),
     Topics(Box<TopicClustering>, Tensor<'a>),
 }
@@ -53,6 +56,15 @@ impl<'a> Model<'a> {
     pub fn hdbscan(clustering: Clustering, points: Option<Points<'a>>) -> Result<Self> {
         clustering.check_fitted(points)?;
         Ok(Self::of(Fit::Hdbscan(clustering.into(), points.map(Tensor::fetch).transpose()?)))
+    }
+
+    /// As [`hdbscan`](Self::hdbscan), for DBSCAN.
+    ///
+    /// # Errors
+    /// As that method.
+    pub fn dbscan(clustering: DbscanClustering, points: Option<Points<'a>>) -> Result<Self> {
+        clustering.check_fitted(points)?;
+        Ok(Self::of(Fit::Dbscan(clustering.into(), points.map(Tensor::fetch).transpose()?)))
     }
 
     /// Topics, and the points that were fitted.
@@ -102,6 +114,14 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// The result, if the model is of DBSCAN.
+    pub fn dbscan_clustering(&self) -> Option<&DbscanClustering> {
+        match &self.fit {
+            Fit::Dbscan(clustering, _) => Some(clustering),
+            _ => None,
+        }
+    }
+
     /// The result, if the model is of topics.
     pub fn topic_clustering(&self) -> Option<&TopicClustering> {
         match &self.fit {
@@ -113,7 +133,7 @@ impl<'a> Model<'a> {
     /// The fitted rows, or the centres of k-means, after any scaling.
     pub fn points(&self) -> Option<Points<'_>> {
         match &self.fit {
-            Fit::Hdbscan(_, points) => points.as_ref()?.points(),
+            Fit::Hdbscan(_, points) | Fit::Dbscan(_, points) => points.as_ref()?.points(),
             Fit::KMeans(centres) => centres.points().ok(),
             Fit::Topics(_, points) => points.points(),
         }
@@ -127,19 +147,29 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// The labels of the fitted rows.
+    pub fn labels(&self) -> &[i32] {
+        match &self.fit {
+            Fit::Hdbscan(clustering, _) => clustering.labels(),
+            Fit::Dbscan(clustering, _) => clustering.labels(),
+            Fit::KMeans(centres) => &centres.labels,
+            Fit::Topics(topics, _) => topics.labels(),
+        }
+    }
+
     /// The number of clusters.
     pub fn n_clusters(&self) -> usize {
         match &self.fit {
             Fit::Hdbscan(clustering, _) => clustering.n_clusters(),
             Fit::KMeans(_) => self.points().map_or(0, |centres| centres.rows()),
+            Fit::Dbscan(clustering, _) => clustering.n_clusters(),
             Fit::Topics(topics, _) => topics.n_clusters(),
         }
     }
 
     /// The number of columns that new rows must have.
     pub fn width(&self) -> usize {
-        let distances = || self.clustering().map_or(0, |clustering| clustering.labels().len());
-        self.points().map_or_else(distances, |points| points.columns())
+        self.points().map_or(self.labels().len(), |points| points.columns())
     }
 
     /// The label of each new row. If the command line filled or scaled the fitted rows, the same is
@@ -160,6 +190,11 @@ impl<'a> Model<'a> {
         let points = prepared.as_ref().map_or(points, PointsBuf::points);
         Ok(match &self.fit {
             Fit::Hdbscan(..) => self.predictor()?.predict(points)?.labels().to_vec(),
+            Fit::Dbscan(clustering, _) => {
+                self.check_metric()?;
+                let silent = |_| std::ops::ControlFlow::Continue(());
+                clustering.predict_with(self.points(), points, Device::Auto, None, silent)?.labels
+            }
             Fit::Topics(topics, fitted) => {
                 let fitted = fitted.points().expect("a model's points are a table");
                 topics.predictor(fitted)?.predict(points)?.labels().to_vec()
@@ -180,12 +215,30 @@ impl<'a> Model<'a> {
     /// # Errors
     /// If the model is of another kind, or has a metric that only Python can measure.
     pub fn predictor(&self) -> Result<Predictor> {
-        let refusal = |reason: &str| Error::shape(format!("the model {reason}"));
-        let clustering = self.clustering().ok_or_else(|| refusal("is not of HDBSCAN"))?;
-        match (clustering.metric(), self.points()) {
-            (_, None) => clustering.precomputed_predictor(),
-            (Metric::Precomputed, _) => Err(refusal("has a metric that only Python can measure")),
-            (_, Some(points)) => clustering.predictor(points),
+        self.check_metric()?;
+        let clustering = self
+            .clustering()
+            .ok_or_else(|| Error::shape("the model is not of HDBSCAN".to_owned()))?;
+        self.points().map_or_else(
+            || clustering.precomputed_predictor(),
+            |points| clustering.predictor(points),
+        )
+    }
+
+    /// Checks that the distances from new rows can be found here.
+    ///
+    /// # Errors
+    /// If the model has a metric that only Python can measure.
+    pub fn check_metric(&self) -> Result<()> {
+        let metric = self
+            .clustering()
+            .map(Clustering::metric)
+            .or(self.dbscan_clustering().map(DbscanClustering::metric));
+        match (metric, self.points()) {
+            (Some(Metric::Precomputed), Some(_)) => {
+                Err(Error::shape("the model has a metric that only Python can measure".to_owned()))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -195,7 +248,7 @@ impl<'a> Model<'a> {
     /// Those of `out`.
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         // The earliest that has its kind, so that earlier releases open what they can.
-        let version = if self.topic_clustering().is_some() { 2 } else { 1 };
+        let version = if matches!(self.fit, Fit::Dbscan(..) | Fit::Topics(..)) { 2 } else { 1 };
         self.archive().write(self.columns.version().max(version), &mut out)
     }
 
@@ -209,6 +262,10 @@ impl<'a> Model<'a> {
             Fit::KMeans(centres) => {
                 archive.put_text("model", "kmeans");
                 centres.put(&mut archive);
+            }
+            Fit::Dbscan(clustering, _) => {
+                archive.put_text("model", "dbscan");
+                clustering.put(&mut archive);
             }
             Fit::Topics(topics, _) => {
                 archive.put_text("model", "topics");
@@ -233,26 +290,30 @@ impl<'a> Model<'a> {
     }
 
     fn take(mut archive: Archive<'a>) -> io::Result<Self> {
+        let saved = archive.optional("points");
+        let points = saved.as_ref().and_then(Tensor::points);
+        require(points.is_some() == saved.is_some(), "its points are no table of floats")?;
         let mut model = Self::of(match archive.text::<String>("model")?.as_str() {
             "hdbscan" => {
-                let (clustering, saved) =
-                    (Clustering::take(&mut archive)?, archive.optional("points"));
-                let points = saved.as_ref().and_then(Tensor::points);
-                require(points.is_some() == saved.is_some(), "its points are no table of floats")?;
+                let clustering = Clustering::take(&mut archive)?;
                 clustering.check_fitted(points).map_err(damaged)?;
                 Fit::Hdbscan(clustering.into(), saved)
             }
-            "kmeans" => Fit::KMeans(SavedCentres::take(&mut archive)?),
-            "topics" => {
-                let (topics, saved) =
-                    (TopicClustering::take(&mut archive)?, archive.optional("points"));
-                let saved = saved.ok_or_else(|| damaged("it has no points"))?;
-                let points =
-                    saved.points().ok_or_else(|| damaged("its points are no table of floats"))?;
-                topics.expect_rows(points).map_err(damaged)?;
-                Fit::Topics(topics.into(), saved)
+            "dbscan" => {
+                let clustering = DbscanClustering::take(&mut archive)?;
+                clustering.check_fitted(points).map_err(damaged)?;
+                Fit::Dbscan(clustering.into(), saved)
             }
-            _ => return Err(damaged("it is of neither HDBSCAN, k-means nor topics")),
+            "kmeans" => {
+                require(saved.is_none(), "k-means keeps no points")?;
+                Fit::KMeans(SavedCentres::take(&mut archive)?)
+            }
+            "topics" => {
+                let topics = TopicClustering::take(&mut archive)?;
+                points.map_or(Ok(()), |points| topics.expect_rows(points)).map_err(damaged)?;
+                Fit::Topics(topics.into(), saved.ok_or_else(|| damaged("it has no points"))?)
+            }
+            _ => return Err(damaged("it is of no kind that Spanwood has")),
         });
         model = model.with_columns(Columns::take(&mut archive)?).map_err(damaged)?;
         model.python_parameters = archive.optional_text("python")?;

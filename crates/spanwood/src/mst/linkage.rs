@@ -3,9 +3,10 @@
 use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
-use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Search, Span, Stage};
+use spanwood_core::{
+    DisjointSets, Error, Metric, Observer, Points, Progress, Result, Search, Span, Stage,
+};
 
-use super::disjoint_sets::DisjointSets;
 use super::points::TreeSettings;
 use super::spanning_tree::SpanningTree;
 use crate::{Device, Warning, threads};

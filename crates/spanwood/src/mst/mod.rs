@@ -1,7 +1,6 @@
 //! Minimum spanning trees and forests, of points, of distances and of graphs, and the jobs that are
 //! no more than those: spanning forests, successors and single linkage.
 
-pub mod disjoint_sets;
 pub mod forest;
 pub mod graph;
 pub mod linkage;

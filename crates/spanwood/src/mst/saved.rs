@@ -2,9 +2,8 @@
 
 use std::io;
 
-use spanwood_core::{Edge, Key, Metric, NONE, Unit, stop};
+use spanwood_core::{DisjointSets, Edge, Key, Metric, NONE, Unit, stop};
 
-use super::disjoint_sets::DisjointSets;
 use super::spanning_tree::{Anchor, SpanningTree, Weightless};
 use crate::archive::{Archive, damaged, require};
 

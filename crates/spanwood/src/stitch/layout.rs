@@ -1,10 +1,9 @@
 //! Where tiles are expected, and which of them should overlap.
 
 use serde::{Deserialize, Serialize};
-use spanwood_core::{Error, Result};
+use spanwood_core::{DisjointSets, Error, Result};
 
 use super::{Grid, StageAxes};
-use crate::mst::disjoint_sets::DisjointSets;
 
 /// The overlap that a grid is given when neither the caller nor a seam tells it.
 pub const ASSUMED_OVERLAP: f64 = 0.1;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spanwood_core::{Result, named};
+use spanwood_core::{DisjointSets, Result, named};
 
 use super::lattice::Lattice;
 use super::layout::{Plan, corner, difference, length, sum};
@@ -13,7 +13,6 @@ use super::seam::{Evidence, only_touch};
 use super::statistics::median;
 use super::{Doubt, Placement, Placer, Seam, SeamStatus, StageAxes, Warning};
 use crate::Device;
-use crate::mst::disjoint_sets::DisjointSets;
 
 /// What a tile's position rests on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

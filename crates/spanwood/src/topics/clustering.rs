@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{Error, Result, Span, Stage, reserve};
+use spanwood_core::{DisjointSets, Error, Result, Span, Stage, reserve};
 
 use super::Topics;
 use super::graph::LinkGraph;
 use super::level::Level;
 use super::levels::Levels;
 use super::neighbours::{NeighbourGraph, check_count};
-use crate::mst::disjoint_sets::DisjointSets;
 use crate::{Device, MISSING, NOISE, Warning, threads};
 
 /// What [`Topics`] found.

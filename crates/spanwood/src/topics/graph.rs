@@ -1,10 +1,9 @@
 //! The symmetric, weighted graph of each point's nearest neighbours.
 
 use rayon::prelude::*;
-use spanwood_core::stop;
+use spanwood_core::{DisjointSets, stop};
 
 use super::level::Level;
-use crate::mst::disjoint_sets::DisjointSets;
 
 /// The weight of the link to a point's nearest neighbour. Weights are integers, so sums are exact
 /// in any order.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CHAIN, Embedding, Error, Observer, Points, Reader, Result, RowListing, RowMap, Source, Span,
-    Stage, UniquePoints, reserve,
+    CHAIN, DisjointSets, Embedding, Error, Observer, Points, Reader, Result, RowListing, RowMap,
+    Source, Span, Stage, UniquePoints, reserve,
 };
 
 use super::Topics;
@@ -13,7 +13,6 @@ use super::cells::{GraphSearch, Lists, USUAL_COMPARISONS, mean};
 use super::graph::{LinkGraph, rank_weight};
 use super::level::Level;
 use crate::device::{OnHost, Ran};
-use crate::mst::disjoint_sets::DisjointSets;
 use crate::neighbours::seconds;
 use crate::precision::{Precision, in_precision, underflow};
 use crate::{Device, INFINITE, MISSING, SingleLinkage};

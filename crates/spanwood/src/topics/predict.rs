@@ -9,6 +9,7 @@ use super::TopicClustering;
 use super::graph::rank_weight;
 use super::neighbours::nearest_and_mean;
 use crate::device::OnHost;
+use crate::fitted::check_fitted;
 use crate::{Device, INFINITE, MISSING, NOISE, NearestNeighbors, NeighborIndex, Warning, threads};
 
 /// A [`TopicClustering`] together with its points, ready to say where others belong.
@@ -105,12 +106,7 @@ impl TopicClustering {
 
     /// Refuses points that have another number of rows than those that were fitted.
     pub(crate) fn expect_rows(&self, points: Points) -> Result<()> {
-        match (points.rows(), self.labels().len()) {
-            (given, fitted) if given == fitted => Ok(()),
-            (given, fitted) => {
-                Err(Error::shape(format!("the points have {given} rows, but {fitted} were fitted")))
-            }
-        }
+        check_fitted(Some(points), self.labels().len(), self.settings.metric)
     }
 
     /// Runs a job on a copy of some rows on the host, in the precision of the fit.

@@ -3,8 +3,8 @@
 //! A packet keeps the distances to every point that some lane may need, and all lanes bisect for
 //! their radius at once by counting the rows within it.
 
-use super::KdTreeSearch;
 use super::walk::{Visitor, walk};
+use super::{KdTreeSearch, MOST_COUNTED};
 use crate::neighbours::list::RankSelector;
 use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 
@@ -91,8 +91,8 @@ impl<T: Scalar, S: Isa> CoreDistanceVisitor<'_, T, S> {
             self.limits = self.limits.min(furthest);
         }
         let mut high = self.limits;
-        // Counts in f32 are exact below 2²⁴. Past that, the selectors do all the work.
-        let steps = if self.min_samples < 1 << 24 { 64 } else { 0 };
+        // Where counts would be rounded, the selectors do all the work.
+        let steps = if self.min_samples < MOST_COUNTED { 64 } else { 0 };
         for _ in 0..steps {
             if (high * Vector::splat(isa, share)).below(high - low) == 0 {
                 break;

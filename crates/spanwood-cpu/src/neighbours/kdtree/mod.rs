@@ -4,7 +4,9 @@
 //! of equal values is kept together.
 
 mod build;
+mod components;
 mod core_distances;
+mod counts;
 mod nearest;
 mod outgoing;
 mod query_edges;
@@ -18,6 +20,8 @@ use spanwood_core::{
 };
 
 pub use self::build::KdTree;
+pub use self::components::components;
+pub use self::counts::MOST_COUNTED;
 use super::list::NeighbourList;
 use super::{KnownEdges, LabelledPoints, Reachability, Searcher};
 use crate::simd::{InstructionSet, Scalar};
@@ -44,6 +48,20 @@ impl<'a, T: Scalar> KdTreeSearch<'a, T> {
     #[inline(always)]
     fn queries(&self) -> &'a UniquePoints<T> {
         self.new_queries.unwrap_or(self.points)
+    }
+
+    /// Whether the points within a radius of each query weigh `min_samples`, which is below
+    /// [`MOST_COUNTED`].
+    pub fn are_core(&self, radius: T, min_samples: usize, span: Span) -> Result<Vec<bool>> {
+        self.answer_all(false, span, |queries, are_core| {
+            self.instructions.run(counts::AreCore {
+                tree: *self,
+                radius,
+                min_samples,
+                queries,
+                are_core,
+            });
+        })
     }
 
     /// One answer for each query, which `fill` fills in for some at a time.

@@ -1,10 +1,9 @@
 //! The minimum spanning forest of edges that many steps have found.
 
-use spanwood_core::{Edge, Key, ReachabilityTree, Real, Result};
+use spanwood_core::{DisjointSets, Edge, Key, ReachabilityTree, Real, Result};
 
 use crate::distributed::Work;
 use crate::distributed::message::{Message, MessageReader, pack};
-use crate::mst::disjoint_sets::DisjointSets;
 use crate::mst::sort::sort_edges;
 use crate::mst::spanning_tree::inverse;
 use crate::precision::Precision;

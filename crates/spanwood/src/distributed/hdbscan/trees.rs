@@ -4,7 +4,7 @@
 //! A point's *level* is the reachability at which it joins that, so bottleneck(p, q) ≤
 //! max(level(p), level(q)). Neither depends on which of several tying edges the tree holds.
 
-use spanwood_core::{CoreDistances, Edge, Real, Result};
+use spanwood_core::{CoreDistances, DisjointSets, Edge, Real, Result};
 
 use super::block::{Block, BlockPoints, search};
 use super::bounds::{DistanceBounds, corners};
@@ -13,7 +13,6 @@ use crate::distributed::context::{DeviceUse, SILENT};
 use crate::distributed::message::{Message, MessageReader, pack};
 use crate::distributed::scheduler::{Graph, Handle};
 use crate::distributed::{Step, Work};
-use crate::mst::disjoint_sets::DisjointSets;
 use crate::mst::sort::sort_edges;
 use crate::precision::Precision;
 

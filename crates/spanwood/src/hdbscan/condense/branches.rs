@@ -1,10 +1,9 @@
 //! The clusters and their parents, from the edges between clusters alone.
 
-use spanwood_core::{NONE, stop, table};
+use spanwood_core::{DisjointSets, NONE, stop, table};
 
 use super::parts::Parts;
 use crate::hdbscan::cluster::Cluster;
-use crate::mst::disjoint_sets::DisjointSets;
 use crate::mst::spanning_tree::SpanningTree;
 
 /// A cluster's way towards the root.

@@ -1,9 +1,8 @@
 //! The positions that best fit the seams.
 
-use spanwood_core::stop;
+use spanwood_core::{DisjointSets, stop};
 
 use super::Seam;
-use crate::mst::disjoint_sets::DisjointSets;
 
 /// The search ends when no tile's own seams would move it further than this, in pixels.
 const PRECISION: f64 = 1e-9;

@@ -6,11 +6,10 @@ mod tree;
 
 use serde::{Deserialize, Serialize};
 use spanwood_core::names::float;
-use spanwood_core::{Error, Result, named, reserve};
+use spanwood_core::{DisjointSets, Error, Result, named, reserve};
 use tree::Tree;
 
 use super::layout::{corner, difference, length};
-use crate::mst::disjoint_sets::DisjointSets;
 use crate::{Device, SpanningForest, Warning};
 
 pub(super) use least_squares::refine;

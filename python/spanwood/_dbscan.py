@@ -1,0 +1,228 @@
+"""DBSCAN, as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from . import _arguments as check
+from . import _native
+from ._arrays import entries, lend
+from ._options import SEARCHES, parameters_of
+from ._saving import Saveable
+from ._space import Metric, Space
+
+
+@dataclass
+class _Fit:
+    clustering: _native.DbscanClustering
+    space: Space
+    # The estimator's, as they were for the fit.
+    parameters: dict[str, Any]
+
+
+class DBSCAN(Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+    """Find the clusters that are denser than one given density, in linear memory at any radius.
+
+    A replacement for :class:`sklearn.cluster.DBSCAN`, with the same core rows and noise. A border
+    row joins its nearest core row, so the order of the rows changes only the clusters' numbers.
+
+    Parameters
+    ----------
+    eps : float, default=0.5
+        The radius. Rows at just that distance are within it.
+    min_samples : int, default=5
+        The rows within `eps`, or their weight, that make a core row, itself included. With 1, this
+        is friends-of-friends.
+    metric : str or callable, default="euclidean"
+        As for :class:`HDBSCAN`. With "precomputed", `X` may be sparse.
+    metric_params : dict, default=None
+        The metric's arguments.
+    algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
+        It changes the time, never the result.
+    leaf_size : int, default=30
+        Has no effect.
+    p : float, default=None
+        The power of "minkowski", by default 2.
+    n_jobs : int, default=None
+        The number of CPU threads. As for :class:`HDBSCAN`.
+    boxsize : float or array of shape (n_features,), default=None
+        Makes the space periodic. A length is over twice `eps`, or 0 where a column does not wrap.
+    device : str, default="auto"
+        "cpu", "gpu", "cuda[:N]" or "wgpu[:N]", or "auto" as for :class:`HDBSCAN`.
+
+    Attributes
+    ----------
+    labels_ : int32 array of shape (n_samples,)
+        Each row's cluster, numbered from 0 in the order of their first core rows. Noise has -1, a
+        row with an infinity -2, and one with a NaN -3.
+    core_sample_indices_ : int64 array of shape (n_core_samples,)
+        The core rows' numbers.
+    device_ : str
+        The device that ran the fit.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : array of shape (n_features,)
+        The column names, if the input had them and all were strings.
+
+    Examples
+    --------
+    >>> from spanwood import DBSCAN
+    >>> DBSCAN(1, min_samples=3).fit_predict([[0], [1], [2], [9], [10], [11], [50]]).tolist()
+    [0, 0, 0, 1, 1, 1, -1]
+    """
+
+    _RESTORED = ("_fit",)
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: Metric = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        boxsize: ArrayLike | None = None,
+        device: str = "auto",
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+        self.boxsize = boxsize
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> DBSCAN:
+        """Find the clusters. Other Python threads run meanwhile, and Ctrl-C stops it.
+
+        Parameters
+        ----------
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
+            float32 is clustered as float32, and anything else as float64. The model keeps a copy.
+        y : None
+            Ignored.
+        sample_weight : array of shape (n_samples,), default=None
+            What each row counts towards `min_samples`. It may be a fraction, or negative.
+
+        Returns
+        -------
+        self : DBSCAN
+        """
+        with check.restored_on_error(self):
+            parameters, points = parameters_of(self), check.points(X, self, least=1, sparse=True)
+            space = _space(points, parameters, weighted=sample_weight is not None)
+            weights, threads = check.weights(sample_weight, points), check.threads(self.n_jobs)
+            if weights is not None and not weights.any():
+                raise ValueError("sample_weight is all zeros, but some weight must be above zero")
+            if space.points is None and points.shape[0] != points.shape[1]:
+                raise ValueError(f"X has shape {points.shape}, but distances must be square")
+            options = {
+                "eps": check.number("eps", self.eps),
+                "min_samples": check.count("min_samples", self.min_samples),
+                "metric": space.engine,
+                "search": SEARCHES[check.choice("algorithm", self.algorithm, SEARCHES)],
+                "device": check.device("device", self.device),
+                "threads": threads,
+            }
+            box = [] if self.boxsize is None else check.numbers("boxsize", np.ravel(self.boxsize))
+            table = _lend(space.to_fit(points))
+            clustering, seconds = _native.dbscan(table, weights, list(box), options)
+            space.own_rows(threads)
+            self._adopt(_Fit(clustering, space, parameters))
+            self._stage_seconds = dict(seconds)
+        return self
+
+    @property
+    def components_(self) -> Any:
+        """The core rows. Precomputed distances are not kept, so they have none."""
+        check_is_fitted(self)
+        space = self._fit.space
+        if space.points is None:
+            raise AttributeError("precomputed distances are not kept; use X[core_sample_indices_]")
+        return space.restored(space.fitted()[self.core_sample_indices_])
+
+    def predict(self, X: ArrayLike) -> NDArray[np.int32]:
+        """Return the label of each new row's nearest core row, or -1 if that is beyond `eps`.
+
+        A row that was fitted gets its own label. With precomputed distances, `X` holds those from
+        each new row to the fitted ones. Each call indexes the core rows again.
+        """
+        check_is_fitted(self)
+        space, rows = self._fit.space, check.points(X, self, least=1, reset=False, sparse=True)
+        fitted = None if space.engine == "precomputed" else lend(space.fitted())
+        new = rows if space.points is None else space.to_predict(space.prepared(rows))
+        engine = check.threads(self.n_jobs), check.device("device", self.device)
+        return self._fit.clustering.predict(fitted, _lend(new), *engine)
+
+    def _adopt(self, fit: _Fit) -> None:
+        self.labels_, self.core_sample_indices_ = fit.clustering.rows()
+        self.device_, self._fit = fit.clustering.device(), fit
+
+    def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
+        check_is_fitted(self)
+        fit = self._fit
+        points, columns = fit.space.to_save(whole=whole), fit.space.columns
+        return {"fit": fit.clustering, "points": points, "columns": columns}, fit.parameters
+
+    @staticmethod
+    def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
+        assert loaded["dbscan"] is not None
+        settings = json.loads(loaded["dbscan"].settings())
+        return {
+            "eps": math.inf if settings["eps"] == "inf" else settings["eps"],
+            "min_samples": settings["min_samples"],
+            "metric": settings["metric"],
+            "boxsize": settings["boxsize"] or None,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if "_saved" in state:
+            points = self._fit.space.points
+            state["_as_fitted"] = self._fit.parameters, points if issparse(points) else None
+        return state
+
+    def _restore(self, loaded: _native.Loaded) -> None:
+        assert loaded["dbscan"] is not None
+        parameters, sparse = self.__dict__.pop("_as_fitted", (parameters_of(self), None))
+        space = _space(loaded["points"] if sparse is None else sparse, parameters)
+        if space.engine != self._parameters_of(loaded)["metric"]:
+            raise ValueError("its parameters are not those of its labels")
+        space.columns = loaded["columns"]
+        self._adopt(_Fit(loaded["dbscan"], space, parameters))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self.metric == "precomputed"
+        return tags
+
+
+def _space(points: Any, parameters: dict[str, Any], *, weighted: bool = False) -> Space:
+    metric, arguments, power = (parameters[name] for name in ("metric", "metric_params", "p"))
+    if metric == "minkowski" and power is not None and isinstance(arguments, dict | None):
+        arguments = {"p": check.number("p", power), **(arguments or {})}
+    return Space.of(points, metric, arguments, weighted=weighted)
+
+
+def _lend(table: Any) -> object:
+    return (*entries(table), table.shape[0]) if issparse(table) else lend(table)
