@@ -2,8 +2,6 @@
 
     python benches/density.py halos:1000000 --eps 0.002
     python benches/density.py topics:1000000 --eps 0.15
-
-That package computes in float64, so a few rows on the radius may differ.
 """
 
 import argparse

@@ -166,6 +166,14 @@ def test_a_model_stands_alone_and_opens_whole(settings, blobs, tmp_path):
         assert_array_equal(opened.predict(new), expected)
 
 
+def test_clusters_are_described():
+    X = [[99], [0], [1], [9], [10], [11], [50]]
+    table = DBSCAN(1, min_samples=3).fit(X).describe()
+    assert table.iloc[0].tolist() == [0, 3, [4, 3, 5], 10]
+    table = DBSCAN(1, min_samples=3, boxsize=100).fit(X).describe()
+    assert table.to_numpy().tolist() == [[0, 3, [1, 0, 2]], [1, 3, [4, 3, 5]]]
+
+
 def test_wide_sparse_rows_can_be_pickled():
     X = csr_array(np.eye(9)[[0, 0, 4, 4, 7]])
     assert pickle.loads(pickle.dumps(DBSCAN(min_samples=2).fit(X))).predict(X).tolist() == [

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import entries, lend
+from ._describe import Describable
 from ._options import SEARCHES, parameters_of
 from ._saving import Saveable
 from ._space import Metric, Space
@@ -30,7 +31,7 @@ class _Fit:
     parameters: dict[str, Any]
 
 
-class DBSCAN(Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
     """Find the clusters that are denser than one given density, in linear memory at any radius.
 
     A replacement for :class:`sklearn.cluster.DBSCAN`, with the same core rows and noise. A border
@@ -169,6 +170,24 @@ class DBSCAN(Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # sc
         new = rows if space.points is None else space.to_predict(space.prepared(rows))
         engine = check.threads(self.n_jobs), check.device("device", self.device)
         return self._fit.clustering.predict(fitted, _lend(new), *engine)
+
+    def describe(self, X: ArrayLike | None = None, *, keep: Any = None) -> Any:
+        """Return a table of the clusters, as :meth:`HDBSCAN.describe` does.
+
+        A cluster's typical rows are its first core rows. In a periodic box it has no medians.
+        """
+        table = super().describe(X, keep=keep)
+        if self._fit.parameters["boxsize"] is None:
+            return table
+        return table.drop(columns=[name for name in table if name.startswith("median_")])
+
+    def _n_clusters(self) -> int:
+        return int(self._fit.clustering.rows()[0].max(initial=-1)) + 1
+
+    def _typical(self, rows: _native.Labelled) -> list[list[int]]:
+        remoteness = np.ones(len(rows["labels"]))
+        remoteness[self.core_sample_indices_] = 0
+        return _native.least_remote(rows["labels"], rows["clusters"], None, remoteness)
 
     def _adopt(self, fit: _Fit) -> None:
         self.labels_, self.core_sample_indices_ = fit.clustering.rows()

@@ -38,6 +38,8 @@ def parameters_of(estimator: BaseEstimator) -> dict[str, Any]:
             name: deepcopy(value) if isinstance(value, list | np.ndarray) else value
             for name, value in arguments
         }
+    if "boxsize" in parameters:
+        parameters["boxsize"] = deepcopy(parameters["boxsize"])
     return parameters
 
 

@@ -31,7 +31,7 @@ impl TableArgs {
     /// up first, so that its rows are not held beside the table.
     pub fn load_for(&self, model: Model, plot: &PlotArgs, engine: &Engine) -> Result<Data> {
         let (saved, width) = (model.columns().clone(), model.width());
-        let are_angles = model.clustering().is_some_and(|fit| fit.metric() == Metric::Haversine);
+        let are_angles = model.metric() == Metric::Haversine;
         drop(model);
         self.load_like(MODEL, saved, width, are_angles, plot, engine)
     }

@@ -25,3 +25,13 @@ fn slips_name_their_cause() {
     folder.assert_fails("in.csv --eps 1 --boxsize 9 --scale standard", "cannot be used with");
     assert!(folder.run("in.csv --eps 0.1").1.contains("a larger --eps"));
 }
+
+#[test]
+fn places_take_a_length_and_their_model_takes_degrees() {
+    let folder = Folder::new("dbscan", "lon,lat\n179.9,-17\n-179.9,-17\n170,-17\n");
+    let args = "in.csv --metric haversine --min-samples 2 --save m --clusters c.csv --eps";
+    assert_eq!(folder.labels(&format!("{args} 21km")), "-1 -1 -1");
+    assert_eq!(folder.labels(&format!("{args} 22km")), "0 0 -1");
+    assert!(folder.file("c.csv").contains("\n0,2,1 | 2,-17.0,"), "{}", folder.file("c.csv"));
+    assert_eq!(folder.then("predict").run("m in.csv").0, "label\n0\n0\n-1\n");
+}

@@ -147,6 +147,16 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// The distance between points.
+    pub fn metric(&self) -> Metric {
+        match &self.fit {
+            Fit::Hdbscan(clustering, _) => clustering.metric(),
+            Fit::Dbscan(clustering, _) => clustering.metric(),
+            Fit::KMeans(centres) => centres.metric,
+            Fit::Topics(topics, _) => topics.metric(),
+        }
+    }
+
     /// The labels of the fitted rows.
     pub fn labels(&self) -> &[i32] {
         match &self.fit {
@@ -230,12 +240,8 @@ impl<'a> Model<'a> {
     /// # Errors
     /// If the model has a metric that only Python can measure.
     pub fn check_metric(&self) -> Result<()> {
-        let metric = self
-            .clustering()
-            .map(Clustering::metric)
-            .or(self.dbscan_clustering().map(DbscanClustering::metric));
-        match (metric, self.points()) {
-            (Some(Metric::Precomputed), Some(_)) => {
+        match (self.metric(), self.points()) {
+            (Metric::Precomputed, Some(_)) => {
                 Err(Error::shape("the model has a metric that only Python can measure".to_owned()))
             }
             _ => Ok(()),

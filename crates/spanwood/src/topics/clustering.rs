@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{DisjointSets, Error, Result, Span, Stage, reserve};
+use spanwood_core::{DisjointSets, Error, Metric, Result, Span, Stage, reserve};
 
 use super::Topics;
 use super::graph::LinkGraph;
@@ -157,6 +157,11 @@ impl TopicClustering {
     /// The settings of the fit. A [`recut`](Self::recut) can start from them.
     pub fn settings(&self) -> &Topics {
         &self.settings
+    }
+
+    /// The metric of the fit.
+    pub fn metric(&self) -> Metric {
+        self.settings.metric
     }
 
     /// Whether the graph is of the true neighbours.

@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use spanwood::{Metric, Search, Stage};
 use spanwood_core::{
-    Backend, Copies, Distances, Queries, Reader, RowListing, Source, Span, Stored,
+    Backend, Copies, DisjointSets, Distances, Queries, Reader, RowListing, Source, Span, Stored,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
 
-use crate::data::{Table, clumps};
+use crate::data::{Table, clumps, renumbered};
 use crate::engines::open_gpu;
 
 type List = Vec<(f64, usize)>;
@@ -100,6 +100,42 @@ fn ties_and_copies_go_to_the_lower_row_on_every_backend() {
                 }
                 assert!(found.starts.windows(2).any(|ends| ends[1] - ends[0] > 40), "{case}");
             }
+        }
+    }
+}
+
+#[test]
+fn core_points_and_their_components_are_those_of_every_pair_on_every_backend() {
+    let (observer, span) = (&|_| ControlFlow::Continue(()), Span::silent(Stage::Searching));
+    let cases = [(Metric::Euclidean, 3, 30.0, 2.0, 6), (Metric::Chebyshev, 2, 300.0, 7.0, 3)];
+    for (metric, columns, steps, radius, min_samples) in cases {
+        let table = clumps(5, 900, columns, 5).on_grid(steps);
+        let near =
+            |row| sorted(&table, row, metric).into_iter().take_while(|near| near.0 <= radius);
+        let lists =
+            Vec::from_iter(table.rows().map(|row| Vec::from_iter(near(row).map(|near| near.1))));
+        let are_core = Vec::from_iter(lists.iter().map(|list| list.len() >= min_samples));
+        let mut sets = DisjointSets::new(lists.len());
+        for (row, list) in lists.iter().enumerate().filter(|&(row, _)| are_core[row]) {
+            list.iter()
+                .filter(|&&other| are_core[other])
+                .for_each(|&other| sets.unite(row as u32, other as u32));
+        }
+        let single = table.single();
+        let source = Source::new(Reader { points: single.points(), metric });
+        for (backend, name) in backends() {
+            let backend: &dyn Distances<f32> = &*backend;
+            let (index, row_map) = backend.index_rows(&source, Search::KdTree, observer).unwrap();
+            let radius = row_map.unit.squared_within(radius);
+            let is_first =
+                |&row: &usize| row_map.repeats.iter().all(|repeat| repeat[1] as usize != row);
+            let firsts = || (0..lists.len()).filter(is_first);
+            let found = index.are_core(radius, min_samples, span).unwrap();
+            assert!(firsts().all(|row| found[row] == are_core[row]), "{name}");
+            let [ours, expected] =
+                [index.components_within(radius, &are_core, observer).unwrap(), sets.roots()]
+                    .map(|components| renumbered(firsts().map(|row| components[row] as i32)));
+            assert_eq!(ours, expected, "{name}");
         }
     }
 }
