@@ -1,7 +1,7 @@
 """Time DBSCAN, beside the `dbscan` package if it is installed.
 
-    python benches/density.py halos:1000000 --eps 0.002
-    python benches/density.py topics:1000000 --eps 0.15
+python benches/density.py halos:1000000 --eps 0.002
+python benches/density.py topics:1000000 --eps 0.15
 """
 
 import argparse

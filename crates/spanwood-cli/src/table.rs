@@ -20,7 +20,7 @@ use crate::Result;
 use crate::plot::PlotArgs;
 
 pub const OUTPUT: &str = "Output, as CSV unless the name ends in .tsv, .gz, .parquet or .npy";
-const COLUMNS: &str = "Columns, by name or by number from 1";
+pub const COLUMNS: &str = "Columns, by name or by number from 1";
 
 #[derive(clap::Args)]
 pub struct TableArgs {
