@@ -145,6 +145,11 @@ def test_a_huge_value_hides_no_small_distance():
     assert model.predict(np.float32([[2e-9], [-3e38], [4e-9]])).tolist() == [0, -1, -1]
 
 
+def test_a_query_that_is_too_far_is_named():
+    with pytest.raises(ValueError, match="row 1 "):
+        DBSCAN(0.4, min_samples=1).fit([[0], [1], [2]]).predict([[0], [1.7e308]])
+
+
 def test_weights_sum_as_they_are_written():
     for weights in ([0.7, 0.2, 0.1], [0.1, 0.2, 0.7]):
         model = DBSCAN(9, min_samples=1).fit([[0], [1], [2]], sample_weight=weights)
@@ -197,6 +202,7 @@ def test_models_of_the_first_version_open():
         ({"boxsize": 1}, [[0]], None, "boxsize is 1, .* over twice eps"),
         ({"boxsize": [3, 3]}, [[0]], None, "2 lengths, but there are 1 columns"),
         ({"boxsize": 3, "metric": "cosine"}, [[1]], None, "with a boxsize"),
+        ({"boxsize": 3, "metric": "hamming"}, [[1]], None, "boxsize needs dense rows"),
         ({"metric": "cosine"}, [[1], [0]], None, "row 1 .* zeros"),
         ({"metric": "precomputed"}, [[0, 1]], None, "square"),
         ({"metric": "precomputed"}, [[0, -1], [-1, 0]], None, "row 0 to row 1 .* is -1"),

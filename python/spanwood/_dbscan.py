@@ -133,6 +133,8 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
                 raise ValueError("sample_weight is all zeros, but some weight must be above zero")
             if space.points is None and points.shape[0] != points.shape[1]:
                 raise ValueError(f"X has shape {points.shape}, but distances must be square")
+            if self.boxsize is not None:
+                space.require_coordinates("boxsize")
             options = {
                 "eps": check.number("eps", self.eps),
                 "min_samples": check.count("min_samples", self.min_samples),

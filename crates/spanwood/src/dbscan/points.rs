@@ -1,8 +1,8 @@
 //! DBSCAN of points, and the labels of new ones, by the searches of one index.
 
 use spanwood_core::{
-    CoreDistances, DisjointSets, Metric, MstIndex, Observer, Points, Queries, Reader, Result,
-    RowListing, RowMap, Source, Span, Stage, not_core, reserve,
+    CoreDistances, DisjointSets, Error, Metric, MstIndex, Observer, Points, Queries, Reader,
+    Result, RowListing, RowMap, Source, Span, Stage, not_core, reserve,
 };
 
 use super::periodic::Images;
@@ -264,6 +264,13 @@ pub fn predict(
         Table::with(settings, queries, 0.0, |new| {
             let mut ran = in_precision!(table.single && new.single, T => {
                 predict_table::<T>(settings, clustering, &table, &new, observer)
+            })
+            .map_err(|error| match error {
+                // The fit had room for its own rows.
+                Error::HugeValue { .. } => {
+                    Error::huge_value(new.reader.survey::<f64>().largest().1)
+                }
+                other => other,
             })?;
             ran.warnings.extend(new.warning);
             Ok(ran)
@@ -287,7 +294,7 @@ fn predict_table<T: Precision>(
     let counts = Vec::from_iter((0..table.len()).map(|row| u32::from(are_core[table.origin(row)])));
     let check = &|RowMap { missing, infinite, .. }: &RowMap| {
         let core = missing.iter().chain(infinite).find(|&&row| counts[row as usize] > 0);
-        core.map_or(Ok(()), |&row| Err(spanwood_core::Error::not_finite(row as usize)))
+        core.map_or(Ok(()), |&row| Err(Error::not_finite(row as usize)))
     };
     let source =
         Source { weights: Some(&counts), largest_query, check, ..Source::new(table.reader) };
