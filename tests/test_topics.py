@@ -132,6 +132,41 @@ def test_thousands_of_copies_count_as_one_row(digits):
     assert Topics().fit_predict(np.ones((9, 3))).tolist() == [0] * 9
 
 
+@pytest.mark.parametrize("copies", [[30] * 40, [1500]])
+def test_copies_that_differ_by_rounding_count_as_one_row(digits, copies):
+    X, rng = digits[0][:600].astype(np.float32), np.random.default_rng(0)
+    originals = np.repeat(np.arange(len(copies)), copies)
+    lengths = rng.uniform(1, 9, (len(originals), 1))
+    rows = np.vstack([X, (X[originals] * lengths).astype(np.float32)])
+    model = Topics().fit(rows)
+    assert adjusted_rand_score(model.labels_[:600], Topics().fit_predict(X)) > 0.99
+    assert_array_equal(model.labels_[600:], model.labels_[originals])
+    assert_array_equal(model.predict(rows, return_strengths=True)[1], model.probabilities_)
+    assert_array_equal(Topics().fit(rows[::-1]).probabilities_[::-1], model.probabilities_)
+
+
+def test_many_copies_of_an_isolated_row_are_a_cluster():
+    X, _ = planted(3, 60, spread=0.1)
+    odd = np.resize([1.0, -1.0], 24)
+    model = Topics().fit(np.vstack([X, [odd] * 500]))
+    assert np.bincount(model.labels_).tolist() == [60, 60, 60, 500]
+    assert model.predict([odd + 0.1]).tolist() == [3]
+
+
+def test_a_count_is_met_although_every_group_is_too_small():
+    X, _ = planted(4, 50, spread=0.1)
+    assert set(Topics(min_cluster_size=60).fit_predict(X)) == {-1}
+    for count in (1, 4):
+        assert set(Topics(count, min_cluster_size=60).fit_predict(X)) == set(range(count))
+
+
+def test_an_approximate_graph_cuts_no_cluster_apart():
+    X, truth = planted(50, 400, columns=32, spread=0.3)
+    model = Topics(exact=False, device="cpu").fit(X)
+    assert not model.exact_
+    assert adjusted_rand_score(truth, model.labels_) == 1
+
+
 def test_an_approximate_graph_holds_nearly_all_true_neighbours(tmp_path):
     X, truth = planted(50, 500, spread=0.8)
     model = Topics(exact=False, metric="euclidean", device="cpu").fit(X)

@@ -18,6 +18,8 @@ use spanwood_core::{
 /// The share of the true neighbours of that many points that the cells must bring together.
 const RECALL: f64 = 0.96;
 const TESTED: usize = 1024;
+/// Cells that did not overlap would cut the graph apart along their borders.
+const LEAST_OVERLAP: usize = 2;
 /// The most cells that a point is in. Only data with no structure needs more.
 const MOST_OVERLAP: usize = 16;
 /// The points for each centre: at least this many, and this many for each neighbour.
@@ -137,7 +139,7 @@ impl<T: Real> GraphSearch<'_, T> {
             let [a, b] = pair.map(|point| &centres[point as usize * MOST_OVERLAP..]);
             let meet =
                 |&overlap: &usize| a[..overlap].iter().any(|centre| b[..overlap].contains(centre));
-            (1..MOST_OVERLAP).find(meet).unwrap_or(MOST_OVERLAP)
+            (LEAST_OVERLAP..MOST_OVERLAP).find(meet).unwrap_or(MOST_OVERLAP)
         };
         // A point's nearest is itself.
         let pairs = neighbours

@@ -40,19 +40,27 @@ impl TopicClustering {
         let ((components, are_outliers), (_, sizes)) =
             (graph.components(), graph.first_rows_and_sizes());
         let component_sizes = components.sums(&sizes);
-        let is_clustered = |&point: &usize| {
-            let rows = component_sizes[components.labels[point] as usize];
-            !are_outliers[point] && rows >= settings.min_cluster_size as u64
+        check_count(settings.n_clusters, graph.len())?;
+        // An outlier's copies keep it company.
+        let is_alone = |point: usize| are_outliers[point] && sizes[point] == 1;
+        let has_enough = |point: usize| {
+            component_sizes[components.labels[point] as usize] >= settings.min_cluster_size as u64
         };
-        let points = Vec::from_iter((0..graph.len()).filter(is_clustered));
-        check_count(settings.n_clusters, points.len(), "distinct rows that belong with others")?;
+        // Points are left out only as far as the number of clusters allows.
+        let rules: [&dyn Fn(&usize) -> bool; 2] =
+            [&|&point| !is_alone(point) && has_enough(point), &|&point| !is_alone(point)];
+        let mut choices = rules.iter().map(|rule| Vec::from_iter((0..graph.len()).filter(rule)));
+        let points = choices.find(|points| points.len() >= settings.n_clusters.unwrap_or(0));
+        let points = points.unwrap_or_else(|| Vec::from_iter(0..graph.len()));
         let mut nodes = vec![None; graph.len()];
         (0..).zip(&points).for_each(|(node, &point)| nodes[point] = Some(node));
 
         let (layers, chosen) = if points.is_empty() {
             (vec![Level::new(Vec::new())], 0)
         } else {
-            let links = graph.links(points.len(), |point| nodes[point as usize]);
+            let links = graph.links(points.len(), |point| {
+                nodes[point as usize].filter(|_| !are_outliers[point as usize])
+            });
             let sizes = Vec::from_iter(points.iter().map(|&point| sizes[point]));
             let levels =
                 Levels::new(&links, &sizes, settings.min_cluster_size, span.part(0.0, 0.8))?;
@@ -81,8 +89,10 @@ impl TopicClustering {
     ) -> Self {
         let (first_rows, _) = graph.first_rows_and_sizes();
         let point_labels = Vec::from_iter(first_rows.iter().map(|&row| layers[chosen][row]));
-        let clustered = |point: u32| (point_labels[point as usize] >= 0).then_some(point);
-        let links = Arc::new(graph.links(graph.len(), clustered));
+        let are_outliers = graph.are_outliers();
+        let is_linked =
+            |&point: &u32| point_labels[point as usize] >= 0 && !are_outliers[point as usize];
+        let links = Arc::new(graph.links(graph.len(), |point| Some(point).filter(is_linked)));
         Self { settings, graph, links, layers, chosen, first_rows, point_labels, device, warnings }
     }
 

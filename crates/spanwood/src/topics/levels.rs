@@ -31,7 +31,7 @@ const LAYER_STEP: usize = 4;
 /// The levels on either side that judge its stability: a factor of 2.
 const WINDOW: usize = 2;
 
-/// A graph, every component of which has enough rows for a cluster, and its levels.
+/// A graph and its levels.
 pub struct Levels<'a> {
     graph: &'a LinkGraph,
     sizes: &'a [u32],

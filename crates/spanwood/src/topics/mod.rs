@@ -2,6 +2,7 @@
 //!
 //! | Step | Method | In |
 //! |---|---|---|
+//! | points | unique rows, and one for rows that differ only by rounding | [`copies`] |
 //! | neighbours | search among the unique points, in the order of their hashes | [`neighbours`], [`cells`] |
 //! | graph | links weighted by rank, in integers | [`graph`] |
 //! | hierarchy | Paris, in rounds of mutual picks | [`dendrogram`] |
@@ -14,6 +15,7 @@
 
 mod cells;
 mod clustering;
+mod copies;
 mod dendrogram;
 mod graph;
 mod level;

@@ -8,10 +8,10 @@ use spanwood_core::{
     Source, Span, Stage, UniquePoints, reserve,
 };
 
-use super::Topics;
 use super::cells::{GraphSearch, Lists, USUAL_COMPARISONS, mean};
 use super::graph::{LinkGraph, rank_weight};
 use super::level::Level;
+use super::{Topics, copies};
 use crate::device::{OnHost, Ran};
 use crate::neighbours::seconds;
 use crate::precision::{Precision, in_precision, underflow};
@@ -81,11 +81,13 @@ impl NeighbourGraph {
         };
         let (mut points, row_map) =
             UniquePoints::<T>::searchable(&Source { check, ..Source::new(reader) })?;
+        let mut points_of_rows = points_of_rows(rows, &points.rows, &row_map);
+        // An index breaks ties by its points' rows, which this makes the points' own numbers.
+        let numbers = copies::collapse(&mut points);
+        let finite = points_of_rows.iter_mut().filter(|point| **point >= 0);
+        finite.for_each(|point| *point = numbers[*point as usize] as i32);
         let count = points.len();
-        check_count(settings.n_clusters, count, "distinct finite rows")?;
-        let points_of_rows = points_of_rows(rows, &points.rows, &row_map);
-        // An index breaks ties by its points' rows, so those become the points' own numbers.
-        points.rows = (0..count as u32).collect();
+        check_count(settings.n_clusters, count)?;
 
         let (points, k) = (Arc::new(points), settings.n_neighbors.min(count - 1));
         let exact = settings.exact.unwrap_or(count <= EXACT_UP_TO || reader.width() <= CHAIN);
@@ -116,7 +118,7 @@ impl NeighbourGraph {
         Ok(Ran { result: graph, device, warnings })
     }
 
-    /// The graph of these lists, as yet without bridges, and as if exact in f64. There is at least one point.
+    /// The graph of at least one point's lists, as yet without bridges, and as if exact in f64.
     pub fn of(
         points_of_rows: Vec<i32>,
         k: usize,
@@ -164,6 +166,10 @@ impl NeighbourGraph {
         self.isolation(self.neighbours(point), self.distances[point])
     }
 
+    pub fn are_outliers(&self) -> Vec<bool> {
+        (0..self.len()).into_par_iter().map(|point| self.isolation_of(point).is_outlier).collect()
+    }
+
     /// The weighted graph of that many nodes, given the node that each point is, if it is one.
     pub fn links(
         &self,
@@ -182,9 +188,7 @@ impl NeighbourGraph {
 
     /// Each point's connected component, numbered from 0, where an outlier has no links.
     pub fn components(&self) -> (Level, Vec<bool>) {
-        let points = (0..self.len()).into_par_iter();
-        let are_outliers: Vec<bool> =
-            points.map(|point| self.isolation_of(point).is_outlier).collect();
+        let are_outliers = self.are_outliers();
         let mut sets = DisjointSets::new(self.len());
         for point in (0..self.len()).filter(|&point| !are_outliers[point]) {
             for &other in
@@ -219,15 +223,12 @@ impl NeighbourGraph {
     }
 }
 
-/// Refuses more clusters than there are of the things that they are made from.
-pub fn check_count(asked: Option<usize>, most: usize, things: &str) -> Result<()> {
-    asked.filter(|&asked| asked > most).map_or(Ok(()), |asked| {
-        Err(Error::parameter(
-            "n_clusters",
-            asked,
-            format!("at most {most}, the number of {things}"),
-        ))
-    })
+/// Refuses more clusters than there are points.
+pub fn check_count(asked: Option<usize>, points: usize) -> Result<()> {
+    let limit = format!("at most {points}, the number of distinct finite rows");
+    asked
+        .filter(|&asked| asked > points)
+        .map_or(Ok(()), |asked| Err(Error::parameter("n_clusters", asked, limit)))
 }
 
 /// The first of some distances and their mean, or zeros if there are none.

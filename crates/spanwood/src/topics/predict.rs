@@ -12,6 +12,9 @@ use crate::device::OnHost;
 use crate::fitted::check_fitted;
 use crate::{Device, INFINITE, MISSING, NOISE, NearestNeighbors, NeighborIndex, Warning, threads};
 
+/// A row is a copy of a fitted point if it is within this share of that point's mean distance.
+const SAME_POINT: f64 = 1e-3;
+
 /// A [`TopicClustering`] together with its points, ready to say where others belong.
 ///
 /// A new row takes the label with the most weight among its nearest fitted rows, which weigh as the
@@ -100,7 +103,7 @@ impl TopicClustering {
     fn shares(&self, point: usize) -> Vec<(i32, f32)> {
         let links = &self.links.links[point];
         let votes = links.iter().map(|link| (self.point_labels[link.node as usize], link.weight));
-        // The one point of a table of copies has no links.
+        // A cluster of one row's copies may have no links.
         narrowed(shares(votes.chain(links.is_empty().then_some((self.point_labels[point], 1)))))
     }
 
@@ -128,14 +131,18 @@ impl TopicClustering {
 
     /// The answer for a finite row that has these neighbours, at these distances.
     fn place(&self, neighbours: &[usize], distances: &[f64]) -> Placement {
-        if let (point, 0.0) = (neighbours[0], distances[0]) {
+        let point = neighbours[0];
+        if distances[0] <= SAME_POINT * self.graph.distances[point][1] {
             let (label, probability) = (self.point_labels[point], self.probability(point));
             let outlier_score = self.graph.isolation_of(point).score;
             return Placement { label, probability, outlier_score, shares: self.shares(point) };
         }
         let points = Vec::from_iter(neighbours.iter().map(|&point| point as u32));
         let isolation = self.graph.isolation(&points, nearest_and_mean(distances.iter().copied()));
-        let voters = neighbours.iter().enumerate().filter(|_| !isolation.is_outlier);
+        // A row beside an outlier has nothing to do with the other neighbours either.
+        let voters =
+            if self.graph.isolation_of(point).is_outlier { &neighbours[..1] } else { neighbours };
+        let voters = voters.iter().enumerate().filter(|_| !isolation.is_outlier);
         let shares =
             shares(voters.map(|(rank, &point)| (self.point_labels[point], rank_weight(rank))));
         let best = shares.iter().copied().reduce(|a, b| if b.1 > a.1 { b } else { a });
