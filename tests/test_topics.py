@@ -132,7 +132,7 @@ def test_thousands_of_copies_count_as_one_row(digits):
     assert Topics().fit_predict(np.ones((9, 3))).tolist() == [0] * 9
 
 
-@pytest.mark.parametrize("copies", [[30] * 40, [1500]])
+@pytest.mark.parametrize("copies", [[30] * 40, [20_000]])
 def test_copies_that_differ_by_rounding_count_as_one_row(digits, copies):
     X, rng = digits[0][:600].astype(np.float32), np.random.default_rng(0)
     originals = np.repeat(np.arange(len(copies)), copies)

@@ -50,6 +50,15 @@ for columns, clusters, dtype in (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"
     assert (found == expected).all()
 """
 
+# Just enough rows for cells.
+TOPICS = """
+X = clumps(13001, 37, "f4")
+found, expected = (spanwood.Topics(exact=False, device=name).fit(X) for name in ("cuda", "cpu"))
+assert not found.exact_
+assert np.array_equal(found.layers_, expected.layers_)
+assert np.array_equal(found.outlier_scores_, expected.outlier_scores_)
+"""
+
 OTHERS = """
 from jobs import jobs
 
@@ -62,8 +71,8 @@ for name in "repeats", "weights", "membership", "forest", "successors", "superpi
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 @pytest.mark.parametrize(
     "script",
-    [HDBSCAN, NEIGHBOURS, KMEANS, OTHERS],
-    ids=["hdbscan", "neighbours", "kmeans", "others"],
+    [HDBSCAN, NEIGHBOURS, KMEANS, TOPICS, OTHERS],
+    ids=["hdbscan", "neighbours", "kmeans", "topics", "others"],
 )
 def test_nothing_is_reported(tool, script):
     sanitizer = ["compute-sanitizer", "--tool", tool, "--padding", "4096", "--error-exitcode", "1"]

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crate::superpixels::{Merged, Scene, Spare};
 use crate::{
-    Array, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, MstIndex, Norm, Observer, Reader,
-    Real, Result, RowMap, Search, Source, Survey, Task, UniquePoints,
+    Array, CellSearch, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, MstIndex, Norm, Observer,
+    Prepared, Reader, Real, Result, RowMap, Search, Source, Survey, Task, UniquePoints,
 };
 
 /// The part of a backend that computes distances, in one precision.
@@ -18,6 +18,9 @@ pub trait Distances<T: Real> {
         observer: Observer,
     ) -> Result<(Box<dyn MstIndex<T>>, RowMap)>;
 
+    /// Turns rows into unique points, and keeps those as they are.
+    fn prepare(&self, source: &Source) -> Result<Prepared<T>>;
+
     /// Indexes points that the host has prepared. There is at least one, and they are in
     /// pseudo-random order.
     fn index(
@@ -26,6 +29,13 @@ pub trait Distances<T: Real> {
         norm: Norm,
         search: Search,
     ) -> Result<Box<dyn MstIndex<T>>>;
+
+    /// Takes points that the host has prepared, to search within cells of them.
+    fn cell_search(
+        &self,
+        points: Arc<UniquePoints<T>>,
+        norm: Norm,
+    ) -> Result<Box<dyn CellSearch<T>>>;
 
     /// Takes groups of points, to measure the distance to each of them.
     fn index_groups(&self, groups: Groups<T>) -> Result<Box<dyn GroupIndex<T>>>;

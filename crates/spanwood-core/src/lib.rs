@@ -29,6 +29,7 @@ pub use mst::graph::{
     Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights, checked_nodes,
 };
 pub use mst::tree::{Edge, MstIndex, ReachabilityTree, components_by_spanning_tree, not_core};
+pub use neighbours::cells::{CellSearch, NeighbourTable, pairs_in_cells};
 pub use neighbours::core_distance::{LISTED, keep_nearest, lists_hold_cores};
 pub use neighbours::frame::Frame;
 pub use neighbours::groups::{GroupIndex, Groups};
@@ -40,8 +41,9 @@ pub use neighbours::lists::{ListBatch, ListMemory, Neighbour, NeighbourLists};
 pub use neighbours::method::{LEAF, Search, by_tree};
 pub use neighbours::rows::{Copies, NearestRows, RowListing, RowsWithin};
 pub use points::metric::{Embedding, Metric, Norm};
+pub use points::prepared::{Prepared, PreparedPoints, prepare_on_host};
 pub use points::reader::Reader;
-pub use points::real::{Real, magnitude};
+pub use points::real::{Real, magnitude, vectorised};
 pub use points::source::Source;
 pub use points::survey::{RowMap, Survey, ceiling, stride};
 pub use points::unique::{CHAIN, NONE, SAMPLE, UniquePoints, check_spread};
@@ -50,7 +52,7 @@ pub use points::{Coordinate, MAX_COLUMNS, Points};
 pub use runtime::error::{Error, Result, check_total_weight};
 pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
-pub use runtime::pages::table;
+pub use runtime::pages::{table, zeroed_table};
 pub use runtime::progress::{Counter, Observer, Progress, Span, Stage};
 pub use runtime::{stop, threads};
 pub use sum::{PLACES, Sum, Total};

@@ -13,14 +13,15 @@ mod superpixels;
 use std::sync::Arc;
 
 use mst::{cycles, forest};
+use neighbours::cells::CpuCells;
 use neighbours::groups::CpuGroups;
 use neighbours::index::CpuIndex;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Array, Backend, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups,
-    MstIndex, Norm, Observer, Reader, Result, RowMap, ScaledRows, Search, Source, Span, Stage,
-    Survey, Task, UniquePoints,
+    Array, Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex,
+    Groups, MstIndex, Norm, Observer, Prepared, Reader, Result, RowMap, ScaledRows, Search, Source,
+    Span, Stage, Survey, Task, UniquePoints, prepare_on_host,
 };
 pub use superpixels::Record;
 
@@ -60,6 +61,18 @@ macro_rules! distances {
                 search: Search,
             ) -> Result<Box<dyn MstIndex<$real>>> {
                 Ok(Box::new(CpuIndex::new(self.0, points, norm, search)?))
+            }
+
+            fn prepare(&self, source: &Source) -> Result<Prepared<$real>> {
+                prepare_on_host(*self, source)
+            }
+
+            fn cell_search(
+                &self,
+                points: Arc<UniquePoints<$real>>,
+                norm: Norm,
+            ) -> Result<Box<dyn CellSearch<$real>>> {
+                Ok(Box::new(CpuCells { instructions: self.0, points, norm }))
             }
 
             fn index_groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {

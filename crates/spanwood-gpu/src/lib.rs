@@ -25,6 +25,7 @@ use cubecl::prelude::*;
 pub use device::{Api, GpuInfo, download, duplicate, place};
 use device::{Client, Device};
 use mst::{cycles, forest};
+use neighbours::cells::GpuCells;
 use neighbours::groups::GpuGroups;
 use neighbours::index::GpuIndex;
 use neighbours::search::{Searcher, reserve};
@@ -32,9 +33,9 @@ use points::UniquePoints;
 use points::embed::{EmbeddedRows, can_embed};
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
-    Backend, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups, MstIndex,
-    Norm, Observer, Reader, Real, Result, RowMap, Search, Source, Span, Stage, Survey, Task,
-    stride,
+    Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups,
+    MstIndex, Norm, Observer, Prepared, Reader, Real, Result, RowMap, Search, Source, Span, Stage,
+    Survey, Task, prepare_on_host, stride,
 };
 
 /// A precision that kernels can use.
@@ -132,6 +133,28 @@ macro_rules! distances {
                 search: Search,
             ) -> Result<Box<dyn MstIndex<$real>>> {
                 self.index_host_points(&points, norm, search, Span::silent(Stage::Indexing))
+            }
+
+            fn prepare(&self, source: &Source) -> Result<Prepared<$real>> {
+                if source.weights.is_some() || !self.prepares(source.reader) {
+                    return prepare_on_host(self.clone(), source);
+                }
+                match &self.client {
+                    Client::Cuda(device) => points::prepared::prepare(device, source),
+                    Client::Wgpu(device) => points::prepared::prepare(device, source),
+                }
+            }
+
+            fn cell_search(
+                &self,
+                points: Arc<spanwood_core::UniquePoints<$real>>,
+                norm: Norm,
+            ) -> Result<Box<dyn CellSearch<$real>>> {
+                on_device!(self, device => {
+                    reserve::<_, $real>(device, points.len(), points.stride)?;
+                    let points = UniquePoints::upload(device, &points, norm)?;
+                    Ok(Box::new(GpuCells::new(device, points)?) as _)
+                })
             }
 
             fn index_groups(&self, groups: Groups<$real>) -> Result<Box<dyn GroupIndex<$real>>> {

@@ -18,6 +18,7 @@
 //! For core distances each point gets a list of its 16 nearest, which is enough up to a `min_samples`
 //! of 17. Above that, a counting search runs on batches of points in bounded memory.
 
+pub mod cells;
 pub mod core_distance;
 pub mod frame;
 pub mod groups;

@@ -1,6 +1,6 @@
 //! How distances are measured.
 
-use super::real::magnitude;
+use super::real::{magnitude, vectorised};
 use crate::named;
 
 /// The distance between two points.
@@ -104,8 +104,14 @@ fn normalise(row: &mut [f64]) {
     if largest > 0.0 && largest.is_finite() {
         // Dividing by the largest value first keeps the squares in range,
         // and makes exact multiples of a vector identical.
-        row.iter_mut().for_each(|v| *v /= largest);
-        let length = row.iter().map(|v| v * v).sum::<f64>().sqrt();
-        row.iter_mut().for_each(|v| *v /= length);
+        vectorised(
+            row.len(),
+            #[inline(always)]
+            || {
+                row.iter_mut().for_each(|v| *v /= largest);
+                let length = row.iter().map(|v| v * v).sum::<f64>().sqrt();
+                row.iter_mut().for_each(|v| *v /= length);
+            },
+        );
     }
 }

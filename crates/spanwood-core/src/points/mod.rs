@@ -4,6 +4,7 @@
 pub mod metric;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+pub mod prepared;
 pub mod reader;
 pub mod real;
 pub mod source;

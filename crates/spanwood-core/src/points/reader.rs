@@ -3,7 +3,9 @@
 use rayon::prelude::*;
 
 use crate::runtime::stop;
-use crate::{ArrayAccess, Embedding, Metric, Points, Real, Survey, Unit, magnitude, stride};
+use crate::{
+    ArrayAccess, Embedding, Metric, Points, Real, Survey, Unit, magnitude, stride, zeroed_table,
+};
 
 /// Rows handed to a thread at a time.
 pub(crate) const GRAIN: usize = 1024;
@@ -74,7 +76,7 @@ impl Reader<'_> {
         unit: Unit,
     ) -> Vec<T> {
         let (stride, [first, second]) = (stride(self.width()), unit.factors());
-        let mut coordinates = bytemuck::zeroed_vec(count * stride);
+        let mut coordinates = zeroed_table(count * stride);
         coordinates.par_chunks_mut(GRAIN * stride).enumerate().for_each(|(piece, points)| {
             stop::check();
             let mut values = vec![0.0; self.width()];

@@ -108,5 +108,16 @@ pub(crate) fn shifted(value: f64, exponent: i32) -> f64 {
 #[inline]
 pub fn magnitude(values: &[f64]) -> f64 {
     // Without their signs, floats order as their bits do, and NaN comes after infinity.
-    f64::from_bits(values.iter().fold(0, |m, v| m.max(v.abs().to_bits())))
+    f64::from_bits(vectorised(
+        values.len(),
+        #[inline(always)]
+        || values.iter().fold(0, |m, v| m.max(v.abs().to_bits())),
+    ))
+}
+
+/// Runs loops over that many values with the processor's widest vectors, if they are worth asking
+/// for. `work` must be inlined. Rust fuses and reorders no arithmetic, so the bits are the same.
+#[inline(always)]
+pub fn vectorised<R>(values: usize, work: impl FnOnce() -> R) -> R {
+    if values < 32 { work() } else { pulp::Arch::new().dispatch(work) }
 }

@@ -18,7 +18,7 @@ pub fn table<T: Send>(count: usize, value: impl Fn(usize) -> T + Send + Sync) ->
 }
 
 /// That many zeros, whose pages the threads that first write to them bring in.
-pub(crate) fn zeroed_table<T: bytemuck::Zeroable>(count: usize) -> Vec<T> {
+pub fn zeroed_table<T: bytemuck::Zeroable>(count: usize) -> Vec<T> {
     #[cfg_attr(not(target_os = "linux"), allow(unused_mut))]
     let mut table = bytemuck::zeroed_vec(count);
     #[cfg(target_os = "linux")]

@@ -3,6 +3,7 @@
 //! [`index`] chooses the method, and each method is a [`Searcher`].
 
 pub mod brute;
+pub mod cells;
 pub mod groups;
 pub mod index;
 pub mod kdtree;

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 use cubecl::bytes::Bytes;
 use cubecl::cuda::CudaRuntime;
 use cubecl::prelude::*;
-use spanwood_core::{Memory, Result, Runs, Stored};
+use spanwood_core::{Memory, Result, Runs, Stored, zeroed_table};
 
 use super::context::Context;
 use super::lanes::Lanes;
@@ -96,7 +96,7 @@ impl<R: Runtime> Device<R> {
         let staged = direct.is_none().then(|| self.coming(&buffer)).transpose()?;
         Ok(move || {
             if values.len() != buffer.len() {
-                values = bytemuck::zeroed_vec(buffer.len());
+                values = zeroed_table(buffer.len());
             }
             let target: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
             if let Some(staged) = staged {

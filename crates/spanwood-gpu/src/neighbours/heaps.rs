@@ -64,9 +64,13 @@ pub struct Heaps<F: Float> {
     pub count: usize,
     #[cube(comptime)]
     pub keep: Keep,
+    /// See [`HeapBuffers::shared_by`].
+    #[cube(comptime)]
+    pub are_shared: bool,
 }
 
 /// The buffers behind [`Heaps`].
+#[derive(Clone)]
 pub struct HeapBuffers<F> {
     pub ids: Buffer<u32>,
     pub distances: Buffer<F>,
@@ -76,6 +80,7 @@ pub struct HeapBuffers<F> {
     /// The positions of the queries that have a heap.
     pub owners: Range<usize>,
     pub keep: Keep,
+    pub are_shared: bool,
 }
 
 impl<F: Scalar> HeapBuffers<F> {
@@ -96,7 +101,32 @@ impl<F: Scalar> HeapBuffers<F> {
             places,
             owners,
             keep,
+            are_shared: false,
         })
+    }
+
+    /// These heaps of the nearest points, for a brute-force search among points that have these rows.
+    /// A query uses the heap of its row, which may hold what other searches found.
+    pub fn shared_by(&self, rows: Buffer<u32>) -> Self {
+        Self { rows, are_shared: true, ..self.clone() }
+    }
+
+    /// The ids or the distances of sorted heaps, nearest first, a heap after another.
+    pub fn read_lists<R: Runtime, E: Numeric + CubeElement>(
+        &self,
+        device: &Device<R>,
+        values: &Buffer<E>,
+    ) -> Result<Vec<E>> {
+        let (lists, cubes) = (device.empty(values.len())?, spread(values.len()));
+        transpose::launch::<E, R>(
+            &device.client,
+            cubes,
+            CUBE,
+            values.arg(),
+            self.places,
+            lists.arg(),
+        );
+        device.read(&lists)
     }
 
     /// Has each empty heap take nothing beyond its query's radius.
@@ -121,6 +151,7 @@ impl<F: Scalar> HeapBuffers<F> {
             self.owners.start,
             self.owners.len(),
             self.keep,
+            self.are_shared,
         )
     }
 }
@@ -130,6 +161,8 @@ impl<F: Scalar> HeapBuffers<F> {
 pub fn heap_of<F: Float>(heaps: &Heaps<F>, batch: &Batch, query: usize) -> usize {
     if comptime!(heaps.keep == Keep::OutgoingEdges) {
         batch.points[batch.first + query] as usize
+    } else if comptime!(heaps.are_shared) {
+        heaps.rows[batch.points[batch.first + query] as usize] as usize
     } else {
         batch.first + query - heaps.first
     }
@@ -145,6 +178,19 @@ pub fn slot<F: Float>(heaps: &Heaps<F>, heap: usize, place: usize) -> usize {
 #[cube]
 pub fn id_of<F: Float>(heaps: &Heaps<F>, point: u32) -> u32 {
     if comptime!(heaps.keep.is_by_row()) { heaps.rows[point as usize] } else { point }
+}
+
+/// Whether another search has already put a point in a heap.
+#[cube]
+pub fn was_found<F: Float>(heaps: &Heaps<F>, heap: usize, point: u32) -> bool {
+    let mut found = false.runtime();
+    if comptime!(heaps.are_shared) {
+        let id = id_of::<F>(heaps, point);
+        for place in 0..heaps.places {
+            found = found || heaps.ids[slot::<F>(heaps, heap, place)] == id;
+        }
+    }
+    found
 }
 
 /// The key of the edge from `own` to a point, or [`far`] to [`NONE`].
@@ -337,6 +383,14 @@ fn heapsort<F: Float>(heaps: &mut Heaps<F>, alarm: &mut Array<u32>) {
 fn repeat<F: Float>(values: &Array<F>, repeated: &mut Array<F>) {
     if ABSOLUTE_POS < repeated.len() {
         repeated[ABSOLUTE_POS] = values[ABSOLUTE_POS % values.len()];
+    }
+}
+
+#[cube(launch)]
+fn transpose<E: Numeric>(heaps: &Array<E>, places: usize, lists: &mut Array<E>) {
+    if ABSOLUTE_POS < lists.len() {
+        let place = places - 1 - ABSOLUTE_POS % places;
+        lists[ABSOLUTE_POS] = heaps[place * (lists.len() / places) + ABSOLUTE_POS / places];
     }
 }
 

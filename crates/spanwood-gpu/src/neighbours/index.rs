@@ -10,14 +10,11 @@ use spanwood_core::{
 
 use super::heaps::Keep;
 use super::key::GraphBuffers;
-use super::search::{Searcher, reserve};
+use super::search::{Searcher, queries_at_once, reserve};
 use super::{lists, rows};
 use crate::Scalar;
 use crate::device::Buffer;
 use crate::points::embed::{EmbeddedRows, can_embed};
-
-/// The most bytes of new queries that are on the device at once.
-const CHUNK_BYTES: usize = 1 << 30;
 
 pub struct GpuIndex<R: Runtime, F> {
     /// The search from the points themselves.
@@ -47,7 +44,7 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
             Queries::Points(coordinates) => coordinates.len() / stride,
             Queries::Rows(reader, _) => reader.points.rows(),
         };
-        let size = (CHUNK_BYTES / (stride * size_of::<F>() + 256)).max(1);
+        let size = queries_at_once::<F>(stride);
         for chunk in (0..count).step_by(size).map(|start| start..count.min(start + size)) {
             let (span, prepared) =
                 (span.share(chunk.clone(), count), self.on_host(queries, &chunk));

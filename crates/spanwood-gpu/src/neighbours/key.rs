@@ -1,9 +1,10 @@
 //! The order of edges, in kernels. It mirrors [`spanwood_core::Key`].
 
 use cubecl::prelude::*;
+use spanwood_core::Result;
 
 use crate::Scalar;
-use crate::device::Buffer;
+use crate::device::{Buffer, Device};
 
 #[derive(CubeType, Clone, Copy)]
 pub struct Key<F: Float> {
@@ -28,6 +29,12 @@ pub struct GraphBuffers<F> {
 }
 
 impl<F: Scalar> GraphBuffers<F> {
+    /// That many points, each alone and with no core distance. The components are the numbers from 0.
+    pub fn plain<R: Runtime>(device: &Device<R>, count: usize) -> Result<Self> {
+        let (cores, components) = (device.filled(count, F::ZERO)?, device.ascending(count)?);
+        Ok(Self { cores, components, gain: F::from_f64(1.0) })
+    }
+
     pub fn arg<R: Runtime>(&self) -> GraphLaunch<F, R> {
         GraphLaunch::new(self.cores.arg(), self.components.arg(), self.gain)
     }

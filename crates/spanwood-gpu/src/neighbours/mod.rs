@@ -3,6 +3,7 @@
 //! [`index`] chooses the method and answers the questions. Both methods fill [`heaps`].
 
 pub mod brute;
+pub mod cells;
 pub mod groups;
 pub mod heaps;
 pub mod index;

@@ -55,6 +55,11 @@ pub fn reserve<R: Runtime, F: Scalar>(
     device.reserve(((2 * stride + 64) * size_of::<F>() + 256) as u64 * count as u64)
 }
 
+/// The most new queries that are on the device at once: a gibibyte of them.
+pub fn queries_at_once<F>(stride: usize) -> usize {
+    ((1 << 30) / (stride * size_of::<F>() + 256)).max(1)
+}
+
 impl<R: Runtime, F: Scalar> Searcher<R, F> {
     /// Indexes the points, which are their own queries.
     ///
@@ -115,11 +120,9 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         Ok(Self { device: device.clone(), method, points: all, queries, query_rows })
     }
 
-    /// Every point and query alone, with no core distance. Its components are the numbers from 0.
+    /// The plain graph of the points and the queries.
     pub fn plain_graph(&self) -> Result<GraphBuffers<F>> {
-        let (device, count) = (&self.device, self.points.len());
-        let (cores, components) = (device.filled(count, F::ZERO)?, device.ascending(count)?);
-        Ok(GraphBuffers { cores, components, gain: F::from_f64(1.0) })
+        GraphBuffers::plain(&self.device, self.points.len())
     }
 
     /// Empty heaps for the queries at some positions.

@@ -6,7 +6,7 @@ use spanwood_core::{Metric, NONE, Reader, Result, Survey, Unit, stride};
 
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::hash::scramble;
+use crate::hash::column_hash;
 use crate::raw::{Imported, Raw, bits, flaw, real};
 
 /// The rows that a unit surveys.
@@ -22,7 +22,8 @@ pub struct EmbeddedRows<F> {
     values: Buffer<F>,
     columns: usize,
     largest: Buffer<F>,
-    hashes: Buffer<u32>,
+    /// Those of [`Reader::hash`].
+    pub hashes: Buffer<u32>,
 }
 
 /// [`EmbeddedRows`], in a kernel.
@@ -99,7 +100,7 @@ fn embed_rows<F: Float>(
     }
     let directed = has_direction(divisors, row);
     let mut worst = 0u32.runtime();
-    let mut hash = 1u32.runtime();
+    let mut hash = 0u32.runtime();
     let mut largest = F::new(0.0);
     for column in 0..table.columns {
         worst = max(worst, flaw(&raw.format, &bits(raw, row, column)));
@@ -112,7 +113,7 @@ fn embed_rows<F: Float>(
         }
         table.values[row * table.columns + column] = value;
         largest = max(largest, F::abs(value));
-        hash = scramble(scramble(hash + u32::cast_from(word >> 32)) + u32::cast_from(word) + 1);
+        hash += column_hash(word, column);
     }
     table.largest[row] = select(worst > 0, -F::cast_from(worst), largest);
     table.hashes[row] = hash;

@@ -2,6 +2,7 @@
 
 pub mod distance;
 pub mod embed;
+pub mod prepared;
 
 use cubecl::prelude::*;
 use spanwood_core::{Embedding, NONE, Norm, Result, RowMap, SAMPLE, Source, check_spread, stride};
@@ -41,6 +42,14 @@ impl<F: Scalar> UniquePoints<F> {
     /// Identical rows meet in a hash table, whose order is the pseudo-random one that brute force
     /// needs.
     pub fn new<R: Runtime>(device: &Device<R>, source: &Source) -> Result<(Self, RowMap)> {
+        Self::with_hashes(device, source).map(|(points, row_map, _)| (points, row_map))
+    }
+
+    /// [`Self::new`], and each row's hash.
+    fn with_hashes<R: Runtime>(
+        device: &Device<R>,
+        source: &Source,
+    ) -> Result<(Self, RowMap, Buffer<u32>)> {
         let (client, rows) = (&device.client, source.reader.points.rows());
         let table = EmbeddedRows::<F>::new(device, source.reader)?;
         let places = device.empty::<u32>(rows)?;
@@ -83,7 +92,8 @@ impl<F: Scalar> UniquePoints<F> {
             rows: first_rows,
             norm: source.reader.metric.norm(),
         };
-        check_spread(&points.sample(device)?, points.stride, &row_map).map(|()| (points, row_map))
+        check_spread(&points.sample(device)?, points.stride, &row_map)?;
+        Ok((points, row_map, table.hashes))
     }
 
     pub fn len(&self) -> usize {

@@ -2,126 +2,234 @@
 //!
 //! Two clusters are as close as `weight(a, b) / (volume(a) volume(b))`. That linkage is reducible,
 //! so in each round every cluster picks its closest neighbour, and all mutual picks merge at once.
+//!
+//! A pick stays valid until one of its ends merges, so only those clusters pick again. They read the
+//! links of their nodes, and the graph is contracted whenever few clusters are left.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{NONE, Result, Span};
+use spanwood_core::{NONE, Result, Span, table, zeroed_table};
 
-use super::graph::{Link, LinkGraph, closest, sum_by_node};
+use super::graph::LinkGraph;
 use super::level::Level;
+use super::links::{Link, LinkSums, closest};
 
-/// Clusters handed to a thread at a time.
-const GRAIN: usize = 256;
+/// Clusters handed to a thread at a time by passes that read no links.
+const GRAIN: usize = 1 << 10;
+/// The graph is contracted when it has this many nodes for each cluster.
+const CONTRACTION: usize = 3;
 
 /// A forest of merges, with a tree for each connected component. Its leaves are a graph's nodes, and
 /// merge `i` is node `leaves + i`.
 pub struct Dendrogram {
     leaves: usize,
     /// Children come before their parents.
-    merges: Vec<Merge>,
-    /// Each node's volume.
-    volumes: Vec<u64>,
-    total_volume: u64,
+    pub merges: Vec<Merge>,
 }
 
-#[derive(Clone, Copy)]
-struct Merge {
-    children: [u32; 2],
-    /// The weight of the links between them.
-    weight: u32,
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub struct Merge {
+    pub children: [u32; 2],
+    /// The weight of the links between them, and the product of their volumes.
+    pub weight: u32,
+    pub volumes: f64,
+    /// That weight over the one that chance would give, which is the greatest resolution at which
+    /// the merge raises the modularity. It is never greater than a child's.
+    pub resolution: f64,
 }
 
-impl Dendrogram {
-    pub fn new(graph: LinkGraph, span: Span) -> Result<Self> {
-        let (leaves, total_volume) = (graph.len(), graph.total_volume());
-        let LinkGraph { mut links, mut volumes } = graph;
-        // A cluster is kept at the place of its lowest leaf. These go by that place.
-        let (mut nodes, mut own_volumes) = (Vec::from_iter(0..leaves as u32), volumes.clone());
-        let (mut picks, mut merged_into) = (vec![NONE; leaves], vec![NONE; leaves]);
-        let (mut active, mut merges) = (nodes.clone(), Vec::with_capacity(leaves));
-        loop {
-            span.report(merges.len() as f32 / leaves as f32)?;
-            active.retain(|&cluster| !links[cluster as usize].is_empty());
-            let closest = |&cluster: &u32| closest(&links[cluster as usize], &own_volumes);
-            let found: Vec<Link> =
-                active.par_iter().with_min_len(GRAIN).filter_map(closest).collect();
-            active.iter().zip(&found).for_each(|(&a, link)| picks[a as usize] = link.node);
-            if active.is_empty() {
-                return Ok(Self { leaves, merges, volumes, total_volume });
-            }
-            for (&a, &Link { node: b, weight }) in active.iter().zip(&found) {
-                let [low, high] = [a as usize, b as usize];
-                if a < b && picks[high] == a {
-                    merges.push(Merge { children: [nodes[low], nodes[high]], weight });
-                    own_volumes[low] += own_volumes[high];
-                    (nodes[low], merged_into[high]) = (volumes.len() as u32, a);
-                    volumes.push(own_volumes[low]);
-                    let moved = std::mem::take(&mut links[high]);
-                    links[low].extend(moved);
-                }
-            }
-            links.par_iter_mut().enumerate().with_min_len(GRAIN).for_each(|(cluster, own)| {
-                // A cluster that has just merged has a link to its other half, so it changes too.
-                if own.iter().any(|link| merged_into[link.node as usize] != NONE) {
-                    own.retain_mut(|link| {
-                        link.node = link.node.min(merged_into[link.node as usize]);
-                        link.node as usize != cluster
-                    });
-                    sum_by_node(own);
-                }
-            });
+/// Clusters of a graph's nodes, each known by its lowest node. In a pass, one thread writes a value.
+struct Clusters<'a> {
+    graph: &'a LinkGraph,
+    /// Each node's cluster, and each cluster's volume.
+    labels: Vec<AtomicU32>,
+    volumes: Vec<AtomicU64>,
+    states: Vec<State>,
+}
+
+/// What else is kept for a node, and for the cluster that it may lead.
+struct State {
+    /// The next node of its cluster, or [`NONE`].
+    next: AtomicU32,
+    /// The cluster's node in the dendrogram.
+    subtree: AtomicU32,
+    /// Its closest neighbour, or [`NONE`], and the weight of their link.
+    pick: AtomicU32,
+    weight: AtomicU32,
+    /// The round after its last merge, or 0.
+    changed: AtomicU32,
+}
+
+impl<'a> Clusters<'a> {
+    fn new(graph: &'a LinkGraph, subtrees: &[u32]) -> Self {
+        let state = |node: usize| {
+            let [next, subtree, pick, weight, changed] =
+                [NONE, subtrees[node], NONE, 0, 0].map(AtomicU32::new);
+            State { next, subtree, pick, weight, changed }
+        };
+        Self {
+            graph,
+            labels: table(graph.len(), |node| AtomicU32::new(node as u32)),
+            volumes: table(graph.len(), |node| AtomicU64::new(graph.volumes[node])),
+            states: table(graph.len(), state),
         }
     }
 
-    /// The subtrees that cover the leaves with the greatest modularity at a resolution, and the
-    /// share of the links' weight that is inside them. A greater resolution only splits them.
-    pub fn cut(&self, resolution: f64) -> (Level, f64) {
-        // How much better each node's best cover is than the node whole.
-        let mut excess = vec![0.0; self.volumes.len()];
-        for (node, merge) in (self.leaves..).zip(&self.merges) {
-            let [a, b] = merge.children.map(|child| child as usize);
-            let expected =
-                self.volumes[a] as f64 * self.volumes[b] as f64 / self.total_volume as f64;
-            let gain = f64::from(merge.weight) - resolution * expected;
-            excess[node] = f64::max(excess[a] + excess[b] - gain, 0.0);
+    fn state(&self, node: u32) -> &State {
+        &self.states[node as usize]
+    }
+
+    fn label(&self, node: u32) -> u32 {
+        self.labels[node as usize].load(Relaxed)
+    }
+
+    fn volume(&self, cluster: u32) -> u64 {
+        self.volumes[cluster as usize].load(Relaxed)
+    }
+
+    fn pick(&self, cluster: u32) -> u32 {
+        self.state(cluster).pick.load(Relaxed)
+    }
+
+    fn nodes(&self, cluster: u32) -> impl Iterator<Item = u32> {
+        let next = |&node: &u32| Some(self.state(node).next.load(Relaxed)).filter(|&n| n != NONE);
+        std::iter::successors(Some(cluster), next)
+    }
+
+    /// Finds a cluster's pick, unless neither it nor its last pick has changed since.
+    fn update_pick(&self, cluster: u32, round: u32, sums: &mut LinkSums) {
+        let has_changed = |cluster| self.state(cluster).changed.load(Relaxed) == round;
+        let links = if round == 0 {
+            self.graph.of(cluster as usize)
+        } else if has_changed(cluster) || has_changed(self.pick(cluster)) {
+            sums.of(self.graph.len(), |links| {
+                let nodes = self.nodes(cluster);
+                nodes.for_each(|node| self.graph.relabel(node, |other| self.label(other), links));
+            })
+        } else {
+            return;
+        };
+        let pick = closest(links, cluster, |other| self.volume(other));
+        let Link { node, weight } = pick.unwrap_or(Link { node: NONE, weight: 0 });
+        self.state(cluster).pick.store(node, Relaxed);
+        self.state(cluster).weight.store(weight, Relaxed);
+    }
+
+    /// Whether a cluster is the lower of two that have picked each other.
+    fn leads_pair(&self, cluster: u32) -> bool {
+        let pick = self.pick(cluster);
+        pick != NONE && cluster < pick && self.pick(pick) == cluster
+    }
+
+    /// Merges a cluster's pick into it, as that node of the dendrogram. `total` is the whole volume.
+    fn merge(&self, low: u32, subtree: u32, round: u32, total: f64) -> Merge {
+        let high = self.pick(low);
+        let relabel = |&node: &u32| self.labels[node as usize].store(low, Relaxed);
+        let last = self.nodes(high).inspect(relabel).fold(high, |_, node| node);
+        let (own, other) = (self.state(low), self.state(high));
+        self.state(last).next.store(own.next.load(Relaxed), Relaxed);
+        own.next.store(high, Relaxed);
+
+        let [a, b] = [low, high].map(|cluster| self.volume(cluster));
+        self.volumes[low as usize].store(a + b, Relaxed);
+        let children = [own, other].map(|state| state.subtree.load(Relaxed));
+        own.subtree.store(subtree, Relaxed);
+        other.pick.store(NONE, Relaxed);
+        [own, other].iter().for_each(|state| state.changed.store(round + 1, Relaxed));
+        let (weight, volumes) = (own.weight.load(Relaxed), a as f64 * b as f64);
+        Merge { children, weight, volumes, resolution: f64::from(weight) * total / volumes }
+    }
+}
+
+/// The clusters that pass a test.
+fn those(clusters: &[u32], test: impl Fn(u32) -> bool + Sync) -> Vec<u32> {
+    let pieces = clusters
+        .par_chunks(GRAIN)
+        .map(|piece| Vec::from_iter(piece.iter().copied().filter(|&c| test(c))));
+    pieces.collect::<Vec<_>>().concat()
+}
+
+impl Dendrogram {
+    pub fn new(graph: &LinkGraph, span: Span) -> Result<Self> {
+        let (leaves, total) = (graph.len(), graph.total_volume() as f64);
+        let mut dendrogram = Self { leaves, merges: zeroed_table(leaves) };
+        dendrogram.merges.clear();
+        let (mut contracted, mut subtrees) = (None, table(leaves, |leaf| leaf as u32));
+        loop {
+            let graph = contracted.as_ref().unwrap_or(graph);
+            let clusters = Clusters::new(graph, &subtrees);
+            if dendrogram.merge_some(&clusters, total, span)? {
+                return Ok(dendrogram);
+            }
+            let nodes = table(graph.len(), |node| node as u32);
+            let left = those(&nodes, |node| clusters.label(node) == node);
+            subtrees = table(left.len(), |at| clusters.state(left[at]).subtree.load(Relaxed));
+            let level = Level::new(table(graph.len(), |node| clusters.label(node as u32)));
+            drop(clusters);
+            contracted = Some(graph.contracted(&level));
         }
-        self.level(|merge| excess[self.leaves + merge] == 0.0)
+    }
+
+    /// Runs rounds until the graph is to be contracted, and returns whether no link is left.
+    fn merge_some(&mut self, clusters: &Clusters, total: f64, span: Span) -> Result<bool> {
+        let (graph, mut round) = (clusters.graph, 0);
+        let nodes = table(graph.len(), |node| node as u32);
+        let mut active = those(&nodes, |node| !graph.of(node as usize).is_empty());
+        let fewest = active.len() / CONTRACTION;
+        while active.len() > fewest {
+            span.report(self.merges.len() as f32 / self.leaves as f32)?;
+            let each = active.par_iter().with_min_len(graph.grain());
+            each.for_each_init(LinkSums::default, |sums, &own| {
+                clusters.update_pick(own, round, sums)
+            });
+            let (pairs, first) =
+                (those(&active, |own| clusters.leads_pair(own)), self.leaves + self.merges.len());
+            let mut merges = table(pairs.len(), |at| {
+                let merge = clusters.merge(pairs[at], (first + at) as u32, round, total);
+                // Taking the least keeps the order despite rounding.
+                let below =
+                    merge.children.iter().filter_map(|&c| (c as usize).checked_sub(self.leaves));
+                let below = below.map(|at| self.merges[at].resolution);
+                Merge { resolution: below.fold(merge.resolution, f64::min), ..merge }
+            });
+            self.merges.par_extend(merges.par_drain(..).with_min_len(8 * GRAIN));
+            active = those(&active, |own| clusters.pick(own) != NONE);
+            round += 1;
+        }
+        Ok(active.is_empty())
+    }
+
+    /// The subtrees that cover the leaves with the greatest modularity at a resolution.
+    pub fn cut(&self, resolution: f64) -> Level {
+        self.level(|merge| self.merges[merge].resolution >= resolution)
     }
 
     /// The clusters that the closest merges leave: that many, or one for each tree if those are more.
     pub fn cut_to(&self, clusters: usize) -> Level {
-        // A parent is never closer than its children. Taking the least keeps that despite rounding.
-        let mut closeness = vec![f64::INFINITY; self.volumes.len()];
-        for (node, merge) in (self.leaves..).zip(&self.merges) {
-            let [a, b] = merge.children.map(|child| child as usize);
-            let own = f64::from(merge.weight) / (self.volumes[a] as f64 * self.volumes[b] as f64);
-            closeness[node] = own.min(closeness[a]).min(closeness[b]);
-        }
-        let closeness = &closeness[self.leaves..];
         let mut order = Vec::from_iter(0..self.merges.len());
-        order.sort_by(|&a, &b| closeness[b].total_cmp(&closeness[a]));
+        order.par_sort_by(|&a, &b| self.merges[b].resolution.total_cmp(&self.merges[a].resolution));
         let mut is_made = vec![false; order.len()];
         order.iter().take(self.leaves.saturating_sub(clusters)).for_each(|&at| is_made[at] = true);
-        self.level(|merge| is_made[merge]).0
+        self.level(|merge| is_made[merge])
     }
 
-    /// The clusters if each of these merges makes one of all below it, and the share inside them.
-    fn level(&self, is_whole: impl Fn(usize) -> bool) -> (Level, f64) {
-        let (mut labels, mut inside) = (Vec::from_iter(0..self.volumes.len() as u32), 0);
-        for (at, merge) in self.merges.iter().enumerate().rev() {
-            let (node, label) = (self.leaves + at, labels[self.leaves + at]);
-            if label as usize != node || is_whole(at) {
-                merge.children.iter().for_each(|&child| labels[child as usize] = label);
-                inside += 2 * u64::from(merge.weight);
-            }
+    /// The clusters that these merges make. They include all that are below them.
+    fn level(&self, is_made: impl Fn(usize) -> bool) -> Level {
+        let mut labels = table(self.leaves + self.merges.len(), |node| node as u32);
+        for (at, merge) in self.merges.iter().enumerate().rev().filter(|&(at, _)| is_made(at)) {
+            let label = labels[self.leaves + at];
+            merge.children.iter().for_each(|&child| labels[child as usize] = label);
         }
         labels.truncate(self.leaves);
-        (Level::new(labels), inside as f64 / self.total_volume as f64)
+        labels.shrink_to_fit();
+        Level::new(labels)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use spanwood_core::Stage;
+    use spanwood_core::{Random, Stage};
 
     use super::*;
 
@@ -130,9 +238,10 @@ mod tests {
         let mut cuts = vec![Level::new(Vec::from_iter(0..graph.len() as u32))];
         loop {
             let level = &cuts[cuts.len() - 1];
-            let LinkGraph { links, volumes } = graph.contracted(level);
-            let pairs =
-                (0..).zip(&links).flat_map(|(a, own)| own.iter().map(move |link| (a, link)));
+            let contracted = graph.contracted(level);
+            let links = |a: u32| contracted.of(a as usize).iter().map(move |link| (a, link));
+            let (pairs, volumes) =
+                ((0..level.clusters as u32).flat_map(links), &contracted.volumes);
             let closeness = |&(a, link): &(u32, &Link)| {
                 f64::from(link.weight)
                     / (volumes[a as usize] as f64 * volumes[link.node as usize] as f64)
@@ -149,19 +258,16 @@ mod tests {
     #[test]
     fn rounds_of_mutual_picks_merge_as_one_pair_at_a_time_would() {
         for seed in 1..40u64 {
-            let draws = std::iter::successors(Some(seed), |state| {
-                Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1))
-            });
             // Two rings with chords. Nodes of a single link would tie.
-            let pairs = (0..).zip(draws.skip(2)).take(32 + 3 * seed as usize).map(|(at, draw)| {
-                let (node, step) = (at % 32, if at < 32 { 1 } else { 1 + (draw >> 61) as u32 });
-                (node, node / 16 * 16 + (node + step) % 16, 1 + (draw >> 22) as u32 % 999_983)
+            let graph = LinkGraph::symmetric(64, 1 + seed as usize / 8, |node, rank| {
+                let draw = |part| Random(seed).branch(node).branch(rank).branch(part).uniform();
+                let step = if rank == 0 { 1 } else { 1 + (8.0 * draw(0)) as usize };
+                let other = node / 32 * 32 + (node + step) % 32;
+                (other as u32, 1 + (6e4 * draw(1)) as u16)
             });
-            let graph = LinkGraph::new(32, pairs);
-            let dendrogram =
-                Dendrogram::new(graph.clone(), Span::silent(Stage::Hierarchy)).unwrap();
+            let dendrogram = Dendrogram::new(&graph, Span::silent(Stage::Hierarchy)).unwrap();
             for (merges, labels) in plain_cuts(&graph).iter().enumerate() {
-                assert_eq!(&dendrogram.cut_to(32 - merges), labels, "seed {seed}");
+                assert_eq!(&dendrogram.cut_to(64 - merges), labels, "seed {seed}");
             }
         }
     }

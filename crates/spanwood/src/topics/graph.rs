@@ -1,147 +1,214 @@
 //! The symmetric, weighted graph of each point's nearest neighbours.
 
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
-use spanwood_core::{DisjointSets, stop};
+use spanwood_core::{DisjointSets, NONE, stop, table, zeroed_table};
 
-use super::level::Level;
+use super::level::{Level, Members};
+use super::links::{Link, LinkSums, closest};
+use crate::counting_sort::counting_sort;
 
-/// The weight of the link to a point's nearest neighbour. Weights are integers, so sums are exact
-/// in any order.
-const NEAREST_WEIGHT: f64 = 256.0;
-
-/// The weight of the link to the neighbour at this rank, from 0: in proportion to 1 / √(rank + 1).
-pub fn rank_weight(rank: usize) -> u32 {
-    (NEAREST_WEIGHT / ((rank + 1) as f64).sqrt()).ceil() as u32
-}
-
-/// One end of a link.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Link {
-    pub node: u32,
-    /// A sum saturates, which takes all the links of millions of points.
-    pub weight: u32,
-}
+/// About the links that a thread takes at a time.
+const GRAIN: usize = 1 << 14;
 
 /// An undirected graph. Each link is listed at both its ends.
 #[derive(Debug)]
 pub struct LinkGraph {
-    /// Each node's links to others, ascending by node.
-    pub links: Vec<Vec<Link>>,
+    links: Vec<Link>,
+    /// Where each node's links are.
+    places: Vec<Range<usize>>,
+    /// The sum of their lengths.
+    degrees: usize,
     /// Each node's weighted degree. A node that stands for a cluster counts the links inside it too.
     pub volumes: Vec<u64>,
 }
 
+/// The links of some consecutive nodes, as one thread finds them.
+#[derive(Default)]
+struct Block {
+    links: Vec<Link>,
+    ends: Vec<usize>,
+    sums: LinkSums,
+}
+
+impl Block {
+    /// Gives the next node the sums of these links, which go to that many nodes at most.
+    fn push(&mut self, nodes: usize, gather: impl FnOnce(&mut Vec<Link>)) {
+        self.links.extend_from_slice(self.sums.of(nodes, gather));
+        self.ends.push(self.links.len());
+    }
+}
+
+/// The nodes that have about a [`GRAIN`] of links.
+fn nodes_at_a_time(nodes: usize, links: usize) -> usize {
+    (GRAIN * nodes / links.max(1)).max(1)
+}
+
 impl LinkGraph {
-    /// The graph in which both directions of these weighted pairs add.
-    pub fn new(nodes: usize, pairs: impl Iterator<Item = (u32, u32, u32)> + Clone + Sync) -> Self {
-        let (mut links, share) =
-            (vec![Vec::new(); nodes], nodes / rayon::current_num_threads() + 1);
-        // Each thread reads all the pairs, and keeps the ends that are at its own nodes.
-        links.par_chunks_mut(share).enumerate().for_each(|(thread, lists)| {
-            let (first, mut degrees) = (thread * share, vec![0; lists.len()]);
-            let ends = pairs.clone().flat_map(|(a, b, weight)| {
-                stop::check_at(a as usize);
-                [(a, b), (b, a)]
-                    .map(|(at, node)| ((at as usize).wrapping_sub(first), Link { node, weight }))
+    /// The graph that has at most that many links, which `fill` finds for each block of nodes.
+    fn build(
+        volumes: Vec<u64>,
+        most_links: usize,
+        size: usize,
+        fill: impl Fn(Range<usize>, &mut Block) + Sync,
+    ) -> Self {
+        let (mut links, mut places) = (zeroed_table(most_links), table(volumes.len(), |_| 0..0));
+        // Blocks take their room as they finish, so the pages that are left over are never touched.
+        let free = Mutex::new(&mut links[..]);
+        let blocks = places.par_chunks_mut(size).enumerate();
+        blocks.for_each_init(Block::default, |block, (number, places)| {
+            stop::check();
+            block.links.clear();
+            block.ends.clear();
+            fill(number * size..number * size + places.len(), block);
+            let (first, room) = {
+                let mut free = free.lock().unwrap_or_else(PoisonError::into_inner);
+                (most_links - free.len(), free.split_off_mut(..block.links.len()))
+            };
+            room.expect("the links are at most that many").copy_from_slice(&block.links);
+            places.iter_mut().zip(&block.ends).fold(first, |start, (place, end)| {
+                *place = start..first + end;
+                place.end
             });
-            let ends = ends.filter(|&(at, _)| at < share);
-            ends.clone().for_each(|(at, _)| degrees[at] += 1);
-            lists.iter_mut().zip(degrees).for_each(|(list, degree)| list.reserve_exact(degree));
-            ends.for_each(|(at, link)| lists[at].push(link));
         });
-        let volumes = links.par_iter_mut().map(|own| {
-            sum_by_node(own);
-            own.iter().map(|link| u64::from(link.weight)).sum()
+        let degrees = most_links - free.into_inner().unwrap_or_else(PoisonError::into_inner).len();
+        Self { links, places, degrees, volumes }
+    }
+
+    /// The graph in which each node has `k` links, and both directions add. `link` gives
+    /// the other end and the weight of one, from the node and its rank. A link to [`NONE`] is left out.
+    pub fn symmetric(
+        nodes: usize,
+        k: usize,
+        link: impl Fn(usize, usize) -> (u32, u16) + Sync,
+    ) -> Self {
+        let size = nodes_at_a_time(1, 2 * k).next_power_of_two();
+        let blocks = nodes.div_ceil(size);
+        let reversed = counting_sort(nodes * k, blocks + 1, (0, 0, 0), |at| {
+            let (from, (to, weight)) = (at / k, link(at / k, at % k));
+            let block = (to as usize >> size.ilog2()).min(blocks);
+            (((to as usize & (size - 1)) as u16, from as u32, weight), block, None)
         });
-        let volumes = volumes.collect();
-        Self { links, volumes }
+        let reversed = Vec::from_iter(reversed.iter());
+        let mut graph = Self::build(vec![0; nodes], 2 * nodes * k, size, |own, block| {
+            let incoming = reversed[own.start / size];
+            let by_node = Members::new(incoming.iter().map(|&(place, ..)| u32::from(place)), size);
+            for (place, node) in own.enumerate() {
+                block.push(nodes, |links| {
+                    let own = (0..k).map(|rank| link(node, rank)).filter(|&(to, _)| to != NONE);
+                    let others = by_node.of(place).iter().map(|&at| incoming[at as usize]);
+                    let both = own.chain(others.map(|(_, from, weight)| (from, weight)));
+                    both.for_each(|(node, weight)| {
+                        links.push(Link { node, weight: weight.into() })
+                    });
+                });
+            }
+        });
+        let volume = |node| graph.of(node).iter().map(|link| u64::from(link.weight)).sum();
+        graph.volumes = table(nodes, volume);
+        graph
     }
 
     pub fn len(&self) -> usize {
-        self.links.len()
+        self.places.len()
+    }
+
+    /// A node's links to others, in an order that the graph decides.
+    #[inline]
+    pub fn of(&self, node: usize) -> &[Link] {
+        &self.links[self.places[node].clone()]
+    }
+
+    /// How many nodes are worth a thread's time.
+    pub fn grain(&self) -> usize {
+        nodes_at_a_time(self.len(), 4 * self.degrees)
     }
 
     pub fn total_volume(&self) -> u64 {
         self.volumes.iter().sum()
     }
 
+    /// Adds a node's links to a list, each with the label of its other end in the place of that end.
+    #[inline]
+    pub fn relabel(&self, node: u32, label: impl Fn(u32) -> u32, links: &mut Vec<Link>) {
+        let relabelled = |link: &Link| Link { node: label(link.node), ..*link };
+        links.extend(self.of(node as usize).iter().map(relabelled));
+    }
+
+    /// Adds the links that leave some nodes' cluster to a list, as [`Self::relabel`] does.
+    fn leaving(&self, nodes: &[u32], labels: &[u32], links: &mut Vec<Link>) {
+        for &node in nodes {
+            let (start, own) = (links.len(), labels[node as usize]);
+            self.relabel(node, |other| labels[other as usize], links);
+            // This is `retain` without a branch.
+            let mut end = start;
+            for at in start..links.len() {
+                links[end] = links[at];
+                end += usize::from(links[end].node != own);
+            }
+            links.truncate(end);
+        }
+    }
+
     /// The graph with a node for each cluster.
     pub fn contracted(&self, level: &Level) -> Self {
-        let (members, labels) = (level.members(), &level.labels);
-        let contract = |nodes: &Vec<usize>| {
-            let volume: u64 = nodes.iter().map(|&node| self.volumes[node]).sum();
-            (self.links_to_clusters(nodes, labels), volume)
-        };
-        let (links, volumes) = members.par_iter().map(contract).unzip();
-        Self { links, volumes }
+        let (members, size) = (level.members(), nodes_at_a_time(level.clusters, self.degrees));
+        let most_links = self.degrees.min(level.clusters.saturating_mul(level.clusters));
+        Self::build(level.sums(&self.volumes), most_links, size, |clusters, block| {
+            for nodes in clusters.map(|cluster| members.of(cluster)) {
+                block.push(level.clusters, |links| self.leaving(nodes, &level.labels, links));
+            }
+        })
     }
 
-    /// The links from some nodes of one cluster to each other cluster.
-    pub fn links_to_clusters(&self, nodes: &[usize], labels: &[u32]) -> Vec<Link> {
-        stop::check();
-        let mut links = Vec::new();
-        for &node in nodes {
-            let relabelled = self.links[node]
-                .iter()
-                .map(|link| Link { node: labels[link.node as usize], ..*link });
-            links.extend(relabelled.filter(|link| link.node != labels[node]));
-        }
-        sum_by_node(&mut links);
-        links.shrink_to_fit();
-        links
-    }
-
-    /// The graph without the links between clusters. Its nodes keep their volumes.
-    pub fn within(mut self, labels: &[u32]) -> Self {
-        let nodes = self.links.par_iter_mut().zip(labels);
-        nodes.for_each(|(own, &label)| own.retain(|link| labels[link.node as usize] == label));
-        self
+    /// The graph of one cluster's nodes, which keep their volumes. `ranks` has each node's place
+    /// among those of its cluster.
+    pub fn of_cluster(&self, nodes: &[u32], labels: &[u32], ranks: &[u32]) -> Self {
+        let volumes = nodes.iter().map(|&node| self.volumes[node as usize]).collect();
+        let most_links = nodes.iter().map(|&node| self.places[node as usize].len()).sum();
+        Self::build(volumes, most_links, nodes_at_a_time(nodes.len(), most_links), |own, block| {
+            for node in nodes[own].iter().map(|&node| node as usize) {
+                let (links, mut end) = (self.of(node), block.links.len());
+                block.links.resize(end + links.len(), Link::default());
+                for link in links {
+                    block.links[end] = Link { node: ranks[link.node as usize], ..*link };
+                    end += usize::from(labels[link.node as usize] == labels[node]);
+                }
+                block.links.truncate(end);
+                block.ends.push(end);
+            }
+        })
     }
 
     /// Merges each cluster of too few rows into its closest, for as long as one has a link.
     pub fn without_small(&self, mut level: Level, sizes: &[u32], least_size: u64) -> Level {
         loop {
-            let (rows, volumes, members) =
-                (level.sums(sizes), level.sums(&self.volumes), level.members());
-            let small =
-                (0..level.clusters).into_par_iter().filter(|&cluster| rows[cluster] < least_size);
-            let picks = small.filter_map(|cluster| {
-                let links = self.links_to_clusters(&members[cluster], &level.labels);
-                Some((cluster as u32, closest(&links, &volumes)?.node))
-            });
-            let (picks, mut sets) = (picks.collect::<Vec<_>>(), DisjointSets::new(level.clusters));
+            let rows = level.sums(sizes);
+            let small = Vec::from_iter((0..level.clusters).filter(|&c| rows[c] < least_size));
+            if small.is_empty() {
+                return level;
+            }
+            let (volumes, members) = (level.sums(&self.volumes), level.members());
+            let pick = |sums: &mut LinkSums, &cluster: &usize| {
+                stop::check_at(cluster);
+                let leaving =
+                    |links: &mut _| self.leaving(members.of(cluster), &level.labels, links);
+                Some((
+                    cluster as u32,
+                    closest(sums.of(level.clusters, leaving), NONE, |c| volumes[c as usize])?.node,
+                ))
+            };
+            let picks =
+                small.par_iter().with_min_len(self.grain()).map_init(LinkSums::default, pick);
+            let picks: Vec<_> = picks.flatten_iter().collect();
             if picks.is_empty() {
                 return level;
             }
-            for (cluster, other) in picks {
-                sets.unite(cluster, other);
-            }
-            level = level.merged(&Vec::from_iter((0..level.clusters as u32).map(|c| sets.find(c))));
+            let mut sets = DisjointSets::new(level.clusters);
+            picks.into_iter().for_each(|(cluster, other)| sets.unite(cluster, other));
+            level = level.merged(&sets.roots());
         }
     }
-}
-
-impl Clone for LinkGraph {
-    fn clone(&self) -> Self {
-        Self { links: self.links.par_iter().cloned().collect(), volumes: self.volumes.clone() }
-    }
-}
-
-/// The link with the most weight for its other end's volume, the first on ties.
-pub fn closest(links: &[Link], volumes: &[u64]) -> Option<Link> {
-    let cross = |a: Link, b: Link| u128::from(a.weight) * u128::from(volumes[b.node as usize]);
-    links
-        .iter()
-        .copied()
-        .reduce(|best, link| if cross(link, best) > cross(best, link) { link } else { best })
-}
-
-/// Sorts links, and adds up those to one node.
-pub fn sum_by_node(links: &mut Vec<Link>) {
-    links.sort_unstable_by_key(|link| link.node);
-    links.dedup_by(|later, kept| {
-        let is_same = later.node == kept.node;
-        kept.weight = kept.weight.saturating_add(if is_same { later.weight } else { 0 });
-        is_same
-    });
 }

@@ -1,5 +1,9 @@
 //! One labelling of a graph's nodes, and the ways to make another from it.
 
+use std::collections::HashMap;
+
+use spanwood_core::{table, zeroed_table};
+
 /// A labelling of a graph's nodes, numbered from 0 in the order of their first nodes.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Level {
@@ -19,14 +23,8 @@ impl Level {
         sums
     }
 
-    /// Each cluster's nodes.
-    pub fn members(&self) -> Vec<Vec<usize>> {
-        let mut members = vec![Vec::new(); self.clusters];
-        self.labels
-            .iter()
-            .enumerate()
-            .for_each(|(node, &label)| members[label as usize].push(node));
-        members
+    pub fn members(&self) -> Members {
+        Members::new(self.labels.iter().copied(), self.clusters)
     }
 
     /// The level in which each cluster has the label that it is given.
@@ -34,44 +32,60 @@ impl Level {
         Self::new(self.labels.iter().map(|&cluster| labels[cluster as usize]).collect())
     }
 
-    /// The level in which two nodes are together if they are in both of these.
-    pub fn intersection(&self, other: &Self) -> Self {
-        // For each of the other's clusters, those of ours that it meets, and their new labels.
-        let (mut parts, mut clusters) = (vec![Vec::<(u32, u32)>::new(); other.clusters], 0);
-        let labels =
-            Vec::from_iter(self.labels.iter().zip(&other.labels).map(|(&own, &theirs)| {
-                let parts = &mut parts[theirs as usize];
-                parts.iter().find(|part| part.0 == own).map(|part| part.1).unwrap_or_else(|| {
-                    parts.push((own, clusters));
-                    clusters += 1;
-                    clusters - 1
-                })
-            }));
-        Self { labels, clusters: clusters as usize }
+    /// The clusters of some of the nodes.
+    pub fn of_nodes(&self, nodes: &[u32]) -> Self {
+        let mut numbers = HashMap::with_capacity(nodes.len() / 4);
+        let labels = nodes.iter().map(|&node| {
+            let next = numbers.len() as u32;
+            *numbers.entry(self.labels[node as usize]).or_insert(next)
+        });
+        Self { labels: labels.collect(), clusters: numbers.len() }
     }
 
-    /// Merges each cluster of too few rows into the largest that lies in the same cluster above.
-    pub fn without_small_within(&self, above: &Self, sizes: &[u32], least_size: u64) -> Self {
-        let (rows, pairs) = (self.sums(sizes), || self.labels.iter().zip(&above.labels));
-        let mut largest = vec![None::<u32>; above.clusters];
-        for (&cluster, &parent) in pairs() {
-            let best = largest[parent as usize]
-                .filter(|&best| rows[best as usize] >= rows[cluster as usize]);
-            largest[parent as usize] = best.or(Some(cluster));
+    /// Merges each cluster of too few rows into the largest, which is the first on ties.
+    pub fn with_small_in_largest(&self, sizes: &[u32], least_size: u64) -> Self {
+        let rows = self.sums(sizes);
+        let largest = (0..self.clusters).rev().max_by_key(|&cluster| rows[cluster]).unwrap_or(0);
+        let label = |cluster| if rows[cluster] < least_size { largest } else { cluster } as u32;
+        self.merged(&Vec::from_iter((0..self.clusters).map(label)))
+    }
+}
+
+/// The nodes of each cluster, ascending.
+pub struct Members {
+    nodes: Vec<u32>,
+    /// Where each cluster's nodes start, and then where the last one's end.
+    starts: Vec<u32>,
+    /// Each node's place among those of its cluster.
+    pub ranks: Vec<u32>,
+}
+
+impl Members {
+    /// Those of that many clusters, given each node's.
+    pub fn new(labels: impl Iterator<Item = u32> + Clone, clusters: usize) -> Self {
+        let mut starts = vec![0; clusters + 1];
+        let ranks = Vec::from_iter(labels.clone().map(|label| {
+            starts[label as usize] += 1;
+            starts[label as usize] - 1
+        }));
+        starts.iter_mut().fold(0, |total, start| total + std::mem::replace(start, total));
+        let mut nodes = zeroed_table(ranks.len());
+        for (node, (label, rank)) in (0..).zip(labels.zip(&ranks)) {
+            nodes[(starts[label as usize] + rank) as usize] = node;
         }
-        let label = |(&cluster, &parent): (&u32, &u32)| {
-            largest[parent as usize]
-                .filter(|_| rows[cluster as usize] < least_size)
-                .unwrap_or(cluster)
-        };
-        Self::new(pairs().map(label).collect())
+        Self { nodes, starts, ranks }
+    }
+
+    #[inline]
+    pub fn of(&self, cluster: usize) -> &[u32] {
+        &self.nodes[self.starts[cluster] as usize..self.starts[cluster + 1] as usize]
     }
 }
 
 /// Numbers the labels from 0 in the order of their first nodes, and returns how many there are.
 fn renumber(labels: &mut [u32]) -> usize {
     let bound = labels.iter().max().map_or(0, |&last| last as usize + 1);
-    let (mut numbers, mut count) = (vec![u32::MAX; bound], 0);
+    let (mut numbers, mut count) = (table(bound, |_| u32::MAX), 0);
     for label in labels {
         if numbers[*label as usize] == u32::MAX {
             (numbers[*label as usize], count) = (count, count + 1);

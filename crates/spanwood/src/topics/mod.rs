@@ -3,8 +3,8 @@
 //! | Step | Method | In |
 //! |---|---|---|
 //! | points | unique rows, and one for rows that differ only by rounding | [`copies`] |
-//! | neighbours | search among the unique points, in the order of their hashes | [`neighbours`], [`cells`] |
-//! | graph | links weighted by rank, in integers | [`graph`] |
+//! | neighbours | search among the unique points, in the order of their hashes or cells | [`neighbours`], [`cells`] |
+//! | graph | links weighted by rank, in integers | [`subgraph`], [`graph`], [`links`] |
 //! | hierarchy | Paris, in rounds of mutual picks | [`dendrogram`] |
 //! | a level for each resolution | the hierarchy's best cut by modularity | [`dendrogram`] |
 //! | labels | the most stable and informative level, after local moves | [`levels`], [`moves`] |
@@ -20,10 +20,12 @@ mod dendrogram;
 mod graph;
 mod level;
 mod levels;
+mod links;
 mod moves;
 mod neighbours;
 mod predict;
 mod saved;
+mod subgraph;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -31,11 +33,14 @@ use std::sync::Arc;
 pub use clustering::TopicClustering;
 pub use predict::{TopicPrediction, TopicPredictor};
 use serde::{Deserialize, Serialize};
-use spanwood_core::{Error, Metric, Points, Progress, Result, Span, Stage};
+use spanwood_core::{CHAIN, Error, Metric, Points, Progress, Result, Span, Stage};
 
 use self::neighbours::NeighbourGraph;
 use crate::device::Ran;
 use crate::{Device, threads};
+
+/// The most distinct rows whose graph is exact by default.
+const EXACT_UP_TO: usize = 100_000;
 
 /// The settings of topic clustering, for embeddings and other rows of many columns.
 ///
@@ -118,7 +123,7 @@ impl Topics {
         self
     }
 
-    /// Where to search for neighbours. [`Device::Auto`] by default.
+    /// Where to prepare the rows and search for neighbours. [`Device::Auto`] by default.
     pub fn device(mut self, device: Device) -> Self {
         self.device = device;
         self
@@ -156,6 +161,11 @@ impl Topics {
             let span = Span::begin(&progress, Stage::Hierarchy)?;
             TopicClustering::cut(self.clone(), Arc::new(result), device, warnings, span)
         })
+    }
+
+    /// Whether that many distinct rows of that many columns get an exact graph.
+    fn is_exact(&self, rows: usize, columns: usize) -> bool {
+        self.exact.unwrap_or(rows <= EXACT_UP_TO || columns <= CHAIN)
     }
 
     fn validate(&self) -> Result<()> {

@@ -1,30 +1,28 @@
 //! All that topics need of the rows' coordinates: each unique point's nearest others.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use spanwood_core::{
-    CHAIN, DisjointSets, Embedding, Error, Observer, Points, Reader, Result, RowListing, RowMap,
-    Source, Span, Stage, UniquePoints, reserve,
+    DisjointSets, Distances, Error, NeighbourTable, Observer, Points, PreparedPoints, Reader,
+    Result, RowListing, RowMap, Source, Span, Stage, reserve, stop, table, zeroed_table,
 };
 
 use super::cells::{GraphSearch, Lists, USUAL_COMPARISONS, mean};
-use super::graph::{LinkGraph, rank_weight};
 use super::level::Level;
 use super::{Topics, copies};
-use crate::device::{OnHost, Ran};
+use crate::device::Ran;
 use crate::neighbours::seconds;
 use crate::precision::{Precision, in_precision, underflow};
-use crate::{Device, INFINITE, MISSING, SingleLinkage};
+use crate::{Device, INFINITE, MISSING, SingleLinkage, Warning};
 
 /// A row belongs with nothing if even its nearest neighbour is this many times the usual distance
 /// among its neighbours.
 const OUTLIER_RATIO: f64 = 2.0;
 
-/// The most points whose graph is exact by default.
-const EXACT_UP_TO: usize = 100_000;
+/// The points that the components' centroids are taken from, in equal shares of at least one.
+const CENTROID_SAMPLE: usize = 1 << 15;
 
-/// The k-nearest-neighbour graph of the unique points, which are in the order of their hashes.
+/// The k-nearest-neighbour graph of the unique points. They are in the order of their hashes, and in
+/// an approximate graph first in that of their cells, so that neighbours are near in memory too.
 #[derive(Debug)]
 pub struct NeighbourGraph {
     /// Each row's point, or [`INFINITE`] or [`MISSING`].
@@ -43,10 +41,14 @@ pub struct NeighbourGraph {
     pub exact: bool,
     /// The median of the points' mean distances.
     pub usual_distance: f64,
+    /// Each point's isolation.
+    pub isolations: Vec<Isolation>,
+    /// The connected components, where an outlier has no links.
+    pub components: Level,
 }
 
 /// How far a point is from everything.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Isolation {
     /// From 0, where it is as near to its neighbours as they are to theirs, towards 1.
     pub score: f64,
@@ -58,17 +60,29 @@ impl NeighbourGraph {
     pub fn new(settings: &Topics, points: Points, observer: Observer) -> Result<Ran<Self>> {
         let (rows, k) = (points.rows(), settings.n_neighbors.min(points.rows()));
         reserve(rows.saturating_mul(40 * k + 256), format_args!("the graph of {rows} rows"))?;
-        Span::begin(observer, Stage::Preparing)?;
-        let host = OnHost::new(points)?;
-        let reader = Reader { points: host.points()?, metric: settings.metric };
-        in_precision!(points.is_single_precision(), T => Self::search::<T>(settings, reader, observer))
+        let is_exact = settings.is_exact(rows, points.columns());
+        let share =
+            if is_exact { 1.0 } else { f64::min(USUAL_COMPARISONS as f64 / rows as f64, 1.0) };
+        let seconds = 0.5 * share * seconds(rows, points.columns());
+        let Ran { result: (graph, warning), device, mut warnings } =
+            settings.device.run(&[points.array()], seconds, |backend, arrays| {
+                let reader =
+                    Reader { points: Points::from_array(arrays[0])?, metric: settings.metric };
+                in_precision!(points.is_single_precision(), T => {
+                    Self::search(settings, T::distances_on(backend), reader, observer)
+                })
+            })?;
+        warnings.extend(warning);
+        Ok(Ran { result: graph, device, warnings })
     }
 
     fn search<T: Precision>(
         settings: &Topics,
+        backend: &dyn Distances<T>,
         reader: Reader,
         observer: Observer,
-    ) -> Result<Ran<Self>> {
+    ) -> Result<(Self, Option<Warning>)> {
+        Span::begin(observer, Stage::Preparing)?;
         let rows = reader.points.rows();
         let check = &|RowMap { missing, infinite, .. }: &RowMap| {
             let (size, finite) = (settings.min_cluster_size, rows - missing.len() - infinite.len());
@@ -79,43 +93,40 @@ impl NeighbourGraph {
                 Ok(())
             }
         };
-        let (mut points, row_map) =
-            UniquePoints::<T>::searchable(&Source { check, ..Source::new(reader) })?;
-        let mut points_of_rows = points_of_rows(rows, &points.rows, &row_map);
+        let (mut points, row_map) = backend.prepare(&Source { check, ..Source::new(reader) })?;
+        let mut points_of_rows = points_of_rows(rows, points.rows(), &row_map);
         // An index breaks ties by its points' rows, which this makes the points' own numbers.
-        let numbers = copies::collapse(&mut points);
-        let finite = points_of_rows.iter_mut().filter(|point| **point >= 0);
-        finite.for_each(|point| *point = numbers[*point as usize] as i32);
-        let count = points.len();
+        renumber(&mut points_of_rows, &copies::collapse(&mut *points)?);
+        let count = points.rows().len();
         check_count(settings.n_clusters, count)?;
 
-        let (points, k) = (Arc::new(points), settings.n_neighbors.min(count - 1));
-        let exact = settings.exact.unwrap_or(count <= EXACT_UP_TO || reader.width() <= CHAIN);
-        let share =
-            if exact { 1.0 } else { f64::min(USUAL_COMPARISONS as f64 / count as f64, 1.0) };
-        let seconds = 0.5 * share * seconds(count, reader.width());
-        let Ran { result: Lists { table, exact }, device, mut warnings } =
-            settings.device.run(&[], seconds, |backend, _| {
-                let (backend, norm) = (T::distances_on(backend), reader.metric.norm());
-                let span = Span::begin(observer, Stage::Searching)?;
-                let search = GraphSearch { backend, points: &points, norm, k };
-                if exact { search.exact(span) } else { search.approximate(span) }
-            })?;
-        let lists = (0..count).into_par_iter().map(|point| &table[point * k..][..k]);
-        let least = RowListing::least_distance::<T>();
-        if lists.clone().any(|list| list.first().is_some_and(|nearest| nearest.distance < least)) {
-            warnings.push(underflow::<T>(row_map.largest_row)?);
-        }
-        let neighbours = table.par_iter().map(|found| found.row).collect();
-        let distances = lists.map(|list| {
-            nearest_and_mean(
-                list.iter().map(|found| row_map.unit.listed_distance(found.distance.to_f64())),
-            )
+        let (k, span) =
+            (settings.n_neighbors.min(count - 1), Span::begin(observer, Stage::Searching)?);
+        let search = GraphSearch { points: &*points, k };
+        let Lists { table: NeighbourTable { points: listed, distances }, by_centres } =
+            if settings.is_exact(count, reader.width()) {
+                search.exact(span)
+            } else {
+                search.approximate(span)
+            }?;
+        let (exact, least) = (by_centres.is_none(), RowListing::least_distance::<T>());
+        let underflows = distances.par_iter().step_by(k.max(1)).any(|&nearest| nearest < least);
+        let warning = underflows.then(|| underflow::<T>(row_map.largest_row)).transpose()?;
+
+        let (order, mut numbers) =
+            (by_centres.unwrap_or_else(|| points.rows().to_vec()), table(count, |_| 0));
+        (0..).zip(&order).for_each(|(number, &point)| numbers[point as usize] = number);
+        renumber(&mut points_of_rows, &numbers);
+        let start = |number: usize| order[number] as usize * k;
+        let neighbours = table(count * k, |at| numbers[listed[start(at / k) + at % k] as usize]);
+        let summaries = table(count, |number| {
+            let squared = distances[start(number)..][..k].iter();
+            nearest_and_mean(squared.map(|squared| row_map.unit.listed_distance(squared.to_f64())))
         });
-        let graph = Self::of(points_of_rows, k, neighbours, distances.collect());
-        let mut graph = Self { single: T::IS_SINGLE, exact, ..graph };
-        graph.bridges = graph.find_bridges(&points)?;
-        Ok(Ran { result: graph, device, warnings })
+        drop((listed, distances));
+        let graph = Self::of(points_of_rows, k, neighbours, summaries);
+        let bridges = graph.find_bridges(&*points, &order)?;
+        Ok((Self { single: T::IS_SINGLE, exact, bridges, ..graph }, warning))
     }
 
     /// The graph of at least one point's lists, as yet without bridges, and as if exact in f64.
@@ -125,10 +136,24 @@ impl NeighbourGraph {
         neighbours: Vec<u32>,
         distances: Vec<[f64; 2]>,
     ) -> Self {
-        let mut means = Vec::from_iter(distances.iter().map(|&[_, mean]| mean));
+        let mut means = table(distances.len(), |point| distances[point][1]);
         let usual_distance = *means.select_nth_unstable_by(distances.len() / 2, f64::total_cmp).1;
-        let (bridges, single, exact) = (Vec::new(), false, true);
-        Self { points_of_rows, k, neighbours, distances, bridges, single, exact, usual_distance }
+        let mut graph = Self {
+            points_of_rows,
+            k,
+            neighbours,
+            distances,
+            bridges: Vec::new(),
+            single: false,
+            exact: true,
+            usual_distance,
+            isolations: Vec::new(),
+            components: Level::new(Vec::new()),
+        };
+        let isolation = |point| graph.isolation(graph.neighbours(point), graph.distances[point]);
+        graph.isolations = table(graph.len(), isolation);
+        graph.components = graph.find_components();
+        graph
     }
 
     /// The number of points.
@@ -142,7 +167,7 @@ impl NeighbourGraph {
 
     /// Each point's first row, and its number of rows.
     pub fn first_rows_and_sizes(&self) -> (Vec<usize>, Vec<u32>) {
-        let (mut first_rows, mut sizes) = (vec![0; self.len()], vec![0; self.len()]);
+        let (mut first_rows, mut sizes) = (zeroed_table(self.len()), zeroed_table(self.len()));
         for (row, &point) in self.points_of_rows.iter().enumerate().rev().filter(|&(_, &p)| p >= 0)
         {
             first_rows[point as usize] = row;
@@ -162,56 +187,42 @@ impl NeighbourGraph {
         Isolation { score, is_outlier: nearest > OUTLIER_RATIO * scale }
     }
 
-    pub fn isolation_of(&self, point: usize) -> Isolation {
-        self.isolation(self.neighbours(point), self.distances[point])
-    }
-
-    pub fn are_outliers(&self) -> Vec<bool> {
-        (0..self.len()).into_par_iter().map(|point| self.isolation_of(point).is_outlier).collect()
-    }
-
-    /// The weighted graph of that many nodes, given the node that each point is, if it is one.
-    pub fn links(
-        &self,
-        nodes: usize,
-        node_of: impl Fn(u32) -> Option<u32> + Copy + Sync,
-    ) -> LinkGraph {
-        let weights = &Vec::from_iter((0..self.k).map(rank_weight));
-        let pairs = (0..self.len() as u32).flat_map(move |point| {
-            let others = self.neighbours(point as usize).iter().zip(weights);
-            others.filter_map(move |(&other, &weight)| {
-                Some((node_of(point)?, node_of(other)?, weight))
-            })
+    fn find_components(&self) -> Level {
+        let (sets, is_linked) = (
+            DisjointSets::new(self.len()),
+            table(self.len(), |point| !self.isolations[point].is_outlier),
+        );
+        (0..self.len()).into_par_iter().filter(|&point| is_linked[point]).for_each(|point| {
+            stop::check_at(point);
+            let others = self.neighbours(point).iter().filter(|&&other| is_linked[other as usize]);
+            others.fold(point as u32, |own, &other| sets.unite_shared(own, other));
         });
-        LinkGraph::new(nodes, pairs)
+        Level::new(sets.roots())
     }
 
-    /// Each point's connected component, numbered from 0, where an outlier has no links.
-    pub fn components(&self) -> (Level, Vec<bool>) {
-        let are_outliers = self.are_outliers();
-        let mut sets = DisjointSets::new(self.len());
-        for point in (0..self.len()).filter(|&point| !are_outliers[point]) {
-            for &other in
-                self.neighbours(point).iter().filter(|&&other| !are_outliers[other as usize])
-            {
-                sets.unite(point as u32, other);
-            }
-        }
-        (Level::new((0..self.len() as u32).map(|point| sets.find(point)).collect()), are_outliers)
-    }
-
-    /// Single linkage of the components' centroids.
-    fn find_bridges<T: Precision>(&self, points: &UniquePoints<T>) -> Result<Vec<[u32; 2]>> {
-        let components = self.components().0.members();
-        if components.len() == 1 {
+    /// Single linkage of the components' centroids. `order` has each point's place among `points`.
+    fn find_bridges<T: Precision>(
+        &self,
+        points: &dyn PreparedPoints<T>,
+        order: &[u32],
+    ) -> Result<Vec<[u32; 2]>> {
+        let count = self.components.clusters;
+        if count == 1 {
             return Ok(Vec::new());
         }
-        let centroids: Vec<f64> = components
-            .par_iter()
-            .flat_map_iter(|members| mean(points, members.iter().copied()))
-            .collect();
+        let components = self.components.members();
+        let (mut sample, mut starts) = (Vec::new(), vec![0]);
+        for members in (0..count).map(|component| components.of(component)) {
+            let some =
+                members.iter().step_by(members.len().div_ceil(CENTROID_SAMPLE.div_ceil(count)));
+            sample.extend(some.map(|&point| order[point as usize]));
+            starts.push(sample.len() as u32);
+        }
+        let points = points.take(&sample)?;
+        let centroids: Vec<f64> =
+            starts.par_windows(2).flat_map_iter(|ends| mean(&points, ends[0]..ends[1])).collect();
         // For each component, and then for each merge of them, one of its points.
-        let mut members = Vec::from_iter(components.iter().map(|members| members[0] as u32));
+        let mut members = Vec::from_iter((0..count).map(|component| components.of(component)[0]));
         let settings =
             SingleLinkage::new().device(Device::Cpu).threads(rayon::current_num_threads());
         let linkage = settings.fit(Points::new(&centroids, points.stride)?)?;
@@ -239,8 +250,14 @@ pub fn nearest_and_mean(distances: impl ExactSizeIterator<Item = f64> + Clone) -
     [distances.clone().next().unwrap_or(0.0), distances.fold(0.0, |mean, d| mean + d / count)]
 }
 
+/// Gives the points of the finite rows these numbers.
+fn renumber(points_of_rows: &mut [i32], numbers: &[u32]) {
+    let finite = points_of_rows.par_iter_mut().filter(|point| **point >= 0);
+    finite.for_each(|point| *point = numbers[*point as usize] as i32);
+}
+
 fn points_of_rows(rows: usize, first_rows: &[u32], row_map: &RowMap) -> Vec<i32> {
-    let mut points = vec![INFINITE; rows];
+    let mut points = table(rows, |_| INFINITE);
     (0..).zip(first_rows).for_each(|(point, &row)| points[row as usize] = point);
     row_map.repeats.iter().for_each(|&[first, row]| points[row as usize] = points[first as usize]);
     row_map.missing.iter().for_each(|&row| points[row as usize] = MISSING);

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use spanwood_core::{ArrayAccess, Error, Points, Progress, Real, Result, magnitude, reserve, stop};
 
 use super::TopicClustering;
-use super::graph::rank_weight;
+use super::links::rank_weight;
 use super::neighbours::nearest_and_mean;
 use crate::device::OnHost;
 use crate::fitted::check_fitted;
@@ -101,10 +101,11 @@ impl TopicClustering {
 
     /// A fitted point's share in each cluster that it has a link to.
     fn shares(&self, point: usize) -> Vec<(i32, f32)> {
-        let links = &self.links.links[point];
-        let votes = links.iter().map(|link| (self.point_labels[link.node as usize], link.weight));
+        let links = self.subgraph.of(point);
+        let mut votes = links.map(|(other, weight)| (self.point_labels[other], weight)).peekable();
         // A cluster of one row's copies may have no links.
-        narrowed(shares(votes.chain(links.is_empty().then_some((self.point_labels[point], 1)))))
+        let own = votes.peek().is_none().then_some((self.point_labels[point], 1));
+        narrowed(shares(votes.chain(own)))
     }
 
     /// Refuses points that have another number of rows than those that were fitted.
@@ -134,14 +135,14 @@ impl TopicClustering {
         let point = neighbours[0];
         if distances[0] <= SAME_POINT * self.graph.distances[point][1] {
             let (label, probability) = (self.point_labels[point], self.probability(point));
-            let outlier_score = self.graph.isolation_of(point).score;
+            let outlier_score = self.graph.isolations[point].score;
             return Placement { label, probability, outlier_score, shares: self.shares(point) };
         }
         let points = Vec::from_iter(neighbours.iter().map(|&point| point as u32));
         let isolation = self.graph.isolation(&points, nearest_and_mean(distances.iter().copied()));
         // A row beside an outlier has nothing to do with the other neighbours either.
         let voters =
-            if self.graph.isolation_of(point).is_outlier { &neighbours[..1] } else { neighbours };
+            if self.graph.isolations[point].is_outlier { &neighbours[..1] } else { neighbours };
         let voters = voters.iter().enumerate().filter(|_| !isolation.is_outlier);
         let shares =
             shares(voters.map(|(rank, &point)| (self.point_labels[point], rank_weight(rank))));

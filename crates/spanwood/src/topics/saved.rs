@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use super::neighbours::NeighbourGraph;
+use super::subgraph::Subgraph;
 use super::{TopicClustering, Topics};
 use crate::archive::{Archive, damaged, require};
 use crate::{MISSING, NOISE, threads};
@@ -57,10 +58,16 @@ impl TopicClustering {
         let chosen = chosen.filter(|_| layers.iter().all(is_sound));
         let chosen = chosen.ok_or_else(|| damaged("its labels are not those of its graph"))?;
         let device = archive.text("device")?;
-        threads::run(None, || {
-            Ok(Self::new(settings, Arc::new(graph), layers, chosen, device, Vec::new()))
-        })
-        .map_err(io::Error::other)
+        let clustered =
+            (0..graph.len() as u32).filter(|&point| labels[first_rows[point as usize]] >= 0);
+        let points = clustered.collect();
+        let restored = threads::run(None, || {
+            let subgraph = Subgraph::new(&graph, points);
+            Ok(Self::new(settings, Arc::new(graph), subgraph, first_rows, layers, chosen))
+        });
+        let mut clustering = restored.map_err(io::Error::other)?;
+        clustering.device = device;
+        Ok(clustering)
     }
 }
 
@@ -90,7 +97,8 @@ impl NeighbourGraph {
                 .all(|distance| (0.0..f64::INFINITY).contains(distance))
             && bridges.as_flattened().iter().all(is_point);
         require(is_whole, "its graph is not one of its rows")?;
-        let graph = Self::of(points, k, neighbours, distances.to_vec());
+        let graph = threads::run(None, || Ok(Self::of(points, k, neighbours, distances.to_vec())));
+        let graph = graph.map_err(io::Error::other)?;
         require(!graph.first_rows_and_sizes().1.contains(&0), "a point of its graph has no row")?;
         let (single, exact) = (archive.text("graph.single")?, archive.text("graph.exact")?);
         Ok(Self { bridges: bridges.to_vec(), single, exact, ..graph })

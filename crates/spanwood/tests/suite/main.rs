@@ -4,6 +4,7 @@
 //! software driver. If it is missing, the tests that need it fail.
 
 mod cases;
+mod cells;
 mod data;
 mod engines;
 mod errors;

@@ -28,7 +28,7 @@ fn sorted(table: &Table, query: &[f64], metric: Metric) -> List {
     list
 }
 
-fn backends() -> Vec<(Box<dyn Backend>, &'static str)> {
+pub fn backends() -> Vec<(Box<dyn Backend>, &'static str)> {
     let gpus = [(false, "the GPU"), (true, "the GPU alone")].map(|(trusts_f64, name)| {
         let mut gpu = open_gpu();
         gpu.trusts_f64 = trusts_f64;

@@ -70,6 +70,15 @@ impl Framed {
     }
 }
 
+/// Makes some points mere padding, which no gate lets through.
+#[cube(launch)]
+pub fn pad(points: &Array<u32>, terms: &mut Array<f32>) {
+    if ABSOLUTE_POS < points.len() {
+        let point = points[ABSOLUTE_POS] as usize;
+        terms[2 * point + 1] = PADDING;
+    }
+}
+
 /// Where one slab of a row starts, in slabs.
 #[cube]
 pub fn spot(row: usize, slab: usize, slabs: usize) -> usize {

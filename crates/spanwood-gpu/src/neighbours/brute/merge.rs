@@ -2,11 +2,17 @@
 
 use cubecl::prelude::*;
 
+use crate::neighbours::heaps::HeapBuffers;
 use crate::neighbours::key::{Key, before};
 use crate::points::distance::UNITS;
 
 /// The most places of a list that is merged in this way: one for each unit.
-pub const MOST_PLACES: usize = UNITS;
+const MOST_PLACES: usize = UNITS;
+
+/// Whether these heaps are kept as sorted lists, by merging.
+pub fn suits<F>(heaps: &HeapBuffers<F>) -> bool {
+    heaps.places <= MOST_PLACES && heaps.keep.is_sorted()
+}
 
 /// The list, worst first, and then one place for each unit's candidate.
 #[derive(CubeType)]

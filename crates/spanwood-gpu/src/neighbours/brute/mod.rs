@@ -18,6 +18,7 @@ mod plain;
 pub mod tensor;
 mod verify;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use cubecl::prelude::*;
@@ -35,7 +36,7 @@ use crate::points::UniquePoints;
 use crate::points::distance::{RowsLaunch, vector_size};
 
 /// Queries swept together. Their framed rows should stay in the GPU's cache.
-const BATCH: usize = 1 << 14;
+pub const BATCH: usize = 1 << 14;
 /// The longest stretch, whose panels must fit one axis of a launch.
 const STRETCH: usize = 1 << 22;
 
@@ -73,6 +74,24 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         })
     }
 
+    /// A search among copies of some points, which fill whole panels. Those at the positions of
+    /// `padding` are never found.
+    pub fn gather(&self, points: &Buffer<u32>, padding: &[u32]) -> Result<Self> {
+        let (device, count) = (&self.device, points.len());
+        let terms = device.gather(&self.terms, points, 2)?;
+        if !padding.is_empty() {
+            let (cubes, padding) = (spread(padding.len()), device.upload(padding)?);
+            framed::pad::launch(&device.client, cubes, CUBE, padding.arg(), terms.arg());
+        }
+        Ok(Self {
+            count,
+            coordinates: device.gather(&self.coordinates, points, self.stride)?,
+            framed: self.framed.gather(device, &Queries { points, range: 0..count })?,
+            terms,
+            ..self.clone()
+        })
+    }
+
     /// Gives the active points new lists, of their best outsiders, and the best of those as picks.
     pub fn outgoing_edges(
         &self,
@@ -102,93 +121,109 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         heaps: &HeapBuffers<F>,
         span: Span,
     ) -> Result<()> {
-        let (device, client) = (&self.device, &self.device.client);
-        let merging = heaps.places <= merge::MOST_PLACES && heaps.keep.is_sorted();
+        queries.in_batches(&self.device, BATCH, span, |queries| {
+            self.launch_batch(graph, queries, 0..self.count, heaps)
+        })?;
+        self.finish(heaps);
+        Ok(())
+    }
+
+    /// Sorts heaps of the nearest points after their last batch, unless they were kept sorted.
+    pub fn finish(&self, heaps: &HeapBuffers<F>) {
+        if heaps.keep == Keep::Nearest && !merge::suits(heaps) {
+            heaps.sort(&self.device);
+        }
+    }
+
+    /// Starts to offer some points to the heaps of at most a [`BATCH`] of queries. The points begin
+    /// a panel, and only padding follows them in their last.
+    pub fn launch_batch(
+        &self,
+        graph: &GraphBuffers<F>,
+        queries: Queries,
+        points: Range<usize>,
+        heaps: &HeapBuffers<F>,
+    ) -> Result<()> {
+        let (device, client, rows) = (&self.device, &self.device.client, queries.range.len());
         // Nothing is filtered out of the first stretch. It fills the heaps, or only sets a radius.
         let first_length = if heaps.keep == Keep::Within { 1 } else { heaps.places };
-        let padded = self.count.next_multiple_of(PANEL);
-        let batch = queries.range.len().min(BATCH);
+        let padded = points.len().next_multiple_of(PANEL);
         let longest =
-            (8 * device.scratch_bytes() / batch / PANEL * PANEL).clamp(PANEL, STRETCH.min(padded));
-        let marks = device.empty::<u32>(batch * longest / 32)?;
-        queries.in_batches(device, batch, span, |queries| {
-            let rows = queries.range.len();
-            let gates = device.filled(rows, filter::OPEN)?;
-            let own = self.framed.gather(device, &queries)?;
-            let mut from = 0;
-            while from < padded {
-                let length = (3 * from).max(first_length.next_multiple_of(PANEL));
-                let length = length.min(longest).min(padded - from);
-                let filter = || {
-                    let (terms, components) = (self.terms.arg(), graph.components.arg());
-                    FilterLaunch::new(
-                        terms,
-                        components,
-                        gates.arg(),
-                        marks.arg(),
-                        self.framed.width,
-                        from,
-                        length / 32,
-                        self.norm,
-                    )
-                };
-                let (panels, slabs, batch) = (length / PANEL, own.slabs, queries.arg());
-                let (own, points) = (own.words.arg(), self.framed.words.arg());
-                if self.framed.on_tensor_cores {
-                    let (cubes, run) = tensor::plan(rows, panels);
-                    // SAFETY: the kernel marks only for the queries that exist. They and the stretch
-                    // are whole panels within the padded rows, for which `marks` has room.
-                    unsafe {
-                        tensor::mark_candidates::launch_unchecked(
-                            client,
-                            cubes,
-                            tensor::CUBE,
-                            own,
-                            points,
-                            slabs,
-                            batch,
-                            filter(),
-                            run,
-                        );
-                    }
-                } else {
-                    let cubes =
-                        CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, panels as u32);
-                    plain::mark_candidates::launch(
-                        client,
-                        cubes,
-                        plain::CUBE,
-                        own,
-                        points,
-                        slabs,
-                        batch,
-                        filter(),
-                    );
-                }
-                let exact = RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm);
-                let (cubes, vector) = (CubeCount::new_1d(rows as u32), vector_size(self.stride));
-                verify::verify::launch::<F, R>(
-                    client,
-                    cubes,
-                    verify::CUBE,
-                    vector,
-                    exact,
-                    self.frame.scale,
-                    F::TINY,
-                    graph.arg(),
-                    queries.arg(),
-                    filter(),
-                    heaps.arg(),
-                    device.alarm.arg(),
-                    merging,
-                );
-                from += length;
-            }
-            Ok(())
-        })?;
-        if heaps.keep == Keep::Nearest && !merging {
-            heaps.sort(device);
+            (8 * device.scratch_bytes() / rows / PANEL * PANEL).clamp(PANEL, STRETCH.min(padded));
+        let marks = device.empty::<u32>(rows * longest / 32)?;
+        let gates = if heaps.are_shared {
+            device.empty(rows)?
+        } else {
+            device.filled(rows, filter::OPEN)?
+        };
+        let filter = |from: usize, length: usize| {
+            let (terms, components) = (self.terms.arg(), graph.components.arg());
+            let (gates, marks, width) = (gates.arg(), marks.arg(), self.framed.width);
+            let (from, words) = (points.start + from, length / 32);
+            FilterLaunch::new(terms, components, gates, marks, width, from, words, self.norm)
+        };
+        if heaps.are_shared {
+            verify::resume_gates::launch::<F, R>(
+                client,
+                spread(rows),
+                CUBE,
+                self.frame.scale,
+                F::TINY,
+                queries.arg(),
+                filter(0, 0),
+                heaps.arg(),
+            );
+        }
+        let (own, mut from) = (self.framed.gather(device, &queries)?, 0);
+        while from < padded {
+            let length = (3 * from).max(first_length.next_multiple_of(PANEL));
+            let length = length.min(longest).min(padded - from);
+            self.mark(&queries, &own, length / PANEL, filter(from, length));
+            verify::verify::launch::<F, R>(
+                client,
+                CubeCount::new_1d(rows as u32),
+                verify::CUBE,
+                vector_size(self.stride),
+                RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm),
+                self.frame.scale,
+                F::TINY,
+                graph.arg(),
+                queries.arg(),
+                filter(from, length),
+                heaps.arg(),
+                device.alarm.arg(),
+                merge::suits(heaps),
+            );
+            from += length;
         }
         Ok(())
+    }
+
+    /// Runs the filter on a stretch of that many panels, for queries whose framed rows are `own`.
+    fn mark(&self, queries: &Queries, own: &Framed, panels: usize, filter: FilterLaunch<R>) {
+        let (client, rows, batch) = (&self.device.client, queries.range.len(), queries.arg());
+        let (own, points, slabs) = (own.words.arg(), self.framed.words.arg(), own.slabs);
+        if self.framed.on_tensor_cores {
+            let ((cubes, run), cube) = (tensor::plan(rows, panels), tensor::CUBE);
+            // SAFETY: the kernel marks only for the queries that exist. They and the stretch are
+            // whole panels within the padded rows, for which the marks have room.
+            unsafe {
+                tensor::mark_candidates::launch_unchecked(
+                    client, cubes, cube, own, points, slabs, batch, filter, run,
+                );
+            }
+        } else {
+            let cubes = CubeCount::new_2d(rows.div_ceil(plain::HEIGHT) as u32, panels as u32);
+            plain::mark_candidates::launch(
+                client,
+                cubes,
+                plain::CUBE,
+                own,
+                points,
+                slabs,
+                batch,
+                filter,
+            );
+        }
     }
 }

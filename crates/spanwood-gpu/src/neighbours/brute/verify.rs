@@ -8,7 +8,7 @@ use super::merge::SharedList;
 use crate::device::check_loops;
 use crate::neighbours::Batch;
 use crate::neighbours::heaps::{
-    Heaps, Keep, heap_of, id_of, offer, offer_edge, rank, rank_at, slot,
+    Heaps, Keep, heap_of, id_of, offer, offer_edge, rank, rank_at, slot, was_found,
 };
 use crate::neighbours::key::{Graph, assign, far, store};
 use crate::neighbours::outgoing::{BestEdges, pick_listed};
@@ -72,9 +72,15 @@ pub fn verify<F: Float + CubeElement, N: Size>(
         for batch_number in 0..select(fits, (waiting + UNITS - 1) / UNITS, 0usize) {
             let first = batch_number * UNITS;
             let count = min(UNITS, waiting - first);
-            let distance = distances::<F, N>(rows, own, &queue, first, waiting - 1);
+            let mut distance = distances::<F, N>(rows, own, &queue, first, waiting - 1);
             let point = queue[min(first + unit, waiting - 1)];
-            let id = if comptime!(merging) { id_of::<F>(heaps, point) } else { point };
+            let mut id = if comptime!(merging) { id_of::<F>(heaps, point) } else { point };
+            if comptime!(merging && heaps.are_shared) {
+                if was_found::<F>(heaps, heap, point) {
+                    id = NONE;
+                    distance = F::max_value();
+                }
+            }
             list.set(candidates + unit, id, &rank::<F>(heaps, graph, own, point, distance));
             sync_cube();
             if comptime!(merging) {
@@ -84,8 +90,10 @@ pub fn verify<F: Float + CubeElement, N: Size>(
                     let (point, key) = (list.ids[place], list.key(place));
                     if comptime!(heaps.keep == Keep::CheapestEdge) {
                         offer_edge::<F, N>(heaps, rows, heap, point, &key, &mut top);
-                    } else {
-                        offer::<F>(heaps, heap, own, point, key.distance, &mut top);
+                    } else if key.distance <= top.distance {
+                        if !was_found::<F>(heaps, heap, point) {
+                            offer::<F>(heaps, heap, own, point, key.distance, &mut top);
+                        }
                     }
                 }
             }
@@ -110,6 +118,22 @@ pub fn verify<F: Float + CubeElement, N: Size>(
         filter.gates[row] = gate::<F>(filter, own, limit + tiny, scale);
     }
     check_loops(alarm);
+}
+
+/// Sets each query's gate by the worst neighbour in its heap, as [`verify`] leaves it.
+#[cube(launch)]
+pub fn resume_gates<F: Float + CubeElement>(
+    scale: F,
+    tiny: F,
+    batch: &Batch,
+    filter: &mut Filter,
+    heaps: &Heaps<F>,
+) {
+    let row = ABSOLUTE_POS;
+    if row < batch.count {
+        let limit = heaps.distances[slot::<F>(heaps, heap_of::<F>(heaps, batch, row), 0)];
+        filter.gates[row] = gate::<F>(filter, query_point(batch, row), limit + tiny, scale);
+    }
 }
 
 /// Counts the points marked in some words of a row, and queues them if they fit.
