@@ -48,14 +48,14 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
     n_clusters : int, default=None
         Exactly that many clusters. By default the number is chosen from the data.
     min_cluster_size : int, default=5
-        The fewest rows that make a cluster, unless `n_clusters` cannot be met otherwise.
+        The fewest rows that make a cluster, unless no level has `n_clusters` of that size.
     n_neighbors : int, default=20
         The nearest distinct rows that each is linked to.
     metric : {"cosine", "euclidean", "manhattan", "chebyshev"}, default="cosine"
         The distance between rows.
     exact : bool or "auto", default="auto"
         Whether to find the true neighbours, which takes quadratic time, or nearly all of them in
-        nearly linear time. "auto" is exact up to 100,000 distinct rows, or 16 columns.
+        far less time. "auto" is exact up to 100,000 distinct rows, or 16 columns.
     device : str, default="auto"
         Where to search: "cpu", "gpu", "cuda[:N]" or "wgpu[:N]", or "auto" as for :class:`HDBSCAN`.
     n_jobs : int, default=None

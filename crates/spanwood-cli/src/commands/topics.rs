@@ -38,7 +38,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "approximate")]
     exact: bool,
 
-    /// Find nearly all of them, in nearly linear time, wherever that is faster
+    /// Find nearly all of them, in far less time, wherever that is faster
     #[arg(long)]
     approximate: bool,
 

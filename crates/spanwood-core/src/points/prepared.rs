@@ -21,8 +21,8 @@ pub trait PreparedPoints<T: Real>: Send + Sync {
     /// Each point's [`projection`]. Their length is a multiple of 4.
     fn project(&self, directions: &[Vec<f64>; 2]) -> Result<Vec<[f64; 3]>>;
 
-    /// Keeps these points, each at its place in the list or an earlier one than it had. Their rows
-    /// become their new numbers, and their weights 1.
+    /// Keeps only these points, in this order, where `points[i] >= i`. Point `i` then has the row `i`
+    /// and the weight 1.
     fn select(&mut self, points: &[u32]) -> Result<()>;
 
     /// An index of the points.

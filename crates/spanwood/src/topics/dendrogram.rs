@@ -5,7 +5,12 @@
 //!
 //! A pick stays valid until one of its ends merges, so only those clusters pick again. They read the
 //! links of their nodes, and the graph is contracted whenever few clusters are left.
+//!
+//! A hub that most clusters pick would gain only one of them in each round. So after a round with few
+//! merges, each merged cluster also takes in those that picked it, until it has grown by a small share.
+//! That is the approximation of ParHAC (Dhulipala et al., 2022).
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
@@ -19,6 +24,10 @@ use super::links::{Link, LinkSums, closest};
 const GRAIN: usize = 1 << 10;
 /// The graph is contracted when it has this many nodes for each cluster.
 const CONTRACTION: usize = 3;
+/// A round has few merges if there are more than this many clusters for each. About 6 is usual.
+const STALLED: usize = 64;
+/// After such a round, a cluster grows by up to one part in this many.
+const GROWTH: u64 = 8;
 
 /// A forest of merges, with a tree for each connected component. Its leaves are a graph's nodes, and
 /// merge `i` is node `leaves + i`.
@@ -39,7 +48,8 @@ pub struct Merge {
     pub resolution: f64,
 }
 
-/// Clusters of a graph's nodes, each known by its lowest node. In a pass, one thread writes a value.
+/// Clusters of a graph's nodes, each known by one of its nodes. No thread reads a value in the pass in
+/// which another writes it, so the atomics only let threads share the lists.
 struct Clusters<'a> {
     graph: &'a LinkGraph,
     /// Each node's cluster, and each cluster's volume.
@@ -122,22 +132,45 @@ impl<'a> Clusters<'a> {
         pick != NONE && cluster < pick && self.pick(pick) == cluster
     }
 
-    /// Merges a cluster's pick into it, as that node of the dendrogram. `total` is the whole volume.
-    fn merge(&self, low: u32, subtree: u32, round: u32, total: f64) -> Merge {
-        let high = self.pick(low);
-        let relabel = |&node: &u32| self.labels[node as usize].store(low, Relaxed);
-        let last = self.nodes(high).inspect(relabel).fold(high, |_, node| node);
-        let (own, other) = (self.state(low), self.state(high));
-        self.state(last).next.store(own.next.load(Relaxed), Relaxed);
-        own.next.store(high, Relaxed);
+    /// After a round's merges, the pairs of a merged cluster and one more that it is to take in. Of
+    /// those that picked it, the closest come first.
+    fn followers(&self, active: &[u32], round: u32) -> Vec<[u32; 2]> {
+        let has_merged = |cluster| self.state(cluster).changed.load(Relaxed) == round + 1;
+        let follows =
+            |own| !has_merged(own) && self.pick(own) != NONE && has_merged(self.pick(own));
+        let mut pairs = Vec::from_iter(
+            those(active, follows).into_iter().map(|own| [self.label(self.pick(own)), own]),
+        );
+        pairs.sort_by_cached_key(|&[hub, own]| {
+            let closeness =
+                f64::from(self.state(own).weight.load(Relaxed)) / self.volume(own) as f64;
+            (hub, Reverse(closeness.to_bits()))
+        });
+        let taken = pairs.chunk_by(|a, b| a[0] == b[0]).flat_map(|pairs| {
+            pairs.iter().scan(self.volume(pairs[0][0]) / GROWTH, |room, &pair| {
+                *room = room.checked_sub(self.volume(pair[1]))?;
+                Some(pair)
+            })
+        });
+        taken.collect()
+    }
 
-        let [a, b] = [low, high].map(|cluster| self.volume(cluster));
-        self.volumes[low as usize].store(a + b, Relaxed);
+    /// Merges a cluster into one that holds its pick, as that node of the dendrogram. `total` is the
+    /// whole volume.
+    fn merge(&self, [kept, joining]: [u32; 2], subtree: u32, round: u32, total: f64) -> Merge {
+        let relabel = |&node: &u32| self.labels[node as usize].store(kept, Relaxed);
+        let last = self.nodes(joining).inspect(relabel).fold(joining, |_, node| node);
+        let (own, other) = (self.state(kept), self.state(joining));
+        self.state(last).next.store(own.next.load(Relaxed), Relaxed);
+        own.next.store(joining, Relaxed);
+
+        let [a, b] = [kept, joining].map(|cluster| self.volume(cluster));
+        self.volumes[kept as usize].store(a + b, Relaxed);
         let children = [own, other].map(|state| state.subtree.load(Relaxed));
         own.subtree.store(subtree, Relaxed);
         other.pick.store(NONE, Relaxed);
         [own, other].iter().for_each(|state| state.changed.store(round + 1, Relaxed));
-        let (weight, volumes) = (own.weight.load(Relaxed), a as f64 * b as f64);
+        let (weight, volumes) = (other.weight.load(Relaxed), a as f64 * b as f64);
         Merge { children, weight, volumes, resolution: f64::from(weight) * total / volumes }
     }
 }
@@ -162,10 +195,12 @@ impl Dendrogram {
             if dendrogram.merge_some(&clusters, total, span)? {
                 return Ok(dendrogram);
             }
-            let nodes = table(graph.len(), |node| node as u32);
-            let left = those(&nodes, |node| clusters.label(node) == node);
-            subtrees = table(left.len(), |at| clusters.state(left[at]).subtree.load(Relaxed));
             let level = Level::new(table(graph.len(), |node| clusters.label(node as u32)));
+            subtrees.truncate(level.clusters);
+            for node in (0..graph.len() as u32).filter(|&node| clusters.label(node) == node) {
+                subtrees[level.labels[node as usize] as usize] =
+                    clusters.state(node).subtree.load(Relaxed);
+            }
             drop(clusters);
             contracted = Some(graph.contracted(&level));
         }
@@ -183,17 +218,25 @@ impl Dendrogram {
             each.for_each_init(LinkSums::default, |sums, &own| {
                 clusters.update_pick(own, round, sums)
             });
-            let (pairs, first) =
-                (those(&active, |own| clusters.leads_pair(own)), self.leaves + self.merges.len());
-            let mut merges = table(pairs.len(), |at| {
-                let merge = clusters.merge(pairs[at], (first + at) as u32, round, total);
+            let merge = |merges: &[Merge], pair: [u32; 2], later: usize| {
+                let merge =
+                    clusters.merge(pair, (self.leaves + merges.len() + later) as u32, round, total);
                 // Taking the least keeps the order despite rounding.
                 let below =
                     merge.children.iter().filter_map(|&c| (c as usize).checked_sub(self.leaves));
-                let below = below.map(|at| self.merges[at].resolution);
+                let below = below.map(|at| merges[at].resolution);
                 Merge { resolution: below.fold(merge.resolution, f64::min), ..merge }
+            };
+            let lows = those(&active, |own| clusters.leads_pair(own));
+            let new = table(lows.len(), |at| {
+                merge(&self.merges, [lows[at], clusters.pick(lows[at])], at)
             });
-            self.merges.par_extend(merges.par_drain(..).with_min_len(8 * GRAIN));
+            self.merges.par_extend(new.into_par_iter().with_min_len(8 * GRAIN));
+            if STALLED * lows.len() < active.len() {
+                for pair in clusters.followers(&active, round) {
+                    self.merges.push(merge(&self.merges, pair, 0));
+                }
+            }
             active = those(&active, |own| clusters.pick(own) != NONE);
             round += 1;
         }
@@ -229,6 +272,8 @@ impl Dendrogram {
 
 #[cfg(test)]
 mod tests {
+    use std::ops::ControlFlow;
+
     use spanwood_core::{Random, Stage};
 
     use super::*;
@@ -252,6 +297,26 @@ mod tests {
             let labels =
                 (0..level.clusters as u32).map(|own| if own == link.node { a } else { own });
             cuts.push(level.merged(&Vec::from_iter(labels)));
+        }
+    }
+
+    #[test]
+    fn a_hub_takes_few_rounds() {
+        let leaves = 5000;
+        let graph = LinkGraph::symmetric(leaves, 2, |node, rank| {
+            let hub = if node < 2 { 1 - node } else { rank };
+            (hub as u32, 100 + (node * (rank + 1) % 97) as u16)
+        });
+        // Each round reports once.
+        let rounds = AtomicU32::new(0);
+        let count = |_| {
+            rounds.fetch_add(1, Relaxed);
+            ControlFlow::Continue(())
+        };
+        let dendrogram = Dendrogram::new(&graph, Span::whole(&count, Stage::Hierarchy)).unwrap();
+        assert!(rounds.into_inner() < 400);
+        for clusters in [1, 2, 700, leaves] {
+            assert_eq!(dendrogram.cut_to(clusters).clusters, clusters);
         }
     }
 

@@ -10,8 +10,8 @@
 //! | labels | the most stable and informative level, after local moves | [`levels`], [`moves`] |
 //! | layers | other levels, nested around it | [`levels`] |
 //!
-//! Every tie goes to the earlier point. The points' order follows from their coordinates alone, so
-//! that of the rows does not matter.
+//! Ties go by the order of the points, which follows from their coordinates alone, so that of the
+//! rows does not matter.
 
 mod cells;
 mod clustering;
@@ -97,7 +97,7 @@ impl Topics {
     }
 
     /// The fewest rows that make a cluster: 5 by default. Clusters are smaller only where
-    /// [`n_clusters`](Self::n_clusters) cannot be met otherwise.
+    /// [`n_clusters`](Self::n_clusters) is more than any level has of that size.
     pub fn min_cluster_size(mut self, rows: usize) -> Self {
         self.min_cluster_size = rows;
         self
@@ -116,7 +116,7 @@ impl Topics {
     }
 
     /// Whether to find the true neighbours, which takes quadratic time, or nearly all of them in
-    /// nearly linear time, wherever that is faster. By default they are exact up to 100,000 distinct
+    /// time n^1.5 or less, wherever that is faster. By default they are exact up to 100,000 distinct
     /// rows, or 16 columns.
     pub fn exact(mut self, exact: bool) -> Self {
         self.exact = Some(exact);
