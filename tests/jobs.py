@@ -4,6 +4,7 @@ import functools
 import pickle
 
 import numpy as np
+from scipy.sparse import csr_array
 from sklearn.base import clone
 
 import spanwood
@@ -15,6 +16,7 @@ def jobs(size, device="cpu"):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(size, 2)) + 20 * rng.integers(0, 2, (size, 1))
     wide = rng.random((size // 16, 64), np.float32)
+    words = csr_array(wide * (wide > 0.85))
     repeats, new, weights = X.round(1), X + 0.01, rng.integers(0, 3, size)
     pairs = np.arange(size) // 2
     source, target = rng.integers(0, size, (2, 4 * size))
@@ -58,6 +60,8 @@ def jobs(size, device="cpu"):
         ),
         "topics": lambda: Topics(device=device).fit(wide).recut(n_clusters=3).membership(wide + 1),
         "kmeans": lambda: pickle.loads(pickle.dumps(means)).fit_transform(wide),
+        "sparse": lambda: HDBSCAN(metric="cosine").fit(words).assign_noise(words[::2] * 2)[0],
+        "sparse kmeans": lambda: KMeans(200, max_iter=2, random_state=0).fit_transform(words),
         "single linkage": lambda: spanwood.single_linkage(X, device=device),
         "forest": lambda: spanwood.spanning_forest(source, target, source, device=device).edges,
         "successors": lambda: spanwood.label_successors(source, device=device).labels,

@@ -7,10 +7,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 import hdbscan as peer
-from spanwood import HDBSCAN, dbcv
+from spanwood import HDBSCAN, dbcv, load
 
 
 @pytest.mark.parametrize(
@@ -164,3 +165,28 @@ def test_too_few_rows_make_no_cluster(method, epsilon):
     assert model.fit_predict(X).tolist() == model.predict(X).tolist() == [-1] * 4
     assert model.recut(min_cluster_size=4).labels_.tolist() == [0] * 4
     assert model.fit_predict(X, sample_weight=[1, 1, 2, 1]).max() == 0
+
+
+@pytest.mark.parametrize("method", ["eom", "leaf"])
+def test_a_recut_has_any_number_of_clusters_up_to_the_leaves(blobs, method, tmp_path):
+    model = HDBSCAN(4, 2, cluster_selection_method=method).fit(blobs)
+    leaves = model.recut(cluster_selection_method="leaf").labels_.max() + 1
+    assert leaves > 12
+    for count in range(1, leaves + 1):
+        cut = model.recut(n_clusters=count)
+        assert cut.labels_.max() + 1 == count
+        assert_array_equal(cut.predict(blobs), cut.labels_)
+        assert_array_equal(clone(cut).fit_predict(blobs), cut.labels_)
+    model.recut(n_clusters=3).save(tmp_path / "model")
+    assert load(tmp_path / "model").predict(blobs + 0.01).max() == 2
+    with pytest.warns(UserWarning, match=f"{leaves} clusters, not 999"):
+        model.recut(n_clusters=999)
+
+
+def test_clusters_that_part_at_one_distance_stay_apart():
+    model = HDBSCAN(2).fit([[0], [1], [10], [11], [20], [21]])
+    with pytest.warns(UserWarning, match="3 clusters, not 2"):
+        model.recut(n_clusters=2)
+    for wrong in ({"n_clusters": 0}, {"n_clusters": 2, "cluster_selection_epsilon": 1}):
+        with pytest.raises(ValueError, match="n_clusters"):
+            model.recut(**wrong)

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist, cityblock
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import radius_neighbors_graph
 
 import hdbscan as peer
 import spanwood
@@ -123,3 +125,53 @@ def test_validity_takes_any_numbers_of_clusters(blobs):
     assert_array_equal(found[1][::1000], clusters)
     for few in (np.minimum(labels, 0), np.minimum(labels, -1)):
         assert hdbscan.validity_index(blobs, few) == 0
+
+
+def test_select_clusters_names_each_labels_cluster(blobs):
+    clusterer = hdbscan.HDBSCAN(10).fit(blobs)
+    tree = clusterer.condensed_tree_.to_pandas().set_index("child")
+    sizes = tree.loc[clusterer.condensed_tree_._select_clusters(), "child_size"]
+    assert_array_equal(sizes, np.bincount(clusterer.labels_ + 1)[1:])
+
+
+@pytest.mark.parametrize(
+    "params", [{"metric": "canberra"}, {"metric": "minkowski", "p": 1.5}], ids=str
+)
+def test_centres_under_the_metrics_of_scikit_learn(blobs, params):
+    clusterer = hdbscan.HDBSCAN(10, **params).fit(blobs + 20)
+    assert clusterer.labels_.max() > 0
+    for label in range(clusterer.labels_.max() + 1):
+        inside = clusterer.labels_ == label
+        rows, weights = blobs[inside] + 20, clusterer.probabilities_[inside]
+        assert_allclose(clusterer.weighted_cluster_centroid(label), np.average(rows, 0, weights))
+        medoid = rows[(cdist(rows, rows, **params) @ weights).argmin()]
+        assert_array_equal(clusterer.weighted_cluster_medoid(label), medoid)
+
+
+def test_pyfunc_is_the_function_that_func_gives(blobs):
+    X, expected = blobs[:99], hdbscan.HDBSCAN(metric="manhattan").fit_predict(blobs[:99])
+    assert_array_equal(hdbscan.HDBSCAN(metric="pyfunc", func=cityblock).fit_predict(X), expected)
+    model = spanwood.HDBSCAN(5, 6, metric="pyfunc", metric_params={"func": cityblock})
+    assert_array_equal(model.set_params(algorithm="ball_tree").fit_predict(X), expected)
+    with pytest.raises(ValueError, match="func is None"):
+        hdbscan.HDBSCAN(metric="pyfunc").fit(X)
+
+
+def test_max_dist_is_max_distance(blobs):
+    graph = radius_neighbors_graph(blobs, 1.0, mode="distance")
+    model = spanwood.HDBSCAN(10, 5, metric="precomputed", metric_params={"max_distance": 3})
+    clusterer = hdbscan.HDBSCAN(10, 4, metric="precomputed", max_dist=3)
+    assert_array_equal(clusterer.fit_predict(graph), model.fit_predict(graph))
+
+
+def test_flat_leaves_the_clusterer_as_it_is_unless_in_place(blobs):
+    clusterer = hdbscan.HDBSCAN(10, prediction_data=True).fit(blobs)
+    cut = hdbscan.flat.HDBSCAN_flat(blobs, 3, clusterer=clusterer)
+    *_, data = hdbscan.flat.approximate_predict_flat(
+        clusterer, blobs, 3, return_prediction_data=True
+    )
+    again, _ = hdbscan.flat.approximate_predict_flat(clusterer, blobs, prediction_data=data)
+    assert_array_equal(again, cut.labels_)
+    assert (cut.labels_.max(), clusterer.labels_.max()) == (2, 3)
+    assert hdbscan.flat.HDBSCAN_flat(blobs, 3, clusterer=clusterer, inplace=True) is clusterer
+    assert_array_equal(clusterer.labels_, cut.labels_)

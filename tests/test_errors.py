@@ -33,7 +33,7 @@ from spanwood import HDBSCAN, KMeans
         ({"metric": None}, "metric is None"),
         ({"metric": "precomputed"}, "precomputed.*square"),
         ({"metric": "haversine"}, "haversine.*2 columns"),
-        ({"metric": "canberra", "store_centers": "both"}, "store_centers needs"),
+        ({"metric": "precomputed", "store_centers": "both"}, "store_centers needs"),
         ({"metric": "cosine", "algorithm": "kd_tree"}, "'cosine' it must be 'auto' or 'brute'"),
         ({"metric": "minkowski", "metric_params": {"p": 0}}, "p is 0"),
         ({"metric_params": {"w": [1, 2, 3]}}, "metric_params"),

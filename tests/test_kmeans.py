@@ -23,7 +23,8 @@ def clumps(rows, columns, seed=0):
 @parametrize_with_checks(
     [KMeans(n_init=2)],
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "as in scikit-learn, the draws differ"
+        f"check_sample_weight_equivalence_on_{form}_data": "as in scikit-learn, the draws differ"
+        for form in ("dense", "sparse")
     },
 )
 @pytest.mark.filterwarnings("ignore:only 4 of the 8 clusters")

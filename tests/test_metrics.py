@@ -150,3 +150,18 @@ def test_a_centroid_is_taken_on_the_sphere(place, west):
     found = HDBSCAN(20, metric="haversine", store_centers="centroid").fit(X).centroids_
     assert_allclose(vectors(found), vectors(centres), atol=5e-4)
     assert ((west <= found[:, 1]) & (found[:, 1] <= west + 2 * np.pi)).all()
+
+
+def test_max_distance_stands_for_the_distances_that_a_graph_lacks(blobs, tmp_path):
+    distances = pairwise_distances(blobs)
+    graph = sparse.csr_array(np.where(distances < 1, distances, 0))
+    model = HDBSCAN(12, 5, metric="precomputed", metric_params={"max_distance": 3}).fit(graph)
+    filled = HDBSCAN(12, 5, metric="precomputed").fit(np.where(distances < 1, distances, 3))
+    assert model.labels_.max() > 1
+    assert_array_equal(model.labels_, filled.labels_)
+    assert_array_equal(model.core_distances_, filled.core_distances_)
+    assert_allclose(model.spanning_tree_[:, 2], filled.spanning_tree_[:, 2])
+    model.save(tmp_path / "model")
+    assert_array_equal(spanwood.load(tmp_path / "model").recut().labels_, model.labels_)
+    with pytest.raises(ValueError, match="max_distance"):
+        model.set_params(metric_params={"max_distance": -1}).fit(graph)

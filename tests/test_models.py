@@ -103,12 +103,17 @@ def test_precomputed_distances_are_not_kept(blobs, again, path, form):
 
 
 def test_what_is_not_data_can_only_be_pickled(blobs, path):
-    wide = sparse.hstack([blobs[:60], sparse.csr_array((60, 99))])
-    for model, X in ((HDBSCAN(metric=cityblock), blobs[:60]), (HDBSCAN(metric="l1"), wide)):
-        with pytest.raises(ValueError, match="pickle it"):
-            model.fit(X).save(path)
-        assert_same(pickle.loads(pickle.dumps(model)), model, X)
+    model = HDBSCAN(metric=cityblock).fit(blobs[:60])
+    with pytest.raises(ValueError, match="pickle it"):
+        model.save(path)
+    assert_same(pickle.loads(pickle.dumps(model)), model, blobs[:60])
     assert not path.exists()
+
+
+def test_sparse_rows_that_scikit_learn_measures_are_kept(blobs, again):
+    wide = sparse.hstack([blobs[:60], sparse.csr_array((60, 99))])
+    model = HDBSCAN(metric="l1").fit(wide)
+    assert_same(again(model), model, wide)
 
 
 def test_a_file_has_the_parameters_of_the_fit_and_no_device(blobs, path):
@@ -224,7 +229,7 @@ def test_foreign_and_newer_files_are_told_apart(path):
     put_together(path, texts, arrays)
     assert spanwood.load(path).labels_.tolist() == arrays["labels"].tolist()
     for changed, message in [
-        (texts | {"version": "4"}, "version 4 .* upgrade Spanwood"),
+        (texts | {"version": "99"}, "version 99 .* upgrade Spanwood"),
         ({"format": "pt"}, "not a Spanwood model"),
         (texts | {"min_cluster_size": "5"}, "labels are not those of its tree"),
         (texts | {"python": '{"metric": "cosine"}'}, "parameters are not those of its tree"),

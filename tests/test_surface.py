@@ -18,6 +18,7 @@ from spanwood import _trees
 ROOT = Path(__file__).parents[1]
 LISTS = ROOT / "tests" / "surface"
 MODULES = [spanwood, spanwood.compat, spanwood.compat.hdbscan, spanwood.csgraph, spanwood.dask]
+MODULES.append(spanwood.compat.hdbscan.flat)
 # Classes that have no public name, by the attribute that holds one.
 RETURNED = {
     "spanwood.HDBSCAN().condensed_tree_": _trees.CondensedTree,
@@ -95,7 +96,7 @@ def test_no_python_name_is_public_by_accident():
     assert {name for name in dir(spanwood) if name[0] != "_"} <= {*spanwood.__all__, "dask"}
 
 
-@pytest.mark.parametrize("name", ["HDBSCAN", "KMeans"])
+@pytest.mark.parametrize("name", ["DBSCAN", "HDBSCAN", "KMeans"])
 def test_an_estimator_on_dask_has_every_parameter(name):
     here, there = (getattr(module, name)().get_params() for module in (spanwood, spanwood.dask))
     assert here.items() <= there.items()

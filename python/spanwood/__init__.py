@@ -10,6 +10,7 @@ from ._kmeans import KMeans
 from ._mosaics import assemble
 from ._neighbors import KNeighborsTransformer, NearestNeighbors
 from ._placement import Placement, place_tiles
+from ._progress import show_progress
 from ._saving import load
 from ._stitch import stitch, stitch_plate
 from ._stitching import Plate, Stitching
@@ -40,6 +41,7 @@ __all__ = [
     "label_successors",
     "load",
     "place_tiles",
+    "show_progress",
     "single_linkage",
     "spanning_forest",
     "stitch",

@@ -78,8 +78,12 @@ def points(
     if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
         X = np.ma.filled(X.astype(np.float32 if X.dtype == np.float32 else np.float64), np.nan)
     dtypes = np.float32 if is_single_precision(X) else _KEPT_DTYPES
-    rules = {"dtype": dtypes, "ensure_all_finite": False, "ensure_min_samples": least}
-    rules["accept_sparse"] = True
+    rules: dict[str, object] = {
+        "dtype": dtypes,
+        "ensure_all_finite": False,
+        "ensure_min_samples": least,
+    }
+    rules["accept_sparse"] = "csr"
     try:
         X = (
             check_array(X, **rules)

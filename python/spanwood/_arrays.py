@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
 from . import _native
 
@@ -40,7 +41,10 @@ def native(array: NDArray[Any], *flags: str) -> NDArray[Any]:
 
 
 def lend(array: Any) -> object:
-    """Return a capsule that shares the array's memory."""
+    """Return a capsule that shares the array's memory, or the lists of a canonical CSR matrix."""
+    if issparse(array):
+        starts, indices = array.indptr.astype(np.uintp), array.indices.astype(np.int32, copy=False)
+        return starts, native(indices, "C").view(np.uint32), native(array.data, "C"), array.shape[1]
     array = shareable(array)
     with _its_gpu_current(array):
         try:
@@ -64,6 +68,11 @@ def on_host(array: Any) -> Any:
     if on_gpu(array):
         return _native.fetch(lend(array)).reshape(tuple(array.shape))
     return shareable(array)
+
+
+def dense(table: Any) -> Any:
+    """Return a sparse matrix as an array, and anything else as it is."""
+    return table.toarray() if issparse(table) else table
 
 
 def doubles(array: Any) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import entries, lend
+from ._arrays import dense, entries, lend
 from ._describe import Describable
 from ._options import SEARCHES, parameters_of
 from ._saving import Saveable
@@ -24,7 +24,7 @@ from ._space import Metric, Space
 
 
 @dataclass
-class _Fit:
+class Fit:
     clustering: _native.DbscanClustering
     space: Space
     # The estimator's, as they were for the fit.
@@ -127,29 +127,33 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         """
         with check.restored_on_error(self):
             parameters, points = parameters_of(self), check.points(X, self, least=1, sparse=True)
-            space = _space(points, parameters, weighted=sample_weight is not None)
-            weights, threads = check.weights(sample_weight, points), check.threads(self.n_jobs)
+            space = space_of(points, parameters, weighted=sample_weight is not None)
+            weights = check.weights(sample_weight, points)
             if weights is not None and not weights.any():
                 raise ValueError("sample_weight is all zeros, but some weight must be above zero")
             if space.points is None and points.shape[0] != points.shape[1]:
                 raise ValueError(f"X has shape {points.shape}, but distances must be square")
             if self.boxsize is not None:
                 space.require_coordinates("boxsize")
-            options = {
-                "eps": check.number("eps", self.eps),
-                "min_samples": check.count("min_samples", self.min_samples),
-                "metric": space.engine,
-                "search": SEARCHES[check.choice("algorithm", self.algorithm, SEARCHES)],
-                "device": check.device("device", self.device),
-                "threads": threads,
-            }
+                space.points = dense(space.points)
+            options = self._options(space)
             box = [] if self.boxsize is None else check.numbers("boxsize", np.ravel(self.boxsize))
-            table = _lend(space.to_fit(points))
+            table = _lend(space.to_fit(points), space)
             clustering, seconds = _native.dbscan(table, weights, list(box), options)
-            space.own_rows(threads)
-            self._adopt(_Fit(clustering, space, parameters))
+            space.own_rows(options["threads"])
+            self._adopt(Fit(clustering, space, parameters))
             self._stage_seconds = dict(seconds)
         return self
+
+    def _options(self, space: Space) -> dict[str, Any]:
+        return {
+            "eps": check.number("eps", self.eps),
+            "min_samples": check.count("min_samples", self.min_samples),
+            "metric": space.engine,
+            "search": SEARCHES[check.choice("algorithm", self.algorithm, SEARCHES)],
+            "device": check.device("device", self.device),
+            "threads": check.threads(self.n_jobs),
+        }
 
     @property
     def components_(self) -> Any:
@@ -170,8 +174,9 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         space, rows = self._fit.space, check.points(X, self, least=1, reset=False, sparse=True)
         fitted = None if space.engine == "precomputed" else lend(space.fitted())
         new = rows if space.points is None else space.to_predict(space.prepared(rows))
+        new = new if self._fit.parameters["boxsize"] is None else dense(new)
         engine = check.threads(self.n_jobs), check.device("device", self.device)
-        return self._fit.clustering.predict(fitted, _lend(new), *engine)
+        return self._fit.clustering.predict(fitted, _lend(new, space), *engine)
 
     def describe(self, X: ArrayLike | None = None, *, keep: Any = None) -> Any:
         """Return a table of the clusters, as :meth:`HDBSCAN.describe` does.
@@ -191,7 +196,7 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         remoteness[self.core_sample_indices_] = 0
         return _native.least_remote(rows["labels"], rows["clusters"], None, remoteness)
 
-    def _adopt(self, fit: _Fit) -> None:
+    def _adopt(self, fit: Fit) -> None:
         self.labels_, self.core_sample_indices_ = fit.clustering.rows()
         self.device_, self._fit = fit.clustering.device(), fit
 
@@ -215,18 +220,19 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if "_saved" in state:
-            points = self._fit.space.points
-            state["_as_fitted"] = self._fit.parameters, points if issparse(points) else None
+            state["_as_fitted"] = self._fit.parameters, None
         return state
 
     def _restore(self, loaded: _native.Loaded) -> None:
         assert loaded["dbscan"] is not None
+        # A pickle from before format version 5 holds sparse rows beside its saved model.
         parameters, sparse = self.__dict__.pop("_as_fitted", (parameters_of(self), None))
-        space = _space(loaded["points"] if sparse is None else sparse, parameters)
-        if space.engine != self._parameters_of(loaded)["metric"]:
+        engine = self._parameters_of(loaded)["metric"]
+        space = space_of(loaded["points"] if sparse is None else sparse, parameters, engine=engine)
+        if space.engine != engine:
             raise ValueError("its parameters are not those of its labels")
         space.columns = loaded["columns"]
-        self._adopt(_Fit(loaded["dbscan"], space, parameters))
+        self._adopt(Fit(loaded["dbscan"], space, parameters))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fit")
@@ -238,12 +244,14 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         return tags
 
 
-def _space(points: Any, parameters: dict[str, Any], *, weighted: bool = False) -> Space:
+def space_of(points: Any, parameters: dict[str, Any], **options: Any) -> Space:
+    """Return :meth:`Space.of`, with those options, for DBSCAN's parameters."""
     metric, arguments, power = (parameters[name] for name in ("metric", "metric_params", "p"))
     if metric == "minkowski" and power is not None and isinstance(arguments, dict | None):
         arguments = {"p": check.number("p", power), **(arguments or {})}
-    return Space.of(points, metric, arguments, weighted=weighted)
+    return Space.of(points, metric, arguments, **options)
 
 
-def _lend(table: Any) -> object:
-    return (*entries(table), table.shape[0]) if issparse(table) else lend(table)
+def _lend(table: Any, space: Space) -> object:
+    is_graph = issparse(table) and space.engine == "precomputed"
+    return (*entries(table), table.shape[0]) if is_graph else lend(table)

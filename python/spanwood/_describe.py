@@ -17,6 +17,8 @@ from ._arrays import on_host
 from ._cells import Cells, cells, named_columns
 from ._space import Space
 
+_MANY_COLUMNS = 64
+
 
 class Plot:
     """A picture of clusters, from an estimator's `plot`. A notebook shows it."""
@@ -66,6 +68,10 @@ class Describable:
             in_degrees = space.columns is not None and space.columns.is_scaled()
             rows["turn"] = 360 if in_degrees else math.tau
         typical = self._typical(rows)
+        if given is not None and issparse(given):
+            # The table has no medians of many columns.
+            columns = given.shape[1] if given.shape[1] < _MANY_COLUMNS else 0
+            rows["numbers"], rows["names"] = given[:, :columns].toarray(), rows["names"][:columns]
         table = dict(_native.describe(rows, typical, self._scores(), space.columns))
         return pandas.DataFrame(table | {"typical_rows": typical})
 
@@ -96,7 +102,8 @@ class Describable:
         else:
             space.require_coordinates("a plot without positions")
             given = self._given(X)
-            rows = self._labelled(space.fitted() if given is None else space.prepared(given), keep)
+            points = space.fitted() if given is None else space.prepared(given)
+            rows = self._labelled(_projected(points) if issparse(points) else points, keep)
             rows["turn"] = math.tau if space.engine == "haversine" else None
         return Plot(_native.plot(rows))
 
@@ -118,7 +125,7 @@ class Describable:
         raise NotImplementedError
 
     def _given(self, X: ArrayLike | None) -> Any:
-        """Return the caller's rows on the host, unless they are distances or sparse."""
+        """Return the caller's rows on the host, unless they are distances."""
         space = self._fitted_space()
         if space.engine == "precomputed" or (X is None and space.points is not None):
             return None
@@ -127,15 +134,15 @@ class Describable:
         points = check.points(X, self, least=1, reset=False, sparse=True)
         if points.shape[0] != (fitted := len(self.labels_)):
             raise ValueError(f"X has {points.shape[0]} rows, but it must be the {fitted} fitted")
-        return points.toarray() if issparse(points) else on_host(points)
+        return on_host(points)
 
     def _labelled(self, numbers: Any, keep: Any) -> _native.Labelled:
         labels = np.ascontiguousarray(self.labels_, np.int32)
         if labels.max(initial=-1) >= (clusters := self._n_clusters()):
             raise ValueError(f"labels_ holds {labels.max()}, but there are {clusters} clusters")
         numbers = np.empty((len(labels), 0)) if numbers is None else numbers
-        if len(numbers) != len(labels):
-            raise ValueError(f"labels_ has {len(labels)} rows, but {len(numbers)} were fitted")
+        if numbers.shape[0] != len(labels):
+            raise ValueError(f"labels_ has {len(labels)} rows, but {numbers.shape[0]} were fitted")
         # Indicators of categories may follow the named columns.
         names = [*getattr(self, "feature_names_in_", ()), *[None] * numbers.shape[1]]
         return {
@@ -147,6 +154,18 @@ class Describable:
             "kept": _kept(keep, len(labels)),
             "threads": check.threads(self.n_jobs),
         }
+
+
+def _projected(points: Any) -> Any:
+    """Return sparse rows dense, or with many columns as their first two principal components."""
+    from sklearn.decomposition import PCA
+
+    finite = np.isfinite(np.ravel(points.sum(axis=1)))
+    if points.shape[1] < _MANY_COLUMNS or finite.sum() < 3:
+        return points.toarray()
+    places = np.full((len(finite), 2), np.nan)
+    places[finite] = PCA(2, random_state=0).fit_transform(points[finite])
+    return places
 
 
 def _kept(keep: Any, rows: int) -> list[tuple[str, Cells]]:

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 
-from . import _native
-from ._arrays import lend
+from . import _centres, _native
+from ._arrays import dense, lend
 from ._space import Space
 
 T = TypeVar("T")
@@ -60,14 +61,16 @@ class Fit:
 
     def centres(self, kind: str) -> NDArray[np.float64]:
         """Return each cluster's "centroid" or "medoid"."""
-        self.space.require_coordinates(f"a {kind}")
 
         def compute() -> NDArray[np.float64]:
             rows = self.space.fitted()
-            if kind == "medoid":
-                centres = rows[self.clustering.medoids(lend(rows))].astype(np.float64)
+            if self.space.pairwise is None and not issparse(rows):
+                centroids, medoids = self.clustering.centroids, self.clustering.medoids
+                centres = rows[medoids(lend(rows))] if kind == "medoid" else centroids(lend(rows))
+            elif kind == "medoid":
+                centres = dense(rows[_centres.medoids(self.clustering, self.space)])
             else:
-                centres = self.clustering.centroids(lend(rows))
-            return np.asarray(self.space.restored(centres))
+                centres = _centres.centroids(self.clustering, rows)
+            return np.asarray(self.space.restored(centres.astype(np.float64)))
 
         return self._cached(kind, compute)

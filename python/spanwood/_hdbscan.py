@@ -40,9 +40,11 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
     metric : str or callable, default="euclidean"
         "euclidean", "manhattan", "chebyshev", "cosine" and "haversine" take linear memory.
         "precomputed" takes a dense or sparse matrix of distances. Any other name or function goes
-        to scikit-learn's `pairwise_distances`, which holds every distance.
+        to scikit-learn's `pairwise_distances`, which holds every distance. Sparse rows stay sparse
+        under "euclidean" and "cosine".
     metric_params : dict, default=None
-        The arguments of such a metric, or ``p`` for "minkowski".
+        The arguments of such a metric, ``p`` for "minkowski", ``func`` for "pyfunc", or for sparse
+        distances a ``max_distance`` that stands for missing ones.
     alpha : float, default=1.0
         The reachability of a and b is ``max(core a, core b, distance / alpha)``.
         From 1e-6 to 1e6.
@@ -186,7 +188,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
             warn(clustering.warnings())
         return self
 
-    def recut(self, **changes: Any) -> HDBSCAN:
+    def recut(self, *, n_clusters: int | None = None, **changes: Any) -> HDBSCAN:
         """Return what a fit with other parameters would, from this one's tree and with no search.
 
         `min_samples` stays as it was fitted, even where it followed `min_cluster_size`.
@@ -196,6 +198,9 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         **changes
             Any of `min_cluster_size`, `max_cluster_size`, `allow_single_cluster`, `store_centers`
             and those that start with ``cluster_selection``.
+        n_clusters : int, default=None
+            Find the `cluster_selection_epsilon` that gives this many clusters, by "leaf" if "eom"
+            has too few. If no cut has that many, a warning says so.
 
         Returns
         -------
@@ -204,11 +209,17 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         """
         fit = self._fitted
         for name in changes.keys() - _options.OF_THE_CUT:
-            known = ", ".join(_options.OF_THE_CUT)
+            known = ", ".join([*_options.OF_THE_CUT, "n_clusters"])
             raise ValueError(f"recut cannot change {name}, but only {known}; that needs a new fit")
         fitted = json.loads(fit.clustering.settings())["min_samples"]
         parameters = fit.parameters | changes | {"min_samples": fitted, "n_jobs": self.n_jobs}
         clustering = fit.clustering.recut(_options.options(parameters, fit.space))
+        if n_clusters is not None:
+            if "cluster_selection_epsilon" in changes:
+                raise ValueError("recut takes n_clusters or cluster_selection_epsilon, not both")
+            clustering = clustering.recut_into(check.count("n_clusters", n_clusters))
+            found = json.loads(clustering.settings())
+            parameters |= {name: found[name] for name in _options.OF_THE_COUNT}
         model: HDBSCAN = clone(self).set_params(**parameters)
         for name in vars(self).keys() & set(self._OF_THE_INPUT):
             setattr(model, name, getattr(self, name))
@@ -230,7 +241,7 @@ def _cluster(
     table: Any, weights: NDArray[np.float64] | None, options: dict[str, Any]
 ) -> tuple[_native.Clustering, list[tuple[str, float]]]:
     """Return the engine's result for rows or distances, and the seconds that each stage took."""
-    if not issparse(table):
+    if not issparse(table) or options["metric"] != "precomputed":
         return _native.hdbscan(lend(table), weights, options)
     if weights is not None or table.shape[0] != table.shape[1]:
         raise ValueError("sparse distances must be a square matrix, and take no weights")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -13,13 +14,13 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import paired_distances
+from sklearn.metrics.pairwise import paired_distances, pairwise_distances
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
-from . import _native
-from ._arrays import doubles, lend, on_gpu, shareable
+from . import _native, _progress
+from ._arrays import dense, doubles, lend, on_gpu, shareable
 from ._describe import Describable
 from ._saved_centres import SavedCentres
 from ._space import Space
@@ -57,7 +58,7 @@ class KMeans(
         A start ends once the centres' squared moves sum to at most this times the mean of the
         columns' variances.
     verbose : int, default=0
-        Has no effect.
+        If not 0, a long fit shows a bar as :class:`show_progress` does, and its result is printed.
     random_state : int or RandomState, default=None
         The source of the seed. It does not give scikit-learn's starting centres.
     copy_x : bool, default=True
@@ -77,7 +78,7 @@ class KMeans(
     cluster_centers_ : array of shape (n_clusters, n_features)
         float32 if the input was, and otherwise float64.
     labels_ : int32 array of shape (n_samples,)
-        Each row's nearest centre.
+        Each row's nearest centre. With "cosine", a sparse row of zeros has -1.
     inertia_ : float
         The weighted sum of the rows' squared distances to their centres, or with "cosine" of
         their distances.
@@ -132,7 +133,7 @@ class KMeans(
 
         Parameters
         ----------
-        X : array, list or data frame of shape (n_samples, n_features)
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
             float32 is clustered as float32, and anything else as float64. It may be a
             PyTorch, CuPy or JAX array on a CUDA GPU.
         y : None
@@ -144,7 +145,7 @@ class KMeans(
         -------
         self : KMeans
         """
-        with check.restored_on_error(self):
+        with check.restored_on_error(self), _progress.verbose(bool(self.verbose)):
             fit = self._best_start(X, sample_weight)
             centres = fit["centres"].reshape(-1, self.n_features_in_)
             self.cluster_centers_ = centres.astype(np.float32 if fit["single"] else np.float64)
@@ -154,6 +155,8 @@ class KMeans(
             self.device_ = fit["device"]
             self._n_features_out = len(centres)
             warn(fit["warnings"], ConvergenceWarning)
+        if self.verbose:
+            print(f"k-means ended after {self.n_iter_} iterations, with inertia {self.inertia_}")
         return self
 
     def _best_start(self, X: ArrayLike, sample_weight: ArrayLike | None) -> _native.KMeansFit:
@@ -185,7 +188,7 @@ class KMeans(
 
     def _rows_to_fit(self, X: Any, sample_weight: Any) -> tuple[Any, Any]:
         """Return the rows as `_solve` takes them, and as a function that picks centres does."""
-        points = check.points(X, self, least=1)
+        points = check.points(X, self, least=1, sparse=True)
         return points, points
 
     def _solve(
@@ -236,20 +239,23 @@ class KMeans(
 
     def _typical(self, rows: _native.Labelled) -> list[list[int]]:
         points, centres = self._as_fitted(rows["numbers"])
-        labels, distances = rows["labels"], np.zeros(len(points))
+        labels, distances = rows["labels"], np.zeros(points.shape[0])
         clustered, metric = np.flatnonzero(labels >= 0), check.metric(self.metric)
         # A batch at a time, since each row is paired with a copy of its centre.
         for start in range(0, len(clustered), _BATCH):
             batch = clustered[start : start + _BATCH]
-            distances[batch] = paired_distances(
-                points[batch], centres[labels[batch]], metric=metric
+            some, own = points[batch], labels[batch]
+            distances[batch] = (
+                pairwise_distances(some, centres, metric)[np.arange(len(own)), own]
+                if issparse(some)
+                else paired_distances(some, centres[own], metric=metric)
             )
         return _native.least_remote(labels, len(centres), None, distances)
 
     def _against_centres(self, X: ArrayLike) -> tuple[Any, NDArray[np.float64], dict[str, Any]]:
         check_is_fitted(self)
         options = self._options(len(self.cluster_centers_))
-        return *self._as_fitted(check.points(X, self, least=1, reset=False)), options
+        return *self._as_fitted(check.points(X, self, least=1, reset=False, sparse=True)), options
 
     def _options(self, clusters: int) -> dict[str, Any]:
         """Return the settings of a fit that moves no centre."""
@@ -266,6 +272,7 @@ class KMeans(
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
@@ -273,7 +280,7 @@ class KMeans(
 def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
     if not on_gpu(given) and np.iscomplexobj(shareable(given)):
         raise ValueError("init holds complex numbers, but it must hold real ones")
-    centres = doubles(given)
+    centres = doubles(dense(given))
     if centres.shape != shape:
         raise ValueError(f"init has shape {centres.shape}, but it must be {shape}")
     return centres

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from . import _arguments as check
 from . import _native
 from ._arrays import lend, like, on_gpu, shareable
-from ._space import OWN_METRICS, own_metric
+from ._space import OWN_METRICS, own_metric, searchable
 from ._warnings import warn
 
 _SEARCHES = {"auto": "auto", "kd_tree": "kd_tree", "ball_tree": "auto", "brute": "brute"}
@@ -38,8 +38,9 @@ class _Neighbors(BaseEstimator):  # type: ignore[misc]  # scikit-learn is untype
         """Copy the rows, and return the warnings."""
         with check.restored_on_error(self):
             check.optional_count("n_neighbors", self.n_neighbors)
-            points = check.points(X, self, least=1)
+            points = check.points(X, self, least=1, sparse=True)
             self.effective_metric_ = self._metric()
+            points = searchable(points, self.effective_metric_)
             self.effective_metric_params_: dict[str, Any] = {}
             options = self._options()
             index = _native.NeighborIndex(lend(points), options)
@@ -80,7 +81,8 @@ class _Neighbors(BaseEstimator):  # type: ignore[misc]  # scikit-learn is untype
     def _engine(self, X: ArrayLike | None) -> tuple[_native.NeighborIndex, Any]:
         """Return the index for the present `device` and `n_jobs`, and the checked queries."""
         check_is_fitted(self)
-        queries = None if X is None else check.points(X, self, least=1, reset=False)
+        queries = None if X is None else check.points(X, self, least=1, reset=False, sparse=True)
+        queries = searchable(queries, self.effective_metric_)
         held, options = self._index, self._options()
         if not isinstance(held, tuple) or held[0] != options:
             held = self._index = options, _native.NeighborIndex(lend(self._rows()), options)
@@ -145,6 +147,11 @@ class _Neighbors(BaseEstimator):  # type: ignore[misc]  # scikit-learn is untype
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_index")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def __getstate__(self) -> dict[str, Any]:
         fitted = {"_index": self._rows(), "_library": None} if hasattr(self, "_index") else {}
@@ -232,7 +239,7 @@ class NearestNeighbors(_Neighbors):
 
         Parameters
         ----------
-        X : array, list or data frame of shape (n_samples, n_features)
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
             It may be a PyTorch, CuPy or JAX array on a CUDA GPU. Distances are computed in float32
             if these rows and the queries both are, and otherwise in float64.
         y : None

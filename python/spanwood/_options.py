@@ -24,6 +24,8 @@ OF_THE_CUT = (
     "allow_single_cluster",
     "store_centers",
 )
+# Those that a number of clusters decides.
+OF_THE_COUNT = ("cluster_selection_method", "cluster_selection_epsilon", "allow_single_cluster")
 
 SEARCHES = {"auto": "auto", "brute": "brute", "kd_tree": "kd_tree", "ball_tree": "kd_tree"}
 _TREES = {"kd_tree": KDTree, "ball_tree": BallTree}
@@ -50,8 +52,10 @@ def options(parameters: dict[str, Any], space: Space) -> dict[str, Any]:
     if parameters["copy"] != "warn":
         checked(check.flag, "copy")
     centres = checked(check.choice, "store_centers", [None, "centroid", "medoid", "both"])
-    if centres is not None:
-        space.require_coordinates("store_centers")
+    if centres is not None and space.points is None:
+        raise ValueError("store_centers needs the rows, but only their distances are given")
+    # As in scikit-learn, 0 means none.
+    missing = (parameters["metric_params"] or {}).get("max_distance") if space.points is None else 0
     return {
         "min_cluster_size": checked(check.count, "min_cluster_size"),
         "min_samples": checked(check.optional_count, "min_samples"),
@@ -59,6 +63,7 @@ def options(parameters: dict[str, Any], space: Space) -> dict[str, Any]:
         "cluster_selection_epsilon_max": checked(check.number, "cluster_selection_epsilon_max"),
         "cluster_selection_persistence": checked(check.number, "cluster_selection_persistence"),
         "max_cluster_size": checked(check.optional_count, "max_cluster_size"),
+        "max_distance": check.number("max_distance", missing) if missing else None,
         "metric": space.engine,
         "alpha": checked(check.number, "alpha"),
         "search": SEARCHES[checked(check.choice, "algorithm", SEARCHES)],

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import entries, lend
+from ._arrays import dense, entries, lend
 from ._cells import Cells
 from ._describe import Describable
 from ._fit import Fit
@@ -48,10 +48,11 @@ class Results(Describable):
 
     @property
     def exemplars_(self) -> list[Any]:
-        """For each cluster, the rows of `exemplar_indices_`."""
+        """For each cluster, the rows of `exemplar_indices_`. Wide sparse rows stay sparse."""
         space = self._fitted.space
         points = space.fitted()
-        return [space.restored(points[rows]) for rows in self.exemplar_indices_]
+        found = [space.restored(points[rows]) for rows in self.exemplar_indices_]
+        return found if points.shape[1] > points.shape[0] else list(map(dense, found))
 
     @property
     def relative_validity_(self) -> float:

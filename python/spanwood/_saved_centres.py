@@ -7,12 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import doubles, lend
+from ._arrays import dense, doubles, lend
 from ._saving import Saveable
+
+# The engine takes a wider table only as sparse.
+_MOST_DENSE_COLUMNS = 1 << 16
 
 
 class _Origin(NamedTuple):
@@ -48,6 +52,8 @@ class SavedCentres(Saveable):
         check_is_fitted(self)
         origin, labels = self._loaded(), getattr(self, "labels_", ())
         centres = origin.centres if origin else check.points(self.cluster_centers_, least=1)
+        if centres.shape[1] > _MOST_DENSE_COLUMNS:
+            centres = csr_array(centres)
         record = (
             check.metric(self.metric),
             lend(check.numbers("labels_", labels)) if len(labels) else None,
@@ -67,14 +73,14 @@ class SavedCentres(Saveable):
     @staticmethod
     def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
         assert loaded["record"] is not None
-        return {"n_clusters": len(loaded["points"]), "metric": loaded["record"][0]}
+        return {"n_clusters": loaded["points"].shape[0], "metric": loaded["record"][0]}
 
     def _restore(self, loaded: _native.Loaded) -> None:
         assert loaded["record"] is not None
         metric, self.labels_, self.inertia_, self.n_iter_, self.device_ = loaded["record"]
         if check.metric(self.metric) != metric:
             raise ValueError("its parameters are not those of its centres")
-        centres, columns = loaded["points"], loaded["columns"]
+        centres, columns = dense(loaded["points"]), loaded["columns"]
         self.cluster_centers_ = columns.restore(lend(centres)) if columns.change_rows() else centres
         self._origin = _Origin(columns, centres, self.cluster_centers_)
         self._n_features_out = len(centres)

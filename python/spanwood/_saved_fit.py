@@ -6,8 +6,6 @@ import json
 import math
 from typing import Any
 
-from scipy.sparse import issparse
-
 from . import _native
 from ._fit import Fit
 from ._options import parameters_of
@@ -41,29 +39,30 @@ class SavedFit(Results, Saveable):
     @staticmethod
     def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
         assert loaded["clustering"] is not None
-        settings = json.loads(loaded["clustering"].settings()).items()
-        return {
+        settings = json.loads(loaded["clustering"].settings())
+        missing = settings.pop("max_distance")
+        return {"metric_params": missing and {"max_distance": missing}} | {
             name: math.inf if value == "inf" else value
-            for name, value in settings
+            for name, value in settings.items()
             if name not in ("search", "device", "threads")
         }
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
         if "_saved" in state:
-            space = self._fit.space
-            sparse = space.points if issparse(space.points) else None
-            state["_as_fitted"] = self._fit.parameters, sparse, space.is_stale
+            state["_as_fitted"] = self._fit.parameters, None, self._fit.space.is_stale
         return state
 
     def _restore(self, loaded: _native.Loaded) -> None:
         clustering = loaded["clustering"]
         assert clustering is not None
         pickled = vars(self).pop("_as_fitted", None)
+        # A pickle from before format version 5 holds sparse rows beside its saved model.
         parameters, sparse, is_stale = pickled or (parameters_of(self), None, False)
         points = loaded["points"] if sparse is None else sparse
-        space = Space.of(points, parameters["metric"], parameters["metric_params"])
-        if space.engine != json.loads(clustering.settings())["metric"]:
+        engine = json.loads(clustering.settings())["metric"]
+        space = Space.of(points, parameters["metric"], parameters["metric_params"], engine=engine)
+        if space.engine != engine:
             raise ValueError("its parameters are not those of its tree")
         space.columns, space.is_stale = loaded["columns"], is_stale
         fit = Fit(clustering, space, parameters)

@@ -11,11 +11,13 @@ from scipy.sparse import issparse
 from sklearn.metrics import pairwise_distances
 
 from . import _native
-from ._arrays import copy_of, lend, native, on_gpu
+from ._arrays import copy_of, dense, lend, native, on_gpu
 
 Metric = str | Callable[..., float]
 
 OWN_METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")
+# Those by which the engine searches sparse rows.
+_SPARSE_METRICS = ("euclidean", "cosine")
 _OWN = {
     **{name: name for name in OWN_METRICS},
     **{"l2": "euclidean", "l1": "manhattan", "cityblock": "manhattan", "infinity": "chebyshev"},
@@ -35,6 +37,10 @@ def own_metric(metric: object, params: object) -> tuple[str | None, Metric, dict
     if not isinstance(params, Mapping | None):
         raise ValueError(f"metric_params is {params!r}, but it must be a dict or None")
     params = dict(params or {})
+    if metric == "pyfunc":
+        if not callable(function := params.pop("func", None)):
+            raise ValueError(f"func is {function!r}, but the metric 'pyfunc' needs a function")
+        return None, function, params
     if metric in ("minkowski", "p"):
         metric = "minkowski"
         if not (power := params.get("p", 2)) > 0:
@@ -42,9 +48,16 @@ def own_metric(metric: object, params: object) -> tuple[str | None, Metric, dict
         if power in _MINKOWSKI and params.keys() <= {"p"}:
             metric, params = _MINKOWSKI[power], {}
     own = _OWN.get(metric) if isinstance(metric, str) else None
-    if params and (own or metric == "precomputed"):
+    if params and own:
         raise ValueError(f"metric_params is {params!r}, but {metric!r} takes none")
+    if metric == "precomputed" and params.keys() - {"max_distance"}:
+        raise ValueError(f"metric_params is {params!r}, but {metric!r} takes only max_distance")
     return own, metric, params
+
+
+def searchable(points: Any, metric: str) -> Any:
+    """Return rows dense, unless the engine searches sparse ones by this metric."""
+    return points if metric in _SPARSE_METRICS else dense(points)
 
 
 @dataclass
@@ -73,14 +86,27 @@ class Space:
     is_stale: bool = False
 
     @classmethod
-    def of(cls, points: Any, metric: object, params: object, *, weighted: bool = False) -> Space:
-        """Return the space of rows that `_arguments.points` has passed."""
+    def of(
+        cls,
+        points: Any,
+        metric: object,
+        params: object,
+        *,
+        weighted: bool = False,
+        engine: str = "",
+    ) -> Space:
+        """Return the space of rows that `_arguments.points` has passed.
+
+        With "precomputed" for `engine`, as a saved fit may have, scikit-learn measures sparse rows
+        that have more columns than rows.
+        """
         own, metric, params = own_metric(metric, params)
         if metric == "precomputed":
             return cls("precomputed", None)
         # Up to here, a dense copy is no larger than the distances would be.
-        if own and (not issparse(points) or points.shape[1] <= points.shape[0]):
-            return cls(own, _dense(points))
+        is_small = not issparse(points) or points.shape[1] <= points.shape[0]
+        if own and (is_small or (own in _SPARSE_METRICS and engine != "precomputed")):
+            return cls(own, searchable(points, own))
         if on_gpu(points):
             raise ValueError(f"X is on a GPU, but the metric {metric!r} needs it on the host")
         if metric == "mahalanobis" and "V" in params:
@@ -123,20 +149,18 @@ class Space:
         """Return new rows, filled and scaled as the fitted ones were."""
         if self.columns is None or not self.columns.change_rows():
             return points
-        return self.columns.prepare(lend(_dense(points)))
+        return self.columns.prepare(lend(points))
 
     def restored(self, points: Any) -> Any:
         """Return prepared rows in the units of the input."""
-        if self.columns is None or not self.columns.change_rows() or not len(points):
+        if self.columns is None or not self.columns.change_rows() or not points.shape[0]:
             return points
         return self.columns.restore(lend(points))
 
     def to_save(self, *, whole: bool) -> object | None:
-        """Lend the rows that a saved model can hold. If it must be `whole`, refuse any others."""
+        """Lend the rows that a saved model can hold. If it must be `whole`, refuse stale ones."""
         points = self.fitted() if whole and self.is_stale else self.stored()
-        if issparse(points) and whole:
-            raise ValueError("a saved model cannot hold wide sparse rows; pickle it instead")
-        return None if points is None or issparse(points) else lend(points)
+        return None if points is None else lend(points)
 
     def to_fit(self, given: Any) -> Any:
         """Return what the engine is to cluster: the rows, their distances, or those `given`."""
@@ -148,7 +172,11 @@ class Space:
         """Return prepared rows as they are, or as their distances to the fitted ones."""
         if self.pairwise is not None:
             return _distances(points, self.fitted(), self.pairwise)
-        return _dense(points)
+        return searchable(points, self.engine)
+
+    def distances(self, points: Any, others: Any) -> Any:
+        """Return the distances from some finite rows to others, as scikit-learn measures them."""
+        return _finite_distances(points, others, self.pairwise or {"metric": self.engine})
 
 
 def _distances(points: Any, fitted: Any, arguments: dict[str, Any]) -> Any:
@@ -180,7 +208,3 @@ def _finite_distances(points: Any, fitted: Any, arguments: dict[str, Any]) -> An
         far = np.inf if fitted is None else np.finfo(distances.dtype).max
         np.fmin(distances, far, out=distances)
     return distances
-
-
-def _dense(points: Any) -> Any:
-    return points.toarray() if issparse(points) else points

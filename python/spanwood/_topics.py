@@ -17,7 +17,7 @@ from . import _native
 from ._arrays import lend
 from ._describe import Describable
 from ._saving import Saveable
-from ._space import Space, own_metric
+from ._space import Space, own_metric, searchable
 from ._warnings import warn
 
 _METRICS = ("cosine", "euclidean", "manhattan", "chebyshev")
@@ -116,7 +116,7 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
 
         Parameters
         ----------
-        X : array, list or data frame of shape (n_samples, n_features)
+        X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
             It may be a PyTorch, CuPy or JAX array on a CUDA GPU. The model keeps a copy.
         y : None
             Ignored.
@@ -127,7 +127,8 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         """
         with check.restored_on_error(self):
             options = self._options()
-            space = Space(options["metric"], check.points(X, self))
+            points = searchable(check.points(X, self, sparse=True), options["metric"])
+            space = Space(options["metric"], points)
             clustering, seconds = _native.topics(lend(space.points), options)
             space.own_rows(options["threads"])
             self._adopt(_Fit(clustering, space))
@@ -241,7 +242,8 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         return kept[1]
 
     def _new_rows(self, X: ArrayLike) -> object:
-        return lend(self._fit.space.prepared(check.points(X, self, least=1, reset=False)))
+        space, rows = self._fit.space, check.points(X, self, least=1, reset=False, sparse=True)
+        return lend(space.to_predict(space.prepared(rows)))
 
     def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
         fit = self._fitted
@@ -264,7 +266,7 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
 

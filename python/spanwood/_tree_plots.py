@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arrays import dense
+
 GREY = "#b4b8bf"
 
 
@@ -59,6 +61,7 @@ def edges(axis: Any, points: Any, tree: NDArray[np.float64], cmap: str, colorbar
         return axis
     rows, ends = np.unique(tree[:, :2].astype(np.intp), return_inverse=True)
     places = points[rows]
+    places = places if places.shape[1] > 2 else dense(places)
     if places.shape[1] > 2:
         places = PCA(2, random_state=0).fit_transform(places)
         axis.set(xlabel="principal component 1", ylabel="principal component 2")

@@ -54,6 +54,10 @@ class CondensedTree(_Tree):
         """The cluster of the table that each label stands for."""
         return np.array(self._fit.clustering.condensed_tree()[1], np.intp)
 
+    def _select_clusters(self) -> list[np.intp]:
+        """The `hdbscan` package's name for `selected_clusters`."""
+        return list(self.selected_clusters)
+
     def _columns(self) -> dict[str, NDArray[Any]]:
         table, _ = self._fit.clustering.condensed_tree()
         return _named(table, "parent child lambda_val child_size", "lambda_val")

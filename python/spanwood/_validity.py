@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 
 from . import _arguments as check
 from . import _native
-from ._arrays import entries, lend
+from ._arrays import dense, entries, lend
 from ._space import Metric, Space
 
 
@@ -52,7 +52,8 @@ def validity(
 ) -> tuple[float, NDArray[np.float64]]:
     """Return DBCV, and the validity of each label from 0 that some row has."""
     points = check.points(X, sparse=True)
-    space = Space.of(points, *metric)
+    # DBCV is measured densely, so wide sparse rows are better given as their distances.
+    space = Space.of(points, *metric, engine="precomputed")
     if dimensions is None and space.points is not None:
         dimensions = points.shape[1]
     given = check.numbers("labels", labels)
@@ -66,7 +67,7 @@ def validity(
     dimensions = None if dimensions is None else check.number("dimensions", dimensions)
     options = {"metric": space.engine, "dimensions": dimensions, "raw_distances": raw_distances}
     table = space.to_fit(points)
-    if issparse(table):
+    if issparse(table) and space.points is None:
         (places, distances), table = entries(table), np.full(table.shape, np.inf, table.dtype)
         table[tuple(places)] = distances
-    return _native.dbcv(lend(table), numbers, {**options, "threads": check.threads(n_jobs)})
+    return _native.dbcv(lend(dense(table)), numbers, {**options, "threads": check.threads(n_jobs)})

@@ -1,5 +1,6 @@
 """A pytest plugin that runs a peer's own tests on Spanwood. `test_peers.py` starts it."""
 
+import numpy as np
 import pytest
 import sklearn.cluster
 
@@ -7,9 +8,10 @@ import spanwood
 
 sklearn.cluster.HDBSCAN = spanwood.HDBSCAN
 sklearn.cluster.DBSCAN = sklearn.cluster._dbscan.DBSCAN = spanwood.DBSCAN
+sklearn.cluster.KMeans = sklearn.cluster._kmeans.KMeans = spanwood.KMeans
 spanwood.compat.install()
 
-_raises = pytest.raises
+_raises, _warns = pytest.raises, pytest.warns
 
 
 def _raises_in_any_words(*args, match=None, **kwargs):
@@ -17,10 +19,19 @@ def _raises_in_any_words(*args, match=None, **kwargs):
     return _raises(*args, **kwargs)
 
 
-pytest.raises = _raises_in_any_words
+def _warns_in_any_words(*args, match=None, **kwargs):
+    return _warns(*args, **kwargs)
+
+
+pytest.raises, pytest.warns = _raises_in_any_words, _warns_in_any_words
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def global_dtype(request):
+    """scikit-learn's own conftest, which gives this and the seed, is not read."""
+    return request.param
 
 
 @pytest.fixture
 def global_random_seed():
-    """scikit-learn's own conftest, which gives this, is not read."""
     return 42

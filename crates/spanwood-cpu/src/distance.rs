@@ -1,8 +1,8 @@
 //! The one distance: between two rows, and from a vector of queries to a row.
 
-use spanwood_core::{CHAIN, Norm};
+use spanwood_core::{CHAIN, Norm, SparseRow};
 
-use crate::simd::{Isa, Lanes, Scalar, Vector};
+use crate::simd::{InstructionSet, Isa, Lanes, Scalar, Vector};
 
 /// Points that a vector of queries measures at once, to give the processor independent chains.
 pub const GROUP: usize = 8;
@@ -75,6 +75,29 @@ pub fn distance_by<T: Scalar, S: Isa>(isa: S, norm: Norm, a: &[T], b: &[T]) -> T
     fold::<T, S>(norm, vectors, 2);
     fold::<T, S>(norm, vectors, 1);
     vectors[0].lanes()[0]
+}
+
+/// [`distance`], between sparse rows of more than [`CHAIN`] columns. A column that neither stores
+/// would add zero to its chain, so the bits are the same.
+pub fn sparse_distance<T: Scalar>(
+    instructions: InstructionSet,
+    a: SparseRow<T>,
+    b: SparseRow<T>,
+) -> T {
+    let mut sums = [T::ZERO; CHAIN];
+    instructions.enter(
+        #[inline(always)]
+        || {
+            for (column, [a, b]) in a.union(b) {
+                let sum = &mut sums[column as usize % CHAIN];
+                *sum = (a - b).fused(a - b, *sum);
+            }
+        },
+    );
+    for half in [8, 4, 2, 1] {
+        (0..half).for_each(|chain| sums[chain] = sums[chain] + sums[chain + half]);
+    }
+    sums[0]
 }
 
 /// Joins the upper half of the chains that are left to the lower half.

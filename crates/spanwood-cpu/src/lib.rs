@@ -12,16 +12,19 @@ mod superpixels;
 
 use std::sync::Arc;
 
+use kmeans::sparse::SparseLloydSteps;
 use mst::{cycles, forest};
 use neighbours::cells::CpuCells;
 use neighbours::groups::CpuGroups;
 use neighbours::index::CpuIndex;
+use neighbours::sparse::groups::SparseGroups;
+use neighbours::sparse::index::SparseIndex;
 pub use simd::InstructionSet;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Array, Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex,
-    Groups, MstIndex, Norm, Observer, Prepared, Reader, Result, RowMap, ScaledRows, Search, Source,
-    Span, Stage, Survey, Task, UniquePoints, prepare_on_host,
+    Groups, Lloyd, MstIndex, Norm, Observer, Prepared, Reader, Result, RowMap, ScaledRows, Search,
+    Source, Span, SparsePoints, SparseRows, Stage, Survey, Task, UniquePoints, prepare_on_host,
 };
 pub use superpixels::Record;
 
@@ -38,6 +41,22 @@ impl Default for Cpu {
     }
 }
 
+/// What only the CPU does, with rows that [stay sparse](Reader::stays_sparse).
+pub trait SparseBackend<T> {
+    /// [`Distances::index`], by Euclidean distance.
+    fn index_sparse(&self, points: Arc<SparsePoints<T>>) -> Result<Box<dyn MstIndex<T>>>;
+
+    /// [`Distances::index_groups`], of the groups that end before these points.
+    fn index_sparse_groups(
+        &self,
+        points: SparseRows<T>,
+        ends: Vec<u32>,
+    ) -> Result<Box<dyn GroupIndex<T>>>;
+
+    /// Every row's distance to each of a task's given centres, in the caller's units.
+    fn distances_to_centres(&self, task: &Task, span: Span) -> Result<Vec<f64>>;
+}
+
 // One implementation for each precision, so that the kernels are compiled in this crate alone.
 macro_rules! distances {
     ($($real:ty),*) => {$(
@@ -49,6 +68,11 @@ macro_rules! distances {
                 observer: Observer,
             ) -> Result<(Box<dyn MstIndex<$real>>, RowMap)> {
                 Span::begin(observer, Stage::Preparing)?;
+                if source.reader.stays_sparse() {
+                    let (points, row_map) = SparsePoints::searchable(source)?;
+                    Span::begin(observer, Stage::Indexing)?;
+                    return Ok((self.index_sparse(Arc::new(points))?, row_map));
+                }
                 let (points, row_map) = UniquePoints::searchable(source)?;
                 Span::begin(observer, Stage::Indexing)?;
                 Ok((self.index(Arc::new(points), source.reader.metric.norm(), search)?, row_map))
@@ -84,9 +108,37 @@ macro_rules! distances {
             }
 
             fn kmeans(&self, task: &Task, observer: Observer) -> Result<Fit<$real>> {
+                if (Reader { points: task.points, metric: task.metric }).stays_sparse() {
+                    let mut steps = SparseLloydSteps::new(self.0, task)?;
+                    let layout = steps.layout();
+                    return spanwood_core::kmeans(&mut steps, layout, task, observer);
+                }
                 let table = ScaledRows::new(task)?;
                 let mut steps = kmeans::LloydSteps::new(self.0, &table);
                 spanwood_core::kmeans(&mut steps, table.layout, task, observer)
+            }
+        }
+
+        impl SparseBackend<$real> for Cpu {
+            fn index_sparse(
+                &self,
+                points: Arc<SparsePoints<$real>>,
+            ) -> Result<Box<dyn MstIndex<$real>>> {
+                Ok(Box::new(SparseIndex::new(self.0, points)?))
+            }
+
+            fn index_sparse_groups(
+                &self,
+                points: SparseRows<$real>,
+                ends: Vec<u32>,
+            ) -> Result<Box<dyn GroupIndex<$real>>> {
+                Ok(Box::new(SparseGroups::new(self.0, points, ends)?))
+            }
+
+            fn distances_to_centres(&self, task: &Task, span: Span) -> Result<Vec<f64>> {
+                let mut steps = SparseLloydSteps::<$real>::new(self.0, task)?;
+                steps.restart(steps.layout().adopt(task.plan.given()))?;
+                steps.all_distances(span)
             }
         }
     )*};

@@ -31,6 +31,10 @@ impl Clustering {
         ))
     }
 
+    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Option<List<'py, u32>>> {
+        self.0.weights().map(|weights| copied(py, weights, Some(1))).transpose()
+    }
+
     fn device(&self) -> String {
         self.0.device().to_string()
     }
@@ -47,6 +51,10 @@ impl Clustering {
     fn recut(&self, py: Python, options: Options) -> PyResult<Self> {
         let settings = settings(&options)?;
         self.read(py, 96, |fit| fit.recut(&settings)).map(Self)
+    }
+
+    fn recut_into(&self, py: Python, clusters: usize) -> PyResult<Self> {
+        self.read(py, 96, |fit| fit.recut_into(clusters)).map(Self)
     }
 
     fn dbscan<'py>(&self, py: Python<'py>, cut: f64, size: usize) -> PyResult<List<'py, i32>> {

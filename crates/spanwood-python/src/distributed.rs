@@ -10,9 +10,10 @@ use spanwood::Error;
 use spanwood::distributed::{self, Chunks, Handle, Message, Scheduler};
 
 use crate::clustering::Clustering;
+use crate::dbscan::DbscanClustering;
 use crate::dlpack::Borrowed;
 use crate::error::exception;
-use crate::job::detached;
+use crate::job::{detached, texts, warn};
 use crate::kmeans::{Centres, Fit, starting_from};
 use crate::settings::{Options, settings};
 
@@ -106,6 +107,21 @@ pub fn hdbscan_in_blocks(
         distributed::hdbscan(&settings, dask, chunks, count)
     })
     .map(Clustering)
+}
+
+#[pyfunction]
+pub fn dbscan_in_blocks(
+    py: Python,
+    graph: Py<PyAny>,
+    shape: Shape,
+    count: usize,
+    options: Options,
+) -> PyResult<DbscanClustering> {
+    let settings = settings(&options)?;
+    let found = Dask::plan(py, graph, shape, |dask, chunks| {
+        distributed::dbscan(&settings, dask, chunks, count)
+    })?;
+    warn(py, texts(found.warnings())).map(|()| DbscanClustering(found))
 }
 
 /// The fit, whose labels are a node for each chunk that [`labels_of_chunk`] reads.

@@ -3,6 +3,7 @@
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
+use spanwood::array::Memory;
 use spanwood::{Merge, Points, PointsBuf, check_memory, with_threads};
 
 use crate::dlpack::Borrowed;
@@ -20,8 +21,25 @@ pub fn fetch(py: Python, array: Borrowed) -> PyResult<Py<PyAny>> {
     fetch_points(py, array.points()?)
 }
 
+/// A copy on the host, as a NumPy array or a SciPy `csr_array`.
 pub fn fetch_points(py: Python, points: Points) -> PyResult<Py<PyAny>> {
-    floats(py, detached(py, || PointsBuf::on_host(points))?)
+    let Some((starts, indices, values)) = points.sparse_parts() else {
+        return floats(py, detached(py, || PointsBuf::on_host(points))?);
+    };
+    check_memory(20 * indices.len(), "a copy of the sparse rows").map_err(exception)?;
+    let Memory::Host(bytes) = values.memory else { unreachable!("they are on the host") };
+    let values = match points.is_single_precision() {
+        true => PyArray1::<f32>::from_slice(py, bytemuck::cast_slice(bytes)).into_any(),
+        false => PyArray1::<f64>::from_slice(py, bytemuck::cast_slice(bytes)).into_any(),
+    };
+    // SciPy gives both lists the wider one's type, and scikit-learn's metrics take only 32 bits.
+    let starts = match i32::try_from(indices.len()) {
+        Ok(_) => PyArray1::from_iter(py, starts.iter().map(|&start| start as i32)).into_any(),
+        Err(_) => PyArray1::<isize>::from_slice(py, bytemuck::cast_slice(starts)).into_any(),
+    };
+    let indices = PyArray1::<i32>::from_slice(py, bytemuck::cast_slice(indices));
+    let arguments = ((values, indices, starts), (points.rows(), points.columns()));
+    Ok(py.import("scipy.sparse")?.call_method1("csr_array", arguments)?.unbind())
 }
 
 /// A list of that many items of `width` values, which that many threads `fill`, given the number

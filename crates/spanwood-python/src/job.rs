@@ -1,4 +1,5 @@
-//! Running a job without the GIL, so that Ctrl-C stops it and its stages are timed.
+//! Running a job without the GIL, so that Ctrl-C stops it, its stages are timed, and a progress bar
+//! can follow it.
 
 use std::cell::Cell;
 use std::ops::ControlFlow;
@@ -6,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use spanwood::{Error, Progress, Stage, cancel_when};
 
 use crate::error::exception;
@@ -23,7 +25,9 @@ pub fn detached<T: Send>(
 /// What a running job shares with its caller.
 #[derive(Default)]
 pub struct Job {
-    /// What a signal's handler raised.
+    /// The last that was reported.
+    progress: Arc<Mutex<Option<Progress>>>,
+    /// What a signal's handler or the progress bar raised.
     raised: Arc<OnceLock<PyErr>>,
     stage_starts: Mutex<Vec<(Stage, Instant)>>,
 }
@@ -35,16 +39,30 @@ impl Job {
         py: Python<'_>,
         work: impl FnOnce() -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        let result = py.detach(|| cancel_when(self.is_interrupted(), work));
+        let bar = new_bar(py)?;
+        let shown = bar.as_ref().map(|bar| bar.clone_ref(py));
+        let result = py.detach(|| cancel_when(self.is_interrupted(shown), work));
+        if let Some(bar) = bar {
+            bar.call_method0(py, "close")?;
+        }
         self.raised.get().map_or_else(|| result.map_err(exception), |e| Err(e.clone_ref(py)))
     }
 
-    /// Runs the handlers of any signals now and then, which only the calling thread can do.
-    fn is_interrupted(&self) -> impl Fn() -> bool + use<> {
+    /// Runs the handlers of any signals now and then, which only the calling thread can do, and
+    /// updates the bar.
+    fn is_interrupted(&self, bar: Option<Py<PyAny>>) -> impl Fn() -> bool + use<> {
+        let progress = Arc::clone(&self.progress);
+        let attend = move |py: Python| {
+            let progress = *progress.lock().expect("never poisoned");
+            if let Some((bar, Progress { stage, fraction, .. })) = bar.as_ref().zip(progress) {
+                bar.call_method1(py, "update", (stage.to_string(), fraction))?;
+            }
+            py.check_signals()
+        };
         let (raised, last) = (Arc::clone(&self.raised), Cell::new(Instant::now()));
         move || {
             if raised.get().is_none() && last.get().elapsed() >= SIGNAL_INTERVAL {
-                if let Some(Err(error)) = Python::try_attach(|py| py.check_signals()) {
+                if let Some(Err(error)) = Python::try_attach(&attend) {
                     raised.get_or_init(|| error);
                 }
                 last.set(Instant::now());
@@ -55,6 +73,10 @@ impl Job {
 
     /// The progress callback, which times the stages.
     pub fn report(&self, progress: Progress) -> ControlFlow<()> {
+        // Another thread's report is as good as this one.
+        if let Ok(mut last) = self.progress.try_lock() {
+            *last = Some(progress);
+        }
         if progress.fraction == 0.0 {
             let mut starts = self.stage_starts.lock().expect("never poisoned");
             starts.push((progress.stage, Instant::now()));
@@ -76,6 +98,12 @@ impl Job {
         }
         totals
     }
+}
+
+/// A `spanwood._progress.Bar`, if the caller has turned those on.
+fn new_bar(py: Python) -> PyResult<Option<Py<PyAny>>> {
+    static NEW_BAR: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    Ok(NEW_BAR.import(py, "spanwood._progress", "new_bar")?.call0()?.extract()?)
 }
 
 /// Warnings, or the like, as Python is given them.

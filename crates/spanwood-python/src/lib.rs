@@ -34,7 +34,9 @@ mod _native {
     #[pymodule_export]
     use crate::describe::{Plot, colours, describe, least_remote, plot};
     #[pymodule_export]
-    use crate::distributed::{hdbscan_in_blocks, kmeans_in_blocks, labels_of_chunk, run_step};
+    use crate::distributed::{
+        dbscan_in_blocks, hdbscan_in_blocks, kmeans_in_blocks, labels_of_chunk, run_step,
+    };
     #[pymodule_export]
     use crate::graphs::{label_successors, single_linkage, spanning_forest};
     #[pymodule_export]

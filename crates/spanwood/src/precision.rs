@@ -1,6 +1,7 @@
 //! The precision that a job computes distances in.
 
 use spanwood_core::{Backend, Coordinate, Distances, Error, Real, Result};
+use spanwood_cpu::{Cpu, SparseBackend};
 
 use crate::Warning;
 
@@ -9,15 +10,25 @@ pub(crate) trait Precision: Real + Coordinate {
     const IS_SINGLE: bool = size_of::<Self>() == size_of::<f32>();
 
     fn distances_on(backend: &dyn Backend) -> &dyn Distances<Self>;
+
+    fn sparse_on(cpu: &Cpu) -> &dyn SparseBackend<Self>;
 }
 
 impl Precision for f32 {
+    fn sparse_on(cpu: &Cpu) -> &dyn SparseBackend<Self> {
+        cpu
+    }
+
     fn distances_on(backend: &dyn Backend) -> &dyn Distances<Self> {
         backend
     }
 }
 
 impl Precision for f64 {
+    fn sparse_on(cpu: &Cpu) -> &dyn SparseBackend<Self> {
+        cpu
+    }
+
     fn distances_on(backend: &dyn Backend) -> &dyn Distances<Self> {
         backend
     }

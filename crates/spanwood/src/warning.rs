@@ -8,7 +8,8 @@ use crate::Error;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Warning {
-    /// [`Device::Auto`](crate::Device::Auto) chose a GPU, which could not do the job.
+    /// [`Device::Auto`](crate::Device::Auto) chose a GPU, which could not do the job; or a GPU was
+    /// named for sparse points.
     FellBackToCpu(Error),
     /// Identical rows are infinitely dense, so enough of them always make a cluster of their own.
     #[non_exhaustive]
@@ -32,6 +33,14 @@ pub enum Warning {
         /// The centres that are nearest to some row.
         found: usize,
         /// All the centres.
+        asked: usize,
+    },
+    /// No cut of a hierarchy has the number of clusters that was asked for.
+    #[non_exhaustive]
+    OtherCount {
+        /// The clusters of the result.
+        found: usize,
+        /// The number that was asked for.
         asked: usize,
     },
 }
@@ -60,6 +69,13 @@ impl fmt::Display for Warning {
                 "only {found} of the {asked} clusters have rows, as when there are fewer distinct \
                  rows than clusters"
             ),
+            Self::OtherCount { found, asked } => {
+                write!(f, "there are {found} clusters, not {asked}, because ")?;
+                f.write_str(match found < asked {
+                    true => "the hierarchy has no more; lower min_cluster_size or min_samples",
+                    false => "several of them part at one distance",
+                })
+            }
             Self::Underflow => f.write_str(
                 "some rows differ by less than 1e-300 times the largest value, so their distance \
                  may count as zero",

@@ -27,5 +27,5 @@ def install() -> None:
             "the hdbscan package is already imported; call spanwood.compat.install() before"
             " importing it, or a library that uses it"
         )
-    for name in ("hdbscan_", "prediction", "validity"):
+    for name in ("flat", "hdbscan_", "prediction", "validity"):
         sys.modules[f"hdbscan.{name}"] = getattr(hdbscan, name)

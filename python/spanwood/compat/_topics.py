@@ -27,5 +27,7 @@ class Topics(HDBSCAN):
 
     def fit(self, X: ArrayLike, y: object = None) -> Topics:
         """Find the topics, and return this estimator. `y` is ignored."""
-        self._adopt(_topics.Topics(**self.get_params()).fit(check.points(X)), predicts=True)
+        self._adopt(
+            _topics.Topics(**self.get_params()).fit(check.points(X, sparse=True)), predicts=True
+        )
         return self

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from functools import partial
-from itertools import accumulate
 from typing import Any
 
-import dask
 import numpy as np
 
 from .. import _arguments as check
@@ -14,32 +11,8 @@ from .. import _hdbscan, _native, _options
 from .._fit import Fit
 from .._space import Metric, Space
 from .._warnings import warn
-from ._chunks import Chunks, from_blocks, refuse_weights
-from ._graph import Graph
-
-
-class _InChunks:
-    """A fitted attribute that the client holds, and that is read as a Dask array."""
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
-
-    def __set__(self, model: HDBSCAN, values: Any) -> None:
-        model.__dict__[self.name] = values
-
-    def __get__(self, model: HDBSCAN | None, owner: type) -> Any:
-        if model is None:
-            return self
-        if self.name not in vars(model):
-            raise AttributeError(f"{owner.__name__} has no {self.name} until it is fitted")
-        values = vars(model)[self.name]
-        lengths = model._lengths or (len(values),)
-        blocks = np.split(values, list(accumulate(lengths[:-1])))
-        # A cluster is sent them directly, since in a graph they would burden its scheduler.
-        client = getattr(dask.base.get_scheduler(), "__self__", None)
-        if hasattr(client, "scatter"):
-            blocks = client.scatter(blocks, hash=False)  # type: ignore[union-attr]
-        return from_blocks(blocks, lengths, values.dtype)
+from ._blocks import InChunks, check_metric, fit_in_blocks
+from ._chunks import Chunks, refuse_weights
 
 
 class HDBSCAN(_hdbscan.HDBSCAN):
@@ -81,9 +54,9 @@ class HDBSCAN(_hdbscan.HDBSCAN):
     [0, 0, 0, 1, 1, 1, -1]
     """
 
-    labels_: Any = _InChunks()
-    probabilities_: Any = _InChunks()
-    core_distances_: Any = _InChunks()
+    labels_: Any = InChunks()
+    probabilities_: Any = InChunks()
+    core_distances_: Any = InChunks()
     _lengths: tuple[int, ...] | None = None
     _OF_THE_INPUT = (*_hdbscan.HDBSCAN._OF_THE_INPUT, "_lengths")
 
@@ -131,20 +104,12 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         refuse_weights(sample_weight)
         parameters = _options.parameters_of(self)
         space = Space.of(np.zeros((1, 1)), self.metric, self.metric_params)
-        if space.engine == "precomputed":
-            raise ValueError(
-                f"metric is {self.metric!r}, but on Dask it must be euclidean, manhattan,"
-                " chebyshev, cosine or haversine"
-            )
-        blocks = check.optional_count("n_blocks", self.n_blocks)
+        check_metric(space, self.metric)
         with check.restored_on_error(self):
             chunks = Chunks.of(X, self, least=2)
             options = _options.options(parameters, space)
             _options.check_algorithm(parameters, sparse=False)
-            graph, shape = Graph(chunks), chunks.for_engine()
-            digests = graph.digests()
-            found = _native.hdbscan_in_blocks(graph, shape, blocks or len(shape[0]), options)
-            space.points = partial(chunks.gather, graph.fetch(digests))
+            found = fit_in_blocks(_native.hdbscan_in_blocks, chunks, space, self.n_blocks, options)
             self._adopt(Fit(found, space, parameters))
             self._lengths = chunks.lengths
             warn(found.warnings())

@@ -7,6 +7,7 @@ from typing import Any
 import dask
 import dask.array as da
 import numpy as np
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _arguments as check
@@ -74,6 +75,11 @@ class KMeans(_kmeans.KMeans):
         model, chunks = self._for_chunks(X)
         options = model._options(len(self.cluster_centers_))
         return -self._solve(chunks, None, doubles(self.cluster_centers_), options)["inertia"]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
 
     def _for_chunks(self, X: Any) -> tuple[_kmeans.KMeans, Chunks]:
         """Return the model for one machine, which holds only the centres, and the chunks of X."""

@@ -1,6 +1,6 @@
 //! The distance from each query to every one of some groups of points.
 
-use crate::{Norm, Result};
+use crate::{Norm, Real, Result, RowQueries};
 
 /// Points in consecutive groups, none of them empty.
 #[derive(Clone)]
@@ -19,4 +19,12 @@ pub struct Groups<T> {
 pub trait GroupIndex<T>: Send + Sync {
     /// Every query's squared distance to the nearest point of each group, a query after another.
     fn distances(&self, queries: &[T]) -> Result<Vec<T>>;
+
+    /// [`Self::distances`], from some of the caller's rows.
+    fn distances_of_rows(&self, queries: RowQueries) -> Result<Vec<T>>
+    where
+        T: Real,
+    {
+        self.distances(&queries.coordinates()?)
+    }
 }

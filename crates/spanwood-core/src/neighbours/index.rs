@@ -1,6 +1,8 @@
 //! The questions that an index answers.
 
-use crate::{Key, NearestRows, NeighbourLists, Reader, Real, Result, RowListing, Span, Unit};
+use crate::{
+    Key, NearestRows, NeighbourLists, Reader, Real, Result, RowListing, RowQueries, Span, Unit,
+};
 
 /// Unique points that a backend has arranged for search, and keeps on its device.
 ///
@@ -20,6 +22,16 @@ pub trait Index<T: Real>: Send + Sync {
     /// All the points within a radius of each query.
     fn within(&self, queries: Queries<T>, radius: T, span: Span) -> Result<NeighbourLists<T>> {
         self.nearest(queries, usize::MAX, Radius::Same(radius), span)
+    }
+
+    /// [`Self::within`], from some of the caller's rows. Their lists count up from 0.
+    fn within_of_rows(
+        &self,
+        queries: RowQueries,
+        radius: T,
+        span: Span,
+    ) -> Result<NeighbourLists<T>> {
+        self.within(Queries::Points(&queries.coordinates()?), radius, span)
     }
 
     /// Each query's `k` nearest rows, of which there are enough. A GPU may keep the result.
@@ -55,6 +67,16 @@ pub trait Index<T: Real>: Send + Sync {
         cores: CoreDistances<T>,
         span: Span,
     ) -> Result<Vec<CheapestEdge<T>>>;
+
+    /// [`Self::cheapest_edges`], from some of the caller's rows.
+    fn cheapest_edges_of_rows(
+        &self,
+        queries: RowQueries,
+        cores: CoreDistances<T>,
+        span: Span,
+    ) -> Result<Vec<CheapestEdge<T>>> {
+        self.cheapest_edges(queries.coordinates()?, cores, span)
+    }
 }
 
 /// [`Index::are_core`], for a method that has no faster way.

@@ -116,10 +116,16 @@ pub fn check_spread<T: Real>(sample: &[T], stride: usize, row_map: &RowMap) -> R
 pub(crate) fn underflows<T: Real>(sample: &[T], stride: usize) -> bool {
     let points = sample.chunks(stride).take(SAMPLE);
     let pairs = points.clone().zip(points.skip(1));
+    mostly_underflow(pairs.map(|(a, b)| a.iter().zip(b).map(|(&a, &b)| a - b)))
+}
+
+/// Whether most of some pairs have only differences whose squares underflow.
+pub(super) fn mostly_underflow<T: Real>(
+    pairs: impl Iterator<Item = impl Iterator<Item = T>>,
+) -> bool {
     let floor = T::TINY.to_f64().sqrt() * 1024.0;
-    let close =
-        |(a, b): &(&[T], &[T])| a.iter().zip(*b).all(|(&a, &b)| (a - b).to_f64().abs() < floor);
-    2 * pairs.clone().filter(close).count() > pairs.len()
+    let are_close = pairs.map(|mut steps| steps.all(|step| step.to_f64().abs() < floor));
+    are_close.map(|is_close| if is_close { 1 } else { -1 }).sum::<i32>() > 0
 }
 
 /// Gives each finite row that has weight its hash above its number, and the rest `u64::MAX`.

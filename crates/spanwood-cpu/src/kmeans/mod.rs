@@ -13,6 +13,7 @@ mod panel;
 mod rounding;
 mod search;
 mod seed;
+pub mod sparse;
 
 use rayon::prelude::*;
 use spanwood_core::{

@@ -52,8 +52,19 @@ impl<T: Scalar> Costs<'_, T> {
     /// A row's cost at a squared distance. If every cost is zero, this is zero too.
     #[inline(always)]
     fn of(&self, row: usize, distance: T) -> u64 {
-        u64::from((self.unrounded(row, distance) / self.largest * f64::from(u32::MAX)) as u32)
+        rounded_cost(self.unrounded(row, distance), self.largest)
     }
+}
+
+/// A cost, in multiples of 2⁻³² of the largest.
+#[inline(always)]
+pub fn rounded_cost(cost: f64, largest: f64) -> u64 {
+    u64::from((cost / largest * f64::from(u32::MAX)) as u32)
+}
+
+/// The place within a total cost that a random number stands for.
+pub fn share_of(draw: u64, total: u64) -> u64 {
+    ((u128::from(draw) * u128::from(total)) >> 64) as u64
 }
 
 struct Seeding<'a, T> {
@@ -66,7 +77,7 @@ impl<T: Scalar> Seeding<'_, T> {
     /// A row in proportion to its cost, if any has one.
     fn draw(&self, draw: u64) -> Option<u32> {
         let total: u64 = self.pieces.iter().map(|piece| piece.sum).sum();
-        let mut left = ((u128::from(draw) * u128::from(total)) >> 64) as u64;
+        let mut left = share_of(draw, total);
         let mut reaches = |cost: u64| left.checked_sub(cost).map(|rest| left = rest).is_none();
         let piece = self.pieces.iter().find(|piece| reaches(piece.sum))?;
         Some((piece.first + piece.costs(self.costs).position(reaches)?) as u32)

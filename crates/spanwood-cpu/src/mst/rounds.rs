@@ -8,7 +8,7 @@ use spanwood_core::{
 
 use super::contract::Components;
 use crate::GRAIN;
-use crate::neighbours::index::CpuIndex;
+use crate::neighbours::index::{CoresAndLists, CpuIndex};
 use crate::neighbours::kdtree::components;
 use crate::neighbours::list::NeighbourList;
 use crate::neighbours::{BestEdge, KnownEdges, LabelledPoints, Searcher};
@@ -22,23 +22,8 @@ impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
         observer: Observer,
     ) -> Result<ReachabilityTree<T>> {
         let (search, rows) = (&*self.searcher(None), &self.points.rows);
-        // For each point: its list, its best edge, an edge of the tree, and its component.
-        let (count, bytes) = (rows.len(), 128 + 26 * size_of::<T>());
-        reserve(count * bytes, format_args!("a search among {count} rows"))?;
-
-        let span = Span::begin(observer, Stage::CoreDistances)?;
-        let (cores, lists) = match cores {
-            CoreDistances::MinSamples(min_samples) => {
-                self.core_distances_and_lists(min_samples, span)?
-            }
-            CoreDistances::Given(all) => {
-                (table(count, |point| all[rows[point] as usize]), Some(search.lists(span)?))
-            }
-        };
-        let span = Span::begin(observer, Stage::SpanningTree)?;
-        let mut rounds = PointRounds::new(search, cores, lists, gain);
-        boruvka(&mut rounds, span)?;
-        Ok(ReachabilityTree { cores: rounds.cores, edges: rounds.edges, rows: rows.clone() })
+        let find_cores = |min_samples, span: Span| self.core_distances_and_lists(min_samples, span);
+        spanning_tree(search, rows, cores, &find_cores, gain, observer)
     }
 
     fn components_within(
@@ -54,6 +39,32 @@ impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
         let are_linked = Vec::from_iter(rows.iter().map(|&row| are_core[row as usize]));
         Ok(by_rows(rows, &components(tree, &are_linked, radius, span)?.roots()))
     }
+}
+
+/// [`MstIndex::spanning_tree`], of the points that have these rows and this search.
+pub fn spanning_tree<T: Real>(
+    search: &dyn Searcher<T>,
+    rows: &[u32],
+    cores: CoreDistances<T>,
+    find_cores: &dyn Fn(usize, Span) -> Result<CoresAndLists<T>>,
+    gain: T,
+    observer: Observer,
+) -> Result<ReachabilityTree<T>> {
+    // For each point: its list, its best edge, an edge of the tree, and its component.
+    let (count, bytes) = (rows.len(), 128 + 26 * size_of::<T>());
+    reserve(count * bytes, format_args!("a search among {count} rows"))?;
+
+    let span = Span::begin(observer, Stage::CoreDistances)?;
+    let (cores, lists) = match cores {
+        CoreDistances::MinSamples(min_samples) => find_cores(min_samples, span)?,
+        CoreDistances::Given(all) => {
+            (table(count, |point| all[rows[point] as usize]), Some(search.lists(span)?))
+        }
+    };
+    let span = Span::begin(observer, Stage::SpanningTree)?;
+    let mut rounds = PointRounds::new(search, cores, lists, gain);
+    boruvka(&mut rounds, span)?;
+    Ok(ReachabilityTree { cores: rounds.cores, edges: rounds.edges, rows: rows.to_vec() })
 }
 
 struct PointRounds<'a, T> {

@@ -8,6 +8,7 @@ pub mod groups;
 pub mod index;
 pub mod kdtree;
 pub mod list;
+pub mod sparse;
 
 use spanwood_core::{
     CheapestEdge, CoreDistances, Key, ListBatch, ListMemory, Radius, Result, Span,

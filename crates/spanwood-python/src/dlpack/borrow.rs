@@ -1,25 +1,64 @@
-//! Reading the array in a capsule.
+//! Reading the array in a capsule, or the lists of a sparse matrix.
 
+use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
-use spanwood::Points;
 use spanwood::array::{Array, CudaSpan, Kind, Memory};
+use spanwood::{Coordinate, Points};
 
 use super::*;
 use crate::error::exception;
 
-/// A list or a table from `__dlpack__`. The capsule is never taken over, so it keeps the array
-/// alive, and releases it when it goes.
+/// What `spanwood._arrays.lend` gives.
 #[derive(FromPyObject)]
-pub struct Borrowed<'py>(Bound<'py, PyCapsule>);
+pub enum Borrowed<'py> {
+    Dense(Capsule<'py>),
+    SparseSingle(Csr<'py, f32>),
+    SparseDouble(Csr<'py, f64>),
+}
 
 impl Borrowed<'_> {
     pub fn points(&self) -> PyResult<Points<'_>> {
-        Points::from_array(self.array()?).map_err(exception)
+        match self {
+            Self::Dense(capsule) => Points::from_array(capsule.array()?).map_err(exception),
+            Self::SparseSingle(matrix) => matrix.points(),
+            Self::SparseDouble(matrix) => matrix.points(),
+        }
     }
 
     pub fn array(&self) -> PyResult<Array<'_>> {
+        match self {
+            Self::Dense(capsule) => capsule.array(),
+            _ => Err(refusal("sparse")),
+        }
+    }
+}
+
+/// A sparse matrix's starts, indices, values and number of columns.
+#[derive(FromPyObject)]
+pub struct Csr<'py, T: numpy::Element>(
+    PyReadonlyArray1<'py, usize>,
+    PyReadonlyArray1<'py, u32>,
+    PyReadonlyArray1<'py, T>,
+    usize,
+);
+
+impl<T: numpy::Element + Coordinate> Csr<'_, T> {
+    fn points(&self) -> PyResult<Points<'_>> {
+        let Self(starts, indices, values, columns) = self;
+        Points::sparse(starts.as_slice()?, indices.as_slice()?, values.as_slice()?, *columns)
+            .map_err(exception)
+    }
+}
+
+/// A list or a table from `__dlpack__`. The capsule is never taken over, so it keeps the array
+/// alive, and releases it when it goes.
+#[derive(FromPyObject)]
+pub struct Capsule<'py>(Bound<'py, PyCapsule>);
+
+impl Capsule<'_> {
+    fn array(&self) -> PyResult<Array<'_>> {
         let tensor = self.tensor()?;
         let kind = kind(tensor)?;
         let (shape, strides) = layout(tensor)?;

@@ -2,6 +2,7 @@
 //!
 //! It is written with `serde_json`, since the `safetensors` crate needs the whole file in memory.
 
+pub mod points;
 pub mod tensor;
 
 use std::borrow::Cow;
@@ -17,7 +18,7 @@ use self::tensor::Tensor;
 
 const FORMAT: &str = "spanwood";
 /// The latest version of the format.
-const VERSION: u64 = 3;
+const VERSION: u64 = 5;
 const TEXTS: &str = "__metadata__";
 /// The last array, which holds the CRC-32 of every byte before it.
 const CHECKSUM: &str = "checksum";

@@ -25,7 +25,7 @@ enum Content<'a> {
     Bytes(Cow<'a, [u8]>),
     /// In any layout and of any kind. They are converted only as they are written.
     Points(Points<'a>),
-    /// Such points, fetched from a GPU.
+    /// Such points, fetched from a GPU or read from sparse lists.
     Fetched(PointsBuf),
 }
 
@@ -47,11 +47,16 @@ impl<'a> Tensor<'a> {
 
     /// As [`Self::of_points`], for points that may be on a GPU.
     pub fn fetch(points: Points<'a>) -> spanwood_core::Result<Self> {
-        let mut tensor = Self::of_points(points);
-        if points.array().gpu().is_some() {
-            tensor.content = Content::Fetched(PointsBuf::on_host(points)?);
+        match points.array().gpu() {
+            Some(_) => PointsBuf::on_host(points).map(Self::owning),
+            None => Ok(Self::of_points(points)),
         }
-        Ok(tensor)
+    }
+
+    /// As [`Self::of_points`], of a copy.
+    pub fn owning(copy: PointsBuf) -> Self {
+        let Tensor { kind, shape, .. } = Tensor::of_points(copy.points());
+        Self { kind, shape, content: Content::Fetched(copy) }
     }
 
     pub fn to_list<E: Element>(&self) -> Option<Vec<E>> {

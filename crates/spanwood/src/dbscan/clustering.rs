@@ -35,7 +35,7 @@ pub struct DbscanPrediction {
 
 impl DbscanClustering {
     /// The `labels` may be any numbers of the clusters. Each cluster has a core row.
-    pub(super) fn new(
+    pub(crate) fn new(
         settings: Dbscan,
         mut labels: Vec<i32>,
         are_core: &[bool],
@@ -137,12 +137,13 @@ impl DbscanClustering {
             )));
         }
         threads::run(threads, || {
-            let new = OnHost::new(new)?;
+            let new = OnHost::for_metric(new, self.metric())?;
             let Some(fitted) = fitted else {
                 let labels = distances::predict(self, Entries::Dense(new.points()?))?;
                 return Ok(DbscanPrediction { labels, device: Device::Cpu, warnings: Vec::new() });
             };
-            let (settings, fitted) = (self.settings.clone().device(device), OnHost::new(fitted)?);
+            let (settings, fitted) =
+                (self.settings.clone().device(device), OnHost::for_metric(fitted, self.metric())?);
             let Ran { result: labels, device, warnings } =
                 points::predict(&settings, self, fitted.points()?, new.points()?, &progress)?;
             Ok(DbscanPrediction { labels, device, warnings })

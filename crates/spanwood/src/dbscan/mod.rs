@@ -11,7 +11,7 @@
 mod clustering;
 mod distances;
 mod periodic;
-mod points;
+pub(crate) mod points;
 mod saved;
 mod weights;
 
@@ -46,13 +46,13 @@ use crate::{Device, Graph, threads};
 #[must_use]
 pub struct Dbscan {
     #[serde(with = "spanwood_core::names::float")]
-    eps: f64,
-    min_samples: usize,
-    metric: Metric,
-    boxsize: Vec<f64>,
-    search: Search,
-    device: Device,
-    threads: Option<usize>,
+    pub(crate) eps: f64,
+    pub(crate) min_samples: usize,
+    pub(crate) metric: Metric,
+    pub(crate) boxsize: Vec<f64>,
+    pub(crate) search: Search,
+    pub(crate) device: Device,
+    pub(crate) threads: Option<usize>,
 }
 
 impl Default for Dbscan {
@@ -164,7 +164,7 @@ impl Dbscan {
     ) -> Result<DbscanClustering> {
         self.validate()?;
         threads::run(self.threads, || {
-            let host = OnHost::new(points)?;
+            let host = OnHost::for_metric(points, self.metric)?;
             match self.metric {
                 Metric::Precomputed => {
                     distances::fit(self, Entries::Dense(host.points()?), weights, observer)

@@ -16,6 +16,11 @@ impl Images {
     /// The points are on the host. With a `radius` of 0 they are only wrapped.
     pub fn new(points: Points, boxsize: &[f64], radius: f64) -> Result<Self> {
         let (rows, columns) = (points.rows(), points.columns());
+        if points.is_sparse() {
+            return Err(Error::shape(
+                "a boxsize needs dense points, but these are sparse".to_owned(),
+            ));
+        }
         if ![1, columns].contains(&boxsize.len()) {
             let lengths = boxsize.len();
             return Err(Error::shape(format!(

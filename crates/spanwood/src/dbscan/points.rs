@@ -1,8 +1,8 @@
 //! DBSCAN of points, and the labels of new ones, by the searches of one index.
 
 use spanwood_core::{
-    CoreDistances, DisjointSets, Error, Metric, MstIndex, Observer, Points, Queries, Reader,
-    Result, RowListing, RowMap, Source, Span, Stage, not_core, reserve,
+    CoreDistances, DisjointSets, Error, Metric, MstIndex, Observer, Points, Reader, Result,
+    RowListing, RowMap, RowQueries, Source, Span, Stage, not_core, reserve,
 };
 
 use super::periodic::Images;
@@ -53,6 +53,11 @@ impl Table<'_> {
         self.origins.get(row).map_or(row, |&origin| origin as usize)
     }
 
+    /// Makes noise of the [empty rows](Reader::empty_rows), which were set aside as if infinite.
+    fn label_empty_rows(&self, labels: &mut [i32]) {
+        self.reader.empty_rows().into_iter().for_each(|row| labels[row as usize] = NOISE);
+    }
+
     /// Each row's label if it is not finite, and otherwise [`NOISE`]; and the largest value.
     fn blank_labels<T: Precision>(&self) -> Result<(Vec<i32>, f64)> {
         let survey = self.reader.survey::<T>();
@@ -61,11 +66,20 @@ impl Table<'_> {
     }
 }
 
-fn blank_labels(rows: usize, row_map: &RowMap) -> Vec<i32> {
+/// [`NOISE`] for each row that is finite.
+pub fn blank_labels(rows: usize, row_map: &RowMap) -> Vec<i32> {
     let mut labels = vec![NOISE; rows];
     row_map.infinite.iter().for_each(|&row| labels[row as usize] = INFINITE);
     row_map.missing.iter().for_each(|&row| labels[row as usize] = MISSING);
     labels
+}
+
+/// The squared radius in the unit of some rows, and the warning if it is too small to square.
+pub fn squared_radius<T: Precision>(eps: f64, row_map: &RowMap) -> Result<(T, Option<Warning>)> {
+    // No two points are this far apart, and a core distance can still be greater.
+    let radius = row_map.unit.squared_within::<T>(eps).smaller(T::FAR * T::from_f64(0.5));
+    let is_tiny = radius < RowListing::least_distance();
+    Ok((radius, is_tiny.then(|| underflow::<T>(row_map.largest_row)).transpose()?))
 }
 
 /// An index of a [`Table`], and the squared radius in its unit.
@@ -85,14 +99,10 @@ impl<T: Precision> Indexed<T> {
     ) -> Result<Ran<R>> {
         let points = source.reader.points;
         let seconds = 0.4 * seconds(points.rows(), points.columns());
-        let ran = settings.device.run(&[], seconds, |backend, _| {
+        let ran = settings.device.run_on_points(&[points], seconds, |_, backend, _| {
             let (index, row_map) =
                 T::distances_on(backend).index_rows(source, settings.search, observer)?;
-            // No two points are this far apart, and a core distance can still be greater.
-            let radius =
-                row_map.unit.squared_within::<T>(settings.eps).smaller(T::FAR * T::from_f64(0.5));
-            let is_tiny = radius < RowListing::least_distance();
-            let warning = is_tiny.then(|| underflow::<T>(row_map.largest_row)).transpose()?;
+            let (radius, warning) = squared_radius::<T>(settings.eps, &row_map)?;
             Ok((job(Self { index, row_map, radius })?, warning))
         })?;
         let Ran { result: (result, warning), device, mut warnings } = ran;
@@ -126,10 +136,9 @@ impl<T: Precision> Indexed<T> {
         let (mut are_core, mut done, mut batch) = (vec![false; table.len()], 0, 16);
         while done < rows.len() {
             let some = &rows[done..rows.len().min(done + batch)];
-            let queries = table.reader.coordinates(some, self.row_map.unit);
+            let queries = RowQueries { reader: table.reader, rows: some, unit: self.row_map.unit };
             let span = span.share(done..done + some.len(), rows.len());
-            let (lists, mut listed) =
-                (self.index.within(Queries::Points(&queries), self.radius, span)?, 0);
+            let (lists, mut listed) = (self.index.within_of_rows(queries, self.radius, span)?, 0);
             for (query, &row) in (0..).zip(some) {
                 let sum = lists.of(query).iter().map(|near| of_points[near.row as usize]).sum();
                 are_core[row as usize] = weights.reach(sum, min_samples);
@@ -157,13 +166,12 @@ impl<T: Precision> Indexed<T> {
         let radius = self.radius;
         let core_distance = |row: u32| if is_core(row) { T::ZERO } else { not_core(radius) };
         self.index.set_core_distances(&core_distance, T::from_f64(1.0))?;
-        reserve(
-            rows.len() * (8 * queries.width() + 64),
-            format_args!("a copy of {} rows", rows.len()),
-        )?;
-        let (coordinates, zeros) =
-            (queries.coordinates(rows, self.row_map.unit), vec![T::ZERO; rows.len()]);
-        let edges = self.index.cheapest_edges(coordinates, CoreDistances::Given(&zeros), span)?;
+        let (queries, zeros) = (
+            RowQueries { reader: queries, rows, unit: self.row_map.unit },
+            vec![T::ZERO; rows.len()],
+        );
+        let edges =
+            self.index.cheapest_edges_of_rows(queries, CoreDistances::Given(&zeros), span)?;
         for (&row, edge) in rows.iter().zip(edges).filter(|(_, edge)| edge.key.reach <= radius) {
             join(row as usize, edge.row as usize);
         }
@@ -183,6 +191,7 @@ pub fn fit(
     reserve(64 * rows, format_args!("the labels of {rows} rows"))?;
     Table::with(settings, points, settings.eps, |table| {
         let Ran { result: (mut labels, mut are_core), device, mut warnings } = in_precision!(table.single, T => fit_table::<T>(settings, &table, rows, &weights, observer))?;
+        table.label_empty_rows(&mut labels);
         labels.truncate(rows);
         are_core.truncate(rows);
         warnings.extend(table.warning);
@@ -272,6 +281,7 @@ pub fn predict(
                 }
                 other => other,
             })?;
+            new.label_empty_rows(&mut ran.result);
             ran.warnings.extend(new.warning);
             Ok(ran)
         })

@@ -1,6 +1,6 @@
 //! Points for the steps that only the host can take.
 
-use spanwood_core::{Memory, Points, Result};
+use spanwood_core::{Error, Memory, Metric, Points, Result};
 
 /// Some points, with a copy of them if they are on a GPU.
 pub struct OnHost<'a> {
@@ -8,9 +8,31 @@ pub struct OnHost<'a> {
     copy: Option<Vec<u8>>,
 }
 
+/// Refuses sparse points under a metric that has no search among them.
+pub fn check_sparse(points: Points, metric: Metric) -> Result<()> {
+    match points.is_sparse() && !matches!(metric, Metric::Euclidean | Metric::Cosine) {
+        true => Err(Error::parameter("metric", metric, "euclidean or cosine for sparse points")),
+        false => Ok(()),
+    }
+}
+
 impl<'a> OnHost<'a> {
-    /// Makes the copy, if one is needed.
+    /// Makes the copy, if one is needed, for a job that takes only dense points.
     pub fn new(given: Points<'a>) -> Result<Self> {
+        if given.is_sparse() {
+            return Err(Error::shape(
+                "the points are sparse, but this needs dense ones".to_owned(),
+            ));
+        }
+        Self::any(given)
+    }
+
+    /// As [`Self::new`], for a job that also takes sparse points if its metric does.
+    pub fn for_metric(given: Points<'a>, metric: Metric) -> Result<Self> {
+        check_sparse(given, metric).and_then(|()| Self::any(given))
+    }
+
+    pub(super) fn any(given: Points<'a>) -> Result<Self> {
         let copy = match given.array().memory {
             Memory::Host(_) => None,
             Memory::Cuda(span) => Some(super::gpu::download(span)?),

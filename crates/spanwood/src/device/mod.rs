@@ -12,7 +12,7 @@ use std::fmt;
 use std::str::FromStr;
 
 pub(crate) use choice::Seconds;
-pub(crate) use host::OnHost;
+pub(crate) use host::{OnHost, check_sparse};
 pub use points_buf::PointsBuf;
 pub(crate) use run::Ran;
 use spanwood_core::{Error, Result, serde_as_text};

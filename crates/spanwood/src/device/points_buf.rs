@@ -4,7 +4,8 @@ use std::fmt;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Array, ArrayAccess, CudaMemory, Element, Memory, Points, Real, Result, reserve, stop,
+    Array, ArrayAccess, CudaMemory, Element, Memory, Metric, Points, Reader, Real, Result,
+    SparseRows, Unit, reserve, stop,
 };
 
 use super::{OnHost, gpu};
@@ -16,6 +17,7 @@ const PIECE: usize = 1 << 19;
 ///
 /// `f32` stays `f32`, and any other type is measured as `f64`, as it was before the copy. A copy on
 /// the host is made by the calling thread, or within [`with_threads`](crate::with_threads) by all.
+/// Sparse points stay sparse.
 ///
 /// ```
 /// use spanwood::{Points, PointsBuf};
@@ -40,6 +42,8 @@ enum Storage {
     /// As they lay on a GPU.
     Downloaded(Vec<u8>),
     Cuda(CudaMemory),
+    SparseSingle(SparseRows<f32>),
+    SparseDouble(SparseRows<f64>),
 }
 
 impl PointsBuf {
@@ -62,6 +66,9 @@ impl PointsBuf {
     /// # Errors
     /// If the host has no room, or the GPU fails.
     pub fn on_host(points: Points) -> Result<Self> {
+        if points.is_sparse() {
+            return Self::sparse(points, &Vec::from_iter(0..points.rows() as u32));
+        }
         let array = points.array();
         let dense = points.rows() * points.columns() * array.kind.bytes();
         match array.memory {
@@ -73,7 +80,46 @@ impl PointsBuf {
         }
     }
 
-    /// A copy on the host, of each row after a `change`.
+    /// A sparse copy of some rows on the host, of which there is at least one.
+    pub(crate) fn sparse(points: Points, rows: &[u32]) -> Result<Self> {
+        let (reader, unit) =
+            (Reader { points, metric: Metric::Euclidean }, Unit::new(Metric::Euclidean, 0));
+        Ok(Self::of_sparse(match points.is_single_precision() {
+            true => Storage::SparseSingle(SparseRows::read(reader, rows, unit)?),
+            false => Storage::SparseDouble(SparseRows::read(reader, rows, unit)?),
+        }))
+    }
+
+    /// Sparse points, of which there is at least one.
+    pub(crate) fn from_sparse(rows: SparseRows<f64>) -> Self {
+        Self::of_sparse(Storage::SparseDouble(rows))
+    }
+
+    fn of_sparse(storage: Storage) -> Self {
+        Self { storage, layout: Array::list::<u8>(&[]) }
+    }
+
+    /// A sparse copy of points on the host with one more column, which holds 1 in each row of zeros.
+    /// Under cosine, those rows are then at distance 1 from all the others.
+    pub(crate) fn widened(points: Points) -> Result<Self> {
+        fn widen<T: Real>(rows: &mut SparseRows<T>) {
+            let (mut wider, mark) =
+                (SparseRows::new(rows.width + 1), (rows.width as u32, T::from_f64(1.0)));
+            rows.rows().for_each(|row| {
+                wider.push(row.iter().chain(row.values.is_empty().then_some(mark)))
+            });
+            *rows = wider;
+        }
+        let mut copy = Self::sparse(points, &Vec::from_iter(0..points.rows() as u32))?;
+        match &mut copy.storage {
+            Storage::SparseSingle(rows) => widen(rows),
+            Storage::SparseDouble(rows) => widen(rows),
+            _ => unreachable!("the copy is sparse"),
+        }
+        Ok(copy)
+    }
+
+    /// A dense copy on the host, of each row after a `change`.
     pub(crate) fn mapped(points: Points, change: &(dyn Fn(&mut [f64]) + Sync)) -> Result<Self> {
         let (storage, kind) = match points.is_single_precision() {
             true => (Storage::Single(rows(points, change)?), f32::KIND),
@@ -91,6 +137,8 @@ impl PointsBuf {
             Storage::Double(values) => Memory::Host(bytemuck::cast_slice(values)),
             Storage::Downloaded(bytes) => Memory::Host(bytes),
             Storage::Cuda(memory) => Memory::Cuda(memory.span),
+            Storage::SparseSingle(rows) => return rows.points(),
+            Storage::SparseDouble(rows) => return rows.points(),
         };
         Points::from_array(Array { memory, ..self.layout }).expect("they were points when copied")
     }
@@ -121,14 +169,18 @@ impl PointsBuf {
 /// The rows, one after another, each after a `change`.
 fn rows<T: Real>(points: Points, change: &(dyn Fn(&mut [f64]) + Sync)) -> Result<Vec<T>> {
     let (rows, columns) = (points.rows(), points.columns());
-    let host = OnHost::new(points)?;
-    reserve(size_of::<T>() * rows * columns, format_args!("a copy of {rows} rows"))?;
-    let (array, step) = (host.points()?.array(), PIECE / columns);
+    let host = OnHost::any(points)?;
+    let bytes = (size_of::<T>() * rows + size_of::<f64>()).saturating_mul(columns);
+    reserve(bytes, format_args!("a copy of {rows} rows"))?;
+    let (points, step) = (host.points()?, (PIECE / columns).max(1));
     let fill = |(piece, out): (usize, &mut [T])| {
         stop::check();
         let mut values = vec![0.0; columns];
         for (row, out) in (piece * step..).zip(out.chunks_mut(columns)) {
-            array.read_row(row, &mut values);
+            match points.is_sparse() {
+                true => Reader { points, metric: Metric::Euclidean }.read::<f64>(row, &mut values),
+                false => points.array().read_row(row, &mut values),
+            }
             change(&mut values);
             out.iter_mut().zip(&values).for_each(|(out, &value)| *out = T::from_f64(value));
         }

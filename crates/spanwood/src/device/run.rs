@@ -1,6 +1,6 @@
 //! Running a job on the device that was asked for, or on the CPU if `auto`'s GPU fails.
 
-use spanwood_core::{Array, Backend, Error, Memory, Result};
+use spanwood_core::{Array, Backend, Error, Memory, Points, Result};
 use spanwood_cpu::Cpu;
 
 use super::{Device, Seconds, choice, gpu};
@@ -23,6 +23,30 @@ impl Device {
         job: impl Fn(&(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
         self.run_on(arrays, seconds, |_, backend, arrays| job(backend, arrays))
+    }
+
+    /// [`Self::run_on`], for a job on tables of points. If one is sparse it runs on the CPU, with a
+    /// warning if a GPU was asked for by name.
+    pub(crate) fn run_on_points<T>(
+        self,
+        tables: &[Points],
+        seconds: impl Into<Seconds>,
+        job: impl Fn(Self, &(dyn Backend + 'static), &[Points]) -> Result<T>,
+    ) -> Result<Ran<T>> {
+        let (device, refusal) = match tables.iter().any(Points::is_sparse) {
+            true => (Self::Cpu, self.or_environment()?.cpu_for(format_args!("sparse rows")).err()),
+            false => (self, None),
+        };
+        let arrays = Vec::from_iter(tables.iter().map(Points::array));
+        let mut ran = device.run_on(&arrays, seconds, |device, backend, arrays| {
+            let moved = tables.iter().zip(arrays).map(|(&table, &array)| match table.is_sparse() {
+                true => Ok(table),
+                false => Points::from_array(array),
+            });
+            job(device, backend, &moved.collect::<Result<Vec<_>>>()?)
+        })?;
+        ran.warnings.extend(refusal.map(Warning::FellBackToCpu));
+        Ok(ran)
     }
 
     /// The CPU, for work that no GPU can do. Fails if a GPU was asked for by name.

@@ -1,4 +1,4 @@
-//! HDBSCAN and k-means on a table that is held in pieces, on any number of machines.
+//! HDBSCAN, DBSCAN and k-means on a table that is held in pieces, on any number of machines.
 //!
 //! A job runs on the client as a plan: it hands steps to a [`Scheduler`], and reads the few
 //! results that it needs to go on. A step is a pure function from messages to messages, so a scheduler
@@ -8,6 +8,7 @@
 //! sees no numbers.
 
 mod context;
+mod dbscan;
 mod hdbscan;
 mod kmeans;
 pub mod message;
@@ -15,6 +16,7 @@ mod scheduler;
 
 use crate::precision::Precision;
 use context::Context;
+pub use dbscan::fit as dbscan;
 pub use hdbscan::fit as hdbscan;
 pub use kmeans::{Centres, fit as kmeans, labels};
 pub use message::Message;
@@ -69,6 +71,7 @@ steps! {
     Halo "halo" halo in hdbscan::pairs,
     Join "join" join in hdbscan::pairs,
     Forest "forest" merge in hdbscan::forest,
+    Borders "borders" borders in dbscan,
     ReadRows "rows" read in kmeans::input,
     Scale "scale" scale in kmeans::input,
     Take "take" take in kmeans::input,

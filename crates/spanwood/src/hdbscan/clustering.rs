@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, Error, Metric, Points, Result, Span, Stage, reserve};
+use spanwood_core::{Edge, Error, Metric, NONE, Points, Result, Span, Stage, reserve};
 
 use super::centres::Members;
 use super::condense::CondensedTree;
@@ -50,7 +50,7 @@ pub struct Clustering {
     pub(super) hierarchy: Arc<CondensedTree>,
     pub(super) labels: Labels,
     device: Device,
-    warnings: Vec<Warning>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl Clustering {
@@ -102,6 +102,11 @@ impl Clustering {
         &self.tree.core_distances
     }
 
+    /// Each row's weight, if the fit was [weighted](Hdbscan::fit_weighted).
+    pub fn weights(&self) -> Option<&[u32]> {
+        self.tree.weights.as_deref()
+    }
+
     /// The minimum spanning tree of the finite rows, ascending by weight.
     /// Where edges tie, which of them it holds may differ between runs; no label depends on that.
     pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> + Send {
@@ -143,7 +148,9 @@ impl Clustering {
     /// If a setting is out of range, or `settings` has another `min_samples`, metric or `alpha`.
     pub fn recut(&self, settings: &Hdbscan) -> Result<Self> {
         let settings = settings.for_tree_of(&self.settings)?;
-        let of_search = |warning: &&Warning| !matches!(warning, Warning::RepeatedRows { .. });
+        let of_search = |warning: &&Warning| {
+            !matches!(warning, Warning::RepeatedRows { .. } | Warning::OtherCount { .. })
+        };
         let warnings = self.warnings.iter().filter(of_search).cloned().collect();
         threads::run(settings.threads, || {
             let shape = |settings: &Hdbscan| {
@@ -187,6 +194,7 @@ impl Clustering {
         let edges = self.spanning_tree().map(|edge| (edge.a, edge.b, edge.weight));
         // A row's repeats are joined to it at its core distance.
         let size = |row: usize| match tree.weight(row) {
+            _ if tree.nodes[row] == NONE => 0,
             weight if tree.core_distances[row] < cut => weight,
             weight => weight.min(1),
         };
@@ -204,7 +212,7 @@ impl Clustering {
     /// sphere. They are one after another. `points` are those that were fitted.
     ///
     /// # Errors
-    /// If `points` has another number of rows, or the distances were precomputed.
+    /// If `points` is sparse or has another number of rows, or the distances were precomputed.
     pub fn centroids(&self, points: Points) -> Result<Vec<f64>> {
         let centroid = |members: &Members, points: Points| members.centroid(points, self.metric());
         Ok(self.for_each_cluster(points, |_| 0, centroid)?.concat())
@@ -216,7 +224,7 @@ impl Clustering {
     /// In many dimensions, unless the metric is cosine, the time is quadratic in a cluster's size.
     ///
     /// # Errors
-    /// If `points` has another number of rows, or the distances were precomputed.
+    /// As [`centroids`](Self::centroids).
     pub fn medoids(&self, points: Points) -> Result<Vec<usize>> {
         let bytes = |members: &Members| members.working_bytes(points);
         self.for_each_cluster(points, bytes, |members, points| {

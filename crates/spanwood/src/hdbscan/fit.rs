@@ -92,7 +92,11 @@ impl Hdbscan {
         }
         as_fitted("metric", self.metric, fitted.metric)?;
         as_fitted("alpha", self.alpha, fitted.alpha)?;
-        Ok(Self { min_samples: fitted.min_samples, ..self.clone() })
+        Ok(Self {
+            min_samples: fitted.min_samples,
+            max_distance: fitted.max_distance,
+            ..self.clone()
+        })
     }
 
     /// Checks the settings as a fit would, so that a slip is found before the points are loaded.
@@ -115,6 +119,9 @@ impl Hdbscan {
             self.cluster_selection_persistence,
             0.0,
         )?;
+        if let Some(distance) = self.max_distance.filter(|&d| !(d > 0.0 && d.is_finite())) {
+            return Err(Error::parameter("max_distance", distance, "finite and above 0"));
+        }
         if !(1e-6..=1e6).contains(&self.alpha) {
             return Err(Error::parameter("alpha", self.alpha, "between 1e-6 and 1e6"));
         }

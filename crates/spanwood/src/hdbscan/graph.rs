@@ -26,8 +26,9 @@ impl Hdbscan {
     /// ```
     ///
     /// # Errors
-    /// If a setting is out of range, a distance is negative or NaN, a node has too few neighbours,
-    /// the graph is not connected, or the device cannot do the job.
+    /// If a setting is out of range, a distance is negative or NaN, or the device cannot do the job;
+    /// and without a [`max_distance`](Self::max_distance), if a node has too few neighbours or the
+    /// graph is not connected.
     pub fn fit_graph(&self, graph: Graph) -> Result<Clustering> {
         self.fit_graph_with(graph, |_| ControlFlow::Continue(()))
     }
@@ -52,7 +53,13 @@ impl Hdbscan {
         self.run(observer, |settings| {
             // The host finds the core distances, wherever the graph is.
             let on_host = Device::Cpu.run(&list.arrays(), 0.0, |_, arrays| {
-                spanning_tree(settings, list.over(arrays), self.threads, observer)
+                spanning_tree(
+                    settings,
+                    list.over(arrays),
+                    self.max_distance,
+                    self.threads,
+                    observer,
+                )
             });
             Ok(on_host?.result)
         })

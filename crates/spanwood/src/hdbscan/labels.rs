@@ -77,6 +77,7 @@ pub(super) fn assign(
             (labels[at], probabilities[at]) = match hierarchy.exits.get(node as usize) {
                 Some(&exit) => member(exit).unwrap_or((NOISE, 0.0)),
                 None if cores[at].is_nan() => (MISSING, f64::NAN),
+                None if cores[at].is_finite() => (NOISE, 0.0),
                 None => (INFINITE, 0.0),
             };
         }

@@ -4,6 +4,7 @@ mod centres;
 mod cluster;
 mod clustering;
 mod condense;
+mod count;
 mod cut;
 mod fit;
 mod geometry;
@@ -66,6 +67,8 @@ pub struct Hdbscan {
     cluster_selection_persistence: f64,
     max_cluster_size: Option<usize>,
     allow_single_cluster: bool,
+    #[serde(with = "float")]
+    max_distance: Option<f64>,
     search: Search,
     device: Device,
     threads: Option<usize>,
@@ -84,6 +87,7 @@ impl Default for Hdbscan {
             cluster_selection_persistence: 0.0,
             max_cluster_size: None,
             allow_single_cluster: false,
+            max_distance: None,
             search: Search::Auto,
             device: Device::Auto,
             threads: None,
@@ -159,6 +163,14 @@ impl Hdbscan {
     /// Whether the data as a whole may be the one cluster. Not by default.
     pub fn allow_single_cluster(mut self, allow: bool) -> Self {
         self.allow_single_cluster = allow;
+        self
+    }
+
+    /// What stands for a missing distance in a [graph](Self::fit_graph). It is the core distance of
+    /// a node with too few neighbours, and the graph's components join there, or after their last
+    /// edge if that is later. By default both are errors.
+    pub fn max_distance(mut self, distance: f64) -> Self {
+        self.max_distance = Some(distance);
         self
     }
 

@@ -56,7 +56,7 @@ impl Hdbscan {
         SpanningTree::reserve(points.rows())?;
         let weights = whole_weights(weights, points.rows())?;
         self.run(observer, |settings| {
-            let points = OnHost::new(points)?;
+            let points = OnHost::for_metric(points, self.metric)?;
             let mut found = settings.spanning_tree(points.points()?, Some(&weights), observer)?;
             let devices = DeviceSelector::new(self.device);
             self.add_weightless(&mut found.0, points.points()?, &devices, observer)?;
@@ -98,7 +98,7 @@ fn whole_weights(weights: &[f64], rows: usize) -> Result<Vec<u32>> {
     Weights::new(Some(weights), rows)?;
     if let Some(row) = weights.iter().position(|weight| weight.fract() != 0.0) {
         return Err(Error::shape(format!(
-            "sample_weight[{row}] is {}, but it counts repeats of a row, so it must be a whole_weights \
+            "sample_weight[{row}] is {}, but it counts repeats of a row, so it must be a whole \
              number; scale and round the weights, and scale min_samples and min_cluster_size alike",
             weights[row]
         )));

@@ -1,8 +1,9 @@
 //! What a saved model keeps of k-means.
 
 use std::io;
+use std::sync::Arc;
 
-use spanwood_core::{Error, Metric, Points, Result};
+use spanwood_core::{Error, MAX_COLUMNS, Metric, Points, Result, SparseRows};
 
 use crate::archive::tensor::Tensor;
 use crate::archive::{Archive, damaged};
@@ -12,8 +13,8 @@ use crate::{Device, KMeans, MISSING, Partition, PointsBuf};
 #[derive(Debug, Clone)]
 pub struct SavedCentres {
     values: Vec<f64>,
-    /// The same values, if they are saved as f32.
-    singles: Option<Vec<f32>>,
+    /// The same values, if they are saved as f32, or sparse because dense points cannot be so wide.
+    saved: Option<Arc<PointsBuf>>,
     columns: usize,
     /// The distance between points.
     pub metric: Metric,
@@ -28,24 +29,29 @@ pub struct SavedCentres {
 }
 
 impl SavedCentres {
-    /// A copy of these centres, with no record as yet. They are saved as `f32` if they are that.
+    /// A copy of these centres, with no record as yet. They are saved as `f32`, or sparse, if they
+    /// are that.
     ///
     /// # Errors
     /// As [`PointsBuf::on_host`].
     pub fn new(centres: Points, metric: Metric) -> Result<Self> {
         let values = PointsBuf::on_host(centres)?.into_f64()?;
-        let narrowed = || values.iter().map(|&value| value as f32).collect();
-        let (singles, columns) = (centres.is_single_precision().then(narrowed), centres.columns());
+        let differs = centres.is_single_precision() || centres.is_sparse();
+        let saved = differs.then(|| PointsBuf::on_host(centres).map(Arc::new)).transpose()?;
+        let columns = centres.columns();
         let (labels, device) = (Vec::new(), Device::Cpu);
-        Ok(Self { values, singles, columns, metric, labels, inertia: 0.0, n_iter: 0, device })
+        Ok(Self { values, saved, columns, metric, labels, inertia: 0.0, n_iter: 0, device })
     }
 
     /// What k-means found with those settings.
     pub fn of(settings: &KMeans, partition: &Partition) -> Self {
+        let (values, columns) = (partition.centres(), partition.columns);
+        let sparse =
+            || PointsBuf::from_sparse(SparseRows::from_dense(values, columns, columns)).into();
         Self {
-            values: partition.centres().to_vec(),
-            singles: None,
-            columns: partition.columns,
+            values: values.to_vec(),
+            saved: (columns > MAX_COLUMNS).then(sparse),
+            columns,
             metric: settings.metric,
             labels: partition.labels().to_vec(),
             inertia: partition.inertia(),
@@ -65,14 +71,14 @@ impl SavedCentres {
     }
 
     pub(super) fn points(&self) -> Result<Points<'_>> {
-        match &self.singles {
-            Some(values) => Points::new(values, self.columns),
+        match &self.saved {
+            Some(copy) => Ok(copy.points()),
             None => Points::new(&self.values, self.columns),
         }
     }
 
     pub(super) fn put<'a>(&'a self, archive: &mut Archive<'a>) {
-        self.points().into_iter().for_each(|p| archive.put("centres", Tensor::of_points(p)));
+        self.points().into_iter().for_each(|points| archive.put_points("centres", points));
         archive.put_list("labels", &self.labels);
         archive.put_text("metric", self.metric);
         archive.put_text("inertia", format!("{:?}", self.inertia));
@@ -81,7 +87,7 @@ impl SavedCentres {
     }
 
     pub(super) fn take(archive: &mut Archive) -> io::Result<Self> {
-        let saved = archive.optional("centres");
+        let saved = archive.optional_points("centres")?;
         let points = saved.as_ref().and_then(Tensor::points);
         let points = points.ok_or_else(|| damaged("it has no table of centres"))?;
         let centres = Self {

@@ -9,6 +9,7 @@ mod columns;
 
 use std::io::{self, Read, Write};
 
+use crate::archive::points::SPARSE_VERSION;
 use crate::archive::tensor::Tensor;
 use crate::archive::{Archive, damaged, require};
 pub use centres::SavedCentres;
@@ -254,7 +255,11 @@ impl<'a> Model<'a> {
     /// Those of `out`.
     pub fn write(&self, mut out: impl Write) -> io::Result<()> {
         // The earliest that has its kind, so that earlier releases open what they can.
-        let version = if matches!(self.fit, Fit::Dbscan(..) | Fit::Topics(..)) { 2 } else { 1 };
+        let version = match self.fit {
+            _ if self.points().is_some_and(|points| points.is_sparse()) => SPARSE_VERSION,
+            Fit::Dbscan(..) | Fit::Topics(..) => 2,
+            _ => 1,
+        };
         self.archive().write(self.columns.version().max(version), &mut out)
     }
 
@@ -279,7 +284,7 @@ impl<'a> Model<'a> {
             }
         }
         if let (Some(points), None) = (self.points(), self.centres()) {
-            archive.put("points", Tensor::of_points(points));
+            archive.put_points("points", points);
         }
         self.columns.put(&mut archive);
         self.python_parameters.iter().for_each(|parameters| archive.put_text("python", parameters));
@@ -296,9 +301,8 @@ impl<'a> Model<'a> {
     }
 
     fn take(mut archive: Archive<'a>) -> io::Result<Self> {
-        let saved = archive.optional("points");
+        let saved = archive.optional_points("points")?;
         let points = saved.as_ref().and_then(Tensor::points);
-        require(points.is_some() == saved.is_some(), "its points are no table of floats")?;
         let mut model = Self::of(match archive.text::<String>("model")?.as_str() {
             "hdbscan" => {
                 let clustering = Clustering::take(&mut archive)?;

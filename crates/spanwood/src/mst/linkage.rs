@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use serde::{Deserialize, Serialize};
 use spanwood_core::{
-    DisjointSets, Error, Metric, Observer, Points, Progress, Result, Search, Span, Stage,
+    DisjointSets, Error, Metric, NONE, Observer, Points, Progress, Result, Search, Span, Stage,
 };
 
 use super::points::TreeSettings;
@@ -102,8 +102,13 @@ impl SingleLinkage {
                 Err(Error::TooFewRows { .. }) => return Err(Error::not_finite(0)),
                 found => found?,
             };
-            if let Some(row) = tree.core_distances.iter().position(|core| !core.is_finite()) {
-                return Err(Error::not_finite(row));
+            if let Some(row) = tree.nodes.iter().position(|&node| node == NONE) {
+                let is_empty = tree.core_distances[row].is_finite();
+                return Err(if is_empty {
+                    Error::zero_vector(row)
+                } else {
+                    Error::not_finite(row)
+                });
             }
             let merges = merges(&tree, Span::begin(observer, Stage::Hierarchy)?)?;
             Ok(Linkage { merges, device, warnings })

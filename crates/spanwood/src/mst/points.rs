@@ -8,7 +8,7 @@ use spanwood_core::{
 
 use super::precomputed;
 use super::spanning_tree::{GRAIN, SpanningTree};
-use crate::device::{OnHost, Ran};
+use crate::device::{OnHost, Ran, check_sparse};
 use crate::neighbours::{seconds, sphere};
 use crate::precision::{Precision, in_precision, underflow};
 use crate::{Device, Warning};
@@ -35,6 +35,7 @@ impl TreeSettings {
         observer: Observer,
     ) -> Result<Found> {
         SpanningTree::reserve(points.rows())?;
+        check_sparse(points, self.metric)?;
         match self.metric {
             Metric::Precomputed => {
                 self.device.cpu_for(format_args!("the {} metric", self.metric))?;
@@ -67,8 +68,8 @@ impl TreeSettings {
         let (rows, gain) = (points.rows(), metric.gain(self.alpha));
         let check = &|row_map: &RowMap| check_enough(min_samples, rows, weights, row_map);
         let seconds = seconds(rows, points.columns());
-        let ran = self.device.run(&[points.array()], seconds, |backend, arrays| {
-            let reader = Reader { points: Points::from_array(arrays[0])?, metric };
+        let ran = self.device.run_on_points(&[points], seconds, |_, backend, tables| {
+            let reader = Reader { points: tables[0], metric };
             let source = Source { weights, gain, check, ..Source::new(reader) };
             let (index, row_map) =
                 T::distances_on(backend).index_rows(&source, search, observer)?;
@@ -79,7 +80,11 @@ impl TreeSettings {
             );
             Ok((tree?, row_map))
         })?;
-        tree_of_rows(ran, rows, weights, gain)
+        let mut found = tree_of_rows(ran, rows, weights, gain)?;
+        for row in (Reader { points, metric }).empty_rows() {
+            found.0.core_distances[row as usize] = 1.0;
+        }
+        Ok(found)
     }
 }
 

@@ -26,7 +26,8 @@ pub(crate) struct SpanningTree {
     pub nodes: Vec<u32>,
     /// Each node's core distance, as the keys have it.
     pub cores: Vec<f64>,
-    /// Each row's core distance in the caller's units: NaN or infinite if one of its values is.
+    /// Each row's core distance in the caller's units: NaN or infinite if one of its values is,
+    /// and 1 for an empty sparse row under cosine, which has no node either.
     pub core_distances: Vec<f64>,
     /// How to read the keys.
     pub unit: Unit,

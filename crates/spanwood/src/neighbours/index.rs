@@ -6,15 +6,15 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    ArrayAccess, Backend, Copies, Distances, Error, Index, Metric, NearestRows, Observer, Points,
-    Progress, Queries, Reader, Result, RowListing, RowMap, RowsWithin, Source, Span, Stage, Unit,
-    ceiling, pieces, stop,
+    ArrayAccess, Backend, Copies, Distances, Error, Index, Lazy, Metric, NearestRows, Observer,
+    Points, Progress, Queries, Reader, Result, RowListing, RowMap, RowsWithin, Source, Span, Stage,
+    Unit, ceiling, pieces, stop,
 };
 
 use super::cache::IndexCache;
 use super::{NearestNeighbors, Neighbors, StoredNeighbors, seconds, sphere};
 use crate::array::Stored;
-use crate::device::{OnHost, Ran, Seconds};
+use crate::device::{OnHost, Ran, Seconds, check_sparse};
 use crate::precision::{Precision, in_precision, single_or_double, underflow};
 use crate::{Device, PointsBuf, Warning, threads};
 
@@ -37,6 +37,10 @@ pub struct NeighborIndex {
     warnings: Vec<Warning>,
     single: IndexCache<Indexed<f32>>,
     double: IndexCache<Indexed<f64>>,
+    /// Whether any fitted row is [empty](Reader::empty_rows).
+    has_empty_rows: bool,
+    /// The same rows [widened](PointsBuf::widened), for a search in which some row is empty.
+    widened: Lazy<Self>,
 }
 
 /// The fitted rows, indexed on one device.
@@ -73,6 +77,7 @@ struct Request<'a> {
 impl NeighborIndex {
     pub(super) fn new(settings: NearestNeighbors, given: Points) -> Result<Self> {
         let (metric, given_on) = (settings.metric, given.array().gpu());
+        check_sparse(given, metric)?;
         let searches_there = match settings.device.or_environment()? {
             Device::Auto | Device::Gpu => true,
             device => given_on.map(Device::Cuda) == Some(device),
@@ -81,14 +86,33 @@ impl NeighborIndex {
             true => PointsBuf::copy(given)?,
             false => PointsBuf::on_host(given)?,
         };
-        let mut warnings = Vec::from_iter(check_angles(metric, points.points())?);
-        let ran = settings.device.run(&[points.points().array()], 0.0, |backend, arrays| {
-            let rows = Reader { points: Points::from_array(arrays[0])?, metric };
-            in_precision!(given.is_single_precision(), T => survey::<T>(backend, rows).map(drop))
+        Self::of(settings, points, given_on)
+    }
+
+    fn of(settings: NearestNeighbors, points: PointsBuf, given_on: Option<usize>) -> Result<Self> {
+        let (metric, (single, double, widened)) = (settings.metric, Default::default());
+        let has_empty_rows = has_empty_rows(points.points(), metric);
+        let warnings = Vec::from_iter(check_angles(metric, points.points())?);
+        let mut index =
+            Self { settings, points, given_on, warnings, single, double, has_empty_rows, widened };
+        if has_empty_rows {
+            return index.widened().map(drop).map(|()| index);
+        }
+        // Sparse rows are searched on the CPU, and each search says so.
+        let device = if index.points().is_sparse() { Device::Cpu } else { index.settings.device };
+        let ran = device.run_on_points(&[index.points()], 0.0, |_, backend, tables| {
+            let rows = Reader { points: tables[0], metric };
+            in_precision!(tables[0].is_single_precision(), T => survey::<T>(backend, rows).map(drop))
         })?;
-        warnings.extend(ran.warnings);
-        let (single, double) = Default::default();
-        Ok(Self { settings, points, given_on, warnings, single, double })
+        index.warnings.extend(ran.warnings);
+        Ok(index)
+    }
+
+    fn widened(&self) -> Result<&Self> {
+        self.widened.get_or_try_init(|| {
+            let host = OnHost::for_metric(self.points(), self.settings.metric)?;
+            Self::of(self.settings.clone(), PointsBuf::widened(host.points()?)?, None)
+        })
     }
 
     /// The fitted rows.
@@ -209,6 +233,14 @@ impl NeighborIndex {
                 format!("the queries have {given} columns, but {} were fitted", fitted.columns());
             return Err(Error::shape(reason));
         }
+        queries.map(|queries| check_sparse(queries, metric)).transpose()?;
+        if self.has_empty_rows || queries.is_some_and(|queries| has_empty_rows(queries, metric)) {
+            let widen =
+                |queries| PointsBuf::widened(OnHost::for_metric(queries, metric)?.points()?);
+            let (index, queries) =
+                threads::run(threads, || Ok((self.widened()?, queries.map(widen).transpose()?)))?;
+            return index.run(queries.as_ref().map(PointsBuf::points), question, observer);
+        }
         threads::run(threads, || {
             let on_host =
                 queries.filter(|_| metric == Metric::Haversine).map(OnHost::new).transpose()?;
@@ -216,15 +248,14 @@ impl NeighborIndex {
             let warning = queries.map(|queries| check_angles(metric, queries)).transpose()?;
             // Among the fitted rows, brute force multiplies each pair once for both.
             let new = queries.filter(|&queries| !are_equal(queries, fitted));
-            let tables = || [fitted].into_iter().chain(new);
-            let single = metric != Metric::Haversine && tables().all(|t| t.is_single_precision());
-            let arrays = Vec::from_iter(tables().map(|table| table.array()));
+            let tables = Vec::from_iter([fitted].into_iter().chain(new));
+            let single =
+                metric != Metric::Haversine && tables.iter().all(Points::is_single_precision);
             let seconds = self.seconds(new.unwrap_or(fitted).rows(), question);
 
-            let ran = device.run_on(&arrays, seconds, |device, backend, arrays| {
-                let reader =
-                    |&array| Points::from_array(array).map(|points| Reader { points, metric });
-                let (fitted, new) = (reader(&arrays[0])?, arrays.get(1).map(reader).transpose()?);
+            let ran = device.run_on_points(&tables, seconds, |device, backend, tables| {
+                let reader = |&points| Reader { points, metric };
+                let (fitted, new) = (reader(&tables[0]), tables.get(1).map(reader));
                 let request =
                     Request { question, fitted, new, exclude_self: queries.is_none(), observer };
                 let far_query = Cell::new(None);
@@ -327,11 +358,15 @@ fn survey<T: Precision>(backend: &dyn Backend, rows: Reader) -> Result<(f64, usi
     Source::new(rows).row_map::<T>(survey)?.check_finite().map(|()| largest)
 }
 
+fn has_empty_rows(points: Points, metric: Metric) -> bool {
+    !Reader { points, metric }.empty_rows().is_empty()
+}
+
 fn check_angles(metric: Metric, points: Points) -> Result<Option<Warning>> {
     if metric == Metric::Haversine { sphere::check(points) } else { Ok(None) }
 }
 
-/// Whether two tables are both on the host, and have the same precision and values.
+/// Whether two tables are both dense and on the host, and have the same precision and values.
 fn are_equal(a: Points, b: Points) -> bool {
     let [a_array, b_array] = [a.array(), b.array()];
     let same_rows = |mut rows: std::ops::Range<usize>| {
@@ -344,6 +379,7 @@ fn are_equal(a: Points, b: Points) -> bool {
         })
     };
     a_array.shape == b_array.shape
+        && !(a.is_sparse() || b.is_sparse())
         && a_array.gpu().or(b_array.gpu()).is_none()
         && a.is_single_precision() == b.is_single_precision()
         && pieces(a.rows()).all(same_rows)

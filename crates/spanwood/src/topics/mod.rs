@@ -25,6 +25,7 @@ mod moves;
 mod neighbours;
 mod predict;
 mod saved;
+mod sparse;
 mod subgraph;
 
 use std::ops::ControlFlow;

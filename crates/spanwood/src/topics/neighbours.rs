@@ -8,11 +8,11 @@ use spanwood_core::{
 
 use super::cells::{GraphSearch, Lists, USUAL_COMPARISONS, mean};
 use super::level::Level;
-use super::{Topics, copies};
-use crate::device::Ran;
+use super::{Topics, copies, sparse};
+use crate::device::{Ran, check_sparse};
 use crate::neighbours::seconds;
 use crate::precision::{Precision, in_precision, underflow};
-use crate::{Device, INFINITE, MISSING, SingleLinkage, Warning};
+use crate::{Device, INFINITE, MISSING, NOISE, SingleLinkage, Warning};
 
 /// A row belongs with nothing if even its nearest neighbour is this many times the usual distance
 /// among its neighbours.
@@ -25,7 +25,7 @@ const CENTROID_SAMPLE: usize = 1 << 15;
 /// an approximate graph first in that of their cells, so that neighbours are near in memory too.
 #[derive(Debug)]
 pub struct NeighbourGraph {
-    /// Each row's point, or [`INFINITE`] or [`MISSING`].
+    /// Each row's point, or [`INFINITE`] or [`MISSING`], or [`NOISE`] if it is empty.
     pub points_of_rows: Vec<i32>,
     /// The number of neighbours that each point has.
     pub k: usize,
@@ -64,15 +64,18 @@ impl NeighbourGraph {
         let share =
             if is_exact { 1.0 } else { f64::min(USUAL_COMPARISONS as f64 / rows as f64, 1.0) };
         let seconds = 0.5 * share * seconds(rows, points.columns());
-        let Ran { result: (graph, warning), device, mut warnings } =
-            settings.device.run(&[points.array()], seconds, |backend, arrays| {
-                let reader =
-                    Reader { points: Points::from_array(arrays[0])?, metric: settings.metric };
+        check_sparse(points, settings.metric)?;
+        let Ran { result: (mut graph, warning), device, mut warnings } =
+            settings.device.run_on_points(&[points], seconds, |_, backend, tables| {
+                let reader = Reader { points: tables[0], metric: settings.metric };
                 in_precision!(points.is_single_precision(), T => {
                     Self::search(settings, T::distances_on(backend), reader, observer)
                 })
             })?;
         warnings.extend(warning);
+        for row in (Reader { points, metric: settings.metric }).empty_rows() {
+            graph.points_of_rows[row as usize] = NOISE;
+        }
         Ok(Ran { result: graph, device, warnings })
     }
 
@@ -93,7 +96,11 @@ impl NeighbourGraph {
                 Ok(())
             }
         };
-        let (mut points, row_map) = backend.prepare(&Source { check, ..Source::new(reader) })?;
+        let source = &Source { check, ..Source::new(reader) };
+        if reader.stays_sparse() {
+            return sparse::graph::<T>(settings, source, observer);
+        }
+        let (mut points, row_map) = backend.prepare(source)?;
         let mut points_of_rows = points_of_rows(rows, points.rows(), &row_map);
         // An index breaks ties by its points' rows, which this makes the points' own numbers.
         renumber(&mut points_of_rows, &copies::collapse(&mut *points)?);
@@ -221,11 +228,16 @@ impl NeighbourGraph {
         let points = points.take(&sample)?;
         let centroids: Vec<f64> =
             starts.par_windows(2).flat_map_iter(|ends| mean(&points, ends[0]..ends[1])).collect();
-        // For each component, and then for each merge of them, one of its points.
-        let mut members = Vec::from_iter((0..count).map(|component| components.of(component)[0]));
+        let members = (0..count).map(|component| components.of(component)[0]).collect();
+        Self::bridges(members, Points::new(&centroids, points.stride)?)
+    }
+
+    /// The bridges between components, given a point and the centroid of each.
+    pub fn bridges(mut members: Vec<u32>, centroids: Points) -> Result<Vec<[u32; 2]>> {
         let settings =
             SingleLinkage::new().device(Device::Cpu).threads(rayon::current_num_threads());
-        let linkage = settings.fit(Points::new(&centroids, points.stride)?)?;
+        let linkage = settings.fit(centroids)?;
+        // Each merge of them gets a point too.
         let bridges = linkage.merges().iter().map(|merge| {
             members.push(members[merge.a]);
             [members[merge.a], members[merge.b]]
@@ -256,7 +268,7 @@ fn renumber(points_of_rows: &mut [i32], numbers: &[u32]) {
     finite.for_each(|point| *point = numbers[*point as usize] as i32);
 }
 
-fn points_of_rows(rows: usize, first_rows: &[u32], row_map: &RowMap) -> Vec<i32> {
+pub fn points_of_rows(rows: usize, first_rows: &[u32], row_map: &RowMap) -> Vec<i32> {
     let mut points = table(rows, |_| INFINITE);
     (0..).zip(first_rows).for_each(|(point, &row)| points[row as usize] = point);
     row_map.repeats.iter().for_each(|&[first, row]| points[row as usize] = points[first as usize]);

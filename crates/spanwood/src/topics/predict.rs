@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use spanwood_core::{ArrayAccess, Error, Points, Progress, Real, Result, magnitude, reserve, stop};
+use spanwood_core::{ArrayAccess, Error, Points, Progress, Reader, Real, Result, reserve, stop};
 
-use super::TopicClustering;
 use super::links::rank_weight;
 use super::neighbours::nearest_and_mean;
+use super::{TopicClustering, sparse};
 use crate::device::OnHost;
 use crate::fitted::check_fitted;
 use crate::{Device, INFINITE, MISSING, NOISE, NearestNeighbors, NeighborIndex, Warning, threads};
@@ -82,9 +82,8 @@ impl TopicClustering {
         let search = NearestNeighbors::new().metric(self.settings.metric).device(device);
         let search = threads.into_iter().fold(search, NearestNeighbors::threads);
         let index = threads::run(threads, || {
-            self.with_rows(OnHost::new(fitted)?.points()?, &self.first_rows, |points| {
-                search.fit(points)
-            })
+            let host = OnHost::for_metric(fitted, self.settings.metric)?;
+            self.with_rows(host.points()?, &self.first_rows, |points| search.fit(points))
         })?;
         Ok(TopicPredictor { clustering: self.clone(), index, threads })
     }
@@ -121,6 +120,8 @@ impl TopicClustering {
         job: impl FnOnce(Points) -> Result<R>,
     ) -> Result<R> {
         let result = match self.graph.single {
+            true if points.is_sparse() => job(sparse::take::<f32>(points, rows)?.points()),
+            false if points.is_sparse() => job(sparse::take::<f64>(points, rows)?.points()),
             true => job(Points::new(&take::<f32>(points, rows)?, points.columns())?),
             false => job(Points::new(&take::<f64>(points, rows)?, points.columns())?),
         };
@@ -224,25 +225,20 @@ impl TopicPredictor {
         points: Points,
         progress: impl Fn(Progress) -> ControlFlow<()> + Sync,
     ) -> Result<TopicPrediction> {
-        let (clustering, columns, k) =
-            (&self.clustering, points.columns(), self.clustering.graph.k);
+        let (clustering, metric, k) =
+            (&self.clustering, self.clustering.metric(), self.clustering.graph.k);
         reserve(
             points.rows() * (8 * k + 128),
             format_args!("the places of {} rows", points.rows()),
         )?;
         threads::run(self.threads, || {
-            let host = OnHost::new(points)?;
+            let host = OnHost::for_metric(points, metric)?;
             let points = host.points()?;
-            let sizes = (0..points.rows()).into_par_iter().map_init(
-                || vec![0.0; columns],
-                |values, row| {
-                    points.array().read_row(row, values);
-                    magnitude(values)
-                },
-            );
-            let sizes: Vec<f64> = sizes.collect();
+            let reader = Reader { points, metric };
+            let sizes = reader.magnitudes::<f64>(&Vec::from_iter(0..points.rows() as u32));
             let finite = Vec::from_iter((0..sizes.len()).filter(|&row| sizes[row].is_finite()));
             let mut prediction = TopicPrediction::of_rows_left_out(&sizes, clustering.n_clusters());
+            reader.empty_rows().into_iter().for_each(|row| prediction.labels[row as usize] = NOISE);
             if finite.is_empty() {
                 return Ok(prediction);
             }

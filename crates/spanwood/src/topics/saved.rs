@@ -86,9 +86,7 @@ impl NeighbourGraph {
         let is_point = |&point: &u32| (point as usize) < count;
         let is_other = |(at, other): (usize, &u32)| is_point(other) && *other as usize != at / k;
         let is_whole = (1..=points.len()).contains(&count)
-            && points
-                .iter()
-                .all(|&point| (MISSING..count as i32).contains(&point) && point != NOISE)
+            && points.iter().all(|&point| (MISSING..count as i32).contains(&point))
             && neighbours.len() == count * k
             && neighbours.iter().enumerate().all(is_other)
             && distances

@@ -3,3 +3,4 @@
 mod arrays;
 mod results;
 mod settings;
+mod sparse;

@@ -7,6 +7,7 @@
 [1, -1]
 """
 
+from . import flat
 from .hdbscan_ import HDBSCAN, hdbscan
 from .prediction import (
     all_points_membership_vectors,
@@ -21,6 +22,7 @@ __all__ = [
     "all_points_membership_vectors",
     "approximate_predict",
     "approximate_predict_scores",
+    "flat",
     "hdbscan",
     "membership_vector",
     "validity_index",

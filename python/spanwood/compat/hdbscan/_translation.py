@@ -50,6 +50,9 @@ def estimator(parameters: dict[str, Any], metric_params: dict[str, Any], points:
         if parameters["p"] is None:
             raise TypeError("p is None, but the metric 'minkowski' needs a number")
         metric_params = {**metric_params, "p": parameters["p"]}
+    if metric == "precomputed" and "max_dist" in metric_params:
+        metric_params = {**metric_params}
+        metric_params["max_distance"] = metric_params.pop("max_dist")
     algorithm = _ALGORITHMS[check.choice("algorithm", parameters["algorithm"], _ALGORITHMS)]
     return HDBSCAN(
         min_samples=max(1, min(others + 1, _usable_rows(points, metric))),

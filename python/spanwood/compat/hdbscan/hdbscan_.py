@@ -155,7 +155,7 @@ class HDBSCAN(ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-lear
         if isinstance(rows, np.ndarray):
             rows = rows.view()
             rows.flags.writeable = False
-        return SimpleNamespace(raw_data=rows)
+        return SimpleNamespace(raw_data=rows, _model=self.model_)
 
     def weighted_cluster_centroid(self, cluster_id: int) -> NDArray[np.float64]:
         """Return a cluster's mean, weighted by `probabilities_`."""

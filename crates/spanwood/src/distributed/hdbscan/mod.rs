@@ -19,9 +19,9 @@
 //! Giant components and levels do not depend on which tying edges a tree holds, so a step that is
 //! run again agrees with what the client has already learnt.
 
-mod block;
+pub(super) mod block;
 pub(super) mod bottlenecks;
-mod bounds;
+pub(super) mod bounds;
 mod bvh;
 pub(super) mod cores;
 pub(super) mod forest;
@@ -31,10 +31,11 @@ pub(super) mod pairs;
 pub(super) mod partition;
 pub(super) mod trees;
 
-use spanwood_core::{Embedding, Error, Metric, Result, Unit};
+use spanwood_core::{Embedding, Error, Metric, ReachabilityTree, Result, Unit};
 
-use super::context::{Context, SILENT};
-use super::scheduler::{Chunks, Graph, Scheduler, shape_only};
+use self::block::Block;
+use super::context::{Context, DeviceUse, SILENT};
+use super::scheduler::{Chunks, Graph, Handle, Scheduler, shape_only};
 use crate::device::Ran;
 use crate::mst::points::{Found, tree_of_rows};
 use crate::mst::spanning_tree::SpanningTree;
@@ -77,17 +78,26 @@ fn spanning_tree<T: Precision>(mut graph: Graph, chunks: &Chunks, blocks: usize)
     graph.context.unit = row_map.unit;
     let blocks = partition::plan(graph, pieces, &sample, blocks, &mut row_map.repeats)?;
     let cores = cores::plan(graph, &blocks)?;
+    let (tree, used) = tree_of_blocks(graph, blocks, cores, chunks.rows())?;
+    warnings.extend(used.warnings());
+    let (ran, gain) =
+        (Ran { result: (tree, row_map), device: used.device, warnings }, graph.context.gain);
+    threads::run(graph.context.threads, || tree_of_rows(ran, chunks.rows(), None, gain))
+}
+
+/// The spanning tree of the points of a table of that many rows, given their core distances.
+pub(super) fn tree_of_blocks<T: Precision>(
+    graph: Graph,
+    blocks: Vec<Block<T>>,
+    cores: Vec<Handle>,
+    rows: usize,
+) -> Result<(ReachabilityTree<T>, DeviceUse)> {
     let trees = trees::plan(graph, &blocks, cores)?;
     let bottlenecks = bottlenecks::plan(graph, &blocks, &trees)?;
     let crossing = pairs::plan(graph, &blocks, &trees, &bottlenecks)?;
 
     let (parts, used) = (trees.edges, trees.used);
     drop((blocks, trees.levels));
-    let (parts, Context { threads, gain, .. }) = (graph.scheduler.fetch(&parts)?, graph.context);
-    threads::run(threads, || {
-        let tree = forest::whole::<T>(parts, &crossing, chunks.rows());
-        warnings.extend(used.warnings());
-        let ran = Ran { result: (tree, row_map), device: used.device, warnings };
-        tree_of_rows(ran, chunks.rows(), None, gain)
-    })
+    let parts = graph.scheduler.fetch(&parts)?;
+    threads::run(graph.context.threads, || Ok((forest::whole(parts, &crossing, rows), used)))
 }

@@ -7,6 +7,7 @@
 
 pub mod devices;
 mod membership;
+mod points;
 pub mod precomputed;
 mod prediction;
 mod scale;
@@ -78,7 +79,8 @@ impl Clustering {
             return self.precomputed_predictor();
         }
         threads::run(self.settings.threads, || {
-            let space = space(&self.settings, &self.tree, OnHost::new(fitted)?.points()?)?;
+            let host = OnHost::for_metric(fitted, self.settings.metric)?;
+            let space = space(&self.settings, &self.tree, host.points()?)?;
             Ok(Predictor::new(self, space, fitted.columns()))
         })
     }
@@ -145,7 +147,8 @@ impl Predictor {
         points: Points<'a>,
         progress: impl Fn(Progress) -> ControlFlow<()> + Send + Sync + 'a,
     ) -> Result<Prediction<'a>> {
-        Prediction::new(self, Input::Dense(OnHost::new(points)?), Box::new(progress))
+        let host = OnHost::for_metric(points, self.clustering.metric())?;
+        Prediction::new(self, Input::Dense(host), Box::new(progress))
     }
 
     /// Places rows by their distances to some of the fitted ones.

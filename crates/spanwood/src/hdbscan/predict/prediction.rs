@@ -114,7 +114,8 @@ impl<'a> Prediction<'a> {
     /// The labels, with each noise point given that of the nearest fitted row that is in a
     /// cluster; and each point's distance to that row, or 0 if it was in a cluster already.
     ///
-    /// If there is no cluster, noise stays noise, at an infinite distance.
+    /// If there is no cluster, noise stays noise, at an infinite distance. So does an empty sparse
+    /// row under cosine.
     ///
     /// # Errors
     /// [`Error::Cancelled`] soon after the progress callback breaks.
@@ -128,7 +129,7 @@ impl<'a> Prediction<'a> {
         let mut labels = self.labels.clone();
         let mut distances: Vec<f64> = labels.iter().map(distance).collect();
         let mut rows: Vec<u32> = (0..labels.len() as u32).collect();
-        rows.retain(|&row| labels[row as usize] == NOISE);
+        rows.retain(|&row| labels[row as usize] == NOISE && self.places[row as usize].is_some());
         if !rows.is_empty() && clustering.n_clusters() > 0 {
             let found = self.run(rows.len(), |queries, context| {
                 space.nearest_members(queries, &rows, clustering.labels(), context)

@@ -1,15 +1,16 @@
 //! The fitted points at one scale and precision, and the indexes that have been made of them.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use spanwood_core::{
-    Backend, CHAIN, CheapestEdge, CoreDistances, Error, GroupIndex, Groups, Index, Key, NONE, Norm,
-    Result, Search, UniquePoints, Unit, reserve,
+    Backend, CheapestEdge, CoreDistances, Error, GroupIndex, Index, Key, NONE, Norm, Result,
+    RowQueries, Search, Unit,
 };
+use spanwood_cpu::Cpu;
 
 use super::devices::SearchContext;
+use super::points::FittedPoints;
 use super::space::{Queries, Space};
+use crate::Device;
 use crate::device::Seconds;
 use crate::mst::spanning_tree::{Anchor, GRAIN, inverse};
 use crate::neighbours::cache::IndexCache;
@@ -21,8 +22,7 @@ const SECONDS_A_VALUE: f64 = 1e-10;
 
 /// The fitted points, and what an index of them needs.
 pub struct References<T> {
-    /// In pseudo-random order.
-    pub points: Arc<UniquePoints<T>>,
+    pub points: FittedPoints<T>,
     /// Each point's squared core distance.
     pub cores: Vec<T>,
     pub norm: Norm,
@@ -52,14 +52,7 @@ impl<T: Precision> Scale<T> {
     pub fn shrunk(&self, shift: i32) -> Scale<f64> {
         let References { ref points, ref cores, norm, gain, search } = self.references;
         let unit = Unit::new(self.unit.metric(), self.unit.exponent() - shift);
-        let moved = points.coordinates.iter().map(|v| self.unit.coordinate_in(unit, v.to_f64()));
-        let (weights, rows) = (points.weights.clone(), points.rows.clone());
-        let points = Arc::new(UniquePoints {
-            coordinates: moved.collect(),
-            stride: points.stride,
-            weights,
-            rows,
-        });
+        let points = points.mapped(|value| self.unit.coordinate_in(unit, value));
         let cores = cores.iter().map(|core| self.unit.squared_in(unit, core.to_f64())).collect();
         let references = References { points, cores, norm, gain: gain.to_f64(), search };
         Scale::new(references, unit, self.fitted, self.min_samples)
@@ -77,49 +70,65 @@ impl<T: Precision> Scale<T> {
 
     /// An edge takes the CPU a point's share of a fit. A GPU must first upload and index the points.
     fn seconds_an_edge(&self) -> Seconds {
-        let (count, stride) = (self.references.points.len(), self.references.points.stride);
+        let (count, stride) = (self.references.points.rows().len(), self.values_a_point());
         let overhead = (count * (stride * size_of::<T>() + 100)) as f64 * 1e-10;
         Seconds { cpu: seconds(count, stride) / count as f64, overhead }
     }
 
-    fn coordinates(&self, queries: Queries, rows: &[u32]) -> Result<Vec<T>> {
-        // A tree's search sorts them in a second copy.
-        let (count, stride) = (rows.len(), self.references.points.stride);
-        let bytes = count * ((stride + stride.min(CHAIN)) * size_of::<T>() + 96);
-        reserve(bytes, format_args!("a search from {count} rows"))?;
-        Ok(queries.reader(self.unit.metric()).coordinates(rows, self.unit))
+    fn values_a_point(&self) -> usize {
+        self.references.points.values().len() / self.references.points.rows().len()
+    }
+
+    fn queries<'a>(&self, queries: Queries<'a>, rows: &'a [u32]) -> RowQueries<'a> {
+        RowQueries { reader: queries.reader(self.unit.metric()), rows, unit: self.unit }
+    }
+
+    /// [`SearchContext::search`], which for sparse points is always on the CPU.
+    fn search<I, V>(
+        &self,
+        context: SearchContext,
+        seconds: Seconds,
+        cache: &IndexCache<I>,
+        build: impl Fn(&(dyn Backend + 'static)) -> Result<I>,
+        search: impl Fn(&I) -> Result<V>,
+    ) -> Result<V> {
+        match self.references.points {
+            FittedPoints::Dense(_) => context.search(seconds, cache, build, search),
+            FittedPoints::Sparse(_) => search(cache.get(Device::Cpu, &|| build(&Cpu::default()))?),
+        }
     }
 
     /// An index of all the points, with their core distances.
     fn index_all(&self, backend: &dyn Backend) -> Result<Box<dyn Index<T>>> {
         let References { ref points, ref cores, norm, gain, search } = self.references;
-        let (mut index, point_of) =
-            (T::distances_on(backend).index(points.clone(), norm, search)?, self.point_of());
+        let (mut index, point_of) = (points.index(backend, norm, search)?, self.point_of());
         index.set_core_distances(&|row| cores[point_of[row as usize] as usize], gain)?;
         Ok(index)
     }
 
     /// The point whose first row each row is, or [`NONE`].
     fn point_of(&self) -> Vec<u32> {
-        let rows = &self.references.points.rows;
+        let rows = self.references.points.rows();
         inverse(rows, rows.iter().max().map_or(0, |&row| row as usize + 1))
     }
 
     /// An index of the points that are in a cluster, with no core distances.
     fn index_members(&self, backend: &dyn Backend, labels: &[i32]) -> Result<Box<dyn Index<T>>> {
         let References { ref points, norm, search, .. } = self.references;
-        let bytes = size_of_val(&points.coordinates[..]) + 24 * points.len();
-        reserve(bytes, format_args!("a copy of the rows in clusters"))?;
-        let members = (0..).zip(&points.rows).filter(|&(_, &row)| labels[row as usize] >= 0);
-        let points = Arc::new(points.take(&members.map(|(point, _)| point).collect::<Vec<_>>()));
-        if points.is_empty() {
+        let members = (0..).zip(points.rows()).filter(|&(_, &row)| labels[row as usize] >= 0);
+        let members = Vec::from_iter(members.map(|(point, _)| point));
+        if members.is_empty() {
             return Err(not_fitted());
         }
-        Ok(T::distances_on(backend).index(points, norm, search)?)
+        points.take(&members)?.index(backend, norm, search)
     }
 
-    /// The points of each cluster's exemplars.
-    fn groups(&self, exemplars: &[Vec<usize>]) -> Groups<T> {
+    /// An index of each cluster's exemplars.
+    fn index_exemplars(
+        &self,
+        backend: &dyn Backend,
+        exemplars: &[Vec<usize>],
+    ) -> Result<Box<dyn GroupIndex<T>>> {
         let References { ref points, norm, .. } = self.references;
         let point_of = self.point_of();
         let (mut chosen, mut ends) = (Vec::new(), Vec::new());
@@ -127,7 +136,7 @@ impl<T: Precision> Scale<T> {
             chosen.extend(rows.iter().filter_map(|&row| point_of.get(row)).filter(|&&s| s != NONE));
             ends.push(chosen.len() as u32);
         }
-        Groups { coordinates: points.take(&chosen).coordinates, stride: points.stride, ends, norm }
+        points.index_groups(backend, norm, (chosen, ends))
     }
 }
 
@@ -146,11 +155,12 @@ impl<T: Precision> Space for Scale<T> {
             return Ok(Vec::new());
         }
         let cores = CoreDistances::MinSamples(self.min_samples);
-        let edges = context.search(
+        let edges = self.search(
+            context,
             self.seconds_an_edge(),
             &self.all,
             |backend| self.index_all(backend),
-            |index| index.cheapest_edges(self.coordinates(queries, rows)?, cores, context.span),
+            |index| index.cheapest_edges_of_rows(self.queries(queries, rows), cores, context.span),
         )?;
         Ok(edges.into_par_iter().with_min_len(GRAIN).map(|edge| self.anchor(edge)).collect())
     }
@@ -166,13 +176,14 @@ impl<T: Precision> Space for Scale<T> {
             return Ok(Vec::new());
         }
         let cores = vec![T::ZERO; rows.len()];
-        let edges = context.search(
+        let edges = self.search(
+            context,
             self.seconds_an_edge(),
             &self.members,
             |backend| self.index_members(backend, labels),
             |index| {
-                index.cheapest_edges(
-                    self.coordinates(queries, rows)?,
+                index.cheapest_edges_of_rows(
+                    self.queries(queries, rows),
                     CoreDistances::Given(&cores),
                     context.span,
                 )
@@ -191,12 +202,13 @@ impl<T: Precision> Space for Scale<T> {
         exemplars: &[Vec<usize>],
         context: SearchContext,
     ) -> Result<Vec<f64>> {
-        let values = exemplars.iter().map(Vec::len).sum::<usize>() * self.references.points.stride;
-        let distances = context.search(
+        let values = exemplars.iter().map(Vec::len).sum::<usize>() * self.values_a_point();
+        let distances = self.search(
+            context,
             Seconds::from(values as f64 * SECONDS_A_VALUE),
             &self.exemplars,
-            |backend| T::distances_on(backend).index_groups(self.groups(exemplars)),
-            |groups| groups.distances(&self.coordinates(queries, rows)?),
+            |backend| self.index_exemplars(backend, exemplars),
+            |groups| groups.distances_of_rows(self.queries(queries, rows)),
         )?;
         let (unit, factor) = (self.unit, self.unit.density_factor(self.fitted));
         let mut densities = vec![0.0; distances.len()];

@@ -3,16 +3,15 @@
 //! The fit scaled its points nearly to overflow, so a row far beyond them needs a smaller scale.
 //! That follows from the row alone, so no row changes the answer for another.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 use spanwood_core::table;
 use spanwood_core::{
-    CheapestEdge, Embedding, Key, Lazy, Metric, NONE, Norm, Points, Reader, Real, Result, Source,
-    UniquePoints, Unit, ceiling, magnitude, stop,
+    CheapestEdge, Embedding, Key, Lazy, Metric, NONE, Points, Reader, Result, Source, Unit,
+    ceiling, stop,
 };
 
 use super::devices::SearchContext;
+use super::points::FittedPoints;
 use super::scale::{References, Scale, not_fitted};
 use super::space::{Queries, Space};
 use crate::hdbscan::Hdbscan;
@@ -29,7 +28,7 @@ pub struct Scales<T> {
     /// The fit's own.
     near: Scale<T>,
     far: [Lazy<Scale<f64>>; STEPS],
-    /// Each point's hash. They ascend.
+    /// Each dense point's hash. They ascend.
     hashes: Vec<u32>,
     /// A scaled value must be below this.
     limit: f64,
@@ -40,27 +39,35 @@ impl<T: Precision> Scales<T> {
         let TreeSettings { min_samples, metric, alpha, search, .. } = settings.tree_settings();
         let (reader, gain) = (Reader { points: fitted, metric }, metric.gain(alpha));
         let source = Source { weights: tree.weights.as_deref(), gain, ..Source::new(reader) };
-        let (points, row_map) = UniquePoints::<T>::new(&source)?;
+        let (points, row_map) = FittedPoints::<T>::new(&source)?;
         let core = |&row: &u32| tree.cores.get(tree.nodes[row as usize] as usize).copied();
         let cores: Option<Vec<T>> =
-            points.rows.iter().map(|row| core(row).map(T::from_f64)).collect();
+            points.rows().iter().map(|row| core(row).map(T::from_f64)).collect();
         let alike = row_map.unit == tree.unit
-            && points.len() + row_map.repeats.len() == tree.rows.len()
-            && points.weights.iter().sum::<u32>() as usize >= min_samples
+            && points.rows().len() + row_map.repeats.len() == tree.rows.len()
+            && points.weights().iter().sum::<u32>() as usize >= min_samples
             && has_the_edges(tree, &points, &row_map.repeats);
         let cores = cores.filter(|_| alike).ok_or_else(not_fitted)?;
 
-        let hashes = reader.map::<T, _>(&points.rows, |_, values| Reader::hash(values));
+        let hashes = match &points {
+            FittedPoints::Dense(points) => {
+                reader.map::<T, _>(&points.rows, |_, values| Reader::hash(values))
+            }
+            FittedPoints::Sparse(_) => Vec::new(),
+        };
         let limit = 2.0_f64.powi(ceiling::<T>(reader.width(), gain) + 2);
-        let (points, gain) = (Arc::new(points), T::from_f64(gain));
+        let gain = T::from_f64(gain);
         let references = References { points, cores, norm: metric.norm(), gain, search };
         let near = Scale::new(references, tree.unit, tree.unit, min_samples);
         Ok(Self { near, far: Default::default(), hashes, limit })
     }
 
-    /// The point that a row is identical to, or [`NONE`].
+    /// The point that a row is identical to, or [`NONE`]. A sparse one is left for the search to find.
     fn points(&self, queries: Queries, rows: &[u32]) -> Vec<u32> {
-        let (points, [first, second]) = (&self.near.references.points, self.near.unit.factors());
+        let FittedPoints::Dense(points) = &self.near.references.points else {
+            return vec![NONE; rows.len()];
+        };
+        let [first, second] = self.near.unit.factors();
         queries.reader(self.near.unit.metric()).map::<T, _>(rows, |_, values| {
             let hash = Reader::hash(values);
             let same = |&point: &usize| {
@@ -82,14 +89,15 @@ impl<T: Precision> Scales<T> {
         answer: impl Fn(&dyn Space, &[u32]) -> Result<Vec<V>>,
     ) -> Result<Vec<V>> {
         let (metric, exponent) = (self.near.unit.metric(), self.near.unit.exponent());
-        let steps = queries.reader(metric).map::<f64, _>(rows, |_, values| {
-            let largest = magnitude(values);
+        let step_of = |largest: f64| {
             let suits = |&step: &usize| {
                 let [first, second] = Unit::new(metric, exponent - STEP * step as i32).factors();
                 largest * first * second < self.limit && (step > 0 || largest <= T::FAR.to_f64())
             };
             (0..STEPS).find(suits).unwrap_or(STEPS) as u8
-        });
+        };
+        let steps =
+            Vec::from_iter(queries.reader(metric).magnitudes::<f64>(rows).into_iter().map(step_of));
         if steps.iter().all(|&step| step == 0) {
             return answer(&self.near, rows);
         }
@@ -113,15 +121,14 @@ impl<T: Precision> Scales<T> {
 
 /// Whether every edge of the tree is as long between these points as it was in the fit, but for
 /// rounding. Each row has an edge, so this notices a change to any of them.
-fn has_the_edges<T: Real>(
+fn has_the_edges<T: Precision>(
     tree: &SpanningTree,
-    points: &UniquePoints<T>,
+    points: &FittedPoints<T>,
     repeats: &[[u32; 2]],
 ) -> bool {
-    let mut point_of = inverse(&points.rows, tree.nodes.len());
+    let mut point_of = inverse(points.rows(), tree.nodes.len());
     repeats.iter().for_each(|&[first, row]| point_of[row as usize] = point_of[first as usize]);
     let epsilon = if tree.single { f32::EPSILON.into() } else { f64::EPSILON };
-    let (norm, terms) = (tree.unit.metric().norm(), (points.stride + 4) as f64);
     // Another platform's sines may differ in the last bit, which moves a point by this much.
     let slack = 4.0 * epsilon * tree.unit.factors().iter().product::<f64>();
     let slack = if tree.unit.metric() == Metric::Haversine { slack } else { 0.0 };
@@ -131,15 +138,9 @@ fn has_the_edges<T: Real>(
         if a == NONE || b == NONE {
             return false;
         }
-        let pairs = points.point(a as usize).iter().zip(points.point(b as usize));
-        let gaps = pairs.map(|(&a, &b)| (a - b).to_f64().abs());
-        let found = match norm {
-            Norm::SquaredL2 => gaps.map(|gap| gap * gap).sum(),
-            Norm::L1 => gaps.sum(),
-            Norm::LInf => gaps.fold(0.0, f64::max),
-        };
-        let rounding =
-            terms * (epsilon * found + T::TINY.to_f64() + slack * (found.sqrt() + slack));
+        let (found, terms) = points.measure(tree.unit.metric().norm(), [a as usize, b as usize]);
+        let rounding = (terms + 4) as f64
+            * (epsilon * found + T::TINY.to_f64() + slack * (found.sqrt() + slack));
         (found - edge.key.distance).abs() <= rounding
     })
 }
@@ -161,7 +162,7 @@ impl<T: Precision> Space for Scales<T> {
         // A search from a point would find that point, by an edge of no length.
         let mut anchors = table(rows.len(), |at| {
             let point = if points[at] == NONE { 0 } else { points[at] as usize };
-            let (row, core) = (references.points.rows[point], references.cores[point]);
+            let (row, core) = (references.points.rows()[point], references.cores[point]);
             self.near.anchor(CheapestEdge {
                 row,
                 key: Key { reach: core, distance: T::ZERO },

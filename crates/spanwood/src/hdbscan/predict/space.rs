@@ -1,6 +1,6 @@
 //! What prediction asks about the distances from new rows to the fitted ones.
 
-use spanwood_core::{Error, Metric, Points, Reader, Result, magnitude};
+use spanwood_core::{Error, Metric, Points, Reader, Result};
 
 use super::devices::SearchContext;
 use super::precomputed::{self, PrecomputedSpace};
@@ -10,7 +10,7 @@ use crate::hdbscan::Hdbscan;
 use crate::mst::spanning_tree::Anchor;
 use crate::mst::spanning_tree::SpanningTree;
 use crate::neighbours::sphere;
-use crate::{INFINITE, MISSING};
+use crate::{INFINITE, MISSING, NOISE};
 
 /// The new rows of a prediction.
 #[derive(Clone, Copy)]
@@ -87,11 +87,12 @@ pub fn non_finite(tree: &SpanningTree, queries: Queries, rows: &[u32]) -> Result
     if metric == Metric::Haversine {
         sphere::check(reader.points)?;
     }
-    let non_finite = reader.map::<f64, _>(rows, |row, values| match (metric, magnitude(values)) {
+    let flaw = |(&row, largest): (&u32, f64)| match (metric, largest) {
         (_, largest) if largest.is_nan() => Ok(Some(MISSING)),
         (_, f64::INFINITY) => Ok(Some(INFINITE)),
-        (Metric::Cosine, 0.0) => Err(Box::new(Error::zero_vector(row))),
+        (Metric::Cosine, 0.0) if reader.points.is_sparse() => Ok(Some(NOISE)),
+        (Metric::Cosine, 0.0) => Err(Error::zero_vector(row as usize)),
         _ => Ok(None),
-    });
-    non_finite.into_iter().map(|flaw| flaw.map_err(|error| *error)).collect()
+    };
+    rows.iter().zip(reader.magnitudes::<f64>(rows)).map(flaw).collect()
 }

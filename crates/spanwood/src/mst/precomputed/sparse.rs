@@ -2,8 +2,8 @@
 
 use rayon::prelude::*;
 use spanwood_core::{
-    ArrayAccess, Bits, Edge, EdgeList, Embedding, Error, Key, Observer, Result, Span, Stage,
-    check_nodes, keep_nearest, reserve, stop,
+    ArrayAccess, Bits, DisjointSets, Edge, EdgeList, Embedding, Error, Key, Observer, Result, Span,
+    Stage, check_nodes, keep_nearest, reserve, stop,
 };
 
 use super::{Matrix, assemble};
@@ -20,6 +20,7 @@ type Pair = ([u32; 2], f64);
 pub fn spanning_tree(
     settings: &TreeSettings,
     list: EdgeList,
+    max_distance: Option<f64>,
     threads: Option<usize>,
     observer: Observer,
 ) -> Result<Found> {
@@ -34,8 +35,11 @@ pub fn spanning_tree(
     reserve(64 * list.edges(), format_args!("{} distances", list.edges()))?;
     SpanningTree::reserve(count)?;
     let mut pairs = pairs(list)?;
+    for (_, distance) in pairs.iter_mut().filter(|(_, distance)| distance.is_infinite()) {
+        *distance = max_distance.unwrap_or(*distance);
+    }
     Span::begin(observer, Stage::CoreDistances)?;
-    let cores = cores(&pairs, count, settings.min_samples)?;
+    let cores = cores(&pairs, count, settings.min_samples, max_distance)?;
 
     // The forest gives a tie to the earlier edge, so in this order it compares whole keys.
     pairs.par_sort_unstable_by_key(|&(ends, distance)| (distance.to_bits(), ends));
@@ -50,12 +54,25 @@ pub fn spanning_tree(
     let finder = SpanningForest::new().device(settings.device);
     let forest =
         threads.into_iter().fold(finder, SpanningForest::threads).find_with(graph, observer)?;
+    let mut edges = forest.edges().iter().map(|&at| edge(&pairs[at as usize])).collect();
     if forest.n_components() > 1 {
-        return Err(Error::disconnected(forest.n_components()));
+        let distance = max_distance.ok_or_else(|| Error::disconnected(forest.n_components()))?;
+        join_components(&mut edges, &cores, distance);
     }
-    let edges = forest.edges().iter().map(|&at| edge(&pairs[at as usize])).collect();
     let tree = assemble((0..count as u32).collect(), cores, edges, count, None);
     Ok((tree, forest.device(), forest.warnings().to_vec()))
+}
+
+/// Makes a forest a tree. The new edges have one key, after all the others, so they are cut together
+/// and it does not matter which rows they join.
+fn join_components(edges: &mut Vec<Edge<f64>>, cores: &[f64], least: f64) {
+    let sizes = edges.iter().flat_map(|edge| [edge.key.reach, edge.key.distance]);
+    let reach = sizes.chain(cores.iter().copied()).fold(least, f64::max);
+    let (key, mut sets) =
+        (Key { reach, distance: reach.next_up() }, DisjointSets::new(cores.len()));
+    edges.iter().for_each(|edge| sets.unite(edge.ends[0], edge.ends[1]));
+    let roots = Vec::from_iter((0..cores.len() as u32).filter(|&row| sets.find(row) == row));
+    edges.extend(roots.array_windows().map(|&ends| Edge { ends, key }));
 }
 
 /// Each pair of distinct rows once, with its least distance.
@@ -76,7 +93,12 @@ fn pairs(list: EdgeList) -> Result<Vec<Pair>> {
     Ok(pairs)
 }
 
-fn cores(pairs: &[Pair], count: usize, min_samples: usize) -> Result<Vec<f64>> {
+fn cores(
+    pairs: &[Pair],
+    count: usize,
+    min_samples: usize,
+    missing: Option<f64>,
+) -> Result<Vec<f64>> {
     let both_ways = |&(ends, distance): &Pair| ends.map(|row| (row, distance));
     stop::check();
     let mut near: Vec<(u32, f64)> = pairs.iter().flat_map(both_ways).collect();
@@ -86,7 +108,7 @@ fn cores(pairs: &[Pair], count: usize, min_samples: usize) -> Result<Vec<f64>> {
         stop::check_at(row);
         let list = lists.next_if(|list| list[0].0 as usize == row).unwrap_or_default();
         if list.len() + 1 < min_samples {
-            return Err(Error::too_few_neighbours(row, list.len(), min_samples));
+            return missing.ok_or_else(|| Error::too_few_neighbours(row, list.len(), min_samples));
         }
         let others = list.iter().map(|&(_, distance)| (distance, 1));
         Ok(keep_nearest(&mut others.chain([(0.0, 1)]).collect(), min_samples))

@@ -1,17 +1,21 @@
 //! k-means: the settings, the choice of precision, and the result.
 
+mod empty_rows;
+
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use spanwood_core::{
-    Embedding, Error, Fit, Groups, Init, Metric, Observer, PIECE, Plan, Points, Progress, Real,
-    Result, ScaledRows, Span, Stage, Task, Weights, reserve,
+    Embedding, Error, Fit, Groups, Init, Metric, Observer, PIECE, Plan, Points, Progress, Reader,
+    Real, Result, ScaledRows, Span, Stage, Task, Weights, reserve,
 };
+use spanwood_cpu::Cpu;
 
+use self::empty_rows::KeptRows;
 use crate::device::{OnHost, Ran, Seconds};
 use crate::precision::{Precision, in_precision};
-use crate::{Device, Warning, threads};
+use crate::{Device, NOISE, Warning, threads};
 
 /// The settings of exact k-means. They mean what they do in scikit-learn, and have its defaults.
 ///
@@ -108,7 +112,7 @@ impl KMeans {
     ///
     /// # Errors
     /// If a setting is out of range, there are fewer rows than clusters, a row is not finite or is
-    /// all zeros under the cosine metric, or the device cannot do the job.
+    /// dense and all zeros under the cosine metric, or the device cannot do the job.
     pub fn fit(&self, points: Points) -> Result<Partition> {
         self.fit_with(points, |_| ControlFlow::Continue(()))
     }
@@ -199,8 +203,24 @@ impl KMeans {
     ) -> Result<CentreDistances> {
         let settings @ Self { plan, metric, device, threads } = &self.fixed_at(centres, points)?;
         settings.validate(points)?;
+        if let Some(kept) = KeptRows::new(points, *metric) {
+            let observer: Observer = &progress;
+            let found =
+                kept.run(points, |points| self.transform_with(centres, points, observer))?;
+            let none = CentreDistances {
+                distances: Vec::new(),
+                device: Device::Cpu,
+                warnings: Vec::new(),
+            };
+            let (found, pairs) =
+                (found.unwrap_or(none), points.rows().saturating_mul(plan.clusters));
+            reserve(pairs.saturating_mul(size_of::<f64>()), format_args!("{pairs} distances"))?;
+            let distances = kept.spread(&found.distances, plan.clusters, 1.0);
+            return Ok(CentreDistances { distances, ..found });
+        }
         let Ran { result: distances, device, warnings } = threads::run(*threads, || {
-            let (host, weights) = (OnHost::new(points)?, Weights::new(None, points.rows())?);
+            let (host, weights) =
+                (OnHost::for_metric(points, *metric)?, Weights::new(None, points.rows())?);
             let task = &Task { points: host.points()?, weights, metric: *metric, plan };
             in_precision!(settings.suits_single(points), T => {
                 distances_to_centres::<T>(task, *device, &progress)
@@ -231,12 +251,15 @@ impl KMeans {
     ) -> Result<Partition> {
         self.validate(points)?;
         reserve(24 * points.rows(), format_args!("the labels of {} rows", points.rows()))?;
-        let weights = Weights::new(weights, points.rows())?;
+        let (given, weights) = (weights, Weights::new(weights, points.rows())?);
+        if let Some(kept) = KeptRows::new(points, self.metric) {
+            return self.run_kept(&kept, points, given, observer);
+        }
         Span::begin(observer, Stage::Preparing)?;
         let task = Task { points, weights, metric: self.metric, plan: &self.plan };
         let ran = threads::run(self.threads, || {
-            self.device.run(&[points.array()], seconds(&task), |backend, arrays| {
-                let task = &Task { points: Points::from_array(arrays[0])?, ..task };
+            self.device.run_on_points(&[points], seconds(&task), |_, backend, tables| {
+                let task = &Task { points: tables[0], ..task };
                 in_precision!(self.suits_single(points), T => {
                     Ok(Partition::new(T::distances_on(backend).kmeans(task, observer)?, task))
                 })
@@ -244,6 +267,42 @@ impl KMeans {
         })?;
         let warnings = [ran.warnings, ran.result.warnings].concat();
         Ok(Partition { device: ran.device, warnings, ..ran.result })
+    }
+
+    /// [`Self::run`] on some of the rows. The others are noise, at distance 1.
+    fn run_kept(
+        &self,
+        kept: &KeptRows,
+        points: Points,
+        weights: Option<&[f64]>,
+        observer: Observer,
+    ) -> Result<Partition> {
+        let weights =
+            weights.map(|all| Vec::from_iter(kept.rows.iter().map(|&row| all[row as usize])));
+        let mut found =
+            match kept.run(points, |points| self.run(points, weights.as_deref(), observer))? {
+                Some(found) => found,
+                None if self.plan.max_iter > 0 || self.plan.given().is_empty() => {
+                    return Err(Error::shape(
+                        "every row is all zeros, so none has a direction".to_owned(),
+                    ));
+                }
+                None => Partition {
+                    centres: self.plan.given().to_vec(),
+                    columns: points.columns(),
+                    labels: Vec::new(),
+                    distances: Vec::new(),
+                    inertia: 0.0,
+                    iterations: 0,
+                    device: Device::Cpu,
+                    warnings: Vec::new(),
+                },
+            };
+        found.labels = kept.spread(&found.labels, 1, NOISE);
+        if self.plan.distances {
+            found.distances = kept.spread(&found.distances, 1, 1.0);
+        }
+        Ok(found)
     }
 
     fn suits_single(&self, points: Points) -> bool {
@@ -312,9 +371,17 @@ fn distances_to_centres<T: Precision>(
     /// About the most distances that are found at a time.
     const BATCH: usize = 1 << 22;
     let (span, clusters) = (Span::begin(observer, Stage::Iterating)?, task.plan.clusters);
-    let ScaledRows { coordinates, stride, layout, .. } = ScaledRows::<T>::new(task)?;
     let pairs = task.points.rows().saturating_mul(clusters);
-    reserve(pairs.saturating_mul(size_of::<f64>()), format_args!("{pairs} distances"))?;
+    let make_room =
+        || reserve(pairs.saturating_mul(size_of::<f64>()), format_args!("{pairs} distances"));
+    if (Reader { points: task.points, metric: task.metric }).stays_sparse() {
+        make_room()?;
+        return device.run_on_points(&[task.points], 0.0, |_, _, _| {
+            T::sparse_on(&Cpu::default()).distances_to_centres(task, span)
+        });
+    }
+    let ScaledRows { coordinates, stride, layout, .. } = ScaledRows::<T>::new(task)?;
+    make_room()?;
     device.run(&[], pairs as f64 * stride as f64 * 1e-10, |backend, _| {
         let (ends, norm) = ((1..=clusters as u32).collect(), task.metric.norm());
         let groups = Groups { coordinates: layout.adopt(task.plan.given()), stride, ends, norm };
@@ -385,7 +452,8 @@ impl Partition {
         &self.centres
     }
 
-    /// Each row's nearest centre, the first on ties.
+    /// Each row's nearest centre, the first on ties. Under the cosine metric, a sparse row of zeros
+    /// has [`NOISE`].
     pub fn labels(&self) -> &[i32] {
         &self.labels
     }

@@ -1,0 +1,78 @@
+//! The neighbour graph of sparse rows, which is always exact.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use spanwood_core::{
+    Metric, Observer, Points, Queries, Radius, Reader, Real, Result, RowListing, Source, Span,
+    SparsePoints, SparseRows, Stage, Unit,
+};
+use spanwood_cpu::Cpu;
+
+use super::Topics;
+use super::neighbours::{NeighbourGraph, check_count, nearest_and_mean, points_of_rows};
+use crate::Warning;
+use crate::precision::{Precision, underflow};
+
+/// The graph of rows that [stay sparse](Reader::stays_sparse).
+pub fn graph<T: Precision>(
+    settings: &Topics,
+    source: &Source,
+    observer: Observer,
+) -> Result<(NeighbourGraph, Option<Warning>)> {
+    let (given, (mut points, row_map)) =
+        (source.reader.points, SparsePoints::<T>::searchable(source)?);
+    let (points_of_rows, count) =
+        (points_of_rows(given.rows(), &points.rows, &row_map), points.rows.len());
+    check_count(settings.n_clusters, count)?;
+    // An index breaks ties by its points' rows, so those become the points' own numbers.
+    points.rows = (0..count as u32).collect();
+
+    let (points, k) = (Arc::new(points), settings.n_neighbors.min(count - 1));
+    let index = T::sparse_on(&Cpu::default()).index_sparse(points.clone())?;
+    let span = Span::begin(observer, Stage::Searching)?;
+    let lists = index.nearest(Queries::Own, k.max(1), Radius::ANY, span)?;
+    let lists = (0..count as u32).map(|point| lists.of(point));
+    let underflows =
+        lists.clone().flatten().any(|found| found.distance < RowListing::least_distance());
+    let warning = underflows.then(|| underflow::<T>(row_map.largest_row)).transpose()?;
+    let neighbours = lists.clone().flatten().map(|found| found.row).collect();
+    let distances = lists.map(|list| {
+        nearest_and_mean(
+            list.iter().map(|found| row_map.unit.listed_distance(found.distance.to_f64())),
+        )
+    });
+    let mut graph = NeighbourGraph::of(points_of_rows, k, neighbours, distances.collect());
+    graph.single = T::IS_SINGLE;
+
+    if graph.components.clusters > 1 {
+        let (components, all) = (graph.components.members(), 0..graph.components.clusters);
+        let means = all.clone().into_par_iter().map(|at| mean(&points.table, components.of(at)));
+        let mut centroids = SparseRows::new(given.columns());
+        means.collect::<Vec<_>>().into_iter().for_each(|mean| centroids.push(mean));
+        let members = all.map(|at| components.of(at)[0]).collect();
+        graph.bridges = NeighbourGraph::bridges(members, centroids.points())?;
+    }
+    Ok((graph, warning))
+}
+
+/// The entries of the mean of some points.
+fn mean<T: Real>(points: &SparseRows<T>, members: &[u32]) -> Vec<(u32, f64)> {
+    let entries = members.iter().flat_map(|&point| points.row(point as usize).iter());
+    let mut shares = Vec::from_iter(
+        entries.map(|(column, value)| (column, value.to_f64() / members.len() as f64)),
+    );
+    shares.sort_by_key(|&(column, _)| column);
+    let sum = |run: &[(u32, f64)]| (run[0].0, run.iter().map(|&(_, share)| share).sum());
+    shares.chunk_by(|a, b| a.0 == b.0).map(sum).collect()
+}
+
+/// A copy of some finite sparse rows. A value beyond the type's range becomes its limit.
+pub fn take<T: Real>(points: Points, rows: &[usize]) -> Result<SparseRows<T>> {
+    let (metric, rows) = (Metric::Euclidean, Vec::from_iter(rows.iter().map(|&row| row as u32)));
+    let mut copy = SparseRows::<T>::read(Reader { points, metric }, &rows, Unit::new(metric, 0))?;
+    copy.values
+        .iter_mut()
+        .for_each(|value| *value = value.larger(T::ZERO - T::FAR).smaller(T::FAR));
+    Ok(copy)
+}
