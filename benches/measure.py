@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures import TimeoutError as FutureTimeoutError
 from pathlib import Path
+from statistics import median
 from typing import Any, TypeVar
 
 import numpy as np
@@ -21,6 +22,12 @@ def timed(function: Callable[..., T], *args: object) -> tuple[float, T]:
     start = time.perf_counter()
     result = function(*args)
     return time.perf_counter() - start, result
+
+
+def median_time(repeat: int, function: Callable[..., T], *args: object) -> tuple[float, T]:
+    """The median seconds of that many calls, and the first one's result."""
+    first, result = timed(function, *args)
+    return median([first, *(timed(function, *args)[0] for _ in range(repeat - 1))]), result
 
 
 def in_fresh_process(

@@ -11,9 +11,9 @@ rows that an approximate graph holds.
 import argparse
 import importlib.util
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from safetensors import safe_open
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 import spanwood
-from measure import positive, sized, timed
+from measure import median_time, positive, sized
 from workloads import POINT_SETS, Points
 
 SAMPLED = 2000
@@ -56,35 +56,44 @@ def scores(truth: Any, labels: Any) -> str:
     return f"ARI {adjusted_rand_score(*pair):.3f}, AMI {adjusted_mutual_info_score(*pair):.3f}"
 
 
-def main() -> None:
+def arguments(description: str, peer: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("inputs", nargs="*", type=sized(POINT_SETS), metavar="NAME:ROWS")
     parser.add_argument("--file", type=Path, help="a .npy table")
     parser.add_argument("--labels", type=Path, help="the file's true labels, as a .npy list")
-    parser.add_argument("--device", default="cpu", help="EVoC runs only beside cpu, the default")
+    parser.add_argument("--device", default="cpu", help=f"{peer} runs only beside cpu, the default")
     parser.add_argument("--repeat", type=positive, default=3, help="fits to time (default: 3)")
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def tables(args: argparse.Namespace) -> Iterator[tuple[Points, Any]]:
+    """Announce and yield each input, with its labels or None."""
     inputs = [(name, partial(POINT_SETS[name], rows), None) for name, rows in args.inputs]
     inputs += [(args.file.name, partial(np.load, args.file), args.labels)] if args.file else []
+    for name, make, labels in inputs:
+        points = make().astype(np.float32, copy=False)
+        print(f"{name} {len(points):,} x {points.shape[1]}", flush=True)
+        yield points, labels and np.load(labels)
+
+
+def main() -> None:
+    args = arguments(__doc__, "EVoC")
     fits = {"spanwood": partial(with_spanwood, device=args.device)}
     if args.device == "cpu" and importlib.util.find_spec("evoc"):
         fits["evoc"] = partial(with_evoc)
-    for name, make, labels in inputs:
-        points, truth = make().astype(np.float32, copy=False), labels and np.load(labels)
-        print(f"{name} {len(points):,} x {points.shape[1]}", flush=True)
+    for points, truth in tables(args):
         for label, fit in fits.items():
             # Both compile what they need on first use.
             fit(points[:5000])
-            first, model = timed(fit, points)
-            seconds = median([first, *(timed(fit, points)[0] for _ in range(args.repeat - 1))])
+            seconds, model = median_time(args.repeat, fit, points)
             notes = [f"{model.labels_.max() + 1} clusters"]
-            notes += [scores(truth, model.labels_)] if labels else []
+            notes += [scores(truth, model.labels_)] if truth is not None else []
             if label == "spanwood":
                 notes += [f"{stage} {time:.3f} s" for stage, time in model._stage_seconds.items()]
                 notes += [] if model.exact_ else [f"recall {recall(model, points):.3f}"]
-            if label == "spanwood" and labels:
+            if label == "spanwood" and truth is not None:
                 told = model.recut(n_clusters=len(np.unique(truth)))
                 notes.append(f"told the count, {scores(truth, told.labels_)}")
             print(f"  {label:10}{seconds:8.3f} s  {'; '.join(notes)}", flush=True)

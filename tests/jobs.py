@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from sklearn.base import clone
 
 import spanwood
-from spanwood import DBSCAN, HDBSCAN, KMeans, NearestNeighbors, Topics
+from spanwood import DBSCAN, HDBSCAN, KMeans, NearestNeighbors, NeighborMap, Topics
 
 
 def jobs(size, device="cpu"):
@@ -59,6 +59,7 @@ def jobs(size, device="cpu"):
             DBSCAN((20 / size) ** 0.5, boxsize=40, device=device).fit(X).predict(new)
         ),
         "topics": lambda: Topics(device=device).fit(wide).recut(n_clusters=3).membership(wide + 1),
+        "map": lambda: NeighborMap(device=device).fit(wide).transform(wide + 1),
         "kmeans": lambda: pickle.loads(pickle.dumps(means)).fit_transform(wide),
         "sparse": lambda: HDBSCAN(metric="cosine").fit(words).assign_noise(words[::2] * 2)[0],
         "sparse kmeans": lambda: KMeans(200, max_iter=2, random_state=0).fit_transform(words),

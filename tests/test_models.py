@@ -44,9 +44,11 @@ def answers(model, X):
         return [*fitted, model.predict(X), model.transform(X), model.score(X)]
     if isinstance(model, spanwood.DBSCAN):
         return [model.labels_, model.components_, model.predict(X)]
+    if isinstance(model, spanwood.NeighborMap):
+        return [model.embedding_, model.transform(X)]
     if isinstance(model, spanwood.Topics):
         recuts = [model.recut(n_clusters=count).labels_ for count in (None, 1, 3)]
-        return [*recuts, model.membership(), model.membership(X), model.typical_rows()]
+        return [*recuts, model.membership(), model.membership(X), model.typical_rows(), model.map_]
     return [
         *(model.labels_, model.probabilities_, model.core_distances_, model.spanning_tree_),
         *(model.outlier_scores_, model.cluster_persistence_, model.condensed_tree_.to_numpy()),

@@ -7,6 +7,7 @@ from ._devices import devices
 from ._graphs import Components, Forest, label_successors, single_linkage, spanning_forest
 from ._hdbscan import HDBSCAN
 from ._kmeans import KMeans
+from ._map import NeighborMap
 from ._mosaics import assemble
 from ._neighbors import KNeighborsTransformer, NearestNeighbors
 from ._placement import Placement, place_tiles
@@ -26,6 +27,7 @@ __all__ = [
     "KMeans",
     "KNeighborsTransformer",
     "NearestNeighbors",
+    "NeighborMap",
     "Placement",
     "Plate",
     "Plot",
@@ -52,7 +54,7 @@ __version__ = _native.VERSION
 
 # Pickles name a class by its module, and only this one is sure to stay.
 for _class in (
-    *(DBSCAN, HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors, Topics),
+    *(DBSCAN, HDBSCAN, KMeans, KNeighborsTransformer, NearestNeighbors, NeighborMap, Topics),
     *(Components, Forest, Placement, Plate, Plot, Stitching, SuperpixelTree),
 ):
     _class.__module__ = __name__

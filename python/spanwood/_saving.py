@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ._dbscan import DBSCAN
     from ._hdbscan import HDBSCAN
     from ._kmeans import KMeans
+    from ._map import NeighborMap
     from ._topics import Topics
 
 # The machine that opens a file may have other hardware.
@@ -62,7 +63,7 @@ class Saveable:
             self._restore(_native.read_model(vars(self).pop("_saved")))
 
 
-def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | KMeans | Topics:
+def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | KMeans | NeighborMap | Topics:
     """Open a model that was saved in Python, by the command line or in Rust. It runs no code.
 
     If the command line filled or scaled the fitted rows, the model does the same to new ones.
@@ -75,12 +76,18 @@ def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | KMeans | Topics:
     from ._dbscan import DBSCAN
     from ._hdbscan import HDBSCAN
     from ._kmeans import KMeans
+    from ._map import NeighborMap
     from ._topics import Topics
 
     loaded = _native.read_model(path := os.fsdecode(path))
-    kinds: dict[str, Any] = {"clustering": HDBSCAN, "dbscan": DBSCAN, "topics": Topics}
+    kinds: dict[str, Any] = {
+        "clustering": HDBSCAN,
+        "dbscan": DBSCAN,
+        "topics": Topics,
+        "map": NeighborMap,
+    }
     kind = next((kind for key, kind in kinds.items() if loaded.get(key)), KMeans)
-    model: DBSCAN | HDBSCAN | KMeans | Topics = kind()
+    model: DBSCAN | HDBSCAN | KMeans | NeighborMap | Topics = kind()
     try:
         saved = dict(json.loads(loaded["parameters"] or "{}"))
         known = model.get_params().keys() - _NOT_IN_FILES

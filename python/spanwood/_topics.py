@@ -2,42 +2,22 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass
 from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClusterMixin, clone
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClusterMixin, clone
 
 from . import _arguments as check
 from . import _native
-from ._arrays import lend
 from ._describe import Describable
-from ._saving import Saveable
-from ._space import Space, own_metric, searchable
+from ._neighbor_graph import Fit, GraphEstimator, engine_options, parameters
 from ._warnings import warn
 
-_METRICS = ("cosine", "euclidean", "manhattan", "chebyshev")
 _OF_THE_CUT = ("n_clusters", "min_cluster_size")
 
 
-@dataclass
-class _Fit:
-    """The engine's result, the fitted rows, and the last predictor with its threads and device."""
-
-    clustering: _native.TopicClustering
-    space: Space
-    predictor: tuple[tuple[int | None, str], _native.TopicPredictor] | None = None
-
-    def parameters(self) -> dict[str, Any]:
-        """Return those of the fit that decide its result."""
-        return _parameters(self.clustering)
-
-
-class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
+class Topics(Describable, ClusterMixin, GraphEstimator):  # type: ignore[misc]  # scikit-learn is untyped
     """Find the topics of embeddings, or of other rows of many columns, with no UMAP and no seed.
 
     They are communities in the graph of each row's nearest neighbours. The result is the same on
@@ -125,15 +105,7 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         -------
         self : Topics
         """
-        with check.restored_on_error(self):
-            options = self._options()
-            points = searchable(check.points(X, self, sparse=True), options["metric"])
-            space = Space(options["metric"], points)
-            clustering, seconds = _native.topics(lend(space.points), options)
-            space.own_rows(options["threads"])
-            self._adopt(_Fit(clustering, space))
-            self._stage_seconds = dict(seconds)
-            warn(clustering.warnings())
+        self._run(X, _native.topics, self._cut_options())
         return self
 
     def recut(self, **changes: int | None) -> Topics:
@@ -145,15 +117,29 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         for name in changes.keys() - _OF_THE_CUT:
             known = " and ".join(_OF_THE_CUT)
             raise ValueError(f"recut cannot change {name}, but only {known}; that needs a new fit")
-        model: Topics = clone(self).set_params(**fit.parameters() | changes)
+        model: Topics = clone(self).set_params(**parameters(fit.result) | changes)
         for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
             setattr(model, name, getattr(self, name))
-        model._adopt(_Fit(fit.clustering.recut(model._options()), fit.space))
+        options = model._cut_options() | model._graph_options()
+        model._adopt(Fit(fit.result.recut(options), fit.space))
         return model
+
+    @property
+    def map_(self) -> NDArray[np.float32]:
+        """Each row's place on a map of neighbours, of shape (n_samples, 2).
+
+        It is laid out on first use, with no new search, and is what :class:`NeighborMap` gives.
+        """
+        fit = self._fitted
+        if fit.map is None:
+            found = _native.map_of_topics(fit.result, engine_options(self))
+            warn(found.warnings())
+            fit.map = found.coordinates()
+        return fit.map
 
     def typical_rows(self, count: int = 5) -> list[list[int]]:
         """Return the numbers of up to `count` distinct rows of each cluster, most typical first."""
-        return self._fitted.clustering.typical_rows(check.count("count", count))
+        return self._fitted.result.typical_rows(check.count("count", count))
 
     @overload
     def predict(
@@ -195,7 +181,7 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         A row sums to at most 1. `X` holds new rows, and None means the fitted ones.
         """
         if X is None:
-            return self._fitted.clustering.membership()
+            return self._fitted.result.membership()
         return self._predictor().membership(self._new_rows(X))
 
     def _n_clusters(self) -> int:
@@ -204,73 +190,32 @@ class Topics(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
     def _typical(self, rows: _native.Labelled) -> list[list[int]]:
         return self.typical_rows()
 
-    def _options(self) -> dict[str, Any]:
-        is_auto = isinstance(self.exact, str) and self.exact == "auto"
-        if not is_auto and not isinstance(self.exact, bool | np.bool_):
-            raise ValueError(f"exact is {self.exact!r}, but it must be True, False or 'auto'")
-        own = own_metric(self.metric, None)[0]
+    def _layers(self) -> list[NDArray[np.int32]]:
+        return self._fitted.result.layers()
+
+    def _mapper(self, numbers: Any) -> _native.Mapper:
+        return lambda: self.map_
+
+    def _cut_options(self) -> dict[str, Any]:
         return {
             "n_clusters": check.optional_count("n_clusters", self.n_clusters),
             "min_cluster_size": check.count("min_cluster_size", self.min_cluster_size),
-            "n_neighbors": check.count("n_neighbors", self.n_neighbors),
-            "metric": check.choice("metric", own or self.metric, _METRICS),
-            "exact": None if is_auto else bool(self.exact),
-            "device": check.device("device", self.device),
-            "threads": check.threads(self.n_jobs),
         }
 
-    def _adopt(self, fit: _Fit) -> None:
-        self.labels_, self.probabilities_, self.outlier_scores_ = fit.clustering.rows()
-        self.layers_ = fit.clustering.layers()
-        self.exact_, self.device_ = fit.clustering.is_exact(), fit.clustering.device()
+    def _adopt(self, fit: Fit[_native.TopicClustering]) -> None:
+        self.labels_, self.probabilities_, self.outlier_scores_ = fit.result.rows()
+        self.layers_ = fit.result.layers()
+        self.exact_, self.device_ = fit.result.is_exact(), fit.result.device()
         self._fit = fit
 
     @property
-    def _fitted(self) -> _Fit:
-        check_is_fitted(self)
-        return self._fit
+    def _fitted(self) -> Fit[_native.TopicClustering]:
+        return self._checked_fit()
 
     def _predictor(self) -> _native.TopicPredictor:
-        fit, engine = (
-            self._fitted,
-            (check.threads(self.n_jobs), check.device("device", self.device)),
-        )
-        kept = fit.predictor
-        if kept is None or kept[0] != engine:
-            predictor = fit.clustering.predictor(lend(fit.space.fitted()), *engine)
-            kept = fit.predictor = engine, predictor
-        return kept[1]
-
-    def _new_rows(self, X: ArrayLike) -> object:
-        space, rows = self._fit.space, check.points(X, self, least=1, reset=False, sparse=True)
-        return lend(space.to_predict(space.prepared(rows)))
-
-    def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
-        fit = self._fitted
-        points, columns = lend(fit.space.fitted()), fit.space.columns
-        return {"fit": fit.clustering, "points": points, "columns": columns}, {}
+        predictor: _native.TopicPredictor = super()._predictor()
+        return predictor
 
     @staticmethod
-    def _parameters_of(loaded: _native.Loaded) -> dict[str, Any]:
-        assert loaded["topics"] is not None
-        return _parameters(loaded["topics"])
-
-    def _restore(self, loaded: _native.Loaded) -> None:
-        assert loaded["topics"] is not None
-        metric = self._parameters_of(loaded)["metric"]
-        space = Space(metric, loaded["points"], columns=loaded["columns"])
-        self._adopt(_Fit(loaded["topics"], space))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_fit")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
-
-
-def _parameters(clustering: _native.TopicClustering) -> dict[str, Any]:
-    settings: dict[str, Any] = json.loads(clustering.settings())
-    del settings["device"], settings["threads"]
-    return settings | ({"exact": "auto"} if settings["exact"] is None else {})
+    def _result_of(loaded: _native.Loaded) -> _native.TopicClustering | None:
+        return loaded["topics"]

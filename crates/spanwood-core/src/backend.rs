@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use crate::map::ForceLayout;
 use crate::superpixels::{Merged, Scene, Spare};
 use crate::{
     Array, CellSearch, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, MstIndex, Norm, Observer,
-    Prepared, Reader, Real, Result, RowMap, Search, Source, Survey, Task, UniquePoints,
+    Prepared, Reader, Real, Result, RowMap, Search, Source, Span, Survey, Task, UniquePoints,
 };
 
 /// The part of a backend that computes distances, in one precision.
@@ -55,6 +56,9 @@ pub trait Backend: Distances<f32> + Distances<f64> {
 
     /// Finds the components and cycles of a directed 1-out graph.
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles>;
+
+    /// Takes the steps of a layout, and returns the last positions.
+    fn lay_out(&self, layout: &ForceLayout, span: Span) -> Result<Vec<f32>>;
 
     /// Merges an image's regions: see [`Merged::new`].
     fn superpixels(

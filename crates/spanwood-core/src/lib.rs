@@ -7,6 +7,7 @@ mod backend;
 mod image;
 mod kind;
 mod kmeans;
+pub mod map;
 mod mst;
 pub mod names;
 mod neighbours;

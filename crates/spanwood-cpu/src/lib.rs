@@ -5,6 +5,7 @@
 mod distance;
 mod flags;
 mod kmeans;
+mod map;
 mod mst;
 mod neighbours;
 mod simd;
@@ -20,6 +21,7 @@ use neighbours::index::CpuIndex;
 use neighbours::sparse::groups::SparseGroups;
 use neighbours::sparse::index::SparseIndex;
 pub use simd::InstructionSet;
+use spanwood_core::map::ForceLayout;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Array, Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex,
@@ -152,6 +154,10 @@ impl Backend for Cpu {
 
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles> {
         cycles::solve(successor, observer)
+    }
+
+    fn lay_out(&self, layout: &ForceLayout, span: Span) -> Result<Vec<f32>> {
+        map::lay_out(self.0, layout, span)
     }
 
     fn superpixels(

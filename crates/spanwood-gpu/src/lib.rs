@@ -12,6 +12,7 @@ mod device;
 mod flags;
 mod hash;
 mod kmeans;
+mod map;
 mod mst;
 mod neighbours;
 mod points;
@@ -31,6 +32,7 @@ use neighbours::index::GpuIndex;
 use neighbours::search::{Searcher, reserve};
 use points::UniquePoints;
 use points::embed::{EmbeddedRows, can_embed};
+use spanwood_core::map::ForceLayout;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups,
@@ -187,6 +189,10 @@ impl Backend for Gpu {
 
     fn cycles(&self, successor: &spanwood_core::Array, observer: Observer) -> Result<Cycles> {
         on_device!(self, device => cycles::solve(device, successor, observer))
+    }
+
+    fn lay_out(&self, layout: &ForceLayout, span: Span) -> Result<Vec<f32>> {
+        on_device!(self, device => map::lay_out(device, layout, span))
     }
 
     fn superpixels(

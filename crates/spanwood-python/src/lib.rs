@@ -14,6 +14,7 @@ mod hdbscan;
 mod host;
 mod job;
 mod kmeans;
+mod map;
 mod model;
 mod neighbors;
 mod predictor;
@@ -53,6 +54,8 @@ mod _native {
 
     #[pymodule_export]
     use crate::kmeans::{centre_distances, kmeans, nearest_centres};
+    #[pymodule_export]
+    use crate::map::{FittedMap, MapPredictor, map_of_topics, neighbor_map};
     #[pymodule_export]
     use crate::stitch::{assemble, find_tiles, list_tiles, place_tiles, save_mosaics, stitch};
     #[pymodule_export]

@@ -18,6 +18,7 @@ use crate::dlpack::Borrowed;
 use crate::error::exception;
 use crate::host::{fetch_points, floats, matrix};
 use crate::job::detached;
+use crate::map::FittedMap;
 use crate::topics::TopicClustering;
 
 /// How a loaded model's columns were chosen and prepared.
@@ -85,6 +86,7 @@ enum Fit<'py> {
     Hdbscan(Bound<'py, Clustering>),
     Dbscan(Bound<'py, DbscanClustering>),
     Topics(Bound<'py, TopicClustering>),
+    Map(Bound<'py, FittedMap>),
     KMeans(Record<Option<Borrowed<'py>>>),
 }
 
@@ -96,16 +98,15 @@ pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyR
         Fit::Hdbscan(clustering) => clustering.get().0.labels().len(),
         Fit::Topics(topics) => topics.get().0.labels().len(),
         Fit::Dbscan(clustering) => clustering.get().0.labels().len(),
-        Fit::KMeans(_) => 0,
+        Fit::Map(_) | Fit::KMeans(_) => 0,
     };
     check_memory(80 * rows, format_args!("saving {rows} rows")).map_err(exception)?;
+    let fitted = || points.ok_or_else(|| PyValueError::new_err("there are no points"));
     let model = match &contents.fit {
         Fit::Hdbscan(clustering) => Model::hdbscan(clustering.get().0.clone(), points),
         Fit::Dbscan(clustering) => Model::dbscan(clustering.get().0.clone(), points),
-        Fit::Topics(topics) => {
-            let points = points.ok_or_else(|| PyValueError::new_err("there are no points"))?;
-            Model::topics(topics.get().0.clone(), points)
-        }
+        Fit::Topics(topics) => Model::topics(topics.get().0.clone(), fitted()?),
+        Fit::Map(map) => Model::map(map.get().0.clone(), fitted()?),
         Fit::KMeans(record) => {
             let labels = record.1.as_ref().map(Borrowed::points).transpose()?;
             centres(points, labels, record).and_then(Model::from_centres)
@@ -185,6 +186,7 @@ pub struct Loaded<'py> {
     clustering: Option<Clustering>,
     dbscan: Option<DbscanClustering>,
     topics: Option<TopicClustering>,
+    map: Option<FittedMap>,
     record: Option<Record<Bound<'py, PyArray1<i32>>>>,
     points: Option<Py<PyAny>>,
     width: usize,
@@ -228,6 +230,7 @@ pub fn read_model<'py>(py: Python<'py>, source: Source) -> PyResult<Loaded<'py>>
         clustering: model.clustering().cloned().map(Clustering),
         dbscan: model.dbscan_clustering().cloned().map(DbscanClustering),
         topics: model.topic_clustering().cloned().map(TopicClustering),
+        map: model.fitted_map().cloned().map(FittedMap),
         record: model.centres().map(record),
         points: model.points().map(|points| fetch_points(py, points)).transpose()?,
         width,

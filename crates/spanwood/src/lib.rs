@@ -29,6 +29,7 @@ mod fitted;
 mod hdbscan;
 mod kmeans;
 mod labels;
+mod map;
 mod model;
 mod mst;
 mod neighbours;
@@ -48,6 +49,7 @@ pub use hdbscan::{
 };
 pub use kmeans::{CentreDistances, KMeans, Partition};
 pub use labels::{INFINITE, MISSING, NOISE};
+pub use map::{FittedMap, MapPrediction, MapPredictor, NeighborMap};
 pub use model::{CategoricalColumn, ColumnRule, Columns, Model, SavedCentres};
 pub use mst::forest::{Forest, SpanningForest};
 pub use mst::graph::{Graph, NodeId, Weight};

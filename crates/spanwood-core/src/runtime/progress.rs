@@ -39,6 +39,8 @@ pub enum Stage {
     Seeding,
     /// Assigning rows to centres, and moving the centres.
     Iterating,
+    /// Moving the points of a map into place.
+    Layout,
 }
 
 impl fmt::Display for Stage {
@@ -58,6 +60,7 @@ impl fmt::Display for Stage {
             Self::Mosaic => "mosaic",
             Self::Seeding => "seeding",
             Self::Iterating => "iterating",
+            Self::Layout => "layout",
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Vectors of either precision.
 
-use std::ops::{Add, Mul, Sub};
+use std::ops::{Add, Div, Mul, Sub};
 
 use spanwood_core::Real;
 
@@ -23,7 +23,7 @@ pub type Lanes<T, S> = <T as Scalar>::Vector<S>;
 
 /// Lane-wise arithmetic. A comparison gives one bit for each lane.
 pub trait Vector<T, S>:
-    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self>
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     const LANES: usize;
 
@@ -51,7 +51,7 @@ pub trait Vector<T, S>:
 macro_rules! vector {
     (
         $name:ident, $type:ident, $word:ident, $raw:ident, $lanes:ident, $bits:ident, $splat:ident,
-        $add:ident, $sub:ident, $mul:ident, $fused:ident, $min:ident, $max:ident,
+        $add:ident, $sub:ident, $mul:ident, $div:ident, $fused:ident, $min:ident, $max:ident,
         $below:ident, $at_most:ident, $same:ident, $select:ident, $few:ident, $abs:ident
     ) => {
         #[derive(Clone, Copy)]
@@ -60,6 +60,7 @@ macro_rules! vector {
         vector!(@operator $name, Add, add, $add);
         vector!(@operator $name, Sub, sub, $sub);
         vector!(@operator $name, Mul, mul, $mul);
+        vector!(@operator $name, Div, div, $div);
 
         impl Scalar for $type {
             type Vector<S: Isa> = $name<S>;
@@ -161,12 +162,12 @@ macro_rules! vector {
 
 vector! {
     Singles, f32, u32, f32s, F32_LANES, bits_32, splat_f32s,
-    add_f32s, sub_f32s, mul_f32s, mul_add_f32s, min_f32s, max_f32s,
+    add_f32s, sub_f32s, mul_f32s, div_f32s, mul_add_f32s, min_f32s, max_f32s,
     less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s, partial_load_f32s, abs_f32s
 }
 vector! {
     Doubles, f64, u64, f64s, F64_LANES, bits_64, splat_f64s,
-    add_f64s, sub_f64s, mul_f64s, mul_add_f64s, min_f64s, max_f64s,
+    add_f64s, sub_f64s, mul_f64s, div_f64s, mul_add_f64s, min_f64s, max_f64s,
     less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s, abs_f64s
 }
 

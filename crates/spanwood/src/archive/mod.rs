@@ -151,7 +151,9 @@ impl<'a> Archive<'a> {
         entries.sort_by_key(|(_, entry)| offsets(entry));
         let has = |name: &str| entries.iter().any(|(other, _)| other == name);
         let says_so = archive.texts.get("format").is_some_and(|format| format == FORMAT);
-        if (says_so || has(CHECKSUM) && has("labels")) && is_rearranged(&entries) {
+        if (says_so || has(CHECKSUM) && (has("labels") || has("coordinates")))
+            && is_rearranged(&entries)
+        {
             let reason = "another tool has rewritten this model, so its checksum cannot be checked; \
                           use the file that Spanwood saved";
             return Err(io::Error::new(ErrorKind::InvalidData, reason));

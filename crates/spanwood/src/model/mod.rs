@@ -17,7 +17,8 @@ pub use columns::{CategoricalColumn, ColumnRule, Columns};
 use spanwood_core::{Error, Metric, Points, Result};
 
 use crate::{
-    Clustering, DbscanClustering, Device, KMeans, Partition, PointsBuf, Predictor, TopicClustering,
+    Clustering, DbscanClustering, Device, FittedMap, KMeans, Partition, PointsBuf, Predictor,
+    TopicClustering,
 };
 
 /// A fit with all that it needs to label new rows, in the file format that Python and the command
@@ -46,6 +47,7 @@ enum Fit<'a> {
     Hdbscan(Box<Clustering>, Option<Tensor<'a>>),
     Dbscan(Box<DbscanClustering>, Option<Tensor<'a>>),
     KMeans(SavedCentres),
+    Map(Box<FittedMap>, Tensor<'a>),
     Topics(Box<TopicClustering>, Tensor<'a>),
 }
 
@@ -75,6 +77,15 @@ impl<'a> Model<'a> {
     pub fn topics(topics: TopicClustering, points: Points<'a>) -> Result<Self> {
         topics.expect_rows(points)?;
         Ok(Self::of(Fit::Topics(topics.into(), Tensor::fetch(points)?)))
+    }
+
+    /// A map, and the points that were fitted. It has no labels and no clusters.
+    ///
+    /// # Errors
+    /// If the points have another number of rows.
+    pub fn map(map: FittedMap, points: Points<'a>) -> Result<Self> {
+        map.expect_rows(points)?;
+        Ok(Self::of(Fit::Map(map.into(), Tensor::fetch(points)?)))
     }
 
     /// What k-means found with those settings.
@@ -131,12 +142,20 @@ impl<'a> Model<'a> {
         }
     }
 
+    /// The result, if the model is a map.
+    pub fn fitted_map(&self) -> Option<&FittedMap> {
+        match &self.fit {
+            Fit::Map(map, _) => Some(map),
+            _ => None,
+        }
+    }
+
     /// The fitted rows, or the centres of k-means, after any scaling.
     pub fn points(&self) -> Option<Points<'_>> {
         match &self.fit {
             Fit::Hdbscan(_, points) | Fit::Dbscan(_, points) => points.as_ref()?.points(),
             Fit::KMeans(centres) => centres.points().ok(),
-            Fit::Topics(_, points) => points.points(),
+            Fit::Map(_, points) | Fit::Topics(_, points) => points.points(),
         }
     }
 
@@ -154,6 +173,7 @@ impl<'a> Model<'a> {
             Fit::Hdbscan(clustering, _) => clustering.metric(),
             Fit::Dbscan(clustering, _) => clustering.metric(),
             Fit::KMeans(centres) => centres.metric,
+            Fit::Map(map, _) => map.metric(),
             Fit::Topics(topics, _) => topics.metric(),
         }
     }
@@ -164,6 +184,7 @@ impl<'a> Model<'a> {
             Fit::Hdbscan(clustering, _) => clustering.labels(),
             Fit::Dbscan(clustering, _) => clustering.labels(),
             Fit::KMeans(centres) => &centres.labels,
+            Fit::Map(..) => &[],
             Fit::Topics(topics, _) => topics.labels(),
         }
     }
@@ -174,6 +195,7 @@ impl<'a> Model<'a> {
             Fit::Hdbscan(clustering, _) => clustering.n_clusters(),
             Fit::KMeans(_) => self.points().map_or(0, |centres| centres.rows()),
             Fit::Dbscan(clustering, _) => clustering.n_clusters(),
+            Fit::Map(..) => 0,
             Fit::Topics(topics, _) => topics.n_clusters(),
         }
     }
@@ -189,7 +211,7 @@ impl<'a> Model<'a> {
     /// Each call indexes the fitted rows again. For many, keep a [`Clustering::predictor`].
     ///
     /// # Errors
-    /// If the points have other columns, or for k-means a row is not finite.
+    /// If the points have other columns, for k-means a row is not finite, or the model is a map.
     pub fn predict(&self, points: Points) -> Result<Vec<i32>> {
         let (given, width) = (points.columns(), self.width());
         if given != width {
@@ -205,6 +227,9 @@ impl<'a> Model<'a> {
                 self.check_metric()?;
                 let silent = |_| std::ops::ControlFlow::Continue(());
                 clustering.predict_with(self.points(), points, Device::Auto, None, silent)?.labels
+            }
+            Fit::Map(..) => {
+                return Err(Error::shape("the model is a map, which has no labels".to_owned()));
             }
             Fit::Topics(topics, fitted) => {
                 let fitted = fitted.points().expect("a model's points are a table");
@@ -257,8 +282,9 @@ impl<'a> Model<'a> {
         // The earliest that has its kind, so that earlier releases open what they can.
         let version = match self.fit {
             _ if self.points().is_some_and(|points| points.is_sparse()) => SPARSE_VERSION,
+            Fit::Hdbscan(..) | Fit::KMeans(_) => 1,
             Fit::Dbscan(..) | Fit::Topics(..) => 2,
-            _ => 1,
+            Fit::Map(..) => 4,
         };
         self.archive().write(self.columns.version().max(version), &mut out)
     }
@@ -277,6 +303,10 @@ impl<'a> Model<'a> {
             Fit::Dbscan(clustering, _) => {
                 archive.put_text("model", "dbscan");
                 clustering.put(&mut archive);
+            }
+            Fit::Map(map, _) => {
+                archive.put_text("model", "map");
+                map.put(&mut archive);
             }
             Fit::Topics(topics, _) => {
                 archive.put_text("model", "topics");
@@ -317,6 +347,11 @@ impl<'a> Model<'a> {
             "kmeans" => {
                 require(saved.is_none(), "k-means keeps no points")?;
                 Fit::KMeans(SavedCentres::take(&mut archive)?)
+            }
+            "map" => {
+                let map = FittedMap::take(&mut archive)?;
+                points.map_or(Ok(()), |points| map.expect_rows(points)).map_err(damaged)?;
+                Fit::Map(map.into(), saved.ok_or_else(|| damaged("it has no points"))?)
             }
             "topics" => {
                 let topics = TopicClustering::take(&mut archive)?;

@@ -18,7 +18,7 @@ use crate::{Device, MISSING, NOISE, Warning, threads};
 #[derive(Debug, Clone)]
 pub struct TopicClustering {
     pub(super) settings: Topics,
-    pub(super) graph: Arc<NeighbourGraph>,
+    pub(crate) graph: Arc<NeighbourGraph>,
     /// The links between the points that are in clusters.
     pub(super) subgraph: Arc<Subgraph>,
     pub(super) layers: Vec<Vec<i32>>,

@@ -36,7 +36,9 @@ pub use predict::{TopicPrediction, TopicPredictor};
 use serde::{Deserialize, Serialize};
 use spanwood_core::{CHAIN, Error, Metric, Points, Progress, Result, Span, Stage};
 
-use self::neighbours::NeighbourGraph;
+pub(crate) use self::links::rank_weight;
+pub(crate) use self::neighbours::NeighbourGraph;
+pub(crate) use self::predict::take;
 use crate::device::Ran;
 use crate::{Device, threads};
 
@@ -64,9 +66,9 @@ const EXACT_UP_TO: usize = 100_000;
 pub struct Topics {
     n_clusters: Option<usize>,
     min_cluster_size: usize,
-    n_neighbors: usize,
-    metric: Metric,
-    exact: Option<bool>,
+    pub(crate) n_neighbors: usize,
+    pub(crate) metric: Metric,
+    pub(crate) exact: Option<bool>,
     device: Device,
     threads: Option<usize>,
 }

@@ -186,7 +186,7 @@ fn table_of_shares(
 }
 
 /// A copy of some finite rows on the host. A value beyond the type's range becomes its limit.
-fn take<T: Real>(points: Points, rows: &[usize]) -> Result<Vec<T>> {
+pub fn take<T: Real>(points: Points, rows: &[usize]) -> Result<Vec<T>> {
     let (columns, far) = (points.columns(), T::FAR.to_f64());
     reserve(
         2 * rows.len() * columns * size_of::<T>(),

@@ -12,6 +12,7 @@ mod forests;
 mod index;
 mod kmeans;
 mod linkage;
+mod map;
 mod neighbours;
 mod points;
 mod properties;
