@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,9 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import on_host
+from ._arrays import lend, on_host
 from ._cells import Cells, cells, named_columns
+from ._neighbor_graph import METRICS, engine_options
 from ._space import Space
+from ._warnings import warn
 
 _MANY_COLUMNS = 64
 
@@ -27,7 +29,7 @@ class Plot:
         self._plot = _plot
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it as ``.png`` or ``.svg``, by the end of the name."""
+        """Write it as ``.png`` or ``.svg``, or as a ``.html`` page to explore, by its name."""
         self._plot.save(os.fsdecode(path))
 
     def _repr_png_(self) -> bytes:
@@ -39,6 +41,8 @@ class Describable:
 
     labels_: NDArray[np.int32]
     n_jobs: int | None
+    # Whether the fit searches for every row's neighbours, and so takes about as long as a map.
+    _SEARCHES: ClassVar[bool] = True
 
     def describe(self, X: ArrayLike | None = None, *, keep: Any = None) -> Any:
         """Return a pandas data frame with a row for each cluster, as the command's ``--clusters``.
@@ -83,16 +87,17 @@ class Describable:
         Parameters
         ----------
         X, keep
-            As for :meth:`describe`. The words of free text name the clusters.
+            As for :meth:`describe`. The words of free text name the clusters, and a page shows all.
         positions : array of shape (n_samples, 2), default=None
             Where to draw each row, such as the output of UMAP. By default more than two columns
-            are projected on their principal components, and under "haversine" it is a map.
+            are projected on their principal components, or go on a :class:`NeighborMap` where those
+            would show little. Under "haversine" it is a map of the globe.
 
         Returns
         -------
         plot : Plot
         """
-        space = self._fitted_space()
+        space, mapper = self._fitted_space(), None
         if positions is not None:
             places = on_host(check.points(positions, least=1))
             if places.shape != (shape := (len(self.labels_), 2)):
@@ -105,7 +110,24 @@ class Describable:
             points = space.fitted() if given is None else space.prepared(given)
             rows = self._labelled(_projected(points) if issparse(points) else points, keep)
             rows["turn"] = math.tau if space.engine == "haversine" else None
-        return Plot(_native.plot(rows))
+            mapper = self._mapper(rows["numbers"]) if space.engine in METRICS else None
+        return Plot(_native.plot(rows, self._layers(), mapper))
+
+    def _layers(self) -> list[NDArray[np.int32]]:
+        """Return the labels that a page can switch between."""
+        return []
+
+    def _mapper(self, numbers: Any) -> _native.Mapper:
+        """Return what maps the rows, if a plot needs that."""
+
+        def coordinates(rows: list[int]) -> NDArray[np.float32]:
+            chosen = numbers if len(rows) == len(numbers) else numbers[rows]
+            options = {"metric": self._fitted_space().engine, **engine_options(self)}
+            found = _native.neighbor_map(lend(chosen), options)[0]
+            warn(found.warnings())
+            return found.coordinates()
+
+        return coordinates, self._SEARCHES
 
     def _fitted_space(self) -> Space:
         """Return the metric and any fitted rows."""

@@ -99,6 +99,8 @@ class KMeans(
     ([[1.0], [12.0]], [0, 1])
     """
 
+    _SEARCHES = False
+
     def __init__(
         self,
         n_clusters: int = 8,

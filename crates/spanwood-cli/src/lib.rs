@@ -16,6 +16,7 @@ mod comparison;
 mod describe;
 mod distance;
 mod engine;
+mod map;
 mod plot;
 mod report;
 mod rows;

@@ -33,8 +33,8 @@ pub use mosaic::{MosaicFile, MosaicFormat, Planes, PlateLayout, Render, ZarrDraf
 pub use output::{Draft, Output, Outputs};
 pub use pattern::Pattern;
 pub use plot::{
-    ImageFormat, Plane, PlaneKind, Scatter, SeamKind, SeamMark, SeamReport, TileKind, TreePlot,
-    colour_of,
+    ImageFormat, Plane, PlaneKind, PlotFormat, Scatter, SeamKind, SeamMark, SeamReport, TileKind,
+    TreePlot, WebPage, colour_code, colour_of,
 };
 pub use positions::{PositionFile, PositionFormat};
 pub use results::{cluster_sizes, headline, members};

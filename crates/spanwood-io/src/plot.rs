@@ -1,9 +1,10 @@
-//! Scatter plots of labelled points, as PNG or SVG.
+//! Scatter plots of labelled points, as PNG or SVG, or as a page to explore.
 //!
-//! [`Scatter`] lays the picture out as a list of shapes, which either format can draw.
+//! [`Scatter`] lays the picture out as a list of shapes, which either format of image can draw.
 
 mod legend;
 mod names;
+mod page;
 mod plane;
 mod projection;
 mod raster;
@@ -17,8 +18,9 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use self::legend::Legend;
-pub use self::legend::colour_of;
+pub use self::legend::{colour_code, colour_of};
 use self::names::Names;
+pub use self::page::WebPage;
 pub use self::plane::{Plane, PlaneKind};
 pub use self::seams::{SeamKind, SeamMark, SeamReport, TileKind};
 use self::shape::{Anchor, Colour, Dot, Figure, Shape};
@@ -30,6 +32,9 @@ use crate::error::{Place, Result};
 const INK: Colour = [0x2b, 0x30, 0x38];
 const FAINT_INK: Colour = [0x6b, 0x72, 0x7e];
 const GRID: Colour = [0xeb, 0xed, 0xf0];
+
+/// What stands in for the axes of a map of neighbours.
+const NO_AXES: &str = "Similar rows are near each other. Long distances mean little.";
 
 // Margins around the plot area, in pixels.
 const LEFT: f32 = 110.0;
@@ -63,6 +68,26 @@ impl ImageFormat {
     }
 }
 
+/// The file format of a [`Scatter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PlotFormat {
+    /// A picture.
+    Image(ImageFormat),
+    /// A [`WebPage`].
+    Html,
+}
+
+impl PlotFormat {
+    /// The format that a file's extension names.
+    pub fn of(path: &Path) -> Result<Self> {
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("html")) {
+            return Ok(Self::Html);
+        }
+        let cause = "a plot's name must end in .png or .svg, or .html for a page to explore";
+        ImageFormat::of(path).map(Self::Image).map_err(|_| Place::file(path.display()).error(cause))
+    }
+}
+
 /// Points in the plane, coloured by cluster.
 pub struct Scatter<'a> {
     /// The heading.
@@ -86,40 +111,52 @@ impl Scatter<'_> {
         Names::new(self.words, format).omits_words
     }
 
-    fn figure(&self, names: &Names) -> Figure {
-        let finite = (self.plane.points.iter().copied().zip(self.labels.iter().copied()))
-            .filter(|(point, _)| point.iter().all(|value| value.is_finite()));
-        let view = match self.plane.kind {
-            PlaneKind::Map => View::of_map(finite.clone()),
-            _ => View::around(finite.clone(), self.plane.names.len() > 1),
+    /// The view, and the rows that it shows, each with its pixel of the plot area. Noise is first,
+    /// so that it goes underneath.
+    fn located(&self) -> (View, Vec<(usize, [f32; 2])>) {
+        let (Plane { points, names, kind }, mut rows) = (self.plane, self.plane.finite_rows());
+        let finite = rows.iter().map(|&row| (points[row], self.labels[row]));
+        let view = match kind {
+            PlaneKind::Map => View::of_map(finite),
+            _ => View::around(finite, names.len() != 1),
         };
-        let [width, height] = view.size;
+        rows.sort_by_key(|&row| self.labels[row] >= 0);
+        let locate = |(index, row): (usize, usize)| Some((row, view.locate(points[row], index)?));
+        let located = rows.into_iter().enumerate().filter_map(locate).collect();
+        (view, located)
+    }
 
-        let legend = Legend::new(self.labels, names, height);
-        let mut places = vec![Vec::new(); names.count()];
-        let mut dots = Vec::new();
-        let mut far = 0;
-        // Noise goes underneath.
-        let layers = (finite.clone().filter(|&(_, label)| label < 0))
-            .chain(finite.filter(|&(_, label)| label >= 0));
-        for (index, (point, label)) in layers.enumerate() {
-            match view.locate(point, index) {
-                Some([x, y]) => {
-                    let at = [LEFT + x, TOP + y];
-                    dots.push(Dot { at, colour: colour_of(label) });
-                    let cluster = usize::try_from(label).ok().and_then(|at| places.get_mut(at));
-                    cluster.into_iter().for_each(|places| places.push(at));
-                }
-                None => far += 1,
-            }
+    /// What is said of a view in which that many points are `located`, and that many `drawn`.
+    fn caption(&self, view: &View, located: usize, drawn: usize) -> String {
+        let mut caption = format!("{drawn} points");
+        if let PlaneKind::Neighbours(Some(rows)) = self.plane.kind {
+            caption += &format!(", a sample of {rows}");
+        } else if drawn < located {
+            caption += &format!(", a sample of {located}");
         }
-        let mut caption = format!("{} points", dots.len());
-        if far > 0 {
+        if let far @ 1.. = self.plane.finite_rows().len() - located {
             caption += &format!(", and {far} too far away to show");
         }
         if view.is_stretched {
             caption += "; the axes have different scales";
         }
+        caption
+    }
+
+    fn figure(&self, names: &Names) -> Figure {
+        let (view, located) = self.located();
+        let [width, height] = view.size;
+
+        let legend = Legend::new(self.labels, names, height);
+        let mut places = vec![Vec::new(); names.count()];
+        let mut dots = Vec::new();
+        for (row, [x, y]) in located {
+            let (at, label) = ([LEFT + x, TOP + y], self.labels[row]);
+            dots.push(Dot { at, colour: colour_of(label) });
+            let cluster = usize::try_from(label).ok().and_then(|at| places.get_mut(at));
+            cluster.into_iter().for_each(|places| places.push(at));
+        }
+        let caption = self.caption(&view, dots.len(), dots.len());
 
         let mut shapes = vec![
             Shape::text(self.title, [LEFT, 52.0], 30.0, Anchor::Start, INK),
@@ -142,6 +179,10 @@ impl Scatter<'_> {
     fn axes(&self, view: &View, shapes: &mut Vec<Shape>) {
         let [width, height] = view.size;
         let bottom = TOP + height;
+        if self.plane.names.is_empty() {
+            let below = [LEFT + width / 2.0, bottom + 50.0];
+            return shapes.push(Shape::text(NO_AXES, below, 20.0, Anchor::Middle, FAINT_INK));
+        }
         for (x, text) in view.ticks(0) {
             shapes.push(Shape::Rect { at: [LEFT + x, TOP], size: [1.0, height], colour: GRID });
             shapes.push(Shape::text(

@@ -1,5 +1,6 @@
 //! The table of clusters and the plot that the command writes, behind `describe` and `plot`.
 
+use std::io::{self, Write};
 use std::path::{self, PathBuf};
 
 use numpy::ndarray::ArrayView2;
@@ -10,8 +11,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
 use spanwood::{CategoricalColumn, NOISE, check_memory, with_threads};
 use spanwood_io::{
-    Categories, Cells, Column, Description, Features, ImageFormat, Outputs, Plane, Scatter, Texts,
-    Words, colour_of, headline, members,
+    Categories, Cells, Column, Description, Features, ImageFormat, Outputs, Plane, PlotFormat,
+    Scatter, Texts, WebPage, Words, colour_code, colour_of, headline, members,
 };
 
 use crate::error::exception;
@@ -67,13 +68,14 @@ pub struct Labelled<'py> {
 }
 
 type Value<'a> = Box<dyn Fn(usize, usize) -> f64 + Sync + 'a>;
+type Kept = Vec<(Column, Cells)>;
 
 impl Labelled<'_> {
     /// Runs `work` without the GIL, on the labels, the numbers, the kept columns and their words.
     fn run<T: Send>(
         &self,
         py: Python,
-        work: impl FnOnce(&[i32], &Features<Value>, &[(Column, Cells)], Option<Words>) -> T + Send,
+        work: impl FnOnce(&[i32], &Features<Value>, Kept, Option<Words>) -> T + Send,
     ) -> PyResult<T> {
         fn value<T: Copy + Into<f64> + Sync>(numbers: ArrayView2<'_, T>) -> Value<'_> {
             Box::new(move |row, column| numbers[[row, column]].into())
@@ -86,13 +88,14 @@ impl Labelled<'_> {
         let columns = &Vec::from_iter(self.names.iter().cloned().enumerate().map(column));
         let named =
             |(name, given): &(String, Given)| Ok((column((0, Some(name.clone()))), given.cells()?));
-        let kept = &self.kept.iter().map(named).collect::<PyResult<Vec<_>>>()?;
+        let kept = self.kept.iter().map(named).collect::<PyResult<Kept>>()?;
         let (labels, clusters, threads) = (self.labels.as_slice()?, self.clusters, self.threads);
         let features = &Features { rows: labels.len(), columns, value, turn: self.turn };
         detached(py, || {
             check_memory(48 * labels.len(), format_args!("describing {} rows", labels.len()))?;
             with_threads(threads, || {
-                Ok(work(labels, features, kept, Words::find(kept, labels, clusters)?))
+                let words = Words::find(&kept, labels, clusters)?;
+                Ok(work(labels, features, kept, words))
             })
         })
     }
@@ -127,7 +130,7 @@ pub fn describe(
     let saved = saved.map(|columns| columns.get().0.clone()).unwrap_or_default();
     let sheet = rows
         .run(py, |labels, features, kept, words| {
-            let (typical, words) = (&typical, words.as_ref());
+            let (typical, kept, words) = (&typical, &kept, words.as_ref());
             let (numbers, categorical) = &decoded(features, &saved);
             Description { labels, typical, categorical, kept, words, missing: &[] }
                 .sheet(scores, numbers)
@@ -168,53 +171,95 @@ pub struct Plot {
     title: String,
     plane: Plane,
     labels: Vec<i32>,
+    layers: Vec<Vec<i32>>,
+    kept: Kept,
     words: Option<Words>,
+    threads: Option<usize>,
 }
 
-/// Return a plot of the rows.
+/// What makes a map of neighbours, where a projection would show little.
+#[derive(FromPyObject)]
+pub enum Mapper<'py> {
+    /// A function that returns the coordinates of the rows that it is given, and whether the fit
+    /// searched for every row's neighbours.
+    Rows(Bound<'py, PyAny>, bool),
+    /// A function that returns those of all the rows.
+    Whole(Bound<'py, PyAny>),
+}
+
+/// Return a plot of the rows. Their other `layers` of labels are as long.
 #[pyfunction]
-pub fn plot(py: Python, rows: Labelled) -> PyResult<Plot> {
+pub fn plot(
+    py: Python,
+    rows: Labelled,
+    layers: Vec<PyReadonlyArray1<i32>>,
+    mapper: Option<Mapper>,
+) -> PyResult<Plot> {
     let labels = rows.labels.as_slice()?;
     let noise = labels.iter().filter(|&&label| label == NOISE).count();
     let title = headline(rows.clusters, noise, labels.len());
-    rows.run(py, |labels, features, _, words| Plot {
-        title,
-        plane: Plane::of(features),
-        labels: labels.to_vec(),
-        words,
-    })
+    let layers = layers.iter().map(|layer| layer.as_array().to_vec()).collect();
+    let (labels, mut plane, kept, words) = rows.run(py, |labels, features, kept, words| {
+        (labels.to_vec(), Plane::of(features), kept, words)
+    })?;
+    let has_searched = matches!(mapper, Some(Mapper::Rows(_, true)));
+    if let Some((mapper, chosen)) = mapper.zip(plane.rows_to_map(rows.names.len(), has_searched)) {
+        let values = |map: Bound<PyAny>| -> PyResult<Vec<f32>> {
+            Ok(map.extract::<PyReadonlyArray2<f32>>()?.as_array().iter().copied().collect())
+        };
+        plane = match mapper {
+            Mapper::Whole(map) => Plane::of_neighbours(&values(map.call0()?)?),
+            Mapper::Rows(map, _) => plane.mapped(&chosen, &values(map.call1((&chosen,))?)?),
+        };
+    }
+    Ok(Plot { title, plane, labels, layers, kept, words, threads: rows.threads })
 }
 
 impl Plot {
-    fn scatter(&self, py: Python, format: ImageFormat) -> PyResult<Scatter<'_>> {
-        let Self { title, plane, labels, words } = self;
-        let scatter = Scatter { title, plane, labels, words: words.as_ref() };
+    fn scatter(&self) -> Scatter<'_> {
+        let Self { title, plane, labels, words, .. } = self;
+        Scatter { title, plane, labels, words: words.as_ref() }
+    }
+
+    fn image(&self, py: Python, format: ImageFormat) -> PyResult<Vec<u8>> {
+        let (scatter, mut file) = (self.scatter(), Vec::new());
         if scatter.omits_words(format) {
             warn(py, vec!["some words are in a script that only .svg shows".to_owned()])?;
         }
-        Ok(scatter)
+        py.detach(|| scatter.write(&mut file, format))?;
+        Ok(file)
     }
 }
 
 #[pymethods]
 impl Plot {
     fn png(&self, py: Python) -> PyResult<Vec<u8>> {
-        let (scatter, mut file) = (self.scatter(py, ImageFormat::Png)?, Vec::new());
-        py.detach(|| scatter.write(&mut file, ImageFormat::Png))?;
-        Ok(file)
+        self.image(py, ImageFormat::Png)
     }
 
     fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
-        let format = ImageFormat::of(&path).map_err(|e| PyValueError::new_err(e.to_string()))?;
-        let (scatter, path) = (self.scatter(py, format)?, path::absolute(path)?);
-        py.detach(|| Outputs::among([]).claim(&path)?.write(|out| scatter.write(out, format)))
-            .map_err(|error| PyOSError::new_err(error.to_string()))
+        let format = PlotFormat::of(&path).map_err(|e| PyValueError::new_err(e.to_string()))?;
+        let path = path::absolute(path)?;
+        let write = |fill: &(dyn Fn(&mut dyn Write) -> io::Result<()> + Sync)| {
+            py.detach(|| Outputs::among([]).claim(&path)?.write(fill))
+                .map_err(|error| PyOSError::new_err(error.to_string()))
+        };
+        match format {
+            PlotFormat::Image(format) => {
+                let file = self.image(py, format)?;
+                write(&|out| out.write_all(&file))
+            }
+            PlotFormat::Html => {
+                let page = || WebPage::new(&self.scatter(), &self.layers, &self.kept, 0);
+                let page = detached(py, || with_threads(self.threads, page))?;
+                write(&|out| page.write(out))
+            }
+        }
     }
 }
 
 /// Return the colours of the labels from 0, as `#rrggbb`.
 #[pyfunction]
 pub fn colours(count: i32) -> Vec<String> {
-    let code = |[red, green, blue]: [u8; 3]| format!("#{red:02x}{green:02x}{blue:02x}");
-    (0..count).map(colour_of).map(code).collect()
+    (0..count).map(colour_of).map(colour_code).collect()
 }

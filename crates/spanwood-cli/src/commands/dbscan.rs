@@ -10,7 +10,8 @@ use crate::Result;
 use crate::describe::Clusters;
 use crate::distance::Distance;
 use crate::engine::{Engine, METRICS, at_least, metric};
-use crate::plot::PlotArgs;
+use crate::map::{Graph, Mapper};
+use crate::plot::{PlotArgs, Shown};
 use crate::report::Report;
 use crate::rows::Ending;
 use crate::table::{COLUMNS, Data, FitArgs, OUTPUT, Originals, TableArgs};
@@ -70,6 +71,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
+    let mapper = Mapper::new(&args.plot, args.metric, engine)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let clusters = Sheet::claim_any(args.clusters.as_deref(), &mut outputs)?;
     Sheet::check_text(clusters.as_ref())?;
@@ -100,9 +102,9 @@ pub fn run(args: &Args) -> Result<()> {
             [(true, "a larger --eps"), (true, "spanwood hdbscan, which needs no radius")];
         report.advise("nearly every row is noise", remedies);
     }
-    if let Some(plot) = plot {
-        report.line("plot", plot.draw(&data, labels, named.words.as_ref(), &tally.headline())?);
-    }
+    let title = tally.headline();
+    let shown = Shown::new(&title, labels, named.words.as_ref());
+    let map = mapper.show(plot, &data, shown, Graph::Searched, &mut report)?;
     if let Some(output) = clusters {
         let remoteness = Vec::from_iter(are_core.iter().map(|&is_core| f64::from(!is_core)));
         let typical = least_remote(members(labels, count), &remoteness);
@@ -113,7 +115,7 @@ pub fn run(args: &Args) -> Result<()> {
         let model = Model::dbscan(clustering, Some(data.points()?))?;
         report.line("saved", Bar::during("saving", |_| data.save(model, &output))?);
     }
-    Ending::finish(sheet, &mut data, &output, report, device, (time, "cluster"))
+    Ending::finish(map.after(sheet), &mut data, &output, report, device, (time, "cluster"))
 }
 
 /// Reports the labels of fitted or new rows, and starts the output with them.

@@ -9,13 +9,14 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use spanwood::{Clustering, Model};
-use spanwood_io::{Outputs, Sheet};
+use spanwood_io::{ImageFormat, Outputs, Sheet};
 
 use self::parameters::Parameters;
 use crate::Result;
 use crate::comparison::Comparison;
 use crate::describe::Clusters;
-use crate::plot::{PLOT, Plot, PlotArgs};
+use crate::map::{Graph, Mapper};
+use crate::plot::{PLOT, Plot, PlotArgs, Shown};
 use crate::rows::{Ending, RowArgs, Rows};
 use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
 use crate::tally::Tally;
@@ -65,7 +66,8 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let tree = Plot::claim(args.plot_tree.as_deref(), &mut outputs)?;
+    let mapper = Mapper::new(&args.plot, parameters.metric, &parameters.engine)?;
+    let tree = Plot::claim(args.plot_tree.as_deref(), ImageFormat::of, &mut outputs)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centroids) = (claim(&args.clusters)?, claim(&args.centroids)?);
@@ -93,10 +95,9 @@ pub fn run(args: &Args) -> Result<()> {
     named.report(&mut report);
     Tally::new(&rows.labels).advise(parameters, &data, &mut report);
 
-    if let Some(plot) = plot {
-        let title = rows.headline(&tally);
-        report.line("plot", plot.draw(&data, &rows.labels, named.words.as_ref(), &title)?);
-    }
+    let title = rows.headline(&tally);
+    let shown = Shown::new(&title, &rows.labels, named.words.as_ref());
+    let map = mapper.show(plot, &data, shown, Graph::Searched, &mut report)?;
     if let Some(tree) = tree {
         report.line("tree", tree.draw_tree(&clustering, &tally.headline())?);
     }
@@ -117,7 +118,7 @@ pub fn run(args: &Args) -> Result<()> {
         let model = Model::hdbscan(clustering, Some(data.points()?))?;
         report.line("saved", Bar::during("saving", |_| data.save(model, &output))?);
     }
-    Ending::finish(rows.sheet(), &mut data, &output, report, device, (time, "cluster"))
+    Ending::finish(map.after(rows.sheet()), &mut data, &output, report, device, (time, "cluster"))
 }
 
 impl Args {
@@ -134,6 +135,7 @@ impl Args {
             ("--centroids", self.centroids.is_some()),
             ("--medoids", self.medoids.is_some()),
             ("--plot", self.plot.plot.is_some()),
+            ("--map", self.plot.map),
             ("--plot-tree", self.plot_tree.is_some()),
         ];
         match self.parameters.grid().len() {

@@ -15,7 +15,8 @@ use crate::Result;
 use crate::comparison::Comparison;
 use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
-use crate::plot::PlotArgs;
+use crate::map::{Graph, Mapper};
+use crate::plot::{PlotArgs, Shown};
 use crate::report::counted;
 use crate::rows::Ending;
 use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
@@ -75,6 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
+    let mapper = Mapper::new(&args.plot, args.metric, &args.engine)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centres) = (claim(&args.clusters)?, claim(&args.centres)?);
@@ -115,10 +117,9 @@ pub fn run(args: &Args) -> Result<()> {
         centres.labels.clone_from(&nearest.labels);
         report.line("saved", data.save(Model::from_centres(centres)?, &output)?);
     }
-    if let Some(plot) = plot {
-        let title = counted(k, "cluster");
-        report.line("plot", plot.draw(&data, &nearest.labels, named.words.as_ref(), &title)?);
-    }
+    let title = counted(k, "cluster");
+    let shown = Shown::new(&title, &nearest.labels, named.words.as_ref());
+    let map = mapper.show(plot, &data, shown, Graph::Unknown, &mut report)?;
     if let Some(output) = clusters {
         let typical = least_remote(members(&nearest.labels, k), &nearest.distances);
         report.guard(named.sheet(&typical, Vec::new())?.write(&output)?);
@@ -126,7 +127,8 @@ pub fn run(args: &Args) -> Result<()> {
     if let Some(output) = centres {
         report.guard(data.centres(found.centres()).write(&output)?);
     }
-    Ending::finish(nearest.sheet(), &mut data, &output, report, found.device(), (time, "cluster"))
+    let sheet = map.after(nearest.sheet());
+    Ending::finish(sheet, &mut data, &output, report, found.device(), (time, "cluster"))
 }
 
 impl Args {
@@ -144,6 +146,7 @@ impl Args {
             ("--clusters", self.clusters.is_some()),
             ("--centres", self.centres.is_some()),
             ("--plot", self.plot.plot.is_some()),
+            ("--map", self.plot.map),
         ];
         match self.counts().len() {
             1 => Ok(()),

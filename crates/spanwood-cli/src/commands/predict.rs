@@ -10,7 +10,8 @@ use super::dbscan::labelled;
 use super::kmeans::nearest::Nearest;
 use crate::Result;
 use crate::engine::Engine;
-use crate::plot::PlotArgs;
+use crate::map::{Graph, Mapper};
+use crate::plot::{PlotArgs, Shown};
 use crate::report::counted;
 use crate::rows::{Ending, RowArgs, Rows};
 use crate::table::{Data, TableArgs};
@@ -54,6 +55,8 @@ pub fn run(args: &Args) -> Result<()> {
     let model =
         Bar::during("loading", |_| Model::read(reader)).map_err(|cause| file.error(cause))?;
     let predictor = Predictor::of(&model, args).map_err(|cause| file.error(cause))?;
+    let mapper = Mapper::new(&args.plot, model.metric(), engine)?;
+    let fitted_map = mapper.of_model(&model)?;
 
     let clusters = model.n_clusters();
     let mut data = args.table.load_for(model, &args.plot, engine)?;
@@ -113,10 +116,9 @@ pub fn run(args: &Args) -> Result<()> {
             (labels, sheet) = (rows.labels.clone(), rows.sheet());
         }
     }
-    if let Some(plot) = plot {
-        report.line("plot", plot.draw(&data, &labels, None, &title)?);
-    }
-    Ending::finish(sheet, &mut data, &output, report, device, (time, "predict"))
+    let graph = fitted_map.as_ref().map_or(Graph::Unknown, Graph::Fitted);
+    let map = mapper.show(plot, &data, Shown::new(&title, &labels, None), graph, &mut report)?;
+    Ending::finish(map.after(sheet), &mut data, &output, report, device, (time, "predict"))
 }
 
 /// What labels new rows.
@@ -142,6 +144,9 @@ struct Placed {
 
 impl Predictor {
     fn of(model: &Model, Args { engine, rows, .. }: &Args) -> Result<Self> {
+        if model.fitted_map().is_some() {
+            return Err("the model is a map, which has no labels; open it in Python or Rust".into());
+        }
         if let Some(centres) = model.centres() {
             if rows.outlier_scores || rows.assign_noise {
                 return Err(

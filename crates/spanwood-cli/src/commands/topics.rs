@@ -9,7 +9,8 @@ use spanwood_io::{Cells, Outputs, Sheet, TYPICAL};
 use crate::Result;
 use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
-use crate::plot::PlotArgs;
+use crate::map::{Graph, Mapper};
+use crate::plot::{PlotArgs, Shown};
 use crate::rows::{Ending, Rows};
 use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
 use crate::tally::Tally;
@@ -75,6 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
+    let mapper = Mapper::new(&args.plot, args.metric, &args.engine)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let clusters = Sheet::claim_any(args.clusters.as_deref(), &mut outputs)?;
     Sheet::check_text(clusters.as_ref())?;
@@ -98,10 +100,9 @@ pub fn run(args: &Args) -> Result<()> {
     report.line("graph", if topics.is_exact() { "exact" } else { "approximate" });
     let named = Clusters::new(topics.labels(), topics.n_clusters(), &data, &args.engine)?;
     named.report(&mut report);
-    if let Some(plot) = plot {
-        let title = tally.headline();
-        report.line("plot", plot.draw(&data, topics.labels(), named.words.as_ref(), &title)?);
-    }
+    let (title, words) = (&tally.headline(), named.words.as_ref());
+    let shown = Shown { title, labels: topics.labels(), words, layers: topics.layers() };
+    let map = mapper.show(plot, &data, shown, Graph::Topics(&topics), &mut report)?;
     if let Some(output) = clusters {
         report.guard(named.sheet(&topics.typical_rows(TYPICAL), Vec::new())?.write(&output)?);
     }
@@ -115,7 +116,7 @@ pub fn run(args: &Args) -> Result<()> {
         let model = Model::topics(topics, data.points()?)?;
         report.line("saved", Bar::during("saving", |_| data.save(model, &output))?);
     }
-    Ending::finish(sheet, &mut data, &output, report, device, (time, "cluster"))
+    Ending::finish(map.after(sheet), &mut data, &output, report, device, (time, "cluster"))
 }
 
 impl Args {

@@ -37,6 +37,11 @@ pub fn colour_of(label: i32) -> Colour {
     [0.0, 1.0, 2.0].map(|third| (lightness + 75.0 * (TAU * (hue - third / 3.0)).cos()) as u8)
 }
 
+/// A colour as `#rrggbb`.
+pub fn colour_code([red, green, blue]: Colour) -> String {
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
+
 pub struct Legend {
     /// The text, colour and size of the largest clusters that fit, by label, and then of the noise.
     entries: Vec<(String, Colour, usize)>,

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::legend::colour_code;
 use super::raster::Canvas;
 use super::shape::{Anchor, Colour, Dot, Figure, Shape, Text};
 
@@ -61,6 +62,6 @@ fn write_text(out: &mut dyn Write, text: &Text) -> io::Result<()> {
     writeln!(out, r#"font-size="{size}" {}>{escaped}</text>"#, fill(text.colour))
 }
 
-fn fill([red, green, blue]: Colour) -> String {
-    format!(r##"fill="#{red:02x}{green:02x}{blue:02x}""##)
+fn fill(colour: Colour) -> String {
+    format!(r#"fill="{}""#, colour_code(colour))
 }
