@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from command import COMMAND
 from numpy.testing import assert_array_equal
+from scipy.sparse import csr_array
 from sklearn.datasets import load_digits, make_swiss_roll
 from sklearn.manifold import trustworthiness
 from sklearn.neighbors import KNeighborsClassifier
@@ -206,3 +207,15 @@ def test_new_rows_go_on_the_map_of_a_model_of_topics(digits):
     run("topics fitted.npy --save m")
     assert "on a map of neighbours" in run("predict m new.npy --map --plot p.png")
     assert_array_equal(written_map(), model.transform(new))
+
+
+def test_sparse_rows_get_the_map_of_the_dense_ones(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.random((260, 40)) * (rng.random((260, 40)) < 0.4)
+    dense = NeighborMap(device="cpu").fit(X[:200])
+    with_empty = csr_array(np.vstack([X[:200], np.zeros(40)]))
+    NeighborMap(device="cpu").fit(with_empty).save(tmp_path / "map")
+    model = spanwood.load(tmp_path / "map")
+    assert_array_equal(model.embedding_, np.vstack([dense.embedding_, [np.nan] * 2]))
+    assert_array_equal(model.transform(csr_array(X[200:])), dense.transform(X[200:]))
+    assert_array_equal(model.transform(with_empty), model.embedding_)

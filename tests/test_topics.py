@@ -145,6 +145,16 @@ def test_copies_that_differ_by_rounding_count_as_one_row(digits, copies):
     assert_array_equal(Topics().fit(rows[::-1]).probabilities_[::-1], model.probabilities_)
 
 
+def test_a_copy_is_predicted_as_fitted_although_another_point_is_nearer():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 17))[rng.integers(0, 300, 1200)]
+    X *= 1 + 3e-6 * rng.normal(size=X.shape)
+    model = Topics(150, metric="euclidean").fit(X)
+    labels, strengths = model.predict(X, return_strengths=True)
+    assert_array_equal(labels, model.labels_)
+    assert_array_equal(strengths, model.probabilities_)
+
+
 def test_many_copies_of_an_isolated_row_are_a_cluster():
     X, _ = planted(3, 60, spread=0.1)
     odd = np.resize([1.0, -1.0], 24)

@@ -1,9 +1,9 @@
 //! The points that a caller gives to a result: the fitted ones again, or new ones.
 
 use rayon::prelude::*;
-use spanwood_core::{ArrayAccess, Error, Metric, Points, Result, magnitude};
-
-use crate::topics::take;
+use spanwood_core::{
+    ArrayAccess, Error, Metric, Points, Reader, Real, Result, SparseRows, Unit, reserve, stop,
+};
 
 /// Refuses points that cannot be the `rows` that were fitted. Precomputed distances need none.
 pub(crate) fn check_fitted(points: Option<Points>, rows: usize, metric: Metric) -> Result<()> {
@@ -18,15 +18,6 @@ pub(crate) fn check_fitted(points: Option<Points>, rows: usize, metric: Metric) 
     }
 }
 
-/// Each row's largest size, which is not finite unless the row is. They are on the host.
-pub(crate) fn magnitudes(points: Points) -> Vec<f64> {
-    let of_row = |values: &mut Vec<f64>, row| {
-        points.array().read_row(row, values);
-        magnitude(values)
-    };
-    (0..points.rows()).into_par_iter().map_init(|| vec![0.0; points.columns()], of_row).collect()
-}
-
 /// Runs a job on a copy of some rows on the host, in f32 if `single`.
 pub(crate) fn with_rows<R>(
     points: Points,
@@ -35,6 +26,8 @@ pub(crate) fn with_rows<R>(
     job: impl FnOnce(Points) -> Result<R>,
 ) -> Result<R> {
     let result = match single {
+        true if points.is_sparse() => job(take_sparse::<f32>(points, rows)?.points()),
+        false if points.is_sparse() => job(take_sparse::<f64>(points, rows)?.points()),
         true => job(Points::new(&take::<f32>(points, rows)?, points.columns())?),
         false => job(Points::new(&take::<f64>(points, rows)?, points.columns())?),
     };
@@ -42,4 +35,35 @@ pub(crate) fn with_rows<R>(
         Error::ZeroVector { row, .. } => Error::zero_vector(rows[row]),
         other => other,
     })
+}
+
+/// A copy of some finite rows on the host. A value beyond the type's range becomes its limit.
+fn take<T: Real>(points: Points, rows: &[usize]) -> Result<Vec<T>> {
+    let (columns, far) = (points.columns(), T::FAR.to_f64());
+    reserve(
+        2 * rows.len() * columns * size_of::<T>(),
+        format_args!("a copy of {} rows", rows.len()),
+    )?;
+    let mut copy = bytemuck::zeroed_vec(rows.len() * columns);
+    copy.par_chunks_mut(columns).zip(rows).for_each_init(
+        || vec![0.0; columns],
+        |values, (out, &row)| {
+            stop::check_at(row);
+            points.array().read_row(row, values);
+            out.iter_mut()
+                .zip(&*values)
+                .for_each(|(out, value)| *out = T::from_f64(value.clamp(-far, far)));
+        },
+    );
+    Ok(copy)
+}
+
+/// A copy of some finite sparse rows. A value beyond the type's range becomes its limit.
+fn take_sparse<T: Real>(points: Points, rows: &[usize]) -> Result<SparseRows<T>> {
+    let (metric, rows) = (Metric::Euclidean, Vec::from_iter(rows.iter().map(|&row| row as u32)));
+    let mut copy = SparseRows::<T>::read(Reader { points, metric }, &rows, Unit::new(metric, 0))?;
+    copy.values
+        .iter_mut()
+        .for_each(|value| *value = value.larger(T::ZERO - T::FAR).smaller(T::FAR));
+    Ok(copy)
 }

@@ -8,11 +8,11 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 use spanwood_core::map::MAX_DIMENSIONS;
-use spanwood_core::{Points, Progress, Result, reserve, stop};
+use spanwood_core::{Points, Progress, Reader, Result, reserve, stop};
 
 use super::FittedMap;
 use crate::device::OnHost;
-use crate::fitted::{magnitudes, with_rows};
+use crate::fitted::with_rows;
 use crate::topics::rank_weight;
 use crate::{Device, NearestNeighbors, NeighborIndex, Warning, threads};
 
@@ -73,7 +73,8 @@ impl FittedMap {
         let search = NearestNeighbors::new().metric(self.metric()).device(device);
         let search = threads.into_iter().fold(search, NearestNeighbors::threads);
         let index = threads::run(threads, || {
-            let (host, single) = (OnHost::new(fitted)?, fitted.is_single_precision());
+            let (host, single) =
+                (OnHost::for_metric(fitted, self.metric())?, fitted.is_single_precision());
             with_rows(host.points()?, &self.first_rows, single, |points| search.fit(points))
         })?;
         Ok(MapPredictor { map: self.clone(), index, threads })
@@ -125,8 +126,10 @@ impl MapPredictor {
         let k = map.settings.n_neighbors.min(map.first_rows.len());
         reserve(rows * (4 * dimensions + 40), format_args!("the places of {rows} rows"))?;
         threads::run(self.threads, || {
-            let host = OnHost::new(points)?;
-            let (points, sizes) = (host.points()?, magnitudes(host.points()?));
+            let host = OnHost::for_metric(points, map.metric())?;
+            let points = host.points()?;
+            let sizes = Reader { points, metric: map.metric() }
+                .magnitudes::<f64>(&Vec::from_iter(0..rows as u32));
             let finite = Vec::from_iter((0..rows).filter(|&row| sizes[row].is_finite()));
             let mut coordinates = vec![f32::NAN; rows * dimensions];
             if finite.is_empty() {

@@ -17,6 +17,7 @@ mod cells;
 mod clustering;
 mod copies;
 mod dendrogram;
+mod fitted_copies;
 mod graph;
 mod level;
 mod levels;
@@ -38,7 +39,7 @@ use spanwood_core::{CHAIN, Error, Metric, Points, Progress, Result, Span, Stage}
 
 pub(crate) use self::links::rank_weight;
 pub(crate) use self::neighbours::NeighbourGraph;
-pub(crate) use self::predict::take;
+
 use crate::device::Ran;
 use crate::{Device, threads};
 

@@ -3,13 +3,14 @@
 use std::ops::ControlFlow;
 
 use rayon::prelude::*;
-use spanwood_core::{ArrayAccess, Error, Points, Progress, Reader, Real, Result, reserve, stop};
+use spanwood_core::{Points, Progress, Reader, Result, reserve, stop};
 
+use super::TopicClustering;
+use super::fitted_copies::FittedCopies;
 use super::links::rank_weight;
 use super::neighbours::nearest_and_mean;
-use super::{TopicClustering, sparse};
 use crate::device::OnHost;
-use crate::fitted::check_fitted;
+use crate::fitted::{check_fitted, with_rows};
 use crate::{Device, INFINITE, MISSING, NOISE, NearestNeighbors, NeighborIndex, Warning, threads};
 
 /// A row is a copy of a fitted point if it is within this share of that point's mean distance.
@@ -34,6 +35,7 @@ pub struct TopicPredictor {
     clustering: TopicClustering,
     /// Its rows are the fit's points, in their order.
     index: NeighborIndex,
+    copies: FittedCopies,
     threads: Option<usize>,
 }
 
@@ -81,11 +83,13 @@ impl TopicClustering {
         self.expect_rows(fitted)?;
         let search = NearestNeighbors::new().metric(self.settings.metric).device(device);
         let search = threads.into_iter().fold(search, NearestNeighbors::threads);
-        let index = threads::run(threads, || {
+        threads::run(threads, || {
             let host = OnHost::for_metric(fitted, self.settings.metric)?;
-            self.with_rows(host.points()?, &self.first_rows, |points| search.fit(points))
-        })?;
-        Ok(TopicPredictor { clustering: self.clone(), index, threads })
+            let (fitted, single) = (host.points()?, self.graph.single);
+            let index = with_rows(fitted, &self.first_rows, single, |points| search.fit(points))?;
+            let copies = FittedCopies::new(self, fitted)?;
+            Ok(TopicPredictor { clustering: self.clone(), index, copies, threads })
+        })
     }
 
     /// Each fitted row's share in each cluster, as in [`TopicPrediction::memberships`].
@@ -112,32 +116,18 @@ impl TopicClustering {
         check_fitted(Some(points), self.labels().len(), self.settings.metric)
     }
 
-    /// Runs a job on a copy of some rows on the host, in the precision of the fit.
-    fn with_rows<R>(
-        &self,
-        points: Points,
-        rows: &[usize],
-        job: impl FnOnce(Points) -> Result<R>,
-    ) -> Result<R> {
-        let result = match self.graph.single {
-            true if points.is_sparse() => job(sparse::take::<f32>(points, rows)?.points()),
-            false if points.is_sparse() => job(sparse::take::<f64>(points, rows)?.points()),
-            true => job(Points::new(&take::<f32>(points, rows)?, points.columns())?),
-            false => job(Points::new(&take::<f64>(points, rows)?, points.columns())?),
-        };
-        result.map_err(|error| match error {
-            Error::ZeroVector { row, .. } => Error::zero_vector(rows[row]),
-            other => other,
-        })
+    /// The answer for a row that is this fitted point.
+    fn place_fitted(&self, point: usize) -> Placement {
+        let (label, probability) = (self.point_labels[point], self.probability(point));
+        let outlier_score = self.graph.isolations[point].score;
+        Placement { label, probability, outlier_score, shares: self.shares(point) }
     }
 
     /// The answer for a finite row that has these neighbours, at these distances.
     fn place(&self, neighbours: &[usize], distances: &[f64]) -> Placement {
         let point = neighbours[0];
         if distances[0] <= SAME_POINT * self.graph.distances[point][1] {
-            let (label, probability) = (self.point_labels[point], self.probability(point));
-            let outlier_score = self.graph.isolations[point].score;
-            return Placement { label, probability, outlier_score, shares: self.shares(point) };
+            return self.place_fitted(point);
         }
         let points = Vec::from_iter(neighbours.iter().map(|&point| point as u32));
         let isolation = self.graph.isolation(&points, nearest_and_mean(distances.iter().copied()));
@@ -185,27 +175,6 @@ fn table_of_shares(
     Ok(table)
 }
 
-/// A copy of some finite rows on the host. A value beyond the type's range becomes its limit.
-pub fn take<T: Real>(points: Points, rows: &[usize]) -> Result<Vec<T>> {
-    let (columns, far) = (points.columns(), T::FAR.to_f64());
-    reserve(
-        2 * rows.len() * columns * size_of::<T>(),
-        format_args!("a copy of {} rows", rows.len()),
-    )?;
-    let mut copy = bytemuck::zeroed_vec(rows.len() * columns);
-    copy.par_chunks_mut(columns).zip(rows).for_each_init(
-        || vec![0.0; columns],
-        |values, (out, &row)| {
-            stop::check_at(row);
-            points.array().read_row(row, values);
-            out.iter_mut()
-                .zip(&*values)
-                .for_each(|(out, value)| *out = T::from_f64(value.clamp(-far, far)));
-        },
-    );
-    Ok(copy)
-}
-
 impl TopicPredictor {
     /// Places the points. They are rounded to the precision of the fit.
     ///
@@ -219,7 +188,7 @@ impl TopicPredictor {
     /// Places the points, telling `progress` how far it has come.
     ///
     /// # Errors
-    /// As [`predict`](Self::predict), and [`Error::Cancelled`] soon after the callback breaks.
+    /// As [`predict`](Self::predict), and [`Cancelled`](crate::Error::Cancelled) soon after the callback breaks.
     pub fn predict_with(
         &self,
         points: Points,
@@ -244,11 +213,14 @@ impl TopicPredictor {
             }
             let search =
                 |queries: Points| self.index.k_nearest_with(Some(queries), k.max(1), &progress);
-            let found = clustering.with_rows(points, &finite, search)?;
+            let found = with_rows(points, &finite, clustering.graph.single, search)?;
             let placements = (0..finite.len()).into_par_iter().map(|query| {
                 stop::check_at(query);
                 let (neighbours, distances) = found.of(query);
-                clustering.place(neighbours, distances)
+                match self.copies.point(points, finite[query]) {
+                    Some(point) => clustering.place_fitted(point),
+                    None => clustering.place(neighbours, distances),
+                }
             });
             for (&row, placement) in finite.iter().zip(placements.collect::<Vec<_>>()) {
                 prediction.set(row, placement);

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Metric, Observer, Points, Queries, Radius, Reader, Real, Result, RowListing, Source, Span,
-    SparsePoints, SparseRows, Stage, Unit,
+    Observer, Queries, Radius, Real, Result, RowListing, Source, Span, SparsePoints, SparseRows,
+    Stage,
 };
 use spanwood_cpu::Cpu;
 
@@ -14,7 +14,7 @@ use super::neighbours::{NeighbourGraph, check_count, nearest_and_mean, points_of
 use crate::Warning;
 use crate::precision::{Precision, underflow};
 
-/// The graph of rows that [stay sparse](Reader::stays_sparse).
+/// The graph of rows that [stay sparse](spanwood_core::Reader::stays_sparse).
 pub fn graph<T: Precision>(
     settings: &Topics,
     source: &Source,
@@ -65,14 +65,4 @@ fn mean<T: Real>(points: &SparseRows<T>, members: &[u32]) -> Vec<(u32, f64)> {
     shares.sort_by_key(|&(column, _)| column);
     let sum = |run: &[(u32, f64)]| (run[0].0, run.iter().map(|&(_, share)| share).sum());
     shares.chunk_by(|a, b| a.0 == b.0).map(sum).collect()
-}
-
-/// A copy of some finite sparse rows. A value beyond the type's range becomes its limit.
-pub fn take<T: Real>(points: Points, rows: &[usize]) -> Result<SparseRows<T>> {
-    let (metric, rows) = (Metric::Euclidean, Vec::from_iter(rows.iter().map(|&row| row as u32)));
-    let mut copy = SparseRows::<T>::read(Reader { points, metric }, &rows, Unit::new(metric, 0))?;
-    copy.values
-        .iter_mut()
-        .for_each(|value| *value = value.larger(T::ZERO - T::FAR).smaller(T::FAR));
-    Ok(copy)
 }
