@@ -110,7 +110,8 @@ class Describable:
             points = space.fitted() if given is None else space.prepared(given)
             rows = self._labelled(_projected(points) if issparse(points) else points, keep)
             rows["turn"] = math.tau if space.engine == "haversine" else None
-            mapper = self._mapper(rows["numbers"]) if space.engine in METRICS else None
+            numbers = points if issparse(points) else rows["numbers"]
+            mapper = self._mapper(numbers) if space.engine in METRICS else None
         return Plot(_native.plot(rows, self._layers(), mapper))
 
     def _layers(self) -> list[NDArray[np.int32]]:
@@ -121,7 +122,7 @@ class Describable:
         """Return what maps the rows, if a plot needs that."""
 
         def coordinates(rows: list[int]) -> NDArray[np.float32]:
-            chosen = numbers if len(rows) == len(numbers) else numbers[rows]
+            chosen = numbers if len(rows) == numbers.shape[0] else numbers[rows]
             options = {"metric": self._fitted_space().engine, **engine_options(self)}
             found = _native.neighbor_map(lend(chosen), options)[0]
             warn(found.warnings())

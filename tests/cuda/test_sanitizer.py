@@ -52,7 +52,8 @@ for columns, clusters, dtype in (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"
 
 # Just enough rows for cells.
 TOPICS = """
-X = clumps(13001, 37, "f4")
+rng = np.random.default_rng(0)
+X = (rng.normal(0, 9, (61, 37))[np.arange(13001) % 61] + rng.normal(size=(13001, 37))).astype("f4")
 found, expected = (spanwood.Topics(exact=False, device=name).fit(X) for name in ("cuda", "cpu"))
 assert not found.exact_
 assert np.array_equal(found.layers_, expected.layers_)
