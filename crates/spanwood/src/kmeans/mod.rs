@@ -1,21 +1,24 @@
-//! k-means: the settings, the choice of precision, and the result.
+//! k-means: the settings, and the choice of precision and device.
 
 mod empty_rows;
+mod partition;
+mod transform;
 
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
+pub use partition::Partition;
 use serde::{Deserialize, Serialize};
 use spanwood_core::{
-    Embedding, Error, Fit, Groups, Init, Metric, Observer, PIECE, Plan, Points, Progress, Reader,
-    Real, Result, ScaledRows, Span, Stage, Task, Weights, reserve,
+    Error, Init, Metric, Observer, Plan, Points, Progress, Result, Span, Stage, Task, Weights,
+    reserve,
 };
-use spanwood_cpu::Cpu;
+pub use transform::CentreDistances;
 
 use self::empty_rows::KeptRows;
+use self::transform::distances_to_centres;
 use crate::device::{OnHost, Ran, Seconds};
 use crate::precision::{Precision, in_precision};
-use crate::{Device, NOISE, Warning, threads};
+use crate::{Device, NOISE, threads};
 
 /// The settings of exact k-means. They mean what they do in scikit-learn, and have its defaults.
 ///
@@ -359,133 +362,5 @@ pub(crate) fn seconds(task: &Task) -> Seconds {
     Seconds {
         cpu: pass * (seeding + passes) as f64 * starts,
         overhead: (2 * passes + seeds) as f64 * 1e-4 * starts,
-    }
-}
-
-/// Every row's distance to each given centre, which an index takes as a group of one point.
-fn distances_to_centres<T: Precision>(
-    task: &Task,
-    device: Device,
-    observer: Observer,
-) -> Result<Ran<Vec<f64>>> {
-    /// About the most distances that are found at a time.
-    const BATCH: usize = 1 << 22;
-    let (span, clusters) = (Span::begin(observer, Stage::Iterating)?, task.plan.clusters);
-    let pairs = task.points.rows().saturating_mul(clusters);
-    let make_room =
-        || reserve(pairs.saturating_mul(size_of::<f64>()), format_args!("{pairs} distances"));
-    if (Reader { points: task.points, metric: task.metric }).stays_sparse() {
-        make_room()?;
-        return device.run_on_points(&[task.points], 0.0, |_, _, _| {
-            T::sparse_on(&Cpu::default()).distances_to_centres(task, span)
-        });
-    }
-    let ScaledRows { coordinates, stride, layout, .. } = ScaledRows::<T>::new(task)?;
-    make_room()?;
-    device.run(&[], pairs as f64 * stride as f64 * 1e-10, |backend, _| {
-        let (ends, norm) = ((1..=clusters as u32).collect(), task.metric.norm());
-        let groups = Groups { coordinates: layout.adopt(task.plan.given()), stride, ends, norm };
-        let (centres, mut all) =
-            (T::distances_on(backend).index_groups(groups)?, Vec::with_capacity(pairs));
-        for rows in coordinates.chunks(stride * (BATCH / clusters.max(stride)).max(64)) {
-            let squares = centres.distances(rows)?.into_par_iter().with_min_len(PIECE);
-            all.par_extend(squares.map(|squared| layout.unit.distance(squared.to_f64())));
-            span.report(all.len() as f32 / pairs as f32)?;
-        }
-        Ok(all)
-    })
-}
-
-/// What [`KMeans::transform`] found.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct CentreDistances {
-    /// Each row's distance to each centre, a row after another.
-    pub distances: Vec<f64>,
-    /// The device that ran.
-    pub device: Device,
-    /// What the user should be told about this result.
-    pub warnings: Vec<Warning>,
-}
-
-/// What [`KMeans`] found.
-#[derive(Debug, Clone)]
-pub struct Partition {
-    centres: Vec<f64>,
-    pub(crate) columns: usize,
-    labels: Vec<i32>,
-    distances: Vec<f64>,
-    inertia: f64,
-    iterations: usize,
-    device: Device,
-    warnings: Vec<Warning>,
-}
-
-impl Partition {
-    /// A backend's result in the caller's units, as if the CPU had found it.
-    fn new<T: Real>(Fit { outcome, iterations, layout }: Fit<T>, task: &Task) -> Self {
-        let (asked, mut found) = (task.plan.clusters, 0);
-        let mut used = vec![false; asked];
-        let all_used = outcome.labels.iter().any(|&label| {
-            found += usize::from(!std::mem::replace(&mut used[label as usize], true));
-            found == asked
-        });
-        let short = !all_used && task.plan.max_iter > 0;
-        let wanted = if task.plan.distances { &outcome.distances[..] } else { &[] };
-        Self {
-            centres: layout.restore(&outcome.centres),
-            inertia: layout.inertia(outcome.inertia, task.weights),
-            distances: wanted
-                .iter()
-                .map(|squared| layout.unit.distance(squared.to_f64()))
-                .collect(),
-            columns: task.points.columns(),
-            labels: bytemuck::cast_vec(outcome.labels),
-            iterations,
-            device: Device::Cpu,
-            warnings: Vec::from_iter(short.then_some(Warning::FewerClusters { found, asked })),
-        }
-    }
-
-    /// The centres, one after another.
-    pub fn centres(&self) -> &[f64] {
-        &self.centres
-    }
-
-    /// Each row's nearest centre, the first on ties. Under the cosine metric, a sparse row of zeros
-    /// has [`NOISE`].
-    pub fn labels(&self) -> &[i32] {
-        &self.labels
-    }
-
-    /// The centres and the labels, without a copy.
-    pub fn into_parts(self) -> (Vec<f64>, Vec<i32>) {
-        (self.centres, self.labels)
-    }
-
-    /// Each row's distance to its centre, unless those were [not wanted](KMeans::distances).
-    pub fn distances(&self) -> &[f64] {
-        &self.distances
-    }
-
-    /// The weighted sum of the rows' squared distances to their centres, or under the cosine metric
-    /// of their distances.
-    pub fn inertia(&self) -> f64 {
-        self.inertia
-    }
-
-    /// The iterations of the start that was kept.
-    pub fn n_iter(&self) -> usize {
-        self.iterations
-    }
-
-    /// The device that ran.
-    pub fn device(&self) -> Device {
-        self.device
-    }
-
-    /// What the user should be told about this result.
-    pub fn warnings(&self) -> &[Warning] {
-        &self.warnings
     }
 }
