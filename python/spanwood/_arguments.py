@@ -82,8 +82,8 @@ def points(
         "dtype": dtypes,
         "ensure_all_finite": False,
         "ensure_min_samples": least,
+        "accept_sparse": "csr",
     }
-    rules["accept_sparse"] = "csr"
     try:
         X = (
             check_array(X, **rules)
@@ -218,6 +218,11 @@ def metric(name: str) -> str:
     """Return the metric of a job that has only these two. HDBSCAN's are in `_space`."""
     choice("metric", name, ["euclidean", "l2", "minkowski", "cosine"])
     return "cosine" if name == "cosine" else "euclidean"
+
+
+def engine_options(estimator: Any) -> dict[str, Any]:
+    """Return where an estimator runs, as the engine takes that."""
+    return {"device": device("device", estimator.device), "threads": threads(estimator.n_jobs)}
 
 
 def threads(n_jobs: object) -> int | None:

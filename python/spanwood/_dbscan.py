@@ -151,8 +151,7 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
             "min_samples": check.count("min_samples", self.min_samples),
             "metric": space.engine,
             "search": SEARCHES[check.choice("algorithm", self.algorithm, SEARCHES)],
-            "device": check.device("device", self.device),
-            "threads": check.threads(self.n_jobs),
+            **check.engine_options(self),
         }
 
     @property

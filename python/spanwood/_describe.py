@@ -15,7 +15,7 @@ from . import _arguments as check
 from . import _native
 from ._arrays import lend, on_host
 from ._cells import Cells, cells, named_columns
-from ._neighbor_graph import METRICS, engine_options
+from ._neighbor_graph import METRICS
 from ._space import Space
 from ._warnings import warn
 
@@ -123,7 +123,7 @@ class Describable:
 
         def coordinates(rows: list[int]) -> NDArray[np.float32]:
             chosen = numbers if len(rows) == numbers.shape[0] else numbers[rows]
-            options = {"metric": self._fitted_space().engine, **engine_options(self)}
+            options = {"metric": self._fitted_space().engine, **check.engine_options(self)}
             found = _native.neighbor_map(lend(chosen), options)[0]
             warn(found.warnings())
             return found.coordinates()

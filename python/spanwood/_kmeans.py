@@ -265,8 +265,7 @@ class KMeans(
             "n_clusters": clusters,
             "max_iter": 0,
             "metric": check.metric(self.metric),
-            "device": check.device("device", self.device),
-            "threads": check.threads(self.n_jobs),
+            **check.engine_options(self),
         }
 
     def __sklearn_is_fitted__(self) -> bool:

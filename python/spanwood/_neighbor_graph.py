@@ -75,7 +75,7 @@ class GraphEstimator(Saveable, BaseEstimator):  # type: ignore[misc]  # scikit-l
             "n_neighbors": check.count("n_neighbors", self.n_neighbors),
             "metric": check.choice("metric", own or self.metric, METRICS),
             "exact": None if is_auto else bool(self.exact),
-            **engine_options(self),
+            **check.engine_options(self),
         }
 
     def _checked_fit(self) -> Fit[Any]:
@@ -83,7 +83,7 @@ class GraphEstimator(Saveable, BaseEstimator):  # type: ignore[misc]  # scikit-l
         return self._fit
 
     def _predictor(self) -> Any:
-        fit, options = self._checked_fit(), engine_options(self)
+        fit, options = self._checked_fit(), check.engine_options(self)
         kept, engine = fit.predictor, (options["threads"], options["device"])
         if kept is None or kept[0] != engine:
             kept = fit.predictor = engine, fit.result.predictor(lend(fit.space.fitted()), *engine)
@@ -114,12 +114,6 @@ class GraphEstimator(Saveable, BaseEstimator):  # type: ignore[misc]  # scikit-l
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-
-def engine_options(estimator: Any) -> dict[str, Any]:
-    """Return where an estimator runs, as the engine takes that."""
-    device, threads = check.device("device", estimator.device), check.threads(estimator.n_jobs)
-    return {"device": device, "threads": threads}
 
 
 def parameters(result: Result) -> dict[str, Any]:

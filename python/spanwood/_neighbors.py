@@ -69,8 +69,7 @@ class _Neighbors(BaseEstimator):  # type: ignore[misc]  # scikit-learn is untype
         return {
             "metric": self.effective_metric_,
             "search": _SEARCHES[check.choice("algorithm", self.algorithm, _SEARCHES)],
-            "device": check.device("device", self.device),
-            "threads": check.threads(self.n_jobs),
+            **check.engine_options(self),
         }
 
     def _rows(self) -> NDArray[Any]:

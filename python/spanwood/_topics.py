@@ -11,7 +11,7 @@ from sklearn.base import ClusterMixin, clone
 from . import _arguments as check
 from . import _native
 from ._describe import Describable
-from ._neighbor_graph import Fit, GraphEstimator, engine_options, parameters
+from ._neighbor_graph import Fit, GraphEstimator, parameters
 from ._warnings import warn
 
 _OF_THE_CUT = ("n_clusters", "min_cluster_size")
@@ -132,7 +132,7 @@ class Topics(Describable, ClusterMixin, GraphEstimator):  # type: ignore[misc]  
         """
         fit = self._fitted
         if fit.map is None:
-            found = _native.map_of_topics(fit.result, engine_options(self))
+            found = _native.map_of_topics(fit.result, check.engine_options(self))
             warn(found.warnings())
             fit.map = found.coordinates()
         return fit.map
