@@ -21,7 +21,7 @@ import numpy as np
 import spanwood
 from hdbscan_peers import PEERS, SETTINGS, Weights
 from measure import in_fresh_process, peak_bytes, positive, sized, timed, verdict
-from workloads import POINT_SETS, Points
+from workloads import POINT_SETS, Points, tables
 
 Report = dict[str, Any]
 
@@ -48,18 +48,21 @@ def time_spanwood(points: Points, device: str, repeat: int) -> tuple[Report, spa
         "clusters": int(max(model.labels_.max() + 1, 0)),
         "seconds": median(totals[1:]),
         "first_seconds": totals[0],
+        "first_read_seconds": timed(getattr, model, "core_distances_")[0],
         "stage_seconds": {name: median(run[name] for run in stages[1:]) for name in stages[-1]},
     }
     print(
-        f"  {'spanwood on ' + model.device_:28}{report['seconds']:9.3f} s"
+        f"  {'spanwood on ' + model.device_:28}{report['seconds']:9.4f} s"
         f"   first fit {totals[0]:.3f} s, {report['clusters']} clusters"
     )
     for name, seconds in report["stage_seconds"].items():
-        print(f"    {name:26}{seconds:9.3f} s")
+        print(f"    {name:26}{seconds:9.4f} s")
+    print(f"  {'then core_distances_':28}{report['first_read_seconds']:9.4f} s")
     return report, model
 
 
-def time_peer(path: Path, name: str, repeat: int) -> tuple[float, Weights]:
+def time_peer(path: Path, name: str, repeat: int, min_samples: int) -> tuple[float, Weights]:
+    SETTINGS["min_samples"] = min_samples
     [points] = np.load(path).values()
     PEERS[name].weights(points[:1000])  # Imports, threads and GPU start-up are not timed.
     totals: list[float] = []
@@ -75,7 +78,9 @@ def run_peer(name: str, points: Points, ours: Weights, args: argparse.Namespace)
     if not PEERS[name].is_feasible(*points.shape):
         return {"skipped": "input too large"}
     try:
-        seconds, theirs = in_fresh_process(time_peer, [points], name, args.repeat, limit=args.limit)
+        seconds, theirs = in_fresh_process(
+            time_peer, [points], name, args.repeat, args.min_samples, limit=args.limit
+        )
     except BrokenExecutor:
         return {"skipped": "crashed"}
     except FutureTimeoutError:
@@ -107,14 +112,15 @@ def measure_speed(points: Points, args: argparse.Namespace) -> Report:
     return report
 
 
-def peak_above_input(path: Path) -> int:
+def peak_above_input(path: Path, min_samples: int) -> int:
+    SETTINGS["min_samples"] = min_samples
     [points] = np.load(path).values()
     return peak_bytes(lambda: fit(points, "cpu"))[0]
 
 
 def measure_memory(points: Points) -> Report:
     """The bound is twice the input, itself included, plus 400 bytes a row."""
-    peak = in_fresh_process(peak_above_input, [points])
+    peak = in_fresh_process(peak_above_input, [points], SETTINGS["min_samples"])
     bound = points.nbytes + 400 * len(points)
     print(
         f"  peak {peak / 1e6:.1f} MB above the input's {points.nbytes / 1e6:.1f} MB,"
@@ -136,8 +142,10 @@ def parse_arguments() -> argparse.Namespace:
     )
     add = parser.add_argument
     add(
-        "inputs", nargs="+", type=sized(POINT_SETS), metavar="NAME:ROWS", help=", ".join(POINT_SETS)
+        "inputs", nargs="*", type=sized(POINT_SETS), metavar="NAME:ROWS", help=", ".join(POINT_SETS)
     )
+    add("--file", type=Path, action="append", default=[], help="a .npy table")
+    add("--min-samples", type=positive, default=SETTINGS["min_samples"])
     add("--device", default="auto", help="where Spanwood runs (default: %(default)s)")
     add("--peers", type=peer_names, default=",".join(PEERS), help="none, or some of %(default)s")
     add("--repeat", type=positive, default=3, help="warm fits to time (default: %(default)s)")
@@ -150,9 +158,10 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     args = parse_arguments()
+    SETTINGS["min_samples"] = args.min_samples
     reports = []
-    for name, rows in args.inputs:
-        points = POINT_SETS[name](rows)
+    for name, points in tables(args.inputs, args.file):
+        rows = len(points)
         print(f"{name} {rows:,} x {points.shape[1]}", flush=True)
         report = measure_memory(points) if args.memory else measure_speed(points, args)
         reports.append({"input": name, "rows": rows, "columns": points.shape[1], **report})

@@ -23,7 +23,7 @@ from scipy.spatial.distance import cdist
 
 import spanwood
 from measure import positive, sized, timed, verdict
-from workloads import POINT_SETS, Points
+from workloads import POINT_SETS, Points, tables
 
 SAMPLED = 20
 
@@ -76,11 +76,8 @@ def main() -> int:
     parser.add_argument("--gpu", action="store_true", help="run on CUDA, after one untimed search")
     parser.add_argument("--repeat", type=positive, default=3, help="searches to time (default: 3)")
     args = parser.parse_args()
-    inputs = [(name, partial(POINT_SETS[name], rows)) for name, rows in args.inputs]
-    inputs += [(path.name, partial(np.load, path)) for path in args.file]
     passed = True
-    for name, make in inputs:
-        points = make().astype(np.float32, copy=False)
+    for name, points in tables(args.inputs, args.file):
         print(f"{name} {len(points):,} x {points.shape[1]}, k = {args.k}", flush=True)
         ours = None
         for label, search in searches(points, args.k, gpu=args.gpu).items():

@@ -8,7 +8,8 @@ Rows are shuffled: input order carries no locality.
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -129,6 +130,17 @@ def successors(n: int, seed: int = 0) -> NDArray[np.int32]:
 POINT_SETS: dict[str, Callable[..., Points]] = {
     make.__name__: make for make in (halos, topics, spikes, embeddings, uniform)
 }
+
+
+def tables(
+    inputs: Sequence[tuple[str, int]], files: Sequence[Path]
+) -> Iterator[tuple[str, Points]]:
+    """Each name and number of rows, and then each .npy file, one at a time."""
+    for name, rows in inputs:
+        yield name, POINT_SETS[name](rows)
+    for path in files:
+        yield path.name, np.load(path).astype(np.float32, copy=False)
+
 
 if __name__ == "__main__":
     name, rows, path, *seed = sys.argv[1:]

@@ -19,7 +19,7 @@ Members = tuple[NDArray[np.intp], NDArray[np.float64]]
 
 def _members(clustering: _native.Clustering) -> Iterator[Members]:
     """Yield each cluster's rows that have weight, and their shares of its probability."""
-    labels, probabilities, _ = clustering.rows()
+    labels, probabilities = clustering.rows()
     given = clustering.weights()
     weights = np.ones(len(labels), np.uint32) if given is None else given
     rows = np.flatnonzero((labels >= 0) & (weights > 0))

@@ -48,6 +48,10 @@ class Fit:
         return self._cached("spanning_tree", self.clustering.spanning_tree)
 
     @property
+    def core_distances(self) -> NDArray[np.float64]:
+        return self._cached("core_distances", self.clustering.core_distances)
+
+    @property
     def outlier_scores(self) -> NDArray[np.float64]:
         return self._cached("outlier_scores", self.clustering.outlier_scores)
 

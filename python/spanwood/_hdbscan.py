@@ -84,7 +84,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
         How strongly each row belongs to its cluster, up to 1. It is 0 for the labels -1
         and -2, and NaN for -3.
     core_distances_ : float64 array of shape (n_samples,)
-        Each row's core distance; NaN or infinity for a row that holds such a value.
+        The radius within which each row has `min_samples` rows, itself included.
     outlier_scores_, cluster_persistence_, exemplars_, exemplar_indices_, relative_validity_
         Scores, which are worked out when they are read.
     spanning_tree_, minimum_spanning_tree_, single_linkage_tree_, condensed_tree_
@@ -180,10 +180,9 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
             options = _options.options(parameters, space)
             _options.check_algorithm(parameters, issparse(points))
             weights = check.weights(sample_weight, points)
-            clustering, seconds = _cluster(space.to_fit(points), weights, options)
-            # Now that the engine has freed its own copy, this one does not raise the peak.
-            space.own_rows(options["threads"])
-            self._adopt(Fit(clustering, space, parameters))
+            with space.owning_rows(options["threads"]):
+                clustering, rows, seconds = _cluster(space.to_fit(points), weights, options)
+            self._adopt(Fit(clustering, space, parameters), rows)
             self._stage_seconds = dict(seconds)
             warn(clustering.warnings())
         return self
@@ -239,8 +238,8 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
 
 def _cluster(
     table: Any, weights: NDArray[np.float64] | None, options: dict[str, Any]
-) -> tuple[_native.Clustering, list[tuple[str, float]]]:
-    """Return the engine's result for rows or distances, and the seconds that each stage took."""
+) -> _native._Fitted:
+    """Return the engine's result for rows or distances."""
     if not issparse(table) or options["metric"] != "precomputed":
         return _native.hdbscan(lend(table), weights, options)
     if weights is not None or table.shape[0] != table.shape[1]:

@@ -32,6 +32,11 @@ class Results(Describable):
         return self._fit
 
     @property
+    def core_distances_(self) -> NDArray[np.float64]:
+        """Each row's core distance; NaN or infinity for a row that holds such a value."""
+        return self._fitted.core_distances
+
+    @property
     def outlier_scores_(self) -> NDArray[np.float64]:
         """Each row's GLOSH score, from 0 in a cluster's densest part towards 1 far from any."""
         return self._fitted.outlier_scores
@@ -185,7 +190,7 @@ class Results(Describable):
 
     def _typical(self, rows: _native.Labelled) -> list[list[int]]:
         exemplars = [found.tolist() for found in self.exemplar_indices_]
-        core_distances = self._fit.clustering.rows()[2]
+        core_distances = self._fit.clustering.core_distances()
         return _native.least_remote(rows["labels"], rows["clusters"], exemplars, core_distances)
 
     def _scores(self) -> list[tuple[str, Cells]]:

@@ -19,7 +19,7 @@ class SavedFit(Results, Saveable):
 
     _RESTORED = ("_fit",)
 
-    def _adopt(self, fit: Fit) -> None:
+    def _adopt(self, fit: Fit, rows: _native._Rows | None = None) -> None:
         """Set every attribute of a fit but those of its columns, or on an error none."""
         wanted = fit.parameters["store_centers"]
         kinds = [kind for kind in ("centroid", "medoid") if wanted in (kind, "both")]
@@ -27,7 +27,7 @@ class SavedFit(Results, Saveable):
         for of_an_earlier_fit in ("centroids_", "medoids_"):
             vars(self).pop(of_an_earlier_fit, None)
         vars(self).update(centres)
-        self.labels_, self.probabilities_, self.core_distances_ = fit.clustering.rows()
+        self.labels_, self.probabilities_ = rows or fit.clustering.rows()
         self.device_ = fit.clustering.device()
         self._fit = fit
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy.sparse import issparse
@@ -16,6 +20,8 @@ from ._arrays import copy_of, dense, lend, native, on_gpu
 Metric = str | Callable[..., float]
 
 OWN_METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")
+_NARROW_BYTES = 64
+_WORTH_A_THREAD_BYTES = 4 << 20
 # Those by which the engine searches sparse rows.
 _SPARSE_METRICS = ("euclidean", "cosine")
 _OWN = {
@@ -123,6 +129,27 @@ class Space:
         """Replace the caller's array by a copy. Sparse rows are one already."""
         if self.points is not None and not issparse(self.points):
             self.points = copy_of(self.points, threads)
+            if callable(self.points):
+                _ON_GPU[id(self)] = self
+
+    @contextmanager
+    def owning_rows(self, threads: int | None) -> Iterator[None]:
+        """Do :meth:`own_rows` for the fit that runs within this.
+
+        Narrow rows add little to the fit's peak, so one thread copies them meanwhile. Others are
+        copied once the engine has freed its own copy.
+        """
+        rows, copy = self.points, None
+        is_narrow = isinstance(rows, np.ndarray) and rows.nbytes <= _NARROW_BYTES * len(rows)
+        with ThreadPoolExecutor(1) as pool:
+            if is_narrow and threads != 1 and rows.nbytes >= _WORTH_A_THREAD_BYTES:
+                with suppress(RuntimeError):  # The system gives no more threads.
+                    copy = pool.submit(copy_of, rows, 1)
+            yield
+        if copy is None:
+            self.own_rows(threads)
+        else:
+            self.points = copy.result()
 
     def stored(self) -> Any:
         """Return `points` on the host, or None if only distances were given."""
@@ -208,3 +235,17 @@ def _finite_distances(points: Any, fitted: Any, arguments: dict[str, Any]) -> An
         far = np.inf if fitted is None else np.finfo(distances.dtype).max
         np.fmin(distances, far, out=distances)
     return distances
+
+
+# Those whose rows were copied on a GPU.
+_ON_GPU: WeakValueDictionary[int, Space] = WeakValueDictionary()
+
+
+def _fetch_rows() -> None:
+    """Bring every model's rows to the host, since a forked child cannot use CUDA."""
+    while _ON_GPU:
+        _ON_GPU.popitem()[1].stored()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_fetch_rows)

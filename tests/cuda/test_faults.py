@@ -47,6 +47,30 @@ status, model = os.waitpid(forked, 0)[1], HDBSCAN().fit(X)
 print(model.device_, (model.core_distances_ == expected).all(), status)
 """
 
+# The models are first read in the child, which cannot reach the GPU.
+READ_AFTER_A_FORK = """
+import os, pickle, warnings
+import numpy as np, torch
+from spanwood import HDBSCAN
+
+warnings.simplefilter("ignore")
+X = np.random.default_rng(0).random((50_000, 3), np.float32)
+expected = HDBSCAN(20, device="cpu").fit(X)
+models = [HDBSCAN(20, device="cuda").fit(rows) for rows in (X, torch.tensor(X, device="cuda"))]
+if os.fork() == 0:
+    for model in models:
+        for found in model.set_params(device="cpu"), pickle.loads(pickle.dumps(model)):
+            names = "labels_", "core_distances_", "outlier_scores_", "cluster_persistence_"
+            same = [np.array_equal(getattr(found, name), getattr(expected, name)) for name in names]
+            print(all(same), (found.predict(X[:99]) == expected.labels_[:99]).all(), flush=True)
+    os._exit(0)
+os.wait()
+"""
+
+
+def test_a_forked_child_reads_the_whole_of_a_model():
+    assert child.run(READ_AFTER_A_FORK) == 4 * "True True\n"
+
 
 def test_ctrl_c_stops_a_job_and_the_gpu_takes_the_next():
     assert child.run(INTERRUPTED) == 3 * "True\n"

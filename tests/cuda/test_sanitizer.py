@@ -25,6 +25,12 @@ for columns, dtype in (3, "f4"), (5, "f8"), (61, "f4"), (201, "f8"):
     found, expected = (spanwood.HDBSCAN(20, device=name).fit(X) for name in ("cuda", "cpu"))
     assert (found.labels_ == expected.labels_).all()
     assert (found.predict(X + 0.1) == expected.predict(X + 0.1)).all()
+# The tree at any size, with repeated rows; and enough of them for the sort to rank samples.
+for rows, min_samples in (17, 3), (1501, 70), (600_001, 10):
+    X, settings = clumps(rows, 3, "f4").round(2), dict(min_samples=min_samples, algorithm="kd_tree")
+    X[-5:] = X[0]
+    found, expected = (spanwood.HDBSCAN(**settings, device=name).fit(X) for name in ("cuda", "cpu"))
+    assert (found.labels_ == expected.labels_).all()
 """
 
 # Lists in registers, in shared memory and in heaps; with copies, and from new rows.

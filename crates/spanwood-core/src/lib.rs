@@ -4,6 +4,7 @@
 
 mod array;
 mod backend;
+mod hierarchy;
 mod image;
 mod kind;
 mod kmeans;
@@ -18,6 +19,7 @@ pub mod superpixels;
 
 pub use array::{Array, ArrayAccess, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{Backend, Distances};
+pub use hierarchy::{Branch, Condensing, DeviceHierarchy, Grids, ReadHierarchy, Tally};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};
 pub use kmeans::{

@@ -11,12 +11,15 @@
 mod device;
 mod flags;
 mod hash;
+mod hierarchy;
 mod kmeans;
 mod map;
 mod mst;
 mod neighbours;
 mod points;
 mod raw;
+mod scan;
+mod sort;
 mod sum;
 mod superpixels;
 

@@ -12,27 +12,24 @@ use crate::predictor::{Predictor, SparseDistances};
 use crate::settings::{Options, settings};
 
 type List<'py, T> = Bound<'py, PyArray1<T>>;
-type Rows<'py> = (List<'py, i32>, List<'py, f64>, List<'py, f64>);
 
 #[pyclass(frozen, module = "spanwood._native")]
 pub struct Clustering(pub spanwood::Clustering);
 
 #[pymethods]
 impl Clustering {
-    /// The labels, the probabilities and the core distances.
-    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Rows<'py>> {
-        let (fit, threads) = (&self.0, self.0.settings().thread_count());
-        self.check_room(20).map_err(exception)?;
-        let reals = |values| copied(py, values, threads);
-        Ok((
-            copied(py, fit.labels(), threads)?,
-            reals(fit.probabilities())?,
-            reals(fit.core_distances())?,
-        ))
+    /// The labels and the probabilities.
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<(List<'py, i32>, List<'py, f64>)> {
+        let (fit, threads) = (self.ready(py, 12)?, self.0.settings().thread_count());
+        Ok((copied(py, fit.labels(), threads)?, copied(py, fit.probabilities(), threads)?))
+    }
+
+    fn core_distances<'py>(&self, py: Python<'py>) -> PyResult<List<'py, f64>> {
+        copied(py, self.ready(py, 8)?.core_distances(), self.0.settings().thread_count())
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> PyResult<Option<List<'py, u32>>> {
-        self.0.weights().map(|weights| copied(py, weights, Some(1))).transpose()
+        self.ready(py, 4)?.weights().map(|weights| copied(py, weights, Some(1))).transpose()
     }
 
     fn device(&self) -> String {
@@ -80,14 +77,14 @@ impl Clustering {
 
     fn centroids(&self, py: Python, fitted: Borrowed) -> PyResult<Py<PyAny>> {
         let points = fitted.points()?;
-        let shape = [self.0.n_clusters(), points.columns()];
+        let shape = [self.ready(py, 0)?.n_clusters(), points.columns()];
         matrix(py, detached(py, || self.0.centroids(points))?, shape)
     }
 
     /// The row of each cluster's medoid.
     fn medoids(&self, py: Python, fitted: Borrowed) -> PyResult<Vec<usize>> {
         let points = fitted.points()?;
-        detached(py, || self.0.medoids(points))
+        self.read(py, 0, |fit| fit.medoids(points))
     }
 
     /// Without the fitted points, it takes distances to them.
@@ -118,13 +115,13 @@ impl Clustering {
     ) -> PyResult<SparseDistances> {
         let (places, distances) =
             ([places[0].as_slice()?, places[1].as_slice()?], distances.as_slice()?);
-        detached(py, || spanwood::SparseDistances::new(&self.0, rows, places, distances))
+        self.read(py, 0, |fit| spanwood::SparseDistances::new(fit, rows, places, distances))
             .map(SparseDistances)
     }
 
     fn spanning_tree(&self, py: Python) -> PyResult<Py<PyAny>> {
-        let (fit, shape) = (&self.0, [self.0.spanning_tree().len(), 3]);
-        self.check_room(24).map_err(exception)?;
+        let fit = self.ready(py, 24)?;
+        let shape = [fit.spanning_tree().len(), 3];
         let fill = |first: usize, out: &mut [f64]| {
             let edges = (first..).map_while(|rank| fit.spanning_tree_edge(rank));
             for (row, edge) in out.as_chunks_mut().0.iter_mut().zip(edges) {
@@ -171,12 +168,17 @@ impl Clustering {
         bytes: usize,
         work: impl FnOnce(&spanwood::Clustering) -> Result<T, Error> + Send,
     ) -> PyResult<T> {
-        detached(py, || self.check_room(bytes).and_then(|()| work(&self.0)))
+        detached(py, || {
+            self.0.build_hierarchy()?;
+            let rows = self.0.labels().len();
+            check_memory(bytes * rows, format_args!("a result for {rows} rows"))?;
+            work(&self.0)
+        })
     }
 
-    fn check_room(&self, bytes_a_row: usize) -> Result<(), Error> {
-        let rows = self.0.labels().len();
-        check_memory(bytes_a_row * rows, format_args!("a result for {rows} rows"))
+    /// The fit, once its hierarchy is on the host and there is room for that many bytes a row.
+    pub fn ready(&self, py: Python, bytes: usize) -> PyResult<&spanwood::Clustering> {
+        self.read(py, bytes, |_| Ok(())).map(|()| &self.0)
     }
 }
 

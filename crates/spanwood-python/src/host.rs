@@ -51,7 +51,9 @@ pub fn filled<'py, T: Element>(
     fill: impl Fn(usize, &mut [T]) + Sync,
 ) -> PyResult<Bound<'py, PyArray1<T>>> {
     // NumPy asks for huge pages, which are far quicker to touch for the first time.
-    let list = PyArray1::zeros(py, count * width, false);
+    // Its `zeros` may clear them on one thread.
+    let list = py.import("numpy")?.call_method1("empty", (count * width, T::get_dtype(py)))?;
+    let list = list.cast_into::<PyArray1<T>>()?;
     let (mut target, items) = (list.readwrite(), PIECE / size_of::<T>() / width);
     let mut pieces = Vec::from_iter(target.as_slice_mut()?.chunks_mut(items * width).enumerate());
     if let [(_, only)] = &mut pieces[..] {

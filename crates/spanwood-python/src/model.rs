@@ -95,7 +95,7 @@ enum Fit<'py> {
 pub fn write_model(py: Python, contents: Contents, path: Option<PathBuf>) -> PyResult<Vec<u8>> {
     let points = contents.points.as_ref().map(Borrowed::points).transpose()?;
     let rows = match &contents.fit {
-        Fit::Hdbscan(clustering) => clustering.get().0.labels().len(),
+        Fit::Hdbscan(clustering) => clustering.get().ready(py, 0)?.labels().len(),
         Fit::Topics(topics) => topics.get().0.labels().len(),
         Fit::Dbscan(clustering) => clustering.get().0.labels().len(),
         Fit::Map(_) | Fit::KMeans(_) => 0,

@@ -85,6 +85,11 @@ class HDBSCAN(_hdbscan.HDBSCAN):
         # scikit-learn reads the parameters from this signature, and each is only stored.
         self.__dict__.update({name: v for name, v in locals().items() if name != "self"})
 
+    def _adopt(self, fit: Fit, rows: _native._Rows | None = None) -> None:
+        core_distances = fit.core_distances
+        super()._adopt(fit, rows)
+        self.core_distances_ = core_distances
+
     def fit(self, X: Any, y: object = None, sample_weight: None = None) -> HDBSCAN:  # type: ignore[override]
         """Find the clusters, and wait for them.
 

@@ -1,6 +1,9 @@
 //! The minimum spanning tree of indexed points.
 
-use crate::{CoreDistances, DisjointSets, Index, Key, Observer, Real, Result, by_rows};
+use crate::{
+    Condensing, CoreDistances, DisjointSets, Index, Key, Observer, ReadHierarchy, Real, Result,
+    by_rows,
+};
 
 /// An index on whose searches its backend can run Borůvka's algorithm.
 pub trait MstIndex<T: Real>: Index<T> {
@@ -12,6 +15,19 @@ pub trait MstIndex<T: Real>: Index<T> {
         gain: T,
         observer: Observer,
     ) -> Result<ReachabilityTree<T>>;
+
+    /// [`Self::spanning_tree`]. If the index is on a GPU that can also condense the tree, it does,
+    /// and calls `read`. The metric must not be haversine.
+    fn spanning_tree_and_hierarchy(
+        &self,
+        cores: CoreDistances<T>,
+        gain: T,
+        _condensing: Condensing,
+        observer: Observer,
+        _read: ReadHierarchy,
+    ) -> Result<ReachabilityTree<T>> {
+        self.spanning_tree(cores, gain, observer)
+    }
 
     /// Links each two core points within a squared radius, which is below half of `FAR`. Returns a
     /// number for each point's component, below the number of points. Both lists go by the rows.

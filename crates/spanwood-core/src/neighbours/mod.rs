@@ -4,7 +4,7 @@
 //!
 //! | Method | CPU | GPU |
 //! |---|---|---|
-//! | k-d tree | a vector of queries walks together, one in each lane | one unit a query, with a bit trail for a stack |
+//! | k-d tree | a vector of queries walks together, one in each lane | one unit a query; the units of a plane vote, and walk together |
 //! | brute force | f32 products in registers; a pair of queries is multiplied once for both | f16 on tensor cores, f32 elsewhere; one bit a pair marks the survivors |
 //!
 //! The kernels know three norms, and the choice is made outside their inner loops. Under cosine and
@@ -16,7 +16,8 @@
 //! into lists of the caller's rows.
 //!
 //! For core distances each point gets a list of its 16 nearest, which is enough up to a `min_samples`
-//! of 17. Above that, a counting search runs on batches of points in bounded memory.
+//! of 17. Above that, a counting search runs on batches of points in bounded memory. A GPU's tree
+//! lists nothing, and keeps up to 64 distances in registers.
 
 pub mod cells;
 pub mod core_distance;

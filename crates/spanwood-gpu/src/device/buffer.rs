@@ -120,6 +120,13 @@ impl<R: Runtime> Device<R> {
         Ok(buffer)
     }
 
+    /// For each number below `bound` that is among these distinct values, its position there.
+    pub fn inverse(&self, values: &Buffer<u32>, bound: usize) -> Result<Buffer<u32>> {
+        let positions = self.empty(bound)?;
+        invert::launch(&self.client, spread(values.len), CUBE, values.arg(), positions.arg());
+        Ok(positions)
+    }
+
     /// The rows at some positions of a table that has `width` values in each.
     pub fn gather<E: Numeric + CubeElement>(
         &self,
@@ -168,5 +175,13 @@ fn gather<E: Numeric>(table: &Array<E>, positions: &Array<u32>, width: usize, ro
     let at = ABSOLUTE_POS;
     if at < rows.len() {
         rows[at] = table[positions[at / width] as usize * width + at % width];
+    }
+}
+
+#[cube(launch)]
+fn invert(values: &Array<u32>, positions: &mut Array<u32>) {
+    if ABSOLUTE_POS < values.len() {
+        let value = values[ABSOLUTE_POS] as usize;
+        positions[value] = ABSOLUTE_POS as u32;
     }
 }

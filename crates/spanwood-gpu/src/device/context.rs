@@ -79,7 +79,7 @@ impl Context {
     /// As [`Self::write`].
     pub unsafe fn send(self, address: u64, bytes: &[u8]) -> Result<()> {
         // SAFETY: the caller vouches for the destination.
-        self.call(|| unsafe { driver::memcpy_htod_sync(address, bytes) })
+        self.on_own_stream(|stream| unsafe { driver::memcpy_htod_async(address, bytes, stream) })
     }
 
     /// Fills bytes from the GPU, without waiting for other work.
@@ -88,7 +88,19 @@ impl Context {
     /// `address` must start that many bytes of the GPU's memory.
     pub unsafe fn receive(self, address: u64, bytes: &mut [u8]) -> Result<()> {
         // SAFETY: the caller vouches for the source.
-        self.call(|| unsafe { driver::memcpy_dtoh_sync(bytes, address) })
+        self.on_own_stream(|stream| unsafe { driver::memcpy_dtoh_async(bytes, address, stream) })
+    }
+
+    /// Queues a copy on this thread's own stream, and waits for it. On one stream, the copies of
+    /// several threads would leave the bus idle between them.
+    fn on_own_stream(
+        self,
+        copy: impl FnOnce(sys::CUstream) -> Result<(), DriverError>,
+    ) -> Result<()> {
+        // The driver's `CU_STREAM_PER_THREAD`.
+        let stream = std::ptr::without_provenance_mut(2);
+        // SAFETY: that handle is valid in every context.
+        self.call(|| copy(stream).and_then(|()| unsafe { driver::stream::synchronize(stream) }))
     }
 
     /// Lays runs of the GPU's memory end to end.

@@ -78,7 +78,7 @@ impl Api {
         }
         Ok(match self {
             Self::Cuda => cuda::installation()?.gpus.clone(),
-            Self::Wgpu => wgpu::adapters()?.iter().map(|(gpu, _)| gpu.clone()).collect(),
+            Self::Wgpu => wgpu::adapters()?.iter().map(|adapter| adapter.gpu.clone()).collect(),
         })
     }
 
@@ -139,8 +139,9 @@ impl Client {
                     ))
                 }
                 Api::Wgpu => {
-                    let (_, adapter) = &wgpu::adapters().map_err(unavailable)?[number];
-                    Self::Wgpu(Device::new(&name, adapter, None))
+                    let adapter = &wgpu::adapters().map_err(unavailable)?[number];
+                    let device = Device::new(&name, &adapter.device, None);
+                    Self::Wgpu(Device { has_planes: adapter.has_planes, ..device })
                 }
             })
         })
@@ -166,6 +167,8 @@ pub struct Device<R: Runtime> {
     pub client: ComputeClient<R>,
     /// For [`check_loops`].
     pub alarm: Buffer<u32>,
+    /// Whether the units of a plane can vote.
+    pub has_planes: bool,
     name: String,
     cuda: Option<context::Context>,
     /// How many of the host's threads a copy may use: as many as the job that opened it has.
@@ -180,7 +183,7 @@ impl<R: Runtime> Device<R> {
         unsafe { client.set_stream(StreamId { value: 0 }) };
         let (alarm, threads) =
             (Buffer::small(&client, &alarm::QUIET), rayon::current_num_threads());
-        Self { alarm, client, name: name.to_owned(), cuda, threads }
+        Self { alarm, client, has_planes: cuda.is_some(), name: name.to_owned(), cuda, threads }
     }
 
     /// Runs a job on the device's own thread, one job at a time.

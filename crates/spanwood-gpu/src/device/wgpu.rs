@@ -3,14 +3,19 @@
 use std::sync::OnceLock;
 
 use cubecl::wgpu::{AutoGraphicsApi, GraphicsApi, WgpuDevice};
-use wgpu::{AdapterInfo, DeviceType, Instance, InstanceDescriptor};
+use wgpu::{AdapterInfo, DeviceType, Features, Instance, InstanceDescriptor};
 
 use super::{GpuInfo, cuda};
 
 /// NVIDIA's PCI vendor number.
 const NVIDIA: u32 = 0x10de;
 
-type Adapter = (GpuInfo, WgpuDevice);
+pub struct Adapter {
+    pub gpu: GpuInfo,
+    pub device: WgpuDevice,
+    /// CubeCL denies this of a software driver, which the tests need.
+    pub has_planes: bool,
+}
 
 /// The adapters, of which there is at least one, the likely fastest first and those that are
 /// hidden last.
@@ -50,12 +55,13 @@ fn probe() -> Vec<Adapter> {
         info.vendor == NVIDIA && visible.as_ref().is_some_and(|v| !is_visible(address, v, nvidia))
     };
     let of_kind = |kind: DeviceType, device: fn(usize) -> WgpuDevice| {
-        let infos = infos.iter().filter(move |info| info.device_type == kind);
-        infos.enumerate().map(move |(number, info)| {
+        let infos = infos.iter().zip(&found).filter(move |(info, _)| info.device_type == kind);
+        infos.enumerate().map(move |(number, (info, adapter))| {
             let obstacle = is_hidden(info).then(|| cuda::HIDDEN.to_owned());
             let gpu =
                 GpuInfo { name: info.name.clone(), software: kind == DeviceType::Cpu, obstacle };
-            (gpu, device(number))
+            let has_planes = adapter.features().contains(Features::SUBGROUP);
+            Adapter { gpu, device: device(number), has_planes }
         })
     };
     let mut adapters: Vec<Adapter> = of_kind(DeviceType::DiscreteGpu, WgpuDevice::DiscreteGpu)
@@ -63,7 +69,7 @@ fn probe() -> Vec<Adapter> {
         .chain(of_kind(DeviceType::VirtualGpu, WgpuDevice::VirtualGpu))
         .chain(of_kind(DeviceType::Cpu, |_| WgpuDevice::Cpu).take(1))
         .collect();
-    adapters.sort_by_key(|(gpu, _)| gpu.obstacle.is_some());
+    adapters.sort_by_key(|adapter| adapter.gpu.obstacle.is_some());
     adapters
 }
 

@@ -14,9 +14,9 @@ use super::filter::{Frame, FrameLaunch, scale};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::flags::sums_before;
 use crate::neighbours::brute::filter::framed_distance;
 use crate::points::distance::between;
+use crate::scan::sums_before;
 
 /// The most groups, so that a mask of them is a u32.
 pub const GROUPS: usize = 32;

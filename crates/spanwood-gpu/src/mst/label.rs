@@ -107,7 +107,7 @@ fn link(
 /// A node's parent is only ever replaced by another of its ancestors, and a root's only by the
 /// exchange in [`unite`], so a stale read costs time and nothing else.
 #[cube]
-fn find(parent: &mut Array<u32>, start: u32) -> u32 {
+pub fn find(parent: &mut Array<u32>, start: u32) -> u32 {
     let mut node = start;
     loop {
         let above = parent[node as usize];

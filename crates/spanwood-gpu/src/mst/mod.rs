@@ -5,5 +5,6 @@ pub mod cycles;
 pub mod forest;
 pub mod graph;
 pub mod label;
+mod listed;
 pub mod picks;
 pub mod rounds;

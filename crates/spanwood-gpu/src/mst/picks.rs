@@ -1,30 +1,84 @@
 //! The kernels of a round: what each point knows, which point wins, and which must search again.
 
 use cubecl::prelude::*;
-use spanwood_core::NONE;
+use spanwood_core::{NONE, Result};
 
+use super::contract::Components;
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, spread};
 use crate::neighbours::heaps::{Heaps, slot};
-use crate::neighbours::key::{Graph, Key, assign, before, far, key, load, store};
-use crate::neighbours::outgoing::{BestEdges, pick_listed};
+use crate::neighbours::key::{Graph, GraphBuffers, Key, assign, before, far, key, load, store};
+use crate::neighbours::outgoing::{BestEdgeBuffers, BestEdges, pick_listed};
 
-/// Sets the first floors, from the lists' radii if `listed` is 1 and otherwise from nothing.
+/// The components of some points, and what each point knows of its edges out of them.
+pub struct RoundState<'a, R: Runtime, F> {
+    pub device: &'a Device<R>,
+    pub components: Components,
+    /// Its components are those above.
+    pub graph: GraphBuffers<F>,
+    pub best: BestEdgeBuffers<F>,
+}
+
+impl<'a, R: Runtime, F: Scalar> RoundState<'a, R, F> {
+    /// Every point alone.
+    pub fn new(device: &'a Device<R>, cores: Buffer<F>, gain: F) -> Result<Self> {
+        let (count, components) = (cores.len(), Components::new(device, cores.len())?);
+        let graph = GraphBuffers { cores, components: components.of.clone(), gain };
+        let (picks, keys, floors) =
+            (device.empty(count)?, device.empty(2 * count)?, device.empty(2 * count)?);
+        let best = BestEdgeBuffers { picks, keys, floors };
+        begin::launch::<F, R>(&device.client, spread(count), CUBE, graph.arg(), best.arg());
+        Ok(Self { device, components, graph, best })
+    }
+
+    /// Makes each component's point with the least of these keys its winner, if it has a pick.
+    pub fn elect(&self, picks: &Buffer<u32>, keys: &Buffer<F>, winners: &Buffer<u32>) {
+        let (client, of) = (&self.device.client, &self.components.of);
+        let (cubes, picks, keys) = (spread(of.len()), picks.arg(), keys.arg());
+        elect::launch::<F, R>(
+            client,
+            cubes,
+            CUBE,
+            of.arg(),
+            picks,
+            keys,
+            winners.arg(),
+            winners.arg(),
+        );
+    }
+
+    /// Makes the point with the cheapest pick each component's winner.
+    pub fn elect_picks(&self) {
+        self.elect(&self.best.picks, &self.best.keys, &self.components.winners);
+    }
+}
+
+/// No edge has a lower reachability than its ends' core distances.
 #[cube(launch)]
-pub fn begin<F: Float + CubeElement>(
+fn begin<F: Float + CubeElement>(graph: &Graph<F>, best: &mut BestEdges<F>) {
+    let point = ABSOLUTE_POS;
+    if point < best.picks.len() {
+        store::<F>(&mut best.floors, point, &key::<F>(graph.cores[point], F::new(0.0), graph.gain));
+        // A point is inside its own component, so the first round will replace this.
+        best.picks[point] = point as u32;
+    }
+}
+
+/// Raises the floors to the radii of the lists of the nearest points.
+#[cube(launch)]
+pub fn floors_from_lists<F: Float + CubeElement>(
     graph: &Graph<F>,
     lists: &Heaps<F>,
-    listed: u32,
     best: &mut BestEdges<F>,
 ) {
     let point = ABSOLUTE_POS;
     if point < best.picks.len() {
-        let radius = select(listed == 1, lists.distances[slot::<F>(lists, point, 0)], F::new(0.0));
+        let radius = lists.distances[slot::<F>(lists, point, 0)];
         let mut floor = far::<F>();
         if radius < F::max_value() {
             assign::<F>(&mut floor, &key::<F>(graph.cores[point], radius, graph.gain));
         }
         store::<F>(&mut best.floors, point, &floor);
-        // A point is inside its own component, so the first round will look at its list.
-        best.picks[point] = point as u32;
     }
 }
 
@@ -47,15 +101,15 @@ pub fn pick_from_lists<F: Float + CubeElement>(
     }
 }
 
-/// Makes the point with the cheapest pick each component's winner.
-///
 /// Picks are compared through their points' numbers, so a 32-bit swap serves keys of any width. A
 /// unit that swaps out a better point swaps it back in, so the best is the last to be stored.
+/// `seen` and `winners` are one buffer, and a stale winner only costs a swap.
 #[cube(launch)]
-pub fn elect<F: Float>(
+fn elect<F: Float>(
     components: &Array<u32>,
     picks: &Array<u32>,
     keys: &Array<F>,
+    seen: &mut Array<u32>,
     winners: &mut Array<Atomic<u32>>,
 ) {
     let point = ABSOLUTE_POS;
@@ -65,7 +119,7 @@ pub fn elect<F: Float>(
     if picks[point] != NONE {
         let winner = &winners[components[point] as usize];
         let mut held = point as u32;
-        let mut rival = winner.load();
+        let mut rival = seen[components[point] as usize];
         if before::<F>(&winning_key::<F>(keys, held), &winning_key::<F>(keys, rival)) {
             loop {
                 rival = winner.swap(held);

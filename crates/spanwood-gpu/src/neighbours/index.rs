@@ -20,7 +20,7 @@ pub struct GpuIndex<R: Runtime, F> {
     /// The search from the points themselves.
     pub own: Searcher<R, F>,
     /// See [`Gpu::trusts_f64`](crate::Gpu::trusts_f64).
-    trusts_f64: bool,
+    pub trusts_f64: bool,
     /// The points' core distances and the gain, once they are set.
     reachability: Option<(Buffer<F>, F)>,
 }

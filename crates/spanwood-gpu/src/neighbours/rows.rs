@@ -97,8 +97,7 @@ impl Output {
             // A repeated row reads the list of its point.
             let (firsts, repeated): (Vec<u32>, Vec<u32>) =
                 repeats.iter().map(|&[first, row]| (first, row)).unzip();
-            let points = device.empty::<u32>(listing.queries)?;
-            invert::launch(client, spread(count), CUBE, rows.arg(), points.arg());
+            let points = device.inverse(&rows, listing.queries)?;
             let of_repeats = device.gather(&points, &device.upload(&firsts)?, 1)?;
             heaps = device.splice(&heaps, count, &of_repeats)?;
             rows = device.splice(&rows, count, &device.upload(&repeated)?)?;
@@ -123,14 +122,6 @@ impl Output {
             rows: device.export(&self.rows.clone().cast(self.rows.len()), keep)?,
             distances: device.export(&self.distances, keep)?,
         })
-    }
-}
-
-#[cube(launch)]
-fn invert(values: &Array<u32>, positions: &mut Array<u32>) {
-    if ABSOLUTE_POS < values.len() {
-        let value = values[ABSOLUTE_POS] as usize;
-        positions[value] = ABSOLUTE_POS as u32;
     }
 }
 

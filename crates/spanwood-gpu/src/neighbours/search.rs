@@ -23,7 +23,7 @@ use crate::points::UniquePoints;
 
 /// A fit takes as long by the tree as by brute force when a trial's walks enter one leaf for this many
 /// points: without tensor cores, and with them. `benches/switches.py` checks it.
-const POINTS_A_LEAF: [usize; 2] = [1600, 6500];
+const POINTS_A_LEAF: [usize; 2] = [500, 1900];
 
 #[derive(Clone)]
 pub enum Method<R: Runtime, F> {
@@ -79,7 +79,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         // In three columns a walk enters two or three leaves. In more, the trial must be worth its time.
         let prunes = points.stride <= 3;
         if by_tree(search, points.stride, even >= if prunes { 2 } else { 4 }) {
-            let ordered = points.reordered(device, &arrange(device, &points, span)?)?;
+            let ordered = arrange(device, &points, span)?;
             let tree = KdTree::new(device, &ordered)?;
             if search == Search::KdTree
                 || prunes
@@ -100,7 +100,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         let mut new = UniquePoints { coordinates, weights, rows, ..*points };
         if let Method::KdTree(_) = self.method {
             // Neighbouring units then walk alike.
-            new = new.reordered(device, &arrange(device, &new, span.part(0.0, 0.0))?)?;
+            new = arrange(device, &new, span.part(0.0, 0.0))?;
         }
         let all = UniquePoints {
             coordinates: device.splice(
@@ -168,10 +168,17 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
 
     /// Each query's squared distance within which the other rows weigh that much, in bounded memory.
     pub fn kth_distances(&self, weight: usize, span: Span) -> Result<Buffer<F>> {
-        let (device, graph, Range { start, end }) =
-            (&self.device, self.plain_graph()?, self.queries.clone());
-        let radii = device.empty(end - start)?;
-        let queries = Queries { points: &graph.components, range: start..end };
+        let (device, Range { start, end }) = (&self.device, self.queries.clone());
+        if weight == 0 {
+            return device.filled(end - start, F::ZERO);
+        }
+        let queries = Queries { points: &device.ascending(end)?, range: start..end };
+        if let Method::KdTree(tree) = &self.method
+            && KdTree::<R, F>::holds(weight)
+        {
+            return tree.kth_distances(queries, &self.points.weights, weight, span);
+        }
+        let (graph, radii) = (self.plain_graph()?, device.empty(end - start)?);
         queries.in_batches(device, self.heaps_at_once(weight), span, |queries| {
             let done = queries.range.start - start..queries.range.end - start;
             let heaps = self.heaps(Keep::Distances, weight, queries.range.clone())?;
@@ -182,9 +189,11 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         Ok(radii)
     }
 
-    /// The nearest others of each indexed point, which are the queries.
-    pub fn lists(&self, span: Span) -> Result<HeapBuffers<F>> {
-        self.search_all(&self.plain_graph()?, Keep::OutgoingEdges, LISTED, span)
+    /// The nearest others of each indexed point, which are the queries. Only brute force lists them,
+    /// since a tree finds a point's cheapest edge sooner than it keeps a list.
+    pub fn lists(&self, span: Span) -> Result<Option<HeapBuffers<F>>> {
+        let search = || self.search_all(&self.plain_graph()?, Keep::OutgoingEdges, LISTED, span);
+        matches!(self.method, Method::BruteForce(_)).then(search).transpose()
     }
 
     /// The core distance of each indexed point, and their lists if those were found on the way.
@@ -194,10 +203,11 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         span: Span,
     ) -> Result<(Buffer<F>, Option<HeapBuffers<F>>)> {
         let (device, count) = (&self.device, self.points.len());
-        if !lists_hold_cores(min_samples, count) {
+        let lists = if lists_hold_cores(min_samples, count) { self.lists(span)? } else { None };
+        let Some(lists) = lists else {
             return Ok((self.kth_distances(min_samples - 1, span)?, None));
-        }
-        let (lists, cores) = (self.lists(span)?, device.empty(count)?);
+        };
+        let cores = device.empty(count)?;
         let (client, needed) = (&device.client, min_samples as u32);
         listed_cores::launch::<F, R>(client, spread(count), CUBE, lists.arg(), needed, cores.arg());
         Ok((cores, Some(lists)))

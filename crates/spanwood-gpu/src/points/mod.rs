@@ -80,10 +80,20 @@ impl<F: Scalar> UniquePoints<F> {
             first_rows.arg(),
         );
         if taken.count + row_map.missing.len() + row_map.infinite.len() < rows {
-            let firsts = device.read(&places)?.into_iter().zip(0..);
-            row_map
-                .repeats
-                .extend(firsts.filter(|&(first, row)| first < row).map(<[u32; 2]>::from));
+            let repeated = no_members(device, rows)?;
+            flag_repeats::launch(client, spread(rows), CUBE, places.arg(), repeated.arg());
+            let repeated = Flags::new(device, repeated)?.members(device)?;
+            let pairs = device.empty::<[u32; 2]>(repeated.len())?;
+            let words = pairs.clone().cast::<u32>(2 * pairs.len());
+            pair_repeats::launch(
+                client,
+                spread(pairs.len()),
+                CUBE,
+                places.arg(),
+                repeated.arg(),
+                words.arg(),
+            );
+            row_map.repeats = device.read(&pairs)?;
         }
         let points = Self {
             coordinates: table.coordinates(device, &first_rows, row_map.unit)?,
@@ -179,5 +189,22 @@ fn collapse(
             rows[point] = first;
             places[ABSOLUTE_POS] = first;
         }
+    }
+}
+
+#[cube(launch)]
+fn flag_repeats(firsts: &Array<u32>, repeated: &mut Array<Atomic<u32>>) {
+    if ABSOLUTE_POS < firsts.len() {
+        if firsts[ABSOLUTE_POS] < ABSOLUTE_POS as u32 {
+            insert(repeated, ABSOLUTE_POS);
+        }
+    }
+}
+
+#[cube(launch)]
+fn pair_repeats(firsts: &Array<u32>, repeated: &Array<u32>, pairs: &mut Array<u32>) {
+    if ABSOLUTE_POS < repeated.len() {
+        pairs[2 * ABSOLUTE_POS] = firsts[repeated[ABSOLUTE_POS] as usize];
+        pairs[2 * ABSOLUTE_POS + 1] = repeated[ABSOLUTE_POS];
     }
 }

@@ -1,17 +1,17 @@
 //! The result of a fit.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, Error, Metric, NONE, Points, Result, Span, Stage, reserve};
+use spanwood_core::{Edge, Error, Lazy, Metric, NONE, Points, Result, reserve};
 
 use super::centres::Members;
-use super::condense::CondensedTree;
-use super::labels::{self, Labels};
+use super::hierarchy::{Hierarchy, LazyHierarchy, unobserved};
+use super::on_gpu::RowLabels;
 use super::{Hdbscan, cut, scores};
 use crate::device::OnHost;
-use crate::mst::spanning_tree::{SpanningTree, Weightless};
+use crate::mst::points::{Found, UnsortedTree};
+use crate::mst::spanning_tree::Weightless;
 use crate::{Device, Warning, threads};
 
 /// An edge of the minimum spanning tree.
@@ -46,76 +46,84 @@ pub struct TreeEdge {
 pub struct Clustering {
     /// Those of the fit, with `min_samples` filled in.
     pub(super) settings: Hdbscan,
-    pub(super) tree: Arc<SpanningTree>,
-    pub(super) hierarchy: Arc<CondensedTree>,
-    pub(super) labels: Labels,
+    pub(super) hierarchy: Arc<LazyHierarchy>,
+    /// They equal the hierarchy's.
+    from_gpu: Option<Arc<RowLabels>>,
     device: Device,
     pub(super) warnings: Vec<Warning>,
 }
 
 impl Clustering {
-    /// Chooses the clusters and labels the rows. `warnings` are those of the search.
+    /// `warnings` are those of the search.
     pub(super) fn new(
         settings: Hdbscan,
-        tree: Arc<SpanningTree>,
-        hierarchy: Arc<CondensedTree>,
-        device: Device,
-        warnings: Vec<Warning>,
-    ) -> Self {
-        let chosen = settings.select(&hierarchy, settings.min_cluster_size);
-        Self::with_chosen(chosen, settings, tree, hierarchy, device, warnings)
-    }
-
-    /// Labels the rows, given the chosen cluster that each cluster lies in.
-    pub(super) fn with_chosen(
-        chosen: Vec<u32>,
-        settings: Hdbscan,
-        tree: Arc<SpanningTree>,
-        hierarchy: Arc<CondensedTree>,
+        hierarchy: Hierarchy,
         device: Device,
         mut warnings: Vec<Warning>,
     ) -> Self {
-        warnings.extend(hierarchy.repeated_rows(&chosen));
-        let labels = labels::assign(&tree, &hierarchy, chosen, settings.cluster_selection_epsilon);
-        Self { settings, tree, hierarchy, labels, device, warnings }
+        warnings.extend(hierarchy.condensed.repeated_rows(&hierarchy.labels.chosen));
+        let hierarchy = Arc::new(LazyHierarchy::Built(hierarchy));
+        Self { settings, hierarchy, from_gpu: None, device, warnings }
+    }
+
+    /// A fit whose rows a GPU has labelled.
+    pub(super) fn labelled(
+        settings: Hdbscan,
+        (tree, device, mut warnings): Found<UnsortedTree>,
+        mut rows: RowLabels,
+    ) -> Self {
+        warnings.extend(rows.warning.take());
+        let hierarchy = Arc::new(LazyHierarchy::Deferred(tree, Lazy::new()));
+        Self { settings, hierarchy, from_gpu: Some(Arc::new(rows)), device, warnings }
     }
 
     /// Each row's cluster, numbered from 0 in the order of their first rows; or
     /// [`NOISE`](crate::NOISE), [`INFINITE`](crate::INFINITE) or [`MISSING`](crate::MISSING).
     pub fn labels(&self) -> &[i32] {
-        &self.labels.labels
+        self.from_gpu.as_ref().map_or_else(|| &self.selection().labels, |rows| &rows.labels)
     }
 
     /// How firmly each row belongs to its cluster, up to 1. It is 0 for noise.
     pub fn probabilities(&self) -> &[f64] {
-        &self.labels.probabilities
+        self.from_gpu
+            .as_ref()
+            .map_or_else(|| &self.selection().probabilities, |rows| &rows.probabilities)
+    }
+
+    /// Moves out the labels and the probabilities that a GPU gave, which spares a copy. If they are
+    /// asked for again, they are read off the [hierarchy](Self::build_hierarchy).
+    pub fn take_labels(&mut self) -> Option<(Vec<i32>, Vec<f64>)> {
+        let RowLabels { labels, probabilities, .. } = Arc::unwrap_or_clone(self.from_gpu.take()?);
+        Some((labels, probabilities))
     }
 
     /// The number of clusters.
     pub fn n_clusters(&self) -> usize {
-        self.labels.clusters.len()
+        self.from_gpu
+            .as_ref()
+            .map_or_else(|| self.selection().clusters.len(), |rows| rows.n_clusters)
     }
 
     /// The distance within which each row has `min_samples` rows, itself included.
     /// It is NaN or infinite for a row that holds such a value.
     pub fn core_distances(&self) -> &[f64] {
-        &self.tree.core_distances
+        &self.tree().core_distances
     }
 
     /// Each row's weight, if the fit was [weighted](Hdbscan::fit_weighted).
     pub fn weights(&self) -> Option<&[u32]> {
-        self.tree.weights.as_deref()
+        self.tree().weights.as_deref()
     }
 
     /// The minimum spanning tree of the finite rows, ascending by weight.
     /// Where edges tie, which of them it holds may differ between runs; no label depends on that.
     pub fn spanning_tree(&self) -> impl ExactSizeIterator<Item = TreeEdge> + Send {
-        self.tree.edges.iter().map(|edge| self.tree_edge(edge))
+        self.tree().edges.iter().map(|edge| self.tree_edge(edge))
     }
 
     /// The edge of the [spanning tree](Self::spanning_tree) that has that many before it.
     pub fn spanning_tree_edge(&self, rank: usize) -> Option<TreeEdge> {
-        self.tree.edges.get(rank).map(|edge| self.tree_edge(edge))
+        self.tree().edges.get(rank).map(|edge| self.tree_edge(edge))
     }
 
     /// The device that found the tree.
@@ -152,36 +160,37 @@ impl Clustering {
             !matches!(warning, Warning::RepeatedRows { .. } | Warning::OtherCount { .. })
         };
         let warnings = self.warnings.iter().filter(of_search).cloned().collect();
+        self.build_hierarchy()?;
+        let Hierarchy { tree, condensed, .. } = self.hierarchy();
         threads::run(settings.threads, || {
             let shape = |settings: &Hdbscan| {
                 (settings.min_cluster_size, settings.cluster_selection_persistence)
             };
-            let hierarchy = if shape(&settings) == shape(&self.settings) {
-                Arc::clone(&self.hierarchy)
-            } else {
-                let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
-                Arc::new(CondensedTree::new(&self.tree, &settings, span)?)
+            let (tree, min_size) = (Arc::clone(tree), settings.min_cluster_size);
+            let hierarchy = match shape(&settings) == shape(&self.settings) {
+                true => Hierarchy::selected(tree, Arc::clone(condensed), &settings, min_size),
+                false => Hierarchy::new(tree, &settings, unobserved()?)?,
             };
-            Ok(Self::new(settings, Arc::clone(&self.tree), hierarchy, self.device, warnings))
+            Ok(Self::new(settings, hierarchy, self.device, warnings))
         })
     }
 
     /// How much of an outlier each row is (GLOSH), from 0 in the densest part of a cluster towards
     /// 1 far from any. It is 1 for a row that holds an infinity, and NaN for one that holds a NaN.
     pub fn outlier_scores(&self) -> Vec<f64> {
-        scores::outlier_scores(&self.tree, &self.hierarchy)
+        scores::outlier_scores(self.tree(), self.condensed())
     }
 
     /// How long each cluster lasts, from 0 for a fleeting one to 1 for one that keeps all its rows
     /// through every density in the data.
     pub fn persistence(&self) -> Vec<f64> {
-        scores::persistence(&self.tree, &self.hierarchy, &self.labels)
+        scores::persistence(self.tree(), self.condensed(), self.selection())
     }
 
     /// The rows in the densest spots of each cluster, ascending. Unlike a centroid, they follow a
     /// cluster of any shape.
     pub fn exemplars(&self) -> Vec<Vec<usize>> {
-        scores::exemplars(&self.tree, &self.hierarchy, &self.labels)
+        scores::exemplars(self.tree(), self.condensed(), self.selection())
     }
 
     /// The labels of DBSCAN without border points: the parts that remain when only edges lighter
@@ -190,7 +199,8 @@ impl Clustering {
     /// # Errors
     /// If `cut` is negative or NaN, or `min_cluster_size` is 0.
     pub fn dbscan(&self, cut: f64, min_cluster_size: usize) -> Result<Vec<i32>> {
-        let tree = &self.tree;
+        self.build_hierarchy()?;
+        let tree = self.tree();
         let edges = self.spanning_tree().map(|edge| (edge.a, edge.b, edge.weight));
         // A row's repeats are joined to it at its core distance.
         let size = |row: usize| match tree.weight(row) {
@@ -233,8 +243,8 @@ impl Clustering {
     }
 
     fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {
-        let [a, b] = edge.ends.map(|node| self.tree.rows[node as usize] as usize);
-        TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree.unit.distance(edge.key.reach) }
+        let [a, b] = edge.ends.map(|node| self.tree().rows[node as usize] as usize);
+        TreeEdge { a: a.min(b), b: a.max(b), weight: self.tree().unit.distance(edge.key.reach) }
     }
 
     /// Refuses points that have another number of rows than those that were fitted.
@@ -257,7 +267,7 @@ impl Clustering {
         reserve(24 * points.rows(), format_args!("{purpose}"))?;
         let host = OnHost::new(points)?;
         let points = host.points()?;
-        let members = Members::all(&self.tree, &self.labels);
+        let members = Members::all(self.tree(), self.selection());
         threads::run(self.settings.threads, || {
             let mut needs: Vec<usize> = members.iter().map(&bytes).collect();
             needs.sort_unstable();

@@ -3,11 +3,13 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use spanwood_core::{Error, Metric, Observer, Points, Progress, Result, Span, Stage};
+use spanwood_core::{
+    Condensing, DeviceHierarchy, Error, Metric, Observer, Points, Progress, Result, Span, Stage,
+};
 
-use super::condense::CondensedTree;
+use super::hierarchy::Hierarchy;
 use super::{Clustering, Hdbscan};
-use crate::mst::points::{Found, TreeSettings};
+use crate::mst::points::{Found, HierarchyReader, TreeSettings, sorted};
 use crate::threads;
 
 impl Hdbscan {
@@ -51,7 +53,20 @@ impl Hdbscan {
     }
 
     fn run_points(&self, points: Points, observer: Observer) -> Result<Clustering> {
-        self.run(observer, |settings| settings.spanning_tree(points, None, observer))
+        if !self.suits_gpu() {
+            return self.run(observer, |settings| settings.spanning_tree(points, None, observer));
+        }
+        self.validate()?;
+        let read = &|on_gpu: &mut dyn DeviceHierarchy, condensing: Condensing| {
+            self.label_on_gpu(on_gpu, condensing)
+        };
+        let reader = HierarchyReader { min_cluster_size: self.min_cluster_size, read };
+        threads::run(self.threads, || {
+            match self.tree_settings().unsorted_tree(points, None, Some(&reader), observer)? {
+                (found, Some(rows)) => Ok(Clustering::labelled(self.filled_in(), found, rows)),
+                (found, None) => self.cluster_on_host(sorted(found), observer),
+            }
+        })
     }
 
     /// The number of CPU threads, if one was [set](Self::threads).
@@ -72,16 +87,18 @@ impl Hdbscan {
         find: impl FnOnce(&TreeSettings) -> Result<Found> + Send,
     ) -> Result<Clustering> {
         self.validate()?;
-        let settings = self.tree_settings();
-        threads::run(self.threads, || {
-            let (tree, device, warnings) = find(&settings)?;
-            let span = Span::begin(observer, Stage::Hierarchy)?;
-            let hierarchy = CondensedTree::new(&tree, self, span)?;
-            let fitted = self.clone().min_samples(settings.min_samples);
-            let clustering =
-                Clustering::new(fitted, Arc::new(tree), Arc::new(hierarchy), device, warnings);
-            span.report(1.0).map(|()| clustering)
-        })
+        threads::run(self.threads, || self.cluster_on_host(find(&self.tree_settings())?, observer))
+    }
+
+    fn cluster_on_host(&self, found: Found, observer: Observer) -> Result<Clustering> {
+        let ((tree, device, warnings), span) = (found, Span::begin(observer, Stage::Hierarchy)?);
+        let hierarchy = Hierarchy::new(Arc::new(tree), self, span)?;
+        span.report(1.0).map(|()| Clustering::new(self.filled_in(), hierarchy, device, warnings))
+    }
+
+    /// These settings, with `min_samples` filled in.
+    fn filled_in(&self) -> Self {
+        self.clone().min_samples(self.tree_settings().min_samples)
     }
 
     /// These settings with the `min_samples` of `fitted`, unless they ask for another tree.

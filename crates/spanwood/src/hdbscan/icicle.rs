@@ -55,12 +55,13 @@ impl Clustering {
     /// # Errors
     /// If the threads cannot start.
     pub fn icicle(&self) -> Result<Icicle> {
+        self.build_hierarchy()?;
         threads::run(self.settings.threads, || Ok(lay_out(self)))
     }
 }
 
 fn lay_out(clustering: &Clustering) -> Icicle {
-    let (tree, clusters) = (&clustering.hierarchy, &clustering.hierarchy.clusters);
+    let (tree, clusters) = (clustering.condensed(), &clustering.condensed().clusters);
     let root = clusters.len() - 1;
     let total = f64::from(clusters[root].size);
     let distances = tree.exits.iter().map(|exit| tree.unit.distance(exit.reach));
@@ -69,9 +70,11 @@ fn lay_out(clustering: &Clustering) -> Icicle {
     let is_shown = |id: usize| f64::from(clusters[id].size) * THINNEST >= total;
 
     // How many rows leave which cluster at which level. A hidden child's all leave at its birth.
-    let mut losses: Vec<_> = (tree.exits.par_iter().zip(&clustering.tree.rows))
+    let mut losses: Vec<_> = (tree.exits.par_iter().zip(&clustering.tree().rows))
         .filter(|(exit, _)| is_shown(exit.cluster as usize))
-        .map(|(exit, &row)| (exit.cluster, level(exit.reach), clustering.tree.weight(row as usize)))
+        .map(|(exit, &row)| {
+            (exit.cluster, level(exit.reach), clustering.tree().weight(row as usize))
+        })
         .collect();
     let mut children = vec![Vec::new(); clusters.len()];
     for (id, cluster) in clusters[..root].iter().enumerate() {
@@ -84,8 +87,11 @@ fn lay_out(clustering: &Clustering) -> Icicle {
     children.iter_mut().for_each(|children| children.sort_by_key(shape));
 
     let mut labels = vec![NOISE; clusters.len()];
-    (0..).zip(&clustering.labels.clusters).for_each(|(label, &id)| labels[id as usize] = label);
-    let hidden = clustering.labels.clusters.iter().filter(|&&id| !is_shown(id as usize)).count();
+    (0..)
+        .zip(&clustering.selection().clusters)
+        .for_each(|(label, &id)| labels[id as usize] = label);
+    let hidden =
+        clustering.selection().clusters.iter().filter(|&&id| !is_shown(id as usize)).count();
     let mut icicle = Icicle { hidden, ..Icicle::default() };
     let mut slots = vec![[0.0, total]; clusters.len()];
     for losses in losses.chunk_by(|a, b| a.0 == b.0).rev() {

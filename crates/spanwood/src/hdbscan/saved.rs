@@ -1,13 +1,14 @@
 //! A clustering in a saved model: its settings and its spanning tree, from which the rest follows.
 
 use std::io;
-use std::ops::ControlFlow;
+
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use spanwood_core::{Metric, Points, Result, Span, Stage};
+use spanwood_core::{Metric, Points, Result};
 
 use super::condense::CondensedTree;
+use super::hierarchy::{Hierarchy, unobserved};
 use super::{Clustering, Hdbscan};
 use crate::archive::{Archive, damaged, require, unreadable};
 use crate::fitted::check_fitted;
@@ -19,7 +20,7 @@ impl Clustering {
         self.settings.put(archive);
         archive.put_text("device", self.device());
         archive.put_list("labels", self.labels());
-        self.tree.put(archive);
+        self.tree().put(archive);
     }
 
     pub(crate) fn take(archive: &mut Archive) -> io::Result<Self> {
@@ -30,11 +31,9 @@ impl Clustering {
         // A model of release 0.1.0 may have one cluster although it has too few rows for any.
         let min_size = if labels.contains(&0) { 0 } else { settings.min_cluster_size };
         let rebuild = || {
-            let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
-            let hierarchy = CondensedTree::new(&tree, &settings, span)?;
-            let chosen = settings.select(&hierarchy, min_size);
-            let (tree, hierarchy) = (Arc::new(tree), Arc::new(hierarchy));
-            Ok(Self::with_chosen(chosen, settings, tree, hierarchy, device, Vec::new()))
+            let condensed = Arc::new(CondensedTree::new(&tree, &settings, unobserved()?)?);
+            let hierarchy = Hierarchy::selected(Arc::new(tree), condensed, &settings, min_size);
+            Ok(Self::new(settings, hierarchy, device, Vec::new()))
         };
         let clustering = threads::run(None, rebuild).map_err(io::Error::other)?;
         require(labels == clustering.labels(), "its labels are not those of its tree")
@@ -43,6 +42,7 @@ impl Clustering {
 
     /// Refuses points that cannot be those that were fitted.
     pub(crate) fn check_fitted(&self, points: Option<Points>) -> Result<()> {
+        self.build_hierarchy()?;
         check_fitted(points, self.labels().len(), self.metric())
     }
 

@@ -1,11 +1,11 @@
 //! The hierarchy as the tables that the `hdbscan` package and SciPy use.
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
-use spanwood_core::{NONE, Result, Span, Stage, stop};
+use spanwood_core::{NONE, Result, stop};
 
 use super::Clustering;
+use super::hierarchy::unobserved;
 use crate::mst::linkage::{Merge, merges};
 
 /// The condensed tree, as the `hdbscan` package lists it.
@@ -48,7 +48,7 @@ impl Clustering {
     /// # Ok::<(), spanwood::Error>(())
     /// ```
     pub fn condensed_tree(&self) -> CondensedTable {
-        let (tree, hierarchy) = (&self.tree, &self.hierarchy);
+        let (tree, hierarchy) = (self.tree(), self.condensed());
         let clusters = &hierarchy.clusters;
         let mut first_rows = vec![NONE; clusters.len()];
         for (exit, &row) in hierarchy.exits.iter().zip(&tree.rows) {
@@ -80,7 +80,7 @@ impl Clustering {
             .collect();
         stop::check();
         edges.sort_by_key(|edge| edge.parent);
-        let selected = self.labels.clusters.iter().map(|&id| numbers[id as usize]).collect();
+        let selected = self.selection().clusters.iter().map(|&id| numbers[id as usize]).collect();
         CondensedTable { edges, selected }
     }
 
@@ -90,9 +90,9 @@ impl Clustering {
     /// # Errors
     /// Only if it is [cancelled](crate::cancel_when).
     pub fn linkage(&self) -> Result<Vec<Merge>> {
-        let (tree, count) = (&self.tree, self.tree.nodes.len());
-        let span = Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)?;
-        let mut merges = merges(tree, span)?;
+        self.build_hierarchy()?;
+        let (tree, count) = (self.tree(), self.tree().nodes.len());
+        let mut merges = merges(tree, unobserved()?)?;
         for row in (0..count).filter(|&row| tree.nodes[row] == NONE) {
             let made = merges.len();
             let whole = if made == 0 { tree.rows[0] as usize } else { count + made - 1 };

@@ -1,9 +1,11 @@
 //! From points to their spanning tree.
 
+use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
+
 use rayon::prelude::*;
 use spanwood_core::{
-    CoreDistances, Embedding, Error, Metric, Observer, Points, ReachabilityTree, Reader, Result,
-    RowListing, RowMap, Search, Source, check_total_weight,
+    Condensing, CoreDistances, DeviceHierarchy, Embedding, Error, Metric, Observer, Points,
+    ReachabilityTree, Reader, Result, RowListing, RowMap, Search, Source, check_total_weight,
 };
 
 use super::precomputed;
@@ -24,7 +26,30 @@ pub(crate) struct TreeSettings {
 }
 
 /// A tree, the device that found it, and what to tell the user.
-pub(crate) type Found = (SpanningTree, Device, Vec<Warning>);
+pub(crate) type Found<Tree = SpanningTree> = (Tree, Device, Vec<Warning>);
+
+/// A spanning tree as a backend found it, in either precision.
+pub(crate) struct UnsortedTree {
+    /// The number of rows, finite or not.
+    pub rows: usize,
+    sort: Box<dyn Fn() -> SpanningTree + Send + Sync + RefUnwindSafe + UnwindSafe>,
+}
+
+impl UnsortedTree {
+    pub fn sorted(&self) -> SpanningTree {
+        (self.sort)()
+    }
+}
+
+pub(crate) fn sorted((tree, device, warnings): Found<UnsortedTree>) -> Found {
+    (tree.sorted(), device, warnings)
+}
+
+/// What to read from the condensed tree, if the GPU that finds the spanning tree can make that too.
+pub(crate) struct HierarchyReader<'a, R> {
+    pub min_cluster_size: usize,
+    pub read: &'a (dyn Fn(&mut dyn DeviceHierarchy, Condensing) -> Result<R> + Sync),
+}
 
 impl TreeSettings {
     /// The tree of the rows, which have these weights if any. With weights, they are on the host.
@@ -34,57 +59,84 @@ impl TreeSettings {
         weights: Option<&[u32]>,
         observer: Observer,
     ) -> Result<Found> {
+        if self.metric != Metric::Precomputed {
+            return Ok(sorted(self.unsorted_tree::<()>(points, weights, None, observer)?.0));
+        }
         SpanningTree::reserve(points.rows())?;
         check_sparse(points, self.metric)?;
-        match self.metric {
-            Metric::Precomputed => {
-                self.device.cpu_for(format_args!("the {} metric", self.metric))?;
-                let host = OnHost::new(points)?;
-                let tree = precomputed::spanning_tree(self, host.points()?, weights, observer)?;
-                Ok((tree, Device::Cpu, Vec::new()))
-            }
-            // Rounding a place on the unit sphere to f32 would move it by half a metre on Earth.
-            Metric::Haversine => {
-                let host = OnHost::new(points)?;
-                let warning = sphere::check(host.points()?)?;
-                let mut found = self.index_and_span::<f64>(host.points()?, weights, observer)?;
-                found.2.extend(warning);
-                Ok(found)
-            }
-            _ => in_precision!(points.is_single_precision(), T => {
-                self.index_and_span::<T>(points, weights, observer)
-            }),
-        }
+        self.device.cpu_for(format_args!("the {} metric", self.metric))?;
+        let host = OnHost::new(points)?;
+        let tree = precomputed::spanning_tree(self, host.points()?, weights, observer)?;
+        Ok((tree, Device::Cpu, Vec::new()))
     }
 
-    /// Indexes the rows on the chosen device, and runs Borůvka's algorithm on the index.
-    fn index_and_span<T: Precision>(
+    /// [`Self::spanning_tree`] of rows that are not distances, and what the reader read, if it did.
+    pub fn unsorted_tree<R: Send>(
         &self,
         points: Points,
         weights: Option<&[u32]>,
+        reader: Option<&HierarchyReader<R>>,
         observer: Observer,
-    ) -> Result<Found> {
+    ) -> Result<(Found<UnsortedTree>, Option<R>)> {
+        SpanningTree::reserve(points.rows())?;
+        check_sparse(points, self.metric)?;
+        if self.metric != Metric::Haversine {
+            return in_precision!(points.is_single_precision(), T => {
+                self.index_and_span::<T, R>(points, weights, reader, observer)
+            });
+        }
+        // Rounding a place on the unit sphere to f32 would move it by half a metre on Earth.
+        let host = OnHost::new(points)?;
+        let warning = sphere::check(host.points()?)?;
+        let (mut found, read) =
+            self.index_and_span::<f64, R>(host.points()?, weights, reader, observer)?;
+        found.2.extend(warning);
+        Ok((found, read))
+    }
+
+    /// Indexes the rows on the chosen device, and runs Borůvka's algorithm on the index.
+    fn index_and_span<T: Precision, R: Send>(
+        &self,
+        points: Points,
+        weights: Option<&[u32]>,
+        reader: Option<&HierarchyReader<R>>,
+        observer: Observer,
+    ) -> Result<(Found<UnsortedTree>, Option<R>)> {
         let Self { min_samples, metric, search, .. } = *self;
         let (rows, gain) = (points.rows(), metric.gain(self.alpha));
         let check = &|row_map: &RowMap| check_enough(min_samples, rows, weights, row_map);
         let seconds = seconds(rows, points.columns());
-        let ran = self.device.run_on_points(&[points], seconds, |_, backend, tables| {
-            let reader = Reader { points: tables[0], metric };
-            let source = Source { weights, gain, check, ..Source::new(reader) };
-            let (index, row_map) =
-                T::distances_on(backend).index_rows(&source, search, observer)?;
-            let tree = index.spanning_tree(
-                CoreDistances::MinSamples(min_samples),
-                T::from_f64(gain),
-                observer,
-            );
-            Ok((tree?, row_map))
-        })?;
-        let mut found = tree_of_rows(ran, rows, weights, gain)?;
-        for row in (Reader { points, metric }).empty_rows() {
-            found.0.core_distances[row as usize] = 1.0;
-        }
-        Ok(found)
+        let Ran { result: (result, read), device, warnings } =
+            self.device.run_on_points(&[points], seconds, |_, backend, tables| {
+                let source = Source {
+                    weights,
+                    gain,
+                    check,
+                    ..Source::new(Reader { points: tables[0], metric })
+                };
+                let (index, row_map) =
+                    T::distances_on(backend).index_rows(&source, search, observer)?;
+                let (cores, gain, mut found) =
+                    (CoreDistances::MinSamples(min_samples), T::from_f64(gain), None);
+                let tree = match reader {
+                    None => index.spanning_tree(cores, gain, observer),
+                    Some(&HierarchyReader { min_cluster_size, read }) => {
+                        let condensing = Condensing { rows, row_map: &row_map, min_cluster_size };
+                        index.spanning_tree_and_hierarchy(
+                            cores,
+                            gain,
+                            condensing,
+                            observer,
+                            &mut |on_gpu| {
+                                read(on_gpu, condensing).map(|result| found = Some(result))
+                            },
+                        )
+                    }
+                };
+                Ok(((tree?, row_map), found))
+            })?;
+        let empty_rows = Vec::from_iter((Reader { points, metric }).empty_rows());
+        Ok((unsorted(Ran { result, device, warnings }, rows, weights, gain, empty_rows)?, read))
     }
 }
 
@@ -108,14 +160,32 @@ pub(crate) fn check_enough(
 
 /// The tree of that many rows, from that of their points.
 pub(crate) fn tree_of_rows<T: Precision>(
-    Ran { result: (tree, row_map), device, mut warnings }: Ran<(ReachabilityTree<T>, RowMap)>,
+    ran: Ran<(ReachabilityTree<T>, RowMap)>,
     rows: usize,
     weights: Option<&[u32]>,
     gain: f64,
 ) -> Result<Found> {
+    unsorted(ran, rows, weights, gain, Vec::new()).map(sorted)
+}
+
+pub(crate) fn unsorted<T: Precision>(
+    Ran { result: (tree, row_map), device, mut warnings }: Ran<(ReachabilityTree<T>, RowMap)>,
+    rows: usize,
+    weights: Option<&[u32]>,
+    gain: f64,
+    empty_rows: Vec<u32>,
+) -> Result<Found<UnsortedTree>> {
     let least = RowListing::least_distance::<T>() * T::from_f64(1.0 / gain.min(1.0));
     if tree.edges.par_iter().with_min_len(GRAIN).any(|edge| edge.key.distance < least) {
         warnings.push(underflow::<T>(row_map.largest_row)?);
     }
-    Ok((SpanningTree::new(tree, row_map, rows, weights), device, warnings))
+    // Nothing changes them, so a panic leaves them whole.
+    let (found, weights) = (AssertUnwindSafe((tree, row_map)), weights.map(<[u32]>::to_vec));
+    let sort = Box::new(move || {
+        let (tree, row_map) = &*found;
+        let mut tree = SpanningTree::new(tree, row_map, rows, weights.as_deref());
+        empty_rows.iter().for_each(|&row| tree.core_distances[row as usize] = 1.0);
+        tree
+    });
+    Ok((UnsortedTree { rows, sort }, device, warnings))
 }

@@ -12,20 +12,15 @@ const MOST_BINS: usize = 2048;
 /// So few edges are sorted by comparing them.
 const FEW: usize = 20;
 
-/// The edges in f64, ascending by key.
-pub(crate) fn sorted<T: Real>(edges: &[Edge<T>]) -> Vec<Edge<f64>> {
-    let wide = |at: usize| {
-        let Edge { ends, key } = edges[at];
-        Edge { ends, key: Key { reach: key.reach.to_f64(), distance: key.distance.to_f64() } }
-    };
+/// That many edges, which `edge` gives by number, ascending by key.
+pub(crate) fn sorted(count: usize, edge: impl Fn(usize) -> Edge<f64> + Sync) -> Vec<Edge<f64>> {
     // The zeros of repeated rows are far below all else, and would crowd it into a few buckets.
-    let sample = (0..edges.len()).step_by(1 + edges.len() / 1024).map(|at| bits(&wide(at)).0);
-    let bins = Bins::over(sample.filter(|&reach| reach > 0), edges.len() / BUCKET_EDGES);
+    let sample = (0..count).step_by(1 + count / 1024).map(|at| bits(&edge(at)).0);
+    let bins = Bins::over(sample.filter(|&reach| reach > 0), count / BUCKET_EDGES);
     let blank = Edge { ends: [0; 2], key: Key { reach: 0.0, distance: 0.0 } };
-    let entry = |at: usize| (wide(at), bins.of(&wide(at)), None);
-    let mut buckets = counting_sort(edges.len(), bins.count, blank, entry);
-    let is_small =
-        |bucket: &[Edge<f64>]| bucket.len() <= 16 * BUCKET_EDGES.max(edges.len() / MOST_BINS);
+    let entry = |at: usize| (edge(at), bins.of(&edge(at)), None);
+    let mut buckets = counting_sort(count, bins.count, blank, entry);
+    let is_small = |bucket: &[Edge<f64>]| bucket.len() <= 16 * BUCKET_EDGES.max(count / MOST_BINS);
     let each = buckets.each().into_par_iter().inspect(|_| stop::check());
     each.for_each_init(Vec::new, |spare, bucket| match is_small(bucket) {
         true => sort(bucket, spare),

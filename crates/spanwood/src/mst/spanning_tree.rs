@@ -65,21 +65,32 @@ impl SpanningTree {
 
     /// Sorts the tree of the points and hangs the repeats on it. `count` is the number of rows.
     pub fn new<T: Real>(
-        tree: ReachabilityTree<T>,
-        row_map: RowMap,
+        tree: &ReachabilityTree<T>,
+        row_map: &RowMap,
         count: usize,
         weights: Option<&[u32]>,
     ) -> Self {
-        let ReachabilityTree { mut cores, mut edges, mut rows } = tree;
-        let mut nodes = inverse(&rows, count);
-        for &[first, row] in &row_map.repeats {
-            let (point, node) = (nodes[first as usize], rows.len() as u32);
-            let core = cores[point as usize];
-            nodes[row as usize] = node;
-            rows.push(row);
-            cores.push(core);
-            edges.push(Edge { ends: [point, node], key: Key { reach: core, distance: T::ZERO } });
-        }
+        let (points, repeats) = (tree.rows.len(), &row_map.repeats);
+        let rows = table(points + repeats.len(), |node| match node.checked_sub(points) {
+            None => tree.rows[node],
+            Some(repeat) => repeats[repeat][1],
+        });
+        let nodes = inverse(&rows, count);
+        let point = |node: usize| match node.checked_sub(points) {
+            None => node,
+            Some(repeat) => nodes[repeats[repeat][0] as usize] as usize,
+        };
+        let cores = table(rows.len(), |node| tree.cores[point(node)].to_f64());
+        let edges = sorted(rows.len() - 1, |at| match tree.edges.get(at) {
+            Some(&Edge { ends, key }) => Edge {
+                ends,
+                key: Key { reach: key.reach.to_f64(), distance: key.distance.to_f64() },
+            },
+            None => {
+                let ends = [point(at + 1), at + 1].map(|node| node as u32);
+                Edge { ends, key: Key { reach: cores[at + 1], distance: 0.0 } }
+            }
+        });
 
         let unit = row_map.unit;
         let mut core_distances = table(count, |_| f64::INFINITY);
@@ -89,7 +100,7 @@ impl SpanningTree {
                 // Rows lie in no order among the nodes.
                 prefetch(&cores, nodes.get(at + 32).copied().unwrap_or(node));
                 if let Some(core) = cores.get(node as usize) {
-                    *out = unit.distance(core.to_f64());
+                    *out = unit.distance(*core);
                 }
             }
         });
@@ -97,10 +108,10 @@ impl SpanningTree {
             core_distances[row as usize] = f64::NAN;
         }
         Self {
-            edges: sorted(&edges),
+            edges,
             rows,
             nodes,
-            cores: table(cores.len(), |node| cores[node].to_f64()),
+            cores,
             core_distances,
             unit,
             single: size_of::<T>() == size_of::<f32>(),

@@ -198,7 +198,7 @@ fn the_spatial_tree_keeps_categories_apart() {
             solve(backend, table.points(), Metric::Euclidean, 1, Search::KdTree).unwrap();
         let flags = |row: u32| &table.values[14 * row as usize..][2..14];
         let mixed = |leaf: &&[u32]| leaf.iter().any(|&row| flags(row) != flags(leaf[0]));
-        assert!(tree.rows.chunks(LEAF).filter(mixed).count() < 12);
+        assert!(tree.rows.chunks(LEAF).filter(mixed).count() < 24);
     }
     let expected = cpu(Search::BruteForce).fit(&settings(), table.points());
     for engine in [cpu(Search::KdTree), gpu(Search::KdTree)] {

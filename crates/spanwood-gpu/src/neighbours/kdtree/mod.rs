@@ -1,43 +1,49 @@
 //! Search in few dimensions: each unit walks a k-d tree for one query.
-//!
-//! The tree is split by count, by sorting all the nodes of a level at once.
 
 mod nearest;
 mod outgoing;
 mod query_edges;
+mod shape;
 mod split;
+mod summaries;
 mod trial;
 mod walk;
 
-use std::ops::Range;
-
 use cubecl::prelude::*;
-use spanwood_core::{LEAF, NONE, Norm, Result, Span};
+use spanwood_core::{NONE, Norm, Result, Span};
 
+use self::shape::TreeShape;
 pub use self::split::arrange;
-use self::walk::{Nodes, NodesLaunch, end_point, first_point};
+use self::summaries::LEVELS;
+use self::walk::NodesLaunch;
 use super::Queries;
 use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
-use super::outgoing::{ActivePoints, BestEdgeBuffers};
+use super::outgoing::BestEdgeBuffers;
+use crate::device::{Buffer, CUBE, Device, cubes, spread};
+
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, spread};
 use crate::points::UniquePoints;
 use crate::points::distance::RowsLaunch;
 
-/// Queries in one launch: enough to keep a large GPU busy, and the fewest that fill one.
-const BATCH: usize = 1 << 20;
-const LEAST_BATCH: usize = 1 << 17;
+/// The queries in one launch, in the fewest columns and in the most: on CUDA, and on other GPUs.
+const CUDA_BATCH: [usize; 2] = [1 << 24, 1 << 20];
+const BATCH: [usize; 2] = [1 << 20, 1 << 17];
+/// With no more points than this, halved for each column, CUDA ends a search in milliseconds.
+/// It is then not waited for, so that the host can queue the next launches meanwhile.
+const BRIEF: usize = 1 << 26;
 /// The walks of a trial.
 const TRIED: usize = 512;
 
 #[derive(Clone)]
 pub struct KdTree<R: Runtime, F> {
     device: Device<R>,
-    points: usize,
+    shape: TreeShape,
     norm: Norm,
-    leaves: usize,
     columns: usize,
+    /// The tree's own points walk in packets. New queries may lie far apart, and walk alone.
+    in_packets: bool,
+    every_point: Buffer<u32>,
     coordinates: Buffer<F>,
     boxes: Buffer<F>,
     least_cores: Buffer<F>,
@@ -45,87 +51,110 @@ pub struct KdTree<R: Runtime, F> {
 }
 
 impl<R: Runtime, F: Scalar> KdTree<R, F> {
-    /// The tree of points that are in the order of its leaves.
+    /// The tree of points that [`arrange`] has returned.
     pub fn new(device: &Device<R>, points: &UniquePoints<F>) -> Result<Self> {
-        let (leaves, columns) = (points.len().div_ceil(LEAF), points.stride);
+        let (shape, columns) = (TreeShape::new(points.len()), points.stride);
         let tree = Self {
             device: device.clone(),
-            points: points.len(),
+            shape,
             norm: points.norm,
-            leaves,
             columns,
+            in_packets: device.has_planes,
+            every_point: device.ascending(shape.points)?,
             coordinates: points.coordinates.clone(),
-            boxes: device.empty(4 * leaves * columns)?,
-            least_cores: device.empty(2 * leaves)?,
-            owners: device.empty(2 * leaves)?,
+            boxes: device.empty(4 * shape.leaves * columns)?,
+            least_cores: device.empty(4 * shape.leaves)?,
+            owners: device.empty(2 * shape.leaves)?,
         };
-        for Range { start, end } in tree.levels() {
-            let cubes = spread((end - start) * columns);
-            measure::launch::<F, R>(&device.client, cubes, CUBE, start, end, columns, tree.nodes());
-        }
+        tree.bottom_up(|cubes, cube, lowest| {
+            summaries::find_boxes::launch::<F, R>(
+                &device.client,
+                cubes,
+                cube,
+                shape.arg(),
+                lowest,
+                tree.coordinates.arg(),
+                columns,
+                tree.boxes.arg(),
+            );
+        });
         Ok(tree)
     }
 
     /// The same tree, over coordinates that have queries after its points.
     pub fn with_queries(&self, all: &UniquePoints<F>) -> Self {
-        Self { coordinates: all.coordinates.clone(), ..self.clone() }
+        Self { coordinates: all.coordinates.clone(), in_packets: false, ..self.clone() }
     }
 
     /// How many leaves a search for the nearest neighbour enters on average, if it stops at `most`.
     pub fn leaves_entered(&self, most: u32) -> Result<f64> {
-        let (device, counts) = (&self.device, self.device.empty::<u32>(TRIED.min(self.points))?);
+        let device = &self.device;
+        let counts = device.empty::<u32>(TRIED.min(self.shape.points))?;
         trial::count_leaves::launch::<F, R>(
             &device.client,
             spread(counts.len()),
             CUBE,
-            self.nodes(),
+            self.nodes(false),
             most,
             counts.arg(),
             device.alarm.arg(),
-            self.columns,
         );
         Ok(device.read(&counts)?.into_iter().map(f64::from).sum::<f64>() / counts.len() as f64)
     }
 
-    /// Walks lengthen with the columns, and only on CUDA does a launch end with its process.
-    fn batch(&self) -> usize {
-        let halvings = if self.device.is_cuda() { 0 } else { self.columns.saturating_sub(3) / 2 };
-        (BATCH >> halvings).max(LEAST_BATCH)
+    /// [`Queries::in_batches`]. Walks lengthen with the columns, and only on CUDA does a launch end
+    /// with its process.
+    fn in_batches(
+        &self,
+        queries: Queries,
+        span: Span,
+        mut launch: impl FnMut(Queries) -> Result<()>,
+    ) -> Result<()> {
+        let is_cuda = self.device.is_cuda();
+        if is_cuda && queries.range.len().max(self.shape.points) <= BRIEF >> self.columns {
+            return launch(queries).and_then(|()| span.report(1.0));
+        }
+        let [most, least] = if is_cuda { CUDA_BATCH } else { BATCH };
+        let size = (most >> (self.columns.saturating_sub(3) / 2)).max(least);
+        queries.in_batches(&self.device, size, span, launch)
     }
 
-    /// The leaves, and then the inner nodes one level at a time from the deepest.
-    fn levels(&self) -> impl Iterator<Item = Range<usize>> {
-        let (leaves, depth) = (self.leaves, self.leaves.next_power_of_two().ilog2());
-        let inner = (0..depth).rev().map(move |d| 1 << d..leaves.min(2 << d));
-        std::iter::once(leaves..2 * leaves).chain(inner)
-    }
-
-    fn summarise(&self, graph: &GraphBuffers<F>) {
-        for Range { start, end } in self.levels() {
-            let (client, cubes) = (&self.device.client, spread(end - start));
-            outgoing::summarise::launch::<F, R>(
-                client,
-                cubes,
-                CUBE,
-                graph.arg(),
-                start,
-                end,
-                self.nodes(),
-            );
+    /// Has `launch` take [`LEVELS`] of the tree at a time from the leaves, given the lowest's depth.
+    fn bottom_up(&self, launch: impl Fn(CubeCount, CubeDim, usize)) {
+        for lowest in (1..=self.shape.height).rev().step_by(LEVELS) {
+            let subtrees = 1 << lowest.saturating_sub(LEVELS - 1);
+            launch(cubes(subtrees), CubeDim::new_1d(1 << (LEVELS - 1)), lowest);
         }
     }
 
-    fn nodes(&self) -> NodesLaunch<F, R> {
-        let leaves = self.leaves;
+    fn find_least_cores(&self, graph: &GraphBuffers<F>) {
+        self.bottom_up(|cubes, cube, lowest| {
+            summaries::find_least_cores::launch::<F, R>(
+                &self.device.client,
+                cubes,
+                cube,
+                self.shape.arg(),
+                lowest,
+                graph.arg(),
+                self.least_cores.arg(),
+                self.owners.arg(),
+            );
+        });
+    }
+
+    /// A walk reads within these buffers whatever they hold, since the shape alone bounds its nodes
+    /// and points. So it needs no check of its indexes if its queries are among the coordinates.
+    fn nodes(&self, in_packets: bool) -> NodesLaunch<F, R> {
         NodesLaunch::new(
+            self.coordinates.arg(),
             self.coordinates.arg(),
             self.boxes.arg(),
             self.least_cores.arg(),
             self.owners.arg(),
-            self.points,
-            leaves,
-            leaves.next_power_of_two(),
+            self.shape.arg(),
+            self.columns,
             self.norm,
+            in_packets,
         )
     }
 
@@ -133,17 +162,20 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     pub fn nearest(&self, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
         let (device, HeapBuffers { places, keep, .. }) = (&self.device, heaps);
         let in_registers = *places <= nearest::MOST_IN_REGISTERS && keep.is_sorted();
-        queries.in_batches(device, self.batch(), span, |batch| {
-            let (client, cubes) = (&device.client, spread(batch.range.len()));
-            let (nodes, batch, heaps) = (self.nodes(), batch.arg(), heaps.arg());
-            let (alarm, columns) = (device.alarm.arg(), self.columns);
-            match in_registers {
-                true => nearest::in_registers::launch::<F, R>(
-                    client, cubes, CUBE, nodes, batch, heaps, alarm, columns, *places,
-                ),
-                false => nearest::in_heaps::launch::<F, R>(
-                    client, cubes, CUBE, nodes, batch, heaps, alarm, columns,
-                ),
+        self.in_batches(queries, span, |batch| {
+            let (client, (cubes, cube)) = (&device.client, (spread(batch.range.len()), CUBE));
+            let (nodes, batch, heaps) = (self.nodes(self.in_packets), batch.arg(), heaps.arg());
+            let alarm = device.alarm.arg();
+            // SAFETY: see `nodes`. Each query has a heap, and each point a weight and a row.
+            unsafe {
+                match in_registers {
+                    true => nearest::in_registers::launch_unchecked::<F, R>(
+                        client, cubes, cube, nodes, batch, heaps, alarm, *places,
+                    ),
+                    false => nearest::in_heaps::launch_unchecked::<F, R>(
+                        client, cubes, cube, nodes, batch, heaps, alarm,
+                    ),
+                }
             }
             Ok(())
         })?;
@@ -151,6 +183,46 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             heaps.sort(device);
         }
         Ok(())
+    }
+
+    /// Whether [`Self::kth_distances`] takes that weight.
+    pub fn holds(weight: usize) -> bool {
+        weight <= nearest::MOST_DISTANCES
+    }
+
+    /// Each query's squared distance within which the other rows weigh that much. The queries'
+    /// positions are their points.
+    pub fn kth_distances(
+        &self,
+        queries: Queries,
+        weights: &Buffer<u32>,
+        weight: usize,
+        span: Span,
+    ) -> Result<Buffer<F>> {
+        let (device, radii) = (&self.device, self.device.empty(queries.range.len())?);
+        // Each number of places is a kernel to compile.
+        let places = weight.next_multiple_of(if weight <= 16 { 4 } else { 8 });
+        self.in_batches(queries.clone(), span, |batch| {
+            let (cubes, cube) = (spread(batch.range.len()), CUBE);
+            // SAFETY: see `nodes`. Each query has a radius, and each point a weight.
+            unsafe {
+                nearest::kth_distances::launch_unchecked::<F, R>(
+                    &device.client,
+                    cubes,
+                    cube,
+                    self.nodes(self.in_packets),
+                    batch.arg(),
+                    weights.arg(),
+                    weight,
+                    queries.range.start,
+                    radii.arg(),
+                    device.alarm.arg(),
+                    places,
+                );
+            }
+            Ok(())
+        })?;
+        Ok(radii)
     }
 
     /// Fills each query's heap, which is empty, with its cheapest edge. Every point is alone.
@@ -161,87 +233,67 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
         best: &HeapBuffers<F>,
         span: Span,
     ) -> Result<()> {
-        self.summarise(graph);
-        queries.in_batches(&self.device, self.batch(), span, |batch| {
+        self.find_least_cores(graph);
+        self.in_batches(queries, span, |batch| {
             query_edges::cheapest::launch::<F, R>(
                 &self.device.client,
                 spread(batch.range.len()),
                 CUBE,
                 1,
-                self.nodes(),
+                self.nodes(self.in_packets),
                 RowsLaunch::new(self.coordinates.arg(), self.columns, self.norm),
                 graph.arg(),
                 batch.arg(),
                 best.arg(),
                 self.device.alarm.arg(),
-                self.columns,
             );
             Ok(())
         })
     }
 
-    /// Searches from the active points, so that each component's cheapest edge below its bound, if
-    /// one of them has it, is some point's pick.
+    /// Searches until each of that many components but the largest has its cheapest edge as some
+    /// point's pick, and no pick is within a component.
     pub fn outgoing_edges(
         &self,
         graph: &GraphBuffers<F>,
-        active: &ActivePoints<F>,
+        components: usize,
+        largest: u32,
         best: &BestEdgeBuffers<F>,
         span: Span,
     ) -> Result<()> {
-        let client = &self.device.client;
-        self.summarise(graph);
-        let reaches = self.device.filled(active.bounds.len() / 2, NONE)?;
-        let cubes = spread(self.points);
+        let (device, client, count) = (&self.device, &self.device.client, self.shape.points);
+        self.find_least_cores(graph);
+        let buffer = device.filled(components, NONE)?;
+        let (nodes, reaches) = (|| self.nodes(self.in_packets), || buffer.arg());
         outgoing::first_bounds::launch::<F, R>(
             client,
-            cubes,
+            spread(count),
             CUBE,
-            self.nodes(),
+            nodes(),
             graph.arg(),
-            reaches.arg(),
-            self.columns,
+            best.arg(),
+            reaches(),
+            reaches(),
         );
-        active.queries().in_batches(&self.device, self.batch(), span, |batch| {
-            let cubes = spread(batch.range.len());
-            outgoing::cheapest_outgoing::launch::<F, R>(
-                client,
-                cubes,
-                CUBE,
-                self.nodes(),
-                graph.arg(),
-                batch.arg(),
-                active.bounds.arg(),
-                reaches.arg(),
-                best.arg(),
-                self.device.alarm.arg(),
-                self.columns,
-            );
+        self.in_batches(Queries { points: &self.every_point, range: 0..count }, span, |batch| {
+            let (cubes, cube) = (spread(batch.range.len()), CUBE);
+            // SAFETY: see `nodes`. The other buffers have a place for each point or component.
+            unsafe {
+                outgoing::cheapest_outgoing::launch_unchecked::<F, R>(
+                    client,
+                    cubes,
+                    cube,
+                    nodes(),
+                    graph.arg(),
+                    batch.arg(),
+                    largest,
+                    reaches(),
+                    reaches(),
+                    best.arg(),
+                    device.alarm.arg(),
+                );
+            }
             Ok(())
         })
-    }
-}
-
-/// Finds the boxes of one level's nodes. Each unit takes one column of one node.
-#[cube(launch)]
-fn measure<F: Float>(start: usize, end: usize, columns: usize, nodes: &mut Nodes<F>) {
-    let (node, column) = (start + ABSOLUTE_POS / columns, ABSOLUTE_POS % columns);
-    if node < end {
-        let mut low = F::max_value();
-        let mut high = F::min_value();
-        if node >= nodes.leaves {
-            let first = first_point::<F>(nodes, node);
-            for point in first..end_point::<F>(nodes, first) {
-                low = min(low, nodes.coordinates[point * columns + column]);
-                high = max(high, nodes.coordinates[point * columns + column]);
-            }
-        } else {
-            for child in 2 * node..2 * node + 2 {
-                low = min(low, nodes.boxes[2 * child * columns + column]);
-                high = max(high, nodes.boxes[(2 * child + 1) * columns + column]);
-            }
-        }
-        nodes.boxes[2 * node * columns + column] = low;
-        nodes.boxes[(2 * node + 1) * columns + column] = high;
     }
 }

@@ -3,9 +3,7 @@
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use super::walk::{
-    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, plain_query, start,
-};
+use super::walk::{Nodes, Pruning, candidates, distance_to, next_leaf, plain_query, start, take};
 use crate::device::check_loops;
 use crate::neighbours::Batch;
 use crate::neighbours::heaps::{Heaps, Keep, heap_of, id_of, nearer, offer, slot};
@@ -19,26 +17,26 @@ fn pruning(keep: Keep) -> Pruning {
 }
 
 /// Fills heaps of any size, where they lie.
-#[cube(launch)]
+#[cube(launch_unchecked)]
 pub fn in_heaps<F: Float>(
     nodes: &Nodes<F>,
     batch: &Batch,
     heaps: &mut Heaps<F>,
     alarm: &mut Array<u32>,
-    #[comptime] columns: usize,
 ) {
     if ABSOLUTE_POS < batch.count {
         let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
         let (heap, query) = (heap_of::<F>(heaps, batch, ABSOLUTE_POS), plain_query::<F>());
-        let mut walk = start::<F>(nodes, own, columns);
+        let mut walk = start::<F>(nodes, own);
         let mut top = far::<F>();
         top.distance = heaps.distances[heap];
         loop {
             if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(pruning(heaps.keep))) {
                 break;
             }
-            let first = first_point::<F>(nodes, walk.node);
-            for point in first..end_point::<F>(nodes, first) {
+            let mut near = candidates::<F>(&walk, nodes, query.gain, top.distance);
+            while near.bits != 0 {
+                let point = take(&mut near);
                 let distance = distance_to::<F>(&walk, nodes, point);
                 offer::<F>(heaps, heap, own, point as u32, distance, &mut top);
             }
@@ -48,13 +46,12 @@ pub fn in_heaps<F: Float>(
 }
 
 /// Fills short lists, by insertion into a sorted copy in the unit's registers.
-#[cube(launch)]
+#[cube(launch_unchecked)]
 pub fn in_registers<F: Float>(
     nodes: &Nodes<F>,
     batch: &Batch,
     lists: &mut Heaps<F>,
     alarm: &mut Array<u32>,
-    #[comptime] columns: usize,
     #[comptime] places: usize,
 ) {
     if ABSOLUTE_POS >= batch.count {
@@ -72,13 +69,14 @@ pub fn in_registers<F: Float>(
         distances[place] = top.distance;
         ids[place] = NONE;
     }
-    let mut walk = start::<F>(nodes, own, columns);
+    let mut walk = start::<F>(nodes, own);
     loop {
         if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(pruning(lists.keep))) {
             break;
         }
-        let first = first_point::<F>(nodes, walk.node);
-        for point in first..end_point::<F>(nodes, first) {
+        let mut near = candidates::<F>(&walk, nodes, query.gain, top.distance);
+        while near.bits != 0 {
+            let point = take(&mut near);
             let distance = distance_to::<F>(&walk, nodes, point);
             if distance <= top.distance && point != own {
                 let id = id_of::<F>(lists, point as u32);
@@ -105,5 +103,58 @@ pub fn in_registers<F: Float>(
         lists.distances[at] = distances[place];
         lists.ids[at] = ids[place];
     }
+    check_loops(alarm);
+}
+
+/// The most distances that a unit keeps in its registers, when it needs no ids.
+pub const MOST_DISTANCES: usize = 64;
+
+/// Finds the least distance within which the other rows weigh `weight`, which is at most `places`.
+#[cube(launch_unchecked)]
+pub fn kth_distances<F: Float>(
+    nodes: &Nodes<F>,
+    batch: &Batch,
+    weights: &Array<u32>,
+    weight: usize,
+    first_query: usize,
+    radii: &mut Array<F>,
+    alarm: &mut Array<u32>,
+    #[comptime] places: usize,
+) {
+    if ABSOLUTE_POS >= batch.count {
+        terminate!();
+    }
+    let (own, query) = (batch.points[batch.first + ABSOLUTE_POS] as usize, plain_query::<F>());
+    // The greatest comes first, and zeros fill the places to spare.
+    let mut distances = Array::<F>::new(places);
+    #[unroll]
+    for place in 0..places {
+        distances[place] = select(place < weight, F::max_value(), F::new(0.0));
+    }
+    let mut top = far::<F>();
+    let mut walk = start::<F>(nodes, own);
+    loop {
+        if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(Pruning::Nearer)) {
+            break;
+        }
+        let mut near = candidates::<F>(&walk, nodes, query.gain, top.distance);
+        while near.bits != 0 {
+            let point = take(&mut near);
+            let distance = distance_to::<F>(&walk, nodes, point);
+            let mut copies = weights[point] - u32::cast_from(point == own);
+            while copies > 0 && distance < distances[0] {
+                #[unroll]
+                for place in 0..places {
+                    distances[place] = min(distances[place], distance);
+                    if comptime!(place + 1 < places) {
+                        distances[place] = max(distances[place], distances[place + 1]);
+                    }
+                }
+                copies -= 1;
+            }
+        }
+        top.distance = distances[0];
+    }
+    radii[own - first_query] = top.distance;
     check_loops(alarm);
 }

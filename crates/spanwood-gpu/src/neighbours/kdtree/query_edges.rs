@@ -2,9 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::walk::{
-    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, query_of, start,
-};
+use super::walk::{Nodes, Pruning, candidates, distance_to, next_leaf, query_of, start, take};
 use crate::device::check_loops;
 use crate::neighbours::Batch;
 use crate::neighbours::heaps::{Heaps, edge_key, heap_of, offer_edge};
@@ -19,20 +17,20 @@ pub fn cheapest<F: Float + CubeElement, N: Size>(
     batch: &Batch,
     best: &mut Heaps<F>,
     alarm: &mut Array<u32>,
-    #[comptime] columns: usize,
 ) {
     if ABSOLUTE_POS < batch.count {
         let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
         let query = query_of::<F>(graph, own);
         let heap = heap_of::<F>(best, batch, ABSOLUTE_POS);
-        let mut walk = start::<F>(nodes, own, columns);
+        let mut walk = start::<F>(nodes, own);
         let mut top = far::<F>();
         loop {
             if !next_leaf::<F>(&mut walk, nodes, &query, &top, comptime!(Pruning::NoCostlier)) {
                 break;
             }
-            let first = first_point::<F>(nodes, walk.node);
-            for point in first..end_point::<F>(nodes, first) {
+            let mut near = candidates::<F>(&walk, nodes, query.gain, top.reach);
+            while near.bits != 0 {
+                let point = take(&mut near);
                 let distance = distance_to::<F>(&walk, nodes, point);
                 let key = edge_key::<F>(graph, own, point as u32, distance);
                 offer_edge::<F, N>(best, rows, heap, point as u32, &key, &mut top);

@@ -1,235 +1,238 @@
 //! Ordering points so that those below each node lie close together.
 //!
-//! The points lie in stretches, at first just one. In each step every stretch is sorted along its
-//! widest column, and parted where two nodes meet, until none reaches past its leaf.
+//! Level by level, every node's points are sorted along its widest column. Ties go by a sum of
+//! the other columns, with weights that fall with their widths. Parting ties at random, as between the
+//! zeros of a category's flag, would leave two boxes that overlap in every other column.
 //!
-//! The long stretches' sorts take most of the time. While enough steps remain to even out the boxes'
-//! shapes, each of those sorts serves [`CUTS_A_SORT`] steps.
+//! It is a counting sort, into bins between the values of a sorted sample, and it leaves a bin's points
+//! in no order. So siblings may overlap by one bin, which costs a little time and changes no result.
+//! While enough levels remain to even out the boxes' shapes, one sort serves two of them.
 
 use cubecl::prelude::*;
-use spanwood_core::{LEAF, Result, Span};
+use spanwood_core::{CHAIN, LEAF, Result, Span};
 
+use super::shape::{Shape, TreeShape, place_above, start_of};
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, spread};
+use crate::device::{Buffer, CUBE, Device, cubes, spread};
 use crate::points::UniquePoints;
+use crate::scan::{PrefixSums, Sums, sum_before};
+use crate::sort::{pair, precedes};
 
-/// Points looked at to find a stretch's widest column.
+/// The points in a node's sample, and the units of the cube that sorts it.
 const SAMPLE: usize = 64;
-/// The sorted runs that one pass merges.
-const WAYS: usize = 4;
-const CUTS_A_SORT: usize = 2;
+/// The most bins between two points of a sample.
+const MOST_BINS: usize = 32;
 
+/// The ratio of one column's weight to that of the next wider one.
+const FALL: f32 = 0.25;
+
+/// How the nodes of one level are sorted.
 #[derive(CubeType, CubeLaunch)]
-struct Stretches {
-    /// For each position, where its stretch starts and ends.
-    starts: Array<u32>,
-    ends: Array<u32>,
-    /// At the start of each stretch, the column that it is sorted along and where it is parted.
+struct Samples<F: Float> {
+    depth: usize,
+    /// Each node's widest column.
     columns: Array<u32>,
-    cuts: Array<u32>,
+    /// For each node and column, its least value and its weight in breaking ties.
+    scales: Array<Vector<F, Const<2>>>,
+    /// The keys of each node's sample, ascending.
+    keys: Array<Vector<F, Const<2>>>,
 }
 
-/// The points in the order of the leaves.
+/// The points in the order of the leaves. Zeros follow their coordinates, to the end of the last leaf.
 pub fn arrange<R: Runtime, F: Scalar>(
     device: &Device<R>,
     points: &UniquePoints<F>,
     span: Span,
-) -> Result<Buffer<u32>> {
+) -> Result<UniquePoints<F>> {
     let (client, count, stride) = (&device.client, points.len(), points.stride);
-    let (each, coordinates) = (|| spread(count), || points.coordinates.arg());
-    let (starts, ends) = (device.filled(count, 0u32)?, device.filled(count, count as u32)?);
-    let (columns, cuts) = (device.empty::<u32>(count)?, device.filled(count, 0u32)?);
-    let stretches = || StretchesLaunch::new(starts.arg(), ends.arg(), columns.arg(), cuts.arg());
-    let mut sorted = (device.ascending(count)?, device.empty::<F>(count)?);
-    let mut spare = (device.empty(count)?, device.empty(count)?);
-    let (mut longest, mut cuts_left) = (count, 0);
-    while longest > 0 {
-        span.report(1.0 - longest.ilog2() as f32 / count.ilog2().max(1) as f32)?;
-        let (order, keys) = (|| sorted.0.arg(), sorted.1.arg());
-        narrow::launch::<F, R>(client, each(), CUBE, coordinates(), stride, order(), stretches());
-        if cuts_left == 0 {
-            load::launch::<F, R>(
-                client,
-                each(),
-                CUBE,
-                coordinates(),
-                stride,
-                order(),
-                stretches(),
-                keys,
-            );
-            let mut run = 1;
-            while run < longest {
-                let (from, to) = ((sorted.0.arg(), sorted.1.arg()), (spare.0.arg(), spare.1.arg()));
-                merge::launch::<F, R>(
-                    client,
-                    each(),
-                    CUBE,
-                    stretches(),
-                    run,
-                    from.0,
-                    from.1,
-                    to.0,
-                    to.1,
-                );
-                std::mem::swap(&mut sorted, &mut spare);
-                run *= WAYS;
-            }
-            let steps_left = (longest / LEAF).max(1).ilog2() as usize;
-            cuts_left = if steps_left > 2 * stride + CUTS_A_SORT { CUTS_A_SORT } else { 1 };
-        }
-        cuts_left -= 1;
-        let left = device.filled(1, 0u32)?;
-        part::launch::<F, R>(client, each(), CUBE, sorted.1.arg(), stretches(), left.arg());
-        longest = device.read(&left)?[0] as usize;
+    let shape = TreeShape::new(count);
+    let padded = || device.filled(shape.leaves * LEAF * stride, F::ZERO);
+    let targets = [(padded()?, device.empty(count)?), (padded()?, device.empty(count)?)];
+    let (mut coordinates, mut order) = (points.coordinates.clone(), device.ascending(count)?);
+    let (bins, ranks) = (device.empty::<u32>(count)?, device.empty::<u32>(count)?);
+    let next = |depth: &usize| Some(depth + 1 + usize::from(shape.height > depth + 2 * stride + 2));
+    let depths = std::iter::successors(Some(0), next).take_while(|&depth| depth < shape.height);
+    for (depth, target) in depths.zip(targets.iter().cycle()) {
+        span.report(depth as f32 / shape.height as f32)?;
+        // Only the first nodes of the last inner level may have children.
+        let nodes = (1 << depth).min(shape.leaves - (1 << depth));
+        let between = (LEAF << (shape.height - depth)).div_ceil(SAMPLE).min(MOST_BINS);
+        let columns: Buffer<u32> = device.empty(nodes)?;
+        let scales: Buffer<F> = device.empty(2 * stride * nodes)?;
+        let keys: Buffer<F> = device.empty(2 * SAMPLE * nodes)?;
+        let samples = || SamplesLaunch::new(depth, columns.arg(), scales.arg(), keys.arg());
+        let (cube, from) = (CubeDim::new_1d(SAMPLE as u32), || coordinates.arg());
+        sample::launch::<F, R>(client, cubes(nodes), cube, shape.arg(), from(), stride, samples());
+        let sizes = device.filled(nodes * (SAMPLE + 1) * between, 0u32)?;
+        count_bins::launch::<F, R>(
+            client,
+            spread(count),
+            CUBE,
+            shape.arg(),
+            from(),
+            stride,
+            samples(),
+            between,
+            sizes.arg(),
+            bins.arg(),
+            ranks.arg(),
+        );
+        scatter::launch::<F, R>(
+            client,
+            spread(count * stride),
+            CUBE,
+            PrefixSums::new(device, &sizes)?.arg(),
+            bins.arg(),
+            ranks.arg(),
+            stride,
+            from(),
+            order.arg(),
+            target.0.arg(),
+            target.1.arg(),
+        );
+        (coordinates, order) = target.clone();
     }
-    Ok(sorted.0)
+    let (weights, rows) =
+        (device.gather(&points.weights, &order, 1)?, device.gather(&points.rows, &order, 1)?);
+    Ok(UniquePoints { coordinates, weights, rows, ..*points })
 }
 
-/// Makes the last step's cuts, and finds each new stretch's widest column.
-#[cube(launch)]
-fn narrow<F: Float>(
+/// What a point of a node is sorted by.
+#[cube]
+fn key_of<F: Float>(
+    samples: &Samples<F>,
+    node: usize,
     coordinates: &Array<F>,
     stride: usize,
-    order: &Array<u32>,
-    stretches: &mut Stretches,
+    point: usize,
+) -> Vector<F, Const<2>> {
+    let mut others = F::new(0.0);
+    for column in 0..stride {
+        let scale = samples.scales[node * stride + column];
+        others += (coordinates[point * stride + column] - scale[0]) * scale[1];
+    }
+    pair::<F>(coordinates[point * stride + samples.columns[node] as usize], others)
+}
+
+/// Each cube draws a node's sample, chooses its columns, and sorts it by counting.
+#[cube(launch)]
+fn sample<F: Float>(
+    shape: &Shape,
+    coordinates: &Array<F>,
+    stride: usize,
+    samples: &mut Samples<F>,
 ) {
-    let at = ABSOLUTE_POS;
-    if at >= order.len() {
-        terminate!();
+    let (node, unit) = (min(CUBE_POS, samples.columns.len() - 1), UNIT_POS as usize);
+    let start = min(start_of(shape, samples.depth, node), shape.points - 1);
+    let length = start_of(shape, samples.depth, node + 1) - start;
+    let point = start + length / SAMPLE * unit + length % SAMPLE * unit / SAMPLE;
+    let mut values = SharedMemory::<F>::new(SAMPLE * CHAIN);
+    for column in 0..stride {
+        values[unit * stride + column] = coordinates[point * stride + column];
     }
-    let cut = stretches.cuts[stretches.starts[at] as usize];
-    if at as u32 >= cut {
-        stretches.starts[at] = cut;
-    } else {
-        stretches.ends[at] = cut;
+    sync_cube();
+    let mut widths = SharedMemory::<F>::new(CHAIN);
+    let mut low = F::max_value();
+    if unit < stride {
+        let mut high = F::min_value();
+        for other in 0..SAMPLE {
+            low = min(low, values[other * stride + unit]);
+            high = max(high, values[other * stride + unit]);
+        }
+        widths[unit] = high - low;
     }
-    if at as u32 == stretches.starts[at] {
-        let end = stretches.ends[at] as usize;
-        let mut widest = F::new(-1.0);
+    sync_cube();
+    if unit < stride {
+        let mut weight = F::new(1.0);
         for column in 0..stride {
-            let mut low = F::max_value();
-            let mut high = F::min_value();
-            for other in range_stepped(at, end, (end - at + SAMPLE - 1) / SAMPLE) {
-                let value = coordinates[order[other] as usize * stride + column];
-                low = min(low, value);
-                high = max(high, value);
-            }
-            if high - low > widest {
-                widest = high - low;
-                stretches.columns[at] = column as u32;
-            }
+            let is_wider =
+                widths[column] > widths[unit] || (widths[column] == widths[unit] && column < unit);
+            weight *= select(is_wider, F::new(FALL), F::new(1.0));
         }
+        if weight == F::new(1.0) {
+            samples.columns[node] = unit as u32;
+            weight = F::new(0.0);
+        }
+        samples.scales[node * stride + unit] = pair::<F>(low, weight);
     }
+    sync_storage();
+    let key = key_of::<F>(samples, node, coordinates, stride, point);
+    let mut keys = SharedMemory::<Vector<F, Const<2>>>::new(SAMPLE);
+    keys[unit] = key;
+    sync_cube();
+    let mut rank = 0usize.runtime();
+    for other in 0..SAMPLE {
+        let ties = other < unit && !precedes::<F>(key, keys[other]);
+        rank += usize::cast_from(precedes::<F>(keys[other], key) || ties);
+    }
+    samples.keys[node * SAMPLE + rank] = key;
 }
 
+/// Finds each point's bin, and gives it a rank there. A point of a node that is a leaf has no bin.
 #[cube(launch)]
-fn load<F: Float>(
+fn count_bins<F: Float>(
+    shape: &Shape,
     coordinates: &Array<F>,
     stride: usize,
-    order: &Array<u32>,
-    stretches: &Stretches,
-    keys: &mut Array<F>,
+    samples: &Samples<F>,
+    between: usize,
+    sizes: &mut Array<Atomic<u32>>,
+    bins: &mut Array<u32>,
+    ranks: &mut Array<u32>,
 ) {
-    let at = ABSOLUTE_POS;
-    if at < order.len() {
-        let column = stretches.columns[stretches.starts[at] as usize] as usize;
-        keys[at] = coordinates[order[at] as usize * stride + column];
-    }
-}
-
-/// The end of the sorted keys that are below a value, or with `ties`, no higher.
-#[cube]
-fn bound<F: Float>(keys: &Array<F>, start: usize, end: usize, value: F, ties: bool) -> usize {
-    let mut low = start;
-    let mut high = end;
-    while low < high {
-        let middle = (low + high) / 2;
-        let key = keys[middle];
-        let before = key < value || ties && key == value;
-        low = select(before, middle + 1, low);
-        high = select(before, high, middle);
-    }
-    low
-}
-
-/// Merges sorted runs within each stretch. A key's new place is its rank among all the runs.
-#[cube(launch)]
-fn merge<F: Float>(
-    stretches: &Stretches,
-    run: usize,
-    order: &Array<u32>,
-    keys: &Array<F>,
-    merged_order: &mut Array<u32>,
-    merged_keys: &mut Array<F>,
-) {
-    let at = ABSOLUTE_POS;
-    if at < order.len() {
-        let (offset, end) = (at - stretches.starts[at] as usize, stretches.ends[at] as usize);
-        let (own, key) = (offset / run % WAYS, keys[at]);
-        let mut place = at - own * run;
-        let mut start = place - offset % run;
-        for way in 0..WAYS {
-            let next = min(start + run, end);
-            if way != own {
-                place += bound::<F>(keys, start, next, key, way < own) - start;
-            }
-            start = next;
-        }
-        merged_order[place] = order[at];
-        merged_keys[place] = key;
-    }
-}
-
-/// Chooses each stretch's cut, and notes the longest part that will reach past its leaf.
-/// A stretch within one leaf is cut at its start.
-#[cube(launch)]
-fn part<F: Float>(keys: &Array<F>, stretches: &mut Stretches, longest: &mut Array<Atomic<u32>>) {
-    let start = ABSOLUTE_POS;
-    if start >= keys.len() {
+    let point = ABSOLUTE_POS;
+    if point >= shape.points {
         terminate!();
     }
-    if stretches.starts[start] as usize != start {
+    let node = place_above(shape, samples.depth, point);
+    if node >= samples.columns.len() {
+        // The sum before the first bin is 0, so it stays where it is.
+        bins[point] = 0;
+        ranks[point] = point as u32;
         terminate!();
     }
-    let end = stretches.ends[start] as usize;
-    let mut cut = start;
-    let mut first = 0usize.runtime();
-    let mut leaves = (keys.len() + LEAF - 1) / LEAF;
-    // Go down to the highest node whose children meet within the stretch.
-    while leaves > 1 && cut == start {
-        let full = (1u32.runtime() << (31 - u32::leading_zeros(leaves as u32))) as usize;
-        let left = min(full, leaves - full / 2);
-        let border = first + left * LEAF;
-        if border >= end {
-            leaves = left;
-        } else if border > start {
-            cut = border;
-        } else {
-            first = border;
-            leaves -= left;
-        }
+    let key = key_of::<F>(samples, node, coordinates, stride, point);
+    // The last of the sample that is not after it, or else the first.
+    let mut below = node * SAMPLE;
+    #[unroll]
+    for halvings in 1..comptime!(SAMPLE.ilog2() + 1) {
+        let probe = below + comptime!(SAMPLE >> halvings);
+        below = select(precedes::<F>(key, samples.keys[probe]), below, probe);
     }
-    // Parting a long run of equal values would leave two boxes that overlap in every other column,
-    // so the cut moves to the nearer end of the run.
-    let low = bound::<F>(keys, start, end, keys[cut], false);
-    let high = bound::<F>(keys, start, end, keys[cut], true);
-    if cut > start && high - low > max((end - start) / 4, 4 * LEAF) {
-        if low > start && (high == end || cut - low <= high - cut) {
-            cut = low;
-        } else if high < end {
-            cut = high;
-        }
+    let (low, high) = (samples.keys[below], samples.keys[min(below + 1, (node + 1) * SAMPLE - 1)]);
+    let is_lowest = precedes::<F>(key, low);
+    let mut step = point % between;
+    if !is_lowest && precedes::<F>(low, high) {
+        let share = select(
+            low[0] < high[0],
+            (key[0] - low[0]) / (high[0] - low[0]),
+            (key[1] - low[1]) / (high[1] - low[1]),
+        );
+        step = min(usize::cast_from(share * F::cast_from(between)), between - 1);
     }
-    stretches.cuts[start] = cut as u32;
-    let length = max(unfinished(start, cut), unfinished(cut, end));
-    if length > 0 {
-        longest[0].fetch_max(length as u32);
-    }
+    let bin = (below + node + usize::cast_from(!is_lowest)) * between + step;
+    bins[point] = bin as u32;
+    ranks[point] = sizes[bin].fetch_add(1);
 }
 
-/// The length of a stretch, or 0 if it is within one leaf.
-#[cube]
-fn unfinished(start: usize, end: usize) -> usize {
-    select(end > (start / LEAF + 1) * LEAF, end - start, 0usize)
+/// Each unit moves one coordinate, so that a point's are written together.
+#[cube(launch)]
+fn scatter<F: Float>(
+    starts: &Sums,
+    bins: &Array<u32>,
+    ranks: &Array<u32>,
+    stride: usize,
+    coordinates: &Array<F>,
+    order: &Array<u32>,
+    sorted_coordinates: &mut Array<F>,
+    sorted_order: &mut Array<u32>,
+) {
+    let (point, column) = (ABSOLUTE_POS / stride, ABSOLUTE_POS % stride);
+    if point < bins.len() {
+        let place = (sum_before(starts, bins[point] as usize) + ranks[point]) as usize;
+        sorted_coordinates[place * stride + column] = coordinates[ABSOLUTE_POS];
+        if column == 0 {
+            sorted_order[place] = order[point];
+        }
+    }
 }

@@ -2,9 +2,7 @@
 
 use cubecl::prelude::*;
 
-use super::walk::{
-    Nodes, Pruning, distance_to, end_point, first_point, next_leaf, plain_query, start,
-};
+use super::walk::{Nodes, Pruning, candidates, distance_to, next_leaf, plain_query, start, take};
 use crate::device::check_loops;
 use crate::neighbours::key::far;
 
@@ -15,20 +13,20 @@ pub fn count_leaves<F: Float + CubeElement>(
     most: u32,
     counts: &mut Array<u32>,
     alarm: &mut Array<u32>,
-    #[comptime] columns: usize,
 ) {
     if ABSOLUTE_POS < counts.len() {
-        let own = ABSOLUTE_POS * (nodes.points / counts.len());
+        let own = ABSOLUTE_POS * (nodes.shape.points / counts.len());
         let query = plain_query::<F>();
-        let mut walk = start::<F>(nodes, own, columns);
+        let mut walk = start::<F>(nodes, own);
         let mut nearest = far::<F>();
         let mut count = 0u32.runtime();
         while count < most {
             if !next_leaf::<F>(&mut walk, nodes, &query, &nearest, comptime!(Pruning::Nearer)) {
                 break;
             }
-            let first = first_point::<F>(nodes, walk.node);
-            for point in first..end_point::<F>(nodes, first) {
+            let mut near = candidates::<F>(&walk, nodes, query.gain, nearest.distance);
+            while near.bits != 0 {
+                let point = take(&mut near);
                 let distance = distance_to::<F>(&walk, nodes, point);
                 if point != own {
                     nearest.distance = min(nearest.distance, distance);

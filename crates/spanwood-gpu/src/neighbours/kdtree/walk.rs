@@ -1,39 +1,35 @@
-//! One query's walk through the tree. It needs no stack, only a bit for each level.
+//! A query's walk through the tree. It needs no stack, only a bit for each level.
+//!
+//! Queries that lie close together walk as a *packet*: the units of a plane vote, and all enter a node
+//! that any of them wants. They visit more nodes, but never part ways, and each load serves them all.
 
 use cubecl::prelude::*;
 use spanwood_core::{LEAF, Norm};
 
+use super::shape::{Shape, first_point};
 use crate::neighbours::key::{Graph, Key, before, key};
 use crate::points::distance::extend;
 
-/// A tree, numbered as [`LEAF`] describes, and its points.
+/// A tree and its points.
 #[derive(CubeType, CubeLaunch)]
 pub struct Nodes<F: Float> {
     pub coordinates: Array<F>,
-    /// For each node, its least coordinates and then its greatest.
-    pub boxes: Array<F>,
-    /// The least core distance below each node.
-    pub least_cores: Array<F>,
-    /// The component that holds all of a node's points, if one does.
-    pub owners: Array<u32>,
-    pub points: usize,
-    pub leaves: usize,
-    /// The first node of the deepest level.
-    pub deepest: usize,
+    /// The same buffer, which reaches to the end of the last leaf.
+    quads: Array<Vector<F, Const<4>>>,
+    /// For each node and column, the least coordinate and the greatest.
+    boxes: Array<Vector<F, Const<2>>>,
+    /// For each node, the least core distance below it, and the least outside that point's component.
+    least_cores: Array<Vector<F, Const<2>>>,
+    /// That component.
+    owners: Array<u32>,
+    pub shape: Shape,
+    #[cube(comptime)]
+    pub columns: usize,
     #[cube(comptime)]
     norm: Norm,
-}
-
-/// The first point of a leaf node.
-#[cube]
-pub fn first_point<F: Float>(nodes: &Nodes<F>, node: usize) -> usize {
-    (node + select(node < nodes.deepest, nodes.leaves, 0usize) - nodes.deepest) * LEAF
-}
-
-/// One past the last point of the leaf that starts at `first`.
-#[cube]
-pub fn end_point<F: Float>(nodes: &Nodes<F>, first: usize) -> usize {
-    min(first + LEAF, nodes.points)
+    /// Whether the queries walk in packets.
+    #[cube(comptime)]
+    in_packets: bool,
 }
 
 /// A query, and how far it has come.
@@ -41,11 +37,11 @@ pub fn end_point<F: Float>(nodes: &Nodes<F>, first: usize) -> usize {
 pub struct Walk<F: Float> {
     query: Array<F>,
     /// The node last looked at, or 0 before the root.
-    pub node: usize,
+    node: usize,
     /// Bit `i` is set if the sibling of the ancestor `i` levels up is still to be looked at.
     trail: u32,
-    #[cube(comptime)]
-    columns: usize,
+    /// Once it has ended, no edge to an outsider has a lower reachability, if it is pruned by keys.
+    pub least_reach: F,
 }
 
 /// What makes a node worth entering, beside its distance.
@@ -68,13 +64,13 @@ pub fn plain_query<F: Float>() -> Query<F> {
 }
 
 #[cube]
-pub fn start<F: Float>(nodes: &Nodes<F>, point: usize, #[comptime] columns: usize) -> Walk<F> {
-    let mut query = Array::<F>::new(columns);
+pub fn start<F: Float>(nodes: &Nodes<F>, point: usize) -> Walk<F> {
+    let mut query = Array::<F>::new(nodes.columns);
     #[unroll]
-    for column in 0..columns {
-        query[column] = nodes.coordinates[point * columns + column];
+    for column in 0..nodes.columns {
+        query[column] = nodes.coordinates[point * nodes.columns + column];
     }
-    Walk::<F> { query, node: 0usize.runtime(), trail: 0u32.runtime(), columns }
+    Walk::<F> { query, node: 0usize.runtime(), trail: 0u32.runtime(), least_reach: F::max_value() }
 }
 
 /// The one distance from the query to a point.
@@ -82,8 +78,8 @@ pub fn start<F: Float>(nodes: &Nodes<F>, point: usize, #[comptime] columns: usiz
 pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize) -> F {
     let mut sum = F::new(0.0);
     #[unroll]
-    for column in 0..walk.columns {
-        let step = walk.query[column] - nodes.coordinates[point * walk.columns + column];
+    for column in 0..nodes.columns {
+        let step = walk.query[column] - nodes.coordinates[point * nodes.columns + column];
         sum = extend::<F>(sum, step, nodes.norm);
     }
     sum
@@ -95,11 +91,9 @@ pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize) -> 
 fn gap<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, node: usize) -> F {
     let mut sum = F::new(0.0);
     #[unroll]
-    for column in 0..walk.columns {
-        let at = 2 * node * walk.columns + column;
-        let value = walk.query[column];
-        let step = value - min(max(value, nodes.boxes[at]), nodes.boxes[at + walk.columns]);
-        sum = extend::<F>(sum, step, nodes.norm);
+    for column in 0..nodes.columns {
+        let (value, ends) = (walk.query[column], nodes.boxes[node * nodes.columns + column]);
+        sum = extend::<F>(sum, value - min(max(value, ends[0]), ends[1]), nodes.norm);
     }
     sum
 }
@@ -117,6 +111,66 @@ pub enum Pruning {
     NoCostlier,
 }
 
+impl Pruning {
+    fn is_by_key(self) -> bool {
+        matches!(self, Self::Cheaper | Self::NoCostlier)
+    }
+}
+
+/// A lower bound on the keys of the query's edges into a node, or on its distances.
+#[cube]
+fn bound<F: Float>(
+    walk: &Walk<F>,
+    nodes: &Nodes<F>,
+    query: &Query<F>,
+    node: usize,
+    #[comptime] pruning: Pruning,
+) -> Key<F> {
+    let distance = gap::<F>(walk, nodes, node);
+    if comptime!(pruning.is_by_key()) {
+        let cores = nodes.least_cores[node];
+        let core = select(nodes.owners[node] == query.component, cores[1], cores[0]);
+        key::<F>(max(query.core, core), distance, query.gain)
+    } else {
+        Key::<F> { reach: distance, distance }
+    }
+}
+
+#[cube]
+fn is_within<F: Float>(bound: &Key<F>, limit: &Key<F>, #[comptime] pruning: Pruning) -> bool {
+    match pruning {
+        Pruning::Nearer => bound.distance < limit.distance,
+        Pruning::NoFarther => bound.distance <= limit.distance,
+        Pruning::Cheaper => before::<F>(bound, limit),
+        Pruning::NoCostlier => !before::<F>(limit, bound),
+    }
+}
+
+/// Whether any query of the packet says so.
+#[cube]
+fn any(vote: bool, #[comptime] in_packets: bool) -> bool {
+    if comptime!(in_packets) { plane_any(vote) } else { vote }
+}
+
+/// How many do.
+#[cube]
+fn votes(vote: bool, #[comptime] in_packets: bool) -> u32 {
+    if comptime!(in_packets) {
+        let bits = plane_ballot(vote);
+        bits[0].count_ones() + bits[1].count_ones() + bits[2].count_ones() + bits[3].count_ones()
+    } else {
+        u32::cast_from(vote)
+    }
+}
+
+/// Takes a bound on the walk's node into its least reach, unless that node's children will give theirs.
+#[cube]
+fn note<F: Float>(walk: &mut Walk<F>, nodes: &Nodes<F>, enters: bool, reach: F) {
+    if !enters || walk.node >= nodes.shape.leaves {
+        walk.least_reach = min(walk.least_reach, reach);
+    }
+}
+
 /// Moves to the next leaf that is worth entering, nearer children first. Returns whether there is one.
 #[cube]
 pub fn next_leaf<F: Float>(
@@ -126,17 +180,27 @@ pub fn next_leaf<F: Float>(
     limit: &Key<F>,
     #[comptime] pruning: Pruning,
 ) -> bool {
-    let mut wanted = false.runtime();
+    let mut enters = walk.node == 0;
+    walk.node = max(walk.node, 1);
     loop {
-        let mut distance = F::new(0.0);
-        if wanted {
-            let left = gap::<F>(walk, nodes, 2 * walk.node);
-            let right = gap::<F>(walk, nodes, 2 * walk.node + 1);
-            walk.node = 2 * walk.node + usize::cast_from(right < left);
-            walk.trail = 2 * walk.trail + 1;
-            distance = min(left, right);
-        } else if walk.node == 0 {
-            walk.node = 1;
+        if enters {
+            let left = bound::<F>(walk, nodes, query, 2 * walk.node, pruning);
+            let right = bound::<F>(walk, nodes, query, 2 * walk.node + 1, pruning);
+            let wants_left = is_within::<F>(&left, limit, pruning);
+            let wants_right = is_within::<F>(&right, limit, pruning);
+            let prefers_right = wants_right && (!wants_left || right.distance < left.distance);
+            let for_right = votes(prefers_right, nodes.in_packets);
+            let for_left = votes(wants_left && !prefers_right, nodes.in_packets);
+            let goes_right = for_right > for_left;
+            let returns = any(select(goes_right, wants_left, wants_right), nodes.in_packets);
+            enters = for_left + for_right > 0;
+            walk.node = 2 * walk.node + usize::cast_from(goes_right);
+            walk.trail = 2 * walk.trail + u32::cast_from(returns);
+            note::<F>(walk, nodes, enters, select(goes_right, right.reach, left.reach));
+            if !returns {
+                let other = select(goes_right, left.reach, right.reach);
+                walk.least_reach = min(walk.least_reach, other);
+            }
         } else {
             if walk.trail == 0 {
                 break;
@@ -144,25 +208,58 @@ pub fn next_leaf<F: Float>(
             let levels = u32::trailing_zeros(walk.trail);
             walk.node = (walk.node >> levels as usize) ^ 1;
             walk.trail = (walk.trail >> levels) ^ 1;
-            distance = gap::<F>(walk, nodes, walk.node);
+            let least = bound::<F>(walk, nodes, query, walk.node, pruning);
+            enters = any(is_within::<F>(&least, limit, pruning), nodes.in_packets);
+            note::<F>(walk, nodes, enters, least.reach);
         }
-        if comptime!(pruning == Pruning::Cheaper || pruning == Pruning::NoCostlier) {
-            let least =
-                key::<F>(max(query.core, nodes.least_cores[walk.node]), distance, query.gain);
-            let within = if comptime!(pruning == Pruning::Cheaper) {
-                before::<F>(&least, limit)
-            } else {
-                !before::<F>(limit, &least)
-            };
-            wanted = within && nodes.owners[walk.node] != query.component;
-        } else if comptime!(pruning == Pruning::Nearer) {
-            wanted = distance < limit.distance;
-        } else {
-            wanted = distance <= limit.distance;
-        }
-        if wanted && walk.node >= nodes.leaves {
+        if enters && walk.node >= nodes.shape.leaves {
             break;
         }
     }
-    wanted
+    enters
+}
+
+/// Some points of a leaf: bit `i` stands for point `first + i`.
+#[derive(CubeType)]
+pub struct Candidates {
+    first: usize,
+    pub bits: u32,
+}
+
+/// The points of the walk's leaf whose distance times the gain is at most `reach`.
+///
+/// Each unit then takes its own in turn, so a plane spends as many turns as the unit that has most.
+#[cube]
+pub fn candidates<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, gain: F, reach: F) -> Candidates {
+    let first = first_point(&nodes.shape, walk.node);
+    let mut bits = 0u32.runtime();
+    #[unroll]
+    for quad in 0..LEAF / 4 {
+        let mut values = Array::<Vector<F, Const<4>>>::new(nodes.columns);
+        #[unroll]
+        for part in 0..nodes.columns {
+            values[part] = nodes.quads[(first / 4 + quad) * nodes.columns + part];
+        }
+        #[unroll]
+        for point in 0..4usize {
+            let mut sum = F::new(0.0);
+            #[unroll]
+            for column in 0..nodes.columns {
+                let at = comptime!(point * nodes.columns + column);
+                let part = values[comptime!(at / 4)];
+                sum = extend::<F>(sum, walk.query[column] - part[comptime!(at % 4)], nodes.norm);
+            }
+            bits |= select(sum * gain <= reach, comptime!(1u32 << (4 * quad + point)), 0u32);
+        }
+    }
+    let count = min(LEAF, nodes.shape.points - min(first, nodes.shape.points));
+    Candidates { first, bits: bits & ((1u32.runtime() << count as u32) - 1) }
+}
+
+/// Takes the first of the candidates, of which there must be one.
+#[cube]
+pub fn take(candidates: &mut Candidates) -> usize {
+    let point = candidates.first + u32::trailing_zeros(candidates.bits) as usize;
+    candidates.bits &= candidates.bits - 1;
+    point
 }

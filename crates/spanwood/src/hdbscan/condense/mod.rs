@@ -53,7 +53,7 @@ pub(super) struct CondensedTree {
     pub clusters: Vec<Cluster>,
     /// For placing new points, and made when the first one comes.
     pub jumps: Lazy<Vec<u32>>,
-    /// One for each node of the spanning tree.
+    /// One for each node of the spanning tree, unless a GPU holds them.
     pub exits: Vec<Exit>,
     pub unit: Unit,
 }
@@ -71,8 +71,7 @@ impl CondensedTree {
         if settings.cluster_selection_persistence > 0.0 {
             whole.prune(settings.cluster_selection_persistence);
         }
-        whole.sum_stabilities(tree);
-        Ok(whole)
+        whole.sum_stabilities(tree).map(|()| whole)
     }
 
     /// The warning for chosen clusters that owe their choice to identical rows, if there are any.

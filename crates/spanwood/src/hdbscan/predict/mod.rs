@@ -80,7 +80,7 @@ impl Clustering {
         }
         threads::run(self.settings.threads, || {
             let host = OnHost::for_metric(fitted, self.settings.metric)?;
-            let space = space(&self.settings, &self.tree, host.points()?)?;
+            let space = space(&self.settings, self.tree(), host.points()?)?;
             Ok(Predictor::new(self, space, fitted.columns()))
         })
     }
@@ -95,7 +95,7 @@ impl Clustering {
             let needed = "precomputed to predict without the fitted points";
             return Err(Error::parameter("metric", self.settings.metric, needed));
         }
-        let space = Box::new(PrecomputedSpace::new(&self.settings, &self.tree));
+        let space = Box::new(PrecomputedSpace::new(&self.settings, self.tree()));
         Ok(Predictor::new(self, space, self.labels().len()))
     }
 }

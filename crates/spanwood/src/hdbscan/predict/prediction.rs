@@ -7,7 +7,8 @@ use spanwood_core::{Error, Metric, Progress, Result, Span, Stage, reserve, stop}
 
 use super::{DeviceSelector, Predictor, Queries, SearchContext, SparseDistances, non_finite};
 use crate::device::OnHost;
-use crate::hdbscan::Clustering;
+
+use crate::hdbscan::hierarchy::Hierarchy;
 use crate::hdbscan::place::Place;
 use crate::hdbscan::scores::Glosh;
 use crate::mst::spanning_tree::GRAIN;
@@ -49,7 +50,9 @@ impl<'a> Prediction<'a> {
         input: Input<'a>,
         progress: Callback<'a>,
     ) -> Result<Self> {
-        let Clustering { settings, tree, hierarchy, labels: fitted, .. } = &predictor.clustering;
+        let settings = predictor.clustering.settings();
+        let Hierarchy { tree, condensed: hierarchy, labels: fitted } =
+            predictor.clustering.hierarchy();
         let ([count, given], needed) = (input.queries()?.shape(), predictor.columns);
         if given != needed {
             let reason = match settings.metric {
@@ -99,7 +102,7 @@ impl<'a> Prediction<'a> {
 
     /// How much of an outlier each point is, as in [`Clustering::outlier_scores`].
     pub fn outlier_scores(&self) -> Vec<f64> {
-        let glosh = Glosh::new(&self.predictor.clustering.hierarchy);
+        let glosh = Glosh::new(self.predictor.clustering.condensed());
         let score = |(place, &label): (&Option<(Place, u32)>, &i32)| {
             glosh.score(place.map(|(place, _)| place), label == MISSING)
         };

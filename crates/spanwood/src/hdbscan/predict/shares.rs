@@ -26,7 +26,8 @@ pub struct Shares {
 
 impl Shares {
     pub fn new(clustering: &Clustering) -> Self {
-        let (clusters, chosen) = (&clustering.hierarchy.clusters, &clustering.labels.clusters);
+        let (clusters, chosen) =
+            (&clustering.condensed().clusters, &clustering.selection().clusters);
         let root = clusters.len() - 1;
         let mut counts = vec![0; root + 1];
         chosen.iter().for_each(|&id| counts[id as usize] = 1);
@@ -41,19 +42,19 @@ impl Shares {
         }
         let mut order = vec![0; chosen.len()];
         (0..).zip(chosen).for_each(|(label, &id)| order[below[id as usize].start] = label);
-        let births = clusters.iter().map(|c| clustering.tree.unit.density(c.birth)).collect();
+        let births = clusters.iter().map(|c| clustering.tree().unit.density(c.birth)).collect();
         Self { exemplars: clustering.exemplars(), order, below, births }
     }
 
     /// Fills in, for each label, the highest density at which a point is joined to that cluster.
     fn joins(&self, clustering: &Clustering, place: Place, joins: &mut [f64]) {
-        let mut id = match clustering.labels.chosen[place.exit.cluster as usize] {
+        let mut id = match clustering.selection().chosen[place.exit.cluster as usize] {
             NONE => place.exit.cluster,
             chosen => chosen,
         } as usize;
         let start = self.below[id].start;
         let (mut done, mut density) = (start..start, place.density);
-        while let Some(cluster) = clustering.hierarchy.clusters.get(id) {
+        while let Some(cluster) = clustering.condensed().clusters.get(id) {
             let all = self.below[id].clone();
             for &label in
                 self.order[all.start..done.start].iter().chain(&self.order[done.end..all.end])
@@ -76,7 +77,7 @@ impl Shares {
     ) {
         let (joins, pulls) = scratch.split_at_mut(out.len());
         self.joins(clustering, place, joins);
-        let (label, probability) = clustering.labels.of(&clustering.hierarchy, place);
+        let (label, probability) = clustering.selection().of(clustering.condensed(), place);
         let own = usize::try_from(label).ok();
 
         // No cluster counts as nearer than where the point joins it, or than the point's own.
@@ -118,8 +119,8 @@ impl Shares {
         let best = pulls.iter().fold(0.0, |best: f64, &pull| best.larger(pull));
         let strongest = pulls.iter().enumerate().filter(|&(_, &pull)| pull == best);
         let probability = |(label, _): (usize, _)| {
-            let id = clustering.labels.clusters[label] as usize;
-            joins[label] / clustering.hierarchy.clusters[id].peak.max(self.births[id])
+            let id = clustering.selection().clusters[label] as usize;
+            joins[label] / clustering.condensed().clusters[id].peak.max(self.births[id])
         };
         (best, strongest.map(probability).fold(1.0, f64::min))
     }

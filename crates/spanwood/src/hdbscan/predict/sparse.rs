@@ -79,7 +79,7 @@ impl SparseDistances {
         let mut entries = entries.collect::<Result<Vec<Entry>>>()?;
         let is_fitted = threads::run(clustering.settings.threads, || {
             keep_least(&mut entries);
-            let is_fitted = rows == fitted_rows && holds_tree(&entries, &clustering.tree);
+            let is_fitted = rows == fitted_rows && holds_tree(&entries, clustering.tree());
             if is_fitted {
                 entries.retain(|&([row, column], _)| row != column);
                 let mirrored = Vec::from_iter(entries.iter().map(|&([a, b], d)| ([b, a], d)));
@@ -120,7 +120,7 @@ impl SparseDistances {
     /// Refuses a clustering that they cannot have been made for.
     pub(super) fn check_for(&self, clustering: &Clustering) -> Result<()> {
         require_precomputed(clustering)?;
-        if self.first_fitted.is_some() && clustering.tree.rows.len() != self.fitted_rows {
+        if self.first_fitted.is_some() && clustering.tree().rows.len() != self.fitted_rows {
             return Err(Error::shape("the distances were made for another clustering".to_owned()));
         }
         Ok(())

@@ -17,7 +17,7 @@ impl Clustering {
     /// Which row an edge leads to can depend on a tie, so the two cases are weighed by their
     /// chances, which cannot. Where a cluster's siblings hold no noise, there is no doubt.
     pub fn relative_validity(&self) -> f64 {
-        let (tree, hierarchy, chosen) = (&self.tree, &self.hierarchy, &self.labels.clusters);
+        let (tree, hierarchy, chosen) = (self.tree(), self.condensed(), &self.selection().clusters);
         let (clusters, distance) = (&hierarchy.clusters, |reach| tree.unit.distance(reach));
         let root = clusters.len() - 1;
         // The highest reachability at which each cluster loses rows. A chosen root's noise is apart.
@@ -25,7 +25,7 @@ impl Clustering {
         let (mut sizes, mut to_noise) = (vec![0_u32; chosen.len()], f64::INFINITY);
         for (exit, &row) in hierarchy.exits.iter().zip(&tree.rows) {
             let (id, label) = (exit.cluster as usize, self.labels()[row as usize]);
-            if label == NOISE && self.labels.chosen[id] != NONE {
+            if label == NOISE && self.selection().chosen[id] != NONE {
                 to_noise = to_noise.min(exit.reach);
                 continue;
             }
@@ -42,7 +42,8 @@ impl Clustering {
         chosen.iter().zip(&sizes).for_each(|(&id, &size)| held[id as usize] = size);
         for (id, cluster) in clusters[..root].iter().enumerate() {
             // A row that leaves at the very reachability of the split is the bridge.
-            let is_bridged = self.labels.chosen[id] == NONE && first_losses[id] == cluster.birth;
+            let is_bridged =
+                self.selection().chosen[id] == NONE && first_losses[id] == cluster.birth;
             let [rows, reachable] = &mut families[cluster.parent as usize];
             *rows += cluster.size;
             *reachable += if is_bridged { 0 } else { held[id] };

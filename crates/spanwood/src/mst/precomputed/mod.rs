@@ -29,5 +29,5 @@ fn assemble(
         largest_row: 0,
         unit: Unit::new(Metric::Precomputed, 0),
     };
-    SpanningTree::new(ReachabilityTree { cores, edges, rows }, row_map, count, weights)
+    SpanningTree::new(&ReachabilityTree { cores, edges, rows }, &row_map, count, weights)
 }
