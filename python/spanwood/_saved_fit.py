@@ -24,7 +24,7 @@ class SavedFit(Results, Saveable):
         wanted = fit.parameters["store_centers"]
         kinds = [kind for kind in ("centroid", "medoid") if wanted in (kind, "both")]
         centres = {f"{kind}s_": fit.centres(kind) for kind in kinds}
-        for of_an_earlier_fit in ("centroids_", "medoids_"):
+        for of_an_earlier_fit in ("centroids_", "medoids_", "core_distances_"):
             vars(self).pop(of_an_earlier_fit, None)
         vars(self).update(centres)
         self.labels_, self.probabilities_ = rows or fit.clustering.rows()

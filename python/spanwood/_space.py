@@ -141,8 +141,9 @@ class Space:
         """
         rows, copy = self.points, None
         is_narrow = isinstance(rows, np.ndarray) and rows.nbytes <= _NARROW_BYTES * len(rows)
+        has_threads = (threads or _native.default_threads()) > 1
         with ThreadPoolExecutor(1) as pool:
-            if is_narrow and threads != 1 and rows.nbytes >= _WORTH_A_THREAD_BYTES:
+            if is_narrow and has_threads and rows.nbytes >= _WORTH_A_THREAD_BYTES:
                 with suppress(RuntimeError):  # The system gives no more threads.
                     copy = pool.submit(copy_of, rows, 1)
             yield
@@ -243,8 +244,11 @@ _ON_GPU: WeakValueDictionary[int, Space] = WeakValueDictionary()
 
 def _fetch_rows() -> None:
     """Bring every model's rows to the host, since a forked child cannot use CUDA."""
-    while _ON_GPU:
-        _ON_GPU.popitem()[1].stored()
+    for key, space in list(_ON_GPU.items()):
+        # If the host has no room, only this model is left without its rows in the child.
+        with suppress(MemoryError):
+            space.stored()
+            _ON_GPU.pop(key, None)
 
 
 if hasattr(os, "register_at_fork"):

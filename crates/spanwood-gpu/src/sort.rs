@@ -77,15 +77,15 @@ pub fn precedes<E: Numeric>(a: Vector<E, Const<2>>, b: Vector<E, Const<2>>) -> b
 
 /// One pair's rank in each of the other runs that merge with its own: a range that must hold it.
 #[derive(CubeType)]
-struct Search {
+struct Bisection {
     starts: Array<usize>,
     lows: Array<usize>,
     highs: Array<usize>,
 }
 
 #[cube]
-fn begin<E: Numeric>(runs: &Runs<E>, at: usize) -> Search {
-    let mut search = Search {
+fn begin<E: Numeric>(runs: &Runs<E>, at: usize) -> Bisection {
+    let mut bisection = Bisection {
         starts: Array::<usize>::new(WAYS - 1),
         lows: Array::<usize>::new(WAYS - 1),
         highs: Array::<usize>::new(WAYS - 1),
@@ -95,31 +95,32 @@ fn begin<E: Numeric>(runs: &Runs<E>, at: usize) -> Search {
     for way in 0..WAYS - 1 {
         let other = min(own / WAYS * WAYS + (own + 1 + way) % WAYS, (runs.count >> runs.bits) + 1);
         let start = min(other << runs.bits, runs.count);
-        search.starts[way] = start;
-        search.lows[way] = 0;
-        search.highs[way] = min(1usize.runtime() << runs.bits, runs.count - start);
+        bisection.starts[way] = start;
+        bisection.lows[way] = 0;
+        bisection.highs[way] = min(1usize.runtime() << runs.bits, runs.count - start);
     }
-    search
+    bisection
 }
 
 /// Bisects the ranges side by side, so that their loads overlap. Equal pairs keep their order.
 #[cube]
-fn finish<E: Numeric>(search: &mut Search, runs: &Runs<E>, at: usize) {
+fn finish<E: Numeric>(bisection: &mut Bisection, runs: &Runs<E>, at: usize) {
     let (key, mut widths) = (runs.pairs[at], 0usize.runtime());
     #[unroll]
     for way in 0..WAYS - 1 {
-        widths |= search.highs[way] - search.lows[way];
+        widths |= bisection.highs[way] - bisection.lows[way];
     }
     while widths > 0 {
         #[unroll]
         for way in 0..WAYS - 1 {
-            let (low, high, start) = (search.lows[way], search.highs[way], search.starts[way]);
+            let (low, high, start) =
+                (bisection.lows[way], bisection.highs[way], bisection.starts[way]);
             let middle = (low + high) / 2;
             let other = runs.pairs[min(start + middle, runs.count - 1)];
             let ties = other[0] == key[0] && other[1] == key[1] && start < at;
             let is_before = low < high && (precedes::<E>(other, key) || ties);
-            search.lows[way] = select(is_before, middle + 1, low);
-            search.highs[way] = select(is_before, high, middle);
+            bisection.lows[way] = select(is_before, middle + 1, low);
+            bisection.highs[way] = select(is_before, high, middle);
         }
         widths /= 2;
     }
@@ -129,11 +130,11 @@ fn finish<E: Numeric>(search: &mut Search, runs: &Runs<E>, at: usize) {
 fn rank_samples<E: Numeric>(runs: &Runs<E>, ranks: &mut Array<u32>) {
     let at = ABSOLUTE_POS * SPACING;
     if at < runs.count {
-        let mut search = begin::<E>(runs, at);
-        finish::<E>(&mut search, runs, at);
+        let mut bisection = begin::<E>(runs, at);
+        finish::<E>(&mut bisection, runs, at);
         #[unroll]
         for way in 0..WAYS - 1 {
-            ranks[(WAYS - 1) * ABSOLUTE_POS + way] = search.lows[way] as u32;
+            ranks[(WAYS - 1) * ABSOLUTE_POS + way] = bisection.lows[way] as u32;
         }
     }
 }
@@ -152,23 +153,45 @@ fn merge<E: Numeric>(
     if at >= runs.count {
         terminate!();
     }
-    let (own, mut search) = (at >> runs.bits, begin::<E>(runs, at));
+    let (own, mut bisection) = (at >> runs.bits, begin::<E>(runs, at));
     if is_sampled == 1 {
         let (sample, next) = (at / SPACING, (at / SPACING + 1) * SPACING);
         #[unroll]
         for way in 0..WAYS - 1 {
-            search.lows[way] = ranks[(WAYS - 1) * sample + way] as usize;
+            bisection.lows[way] = ranks[(WAYS - 1) * sample + way] as usize;
             if next < runs.count && next >> runs.bits == own {
-                search.highs[way] = ranks[(WAYS - 1) * (sample + 1) + way] as usize;
+                bisection.highs[way] = ranks[(WAYS - 1) * (sample + 1) + way] as usize;
             }
         }
     }
-    finish::<E>(&mut search, runs, at);
+    finish::<E>(&mut bisection, runs, at);
     let mut place = at - ((own % WAYS) << runs.bits);
     #[unroll]
     for way in 0..WAYS - 1 {
-        place += search.lows[way];
+        place += bisection.lows[way];
     }
     merged_pairs[place] = runs.pairs[at];
     merged_order[place] = order[at];
+}
+
+#[cfg(test)]
+mod tests {
+    use spanwood_core::Random;
+
+    use super::*;
+    use crate::device::{Api, Client};
+
+    #[test]
+    fn pairs_are_sorted_stably_with_and_without_samples() {
+        let Ok(Client::Wgpu(device)) = Client::open(Api::Wgpu, 0) else { panic!("no adapter") };
+        for count in [1, 2, 17, 4097, MANY + 77] {
+            let draw = |at: usize| (Random(1).branch(at).0 % 99) as u32;
+            let pairs = Vec::from_iter((0..count).map(|at| [draw(2 * at), draw(2 * at + 1)]));
+            let found = device
+                .run(|| device.read(&sort_pairs(&device, device.upload(pairs.as_flattened())?)?.1));
+            let mut expected = Vec::from_iter(0..count as u32);
+            expected.sort_by_key(|&at| pairs[at as usize]);
+            assert!(found.unwrap() == expected, "{count} pairs");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use crate::CHAIN;
 
-/// The points in every leaf of a k-d tree but the last.
+/// The points in every leaf of a k-d tree but the last, or on a GPU the last two.
 ///
 /// The tree is complete and binary. The root is node 1 and the children of node `i` are `2i` and
 /// `2i + 1`, so nodes `leaves` to `2 * leaves - 1` are the leaves, and the deepest of them hold the

@@ -203,6 +203,11 @@ impl<R: Runtime> Device<R> {
         result.map_err(|e| self.failed(e))?
     }
 
+    /// Runs work that launches nothing on this thread, where it can overlap a job.
+    pub fn run_here<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        guard(&self.name, work)
+    }
+
     /// Fails unless kernels can compute in `E`.
     pub fn require<E: CubeElement>(&self) -> Result<()> {
         let usage = self.client.properties().type_usage(E::cube_type());

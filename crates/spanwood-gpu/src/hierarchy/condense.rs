@@ -96,7 +96,7 @@ pub fn condense<R: Runtime, F: Scalar>(
 
 /// Replaces each cluster's parent by the next cluster above, and tells that one of it.
 ///
-/// Paths lead to later merges, so the last go first and shorten them for the others.
+/// Within a chain, paths lead to later merges, so the last go first and shorten them for the others.
 #[cube(launch)]
 fn count_children(
     towards_cluster: &mut Array<u32>,

@@ -134,7 +134,8 @@ fn density<F: Float>(exits: &Exits<F>, edge: u32) -> f64 {
     }
 }
 
-/// Adds to one of some 64-bit numbers, which are whole or in halves, the low one first.
+/// Adds to one of some 64-bit numbers, which are whole or in halves, the low one first. Halves serve
+/// the tests, on a driver that has no 64-bit atomics.
 #[cube]
 fn add_wide<W: Int>(numbers: &mut Array<Atomic<W>>, at: usize, value: u64) {
     let (low, size) = (W::cast_from(value), W::type_size());
@@ -169,8 +170,9 @@ fn tally_rows<F: Float, W: Int>(
     let end = min(node + RUN, exits.edges.len());
     while node < end {
         let cluster = exits.clusters[node];
-        let (at, first) = (VALUES * cluster as usize, node);
+        let at = VALUES * cluster as usize;
         let (birth, span) = (values[at + BIRTH], values[at + SPAN]);
+        let mut rows = 0u32.runtime();
         let mut identical = 0u32.runtime();
         let mut least = NONE.runtime();
         let mut coarse = 0u64.runtime();
@@ -188,9 +190,10 @@ fn tally_rows<F: Float, W: Int>(
                     fine += steps(share - f64::cast_from(whole) * grids[2], grids[1]);
                 }
             }
+            rows += 1;
             node += 1;
         }
-        words[2 * at + ROWS].fetch_add((node - first) as u32);
+        words[2 * at + ROWS].fetch_add(rows);
         if identical > 0 {
             words[2 * at + IDENTICAL].fetch_add(identical);
         }

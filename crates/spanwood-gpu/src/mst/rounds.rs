@@ -104,16 +104,17 @@ impl<R: Runtime, F: Scalar> MstIndex<F> for GpuIndex<R, F> {
         let (tree, (blank, output)) =
             rayon::join(|| self.tree_on_device(cores, gain, observer), blanks);
         let (tree, span) = (tree?, Span::begin(observer, Stage::Hierarchy)?);
-        let edges = device.send_for(&tree.edges, blank.edges)?;
-        let (cores, rows) =
-            (device.send_for(&tree.cores, blank.cores)?, device.send_for(&tree.rows, blank.rows)?);
-        let (outcome, tree) = rayon::join(
-            || {
-                device
-                    .run(|| read(&mut GpuHierarchy::new(device, &tree, condensing, output, span)?))
-            },
-            || Ok(ReachabilityTree { edges: edges()?, cores: cores()?, rows: rows()? }),
-        );
+        let (edges, cores, rows) = device.run_here(|| {
+            let edges = device.send_for(&tree.edges, blank.edges)?;
+            Ok((
+                edges,
+                device.send_for(&tree.cores, blank.cores)?,
+                device.send_for(&tree.rows, blank.rows)?,
+            ))
+        })?;
+        let condense = || read(&mut GpuHierarchy::new(device, &tree, condensing, output, span)?);
+        let copy = || Ok(ReachabilityTree { edges: edges()?, cores: cores()?, rows: rows()? });
+        let (outcome, tree) = rayon::join(|| device.run(condense), || device.run_here(copy));
         outcome.and(span.report(1.0)).and(tree)
     }
 }

@@ -12,11 +12,11 @@ use crate::device::Buffer;
 /// Each point's cheapest known edge out of its component, and a bound on the others.
 #[derive(CubeType, CubeLaunch)]
 pub struct BestEdges<F: Float> {
-    /// The edge's other end, or [`NONE`] if no listed neighbour is outside.
+    /// The edge's other end, or [`NONE`] if it knows no outsider.
     pub picks: Array<u32>,
     /// The edge's key.
     pub keys: Array<F>,
-    /// No edge to an unlisted outsider has a lower key. Components only grow, so this stays true.
+    /// No edge to an outsider that it does not know has a lower key. Components only grow, so this stays true.
     pub floors: Array<F>,
 }
 

@@ -42,6 +42,10 @@ pub struct TreeEdge {
 /// assert_eq!(clustering.dbscan(9.0, 3)?, [0; 6]);
 /// # Ok::<(), spanwood::Error>(())
 /// ```
+///
+/// # Panics
+/// After a fit on CUDA, a method that returns no `Result` panics if it needs the hierarchy and
+/// [`build_hierarchy`](Self::build_hierarchy) fails. The labels and probabilities do not need it.
 #[derive(Debug, Clone)]
 pub struct Clustering {
     /// Those of the fit, with `min_samples` filled in.
@@ -112,7 +116,10 @@ impl Clustering {
 
     /// Each row's weight, if the fit was [weighted](Hdbscan::fit_weighted).
     pub fn weights(&self) -> Option<&[u32]> {
-        self.tree().weights.as_deref()
+        match &*self.hierarchy {
+            LazyHierarchy::Built(hierarchy) => hierarchy.tree.weights.as_deref(),
+            LazyHierarchy::Deferred(..) => None,
+        }
     }
 
     /// The minimum spanning tree of the finite rows, ascending by weight.

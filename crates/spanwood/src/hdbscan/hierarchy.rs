@@ -46,6 +46,7 @@ pub(super) fn unobserved() -> Result<Span<'static>> {
 
 pub(super) enum LazyHierarchy {
     Built(Hierarchy),
+    /// Only a fit without weights is deferred.
     Deferred(UnsortedTree, Lazy<Hierarchy>),
 }
 
@@ -59,7 +60,9 @@ impl Clustering {
     /// Builds the hierarchy on the host now, unless it is there.
     ///
     /// A fit on CUDA brings back the labels, the probabilities and an unsorted spanning tree. The first
-    /// call that needs more does this itself, but most of them cannot return its error, and panic.
+    /// call that needs more does this itself, but most of them cannot return its error. Threads that
+    /// make such a call at the same moment each build one. The unsorted tree is kept, at 24 bytes a row
+    /// in f32.
     ///
     /// # Errors
     /// If the host has too little memory, or its threads cannot start.

@@ -10,7 +10,7 @@ mod trial;
 mod walk;
 
 use cubecl::prelude::*;
-use spanwood_core::{NONE, Norm, Result, Span};
+use spanwood_core::{LEAF, NONE, Norm, Result, Span};
 
 use self::shape::TreeShape;
 pub use self::split::arrange;
@@ -54,6 +54,11 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     /// The tree of points that [`arrange`] has returned.
     pub fn new(device: &Device<R>, points: &UniquePoints<F>) -> Result<Self> {
         let (shape, columns) = (TreeShape::new(points.len()), points.stride);
+        assert_eq!(
+            points.coordinates.len(),
+            shape.leaves * LEAF * columns,
+            "walks read whole leaves"
+        );
         let tree = Self {
             device: device.clone(),
             shape,

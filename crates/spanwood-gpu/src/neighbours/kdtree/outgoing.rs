@@ -70,7 +70,6 @@ pub fn cheapest_outgoing<F: Float + CubeElement>(
     graph: &Graph<F>,
     batch: &Batch,
     largest: u32,
-
     known: &mut Array<u32>,
     reaches: &mut Array<Atomic<u32>>,
     best: &mut BestEdges<F>,

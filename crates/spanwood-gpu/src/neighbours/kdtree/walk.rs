@@ -233,8 +233,8 @@ pub struct Candidates {
 pub fn candidates<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, gain: F, reach: F) -> Candidates {
     let first = first_point(&nodes.shape, walk.node);
     let mut bits = 0u32.runtime();
-    #[unroll]
     for quad in 0..LEAF / 4 {
+        let mut near = 0u32.runtime();
         let mut values = Array::<Vector<F, Const<4>>>::new(nodes.columns);
         #[unroll]
         for part in 0..nodes.columns {
@@ -249,8 +249,9 @@ pub fn candidates<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, gain: F, reach: F)
                 let part = values[comptime!(at / 4)];
                 sum = extend::<F>(sum, walk.query[column] - part[comptime!(at % 4)], nodes.norm);
             }
-            bits |= select(sum * gain <= reach, comptime!(1u32 << (4 * quad + point)), 0u32);
+            near |= select(sum * gain <= reach, comptime!(1u32 << point), 0u32);
         }
+        bits |= near << (4 * quad) as u32;
     }
     let count = min(LEAF, nodes.shape.points - min(first, nodes.shape.points));
     Candidates { first, bits: bits & ((1u32.runtime() << count as u32) - 1) }

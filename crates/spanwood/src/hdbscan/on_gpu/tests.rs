@@ -93,7 +93,8 @@ proptest! {
         metric in select(&[Metric::Euclidean, Metric::Cosine, Metric::Manhattan]),
         (min_samples, min_cluster_size) in (1..9usize, prop_oneof![2..12usize, 12..300usize]),
         method in select(&[Selection::ExcessOfMass, Selection::ExcessOfMass, Selection::Leaf]),
-        epsilon in select(&[0.0, 0.0, 0.05]),
+        (epsilon, epsilon_max) in (select(&[0.0, 0.0, 0.05]), select(&[f64::INFINITY, 0.1])),
+        max_cluster_size in select(&[usize::MAX, 40]),
     ) {
         let mut values = table(seed, rows, grid);
         if has_flaws {
@@ -104,7 +105,9 @@ proptest! {
             .min_samples(min_samples.min(rows))
             .min_cluster_size(min_cluster_size)
             .cluster_selection_method(method)
-            .cluster_selection_epsilon(epsilon);
+            .cluster_selection_epsilon(epsilon)
+            .cluster_selection_epsilon_max(epsilon_max)
+            .max_cluster_size(max_cluster_size);
         let narrow = Vec::from_iter(values.iter().map(|&value| value as f32));
         threads::run(None, || match single {
             true => compare::<f32>(Points::new(&narrow, 3)?, &settings),
