@@ -1,10 +1,12 @@
 """Time HDBSCAN and k-means on a local Dask cluster beside one process, with memory and traffic.
 
     python benches/scaling.py halos:4000000 --blocks 4 16 64
+    python benches/scaling.py halos:1000000 --chunks 4 100 1000
     python benches/scaling.py spikes:1000000 --blocks 4 --clusters 200
 
 The process has as many threads as the cluster has workers, of one thread each. Every row of the
 table has a fresh cluster and a fresh client, and its input is in as many chunks as it has blocks.
+With --chunks, the input is in that many and the fit chooses its own blocks.
 """
 
 import argparse
@@ -58,14 +60,14 @@ def reset(dask_worker: Any) -> None:
     forget_peak()
 
 
-def on_a_cluster(path: Path, args: argparse.Namespace, blocks: int) -> dict[str, Any]:
+def on_a_cluster(path: Path, args: argparse.Namespace, chunks: int) -> dict[str, Any]:
     X = np.load(path)["arr_0"]
     settings = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(n_workers=args.workers, threads_per_worker=1, **settings) as cluster,
         Client(cluster) as client,
     ):
-        parts = np.array_split(X, blocks)
+        parts = np.array_split(X, chunks)
         placed = zip(client.scatter(parts), parts, strict=True)
         chunked = da.concatenate([da.from_delayed(at, p.shape, p.dtype) for at, p in placed])
         wait(chunked := chunked.persist())
@@ -75,6 +77,8 @@ def on_a_cluster(path: Path, args: argparse.Namespace, blocks: int) -> dict[str,
         forget_peak()
         before, start = client.run(usage), time.process_time()
         model = estimator(spanwood.dask, X, args, None)
+        if not args.clusters and not args.chunks:
+            model.set_params(n_blocks=chunks)
         peak, (seconds, _) = peak_bytes(lambda: timed(model.fit, chunked))
         own, after = time.process_time() - start, client.run(usage)
         return {
@@ -92,7 +96,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("workloads", nargs="+", type=sized(POINT_SETS), metavar="NAME:ROWS")
-    parser.add_argument("--blocks", nargs="+", type=positive, default=[4, 16, 64])
+    split = parser.add_mutually_exclusive_group()
+    split.add_argument("--blocks", nargs="+", type=positive, default=[4, 16, 64])
+    split.add_argument("--chunks", nargs="+", type=positive)
     parser.add_argument("--workers", type=positive, default=2)
     parser.add_argument("--clusters", type=positive, help="run 20 iterations of k-means instead")
     parser.add_argument("--device", default="cpu")
@@ -102,13 +108,14 @@ def main() -> None:
         alone, cpu, peak, labels = in_fresh_process(on_one_machine, [X], args)
         print(f"{name}, {rows:,} x {X.shape[1]}, {X.nbytes / 1e6:.0f} MB")
         print(f"  one process: {alone:6.2f} s, {cpu:6.2f} CPU s; peak {peak / 1e6:.0f} MB")
-        for blocks in args.blocks:
-            run = in_fresh_process(on_a_cluster, [X], args, blocks)
+        for count in args.chunks or args.blocks:
+            run = in_fresh_process(on_a_cluster, [X], args, count)
             ratio = run["seconds"] / alone
             bound = "" if args.clusters else f", {verdict(ratio <= BOUND)}"
             client, worker, moved = (run[name] / 1e6 for name in ("client", "worker", "moved"))
             print(
-                f"  {blocks:4} blocks: {run['seconds']:6.2f} s, {run['cpu']:6.2f} CPU s;"
+                f"  {count:4} {'chunks' if args.chunks else 'blocks'}:"
+                f" {run['seconds']:6.2f} s, {run['cpu']:6.2f} CPU s;"
                 f" {ratio:.1f} times as long{bound};"
                 f" peaks: worker {worker:.0f} MB, client {client:.0f} MB; moved {moved:.0f} MB;"
                 f" same labels, {verdict(np.array_equal(run['labels'], labels))}",

@@ -14,6 +14,7 @@ from sklearn.base import clone
 import spanwood
 from spanwood import _native
 from spanwood.dask import HDBSCAN
+from spanwood.dask._blocks import count_blocks
 
 
 @pytest.fixture(autouse=True)
@@ -157,8 +158,10 @@ def test_the_result_is_an_ordinary_model(tmp_path):
     assert clone(model).get_params() == expected.get_params() | {"n_blocks": 7}
 
 
-def test_tasks_hold_two_blocks_and_most_rows_stay_in_theirs(monkeypatch):
-    X, sizes, run_step = np.random.default_rng(0).random((40_000, 2)), {}, _native.run_step
+@pytest.fixture
+def sizes(monkeypatch):
+    """The bytes that each task took and gave, by its step."""
+    sizes, run_step = {}, _native.run_step
 
     def watched(name, order, inputs, chunk):
         parts = run_step(name, order, inputs, chunk)
@@ -166,6 +169,40 @@ def test_tasks_hold_two_blocks_and_most_rows_stay_in_theirs(monkeypatch):
         return parts
 
     monkeypatch.setattr(_native, "run_step", watched)
+    return sizes
+
+
+def test_the_tasks_do_not_depend_on_small_chunks(sizes):
+    X, tasks = clumps(12_800, 40), []
+    for chunks in (4, 100):
+        with dask.config.set(scheduler="threads", num_workers=2):
+            chunked = da.from_array(X, (len(X) // chunks, -1))
+            model, expected = assert_as_one_machine(X, chunked, n_blocks=None)
+            np.testing.assert_array_equal(model.exemplars_[0], expected.exemplars_[0])
+        tasks.append({step: len(runs) for step, runs in sizes.items()})
+        sizes.clear()
+    assert tasks[0] == tasks[1]
+    assert tasks[0]["points"] == tasks[0]["gather"] == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "threads", "task_bytes", "blocks"),
+    [
+        (1000, 3, 64, 2**29, 1),
+        (200_000, 2, 64, 2**29, 2),
+        (10**7, 3, 64, 2**29, 64),
+        (10**7, 3, 1, 2**29, 6),
+        (10**7, 3, 4, 2**29, 8),
+        (10**7, 3, 1, 2**26, 42),
+        (10**6, 384, 1, 2**29, 12),
+    ],
+)
+def test_blocks_follow_the_threads_and_the_memory(rows, columns, threads, task_bytes, blocks):
+    assert count_blocks(rows, columns, 4, threads, task_bytes) == blocks
+
+
+def test_tasks_hold_two_blocks_and_most_rows_stay_in_theirs(sizes):
+    X = np.random.default_rng(0).random((40_000, 2))
     assert_as_one_machine(X, da.from_array(X, chunks=(2500, 2)), n_blocks=16)
     block = max(given for _, given in sizes["gather"])
     assert block < 1.3 * (X.nbytes + 8 * len(X)) / 16
@@ -203,9 +240,10 @@ ROWS = clumps(60, 2).clip(-1, 1)
 def test_errors_are_those_of_one_machine(X, parameters):
     with pytest.raises(ValueError, match=r".") as expected:
         spanwood.HDBSCAN(**parameters).fit(X)
-    with pytest.raises(ValueError, match=r".") as found:
-        HDBSCAN(**parameters).fit(da.from_array(X, chunks=(10, 2)))
-    assert str(found.value) == str(expected.value)
+    for n_blocks in (None, 6):
+        with pytest.raises(ValueError, match=r".") as found:
+            HDBSCAN(**parameters, n_blocks=n_blocks).fit(da.from_array(X, chunks=(10, 2)))
+        assert str(found.value) == str(expected.value)
 
 
 def test_what_only_dask_refuses():

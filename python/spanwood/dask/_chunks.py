@@ -19,6 +19,9 @@ from sklearn.base import BaseEstimator
 from .. import _arguments as check
 from .._arrays import on_gpu, on_host
 
+# Turns the value of a chunk into the engine's points.
+Read = Callable[[Any], Any]
+
 
 @dataclass
 class Chunks:
@@ -67,11 +70,8 @@ class Chunks:
     def shape(self) -> tuple[int, int]:
         return sum(self.lengths), self.columns
 
-    def for_engine(self) -> tuple[list[int], int, bool]:
-        return [rows for rows in self.lengths if rows], self.columns, self.dtype == np.float32
-
-    def readers(self) -> list[tuple[Delayed, Callable[[Any], Any]]]:
-        """Return each chunk that has rows, and what turns its value into the engine's points."""
+    def readers(self) -> list[tuple[Delayed, Read]]:
+        """Return each chunk that has rows, and what reads it."""
         firsts = accumulate(self.lengths, initial=0)
         return [
             (part, partial(_read, first=first, shape=(rows, self.columns), dtype=self.dtype))
@@ -89,7 +89,7 @@ class Chunks:
             for part, read in self.readers()
         ]
 
-    def gather(self, digests: list[NDArray[np.uint64]]) -> NDArray[Any]:
+    def gather(self, digests: NDArray[np.uint64]) -> NDArray[Any]:
         """Return a copy of the table, if each chunk that has rows still has that :func:`digest`."""
         parts = dask.compute(*self._each(on_host))
         firsts = accumulate(map(len, parts), initial=0)

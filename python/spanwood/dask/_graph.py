@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from _spanwood import nvrtc
 
 from .. import _native
-from .._arrays import lend
-from ._chunks import Chunks, digest
+from .._arrays import lend, on_host
+from ._chunks import Chunks, Read, digest
 
 Message = NDArray[np.uint64]
 Key = tuple[str, int]
@@ -36,38 +36,50 @@ class Node:
     key: Key
     task: Any
     inputs: list[Node]
-    # The graph of the caller's chunk, if it reads one.
-    source: Any = None
+    # The graphs of the caller's chunks that it reads.
+    sources: Sequence[Any] = ()
 
     def delayed(self) -> Delayed:
         return Delayed(self.key, _Results.of([self]).graph)
 
 
 class Graph:
-    """The engine's `Scheduler`. Its tasks are pure, so Dask can run any of them again."""
+    """The engine's `Scheduler`. Its tasks are pure, so Dask can run any of them again.
 
-    def __init__(self, chunks: Chunks) -> None:
-        self._readers = chunks.readers()
+    The engine takes consecutive chunks as one while they have at most `joined_rows` between them.
+    """
+
+    def __init__(self, chunks: Chunks, joined_rows: int = 0) -> None:
+        lengths: list[int] = []
+        self._readers: list[list[tuple[Delayed, Read]]] = []
+        for rows, reader in zip(filter(None, chunks.lengths), chunks.readers(), strict=True):
+            if not lengths or lengths[-1] + rows > joined_rows:
+                lengths.append(0)
+                self._readers.append([])
+            lengths[-1] += rows
+            self._readers[-1].append(reader)
+        self.shape = lengths, chunks.columns, chunks.dtype == np.float32
         self._kept_next: list[Node] = []
 
+    def _reading(self, chunk: int, name: str, function: Callable[..., Any], *args: Any) -> Node:
+        """Return a call of `function(*args, reads, *values)` on the chunks that are joined."""
+        key, (parts, reads) = _key(name), zip(*self._readers[chunk], strict=True)
+        task = Task(key, function, *args, reads, *[TaskRef(part.key) for part in parts])
+        return Node(key, task, [], [part.dask for part in parts])
+
     def digests(self) -> list[Node]:
-        """Return a node for each chunk's digest, which the next `keep` computes with its own nodes.
+        """Return nodes for the chunks' digests, which the next `keep` computes with its own nodes.
 
         So a chunk is loaded once for both, and the digest is that of the rows that the job read.
         """
-        for part, read in self._readers:
-            key = _key("digest")
-            task = Task(key, _digest, read, TaskRef(part.key))
-            self._kept_next.append(Node(key, task, [], part.dask))
+        self._kept_next = [self._reading(at, "digest", _digest) for at in range(len(self._readers))]
         return self._kept_next
 
     def task(self, name: str, order: Message, inputs: list[Node], chunk: int | None) -> Node:
-        key = _key(name)
-        if chunk is None:
-            taken = [TaskRef(node.key) for node in inputs]
-            return Node(key, Task(key, _run, name, order, None, *taken), inputs)
-        part, read = self._readers[chunk]
-        return Node(key, Task(key, _run, name, order, read, TaskRef(part.key)), [], part.dask)
+        if chunk is not None:
+            return self._reading(chunk, name, _run, name, order)
+        key, taken = _key(name), [TaskRef(node.key) for node in inputs]
+        return Node(key, Task(key, _run, name, order, None, *taken), inputs)
 
     def part(self, node: Node, part: int) -> Node:
         # With one name for them all, Dask soon learns that they are too brief to move.
@@ -81,7 +93,7 @@ class Graph:
         nodes, self._kept_next = nodes + self._kept_next, []
         [kept] = dask.persist(_Results.of(nodes), optimize_graph=False)
         for node in nodes:
-            node.task, node.inputs, node.source = kept.graph[node.key], [], None
+            node.task, node.inputs, node.sources = kept.graph[node.key], [], ()
 
     def fetch(self, nodes: list[Node]) -> list[Message]:
         [results] = dask.compute(_Results.of(nodes), optimize_graph=False) if nodes else [[]]
@@ -108,7 +120,7 @@ class _Results:
             node = waiting.pop()
             if node.key not in graph:
                 graph[node.key] = node.task
-                sources[id(node.source)] = node.source or {}
+                sources.update({id(source): source for source in node.sources})
                 waiting += node.inputs
         for source in sources.values():
             graph.update(source)
@@ -132,23 +144,25 @@ class _Results:
 
 # A refusal is passed on as a result, so that the client raises that of the first bad chunk, as one
 # machine would, and no worker logs it or tries again.
-def _run(name: str, order: Message, read: Callable[[Any], Any] | None, *inputs: Any) -> Any:
+def _run(name: str, order: Message, reads: Sequence[Read] | None, *inputs: Any) -> Any:
     if error := _first_error(inputs):
         return error
     nvrtc.offer()
     try:
-        if read is None:
+        if reads is None:
             parts = _native.run_step(name, _aligned(order), list(map(_aligned, inputs)), None)
         else:
-            parts = _native.run_step(name, _aligned(order), [], lend(read(*inputs)))
+            tables = [read(chunk) for read, chunk in zip(reads, inputs, strict=True)]
+            table = tables[0] if len(tables) == 1 else np.concatenate(list(map(on_host, tables)))
+            parts = _native.run_step(name, _aligned(order), [], lend(table))
     except ValueError as refusal:
         return refusal.with_traceback(None)
     return parts[0] if len(parts) == 1 else tuple(parts)
 
 
-def _digest(read: Callable[[Any], Any], chunk: Any) -> Any:
+def _digest(reads: Sequence[Read], *chunks: Any) -> Any:
     try:
-        return digest(read(chunk))
+        return np.stack([digest(read(chunk)) for read, chunk in zip(reads, chunks, strict=True)])
     except ValueError as refusal:
         return refusal.with_traceback(None)
 

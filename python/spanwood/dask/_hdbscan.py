@@ -25,7 +25,8 @@ class HDBSCAN(_hdbscan.HDBSCAN):
     ----------
     n_blocks : int, default=None
         The rows are split into this many blocks of neighbours, and no task holds more than two.
-        None means as many as the input has chunks.
+        None means one for each of the scheduler's threads: fewer if the table is small, and more
+        if a task would take over 512 MiB or a quarter of its thread's share of a worker's memory.
     metric : str, default="euclidean"
         "euclidean", "manhattan", "chebyshev", "cosine" or "haversine".
     n_jobs : int, default=None

@@ -55,7 +55,8 @@ class KMeans(_kmeans.KMeans):
     def _solve(
         self, rows: Any, weights: Any, centres: Any, options: dict[str, Any]
     ) -> _native.KMeansFit:
-        fit = _native.kmeans_in_blocks(Graph(rows), rows.for_engine(), centres, options)
+        graph = Graph(rows)
+        fit = _native.kmeans_in_blocks(graph, graph.shape, centres, options)
         parts = [dask.delayed(labels)(node.delayed()) for node in fit["labels"]]
         return {**fit, "labels": rows.assemble(parts, np.int32)}
 
