@@ -1,5 +1,7 @@
 //! Borůvka's rounds among indexed points, remembering enough that few points search again.
 
+use std::hint::select_unpredictable;
+
 use rayon::prelude::*;
 use spanwood_core::{
     CoreDistances, Edge, Key, LISTED, MstIndex, NONE, Observer, ReachabilityTree, Real, Result,
@@ -12,7 +14,7 @@ use crate::neighbours::index::{CoresAndLists, CpuIndex};
 use crate::neighbours::kdtree::components;
 use crate::neighbours::list::NeighbourList;
 use crate::neighbours::{BestEdge, KnownEdges, LabelledPoints, Searcher};
-use crate::simd::{Scalar, set_bits};
+use crate::simd::Scalar;
 
 impl<T: Scalar> MstIndex<T> for CpuIndex<T> {
     fn spanning_tree(
@@ -58,7 +60,7 @@ pub fn spanning_tree<T: Real>(
     let (cores, lists) = match cores {
         CoreDistances::MinSamples(min_samples) => find_cores(min_samples, span)?,
         CoreDistances::Given(all) => {
-            (table(count, |point| all[rows[point] as usize]), Some(search.lists(span)?))
+            (table(count, |point| all[rows[point] as usize]), Some(search.lists(LISTED, span)?))
         }
     };
     let span = Span::begin(observer, Stage::SpanningTree)?;
@@ -87,10 +89,11 @@ impl<'a, T: Real> PointRounds<'a, T> {
     ) -> Self {
         let count = cores.len();
         let best = table(count, |point| {
-            let key = |_, radius| Key::new(cores[point], radius, gain);
-            let floor = lists.as_ref().map(|lists| lists[point].key(LISTED - 1, key));
+            let beyond = lists.as_ref().map_or(T::ZERO, |lists| lists[point].radius());
+            let floor =
+                if beyond < T::FAR { Key::new(cores[point], beyond, gain) } else { Key::FAR };
             // A point is inside its own component, so the first round will look at its list.
-            BestEdge { pick: point as u32, key: Key::FAR, floor: floor.unwrap_or(key(0, T::ZERO)) }
+            BestEdge { pick: point as u32, key: Key::FAR, floor }
         });
         let lists = lists.unwrap_or_else(|| vec![NeighbourList::EMPTY; count]);
         let (known, components) = (KnownEdges { lists, best }, Components::new(count));
@@ -106,22 +109,22 @@ impl<'a, T: Real> PointRounds<'a, T> {
             if best.pick == NONE || of[best.pick as usize] != of[point] {
                 return;
             }
-            (best.pick, best.key) = (NONE, Key::FAR);
-            let outside = list.points.iter().enumerate().fold(0, |bits, (place, &other)| {
-                let component = of.get(other as usize).unwrap_or(&of[point]);
-                bits | u32::from(*component != of[point]) << place
-            });
-            for place in set_bits(outside) {
-                let (other, distance) = (list.points[place], list.distances[place]);
-                // A list ascends by distance or by key. Either way, nothing later is better.
-                if best.key < Key::new(cores[point], distance, gain) {
-                    break;
-                }
-                let key = Key::new(cores[point].larger(cores[other as usize]), distance, gain);
-                if key < best.key {
-                    (best.pick, best.key) = (other, key);
-                }
+            // A list ascends by distance or by key, so the first of the least reach is the best.
+            // Reaches are compared by their bits, since a choice between floats becomes a branch.
+            let key = |other: u32, distance| {
+                Key::new(cores[point].larger(cores[other as usize]), distance, gain)
+            };
+            let (mut least, mut chosen) = (u64::MAX, LISTED);
+            for (place, (other, distance)) in list.iter().enumerate() {
+                let inside = u64::from(of[other as usize] == of[point]).wrapping_neg();
+                let reach = key(other, distance).reach.to_f64().abs().to_bits() | inside;
+                chosen = select_unpredictable(reach < least, place, chosen);
+                least = least.min(reach);
             }
+            (best.pick, best.key) = match list.points.get(chosen) {
+                Some(&pick) => (pick, key(pick, list.distances[chosen])),
+                None => (NONE, Key::FAR),
+            };
         });
     }
 

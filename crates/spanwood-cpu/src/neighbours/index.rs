@@ -3,18 +3,16 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use spanwood_core::{
     CheapestEdge, CoreDistances, Frame, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm,
     Queries, Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree,
-    lists_hold_cores, reserve, table,
+    reserve, table,
 };
 
 use super::brute::BruteForce;
 use super::kdtree::{KdTree, KdTreeSearch, MOST_COUNTED};
 use super::list::NeighbourList;
 use super::{Reachability, Searcher};
-use crate::GRAIN;
 use crate::simd::{InstructionSet, Scalar};
 
 pub struct CpuIndex<T> {
@@ -80,14 +78,7 @@ impl<T: Scalar> CpuIndex<T> {
         min_samples: usize,
         span: Span,
     ) -> Result<CoresAndLists<T>> {
-        let (search, weights) = (self.searcher(None), &self.points.weights);
-        if !lists_hold_cores(min_samples, weights.len()) {
-            return Ok((search.core_distances(min_samples, span)?, None));
-        }
-        let lists = search.lists(span)?;
-        let each = lists.par_iter().enumerate().with_min_len(GRAIN);
-        let cores = each.map(|(point, list)| list.core(point, weights, min_samples)).collect();
-        Ok((cores, Some(lists)))
+        self.searcher(None).core_distances_and_lists(&self.points.weights, min_samples, span)
     }
 
     /// New queries as points of no weight. For a tree they are put in the order of the leaves of

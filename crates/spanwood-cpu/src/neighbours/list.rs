@@ -21,6 +21,12 @@ impl<T: Real> NeighbourList<T> {
         places.map_while(|(&point, &distance)| (point != NONE).then_some((point, distance)))
     }
 
+    /// No unlisted point is nearer than this, in a list of nearest neighbours. One that was asked
+    /// for fewer than [`LISTED`] repeats its last distance in the last place.
+    pub fn radius(&self) -> T {
+        self.distances[LISTED - 1]
+    }
+
     /// The key that `key` gives one place.
     #[inline(always)]
     pub fn key(&self, place: usize, key: impl Fn(u32, T) -> Key<T>) -> Key<T> {

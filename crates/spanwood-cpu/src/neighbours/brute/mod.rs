@@ -92,7 +92,7 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
         Ok(batches.collect())
     }
 
-    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
+    fn lists(&self, _: usize, span: Span) -> Result<Vec<NeighbourList<T>>> {
         // With every point alone and no core distances, the best outsiders are the nearest points.
         let (all, gain) = (self.every_query(), T::from_f64(1.0));
         let (mut lists, cores) = (vec![NeighbourList::EMPTY; all.len()], &vec![T::ZERO; all.len()]);

@@ -134,6 +134,11 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for CoreDistanceVisitor<'_, T, S> {
     }
 
     #[inline(always)]
+    fn wants_point(&mut self, _: usize, distance: Lanes<T, S>) -> u32 {
+        distance.below(self.limits)
+    }
+
+    #[inline(always)]
     fn visit(&mut self, point: usize, distance: Lanes<T, S>) {
         if distance.below(self.limits) == 0 {
             return;

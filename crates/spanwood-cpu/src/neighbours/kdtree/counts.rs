@@ -56,6 +56,11 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for CountVisitor<'_, T, S> {
     }
 
     #[inline(always)]
+    fn wants_point(&mut self, _: usize, distance: Lanes<T, S>) -> u32 {
+        self.wants(0, distance)
+    }
+
+    #[inline(always)]
     fn visit(&mut self, point: usize, distance: Lanes<T, S>) {
         let weight = Vector::splat(self.isa, T::from_f64(self.weights[point].into()));
         self.lacking = distance.if_below(self.beyond, self.lacking - weight, self.lacking);

@@ -15,8 +15,8 @@ mod walk;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, CoreDistances, ListBatch, ListMemory, Norm, Radius, Result, Span, UniquePoints,
-    stop,
+    CheapestEdge, CoreDistances, LISTED, ListBatch, ListMemory, Norm, Radius, Result, Span,
+    UniquePoints, stop,
 };
 
 pub use self::build::KdTree;
@@ -102,9 +102,14 @@ impl<T: Scalar> Searcher<T> for KdTreeSearch<'_, T> {
         batches.collect()
     }
 
-    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
+    fn lists(&self, least: usize, span: Span) -> Result<Vec<NeighbourList<T>>> {
         self.answer_all(NeighbourList::EMPTY, span, |queries, lists| {
-            self.instructions.run(nearest::Lists(*self, queries, lists));
+            self.instructions.run(nearest::Lists {
+                tree: *self,
+                k: least.min(LISTED),
+                queries,
+                lists,
+            });
         })
     }
 

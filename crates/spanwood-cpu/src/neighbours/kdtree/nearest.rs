@@ -14,24 +14,31 @@ use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 /// The most places in a lane's sorted list. Beyond that, a heap is faster.
 const MOST_PLACES: usize = 128;
 
-/// Fills in the lists of some queries, with ties broken in any way.
-pub struct Lists<'a, T>(pub KdTreeSearch<'a, T>, pub &'a [u32], pub &'a mut [NeighbourList<T>]);
+/// Fills in the first `k` places of the lists of some queries, with ties broken in any way.
+pub struct Lists<'a, T> {
+    pub tree: KdTreeSearch<'a, T>,
+    pub k: usize,
+    pub queries: &'a [u32],
+    pub lists: &'a mut [NeighbourList<T>],
+}
 
 impl<T: Scalar> Kernel for Lists<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        let Self(tree, queries, lists) = self;
+        let Self { tree, k, queries, lists } = self;
         let (lanes, far) = (Lanes::<T, S>::LANES, Lanes::<T, S>::splat(isa, T::FAR));
         let mut places = [[far; 2]; LISTED];
+        let places = &mut places[..k];
         for (queries, lists) in queries.chunks(lanes).zip(lists.chunks_mut(lanes)) {
-            fill_sorted_lists(isa, tree, queries, far, &mut places);
+            fill_sorted_lists(isa, tree, queries, far, places);
             for (lane, list) in lists.iter_mut().enumerate() {
                 for (place, [distances, points]) in places.iter().enumerate() {
                     list.points[place] = points.lanes()[lane].to_id();
                     list.distances[place] = distances.lanes()[lane];
                 }
+                list.distances[LISTED - 1] = list.distances[k - 1];
             }
         }
     }
@@ -132,10 +139,12 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for SortedListVisitor<'_, T, S> {
     }
 
     #[inline(always)]
+    fn wants_point(&mut self, _: usize, distance: Lanes<T, S>) -> u32 {
+        distance.below(self.limits)
+    }
+
+    #[inline(always)]
     fn visit(&mut self, point: usize, distance: Lanes<T, S>) {
-        if distance.below(self.limits) == 0 {
-            return;
-        }
         let point = Lanes::<T, S>::splat(self.isa, T::from_id(point as u32));
         let distance = point.if_same(self.own, Vector::splat(self.isa, T::FAR), distance);
         // A place that the new distance is below takes it, or what the place before gives up.
@@ -162,6 +171,11 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for HeapVisitor<'_, T, S> {
     #[inline(always)]
     fn wants(&mut self, _: usize, gap: Lanes<T, S>) -> u32 {
         gap.at_most(self.limits)
+    }
+
+    #[inline(always)]
+    fn wants_point(&mut self, _: usize, distance: Lanes<T, S>) -> u32 {
+        distance.at_most(self.limits)
     }
 
     #[inline(always)]

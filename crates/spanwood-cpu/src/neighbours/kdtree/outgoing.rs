@@ -1,29 +1,51 @@
 //! Each component's cheapest outgoing edge, by the tree.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{Key, NONE, Result, Span};
+use spanwood_core::{Key, Result, Span};
 
 use super::walk::{Visitor, walk};
 use super::{BATCH, KdTreeSearch};
 use crate::neighbours::{BestEdge, LabelledPoints};
 use crate::simd::{Isa, Kernel, Lanes, Scalar, Vector, gather, set_bits};
 
-/// What lets a query skip a node whole.
+/// What lets a query skip a node whole: the least core distance of the node's outsiders.
 #[derive(Clone, Copy)]
 struct Summary<T> {
     least_core: T,
-    /// The component that holds all of its points, or [`NONE`].
+    /// The component of a point that has it.
     owner: u32,
+    /// The least core distance outside that component, or infinity if all its points are in it.
+    least_other: T,
 }
 
 impl<T: Scalar> Summary<T> {
-    fn join(self, other: Self) -> Self {
-        Self {
-            least_core: self.least_core.smaller(other.least_core),
-            owner: if self.owner == other.owner { self.owner } else { NONE },
+    #[inline(always)]
+    fn of(labelled: &LabelledPoints<T>, point: usize) -> Self {
+        let (least_core, owner) = (labelled.cores[point], labelled.components[point]);
+        Self { least_core, owner, least_other: T::from_f64(f64::INFINITY) }
+    }
+
+    fn of_leaf(labelled: &LabelledPoints<T>, points: Range<usize>) -> Self {
+        let (first, cores) = (Self::of(labelled, points.start), &labelled.cores[points.clone()]);
+        // Most leaves are in one component.
+        if labelled.components[points.clone()]
+            .iter()
+            .fold(true, |all, &of| all & (of == first.owner))
+        {
+            return Self { least_core: cores.iter().copied().fold(T::FAR, T::smaller), ..first };
         }
+        points.map(|point| Self::of(labelled, point)).fold(first, Self::join)
+    }
+
+    fn join(self, other: Self) -> Self {
+        let (first, second) =
+            if other.least_core < self.least_core { (other, self) } else { (self, other) };
+        let other =
+            if first.owner == second.owner { second.least_other } else { second.least_core };
+        Self { least_other: first.least_other.smaller(other), ..first }
     }
 }
 
@@ -44,19 +66,12 @@ pub fn outgoing_edges<T: Scalar>(
     best: &mut [BestEdge<T>],
     span: Span,
 ) -> Result<()> {
-    let summary = |point: usize| Summary {
-        least_core: labelled.cores[point],
-        owner: labelled.components[point],
-    };
     let far = T::FAR.to_f64().to_bits();
     let shared = Shared {
         tree,
         labelled,
         best,
-        summaries: tree.nodes.summarise(
-            |points| (points.clone().map(summary)).fold(summary(points.start), Summary::join),
-            Summary::join,
-        ),
+        summaries: tree.nodes.summarise(|points| Summary::of_leaf(labelled, points), Summary::join),
         reaches: labelled.bounds.iter().map(|_| AtomicU64::new(far)).collect(),
     };
     let counter = span.counter(active.len());
@@ -129,16 +144,21 @@ struct OutgoingEdgeVisitor<'a, T: Scalar, S: Isa> {
 
 impl<T: Scalar, S: Isa> OutgoingEdgeVisitor<'_, T, S> {
     /// The lanes for which something with this summary and distance beats the limit,
-    /// and its reachability: [`Real::FAR`](spanwood_core::Real::FAR) if it is no outsider.
+    /// and its reachability: infinity if it has no outsider.
     #[inline(always)]
     fn may_beat(&self, summary: Summary<T>, distance: Lanes<T, S>) -> (u32, Lanes<T, S>) {
         let isa = self.isa;
-        let cores = self.cores.max(Vector::splat(isa, summary.least_core));
-        let reach = cores.max(distance * Vector::splat(isa, self.shared.labelled.gain));
-        let owner = Vector::splat(isa, T::from_id(summary.owner));
+        let [least_core, owner, least_other] =
+            [summary.least_core, T::from_id(summary.owner), summary.least_other];
+        let least_core = self.components.if_same(
+            Vector::splat(isa, owner),
+            Vector::splat(isa, least_other),
+            Vector::splat(isa, least_core),
+        );
+        let gain = Vector::splat(isa, self.shared.labelled.gain);
+        let reach = self.cores.max(least_core).max(distance * gain);
         let tied = reach.at_most(self.limit[0]) & distance.below(self.limit[1]);
-        let beats = (reach.below(self.limit[0]) | tied) & !self.components.same(owner);
-        (beats, self.components.if_same(owner, Vector::splat(isa, T::FAR), reach))
+        (reach.below(self.limit[0]) | tied, reach)
     }
 
     #[inline(always)]
@@ -168,20 +188,23 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for OutgoingEdgeVisitor<'_, T, S> {
     #[inline(always)]
     fn wants(&mut self, node: usize, gap: Lanes<T, S>) -> u32 {
         let (lanes, reach) = self.may_beat(self.shared.summaries[node], gap);
-        if lanes == 0 {
-            self.floor = self.floor.min(reach);
-        }
+        // A lane that wants the node will learn more from what is in it.
+        let skipped = reach.if_below(self.limit[0], self.floor, reach);
+        self.floor = self.floor.min(skipped);
+        lanes
+    }
+
+    #[inline(always)]
+    fn wants_point(&mut self, point: usize, distance: Lanes<T, S>) -> u32 {
+        let (lanes, reach) = self.may_beat(Summary::of(self.shared.labelled, point), distance);
+        self.floor = self.floor.min(reach);
         lanes
     }
 
     #[inline(always)]
     fn visit(&mut self, point: usize, distance: Lanes<T, S>) {
-        let summary = Summary {
-            least_core: self.shared.labelled.cores[point],
-            owner: self.shared.labelled.components[point],
-        };
+        let summary = Summary::of(self.shared.labelled, point);
         let (lanes, reach) = self.may_beat(summary, distance);
-        self.floor = self.floor.min(reach);
         for lane in set_bits(lanes) {
             let key = Key { reach: reach.lanes()[lane], distance: distance.lanes()[lane] };
             if key < self.limit(lane) {

@@ -104,6 +104,12 @@ impl<T: Scalar, S: Isa> Visitor<Lanes<T, S>> for CheapestEdgeVisitor<'_, T, S> {
     }
 
     #[inline(always)]
+    fn wants_point(&mut self, point: usize, distance: Lanes<T, S>) -> u32 {
+        let first = self.tree.points.point(point)[0];
+        self.may_beat(self.reachability.cores[point], first, distance).0
+    }
+
+    #[inline(always)]
     fn visit(&mut self, point: usize, distance: Lanes<T, S>) {
         let first = self.tree.points.point(point)[0];
         let (lanes, reach) = self.may_beat(self.reachability.cores[point], first, distance);

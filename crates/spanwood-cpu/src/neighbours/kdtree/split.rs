@@ -5,7 +5,7 @@ use spanwood_core::{LEAF, Real, stop};
 
 use crate::GRAIN;
 
-/// Points looked at to find a node's widest column.
+/// Points looked at to choose the column that a node is split in.
 const SAMPLE: usize = 128;
 
 /// Puts the rows in the order of the leaves, and returns where each came from.
@@ -26,6 +26,22 @@ pub fn bounds<'a, T: Real, const D: usize>(rows: impl Iterator<Item = &'a [T; D]
             std::array::from_fn(|c| high[c].larger(row[c])),
         ]
     })
+}
+
+/// The column of the largest mean absolute deviation. The range would follow a few stray points,
+/// and leave the many others in long, thin boxes.
+fn most_spread<T: Real, const D: usize>(rows: &[[T; D]]) -> usize {
+    let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE));
+    let share = T::from_f64(1.0 / sample.len() as f64);
+    let (mut means, mut deviations) = ([T::ZERO; D], [T::ZERO; D]);
+    for row in sample.clone() {
+        means = std::array::from_fn(|c| means[c] + row[c] * share);
+    }
+    for row in sample {
+        let deviation = |c: usize| (row[c] - means[c]).larger(means[c] - row[c]);
+        deviations = std::array::from_fn(|c| deviations[c] + deviation(c));
+    }
+    (1..D).fold(0, |a, b| if deviations[b] > deviations[a] { b } else { a })
 }
 
 /// A stretch of the points, by its place below a node that holds it.
@@ -84,11 +100,7 @@ fn split<T: Real, const D: usize>(
     let count = rows.len();
     let Some(cut) = place.descend(count) else { return };
 
-    let [low, high] = bounds(rows.iter().step_by(count.div_ceil(SAMPLE)));
-    let wider = |a: usize, b: usize| {
-        if high[b] - low[b] > high[a] - low[a] { b } else { a }
-    };
-    let column = (1..D).fold(0, wider);
+    let column = most_spread(rows);
 
     // Any split is correct, since boxes are measured afterwards, so 32 bits of the coordinate
     // will do. Taking it relative to one of the rows spends those bits on what differs.

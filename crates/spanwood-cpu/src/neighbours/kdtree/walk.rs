@@ -1,21 +1,36 @@
 //! The walk of a packet of queries, one in each lane, through the tree.
+//!
+//! A step goes down three levels, as in a BVH of width 8. That measures about as many boxes as
+//! single levels would, but the processor can work on eight at once and has fewer branches to guess.
 
-use spanwood_core::{CHAIN, Norm};
+use std::hint::select_unpredictable;
+
+use spanwood_core::{CHAIN, LEAF, Norm};
 
 use super::KdTreeSearch;
 use crate::distance::{GROUP, extend, short_distances, with_norm};
-use crate::simd::{Isa, Lanes, Scalar, Vector, gather};
+use crate::simd::{Isa, Lanes, Scalar, Vector, gather, set_bits};
+
+/// The most levels in a step, and the nodes that it then reaches.
+const LEVELS: u32 = 3;
+const WIDTH: usize = 1 << LEVELS;
+/// The most steps to a leaf. 2³¹ points make 27 levels, and the first and last steps may be short.
+const STEPS: usize = 11;
 
 /// What a walk is looking for.
 pub trait Visitor<V> {
     /// The lanes that may gain from a node whose box is `gap` away, squared.
     fn wants(&mut self, node: usize, gap: V) -> u32;
 
-    /// Takes one point, and each lane's squared distance to it.
+    /// The lanes that may gain from a point that is `distance` away, squared. It is asked of all
+    /// a leaf's points before any is visited, and should not branch.
+    fn wants_point(&mut self, point: usize, distance: V) -> u32;
+
+    /// Takes a point that was wanted, and each lane's squared distance to it.
     fn visit(&mut self, point: usize, distance: V);
 }
 
-/// Shows `visitor` every point of every leaf that some lane wants, roughly nearest first.
+/// Shows `visitor` every point that some lane wants, roughly nearest first.
 #[inline(always)]
 pub fn walk<T: Scalar, S: Isa>(
     isa: S,
@@ -31,70 +46,93 @@ pub fn walk<T: Scalar, S: Isa>(
         *values = gather(isa, queries, |query| tree.queries().point(query)[column]);
     }
 
-    // One node waits for each level, and 2³¹ points make 27.
-    let (mut waiting, mut gaps, mut depth) = ([0; 32], [zero; 32], 0);
-    let mut node = 1;
+    let leaves = tree.nodes.leaves;
+    // The first step makes the others end at the deepest leaves.
+    let mut levels = (leaves.next_power_of_two().ilog2() + LEVELS - 1) % LEVELS + 1;
+    // For each step down: the gaps of the nodes that it reached, the nearest of those, and a bit
+    // `i` if the node `nearest ^ i` is waiting. In that order, closer relatives come first.
+    let (mut gaps, mut nearest, mut waiting) = ([[zero; WIDTH]; STEPS], [0; STEPS], [0u32; STEPS]);
+    let mut distances = [zero; LEAF];
+    let (mut node, mut lanes, mut steps) = (1, 1u32, 0);
     loop {
-        if node < tree.nodes.leaves {
-            let [left, right] = child_gaps(isa, norm, packet, &tree.nodes.boxes, node);
-            let wanted = [visitor.wants(2 * node, left), visitor.wants(2 * node + 1, right)];
-            if wanted[0] != 0 && wanted[1] != 0 {
-                let votes = |nearer: u32| (nearer & (wanted[0] | wanted[1])).count_ones();
-                let right_first = votes(right.below(left)) > votes(left.below(right));
-                node = 2 * node + usize::from(right_first);
-                (waiting[depth], gaps[depth]) = (node ^ 1, if right_first { left } else { right });
-                depth += 1;
-                continue;
+        if node < leaves {
+            while (node + 1) << levels > 2 * leaves {
+                levels -= 1;
             }
-            if wanted != [0, 0] {
-                node = 2 * node + usize::from(wanted[0] == 0);
-                continue;
+            let first = node << levels;
+            let reached = &mut gaps[steps][first % WIDTH..][..1 << levels];
+            let boxes = &tree.nodes.boxes[2 * first * packet.len()..];
+            box_gaps(isa, norm, packet, boxes, reached);
+
+            // Any lane that wants this node can choose the order.
+            let lane = lanes.trailing_zeros() as usize % Lanes::<T, S>::LANES;
+            let (mut least, mut best) = (T::FAR, 0);
+            for (at, gap) in reached.iter().map(|gap| gap.lanes()[lane]).enumerate() {
+                (best, least) = (select_unpredictable(gap < least, at, best), least.smaller(gap));
             }
+            let mut wanted = 0;
+            for at in 0..reached.len() {
+                let lanes = visitor.wants(first + (best ^ at), reached[best ^ at]);
+                wanted |= u32::from(lanes != 0) << at;
+            }
+            (nearest[steps], waiting[steps]) = (first + best, wanted);
+            (steps, levels) = (steps + 1, LEVELS);
         } else {
-            let leaf = tree.nodes.points(node);
-            for first in leaf.clone().step_by(GROUP) {
-                let sums =
-                    short_distances(isa, norm, packet, &points.coordinates, [first, leaf.end]);
-                for (point, &sum) in (first..leaf.end).zip(&sums) {
-                    visitor.visit(point, sum);
-                }
+            let (leaf, mut wanted) = (tree.nodes.points(node), 0);
+            for (group, distances) in distances.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+                let range = [leaf.start + group * GROUP, leaf.end];
+                *distances = short_distances(isa, norm, packet, &points.coordinates, range);
+            }
+            for (at, &distance) in distances[..leaf.len()].iter().enumerate() {
+                wanted |= u32::from(visitor.wants_point(leaf.start + at, distance) != 0) << at;
+            }
+            for at in set_bits(wanted) {
+                visitor.visit(leaf.start + at, distances[at]);
             }
         }
         loop {
-            if depth == 0 {
-                return;
+            let Some(last) = steps.checked_sub(1) else { return };
+            if waiting[last] == 0 {
+                steps = last;
+                continue;
             }
-            depth -= 1;
-            node = waiting[depth];
-            if visitor.wants(node, gaps[depth]) != 0 {
+            node = nearest[last] ^ waiting[last].trailing_zeros() as usize;
+            waiting[last] &= waiting[last] - 1;
+            lanes = visitor.wants(node, gaps[last][node % WIDTH]);
+            if lanes != 0 {
                 break;
             }
         }
     }
 }
 
-/// Each lane's squared distance to the boxes of a node's children.
+/// Each lane's squared distance to each of the first `boxes`, of which there is an even number.
 ///
 /// It is the one distance to the box's nearest point. Rounding never reverses an order, so it is
 /// at most the computed distance to anything inside, with no allowance for error.
 #[inline(always)]
-fn child_gaps<T: Scalar, S: Isa>(
+fn box_gaps<T: Scalar, S: Isa>(
     isa: S,
     norm: Norm,
     packet: &[Lanes<T, S>],
-    boxes: &[T],
-    node: usize,
-) -> [Lanes<T, S>; 2] {
+    mut boxes: &[T],
+    gaps: &mut [Lanes<T, S>],
+) {
     let columns = packet.len();
-    let (left, right) = boxes[4 * node * columns..][..4 * columns].split_at(2 * columns);
-    let corners = [left.split_at(columns), right.split_at(columns)];
-    let mut gaps = [Lanes::<T, S>::splat(isa, T::ZERO); 2];
-    with_norm!(norm => for (column, &values) in packet.iter().enumerate() {
-        for (gap, (low, high)) in gaps.iter_mut().zip(corners) {
-            let inside = values.max(Lanes::<T, S>::splat(isa, low[column]));
-            let step = values - inside.min(Lanes::<T, S>::splat(isa, high[column]));
-            *gap = extend(norm, *gap, step);
+    with_norm!(norm => for pair in gaps.as_chunks_mut::<2>().0 {
+        let mut corners = [&[][..]; 4];
+        for corner in &mut corners {
+            (*corner, boxes) = boxes.split_at(columns);
         }
+        let mut sums = [Lanes::<T, S>::splat(isa, T::ZERO); 2];
+        for column in 0..columns {
+            let values = packet[column];
+            for (sum, [low, high]) in sums.iter_mut().zip(corners.as_chunks::<2>().0) {
+                let inside = values.max(Lanes::<T, S>::splat(isa, low[column]));
+                let step = values - inside.min(Lanes::<T, S>::splat(isa, high[column]));
+                *sum = extend(norm, *sum, step);
+            }
+        }
+        *pair = sums;
     });
-    gaps
 }

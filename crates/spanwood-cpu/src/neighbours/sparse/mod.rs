@@ -143,7 +143,7 @@ impl<T: Scalar> Searcher<T> for SparseSearch<'_, T> {
         })
     }
 
-    fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
+    fn lists(&self, _: usize, span: Span) -> Result<Vec<NeighbourList<T>>> {
         let gain = T::from_f64(1.0);
         let key = |_, distance| Key::new(T::ZERO, distance, gain);
         self.each(&self.every_query(), span, |_, scan| best_list(scan, [T::ZERO, gain], key))
