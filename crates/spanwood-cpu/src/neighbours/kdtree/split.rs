@@ -29,9 +29,16 @@ pub fn bounds<'a, T: Real, const D: usize>(rows: impl Iterator<Item = &'a [T; D]
 }
 
 /// The column of the largest mean absolute deviation. The range would follow a few stray points,
-/// and leave the many others in long, thin boxes.
+/// and leave the many others in long, thin boxes. But the widest column goes first if it has only two
+/// values, as a category's flag has, since that cut leaves a gap as wide.
 fn most_spread<T: Real, const D: usize>(rows: &[[T; D]]) -> usize {
     let sample = rows.iter().step_by(rows.len().div_ceil(SAMPLE));
+    let largest = |of: [T; D]| (1..D).fold(0, |a, b| if of[b] > of[a] { b } else { a });
+    let [low, high] = bounds(sample.clone());
+    let widest = largest(std::array::from_fn(|c| high[c] - low[c]));
+    if sample.clone().all(|row| row[widest] == low[widest] || row[widest] == high[widest]) {
+        return widest;
+    }
     let share = T::from_f64(1.0 / sample.len() as f64);
     let (mut means, mut deviations) = ([T::ZERO; D], [T::ZERO; D]);
     for row in sample.clone() {
@@ -41,7 +48,7 @@ fn most_spread<T: Real, const D: usize>(rows: &[[T; D]]) -> usize {
         let deviation = |c: usize| (row[c] - means[c]).larger(means[c] - row[c]);
         deviations = std::array::from_fn(|c| deviations[c] + deviation(c));
     }
-    (1..D).fold(0, |a, b| if deviations[b] > deviations[a] { b } else { a })
+    largest(deviations)
 }
 
 /// A stretch of the points, by its place below a node that holds it.
