@@ -241,6 +241,13 @@ impl Data {
             let columns = report::columns(skipped_categorical);
             report.line("", format!("--categorical '*' would use the categories in {columns}"));
         }
+        if let Some(both) =
+            super::places::named(&self.table).filter(|_| !self.is_saved && !self.are_angles)
+        {
+            let columns = report::columns(&both.map(|at| self.table.columns[at].clone()));
+            let offer = "hdbscan, dbscan and neighbors measure those with --metric haversine";
+            report.line("places", format!("{columns} look like places; {offer}"));
+        }
         if !kept.is_empty() {
             let columns: Vec<_> = kept.iter().map(|(column, _)| column.clone()).collect();
             report.line("kept", report::columns(&columns));

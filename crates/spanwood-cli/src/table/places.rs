@@ -5,19 +5,27 @@ use std::f64::consts::{PI, TAU};
 use spanwood::is_longitude_first;
 use spanwood_io::{Column, Result, Skip, Table};
 
-/// Leaves the table with latitude and then longitude. Two columns are in that order unless their
-/// names say otherwise. Among more, the two are found by name, unless those `are_listed` by the user.
-pub fn select(table: &mut Table, are_listed: bool) -> Result<()> {
+/// The columns that are named like latitude and longitude, if there is just one of each.
+pub fn named(table: &Table) -> Option<[usize; 2]> {
     let named = |test: fn(&str) -> bool| {
         let passes = |&at: &usize| table.columns[at].name.as_deref().is_some_and(test);
         Vec::from_iter((0..table.columns.len()).filter(passes))
     };
     let latitudes = named(|name| is_longitude_first(["longitude", name]));
     let longitudes = named(|name| is_longitude_first([name, "latitude"]));
-    let width = table.columns.len();
     match (&latitudes[..], &longitudes[..]) {
-        (&[latitude], &[longitude]) if latitude != longitude && (width == 2 || !are_listed) => {
-            let others = table.narrow(&[latitude, longitude]);
+        (&[latitude], &[longitude]) if latitude != longitude => Some([latitude, longitude]),
+        _ => None,
+    }
+}
+
+/// Leaves the table with latitude and then longitude. Two columns are in that order unless their
+/// names say otherwise. Among more, the two are found by name, unless those `are_listed` by the user.
+pub fn select(table: &mut Table, are_listed: bool) -> Result<()> {
+    let width = table.columns.len();
+    match named(table) {
+        Some(columns) if width == 2 || !are_listed => {
+            let others = table.narrow(&columns);
             table.skipped.extend(others.into_iter().map(|column| (column, Skip::NotAPlace)));
             Ok(())
         }

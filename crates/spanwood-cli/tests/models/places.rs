@@ -29,6 +29,13 @@ fn columns_and_degrees_are_found_and_the_model_keeps_them() {
 }
 
 #[test]
+fn haversine_is_offered_for_columns_named_like_places() {
+    let (folder, offer) = (Folder::with(QUAKES), "\"Latitude\", \"Longitude\" look like places");
+    assert!(folder.run("in.csv --min-cluster-size 3").1.contains(offer));
+    assert!(!folder.run(FIT).1.contains(offer));
+}
+
+#[test]
 fn small_values_are_radians_unless_the_scale_says_otherwise() {
     let folder = Folder::new("neighbors", "lat,lon\n0,0\n0,1\n");
     let distance = |args: &str| -> f64 {
