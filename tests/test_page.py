@@ -180,3 +180,14 @@ def test_a_page_of_only_noise_lists_it(visit):
     page = visit()
     page.get_by_role("button", name="noise").click()
     expect(page.locator("#listed")).to_have_text("noise (3 rows)")
+
+
+def test_a_name_with_no_room_above_its_cluster_goes_below(visit):
+    x = np.repeat([0, 1, 30], 20) + np.tile(np.arange(20), 3) / 1000
+    pd.DataFrame(
+        {"x": x, "y": 0 * x, "text": [f"on {'abc'[row // 20] * 9} {row}" for row in range(60)]}
+    ).to_csv("in.csv", index=False)
+    run("hdbscan in.csv --min-cluster-size 15 --keep text")
+    page = visit()
+    # Each name starts with a bar of its colour, which is taller than any dot.
+    assert all(np.ptp(dots(page, colour)[:, 1]) > 18 for colour in (BLUE, ORANGE))

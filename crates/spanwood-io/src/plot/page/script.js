@@ -336,15 +336,19 @@ function drawNames() {
     const [anchor, { name, colour }] = [layer.anchors[label], cluster(label)];
     if (boxes.length === MOST_NAMES) break;
     if (!name || anchor === null || anchor === undefined) continue;
-    const [middle, y] = [left + scale * xs[anchor], top + scale * ys[anchor] - 1.5 * height];
-    if (middle < 0 || middle > canvas.clientWidth || y < -height || y > canvas.clientHeight)
+    const [middle, level] = [left + scale * xs[anchor], top + scale * ys[anchor]];
+    if (middle < 0 || middle > canvas.clientWidth || level < 0 || level > canvas.clientHeight)
       continue;
     layer.clusters[label].width ??= context.measureText(name).width + 12;
     const { width } = layer.clusters[label];
     const x = Math.max(Math.min(middle - width / 2, canvas.clientWidth - width), 0);
-    const covers = (box) =>
+    const covers = (box, y) =>
       x < box.x + box.width + 8 && box.x < x + width + 8 && Math.abs(y - box.y) < 1.6 * height;
-    if (boxes.some(covers)) continue;
+    const isFree = (y) =>
+      y >= 0 && y + height <= canvas.clientHeight && !boxes.some((box) => covers(box, y));
+    // Above the anchor, or else below it.
+    const y = [level - 1.5 * height, level + 0.5 * height].find(isFree);
+    if (y === undefined) continue;
     boxes.push({ label, x, y, width, height });
     context.fillStyle = "#ffffffd8";
     context.fillRect(x, y, width, height);
