@@ -84,6 +84,30 @@ def test_the_definition_holds_in_any_order_of_rows(seed):
     check_case(seed, "cpu")
 
 
+def check_light_rows(seed, device):
+    """Rows that need tens or hundreds of neighbours, some of no weight, to be core rows."""
+    rng = np.random.default_rng(seed)
+    columns, side = [(2, 40), (20, 2)][seed % 2]
+    X, weights = rng.integers(0, side, (900, columns)), rng.integers(0, 5, 900) / 64
+    eps = np.quantile(distances(X, X, "manhattan"), [0.04, 0.3, 0.6][seed % 3]).round()
+    near = distances(X, X, "manhattan") <= eps
+    settings = {"eps": eps, "min_samples": max(int(np.median(near @ weights)), 1)}
+    model = DBSCAN(**settings, metric="manhattan", device=device).fit(X, sample_weight=weights)
+    cores, _ = plain(X, **settings, metric="manhattan", weights=weights)
+    assert 0 < len(cores) < len(X)
+    assert_array_equal(model.core_sample_indices_, cores)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_light_rows_are_weighed_as_far_as_need_be(seed):
+    check_light_rows(seed, "cpu")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_light_rows_on_a_gpu(gpu, seed):
+    check_light_rows(seed, gpu)
+
+
 @pytest.mark.parametrize("seed", [0, 6, 12, 24, 27])
 def test_the_definition_holds_on_a_gpu(seed, gpu):
     check_case(seed, gpu)
@@ -201,6 +225,8 @@ def test_models_of_the_first_version_open():
         ({"min_samples": 0}, [[0]], None, "min_samples is 0"),
         ({"boxsize": 1}, [[0]], None, "boxsize is 1, .* over twice eps"),
         ({"boxsize": [3, 3]}, [[0]], None, "2 lengths, but there are 1 columns"),
+        ({"boxsize": 1.2}, np.zeros((2, 70)), None, "over 63 periodic images each; lower eps"),
+        ({"boxsize": 1.2}, np.zeros((2000, 7)), None, "over 63 periodic images each"),
         ({"boxsize": 3, "metric": "cosine"}, [[1]], None, "with a boxsize"),
         ({"boxsize": 3, "metric": "hamming"}, [[1]], None, "boxsize needs dense rows"),
         ({"metric": "cosine"}, [[1], [0]], None, "row 1 .* zeros"),

@@ -24,14 +24,15 @@ pub trait Index<T: Real>: Send + Sync {
         self.nearest(queries, usize::MAX, Radius::Same(radius), span)
     }
 
-    /// [`Self::within`], from some of the caller's rows. Their lists count up from 0.
-    fn within_of_rows(
+    /// [`Self::nearest`], from some of the caller's rows. Their lists count up from 0.
+    fn nearest_of_rows(
         &self,
         queries: RowQueries,
-        radius: T,
+        k: usize,
+        radius: Radius<T>,
         span: Span,
     ) -> Result<NeighbourLists<T>> {
-        self.within(Queries::Points(&queries.coordinates()?), radius, span)
+        self.nearest(Queries::Points(&queries.coordinates()?), k, radius, span)
     }
 
     /// Each query's `k` nearest rows, of which there are enough. A GPU may keep the result.

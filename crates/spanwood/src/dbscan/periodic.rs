@@ -2,6 +2,12 @@
 
 use spanwood_core::{ArrayAccess, Error, Points, Result, check_count, reserve, stop};
 
+/// The most images for each row, on average. A row near the faces of c columns has 2^c - 1, so this
+/// allows any table of up to 6 columns.
+const IMAGES_A_ROW: usize = 63;
+/// The images that a table may have however few its rows.
+const FEW_IMAGES: usize = 1 << 16;
+
 /// Points that are wrapped into a box, and then every image of one that is within a radius of it.
 ///
 /// They are in f64, in which f32 coordinates move by the box's length with next to no rounding.
@@ -41,23 +47,40 @@ impl Images {
                 values[column] = if values[column].is_finite() { wrapped } else { values[column] };
             }
         }
-        // A rounded distance may be within the radius when the true one is not.
-        let reach = radius * (1.0 + 1e-9);
-        for (column, &length) in lengths().filter(|_| radius > 0.0) {
-            let reach = reach + length * f64::EPSILON;
-            let shifts = values.chunks(columns).enumerate().flat_map(|(row, values)| {
-                let (up, down) = (values[column] <= reach, values[column] >= length - reach);
-                [up.then_some((row, length)), down.then_some((row, -length))]
-            });
-            let shifts = Vec::from_iter(shifts.flatten());
-            let count = origins.len() + shifts.len();
-            check_count("rows and periodic images", count)?;
-            reserve(count * (8 * columns + 4), format_args!("{count} rows and periodic images"))?;
-            values.reserve_exact(shifts.len() * columns);
-            for (row, shift) in shifts {
-                values.extend_from_within(row * columns..(row + 1) * columns);
-                values[origins.len() * columns + column] += shift;
-                origins.push(origins[row]);
+        // The shifts that take a value near one face to just beyond the other.
+        let shifts = |value: f64, length: f64| {
+            // A rounded distance may be within the radius when the true one is not.
+            let reach = radius * (1.0 + 1e-9) + length * f64::EPSILON;
+            let has_images = radius > 0.0 && value.is_finite();
+            [(value <= reach, length), (value >= length - reach, -length)]
+                .into_iter()
+                .filter_map(move |(is_near, shift)| (has_images && is_near).then_some(shift))
+        };
+        let copies = |values: &[f64]| {
+            let choices =
+                lengths().map(|(column, &length)| 1 + shifts(values[column], length).count());
+            choices.fold(1, usize::saturating_mul)
+        };
+        let count = values.chunks(columns).map(copies).fold(0, usize::saturating_add);
+        if count - rows > rows.saturating_mul(IMAGES_A_ROW).max(FEW_IMAGES) {
+            return Err(Error::shape(format!(
+                "with this boxsize the rows are within eps of so many faces that they have over \
+                 {IMAGES_A_ROW} periodic images each; lower eps, or give a length of 0 to the \
+                 columns that do not wrap"
+            )));
+        }
+        check_count("rows and periodic images", count)?;
+        reserve(count * (8 * columns + 4), format_args!("{count} rows and periodic images"))?;
+        values.reserve_exact((count - rows) * columns);
+        origins.reserve_exact(count - rows);
+        for (column, &length) in lengths() {
+            for row in 0..origins.len() {
+                stop::check_at(row);
+                for shift in shifts(values[row * columns + column], length) {
+                    values.extend_from_within(row * columns..(row + 1) * columns);
+                    values[origins.len() * columns + column] += shift;
+                    origins.push(origins[row]);
+                }
             }
         }
         Ok(Self { values, columns, origins })

@@ -1,7 +1,7 @@
 //! DBSCAN of points, and the labels of new ones, by the searches of one index.
 
 use spanwood_core::{
-    CoreDistances, DisjointSets, Error, Metric, MstIndex, Observer, Points, Reader, Result,
+    CoreDistances, DisjointSets, Error, Metric, MstIndex, Observer, Points, Radius, Reader, Result,
     RowListing, RowMap, RowQueries, Source, Span, Stage, not_core, reserve,
 };
 
@@ -15,6 +15,10 @@ use crate::{INFINITE, MISSING, NOISE, Warning};
 
 /// About the neighbours that are held at a time, where they must be listed to be weighed.
 const LISTED: usize = 1 << 22;
+/// The most rows whose neighbours are listed at a time.
+const BATCH: usize = 1 << 14;
+/// The neighbours that are weighed first.
+const FIRST_LIST: usize = 32;
 
 /// The fitted rows, followed by any periodic images.
 struct Table<'a> {
@@ -119,13 +123,16 @@ impl<T: Precision> Indexed<T> {
     }
 
     /// Whether each of these rows is a core row, by listing its neighbours and adding their weights.
+    ///
+    /// Unless a weight is negative, a row is a core row once its nearest few weigh enough. So only
+    /// the rows that are still in doubt get longer lists.
     fn weigh(
         &self,
         table: &Table,
-        rows: &[u32],
+        mut rows: Vec<u32>,
         weights: &Weights,
         min_samples: usize,
-        span: Span,
+        mut span: Span,
     ) -> Result<Vec<bool>> {
         reserve(17 * table.len(), format_args!("the weights of {} rows", table.len()))?;
         let mut of_points =
@@ -133,21 +140,34 @@ impl<T: Precision> Indexed<T> {
         for &[first, row] in &self.row_map.repeats {
             of_points[first as usize] += of_points[row as usize];
         }
-        let (mut are_core, mut done, mut batch) = (vec![false; table.len()], 0, 16);
-        while done < rows.len() {
-            let some = &rows[done..rows.len().min(done + batch)];
-            let queries = RowQueries { reader: table.reader, rows: some, unit: self.row_map.unit };
-            let span = span.share(done..done + some.len(), rows.len());
-            let (lists, mut listed) = (self.index.within_of_rows(queries, self.radius, span)?, 0);
-            for (query, &row) in (0..).zip(some) {
-                let sum = lists.of(query).iter().map(|near| of_points[near.row as usize]).sum();
-                are_core[row as usize] = weights.reach(sum, min_samples);
-                listed += lists.of(query).len();
+        let may_stop = of_points.iter().all(|&weight| weight >= 0);
+        let (mut are_core, mut k) =
+            (vec![false; table.len()], if may_stop { FIRST_LIST } else { usize::MAX });
+        while !rows.is_empty() {
+            let most = (LISTED / k.min(table.len())).clamp(1, BATCH);
+            let (mut in_doubt, mut done, mut batch) = (Vec::new(), 0, most);
+            while done < rows.len() {
+                let some = &rows[done..rows.len().min(done + batch)];
+                let queries =
+                    RowQueries { reader: table.reader, rows: some, unit: self.row_map.unit };
+                let span = span.part(0.0, 0.5).share(done..done + some.len(), rows.len());
+                let lists =
+                    self.index.nearest_of_rows(queries, k, Radius::Same(self.radius), span)?;
+                let mut listed = 0;
+                for (query, &row) in (0..).zip(some) {
+                    let list = lists.of(query);
+                    let sum = list.iter().map(|near| of_points[near.row as usize]).sum();
+                    are_core[row as usize] = weights.reach(sum, min_samples);
+                    in_doubt.extend((list.len() == k && !are_core[row as usize]).then_some(row));
+                    listed += list.len();
+                }
+                done += some.len();
+                // Whole lists may be far shorter than they could be.
+                if k == usize::MAX {
+                    batch = (LISTED * some.len() / listed).clamp(1, 2 * batch).min(BATCH);
+                }
             }
-            (done, batch) = (
-                done + some.len(),
-                (LISTED * some.len() / listed).clamp(1, 2 * batch).min(1 << 14),
-            );
+            (rows, k, span) = (in_doubt, k.saturating_mul(8), span.part(0.5, 1.0));
         }
         Ok(are_core)
     }
@@ -226,7 +246,7 @@ fn fit_table<T: Precision>(
 
         let span = Span::begin(observer, Stage::CoreDistances)?;
         let mut are_core = match must_weigh {
-            true => indexed.weigh(table, &Vec::from_iter(firsts()), weights, min_samples, span)?,
+            true => indexed.weigh(table, firsts().collect(), weights, min_samples, span)?,
             false => indexed.index.are_core(indexed.radius, min_samples, span)?,
         };
         are_core.resize(count, false);

@@ -78,14 +78,15 @@ impl<T: Scalar> Index<T> for SparseIndex<T> {
         self.lists(self.new_queries(queries)?.as_ref(), k, radius, span)
     }
 
-    fn within_of_rows(
+    fn nearest_of_rows(
         &self,
         RowQueries { reader, rows, unit }: RowQueries,
-        radius: T,
+        k: usize,
+        radius: Radius<T>,
         span: Span,
     ) -> Result<NeighbourLists<T>> {
         let queries = SparseRows::read(reader, rows, unit)?;
-        self.lists(Some(&queries), usize::MAX, Radius::Same(radius), span)
+        self.lists(Some(&queries), k, radius, span)
     }
 
     fn core_distances(
