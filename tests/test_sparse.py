@@ -201,8 +201,11 @@ def test_an_empty_document_is_noise_and_changes_nothing(model, columns, tmp_path
 def test_only_empty_documents():
     X = sparse.csr_array((20, 400))
     assert DBSCAN(metric="cosine").fit_predict(X).tolist() == [-1] * 20
-    for model in (HDBSCAN(metric="cosine"), Topics(), KMeans(metric="cosine")):
+    for model in (HDBSCAN(metric="cosine"), KMeans(metric="cosine")):
         with pytest.raises(ValueError, match="row"):
+            model.fit(X)
+    for model in (Topics(), spanwood.NeighborMap()):
+        with pytest.raises(ValueError, match="with a value other than 0"):
             model.fit(X)
 
 

@@ -1,9 +1,9 @@
 //! The points that a caller gives to a result: the fitted ones again, or new ones.
 
 use rayon::prelude::*;
-use spanwood_core::{
-    ArrayAccess, Error, Metric, Points, Reader, Real, Result, SparseRows, Unit, reserve, stop,
-};
+use spanwood_core::{ArrayAccess, Error, Metric, Points, Real, Result, reserve, stop};
+
+use crate::PointsBuf;
 
 /// Refuses points that cannot be the `rows` that were fitted. Precomputed distances need none.
 pub(crate) fn check_fitted(points: Option<Points>, rows: usize, metric: Metric) -> Result<()> {
@@ -26,8 +26,10 @@ pub(crate) fn with_rows<R>(
     job: impl FnOnce(Points) -> Result<R>,
 ) -> Result<R> {
     let result = match single {
-        true if points.is_sparse() => job(take_sparse::<f32>(points, rows)?.points()),
-        false if points.is_sparse() => job(take_sparse::<f64>(points, rows)?.points()),
+        _ if points.is_sparse() => {
+            let rows = Vec::from_iter(rows.iter().map(|&row| row as u32));
+            job(PointsBuf::sparse_as(points, &rows, single)?.points())
+        }
         true => job(Points::new(&take::<f32>(points, rows)?, points.columns())?),
         false => job(Points::new(&take::<f64>(points, rows)?, points.columns())?),
     };
@@ -55,15 +57,5 @@ fn take<T: Real>(points: Points, rows: &[usize]) -> Result<Vec<T>> {
                 .for_each(|(out, value)| *out = T::from_f64(value.clamp(-far, far)));
         },
     );
-    Ok(copy)
-}
-
-/// A copy of some finite sparse rows. A value beyond the type's range becomes its limit.
-fn take_sparse<T: Real>(points: Points, rows: &[usize]) -> Result<SparseRows<T>> {
-    let (metric, rows) = (Metric::Euclidean, Vec::from_iter(rows.iter().map(|&row| row as u32)));
-    let mut copy = SparseRows::<T>::read(Reader { points, metric }, &rows, Unit::new(metric, 0))?;
-    copy.values
-        .iter_mut()
-        .for_each(|value| *value = value.larger(T::ZERO - T::FAR).smaller(T::FAR));
     Ok(copy)
 }

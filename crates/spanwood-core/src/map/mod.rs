@@ -11,8 +11,9 @@
 //!
 //! Each node moves only itself, from the last step's positions. Its negative samples are the nodes
 //! at some offsets from its own number, and all nodes share a step's offsets, so those reads are
-//! consecutive. Every sum has a fixed order, and every product that is added is a fused
-//! multiply-add, so the CPU and CUDA give the same bits.
+//! consecutive. The offsets are uniform, so each node's sample is fair in any order of the nodes.
+//! Every sum has a fixed order, and every product that is added is a fused multiply-add, so the CPU
+//! and CUDA give the same bits.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -37,7 +38,7 @@ pub struct Link {
     pub weight: f32,
 }
 
-/// A directed graph with at least one node, whose nodes are in pseudo-random order.
+/// A directed graph with at least one node.
 #[derive(Debug, Clone)]
 pub struct Links {
     /// The links of each node: at least one.

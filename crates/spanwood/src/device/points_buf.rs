@@ -82,12 +82,21 @@ impl PointsBuf {
 
     /// A sparse copy of some rows on the host, of which there is at least one.
     pub(crate) fn sparse(points: Points, rows: &[u32]) -> Result<Self> {
+        Self::sparse_as(points, rows, points.is_single_precision())
+    }
+
+    /// [`Self::sparse`], in f32 if `single`. A value that this takes beyond f32 becomes its limit.
+    pub(crate) fn sparse_as(points: Points, rows: &[u32], single: bool) -> Result<Self> {
         let (reader, unit) =
             (Reader { points, metric: Metric::Euclidean }, Unit::new(Metric::Euclidean, 0));
-        Ok(Self::of_sparse(match points.is_single_precision() {
-            true => Storage::SparseSingle(SparseRows::read(reader, rows, unit)?),
-            false => Storage::SparseDouble(SparseRows::read(reader, rows, unit)?),
-        }))
+        if !single {
+            return Ok(Self::from_sparse(SparseRows::read(reader, rows, unit)?));
+        }
+        let mut copy = SparseRows::<f32>::read(reader, rows, unit)?;
+        if !points.is_single_precision() {
+            copy.values.iter_mut().for_each(|value| *value = value.clamp(f32::MIN, f32::MAX));
+        }
+        Ok(Self::of_sparse(Storage::SparseSingle(copy)))
     }
 
     /// Sparse points, of which there is at least one.

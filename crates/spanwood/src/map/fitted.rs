@@ -1,6 +1,7 @@
 //! The result of a fit of a map.
 
-use spanwood_core::{Metric, Observer, Points, Result, Span, Stage, reserve};
+use rayon::prelude::*;
+use spanwood_core::{Metric, Observer, Points, Result, Span, Stage, reserve, zeroed_table};
 
 use super::NeighborMap;
 use super::graphs::Graphs;
@@ -41,12 +42,12 @@ impl FittedMap {
             })?;
         warnings.extend(later);
 
-        let mut coordinates = vec![f32::NAN; rows * dimensions];
-        for (row, &point) in coordinates.chunks_mut(dimensions).zip(&graph.points_of_rows) {
-            if let Ok(point) = usize::try_from(point) {
-                row.copy_from_slice(&positions[point * dimensions..][..dimensions]);
-            }
-        }
+        let mut coordinates = zeroed_table(rows * dimensions);
+        let places = coordinates.par_chunks_mut(dimensions).zip(&graph.points_of_rows);
+        places.for_each(|(place, &point)| match usize::try_from(point) {
+            Ok(point) => place.copy_from_slice(&positions[point * dimensions..][..dimensions]),
+            Err(_) => place.fill(f32::NAN),
+        });
         let (first_rows, is_exact) = (graph.first_rows_and_sizes().0, graph.exact);
         Ok(Self { settings, coordinates, first_rows, is_exact, device, warnings })
     }

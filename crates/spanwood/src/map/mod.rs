@@ -21,10 +21,10 @@ pub use fitted::FittedMap;
 pub use predict::{MapPrediction, MapPredictor};
 use serde::{Deserialize, Serialize};
 use spanwood_core::map::MAX_DIMENSIONS;
-use spanwood_core::{Error, Metric, Points, Progress, Result};
+use spanwood_core::{Error, Metric, Points, Progress, Reader, Result};
 
 use crate::device::Ran;
-use crate::topics::NeighbourGraph;
+use crate::topics::{NeighbourGraph, usable};
 use crate::{Device, TopicClustering, Topics, threads};
 
 /// The settings of a map, which places rows so that neighbours stay neighbours, as UMAP and t-SNE do.
@@ -129,7 +129,8 @@ impl NeighborMap {
             let found = NeighbourGraph::new(&search.device(self.device), points, &progress);
             let Ran { result: graph, warnings, .. } = found.map_err(|error| match error {
                 Error::Parameter { name: "min_cluster_size", .. } => {
-                    Error::shape("a map needs a row without NaN or infinity".to_owned())
+                    let reader = Reader { points, metric: self.metric };
+                    Error::shape(format!("a map needs a row {}", usable(reader)))
                 }
                 other => other,
             })?;

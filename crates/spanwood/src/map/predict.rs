@@ -12,14 +12,11 @@ use spanwood_core::{Points, Progress, Reader, Result, reserve, stop};
 
 use super::FittedMap;
 use crate::device::OnHost;
-use crate::fitted::with_rows;
-use crate::topics::rank_weight;
-use crate::{Device, NearestNeighbors, NeighborIndex, Warning, threads};
+use crate::topics::{NearestPoints, PointIndex, SAME_POINT, rank_weight};
+use crate::{Device, Warning, threads};
 
 /// The steps of mean shift.
 const STEPS: usize = 10;
-/// A row is a copy of its nearest point if that is within this share of the distance to its farthest.
-const SAME_POINT: f64 = 1e-3;
 
 /// A [`FittedMap`] together with its points, ready to place others. The map stays as it is, a row's
 /// place does not depend on the rows beside it, and a fitted row gets its own.
@@ -36,8 +33,7 @@ const SAME_POINT: f64 = 1e-3;
 #[derive(Debug)]
 pub struct MapPredictor {
     map: FittedMap,
-    /// Its rows are the fit's points, in their order.
-    index: NeighborIndex,
+    index: PointIndex,
     threads: Option<usize>,
 }
 
@@ -70,12 +66,11 @@ impl FittedMap {
         threads: Option<usize>,
     ) -> Result<MapPredictor> {
         self.expect_rows(fitted)?;
-        let search = NearestNeighbors::new().metric(self.metric()).device(device);
-        let search = threads.into_iter().fold(search, NearestNeighbors::threads);
         let index = threads::run(threads, || {
             let (host, single) =
                 (OnHost::for_metric(fitted, self.metric())?, fitted.is_single_precision());
-            with_rows(host.points()?, &self.first_rows, single, |points| search.fit(points))
+            let fitted = Reader { points: host.points()?, metric: self.metric() };
+            PointIndex::new(fitted, &self.first_rows, single, device, threads)
         })?;
         Ok(MapPredictor { map: self.clone(), index, threads })
     }
@@ -128,19 +123,16 @@ impl MapPredictor {
         threads::run(self.threads, || {
             let host = OnHost::for_metric(points, map.metric())?;
             let points = host.points()?;
-            let sizes = Reader { points, metric: map.metric() }
-                .magnitudes::<f64>(&Vec::from_iter(0..rows as u32));
-            let finite = Vec::from_iter((0..rows).filter(|&row| sizes[row].is_finite()));
+            let NearestPoints { finite, neighbours, .. } =
+                self.index.nearest(points, points.is_single_precision(), k, &progress)?;
             let mut coordinates = vec![f32::NAN; rows * dimensions];
-            if finite.is_empty() {
+            let Some(found) = neighbours else {
                 return Ok(MapPrediction {
                     coordinates,
                     device: Device::Cpu,
                     warnings: Vec::new(),
                 });
-            }
-            let search = |queries: Points| self.index.k_nearest_with(Some(queries), k, &progress);
-            let found = with_rows(points, &finite, points.is_single_precision(), search)?;
+            };
 
             // The nearest weigh most, as the fit's mutual links do.
             let weights = Vec::from_iter((0..k).map(|rank| (rank_weight(rank) as f32).powi(2)));

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CellSearch, NeighbourTable, PreparedPoints, Queries, Radius, Real, Result, Span, UniquePoints,
-    pairs_in_cells, table,
+    CellSearch, Index, NeighbourTable, PreparedPoints, Queries, Radius, Real, Result, Span,
+    UniquePoints, pairs_in_cells, table,
 };
 
 use crate::counting_sort::{Buckets, counting_sort};
@@ -46,14 +46,20 @@ pub struct Lists<T> {
     pub by_centres: Option<Vec<u32>>,
 }
 
+impl<T: Real> Lists<T> {
+    /// The true `k` nearest others of that many indexed points, whose rows are their own numbers.
+    pub fn exact(index: &dyn Index<T>, count: usize, k: usize, span: Span) -> Result<Self> {
+        let lists = index.nearest(Queries::Own, k.max(1), Radius::ANY, span)?;
+        let entry = |at: usize| lists.of((at / k) as u32)[at % k];
+        let (points, distances) =
+            (table(count * k, |at| entry(at).row), table(count * k, |at| entry(at).distance));
+        Ok(Self { table: NeighbourTable { points, distances }, by_centres: None })
+    }
+}
+
 impl<T: Real> GraphSearch<'_, T> {
     pub fn exact(&self, span: Span) -> Result<Lists<T>> {
-        let index = self.points.index()?;
-        let (k, lists) = (self.k, index.nearest(Queries::Own, self.k.max(1), Radius::ANY, span)?);
-        let (len, entry) = (self.points.rows().len() * k, |at| lists.of((at / k) as u32)[at % k]);
-        let (points, distances) =
-            (table(len, |at| entry(at).row), table(len, |at| entry(at).distance));
-        Ok(Lists { table: NeighbourTable { points, distances }, by_centres: None })
+        Lists::exact(&*self.points.index()?, self.points.rows().len(), self.k, span)
     }
 
     /// The lists from a search within cells, or the exact ones if those take no longer.

@@ -24,6 +24,7 @@ mod levels;
 mod links;
 mod moves;
 mod neighbours;
+mod point_index;
 mod predict;
 mod saved;
 mod sparse;
@@ -37,8 +38,10 @@ pub use predict::{TopicPrediction, TopicPredictor};
 use serde::{Deserialize, Serialize};
 use spanwood_core::{CHAIN, Error, Metric, Points, Progress, Result, Span, Stage};
 
-pub(crate) use self::links::rank_weight;
-pub(crate) use self::neighbours::NeighbourGraph;
+pub(crate) use self::level::Level;
+pub(crate) use self::links::{Link, LinkSums, rank_weight};
+pub(crate) use self::neighbours::{NeighbourGraph, usable};
+pub(crate) use self::point_index::{NearestPoints, PointIndex, SAME_POINT};
 
 use crate::device::Ran;
 use crate::{Device, threads};

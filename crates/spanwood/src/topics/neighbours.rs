@@ -89,12 +89,11 @@ impl NeighbourGraph {
         let rows = reader.points.rows();
         let check = &|RowMap { missing, infinite, .. }: &RowMap| {
             let (size, finite) = (settings.min_cluster_size, rows - missing.len() - infinite.len());
-            let limit = format!("at most {finite}, the number of rows without NaN or infinity");
-            if size > finite {
-                Err(Error::parameter("min_cluster_size", size, limit))
-            } else {
-                Ok(())
+            if size <= finite {
+                return Ok(());
             }
+            let limit = format!("at most {finite}, the number of rows {}", usable(reader));
+            Err(Error::parameter("min_cluster_size", size, limit))
         };
         let source = &Source { check, ..Source::new(reader) };
         if reader.stays_sparse() {
@@ -110,19 +109,30 @@ impl NeighbourGraph {
         let (k, span) =
             (settings.n_neighbors.min(count - 1), Span::begin(observer, Stage::Searching)?);
         let search = GraphSearch { points: &*points, k };
-        let Lists { table: NeighbourTable { points: listed, distances }, by_centres } =
-            if settings.is_exact(count, reader.width()) {
-                search.exact(span)
-            } else {
-                search.approximate(span)
-            }?;
+        let lists = match settings.is_exact(count, reader.width()) {
+            true => search.exact(span)?,
+            false => search.approximate(span)?,
+        };
+        let order = lists.by_centres.clone().unwrap_or_else(|| points.rows().to_vec());
+        let (graph, warning) = Self::of_lists(points_of_rows, lists, &order, &row_map)?;
+        Ok((Self { bridges: graph.find_bridges(&*points, &order)?, ..graph }, warning))
+    }
+
+    /// The graph of what a search found, with the points in this order and as yet without bridges,
+    /// and the warning if distances underflow.
+    pub fn of_lists<T: Precision>(
+        mut points_of_rows: Vec<i32>,
+        Lists { table: NeighbourTable { points: listed, distances }, by_centres }: Lists<T>,
+        order: &[u32],
+        row_map: &RowMap,
+    ) -> Result<(Self, Option<Warning>)> {
+        let (count, k) = (order.len(), listed.len() / order.len());
         let (exact, least) = (by_centres.is_none(), RowListing::least_distance::<T>());
         let underflows = distances.par_iter().step_by(k.max(1)).any(|&nearest| nearest < least);
         let warning = underflows.then(|| underflow::<T>(row_map.largest_row)).transpose()?;
 
-        let (order, mut numbers) =
-            (by_centres.unwrap_or_else(|| points.rows().to_vec()), table(count, |_| 0));
-        (0..).zip(&order).for_each(|(number, &point)| numbers[point as usize] = number);
+        let mut numbers = table(count, |_| 0);
+        (0..).zip(order).for_each(|(number, &point)| numbers[point as usize] = number);
         renumber(&mut points_of_rows, &numbers);
         let start = |number: usize| order[number] as usize * k;
         let neighbours = table(count * k, |at| numbers[listed[start(at / k) + at % k] as usize]);
@@ -132,8 +142,7 @@ impl NeighbourGraph {
         });
         drop((listed, distances));
         let graph = Self::of(points_of_rows, k, neighbours, summaries);
-        let bridges = graph.find_bridges(&*points, &order)?;
-        Ok((Self { single: T::IS_SINGLE, exact, bridges, ..graph }, warning))
+        Ok((Self { single: T::IS_SINGLE, exact, ..graph }, warning))
     }
 
     /// The graph of at least one point's lists, as yet without bridges, and as if exact in f64.
@@ -243,6 +252,14 @@ impl NeighbourGraph {
             [members[merge.a], members[merge.b]]
         });
         Ok(bridges.collect())
+    }
+}
+
+/// What a row must be to have a point, as an error says it.
+pub fn usable(reader: Reader) -> &'static str {
+    match reader.empty_rows().is_empty() {
+        true => "without NaN or infinity",
+        false => "with a value other than 0, and without NaN or infinity",
     }
 }
 

@@ -5,16 +5,13 @@ use std::ops::ControlFlow;
 use rayon::prelude::*;
 use spanwood_core::{Points, Progress, Reader, Result, reserve, stop};
 
-use super::TopicClustering;
 use super::fitted_copies::FittedCopies;
 use super::links::rank_weight;
 use super::neighbours::nearest_and_mean;
+use super::{NearestPoints, PointIndex, SAME_POINT, TopicClustering};
 use crate::device::OnHost;
-use crate::fitted::{check_fitted, with_rows};
-use crate::{Device, INFINITE, MISSING, NOISE, NearestNeighbors, NeighborIndex, Warning, threads};
-
-/// A row is a copy of a fitted point if it is within this share of that point's mean distance.
-const SAME_POINT: f64 = 1e-3;
+use crate::fitted::check_fitted;
+use crate::{Device, INFINITE, MISSING, NOISE, Warning, threads};
 
 /// A [`TopicClustering`] together with its points, ready to say where others belong.
 ///
@@ -33,8 +30,7 @@ const SAME_POINT: f64 = 1e-3;
 #[derive(Debug)]
 pub struct TopicPredictor {
     clustering: TopicClustering,
-    /// Its rows are the fit's points, in their order.
-    index: NeighborIndex,
+    index: PointIndex,
     copies: FittedCopies,
     threads: Option<usize>,
 }
@@ -81,13 +77,12 @@ impl TopicClustering {
         threads: Option<usize>,
     ) -> Result<TopicPredictor> {
         self.expect_rows(fitted)?;
-        let search = NearestNeighbors::new().metric(self.settings.metric).device(device);
-        let search = threads.into_iter().fold(search, NearestNeighbors::threads);
         threads::run(threads, || {
             let host = OnHost::for_metric(fitted, self.settings.metric)?;
-            let (fitted, single) = (host.points()?, self.graph.single);
-            let index = with_rows(fitted, &self.first_rows, single, |points| search.fit(points))?;
-            let copies = FittedCopies::new(self, fitted)?;
+            let fitted = Reader { points: host.points()?, metric: self.settings.metric };
+            let index =
+                PointIndex::new(fitted, &self.first_rows, self.graph.single, device, threads)?;
+            let copies = FittedCopies::new(self, fitted.points)?;
             Ok(TopicPredictor { clustering: self.clone(), index, copies, threads })
         })
     }
@@ -203,17 +198,14 @@ impl TopicPredictor {
         threads::run(self.threads, || {
             let host = OnHost::for_metric(points, metric)?;
             let points = host.points()?;
-            let reader = Reader { points, metric };
-            let sizes = reader.magnitudes::<f64>(&Vec::from_iter(0..points.rows() as u32));
-            let finite = Vec::from_iter((0..sizes.len()).filter(|&row| sizes[row].is_finite()));
-            let mut prediction = TopicPrediction::of_rows_left_out(&sizes, clustering.n_clusters());
-            reader.empty_rows().into_iter().for_each(|row| prediction.labels[row as usize] = NOISE);
-            if finite.is_empty() {
-                return Ok(prediction);
+            let NearestPoints { magnitudes, finite, neighbours } =
+                self.index.nearest(points, clustering.graph.single, k.max(1), &progress)?;
+            let mut prediction =
+                TopicPrediction::of_rows_left_out(&magnitudes, clustering.n_clusters());
+            for row in (Reader { points, metric }).empty_rows() {
+                prediction.labels[row as usize] = NOISE;
             }
-            let search =
-                |queries: Points| self.index.k_nearest_with(Some(queries), k.max(1), &progress);
-            let found = with_rows(points, &finite, clustering.graph.single, search)?;
+            let Some(found) = neighbours else { return Ok(prediction) };
             let placements = (0..finite.len()).into_par_iter().map(|query| {
                 stop::check_at(query);
                 let (neighbours, distances) = found.of(query);

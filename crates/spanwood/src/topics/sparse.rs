@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{
-    Observer, Queries, Radius, Real, Result, RowListing, Source, Span, SparsePoints, SparseRows,
-    Stage,
-};
+use spanwood_core::{Observer, Real, Result, Source, Span, SparsePoints, SparseRows, Stage};
 use spanwood_cpu::Cpu;
 
 use super::Topics;
-use super::neighbours::{NeighbourGraph, check_count, nearest_and_mean, points_of_rows};
+use super::cells::Lists;
+use super::neighbours::{NeighbourGraph, check_count, points_of_rows};
 use crate::Warning;
-use crate::precision::{Precision, underflow};
+use crate::precision::Precision;
 
 /// The graph of rows that [stay sparse](spanwood_core::Reader::stays_sparse).
 pub fn graph<T: Precision>(
@@ -31,19 +29,9 @@ pub fn graph<T: Precision>(
     let (points, k) = (Arc::new(points), settings.n_neighbors.min(count - 1));
     let index = T::sparse_on(&Cpu::default()).index_sparse(points.clone())?;
     let span = Span::begin(observer, Stage::Searching)?;
-    let lists = index.nearest(Queries::Own, k.max(1), Radius::ANY, span)?;
-    let lists = (0..count as u32).map(|point| lists.of(point));
-    let underflows =
-        lists.clone().flatten().any(|found| found.distance < RowListing::least_distance());
-    let warning = underflows.then(|| underflow::<T>(row_map.largest_row)).transpose()?;
-    let neighbours = lists.clone().flatten().map(|found| found.row).collect();
-    let distances = lists.map(|list| {
-        nearest_and_mean(
-            list.iter().map(|found| row_map.unit.listed_distance(found.distance.to_f64())),
-        )
-    });
-    let mut graph = NeighbourGraph::of(points_of_rows, k, neighbours, distances.collect());
-    graph.single = T::IS_SINGLE;
+    let lists = Lists::exact(&*index, count, k, span)?;
+    let (mut graph, warning) =
+        NeighbourGraph::of_lists(points_of_rows, lists, &points.rows, &row_map)?;
 
     if graph.components.clusters > 1 {
         let (components, all) = (graph.components.members(), 0..graph.components.clusters);
