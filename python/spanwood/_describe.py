@@ -97,7 +97,7 @@ class Describable:
         -------
         plot : Plot
         """
-        space, mapper = self._fitted_space(), None
+        space, map_function = self._fitted_space(), None
         if positions is not None:
             places = on_host(check.points(positions, least=1))
             if places.shape != (shape := (len(self.labels_), 2)):
@@ -111,14 +111,14 @@ class Describable:
             rows = self._labelled(_projected(points) if issparse(points) else points, keep)
             rows["turn"] = math.tau if space.engine == "haversine" else None
             numbers = points if issparse(points) else rows["numbers"]
-            mapper = self._mapper(numbers) if space.engine in METRICS else None
-        return Plot(_native.plot(rows, self._layers(), mapper))
+            map_function = self._map_function(numbers) if space.engine in METRICS else None
+        return Plot(_native.plot(rows, self._layers(), map_function))
 
     def _layers(self) -> list[NDArray[np.int32]]:
         """Return the labels that a page can switch between."""
         return []
 
-    def _mapper(self, numbers: Any) -> _native.Mapper:
+    def _map_function(self, numbers: Any) -> _native.MapFunction:
         """Return what maps the rows, if a plot needs that."""
 
         def coordinates(rows: list[int]) -> NDArray[np.float32]:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from . import _superpixels, _tiles
 
 VERSION: str
+MAX_DENSE_COLUMNS: int
 
 # A job's settings, under the names that the Rust library gives them. It refuses any other.
 _Options: TypeAlias = Mapping[str, object]
@@ -119,11 +120,11 @@ class Plot:
     def save(self, path: str) -> None: ...
 
 # What maps some rows, and whether the fit searched for neighbours; or what maps them all.
-Mapper: TypeAlias = (
+MapFunction: TypeAlias = (
     tuple[Callable[[list[int]], NDArray[np.float32]], bool] | Callable[[], NDArray[np.float32]]
 )
 
-def plot(rows: Labelled, layers: list[_Labels], mapper: Mapper | None) -> Plot: ...
+def plot(rows: Labelled, layers: list[_Labels], map_function: MapFunction | None) -> Plot: ...
 def colours(count: int) -> list[str]: ...
 def describe(
     rows: Labelled,

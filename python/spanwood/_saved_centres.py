@@ -15,9 +15,6 @@ from . import _native
 from ._arrays import dense, doubles, lend
 from ._saving import Saveable
 
-# The engine takes a wider table only as sparse.
-_MOST_DENSE_COLUMNS = 1 << 16
-
 
 class _Origin(NamedTuple):
     """What a file held. It counts only until `shown` is replaced, as by another fit."""
@@ -52,7 +49,7 @@ class SavedCentres(Saveable):
         check_is_fitted(self)
         origin, labels = self._loaded(), getattr(self, "labels_", ())
         centres = origin.centres if origin else check.points(self.cluster_centers_, least=1)
-        if centres.shape[1] > _MOST_DENSE_COLUMNS:
+        if centres.shape[1] > _native.MAX_DENSE_COLUMNS:
             centres = csr_array(centres)
         record = (
             check.metric(self.metric),

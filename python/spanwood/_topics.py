@@ -193,7 +193,7 @@ class Topics(Describable, ClusterMixin, GraphEstimator):  # type: ignore[misc]  
     def _layers(self) -> list[NDArray[np.int32]]:
         return self._fitted.result.layers()
 
-    def _mapper(self, numbers: Any) -> _native.Mapper:
+    def _map_function(self, numbers: Any) -> _native.MapFunction:
         return lambda: self.map_
 
     def _cut_options(self) -> dict[str, Any]:

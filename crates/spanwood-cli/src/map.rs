@@ -5,14 +5,14 @@ use spanwood_io::{Cells, Plane, Sheet};
 
 use crate::Result;
 use crate::engine::Engine;
-use crate::plot::{Plot, PlotArgs, Shown, plane};
+use crate::plot::{Plot, PlotArgs, PlotLabels, plane};
 use crate::report::Report;
 use crate::table::Data;
 use crate::terminal::{self, Bar};
 
 /// What a command already knows of the rows' neighbours.
 #[derive(Clone, Copy)]
-pub enum Graph<'a> {
+pub enum KnownNeighbours<'a> {
     /// Nothing, so a map of all the rows may take far longer than the command has.
     Unknown,
     /// It has searched for them, and has not kept them.
@@ -24,7 +24,7 @@ pub enum Graph<'a> {
 }
 
 /// What maps the rows, if the options and the metric allow a map.
-pub struct Mapper<'a> {
+pub struct Plotter<'a> {
     args: &'a PlotArgs,
     engine: &'a Engine,
     settings: Option<NeighborMap>,
@@ -33,7 +33,7 @@ pub struct Mapper<'a> {
 /// The coordinates of every row, if they are to be written.
 pub struct Coordinates(Option<Vec<f32>>);
 
-impl<'a> Mapper<'a> {
+impl<'a> Plotter<'a> {
     pub fn new(args: &'a PlotArgs, metric: Metric, engine: &'a Engine) -> Result<Self> {
         let settings = NeighborMap::new().metric(metric).device(engine.device);
         let settings = engine.threads.into_iter().fold(settings, NeighborMap::threads);
@@ -62,20 +62,20 @@ impl<'a> Mapper<'a> {
         &self,
         plot: Option<Plot>,
         data: &Data,
-        shown: Shown,
-        graph: Graph,
+        labelled: PlotLabels,
+        known: KnownNeighbours,
         report: &mut Report,
     ) -> Result<Coordinates> {
         let settings = self.settings.as_ref().filter(|_| self.args.map);
-        let written = settings.map(|settings| whole_map(settings, data, graph)).transpose()?;
+        let written = settings.map(|settings| whole_map(settings, data, known)).transpose()?;
         if let Some(plot) = plot {
-            let plane = self.plane(data, graph, written.as_deref())?;
-            report.line("plot", plot.draw(data, &plane, shown, self.engine)?);
+            let plane = self.plane(data, known, written.as_deref())?;
+            report.line("plot", plot.draw(data, &plane, labelled, self.engine)?);
         }
         Ok(Coordinates(written))
     }
 
-    fn plane(&self, data: &Data, graph: Graph, written: Option<&[f32]>) -> Result<Plane> {
+    fn plane(&self, data: &Data, known: KnownNeighbours, written: Option<&[f32]>) -> Result<Plane> {
         let Some(settings) = self.settings.as_ref().filter(|_| !self.args.is_placed()) else {
             return Ok(plane(data));
         };
@@ -83,32 +83,35 @@ impl<'a> Mapper<'a> {
             return Ok(Plane::of_neighbours(coordinates));
         }
         let plane = plane(data);
-        let rows = plane.rows_to_map(data.array().width, matches!(graph, Graph::Searched));
-        Ok(match (rows, graph) {
+        let rows =
+            plane.rows_to_map(data.array().width, matches!(known, KnownNeighbours::Searched));
+        Ok(match (rows, known) {
             (None, _) => plane,
-            (_, Graph::Topics(_) | Graph::Fitted(_)) => {
-                Plane::of_neighbours(&whole_map(settings, data, graph)?)
+            (_, KnownNeighbours::Topics(_) | KnownNeighbours::Fitted(_)) => {
+                Plane::of_neighbours(&whole_map(settings, data, known)?)
             }
             (Some(rows), _) => {
-                plane.mapped(&rows, &data.with_rows(&rows, |points| map(settings, points, graph))?)
+                plane.mapped(&rows, &data.with_rows(&rows, |points| map(settings, points, known))?)
             }
         })
     }
 }
 
-fn whole_map(settings: &NeighborMap, data: &Data, graph: Graph) -> Result<Vec<f32>> {
-    map(settings, data.points()?, graph).map_err(|error| data.locate(error, |row| row))
+fn whole_map(settings: &NeighborMap, data: &Data, known: KnownNeighbours) -> Result<Vec<f32>> {
+    map(settings, data.points()?, known).map_err(|error| data.locate(error, |row| row))
 }
 
-fn map(settings: &NeighborMap, points: Points, graph: Graph) -> Result<Vec<f32>, Error> {
+fn map(settings: &NeighborMap, points: Points, known: KnownNeighbours) -> Result<Vec<f32>, Error> {
     let (coordinates, warnings) = Bar::during("mapping", |bar| {
-        let map = match graph {
-            Graph::Fitted(predictor) => {
+        let map = match known {
+            KnownNeighbours::Fitted(predictor) => {
                 let placed = predictor.predict_with(points, bar.observer())?;
                 return Ok((placed.coordinates().to_vec(), placed.warnings().to_vec()));
             }
-            Graph::Topics(topics) => settings.fit_topics_with(topics, bar.observer())?,
-            Graph::Unknown | Graph::Searched => settings.fit_with(points, bar.observer())?,
+            KnownNeighbours::Topics(topics) => settings.fit_topics_with(topics, bar.observer())?,
+            KnownNeighbours::Unknown | KnownNeighbours::Searched => {
+                settings.fit_with(points, bar.observer())?
+            }
         };
         Ok::<_, Error>((map.coordinates().to_vec(), map.warnings().to_vec()))
     })?;

@@ -58,7 +58,7 @@ impl PlotArgs {
 }
 
 /// A result, as a plot shows it.
-pub struct Shown<'a> {
+pub struct PlotLabels<'a> {
     pub title: &'a str,
     pub labels: &'a [i32],
     pub words: Option<&'a Words>,
@@ -66,7 +66,7 @@ pub struct Shown<'a> {
     pub layers: &'a [Vec<i32>],
 }
 
-impl<'a> Shown<'a> {
+impl<'a> PlotLabels<'a> {
     pub fn new(title: &'a str, labels: &'a [i32], words: Option<&'a Words>) -> Self {
         Self { title, labels, words, layers: &[] }
     }
@@ -111,10 +111,10 @@ impl Plot {
         &self,
         data: &Data,
         plane: &Plane,
-        shown: Shown,
+        labelled: PlotLabels,
         engine: &Engine,
     ) -> Result<String> {
-        let (Shown { title, labels, words, layers }, mut note) = (shown, note(data, plane));
+        let (PlotLabels { title, labels, words, layers }, mut note) = (labelled, note(data, plane));
         let scatter = Scatter { title, plane, labels, words };
         Bar::during("drawing", |_| match self.format {
             PlotFormat::Image(format) => {

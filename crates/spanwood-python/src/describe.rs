@@ -179,7 +179,7 @@ pub struct Plot {
 
 /// What makes a map of neighbours, where a projection would show little.
 #[derive(FromPyObject)]
-pub enum Mapper<'py> {
+pub enum MapFunction<'py> {
     /// A function that returns the coordinates of the rows that it is given, and whether the fit
     /// searched for every row's neighbours.
     Rows(Bound<'py, PyAny>, bool),
@@ -193,7 +193,7 @@ pub fn plot(
     py: Python,
     rows: Labelled,
     layers: Vec<PyReadonlyArray1<i32>>,
-    mapper: Option<Mapper>,
+    map_function: Option<MapFunction>,
 ) -> PyResult<Plot> {
     let labels = rows.labels.as_slice()?;
     let noise = labels.iter().filter(|&&label| label == NOISE).count();
@@ -202,14 +202,16 @@ pub fn plot(
     let (labels, mut plane, kept, words) = rows.run(py, |labels, features, kept, words| {
         (labels.to_vec(), Plane::of(features), kept, words)
     })?;
-    let has_searched = matches!(mapper, Some(Mapper::Rows(_, true)));
-    if let Some((mapper, chosen)) = mapper.zip(plane.rows_to_map(rows.names.len(), has_searched)) {
+    let has_searched = matches!(map_function, Some(MapFunction::Rows(_, true)));
+    if let Some((map_function, chosen)) =
+        map_function.zip(plane.rows_to_map(rows.names.len(), has_searched))
+    {
         let values = |map: Bound<PyAny>| -> PyResult<Vec<f32>> {
             Ok(map.extract::<PyReadonlyArray2<f32>>()?.as_array().iter().copied().collect())
         };
-        plane = match mapper {
-            Mapper::Whole(map) => Plane::of_neighbours(&values(map.call0()?)?),
-            Mapper::Rows(map, _) => plane.mapped(&chosen, &values(map.call1((&chosen,))?)?),
+        plane = match map_function {
+            MapFunction::Whole(map) => Plane::of_neighbours(&values(map.call0()?)?),
+            MapFunction::Rows(map, _) => plane.mapped(&chosen, &values(map.call1((&chosen,))?)?),
         };
     }
     Ok(Plot { title, plane, labels, layers, kept, words, threads: rows.threads })

@@ -67,6 +67,9 @@ mod _native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_export]
+    const MAX_DENSE_COLUMNS: usize = spanwood::MAX_DENSE_COLUMNS;
+
     // The numpy crate loads NumPy's API on first use, and panics if Ctrl-C arrives meanwhile.
     // Borrowing an array here keeps that out of the first fit.
     #[pymodule_init]

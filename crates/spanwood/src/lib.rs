@@ -63,6 +63,9 @@ pub use spanwood_core::{Coordinate, Error, Init, Metric, Points, Progress, Searc
 pub use topics::{TopicClustering, TopicPrediction, TopicPredictor, Topics};
 pub use warning::Warning;
 
+/// The most columns that dense [`Points`] can have. Sparse ones can have more.
+pub const MAX_DENSE_COLUMNS: usize = spanwood_core::MAX_COLUMNS;
+
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]
 struct Manual;

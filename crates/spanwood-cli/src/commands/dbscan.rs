@@ -10,8 +10,8 @@ use crate::Result;
 use crate::describe::Clusters;
 use crate::distance::Distance;
 use crate::engine::{Engine, METRICS, at_least, metric};
-use crate::map::{Graph, Mapper};
-use crate::plot::{PlotArgs, Shown};
+use crate::map::{KnownNeighbours, Plotter};
+use crate::plot::{PlotArgs, PlotLabels};
 use crate::report::Report;
 use crate::rows::Ending;
 use crate::table::{COLUMNS, Data, FitArgs, OUTPUT, Originals, TableArgs};
@@ -71,7 +71,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let mapper = Mapper::new(&args.plot, args.metric, engine)?;
+    let plotter = Plotter::new(&args.plot, args.metric, engine)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let clusters = Sheet::claim_any(args.clusters.as_deref(), &mut outputs)?;
     Sheet::check_text(clusters.as_ref())?;
@@ -103,8 +103,8 @@ pub fn run(args: &Args) -> Result<()> {
         report.advise("nearly every row is noise", remedies);
     }
     let title = tally.headline();
-    let shown = Shown::new(&title, labels, named.words.as_ref());
-    let map = mapper.show(plot, &data, shown, Graph::Searched, &mut report)?;
+    let labelled = PlotLabels::new(&title, labels, named.words.as_ref());
+    let map = plotter.show(plot, &data, labelled, KnownNeighbours::Searched, &mut report)?;
     if let Some(output) = clusters {
         let remoteness = Vec::from_iter(are_core.iter().map(|&is_core| f64::from(!is_core)));
         let typical = least_remote(members(labels, count), &remoteness);

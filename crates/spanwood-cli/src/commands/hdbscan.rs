@@ -15,8 +15,8 @@ use self::parameters::Parameters;
 use crate::Result;
 use crate::comparison::Comparison;
 use crate::describe::Clusters;
-use crate::map::{Graph, Mapper};
-use crate::plot::{PLOT, Plot, PlotArgs, Shown};
+use crate::map::{KnownNeighbours, Plotter};
+use crate::plot::{PLOT, Plot, PlotArgs, PlotLabels};
 use crate::rows::{Ending, RowArgs, Rows};
 use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
 use crate::tally::Tally;
@@ -66,7 +66,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let mapper = Mapper::new(&args.plot, parameters.metric, &parameters.engine)?;
+    let plotter = Plotter::new(&args.plot, parameters.metric, &parameters.engine)?;
     let tree = Plot::claim(args.plot_tree.as_deref(), ImageFormat::of, &mut outputs)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
@@ -96,8 +96,8 @@ pub fn run(args: &Args) -> Result<()> {
     Tally::new(&rows.labels).advise(parameters, &data, &mut report);
 
     let title = rows.headline(&tally);
-    let shown = Shown::new(&title, &rows.labels, named.words.as_ref());
-    let map = mapper.show(plot, &data, shown, Graph::Searched, &mut report)?;
+    let labelled = PlotLabels::new(&title, &rows.labels, named.words.as_ref());
+    let map = plotter.show(plot, &data, labelled, KnownNeighbours::Searched, &mut report)?;
     if let Some(tree) = tree {
         report.line("tree", tree.draw_tree(&clustering, &tally.headline())?);
     }

@@ -15,8 +15,8 @@ use crate::Result;
 use crate::comparison::Comparison;
 use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
-use crate::map::{Graph, Mapper};
-use crate::plot::{PlotArgs, Shown};
+use crate::map::{KnownNeighbours, Plotter};
+use crate::plot::{PlotArgs, PlotLabels};
 use crate::report::counted;
 use crate::rows::Ending;
 use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let mapper = Mapper::new(&args.plot, args.metric, &args.engine)?;
+    let plotter = Plotter::new(&args.plot, args.metric, &args.engine)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let mut claim = |path: &Option<PathBuf>| Sheet::claim_any(path.as_deref(), &mut outputs);
     let (clusters, centres) = (claim(&args.clusters)?, claim(&args.centres)?);
@@ -118,8 +118,8 @@ pub fn run(args: &Args) -> Result<()> {
         report.line("saved", data.save(Model::from_centres(centres)?, &output)?);
     }
     let title = counted(k, "cluster");
-    let shown = Shown::new(&title, &nearest.labels, named.words.as_ref());
-    let map = mapper.show(plot, &data, shown, Graph::Unknown, &mut report)?;
+    let labelled = PlotLabels::new(&title, &nearest.labels, named.words.as_ref());
+    let map = plotter.show(plot, &data, labelled, KnownNeighbours::Unknown, &mut report)?;
     if let Some(output) = clusters {
         let typical = least_remote(members(&nearest.labels, k), &nearest.distances);
         report.guard(named.sheet(&typical, Vec::new())?.write(&output)?);

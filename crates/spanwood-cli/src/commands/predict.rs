@@ -10,8 +10,8 @@ use super::dbscan::labelled;
 use super::kmeans::nearest::Nearest;
 use crate::Result;
 use crate::engine::Engine;
-use crate::map::{Graph, Mapper};
-use crate::plot::{PlotArgs, Shown};
+use crate::map::{KnownNeighbours, Plotter};
+use crate::plot::{PlotArgs, PlotLabels};
 use crate::report::counted;
 use crate::rows::{Ending, RowArgs, Rows};
 use crate::table::{Data, TableArgs};
@@ -55,8 +55,8 @@ pub fn run(args: &Args) -> Result<()> {
     let model =
         Bar::during("loading", |_| Model::read(reader)).map_err(|cause| file.error(cause))?;
     let predictor = Predictor::of(&model, args).map_err(|cause| file.error(cause))?;
-    let mapper = Mapper::new(&args.plot, model.metric(), engine)?;
-    let fitted_map = mapper.of_model(&model)?;
+    let plotter = Plotter::new(&args.plot, model.metric(), engine)?;
+    let fitted_map = plotter.of_model(&model)?;
 
     let clusters = model.n_clusters();
     let mut data = args.table.load_for(model, &args.plot, engine)?;
@@ -116,8 +116,9 @@ pub fn run(args: &Args) -> Result<()> {
             (labels, sheet) = (rows.labels.clone(), rows.sheet());
         }
     }
-    let graph = fitted_map.as_ref().map_or(Graph::Unknown, Graph::Fitted);
-    let map = mapper.show(plot, &data, Shown::new(&title, &labels, None), graph, &mut report)?;
+    let known = fitted_map.as_ref().map_or(KnownNeighbours::Unknown, KnownNeighbours::Fitted);
+    let map =
+        plotter.show(plot, &data, PlotLabels::new(&title, &labels, None), known, &mut report)?;
     Ending::finish(map.after(sheet), &mut data, &output, report, device, (time, "predict"))
 }
 

@@ -9,8 +9,8 @@ use spanwood_io::{Cells, Outputs, Sheet, TYPICAL};
 use crate::Result;
 use crate::describe::Clusters;
 use crate::engine::{Engine, at_least, metric};
-use crate::map::{Graph, Mapper};
-use crate::plot::{PlotArgs, Shown};
+use crate::map::{KnownNeighbours, Plotter};
+use crate::plot::{PlotArgs, PlotLabels};
 use crate::rows::{Ending, Rows};
 use crate::table::{Data, FitArgs, OUTPUT, Originals, TableArgs};
 use crate::tally::Tally;
@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut outputs = Outputs::among(args.table.inputs(&args.plot, None)?);
     let output = Sheet::claim(&args.ending.output, &mut outputs)?;
     let plot = args.plot.claim(&mut outputs)?;
-    let mapper = Mapper::new(&args.plot, args.metric, &args.engine)?;
+    let plotter = Plotter::new(&args.plot, args.metric, &args.engine)?;
     let save = outputs.claim_any(args.fit.save.as_deref())?;
     let clusters = Sheet::claim_any(args.clusters.as_deref(), &mut outputs)?;
     Sheet::check_text(clusters.as_ref())?;
@@ -101,8 +101,8 @@ pub fn run(args: &Args) -> Result<()> {
     let named = Clusters::new(topics.labels(), topics.n_clusters(), &data, &args.engine)?;
     named.report(&mut report);
     let (title, words) = (&tally.headline(), named.words.as_ref());
-    let shown = Shown { title, labels: topics.labels(), words, layers: topics.layers() };
-    let map = mapper.show(plot, &data, shown, Graph::Topics(&topics), &mut report)?;
+    let labelled = PlotLabels { title, labels: topics.labels(), words, layers: topics.layers() };
+    let map = plotter.show(plot, &data, labelled, KnownNeighbours::Topics(&topics), &mut report)?;
     if let Some(output) = clusters {
         report.guard(named.sheet(&topics.typical_rows(TYPICAL), Vec::new())?.write(&output)?);
     }

@@ -99,15 +99,15 @@ impl<T: Scalar> Centres<T> {
     }
 
     /// What one thread measures rows with.
-    pub fn measurer(&self) -> Measurer<'_, T> {
+    pub fn row_to_centres(&self) -> RowToCentres<'_, T> {
         let products = vec![[0.0; LANES]; self.len().div_ceil(LANES)];
         let row = SparseRow { columns: &[], values: &[] };
-        Measurer { centres: self, row, squared_norm: 0.0, products, dense_row: Vec::new() }
+        RowToCentres { centres: self, row, squared_norm: 0.0, products, dense_row: Vec::new() }
     }
 }
 
 /// One row's products with the centres.
-pub struct Measurer<'a, T> {
+pub struct RowToCentres<'a, T> {
     centres: &'a Centres<T>,
     row: SparseRow<'a, T>,
     squared_norm: f64,
@@ -116,7 +116,7 @@ pub struct Measurer<'a, T> {
     dense_row: Vec<T>,
 }
 
-impl<'a, T: Scalar> Measurer<'a, T> {
+impl<'a, T: Scalar> RowToCentres<'a, T> {
     /// Goes on to this row.
     pub fn load(&mut self, row: SparseRow<'a, T>) -> &mut Self {
         (self.row, self.squared_norm) = (row, squared_norm(row.values));

@@ -11,7 +11,7 @@ use spanwood_core::{
     reserve, stop,
 };
 
-use self::centres::{Centres, Measurer};
+use self::centres::{Centres, RowToCentres};
 use super::{PIECE, exact_sum, measure};
 use crate::simd::{InstructionSet, Scalar};
 
@@ -34,16 +34,16 @@ impl<T: Scalar> SparseTable<'_, T> {
         centres: &Centres<T>,
         each: usize,
         span: Span,
-        fill: impl Fn(usize, &mut Measurer<T>, &mut [V]) + Sync,
+        fill: impl Fn(usize, &mut RowToCentres<T>, &mut [V]) + Sync,
     ) -> Result<Vec<V>> {
         let (count, counter) = (self.rows.len(), span.counter(self.rows.len()));
         let mut values = bytemuck::zeroed_vec(count * each);
         let pieces = values.par_chunks_mut(PIECE * each).enumerate();
         pieces.try_for_each_init(
-            || centres.measurer(),
-            |measurer, (piece, values)| {
+            || centres.row_to_centres(),
+            |to_centres, (piece, values)| {
                 for (row, out) in (piece * PIECE..).zip(values.chunks_mut(each)) {
-                    fill(row, measurer.load(self.rows.row(row)), out);
+                    fill(row, to_centres.load(self.rows.row(row)), out);
                 }
                 counter.advance(values.len() / each)
             },
@@ -105,17 +105,17 @@ impl<'a, T: Scalar> SparseLloydSteps<'a, T> {
     /// Every row's distance to each centre in the caller's units, a row after another.
     pub fn all_distances(&self, span: Span) -> Result<Vec<f64>> {
         let unit = self.table.layout.unit;
-        self.table.measure(&self.centres, self.centres.len(), span, |_, measurer, out| {
+        self.table.measure(&self.centres, self.centres.len(), span, |_, to_centres, out| {
             for (centre, out) in out.iter_mut().enumerate() {
-                *out = unit.distance(measurer.distance(centre).to_f64());
+                *out = unit.distance(to_centres.distance(centre).to_f64());
             }
         })
     }
 
     /// Each row's squared distance to its own centre.
     fn distances(&self, span: Span) -> Result<Vec<T>> {
-        self.table.measure(&self.centres, 1, span, |row, measurer, out| {
-            out[0] = measurer.distance(self.labels[row] as usize);
+        self.table.measure(&self.centres, 1, span, |row, to_centres, out| {
+            out[0] = to_centres.distance(self.labels[row] as usize);
         })
     }
 
@@ -165,7 +165,8 @@ impl<T: Scalar> Lloyd<T> for SparseLloydSteps<'_, T> {
     }
 
     fn assign(&mut self, span: Span) -> Result<bool> {
-        let nearest = |_, measurer: &mut Measurer<T>, out: &mut [u32]| out[0] = measurer.nearest();
+        let nearest =
+            |_, to_centres: &mut RowToCentres<T>, out: &mut [u32]| out[0] = to_centres.nearest();
         let labels = self.table.measure(&self.centres, 1, span, nearest)?;
         Ok(std::mem::replace(&mut self.labels, labels) != self.labels)
     }

@@ -34,9 +34,9 @@ pub fn kmeans_plus_plus<T: Scalar>(
             &centres,
             trials,
             Span::silent(Stage::Seeding),
-            |row, measurer, out| {
+            |row, to_centres, out| {
                 for (trial, out) in out.iter_mut().enumerate() {
-                    let distance = measurer.distance(trial);
+                    let distance = to_centres.distance(trial);
                     *out = if step == 0 { distance } else { distance.smaller(nearest[row]) };
                 }
             },
