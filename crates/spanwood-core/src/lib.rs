@@ -44,7 +44,7 @@ pub use neighbours::rows::{Copies, NearestRows, RowListing, RowsWithin};
 pub use points::metric::{Embedding, Metric, Norm};
 pub use points::prepared::{Prepared, PreparedPoints, prepare_on_host};
 pub use points::reader::{Reader, RowQueries};
-pub use points::real::{Real, magnitude, vectorised};
+pub use points::real::{Real, dot, magnitude, vectorised};
 pub use points::source::Source;
 pub use points::sparse::{SparsePoints, SparseRow, SparseRows};
 pub use points::survey::{RowMap, Survey, ceiling, stride};

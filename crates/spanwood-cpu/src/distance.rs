@@ -163,10 +163,12 @@ pub fn long_distance<T: Scalar, S: Isa>(
             *sum = extend(norm, *sum, values - Lanes::<T, S>::splat(isa, value));
         }
     }
-    for half in [8, 4, 2, 1] {
-        for chain in 0..half {
-            sums[chain] = joined::<T, S>(norm, sums[chain], sums[chain + half]);
-        }
+    // Loops over the halves are not unrolled, and then the sums leave their registers.
+    for at in 0..4 {
+        let [low, high] = [at, at + 4];
+        let low = joined::<T, S>(norm, sums[low], sums[low + 8]);
+        sums[at] = joined::<T, S>(norm, low, joined::<T, S>(norm, sums[high], sums[high + 8]));
     }
-    sums[0]
+    let even = joined::<T, S>(norm, sums[0], sums[2]);
+    joined::<T, S>(norm, even, joined::<T, S>(norm, sums[1], sums[3]))
 }

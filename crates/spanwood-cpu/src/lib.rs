@@ -8,6 +8,7 @@ mod kmeans;
 mod map;
 mod mst;
 mod neighbours;
+mod packet;
 mod simd;
 mod superpixels;
 
@@ -116,7 +117,7 @@ macro_rules! distances {
                     return spanwood_core::kmeans(&mut steps, layout, task, observer);
                 }
                 let table = ScaledRows::new(task)?;
-                let mut steps = kmeans::LloydSteps::new(self.0, &table);
+                let mut steps = kmeans::LloydSteps::new(self.0, &table, task.plan.max_iter > 0);
                 spanwood_core::kmeans(&mut steps, table.layout, task, observer)
             }
         }

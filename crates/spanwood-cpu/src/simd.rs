@@ -3,10 +3,13 @@
 //! Code that touches a [`Vector`] must be inlined into [`Kernel::run`], or it is compiled without
 //! the instruction set and every operation becomes a call. Hence the `#[inline(always)]`.
 
+mod products;
 mod vector;
 
 use pulp::Simd;
+use spanwood_core::CHAIN;
 
+pub use self::products::*;
 pub use self::vector::*;
 
 /// The most lanes that a vector has.
@@ -14,7 +17,7 @@ pub const MAX_LANES: usize = 16;
 
 /// An instruction set that this processor has.
 #[derive(Debug, Clone, Copy)]
-pub struct InstructionSet(pulp::Arch);
+pub struct InstructionSet(pulp::Arch, pub(crate) ByteProducts);
 
 /// Work that is compiled once for each instruction set.
 pub trait Kernel {
@@ -25,18 +28,20 @@ pub trait Kernel {
 impl InstructionSet {
     /// The one with the widest vectors.
     pub fn widest() -> Self {
-        Self(pulp::Arch::new())
+        let arch = pulp::Arch::new();
+        Self(arch, ByteProducts::of(arch)[0])
     }
 
-    /// Every one, so that tests can cover them.
+    /// Every one, with each of its ways to multiply bytes, so that tests can cover them.
     pub fn all() -> Vec<Self> {
         #[cfg_attr(not(target_arch = "x86_64"), allow(unused_mut))]
-        let mut all = vec![Self(pulp::Arch::Scalar), Self::widest()];
+        let mut all = vec![pulp::Arch::Scalar, pulp::Arch::new()];
         #[cfg(target_arch = "x86_64")]
         if pulp::x86::V4::is_available() {
-            all.extend(pulp::x86::V3::try_new().map(|isa| Self(pulp::Arch::V3(isa))));
+            all.extend(pulp::x86::V3::try_new().map(pulp::Arch::V3));
         }
-        all
+        let with = |arch| ByteProducts::of(arch).into_iter().map(move |bytes| Self(arch, bytes));
+        all.into_iter().flat_map(with).collect()
     }
 
     /// Its usual name.
@@ -105,6 +110,14 @@ pub trait Isa: Simd {
         lane_bits(bytemuck::bytes_of(&mask), Self::F64_LANES)
     }
 
+    /// The lowest byte of each word.
+    #[inline(always)]
+    fn low_bytes(self, words: [u32; CHAIN]) -> [u8; CHAIN] {
+        let mut bytes = [0; CHAIN];
+        bytes.iter_mut().zip(words).for_each(|(byte, word)| *byte = word as u8);
+        bytes
+    }
+
     /// Takes two vectors as blocks of `width` lanes, and swaps the first's odd blocks with the
     /// second's even ones.
     #[inline(always)]
@@ -137,6 +150,14 @@ impl Isa for pulp::x86::V3 {
     const NAME: &'static str = "AVX2";
 
     #[inline(always)]
+    fn low_bytes(self, words: [u32; CHAIN]) -> [u8; CHAIN] {
+        let ([low, high], avx2) = (bytemuck::cast(words.map(|word| word & 0xff)), self.avx2);
+        let halves = avx2._mm256_permute4x64_epi64::<0xd8>(avx2._mm256_packus_epi32(low, high));
+        let [low, high] = bytemuck::cast(halves);
+        bytemuck::cast(self.sse2._mm_packus_epi16(low, high))
+    }
+
+    #[inline(always)]
     fn bits_32(self, mask: Self::m32s) -> u32 {
         self.avx._mm256_movemask_ps(bytemuck::cast(mask)) as u32
     }
@@ -165,6 +186,11 @@ impl Isa for pulp::x86::V3 {
 #[cfg(target_arch = "x86_64")]
 impl Isa for pulp::x86::V4 {
     const NAME: &'static str = "AVX-512";
+
+    #[inline(always)]
+    fn low_bytes(self, words: [u32; CHAIN]) -> [u8; CHAIN] {
+        bytemuck::cast(self.avx512f._mm512_cvtepi32_epi8(bytemuck::cast(words)))
+    }
 
     #[inline(always)]
     fn bits_32(self, mask: Self::m32s) -> u32 {
@@ -200,4 +226,16 @@ pub fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
         mask &= mask.wrapping_sub(1);
         bit
     })
+}
+
+/// Asks for some values to be brought into the cache.
+#[inline(always)]
+pub fn prefetch<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    for value in values.iter().step_by(64 / size_of::<T>()).chain(values.last()) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 processor has the instruction, and it reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast()) };
+    }
+    let _ = values;
 }

@@ -3,12 +3,14 @@
 //! | Step | Method | Why every backend has one result |
 //! |---|---|---|
 //! | seed | greedy k-means++, skipping rows by the triangle inequality | costs are integers, and draws come from a counter |
+//! | seed many centres | the same [in rounds](seed) | the host chooses, by exact distances |
 //! | assign | bounds skip rows and groups of centres, and a matrix product filters the rest | the one distance decides |
 //! | update | fixed-point sums, changed only for the rows that moved | integers add in any order |
 
 mod grid;
 mod layout;
 mod random;
+mod seed;
 mod table;
 mod weights;
 
@@ -19,6 +21,7 @@ pub use grid::Grid;
 pub use layout::{Layout, sample_rows};
 pub use random::Random;
 use random::random_rows;
+use seed::{ONE_AT_A_TIME, seed_in_rounds};
 use serde::{Deserialize, Serialize};
 pub use table::ScaledRows;
 pub use weights::Weights;
@@ -32,6 +35,7 @@ use crate::{Metric, Observer, Points, Real, Result, Span, Stage};
 #[non_exhaustive]
 pub enum Init {
     /// Greedy k-means++: each centre is the best of a few rows that are far from the earlier ones.
+    /// More than 256 centres are chosen many at a time.
     #[default]
     #[serde(rename = "k-means++")]
     KMeansPlusPlus,
@@ -143,6 +147,9 @@ pub struct Fit<T> {
 
 /// The steps of k-means, on rows that the backend holds.
 pub trait Lloyd<T> {
+    /// Whether [`Self::nearest`] can be asked, so that many centres are seeded in rounds.
+    const GIVES_NEAREST: bool = true;
+
     /// A copy of some rows.
     fn take(&self, rows: &[u32]) -> Result<Vec<T>>;
 
@@ -156,6 +163,10 @@ pub trait Lloyd<T> {
         draws: impl Fn(usize) -> Vec<u64>,
         span: Span,
     ) -> Result<Vec<u32>>;
+
+    /// Each row's nearest among at most as many centres as there are clusters, the first on ties,
+    /// and its squared distance to that. This ends any start that was under way.
+    fn nearest(&mut self, centres: Vec<T>, span: Span) -> Result<(Vec<u32>, Vec<T>)>;
 
     /// Starts afresh from these centres.
     fn restart(&mut self, centres: Vec<T>) -> Result<()>;
@@ -175,8 +186,8 @@ pub trait Lloyd<T> {
 }
 
 /// The best of a task's starts. Their iterations are counted, and end, as in scikit-learn.
-pub fn kmeans<T: Real>(
-    steps: &mut impl Lloyd<T>,
+pub fn kmeans<T: Real, L: Lloyd<T>>(
+    steps: &mut L,
     layout: Layout,
     task: &Task,
     observer: Observer,
@@ -188,9 +199,15 @@ pub fn kmeans<T: Real>(
     let mut run = |start: usize| {
         let random = Random(plan.seed).branch(start);
         let span = Span::begin(observer, Stage::Seeding)?;
-        steps.restart(match &plan.init {
+        let centres = match &plan.init {
             Init::Centres(centres) => layout.adopt(centres),
-            Init::Random => steps.take(&random_rows(task, random))?,
+            Init::Random => {
+                let weighted = (0..task.points.rows()).map(|row| (row, task.weights.of(row)));
+                steps.take(&random_rows(weighted, plan.clusters, random))?
+            }
+            Init::KMeansPlusPlus if L::GIVES_NEAREST && plan.clusters > ONE_AT_A_TIME => {
+                seed_in_rounds(steps, task, random, span)?
+            }
             Init::KMeansPlusPlus => {
                 let draws = |step| {
                     let trials = 0..if step == 0 { 1 } else { plan.trials() };
@@ -198,7 +215,8 @@ pub fn kmeans<T: Real>(
                 };
                 steps.take(&steps.kmeans_plus_plus(plan.clusters, draws, span)?)?
             }
-        })?;
+        };
+        steps.restart(centres)?;
 
         let span = Span::begin(observer, Stage::Iterating)?;
         let share = |done: usize| span.share(done..done + 1, plan.max_iter.saturating_add(1));

@@ -2,8 +2,6 @@
 
 use std::collections::BinaryHeap;
 
-use crate::Task;
-
 /// A counter-based generator: a number depends only on the path of branches that leads to it.
 #[derive(Clone, Copy)]
 pub struct Random(pub u64);
@@ -23,18 +21,21 @@ impl Random {
     }
 }
 
-/// The rows that arrive first, if each waits an exponential time at the rate of its weight.
-pub fn random_rows(task: &Task, random: Random) -> Vec<u32> {
+/// Up to `count` rows that arrive first, if each waits an exponential time at the rate of its weight.
+pub fn random_rows(
+    weighted: impl Iterator<Item = (usize, f64)>,
+    count: usize,
+    random: Random,
+) -> Vec<u32> {
     let (mut first, mut last) = (BinaryHeap::new(), f64::INFINITY);
-    for row in 0..task.points.rows() {
+    for (row, weight) in weighted {
         let uniform = random.branch(row).uniform();
-        let weight = task.weights.of(row);
         // The logarithm is at least this large, so it is seldom needed.
         if 1.0 - uniform > 2.0 * last * weight {
             continue;
         }
         first.push(((-uniform.ln() / weight).to_bits(), row as u32));
-        if first.len() > task.plan.clusters {
+        if first.len() > count {
             last = first.pop().map_or(last, |(arrival, _)| f64::from_bits(arrival));
         }
     }

@@ -115,6 +115,17 @@ pub fn magnitude(values: &[f64]) -> f64 {
     ))
 }
 
+/// The dot product, summed in eight lanes so that it vectorises.
+#[inline(always)]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut lanes = [0.0; 8];
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
+    }
+    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
 /// Runs loops over that many values with the processor's widest vectors, if they are worth asking
 /// for. `work` must be inlined. Rust fuses and reorders no arithmetic, so the bits are the same.
 #[inline(always)]

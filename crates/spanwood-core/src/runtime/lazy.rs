@@ -15,6 +15,11 @@ impl<T> Lazy<T> {
         Self(OnceBox::new())
     }
 
+    /// The value, if it has one yet.
+    pub fn get(&self) -> Option<&T> {
+        self.0.get()
+    }
+
     /// The value, which `compute` gives if there is none.
     pub fn get_or_init(&self, compute: impl FnOnce() -> T) -> &T {
         self.0.get_or_init(|| Box::new(compute()))

@@ -4,14 +4,16 @@
 //! loosen the bounds, and the distances between centres tighten them, as in Elkan's k-means.
 
 use rayon::prelude::*;
-use spanwood_core::{Result, Span};
+use spanwood_core::{Norm, Result, Span};
 
 use super::LloydSteps;
 use super::bounds::Bounds;
+use super::byte_filter::CentreBounds;
 use super::panel::{CentrePanel, Panel};
 use super::rounding::{BoundRounding, sqrt_down};
 use super::search::BlockSearch;
-use crate::simd::{Isa, Kernel, Scalar, within};
+use crate::neighbours::brute::{Panels, Tile};
+use crate::simd::{Isa, Kernel, Scalar, TILE, within};
 
 /// With fewer rows than this for each centre, the distances between centres are not measured.
 const ROWS_PER_CENTRE: usize = 64;
@@ -54,12 +56,18 @@ impl<T: Scalar> Assign<'_, T> {
     }
 }
 
+/// A group's centres, laid out for one filter or the other.
+pub enum Filter<'a, T, const CENTRES: usize> {
+    Floats(Vec<CentrePanel<CENTRES>>),
+    Bytes(Panels<'a, T>),
+}
+
 /// What a pass knows of the centres.
 pub struct Pass<'a, T, const CENTRES: usize> {
     pub steps: &'a LloydSteps<'a, T>,
     pub round: BoundRounding<'a, T>,
     /// Each group's centres.
-    pub centre_panels: Vec<Vec<CentrePanel<CENTRES>>>,
+    pub filters: Vec<Filter<'a, T, CENTRES>>,
     /// Upper bounds on how far each centre has moved, and the largest in each group.
     pub drifts: Vec<f32>,
     pub max_drifts: Vec<f32>,
@@ -79,38 +87,81 @@ impl<'a, T: Scalar, const CENTRES: usize> Pass<'a, T, CENTRES> {
         let max_drifts = groups.members.iter().map(max_drift).collect();
         let many_rows = steps.table.rows() >= ROWS_PER_CENTRE * drifts.len();
         let all: Vec<u32> = (0..if many_rows { drifts.len() as u32 } else { 0 }).collect();
-        let each = groups.members.par_iter().map(|members| {
-            let centre_panel = |centres| CentrePanel::new(&steps.frame, &steps.centres, centres);
-            let centre_panels: Vec<_> = members.chunks(CENTRES).map(centre_panel).collect();
-            let separations = within(
+        let each = (0..groups.members.len()).into_par_iter().map(|group| {
+            within(
                 isa,
                 #[inline(always)]
-                || separations(isa, steps, &all, &centre_panels),
-            );
-            (centre_panels, separations)
+                || {
+                    let filter = Filter::new(isa, steps, group);
+                    let separations = filter.separations(isa, steps, group, &all);
+                    (filter, separations)
+                },
+            )
         });
-        let (centre_panels, separations) = each.collect::<Vec<_>>().into_iter().unzip();
-        Self { steps, round, centre_panels, drifts, max_drifts, separations }
+        let (filters, separations) = each.collect::<Vec<_>>().into_iter().unzip();
+        Self { steps, round, filters, drifts, max_drifts, separations }
     }
 }
 
-/// For each of these centres c, a lower bound on d(c, any other centre of the panels).
-#[inline(always)]
-fn separations<T: Scalar, S: Isa, const CENTRES: usize>(
-    isa: S,
-    steps: &LloydSteps<T>,
-    centres: &[u32],
-    centre_panels: &[CentrePanel<CENTRES>],
-) -> Vec<f32> {
-    let (mut panel, mut separations) = (Panel::new(isa, steps.table), Vec::new());
-    for centres in centres.chunks(Panel::<T, S>::ROWS) {
-        panel.fill(&steps.centres, &steps.frame, centres);
-        let tops = panel.search(centre_panels);
-        for (centres, top) in centres.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
-            for (lane, &centre) in centres.iter().enumerate() {
-                separations.push(sqrt_down(top.least_except(lane, centre)));
+impl<'a, T: Scalar, const CENTRES: usize> Filter<'a, T, CENTRES> {
+    #[inline(always)]
+    fn new<S: Isa>(isa: S, steps: &'a LloydSteps<T>, group: usize) -> Self {
+        let (frame, members) = (&steps.groups.frames[group], &steps.groups.members[group]);
+        if steps.groups.in_bytes {
+            let centres = (&steps.centres[..], &members[..]);
+            return Self::Bytes(Panels::new(
+                isa,
+                steps.instructions,
+                Norm::SquaredL2,
+                frame,
+                centres,
+            ));
+        }
+        let mut centre_panels = Vec::new();
+        for centres in members.chunks(CENTRES) {
+            centre_panels.push(CentrePanel::new(isa, frame, &steps.centres, centres));
+        }
+        Self::Floats(centre_panels)
+    }
+
+    /// For each of these centres c, a lower bound on d(c, any other centre of the group).
+    #[inline(always)]
+    fn separations<S: Isa>(
+        &self,
+        isa: S,
+        steps: &LloydSteps<T>,
+        group: usize,
+        centres: &[u32],
+    ) -> Vec<f32> {
+        let mut separations = Vec::with_capacity(centres.len());
+        match self {
+            Self::Floats(centre_panels) => {
+                let mut panel = Panel::new(isa, steps.table);
+                for centres in centres.chunks(Panel::<T, S>::ROWS) {
+                    panel.fill(&steps.centres, &steps.groups.frames[group], centres);
+                    let tops = panel.search(centre_panels);
+                    for (centres, top) in centres.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
+                        for (lane, &centre) in centres.iter().enumerate() {
+                            separations.push(sqrt_down(top.least_except(lane, centre)));
+                        }
+                    }
+                }
+            }
+            Self::Bytes(panels) => {
+                let (mut tile, mut bounds) = (Tile::default(), CentreBounds::default());
+                for centres in centres.chunks(TILE) {
+                    let rows = centres.iter().map(|&centre| steps.centre(centre));
+                    panels.multiply(isa, rows, &mut tile, |_| ());
+                    for (row, &centre) in centres.iter().enumerate() {
+                        bounds.read(isa, panels, &tile, row);
+                        if let Some(own) = steps.groups.place_in(group, centre) {
+                            bounds.remove(own);
+                        }
+                        separations.push(sqrt_down(bounds.least(isa)));
+                    }
+                }
             }
         }
+        separations
     }
-    separations
 }

@@ -7,8 +7,9 @@
 
 mod assign;
 mod bounds;
+mod byte_filter;
 mod groups;
-mod packet;
+mod lanes;
 mod panel;
 mod rounding;
 mod search;
@@ -33,10 +34,11 @@ pub struct LloydSteps<'a, T> {
     instructions: InstructionSet,
     table: &'a ScaledRows<'a, T>,
     frame: Frame<T>,
+    centres_move: bool,
     /// Made when first needed, since prediction sums nothing.
     grid: std::sync::OnceLock<Grid>,
     centres: Vec<T>,
-    groups: Groups,
+    groups: Groups<T>,
     /// The square of each centre's last move, not yet applied to the bounds.
     moves: Vec<T>,
     bounds: Bounds,
@@ -98,19 +100,33 @@ fn exact_sum(count: usize, term: impl Fn(usize) -> f64 + Sync) -> f64 {
 }
 
 impl<'a, T: Scalar> LloydSteps<'a, T> {
-    pub fn new(instructions: InstructionSet, table: &'a ScaledRows<'a, T>) -> Self {
+    pub fn new(
+        instructions: InstructionSet,
+        table: &'a ScaledRows<'a, T>,
+        centres_move: bool,
+    ) -> Self {
         Self {
             instructions,
             table,
             frame: Frame::new(&table.sample(), table.stride),
+            centres_move,
             grid: Default::default(),
             centres: Vec::new(),
-            groups: Groups::default(),
+            groups: Groups::NONE,
             moves: Vec::new(),
             bounds: Bounds::default(),
             sums: Vec::new(),
             counted: Vec::new(),
         }
+    }
+
+    fn start_from(&mut self, centres: Vec<T>, one_pass: bool) {
+        self.groups = Groups::new(self.instructions, &centres, &self.frame, one_pass);
+        self.moves = vec![T::ZERO; centres.len() / self.table.stride];
+        self.centres = centres;
+        (self.bounds, self.counted, self.sums) = Default::default();
+        self.bounds = Bounds::new(self.table, self.groups.members.len());
+        self.counted = vec![NONE; self.table.rows()];
     }
 
     fn grid(&self) -> &Grid {
@@ -182,13 +198,14 @@ impl<T: Scalar> Lloyd<T> for LloydSteps<'_, T> {
         seed::kmeans_plus_plus(self.instructions, self.table, count, draws, span)
     }
 
+    fn nearest(&mut self, centres: Vec<T>, span: Span) -> Result<(Vec<u32>, Vec<T>)> {
+        self.start_from(centres, true);
+        self.assign(span)?;
+        Ok((self.bounds.labels.clone(), self.distances()))
+    }
+
     fn restart(&mut self, centres: Vec<T>) -> Result<()> {
-        self.groups = Groups::new(self.instructions, &centres, self.table.stride);
-        self.moves = vec![T::ZERO; centres.len() / self.table.stride];
-        self.centres = centres;
-        (self.bounds, self.counted, self.sums) = Default::default();
-        self.bounds = Bounds::new(self.table, self.groups.members.len());
-        self.counted = vec![NONE; self.table.rows()];
+        self.start_from(centres, !self.centres_move);
         Ok(())
     }
 

@@ -1,10 +1,15 @@
-//! The filter of the brute-force search, with rows in the lanes and the centres broadcast to them.
+//! A filter in f32, for few centres or few columns: rows are in the lanes, and centres are broadcast.
+//!
+//! For framed rows `a` and `b`, half the squared distance is `(|a|² + |b|²) / 2 - a·b`. Every
+//! rounding on either side, the one distance's own included, is at most a small multiple of
+//! `|a|² + |b|²`. So shrinking each row's half-norm by that multiple leaves a lower bound.
 
 use spanwood_core::{Frame, ScaledRows};
 
-use super::packet::{Packet, Top2};
+use super::lanes::Top2;
 use super::rounding::FAR;
-use crate::neighbours::brute::{Floats, RANGE, frame_point};
+use crate::neighbours::brute::{Floats, clamp, frame_point, framed_zeros, rounding_error};
+use crate::packet::Packet;
 use crate::simd::{Isa, Lanes, Scalar, Vector};
 
 /// As many framed centres as there are registers for.
@@ -17,17 +22,19 @@ pub struct CentrePanel<const CENTRES: usize> {
 impl<const CENTRES: usize> CentrePanel<CENTRES> {
     /// The panel of these among all the centres.
     #[inline(always)]
-    pub fn new<T: Scalar>(frame: &Frame<T>, all: &[T], centres: &[u32]) -> Self {
+    pub fn new<T: Scalar, S: Isa>(isa: S, frame: &Frame<T>, all: &[T], centres: &[u32]) -> Self {
         let stride = frame.centre.len();
-        let columns = vec![[0.0; CENTRES]; stride];
+        let (columns, mut framed) = (vec![[0.0; CENTRES]; stride], framed_zeros(frame));
         let mut centre_panel = Self { centres: [0; CENTRES], columns, norms: [FAR; CENTRES] };
         for (at, &centre) in centres.iter().enumerate() {
             centre_panel.centres[at] = centre;
             let point = &all[centre as usize * stride..][..stride];
-            centre_panel.norms[at] = frame_point(frame, point, |chain, values| {
-                let columns = &mut centre_panel.columns[chain * values.len()..];
-                columns.iter_mut().zip(values).for_each(|(column, &value)| column[at] = value);
-            });
+            frame_point(isa, frame, point, &mut framed);
+            centre_panel.columns.iter_mut().zip(&framed).for_each(|(column, &v)| column[at] = v);
+            let squares: f64 = framed.iter().map(|&value| f64::from(value).powi(2)).sum();
+            // In units of ε/2 for d columns: the product loses d, the one distance d/8 + 40, framing 8
+            // and the final sums 6.
+            centre_panel.norms[at] = 0.5 * (1.0 - rounding_error(frame)) * squares as f32;
         }
         centre_panel
     }
@@ -58,9 +65,7 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
         let (isa, lanes) = (self.isa, Lanes::<T, S>::LANES);
         let (columns, centre) = (&mut self.columns[..], &frame.centre[..]);
         let scale = Lanes::<T, S>::splat(isa, frame.scale);
-        let low = Lanes::<T, S>::splat(isa, T::from_f64(-RANGE));
-        let high = Lanes::<T, S>::splat(isa, T::from_f64(RANGE));
-        // Summed in one chain, a norm loses d rather than d/16, and is shrunk by that much more.
+        // Summed in f32, this norm loses d too, and is shrunk by that much more.
         let error = (3 * frame.centre.len() / 2 + 48) as f64 * f64::from(f32::EPSILON);
         let shrink = Lanes::<T, S>::splat(isa, T::from_f64(0.5 * (1.0 - error)));
         for (part, rows) in rows.chunks(lanes).enumerate() {
@@ -69,7 +74,7 @@ impl<T: Scalar, S: Isa> Panel<T, S> {
             for ((&values, &centre), column) in
                 self.packet.columns.iter().zip(centre).zip(&mut *columns)
             {
-                let values = ((values - Vector::splat(isa, centre)) * scale).max(low).min(high);
+                let values = clamp::<T, S>(isa, (values - Vector::splat(isa, centre)) * scale);
                 squares = values.fused(values, squares);
                 store_f32::<T, S>(values, column, part);
             }

@@ -1,9 +1,9 @@
 //! Bounds on distances. They are square roots of the filter's values, so the triangle inequality
 //! holds for them.
 
-use spanwood_core::Frame;
+use spanwood_core::{Frame, Norm};
 
-use crate::neighbours::brute::threshold;
+use crate::neighbours::brute::{rounding_error, threshold};
 use crate::simd::Scalar;
 
 /// A relative margin that covers one rounding in f32.
@@ -21,13 +21,13 @@ pub struct BoundRounding<'a, T> {
 
 impl<'a, T: Scalar> BoundRounding<'a, T> {
     pub fn new(frame: &'a Frame<T>) -> Self {
-        Self { frame, error: (frame.centre.len() + 48) as f32 * f32::EPSILON }
+        Self { frame, error: rounding_error(frame) }
     }
 
     /// The filter's value at or below which a centre may be this near.
     #[inline(always)]
     pub fn threshold(&self, squared: T) -> f32 {
-        threshold(self.frame, squared.to_f64())
+        threshold(Norm::SquaredL2, self.frame, squared.to_f64())
     }
 
     /// An upper bound on the distance that has this threshold. It allows for the one distance's

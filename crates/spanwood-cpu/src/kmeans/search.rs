@@ -1,17 +1,21 @@
 //! Searching the groups in which a block's rows are active.
 //!
-//! The filter finds a group's two likeliest centres. If it discards the second, the one distance to
-//! the first decides, and otherwise the one distance to them all.
+//! The f32 filter finds a group's two likeliest centres. If it discards the second, the one distance
+//! to the first decides, and otherwise the one distance to them all. The 8-bit filter discards
+//! fewer, so each centre that it leaves is measured, unless they are many.
 
 use spanwood_core::{NONE, Real};
 
-use super::assign::Pass;
+use super::assign::{Filter, Pass};
 use super::bounds::Block;
-use super::packet::{Packet, Top2, retain_branchless};
+use super::byte_filter::CentreBounds;
+use super::lanes::{Top2, retain_branchless};
 use super::panel::Panel;
 use super::rounding::{BoundRounding, sqrt_down};
 use crate::distance::distance;
-use crate::simd::{Isa, Lanes, Scalar, Vector};
+use crate::neighbours::brute::Tile;
+use crate::packet::Packet;
+use crate::simd::{Isa, Lanes, Scalar, TILE, Vector};
 
 /// A row's distance to its own centre.
 #[derive(Clone, Copy)]
@@ -59,8 +63,9 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
         }
 
         let mut panel = Panel::new(isa, steps.table);
-        for (group, (centre_panels, separations)) in
-            pass.centre_panels.iter().zip(&pass.separations).enumerate()
+        let (mut tile, mut bounds, mut listed) =
+            (Tile::default(), CentreBounds::default(), Vec::new());
+        for (group, (filter, separations)) in pass.filters.iter().zip(&pass.separations).enumerate()
         {
             self.block.list_active(isa, group, &mut active);
             retain_branchless(
@@ -69,11 +74,27 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
                 |place| self.block.is_still_active(group, place, separations),
             );
             ambiguous.clear();
-            for places in active.chunks(Panel::<T, S>::ROWS) {
-                panel.fill(self.rows, &steps.frame, places);
-                let tops = panel.search(centre_panels);
-                for (places, top) in places.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
-                    self.filter(group, places, top, &mut ambiguous);
+            match filter {
+                Filter::Floats(centre_panels) => {
+                    for places in active.chunks(Panel::<T, S>::ROWS) {
+                        panel.fill(self.rows, &steps.groups.frames[group], places);
+                        let tops = panel.search(centre_panels);
+                        for (places, top) in places.chunks(Panel::<T, S>::ROWS / 2).zip(&tops) {
+                            self.filter(group, places, top, &mut ambiguous);
+                        }
+                    }
+                }
+                Filter::Bytes(panels) => {
+                    for places in active.chunks(TILE) {
+                        let rows = places.iter().map(|&place| self.row(place as usize));
+                        panels.multiply(isa, rows, &mut tile, |_| ());
+                        for (row, &place) in places.iter().enumerate() {
+                            bounds.read(isa, panels, &tile, row);
+                            if !self.verify(group, place as usize, &mut bounds, &mut listed) {
+                                ambiguous.push(place);
+                            }
+                        }
+                    }
                 }
             }
             for places in ambiguous.chunks(Lanes::<T, S>::LANES) {
@@ -84,7 +105,7 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
         self.changed
     }
 
-    /// Applies the filter's result for a group, and adds the ambiguous rows to `rest`.
+    /// Applies the f32 filter's result for a group, and adds the ambiguous rows to `rest`.
     #[inline(always)]
     fn filter(&mut self, group: usize, places: &[u32], top: &Top2<f32, S>, rest: &mut Vec<u32>) {
         for (lane, &place) in places.iter().enumerate() {
@@ -100,6 +121,48 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
             }
             *self.block.lower(group, place) = sqrt_down(other);
         }
+    }
+
+    /// Measures the centres of a group that a row's bounds leave, the likeliest first. It gives up,
+    /// and returns false, if they are many.
+    #[inline(always)]
+    fn verify(
+        &mut self,
+        group: usize,
+        place: usize,
+        bounds: &mut CentreBounds,
+        listed: &mut Vec<u32>,
+    ) -> bool {
+        let (isa, groups) = (self.isa, &self.pass.steps.groups);
+        if let Some(own) = groups.place_in(group, self.block.labels[place]) {
+            bounds.remove(own);
+        }
+        let (members, mut least) = (&groups.members[group], bounds.least(isa));
+        *self.block.lower(group, place) = f32::INFINITY;
+        for is_first in [true, false] {
+            let threshold = self.owns[place].threshold;
+            if least > threshold {
+                break;
+            }
+            bounds.list_within(isa, if is_first { least } else { threshold }, listed);
+            if listed.len() > members.len() / 2 {
+                return false;
+            }
+            for &at in &*listed {
+                let centre = members[at as usize];
+                bounds.remove(at as usize);
+                let squared = self.distance(place, centre);
+                self.offer(place, centre, squared);
+                if self.block.labels[place] != centre {
+                    let lower = self.block.lower(group, place);
+                    *lower = self.round.lower(squared).smaller(*lower);
+                }
+            }
+            least = bounds.least(isa);
+        }
+        let lower = self.block.lower(group, place);
+        *lower = sqrt_down(least).smaller(*lower);
+        true
     }
 
     /// Searches a group by the one distance alone.
@@ -143,6 +206,11 @@ impl<'a, T: Scalar, S: Isa, const CENTRES: usize> BlockSearch<'a, T, S, CENTRES>
     #[inline(always)]
     fn distance(&self, place: usize, centre: u32) -> T {
         let centre = &self.centres[centre as usize * self.stride..][..self.stride];
-        distance(self.isa, &self.rows[place * self.stride..][..self.stride], centre)
+        distance(self.isa, self.row(place), centre)
+    }
+
+    #[inline(always)]
+    fn row(&self, place: usize) -> &'a [T] {
+        &self.rows[place * self.stride..][..self.stride]
     }
 }

@@ -7,8 +7,9 @@ use rayon::prelude::*;
 use spanwood_core::{Real, Result, ScaledRows, Span};
 
 use super::PIECE;
-use super::packet::{Packet, retain_branchless};
+use super::lanes::retain_branchless;
 use crate::distance::distance;
+use crate::packet::Packet;
 use crate::simd::{
     InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector, gather, set_bits, within,
 };

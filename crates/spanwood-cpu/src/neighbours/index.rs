@@ -3,23 +3,21 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, CoreDistances, Frame, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm,
-    Queries, Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree,
-    lists_hold_cores, reserve, table,
+    CheapestEdge, CoreDistances, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm, Queries,
+    Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree, reserve,
+    table,
 };
 
-use super::brute::BruteForce;
+use super::brute::{BruteForce, Partition};
 use super::kdtree::{KdTree, KdTreeSearch, MOST_COUNTED};
 use super::list::NeighbourList;
 use super::{Reachability, Searcher};
-use crate::GRAIN;
 use crate::simd::{InstructionSet, Scalar};
 
 pub struct CpuIndex<T> {
     instructions: InstructionSet,
-    /// In the order of a tree's leaves, or in pseudo-random order for brute force.
+    /// In the order of a tree's leaves, unless they are shared and searched by brute force.
     pub points: Arc<UniquePoints<T>>,
     norm: Norm,
     method: Method<T>,
@@ -28,7 +26,7 @@ pub struct CpuIndex<T> {
 
 enum Method<T> {
     KdTree(KdTree<T>),
-    BruteForce(Frame<T>),
+    BruteForce(Partition<T>),
 }
 
 /// Each point's core distance, and its list if that was found on the way.
@@ -44,7 +42,7 @@ impl<T: Scalar> CpuIndex<T> {
         // A tree costs little more than brute force even when it prunes nothing.
         let method = match by_tree(search, points.stride, true) {
             true => Method::KdTree(kd_tree(&mut points)?),
-            false => Method::BruteForce(Frame::new(&points.coordinates, points.stride)),
+            false => Method::BruteForce(Partition::new(instructions, &mut points, norm)?),
         };
         Ok(Self { instructions, points, norm, method, reachability: Lazy::new() })
     }
@@ -59,8 +57,8 @@ impl<T: Scalar> CpuIndex<T> {
             Method::KdTree(nodes) => {
                 Box::new(KdTreeSearch { instructions, points, norm, nodes, new_queries })
             }
-            Method::BruteForce(frame) => {
-                Box::new(BruteForce { instructions, points, norm, frame, new_queries })
+            Method::BruteForce(partition) => {
+                Box::new(BruteForce { instructions, points, norm, partition, new_queries })
             }
         }
     }
@@ -80,14 +78,7 @@ impl<T: Scalar> CpuIndex<T> {
         min_samples: usize,
         span: Span,
     ) -> Result<CoresAndLists<T>> {
-        let (search, weights) = (self.searcher(None), &self.points.weights);
-        if !lists_hold_cores(min_samples, weights.len()) {
-            return Ok((search.core_distances(min_samples, span)?, None));
-        }
-        let lists = search.lists(span)?;
-        let each = lists.par_iter().enumerate().with_min_len(GRAIN);
-        let cores = each.map(|(point, list)| list.core(point, weights, min_samples)).collect();
-        Ok((cores, Some(lists)))
+        self.searcher(None).core_distances_and_lists(&self.points.weights, min_samples, span)
     }
 
     /// New queries as points of no weight. For a tree they are put in the order of the leaves of

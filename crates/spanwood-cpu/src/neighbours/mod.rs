@@ -10,14 +10,18 @@ pub mod kdtree;
 pub mod list;
 pub mod sparse;
 
+use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, CoreDistances, Key, ListBatch, ListMemory, Radius, Result, Span,
+    CheapestEdge, CoreDistances, Key, ListBatch, ListMemory, Radius, Real, Result, Span,
+    lists_hold_cores,
 };
 
+use self::index::CoresAndLists;
 use self::list::NeighbourList;
+use crate::GRAIN;
 
 /// A method of search, for some queries. Answers are in the queries' order.
-pub trait Searcher<T>: Sync {
+pub trait Searcher<T: Real>: Sync {
     /// [`Index::nearest`](spanwood_core::Index::nearest).
     fn nearest(
         &self,
@@ -40,6 +44,22 @@ pub trait Searcher<T>: Sync {
 
     /// Each indexed point's nearest other points.
     fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>>;
+
+    /// The core distances of the indexed points, which have these weights.
+    fn core_distances_and_lists(
+        &self,
+        weights: &[u32],
+        min_samples: usize,
+        span: Span,
+    ) -> Result<CoresAndLists<T>> {
+        if !lists_hold_cores(min_samples, weights.len()) {
+            return Ok((self.core_distances(min_samples, span)?, None));
+        }
+        let lists = self.lists(span)?;
+        let each = lists.par_iter().enumerate().with_min_len(GRAIN);
+        let cores = each.map(|(point, list)| list.core(point, weights, min_samples)).collect();
+        Ok((cores, Some(lists)))
+    }
 
     /// Searches from the `active` indexed points, which ascend, for edges that leave their
     /// components. Afterwards, if any of a component's active points has such an edge below the

@@ -46,13 +46,18 @@ pub trait Vector<T, S>:
     fn if_same(self, other: Self, then: Self, otherwise: Self) -> Self;
     /// See [`Isa::exchange`].
     fn exchange(self, other: Self, width: usize) -> [Self; 2];
+    /// The sum of the lanes, in any order.
+    fn sum(self) -> T;
+    fn least(self) -> T;
+    fn largest(self) -> T;
 }
 
 macro_rules! vector {
     (
         $name:ident, $type:ident, $word:ident, $raw:ident, $lanes:ident, $bits:ident, $splat:ident,
         $add:ident, $sub:ident, $mul:ident, $div:ident, $fused:ident, $min:ident, $max:ident,
-        $below:ident, $at_most:ident, $same:ident, $select:ident, $few:ident, $abs:ident
+        $below:ident, $at_most:ident, $same:ident, $select:ident, $few:ident, $abs:ident,
+        $sum:ident, $least:ident, $largest:ident
     ) => {
         #[derive(Clone, Copy)]
         pub struct $name<S: Isa>(S, S::$raw);
@@ -147,6 +152,18 @@ macro_rules! vector {
                 let [a, b] = self.0.exchange(pair, width * size_of::<$type>() / 4);
                 [Self(self.0, bytemuck::cast(a)), Self(self.0, bytemuck::cast(b))]
             }
+            #[inline(always)]
+            fn sum(self) -> $type {
+                self.0.$sum(self.1)
+            }
+            #[inline(always)]
+            fn least(self) -> $type {
+                self.0.$least(self.1)
+            }
+            #[inline(always)]
+            fn largest(self) -> $type {
+                self.0.$largest(self.1)
+            }
         }
     };
     (@operator $name:ident, $trait:ident, $method:ident, $pulp:ident) => {
@@ -163,12 +180,14 @@ macro_rules! vector {
 vector! {
     Singles, f32, u32, f32s, F32_LANES, bits_32, splat_f32s,
     add_f32s, sub_f32s, mul_f32s, div_f32s, mul_add_f32s, min_f32s, max_f32s,
-    less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s, partial_load_f32s, abs_f32s
+    less_than_f32s, less_than_or_equal_f32s, equal_u32s, select_f32s, partial_load_f32s, abs_f32s,
+    reduce_sum_f32s, reduce_min_f32s, reduce_max_f32s
 }
 vector! {
     Doubles, f64, u64, f64s, F64_LANES, bits_64, splat_f64s,
     add_f64s, sub_f64s, mul_f64s, div_f64s, mul_add_f64s, min_f64s, max_f64s,
-    less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s, abs_f64s
+    less_than_f64s, less_than_or_equal_f64s, equal_u64s, select_f64s, partial_load_f64s, abs_f64s,
+    reduce_sum_f64s, reduce_min_f64s, reduce_max_f64s
 }
 
 /// A vector with `value(point)` for each point, and the last point's in the lanes left over.

@@ -207,6 +207,18 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         Ok(changed)
     }
 
+    /// Takes any number of centres, and forgets all that was known of the rows.
+    fn start_from(&mut self, centres: &[F]) -> Result<()> {
+        let (device, count) = (self.table.device, centres.len() / self.layout.stride);
+        let values = self.table.upload(centres, self.layout)?;
+        let framed = self.search.framed(&values, &device.ascending(count)?)?;
+        self.centres = Some(Centres { values, framed, moves: device.filled(count, F::ZERO)? });
+        (self.searched, self.updates, self.row_blocks) = (false, 0, Vec::new());
+        device.fill(&self.search.row_margins, 0.0);
+        self.sums = None;
+        Ok(())
+    }
+
     fn label(&self, piece: &Piece<F>, centres: &Centres<F>) -> Result<()> {
         let row_blocks = self.row_blocks.get(piece.rows.start / self.table.each);
         assign(self.table.device, self.search, piece, centres, row_blocks)
@@ -266,15 +278,20 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         seed::kmeans_plus_plus(self.table, self.search, &self.weights, count, &draws, span)
     }
 
+    fn nearest(&mut self, centres: Vec<F>, span: Span) -> Result<(Vec<u32>, Vec<F>)> {
+        let (table, device) = (self.table, self.table.device);
+        self.start_from(&centres)?;
+        for piece in table.pieces(span.part(0.0, 0.5)) {
+            self.label(&piece?, self.centres())?;
+        }
+        let distances = self.distances(span.part(0.5, 1.0))?;
+        Ok((device.read(self.labels())?, device.read(&distances)?))
+    }
+
     fn restart(&mut self, centres: Vec<F>) -> Result<()> {
         let (table, device, clusters) =
             (self.table, self.table.device, self.table.task.plan.clusters);
-        let values = table.upload(&centres, self.layout)?;
-        let framed = self.search.framed(&values, &device.ascending(clusters)?)?;
-        self.centres = Some(Centres { values, framed, moves: device.filled(clusters, F::ZERO)? });
-        (self.searched, self.updates, self.row_blocks) = (false, 0, Vec::new());
-        device.fill(&self.search.row_margins, 0.0);
-        self.sums = None;
+        self.start_from(&centres)?;
         self.sums =
             self.grid.map(|grid| Sums::new(device, grid, clusters, table.rows())).transpose()?;
         Ok(())

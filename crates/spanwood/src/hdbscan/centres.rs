@@ -3,9 +3,9 @@
 use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
-use spanwood_core::{ArrayAccess, Embedding, Metric, Points, Reader, stop};
+use spanwood_core::{ArrayAccess, Embedding, Metric, Points, Reader, dot, stop};
 
-use super::geometry::{Distances, dot, length};
+use super::geometry::{Distances, length};
 use super::labels::Labels;
 use crate::mst::spanning_tree::SpanningTree;
 

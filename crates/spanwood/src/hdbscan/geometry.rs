@@ -1,6 +1,6 @@
 //! Lengths and their gradients, in plain f64.
 
-use spanwood_core::{Embedding, Metric, Norm, magnitude};
+use spanwood_core::{Embedding, Metric, Norm, dot, magnitude};
 
 /// A metric, between offsets that have been divided by `extent`.
 #[derive(Clone, Copy)]
@@ -46,12 +46,4 @@ pub(super) fn length(norm: Norm, step: &[f64]) -> f64 {
         Norm::L1 => step.iter().map(|value| value.abs()).sum(),
         Norm::LInf => magnitude(step),
     }
-}
-
-/// Summed in eight lanes, so that it vectorises.
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
-    let lanes = (a.iter().zip(b))
-        .fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]));
-    lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
 }

@@ -94,7 +94,7 @@ impl<'a, T: Scalar> SparseLloydSteps<'a, T> {
         }
         layout.check::<T>(task, &[])?;
         let table = SparseTable { instructions, rows, weights, layout };
-        let centres = Centres::new(instructions, clusters, columns);
+        let centres = Centres::new(instructions, 0, columns);
         Ok(Self { table, centres, labels: Vec::new(), counted: Vec::new() })
     }
 
@@ -157,7 +157,17 @@ impl<T: Scalar> Lloyd<T> for SparseLloydSteps<'_, T> {
         seed::kmeans_plus_plus(&self.table, count, draws, span)
     }
 
+    fn nearest(&mut self, centres: Vec<T>, span: Span) -> Result<(Vec<u32>, Vec<T>)> {
+        self.restart(centres)?;
+        self.assign(span.part(0.0, 0.5))?;
+        Ok((self.labels.clone(), self.distances(span.part(0.5, 1.0))?))
+    }
+
     fn restart(&mut self, centres: Vec<T>) -> Result<()> {
+        let (count, width) = (centres.len() / self.table.layout.stride, self.table.rows.width);
+        if count != self.centres.len() {
+            self.centres = Centres::new(self.table.instructions, count, width);
+        }
         self.centres.restart(&centres);
         self.labels = vec![NONE; self.table.rows.len()];
         self.counted = self.labels.clone();

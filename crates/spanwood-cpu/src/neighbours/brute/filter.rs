@@ -1,156 +1,288 @@
-//! Lower bounds on distances, from dot products in f32.
+//! Lower bounds on half the squared distance between framed rows and points.
 //!
-//! For framed rows `a` and `b`, half the squared distance is `(|a|² + |b|²) / 2 - a·b`. Every
-//! rounding on either side, the one distance's own included, is at most a small multiple of
-//! `|a|² + |b|²`. So shrinking each row's half-norm by that multiple leaves a lower bound.
+//! Under every norm a bound is a term for each end, less one for the pair.
 //!
-//! The other norms take the same form, a term for each row less one for the pair. Half of
-//! `Σ|a - b|` is `(Σa + Σb) / 2 - Σ min(a, b)`, whose roundings are small beside `Σ|a| + Σ|b|`.
-//! Half of `max |a - b|` is all the pair's, and its roundings are small beside `max |a| + max |b|`.
+//! **Squared L2, in 8 bits.** Each end `a` is rounded to `â`, which is integers times a step of its
+//! own, with an error of length `eₐ`. Then `|â - b̂| ≤ |a - b| + eₐ + e_b`. For any `η` from 0 to 1,
+//! `(x + y)² ≤ x² / (1 - η) + y² / η`, and so
+//!
+//! ```text
+//! |a - b|² / 2  ≥  (1 - η) (|â|² / 2 + |b̂|² / 2 - â·b̂)  -  (1 / η - 1) (eₐ² + e_b²)
+//! ```
+//!
+//! That is tightest where the errors sum to `η |a - b|`. They grow with the ends' lengths, so the
+//! frame is centred on the points at hand. `â·b̂` is a sum of integers, which is exact. Every other
+//! rounding, the one distance's own included, is a small multiple of `|â|² + |b̂|²`, and those are
+//! shrunk by that multiple.
+//!
+//! **The other norms, in f32.** Half of `Σ|a - b|` is `(Σa + Σb) / 2 - Σ min(a, b)`, whose roundings
+//! are small beside `Σ|a| + Σ|b|`. Half of `max |a - b|` is all the pair's, and its roundings are
+//! small beside `max |a| + max |b|`.
 
-use spanwood_core::{CHAIN, Frame, Norm, Real};
+use bytemuck::{Zeroable, cast, cast_slice, cast_slice_mut};
+use spanwood_core::{CHAIN, Frame, Norm};
 
-use crate::simd::{Isa, Lanes, Singles, Vector};
+use super::framing::{Floats, frame_point, framed_zeros, rounding_error};
+use crate::simd::{
+    ByteProducts, InstructionSet, Isa, PANEL, PanelWords, Scalar, TILE, TileWords, Vector, prefetch,
+};
 
-/// Framed coordinates are clamped to this, so that 65,536 squares have a finite sum.
-pub const RANGE: f64 = 1e15;
+/// The `η` of the bound. Rounding to 8 bits moves each end by about 1 / 128 of its length.
+const ETA: f32 = 1.0 / 64.0;
+/// The least magnitude that sets a step, so that the square of a step does not underflow.
+const LEAST: f32 = 1e-15;
+/// Adding this rounds a small number to an integer, and leaves that in the low bits.
+const ROUNDER: f32 = (3 << 22) as f32;
 
-/// One vector of the filter.
-pub type Floats<S> = Lanes<f32, S>;
-
-/// Hands `store` a point's framed coordinates, a chain at a time, and returns its shrunk half-norm.
-#[inline(always)]
-pub fn frame_point<T: Real>(
-    frame: &Frame<T>,
-    point: &[T],
-    mut store: impl FnMut(usize, &[f32; CHAIN]),
-) -> f32 {
-    let mut squares = [0.0f32; CHAIN];
-    let ((chains, rest), (centres, centre)) =
-        (point.as_chunks::<CHAIN>(), frame.centre.as_chunks::<CHAIN>());
-    for (chain, (values, centre)) in chains.iter().zip(centres).enumerate() {
-        store(chain, &frame_chain(values, centre, frame.scale, &mut squares));
-    }
-    if !rest.is_empty() {
-        store(chains.len(), &frame_chain(rest, centre, frame.scale, &mut squares));
-    }
-    // In units of ε/2 for d columns: the product loses d, the norms d/16 + 17, the one distance
-    // d/8 + 40, framing 8 and the final sums 4.
-    let error = (point.len() + 48) as f32 * f32::EPSILON;
-    0.5 * (1.0 - error) * squares.iter().sum::<f32>()
+/// Some points, laid out to be multiplied with a [`Tile`] of rows.
+pub struct Panels<'a, T> {
+    coder: Coder<'a, T>,
+    words: Vec<PanelWords>,
+    /// Each point's term and step. Spare lanes have an infinite term.
+    terms: Vec<f32>,
+    steps: Vec<f32>,
 }
 
-/// [`frame_point`], returning the row's term under any norm.
-#[inline(always)]
-pub fn frame_by<T: Real>(
+/// Up to [`TILE`] rows, and their bounds to each point of some [`Panels`].
+#[derive(Default)]
+pub struct Tile {
+    words: Vec<TileWords>,
+    terms: [f32; TILE],
+    steps: [f32; TILE],
+    /// For each panel and row, the pairs' terms before the steps multiply them.
+    products: Vec<[PanelWords; TILE]>,
+    framed: Vec<f32>,
+}
+
+/// The bytes that a value takes in a panel.
+pub fn value_bytes(norm: Norm) -> usize {
+    if norm == Norm::SquaredL2 { 1 } else { 4 }
+}
+
+impl<'a, T: Scalar> Panels<'a, T> {
+    /// The panels of some of a table's points.
+    #[inline(always)]
+    pub fn new<S: Isa>(
+        isa: S,
+        instructions: InstructionSet,
+        norm: Norm,
+        frame: &'a Frame<T>,
+        (table, points): (&[T], &[u32]),
+    ) -> Self {
+        let (bytes, stride) = (instructions.1, frame.centre.len());
+        let values = |point: u32| &table[point as usize * stride..][..stride];
+        let (coder, lanes) = (Coder { bytes, norm, frame }, points.len().next_multiple_of(PANEL));
+        let (mut framed, each) = (framed_zeros(frame), coder.panel_len());
+        let mut words = vec![PanelWords::zeroed(); lanes / PANEL * each];
+        let (mut terms, mut steps) = (vec![f32::INFINITY; lanes], vec![0.0; lanes]);
+        let mut own = vec![[[0; 4]; 1]; coder.groups()];
+        for (at, &point) in points.iter().enumerate() {
+            points.get(at + 8).into_iter().for_each(|&ahead| prefetch(values(ahead)));
+            (terms[at], steps[at]) = coder.encode(
+                isa,
+                values(point),
+                (bytes.point_range, 0),
+                &mut framed,
+                (&mut own, 0),
+            );
+            let (start, columns) = words[at / PANEL * each..][..each].split_at_mut(1);
+            for (columns, [words]) in columns.as_chunks_mut::<4>().0.iter_mut().zip(&own) {
+                (0..4).for_each(|word| columns[word].0[at % PANEL] = words[word]);
+            }
+            if norm == Norm::SquaredL2 {
+                // This takes away what the offset of a row's bytes adds.
+                let sum: i32 = cast_slice::<_, i8>(&own).iter().map(|&code| i32::from(code)).sum();
+                start[0].0[at % PANEL] = (-sum * i32::from(bytes.row_offset)) as u32;
+            }
+        }
+        Self { coder, words, terms, steps }
+    }
+
+    /// The number of points, and of the spare lanes after them.
+    #[inline(always)]
+    pub fn lanes(&self) -> usize {
+        self.terms.len()
+    }
+
+    /// Multiplies up to [`TILE`] rows with the points. `meanwhile` is called once for each panel.
+    #[inline(always)]
+    pub fn multiply<'b, S: Isa>(
+        &self,
+        isa: S,
+        rows: impl Iterator<Item = &'b [T]>,
+        tile: &mut Tile,
+        mut meanwhile: impl FnMut(usize),
+    ) {
+        let coder @ Coder { bytes, norm, frame } = self.coder;
+        if tile.framed.is_empty() {
+            (tile.framed, tile.words) = (framed_zeros(frame), vec![[[0; 4]; TILE]; coder.groups()]);
+        }
+        let weight = if norm == Norm::SquaredL2 { 1.0 - ETA } else { 1.0 };
+        for (at, row) in rows.enumerate() {
+            let codes = (i8::MAX as u8, bytes.row_offset);
+            let (term, step) =
+                coder.encode(isa, row, codes, &mut tile.framed, (&mut tile.words, at));
+            (tile.terms[at], tile.steps[at]) = (term, -weight * step);
+        }
+        tile.products.resize(self.lanes() / PANEL, Zeroable::zeroed());
+        let panels = self.words.chunks_exact(coder.panel_len()).zip(&mut tile.products);
+        for (number, (panel, out)) in panels.enumerate() {
+            meanwhile(number);
+            match norm {
+                Norm::SquaredL2 => bytes.multiply(&tile.words, panel, out),
+                Norm::L1 => fold(isa, Norm::L1, &tile.words, &panel[1..], out),
+                Norm::LInf => fold(isa, Norm::LInf, &tile.words, &panel[1..], out),
+            }
+        }
+    }
+
+    /// The bounds from a row of the tile, a vector of points at a time.
+    #[inline(always)]
+    pub fn bounds<'b, S: Isa>(&'b self, isa: S, tile: &'b Tile, row: usize) -> RowBounds<'b, S> {
+        RowBounds {
+            isa,
+            term: Vector::splat(isa, tile.terms[row]),
+            step: Vector::splat(isa, tile.steps[row]),
+            terms: self.terms.as_chunks().0,
+            steps: self.steps.as_chunks().0,
+            products: &tile.products,
+            row,
+        }
+    }
+}
+
+/// One row's bounds.
+pub struct RowBounds<'a, S: Isa> {
+    isa: S,
+    term: Floats<S>,
+    step: Floats<S>,
+    terms: &'a [[f32; PANEL]],
+    steps: &'a [[f32; PANEL]],
+    products: &'a [[PanelWords; TILE]],
+    row: usize,
+}
+
+impl<S: Isa> RowBounds<'_, S> {
+    /// Those to the points of a panel from this lane on. They are finite, but in spare lanes.
+    #[inline(always)]
+    pub fn vector(&self, panel: usize, lane: usize) -> Floats<S> {
+        let products: &[f32] = cast_slice(&self.products[panel][self.row].0);
+        let pairs = Floats::<S>::load(self.isa, &products[lane..])
+            * Vector::load(self.isa, &self.steps[panel][lane..]);
+        let ends = self.term + Vector::load(self.isa, &self.terms[panel][lane..]);
+        pairs * self.step + ends
+    }
+}
+
+/// How rows and points become words.
+#[derive(Clone, Copy)]
+struct Coder<'a, T> {
+    bytes: ByteProducts,
     norm: Norm,
-    frame: &Frame<T>,
-    point: &[T],
-    mut store: impl FnMut(usize, &[f32; CHAIN]),
-) -> f32 {
-    if norm == Norm::SquaredL2 {
-        return frame_point(frame, point, store);
+    frame: &'a Frame<T>,
+}
+
+impl<T: Scalar> Coder<'_, T> {
+    /// The groups of four words that hold a row.
+    #[inline(always)]
+    fn groups(self) -> usize {
+        self.frame.centre.len().div_ceil(CHAIN) * value_bytes(self.norm)
     }
-    // In units of ε/2 for d columns: the minima lose d, the terms and the one distance d/16 + 17
-    // each, and framing and the final sums 8. The largest difference loses only those last.
-    let error = (point.len() + 48) as f32 * f32::EPSILON;
-    let mut terms = [0.0f32; CHAIN];
-    frame_point(frame, point, |chain, values| {
-        store(chain, values);
-        for (term, value) in terms.iter_mut().zip(values) {
-            *term = match norm {
-                Norm::L1 => *term + (0.5 * value - error * value.abs()),
-                _ => term.smaller(-8.0 * f32::EPSILON * value.abs()),
-            };
+
+    #[inline(always)]
+    fn panel_len(self) -> usize {
+        1 + 4 * self.groups()
+    }
+
+    /// Writes a point's words at one place of each group. Returns its term and its step.
+    #[inline(always)]
+    fn encode<S: Isa, const PLACES: usize>(
+        self,
+        isa: S,
+        point: &[T],
+        (range, offset): (u8, u8),
+        framed: &mut [f32],
+        (groups, place): (&mut [[[u32; 4]; PLACES]], usize),
+    ) -> (f32, f32) {
+        let largest = frame_point(isa, self.frame, point, framed);
+        let (lanes, error) = (Floats::<S>::LANES, rounding_error(self.frame));
+        let zero = Floats::<S>::splat(isa, 0.0);
+        if self.norm != Norm::SquaredL2 {
+            for (group, &values) in groups.iter_mut().zip(framed.as_chunks::<4>().0) {
+                group[place] = cast(values);
+            }
+            // In units of ε/2 for d columns: the minima lose d, the terms d / 2, the one distance
+            // d/16 + 17, and framing and the final sums 8. The largest difference loses only those last.
+            if self.norm == Norm::LInf {
+                return (-8.0 * f32::EPSILON * largest, 1.0);
+            }
+            let mut terms = zero;
+            for values in framed.chunks_exact(lanes) {
+                let values = Floats::<S>::load(isa, values);
+                let half = values * Vector::splat(isa, 0.5);
+                terms = terms + (half - values.abs() * Vector::splat(isa, error));
+            }
+            return (terms.sum(), 1.0);
         }
-    });
-    match norm {
-        Norm::L1 => terms.iter().sum(),
-        _ => terms.into_iter().fold(0.0, f32::smaller),
-    }
-}
 
-/// What stores framed coordinates in one lane of a panel.
-#[inline(always)]
-pub fn into_lane<S: Isa>(
-    panel: &mut [[Singles<S>; 2]],
-    at: usize,
-) -> impl FnMut(usize, &[f32; CHAIN]) {
-    let (chains, lanes) = (panel.as_chunks_mut::<CHAIN>().0, Floats::<S>::LANES);
-    move |chain, values| {
-        for (column, &value) in chains[chain].iter_mut().zip(values) {
-            column[at / lanes].lanes_mut()[at % lanes] = value;
+        let step = largest.max(LEAST) * (1.0 / f32::from(range));
+        let inverse = Floats::<S>::splat(isa, 1.0 / step);
+        let rounder = Floats::<S>::splat(isa, ROUNDER + f32::from(offset));
+        let (mut squares, mut errors) = (zero, zero);
+        for (group, values) in groups.iter_mut().zip(framed.as_chunks::<CHAIN>().0) {
+            let mut words = [0u32; CHAIN];
+            for at in (0..CHAIN / lanes).map(|vector| vector * lanes) {
+                let values = Floats::<S>::load(isa, &values[at..]) * inverse;
+                let rounded = values + rounder;
+                let (codes, lost) = (rounded - rounder, values - (rounded - rounder));
+                (squares, errors) = (codes.fused(codes, squares), lost.fused(lost, errors));
+                cast_slice_mut(&mut words[at..at + lanes]).copy_from_slice(rounded.lanes());
+            }
+            group[place] = cast(isa.low_bytes(words));
         }
+        // In units of ε/2 for d columns: the squares lose at most d, the one distance d/8 + 40, and
+        // the pair's term and the final sums 16. `errors` leaves out the rounding of the values, of
+        // 5 units. Taking 1 / η for 1 / η - 1 covers that, with ε of the squares.
+        let terms = squares * Vector::splat(isa, 0.5 * (1.0 - ETA) * (1.0 - error))
+            - errors * Vector::splat(isa, 1.0 / ETA);
+        (terms.sum() * (step * step), step)
     }
 }
 
+/// What stands for the products of a tile and a panel, under a norm other than squared L2.
 #[inline(always)]
-fn frame_chain<T: Real>(
-    values: &[T],
-    centre: &[T],
-    scale: T,
-    squares: &mut [f32; CHAIN],
-) -> [f32; CHAIN] {
-    let range = T::from_f64(RANGE);
-    let mut framed = [0.0; CHAIN];
-    for ((framed, &value), &centre) in framed.iter_mut().zip(values).zip(centre) {
-        let value = ((value - centre) * scale).larger(T::ZERO - range).smaller(range);
-        *framed = value.to_f64() as f32;
-    }
-    for (sum, value) in squares.iter_mut().zip(framed) {
-        *sum += value * value;
-    }
-    framed
-}
-
-/// The bound at or below which a pair may be within this squared distance.
-#[inline(always)]
-pub fn threshold<T: Real>(frame: &Frame<T>, distance: f64) -> f32 {
-    threshold_by(Norm::SquaredL2, frame, distance)
-}
-
-/// [`threshold`] under any norm.
-#[inline(always)]
-pub fn threshold_by<T: Real>(norm: Norm, frame: &Frame<T>, distance: f64) -> f32 {
-    // The added terms cover underflow, and the factor the rounding of the gain and of this line.
-    (framed(norm, frame, distance + T::TINY.to_f64()) * 0.500_001) as f32 + f32::MIN_POSITIVE
-}
-
-/// A squared distance at the frame's scale.
-#[inline(always)]
-pub fn framed<T: Real>(norm: Norm, frame: &Frame<T>, distance: f64) -> f64 {
-    let scale = frame.scale.to_f64();
-    distance * scale * if norm == Norm::SquaredL2 { scale } else { 1.0 }
-}
-
-/// The dot products of `ROWS` rows with the two vectors of queries in a panel, all in registers; or
-/// what stands for them under another norm.
-#[inline(always)]
-pub fn fold<S: Isa, const ROWS: usize>(
+fn fold<S: Isa>(
     isa: S,
     norm: Norm,
-    rows: &[[[f32; CHAIN]; ROWS]],
-    panel: &[[Floats<S>; 2]],
-) -> [[Floats<S>; 2]; ROWS] {
-    let mut sums = [[Floats::<S>::splat(isa, 0.0); 2]; ROWS];
-    for (rows, columns) in rows.iter().zip(panel.as_chunks::<CHAIN>().0) {
-        for (column, queries) in columns.iter().enumerate() {
-            for (sums, row) in sums.iter_mut().zip(rows) {
-                let value = Floats::<S>::splat(isa, row[column]);
-                for (sum, &query) in sums.iter_mut().zip(queries) {
-                    *sum = match norm {
-                        Norm::SquaredL2 => value.fused(query, *sum),
-                        Norm::L1 => *sum + value.min(query),
-                        Norm::LInf => sum.max((value - query).abs()),
-                    };
+    tile: &[TileWords],
+    panel: &[PanelWords],
+    out: &mut [PanelWords; TILE],
+) {
+    const ROWS: usize = TILE / 2;
+    let lanes = Floats::<S>::LANES;
+    for (first, out) in [0, ROWS].into_iter().zip(out.as_chunks_mut::<ROWS>().0) {
+        for pair in (0..PANEL / lanes / 2).map(|pair| [2 * pair * lanes, (2 * pair + 1) * lanes]) {
+            let mut sums = [[Floats::<S>::splat(isa, 0.0); 2]; ROWS];
+            for (rows, columns) in tile.iter().zip(panel.as_chunks::<4>().0) {
+                for (word, column) in columns.iter().enumerate() {
+                    for (sums, row) in sums.iter_mut().zip(&rows[first..]) {
+                        let value = Floats::<S>::splat(isa, f32::from_bits(row[word]));
+                        for (sum, at) in sums.iter_mut().zip(pair) {
+                            let points = Floats::<S>::load(isa, cast_slice(&column.0[at..]));
+                            *sum = match norm {
+                                Norm::LInf => sum.max((value - points).abs()),
+                                _ => *sum + value.min(points),
+                            };
+                        }
+                    }
+                }
+            }
+            let factor = Vector::splat(isa, if norm == Norm::LInf { -0.5 } else { 1.0 });
+            for (sums, out) in sums.into_iter().zip(&mut *out) {
+                for (sum, at) in sums.into_iter().zip(pair) {
+                    out.0[at..at + lanes].copy_from_slice(cast_slice((sum * factor).lanes()));
                 }
             }
         }
     }
-    if norm == Norm::LInf {
-        for sum in sums.as_flattened_mut() {
-            *sum = *sum * Vector::splat(isa, -0.5);
-        }
-    }
-    sums
 }

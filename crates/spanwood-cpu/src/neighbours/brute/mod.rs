@@ -1,30 +1,47 @@
-//! Brute-force search, for many dimensions: a matrix product discards, and the one distance decides.
+//! Brute-force search, for many dimensions: bounds discard, and the one distance decides.
+//!
+//! The points are [partitioned](partition) into leaves. In a [`sweep`](mod@sweep), a query skips the
+//! leaves that a [`projection`] shows to be too far, and an 8-bit matrix product [filters](filter)
+//! the points of the others.
 
+mod collectors;
 mod filter;
+mod framing;
+mod group_bounds;
+mod leaf_search;
+mod partition;
+mod projection;
 mod query_edges;
 mod sweep;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    CheapestEdge, CoreDistances, Frame, Key, LISTED, ListBatch, ListMemory, Neighbour, Norm,
-    Radius, Real, Result, Span, UniquePoints, stop,
+    CheapestEdge, CoreDistances, LISTED, ListBatch, ListMemory, Norm, Radius, Result, Span,
+    UniquePoints, reserve, stop,
 };
 
-pub use self::filter::{Floats, RANGE, frame_point, threshold};
-use self::sweep::{Collector, SweepQueries, sweep};
-use super::list::{NeighbourHeap, NeighbourList, RankSelector};
-use super::{BestEdge, KnownEdges, LabelledPoints, Reachability, Searcher};
+use self::collectors::{Nearest, Neighbourhoods, Outgoing, lock};
+pub use self::filter::{Panels, Tile};
+pub use self::framing::*;
+use self::group_bounds::GroupBounds;
+pub use self::partition::Partition;
+use self::sweep::{Sweep, SweepQueries, sweep};
+use super::list::{NeighbourHeap, NeighbourList};
+use super::{CoresAndLists, KnownEdges, LabelledPoints, Reachability, Searcher};
 use crate::GRAIN;
 use crate::simd::{InstructionSet, Scalar};
+
+/// The most neighbours that are held for each point, in all. With more, queries go in batches.
+const HELD: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct BruteForce<'a, T> {
     pub instructions: InstructionSet,
     pub points: &'a UniquePoints<T>,
     pub norm: Norm,
-    pub frame: &'a Frame<T>,
+    pub partition: &'a Partition<T>,
     /// The queries, unless they are the points.
     pub new_queries: Option<&'a UniquePoints<T>>,
 }
@@ -47,23 +64,43 @@ impl<'a, T: Scalar> BruteForce<'a, T> {
         self.new_queries.map_or(among, |queries| SweepQueries::Apart(some, queries))
     }
 
-    /// Makes each query's list that of its best outsiders by key.
-    fn refill(
+    /// Each query's core distance, and its list if it is to have `listed` places.
+    fn neighbourhoods(
         &self,
-        lists: &mut [NeighbourList<T>],
-        queries: &[u32],
-        &LabelledPoints { cores, gain, components, .. }: &LabelledPoints<T>,
+        min_samples: usize,
+        listed: usize,
         span: Span,
-    ) -> Result<()> {
-        let mut wanted = queries.iter().peekable();
-        let lists = ((0..).zip(lists))
-            .filter(|(point, _)| wanted.next_if_eq(&point).is_some())
-            .map(|(_, list)| {
-                *list = NeighbourList::EMPTY;
-                Mutex::new(list)
-            });
-        let collector = Lists { lists: lists.collect(), queries, cores, gain };
-        sweep(*self, SweepQueries::Among(queries, components), &collector, span)
+    ) -> Result<(Vec<T>, Vec<NeighbourList<T>>)> {
+        let (all, weights) = (self.every_query(), &self.points.weights);
+        let (mut cores, mut lists) = (vec![T::ZERO; all.len()], Vec::new());
+        // Points of one batch should share leaves, so that their pairs are multiplied once.
+        let order = if self.new_queries.is_some() { &all } else { &self.partition.order };
+        let held = min_samples.clamp(listed + 1, weights.len().max(listed + 1));
+        let batch = (HELD * weights.len() / held).max(128);
+        let leaves = self.partition.leaves.len();
+        let mut noted = (listed > 0).then(|| GroupBounds::new(all.len(), leaves)).transpose()?;
+        for (done, queries) in (0..).step_by(batch).zip(order.chunks(batch)) {
+            let bytes = queries.len() * (held * size_of::<[T; 2]>() + 64);
+            reserve(bytes, format_args!("the neighbours of {} rows", queries.len()))?;
+            let own = queries.iter().map(|&query| self.queries().weights[query as usize]);
+            let collector = Neighbourhoods::new(own, weights, min_samples, listed);
+            let span = span.share(done..done + queries.len(), all.len());
+            Sweep::new(*self, self.alone(queries, &all), &collector).run(noted.as_mut(), span)?;
+            lists.resize(if listed > 0 { all.len() } else { 0 }, NeighbourList::EMPTY);
+            for (first, queries) in (0..).step_by(GRAIN).zip(queries.chunks(GRAIN)) {
+                stop::check();
+                let found = (first..first + queries.len()).into_par_iter().with_min_len(64);
+                let found: Vec<_> = found.map(|query| collector.finish(query)).collect();
+                for (&query, (core, list)) in queries.iter().zip(found) {
+                    cores[query as usize] = core;
+                    lists.get_mut(query as usize).into_iter().for_each(|place| *place = list);
+                }
+            }
+        }
+        if let Some(noted) = noted {
+            self.partition.group_bounds.get_or_init(|| noted);
+        }
+        Ok((cores, lists))
     }
 }
 
@@ -78,7 +115,7 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
         let (all, rows) = (self.every_query(), &self.queries().rows);
         let heap = |&row: &u32| Mutex::new(NeighbourHeap::new(k, radius.of(row)));
         let heaps = rows.iter().map(heap).collect();
-        let collector = Heaps { heaps, rows: &self.points.rows, memory };
+        let collector = Nearest { heaps, k, rows: &self.points.rows, memory };
         sweep(*self, self.alone(&all, &all), &collector, span)?;
         memory.check()?;
         let pieces = collector.heaps.par_chunks(GRAIN).zip(rows.par_chunks(GRAIN));
@@ -93,30 +130,20 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
     }
 
     fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
-        // With every point alone and no core distances, the best outsiders are the nearest points.
-        let (all, gain) = (self.every_query(), T::from_f64(1.0));
-        let (mut lists, cores) = (vec![NeighbourList::EMPTY; all.len()], &vec![T::ZERO; all.len()]);
-        let alone = LabelledPoints { cores, gain, components: &all, bounds: &[] };
-        self.refill(&mut lists, &all, &alone, span).map(|()| lists)
+        Ok(self.neighbourhoods(1, LISTED, span)?.1)
     }
 
     fn core_distances(&self, min_samples: usize, span: Span) -> Result<Vec<T>> {
-        let (all, own_weights) = (self.every_query(), &self.queries().weights);
-        // A batch's selectors hold a few distances for each point, in all.
-        let batch = (2 * self.points.len() / min_samples).max(128);
-        let mut cores = Vec::with_capacity(all.len());
-        for queries in all.chunks(batch) {
-            let selector = |&query: &u32| {
-                let rank = min_samples.saturating_sub(own_weights[query as usize] as usize);
-                Mutex::new(RankSelector::new(rank, T::FAR))
-            };
-            let selectors = queries.iter().map(selector).collect();
-            let collector = Selectors { selectors, weights: &self.points.weights };
-            let span = span.share(cores.len()..cores.len() + queries.len(), all.len());
-            sweep(*self, self.alone(queries, &all), &collector, span)?;
-            cores.extend(collector.selectors.iter().map(|selector| lock(selector).finish()));
-        }
-        Ok(cores)
+        Ok(self.neighbourhoods(min_samples, 0, span)?.0)
+    }
+
+    fn core_distances_and_lists(
+        &self,
+        _: &[u32],
+        min_samples: usize,
+        span: Span,
+    ) -> Result<CoresAndLists<T>> {
+        self.neighbourhoods(min_samples, LISTED, span).map(|(cores, lists)| (cores, Some(lists)))
     }
 
     fn cheapest_edges(
@@ -135,75 +162,11 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
         known: &mut KnownEdges<T>,
         span: Span,
     ) -> Result<()> {
-        self.refill(&mut known.lists, active, labelled, span)?;
-        for &point in active {
-            let list = &known.lists[point as usize];
-            let key = keys(point, labelled.cores, labelled.gain);
-            known.best[point as usize] = BestEdge {
-                pick: list.points[0],
-                key: list.key(0, key),
-                floor: list.key(LISTED - 1, key),
-            };
+        let collector = Outgoing::new(active, labelled);
+        sweep(*self, SweepQueries::Among(active, labelled.components), &collector, span)?;
+        for (query, &point) in active.iter().enumerate() {
+            collector.finish(query, &mut known.best[point as usize]);
         }
         Ok(())
-    }
-}
-
-/// The key of an edge from `own`, given its other end and its distance.
-fn keys<T: Real>(own: u32, cores: &[T], gain: T) -> impl Fn(u32, T) -> Key<T> + Copy {
-    let core = cores[own as usize];
-    move |point, distance| Key::new(core.larger(cores[point as usize]), distance, gain)
-}
-
-fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-struct Lists<'a, T> {
-    lists: Vec<Mutex<&'a mut NeighbourList<T>>>,
-    queries: &'a [u32],
-    cores: &'a [T],
-    gain: T,
-}
-
-impl<T: Real> Collector<T> for Lists<'_, T> {
-    fn offer(&self, query: usize, point: u32, distance: T) -> f64 {
-        let own = self.queries[query];
-        let key = keys(own, self.cores, self.gain);
-        let mut list = lock(&self.lists[query]);
-        list.insert(point, distance, key);
-        let last = list.key(LISTED - 1, key);
-        // No edge has less reachability than its own end's core distance: it must then be shorter.
-        match last.reach > self.cores[own as usize] {
-            true => (last.reach + T::TINY).to_f64() / self.gain.to_f64(),
-            false => last.distance.to_f64(),
-        }
-    }
-}
-
-struct Selectors<'a, T> {
-    selectors: Vec<Mutex<RankSelector<T>>>,
-    weights: &'a [u32],
-}
-
-impl<T: Real> Collector<T> for Selectors<'_, T> {
-    fn offer(&self, query: usize, point: u32, distance: T) -> f64 {
-        let mut selector = lock(&self.selectors[query]);
-        selector.offer(distance, self.weights[point as usize]);
-        selector.limit.to_f64()
-    }
-}
-
-struct Heaps<'a, T> {
-    heaps: Vec<Mutex<NeighbourHeap<T>>>,
-    rows: &'a [u32],
-    memory: &'a ListMemory,
-}
-
-impl<T: Real> Collector<T> for Heaps<'_, T> {
-    fn offer(&self, query: usize, point: u32, distance: T) -> f64 {
-        let mut heap = lock(&self.heaps[query]);
-        heap.offer(Neighbour { distance, row: self.rows[point as usize] }, self.memory);
-        heap.limit.to_f64()
     }
 }

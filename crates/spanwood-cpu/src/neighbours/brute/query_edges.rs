@@ -7,8 +7,9 @@ use std::sync::Mutex;
 
 use spanwood_core::{CheapestEdge, CoreDistances, Key, Real, Result, Span, UniquePoints};
 
+use super::BruteForce;
+use super::collectors::lock;
 use super::sweep::{Collector, SweepQueries, sweep};
-use super::{BruteForce, lock};
 use crate::neighbours::Reachability;
 use crate::neighbours::list::{RankSelector, precedes};
 use crate::simd::Scalar;
@@ -32,7 +33,8 @@ pub fn cheapest_edges<T: Scalar>(
             let selector = RankSelector::new(min_samples, T::FAR);
             Mutex::new(Candidates { given, selector, edges: Vec::new() })
         });
-        let collector = CheapestEdges { points, reachability, candidates: candidates.collect() };
+        let collector =
+            CheapestEdges { points, reachability, min_samples, candidates: candidates.collect() };
         let span = span.share(edges.len()..edges.len() + batch.len(), queries.len());
         sweep(search, SweepQueries::Apart(batch, queries), &collector, span)?;
         edges.extend(collector.candidates.iter().map(|candidates| lock(candidates).finish(points)));
@@ -51,6 +53,15 @@ struct Candidates<T> {
 }
 
 impl<T: Real> Candidates<T> {
+    fn limit(&self, gain: T) -> f64 {
+        if self.edges.is_empty() {
+            return f64::INFINITY;
+        }
+        // A point whose distance alone gives a higher reach is also the further, so it is beaten.
+        let least = self.edges.iter().fold(T::FAR, |least, (key, _)| least.smaller(key.reach));
+        ((least + T::TINY).to_f64() / gain.to_f64()).max(self.selector.limit.to_f64())
+    }
+
     fn finish(&mut self, points: &UniquePoints<T>) -> CheapestEdge<T> {
         let core = self.given.larger(self.selector.finish());
         let edges = (self.edges.iter())
@@ -64,13 +75,23 @@ impl<T: Real> Candidates<T> {
 struct CheapestEdges<'a, T> {
     points: &'a UniquePoints<T>,
     reachability: &'a Reachability<T>,
+    min_samples: usize,
     candidates: Vec<Mutex<Candidates<T>>>,
 }
 
 impl<T: Real> Collector<T> for CheapestEdges<'_, T> {
+    fn kept(&self) -> usize {
+        self.min_samples
+    }
+
+    fn limit(&self, query: usize) -> f64 {
+        lock(&self.candidates[query]).limit(self.reachability.gain)
+    }
+
     fn offer(&self, query: usize, point: u32, distance: T) -> f64 {
         let (points, Reachability { cores, gain, .. }) = (self.points, self.reachability);
-        let Candidates { given, selector, edges } = &mut *lock(&self.candidates[query]);
+        let mut candidates = lock(&self.candidates[query]);
+        let Candidates { given, selector, edges } = &mut *candidates;
         selector.offer(distance, points.weights[point as usize]);
         let new = (Key::new(given.larger(cores[point as usize]), distance, *gain), point);
         // A core distance may level the two reaches, so the winner must not need its lower one.
@@ -81,8 +102,6 @@ impl<T: Real> Collector<T> for CheapestEdges<'_, T> {
             edges.retain(|&kept| !beats(new, kept));
             edges.push(new);
         }
-        // A point whose distance alone gives a higher reach is also the further, so it is beaten.
-        let least = edges.iter().fold(T::FAR, |least, (key, _)| least.smaller(key.reach));
-        ((least + T::TINY).to_f64() / gain.to_f64()).max(selector.limit.to_f64())
+        candidates.limit(*gain)
     }
 }

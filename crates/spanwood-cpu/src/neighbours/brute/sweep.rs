@@ -1,231 +1,378 @@
-//! One pass over every pair that has a query at either end.
+//! One pass over every pair that has a query at either end, but for those that boxes rule out.
+//!
+//! Queries are taken in blocks, each within one leaf. A block meets its own leaf first, and then
+//! ever farther ones in phases, so that its thresholds are tight before most of the work.
+//!
+//! If the queries are points, two leaves may each want the other. When that would cost more than
+//! one full product, a single product serves both.
 
+use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{CHAIN, Result, Span, UniquePoints};
+use spanwood_core::{NONE, Result, Span, UniquePoints};
 
 use super::BruteForce;
-use super::filter::{Floats, fold, frame_by, framed, into_lane, threshold_by};
-use crate::distance::{distance_by, with_norm};
-use crate::simd::{Isa, Kernel, MAX_LANES, Scalar, Vector, set_bits};
+use super::framing::threshold;
+use super::group_bounds::{GroupBounds, GroupColumn};
+use super::leaf_search::{LeafSearch, Visit};
+use super::partition::LEAF_POINTS;
+use super::projection::{Extent, Projected};
+use crate::GRAIN;
+use crate::simd::{Isa, Kernel, Scalar};
 
-/// The f32 values in a block of queries, which should stay in the second-level cache.
-const BLOCK_VALUES: usize = 96 << 10;
-/// The points that stream past a block in one task: enough to repay transposing it.
-const STREAM: usize = 4096;
+/// Each phase goes this many times as far along the order of the leaves as the last.
+const GROWTH: usize = 4;
+/// About the most queries in one task: enough to repay making a leaf's panels.
+const STREAM: usize = 8192;
+/// The queries of a block that are asked whether they want a leaf, to choose how the two meet.
+const POLLED: usize = 16;
 
 /// Keeps what the queries want of the pairs that pass the filter.
 pub trait Collector<T>: Sync {
-    /// Shows the query at this position a point.
-    /// Returns the squared distance beyond which it has no more use for any.
+    /// About how many points a query keeps.
+    fn kept(&self) -> usize;
+
+    /// The squared distance beyond which the query at this position has no more use for any point.
+    fn limit(&self, query: usize) -> f64;
+
+    /// Shows a query a point, and returns its [limit](Self::limit).
     fn offer(&self, query: usize, point: u32, distance: T) -> f64;
 }
 
 /// The points that a sweep searches from.
 #[derive(Clone, Copy)]
 pub enum SweepQueries<'a, T> {
-    /// Some of the points, ascending, and every point's component.
+    /// Some of the points, and every point's component.
     Among(&'a [u32], &'a [u32]),
     /// Some of these queries, which are not among the points.
     Apart(&'a [u32], &'a UniquePoints<T>),
 }
 
-/// Offers each query every point of another component that it may have a use for.
-///
-/// The queries are put first and each meets only what comes after it. So a pair of queries that
-/// are points is multiplied once and serves both. Rows are framed as they are needed, not stored.
+/// Offers each query, once, every point of another component that it may have a use for.
 pub fn sweep<T: Scalar>(
     search: BruteForce<T>,
     queries: SweepQueries<T>,
     collector: &dyn Collector<T>,
     span: Span,
 ) -> Result<()> {
-    let points = 0..search.points.len() as u32;
-    let (SweepQueries::Among(asking, _) | SweepQueries::Apart(asking, _)) = queries;
-    let mut order = asking.to_vec();
-    let first_point = if let SweepQueries::Among(..) = queries {
-        let mut placed = asking.iter().peekable();
-        order.extend(points.filter(|point| placed.next_if_eq(&point).is_none()));
-        0
-    } else {
-        order.extend(points);
-        asking.len()
-    };
-    let count = order.len();
-    let thresholds = asking.iter().map(|_| AtomicU32::new(f32::INFINITY.to_bits())).collect();
-    let sweep = Sweep { search, order, queries, collector, thresholds };
-
-    let fits = (BLOCK_VALUES / search.points.stride).min(512);
-    let streams = (count - first_point).div_ceil(STREAM);
-    let shared = asking.len() * streams / (4 * rayon::current_num_threads());
-    let width = fits.min(shared.max(1)).next_multiple_of(2 * MAX_LANES);
-    let starts = || (0..asking.len()).step_by(width);
-    let counter = span.counter(starts().map(|start| count - start.max(first_point)).sum());
-    let starts: Vec<usize> = starts().collect();
-    starts.into_par_iter().with_max_len(1).try_for_each(|start| {
-        let streams = (start.max(first_point)..count).into_par_iter().step_by(STREAM);
-        streams.with_max_len(1).try_for_each(|from| {
-            let block = start..asking.len().min(start + width);
-            let stream = from..count.min(from + STREAM);
-            search.instructions.run(Task(&sweep, block, stream.clone()));
-            counter.advance(stream.len())
-        })
-    })
+    Sweep::new(search, queries, collector).run(None, span)
 }
 
-struct Sweep<'a, T> {
-    search: BruteForce<'a, T>,
-    /// The point at each position.
-    order: Vec<u32>,
-    queries: SweepQueries<'a, T>,
+/// The rows that meet the leaves, known by their places: all the points in the order of the
+/// partition, or new queries in the order of the leaves that they fall in.
+pub struct Sweep<'a, T> {
+    pub search: BruteForce<'a, T>,
     collector: &'a dyn Collector<T>,
-    /// The bits of each query's threshold. A stale one is only looser.
-    thresholds: Vec<AtomicU32>,
+    /// [`Collector::kept`].
+    pub kept: usize,
+    pub table: &'a UniquePoints<T>,
+    /// Each row's number in the table, and its projection.
+    pub order: Cow<'a, [u32]>,
+    projected: Cow<'a, [Projected]>,
+    /// Each row's position among the queries, or [`NONE`].
+    queries: Vec<u32>,
+    /// Each row's component. It is empty for new queries, which are in none.
+    pub components: Vec<u32>,
+    /// The bits of each row's limit. A stale one is only looser. A row that is no query has -∞.
+    limits: Vec<AtomicU64>,
+    /// For points, there is one for each leaf.
+    blocks: Vec<Block>,
 }
 
-impl<T: Scalar> Sweep<'_, T> {
-    #[inline(always)]
-    fn point(&self, position: usize) -> &[T] {
-        let points = match self.queries {
-            SweepQueries::Apart(asking, points) if position < asking.len() => points,
-            _ => self.search.points,
+/// Consecutive rows in one leaf.
+struct Block {
+    places: Range<usize>,
+    leaf: usize,
+    extent: Extent,
+    /// The component of all of them, or [`NONE`].
+    owner: u32,
+    /// How many are queries.
+    queries: usize,
+    /// Their largest threshold, and the places and thresholds of a few, as the phase began.
+    threshold: f32,
+    polled: Vec<(usize, f32)>,
+}
+
+impl<'a, T: Scalar> Sweep<'a, T> {
+    pub fn new(
+        search: BruteForce<'a, T>,
+        asking: SweepQueries<'a, T>,
+        collector: &'a dyn Collector<T>,
+    ) -> Self {
+        let partition = search.partition;
+        let block = |places: Range<usize>, leaf, extent, owner| Block {
+            places,
+            leaf,
+            extent,
+            owner,
+            queries: 0,
+            threshold: 0.0,
+            polled: Vec::new(),
         };
-        points.point(self.order[position] as usize)
-    }
-
-    #[inline(always)]
-    fn component(&self, position: usize) -> f32 {
-        f32::from_id(match self.queries {
-            SweepQueries::Among(_, components) => components[self.order[position] as usize],
-            SweepQueries::Apart(asking, _) => u32::from(position < asking.len()),
-        })
-    }
-
-    /// A point that is no query wants nothing.
-    #[inline(always)]
-    fn threshold(&self, position: usize) -> f32 {
-        let bits = self.thresholds.get(position).map(|bits| bits.load(Relaxed));
-        bits.map_or(f32::NEG_INFINITY, f32::from_bits)
-    }
-
-    /// Measures a pair that passed the filter, for each end that may want it.
-    #[inline(always)]
-    fn verify<S: Isa>(&self, isa: S, a: usize, b: usize) {
-        let (norm, frame) = (self.search.norm, self.search.frame);
-        let ends = [self.point(a), self.point(b)];
-        let distance = with_norm!(norm => distance_by(isa, norm, ends[0], ends[1]));
-        let framed = (0.5 * framed(norm, frame, distance.to_f64())) as f32;
-        for (query, other) in [(a, b), (b, a)] {
-            if framed <= self.threshold(query) {
-                let limit = self.collector.offer(query, self.order[other], distance);
-                self.thresholds[query].store(threshold_by(norm, frame, limit).to_bits(), Relaxed);
+        let (table, order, projected, queries, components, blocks): (_, Cow<_>, _, _, _, _);
+        match asking {
+            SweepQueries::Among(points, component_of) => {
+                let mut query_of = vec![NONE; partition.order.len()];
+                (0..).zip(points).for_each(|(query, &point)| query_of[point as usize] = query);
+                (table, order) = (search.points, Cow::from(&partition.order));
+                projected = Cow::from(&partition.projected);
+                let placed = |of: &[u32]| Vec::from_iter(order.iter().map(|&p| of[p as usize]));
+                (queries, components) = (placed(&query_of), placed(component_of));
+                blocks = Vec::from_iter(partition.leaves.iter().enumerate().map(|(at, leaf)| {
+                    let own = &components[leaf.places.clone()];
+                    let owner = if own.iter().all(|&c| c == own[0]) { own[0] } else { NONE };
+                    block(leaf.places.clone(), at, leaf.extent, owner)
+                }));
+            }
+            SweepQueries::Apart(some, new) => {
+                let unordered = partition.project(search.instructions, new, some);
+                let leaves = unordered.par_iter().with_min_len(GRAIN);
+                let leaves: Vec<_> = leaves.map(|query| partition.leaf_of(query)).collect();
+                let mut sorted = Vec::from_iter(0..some.len() as u32);
+                sorted.par_sort_by_key(|&query| leaves[query as usize]);
+                (table, components) = (new, Vec::new());
+                order = sorted.iter().map(|&query| some[query as usize]).collect();
+                projected = sorted.iter().map(|&query| unordered[query as usize]).collect();
+                let runs = sorted.chunk_by(|&a, &b| leaves[a as usize] == leaves[b as usize]);
+                let mut end = 0;
+                blocks = Vec::from_iter(runs.flat_map(|run| run.chunks(LEAF_POINTS)).map(|run| {
+                    let places = end..end + run.len();
+                    let extent = Extent::of(projected[places.clone()].iter());
+                    end = places.end;
+                    block(places, leaves[run[0] as usize], extent, NONE)
+                }));
+                queries = sorted;
             }
         }
+        let kept = collector.kept();
+        let limits = order.iter().map(|_| f64::NEG_INFINITY.to_bits().into()).collect();
+        Self {
+            search,
+            collector,
+            kept,
+            table,
+            order,
+            projected,
+            queries,
+            components,
+            limits,
+            blocks,
+        }
+    }
+
+    /// Makes the pass, and notes the queries' bounds if that is wanted.
+    pub fn run(mut self, noted: Option<&mut GroupBounds>, span: Span) -> Result<()> {
+        let (leaves, mut apart) = (self.search.partition.leaves.len(), 0..1);
+        while apart.start < leaves {
+            self.read_limits();
+            // The share of the pairs of leaves that are less than this far apart.
+            let done = |apart: usize| 1.0 - (1.0 - (apart as f32 / leaves as f32).min(1.0)).powi(2);
+            let span = span.part(done(apart.start), done(apart.end));
+            self.meet(apart.clone(), noted.as_deref(), span)?;
+            apart = apart.end..GROWTH * apart.end;
+        }
+        if let Some(noted) = noted {
+            self.read_limits();
+            for (place, last) in noted.thresholds.iter_mut().enumerate() {
+                *last = self.threshold(place).max(*last);
+            }
+        }
+        Ok(())
+    }
+
+    /// Has each block meet the leaves that are so far from its own in their order.
+    fn meet(&self, apart: Range<usize>, noted: Option<&GroupBounds>, span: Span) -> Result<()> {
+        let leaves = self.search.partition.leaves.len();
+        let within = Vec::from_iter((0..leaves).map(|leaf| {
+            let first = self.blocks.partition_point(|block| block.leaf + apart.end <= leaf);
+            first..self.blocks.partition_point(|block| block.leaf < leaf + apart.end)
+        }));
+        let (meetings, queries) = (
+            within.iter().map(Range::len).sum::<usize>(),
+            self.blocks.iter().map(|block| block.queries).sum::<usize>(),
+        );
+        let stream = (STREAM * self.blocks.len()).div_ceil(queries.max(1));
+        let stream = stream.min(meetings.div_ceil(4 * rayon::current_num_threads())).max(1);
+        let streams = within.iter().map(Range::len).max().unwrap_or(0).div_ceil(stream);
+        // The threads take tasks in this order, so that they read the same queries at one time.
+        let tasks = (0..streams * leaves).map(|task| {
+            let (leaf, skipped) = (task % leaves, task / leaves * stream);
+            let first = within[leaf].start + skipped;
+            (leaf, first..within[leaf].end.min(first + stream))
+        });
+        let counter = span.counter(meetings);
+        tasks.filter(|(_, blocks)| !blocks.is_empty()).par_bridge().try_for_each(
+            |(leaf, blocks)| {
+                let (done, least_apart) = (blocks.len(), apart.start);
+                self.search.instructions.run(Task {
+                    sweep: self,
+                    noted,
+                    leaf,
+                    blocks,
+                    least_apart,
+                });
+                counter.advance(done)
+            },
+        )
+    }
+
+    /// Asks the collector for the limits, and notes their thresholds in the blocks.
+    fn read_limits(&mut self) {
+        let mut blocks = std::mem::take(&mut self.blocks);
+        blocks.par_iter_mut().with_min_len(8).for_each(|block| {
+            spanwood_core::stop::check();
+            let places = block.places.clone().filter(|&place| self.queries[place] != NONE);
+            let all = Vec::from_iter(places.map(|place| {
+                self.set_limit(place, self.collector.limit(self.queries[place] as usize));
+                (place, self.threshold(place))
+            }));
+            block.queries = all.len();
+            block.threshold = all.iter().fold(f32::NEG_INFINITY, |most, query| most.max(query.1));
+            block.polled = all.iter().copied().step_by(all.len().div_ceil(POLLED).max(1)).collect();
+        });
+        self.blocks = blocks;
+    }
+
+    #[inline(always)]
+    pub fn row(&self, place: usize) -> &'a [T] {
+        self.table.point(self.order[place] as usize)
+    }
+
+    #[inline(always)]
+    pub fn limit(&self, place: usize) -> f64 {
+        f64::from_bits(self.limits[place].load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn set_limit(&self, place: usize, limit: f64) {
+        // A limit may have been divided by a gain, so it is widened by a few roundings.
+        let epsilon = if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON };
+        self.limits[place].store((limit * (1.0 + 2.0 * epsilon)).to_bits(), Relaxed);
+    }
+
+    /// The bound at or below which a pair may be within a row's limit.
+    #[inline(always)]
+    pub fn threshold(&self, place: usize) -> f32 {
+        self.threshold_of(self.limit(place))
+    }
+
+    #[inline(always)]
+    pub fn threshold_of(&self, distance: f64) -> f32 {
+        threshold(self.search.norm, &self.search.partition.frame, distance)
+    }
+
+    /// Offers a row a point, if that is within its limit.
+    #[inline(always)]
+    pub fn offer(&self, place: usize, point: u32, distance: T) {
+        if distance.to_f64() <= self.limit(place) {
+            self.set_limit(
+                place,
+                self.collector.offer(self.queries[place] as usize, point, distance),
+            );
+        }
+    }
+
+    /// The bounds to a leaf that an earlier sweep noted, if they are for these rows.
+    #[inline(always)]
+    fn earlier(&self, leaf: usize) -> Option<GroupColumn<'a>> {
+        let noted = self.search.partition.group_bounds.get();
+        noted.filter(|_| !self.components.is_empty()).map(|noted| noted.to(leaf))
+    }
+
+    /// A lower bound from a row to the points of a leaf.
+    #[inline(always)]
+    fn bound<S: Isa>(
+        &self,
+        isa: S,
+        place: usize,
+        leaf: &Extent,
+        earlier: Option<GroupColumn>,
+    ) -> f32 {
+        let own = self.projected[place].extent();
+        let by_box = self.search.partition.projection.bound(isa, &own, leaf);
+        earlier.map_or(by_box, |earlier| earlier.raise(place, by_box))
+    }
+
+    /// Whether one product serves two leaves. It is the same from either side, throughout a phase.
+    #[inline(always)]
+    fn is_mutual<S: Isa>(&self, isa: S, a: &Block, b: &Block) -> bool {
+        let mut shares = [a, b].map(|block| block.queries as f32 / block.places.len() as f32);
+        if shares[0] + shares[1] <= 1.0 {
+            return false;
+        }
+        for (share, (from, to)) in shares.iter_mut().zip([(a, b), (b, a)]) {
+            let (mut wanting, earlier) = (0, self.earlier(to.leaf));
+            for &(place, threshold) in &from.polled {
+                wanting += usize::from(self.bound(isa, place, &to.extent, earlier) <= threshold);
+            }
+            *share *= wanting as f32 / from.polled.len() as f32;
+        }
+        shares[0] + shares[1] > 1.0
     }
 }
 
-/// The pairs between a block of queries and a stretch of later positions.
-struct Task<'a, T>(&'a Sweep<'a, T>, Range<usize>, Range<usize>);
+/// The pairs between a leaf and those of some blocks that are far enough from it.
+struct Task<'a, T> {
+    sweep: &'a Sweep<'a, T>,
+    noted: Option<&'a GroupBounds>,
+    leaf: usize,
+    blocks: Range<usize>,
+    least_apart: usize,
+}
 
 impl<T: Scalar> Kernel for Task<'_, T> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Isa>(self, isa: S) {
-        // Two sums for each row, and a few registers to spare.
-        if S::REGISTER_COUNT >= 32 {
-            self.stream::<S, 12>(isa);
-        } else {
-            self.stream::<S, 6>(isa);
-        }
-    }
-}
-
-/// Two vectors of queries.
-struct Panel<S: Isa> {
-    positions: Range<usize>,
-    columns: Vec<[Floats<S>; 2]>,
-    norms: [Floats<S>; 2],
-    thresholds: [Floats<S>; 2],
-    components: [Floats<S>; 2],
-}
-
-impl<T: Scalar> Task<'_, T> {
-    #[inline(always)]
-    fn panel<S: Isa>(&self, isa: S, positions: Range<usize>) -> Panel<S> {
-        let (sweep, lanes) = (self.0, Floats::<S>::LANES);
-        let zeros = [Floats::<S>::splat(isa, 0.0); 2];
-        let mut panel = Panel {
-            positions: positions.clone(),
-            columns: vec![zeros; sweep.search.points.stride.next_multiple_of(CHAIN)],
-            norms: zeros,
-            thresholds: zeros,
-            components: zeros,
-        };
-        for (at, position) in positions.enumerate() {
-            let (half, lane) = (at / lanes, at % lanes);
-            let (norm, store) = (sweep.search.norm, into_lane(&mut panel.columns, at));
-            panel.norms[half].lanes_mut()[lane] =
-                frame_by(norm, sweep.search.frame, sweep.point(position), store);
-            panel.thresholds[half].lanes_mut()[lane] = sweep.threshold(position);
-            panel.components[half].lanes_mut()[lane] = sweep.component(position);
-        }
-        panel
-    }
-
-    #[inline(always)]
-    fn stream<S: Isa, const ROWS: usize>(self, isa: S) {
-        let Self(sweep, block, stream) = &self;
-        let (lanes, norm) = (Floats::<S>::LANES, sweep.search.norm);
-        let mut panels = Vec::new();
-        for first in block.clone().step_by(2 * lanes) {
-            panels.push(self.panel(isa, first..block.end.min(first + 2 * lanes)));
-        }
-        let chains = sweep.search.points.stride.div_ceil(CHAIN);
-        let mut rows = vec![[[0.0; CHAIN]; ROWS]; chains];
-        let (mut norms, mut thresholds) = ([0.0; ROWS], [0.0; ROWS]);
-
-        for first in stream.clone().step_by(ROWS) {
-            let positions = first..stream.end.min(first + ROWS);
-            for (row, position) in positions.clone().enumerate() {
-                let store = |chain: usize, values: &[f32; CHAIN]| rows[chain][row] = *values;
-                norms[row] = frame_by(norm, sweep.search.frame, sweep.point(position), store);
-                thresholds[row] = sweep.threshold(position);
+        let Self { sweep, noted, leaf: number, blocks, least_apart } = self;
+        let partition = sweep.search.partition;
+        let leaf = &partition.leaves[number];
+        // A sweep that notes bounds must meet every leaf that a box does not rule out.
+        let earlier = sweep.earlier(number).filter(|_| noted.is_none());
+        let own = if sweep.components.is_empty() { None } else { Some(&sweep.blocks[number]) };
+        let (owner, mut visits) = (own.map_or(NONE, |own| own.owner), Vec::new());
+        for block in &sweep.blocks[blocks] {
+            if block.leaf.abs_diff(number) < least_apart || owner != NONE && owner == block.owner {
+                continue;
             }
-            for panel in &mut panels {
-                if panel.positions.start >= positions.end {
-                    break;
-                }
-                let sums = with_norm!(norm => fold(isa, norm, &rows, &panel.columns));
-                let mut passed = [0; ROWS];
-                for row in 0..ROWS {
-                    for (half, sum) in sums[row].into_iter().enumerate() {
-                        let bound = panel.norms[half] + Vector::splat(isa, norms[row]) - sum;
-                        let either =
-                            panel.thresholds[half].max(Vector::splat(isa, thresholds[row]));
-                        passed[row] |= bound.at_most(either) << (half * lanes);
-                    }
-                }
-                let rows_hit = (0..positions.len())
-                    .fold(0, |hit, row| hit | u32::from(passed[row] != 0) << row);
-                for row in set_bits(rows_hit) {
-                    let position = first + row;
-                    let component = Vector::splat(isa, sweep.component(position));
-                    let same_component = panel.components[0].same(component)
-                        | panel.components[1].same(component) << lanes;
-                    for at in set_bits(passed[row] & !same_component) {
-                        let query = panel.positions.start + at;
-                        if query < panel.positions.end.min(position) {
-                            sweep.verify(isa, query, position);
-                            panel.thresholds[at / lanes].lanes_mut()[at % lanes] =
-                                sweep.threshold(query);
-                        }
-                    }
-                    thresholds[row] = sweep.threshold(position);
+            let gap = partition.projection.bound(isa, &block.extent, &leaf.extent);
+            let wanted_back = own.map_or(f32::NEG_INFINITY, |own| own.threshold);
+            if gap > block.threshold.max(wanted_back) {
+                continue;
+            }
+            let mutual = match own {
+                Some(own) => block.leaf != number && sweep.is_mutual(isa, block, own),
+                None => false,
+            };
+            // Each leaf takes half of its mutual pairs.
+            let is_others = (block.leaf + number).is_multiple_of(2) == (block.leaf < number);
+            if if mutual { is_others } else { gap > block.threshold } {
+                continue;
+            }
+            let least = match (mutual, noted) {
+                (false, _) => f32::NEG_INFINITY,
+                (true, None) => wanted_back,
+                (true, Some(_)) => f32::INFINITY,
+            };
+            for place in block.places.clone() {
+                let threshold = sweep.threshold(place).max(least);
+                if gap <= threshold
+                    && (owner == NONE || sweep.components[place] != owner)
+                    && sweep.bound(isa, place, &leaf.extent, earlier) <= threshold
+                {
+                    visits.push(Visit {
+                        place: place as u32,
+                        leaf: block.leaf as u32,
+                        is_mutual: mutual,
+                    });
                 }
             }
+        }
+        if !visits.is_empty() {
+            LeafSearch::new(isa, sweep, number).run(&visits, noted);
         }
     }
 }

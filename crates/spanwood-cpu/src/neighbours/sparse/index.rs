@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spanwood_core::{
     CheapestEdge, CoreDistances, DisjointSets, Index, ListMemory, MstIndex, Neighbour,
     NeighbourLists, Observer, Queries, Radius, ReachabilityTree, Result, RowQueries, Span,
-    SparsePoints, SparseRows, Stage, by_rows, lists_hold_cores, reserve, stride,
+    SparsePoints, SparseRows, Stage, by_rows, reserve, stride,
 };
 
 use super::SparseSearch;
@@ -145,14 +145,8 @@ impl<T: Scalar> MstIndex<T> for SparseIndex<T> {
         observer: Observer,
     ) -> Result<ReachabilityTree<T>> {
         let (search, SparsePoints { weights, rows, .. }) = (self.searcher(None), &*self.points);
-        let find_cores = |min_samples: usize, span: Span| {
-            if !lists_hold_cores(min_samples, rows.len()) {
-                return Ok((search.core_distances(min_samples, span)?, None));
-            }
-            let lists = search.lists(span)?;
-            let cores = (0..rows.len()).map(|point| lists[point].core(point, weights, min_samples));
-            Ok((cores.collect(), Some(lists)))
-        };
+        let find_cores =
+            |min_samples, span: Span| search.core_distances_and_lists(weights, min_samples, span);
         spanning_tree(&search, rows, cores, &find_cores, gain, observer)
     }
 

@@ -47,6 +47,8 @@ impl<'a, T: Precision> Steps<'a, T> {
 }
 
 impl<T: Precision> Lloyd<T> for Steps<'_, T> {
+    const GIVES_NEAREST: bool = false;
+
     fn take(&self, rows: &[u32]) -> Result<Vec<T>> {
         self.table.take(rows)
     }
@@ -66,6 +68,10 @@ impl<T: Precision> Lloyd<T> for Steps<'_, T> {
         _: Span,
     ) -> Result<Vec<u32>> {
         seeding::plan::<T>(self.table, count, draws(0)[0])
+    }
+
+    fn nearest(&mut self, _: Vec<T>, _: Span) -> Result<(Vec<u32>, Vec<T>)> {
+        unreachable!("nothing with a value for each row comes to the client")
     }
 
     fn restart(&mut self, centres: Vec<T>) -> Result<()> {

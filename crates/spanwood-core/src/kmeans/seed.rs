@@ -1,0 +1,125 @@
+//! Greedy k-means++ in rounds, for many centres.
+//!
+//! Choosing one centre at a time takes a pass over the rows for each. A round instead draws many
+//! candidates by their cost, as k-means‖ does (Bahmani et al., VLDB 2012), and one pass finds what
+//! each would take off the total. The best are kept, and a second pass brings the costs up to date.
+//!
+//! A backend only gives each row its nearest candidate, which is exact. The rest is done here in a
+//! fixed order, so every backend has one result.
+
+use std::collections::BinaryHeap;
+
+use super::random::{Random, random_rows};
+use crate::{Lloyd, Real, Result, Span, Task, vectorised};
+
+/// Up to this many centres are chosen one at a time.
+pub const ONE_AT_A_TIME: usize = 256;
+/// The most candidates in a round, of which up to a third are kept. The host compares the best of them with each other.
+const MOST_CANDIDATES: usize = 4096;
+
+/// The first centres of a task.
+pub fn seed_in_rounds<T: Real>(
+    steps: &mut impl Lloyd<T>,
+    task: &Task,
+    random: Random,
+    span: Span,
+) -> Result<Vec<T>> {
+    let (rows, clusters, weights) = (0..task.points.rows(), task.plan.clusters, task.weights);
+    let drawn = (3 * clusters / 8).min(MOST_CANDIDATES);
+    let first = random_rows(rows.clone().map(|row| (row, weights.of(row))), 1, random.branch(0));
+    let mut centres = steps.take(&first)?;
+    let (stride, mut nearest) = (centres.len(), vec![T::FAR; rows.len()]);
+    let mut measured = 0;
+    while centres.len() < clusters * stride {
+        let chosen = centres.len() / stride;
+        // Early centres change the costs most, and the last ones must find the few clusters that
+        // are still without any. So those rounds are smaller.
+        let (most, left) = (drawn / 3, clusters - chosen);
+        let wanted = chosen.min(left / 2).clamp(most / 4, most).min(left);
+        let span = span.share(chosen..chosen + wanted, clusters);
+
+        let (_, distances) = steps.nearest(centres[measured..].to_vec(), span.part(0.0, 0.3))?;
+        nearest.iter_mut().zip(distances).for_each(|(old, new)| *old = new.smaller(*old));
+        measured = centres.len();
+
+        let costs = rows.clone().map(|row| (row, weights.of(row) * nearest[row].to_f64()));
+        let candidates =
+            random_rows(costs.filter(|cost| cost.1 > 0.0), drawn, random.branch(chosen));
+        if candidates.is_empty() {
+            // Every row that has weight is a centre already.
+            centres.extend(centres[..stride].repeat(left));
+            break;
+        }
+        let points = steps.take(&candidates)?;
+        let (labels, distances) = steps.nearest(points.clone(), span.part(0.3, 1.0))?;
+        let mut gains = vec![0.0; candidates.len()];
+        for row in rows.clone() {
+            let gain = (nearest[row] - distances[row]).larger(T::ZERO);
+            gains[labels[row] as usize] += weights.of(row) * gain.to_f64();
+        }
+        let each = points.chunks(stride).zip(gains).zip(candidates);
+        let candidates = each.map(|((point, gain), row)| Candidate {
+            point,
+            gain,
+            distance: nearest[row as usize].to_f64(),
+            compared: 0,
+        });
+        centres.extend(keep_best(candidates.collect(), wanted).concat());
+    }
+    Ok(centres)
+}
+
+struct Candidate<'a, T> {
+    point: &'a [T],
+    /// What it would take off the total cost.
+    gain: f64,
+    /// Its squared distance to the nearest centre, counting the first `compared` of this round.
+    distance: f64,
+    compared: usize,
+}
+
+/// From one to `wanted` candidates, by their gains.
+///
+/// Two that are close would gain from the same rows. So keeping one lowers another's gain by as
+/// much as it lowers that one's own cost. Gains only fall, so they are brought up to date lazily.
+fn keep_best<'a, T: Real>(mut candidates: Vec<Candidate<'a, T>>, wanted: usize) -> Vec<&'a [T]> {
+    // Floats that are not negative order as their bits do.
+    let each = candidates.iter().enumerate().map(|(at, candidate)| (candidate.gain.to_bits(), at));
+    let (mut queue, mut kept) = (BinaryHeap::from_iter(each), Vec::new());
+    while kept.len() < wanted
+        && let Some((_, at)) = queue.pop()
+    {
+        let candidate = &mut candidates[at];
+        if candidate.compared == kept.len() {
+            kept.push(candidate.point);
+            continue;
+        }
+        let others = kept[candidate.compared..].iter();
+        let distance = others.fold(candidate.distance, |least, other| {
+            least.min(squared_distance(candidate.point, other))
+        });
+        candidate.gain *= distance / candidate.distance;
+        (candidate.distance, candidate.compared) = (distance, kept.len());
+        if distance > 0.0 {
+            queue.push((candidate.gain.to_bits(), at));
+        }
+    }
+    kept
+}
+
+/// Summed in sixteen lanes, so that it vectorises.
+fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
+    vectorised(
+        a.len(),
+        #[inline(always)]
+        || {
+            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+            let (mut sums, square) = ([T::ZERO; 16], |a: T, b: T| (a - b) * (a - b));
+            for (a, b) in a.iter().zip(b) {
+                (0..16).for_each(|lane| sums[lane] = sums[lane] + square(a[lane], b[lane]));
+            }
+            let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| square(a, b));
+            sums.into_iter().chain(rest).map(T::to_f64).sum()
+        },
+    )
+}
