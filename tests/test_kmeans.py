@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.exceptions import ConvergenceWarning
@@ -249,3 +250,24 @@ def test_the_first_row_that_is_not_finite_is_named():
     X[700, 0], X[1500, 1] = np.inf, np.nan
     with pytest.raises(ValueError, match="row 700 "):
         KMeans().fit(X)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("fitted", [np.float32, np.float64])
+@pytest.mark.parametrize("asked", [np.float32, np.float64])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+def test_a_few_rows_get_the_labels_that_they_get_among_many(metric, fitted, asked, form):
+    rng = np.random.default_rng(0)
+    # Tenths make near-ties that the precision decides, and some centres are repeated.
+    centres = (rng.integers(1, 4, (90, 21)) / 10).astype(fitted)
+    centres[60:] = centres[:30]
+    model = KMeans(2, metric=metric).fit(centres)
+    model.cluster_centers_ = centres
+    rows = form((rng.integers(1, 4, (60, 21)) / 10).astype(asked))
+    expected = model.predict(rows)
+    for size in (1, 3):
+        found = [model.predict(rows[start : start + size]) for start in range(0, 60, size)]
+        assert_array_equal(np.concatenate(found), expected)
+    centres[70, 3] = np.nan
+    with pytest.raises(ValueError, match="centre 70"):
+        model.predict(rows[:1])

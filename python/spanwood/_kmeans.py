@@ -213,12 +213,14 @@ class KMeans(
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:
         """Return each row's nearest centre, the first on ties."""
         points, centres, options = self._against_centres(X)
+        is_single = isinstance(centres, np.ndarray) and centres.dtype == np.float32
+        centres = np.ascontiguousarray(centres) if is_single else doubles(centres)
         return _native.nearest_centres(lend(points), centres, options)
 
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""
         points, centres, options = self._against_centres(X)
-        distances, single, warnings = _native.centre_distances(lend(points), centres, options)
+        distances, single, warnings = _native.centre_distances(lend(points), doubles(centres), options)
         warn(warnings)
         distances = distances.reshape(-1, options["n_clusters"])
         return distances.astype(np.float32) if single else distances
@@ -229,7 +231,7 @@ class KMeans(
         """Return the negative of the rows' inertia about the fitted centres."""
         points, centres, options = self._against_centres(X)
         weights = check.weights(sample_weight, points)
-        return -_native.kmeans(lend(points), weights, centres, options)["inertia"]
+        return -_native.kmeans(lend(points), weights, doubles(centres), options)["inertia"]
 
     def _fitted_space(self) -> Space:
         check_is_fitted(self)
@@ -241,7 +243,7 @@ class KMeans(
 
     def _typical(self, rows: _native.Labelled) -> list[list[int]]:
         points, centres = self._as_fitted(rows["numbers"])
-        labels, distances = rows["labels"], np.zeros(points.shape[0])
+        centres, labels, distances = doubles(centres), rows["labels"], np.zeros(points.shape[0])
         clustered, metric = np.flatnonzero(labels >= 0), check.metric(self.metric)
         # A batch at a time, since each row is paired with a copy of its centre.
         for start in range(0, len(clustered), _BATCH):
@@ -254,7 +256,7 @@ class KMeans(
             )
         return _native.least_remote(labels, len(centres), None, distances)
 
-    def _against_centres(self, X: ArrayLike) -> tuple[Any, NDArray[np.float64], dict[str, Any]]:
+    def _against_centres(self, X: ArrayLike) -> tuple[Any, Any, dict[str, Any]]:
         check_is_fitted(self)
         options = self._options(len(self.cluster_centers_))
         return *self._as_fitted(check.points(X, self, least=1, reset=False, sparse=True)), options

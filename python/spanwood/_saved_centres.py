@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _arguments as check
 from . import _native
-from ._arrays import dense, doubles, lend
+from ._arrays import dense, lend
 from ._saving import Saveable
 
 # The engine takes a wider table only as sparse.
@@ -36,13 +36,13 @@ class SavedCentres(Saveable):
     cluster_centers_: Any
     labels_: NDArray[np.int32]
 
-    def _as_fitted(self, points: Any) -> tuple[Any, NDArray[np.float64]]:
+    def _as_fitted(self, points: Any) -> tuple[Any, Any]:
         """Return new rows and the centres, scaled as the command line scaled those that it fitted,
         if it did."""
         origin = self._loaded()
         if origin is None or not origin.columns.change_rows():
-            return points, doubles(self.cluster_centers_)
-        return origin.columns.prepare(lend(points)), doubles(origin.centres)
+            return points, self.cluster_centers_
+        return origin.columns.prepare(lend(points)), origin.centres
 
     def _loaded(self) -> _Origin | None:
         origin: _Origin | None = getattr(self, "_origin", None)

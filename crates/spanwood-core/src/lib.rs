@@ -21,8 +21,8 @@ pub use backend::{Backend, Distances};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
-    Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, ScaledRows, Task, Weights, farthest,
-    kmeans, sample_rows,
+    Fit, Grid, Init, Layout, Lloyd, ONE_AT_A_TIME, Outcome, Plan, Random, ScaledRows, Task,
+    Weights, farthest, kmeans, sample_rows,
 };
 pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, pointer_jumping};
 pub use mst::disjoint_sets::DisjointSets;

@@ -1,16 +1,18 @@
 //! k-means against brute force, on every instruction set that this processor has.
 
+mod common;
+
 use std::ops::ControlFlow;
 
+use common::{blobs, distance, noise, table};
 use spanwood_core::{
-    CHAIN, Coordinate, Distances, Init, Metric, Outcome, Plan, Points, Real, ScaledRows, Task,
-    Weights,
+    Coordinate, Distances, Init, Metric, Outcome, Plan, Points, Real, ScaledRows, Task, Weights,
 };
 use spanwood_cpu::{Cpu, InstructionSet};
 
 /// Rows, columns and clusters: one group of centres and many, with the gaps between them measured
-/// and not, and rows that are one chain, several, or end within one.
-const SHAPES: [[usize; 3]; 7] = [
+/// and not, and rows that are one chain, several, or end within one. The last two are filtered in 8 bits.
+const SHAPES: [[usize; 3]; 9] = [
     [1, 1, 1],
     [300, 1, 7],
     [4801, 3, 75],
@@ -18,34 +20,9 @@ const SHAPES: [[usize; 3]; 7] = [
     [3203, 17, 49],
     [333, 43, 61],
     [200, 64, 13],
+    [400, 150, 300],
+    [4300, 131, 66],
 ];
-
-/// A number from 0 to 1 that looks random.
-fn noise(row: usize, column: usize) -> f64 {
-    let mix = |z: u64| (z ^ z >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    (mix(mix(mix((row * 1009 + column + 1) as u64))) >> 11) as f64 / (1u64 << 53) as f64
-}
-
-/// Overlapping clusters, fewer than there are centres.
-fn blobs(row: usize, column: usize) -> f64 {
-    4.0 * noise(row % 11, column + 500) + noise(row, column)
-}
-
-/// The one distance, as [`CHAIN`] describes it.
-fn distance<T: Real>(a: &[T], b: &[T]) -> T {
-    let (mut sums, chains) = ([T::ZERO; CHAIN], if a.len() > CHAIN { CHAIN } else { 1 });
-    for (column, (&a, &b)) in a.iter().zip(b).enumerate() {
-        let (step, sum) = ((a - b).to_f64(), sums[column % chains].to_f64());
-        sums[column % chains] = T::from_f64(match size_of::<T>() {
-            4 => (step as f32).mul_add(step as f32, sum as f32).into(),
-            _ => step.mul_add(step, sum),
-        });
-    }
-    for half in [8, 4, 2, 1] {
-        (0..half).for_each(|chain| sums[chain] = sums[chain] + sums[chain + half]);
-    }
-    sums[0]
-}
 
 /// Fits on every instruction set, and checks that all give the same, nearest centres.
 fn fit<T: Real>(points: Points, clusters: usize, init: Init, max_iter: usize) -> Outcome<T>
@@ -80,10 +57,6 @@ where
     };
     outcomes.for_each(|(name, other)| assert!(bits(&other) == bits(&first), "{name}: {case}"));
     first
-}
-
-fn table<T: Real>([rows, columns]: [usize; 2], value: impl Fn(usize, usize) -> f64) -> Vec<T> {
-    (0..rows * columns).map(|at| T::from_f64(value(at / columns, at % columns))).collect()
 }
 
 /// The first rows make a start with repeated centres, far moves and empty clusters.
@@ -147,8 +120,21 @@ fn rows_whose_squared_differences_underflow() {
 #[test]
 fn seeding_takes_no_row_twice_while_others_are_left() {
     for columns in [2, 21] {
-        let values = table::<f32>([1000, columns], |row, column| blobs(row % 90, column));
-        let points = Points::new(&values, columns).unwrap();
-        assert_eq!(fit::<f32>(points, 90, Init::KMeansPlusPlus, 0).inertia, 0.0);
+        for [distinct, clusters] in [[90, 90], [300, 300], [280, 400]] {
+            let values = table::<f32>([1000, columns], |row, column| blobs(row % distinct, column));
+            let points = Points::new(&values, columns).unwrap();
+            assert_eq!(fit::<f32>(points, clusters, Init::KMeansPlusPlus, 0).inertia, 0.0);
+        }
     }
+}
+
+#[test]
+fn seeding_in_rounds_gives_each_of_many_far_clusters_a_centre() {
+    let value = |row: usize, column| 100.0 * noise(row % 400, column + 500) + noise(row, column);
+    let values = table::<f32>([4000, 20], value);
+    let labels = fit::<f32>(Points::new(&values, 20).unwrap(), 400, Init::KMeansPlusPlus, 0).labels;
+    let mut firsts = labels[..400].to_vec();
+    assert!(labels.chunks(400).all(|later| later == firsts));
+    firsts.sort_unstable();
+    assert!(firsts.into_iter().eq(0..400));
 }

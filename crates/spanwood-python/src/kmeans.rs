@@ -63,17 +63,33 @@ pub fn kmeans<'py>(
     })
 }
 
+/// Centres as a model holds them, so that they need no copy.
+#[derive(FromPyObject)]
+pub enum FittedCentres<'py> {
+    Single(PyReadonlyArray2<'py, f32>),
+    Double(Centres<'py>),
+}
+
 /// Each row's nearest centre.
 #[pyfunction]
 pub fn nearest_centres<'py>(
     py: Python<'py>,
     array: Borrowed,
-    centres: Centres,
+    centres: FittedCentres,
     options: Options,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {
-    let builder = settings::<KMeans>(&options)?.distances(false);
-    let (centres, points) = (centres.as_slice()?, array.points()?);
-    Ok(detached(py, || builder.predict(centres, points))?.into_parts().1.into_pyarray(py))
+    let (builder, points) = (settings::<KMeans>(&options)?, array.points()?);
+    let labels = match centres {
+        FittedCentres::Single(centres) => {
+            let centres = centres.as_slice()?;
+            detached(py, || builder.nearest(centres, points))
+        }
+        FittedCentres::Double(centres) => {
+            let centres = centres.as_slice()?;
+            detached(py, || builder.nearest(centres, points))
+        }
+    };
+    Ok(labels?.into_pyarray(py))
 }
 
 /// Every row's distance to each centre, whether the rows are f32, and the warnings.

@@ -7,10 +7,13 @@ use spanwood_core::{ArrayAccess, Embedding, Metric, Points, Reader, dot, stop};
 
 use super::geometry::{Distances, length};
 use super::labels::Labels;
+use super::moments::{BLOCK, Moments};
 use crate::mst::spanning_tree::SpanningTree;
 
 /// Candidates for the medoid measured between two prunings.
 const BATCH: usize = 16;
+/// Up to this many columns, tangent planes alone find a medoid soon enough.
+const MOST_BY_PLANES: usize = 8;
 
 /// A cluster's rows, ascending, each with its share of the cluster's probability.
 pub(super) struct Members {
@@ -35,7 +38,7 @@ impl Members {
 
     /// The bytes that [`Self::medoid`] works in.
     pub fn working_bytes(&self, points: Points) -> usize {
-        self.rows.len() * (8 * points.columns() + 96)
+        self.rows.len() * (12 * points.columns() + 128)
     }
 
     /// The weighted mean of the rows, in their own coordinates.
@@ -98,6 +101,17 @@ impl Members {
         // A mean distance is at least the distance to the mean.
         let mut bounds: Vec<_> =
             distinct.iter().map(|m| (length(metric.norm(), m.offset), m)).collect();
+        // Tangent planes rule out little in many dimensions. The moments cost as much as a plane
+        // for each column or so.
+        if metric == Metric::Euclidean && columns > MOST_BY_PLANES && distinct.len() > columns {
+            let moments =
+                Moments::new(&Vec::from_iter(distinct.iter().map(|m| (m.offset, m.share))));
+            bounds.par_chunks_mut(BLOCK).for_each(|bounds| {
+                stop::check();
+                let tighter = moments.bounds(bounds.iter().map(|(_, member)| member.offset));
+                bounds.iter_mut().zip(tighter).for_each(|((old, _), new)| *old = old.max(new));
+            });
+        }
         match metric {
             // Cosine distance is a squared distance, whose sum is least nearest the mean.
             Metric::Cosine => lowest(&mut bounds, 1)[0].1.row,

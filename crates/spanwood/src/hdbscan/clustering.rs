@@ -221,7 +221,8 @@ impl Clustering {
     /// The row of each cluster whose distances to the others, weighted by their probabilities, have
     /// the least sum. `points` are those that were fitted.
     ///
-    /// In many dimensions, unless the metric is cosine, the time is quadratic in a cluster's size.
+    /// The time can be quadratic in a cluster's size if many rows nearly tie, as on a ring, and in
+    /// many dimensions under the Manhattan and Chebyshev metrics.
     ///
     /// # Errors
     /// As [`centroids`](Self::centroids).

@@ -11,6 +11,7 @@ mod geometry;
 mod graph;
 mod icicle;
 mod labels;
+mod moments;
 mod place;
 mod predict;
 mod saved;

@@ -2,6 +2,7 @@
 
 mod empty_rows;
 mod partition;
+mod shortlist;
 mod transform;
 
 use std::ops::ControlFlow;
@@ -9,12 +10,13 @@ use std::ops::ControlFlow;
 pub use partition::Partition;
 use serde::{Deserialize, Serialize};
 use spanwood_core::{
-    Error, Init, Metric, Observer, Plan, Points, Progress, Result, Span, Stage, Task, Weights,
-    reserve,
+    Error, Init, Metric, ONE_AT_A_TIME, Observer, Plan, Points, Progress, Result, Span, Stage,
+    Task, Weights, reserve,
 };
 pub use transform::CentreDistances;
 
 use self::empty_rows::KeptRows;
+use self::shortlist::shortlist;
 use self::transform::distances_to_centres;
 use crate::device::{OnHost, Ran, Seconds};
 use crate::precision::{Precision, in_precision};
@@ -178,6 +180,47 @@ impl KMeans {
         self.fixed_at(centres, points)?.run(points, None, &progress)
     }
 
+    /// The labels of [`predict`](Self::predict) alone, from centres in either precision. For a few
+    /// points it is much faster, since it copies only the centres that may be nearest.
+    ///
+    /// ```
+    /// use spanwood::{KMeans, Points};
+    ///
+    /// assert_eq!(KMeans::new(2).nearest(&[0.0_f32, 9.0], Points::new(&[7.0_f32], 1)?)?, [1]);
+    /// # Ok::<(), spanwood::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As [`predict`](Self::predict).
+    pub fn nearest<C>(&self, centres: &[C], points: Points) -> Result<Vec<i32>>
+    where
+        C: Copy + Into<f64> + Sync,
+    {
+        let (clusters, columns) = (self.plan.clusters, points.columns());
+        let widened = |values: &[C]| Vec::from_iter(values.iter().map(|&value| value.into()));
+        let labels = |centres: &[f64], clusters| {
+            let plan = Plan { clusters, distances: false, ..Plan::default() };
+            Ok(Self { plan, ..*self }.predict(centres, points)?.labels)
+        };
+        let listed = match Some(centres.len()) == clusters.checked_mul(columns) {
+            true => threads::run(self.threads, || Ok(shortlist(centres, points, self.metric)))?,
+            false => None,
+        };
+        if let Some(listed) = listed {
+            let centre = |&at: &usize| widened(&centres[at * columns..][..columns]);
+            let some = Vec::from_iter(listed.iter().flat_map(centre));
+            // Close calls must be settled in the precision that all the centres would have.
+            let is_same_precision = listed.len() == 1
+                || !points.is_single_precision()
+                || !some.iter().copied().all(is_single)
+                || centres.iter().all(|&value| is_single(value.into()));
+            if is_same_precision && let Ok::<Vec<i32>, _>(found) = labels(&some, listed.len()) {
+                return Ok(found.into_iter().map(|at| listed[at as usize] as i32).collect());
+            }
+        }
+        labels(&widened(centres), clusters)
+    }
+
     /// Measures each point's distance to each of the `centres`.
     ///
     /// ```
@@ -314,7 +357,7 @@ impl KMeans {
 
     pub(crate) fn centres_suit_single(&self) -> bool {
         self.plan.given().iter().all(|&value| match self.plan.max_iter {
-            0 => f64::from(value as f32) == value,
+            0 => is_single(value),
             _ => (value as f32).is_finite(),
         })
     }
@@ -351,13 +394,21 @@ impl KMeans {
     }
 }
 
+fn is_single(value: f64) -> bool {
+    f64::from(value as f32) == value
+}
+
 /// About how long a fit takes. Bounds make late iterations cheap on the CPU, but a GPU waits for
 /// each, and for each seed.
 pub(crate) fn seconds(task: &Task) -> Seconds {
     let Plan { clusters, ref init, max_iter, .. } = *task.plan;
     let (rows, columns) = (task.points.rows() as f64, task.points.columns() as f64);
     let pass = rows * (columns + 8.0) * (clusters as f64 + 100.0) * 2e-11;
-    let (seeding, seeds) = if *init == Init::KMeansPlusPlus { (40, clusters) } else { (0, 0) };
+    let (seeding, seeds) = match init {
+        Init::KMeansPlusPlus if clusters > ONE_AT_A_TIME => (8, 200),
+        Init::KMeansPlusPlus => (40, clusters),
+        _ => (0, 0),
+    };
     let (passes, starts) = (max_iter.min(50) + 1, task.plan.starts() as f64);
     Seconds {
         cpu: pass * (seeding + passes) as f64 * starts,

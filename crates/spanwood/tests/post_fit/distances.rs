@@ -21,6 +21,27 @@ pub fn matrix(from: &Table, to: &Table, reference: &Settings) -> Table {
 }
 
 #[test]
+fn medoids_of_large_clusters_in_many_columns() {
+    for (seed, columns) in [(1, 9), (2, 30), (3, 101)] {
+        let table = clumps(seed, 900, columns, 2);
+        let found =
+            Hdbscan::new().min_cluster_size(150).min_samples(5).fit(table.points()).unwrap();
+        let rows = Vec::from_iter(table.rows());
+        let medoids = found.medoids(table.points()).unwrap();
+        assert_eq!(medoids.len(), 2);
+        for (label, medoid) in (0..).zip(medoids) {
+            let members = || (0..rows.len()).filter(|&row| found.labels()[row] == label);
+            let between = |a: usize, b: usize| {
+                rows[a].iter().zip(rows[b]).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
+            };
+            let sum =
+                |own| members().map(|m| between(own, m) * found.probabilities()[m]).sum::<f64>();
+            assert_eq!(members().min_by(|&a, &b| sum(a).total_cmp(&sum(b))), Some(medoid));
+        }
+    }
+}
+
+#[test]
 fn every_metric_matches_the_reference() {
     for ([table, _], reference, settings) in wide_cases(250) {
         let found = in_precision(&table, &reference, |points| settings.fit(points)).unwrap();

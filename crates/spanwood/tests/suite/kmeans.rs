@@ -215,6 +215,19 @@ fn the_gpu_gives_the_cpus_bits() {
 }
 
 #[test]
+fn many_centres_are_seeded_as_on_the_cpu() {
+    let rows = gpu(Search::Auto).size(30_000, 600);
+    let table = clumps(1, rows, 21, 12).on_grid(64.0);
+    for (mut gpu, single) in both_ways().into_iter().zip([false, true]) {
+        let case = Case { single, ..Case::new(table.clone(), 260, Init::KMeansPlusPlus, 1) };
+        gpu.pieces = if single { [usize::MAX; 2] } else { [rows * 21, 2] };
+        let [ours, theirs] =
+            [&gpu as &dyn Backend, &Cpu::default()].map(|on| case.fit(on).unwrap());
+        assert!(ours.centres == theirs.centres);
+    }
+}
+
+#[test]
 fn whole_fits_follow_the_cpus_but_for_rounding() {
     let table = clumps(5, 600, 5, 8);
     // The last centre is out of reach, so its cluster must be seeded again.

@@ -77,6 +77,8 @@ pub struct Sweep<'a, T> {
     pub components: Vec<u32>,
     /// The bits of each row's limit. A stale one is only looser. A row that is no query has -∞.
     limits: Vec<AtomicU64>,
+    /// What an earlier sweep noted of these rows.
+    earlier: Option<&'a GroupBounds>,
     /// For points, there is one for each leaf.
     blocks: Vec<Block>,
 }
@@ -158,12 +160,17 @@ impl<'a, T: Scalar> Sweep<'a, T> {
             queries,
             components,
             limits,
+            earlier: None,
             blocks,
         }
     }
 
     /// Makes the pass, and notes the queries' bounds if that is wanted.
     pub fn run(mut self, noted: Option<&mut GroupBounds>, span: Span) -> Result<()> {
+        // A sweep that notes bounds must meet every leaf that a box does not rule out.
+        if noted.is_none() && !self.components.is_empty() {
+            self.earlier = self.search.partition.group_bounds.get();
+        }
         let (leaves, mut apart) = (self.search.partition.leaves.len(), 0..1);
         while apart.start < leaves {
             self.read_limits();
@@ -274,13 +281,6 @@ impl<'a, T: Scalar> Sweep<'a, T> {
         }
     }
 
-    /// The bounds to a leaf that an earlier sweep noted, if they are for these rows.
-    #[inline(always)]
-    fn earlier(&self, leaf: usize) -> Option<GroupColumn<'a>> {
-        let noted = self.search.partition.group_bounds.get();
-        noted.filter(|_| !self.components.is_empty()).map(|noted| noted.to(leaf))
-    }
-
     /// A lower bound from a row to the points of a leaf.
     #[inline(always)]
     fn bound<S: Isa>(
@@ -303,7 +303,7 @@ impl<'a, T: Scalar> Sweep<'a, T> {
             return false;
         }
         for (share, (from, to)) in shares.iter_mut().zip([(a, b), (b, a)]) {
-            let (mut wanting, earlier) = (0, self.earlier(to.leaf));
+            let (mut wanting, earlier) = (0, self.earlier.map(|all| all.to(to.leaf)));
             for &(place, threshold) in &from.polled {
                 wanting += usize::from(self.bound(isa, place, &to.extent, earlier) <= threshold);
             }
@@ -330,8 +330,7 @@ impl<T: Scalar> Kernel for Task<'_, T> {
         let Self { sweep, noted, leaf: number, blocks, least_apart } = self;
         let partition = sweep.search.partition;
         let leaf = &partition.leaves[number];
-        // A sweep that notes bounds must meet every leaf that a box does not rule out.
-        let earlier = sweep.earlier(number).filter(|_| noted.is_none());
+        let earlier = sweep.earlier.map(|all| all.to(number));
         let own = if sweep.components.is_empty() { None } else { Some(&sweep.blocks[number]) };
         let (owner, mut visits) = (own.map_or(NONE, |own| own.owner), Vec::new());
         for block in &sweep.blocks[blocks] {
