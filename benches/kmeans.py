@@ -1,10 +1,12 @@
 """Time Spanwood's k-means beside its peers.
 
     python benches/kmeans.py embeddings spikes small           # scikit-learn, and any faiss
+    python benches/kmeans.py many                              # any superkmeans
     python benches/kmeans.py embeddings spikes seeding --gpu  # flashlib, with data on the GPU
 
 `embeddings` and `spikes` are 20 iterations from given centres, `seeding` is k-means++ and one
-iteration, and `small` is a whole fit. Exits with 1 if our inertia is over 1% above a peer's.
+iteration, `many` is k-means++ and 10, and `small` is a whole fit. Exits with 1 if our inertia is
+over 1% above a peer's.
 """
 
 import argparse
@@ -43,6 +45,7 @@ CASES = {
     "embeddings": Case(partial(embeddings, d=128), (200_000, 1_000_000), 1024, 20, True),
     "spikes": Case(spikes, (1_000_000, 1_000_000), 200, 20, True),
     "seeding": Case(partial(embeddings, d=128), (50_000, 1_000_000), 1024, 1, False),
+    "many": Case(embeddings, (100_000, 1_000_000), 2048, 10, False),
     "small": Case(partial(embeddings, d=100), (1500, 1500), 200, 300, False),
 }
 
@@ -63,6 +66,14 @@ def with_faiss(points: Points, case: Case) -> Any:
     return model.centroids
 
 
+def with_superkmeans(points: Points, case: Case) -> Any:
+    from superkmeans import SuperKMeans
+
+    # Left to itself it trains on a sample. It starts from random rows, and gives no labels.
+    settings = {"hierarchical": False, "sampling_fraction": 1.0, "early_termination": False}
+    return SuperKMeans(case.k, points.shape[1], iters=case.iterations, **settings).train(points)
+
+
 def with_flashlib(data: Any, case: Case) -> Any:
     import torch
     from flashlib.primitives.kmeans import flash_kmeans
@@ -79,8 +90,12 @@ def on_host(points: Points, case: Case) -> dict[str, Fit]:
         "spanwood": partial(
             estimator, partial(spanwood.KMeans, device="cpu"), points, points, case
         ),
-        "scikit-learn": partial(estimator, cluster.KMeans, points, points, case),
     }
+    # scikit-learn would take minutes to seed so many centres.
+    if case.k <= 1024:
+        fits["scikit-learn"] = partial(estimator, cluster.KMeans, points, points, case)
+    elif importlib.util.find_spec("superkmeans"):
+        fits["superkmeans"] = partial(with_superkmeans, points, case)
     if case.given and importlib.util.find_spec("faiss"):
         fits["faiss"] = partial(with_faiss, points, case)
     return fits

@@ -220,7 +220,9 @@ class KMeans(
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""
         points, centres, options = self._against_centres(X)
-        distances, single, warnings = _native.centre_distances(lend(points), doubles(centres), options)
+        distances, single, warnings = _native.centre_distances(
+            lend(points), doubles(centres), options
+        )
         warn(warnings)
         distances = distances.reshape(-1, options["n_clusters"])
         return distances.astype(np.float32) if single else distances

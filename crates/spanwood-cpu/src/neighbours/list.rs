@@ -80,7 +80,12 @@ impl<T: Real> RankSelector<T> {
     /// Ranks count from 1. The result is `limit` if fewer than `rank` distances are below it.
     pub fn new(rank: usize, limit: T) -> Self {
         let limit = if rank == 0 { T::ZERO } else { limit };
-        Self { distances: Vec::new(), held: 0, rank, limit }
+        Self { distances: Vec::with_capacity(Self::room(rank).min(4096)), held: 0, rank, limit }
+    }
+
+    /// The most distances that are held to find one of this rank.
+    pub fn room(rank: usize) -> usize {
+        rank + rank.div_ceil(2)
     }
 
     /// Counts a distance `weight` times, which is at least once.
@@ -92,7 +97,7 @@ impl<T: Real> RankSelector<T> {
         self.distances.push((distance, weight));
         self.held += weight as usize;
         let first_chance = self.limit == T::FAR && self.held >= self.rank;
-        if first_chance || self.held >= 2 * self.rank {
+        if first_chance || self.held >= Self::room(self.rank) {
             self.tighten();
         }
     }

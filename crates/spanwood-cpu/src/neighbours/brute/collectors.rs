@@ -1,13 +1,12 @@
 //! What the queries of a sweep keep.
 
-use std::collections::BinaryHeap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use spanwood_core::{Key, LISTED, ListMemory, NONE, Neighbour, Real};
 
 use super::sweep::Collector;
-use crate::neighbours::list::{NeighbourHeap, NeighbourList};
+use crate::neighbours::list::{NeighbourHeap, NeighbourList, RankSelector};
 use crate::neighbours::{BestEdge, LabelledPoints};
 
 pub fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
@@ -38,98 +37,49 @@ impl<T: Real> Collector<T> for Nearest<'_, T> {
     }
 }
 
-/// Each query's fewest nearest points that reach `min_samples`, and that are at least `listed`.
+/// Each query's list, or its core distance, or both.
 pub struct Neighbourhoods<'a, T> {
-    each: Vec<Mutex<Neighbourhood<T>>>,
-    weights: &'a [u32],
-    min_samples: usize,
-    listed: usize,
+    pub queries: &'a [u32],
+    /// One for each point, or none.
+    pub lists: &'a [Mutex<NeighbourList<T>>],
+    /// One for each query, with the last distance in its list; or none.
+    pub selectors: Vec<Mutex<(RankSelector<T>, T)>>,
+    pub weights: &'a [u32],
+    pub kept: usize,
 }
 
-struct Neighbourhood<T> {
-    /// The farthest is on top. A neighbour's row is its point.
-    heap: BinaryHeap<Neighbour<T>>,
-    /// Their weight, with the query's own.
-    weight: usize,
-}
-
-impl<'a, T: Real> Neighbourhoods<'a, T> {
-    /// For queries of these weights, among points of those.
-    pub fn new(
-        own: impl Iterator<Item = u32>,
-        weights: &'a [u32],
-        min_samples: usize,
-        listed: usize,
-    ) -> Self {
-        let room = min_samples.max(listed + 1).min(weights.len());
-        let start =
-            |own| Neighbourhood { heap: BinaryHeap::with_capacity(room), weight: own as usize };
-        Self { each: own.map(start).map(Mutex::new).collect(), weights, min_samples, listed }
-    }
-
-    /// A query's core distance, and its nearest points.
-    pub fn finish(&self, query: usize) -> (T, NeighbourList<T>) {
-        let mut found = lock(&self.each[query]);
-        let mut nearest = std::mem::take(&mut found.heap).into_vec();
-        nearest.sort_unstable();
-        let mut list = NeighbourList::EMPTY;
-        for (place, near) in nearest.iter().take(LISTED).enumerate() {
-            (list.points[place], list.distances[place]) = (near.row, near.distance);
+impl<T: Real> Neighbourhoods<'_, T> {
+    /// Adds a point to a query's list, if there are lists, and returns the last distance there.
+    fn list(&self, query: usize, new: Option<(u32, T)>) -> T {
+        let Some(list) = self.lists.get(self.queries[query] as usize) else { return T::ZERO };
+        let mut list = lock(list);
+        if let Some((point, distance)) = new {
+            list.insert(point, distance, |_, distance| Key { reach: distance, distance: T::ZERO });
         }
-        while nearest.pop_if(|last| self.is_spare(found.weight, last)).is_some_and(|spare| {
-            found.weight -= self.weight(&spare);
-            true
-        }) {}
-        (nearest.last().map_or(T::ZERO, |last| last.distance), list)
-    }
-
-    fn weight(&self, neighbour: &Neighbour<T>) -> usize {
-        self.weights[neighbour.row as usize] as usize
-    }
-
-    /// Whether a neighbourhood of this weight is heavy enough without one neighbour.
-    fn is_spare(&self, weight: usize, neighbour: &Neighbour<T>) -> bool {
-        weight - self.weight(neighbour) >= self.min_samples
-    }
-
-    fn radius(&self, found: &Neighbourhood<T>) -> T {
-        match found.weight >= self.min_samples && found.heap.len() >= self.listed {
-            true => found.heap.peek().map_or(T::ZERO, |farthest| farthest.distance),
-            false => T::FAR,
-        }
+        list.distances[LISTED - 1]
     }
 }
 
 impl<T: Real> Collector<T> for Neighbourhoods<'_, T> {
     fn kept(&self) -> usize {
-        self.min_samples.max(self.listed)
+        self.kept
     }
 
     fn limit(&self, query: usize) -> f64 {
-        self.radius(&lock(&self.each[query])).to_f64()
+        let core = self.selectors.get(query).map_or(T::ZERO, |selector| lock(selector).0.limit);
+        self.list(query, None).larger(core).to_f64()
     }
 
     fn offer(&self, query: usize, point: u32, distance: T) -> f64 {
-        let found = &mut *lock(&self.each[query]);
-        if distance < self.radius(found) {
-            let new = Neighbour { distance, row: point };
-            found.weight += self.weight(&new);
-            let mut waiting = Some(new);
-            // The new one takes the place of the first that it makes spare.
-            while found.heap.len() + usize::from(waiting.is_some()) > self.listed
-                && let Some(&farthest) = found.heap.peek()
-                && farthest.distance >= distance
-                && self.is_spare(found.weight, &farthest)
-            {
-                found.weight -= self.weight(&farthest);
-                match (waiting.take(), found.heap.peek_mut()) {
-                    (Some(new), Some(mut top)) => *top = new,
-                    (_, top) => drop(top.map(std::collections::binary_heap::PeekMut::pop)),
-                }
-            }
-            found.heap.extend(waiting);
+        let Some(selector) = self.selectors.get(query) else {
+            return self.list(query, Some((point, distance))).to_f64();
+        };
+        let (selector, last) = &mut *lock(selector);
+        selector.offer(distance, self.weights[point as usize]);
+        if distance < *last {
+            *last = self.list(query, Some((point, distance)));
         }
-        self.radius(found).to_f64()
+        selector.limit.larger(*last).to_f64()
     }
 }
 

@@ -19,7 +19,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use spanwood_core::{
     CheapestEdge, CoreDistances, LISTED, ListBatch, ListMemory, Norm, Radius, Result, Span,
-    UniquePoints, reserve, stop,
+    UniquePoints, lists_hold_cores, reserve, stop, table,
 };
 
 use self::collectors::{Nearest, Neighbourhoods, Outgoing, lock};
@@ -28,13 +28,13 @@ pub use self::framing::*;
 use self::group_bounds::GroupBounds;
 pub use self::partition::Partition;
 use self::sweep::{Sweep, SweepQueries, sweep};
-use super::list::{NeighbourHeap, NeighbourList};
+use super::list::{NeighbourHeap, NeighbourList, RankSelector};
 use super::{CoresAndLists, KnownEdges, LabelledPoints, Reachability, Searcher};
 use crate::GRAIN;
 use crate::simd::{InstructionSet, Scalar};
 
-/// The most neighbours that are held for each point, in all. With more, queries go in batches.
-const HELD: usize = 64;
+/// The most distances that are held for each point, in all. With more, queries go in batches.
+const HELD: usize = 96;
 
 #[derive(Clone, Copy)]
 pub struct BruteForce<'a, T> {
@@ -64,43 +64,54 @@ impl<'a, T: Scalar> BruteForce<'a, T> {
         self.new_queries.map_or(among, |queries| SweepQueries::Apart(some, queries))
     }
 
-    /// Each query's core distance, and its list if it is to have `listed` places.
+    /// Each query's core distance, and its list if that is wanted.
     fn neighbourhoods(
         &self,
         min_samples: usize,
-        listed: usize,
+        with_lists: bool,
         span: Span,
     ) -> Result<(Vec<T>, Vec<NeighbourList<T>>)> {
         let (all, weights) = (self.every_query(), &self.points.weights);
-        let (mut cores, mut lists) = (vec![T::ZERO; all.len()], Vec::new());
+        let (count, leaves) = (all.len(), self.partition.leaves.len());
+        let mut noted = with_lists.then(|| GroupBounds::new(count, leaves)).transpose()?;
+        let lists = (0..if with_lists { count } else { 0 }).map(|_| NeighbourList::EMPTY);
+        let (lists, mut cores) = (Vec::from_iter(lists.map(Mutex::new)), vec![T::ZERO; count]);
+        let by_lists = with_lists && lists_hold_cores(min_samples, count);
+        let held = if by_lists { 0 } else { RankSelector::<T>::room(min_samples) };
+        let kept = min_samples.max(if with_lists { LISTED } else { 0 });
         // Points of one batch should share leaves, so that their pairs are multiplied once.
         let order = if self.new_queries.is_some() { &all } else { &self.partition.order };
-        let held = min_samples.clamp(listed + 1, weights.len().max(listed + 1));
-        let batch = (HELD * weights.len() / held).max(128);
-        let leaves = self.partition.leaves.len();
-        let mut noted = (listed > 0).then(|| GroupBounds::new(all.len(), leaves)).transpose()?;
+        let batch = (HELD * weights.len() / held.max(1)).max(128);
         for (done, queries) in (0..).step_by(batch).zip(order.chunks(batch)) {
-            let bytes = queries.len() * (held * size_of::<[T; 2]>() + 64);
+            let bytes = queries.len() * held.min(weights.len()) * size_of::<[T; 2]>();
             reserve(bytes, format_args!("the neighbours of {} rows", queries.len()))?;
-            let own = queries.iter().map(|&query| self.queries().weights[query as usize]);
-            let collector = Neighbourhoods::new(own, weights, min_samples, listed);
-            let span = span.share(done..done + queries.len(), all.len());
+            let selectors = queries.iter().filter(|_| !by_lists).map(|&query| {
+                let rank =
+                    min_samples.saturating_sub(self.queries().weights[query as usize] as usize);
+                Mutex::new((RankSelector::new(rank, T::FAR), T::FAR))
+            });
+            let collector = Neighbourhoods {
+                queries,
+                lists: &lists,
+                selectors: selectors.collect(),
+                weights,
+                kept,
+            };
+            let span = span.share(done..done + queries.len(), count);
             Sweep::new(*self, self.alone(queries, &all), &collector).run(noted.as_mut(), span)?;
-            lists.resize(if listed > 0 { all.len() } else { 0 }, NeighbourList::EMPTY);
-            for (first, queries) in (0..).step_by(GRAIN).zip(queries.chunks(GRAIN)) {
-                stop::check();
-                let found = (first..first + queries.len()).into_par_iter().with_min_len(64);
-                let found: Vec<_> = found.map(|query| collector.finish(query)).collect();
-                for (&query, (core, list)) in queries.iter().zip(found) {
-                    cores[query as usize] = core;
-                    lists.get_mut(query as usize).into_iter().for_each(|place| *place = list);
+            let found = table(queries.len(), |at| match collector.selectors.get(at) {
+                Some(selector) => lock(selector).0.finish(),
+                None => {
+                    let point = queries[at] as usize;
+                    lock(&lists[point]).core(point, weights, min_samples)
                 }
-            }
+            });
+            queries.iter().zip(found).for_each(|(&query, core)| cores[query as usize] = core);
         }
         if let Some(noted) = noted {
             self.partition.group_bounds.get_or_init(|| noted);
         }
-        Ok((cores, lists))
+        Ok((cores, lists.into_iter().map(|list| *lock(&list)).collect()))
     }
 }
 
@@ -130,11 +141,11 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
     }
 
     fn lists(&self, span: Span) -> Result<Vec<NeighbourList<T>>> {
-        Ok(self.neighbourhoods(1, LISTED, span)?.1)
+        Ok(self.neighbourhoods(1, true, span)?.1)
     }
 
     fn core_distances(&self, min_samples: usize, span: Span) -> Result<Vec<T>> {
-        Ok(self.neighbourhoods(min_samples, 0, span)?.0)
+        Ok(self.neighbourhoods(min_samples, false, span)?.0)
     }
 
     fn core_distances_and_lists(
@@ -143,7 +154,7 @@ impl<T: Scalar> Searcher<T> for BruteForce<'_, T> {
         min_samples: usize,
         span: Span,
     ) -> Result<CoresAndLists<T>> {
-        self.neighbourhoods(min_samples, LISTED, span).map(|(cores, lists)| (cores, Some(lists)))
+        self.neighbourhoods(min_samples, true, span).map(|(cores, lists)| (cores, Some(lists)))
     }
 
     fn cheapest_edges(
