@@ -230,6 +230,7 @@ pub fn set_bits(mut mask: u32) -> impl Iterator<Item = usize> {
 
 /// Asks for some values to be brought into the cache.
 #[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 pub fn prefetch<T>(values: &[T]) {
     #[cfg(target_arch = "x86_64")]
     for value in values.iter().step_by(64 / size_of::<T>()).chain(values.last()) {
@@ -237,5 +238,4 @@ pub fn prefetch<T>(values: &[T]) {
         // SAFETY: every x86-64 processor has the instruction, and it reads nothing.
         unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::from_ref(value).cast()) };
     }
-    let _ = values;
 }

@@ -2,7 +2,7 @@
 //!
 //! The points are [partitioned](partition) into leaves. In a [`sweep`](mod@sweep), a query skips the
 //! leaves that a [`projection`] shows to be too far, and an 8-bit matrix product [filters](filter)
-//! the points of the others.
+//! the points of the others. Borůvka's rounds also skip by the first sweep's [`group_bounds`].
 
 mod collectors;
 mod filter;
@@ -13,6 +13,7 @@ mod partition;
 mod projection;
 mod query_edges;
 mod sweep;
+mod task;
 
 use std::sync::Mutex;
 

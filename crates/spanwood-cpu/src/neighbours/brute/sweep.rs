@@ -2,25 +2,22 @@
 //!
 //! Queries are taken in blocks, each within one leaf. A block meets its own leaf first, and then
 //! ever farther ones in phases, so that its thresholds are tight before most of the work.
-//!
-//! If the queries are points, two leaves may each want the other. When that would cost more than
-//! one full product, a single product serves both.
 
 use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use rayon::prelude::*;
-use spanwood_core::{NONE, Result, Span, UniquePoints};
+use spanwood_core::{NONE, Result, Span, UniquePoints, stop};
 
 use super::BruteForce;
 use super::framing::threshold;
-use super::group_bounds::{GroupBounds, GroupColumn};
-use super::leaf_search::{LeafSearch, Visit};
+use super::group_bounds::GroupBounds;
 use super::partition::LEAF_POINTS;
 use super::projection::{Extent, Projected};
+use super::task::Task;
 use crate::GRAIN;
-use crate::simd::{Isa, Kernel, Scalar};
+use crate::simd::Scalar;
 
 /// Each phase goes this many times as far along the order of the leaves as the last.
 const GROWTH: usize = 4;
@@ -70,7 +67,7 @@ pub struct Sweep<'a, T> {
     pub table: &'a UniquePoints<T>,
     /// Each row's number in the table, and its projection.
     pub order: Cow<'a, [u32]>,
-    projected: Cow<'a, [Projected]>,
+    pub projected: Cow<'a, [Projected]>,
     /// Each row's position among the queries, or [`NONE`].
     queries: Vec<u32>,
     /// Each row's component. It is empty for new queries, which are in none.
@@ -78,23 +75,23 @@ pub struct Sweep<'a, T> {
     /// The bits of each row's limit. A stale one is only looser. A row that is no query has -∞.
     limits: Vec<AtomicU64>,
     /// What an earlier sweep noted of these rows.
-    earlier: Option<&'a GroupBounds>,
+    pub earlier: Option<&'a GroupBounds>,
     /// For points, there is one for each leaf.
-    blocks: Vec<Block>,
+    pub blocks: Vec<Block>,
 }
 
 /// Consecutive rows in one leaf.
-struct Block {
-    places: Range<usize>,
-    leaf: usize,
-    extent: Extent,
+pub struct Block {
+    pub places: Range<usize>,
+    pub leaf: usize,
+    pub extent: Extent,
     /// The component of all of them, or [`NONE`].
-    owner: u32,
+    pub owner: u32,
     /// How many are queries.
-    queries: usize,
+    pub queries: usize,
     /// Their largest threshold, and the places and thresholds of a few, as the phase began.
-    threshold: f32,
-    polled: Vec<(usize, f32)>,
+    pub threshold: f32,
+    pub polled: Vec<(usize, f32)>,
 }
 
 impl<'a, T: Scalar> Sweep<'a, T> {
@@ -229,7 +226,7 @@ impl<'a, T: Scalar> Sweep<'a, T> {
     fn read_limits(&mut self) {
         let mut blocks = std::mem::take(&mut self.blocks);
         blocks.par_iter_mut().with_min_len(8).for_each(|block| {
-            spanwood_core::stop::check();
+            stop::check();
             let places = block.places.clone().filter(|&place| self.queries[place] != NONE);
             let all = Vec::from_iter(places.map(|place| {
                 self.set_limit(place, self.collector.limit(self.queries[place] as usize));
@@ -278,100 +275,6 @@ impl<'a, T: Scalar> Sweep<'a, T> {
                 place,
                 self.collector.offer(self.queries[place] as usize, point, distance),
             );
-        }
-    }
-
-    /// A lower bound from a row to the points of a leaf.
-    #[inline(always)]
-    fn bound<S: Isa>(
-        &self,
-        isa: S,
-        place: usize,
-        leaf: &Extent,
-        earlier: Option<GroupColumn>,
-    ) -> f32 {
-        let own = self.projected[place].extent();
-        let by_box = self.search.partition.projection.bound(isa, &own, leaf);
-        earlier.map_or(by_box, |earlier| earlier.raise(place, by_box))
-    }
-
-    /// Whether one product serves two leaves. It is the same from either side, throughout a phase.
-    #[inline(always)]
-    fn is_mutual<S: Isa>(&self, isa: S, a: &Block, b: &Block) -> bool {
-        let mut shares = [a, b].map(|block| block.queries as f32 / block.places.len() as f32);
-        if shares[0] + shares[1] <= 1.0 {
-            return false;
-        }
-        for (share, (from, to)) in shares.iter_mut().zip([(a, b), (b, a)]) {
-            let (mut wanting, earlier) = (0, self.earlier.map(|all| all.to(to.leaf)));
-            for &(place, threshold) in &from.polled {
-                wanting += usize::from(self.bound(isa, place, &to.extent, earlier) <= threshold);
-            }
-            *share *= wanting as f32 / from.polled.len() as f32;
-        }
-        shares[0] + shares[1] > 1.0
-    }
-}
-
-/// The pairs between a leaf and those of some blocks that are far enough from it.
-struct Task<'a, T> {
-    sweep: &'a Sweep<'a, T>,
-    noted: Option<&'a GroupBounds>,
-    leaf: usize,
-    blocks: Range<usize>,
-    least_apart: usize,
-}
-
-impl<T: Scalar> Kernel for Task<'_, T> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Isa>(self, isa: S) {
-        let Self { sweep, noted, leaf: number, blocks, least_apart } = self;
-        let partition = sweep.search.partition;
-        let leaf = &partition.leaves[number];
-        let earlier = sweep.earlier.map(|all| all.to(number));
-        let own = if sweep.components.is_empty() { None } else { Some(&sweep.blocks[number]) };
-        let (owner, mut visits) = (own.map_or(NONE, |own| own.owner), Vec::new());
-        for block in &sweep.blocks[blocks] {
-            if block.leaf.abs_diff(number) < least_apart || owner != NONE && owner == block.owner {
-                continue;
-            }
-            let gap = partition.projection.bound(isa, &block.extent, &leaf.extent);
-            let wanted_back = own.map_or(f32::NEG_INFINITY, |own| own.threshold);
-            if gap > block.threshold.max(wanted_back) {
-                continue;
-            }
-            let mutual = match own {
-                Some(own) => block.leaf != number && sweep.is_mutual(isa, block, own),
-                None => false,
-            };
-            // Each leaf takes half of its mutual pairs.
-            let is_others = (block.leaf + number).is_multiple_of(2) == (block.leaf < number);
-            if if mutual { is_others } else { gap > block.threshold } {
-                continue;
-            }
-            let least = match (mutual, noted) {
-                (false, _) => f32::NEG_INFINITY,
-                (true, None) => wanted_back,
-                (true, Some(_)) => f32::INFINITY,
-            };
-            for place in block.places.clone() {
-                let threshold = sweep.threshold(place).max(least);
-                if gap <= threshold
-                    && (owner == NONE || sweep.components[place] != owner)
-                    && sweep.bound(isa, place, &leaf.extent, earlier) <= threshold
-                {
-                    visits.push(Visit {
-                        place: place as u32,
-                        leaf: block.leaf as u32,
-                        is_mutual: mutual,
-                    });
-                }
-            }
-        }
-        if !visits.is_empty() {
-            LeafSearch::new(isa, sweep, number).run(&visits, noted);
         }
     }
 }
