@@ -23,8 +23,8 @@ pub use hierarchy::{Branch, Condensing, DeviceHierarchy, Grids, ReadHierarchy, T
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
-    Fit, Grid, Init, Layout, Lloyd, Outcome, Plan, Random, ScaledRows, Task, Weights, farthest,
-    kmeans, sample_rows,
+    Fit, Grid, Init, Layout, Lloyd, ONE_AT_A_TIME, Outcome, Plan, Random, ScaledRows, Task,
+    Weights, farthest, kmeans, sample_rows,
 };
 pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, pointer_jumping};
 pub use mst::disjoint_sets::DisjointSets;
@@ -46,7 +46,7 @@ pub use neighbours::rows::{Copies, NearestRows, RowListing, RowsWithin};
 pub use points::metric::{Embedding, Metric, Norm};
 pub use points::prepared::{Prepared, PreparedPoints, prepare_on_host};
 pub use points::reader::{Reader, RowQueries};
-pub use points::real::{Real, magnitude, vectorised};
+pub use points::real::{Real, dot, magnitude, vectorised};
 pub use points::source::Source;
 pub use points::sparse::{SparsePoints, SparseRow, SparseRows};
 pub use points::survey::{RowMap, Survey, ceiling, stride};

@@ -163,6 +163,9 @@ impl Args {
             Ok(assigned)
         };
         let assign = || Bar::during("assigning noise", assign);
+        if self.rows.outlier_scores {
+            clustering.build_hierarchy()?;
+        }
         let rows =
             self.rows.rows(&labels, probabilities, || clustering.outlier_scores(), assign)?;
         Ok((labels, rows))

@@ -12,6 +12,7 @@ mod graph;
 mod hierarchy;
 mod icicle;
 mod labels;
+mod moments;
 mod on_gpu;
 mod place;
 mod predict;

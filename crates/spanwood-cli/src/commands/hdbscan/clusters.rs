@@ -18,6 +18,7 @@ pub fn descriptions(
         let sizes = members.iter().map(|rows| rows.len() as i64);
         ("assigned_noise".to_owned(), Cells::Whole(sizes.collect()))
     });
+    clustering.build_hierarchy()?;
     let persistence = ("persistence".to_owned(), Cells::Real(clustering.persistence()));
     let typical = least_remote(clustering.exemplars(), clustering.core_distances());
     clusters.sheet(&typical, assigned.into_iter().chain([persistence]).collect())
