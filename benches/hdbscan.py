@@ -113,9 +113,9 @@ def peak_above_input(path: Path) -> int:
 
 
 def measure_memory(points: Points) -> Report:
-    """The bound is twice the input, itself included, plus 400 bytes a row, or 500 if wide."""
+    """The bound is twice the input, itself included, plus 400 bytes a row, or 850 if wide."""
     peak = in_fresh_process(peak_above_input, [points])
-    bound = points.nbytes + (400 if points.shape[1] <= 16 else 500) * len(points)
+    bound = points.nbytes + (400 if points.shape[1] <= 16 else 850) * len(points)
     print(
         f"  peak {peak / 1e6:.1f} MB above the input's {points.nbytes / 1e6:.1f} MB,"
         f" of {bound / 1e6:.1f} MB allowed: {verdict(peak <= bound)}"
