@@ -23,7 +23,8 @@ MIN_CLUSTER_SIZE, MIN_SAMPLES = 50, 10
 
 def ours(points: Points, new: Points, device: str) -> Steps:
     model = spanwood.HDBSCAN(MIN_CLUSTER_SIZE, min_samples=MIN_SAMPLES, device=device).fit(points)
-    print(f"  {model.labels_.max() + 1:,} clusters", flush=True)
+    # This brings a GPU's hierarchy to the host, which hdbscan.py times.
+    print(f"  {len(model.cluster_persistence_):,} clusters", flush=True)
     return {
         "recut": lambda: model.recut(min_cluster_size=20),
         "predict": lambda: model.predict(new),

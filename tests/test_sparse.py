@@ -314,3 +314,11 @@ def test_models_of_the_first_version_open():
     for version in (1, 2):
         for model in pickle.loads((MODELS / f"sparse-{version}.pickle").read_bytes()):
             assert pickle.loads(pickle.dumps(model)).predict(X).tolist() == [0, 0, 1, 1, -1]
+
+
+def test_too_few_rows_that_are_not_empty_are_counted():
+    X = sparse.csr_array(([1.0, 2.0], ([0, 1], [3, 4])), shape=(9, 20))
+    with pytest.raises(
+        ValueError, match="only 2 of the 9 rows can be clustered, since 7 are empty"
+    ):
+        HDBSCAN(metric="cosine").fit(X)

@@ -15,6 +15,7 @@
 //! | An atomic load on CUDA is an atomic add | Shared bounds are read sparingly, or through a second, plain binding of the buffer. |
 //! | A constant buffer's loads are put off until they are needed | One that must be fetched ahead is declared mutable. |
 //! | A kernel's registers cannot be capped | Code that only some launches need is chosen at compile time. |
+//! | A `let` without `mut` may only rename a mutable variable | Such a value is computed afresh, and not saved for later. |
 //! | On CUDA a literal's bits cannot be reinterpreted | It goes through an operation first. |
 //! | A buffer cannot wrap another library's memory | Input on a GPU is copied within it, and read as 32-bit words whatever its type. Results are lent from the pool. |
 

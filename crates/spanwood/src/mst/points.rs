@@ -104,7 +104,17 @@ impl TreeSettings {
     ) -> Result<(Found<UnsortedTree>, Option<R>)> {
         let Self { min_samples, metric, search, .. } = *self;
         let (rows, gain) = (points.rows(), metric.gain(self.alpha));
-        let check = &|row_map: &RowMap| check_enough(min_samples, rows, weights, row_map);
+        let empty_rows = Reader { points, metric }.empty_rows();
+        let check = &|row_map: &RowMap| match check_enough(min_samples, rows, weights, row_map) {
+            Err(Error::TooFewRows { rows: left, .. }) if !empty_rows.is_empty() => {
+                Err(Error::shape(format!(
+                    "min_samples is {min_samples} but only {left} of the {rows} rows can be clustered, since {} \
+                 are empty and have no direction under cosine; lower it or give more data",
+                    empty_rows.len()
+                )))
+            }
+            outcome => outcome,
+        };
         let seconds = seconds(rows, points.columns());
         let Ran { result: (result, read), device, warnings } =
             self.device.run_on_points(&[points], seconds, |_, backend, tables| {
@@ -135,7 +145,7 @@ impl TreeSettings {
                 };
                 Ok(((tree?, row_map), found))
             })?;
-        let empty_rows = Vec::from_iter((Reader { points, metric }).empty_rows());
+
         Ok((unsorted(Ran { result, device, warnings }, rows, weights, gain, empty_rows)?, read))
     }
 }
