@@ -15,6 +15,7 @@ mod hierarchy;
 mod kmeans;
 mod map;
 mod mst;
+mod mst_index;
 mod neighbours;
 mod points;
 mod raw;

@@ -90,17 +90,17 @@ impl<'a> Prediction<'a> {
         })
     }
 
-    /// Each point's cluster, as in [`Clustering::labels`].
+    /// Each point's cluster, as in [`Clustering::labels`](crate::Clustering::labels).
     pub fn labels(&self) -> &[i32] {
         &self.labels
     }
 
-    /// How firmly each point belongs to its cluster, as in [`Clustering::probabilities`].
+    /// How firmly each point belongs to its cluster, as in [`Clustering::probabilities`](crate::Clustering::probabilities).
     pub fn probabilities(&self) -> &[f64] {
         &self.probabilities
     }
 
-    /// How much of an outlier each point is, as in [`Clustering::outlier_scores`].
+    /// How much of an outlier each point is, as in [`Clustering::outlier_scores`](crate::Clustering::outlier_scores).
     pub fn outlier_scores(&self) -> Vec<f64> {
         let glosh = Glosh::new(self.predictor.clustering.condensed());
         let score = |(place, &label): (&Option<(Place, u32)>, &i32)| {
