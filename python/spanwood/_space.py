@@ -20,6 +20,7 @@ from ._arrays import copy_of, dense, lend, native, on_gpu
 Metric = str | Callable[..., float]
 
 OWN_METRICS = ("euclidean", "manhattan", "chebyshev", "cosine", "haversine")
+# The widest row, and the smallest table, that is copied during a fit.
 _NARROW_BYTES = 64
 _WORTH_A_THREAD_BYTES = 4 << 20
 # Those by which the engine searches sparse rows.

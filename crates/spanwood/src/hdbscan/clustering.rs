@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{Edge, Error, Lazy, Metric, NONE, Points, Result, reserve};
+use spanwood_core::{Edge, Error, Lazy, Metric, NONE, Points, Result, Span, Stage, reserve};
 
 use super::centres::Members;
-use super::hierarchy::{Hierarchy, LazyHierarchy, unobserved};
+use super::hierarchy::{Hierarchy, LazyHierarchy};
 use super::on_gpu::RowLabels;
 use super::{Hdbscan, cut, scores};
 use crate::device::OnHost;
@@ -167,8 +167,7 @@ impl Clustering {
             !matches!(warning, Warning::RepeatedRows { .. } | Warning::OtherCount { .. })
         };
         let warnings = self.warnings.iter().filter(of_search).cloned().collect();
-        self.build_hierarchy()?;
-        let Hierarchy { tree, condensed, .. } = self.hierarchy();
+        let Hierarchy { tree, condensed, .. } = self.try_hierarchy()?;
         threads::run(settings.threads, || {
             let shape = |settings: &Hdbscan| {
                 (settings.min_cluster_size, settings.cluster_selection_persistence)
@@ -176,7 +175,7 @@ impl Clustering {
             let (tree, min_size) = (Arc::clone(tree), settings.min_cluster_size);
             let hierarchy = match shape(&settings) == shape(&self.settings) {
                 true => Hierarchy::selected(tree, Arc::clone(condensed), &settings, min_size),
-                false => Hierarchy::new(tree, &settings, unobserved()?)?,
+                false => Hierarchy::new(tree, &settings, Span::silent(Stage::Hierarchy))?,
             };
             Ok(Self::new(settings, hierarchy, self.device, warnings))
         })
@@ -206,8 +205,7 @@ impl Clustering {
     /// # Errors
     /// If `cut` is negative or NaN, or `min_cluster_size` is 0.
     pub fn dbscan(&self, cut: f64, min_cluster_size: usize) -> Result<Vec<i32>> {
-        self.build_hierarchy()?;
-        let tree = self.tree();
+        let tree = &self.try_hierarchy()?.tree;
         let edges = self.spanning_tree().map(|edge| (edge.a, edge.b, edge.weight));
         // A row's repeats are joined to it at its core distance.
         let size = |row: usize| match tree.weight(row) {

@@ -29,8 +29,7 @@ impl Clustering {
     /// If `n_clusters` is 0.
     pub fn recut_into(&self, n_clusters: usize) -> Result<Self> {
         Error::unless_at_least("n_clusters", n_clusters, 1)?;
-        self.build_hierarchy()?;
-        let hierarchy = self.condensed();
+        let hierarchy = &self.try_hierarchy()?.condensed;
         let count = |settings: &Hdbscan| {
             let chosen = settings.select(hierarchy, settings.min_cluster_size);
             (0..).zip(chosen).filter(|(id, chosen)| id == chosen).count()

@@ -1,7 +1,6 @@
 //! A fit's trees on the host. Where a GPU has labelled the rows, they are built when first needed.
 
 use std::fmt;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use spanwood_core::{Lazy, Result, Span, Stage, stop};
@@ -39,11 +38,6 @@ impl Hierarchy {
     }
 }
 
-/// For work on a finished fit, whose progress nobody hears.
-pub(super) fn unobserved() -> Result<Span<'static>> {
-    Span::begin(&|_| ControlFlow::Continue(()), Stage::Hierarchy)
-}
-
 pub(super) enum LazyHierarchy {
     Built(Hierarchy),
     /// Only a fit without weights is deferred.
@@ -70,13 +64,17 @@ impl Clustering {
         self.try_hierarchy().map(drop)
     }
 
-    fn try_hierarchy(&self) -> Result<&Hierarchy> {
+    pub(super) fn try_hierarchy(&self) -> Result<&Hierarchy> {
         match &*self.hierarchy {
             LazyHierarchy::Built(hierarchy) => Ok(hierarchy),
             LazyHierarchy::Deferred(unsorted, built) => built.get_or_try_init(|| {
                 SpanningTree::reserve(unsorted.rows)?;
                 threads::run(self.settings.threads, || {
-                    Hierarchy::new(Arc::new(unsorted.sorted()), &self.settings, unobserved()?)
+                    Hierarchy::new(
+                        Arc::new(unsorted.sorted()),
+                        &self.settings,
+                        Span::silent(Stage::Hierarchy),
+                    )
                 })
             }),
         }

@@ -32,7 +32,7 @@ impl Hdbscan {
     ) -> Result<RowLabels> {
         let (tree, row_map) = (clusters_of(on_gpu, condensing)?, condensing.row_map);
         let chosen = self.select(&tree, self.min_cluster_size);
-        let (numbers, n_clusters) = number_by_first_row(on_gpu.branches(), &chosen);
+        let (numbers, n_clusters) = label_clusters(on_gpu.branches(), &chosen);
         let peak = |&id: &u32| tree.clusters.get(id as usize).map_or(0.0, |cluster| cluster.peak);
         let (mut labels, mut probabilities) =
             on_gpu.label(&numbers, &Vec::from_iter(chosen.iter().map(peak)))?;
@@ -66,7 +66,7 @@ fn clusters_of(on_gpu: &dyn DeviceHierarchy, condensing: Condensing) -> Result<C
 }
 
 /// The label of each cluster's rows, given the chosen one that it lies in; and the number of labels.
-fn number_by_first_row(branches: &[Branch], chosen: &[u32]) -> (Vec<i32>, usize) {
+fn label_clusters(branches: &[Branch], chosen: &[u32]) -> (Vec<i32>, usize) {
     let mut first_rows = vec![NONE; chosen.len()];
     for (branch, &id) in branches.iter().zip(chosen).filter(|&(_, &id)| id != NONE) {
         first_rows[id as usize] = first_rows[id as usize].min(branch.first_row);

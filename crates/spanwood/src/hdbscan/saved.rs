@@ -5,10 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
-use spanwood_core::{Metric, Points, Result};
+use spanwood_core::{Metric, Points, Result, Span, Stage};
 
 use super::condense::CondensedTree;
-use super::hierarchy::{Hierarchy, unobserved};
+use super::hierarchy::Hierarchy;
 use super::{Clustering, Hdbscan};
 use crate::archive::{Archive, damaged, require, unreadable};
 use crate::fitted::check_fitted;
@@ -31,7 +31,8 @@ impl Clustering {
         // A model of release 0.1.0 may have one cluster although it has too few rows for any.
         let min_size = if labels.contains(&0) { 0 } else { settings.min_cluster_size };
         let rebuild = || {
-            let condensed = Arc::new(CondensedTree::new(&tree, &settings, unobserved()?)?);
+            let condensed =
+                Arc::new(CondensedTree::new(&tree, &settings, Span::silent(Stage::Hierarchy))?);
             let hierarchy = Hierarchy::selected(Arc::new(tree), condensed, &settings, min_size);
             Ok(Self::new(settings, hierarchy, device, Vec::new()))
         };

@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
-use spanwood_core::{NONE, Result, stop};
+use spanwood_core::{NONE, Result, Span, Stage, stop};
 
 use super::Clustering;
-use super::hierarchy::unobserved;
 use crate::mst::linkage::{Merge, merges};
 
 /// The condensed tree, as the `hdbscan` package lists it.
@@ -90,9 +89,9 @@ impl Clustering {
     /// # Errors
     /// Only if it is [cancelled](crate::cancel_when).
     pub fn linkage(&self) -> Result<Vec<Merge>> {
-        self.build_hierarchy()?;
-        let (tree, count) = (self.tree(), self.tree().nodes.len());
-        let mut merges = merges(tree, unobserved()?)?;
+        let tree = &self.try_hierarchy()?.tree;
+        let count = tree.nodes.len();
+        let mut merges = merges(tree, Span::silent(Stage::Hierarchy))?;
         for row in (0..count).filter(|&row| tree.nodes[row] == NONE) {
             let made = merges.len();
             let whole = if made == 0 { tree.rows[0] as usize } else { count + made - 1 };

@@ -4,8 +4,9 @@ use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Condensing, CoreDistances, DeviceHierarchy, Embedding, Error, Metric, Observer, Points,
-    ReachabilityTree, Reader, Result, RowListing, RowMap, Search, Source, check_total_weight,
+    Condensing, CoreDistances, DeviceHierarchy, Embedding, Error, Metric, MstIndex, Observer,
+    Points, ReachabilityTree, Reader, Result, RowListing, RowMap, Search, Source,
+    check_total_weight,
 };
 
 use super::precomputed;
@@ -49,6 +50,26 @@ pub(crate) fn sorted((tree, device, warnings): Found<UnsortedTree>) -> Found {
 pub(crate) struct HierarchyReader<'a, R> {
     pub min_cluster_size: usize,
     pub read: &'a (dyn Fn(&mut dyn DeviceHierarchy, Condensing) -> Result<R> + Sync),
+}
+
+impl<R: Send> HierarchyReader<'_, R> {
+    /// The spanning tree of an index of that many rows, and what was read of its hierarchy.
+    fn span<T: Precision>(
+        &self,
+        index: &dyn MstIndex<T>,
+        (cores, gain): (CoreDistances<T>, T),
+        (rows, row_map): (usize, &RowMap),
+        observer: Observer,
+    ) -> Result<(ReachabilityTree<T>, Option<R>)> {
+        let condensing = Condensing { rows, row_map, min_cluster_size: self.min_cluster_size };
+        let mut found = None;
+        let mut read = |on_gpu: &mut dyn DeviceHierarchy| {
+            (self.read)(on_gpu, condensing).map(|result| found = Some(result))
+        };
+        let tree =
+            index.spanning_tree_and_hierarchy(cores, gain, condensing, observer, &mut read)?;
+        Ok((tree, found))
+    }
 }
 
 impl TreeSettings {
@@ -108,8 +129,9 @@ impl TreeSettings {
         let check = &|row_map: &RowMap| match check_enough(min_samples, rows, weights, row_map) {
             Err(Error::TooFewRows { rows: left, .. }) if !empty_rows.is_empty() => {
                 Err(Error::shape(format!(
-                    "min_samples is {min_samples} but only {left} of the {rows} rows can be clustered, since {} \
-                 are empty and have no direction under cosine; lower it or give more data",
+                    "min_samples is {min_samples} but only {left} of the {rows} rows can be \
+                     clustered, since {} are empty and have no direction under cosine; lower it \
+                     or give more data",
                     empty_rows.len()
                 )))
             }
@@ -126,24 +148,14 @@ impl TreeSettings {
                 };
                 let (index, row_map) =
                     T::distances_on(backend).index_rows(&source, search, observer)?;
-                let (cores, gain, mut found) =
-                    (CoreDistances::MinSamples(min_samples), T::from_f64(gain), None);
-                let tree = match reader {
-                    None => index.spanning_tree(cores, gain, observer),
-                    Some(&HierarchyReader { min_cluster_size, read }) => {
-                        let condensing = Condensing { rows, row_map: &row_map, min_cluster_size };
-                        index.spanning_tree_and_hierarchy(
-                            cores,
-                            gain,
-                            condensing,
-                            observer,
-                            &mut |on_gpu| {
-                                read(on_gpu, condensing).map(|result| found = Some(result))
-                            },
-                        )
+                let (cores, gain) = (CoreDistances::MinSamples(min_samples), T::from_f64(gain));
+                let (tree, read) = match reader {
+                    None => (index.spanning_tree(cores, gain, observer)?, None),
+                    Some(reader) => {
+                        reader.span(&*index, (cores, gain), (rows, &row_map), observer)?
                     }
                 };
-                Ok(((tree?, row_map), found))
+                Ok(((tree, row_map), read))
             })?;
 
         Ok((unsorted(Ran { result, device, warnings }, rows, weights, gain, empty_rows)?, read))

@@ -20,9 +20,8 @@ use super::Queries;
 use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
 use super::outgoing::BestEdgeBuffers;
-use crate::device::{Buffer, CUBE, Device, cubes, spread};
-
 use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, cubes, spread};
 use crate::points::UniquePoints;
 use crate::points::distance::RowsLaunch;
 
@@ -168,17 +167,17 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
         let (device, HeapBuffers { places, keep, .. }) = (&self.device, heaps);
         let in_registers = *places <= nearest::MOST_IN_REGISTERS && keep.is_sorted();
         self.in_batches(queries, span, |batch| {
-            let (client, (cubes, cube)) = (&device.client, (spread(batch.range.len()), CUBE));
+            let (client, cubes) = (&device.client, spread(batch.range.len()));
             let (nodes, batch, heaps) = (self.nodes(self.in_packets), batch.arg(), heaps.arg());
             let alarm = device.alarm.arg();
             // SAFETY: see `nodes`. Each query has a heap, and each point a weight and a row.
             unsafe {
                 match in_registers {
                     true => nearest::in_registers::launch_unchecked::<F, R>(
-                        client, cubes, cube, nodes, batch, heaps, alarm, *places,
+                        client, cubes, CUBE, nodes, batch, heaps, alarm, *places,
                     ),
                     false => nearest::in_heaps::launch_unchecked::<F, R>(
-                        client, cubes, cube, nodes, batch, heaps, alarm,
+                        client, cubes, CUBE, nodes, batch, heaps, alarm,
                     ),
                 }
             }
@@ -208,13 +207,12 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
         // Each number of places is a kernel to compile.
         let places = weight.next_multiple_of(if weight <= 16 { 4 } else { 8 });
         self.in_batches(queries.clone(), span, |batch| {
-            let (cubes, cube) = (spread(batch.range.len()), CUBE);
             // SAFETY: see `nodes`. Each query has a radius, and each point a weight.
             unsafe {
                 nearest::kth_distances::launch_unchecked::<F, R>(
                     &device.client,
-                    cubes,
-                    cube,
+                    spread(batch.range.len()),
+                    CUBE,
                     self.nodes(self.in_packets),
                     batch.arg(),
                     weights.arg(),
@@ -281,13 +279,12 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             reaches(),
         );
         self.in_batches(Queries { points: &self.every_point, range: 0..count }, span, |batch| {
-            let (cubes, cube) = (spread(batch.range.len()), CUBE);
             // SAFETY: see `nodes`. The other buffers have a place for each point or component.
             unsafe {
                 outgoing::cheapest_outgoing::launch_unchecked::<F, R>(
                     client,
-                    cubes,
-                    cube,
+                    spread(batch.range.len()),
+                    CUBE,
                     nodes(),
                     graph.arg(),
                     batch.arg(),

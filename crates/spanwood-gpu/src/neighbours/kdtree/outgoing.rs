@@ -8,7 +8,6 @@ use spanwood_core::NONE;
 
 use super::walk::{Nodes, Pruning, candidates, distance_to, next_leaf, query_of, start, take};
 use crate::device::check_loops;
-
 use crate::neighbours::Batch;
 use crate::neighbours::heaps::edge_key;
 use crate::neighbours::key::{Graph, Key, assign, before, far, key, load, store};
