@@ -64,6 +64,26 @@ pub fn rank(ranks: &Ranks, number: usize) -> u32 {
     sum_before(&ranks.before, at) + below.count_ones()
 }
 
+/// The member that has this rank. It is known to be between two multiples of 32.
+#[cube]
+pub fn member(ranks: &Ranks, rank: u32, from: usize, to: usize) -> usize {
+    let mut low = from / 32;
+    let mut high = to / 32;
+    while low + 1 < high {
+        let middle = (low + high) / 2;
+        if sum_before(&ranks.before, middle) <= rank {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    let mut word = ranks.words[low];
+    for _ in sum_before(&ranks.before, low)..rank {
+        word &= word - 1;
+    }
+    32 * low + word.trailing_zeros() as usize
+}
+
 #[cube(launch)]
 fn list(ranks: &Ranks, members: &mut Array<u32>) {
     let number = ABSOLUTE_POS;

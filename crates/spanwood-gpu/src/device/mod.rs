@@ -39,7 +39,7 @@ pub use context::{download, duplicate, place};
 use cubecl::config::memory::PersistentMemory;
 use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 use cubecl::cuda::CudaRuntime;
-use cubecl::features::TypeUsage;
+use cubecl::features::{MmaConfig, TypeUsage};
 use cubecl::prelude::*;
 use cubecl::stream_id::StreamId;
 use cubecl::wgpu::WgpuRuntime;
@@ -222,6 +222,11 @@ impl<R: Runtime> Device<R> {
 
     pub fn is_cuda(&self) -> bool {
         self.cuda.is_some()
+    }
+
+    /// Whether it has NVIDIA's tensor cores, and they can take this product.
+    pub fn multiplies(&self, product: &MmaConfig) -> bool {
+        self.is_cuda() && self.client.properties().features.matmul.mma.contains(product)
     }
 
     /// Whether kernels can add to 64-bit integers atomically.

@@ -12,7 +12,7 @@ use super::search::{Assigner, Centres, Listed};
 use super::table::Piece;
 use crate::Scalar;
 use crate::device::{CUBE, Device, UNITS, check_loops, cubes, spread};
-use crate::neighbours::brute::filter::OPEN;
+use crate::points::frame::OPEN;
 
 /// Sets any row blocks' masks. Returns the active rows, and an empty list for ambiguous ones.
 pub fn update_bounds<R: Runtime, F: Scalar>(

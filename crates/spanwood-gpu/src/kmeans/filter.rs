@@ -1,7 +1,7 @@
 //! Bounds on a row's distances to the centres, from dot products of rounded rows.
 //!
 //! With `a` and `b` a row and a centre as stored, and `na` and `nb` their shrunk half-norms as in
-//! [`crate::neighbours::brute::filter`], a centre's score is `a·b - nb`. If `A` is the allowance and `D` is
+//! [`crate::points::frame`], a centre's score is `a·b - nb`. If `A` is the allowance and `D` is
 //! `|a - b|`, then
 //!
 //! ```text
@@ -16,7 +16,7 @@ use cubecl::prelude::*;
 
 use super::groups::GROUPS;
 use super::top2::BestScores;
-use crate::neighbours::brute::filter::{OPEN, RANGE, allowance, framed_distance, framed_value};
+use crate::points::frame::{OPEN, RANGE, allowance, framed_distance, framed_value};
 
 /// A *word* of centres is as many as have their marks in one u32. They are padded to whole words.
 pub const WORD: usize = 32;

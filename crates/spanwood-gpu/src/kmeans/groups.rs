@@ -14,7 +14,7 @@ use super::filter::{Frame, FrameLaunch, scale};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::neighbours::brute::filter::framed_distance;
+use crate::points::frame::framed_distance;
 use crate::points::distance::between;
 use crate::scan::sums_before;
 

@@ -14,7 +14,7 @@ use super::table::{DeviceRows, Piece, Rows};
 use super::tensor;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
-use crate::neighbours::brute::filter::{PADDING, allowance, half_norm, rounding};
+use crate::points::frame::{PADDING, allowance, half_norm, rounding};
 
 /// The units that share a row as they frame it.
 const TEAM: usize = 8;
@@ -126,7 +126,7 @@ pub enum Purpose<'a> {
 impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
     pub fn new(table: &DeviceRows<'a, R, F>, layout: Layout, sample: &[F]) -> Result<Self> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
-        let tensor_cores = crate::neighbours::brute::tensor::available(&device.client);
+        let tensor_cores = tensor::available(device);
         let width = pitch.next_multiple_of(STEP * shape(tensor_cores, pitch, 1).steps);
         let spanwood_core::Frame { centre: mut origin, scale } =
             spanwood_core::Frame::new(sample, layout.stride);

@@ -290,7 +290,7 @@ fn plan_pieces<R: Runtime, F>(
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
     let halves =
-        if crate::neighbours::brute::tensor::available(&device.client) { 2 * pitch } else { 0 };
+        if super::tensor::available(device) { 2 * pitch } else { 0 };
     let within = |bytes: usize| -> Result<(usize, usize)> {
         let each = (bytes.min(largest) / row).min(WORK / pitch / clusters).clamp(1, rows);
         // A page of the pool can be up to an eighth empty.

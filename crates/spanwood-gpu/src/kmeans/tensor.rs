@@ -5,6 +5,7 @@
 //! Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and centres `2 (l % 4)` and the
 //! next.
 
+use cubecl::features::MmaConfig;
 use cubecl::prelude::*;
 use half::f16;
 
@@ -15,10 +16,15 @@ use super::filter::{
 use super::groups::GROUPS;
 use super::stage::{Shape, Stage};
 use super::top2::{BestScores, LOWEST, Top2};
-use crate::device::UNITS;
+use crate::device::{Device, UNITS};
 
 type Halves = Vector<f16, Const<2>>;
 type Sums = Vector<f32, Const<2>>;
+
+pub fn available<R: Runtime>(device: &Device<R>) -> bool {
+    let (a_type, b_type, cd_type) = (f16::cube_type(), f16::cube_type(), f32::cube_type());
+    device.multiplies(&MmaConfig { a_type, b_type, cd_type, m: 16, n: 8, k: 16 })
+}
 
 #[cube(launch_unchecked)]
 pub fn sweep<F: Float>(

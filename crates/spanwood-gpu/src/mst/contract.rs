@@ -37,29 +37,6 @@ impl Components {
         self.winners.len()
     }
 
-    /// The nodes of each component together, and then the last of them again, up to that many.
-    pub fn members<R: Runtime>(&self, device: &Device<R>, places: usize) -> Result<Buffer<u32>> {
-        let (client, members) = (&device.client, device.empty(places)?);
-        let (taken, starts) = (device.filled(1, 0u32)?, device.empty::<u32>(self.len())?);
-        allocate_ranges::launch(
-            client,
-            spread(self.len()),
-            CUBE,
-            self.sizes.arg(),
-            taken.arg(),
-            starts.arg(),
-        );
-        scatter_members::launch(
-            client,
-            spread(self.of.len()),
-            CUBE,
-            self.of.arg(),
-            starts.arg(),
-            members.arg(),
-        );
-        Ok(members)
-    }
-
     /// Merges each component but the largest with that of the node that its winner leads to in
     /// `targets`, and starts a new round. Returns the winners that joined two parts: as many as
     /// there are fewer components, at the start of the buffer.
@@ -159,19 +136,3 @@ fn find_largest(sizes: &Array<u32>, tally: &mut Array<u32>) {
     }
 }
 
-#[cube(launch)]
-fn allocate_ranges(sizes: &Array<u32>, taken: &mut Array<Atomic<u32>>, starts: &mut Array<u32>) {
-    if ABSOLUTE_POS < sizes.len() {
-        starts[ABSOLUTE_POS] = taken[0].fetch_add(sizes[ABSOLUTE_POS]);
-    }
-}
-
-#[cube(launch)]
-fn scatter_members(of: &Array<u32>, starts: &mut Array<Atomic<u32>>, members: &mut Array<u32>) {
-    if ABSOLUTE_POS < of.len() {
-        let place = starts[of[ABSOLUTE_POS] as usize].fetch_add(1) as usize;
-        for place in place..select(place + 1 == of.len(), members.len(), place + 1) {
-            members[place] = ABSOLUTE_POS as u32;
-        }
-    }
-}

@@ -1,167 +1,242 @@
-//! A round's picks by brute force. Each point lists its cheapest edges, and few search again.
+//! A round's picks by brute force. Each point lists its nearest others, and few search again.
+//!
+//! A point is *active* if it may have a cheaper edge than its component's best. It sweeps the cells
+//! whose bound is within that edge: first for an estimate, which makes the edge nearly the cheapest and
+//! raises the bounds past the points that have joined its component, and then in the few that remain.
 
 use cubecl::prelude::*;
-use spanwood_core::{LISTED, NONE, Norm, Result, Span};
+use spanwood_core::{NONE, Result, Span};
 
-use super::contract::Components;
-use super::picks::{self, RoundState};
+use super::picks::{RoundState, winning_key};
 use crate::Scalar;
-use crate::device::{CUBE, spread};
-use crate::neighbours::brute::BruteForce;
-use crate::neighbours::brute::filter::PANEL;
-use crate::neighbours::brute::gaps::Gaps;
-use crate::neighbours::heaps::{HeapBuffers, Keep};
-use crate::neighbours::outgoing::ActivePoints;
-use crate::neighbours::search::Searcher;
-
-/// The active points that a component must have, on average, for its own to fill much of a panel.
-const MANY_ACTIVE: usize = 24;
+use crate::device::{Buffer, CUBE, spread};
+use crate::neighbours::brute::cells::Cells;
+use crate::neighbours::brute::collect::{Units, gate_for, limit_of, units};
+use crate::neighbours::brute::filter::{CLOSED, PANEL, Pass, as_bound};
+use crate::neighbours::brute::plan::{Asked, Plan};
+use crate::neighbours::brute::sweep::{Gates, Pairs, Sweep};
+use crate::neighbours::heaps::{Heaps, edge_key, slot};
+use crate::neighbours::key::{Graph, assign, before, far, key, load, store};
+use crate::neighbours::outgoing::BestEdges;
+use crate::neighbours::search::Lists;
 
 pub struct ListedEdges<'a, R: Runtime, F> {
-    brute: &'a BruteForce<R, F>,
-    norm: Norm,
-    lists: HeapBuffers<F>,
-    /// This table is made once enough points have searched again.
-    gaps: Option<Gaps>,
-    searched_again: usize,
+    cells: &'a Cells<R, F>,
+    lists: Lists<F>,
+    gates: Gates,
+    /// The bound that each point's core distance sets on the edges to it.
+    cores: Buffer<f32>,
 }
 
 impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
-    /// Takes the lists of the nearest points if there are any, and raises the floors to their radii.
-    pub fn new(
-        search: &Searcher<R, F>,
-        brute: &'a BruteForce<R, F>,
-        lists: Option<HeapBuffers<F>>,
-        state: &RoundState<R, F>,
-    ) -> Result<Self> {
-        let (client, count) = (&state.device.client, state.graph.cores.len());
-        if let Some(lists) = &lists {
-            let (graph, best) = (state.graph.arg(), state.best.arg());
-            picks::floors_from_lists::launch::<F, R>(
-                client,
-                spread(count),
-                CUBE,
-                graph,
-                lists.arg(),
-                best,
-            );
-        }
-        let lists =
-            lists.map_or_else(|| search.heaps(Keep::OutgoingEdges, LISTED, 0..count), Ok)?;
-        Ok(Self { brute, norm: search.points.norm, lists, gaps: None, searched_again: 0 })
+    /// Raises the floors to the radii of the lists.
+    pub fn new(cells: &'a Cells<R, F>, lists: Lists<F>, state: &RoundState<R, F>) -> Result<Self> {
+        let (device, count) = (state.device, state.graph.cores.len());
+        let cores = device.empty(count)?;
+        begin::launch::<F, R>(
+            &device.client,
+            spread(count),
+            CUBE,
+            state.graph.arg(),
+            lists.nearest.arg(),
+            cells.scale,
+            state.best.arg(),
+            cores.arg(),
+            cells.norm(),
+        );
+        Ok(Self { cells, lists, gates: Gates::closed(device, 0..count)?, cores })
     }
 
     /// Elects each component's cheapest edge.
-    pub fn pick(&mut self, state: &RoundState<R, F>, span: Span) -> Result<()> {
-        picks::pick_from_lists::launch::<F, R>(
-            &state.device.client,
-            spread(state.graph.cores.len()),
+    pub fn pick(&self, state: &RoundState<R, F>, span: Span) -> Result<()> {
+        let (device, components) = (state.device, &state.components);
+        let (client, points) = (&device.client, spread(components.of.len()));
+        let (graph, lists, best) = (state.graph.arg(), self.lists.nearest.arg(), state.best.arg());
+        pick_from_lists::launch::<F, R>(client, points, CUBE, graph, lists, best);
+        state.elect_picks();
+        let active = device.read(&self.open_gates(state, None)?)?[0] as usize;
+        if crate::knob("TRACE", 0) > 0 { eprintln!("round: {} components, {active} active", components.len()); }
+        if active == 0 {
+            return Ok(());
+        }
+        // One point of each component soon gives it an edge, within which the others want few cells.
+        if active > PANEL.max(4 * components.len()) {
+            let lowest = device.filled(components.len(), NONE)?;
+            state.elect(&components.of, &components.of, &state.best.floors, &lowest);
+            self.open_gates(state, Some(&lowest))?;
+            self.sweep(state, Pass::EstimateOutgoing, span.part(0.0, 0.1))?;
+            self.open_gates(state, None)?;
+        }
+        self.sweep(state, Pass::EstimateOutgoing, span.part(0.1, 0.9))?;
+        self.sweep(state, Pass::Outgoing, span.part(0.9, 1.0))
+    }
+
+    /// Opens the gates of the active points, or of one for each component, and returns their count.
+    fn open_gates(&self, state: &RoundState<R, F>, only: Option<&Buffer<u32>>) -> Result<Buffer<u32>> {
+        let (device, components) = (state.device, &state.components);
+        let count = device.filled(1, 0u32)?;
+        open_gates::launch::<F, R>(
+            &device.client,
+            spread(components.of.len()),
+            CUBE,
+            units(self.cells),
+            state.graph.arg(),
+            state.best.arg(),
+            components.winners.arg(),
+            components.largest,
+            only.is_some().into(),
+            only.unwrap_or(&components.winners).arg(),
+            self.gates.values.arg(),
+            count.arg(),
+        );
+        Ok(count)
+    }
+
+    fn sweep(&self, state: &RoundState<R, F>, pass: Pass, span: Span) -> Result<()> {
+        let (Self { cells, gates, .. }, panels) = (self, self.cells.most_panels());
+        let every = Asked::Relatives(0..cells.len());
+        let plan = &Plan::new(cells, gates, &self.lists.bounds, every, [false, true])?;
+        let outsiders = Some((&state.components.of, &self.cores));
+        let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run: panels, expected: 4 };
+        sweep.run(span, |pairs| self.collect(state, pairs))
+    }
+
+    /// Makes each query's cheapest pair its pick if that is better, and narrows the gates.
+    fn collect(&self, state: &RoundState<R, F>, pairs: &Pairs<F>) -> Result<()> {
+        let (device, client, count) = (state.device, &state.device.client, pairs.points.len());
+        let keys = device.empty::<F>(2 * count)?;
+        let Pairs { queries, points, distances } = pairs;
+        find_keys::launch::<F, R>(
+            client,
+            spread(count),
             CUBE,
             state.graph.arg(),
-            self.lists.arg(),
-            state.best.arg(),
+            queries.arg(),
+            points.arg(),
+            distances.arg(),
+            keys.arg(),
         );
-        let active = Self::active_points(state)?;
-        if active.count > 0 {
-            self.search(state, active, span)?;
-            state.elect_picks();
-        }
-        Ok(())
-    }
-
-    /// Elects the cheapest picks, and finds the points that may have a cheaper edge than those.
-    fn active_points(state: &RoundState<R, F>) -> Result<ActivePoints<F>> {
-        let (device, Components { of, winners, largest, .. }) = (state.device, &state.components);
+        let cheapest = device.filled(state.best.picks.len(), NONE)?;
+        state.elect(queries, points, &keys, &cheapest);
+        let (units, best) = (spread(cheapest.len()), state.best.arg());
+        take_cheapest::launch::<F, R>(client, units, CUBE, cheapest.arg(), points.arg(), keys.arg(), best);
         state.elect_picks();
-        let bounds = device.empty(2 * winners.len())?;
-        let (count, points) = (device.filled(1, 0u32)?, device.empty(of.len())?);
-        picks::find_active::launch::<F, R>(
-            &device.client,
-            spread(of.len()),
-            CUBE,
-            of.arg(),
-            state.best.arg(),
-            winners.arg(),
-            *largest,
-            bounds.arg(),
-            count.arg(),
-            points.arg(),
-        );
-        let count = device.read(&count)?[0] as usize;
-        Ok(ActivePoints { points, count, bounds, skipped: *largest })
+        self.open_gates(state, None).map(drop)
     }
+}
 
-    /// Of each component's active points, one with the lowest floor.
-    fn lowest_floors(state: &RoundState<R, F>, all: &ActivePoints<F>) -> Result<ActivePoints<F>> {
-        let (device, bounds) = (state.device, all.bounds.clone());
-        let lowest = device.filled(state.components.len(), NONE)?;
-        state.elect(&state.components.of, &state.best.floors, &lowest);
-        let (count, points) = (device.filled(1, 0u32)?, device.empty(lowest.len())?);
-        picks::find_active_among::launch::<F, R>(
-            &device.client,
-            spread(lowest.len()),
-            CUBE,
-            lowest.arg(),
-            state.best.floors.arg(),
-            all.skipped,
-            bounds.arg(),
-            count.arg(),
-            points.arg(),
-        );
-        Ok(ActivePoints { points, count: device.read(&count)?[0] as usize, bounds, ..*all })
+#[cube(launch)]
+fn begin<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    lists: &Heaps<F>,
+    scale: F,
+    best: &mut BestEdges<F>,
+    cores: &mut Array<f32>,
+    #[comptime] norm: spanwood_core::Norm,
+) {
+    let point = ABSOLUTE_POS;
+    if point < best.picks.len() {
+        let radius = lists.distances[slot::<F>(lists, point, 0)];
+        let mut floor = far::<F>();
+        if radius < F::max_value() {
+            assign::<F>(&mut floor, &key::<F>(graph.cores[point], radius, graph.gain));
+        }
+        store::<F>(&mut best.floors, point, &floor);
+        cores[point] = as_bound::<F>(graph.cores[point] / graph.gain, scale, norm);
     }
+}
 
-    /// Searches from the active points. Each costs a pass over all the points, so
-    /// while they are many it pays to rule most of them out first.
-    fn search(
-        &mut self,
-        state: &RoundState<R, F>,
-        mut active: ActivePoints<F>,
-        span: Span,
-    ) -> Result<()> {
-        let (brute, points) = (self.brute, state.graph.cores.len());
-        let is_many = |active: &ActivePoints<F>| active.count > PANEL.max(points / 64);
-        if is_many(&active) && active.count > 4 * state.components.len() {
-            let probed;
-            (active, probed) = self.probe(state, &active, span)?;
-            // The table costs as much as searching from half the points. Once a fifth have searched,
-            // several times as many usually follow.
-            let repays = 5 * (self.searched_again + active.count) > points
-                && active.count > MANY_ACTIVE * probed
-                && self.norm == Norm::SquaredL2;
-            if repays && self.gaps.is_none() {
-                let members = |places| state.components.members(state.device, places);
-                self.gaps = Some(Gaps::new(brute, &state.graph, members, span.part(0.0, 0.5))?);
-            }
-            if let Some(gaps) = self.gaps.as_ref().filter(|_| is_many(&active)) {
-                gaps.raise_floors(brute, &state.graph, &active, &state.best, span.part(0.5, 0.6))?;
-                active = Self::active_points(state)?;
-                if is_many(&active) {
-                    active = self.probe(state, &active, span)?.0;
+/// Replaces each pick that has joined its own component by the best listed outsider.
+#[cube(launch)]
+fn pick_from_lists<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    lists: &Heaps<F>,
+    best: &mut BestEdges<F>,
+) {
+    let point = ABSOLUTE_POS;
+    if point >= best.picks.len() {
+        terminate!();
+    }
+    let (old, component) = (best.picks[point], graph.components[point]);
+    if old == NONE {
+        terminate!();
+    }
+    if graph.components[old as usize] == component {
+        let mut least = far::<F>();
+        let mut pick = NONE.runtime();
+        for place in 0..lists.places {
+            let at = slot::<F>(lists, point, place);
+            let other = lists.ids[at];
+            if other != NONE {
+                if graph.components[other as usize] != component {
+                    let key = edge_key::<F>(graph, point, other, lists.distances[at]);
+                    if before::<F>(&key, &least) {
+                        assign::<F>(&mut least, &key);
+                        pick = other;
+                    }
                 }
             }
         }
-        self.searched_again += active.count;
-        brute.outgoing_edges(&state.graph, &active, &self.lists, &state.best, span.part(0.6, 1.0))
+        best.picks[point] = pick;
+        store::<F>(&mut best.keys, point, &least);
     }
+}
 
-    /// Searches from each component's point with the lowest floor, which often has its cheapest edge.
-    /// Returns the points that are still active, and how many searched.
-    fn probe(
-        &mut self,
-        state: &RoundState<R, F>,
-        active: &ActivePoints<F>,
-        span: Span,
-    ) -> Result<(ActivePoints<F>, usize)> {
-        let lowest = Self::lowest_floors(state, active)?;
-        self.searched_again += lowest.count;
-        self.brute.outgoing_edges(
-            &state.graph,
-            &lowest,
-            &self.lists,
-            &state.best,
-            span.part(0.0, 0.0),
-        )?;
-        Ok((Self::active_points(state)?, lowest.count))
+/// The largest component would be the costliest to search from, and the others will find it.
+#[cube(launch)]
+fn open_gates<F: Float + CubeElement>(
+    units: &Units<F>,
+    graph: &Graph<F>,
+    best: &BestEdges<F>,
+    winners: &Array<u32>,
+    largest: u32,
+    only_chosen: u32,
+    chosen: &Array<u32>,
+    gates: &mut Array<f32>,
+    count: &mut Array<Atomic<u32>>,
+) {
+    let point = ABSOLUTE_POS;
+    if point < best.picks.len() {
+        let component = graph.components[point] as usize;
+        let bound = winning_key::<F>(&best.keys, winners[component]);
+        let takes_part = component as u32 != largest && (only_chosen == 0 || chosen[component] == point as u32);
+        let mut gate = CLOSED.runtime();
+        if takes_part && before::<F>(&load::<F>(&best.floors, point), &bound) {
+            gate = gate_for::<F>(units, limit_of::<F>(units, graph, bound.reach));
+            count[0].fetch_add(1);
+        }
+        gates[point] = gate;
+    }
+}
+
+#[cube(launch)]
+fn find_keys<F: Float + CubeElement>(
+    graph: &Graph<F>,
+    queries: &Array<u32>,
+    points: &Array<u32>,
+    distances: &Array<F>,
+    keys: &mut Array<F>,
+) {
+    let pair = ABSOLUTE_POS;
+    if pair < points.len() {
+        let key = edge_key::<F>(graph, queries[pair] as usize, points[pair], distances[pair]);
+        store::<F>(keys, pair, &key);
+    }
+}
+
+#[cube(launch)]
+fn take_cheapest<F: Float>(
+    cheapest: &Array<u32>,
+    points: &Array<u32>,
+    keys: &Array<F>,
+    best: &mut BestEdges<F>,
+) {
+    let point = ABSOLUTE_POS;
+    if point < cheapest.len() {
+        let key = winning_key::<F>(keys, cheapest[point]);
+        if before::<F>(&key, &load::<F>(&best.keys, point)) {
+            best.picks[point] = points[cheapest[point] as usize];
+            store::<F>(&mut best.keys, point, &key);
+        }
     }
 }

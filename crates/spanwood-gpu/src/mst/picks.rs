@@ -1,4 +1,4 @@
-//! The kernels of a round: what each point knows, which point wins, and which must search again.
+//! The kernels of a round: what each point knows, and which point wins.
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
@@ -6,9 +6,8 @@ use spanwood_core::{NONE, Result};
 use super::contract::Components;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
-use crate::neighbours::heaps::{Heaps, slot};
 use crate::neighbours::key::{Graph, GraphBuffers, Key, assign, before, far, key, load, store};
-use crate::neighbours::outgoing::{BestEdgeBuffers, BestEdges, pick_listed};
+use crate::neighbours::outgoing::{BestEdgeBuffers, BestEdges};
 
 /// The components of some points, and what each point knows of its edges out of them.
 pub struct RoundState<'a, R: Runtime, F> {
@@ -31,25 +30,17 @@ impl<'a, R: Runtime, F: Scalar> RoundState<'a, R, F> {
         Ok(Self { device, components, graph, best })
     }
 
-    /// Makes each component's point with the least of these keys its winner, if it has a pick.
-    pub fn elect(&self, picks: &Buffer<u32>, keys: &Buffer<F>, winners: &Buffer<u32>) {
-        let (client, of) = (&self.device.client, &self.components.of);
-        let (cubes, picks, keys) = (spread(of.len()), picks.arg(), keys.arg());
-        elect::launch::<F, R>(
-            client,
-            cubes,
-            CUBE,
-            of.arg(),
-            picks,
-            keys,
-            winners.arg(),
-            winners.arg(),
-        );
+    /// Of the items that have a pick, makes that with the least key the winner of each group.
+    pub fn elect(&self, groups: &Buffer<u32>, picks: &Buffer<u32>, keys: &Buffer<F>, winners: &Buffer<u32>) {
+        let (client, cubes) = (&self.device.client, spread(picks.len()));
+        let (groups, picks, keys) = (groups.arg(), picks.arg(), keys.arg());
+        elect::launch::<F, R>(client, cubes, CUBE, groups, picks, keys, winners.arg(), winners.arg());
     }
 
     /// Makes the point with the cheapest pick each component's winner.
     pub fn elect_picks(&self) {
-        self.elect(&self.best.picks, &self.best.keys, &self.components.winners);
+        let Components { of, winners, .. } = &self.components;
+ self.elect(of, &self.best.picks, &self.best.keys, winners);
     }
 }
 
@@ -61,43 +52,6 @@ fn begin<F: Float + CubeElement>(graph: &Graph<F>, best: &mut BestEdges<F>) {
         store::<F>(&mut best.floors, point, &key::<F>(graph.cores[point], F::new(0.0), graph.gain));
         // A point is inside its own component, so the first round will replace this.
         best.picks[point] = point as u32;
-    }
-}
-
-/// Raises the floors to the radii of the lists of the nearest points.
-#[cube(launch)]
-pub fn floors_from_lists<F: Float + CubeElement>(
-    graph: &Graph<F>,
-    lists: &Heaps<F>,
-    best: &mut BestEdges<F>,
-) {
-    let point = ABSOLUTE_POS;
-    if point < best.picks.len() {
-        let radius = lists.distances[slot::<F>(lists, point, 0)];
-        let mut floor = far::<F>();
-        if radius < F::max_value() {
-            assign::<F>(&mut floor, &key::<F>(graph.cores[point], radius, graph.gain));
-        }
-        store::<F>(&mut best.floors, point, &floor);
-    }
-}
-
-/// Replaces each pick that has joined its own component by the best listed outsider.
-#[cube(launch)]
-pub fn pick_from_lists<F: Float + CubeElement>(
-    graph: &Graph<F>,
-    lists: &Heaps<F>,
-    best: &mut BestEdges<F>,
-) {
-    let point = ABSOLUTE_POS;
-    if point >= best.picks.len() {
-        terminate!();
-    }
-    let pick = best.picks[point];
-    if pick != NONE {
-        if graph.components[pick as usize] == graph.components[point] {
-            pick_listed::<F>(graph, lists, point, best);
-        }
     }
 }
 
@@ -133,56 +87,12 @@ fn elect<F: Float>(
 }
 
 #[cube]
-fn winning_key<F: Float>(keys: &Array<F>, winner: u32) -> Key<F> {
+pub fn winning_key<F: Float>(keys: &Array<F>, winner: u32) -> Key<F> {
     let mut key = far::<F>();
     if winner != NONE {
         assign::<F>(&mut key, &load::<F>(keys, winner as usize));
     }
     key
-}
-
-/// Collects the points whose floor is below their component's best edge, and notes that edge's key.
-/// The largest component would be the costliest to search from, and the others will find it.
-#[cube(launch)]
-pub fn find_active<F: Float>(
-    components: &Array<u32>,
-    best: &BestEdges<F>,
-    winners: &Array<u32>,
-    largest: u32,
-    bounds: &mut Array<F>,
-    count: &mut Array<Atomic<u32>>,
-    active: &mut Array<u32>,
-) {
-    let point = ABSOLUTE_POS;
-    if point < winners.len() {
-        store::<F>(bounds, point, &winning_key::<F>(&best.keys, winners[point]));
-    }
-    if point < best.picks.len() {
-        let component = components[point];
-        let bound = winning_key::<F>(&best.keys, winners[component as usize]);
-        if component != largest && before::<F>(&load::<F>(&best.floors, point), &bound) {
-            active[count[0].fetch_add(1) as usize] = point as u32;
-        }
-    }
-}
-
-/// As [`find_active`], for one point of each component, or [`NONE`].
-#[cube(launch)]
-pub fn find_active_among<F: Float>(
-    points: &Array<u32>,
-    floors: &Array<F>,
-    largest: u32,
-    bounds: &Array<F>,
-    count: &mut Array<Atomic<u32>>,
-    active: &mut Array<u32>,
-) {
-    let component = ABSOLUTE_POS;
-    if component < points.len() && component as u32 != largest {
-        let floor = winning_key::<F>(floors, points[component]);
-        if before::<F>(&floor, &load::<F>(bounds, component)) {
-            active[count[0].fetch_add(1) as usize] = points[component];
-        }
-    }
 }
 
 /// Writes the picks of the first `count` winners as the words of the tree's edges from `first` on.

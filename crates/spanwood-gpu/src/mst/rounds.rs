@@ -32,10 +32,10 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
             let span = Span::begin(observer, Stage::CoreDistances)?;
             let (cores, lists) = match cores {
                 CoreDistances::MinSamples(min_samples) => {
-                    search.core_distances_and_lists(min_samples, span)?
+                    search.cores_and_lists(min_samples, span)?
                 }
                 CoreDistances::Given(all) => {
-                    (device.gather(&device.upload(all)?, &points.rows, 1)?, search.lists(span)?)
+                    (device.gather(&device.upload(all)?, &points.rows, 1)?, search.cores_and_lists(1, span)?.1)
                 }
             };
             let span = Span::begin(observer, Stage::SpanningTree)?;
@@ -43,7 +43,8 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
             let picker = match &search.method {
                 Method::KdTree(tree) => Picker::KdTree(tree),
                 Method::BruteForce(brute) => {
-                    Picker::BruteForce(Box::new(ListedEdges::new(search, brute, lists, &state)?))
+                    let lists = lists.expect("brute force lists");
+Picker::BruteForce(Box::new(ListedEdges::new(&brute.cells, lists, &state)?))
                 }
             };
             let edges = device.empty((points.len() - 1) * size_of::<Edge<F>>() / 4)?;
@@ -77,7 +78,7 @@ impl<R: Runtime, F: Scalar> Rounds for PointRounds<'_, R, F> {
 
     fn pick(&mut self, span: Span) -> Result<()> {
         let state @ RoundState { graph, components, best, .. } = &self.state;
-        match &mut self.picker {
+        match &self.picker {
             Picker::KdTree(tree) => {
                 tree.outgoing_edges(graph, components.len(), components.largest, best, span)?;
                 state.elect_picks();

@@ -1,17 +1,19 @@
 //! Search within cells, by brute force. The points are uploaded once.
 //!
-//! The points of many cells are gathered side by side, and each cell is then swept with no wait in
-//! between. A point has one heap for all its cells, so each begins with the gate that the last left.
+//! Many cells are swept together. A point has one heap for all its cells, and one gate.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use cubecl::prelude::*;
-use spanwood_core::{CellSearch, NeighbourTable, Result, Search, Span, pairs_in_cells};
+use spanwood_core::{CellSearch, Frame, NONE, NeighbourTable, Result, Search, Span, pairs_in_cells};
 
 use super::Queries;
+use super::brute::BruteForce;
+use super::brute::cells::Cells;
+use super::brute::collect::Collector;
 use super::brute::filter::PANEL;
-use super::brute::{BATCH, BruteForce};
+use super::brute::plan::Plan;
+use super::brute::sweep::Gates;
 use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
 use super::search::{Searcher, queries_at_once, reserve};
@@ -22,47 +24,39 @@ use crate::points::UniquePoints;
 pub struct GpuCells<R: Runtime, F> {
     device: Device<R>,
     points: UniquePoints<F>,
-    brute: BruteForce<R, F>,
-}
-
-/// Cells side by side, each padded to whole panels.
-#[derive(Default)]
-struct Packed {
-    /// The point at each position.
-    points: Vec<u32>,
-    /// The positions of each cell, and those that only pad.
-    cells: Vec<Range<usize>>,
-    padding: Vec<u32>,
-}
-
-impl Packed {
-    fn push(&mut self, cell: &[u32]) {
-        let (start, end) = (self.points.len(), self.points.len() + cell.len());
-        self.points.extend(cell);
-        self.points.resize(end.next_multiple_of(PANEL), 0);
-        self.cells.push(start..end);
-        self.padding.extend(end as u32..self.points.len() as u32);
-    }
+    scale: F,
 }
 
 impl<R: Runtime, F: Scalar> GpuCells<R, F> {
     pub fn new(device: &Device<R>, points: UniquePoints<F>) -> Result<Self> {
-        Ok(Self { device: device.clone(), brute: BruteForce::new(device, &points)?, points })
+        let Frame { scale, .. } = Frame::new(&points.sample(device)?, points.stride);
+        Ok(Self { device: device.clone(), points, scale })
     }
 
-    /// Launches the search of some cells.
-    fn search(&self, packed: &Packed, heaps: &HeapBuffers<F>) -> Result<()> {
-        let (device, count) = (&self.device, packed.points.len());
-        reserve::<R, F>(device, count, self.points.stride)?;
-        let (points, graph) = (device.upload(&packed.points)?, GraphBuffers::plain(device, count)?);
-        let (brute, heaps) =
-            (self.brute.gather(&points, &packed.padding)?, heaps.shared_by(points));
-        for cell in &packed.cells {
-            for start in cell.clone().step_by(BATCH) {
-                let range = start..cell.end.min(start + BATCH);
-                let queries = Queries { points: &graph.components, range };
-                brute.launch_batch(&graph, queries, cell.clone(), &heaps)?;
+    /// Runs `work` on all the cells, as many at a time as the working space holds the codes of.
+    fn in_turn(
+        &self,
+        mut rest: &[Vec<u32>],
+        span: Span,
+        mut work: impl FnMut(&Cells<R, F>, Span) -> Result<()>,
+    ) -> Result<()> {
+        let (device, total) = (&self.device, pairs_in_cells(rest));
+        let (most, mut done) = (device.scratch_bytes() / (self.points.stride + PANEL), 0);
+        while !rest.is_empty() {
+            let (mut members, mut starts) = (Vec::new(), vec![0]);
+            for cell in rest {
+                if !members.is_empty() && members.len() + cell.len() > most {
+                    break;
+                }
+                members.extend(cell);
+                members.resize(members.len().next_multiple_of(PANEL), NONE);
+                starts.push((members.len() / PANEL) as u32);
             }
+            let (taken, later) = rest.split_at(starts.len() - 1);
+            let pairs = done..done + pairs_in_cells(taken);
+            let cells = Cells::new(device, &self.points, self.scale, device.upload(&members)?, starts)?;
+            work(&cells, span.share(pairs.clone(), total))?;
+            (rest, done) = (later, pairs.end);
         }
         Ok(())
     }
@@ -100,7 +94,9 @@ impl<R: Runtime, F: Scalar> CellSearch<F> for GpuCells<R, F> {
             let heaps = HeapBuffers::new(device, &self.points, Keep::Nearest, k, range.clone())?;
             let graph = GraphBuffers::plain(device, self.points.len())?;
             let queries = Queries { points: &device.upload(points)?, range };
-            self.brute.sweep(&graph, queries, &heaps, span)?;
+            // So few queries would not repay a partition.
+let brute = BruteForce::new(device, &self.points, 0)?;
+brute.search(&graph, queries, &[&heaps], &brute.cell_bounds(false)?, span)?;
             heaps.read_lists(device, &heaps.ids)
         })
     }
@@ -112,28 +108,24 @@ impl<R: Runtime, F: Scalar> CellSearch<F> for GpuCells<R, F> {
         span: Span,
     ) -> Result<NeighbourTable<F>> {
         let (device, count) = (&self.device, self.points.len());
-        let most = device.scratch_bytes() / size_of::<F>() / self.points.stride;
+        
         device.run(|| {
             // The heaps, and then their lists.
             device.reserve(2 * (count * k * (4 + size_of::<F>())) as u64)?;
-            let heaps = HeapBuffers::new(device, &self.points, Keep::Nearest, k, 0..count)?;
-            let (counter, mut rest) = (span.counter(pairs_in_cells(cells)), cells);
-            while !rest.is_empty() {
-                let mut packed = Packed::default();
-                for cell in rest {
-                    if packed.cells.is_empty() || packed.points.len() + cell.len() <= most {
-                        packed.push(cell);
-                    } else {
-                        break;
-                    }
-                }
-                self.search(&packed, &heaps)?;
-                device.finish_while(|| counter.advance(0))?;
-                let (done, later) = rest.split_at(packed.cells.len());
-                counter.advance(pairs_in_cells(done))?;
-                rest = later;
-            }
-            self.brute.finish(&heaps);
+            let mut heaps = HeapBuffers::new(device, &self.points, Keep::Nearest, k, 0..count)?;
+            heaps.are_shared = true;
+            let (graph, gates) = (&GraphBuffers::plain(device, count)?, &Gates::closed(device, 0..count)?);
+            let queries = Queries { points: &graph.components, range: 0..count };
+            let collector = Collector { graph, queries, heaps: &[&heaps], gates };
+            self.in_turn(cells, span.part(0.0, 0.5), |cells, span| {
+                collector.open(cells);
+                collector.estimate(cells, &Plan::within(cells), span)
+            })?;
+            heaps.forget(device, &collector.queries);
+            self.in_turn(cells, span.part(0.5, 1.0), |cells, span| {
+                collector.fill(cells, &Plan::within(cells), 1, span)
+            })?;
+            heaps.sort(device);
             let points = heaps.read_lists(device, &heaps.ids)?;
             Ok(NeighbourTable { points, distances: heaps.read_lists(device, &heaps.distances)? })
         })

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
-use super::Batch;
+use super::{Batch, Queries};
 use super::key::{Graph, Key, assign, before, far, key};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
@@ -23,8 +23,6 @@ pub enum Keep {
     /// The least distances to other rows, each as often as its point weighs, so that the top is a
     /// core distance.
     Distances,
-    /// The points at the ends of the cheapest edges that leave its component. They stay sorted.
-    OutgoingEdges,
     /// The one point at the end of its cheapest edge, with ties broken by coordinates.
     CheapestEdge,
 }
@@ -35,16 +33,7 @@ impl Keep {
         matches!(self, Self::Nearest | Self::Within)
     }
 
-    /// Whether the heaps end as sorted lists.
-    pub fn is_sorted(self) -> bool {
-        matches!(self, Self::Nearest | Self::OutgoingEdges)
     }
-
-    /// Whether neighbours are ranked by the keys of their edges, and not by distance alone.
-    pub fn is_by_key(self) -> bool {
-        matches!(self, Self::OutgoingEdges | Self::CheapestEdge)
-    }
-}
 
 /// A heap for each query, with the worst neighbour on top. Unused places hold [`NONE`].
 /// A list that is sorted with the worst first is such a heap.
@@ -64,7 +53,7 @@ pub struct Heaps<F: Float> {
     pub count: usize,
     #[cube(comptime)]
     pub keep: Keep,
-    /// See [`HeapBuffers::shared_by`].
+    /// See [`HeapBuffers::are_shared`].
     #[cube(comptime)]
     pub are_shared: bool,
 }
@@ -80,7 +69,8 @@ pub struct HeapBuffers<F> {
     /// The positions of the queries that have a heap.
     pub owners: Range<usize>,
     pub keep: Keep,
-    pub are_shared: bool,
+/// Whether several searches fill them, so that a point may be offered twice.
+pub are_shared: bool,
 }
 
 impl<F: Scalar> HeapBuffers<F> {
@@ -105,10 +95,9 @@ impl<F: Scalar> HeapBuffers<F> {
         })
     }
 
-    /// These heaps of the nearest points, for a brute-force search among points that have these rows.
-    /// A query uses the heap of its row, which may hold what other searches found.
-    pub fn shared_by(&self, rows: Buffer<u32>) -> Self {
-        Self { rows, are_shared: true, ..self.clone() }
+    /// These heaps, with points known by their own numbers and not by their rows.
+    pub fn of_points<R: Runtime>(self, device: &Device<R>) -> Result<Self> {
+        Ok(Self { rows: device.ascending(self.rows.len())?, ..self })
     }
 
     /// The ids or the distances of sorted heaps, nearest first, a heap after another.
@@ -135,6 +124,12 @@ impl<F: Scalar> HeapBuffers<F> {
         repeat::launch::<F, R>(&device.client, cubes, CUBE, radii.arg(), self.distances.arg());
     }
 
+    /// Empties the queries' heaps, and has each take nothing beyond what was its worst neighbour.
+    pub fn forget<R: Runtime>(&self, device: &Device<R>, queries: &Queries) {
+        let cubes = spread(queries.range.len());
+        forget::launch::<F, R>(&device.client, cubes, CUBE, queries.arg(), self.arg());
+    }
+
     /// Sorts heaps of the nearest points.
     pub fn sort<R: Runtime>(&self, device: &Device<R>) {
         let (cubes, alarm) = (spread(self.owners.len()), device.alarm.arg());
@@ -156,16 +151,10 @@ impl<F: Scalar> HeapBuffers<F> {
     }
 }
 
-/// The number of the heap of one query of a batch. Lists of outgoing edges go by the points.
+/// The number of the heap of one query of a batch.
 #[cube]
 pub fn heap_of<F: Float>(heaps: &Heaps<F>, batch: &Batch, query: usize) -> usize {
-    if comptime!(heaps.keep == Keep::OutgoingEdges) {
-        batch.points[batch.first + query] as usize
-    } else if comptime!(heaps.are_shared) {
-        heaps.rows[batch.points[batch.first + query] as usize] as usize
-    } else {
-        batch.first + query - heaps.first
-    }
+    batch.first + query - heaps.first
 }
 
 /// Where one place of a heap is.
@@ -209,7 +198,7 @@ pub fn edge_key<F: Float + CubeElement>(
     result
 }
 
-/// What a neighbour of `own` is ranked by. Unless the heaps keep edges, that is its distance.
+/// What a neighbour of `own` is ranked by. Unless the heaps keep an edge, that is its distance.
 #[cube]
 pub fn rank<F: Float + CubeElement>(
     heaps: &Heaps<F>,
@@ -218,7 +207,7 @@ pub fn rank<F: Float + CubeElement>(
     id: u32,
     distance: F,
 ) -> Key<F> {
-    if comptime!(heaps.keep.is_by_key()) {
+    if comptime!(heaps.keep == Keep::CheapestEdge) {
         edge_key::<F>(graph, own, id, distance)
     } else {
         Key::<F> { reach: distance, distance }
@@ -376,6 +365,18 @@ fn heapsort<F: Float>(heaps: &mut Heaps<F>, alarm: &mut Array<u32>) {
             swap::<F>(heaps, a, b);
         }
         check_loops(alarm);
+    }
+}
+
+#[cube(launch)]
+fn forget<F: Float>(batch: &Batch, heaps: &mut Heaps<F>) {
+    if ABSOLUTE_POS < batch.count {
+        let heap = heap_of::<F>(heaps, batch, ABSOLUTE_POS);
+        let worst = heaps.distances[heap];
+        for place in 0..heaps.places {
+            let at = slot::<F>(heaps, heap, place);
+            put::<F>(heaps, at, worst, NONE);
+        }
     }
 }
 

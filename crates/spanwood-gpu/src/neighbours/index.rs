@@ -139,7 +139,7 @@ impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
         self.for_each_chunk(queries, span, |searcher, _, span| {
             cores.append(&mut searcher.device.run(|| {
                 let found = match queries {
-                    Queries::Own => searcher.core_distances_and_lists(min_samples, span)?.0,
+                    Queries::Own => searcher.kth_distances(min_samples - 1, span)?,
                     _ => searcher.kth_distances(min_samples, span)?,
                 };
                 searcher.by_rows(&searcher.device.read(&found)?)

@@ -9,10 +9,12 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{LISTED, Result, Search, Span, by_tree, lists_hold_cores};
+use spanwood_core::{CHAIN, LISTED, Result, Search, Span, by_tree, lists_hold_cores};
 
 use super::Queries;
 use super::brute::filter::PANEL;
+use super::brute::partition::{self, MOST_CELLS};
+use super::brute::plan::CellBounds;
 use super::brute::{BruteForce, tensor};
 use super::heaps::{HeapBuffers, Keep, listed_cores};
 use super::kdtree::{KdTree, arrange};
@@ -24,6 +26,9 @@ use crate::points::UniquePoints;
 /// A fit takes as long by the tree as by brute force when a trial's walks enter one leaf for this many
 /// points: without tensor cores, and with them. `benches/switches.py` checks it.
 const POINTS_A_LEAF: [usize; 2] = [500, 1900];
+
+/// The most distances that brute force holds for each query, in all. With more, queries go in batches.
+const HELD: usize = 50;
 
 #[derive(Clone)]
 pub enum Method<R: Runtime, F> {
@@ -44,6 +49,13 @@ pub struct Searcher<R: Runtime, F> {
     pub query_rows: Buffer<u32>,
 }
 
+/// What a search by brute force leaves for Borůvka's rounds.
+pub struct Lists<F> {
+    /// Each point's nearest others, by their numbers.
+    pub nearest: HeapBuffers<F>,
+    pub bounds: CellBounds,
+}
+
 /// Fails unless the device can search among that many points, or from them.
 pub fn reserve<R: Runtime, F: Scalar>(
     device: &Device<R>,
@@ -52,12 +64,15 @@ pub fn reserve<R: Runtime, F: Scalar>(
 ) -> Result<()> {
     device.require::<F>()?;
     // The coordinates and a copy, the lists, and what each point and round keeps.
-    device.reserve(((2 * stride + 64) * size_of::<F>() + 256) as u64 * count as u64)
+    let each = (2 * stride + 64) * size_of::<F>() + 256;
+    // Brute force has its codes, and a bound to each cell.
+    let brute = if stride > CHAIN { stride + 4 * MOST_CELLS } else { 0 };
+    device.reserve((each + brute) as u64 * count as u64)
 }
 
 /// The most new queries that are on the device at once: a gibibyte of them.
 pub fn queries_at_once<F>(stride: usize) -> usize {
-    ((1 << 30) / (stride * size_of::<F>() + 256)).max(1)
+    ((1 << 30) / (stride * size_of::<F>() + 256 + 4 * MOST_CELLS)).max(1)
 }
 
 impl<R: Runtime, F: Scalar> Searcher<R, F> {
@@ -88,7 +103,9 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
                 return Ok(of(Method::KdTree(tree), ordered));
             }
         }
-        Ok(of(Method::BruteForce(BruteForce::new(device, &points)?), points))
+        let brute = BruteForce::new(device, &points, partition::levels(points.len()))?;
+let ordered = brute.cells.points.clone();
+Ok(of(Method::BruteForce(brute), ordered))
     }
 
     /// A search among the same points from new queries, whose rows count up from 0.
@@ -114,7 +131,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         };
         let method = match &self.method {
             Method::KdTree(tree) => Method::KdTree(tree.with_queries(&all)),
-            Method::BruteForce(brute) => Method::BruteForce(brute.with_queries(&all, &new)?),
+            Method::BruteForce(brute) => Method::BruteForce(brute.with_queries(&all, first..first + count)),
         };
         let (queries, query_rows) = (first..first + count, new.rows);
         Ok(Self { device: device.clone(), method, points: all, queries, query_rows })
@@ -144,7 +161,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
                 tree.cheapest_edges(graph, queries, heaps, span)
             }
             Method::KdTree(tree) => tree.nearest(queries, heaps, span),
-            Method::BruteForce(brute) => brute.sweep(graph, queries, heaps, span),
+            Method::BruteForce(brute) => brute.search(graph, queries, &[heaps], &brute.cell_bounds(false)?, span),
         }
     }
 
@@ -168,49 +185,71 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
 
     /// Each query's squared distance within which the other rows weigh that much, in bounded memory.
     pub fn kth_distances(&self, weight: usize, span: Span) -> Result<Buffer<F>> {
-        let (device, Range { start, end }) = (&self.device, self.queries.clone());
         if weight == 0 {
-            return device.filled(end - start, F::ZERO);
+            return self.device.filled(self.queries.len(), F::ZERO);
         }
-        let queries = Queries { points: &device.ascending(end)?, range: start..end };
         if let Method::KdTree(tree) = &self.method
             && KdTree::<R, F>::holds(weight)
         {
+            let points = &self.device.ascending(self.queries.end)?;
+            let queries = Queries { points, range: self.queries.clone() };
             return tree.kth_distances(queries, &self.points.weights, weight, span);
         }
-        let (graph, radii) = (self.plain_graph()?, device.empty(end - start)?);
-        queries.in_batches(device, self.heaps_at_once(weight), span, |queries| {
+        let graph = self.plain_graph()?;
+        self.tops(&graph, weight, span, |queries, heaps, span| self.search(&graph, queries, heaps, span))
+    }
+
+    /// The tops of heaps of that many distances, which `search` fills for a batch of queries at a time.
+    fn tops(
+        &self,
+        graph: &GraphBuffers<F>,
+        places: usize,
+        span: Span,
+        search: impl Fn(Queries, &HeapBuffers<F>, Span) -> Result<()>,
+    ) -> Result<Buffer<F>> {
+        let (device, Range { start, end }) = (&self.device, self.queries.clone());
+        let (all, tops) = (Queries { points: &graph.components, range: start..end }, device.empty(end - start)?);
+        // The pairs within a batch are multiplied once, so brute force takes more than the working space.
+        let size = self.heaps_at_once(places).max(match self.method {
+            Method::KdTree(_) => 1,
+            Method::BruteForce(_) => (HELD * (end - start)).min(u32::MAX as usize) / places,
+        });
+        all.in_batches(device, size, span, |queries| {
             let done = queries.range.start - start..queries.range.end - start;
-            let heaps = self.heaps(Keep::Distances, weight, queries.range.clone())?;
-            self.search(&graph, queries, &heaps, span.share(done.clone(), end - start))?;
-            device.copy(&heaps.distances.cast(done.len()), &radii, done.start);
+            let heaps = self.heaps(Keep::Distances, places, queries.range.clone())?;
+            search(queries, &heaps, span.share(done.clone(), end - start))?;
+            device.copy(&heaps.distances.cast(done.len()), &tops, done.start);
             Ok(())
         })?;
-        Ok(radii)
+        Ok(tops)
     }
 
-    /// The nearest others of each indexed point, which are the queries. Only brute force lists them,
-    /// since a tree finds a point's cheapest edge sooner than it keeps a list.
-    pub fn lists(&self, span: Span) -> Result<Option<HeapBuffers<F>>> {
-        let search = || self.search_all(&self.plain_graph()?, Keep::OutgoingEdges, LISTED, span);
-        matches!(self.method, Method::BruteForce(_)).then(search).transpose()
-    }
-
-    /// The core distance of each indexed point, and their lists if those were found on the way.
-    pub fn core_distances_and_lists(
+    /// The core distance of each indexed point, which are the queries. Only brute force lists their
+    /// nearest others too, since a tree finds a point's cheapest edge sooner than it keeps a list.
+    pub fn cores_and_lists(
         &self,
         min_samples: usize,
         span: Span,
-    ) -> Result<(Buffer<F>, Option<HeapBuffers<F>>)> {
-        let (device, count) = (&self.device, self.points.len());
-        let lists = if lists_hold_cores(min_samples, count) { self.lists(span)? } else { None };
-        let Some(lists) = lists else {
+    ) -> Result<(Buffer<F>, Option<Lists<F>>)> {
+        let Method::BruteForce(brute) = &self.method else {
             return Ok((self.kth_distances(min_samples - 1, span)?, None));
         };
-        let cores = device.empty(count)?;
-        let (client, needed) = (&device.client, min_samples as u32);
-        listed_cores::launch::<F, R>(client, spread(count), CUBE, lists.arg(), needed, cores.arg());
-        Ok((cores, Some(lists)))
+        let (device, count, graph) = (&self.device, self.points.len(), self.plain_graph()?);
+        let nearest = self.heaps(Keep::Nearest, LISTED, 0..count)?.of_points(device)?;
+        let bounds = brute.cell_bounds(true)?;
+        let cores = if lists_hold_cores(min_samples, count) {
+            let queries = Queries { points: &graph.components, range: 0..count };
+            brute.search(&graph, queries, &[&nearest], &bounds, span)?;
+            let (cores, needed) = (device.empty(count)?, min_samples as u32);
+            let (client, lists) = (&device.client, nearest.arg());
+            listed_cores::launch::<F, R>(client, spread(count), CUBE, lists, needed, cores.arg());
+            cores
+        } else {
+            self.tops(&graph, min_samples - 1, span, |queries, heaps, span| {
+                brute.search(&graph, queries, &[heaps, &nearest], &bounds, span)
+            })?
+        };
+        Ok((cores, Some(Lists { nearest, bounds })))
     }
 
     /// Puts a value for each query at the place of its row.

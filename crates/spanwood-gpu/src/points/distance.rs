@@ -1,10 +1,9 @@
-//! The one distance, from one row to many or between two.
+//! The one distance, by one unit or by a team of them.
 
 use cubecl::prelude::*;
 use spanwood_core::{CHAIN, Norm};
 
-/// The units of a cube that calls [`distances`].
-pub const UNITS: usize = 64;
+use crate::device::UNITS;
 
 /// The points as the caller gave them, in vectors of [`vector_size`].
 #[derive(CubeType, CubeLaunch)]
@@ -58,50 +57,31 @@ pub fn vector_size(stride: usize) -> usize {
     if stride > CHAIN { CHAIN / 4 } else { 1 }
 }
 
-/// Gives unit `i` the squared distance from `own` to `points[first + i]`, or to `points[last]` if
-/// that is sooner, summed in the order that [`CHAIN`] describes. The whole cube must call it.
-///
-/// Four units share a long row, each with four of its chains, so that they read adjacent memory.
+/// The units that share a pair whose rows are in vectors of that size. Each has some of its chains,
+/// so that they read adjacent memory.
+pub fn team(vector_size: usize) -> usize {
+    if vector_size == 1 { 1 } else { CHAIN / vector_size }
+}
+
+/// The squared distance between the two points of this unit's [`team`], summed in the order that
+/// [`CHAIN`] describes. The whole cube must call it.
 #[cube]
-pub fn distances<F: Float, N: Size>(
-    rows: &Rows<F, N>,
-    own: usize,
-    points: &SharedMemory<u32>,
-    first: usize,
-    last: usize,
-) -> F {
+pub fn team_distance<F: Float, N: Size>(rows: &Rows<F, N>, this: usize, that: usize) -> F {
     let width = rows.coordinates.vector_size();
-    let team = comptime!(if width == 1 { 1usize } else { CHAIN / width });
-    let unit = UNIT_POS as usize;
+    let (team, unit) = (comptime!(team(width)), UNIT_POS as usize);
     let length = rows.stride / width;
-    let mut starts = Array::<usize>::new(team);
-    let mut sums = Array::<Vector<F, N>>::new(team);
-    #[unroll]
-    for turn in 0..team {
-        let point = points[min(first + (turn * UNITS + unit) / team, last)];
-        starts[turn] = point as usize * length;
-        sums[turn] = Vector::new(F::new(0.0));
-    }
-    for link in 0..(length + team - 1 - unit % team) / team {
-        let at = link * team + unit % team;
-        let values = rows.coordinates[own * length + at];
-        #[unroll]
-        for turn in 0..team {
-            let step = values - rows.coordinates[starts[turn] + at];
-            sums[turn] = extend_each::<F, N>(sums[turn], step, rows.norm);
-        }
+    let mut sums = Vector::<F, N>::new(F::new(0.0));
+    for at in range_stepped(unit % team, length, team) {
+        let step = rows.coordinates[this * length + at] - rows.coordinates[that * length + at];
+        sums = extend_each::<F, N>(sums, step, rows.norm);
     }
     if comptime!(team == 1) {
-        let sum = sums[0];
-        sum[0]
+        sums[0]
     } else {
-        let mut parts = SharedMemory::<Vector<F, N>>::new(team * UNITS);
-        #[unroll]
-        for turn in 0..team {
-            parts[turn * UNITS + unit] = sums[turn];
-        }
+        let mut parts = SharedMemory::<Vector<F, N>>::new(UNITS);
+        parts[unit] = sums;
         sync_cube();
-        let at = team * unit;
+        let at = unit / team * team;
         total(parts[at], parts[at + 1], parts[at + 2], parts[at + 3], rows.norm)
     }
 }

@@ -2,12 +2,15 @@
 
 pub mod distance;
 pub mod embed;
+pub mod frame;
 pub mod prepared;
 
 use cubecl::prelude::*;
 use spanwood_core::{Embedding, NONE, Norm, Result, RowMap, SAMPLE, Source, check_spread, stride};
 
+use self::distance::RowsLaunch;
 use self::embed::{EmbeddedRows, EmbeddedTable};
+use self::frame::FramesLaunch;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::flags::{Flags, Ranks, insert, no_members, rank};
@@ -108,6 +111,15 @@ impl<F: Scalar> UniquePoints<F> {
 
     pub fn len(&self) -> usize {
         self.rows.len()
+    }
+
+    pub fn as_rows<R: Runtime, N: Size>(&self) -> RowsLaunch<F, N, R> {
+        RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm)
+    }
+
+    /// The points with some frames, whose centres are padded to whole vectors of four.
+    pub fn in_frames<R: Runtime, N: Size>(&self, centres: &Buffer<F>, scale: F) -> FramesLaunch<F, N, R> {
+        FramesLaunch::new(self.as_rows(), centres.arg(), self.stride.div_ceil(4), scale)
     }
 
     /// The coordinates of the first points.

@@ -1,190 +1,395 @@
-//! Lower bounds on distances, from dot products of rounded rows.
+//! What the filter's two kernels share: their work, and what a unit does with its bounds.
 //!
-//! Let `a` and `b` be two framed rows as stored, and `ea` and `eb` how far rounding moved them. If
-//! the true rows are within `t`, then `|a - b| <= u + eb`, where the query's gate `u` is `t + ea`.
-//! Squared, with `n` for half a squared length, that is
-//!
-//! ```text
-//! a·b + u eb + (eb² / 2 - nb)  >=  na - u² / 2
-//! ```
-//!
-//! Summing `a·b` errs by a small multiple of `na + nb`, even on tensor cores, which truncate. So
-//! each `n` is stored shrunk by that multiple, and a pair that fails the test is truly too far.
-//!
-//! The other norms have no product, so the stored rows' own distance is set against `u + eb`. By
-//! them, rounding moves a row at most the root of its width times as far.
+//! A *bound* is a lower bound on a pair's distance, and a query's *gate* is the greatest bound that it
+//! has a use for. Both are in a frame's units: half the squared distance under L2, and the distance
+//! under the other norms. A cube takes a block of queries and a run of one cell's panels. Each of its
+//! units has the bounds from a few queries to one *word* of 32 points in each panel.
 
 use cubecl::prelude::*;
-use spanwood_core::Norm;
+use spanwood_core::{NONE, Norm};
 
-use crate::neighbours::Batch;
+use crate::points::frame::{OPEN, PADDING, allowance};
 
-/// The points in a panel, which are multiplied together: four words of marks.
+/// The points in a panel, which are multiplied together, and the queries in a block.
 pub const PANEL: usize = 128;
-/// A gate that lets every point through.
-pub const OPEN: f32 = 1e12;
-/// Framed coordinates are clamped to this, which f16 can hold.
-pub const RANGE: f32 = 32768.0;
-/// The half-norm of a row that only pads a panel. Not even an open gate lets it through.
-pub const PADDING: f32 = 1e30;
+pub const WORD: usize = 32;
+/// The most panels in a run. A pick's place in its run takes the low bits of its bound.
+pub const LONGEST_RUN: usize = 64;
+const PLACE_BITS: u32 = (LONGEST_RUN * WORD - 1) as u32;
+/// The gate of a query that wants nothing.
+pub const CLOSED: f32 = -PADDING;
+/// The bit of a pair's query that says that the point is a query too.
+pub const MUTUAL: u32 = 1 << 31;
 
-/// What the filter needs beside the framed rows, and where it writes.
-#[derive(CubeType, CubeLaunch)]
-pub struct Filter {
-    /// For each point, its rounding distance and its shrunk half-norm.
-    pub terms: Array<f32>,
-    pub components: Array<u32>,
-    /// One for each query of the batch.
-    pub gates: Array<f32>,
-    /// For each query of the batch, `words` words with a bit for each point of the stretch.
-    pub marks: Array<u32>,
-    /// The length of a framed row.
-    pub width: usize,
-    /// The first point of the stretch.
-    pub from: usize,
-    pub words: usize,
-    #[cube(comptime)]
-    pub norm: Norm,
+/// Which pairs within the gates a sweep lists.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Pass {
+    /// Of each of [`GROUPS`] groups of a run's points, the one that seems nearest.
+    Estimate,
+    /// All of them.
+    Candidates,
+    /// For each word of a run, the point of another component whose edge seems cheapest.
+    EstimateOutgoing,
+    /// All those that leave the query's component, to a point whose core distance is within the gate.
+    Outgoing,
 }
 
-/// One end's part of the test.
+/// The groups in a run of [`Pass::Estimate`].
+pub const GROUPS: usize = 16;
+
+impl Pass {
+    pub fn lists_all(self) -> bool {
+        matches!(self, Self::Candidates | Self::Outgoing)
+    }
+
+    pub fn is_outgoing(self) -> bool {
+        matches!(self, Self::EstimateOutgoing | Self::Outgoing)
+    }
+
+    /// The groups in a word.
+    pub fn groups(self) -> usize {
+        if self == Self::Estimate { GROUPS * WORD / PANEL } else { 1 }
+    }
+}
+
+/// What a kernel needs beside the rows, and where it writes.
+#[derive(CubeType, CubeLaunch)]
+pub struct Filter {
+    /// Each is a [`Block`](super::plan::Block).
+    blocks: Array<Vector<u32, Const<4>>>,
+    /// The queries of the blocks, padded with [`NONE`].
+    pub queries: Array<u32>,
+    /// The first panel of each cell, and the end of the last.
+    starts: Array<u32>,
+    /// Which of each cell's panels are swept, and how many by one cube.
+    from: usize,
+    to: usize,
+    run: usize,
+    /// The gates, and the query that has the first.
+    gates: Array<f32>,
+    first: usize,
+    /// If `notes` is 1, the bits of each gate's least bound to each cell, a cell after another.
+    pub notes: u32,
+    least: Array<Atomic<u32>>,
+    /// For the outgoing passes, each point's component, and the bound that its core distance sets.
+    components: Array<u32>,
+    cores: Array<f32>,
+    /// The two ends of each listed pair: a query, and a place. The count goes on if they are full.
+    pair_queries: Array<u32>,
+    pair_places: Array<u32>,
+    count: Array<Atomic<u32>>,
+    #[cube(comptime)]
+    pub pass: Pass,
+}
+
+/// A cube's part of a sweep.
 #[derive(CubeType, Clone, Copy)]
-pub struct Side {
-    /// `u` for a query, `eb` for a point.
-    pub factor: f32,
-    /// `na - u² / 2` for a query, `eb² / 2 - nb` for a point.
-    pub constant: f32,
+pub struct Work {
+    pub cell: usize,
+    /// [`Block::mirror`](super::plan::Block::mirror).
+    pub mirror: u32,
+    /// The panels of its run.
+    pub first: usize,
+    pub end: usize,
+}
+
+#[cube]
+pub fn work(filter: &Filter, block: usize) -> Work {
+    let own = filter.blocks[block];
+    let cell = own[0] as usize;
+    let start = filter.starts[cell] as usize;
+    let first = start + filter.from + CUBE_POS_Y as usize * filter.run;
+    let end = min(min(first + filter.run, start + filter.to), filter.starts[cell + 1] as usize);
+    Work { cell, mirror: own[1], first, end }
+}
+
+/// The gate of a query that has no use for anything beyond a squared distance. `scale` is the frame's.
+#[cube]
+pub fn gate<F: Float>(limit: F, scale: F, width: usize, #[comptime] norm: Norm) -> f32 {
+    // The constant is far above anything that underflows.
+    (as_bound::<F>(limit, scale, norm) + 1e-30) * (1.0 + allowance(width))
+}
+
+#[cube]
+pub fn as_bound<F: Float>(squared: F, scale: F, #[comptime] norm: Norm) -> f32 {
+    let mut bound = squared * scale;
+    if comptime!(norm == Norm::SquaredL2) {
+        bound = F::new(0.5) * bound * scale;
+    }
+    f32::cast_from(min(bound, F::new(OPEN * OPEN)))
+}
+
+/// The gate of the query at a place in the blocks.
+#[cube]
+pub fn gate_at(filter: &Filter, at: usize) -> f32 {
+    let query = filter.queries[at];
+    let gate = filter.gates[select(query == NONE, 0usize, query as usize - filter.first)];
+    select(query == NONE, CLOSED, gate)
+}
+
+/// Lowers a query's least bound to a cell.
+#[cube]
+pub fn note(filter: &mut Filter, cell: usize, query: usize, bound: f32) {
+    if filter.notes == 1 {
+        let at = cell * filter.gates.len() + query - filter.first;
+        // Floats that are not negative order as their bits do.
+        filter.least[at].fetch_min(u32::reinterpret(select(bound > 0.0, bound, 0.0)));
+    }
+}
+
+/// What a point of a panel adds to the test of its pairs.
+#[derive(CubeType, Clone, Copy)]
+pub struct Column {
+    /// In an outgoing pass its core distance, and otherwise its own gate if the pairs are mutual.
+    pub limit: f32,
     pub component: u32,
 }
 
 #[cube]
-impl Side {
-    pub fn take(&mut self, other: &Side) {
-        self.factor = other.factor;
-        self.constant = other.constant;
-        self.component = other.component;
+pub fn column(filter: &Filter, work: &Work, place: usize) -> Column {
+    let mut limit = CLOSED.runtime();
+    let mut component = 0u32.runtime();
+    if comptime!(filter.pass.is_outgoing()) {
+        let point = min(place, filter.components.len() - 1);
+        limit = filter.cores[point];
+        component = filter.components[point];
+    } else if work.mirror != NONE {
+        limit = filter.gates[place];
     }
+    Column { limit, component }
 }
 
-/// The point of a row of the batch. Rows past its end, which only pad a panel, repeat the last.
-#[cube]
-pub fn query_point(batch: &Batch, row: usize) -> usize {
-    batch.points[batch.first + min(row, batch.count - 1)] as usize
-}
-
-#[cube]
-pub fn query_side(filter: &Filter, batch: &Batch, row: usize) -> Side {
-    let point = query_point(batch, row);
-    let gate = filter.gates[min(row, batch.count - 1)];
-    Side {
-        factor: gate,
-        constant: filter.terms[2 * point + 1] - 0.5 * gate * gate,
-        component: filter.components[point],
-    }
-}
-
-#[cube]
-pub fn point_side(filter: &Filter, point: usize) -> Side {
-    let rounding = filter.terms[2 * point];
-    Side {
-        factor: rounding,
-        constant: 0.5 * rounding * rounding - filter.terms[2 * point + 1],
-        component: filter.components[min(point, filter.components.len() - 1)],
-    }
-}
-
-/// The sides of a panel's points, in shared memory.
+/// Some [`Column`]s, in shared memory.
 #[derive(CubeType)]
-pub struct Sides {
-    factors: SharedMemory<f32>,
-    constants: SharedMemory<f32>,
+pub struct Columns {
+    pub limits: SharedMemory<f32>,
     components: SharedMemory<u32>,
 }
 
 #[cube]
-impl Sides {
-    pub fn new(#[comptime] places: usize) -> Sides {
-        Sides {
-            factors: SharedMemory::<f32>::new(places),
-            constants: SharedMemory::<f32>::new(places),
-            components: SharedMemory::<u32>::new(places),
+impl Columns {
+    pub fn new(#[comptime] places: usize) -> Columns {
+        Columns {
+            limits: SharedMemory::new_aligned(places, 16usize),
+            components: SharedMemory::new_aligned(places, 16usize),
         }
     }
 
-    pub fn set(&mut self, place: usize, side: &Side) {
-        self.factors[place] = side.factor;
-        self.constants[place] = side.constant;
-        self.components[place] = side.component;
+    pub fn set(&mut self, at: usize, limit: f32, component: u32) {
+        self.limits[at] = limit;
+        self.components[at] = component;
+    }
+}
+
+/// A unit's queries, and what it has seen of their bounds.
+#[derive(CubeType)]
+pub struct UnitQueries {
+    /// The place of the first in the blocks, and the word that it has of each panel.
+    top: usize,
+    word: usize,
+    gates: Array<f32>,
+    components: Array<u32>,
+    /// The least bound of each, in each group.
+    least: Array<f32>,
+    #[cube(comptime)]
+    layout: Layout,
+}
+
+/// How a kernel gives queries to its units.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// The queries of a unit, and how far apart they are in their block.
+    pub rows: usize,
+    pub apart: usize,
+    /// Whether the units of a plane list their pairs together.
+    pub in_planes: bool,
+}
+
+#[cube]
+impl UnitQueries {
+    pub fn new(filter: &Filter, top: usize, word: usize, #[comptime] layout: Layout) -> UnitQueries {
+        let groups = comptime!(filter.pass.groups());
+        let mut gates = Array::<f32>::new(layout.rows);
+        let mut components = Array::<u32>::new(layout.rows);
+        let mut least = Array::<f32>::new(comptime!(layout.rows * groups));
+        #[unroll]
+        for row in 0..layout.rows {
+            let at = top + row * layout.apart;
+            gates[row] = gate_at(filter, at);
+            if comptime!(filter.pass.is_outgoing()) {
+                let query = min(filter.queries[at] as usize, filter.components.len() - 1);
+                components[row] = filter.components[query];
+            }
+            #[unroll]
+            for group in 0..groups {
+                least[row * groups + group] = PADDING;
+            }
+        }
+        UnitQueries { top, word, gates, components, least, layout }
     }
 
-    pub fn get(&self, place: usize) -> Side {
-        Side {
-            factor: self.factors[place],
-            constant: self.constants[place],
-            component: self.components[place],
+    /// Takes the bounds to a panel, a query after another. The word's columns are kept from `kept` on.
+    /// `is_wanted` must hold in some unit of the plane if a bound is within a column's gate.
+    pub fn take(
+        &mut self,
+        filter: &mut Filter,
+        work: &Work,
+        panel: usize,
+        bounds: &mut Array<f32>,
+        columns: &Columns,
+        kept: usize,
+        is_wanted: bool,
+    ) {
+        let rows = comptime!(self.layout.rows);
+        if comptime!(filter.pass.is_outgoing()) {
+            #[unroll]
+            for bit in 0..WORD {
+                let (core, component) = (columns.limits[kept + bit], columns.components[kept + bit]);
+                #[unroll]
+                for row in 0..rows {
+                    let bound = max(bounds[row * WORD + bit], core);
+                    bounds[row * WORD + bit] =
+                        select(component == self.components[row], PADDING, bound);
+                }
+            }
+        }
+        if comptime!(filter.pass.lists_all()) {
+            let mut passes = false.runtime();
+            passes = passes || is_wanted;
+            #[unroll]
+            for row in 0..rows {
+                let mut least = bounds[row * WORD];
+                #[unroll]
+                for bit in 1..WORD {
+                    least = min(least, bounds[row * WORD + bit]);
+                }
+                passes = passes || least <= self.gates[row];
+                self.least[row] = min(self.least[row], least);
+            }
+            if comptime!(self.layout.in_planes) {
+                passes = plane_any(passes);
+            }
+            if passes {
+                self.list_all(filter, work, panel, bounds, columns, kept);
+            }
+        } else {
+            let (groups, start) = (comptime!(filter.pass.groups()), (panel - work.first) * WORD);
+            #[unroll]
+            for bit in 0..WORD {
+                let place = (start + bit) as u32;
+                #[unroll]
+                for row in 0..rows {
+                    let bits = u32::reinterpret(bounds[row * WORD + bit]) & comptime!(!PLACE_BITS);
+                    let at = comptime!(row * groups + bit * groups / WORD);
+                    self.least[at] = min(self.least[at], f32::reinterpret(bits | place));
+                }
+            }
+        }
+    }
+
+    fn list_all(
+        &self,
+        filter: &mut Filter,
+        work: &Work,
+        panel: usize,
+        bounds: &Array<f32>,
+        columns: &Columns,
+        kept: usize,
+    ) {
+        let (rows, apart) = (comptime!(self.layout.rows), comptime!(self.layout.apart));
+        let mut marks = Array::<u32>::new(rows);
+        let mut count = 0u32.runtime();
+        #[unroll]
+        for row in 0..rows {
+            marks[row] = 0;
+        }
+        #[unroll]
+        for bit in 0..WORD {
+            let limit = columns.limits[kept + bit];
+            #[unroll]
+            for row in 0..rows {
+                let mut gate = self.gates[row];
+                if comptime!(!filter.pass.is_outgoing()) {
+                    gate = max(gate, limit);
+                }
+                if bounds[row * WORD + bit] <= gate {
+                    marks[row] |= comptime!(1u32 << bit);
+                }
+            }
+        }
+        #[unroll]
+        for row in 0..rows {
+            count += marks[row].count_ones();
+        }
+        let mut at = reserve(filter, count, comptime!(self.layout.in_planes)) as usize;
+        if at + count as usize <= filter.pair_queries.len() {
+            let mutual = select(work.mirror == NONE, 0u32, MUTUAL);
+            #[unroll]
+            for row in 0..rows {
+                let mut rest = marks[row];
+                while rest != 0 {
+                    filter.pair_queries[at] = filter.queries[self.top + row * apart] | mutual;
+                    filter.pair_places[at] =
+                        (panel * PANEL + self.word * WORD) as u32 + rest.trailing_zeros();
+                    rest &= rest - 1;
+                    at += 1;
+                }
+            }
+        }
+    }
+
+    /// Notes the least bounds of the run, and lists any picks.
+    pub fn finish(&self, filter: &mut Filter, work: &Work) {
+        let (rows, apart) = (comptime!(self.layout.rows), comptime!(self.layout.apart));
+        let groups = comptime!(filter.pass.groups());
+        let mut bounds = Array::<f32>::new(comptime!(rows * groups));
+        let mut count = 0u32.runtime();
+        #[unroll]
+        for at in 0..comptime!(rows * groups) {
+            let mask = comptime!(if filter.pass.lists_all() { u32::MAX } else { !PLACE_BITS });
+            bounds[at] = f32::reinterpret(u32::reinterpret(self.least[at]) & mask);
+            count += u32::cast_from(bounds[at] <= self.gates[comptime!(at / groups)]);
+        }
+        if comptime!(filter.pass != Pass::Estimate) {
+            #[unroll]
+            for row in 0..rows {
+                let query = filter.queries[self.top + row * apart];
+                if query != NONE {
+                    note(filter, work.cell, query as usize, bounds[row]);
+                }
+            }
+        }
+        if comptime!(!filter.pass.lists_all()) {
+            let mut next = reserve(filter, count, comptime!(self.layout.in_planes)) as usize;
+            if next + count as usize <= filter.pair_queries.len() {
+                #[unroll]
+                for at in 0..comptime!(rows * groups) {
+                    let row = comptime!(at / groups);
+                    if bounds[at] <= self.gates[row] {
+                        let place = (u32::reinterpret(self.least[at]) & PLACE_BITS) as usize;
+                        let word = (work.first + place / WORD) * PANEL + self.word * WORD;
+                        filter.pair_queries[next] = filter.queries[self.top + row * apart];
+                        filter.pair_places[next] = (word + place % WORD) as u32;
+                        next += 1;
+                    }
+                }
+            }
         }
     }
 }
 
-/// The left side of the test, before the dot product is added to it.
+/// Where this unit is to list that many pairs. With `in_planes`, a whole plane of 32 must call it.
 #[cube]
-pub fn start(query: &Side, point: &Side) -> f32 {
-    fma(query.factor, point.factor, point.constant)
-}
-
-/// Whether a point is an outsider that may be within a query's gate, given the left side.
-#[cube]
-pub fn passes(sum: f32, query: &Side, point: &Side) -> bool {
-    sum >= query.constant && query.component != point.component
-}
-
-/// [`passes`] under the other norms, given the distance between the stored rows.
-#[cube]
-pub fn is_near(distance: f32, query: &Side, point: &Side, width: usize) -> bool {
-    let reach = query.factor + f32::sqrt(f32::cast_from(width)) * point.factor;
-    distance * (1.0 - allowance(width)) <= reach
-        && point.constant > -0.5 * PADDING
-        && query.component != point.component
-}
-
-/// The relative error allowed for any sum over a row: a tensor core can lose 2.2 ε a column,
-/// a half-norm 0.5 ε, and the one distance less than 0.1 ε.
-#[cube]
-pub fn allowance(width: usize) -> f32 {
-    f32::cast_from(width + 64) * (3.0 * f32::EPSILON)
-}
-
-/// The gate of a point that has no use for anything beyond a squared distance.
-#[cube]
-pub fn gate<F: Float>(filter: &Filter, point: usize, limit: F, scale: F) -> f32 {
-    let reach = if comptime!(filter.norm == Norm::SquaredL2) {
-        framed_distance::<F>(limit, scale) + filter.terms[2 * point]
-    } else {
-        let rounding = f32::sqrt(f32::cast_from(filter.width)) * filter.terms[2 * point];
-        f32::cast_from(min(limit * scale, F::new(OPEN))) + rounding
-    };
-    reach * (1.0 + allowance(filter.width))
-}
-
-/// The root of a squared distance, in the frame's units.
-#[cube]
-pub fn framed_distance<F: Float>(squared: F, scale: F) -> f32 {
-    f32::sqrt(f32::cast_from(min(squared * scale * scale, F::new(OPEN * OPEN))))
-}
-
-#[cube]
-pub fn framed_value<F: Float>(value: F, centre: F, scale: F) -> f32 {
-    f32::cast_from(min(max((value - centre) * scale, F::new(-RANGE)), F::new(RANGE)))
-}
-
-/// How far rounding moved a row, given the sums of the squares of its stored values and its errors.
-#[cube]
-pub fn rounding(norm: f32, moved: f32, width: usize) -> f32 {
-    // Framing itself rounds twice in f32, and the constant is far above anything that underflows.
-    (f32::sqrt(moved) + f32::sqrt(norm) * (2.0 * f32::EPSILON) + 1e-15) * (1.0 + allowance(width))
-}
-
-#[cube]
-pub fn half_norm(norm: f32, width: usize) -> f32 {
-    0.5 * (1.0 - allowance(width)) * norm
+fn reserve(filter: &mut Filter, count: u32, #[comptime] in_planes: bool) -> u32 {
+    let mut start = 0u32.runtime();
+    if comptime!(in_planes) {
+        let end = plane_inclusive_sum(count);
+        if UNIT_POS % 32 == 31 && end > 0 {
+            start = filter.count[0].fetch_add(end);
+        }
+        start = plane_shuffle(start, 31) + end - count;
+    } else if count > 0 {
+        start = filter.count[0].fetch_add(count);
+    }
+    start
 }

@@ -1,158 +1,173 @@
-//! The filter in f32, for any GPU and norm. Each unit marks one word for each of two queries.
+//! The filter in f32, for any GPU and norm. It frames the rows as it reads them.
+//!
+//! Under L2 a bound is the two ends' shrunk half-norms, less their product. Under the other norms it
+//! is the framed rows' own distance, less what framing can have moved them.
 
 use cubecl::prelude::*;
-use spanwood_core::Norm;
+use spanwood_core::{NONE, Norm};
 
 use super::filter::{
-    Filter, PADDING, PANEL, Sides, is_near, passes, point_side, query_side, start,
+    Columns, Filter, Layout, PANEL, Pass, UnitQueries, WORD, Work, column, note, work,
 };
-use super::framed::{QUADS, spot};
-use super::gaps::{GapTable, gap, lower, pair, score, side};
-use crate::neighbours::Batch;
+use crate::device::check_loops;
 use crate::points::distance::extend;
+use crate::points::frame::{Frames, PADDING, Quad, allowance, framed_quad, half_norm};
 
 pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
-/// The queries in a panel.
+/// The queries of a cube: half a block.
 pub const HEIGHT: usize = 64;
-
-/// The vectors in a staged row, with one of padding against bank conflicts.
+const LAYOUT: Layout = Layout { rows: 2, apart: 32, in_planes: false };
+/// The quads of a row that are staged at once.
+pub const QUADS: usize = 4;
+/// A staged row has one quad of padding, against bank conflicts.
 const PITCH: usize = QUADS + 1;
 
-type Quad = Vector<f32, Const<4>>;
-
-/// Takes one more column into a product, or under the other norms a distance.
+/// Takes four more columns into a product, or under the other norms a distance.
 #[cube]
-fn accumulate(sum: f32, query: f32, point: f32, #[comptime] norm: Norm) -> f32 {
-    if comptime!(norm == Norm::SquaredL2) {
-        fma(query, point, sum)
-    } else {
-        extend::<f32>(sum, query - point, norm)
+fn accumulate(sum: f32, query: Quad, point: Quad, #[comptime] norm: Norm) -> f32 {
+    let mut total = sum;
+    #[unroll]
+    for lane in 0..4usize {
+        total = if comptime!(norm == Norm::SquaredL2) {
+            fma(query[lane], point[lane], total)
+        } else {
+            extend::<f32>(total, query[lane] - point[lane], norm)
+        };
     }
+    total
 }
 
-/// This unit's sums for two of the rows from `top` on, and one word of the panel from `left` on.
-/// The whole cube must call it, and it begins with a barrier.
+/// Takes four more columns into a row's length, which under L2 is squared.
 #[cube]
-fn multiply(
-    rows: &Array<Quad>,
-    top: usize,
-    framed: &Array<Quad>,
-    left: usize,
-    slabs: usize,
-    #[comptime] norm: Norm,
-) -> Array<f32> {
-    let unit = UNIT_POS as usize;
-    let (row, word) = (unit % 32, unit / 32);
-    let mut queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
-    let mut points = SharedMemory::<Quad>::new(PANEL * PITCH);
-    let mut sums = Array::<f32>::new(64usize);
-    #[unroll]
-    for at in 0..64usize {
-        sums[at] = 0.0;
-    }
+fn lengthen(length: f32, values: Quad, #[comptime] norm: Norm) -> f32 {
+    let other = if comptime!(norm == Norm::SquaredL2) { values } else { Quad::new(0.0f32) };
+    accumulate(length, values, other, norm)
+}
 
-    for slab in 0..slabs {
-        sync_cube();
+/// One end's part of a bound.
+#[cube]
+fn term(point: u32, length: f32, width: usize, #[comptime] norm: Norm) -> f32 {
+    let term = if comptime!(norm == Norm::SquaredL2) {
+        half_norm(length, width)
+    } else {
+        -2.0 * f32::EPSILON * length
+    };
+    select(point == NONE, PADDING, term)
+}
+
+/// `points` has the point at each place of the panels.
+#[cube(launch)]
+pub fn sweep<F: Float + CubeElement, N: Size>(
+    frames: &Frames<F, N>,
+    points: &Array<u32>,
+    filter: &mut Filter,
+    alarm: &mut Array<u32>,
+) {
+    let (unit, norm) = (UNIT_POS as usize, comptime!(frames.rows.norm));
+    let (row, word, top) = (unit % 32, unit / 32, CUBE_POS_X as usize * HEIGHT);
+    let (work, width) = (work(filter, top / PANEL), 4 * frames.quads);
+    let mut own = UnitQueries::new(filter, top + row, word, LAYOUT);
+    let mut staged_queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
+    let mut staged_points = SharedMemory::<Quad>::new(PANEL * PITCH);
+    let mut column_terms = SharedMemory::<f32>::new(PANEL);
+    let mut columns = Columns::new(PANEL);
+
+    for panel in work.first..work.end {
+        let mut sums = Array::<f32>::new(2 * WORD);
         #[unroll]
-        for pass in 0..QUADS {
-            let at = pass * PANEL + unit;
-            let place = at / QUADS * PITCH + at % QUADS;
-            points[place] = framed[spot(left, slab, slabs) * QUADS + at];
-            if at < HEIGHT * QUADS {
-                queries[place] = rows[spot(top, slab, slabs) * QUADS + at];
-            }
+        for at in 0..2 * WORD {
+            sums[at] = 0.0;
         }
-        sync_cube();
-        for quad in 0..QUADS {
-            let upper = queries[row * PITCH + quad];
-            let lower = queries[(row + 32) * PITCH + quad];
+        // Those of this unit's two queries, and of the point that has its number.
+        let mut lengths = Vector::<f32, Const<4>>::new(0.0f32);
+        for first in range_stepped(0, frames.quads, QUADS) {
+            sync_cube();
             #[unroll]
-            for bit in 0..32usize {
-                let point = points[(word * 32 + bit) * PITCH + quad];
+            for pass in 0..QUADS {
+                let (at, quad) = (pass * PANEL / QUADS + unit / QUADS, unit % QUADS);
+                let point = real_point(points[panel * PANEL + at]);
+                staged_points[at * PITCH + quad] =
+                    framed_quad::<F, N>(frames, work.cell, point, first + quad);
+                if comptime!(pass < QUADS * HEIGHT / PANEL) {
+                    let query = real_point(filter.queries[top + at]);
+                    staged_queries[at * PITCH + quad] =
+                        framed_quad::<F, N>(frames, work.cell, query, first + quad);
+                }
+            }
+            sync_cube();
+            for quad in 0..min(QUADS, frames.quads - first) {
+                let upper = staged_queries[row * PITCH + quad];
+                let lower = staged_queries[(row + 32) * PITCH + quad];
+                lengths[0] = lengthen(lengths[0], upper, norm);
+                lengths[1] = lengthen(lengths[1], lower, norm);
+                lengths[2] = lengthen(lengths[2], staged_points[unit * PITCH + quad], norm);
                 #[unroll]
-                for lane in 0..4usize {
-                    sums[bit] = accumulate(sums[bit], upper[lane], point[lane], norm);
-                    sums[32 + bit] = accumulate(sums[32 + bit], lower[lane], point[lane], norm);
+                for bit in 0..WORD {
+                    let point = staged_points[(word * WORD + bit) * PITCH + quad];
+                    sums[bit] = accumulate(sums[bit], upper, point, norm);
+                    sums[WORD + bit] = accumulate(sums[WORD + bit], lower, point, norm);
                 }
             }
         }
+        let place = panel * PANEL + unit;
+        let tested = column(filter, &work, place);
+        columns.set(unit, tested.limit, tested.component);
+        column_terms[unit] = term(points[place], lengths[2], width, norm);
+        sync_cube();
+
+        let factor =
+            if comptime!(norm == Norm::SquaredL2) { f32::new(-1.0) } else { 1.0 - allowance(width) };
+        #[unroll]
+        for half in 0..2usize {
+            let own_term = term(filter.queries[top + row + 32 * half], lengths[half], width, norm);
+            #[unroll]
+            for bit in 0..WORD {
+                let ends = own_term + column_terms[word * WORD + bit];
+                sums[half * WORD + bit] = fma(sums[half * WORD + bit], factor, ends);
+            }
+        }
+        if comptime!(filter.pass == Pass::Candidates) {
+            if filter.notes == 1 {
+                note_columns(filter, &work, panel, &sums);
+            }
+        }
+        own.take(filter, &work, panel, &mut sums, &columns, word * WORD, work.mirror != NONE);
     }
-    sums
+    own.finish(filter, &work);
+    check_loops(alarm);
 }
 
-#[cube(launch)]
-pub fn mark_candidates(
-    queries: &Array<Vector<f32, Const<4>>>,
-    points: &Array<Vector<f32, Const<4>>>,
-    slabs: usize,
-    batch: &Batch,
-    filter: &mut Filter,
-) {
-    let unit = UNIT_POS as usize;
-    let (row, word) = (unit % 32, unit / 32);
-    let top = CUBE_POS_X as usize * HEIGHT;
-    let left = filter.from + CUBE_POS_Y as usize * PANEL;
-    let mut sides = Sides::new(PANEL);
-    sides.set(unit, &point_side(filter, left + unit));
-    let sums = multiply(queries, top, points, left, slabs, filter.norm);
-
-    #[unroll]
-    for half in 0..2usize {
-        let query = top + row + 32 * half;
-        let side = query_side(filter, batch, query);
-        let mut marks = 0u32.runtime();
-        #[unroll]
-        for bit in 0..32usize {
-            let point = sides.get(word * 32 + bit);
-            let sum = sums[32 * half + bit];
-            let passed = if comptime!(filter.norm == Norm::SquaredL2) {
-                passes(start(&side, &point) + sum, &side, &point)
-            } else {
-                is_near(sum, &side, &point, filter.width)
-            };
-            marks |= u32::cast_from(passed) << bit as u32;
-        }
-        if query < batch.count {
-            filter.marks[query * filter.words + CUBE_POS_Y as usize * 4 + word] = marks;
-        }
-    }
+/// Any point will do for one that only pads.
+#[cube]
+fn real_point(point: u32) -> usize {
+    select(point == NONE, 0u32, point) as usize
 }
 
-/// Measures the pairs of panels in some cells. Each takes two cubes.
-#[cube(launch)]
-pub fn measure_gaps(
-    framed: &Array<Vector<f32, Const<4>>>,
-    slabs: usize,
-    cells: &Batch,
-    table: &mut GapTable,
-) {
-    let unit = UNIT_POS as usize;
-    let (row, word) = (unit % 32, unit / 32);
-    let own = pair(table, cells, min(CUBE_POS / 2, cells.count * table.panels * table.panels - 1));
-    let top = own.top + CUBE_POS % 2 * HEIGHT;
-    let mut sides = Sides::new(PANEL);
-    let least = SharedMemory::<Atomic<u32>>::new(1usize);
-    if unit == 0 {
-        least[0].store(u32::MAX);
-    }
-    sides.set(unit, &side(table, own.left + unit));
-    let sums = multiply(framed, top, framed, own.left, slabs, comptime!(Norm::SquaredL2));
-
+/// If the pairs are mutual, notes each point's least bound to the cube's queries, half a word at a
+/// time. The whole cube must call it.
+#[cube]
+fn note_columns(filter: &mut Filter, work: &Work, panel: usize, bounds: &Array<f32>) {
+    let (unit, half_word) = (UNIT_POS as usize, comptime!(WORD / 2));
+    let (across, pitch) = (comptime!(PANEL / 2), comptime!(PANEL / 2 + 1));
+    let mut staged = SharedMemory::<f32>::new(comptime!(32 * pitch));
     #[unroll]
     for half in 0..2usize {
-        let query = side(table, top + row + 32 * half);
-        let mut best = (-PADDING).runtime();
         #[unroll]
-        for bit in 0..32usize {
-            let point = sides.get(word * 32 + bit);
-            best = max(best, score(point.constant + sums[32 * half + bit], &query, &point));
+        for at in 0..half_word {
+            let bit = comptime!(half * half_word + at);
+            staged[unit % 32 * pitch + unit / 32 * half_word + at] =
+                min(bounds[bit], bounds[WORD + bit]);
         }
-        let gap = gap(table, &query, best);
-        table.nearest[top + row + 32 * half].fetch_min(gap);
-        least[0].fetch_min(gap);
-    }
-    sync_cube();
-    if unit == 0 {
-        lower(table, &own, least[0].load());
+        sync_cube();
+        let (own, mut least) = (unit % across, PADDING.runtime());
+        #[unroll]
+        for row in 0..16usize {
+            least = min(least, staged[(unit / across * 16 + row) * pitch + own]);
+        }
+        if work.mirror != NONE {
+            let place = own / half_word * WORD + half * half_word + own % half_word;
+            note(filter, work.mirror as usize, panel * PANEL + place, least);
+        }
+        sync_cube();
     }
 }

@@ -1,239 +1,177 @@
-//! The filter and the gaps, on tensor cores. [`pipe`](super::pipe) says which sums a lane has.
+//! The filter in 8 bits, on tensor cores. [`pipe`](super::pipe) says which sums a lane has.
+//!
+//! Each end `a` is rounded to `â`, with an error of length `eₐ`, so `|â - b̂| ≤ |a - b| + eₐ + e_b`.
+//! For any `η` from 0 to 1, `(x + y)² ≤ x² / (1 - η) + y² / η`, and so
+//!
+//! ```text
+//! |a - b|² / 2  ≥  (1 - η) (|â|² / 2 + |b̂|² / 2 - â·b̂)  -  (eₐ² + e_b²) / η
+//! ```
+//!
+//! That is tightest where the errors sum to `η |a - b|`, so each block chooses `η` by its gates.
+//! `â·b̂` is a sum of integers, which is exact.
 
 use cubecl::features::MmaConfig;
 use cubecl::prelude::*;
-use half::f16;
-use spanwood_core::Norm;
+use spanwood_core::{NONE, Norm};
 
-use super::filter::{Filter, PANEL, Side, Sides, passes, point_side, query_side, start};
-use super::gaps::{GapTable, gap, lower, pair, score, side};
-use super::pipe::{Pipe, Sums, first_row, no_sums, sum};
+use super::filter::{
+    CLOSED, Columns, Filter, Layout, PANEL, Pass, UnitQueries, WORD, Work, column, gate_at, note,
+    work,
+};
+use super::pipe::{Pipe, clear, first_row, no_sums, sum};
 use crate::device::Device;
-use crate::neighbours::Batch;
+use crate::points::frame::Quad;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
-
-/// Whether the GPU has the instructions that [`mark`] uses.
-pub fn available<R: Runtime>(client: &ComputeClient<R>) -> bool {
-    let matmul = &client.properties().features.matmul;
-    let product = MmaConfig {
-        a_type: f16::cube_type(),
-        b_type: f16::cube_type(),
-        cd_type: f32::cube_type(),
-        m: 16,
-        n: 8,
-        k: 16,
-    };
-    R::name(client) == "cuda" && matmul.mma.contains(&product)
-}
+const LAYOUT: Layout = Layout { rows: 4, apart: 8, in_planes: true };
+/// The places for a panel's columns, with four spare after each word's, against bank conflicts.
+const ROOM: usize = PANEL + 16;
+/// The range of `η`. Rounding moves each end by about 1 / 128 of its length.
+const LEAST_ETA: f32 = 1.0 / 128.0;
+const MOST_ETA: f32 = 0.25;
 
 /// Whether panels under this norm are multiplied here.
 pub fn supports<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
-    norm == Norm::SquaredL2 && available(&device.client)
-}
-
-/// How many of that many pairs of panels a cube takes in a row. A long run spreads the cost of its
-/// first, unhidden loads, but there must be cubes enough for the GPU.
-pub fn run(pairs: usize) -> usize {
-    (pairs / 4096).clamp(1, 32)
-}
-
-/// The cubes that mark that many panels for that many queries, and the [`run`] of each.
-pub fn plan(queries: usize, panels: usize) -> (CubeCount, usize) {
-    let bands = queries.div_ceil(PANEL);
-    let run = run(bands * panels);
-    (CubeCount::new_2d(bands as u32, panels.div_ceil(run) as u32), run)
+    let (a_type, b_type, cd_type) = (i8::cube_type(), i8::cube_type(), i32::cube_type());
+    let product = MmaConfig { a_type, b_type, cd_type, m: 16, n: 8, k: 32 };
+    norm == Norm::SquaredL2 && device.multiplies(&product)
 }
 
 #[cube(launch_unchecked)]
-pub fn mark_candidates(
+pub fn sweep(
     queries: &mut Array<Vector<u32, Const<4>>>,
+    query_terms: &Array<Quad>,
     points: &mut Array<Vector<u32, Const<4>>>,
+    point_terms: &mut Array<Quad>,
     slabs: usize,
-    batch: &Batch,
     filter: &mut Filter,
-    run: usize,
 ) {
-    let (unit, top) = (UNIT_POS as usize, CUBE_POS_X as usize * PANEL + first_row());
-    let first = CUBE_POS_Y as usize * run;
-    let last = min(first + run, filter.words / 4) - 1;
-    let (band, stretch) = (CUBE_POS_X as usize * slabs, filter.from / PANEL * slabs);
-    let mut rows = Sequence::<Side>::new();
-    #[unroll]
-    for row in 0..4usize {
-        rows.push(query_side(filter, batch, top + 8 * row));
-    }
-    let mut pipe = Pipe::new();
-    pipe.fetch_points(points, stretch + first * slabs);
-    pipe.fetch_rows(queries, band);
-    let mut coming = point_side(filter, filter.from + first * PANEL + unit);
-    let mut sides = Sides::new(comptime!(2 * ROOM));
-    let mut sums = no_sums();
-
-    for panel in first..last + 1 {
-        let next = min(panel + 1, last);
-        sides.set(place(panel, unit), &coming);
-        coming.take(&point_side(filter, filter.from + next * PANEL + unit));
-        for slab in 1..slabs + 1 {
-            let ends = slab == slabs;
-            pipe.stage(points, stretch + select(ends, next * slabs, panel * slabs + slab));
-            if slab == 1 {
-                begin(&mut sums, &rows, &sides, panel);
-            }
-            pipe.multiply(queries, band + select(ends, 0usize, slab), &mut sums);
-        }
-        let marks = test_pairs(&sums, &rows, &sides, panel);
-        #[unroll]
-        for row in 0..4usize {
-            let query = top + 8 * row;
-            if query < batch.count {
-                filter.marks[query * filter.words + panel * 4 + unit % 4] = marks[row];
-            }
-        }
-    }
-}
-
-/// Measures a run of the pairs of panels in some cells.
-#[cube(launch_unchecked)]
-pub fn measure_gaps(
-    framed: &mut Array<Vector<u32, Const<4>>>,
-    slabs: usize,
-    cells: &Batch,
-    table: &mut GapTable,
-    run: usize,
-) {
-    let unit = UNIT_POS as usize;
-    let (first, count) = (CUBE_POS * run, cells.count * table.panels * table.panels);
-    if first >= count {
+    let (unit, block) = (UNIT_POS as usize % PANEL, CUBE_POS_X as usize);
+    let work = work(filter, block);
+    if work.first >= work.end {
         terminate!();
     }
-    let (last, opening) = (min(first + run, count) - 1, pair(table, cells, first));
     let mut pipe = Pipe::new();
-    pipe.fetch_points(framed, opening.left / PANEL * slabs);
-    pipe.fetch_rows(framed, opening.top / PANEL * slabs);
-    let mut coming_row = side(table, opening.top + unit);
-    let mut coming = side(table, opening.left + unit);
-    let mut row_sides = Sides::new(comptime!(2 * ROOM));
-    let mut sides = Sides::new(comptime!(2 * ROOM));
+    pipe.fetch_points(points, work.first * slabs);
+    pipe.fetch_rows(queries, block * slabs);
+    let mut coming_terms = point_terms[work.first * PANEL + unit];
+    let opening = column(filter, &work, work.first * PANEL + unit);
+    let mut coming_limit = opening.limit;
+    let mut coming_component = opening.component;
+
+    let top = block * PANEL + first_row();
+    let mut own = UnitQueries::new(filter, top, unit % 4, LAYOUT);
+    let eta = choose_eta(filter, query_terms, block * PANEL + unit);
+    // An estimate needs no bound, and does best without the errors.
+    let weight = if comptime!(filter.pass == Pass::Estimate) { 0.0f32.runtime() } else { 1.0 / eta };
+    let mut terms = Array::<f32>::new(4usize);
+    let mut steps = Array::<f32>::new(4usize);
+    #[unroll]
+    for row in 0..4usize {
+        let stored = query_terms[top + 8 * row];
+        terms[row] = (1.0 - eta) * stored[0] - weight * stored[1];
+        steps[row] = (eta - 1.0) * stored[2];
+    }
+    // Panels take turns in these, so that none must wait.
+    let mut columns = Columns::new(comptime!(2 * ROOM));
+    let mut column_terms = SharedMemory::<f32>::new_aligned(comptime!(2 * ROOM), 16usize);
+    let mut column_steps = SharedMemory::<f32>::new_aligned(comptime!(2 * ROOM), 16usize);
     let mut sums = no_sums();
 
-    for panel in first..last + 1 {
-        let (own, next) = (pair(table, cells, panel), pair(table, cells, min(panel + 1, last)));
-        row_sides.set(place(panel, unit), &coming_row);
-        sides.set(place(panel, unit), &coming);
-        coming_row.take(&side(table, next.top + unit));
-        coming.take(&side(table, next.left + unit));
+    for panel in work.first..work.end {
+        let (next, side) = (min(panel + 1, work.end - 1), panel % 2 * ROOM);
+        let at = side + unit + unit / WORD * 4;
+        columns.set(at, coming_limit, coming_component);
+        column_terms[at] = (1.0 - eta) * coming_terms[0] - weight * coming_terms[1];
+        column_steps[at] = coming_terms[2];
+        let coming = column(filter, &work, next * PANEL + unit);
+        coming_terms = point_terms[next * PANEL + unit];
+        coming_limit = coming.limit;
+        coming_component = coming.component;
+
+        clear(&mut sums);
         for slab in 1..slabs + 1 {
             let ends = slab == slabs;
-            let further = select(ends, 0usize, slab);
-            pipe.stage(framed, select(ends, next.left, own.left) / PANEL * slabs + further);
-            if slab == 1 {
-                begin(&mut sums, &own_sides(&row_sides, panel), &sides, panel);
-            }
-            let top = select(ends, next.top, own.top);
-            pipe.multiply(framed, top / PANEL * slabs + further, &mut sums);
+            pipe.stage(points, select(ends, next * slabs, panel * slabs + slab));
+            pipe.multiply(queries, block * slabs + select(ends, 0usize, slab), &mut sums);
         }
-        let gap = own_gap(&sums, &own_sides(&row_sides, panel), &sides, panel, table);
-        table.nearest[own.top + first_row() + 8 * (unit % 4)].fetch_min(gap);
-        let least = plane_min(gap);
-        if unit.is_multiple_of(32) {
-            lower(table, &own, least);
-        }
-    }
-}
 
-/// The places for a panel's sides, with two spare after each word's, against bank conflicts.
-const ROOM: usize = PANEL + 8;
-
-/// Where the side of one of a panel's points is kept. Panels take turns, so that none must wait.
-#[cube]
-fn place(panel: usize, point: usize) -> usize {
-    panel % 2 * ROOM + point + point / 32 * 2
-}
-
-/// The side of the point behind one bit of this lane's marks.
-#[cube]
-fn side_of(sides: &Sides, panel: usize, bit: usize) -> Side {
-    sides.get(place(panel, UNIT_POS as usize % 4 * 32) + bit)
-}
-
-#[cube]
-fn own_sides(sides: &Sides, panel: usize) -> Sequence<Side> {
-    let mut rows = Sequence::<Side>::new();
-    #[unroll]
-    for row in 0..4usize {
-        rows.push(sides.get(place(panel, first_row()) + 8 * row));
-    }
-    rows
-}
-
-#[cube]
-fn begin(sums: &mut Sequence<Array<Sums>>, rows: &Sequence<Side>, sides: &Sides, panel: usize) {
-    #[unroll]
-    for product in 0..16usize {
-        let even = side_of(sides, panel, 2 * product);
-        let odd = side_of(sides, panel, 2 * product + 1);
+        let kept = side + unit % 4 * (WORD + 4);
+        let mut bounds = Array::<f32>::new(4 * WORD);
         #[unroll]
-        for row in 0..4usize {
-            let mut pair = Sums::empty();
-            pair[0] = start(rows.index(row), &even);
-            pair[1] = start(rows.index(row), &odd);
-            sums.index_mut(comptime!(row / 2 * 16 + product))[row % 2] = pair;
-        }
-    }
-}
-
-/// This lane's word of marks for each of its four rows.
-#[cube]
-fn test_pairs(
-    sums: &Sequence<Array<Sums>>,
-    rows: &Sequence<Side>,
-    sides: &Sides,
-    panel: usize,
-) -> Array<u32> {
-    let mut marks = Array::<u32>::new(4usize);
-    #[unroll]
-    for row in 0..4usize {
-        marks[row] = 0;
-    }
-    #[unroll]
-    for bit in 0..32usize {
-        let side = side_of(sides, panel, bit);
-        #[unroll]
-        for row in 0..4usize {
-            if passes(sum(sums, row, bit), rows.index(row), &side) {
-                marks[row] |= 1 << bit as u32;
+        for bit in 0..WORD {
+            let (term, step) = (column_terms[kept + bit], column_steps[kept + bit]);
+            #[unroll]
+            for row in 0..4usize {
+                let product = f32::cast_from(sum(&sums, row, bit)) * step;
+                bounds[row * WORD + bit] = fma(product, steps[row], term + terms[row]);
             }
         }
+        let mut is_wanted = false.runtime();
+        if comptime!(filter.pass == Pass::Candidates) {
+            if work.mirror != NONE {
+                is_wanted = take_columns(filter, &work, panel, &bounds, &columns, kept);
+            }
+        }
+        own.take(filter, &work, panel, &mut bounds, &columns, kept, is_wanted);
     }
-    marks
+    own.finish(filter, &work);
 }
 
-/// Of the four lanes that share four rows, gives each the gap of the row that has its number.
+/// The mean of the best `η` for each of the block's queries. The whole cube must call it.
 #[cube]
-fn own_gap(
-    sums: &Sequence<Array<Sums>>,
-    rows: &Sequence<Side>,
-    sides: &Sides,
+fn choose_eta(filter: &Filter, terms: &Array<Quad>, at: usize) -> f32 {
+    let (gate, own) = (gate_at(filter, at), terms[at]);
+    let best = f32::sqrt(2.0 * own[1] / f32::abs(gate));
+    let counts = f32::cast_from(gate > CLOSED);
+    let mut parts = SharedMemory::<f32>::new(8usize);
+    let (sum, count) = (plane_sum(counts * min(best, MOST_ETA)), plane_sum(counts));
+    if UNIT_POS % 32 == 0 {
+        parts[UNIT_POS as usize / 32] = sum;
+        parts[UNIT_POS as usize / 32 + 4] = count;
+    }
+    sync_cube();
+    let all = max(parts[4] + parts[5] + parts[6] + parts[7], 1.0);
+    max((parts[0] + parts[1] + parts[2] + parts[3]) / all, LEAST_ETA)
+}
+
+/// Notes each point's least bound to this warp's queries. Returns whether one of this lane's is
+/// within its gate.
+#[cube]
+fn take_columns(
+    filter: &mut Filter,
+    work: &Work,
     panel: usize,
-    table: &GapTable,
-) -> u32 {
-    let mut best = Array::<f32>::new(4usize);
+    bounds: &Array<f32>,
+    columns: &Columns,
+    kept: usize,
+) -> bool {
+    let lane = UNIT_POS as usize % 32;
+    let mut is_wanted = false.runtime();
+    // Eight lanes share eight columns. In each exchange a lane keeps half of them.
     #[unroll]
-    for bit in 0..32usize {
-        let side = side_of(sides, panel, bit);
+    for eight in 0..4usize {
+        let mut least = Array::<f32>::new(8usize);
         #[unroll]
-        for row in 0..4usize {
-            let score = score(sum(sums, row, bit), rows.index(row), &side);
-            best[row] = if comptime!(bit == 0) { score } else { max(best[row], score) };
+        for at in 0..8usize {
+            let bit = comptime!(8 * eight + at);
+            let upper = min(bounds[bit], bounds[WORD + bit]);
+            least[at] = min(upper, min(bounds[2 * WORD + bit], bounds[3 * WORD + bit]));
         }
+        #[unroll]
+        for step in 0..3usize {
+            let other = comptime!(4u32 << step);
+            let is_later = UNIT_POS & other != 0;
+            #[unroll]
+            for at in 0..comptime!(4usize >> step) {
+                let (even, odd) = (least[2 * at], least[2 * at + 1]);
+                let theirs = plane_shuffle_xor(select(is_later, even, odd), other);
+                least[at] = min(select(is_later, odd, even), theirs);
+            }
+        }
+        let bit = 8 * eight + lane / 4;
+        is_wanted = is_wanted || least[0] <= columns.limits[kept + bit];
+        note(filter, work.mirror as usize, panel * PANEL + lane % 4 * WORD + bit, least[0]);
     }
-    let mut own = 0u32.runtime();
-    #[unroll]
-    for row in 0..4usize {
-        let half = max(best[row], plane_shuffle_xor(best[row], 1));
-        let gap = gap(table, rows.index(row), max(half, plane_shuffle_xor(half, 2)));
-        own = select(UNIT_POS as usize % 4 == row, gap, own);
-    }
-    own
+    is_wanted
 }

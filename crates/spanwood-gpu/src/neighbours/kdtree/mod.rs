@@ -165,7 +165,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     /// Fills the queries' heaps, which are empty, by distance alone.
     pub fn nearest(&self, queries: Queries, heaps: &HeapBuffers<F>, span: Span) -> Result<()> {
         let (device, HeapBuffers { places, keep, .. }) = (&self.device, heaps);
-        let in_registers = *places <= nearest::MOST_IN_REGISTERS && keep.is_sorted();
+        let in_registers = *places <= nearest::MOST_IN_REGISTERS && *keep == Keep::Nearest;
         self.in_batches(queries, span, |batch| {
             let (client, cubes) = (&device.client, spread(batch.range.len()));
             let (nodes, batch, heaps) = (self.nodes(self.in_packets), batch.arg(), heaps.arg());

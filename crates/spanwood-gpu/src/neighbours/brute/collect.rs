@@ -1,0 +1,267 @@
+//! Filling heaps from sweeps.
+//!
+//! An estimate comes first. It offers each heap only the best point of each of some groups, about
+//! twice as many as it has places, so the heap's worst is soon a close upper bound. Then the heaps
+//! are emptied, and only what is within that bound is measured.
+
+use cubecl::prelude::*;
+use spanwood_core::{Norm, Result, Span};
+
+use super::cells::Cells;
+use super::filter::{CLOSED, GROUPS, LONGEST_RUN, MUTUAL, Pass, gate};
+use super::plan::Plan;
+use super::sweep::{Gates, Pairs, Sweep};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, check_loops, spread};
+use crate::neighbours::heaps::{
+    HeapBuffers, Heaps, Keep, heap_of, offer, offer_edge, rank, rank_at, was_found,
+};
+use crate::neighbours::key::{Graph, GraphBuffers};
+use crate::neighbours::{Batch, Queries};
+use crate::points::distance::{Rows, vector_size};
+use crate::scan::{PrefixSums, Sums, sum_before};
+
+/// Some queries' heaps, and their gates.
+pub struct Collector<'a, F> {
+    pub graph: &'a GraphBuffers<F>,
+    pub queries: Queries<'a>,
+    /// One heap for each query, or two of which the first is the larger.
+    pub heaps: &'a [&'a HeapBuffers<F>],
+    pub gates: &'a Gates,
+}
+
+/// What turns a squared distance into a gate.
+#[derive(CubeType, CubeLaunch)]
+pub struct Units<F: Float + CubeElement> {
+    scale: F,
+    /// More than a distance can lose to underflow.
+    pub tiny: F,
+    width: usize,
+    #[cube(comptime)]
+    norm: Norm,
+}
+
+pub fn units<R: Runtime, F: Scalar>(cells: &Cells<R, F>) -> UnitsLaunch<F, R> {
+    UnitsLaunch::new(cells.scale, F::TINY, cells.points.stride, cells.norm())
+}
+
+#[cube]
+pub fn gate_for<F: Float + CubeElement>(units: &Units<F>, limit: F) -> f32 {
+    gate::<F>(limit + units.tiny, units.scale, units.width, units.norm)
+}
+
+impl<F: Scalar> Collector<'_, F> {
+    /// Sets the gates by the heaps, which are empty.
+    pub fn open<R: Runtime>(&self, cells: &Cells<R, F>) {
+        let (first, last) = (self.heaps[0], self.heaps[self.heaps.len() - 1]);
+        narrow_gates::launch::<F, R>(
+            &cells.device.client,
+            spread(self.queries.range.len()),
+            CUBE,
+            units(cells),
+            self.graph.arg(),
+            self.queries.arg(),
+            first.arg(),
+            last.arg(),
+            self.gates.first,
+            self.gates.values.arg(),
+        );
+    }
+
+    /// Whether cells of that many panels have groups enough for an estimate.
+    pub fn can_estimate(&self, panels: usize) -> bool {
+        self.heaps[0].keep != Keep::Within && 4 * GROUPS * panels > 5 * self.heaps[0].places
+    }
+
+    pub fn estimate<R: Runtime>(&self, cells: &Cells<R, F>, plan: &Plan, span: Span) -> Result<()> {
+        let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
+        let panels = cells.most_panels().min(runs * LONGEST_RUN);
+        let (run, expected) = ((panels / runs).max(1), (runs + 1) * GROUPS);
+        let (gates, pass, outsiders) = (self.gates, Pass::Estimate, None);
+        let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run, expected };
+        sweep.run(span, |pairs| self.offer(cells, pairs))
+    }
+
+    /// Empties the heaps after the estimates. Each then takes nothing beyond its worst.
+    pub fn forget<R: Runtime>(&self, cells: &Cells<R, F>) {
+        self.heaps.iter().for_each(|heaps| heaps.forget(&cells.device, &self.queries));
+    }
+
+    /// Offers every pair within the gates. A cell should hold one in `shares` of a query's neighbours.
+    pub fn fill<R: Runtime>(
+        &self,
+        cells: &Cells<R, F>,
+        plan: &Plan,
+        shares: usize,
+        span: Span,
+    ) -> Result<()> {
+        let (panels, expected) = (cells.most_panels(), (3 * self.heaps[0].places).div_ceil(shares));
+        let (gates, pass, outsiders) = (self.gates, Pass::Candidates, None);
+        let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run: panels, expected };
+        sweep.run(span, |pairs| self.offer(cells, pairs))
+    }
+
+    /// Sorts the pairs by their queries, with a counting sort, and offers each query its own.
+    fn offer<R: Runtime>(&self, cells: &Cells<R, F>, pairs: &Pairs<F>) -> Result<()> {
+        let (device, client, count) = (&cells.device, &cells.device.client, pairs.points.len());
+        let counts = device.filled(self.gates.values.len() + 1, 0u32)?;
+        let found = || {
+            let Pairs { queries, points, distances } = pairs;
+            let (gates, first) = (self.gates.values.arg(), self.gates.first);
+            FoundLaunch::new(queries.arg(), points.arg(), distances.arg(), gates, first, units(cells))
+        };
+        count_ends::launch::<F, R>(client, spread(2 * count), CUBE, found(), counts.arg());
+        let starts = PrefixSums::new(device, &counts)?;
+        let (others, distances): (Buffer<u32>, Buffer<F>) =
+            (device.empty(2 * count)?, device.empty(2 * count)?);
+        scatter_ends::launch::<F, R>(
+            client,
+            spread(2 * count),
+            CUBE,
+            found(),
+            starts.arg(),
+            counts.arg(),
+            others.arg(),
+            distances.arg(),
+        );
+        for heaps in self.heaps {
+            offer_ends::launch::<F, R>(
+                client,
+                spread(self.queries.range.len()),
+                CUBE,
+                vector_size(cells.points.stride),
+                cells.points.as_rows(),
+                self.graph.arg(),
+                self.queries.arg(),
+                self.gates.first,
+                starts.arg(),
+                others.arg(),
+                distances.arg(),
+                heaps.arg(),
+                device.alarm.arg(),
+            );
+        }
+        self.open(cells);
+        Ok(())
+    }
+}
+
+/// [`Pairs`] and the gates, in a kernel. A pair has two *ends*, and the second counts if it is mutual.
+#[derive(CubeType, CubeLaunch)]
+struct Found<F: Float + CubeElement> {
+    queries: Array<u32>,
+    points: Array<u32>,
+    distances: Array<F>,
+    gates: Array<f32>,
+    first: usize,
+    units: Units<F>,
+}
+
+#[cube]
+fn point_at<F: Float + CubeElement>(found: &Found<F>, end: usize) -> u32 {
+    select(end % 2 == 0, found.queries[end / 2] % MUTUAL, found.points[end / 2])
+}
+
+/// Whether there is such an end, and its pair is within its gate.
+#[cube]
+fn is_wanted<F: Float + CubeElement>(found: &Found<F>, end: usize) -> bool {
+    let mut wanted = false.runtime();
+    if end / 2 < found.points.len() {
+        if end % 2 == 0 || found.queries[end / 2] >= MUTUAL {
+            let gate = found.gates[point_at::<F>(found, end) as usize - found.first];
+            wanted = gate_for::<F>(&found.units, found.distances[end / 2]) <= gate;
+        }
+    }
+    wanted
+}
+
+#[cube(launch)]
+fn count_ends<F: Float + CubeElement>(found: &Found<F>, counts: &mut Array<Atomic<u32>>) {
+    if is_wanted::<F>(found, ABSOLUTE_POS) {
+        counts[point_at::<F>(found, ABSOLUTE_POS) as usize - found.first].fetch_add(1);
+    }
+}
+
+#[cube(launch)]
+fn scatter_ends<F: Float + CubeElement>(
+    found: &Found<F>,
+    starts: &Sums,
+    counts: &mut Array<Atomic<u32>>,
+    others: &mut Array<u32>,
+    distances: &mut Array<F>,
+) {
+    let end = ABSOLUTE_POS;
+    if is_wanted::<F>(found, end) {
+        let own = point_at::<F>(found, end) as usize - found.first;
+        let at = (sum_before(starts, own) + counts[own].fetch_sub(1) - 1) as usize;
+        others[at] = point_at::<F>(found, end ^ 1);
+        distances[at] = found.distances[end / 2];
+    }
+}
+
+#[cube(launch)]
+fn offer_ends<F: Float + CubeElement, N: Size>(
+    rows: &Rows<F, N>,
+    graph: &Graph<F>,
+    batch: &Batch,
+    first: usize,
+    starts: &Sums,
+    others: &Array<u32>,
+    distances: &Array<F>,
+    heaps: &mut Heaps<F>,
+    alarm: &mut Array<u32>,
+) {
+    if ABSOLUTE_POS >= batch.count {
+        terminate!();
+    }
+    let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
+    let (start, end) = (sum_before(starts, own - first), sum_before(starts, own - first + 1));
+    if start < end {
+        let heap = heap_of::<F>(heaps, batch, ABSOLUTE_POS);
+        let mut top = rank_at::<F>(heaps, graph, own, heap);
+        for at in start as usize..end as usize {
+            let (point, distance) = (others[at], distances[at]);
+            if comptime!(heaps.keep == Keep::CheapestEdge) {
+                let key = rank::<F>(heaps, graph, own, point, distance);
+                offer_edge::<F, N>(heaps, rows, heap, point, &key, &mut top);
+            } else if distance <= top.distance {
+                if !was_found::<F>(heaps, heap, point) {
+                    offer::<F>(heaps, heap, own, point, distance, &mut top);
+                }
+            }
+        }
+        check_loops(alarm);
+    }
+}
+
+/// Narrows each query's gate to the worst neighbour in two heaps, which may be the same.
+#[cube(launch)]
+fn narrow_gates<F: Float + CubeElement>(
+    units: &Units<F>,
+    graph: &Graph<F>,
+    batch: &Batch,
+    heaps: &Heaps<F>,
+    more: &Heaps<F>,
+    first: usize,
+    gates: &mut Array<f32>,
+) {
+    let keeps_edge = comptime!(heaps.keep == Keep::CheapestEdge);
+if ABSOLUTE_POS < batch.count {
+let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
+let top = rank_at::<F>(heaps, graph, own, heap_of::<F>(heaps, batch, ABSOLUTE_POS));
+        let mut limit = max(top.distance, more.distances[heap_of::<F>(more, batch, ABSOLUTE_POS)]);
+        if keeps_edge {
+// No edge has less reachability than its own end's core distance: it must then be shorter.
+            let longest = limit_of::<F>(units, graph, top.reach);
+            limit = select(top.reach > graph.cores[own], longest, limit);
+        }
+        let (old, new) = (gates[own - first], gate_for::<F>(units, limit));
+        gates[own - first] = select(old == CLOSED, new, min(old, new));
+    }
+}
+
+/// At least the squared distance of any edge whose reachability is at most this.
+#[cube]
+pub fn limit_of<F: Float + CubeElement>(units: &Units<F>, graph: &Graph<F>, reach: F) -> F {
+    min((reach + units.tiny) / graph.gain * F::new(1.0 + 4.0 * f32::EPSILON), F::max_value())
+}

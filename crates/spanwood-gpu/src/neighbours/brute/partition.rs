@@ -1,0 +1,382 @@
+//! The points in cells that lie together: a balanced tree of hyperplanes.
+//!
+//! Each node splits its points at their median along the direction between the two means of a sample.
+//! It is known by the first cell of its second child, so the nodes just above the cells are the odd
+//! numbers. The partition decides only how much is skipped, never a result.
+
+use cubecl::prelude::*;
+use spanwood_core::{Frame, Norm, Result};
+
+use super::filter::PANEL;
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, check_loops, cubes, spread};
+use crate::neighbours::{Batch, Queries};
+use crate::points::UniquePoints;
+use crate::points::distance::vector_size;
+use crate::points::frame::{Frames, Quad, add_product, allowance, framed_quad};
+use crate::sort::{pair, sort_pairs};
+
+/// Each query keeps a bound to each cell, so they are few.
+pub const MOST_CELLS: usize = 128;
+/// The fewest points in a cell: enough to repay framing a query for it.
+const LEAST_POINTS: usize = 2048;
+/// The cells that a query is likeliest to have neighbours in, its own included: a byte each.
+pub const PROBES: usize = 4;
+/// The points that set a node's direction, and the iterations of 2-means on them.
+const SAMPLE: usize = 256;
+const ITERATIONS: usize = 4;
+/// The nodes that a query is projected on at once.
+const NODES_AT_ONCE: usize = 16;
+
+#[derive(Clone)]
+pub struct Partition<F> {
+    /// The frame that the hyperplanes are in.
+    centre: Buffer<F>,
+    pub scale: F,
+    /// Each node's direction, which is at most 1 long, and where along it the node is split.
+    directions: Buffer<f32>,
+    splits: Buffer<f32>,
+    levels: usize,
+    points: usize,
+}
+
+/// How the places are cut into cells, whose numbers of panels differ by one at most.
+#[derive(CubeType, CubeLaunch)]
+struct Shape {
+    levels: usize,
+    points: usize,
+}
+
+/// The levels of a tree for that many points.
+pub fn levels(points: usize) -> usize {
+    // Kernels index the bounds with 32 bits.
+    let most = MOST_CELLS.min(u32::MAX as usize / 2 / points);
+    (points / crate::knob("LEAST", LEAST_POINTS)).min(most).max(1).ilog2() as usize
+}
+
+impl<F: Scalar> Partition<F> {
+    /// A tree of that many levels, and the points in the order of its cells.
+    pub fn new<R: Runtime>(
+        device: &Device<R>,
+        points: &UniquePoints<F>,
+        levels: usize,
+    ) -> Result<(Self, UniquePoints<F>)> {
+        let (client, count, pitch) = (&device.client, points.len(), points.stride.next_multiple_of(4));
+        let Frame { mut centre, scale } = Frame::new(&points.sample(device)?, points.stride);
+        centre.resize(pitch, F::ZERO);
+        let [directions, splits] = [pitch << levels, 1 << levels].map(|len| device.filled(len, 0.0));
+        let (centre, directions, splits) = (Buffer::small(client, &centre), directions?, splits?);
+        let tree = Self { centre, scale, directions, splits, levels, points: count };
+        if levels == 0 {
+            return Ok((tree, points.clone()));
+        }
+        let (mut order, width) = (device.ascending(count)?, vector_size(points.stride));
+        
+        // A node's height is 1 just above the cells. Sorting at height 0 shuffles each cell again.
+        for height in (0..=levels).rev() {
+            if height > 0 {
+                find_directions::launch::<F, R>(
+                    client,
+                    cubes(1 << (levels - height)),
+                    CubeDim::new_1d(SAMPLE as u32),
+                    width,
+                    points.in_frames(&tree.centre, scale),
+                    tree.shape(),
+                    height,
+                    order.arg(),
+                    tree.directions.arg(),
+                    device.alarm.arg(),
+                );
+            }
+            let keys = device.empty::<f32>(2 * count)?;
+            project::launch::<F, R>(
+                client,
+                spread(count),
+                CUBE,
+                width,
+                points.in_frames(&tree.centre, scale),
+                tree.shape(),
+                height,
+                order.arg(),
+                tree.directions.arg(),
+                keys.arg(),
+            );
+            let (keys, sorted) = sort_pairs(device, keys)?;
+            order = device.gather(&order, &sorted, 1)?;
+            if height > 0 {
+                let (nodes, splits) = (spread(1 << levels), tree.splits.arg());
+                note_splits::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
+            }
+        }
+        Ok((tree, points.reordered(device, &order)?))
+    }
+
+    fn shape<R: Runtime>(&self) -> ShapeLaunch<R> {
+        ShapeLaunch::new(self.levels, self.points)
+    }
+
+    /// The first panel of each cell, and the end of the last.
+    pub fn starts(&self) -> Vec<u32> {
+        let panels = self.points.div_ceil(PANEL);
+        (0..=1 << self.levels).map(|cell| ((cell * panels) >> self.levels) as u32).collect()
+    }
+
+    /// How many probes a query has.
+    pub fn probes(&self) -> usize {
+        PROBES.min(self.levels + 1)
+    }
+
+    /// Writes some queries' probes, and their bounds to each cell, a cell after another. The first
+    /// of each is that of the point `first`.
+    pub fn locate<R: Runtime>(
+        &self,
+        device: &Device<R>,
+        points: &UniquePoints<F>,
+        queries: &Queries,
+        first: usize,
+        (bounds, probes): (&Buffer<f32>, &Buffer<u32>),
+    ) {
+        locate::launch::<F, R>(
+            &device.client,
+            spread(queries.range.len()),
+            CUBE,
+            vector_size(points.stride),
+            points.in_frames(&self.centre, self.scale),
+            self.shape(),
+            self.directions.arg(),
+            self.splits.arg(),
+            queries.arg(),
+            first,
+            bounds.arg(),
+            probes.arg(),
+            device.alarm.arg(),
+        );
+    }
+}
+
+/// The first place of a cell.
+#[cube]
+fn start_of(shape: &Shape, cell: usize) -> usize {
+    let panels = (shape.points + PANEL - 1) / PANEL;
+    min(((cell * panels) >> shape.levels) * PANEL, shape.points)
+}
+
+#[cube]
+fn cell_at(shape: &Shape, place: usize) -> usize {
+    (((place / PANEL + 1) << shape.levels) - 1) / ((shape.points + PANEL - 1) / PANEL)
+}
+
+/// The node of that height above a cell.
+#[cube]
+fn node_above(cell: usize, height: usize) -> usize {
+    ((cell >> (height - 1)) | 1) << (height - 1)
+}
+
+/// Each cube runs 2-means on a sample of one node's points, which has a point for each unit.
+#[cube(launch)]
+fn find_directions<F: Float + CubeElement, N: Size>(
+    frames: &Frames<F, N>,
+    shape: &Shape,
+    height: usize,
+    order: &Array<u32>,
+    directions: &mut Array<Quad>,
+    alarm: &mut Array<u32>,
+) {
+    let (unit, quads, cell) = (UNIT_POS as usize, frames.quads, CUBE_POS << height);
+    let (start, end) = (start_of(shape, cell), start_of(shape, (CUBE_POS + 1) << height));
+    let (own, first) = (order[start + (end - start) / SAMPLE * unit], node_above(cell, height) * quads);
+    let mut sample = SharedMemory::<u32>::new(SAMPLE);
+    let mut values = SharedMemory::<f32>::new(SAMPLE);
+    sample[unit] = own;
+    // The first direction leads to one point from all the others.
+    let mut along = f32::cast_from(unit == 0);
+    let mut squared = 0.0f32.runtime();
+    for _ in 0..ITERATIONS {
+        let side = f32::cast_from(along > mean(&mut values, along));
+        let weight = side - mean(&mut values, side);
+        values[unit] = weight;
+        sync_cube();
+        for quad in range_stepped(unit, quads, SAMPLE) {
+            let mut sum = Quad::new(0.0f32);
+            for eight in 0..SAMPLE / 8 {
+                #[unroll]
+                for at in 0..8usize {
+                    let point = sample[8 * eight + at] as usize;
+                    let framed = framed_quad::<F, N>(frames, 0usize, point, quad);
+                    sum = fma(framed, Quad::new(values[8 * eight + at]), sum);
+                }
+            }
+            directions[first + quad] = sum;
+        }
+        sync_storage();
+        sync_cube();
+        along = 0.0;
+        squared = 0.0;
+        for quad in 0..quads {
+            let direction = directions[first + quad];
+            let framed = framed_quad::<F, N>(frames, 0usize, own as usize, quad);
+            along = add_product(along, direction, framed);
+            squared = add_product(squared, direction, direction);
+        }
+        sync_storage();
+    }
+    let factor = (1.0 - allowance(4 * quads)) / f32::sqrt(squared + 1e-30);
+    for quad in range_stepped(unit, quads, SAMPLE) {
+        directions[first + quad] *= Quad::new(factor);
+    }
+    check_loops(alarm);
+}
+
+/// The mean of the units' values. The whole cube must call it.
+#[cube]
+fn mean(values: &mut SharedMemory<f32>, own: f32) -> f32 {
+    values[UNIT_POS as usize] = own;
+    sync_cube();
+    let mut sum = 0.0f32.runtime();
+    for unit in 0..SAMPLE {
+        sum += values[unit];
+    }
+    sync_cube();
+    sum / comptime!(SAMPLE as f32)
+}
+
+/// Gives each place its key: its node, and how far along the node's direction its point is.
+#[cube(launch)]
+fn project<F: Float + CubeElement, N: Size>(
+    frames: &Frames<F, N>,
+    shape: &Shape,
+    height: usize,
+    order: &Array<u32>,
+    directions: &Array<Quad>,
+    keys: &mut Array<Vector<f32, Const<2>>>,
+) {
+    if ABSOLUTE_POS < order.len() {
+        let (point, cell) = (order[ABSOLUTE_POS] as usize, cell_at(shape, ABSOLUTE_POS));
+        let mut along = f32::cast_from(point);
+        if height > 0 {
+            let first = node_above(cell, height) * frames.quads;
+            along = 0.0;
+            for quad in 0..frames.quads {
+                let framed = framed_quad::<F, N>(frames, 0usize, point, quad);
+                along = add_product(along, directions[first + quad], framed);
+            }
+        }
+        keys[ABSOLUTE_POS] = pair::<f32>(f32::cast_from(cell >> height), along);
+    }
+}
+
+#[cube(launch)]
+fn note_splits(shape: &Shape, height: usize, sorted_keys: &Array<f32>, splits: &mut Array<f32>) {
+    let node = ABSOLUTE_POS;
+    if node < splits.len() && node_above(node, height) == node {
+        splits[node] = sorted_keys[2 * start_of(shape, node) + 1];
+    }
+}
+
+/// A query's column of the table holds its offset from each node's hyperplane, and then its bounds.
+#[cube(launch)]
+fn locate<F: Float + CubeElement, N: Size>(
+    frames: &Frames<F, N>,
+    shape: &Shape,
+    directions: &Array<Quad>,
+    splits: &Array<f32>,
+    batch: &Batch,
+    first: usize,
+    table: &mut Array<f32>,
+    probes: &mut Array<u32>,
+    alarm: &mut Array<u32>,
+) {
+    if ABSOLUTE_POS >= batch.count {
+        terminate!();
+    }
+    let query = batch.points[batch.first + ABSOLUTE_POS] as usize;
+    let (own, pitch, cells, quads) = (query - first, probes.len(), splits.len(), frames.quads);
+    let mut squared = 0.0f32.runtime();
+    for nodes in range_stepped(0, select(cells > 1, cells, 0usize), NODES_AT_ONCE) {
+        let mut sums = Array::<f32>::new(NODES_AT_ONCE);
+        #[unroll]
+        for at in 0..NODES_AT_ONCE {
+            sums[at] = 0.0;
+        }
+        squared = 0.0;
+        for quad in 0..quads {
+            let framed = framed_quad::<F, N>(frames, 0usize, query, quad);
+            squared = add_product(squared, framed, framed);
+            #[unroll]
+            for at in 0..NODES_AT_ONCE {
+                let direction = directions[min(nodes + at, cells - 1) * quads + quad];
+                sums[at] = add_product(sums[at], direction, framed);
+            }
+        }
+        #[unroll]
+        for at in 0..NODES_AT_ONCE {
+            if nodes + at < cells {
+                table[(nodes + at) * pitch + own] = sums[at] - splits[nodes + at];
+            }
+        }
+    }
+
+    let mut home = descend(table, own, pitch, 0usize, shape.levels);
+    if query < shape.points {
+        home = cell_at(shape, query);
+    }
+    // The other probes are across the nearest hyperplanes on the way to its own cell.
+    let mut found = home as u32;
+    let mut crossed = 0usize.runtime();
+    for probe in 1..min(PROBES, shape.levels + 1) {
+        let mut nearest = f32::max_value();
+        let mut chosen = 0usize.runtime();
+        for height in 1..shape.levels + 1 {
+            let offset = f32::abs(table[node_above(home, height) * pitch + own]);
+            if (crossed >> height) % 2 == 0 && offset < nearest {
+                nearest = offset;
+                chosen = height;
+            }
+        }
+        crossed |= 1usize.runtime() << chosen;
+        let sibling = ((home >> (chosen - 1)) ^ 1) << (chosen - 1);
+        found |= (descend(table, own, pitch, sibling, chosen - 1) << (8 * probe)) as u32;
+    }
+    probes[own] = found;
+
+    // A projection errs by the allowance of a row's length, and a point's length is at most the
+    // query's and their distance.
+    let allowed = allowance(4 * quads);
+    let error = 2.0 * allowed * f32::sqrt(squared) + 1e-15;
+    table[own] = 0.0;
+    for level in 0..shape.levels {
+        let half = cells >> (level + 1);
+        for node in range_stepped(half, cells, 2 * half) {
+            let (low, high) = ((node - half) * pitch + own, node * pitch + own);
+            let (outer, offset) = (table[low], table[high]);
+            let gap = max(f32::abs(offset) - error, 0.0) * (1.0 - 2.0 * allowed);
+            let across = max(outer, bound_across(gap, 4 * quads, comptime!(frames.rows.norm)));
+            table[low] = select(offset > 0.0, across, outer);
+            table[high] = select(offset > 0.0, outer, across);
+        }
+    }
+    check_loops(alarm);
+}
+
+/// The cell that a query falls in, below the node of that height which starts at a cell.
+#[cube]
+fn descend(offsets: &Array<f32>, own: usize, pitch: usize, start: usize, height: usize) -> usize {
+    let mut cell = start;
+    for level in 0..height {
+        let node = node_above(cell, height - level);
+        cell = select(offsets[node * pitch + own] > 0.0, node, cell);
+    }
+    cell
+}
+
+/// The bound to points whose Euclidean distance is at least `gap`.
+#[cube]
+fn bound_across(gap: f32, width: usize, #[comptime] norm: Norm) -> f32 {
+    if comptime!(norm == Norm::SquaredL2) {
+        0.5 * gap * gap
+    } else if comptime!(norm == Norm::L1) {
+        gap
+    } else {
+        gap / f32::sqrt(f32::cast_from(width))
+    }
+}

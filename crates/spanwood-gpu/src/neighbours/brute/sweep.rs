@@ -1,0 +1,251 @@
+//! Running the filter over a plan, and measuring the pairs that pass.
+//!
+//! Pairs are listed in a buffer of fixed size. A launch that overfills it is made again on fewer
+//! tiles, and one panel for a few blocks always fits. Where 8 bits let too many through, f32 filters
+//! again. So data that the filter cannot resolve costs more exact distances, and nothing else.
+
+use cubecl::prelude::*;
+use spanwood_core::{Result, Span};
+
+use super::cells::Cells;
+use super::codes::{Codes, SLAB};
+use super::filter::{CLOSED, FilterLaunch, LONGEST_RUN, MUTUAL, PANEL, Pass};
+use super::plan::{Block, Plan};
+use super::{plain, tensor};
+use crate::Scalar;
+use crate::device::{Buffer, CUBE, Device, spread};
+use crate::points::distance::{Rows, team, team_distance, vector_size};
+
+/// The pairs in a tile: a block and a panel.
+const TILE: usize = PANEL * PANEL;
+/// The most tiles in a launch, whose pairs a word must count.
+const MOST_TILES: usize = u32::MAX as usize / TILE;
+/// The most tiles times columns in a launch, which keeps it short: in f32, and on tensor cores.
+const MOST_WORK: [usize; 2] = [1 << 23, 1 << 28];
+/// The cubes that keep a large GPU busy until nearly the end of a launch.
+const ENOUGH_CUBES: usize = 2048;
+/// Measuring one pair costs about as much as filtering this many in f32.
+const MEASURE_COST: usize = 16;
+/// So few pairs are measured sooner than they are filtered again.
+const FEW_PAIRS: usize = 1 << 20;
+
+/// The gates of the points from `first` on, padded to whole panels.
+pub struct Gates {
+    pub values: Buffer<f32>,
+    pub first: usize,
+}
+
+impl Gates {
+    pub fn closed<R: Runtime>(device: &Device<R>, points: std::ops::Range<usize>) -> Result<Self> {
+        let values = device.filled(points.len().next_multiple_of(PANEL), CLOSED)?;
+        Ok(Self { values, first: points.start })
+    }
+}
+
+/// Pairs that passed the filter.
+pub struct Pairs<F> {
+    /// One with the bit [`MUTUAL`] is also a point that its point has found.
+    pub queries: Buffer<u32>,
+    pub points: Buffer<u32>,
+    pub distances: Buffer<F>,
+}
+
+pub struct Sweep<'a, R: Runtime, F> {
+    pub cells: &'a Cells<R, F>,
+    pub plan: &'a Plan<'a>,
+    pub gates: &'a Gates,
+    pub pass: Pass,
+    /// For the outgoing passes, each point's component, and the bound that its core distance sets.
+    pub outsiders: Option<(&'a Buffer<u32>, &'a Buffer<f32>)>,
+    /// How many of each cell's panels are swept, and the most in a run.
+    pub panels: usize,
+    pub run: usize,
+    /// A guess at the pairs that a query will list in one cell.
+    pub expected: usize,
+}
+
+/// Some blocks on the device.
+struct Batch {
+    blocks: Buffer<u32>,
+    queries: Buffer<u32>,
+    /// The queries' codes, while tensor cores multiply them.
+    codes: Option<Codes>,
+}
+
+impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
+    /// Gives `collect` the pairs of each launch. It may narrow the gates.
+    pub fn run(&self, span: Span, mut collect: impl FnMut(&Pairs<F>) -> Result<()>) -> Result<()> {
+        let (device, panels, width) = (&self.cells.device, self.panels, self.cells.points.stride);
+        let (total, in_bytes) = (self.plan.len(), self.cells.codes.is_some());
+        if total == 0 {
+            return Ok(());
+        }
+        let room = (device.scratch_bytes() / crate::knob("ROOM", 32)).min(total * panels * TILE);
+        let ends = [device.empty(room)?, device.empty(room)?];
+        let most_tiles = (MOST_WORK[usize::from(in_bytes)] / width).min(MOST_TILES);
+        let most_blocks = device.scratch_bytes() / 2 / (PANEL * width.next_multiple_of(SLAB));
+        // So many blocks can go a few panels at a time. More must fit whole.
+        let few_blocks = (room / TILE).min(most_blocks).min(most_tiles).max(1);
+        let mut tiles = (room / (PANEL * self.expected) * panels).clamp(1, most_tiles);
+
+        let (mut blocks, mut waiting, mut done) = (self.plan.blocks(), Vec::new(), 0);
+        while done < total {
+            let size = (tiles / panels).min(most_blocks).max(few_blocks).min(total - done);
+            waiting.extend(blocks.by_ref().take(size.saturating_sub(waiting.len())));
+            let (mut batch, mut from) = (self.batch(&waiting[..size])?, 0);
+            while from < panels {
+                let length = if size > few_blocks { panels } else { (tiles / size).max(1) };
+                let to = panels.min(from + length);
+                let progress = || span.report((done * panels + size * from) as f32 / (total * panels) as f32);
+                let count = self.filter(&batch, from..to, &ends)?;
+                if !in_bytes {
+                    device.finish_while(progress)?;
+                }
+                let (count, swept) = (device.read(&count)?[0] as usize, size * (to - from));
+                progress()?;
+                if crate::knob("TRACE", 0) > 0 { eprintln!("{:?} blocks {size} panels {from}..{to} pairs {count} bytes {}", self.pass, batch.codes.is_some()); }
+                let is_too_coarse = count > FEW_PAIRS.min(room) && count * crate::knob("COST", MEASURE_COST) > swept * TILE;
+                if self.pass.lists_all() && is_too_coarse && batch.codes.take().is_some() {
+                    continue;
+                }
+                tiles = (swept * (room * 3 / 4) / count.max(1)).min(4 * tiles).clamp(1, most_tiles);
+                if count <= room {
+                    if count > 0 {
+                        collect(&self.measure(&ends, count)?)?;
+                    }
+                    from = to;
+                } else if size > few_blocks {
+                    break;
+                }
+            }
+            if from == panels {
+                waiting.drain(..size);
+                done += size;
+            }
+        }
+        Ok(())
+    }
+
+    fn batch(&self, blocks: &[Block]) -> Result<Batch> {
+        let Cells { device, members, codes, .. } = self.cells;
+        let blocks = Buffer::small(&device.client, bytemuck::cast_slice(blocks));
+        let queries = self.plan.queries(device, members, self.gates, &blocks)?;
+        let codes = codes.as_ref().map(|_| self.cells.encode(&blocks, &queries)).transpose()?;
+        Ok(Batch { blocks, queries, codes })
+    }
+
+    /// Launches the filter on some panels of each block's cell, and returns the count of its pairs.
+    fn filter(
+        &self,
+        batch: &Batch,
+        panels: std::ops::Range<usize>,
+        [queries, places]: &[Buffer<u32>; 2],
+    ) -> Result<Buffer<u32>> {
+        let (cells @ Cells { device, .. }, blocks) = (self.cells, batch.queries.len() / PANEL);
+        let stride = cells.points.stride;
+        let mut run = self.run.min(LONGEST_RUN);
+        if self.pass != Pass::Estimate {
+            run = run.min(blocks * panels.len() / crate::knob("CUBES", ENOUGH_CUBES));
+        }
+        if batch.codes.is_none() {
+            // A software driver ends long loops early.
+            run = run.min((1 << 16) / stride);
+        }
+        let runs = panels.len().div_ceil(run.max(1));
+        let [count, unused] = device.zeros([1, 1])?;
+        let noted = self.plan.noted().filter(|_| self.pass != Pass::Estimate);
+        let filter = FilterLaunch::new(
+            batch.blocks.arg(),
+            batch.queries.arg(),
+            cells.starts_on_device.arg(),
+            panels.start,
+            panels.end,
+            panels.len().div_ceil(runs),
+            self.gates.values.arg(),
+            self.gates.first,
+            noted.is_some().into(),
+            noted.map_or(unused.arg(), Buffer::arg),
+            self.outsiders.map_or(&cells.members, |(components, _)| components).arg(),
+            self.outsiders.map_or(&self.gates.values, |(_, cores)| cores).arg(),
+            queries.arg(),
+            places.arg(),
+            count.arg(),
+            self.pass,
+        );
+        let cubes = |each: usize| CubeCount::new_2d((blocks * each) as u32, runs as u32);
+        if let Some((own, points)) = batch.codes.as_ref().zip(cells.codes.as_ref()) {
+            // SAFETY: blocks and panels are whole, each query has a gate and a column of the bounds,
+            // and pairs are listed only if they have room.
+            unsafe {
+                tensor::sweep::launch_unchecked(
+                    &device.client,
+                    cubes(1),
+                    tensor::CUBE,
+                    own.words.arg(),
+                    own.terms.arg(),
+                    points.words.arg(),
+                    points.terms.arg(),
+                    points.slabs,
+                    filter,
+                );
+            }
+        } else {
+            plain::sweep::launch::<F, R>(
+                &device.client,
+                cubes(PANEL / plain::HEIGHT),
+                plain::CUBE,
+                vector_size(stride),
+                cells.frames(),
+                cells.members.arg(),
+                filter,
+                device.alarm.arg(),
+            );
+        }
+        Ok(count)
+    }
+
+    fn measure(&self, ends: &[Buffer<u32>; 2], count: usize) -> Result<Pairs<F>> {
+        let Cells { device, points: all, members, .. } = self.cells;
+        let [queries, points] = ends.clone().map(|ends| ends.cast(count));
+        let (distances, width) = (device.empty(count)?, vector_size(all.stride));
+        // SAFETY: the filter lists only queries and places that are not padding.
+        unsafe {
+            measure::launch_unchecked::<F, R>(
+                &device.client,
+                spread(count * team(width)),
+                CUBE,
+                width,
+                all.as_rows(),
+                members.arg(),
+                queries.arg(),
+                points.arg(),
+                distances.arg(),
+            );
+        }
+        Ok(Pairs { queries, points, distances })
+    }
+}
+
+/// Gives each pair its distance, and replaces its place by the point there.
+#[cube(launch_unchecked)]
+fn measure<F: Float, N: Size>(
+    rows: &Rows<F, N>,
+    members: &Array<u32>,
+    queries: &Array<u32>,
+    points: &mut Array<u32>,
+    distances: &mut Array<F>,
+) {
+    let width = rows.coordinates.vector_size();
+    let (pair, member) = (ABSOLUTE_POS / comptime!(team(width)), ABSOLUTE_POS % comptime!(team(width)));
+    let mut query = 0u32.runtime();
+    let mut point = 0u32.runtime();
+    if pair < distances.len() {
+        query = queries[pair] % MUTUAL;
+        point = members[points[pair] as usize];
+    }
+    let distance = team_distance::<F, N>(rows, query as usize, point as usize);
+    if pair < distances.len() && member == 0 {
+        points[pair] = point;
+        distances[pair] = distance;
+    }
+}
