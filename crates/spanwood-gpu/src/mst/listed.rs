@@ -12,13 +12,16 @@ use crate::Scalar;
 use crate::device::{Buffer, CUBE, spread};
 use crate::neighbours::brute::cells::Cells;
 use crate::neighbours::brute::collect::{Units, gate_for, limit_of, units};
-use crate::neighbours::brute::filter::{CLOSED, PANEL, Pass, as_bound};
+use crate::neighbours::brute::filter::{CLOSED, Pass, as_bound};
 use crate::neighbours::brute::plan::{Asked, Plan};
 use crate::neighbours::brute::sweep::{Gates, Pairs, Sweep};
 use crate::neighbours::heaps::{Heaps, edge_key, slot};
 use crate::neighbours::key::{Graph, assign, before, far, key, load, store};
 use crate::neighbours::outgoing::BestEdges;
 use crate::neighbours::search::Lists;
+
+/// About how many of many active points search before the others.
+const SAMPLE: usize = 1024;
 
 pub struct ListedEdges<'a, R: Runtime, F> {
     cells: &'a Cells<R, F>,
@@ -59,11 +62,11 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
         if active == 0 {
             return Ok(());
         }
-        // One point of each component soon gives it an edge, within which the others want few cells.
-        if active > PANEL.max(4 * components.len()) {
+        // A sample soon gives each component a fair edge, within which the others want few cells.
+        if active > 4 * SAMPLE.max(components.len()) {
             let lowest = device.filled(components.len(), NONE)?;
             state.elect(&components.of, &components.of, &state.best.floors, &lowest);
-            self.open_gates(state, Some(&lowest))?;
+            self.open_gates(state, Some((&lowest, (active / crate::knob("SAMPLE", SAMPLE)).max(1))))?;
             self.sweep(state, Pass::EstimateOutgoing, span.part(0.0, 0.1))?;
             self.open_gates(state, None)?;
         }
@@ -71,11 +74,12 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
         self.sweep(state, Pass::Outgoing, span.part(0.9, 1.0))
     }
 
-    /// Opens the gates of the active points, or of one for each component, and returns their count.
-    fn open_gates(&self, state: &RoundState<R, F>, only: Option<&Buffer<u32>>) -> Result<Buffer<u32>> {
+    /// Opens the gates of the active points, and returns their count. A `sample` takes only one point
+/// of each component, and one in so many of the others.
+fn open_gates(&self, state: &RoundState<R, F>, sample: Option<(&Buffer<u32>, usize)>) -> Result<Buffer<u32>> {
         let (device, components) = (state.device, &state.components);
-        let count = device.filled(1, 0u32)?;
-        open_gates::launch::<F, R>(
+        let (count, (chosen, spacing)) = (device.filled(1, 0u32)?, sample.unwrap_or((&components.winners, 1)));
+open_gates::launch::<F, R>(
             &device.client,
             spread(components.of.len()),
             CUBE,
@@ -84,8 +88,7 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
             state.best.arg(),
             components.winners.arg(),
             components.largest,
-            only.is_some().into(),
-            only.unwrap_or(&components.winners).arg(),
+            spacing, chosen.arg(),
             self.gates.values.arg(),
             count.arg(),
         );
@@ -190,7 +193,7 @@ fn open_gates<F: Float + CubeElement>(
     best: &BestEdges<F>,
     winners: &Array<u32>,
     largest: u32,
-    only_chosen: u32,
+    spacing: usize,
     chosen: &Array<u32>,
     gates: &mut Array<f32>,
     count: &mut Array<Atomic<u32>>,
@@ -199,7 +202,7 @@ fn open_gates<F: Float + CubeElement>(
     if point < best.picks.len() {
         let component = graph.components[point] as usize;
         let bound = winning_key::<F>(&best.keys, winners[component]);
-        let takes_part = component as u32 != largest && (only_chosen == 0 || chosen[component] == point as u32);
+        let takes_part = component as u32 != largest && (point % spacing == 0 || chosen[component] == point as u32);
         let mut gate = CLOSED.runtime();
         if takes_part && before::<F>(&load::<F>(&best.floors, point), &bound) {
             gate = gate_for::<F>(units, limit_of::<F>(units, graph, bound.reach));

@@ -76,7 +76,7 @@ impl<F: Scalar> Collector<'_, F> {
     pub fn estimate<R: Runtime>(&self, cells: &Cells<R, F>, plan: &Plan, span: Span) -> Result<()> {
         let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
         let panels = cells.most_panels().min(runs * LONGEST_RUN);
-        let (run, expected) = ((panels / runs).max(1), (runs + 1) * GROUPS);
+        let (run, expected) = (panels.div_ceil(runs), runs * GROUPS);
         let (gates, pass, outsiders) = (self.gates, Pass::Estimate, None);
         let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run, expected };
         sweep.run(span, |pairs| self.offer(cells, pairs))

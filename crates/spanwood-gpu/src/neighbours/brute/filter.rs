@@ -1,4 +1,4 @@
-//! What the filter's two kernels share: their work, and what a unit does with its bounds.
+//! What the filter's two kernels are given.
 //!
 //! A *bound* is a lower bound on a pair's distance, and a query's *gate* is the greatest bound that it
 //! has a use for. Both are in a frame's units: half the squared distance under L2, and the distance
@@ -13,9 +13,8 @@ use crate::points::frame::{OPEN, PADDING, allowance};
 /// The points in a panel, which are multiplied together, and the queries in a block.
 pub const PANEL: usize = 128;
 pub const WORD: usize = 32;
-/// The most panels in a run. A pick's place in its run takes the low bits of its bound.
+/// The most panels in a run.
 pub const LONGEST_RUN: usize = 64;
-const PLACE_BITS: u32 = (LONGEST_RUN * WORD - 1) as u32;
 /// The gate of a query that wants nothing.
 pub const CLOSED: f32 = -PADDING;
 /// The bit of a pair's query that says that the point is a query too.
@@ -61,10 +60,9 @@ pub struct Filter {
     pub queries: Array<u32>,
     /// The first panel of each cell, and the end of the last.
     starts: Array<u32>,
-    /// Which of each cell's panels are swept, and how many by one cube.
-    from: usize,
-    to: usize,
-    run: usize,
+    /// Which of each cell's panels are swept. They are shared evenly among a launch's second axis.
+from: usize,
+to: usize,
     /// The gates, and the query that has the first.
     gates: Array<f32>,
     first: usize,
@@ -72,12 +70,12 @@ pub struct Filter {
     pub notes: u32,
     least: Array<Atomic<u32>>,
     /// For the outgoing passes, each point's component, and the bound that its core distance sets.
-    components: Array<u32>,
+    pub components: Array<u32>,
     cores: Array<f32>,
     /// The two ends of each listed pair: a query, and a place. The count goes on if they are full.
-    pair_queries: Array<u32>,
-    pair_places: Array<u32>,
-    count: Array<Atomic<u32>>,
+    pub pair_queries: Array<u32>,
+    pub pair_places: Array<u32>,
+    pub count: Array<Atomic<u32>>,
     #[cube(comptime)]
     pub pass: Pass,
 }
@@ -97,10 +95,11 @@ pub struct Work {
 pub fn work(filter: &Filter, block: usize) -> Work {
     let own = filter.blocks[block];
     let cell = own[0] as usize;
-    let start = filter.starts[cell] as usize;
-    let first = start + filter.from + CUBE_POS_Y as usize * filter.run;
-    let end = min(min(first + filter.run, start + filter.to), filter.starts[cell + 1] as usize);
-    Work { cell, mirror: own[1], first, end }
+    let (opening, closing) = (filter.starts[cell] as usize, filter.starts[cell + 1] as usize);
+    let start = min(opening + filter.from, closing);
+    let (length, run, runs) =
+        (min(opening + filter.to, closing) - start, CUBE_POS_Y as usize, CUBE_COUNT_Y as usize);
+    Work { cell, mirror: own[1], first: start + length * run / runs, end: start + length * (run + 1) / runs }
 }
 
 /// The gate of a query that has no use for anything beyond a squared distance. `scale` is the frame's.
@@ -163,7 +162,7 @@ pub fn column(filter: &Filter, work: &Work, place: usize) -> Column {
 #[derive(CubeType)]
 pub struct Columns {
     pub limits: SharedMemory<f32>,
-    components: SharedMemory<u32>,
+    pub components: SharedMemory<u32>,
 }
 
 #[cube]
@@ -179,217 +178,4 @@ impl Columns {
         self.limits[at] = limit;
         self.components[at] = component;
     }
-}
-
-/// A unit's queries, and what it has seen of their bounds.
-#[derive(CubeType)]
-pub struct UnitQueries {
-    /// The place of the first in the blocks, and the word that it has of each panel.
-    top: usize,
-    word: usize,
-    gates: Array<f32>,
-    components: Array<u32>,
-    /// The least bound of each, in each group.
-    least: Array<f32>,
-    #[cube(comptime)]
-    layout: Layout,
-}
-
-/// How a kernel gives queries to its units.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Layout {
-    /// The queries of a unit, and how far apart they are in their block.
-    pub rows: usize,
-    pub apart: usize,
-    /// Whether the units of a plane list their pairs together.
-    pub in_planes: bool,
-}
-
-#[cube]
-impl UnitQueries {
-    pub fn new(filter: &Filter, top: usize, word: usize, #[comptime] layout: Layout) -> UnitQueries {
-        let groups = comptime!(filter.pass.groups());
-        let mut gates = Array::<f32>::new(layout.rows);
-        let mut components = Array::<u32>::new(layout.rows);
-        let mut least = Array::<f32>::new(comptime!(layout.rows * groups));
-        #[unroll]
-        for row in 0..layout.rows {
-            let at = top + row * layout.apart;
-            gates[row] = gate_at(filter, at);
-            if comptime!(filter.pass.is_outgoing()) {
-                let query = min(filter.queries[at] as usize, filter.components.len() - 1);
-                components[row] = filter.components[query];
-            }
-            #[unroll]
-            for group in 0..groups {
-                least[row * groups + group] = PADDING;
-            }
-        }
-        UnitQueries { top, word, gates, components, least, layout }
-    }
-
-    /// Takes the bounds to a panel, a query after another. The word's columns are kept from `kept` on.
-    /// `is_wanted` must hold in some unit of the plane if a bound is within a column's gate.
-    pub fn take(
-        &mut self,
-        filter: &mut Filter,
-        work: &Work,
-        panel: usize,
-        bounds: &mut Array<f32>,
-        columns: &Columns,
-        kept: usize,
-        is_wanted: bool,
-    ) {
-        let rows = comptime!(self.layout.rows);
-        if comptime!(filter.pass.is_outgoing()) {
-            #[unroll]
-            for bit in 0..WORD {
-                let (core, component) = (columns.limits[kept + bit], columns.components[kept + bit]);
-                #[unroll]
-                for row in 0..rows {
-                    let bound = max(bounds[row * WORD + bit], core);
-                    bounds[row * WORD + bit] =
-                        select(component == self.components[row], PADDING, bound);
-                }
-            }
-        }
-        if comptime!(filter.pass.lists_all()) {
-            let mut passes = false.runtime();
-            passes = passes || is_wanted;
-            #[unroll]
-            for row in 0..rows {
-                let mut least = bounds[row * WORD];
-                #[unroll]
-                for bit in 1..WORD {
-                    least = min(least, bounds[row * WORD + bit]);
-                }
-                passes = passes || least <= self.gates[row];
-                self.least[row] = min(self.least[row], least);
-            }
-            if comptime!(self.layout.in_planes) {
-                passes = plane_any(passes);
-            }
-            if passes {
-                self.list_all(filter, work, panel, bounds, columns, kept);
-            }
-        } else {
-            let (groups, start) = (comptime!(filter.pass.groups()), (panel - work.first) * WORD);
-            #[unroll]
-            for bit in 0..WORD {
-                let place = (start + bit) as u32;
-                #[unroll]
-                for row in 0..rows {
-                    let bits = u32::reinterpret(bounds[row * WORD + bit]) & comptime!(!PLACE_BITS);
-                    let at = comptime!(row * groups + bit * groups / WORD);
-                    self.least[at] = min(self.least[at], f32::reinterpret(bits | place));
-                }
-            }
-        }
-    }
-
-    fn list_all(
-        &self,
-        filter: &mut Filter,
-        work: &Work,
-        panel: usize,
-        bounds: &Array<f32>,
-        columns: &Columns,
-        kept: usize,
-    ) {
-        let (rows, apart) = (comptime!(self.layout.rows), comptime!(self.layout.apart));
-        let mut marks = Array::<u32>::new(rows);
-        let mut count = 0u32.runtime();
-        #[unroll]
-        for row in 0..rows {
-            marks[row] = 0;
-        }
-        #[unroll]
-        for bit in 0..WORD {
-            let limit = columns.limits[kept + bit];
-            #[unroll]
-            for row in 0..rows {
-                let mut gate = self.gates[row];
-                if comptime!(!filter.pass.is_outgoing()) {
-                    gate = max(gate, limit);
-                }
-                if bounds[row * WORD + bit] <= gate {
-                    marks[row] |= comptime!(1u32 << bit);
-                }
-            }
-        }
-        #[unroll]
-        for row in 0..rows {
-            count += marks[row].count_ones();
-        }
-        let mut at = reserve(filter, count, comptime!(self.layout.in_planes)) as usize;
-        if at + count as usize <= filter.pair_queries.len() {
-            let mutual = select(work.mirror == NONE, 0u32, MUTUAL);
-            #[unroll]
-            for row in 0..rows {
-                let mut rest = marks[row];
-                while rest != 0 {
-                    filter.pair_queries[at] = filter.queries[self.top + row * apart] | mutual;
-                    filter.pair_places[at] =
-                        (panel * PANEL + self.word * WORD) as u32 + rest.trailing_zeros();
-                    rest &= rest - 1;
-                    at += 1;
-                }
-            }
-        }
-    }
-
-    /// Notes the least bounds of the run, and lists any picks.
-    pub fn finish(&self, filter: &mut Filter, work: &Work) {
-        let (rows, apart) = (comptime!(self.layout.rows), comptime!(self.layout.apart));
-        let groups = comptime!(filter.pass.groups());
-        let mut bounds = Array::<f32>::new(comptime!(rows * groups));
-        let mut count = 0u32.runtime();
-        #[unroll]
-        for at in 0..comptime!(rows * groups) {
-            let mask = comptime!(if filter.pass.lists_all() { u32::MAX } else { !PLACE_BITS });
-            bounds[at] = f32::reinterpret(u32::reinterpret(self.least[at]) & mask);
-            count += u32::cast_from(bounds[at] <= self.gates[comptime!(at / groups)]);
-        }
-        if comptime!(filter.pass != Pass::Estimate) {
-            #[unroll]
-            for row in 0..rows {
-                let query = filter.queries[self.top + row * apart];
-                if query != NONE {
-                    note(filter, work.cell, query as usize, bounds[row]);
-                }
-            }
-        }
-        if comptime!(!filter.pass.lists_all()) {
-            let mut next = reserve(filter, count, comptime!(self.layout.in_planes)) as usize;
-            if next + count as usize <= filter.pair_queries.len() {
-                #[unroll]
-                for at in 0..comptime!(rows * groups) {
-                    let row = comptime!(at / groups);
-                    if bounds[at] <= self.gates[row] {
-                        let place = (u32::reinterpret(self.least[at]) & PLACE_BITS) as usize;
-                        let word = (work.first + place / WORD) * PANEL + self.word * WORD;
-                        filter.pair_queries[next] = filter.queries[self.top + row * apart];
-                        filter.pair_places[next] = (word + place % WORD) as u32;
-                        next += 1;
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Where this unit is to list that many pairs. With `in_planes`, a whole plane of 32 must call it.
-#[cube]
-fn reserve(filter: &mut Filter, count: u32, #[comptime] in_planes: bool) -> u32 {
-    let mut start = 0u32.runtime();
-    if comptime!(in_planes) {
-        let end = plane_inclusive_sum(count);
-        if UNIT_POS % 32 == 31 && end > 0 {
-            start = filter.count[0].fetch_add(end);
-        }
-        start = plane_shuffle(start, 31) + end - count;
-    } else if count > 0 {
-        start = filter.count[0].fetch_add(count);
-    }
-    start
 }

@@ -17,6 +17,7 @@ mod plain;
 pub mod plan;
 pub mod sweep;
 pub mod tensor;
+mod unit;
 
 use std::ops::Range;
 
@@ -37,7 +38,7 @@ use crate::device::Device;
 use crate::points::UniquePoints;
 
 /// Each plan goes this many times as far among the cells as the last, with narrower gates.
-const GROWTH: usize = 4;
+const GROWTH: usize = 16;
 
 #[derive(Clone)]
 pub struct BruteForce<R: Runtime, F> {
@@ -53,7 +54,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let (partition, points) = Partition::new(device, points, levels)?;
         let members = device.filled(points.len().next_multiple_of(PANEL), NONE)?;
         device.copy(&device.ascending(points.len())?, &members, 0);
-        let cells = Cells::new(device, &points, partition.scale, members, partition.starts())?;
+        let cells = Cells::new(device, &points, partition.scale, members, device.read(&partition.starts)?)?;
         Ok(Self { cells, partition, queries: 0..points.len() })
     }
 

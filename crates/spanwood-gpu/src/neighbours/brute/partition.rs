@@ -1,15 +1,16 @@
-//! The points in cells that lie together: a balanced tree of hyperplanes.
+//! The points in cells that lie together: a complete tree of hyperplanes.
 //!
-//! Each node splits its points at their median along the direction between the two means of a sample.
-//! It is known by the first cell of its second child, so the nodes just above the cells are the odd
-//! numbers. The partition decides only how much is skipped, never a result.
+//! A node orders its points along the direction between the two means of a sample, and splits them
+//! between two panels, where they are sparse. It is known by the first cell of its second child, so
+//! the nodes just above the cells are the odd numbers. The partition decides only how much is skipped,
+//! never a result.
 
 use cubecl::prelude::*;
 use spanwood_core::{Frame, Norm, Result};
 
 use super::filter::PANEL;
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, check_loops, cubes, spread};
+use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
 use crate::neighbours::{Batch, Queries};
 use crate::points::UniquePoints;
 use crate::points::distance::vector_size;
@@ -36,13 +37,16 @@ pub struct Partition<F> {
     /// Each node's direction, which is at most 1 long, and where along it the node is split.
     directions: Buffer<f32>,
     splits: Buffer<f32>,
-    levels: usize,
+/// The first panel of each cell, and the end of the last.
+pub starts: Buffer<u32>,
+levels: usize,
     points: usize,
 }
 
-/// How the places are cut into cells, whose numbers of panels differ by one at most.
+/// How the places are cut into cells.
 #[derive(CubeType, CubeLaunch)]
 struct Shape {
+starts: Array<u32>,
     levels: usize,
     points: usize,
 }
@@ -66,7 +70,8 @@ impl<F: Scalar> Partition<F> {
         centre.resize(pitch, F::ZERO);
         let [directions, splits] = [pitch << levels, 1 << levels].map(|len| device.filled(len, 0.0));
         let (centre, directions, splits) = (Buffer::small(client, &centre), directions?, splits?);
-        let tree = Self { centre, scale, directions, splits, levels, points: count };
+        let starts = Buffer::small(client, &[vec![0; 1 << levels], vec![count.div_ceil(PANEL) as u32]].concat());
+let tree = Self { centre, scale, directions, splits, starts, levels, points: count };
         if levels == 0 {
             return Ok((tree, points.clone()));
         }
@@ -104,21 +109,15 @@ impl<F: Scalar> Partition<F> {
             let (keys, sorted) = sort_pairs(device, keys)?;
             order = device.gather(&order, &sorted, 1)?;
             if height > 0 {
-                let (nodes, splits) = (spread(1 << levels), tree.splits.arg());
-                note_splits::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
+                let (nodes, splits) = (cubes(1 << (levels - height)), tree.splits.arg());
+split::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
             }
         }
         Ok((tree, points.reordered(device, &order)?))
     }
 
     fn shape<R: Runtime>(&self) -> ShapeLaunch<R> {
-        ShapeLaunch::new(self.levels, self.points)
-    }
-
-    /// The first panel of each cell, and the end of the last.
-    pub fn starts(&self) -> Vec<u32> {
-        let panels = self.points.div_ceil(PANEL);
-        (0..=1 << self.levels).map(|cell| ((cell * panels) >> self.levels) as u32).collect()
+        ShapeLaunch::new(self.starts.arg(), self.levels, self.points)
     }
 
     /// How many probes a query has.
@@ -157,13 +156,18 @@ impl<F: Scalar> Partition<F> {
 /// The first place of a cell.
 #[cube]
 fn start_of(shape: &Shape, cell: usize) -> usize {
-    let panels = (shape.points + PANEL - 1) / PANEL;
-    min(((cell * panels) >> shape.levels) * PANEL, shape.points)
+    min(shape.starts[cell] as usize * PANEL, shape.points)
 }
 
+/// The first cell of the node of that height which holds a place.
 #[cube]
-fn cell_at(shape: &Shape, place: usize) -> usize {
-    (((place / PANEL + 1) << shape.levels) - 1) / ((shape.points + PANEL - 1) / PANEL)
+fn cell_at(shape: &Shape, place: usize, height: usize) -> usize {
+    let mut cell = 0usize.runtime();
+    for level in 0..shape.levels - height {
+        let node = node_above(cell, shape.levels - level);
+        cell = select(place >= start_of(shape, node), node, cell);
+    }
+    cell
 }
 
 /// The node of that height above a cell.
@@ -251,7 +255,7 @@ fn project<F: Float + CubeElement, N: Size>(
     keys: &mut Array<Vector<f32, Const<2>>>,
 ) {
     if ABSOLUTE_POS < order.len() {
-        let (point, cell) = (order[ABSOLUTE_POS] as usize, cell_at(shape, ABSOLUTE_POS));
+        let (point, cell) = (order[ABSOLUTE_POS] as usize, cell_at(shape, ABSOLUTE_POS, height));
         let mut along = f32::cast_from(point);
         if height > 0 {
             let first = node_above(cell, height) * frames.quads;
@@ -265,11 +269,41 @@ fn project<F: Float + CubeElement, N: Size>(
     }
 }
 
+/// Each cube splits one node. Each child has from a third to twice its even share of
+/// all the panels, and within that the split is where the points are sparsest, and near their middle.
 #[cube(launch)]
-fn note_splits(shape: &Shape, height: usize, sorted_keys: &Array<f32>, splits: &mut Array<f32>) {
-    let node = ABSOLUTE_POS;
-    if node < splits.len() && node_above(node, height) == node {
-        splits[node] = sorted_keys[2 * start_of(shape, node) + 1];
+fn split(shape: &mut Shape, height: usize, sorted_keys: &Array<f32>, splits: &mut Array<f32>) {
+    let (cell, unit) = (CUBE_POS << height, UNIT_POS as usize);
+    let (start, end) = (shape.starts[cell] as usize, shape.starts[(CUBE_POS + 1) << height] as usize);
+    let share = ((shape.points + PANEL - 1) / PANEL) >> (shape.levels + 1 - height);
+    let most = 2 * share + 1;
+    let least = min(max(max(end - start, most) - most, (share + 2) / 3), (end - start) / 2);
+    // The bits of the best score, and the first panel that has it.
+    let best = SharedMemory::<Atomic<u32>>::new(2usize);
+    if unit == 0 {
+        best[0].store(0);
+        best[1].store(u32::MAX);
+    }
+    let mut own = 0.0f32.runtime();
+    let mut chosen = (start + end) / 2;
+    for panel in range_stepped(start + least + unit, end - least + 1, UNITS) {
+        let (before, after) = (panel * PANEL - PANEL / 2, min(panel * PANEL + PANEL / 2, shape.points - 1));
+        let balance = f32::cast_from(panel - start) * f32::cast_from(end - panel);
+        let score = f32::sqrt(sorted_keys[2 * after + 1] - sorted_keys[2 * before + 1]) * balance;
+        chosen = select(score > own, panel, chosen);
+        own = max(own, score);
+    }
+    sync_cube();
+    best[0].fetch_max(u32::reinterpret(own));
+    sync_cube();
+    if best[0].load() == u32::reinterpret(own) {
+        best[1].fetch_min(chosen as u32);
+    }
+    sync_cube();
+    if unit == 0 {
+        let (node, panel) = (node_above(cell, height), best[1].load());
+        shape.starts[node] = panel;
+        splits[node] = sorted_keys[2 * panel as usize * PANEL + 1];
     }
 }
 
@@ -318,7 +352,7 @@ fn locate<F: Float + CubeElement, N: Size>(
 
     let mut home = descend(table, own, pitch, 0usize, shape.levels);
     if query < shape.points {
-        home = cell_at(shape, query);
+        home = cell_at(shape, query, 0usize);
     }
     // The other probes are across the nearest hyperplanes on the way to its own cell.
     let mut found = home as u32;

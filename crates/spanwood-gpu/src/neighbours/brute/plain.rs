@@ -7,8 +7,9 @@ use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm};
 
 use super::filter::{
-    Columns, Filter, Layout, PANEL, Pass, UnitQueries, WORD, Work, column, note, work,
+    Columns, Filter, PANEL, Pass, WORD, Work, column, note, work,
 };
+use super::unit::{Layout, UnitQueries};
 use crate::device::check_loops;
 use crate::points::distance::extend;
 use crate::points::frame::{Frames, PADDING, Quad, allowance, framed_quad, half_norm};

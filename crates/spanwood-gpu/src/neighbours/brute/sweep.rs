@@ -154,13 +154,12 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         let runs = panels.len().div_ceil(run.max(1));
         let [count, unused] = device.zeros([1, 1])?;
         let noted = self.plan.noted().filter(|_| self.pass != Pass::Estimate);
-        let filter = FilterLaunch::new(
+        let filter = || FilterLaunch::new(
             batch.blocks.arg(),
             batch.queries.arg(),
             cells.starts_on_device.arg(),
             panels.start,
             panels.end,
-            panels.len().div_ceil(runs),
             self.gates.values.arg(),
             self.gates.first,
             noted.is_some().into(),
@@ -172,6 +171,19 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
             count.arg(),
             self.pass,
         );
+        if crate::knob("DUMP", 0) > 0 {
+            use cubecl::Compiler;
+            type C = <cubecl::cuda::CudaRuntime as Runtime>::Compiler;
+            let settings = KernelSettings::default().cube_dim(tensor::CUBE).address_type(AddressType::U32);
+            let mut l = KernelLauncher::<R>::new(settings.clone());
+            l.with_scope(|s| s.device_properties(device.client.properties()));
+            let a = || ArrayCompilationArg { inplace: None };
+            let k = tensor::sweep::Sweep::<R>::new(settings, device.client.clone(), a(), a(), a(), a(), (), <super::filter::Filter as LaunchArg>::register(filter(), &mut l));
+            let mut o = <C as Compiler>::CompilationOptions::default();
+            o.supports_features.grid_constants = true;
+            let r = C::default().compile(k.define(), &o, ExecutionMode::Unchecked, u32::cube_type()).unwrap();
+            std::fs::write(format!("/tmp/lead/{:?}.cu", self.pass), r.to_string()).unwrap();
+        } // DUMP
         let cubes = |each: usize| CubeCount::new_2d((blocks * each) as u32, runs as u32);
         if let Some((own, points)) = batch.codes.as_ref().zip(cells.codes.as_ref()) {
             // SAFETY: blocks and panels are whole, each query has a gate and a column of the bounds,
@@ -186,7 +198,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                     points.words.arg(),
                     points.terms.arg(),
                     points.slabs,
-                    filter,
+                    filter(),
                 );
             }
         } else {
@@ -197,7 +209,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 vector_size(stride),
                 cells.frames(),
                 cells.members.arg(),
-                filter,
+                filter(),
                 device.alarm.arg(),
             );
         }

@@ -15,12 +15,14 @@ use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm};
 
 use super::filter::{
-    CLOSED, Columns, Filter, Layout, PANEL, Pass, UnitQueries, WORD, Work, column, gate_at, note,
+    CLOSED, Columns, Filter, PANEL, Pass, WORD, Work, column, gate_at, note,
     work,
 };
 use super::pipe::{Pipe, clear, first_row, no_sums, sum};
+use super::unit::{Layout, UnitQueries, lesser};
 use crate::device::Device;
 use crate::points::frame::Quad;
+use crate::sort::pair;
 
 pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
 const LAYOUT: Layout = Layout { rows: 4, apart: 8, in_planes: true };
@@ -54,7 +56,8 @@ pub fn sweep(
     let mut pipe = Pipe::new();
     pipe.fetch_points(points, work.first * slabs);
     pipe.fetch_rows(queries, block * slabs);
-    let mut coming_terms = point_terms[work.first * PANEL + unit];
+    
+let mut coming_terms = point_terms[work.first * PANEL + unit];
     let opening = column(filter, &work, work.first * PANEL + unit);
     let mut coming_limit = opening.limit;
     let mut coming_component = opening.component;
@@ -64,14 +67,10 @@ pub fn sweep(
     let eta = choose_eta(filter, query_terms, block * PANEL + unit);
     // An estimate needs no bound, and does best without the errors.
     let weight = if comptime!(filter.pass == Pass::Estimate) { 0.0f32.runtime() } else { 1.0 / eta };
-    let mut terms = Array::<f32>::new(4usize);
-    let mut steps = Array::<f32>::new(4usize);
-    #[unroll]
-    for row in 0..4usize {
-        let stored = query_terms[top + 8 * row];
-        terms[row] = (1.0 - eta) * stored[0] - weight * stored[1];
-        steps[row] = (eta - 1.0) * stored[2];
-    }
+    // Registers are scarce, so these are read again for each panel.
+    let mut row_terms = SharedMemory::<Vector<f32, Const<2>>>::new(PANEL);
+    let stored = query_terms[block * PANEL + unit];
+    row_terms[unit] = pair::<f32>((1.0 - eta) * stored[0] - weight * stored[1], (eta - 1.0) * stored[2]);
     // Panels take turns in these, so that none must wait.
     let mut columns = Columns::new(comptime!(2 * ROOM));
     let mut column_terms = SharedMemory::<f32>::new_aligned(comptime!(2 * ROOM), 16usize);
@@ -84,18 +83,28 @@ pub fn sweep(
         columns.set(at, coming_limit, coming_component);
         column_terms[at] = (1.0 - eta) * coming_terms[0] - weight * coming_terms[1];
         column_steps[at] = coming_terms[2];
+
+        clear(&mut sums);
+        let mut slab = 0usize.runtime();
+        loop {
+            slab += 1;
+            let ends = slab == slabs;
+            pipe.stage(points, select(ends, next * slabs, panel * slabs + slab));
+            pipe.multiply(queries, block * slabs + select(ends, 0usize, slab), &mut sums);
+            if ends {
+                break;
+            }
+        }
         let coming = column(filter, &work, next * PANEL + unit);
         coming_terms = point_terms[next * PANEL + unit];
         coming_limit = coming.limit;
         coming_component = coming.component;
 
-        clear(&mut sums);
-        for slab in 1..slabs + 1 {
-            let ends = slab == slabs;
-            pipe.stage(points, select(ends, next * slabs, panel * slabs + slab));
-            pipe.multiply(queries, block * slabs + select(ends, 0usize, slab), &mut sums);
+        let mut rows = Array::<Vector<f32, Const<2>>>::new(4usize);
+        #[unroll]
+        for row in 0..4usize {
+            rows[row] = row_terms[first_row() + 8 * row];
         }
-
         let kept = side + unit % 4 * (WORD + 4);
         let mut bounds = Array::<f32>::new(4 * WORD);
         #[unroll]
@@ -104,7 +113,8 @@ pub fn sweep(
             #[unroll]
             for row in 0..4usize {
                 let product = f32::cast_from(sum(&sums, row, bit)) * step;
-                bounds[row * WORD + bit] = fma(product, steps[row], term + terms[row]);
+                let own = rows[row];
+bounds[row * WORD + bit] = fma(product, own[1], term + own[0]);
             }
         }
         let mut is_wanted = false.runtime();
@@ -155,8 +165,8 @@ fn take_columns(
         #[unroll]
         for at in 0..8usize {
             let bit = comptime!(8 * eight + at);
-            let upper = min(bounds[bit], bounds[WORD + bit]);
-            least[at] = min(upper, min(bounds[2 * WORD + bit], bounds[3 * WORD + bit]));
+            let upper = lesser(lesser(bounds[bit], bounds[WORD + bit]), bounds[2 * WORD + bit]);
+least[at] = lesser(upper, bounds[3 * WORD + bit]);
         }
         #[unroll]
         for step in 0..3usize {
@@ -166,7 +176,7 @@ fn take_columns(
             for at in 0..comptime!(4usize >> step) {
                 let (even, odd) = (least[2 * at], least[2 * at + 1]);
                 let theirs = plane_shuffle_xor(select(is_later, even, odd), other);
-                least[at] = min(select(is_later, odd, even), theirs);
+                least[at] = lesser(select(is_later, odd, even), theirs);
             }
         }
         let bit = 8 * eight + lane / 4;
