@@ -16,7 +16,7 @@ pub fn assign<R: Runtime, F: Scalar>(
     device: &Device<R>,
     search: &Assigner<R, F>,
     piece: &Piece<F>,
-    centres: &Centres<F>,
+    centres: &Centres<R, F>,
     row_blocks: Option<&RowBlocks>,
 ) -> Result<()> {
     let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);

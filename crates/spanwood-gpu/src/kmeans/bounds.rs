@@ -19,7 +19,7 @@ pub fn update_bounds<R: Runtime, F: Scalar>(
     device: &Device<R>,
     search: &Assigner<R, F>,
     piece: &Piece<F>,
-    centres: &Centres<F>,
+    centres: &Centres<R, F>,
     row_blocks: Option<&RowBlocks>,
 ) -> Result<[Listed; 2]> {
     let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);

@@ -24,6 +24,7 @@ mod bounds;
 mod draw;
 mod filter;
 mod groups;
+mod indexed;
 mod measure;
 mod plain;
 mod prepare;
@@ -44,6 +45,7 @@ use spanwood_core::{
 
 use self::assign::assign;
 use self::groups::{Order, RowBlocks};
+use self::indexed::IndexedCentres;
 use self::search::{Assigner, Centres};
 use self::sums::{Sums, WordLayout, is_empty};
 pub use self::table::Source;
@@ -87,8 +89,8 @@ struct LloydSteps<'a, R: Runtime, F, W> {
     /// This is missing if the centres are to stay, and then so are the sums and the next centres.
     grid: Option<&'a Grid>,
     sums: Option<Sums<'a, R, W>>,
-    centres: Option<Centres<F>>,
-    next: Option<Next<F>>,
+    centres: Option<Centres<R, F>>,
+    next: Option<Next<R, F>>,
     /// [`Next::searched`], of the present centres.
     searched: bool,
     /// The updates of this start so far.
@@ -101,8 +103,8 @@ struct LloydSteps<'a, R: Runtime, F, W> {
 }
 
 /// What the next update will do. It is worked out with the labels, so one wait serves an iteration.
-struct Next<F> {
-    centres: Centres<F>,
+struct Next<R: Runtime, F> {
+    centres: Centres<R, F>,
     /// The sum of the squared moves.
     moved: f64,
     empty: Vec<u32>,
@@ -155,7 +157,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         for piece in table.pieces(span) {
             let piece = piece?;
             if !labelled {
-                self.label(&piece, self.centres())?;
+                self.label(&piece, self.centres(), self.updates > 0)?;
             }
             // This waits until now so that the device has work while it is launched.
             if piece.rows.start == 0 {
@@ -186,16 +188,16 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         );
 
         let framed = self.search.framed(&values, &self.centres().framed.order)?;
-        let mut centres = Centres { values, framed, moves: report };
+        let mut centres = Centres { indexed: self.index(&values)?, values, framed, moves: report };
         let coming = device.send_for(&centres.moves, Vec::new())?;
         let left = table.task.plan.max_iter - self.updates;
-        let sorts = self.updates == SORT_AFTER
+        let sorts = self.updates == SORT_AFTER && centres.indexed.is_none()
             && left > FEW_PASSES
             && self.search.repays_row_blocks(&centres.framed);
         let new = Piece { rows: old.rows, values: centres.values.clone() };
         let order = sorts.then(|| Order::begin(device, self.search.frame(), &new)).transpose()?;
         let ahead = table.whole().filter(|_| left > 0);
-        ahead.map(|piece| self.label(piece, &centres)).transpose()?;
+        ahead.map(|piece| self.label(piece, &centres, true)).transpose()?;
         order.map(|order| self.regroup(&order()?, &mut centres)).transpose()?;
 
         let report = coming()?;
@@ -212,20 +214,30 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         let (device, count) = (self.table.device, centres.len() / self.layout.stride);
         let values = self.table.upload(centres, self.layout)?;
         let framed = self.search.framed(&values, &device.ascending(count)?)?;
-        self.centres = Some(Centres { values, framed, moves: device.filled(count, F::ZERO)? });
+        self.centres = Some(Centres { indexed: self.index(&values)?, values, framed, moves: device.filled(count, F::ZERO)? });
         (self.searched, self.updates, self.row_blocks) = (false, 0, Vec::new());
         device.fill(&self.search.row_margins, 0.0);
         self.sums = None;
         Ok(())
     }
 
-    fn label(&self, piece: &Piece<F>, centres: &Centres<F>) -> Result<()> {
+    fn index(&self, centres: &Buffer<F>) -> Result<Option<IndexedCentres<R, F>>> {
+        let (device, pitch) = (self.table.device, self.table.pitch);
+        let repays = indexed::repays(device, centres.len() / pitch, pitch);
+        repays.then(|| IndexedCentres::new(device, centres, pitch)).transpose()
+    }
+
+    /// If `again`, the rows have labels from earlier centres.
+    fn label(&self, piece: &Piece<F>, centres: &Centres<R, F>, again: bool) -> Result<()> {
+        if let Some(indexed) = &centres.indexed {
+            return indexed.assign(piece, &self.search.labels, again);
+        }
         let row_blocks = self.row_blocks.get(piece.rows.start / self.table.each);
         assign(self.table.device, self.search, piece, centres, row_blocks)
     }
 
     /// Puts the centres in that order, and sorts the rows into row blocks.
-    fn regroup(&mut self, order: &Order, centres: &mut Centres<F>) -> Result<()> {
+    fn regroup(&mut self, order: &Order, centres: &mut Centres<R, F>) -> Result<()> {
         let (device, search) = (self.table.device, self.search);
         centres.framed = search.framed(&centres.values, &order.centres)?;
         self.row_blocks.clear();
@@ -241,7 +253,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         self.sums.as_ref().map_or(&self.search.labels, |sums| &sums.counted)
     }
 
-    fn centres(&self) -> &Centres<F> {
+    fn centres(&self) -> &Centres<R, F> {
         self.centres.as_ref().expect("a start has begun")
     }
 
@@ -282,7 +294,7 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         let (table, device) = (self.table, self.table.device);
         self.start_from(&centres)?;
         for piece in table.pieces(span.part(0.0, 0.5)) {
-            self.label(&piece?, self.centres())?;
+            self.label(&piece?, self.centres(), false)?;
         }
         let distances = self.distances(span.part(0.5, 1.0))?;
         Ok((device.read(self.labels())?, device.read(&distances)?))

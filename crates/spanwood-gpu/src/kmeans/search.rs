@@ -8,6 +8,7 @@ use super::filter::{
     Frame, FrameLaunch, ListLaunch, PassLaunch, QueueLaunch, STEP, WORD, framed, scale,
 };
 use super::groups::{GROUPS, RowBlocks};
+use super::indexed::IndexedCentres;
 use super::plain;
 use super::stage::{Shape, slot};
 use super::table::{DeviceRows, Piece, Rows};
@@ -55,8 +56,10 @@ pub struct FramedPiece<F> {
 }
 
 /// Centres, and the squares of their moves since the last pass. A negative one means no move.
-pub struct Centres<F> {
-    pub values: Buffer<F>,
+pub struct Centres<R: Runtime, F> {
+pub values: Buffer<F>,
+/// If they are many, this searches them.
+pub indexed: Option<IndexedCentres<R, F>>,
     pub framed: Framed,
     pub moves: Buffer<F>,
 }

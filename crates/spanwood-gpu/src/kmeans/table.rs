@@ -291,8 +291,10 @@ fn plan_pieces<R: Runtime, F>(
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
     let halves =
         if super::tensor::available(device) { 2 * pitch } else { 0 };
-    let within = |bytes: usize| -> Result<(usize, usize)> {
-        let each = (bytes.min(largest) / row).min(WORK / pitch / clusters).clamp(1, rows);
+    // The search of many centres keeps its own launches short.
+let swept = if super::indexed::repays(device, clusters, pitch) { 1 } else { clusters };
+let within = |bytes: usize| -> Result<(usize, usize)> {
+        let each = (bytes.min(largest) / row).min(WORK / pitch / swept).clamp(1, rows);
         // A page of the pool can be up to an eighth empty.
         let [values, halves] = [row, halves].map(|row| (each * row / 7 * 8 + 8) as u64);
         let (count, piece) = (rows.div_ceil(each), values + halves);

@@ -14,7 +14,8 @@ use crate::neighbours::brute::cells::Cells;
 use crate::neighbours::brute::collect::{Units, gate_for, limit_of, units};
 use crate::neighbours::brute::filter::{CLOSED, Pass, as_bound};
 use crate::neighbours::brute::plan::{Asked, Plan};
-use crate::neighbours::brute::sweep::{Gates, Pairs, Sweep};
+use crate::neighbours::brute::queries::QueryRows;
+use crate::neighbours::brute::sweep::{Pairs, Sweep};
 use crate::neighbours::heaps::{Heaps, edge_key, slot};
 use crate::neighbours::key::{Graph, assign, before, far, key, load, store};
 use crate::neighbours::outgoing::BestEdges;
@@ -26,7 +27,7 @@ const SAMPLE: usize = 1024;
 pub struct ListedEdges<'a, R: Runtime, F> {
     cells: &'a Cells<R, F>,
     lists: Lists<F>,
-    gates: Gates,
+    rows: QueryRows<F>,
     /// The bound that each point's core distance sets on the edges to it.
     cores: Buffer<f32>,
 }
@@ -47,7 +48,7 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
             cores.arg(),
             cells.norm(),
         );
-        Ok(Self { cells, lists, gates: Gates::closed(device, 0..count)?, cores })
+        Ok(Self { cells, lists, rows: QueryRows::new(device, &cells.points.coordinates, 0..count)?, cores })
     }
 
     /// Elects each component's cheapest edge.
@@ -89,18 +90,18 @@ open_gates::launch::<F, R>(
             components.winners.arg(),
             components.largest,
             spacing, chosen.arg(),
-            self.gates.values.arg(),
+            self.rows.gates.arg(),
             count.arg(),
         );
         Ok(count)
     }
 
     fn sweep(&self, state: &RoundState<R, F>, pass: Pass, span: Span) -> Result<()> {
-        let (Self { cells, gates, .. }, panels) = (self, self.cells.most_panels());
+        let (Self { cells, rows, .. }, panels) = (self, self.cells.most_panels());
         let every = Asked::Relatives(0..cells.len());
-        let plan = &Plan::new(cells, gates, &self.lists.bounds, every, [false, true])?;
+        let plan = &Plan::new(cells, rows, &self.lists.bounds, every, [false, true])?;
         let outsiders = Some((&state.components.of, &self.cores));
-        let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run: panels, expected: 4 };
+        let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run: panels, expected: 4 };
         sweep.run(span, |pairs| self.collect(state, pairs))
     }
 

@@ -13,7 +13,7 @@ use super::brute::cells::Cells;
 use super::brute::collect::Collector;
 use super::brute::filter::PANEL;
 use super::brute::plan::Plan;
-use super::brute::sweep::Gates;
+use super::brute::queries::QueryRows;
 use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
 use super::search::{Searcher, queries_at_once, reserve};
@@ -114,9 +114,10 @@ brute.search(&graph, queries, &[&heaps], &brute.cell_bounds(false)?, span)?;
             device.reserve(2 * (count * k * (4 + size_of::<F>())) as u64)?;
             let mut heaps = HeapBuffers::new(device, &self.points, Keep::Nearest, k, 0..count)?;
             heaps.are_shared = true;
-            let (graph, gates) = (&GraphBuffers::plain(device, count)?, &Gates::closed(device, 0..count)?);
+            let graph = &GraphBuffers::plain(device, count)?;
+let rows = &QueryRows::new(device, &self.points.coordinates, 0..count)?;
             let queries = Queries { points: &graph.components, range: 0..count };
-            let collector = Collector { graph, queries, heaps: &[&heaps], gates };
+            let collector = Collector { graph, queries, heaps: &[&heaps], rows };
             self.in_turn(cells, span.part(0.0, 0.5), |cells, span| {
                 collector.open(cells);
                 collector.estimate(cells, &Plan::within(cells), span)

@@ -71,6 +71,8 @@ pub struct HeapBuffers<F> {
     pub keep: Keep,
 /// Whether several searches fill them, so that a point may be offered twice.
 pub are_shared: bool,
+/// Whether their radii are already close upper bounds on their worst neighbours.
+pub are_limited: bool,
 }
 
 impl<F: Scalar> HeapBuffers<F> {
@@ -91,7 +93,7 @@ impl<F: Scalar> HeapBuffers<F> {
             places,
             owners,
             keep,
-            are_shared: false,
+            are_shared: false, are_limited: false,
         })
     }
 

@@ -3,7 +3,7 @@
 //! A GPU multiplies far faster than it walks. So small inputs go straight to brute force, and from
 //! 4 to 16 columns the tree is kept only if a few trial walks enter few leaves.
 //!
-//! New queries are put after a copy of the points, as more points that nothing finds, so the same
+//! New queries are numbered after the points, as more points that nothing finds, so the same
 //! kernels serve both kinds of query.
 
 use std::ops::Range;
@@ -14,7 +14,7 @@ use spanwood_core::{CHAIN, LISTED, Result, Search, Span, by_tree, lists_hold_cor
 use super::Queries;
 use super::brute::filter::PANEL;
 use super::brute::partition::{self, MOST_CELLS};
-use super::brute::plan::CellBounds;
+use super::brute::queries::CellBounds;
 use super::brute::{BruteForce, tensor};
 use super::heaps::{HeapBuffers, Keep, listed_cores};
 use super::kdtree::{KdTree, arrange};
@@ -41,7 +41,7 @@ pub enum Method<R: Runtime, F> {
 pub struct Searcher<R: Runtime, F> {
     pub device: Device<R>,
     pub method: Method<R, F>,
-    /// The indexed points, and then any new queries.
+    /// The indexed points, and then any new queries. Brute force keeps their coordinates apart.
     pub points: UniquePoints<F>,
     /// Which of those are the queries.
     pub queries: Range<usize>,
@@ -119,19 +119,20 @@ Ok(of(Method::BruteForce(brute), ordered))
             // Neighbouring units then walk alike.
             new = arrange(device, &new, span.part(0.0, 0.0))?;
         }
-        let all = UniquePoints {
-            coordinates: device.splice(
-                &points.coordinates,
-                first * points.stride,
-                &new.coordinates,
-            )?,
+        let mut all = UniquePoints {
             weights: device.splice(&points.weights, first, &new.weights)?,
             rows: device.splice(&points.rows, first, &new.rows)?,
-            ..*points
+            ..points.clone()
         };
         let method = match &self.method {
-            Method::KdTree(tree) => Method::KdTree(tree.with_queries(&all)),
-            Method::BruteForce(brute) => Method::BruteForce(brute.with_queries(&all, first..first + count)),
+            Method::KdTree(tree) => {
+                let place = first * points.stride;
+                all.coordinates = device.splice(&points.coordinates, place, &new.coordinates)?;
+                Method::KdTree(tree.with_queries(&all))
+            }
+            Method::BruteForce(brute) => {
+                Method::BruteForce(brute.with_queries(new.coordinates, first..first + count))
+            }
         };
         let (queries, query_rows) = (first..first + count, new.rows);
         Ok(Self { device: device.clone(), method, points: all, queries, query_rows })

@@ -66,13 +66,13 @@ pub fn team(vector_size: usize) -> usize {
 /// The squared distance between the two points of this unit's [`team`], summed in the order that
 /// [`CHAIN`] describes. The whole cube must call it.
 #[cube]
-pub fn team_distance<F: Float, N: Size>(rows: &Rows<F, N>, this: usize, that: usize) -> F {
+pub fn team_distance<F: Float, N: Size>(rows: &Rows<F, N>, this: usize, others: &Rows<F, N>, that: usize) -> F {
     let width = rows.coordinates.vector_size();
     let (team, unit) = (comptime!(team(width)), UNIT_POS as usize);
     let length = rows.stride / width;
     let mut sums = Vector::<F, N>::new(F::new(0.0));
     for at in range_stepped(unit % team, length, team) {
-        let step = rows.coordinates[this * length + at] - rows.coordinates[that * length + at];
+        let step = rows.coordinates[this * length + at] - others.coordinates[that * length + at];
         sums = extend_each::<F, N>(sums, step, rows.norm);
     }
     if comptime!(team == 1) {

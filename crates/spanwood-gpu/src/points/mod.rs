@@ -113,13 +113,14 @@ impl<F: Scalar> UniquePoints<F> {
         self.rows.len()
     }
 
-    pub fn as_rows<R: Runtime, N: Size>(&self) -> RowsLaunch<F, N, R> {
-        RowsLaunch::new(self.coordinates.arg(), self.stride, self.norm)
+    /// Rows like these points', as an argument of a kernel.
+    pub fn rows_of<R: Runtime, N: Size>(&self, coordinates: &Buffer<F>) -> RowsLaunch<F, N, R> {
+        RowsLaunch::new(coordinates.arg(), self.stride, self.norm)
     }
 
-    /// The points with some frames, whose centres are padded to whole vectors of four.
-    pub fn in_frames<R: Runtime, N: Size>(&self, centres: &Buffer<F>, scale: F) -> FramesLaunch<F, N, R> {
-        FramesLaunch::new(self.as_rows(), centres.arg(), self.stride.div_ceil(4), scale)
+    /// Such rows with some frames, whose centres are padded to whole vectors of four.
+    pub fn in_frames<R: Runtime, N: Size>(&self, coordinates: &Buffer<F>, centres: &Buffer<F>, scale: F) -> FramesLaunch<F, N, R> {
+        FramesLaunch::new(self.rows_of(coordinates), centres.arg(), self.stride.div_ceil(4), scale)
     }
 
     /// The coordinates of the first points.

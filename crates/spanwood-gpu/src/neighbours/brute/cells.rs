@@ -21,8 +21,8 @@ const SAMPLE: usize = 31;
 #[derive(Clone)]
 pub struct Cells<R: Runtime, F> {
     pub device: Device<R>,
-    /// All the points and the queries, whether or not they are in a cell.
-    pub points: UniquePoints<F>,
+    /// All the points, whether or not they are in a cell.
+pub points: UniquePoints<F>,
     pub scale: F,
     /// The point at each place of the panels, or [`NONE`].
     pub members: Buffer<u32>,
@@ -62,7 +62,7 @@ impl<R: Runtime, F: Scalar> Cells<R, F> {
         if tensor::supports(&cells.device, cells.norm()) {
             let blocks = Vec::from_iter(Plan::within(&cells).blocks());
             let blocks = Buffer::small(&cells.device.client, bytemuck::cast_slice(&blocks));
-            cells.codes = Some(cells.encode(&blocks, &cells.members)?);
+            cells.codes = Some(Codes::new(&cells, (&cells.points.coordinates, 0), &blocks, &cells.members)?);
         }
         Ok(cells)
     }
@@ -80,13 +80,9 @@ impl<R: Runtime, F: Scalar> Cells<R, F> {
         self.starts.windows(2).map(|ends| (ends[1] - ends[0]) as usize).max().unwrap_or(0)
     }
 
-    pub fn frames<N: Size>(&self) -> FramesLaunch<F, N, R> {
-        self.points.in_frames(&self.centres, self.scale)
-    }
-
-    /// The codes of the points of some blocks.
-    pub fn encode(&self, blocks: &Buffer<u32>, points: &Buffer<u32>) -> Result<Codes> {
-        Codes::new(&self.device, &self.points, (&self.centres, self.scale), blocks, points)
+    /// Rows like the points', with the cells' frames.
+    pub fn frames<N: Size>(&self, coordinates: &Buffer<F>) -> FramesLaunch<F, N, R> {
+        self.points.in_frames(coordinates, &self.centres, self.scale)
     }
 }
 

@@ -7,10 +7,10 @@
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
+use super::cells::Cells;
 use super::filter::PANEL;
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, spread};
-use crate::points::UniquePoints;
+use crate::device::{Buffer, CUBE, spread};
 use crate::points::distance::vector_size;
 use crate::points::frame::{
     Frames, PADDING, Quad, add_product, framed_quad, half_norm, rounding,
@@ -35,13 +35,15 @@ pub struct Codes {
 
 impl Codes {
     /// The codes of some blocks' points, each block in its cell's frame. Those that are [`NONE`] pad.
+    /// The coordinates start with those of the point `first`.
     pub fn new<R: Runtime, F: Scalar>(
-        device: &Device<R>,
-        all: &UniquePoints<F>, (centres, scale): (&Buffer<F>, F),
+        cells: &Cells<R, F>,
+        (coordinates, first): (&Buffer<F>, usize),
         blocks: &Buffer<u32>,
         points: &Buffer<u32>,
     ) -> Result<Self> {
-        let (slabs, rows) = (all.stride.div_ceil(SLAB), points.len());
+        let (device, stride) = (&cells.device, cells.points.stride);
+        let (slabs, rows) = (stride.div_ceil(SLAB), points.len());
         let (words, terms) = (device.empty(rows * slabs * SLAB / 4)?, device.empty(4 * rows)?);
         // SAFETY: the points are whole blocks, a cube's rows are in one, and each has room for its slabs.
         unsafe {
@@ -49,7 +51,7 @@ impl Codes {
                 &device.client,
                 spread(TEAM * rows),
                 CUBE,
-                vector_size(all.stride), all.in_frames(centres, scale),
+                vector_size(stride), cells.frames(coordinates), first,
                 blocks.arg(),
                 points.arg(),
                 slabs,
@@ -64,7 +66,8 @@ impl Codes {
 #[cube(launch_unchecked)]
 fn encode<F: Float + CubeElement, N: Size>(
     frames: &Frames<F, N>,
-    blocks: &Array<Vector<u32, Const<4>>>,
+first: usize,
+blocks: &Array<Vector<u32, Const<4>>>,
     points: &Array<u32>,
     slabs: usize,
     words: &mut Array<u32>,
@@ -75,7 +78,7 @@ fn encode<F: Float + CubeElement, N: Size>(
         terminate!();
     }
     let (block, is_real) = (blocks[row / PANEL], points[row] != NONE);
-    let (cell, point) = (block[0] as usize, select(is_real, points[row], 0u32) as usize);
+    let (cell, point) = (block[0] as usize, select(is_real, points[row] as usize - first, 0usize));
     let mut largest = LEAST.runtime();
     for slab in 0..slabs {
         let values = Quad::abs(framed_quad::<F, N>(frames, cell, point, slab * TEAM + member));

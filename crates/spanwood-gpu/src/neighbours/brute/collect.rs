@@ -9,8 +9,9 @@ use spanwood_core::{Norm, Result, Span};
 
 use super::cells::Cells;
 use super::filter::{CLOSED, GROUPS, LONGEST_RUN, MUTUAL, Pass, gate};
+use super::queries::QueryRows;
 use super::plan::Plan;
-use super::sweep::{Gates, Pairs, Sweep};
+use super::sweep::{Pairs, Sweep};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, check_loops, spread};
 use crate::neighbours::heaps::{
@@ -27,7 +28,7 @@ pub struct Collector<'a, F> {
     pub queries: Queries<'a>,
     /// One heap for each query, or two of which the first is the larger.
     pub heaps: &'a [&'a HeapBuffers<F>],
-    pub gates: &'a Gates,
+    pub rows: &'a QueryRows<F>,
 }
 
 /// What turns a squared distance into a gate.
@@ -63,8 +64,8 @@ impl<F: Scalar> Collector<'_, F> {
             self.queries.arg(),
             first.arg(),
             last.arg(),
-            self.gates.first,
-            self.gates.values.arg(),
+            self.rows.first,
+            self.rows.gates.arg(),
         );
     }
 
@@ -74,11 +75,13 @@ impl<F: Scalar> Collector<'_, F> {
     }
 
     pub fn estimate<R: Runtime>(&self, cells: &Cells<R, F>, plan: &Plan, span: Span) -> Result<()> {
-        let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
+        // An indexed point's one pick would be itself.
+let pass = if self.heaps[0].places == 1 && self.rows.first > 0 { Pass::EstimateOne } else { Pass::Estimate };
+let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
         let panels = cells.most_panels().min(runs * LONGEST_RUN);
-        let (run, expected) = (panels.div_ceil(runs), runs * GROUPS);
-        let (gates, pass, outsiders) = (self.gates, Pass::Estimate, None);
-        let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run, expected };
+        let (run, expected) = (panels.div_ceil(runs), if pass == Pass::Estimate { runs * GROUPS } else { 1 });
+        let (rows, pass, outsiders) = (self.rows, pass, None);
+        let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run, expected };
         sweep.run(span, |pairs| self.offer(cells, pairs))
     }
 
@@ -96,18 +99,18 @@ impl<F: Scalar> Collector<'_, F> {
         span: Span,
     ) -> Result<()> {
         let (panels, expected) = (cells.most_panels(), (3 * self.heaps[0].places).div_ceil(shares));
-        let (gates, pass, outsiders) = (self.gates, Pass::Candidates, None);
-        let sweep = Sweep { cells, plan, gates, pass, outsiders, panels, run: panels, expected };
+        let (rows, pass, outsiders) = (self.rows, Pass::Candidates, None);
+        let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run: panels, expected };
         sweep.run(span, |pairs| self.offer(cells, pairs))
     }
 
     /// Sorts the pairs by their queries, with a counting sort, and offers each query its own.
     fn offer<R: Runtime>(&self, cells: &Cells<R, F>, pairs: &Pairs<F>) -> Result<()> {
         let (device, client, count) = (&cells.device, &cells.device.client, pairs.points.len());
-        let counts = device.filled(self.gates.values.len() + 1, 0u32)?;
+        let counts = device.filled(self.rows.gates.len() + 1, 0u32)?;
         let found = || {
             let Pairs { queries, points, distances } = pairs;
-            let (gates, first) = (self.gates.values.arg(), self.gates.first);
+            let (gates, first) = (self.rows.gates.arg(), self.rows.first);
             FoundLaunch::new(queries.arg(), points.arg(), distances.arg(), gates, first, units(cells))
         };
         count_ends::launch::<F, R>(client, spread(2 * count), CUBE, found(), counts.arg());
@@ -130,10 +133,10 @@ impl<F: Scalar> Collector<'_, F> {
                 spread(self.queries.range.len()),
                 CUBE,
                 vector_size(cells.points.stride),
-                cells.points.as_rows(),
+                cells.points.rows_of(&cells.points.coordinates),
                 self.graph.arg(),
                 self.queries.arg(),
-                self.gates.first,
+                self.rows.first,
                 starts.arg(),
                 others.arg(),
                 distances.arg(),

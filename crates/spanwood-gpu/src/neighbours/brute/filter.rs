@@ -2,8 +2,7 @@
 //!
 //! A *bound* is a lower bound on a pair's distance, and a query's *gate* is the greatest bound that it
 //! has a use for. Both are in a frame's units: half the squared distance under L2, and the distance
-//! under the other norms. A cube takes a block of queries and a run of one cell's panels. Each of its
-//! units has the bounds from a few queries to one *word* of 32 points in each panel.
+//! under the other norms. A cube takes a block of queries and a run of one cell's panels. 
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm};
@@ -12,7 +11,9 @@ use crate::points::frame::{OPEN, PADDING, allowance};
 
 /// The points in a panel, which are multiplied together, and the queries in a block.
 pub const PANEL: usize = 128;
-pub const WORD: usize = 32;
+/// The points of a panel that one unit has, and the number of such groups.
+pub const GROUP: usize = 8;
+pub const GROUPS: usize = PANEL / GROUP;
 /// The most panels in a run.
 pub const LONGEST_RUN: usize = 64;
 /// The gate of a query that wants nothing.
@@ -23,33 +24,33 @@ pub const MUTUAL: u32 = 1 << 31;
 /// Which pairs within the gates a sweep lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Pass {
-    /// Of each of [`GROUPS`] groups of a run's points, the one that seems nearest.
+    /// For each of the [`GROUPS`], the point of a run that seems nearest.
     Estimate,
-    /// All of them.
+    /// The one point of a run that seems nearest.
+EstimateOne,
+/// All of them.
     Candidates,
-    /// For each word of a run, the point of another component whose edge seems cheapest.
+    /// The point of a run in another component whose edge seems cheapest.
     EstimateOutgoing,
     /// All those that leave the query's component, to a point whose core distance is within the gate.
     Outgoing,
 }
-
-/// The groups in a run of [`Pass::Estimate`].
-pub const GROUPS: usize = 16;
 
 impl Pass {
     pub fn lists_all(self) -> bool {
         matches!(self, Self::Candidates | Self::Outgoing)
     }
 
-    pub fn is_outgoing(self) -> bool {
+    /// Whether it only ranks the pairs, so that its bounds need not hold.
+pub fn only_ranks(self) -> bool {
+matches!(self, Self::Estimate | Self::EstimateOne)
+}
+
+pub fn is_outgoing(self) -> bool {
         matches!(self, Self::EstimateOutgoing | Self::Outgoing)
     }
 
-    /// The groups in a word.
-    pub fn groups(self) -> usize {
-        if self == Self::Estimate { GROUPS * WORD / PANEL } else { 1 }
     }
-}
 
 /// What a kernel needs beside the rows, and where it writes.
 #[derive(CubeType, CubeLaunch)]
@@ -65,9 +66,9 @@ from: usize,
 to: usize,
     /// The gates, and the query that has the first.
     gates: Array<f32>,
-    first: usize,
+pub first: usize,
     /// If `notes` is 1, the bits of each gate's least bound to each cell, a cell after another.
-    pub notes: u32,
+    notes: u32,
     least: Array<Atomic<u32>>,
     /// For the outgoing passes, each point's component, and the bound that its core distance sets.
     pub components: Array<u32>,
@@ -83,6 +84,8 @@ to: usize,
 /// A cube's part of a sweep.
 #[derive(CubeType, Clone, Copy)]
 pub struct Work {
+/// The place of its first query in the blocks.
+pub top: usize,
     pub cell: usize,
     /// [`Block::mirror`](super::plan::Block::mirror).
     pub mirror: u32,
@@ -92,14 +95,14 @@ pub struct Work {
 }
 
 #[cube]
-pub fn work(filter: &Filter, block: usize) -> Work {
-    let own = filter.blocks[block];
+pub fn work(filter: &Filter, top: usize) -> Work {
+let own = filter.blocks[top / PANEL];
     let cell = own[0] as usize;
     let (opening, closing) = (filter.starts[cell] as usize, filter.starts[cell + 1] as usize);
     let start = min(opening + filter.from, closing);
     let (length, run, runs) =
         (min(opening + filter.to, closing) - start, CUBE_POS_Y as usize, CUBE_COUNT_Y as usize);
-    Work { cell, mirror: own[1], first: start + length * run / runs, end: start + length * (run + 1) / runs }
+    Work { top, cell, mirror: own[1], first: start + length * run / runs, end: start + length * (run + 1) / runs }
 }
 
 /// The gate of a query that has no use for anything beyond a squared distance. `scale` is the frame's.
@@ -118,14 +121,6 @@ pub fn as_bound<F: Float>(squared: F, scale: F, #[comptime] norm: Norm) -> f32 {
     f32::cast_from(min(bound, F::new(OPEN * OPEN)))
 }
 
-/// The gate of the query at a place in the blocks.
-#[cube]
-pub fn gate_at(filter: &Filter, at: usize) -> f32 {
-    let query = filter.queries[at];
-    let gate = filter.gates[select(query == NONE, 0usize, query as usize - filter.first)];
-    select(query == NONE, CLOSED, gate)
-}
-
 /// Lowers a query's least bound to a cell.
 #[cube]
 pub fn note(filter: &mut Filter, cell: usize, query: usize, bound: f32) {
@@ -136,16 +131,30 @@ pub fn note(filter: &mut Filter, cell: usize, query: usize, bound: f32) {
     }
 }
 
-/// What a point of a panel adds to the test of its pairs.
+/// What one end adds to the test of its pairs.
 #[derive(CubeType, Clone, Copy)]
-pub struct Column {
-    /// In an outgoing pass its core distance, and otherwise its own gate if the pairs are mutual.
+pub struct End {
+    /// A query's gate. For a point, its core distance in an outgoing pass, and otherwise its own gate
+    /// if the pairs are mutual.
     pub limit: f32,
     pub component: u32,
 }
 
+/// The end of the query at a place in the blocks.
 #[cube]
-pub fn column(filter: &Filter, work: &Work, place: usize) -> Column {
+pub fn query_end(filter: &Filter, at: usize) -> End {
+    let is_real = filter.queries[at] != NONE;
+    let query = select(is_real, filter.queries[at] as usize, filter.first);
+    let mut component = 0u32.runtime();
+    if comptime!(filter.pass.is_outgoing()) {
+        component = filter.components[query];
+    }
+    End { limit: select(is_real, filter.gates[query - filter.first], CLOSED), component }
+}
+
+/// The end of the point at a place in the panels.
+#[cube]
+pub fn point_end(filter: &Filter, work: &Work, place: usize) -> End {
     let mut limit = CLOSED.runtime();
     let mut component = 0u32.runtime();
     if comptime!(filter.pass.is_outgoing()) {
@@ -155,27 +164,41 @@ pub fn column(filter: &Filter, work: &Work, place: usize) -> Column {
     } else if work.mirror != NONE {
         limit = filter.gates[place];
     }
-    Column { limit, component }
+    End { limit, component }
 }
 
-/// Some [`Column`]s, in shared memory.
+/// The ends of a block or a panel in shared memory, each with its term of the bounds.
 #[derive(CubeType)]
-pub struct Columns {
+pub struct Ends {
+    pub terms: SharedMemory<f32>,
     pub limits: SharedMemory<f32>,
     pub components: SharedMemory<u32>,
 }
 
+/// The places that they take.
+pub const KEPT: usize = PANEL + PANEL / 4;
+
+/// Where an end is kept. Four places are spare after every sixteen, against bank conflicts.
 #[cube]
-impl Columns {
-    pub fn new(#[comptime] places: usize) -> Columns {
-        Columns {
-            limits: SharedMemory::new_aligned(places, 16usize),
-            components: SharedMemory::new_aligned(places, 16usize),
+pub fn kept_at(place: usize) -> usize {
+    place + place / 16 * 4
+}
+
+#[cube]
+impl Ends {
+    pub fn new() -> Ends {
+        Ends {
+            terms: SharedMemory::new_aligned(KEPT, 16usize),
+            limits: SharedMemory::new_aligned(KEPT, 16usize),
+            components: SharedMemory::new_aligned(KEPT, 16usize),
         }
     }
 
-    pub fn set(&mut self, at: usize, limit: f32, component: u32) {
-        self.limits[at] = limit;
-        self.components[at] = component;
+    /// Sets the end that has this unit's number.
+    pub fn set(&mut self, term: f32, end: &End) {
+        let at = kept_at(UNIT_POS as usize);
+        self.terms[at] = term;
+        self.limits[at] = end.limit;
+        self.components[at] = end.component;
     }
 }

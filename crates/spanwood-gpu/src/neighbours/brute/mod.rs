@@ -15,6 +15,7 @@ pub mod partition;
 mod pipe;
 mod plain;
 pub mod plan;
+pub mod queries;
 pub mod sweep;
 pub mod tensor;
 mod unit;
@@ -28,13 +29,13 @@ use self::cells::Cells;
 use self::collect::Collector;
 use self::filter::PANEL;
 use self::partition::Partition;
-use self::plan::{Asked, CellBounds, Plan};
-use self::sweep::Gates;
+use self::plan::{Asked, Plan};
+use self::queries::{CellBounds, QueryRows};
 use super::Queries;
 use super::heaps::{HeapBuffers, Keep};
 use super::key::GraphBuffers;
 use crate::Scalar;
-use crate::device::Device;
+use crate::device::{Buffer, Device};
 use crate::points::UniquePoints;
 
 /// Each plan goes this many times as far among the cells as the last, with narrower gates.
@@ -46,6 +47,7 @@ pub struct BruteForce<R: Runtime, F> {
     partition: Partition<F>,
     /// The points that may be queries: those in the cells, or new ones after them.
     queries: Range<usize>,
+coordinates: Buffer<F>,
 }
 
 impl<R: Runtime, F: Scalar> BruteForce<R, F> {
@@ -55,14 +57,12 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let members = device.filled(points.len().next_multiple_of(PANEL), NONE)?;
         device.copy(&device.ascending(points.len())?, &members, 0);
         let cells = Cells::new(device, &points, partition.scale, members, device.read(&partition.starts)?)?;
-        Ok(Self { cells, partition, queries: 0..points.len() })
+        Ok(Self { cells, partition, queries: 0..points.len(), coordinates: points.coordinates })
     }
 
-    /// The same search, from new queries. `all` has them after the points.
-    pub fn with_queries(&self, all: &UniquePoints<F>, queries: Range<usize>) -> Self {
-        let mut search = Self { queries, ..self.clone() };
-        search.cells.points = all.clone();
-        search
+    /// The same search, from new queries with these numbers, which are above the points'.
+    pub fn with_queries(&self, coordinates: Buffer<F>, queries: Range<usize>) -> Self {
+        Self { queries, coordinates, ..self.clone() }
     }
 
     /// Room for every query's bounds to the cells.
@@ -82,17 +82,17 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         span: Span,
     ) -> Result<()> {
         let (cells @ Cells { device, points, .. }, first) = (&self.cells, self.queries.start);
-        let gates = &Gates::closed(device, self.queries.clone())?;
-        self.partition.locate(device, points, &queries, first, (&bounds.bounds, &bounds.probes));
-        let collector = Collector { graph, queries, heaps, gates };
+        let rows = &QueryRows::new(device, &self.coordinates, self.queries.clone())?;
+        self.partition.locate(device, points, &queries, rows, bounds);
+        let collector = Collector { graph, queries, heaps, rows };
         collector.open(cells);
 
         let probes = self.partition.probes().min(crate::knob("PROBES", 4));
         let share = 1.0 / (cells.len() + probes) as f32;
-        if collector.can_estimate(probes * cells.most_panels()) {
+        if !heaps[0].are_limited && collector.can_estimate(probes * cells.most_panels()) {
             for probes in [0..1, 1..probes].into_iter().filter(|probes| !probes.is_empty()) {
                 let span = span.part(probes.start as f32 * share, probes.end as f32 * share);
-                let plan = Plan::new(cells, gates, bounds, Asked::Probes(probes), [false; 2])?;
+                let plan = Plan::new(cells, rows, bounds, Asked::Probes(probes), [false; 2])?;
                 collector.estimate(cells, &plan, span)?;
             }
             collector.forget(cells);
@@ -100,7 +100,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let (span, mut from) = (span.part(probes as f32 * share, 1.0), 0);
         while from < cells.len() {
             let to = (crate::knob("GROWTH", GROWTH) * from).clamp(1, cells.len());
-            let plan = Plan::new(cells, gates, bounds, Asked::Relatives(from..to), [first == 0, true])?;
+            let plan = Plan::new(cells, rows, bounds, Asked::Relatives(from..to), [first == 0, true])?;
             collector.fill(cells, &plan, to, span.share(from..to, cells.len()))?;
             from = to;
         }

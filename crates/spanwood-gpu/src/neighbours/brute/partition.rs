@@ -9,6 +9,7 @@ use cubecl::prelude::*;
 use spanwood_core::{Frame, Norm, Result};
 
 use super::filter::PANEL;
+use super::queries::{CellBounds, QueryRows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
 use crate::neighbours::{Batch, Queries};
@@ -85,7 +86,7 @@ let tree = Self { centre, scale, directions, splits, starts, levels, points: cou
                     cubes(1 << (levels - height)),
                     CubeDim::new_1d(SAMPLE as u32),
                     width,
-                    points.in_frames(&tree.centre, scale),
+                    points.in_frames(&points.coordinates, &tree.centre, scale),
                     tree.shape(),
                     height,
                     order.arg(),
@@ -99,7 +100,7 @@ let tree = Self { centre, scale, directions, splits, starts, levels, points: cou
                 spread(count),
                 CUBE,
                 width,
-                points.in_frames(&tree.centre, scale),
+                points.in_frames(&points.coordinates, &tree.centre, scale),
                 tree.shape(),
                 height,
                 order.arg(),
@@ -125,27 +126,23 @@ split::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
         PROBES.min(self.levels + 1)
     }
 
-    /// Writes some queries' probes, and their bounds to each cell, a cell after another. The first
-    /// of each is that of the point `first`.
+    /// Writes some queries' probes, and their bounds to each cell.
     pub fn locate<R: Runtime>(
         &self,
         device: &Device<R>,
         points: &UniquePoints<F>,
-        queries: &Queries,
-        first: usize,
-        (bounds, probes): (&Buffer<f32>, &Buffer<u32>),
+        queries: &Queries, rows: &QueryRows<F>, CellBounds { bounds, probes, .. }: &CellBounds,
     ) {
         locate::launch::<F, R>(
             &device.client,
             spread(queries.range.len()),
             CUBE,
             vector_size(points.stride),
-            points.in_frames(&self.centre, self.scale),
+            points.in_frames(&rows.coordinates, &self.centre, self.scale),
             self.shape(),
             self.directions.arg(),
             self.splits.arg(),
-            queries.arg(),
-            first,
+            queries.arg(), rows.first,
             bounds.arg(),
             probes.arg(),
             device.alarm.arg(),
@@ -334,7 +331,7 @@ fn locate<F: Float + CubeElement, N: Size>(
         }
         squared = 0.0;
         for quad in 0..quads {
-            let framed = framed_quad::<F, N>(frames, 0usize, query, quad);
+            let framed = framed_quad::<F, N>(frames, 0usize, own, quad);
             squared = add_product(squared, framed, framed);
             #[unroll]
             for at in 0..NODES_AT_ONCE {

@@ -1,152 +1,203 @@
-//! Multiplying two panels in 8 bits on NVIDIA's tensor cores. Each warp takes 32 rows and every point.
+//! Multiplying a block with a run of panels in 8 bits, on NVIDIA's tensor cores.
 //!
-//! Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and columns `2 (l % 4)` and
-//! the next. Across the 16 products of a panel that is 32 columns of each row: one word.
-//! The points are staged in the order that makes those 32 consecutive.
+//! Each warp takes every query, from shared memory, and 32 points of each panel, straight from global
+//! memory. If the whole block fits in shared memory, no warp ever waits for another. Otherwise it
+//! passes through a slice at a time.
 //!
-//! A dot product may take its columns in any order, so of each slab a lane takes sixteen adjacent
-//! ones, of rows and points alike. Its rows then come straight from memory, and only the points, which
-//! all warps need, go through shared memory. While one slice is multiplied, the next is on its way.
-//! The rows are declared mutable for that: NVRTC puts off a load that it knows to be constant.
+//! Of a 16 × 8 product, lane `l` holds rows `l / 4` and `l / 4 + 8`, and columns `2 (l % 4)` and the
+//! next. Queries and points are given to the products in the order that leaves a lane with 16 adjacent
+//! queries and 8 adjacent points. A dot product may take its terms in any order, so of each slab a
+//! lane takes 16 adjacent bytes.
+//!
+//! The codes are declared mutable so that they can be fetched ahead: NVRTC puts off a load that it
+//! knows to be constant.
 
 use cubecl::prelude::*;
 
 use super::codes::{SLICE, VECTORS};
-use super::filter::PANEL;
+use super::filter::{GROUP, PANEL};
 
 /// Sixteen columns.
 pub type Words = Vector<u32, Const<4>>;
 type Bytes = Vector<i8, Const<4>>;
-pub type Sums = Vector<i32, Const<2>>;
+type Sums = Vector<i32, Const<2>>;
 
-/// The column of a panel's products that stands for one of its points.
-#[cube]
-fn column_of(point: usize) -> usize {
-    point % 32 / 2 * 8 + point / 32 * 2 + point % 2
-}
+/// The queries of a lane.
+pub const ROWS: usize = 16;
+/// The products that a warp's points take, and its queries.
+const ACROSS: usize = GROUP / 2;
+const DOWN: usize = ROWS / 2;
 
-/// The first of this lane's four rows in a panel. They are eight apart.
+/// This lane's first query in the block, and its first point in a panel.
 #[cube]
-pub fn first_row() -> usize {
-    UNIT_POS as usize / 32 * 32 + UNIT_POS as usize % 32 / 4
-}
-
-/// Room for this lane's sums.
-#[cube]
-pub fn no_sums() -> Sequence<Array<Sums>> {
-    let mut sums = Sequence::<Array<Sums>>::new();
-    #[unroll]
-    for _ in 0..32usize {
-        sums.push(Array::<Sums>::new(2usize));
-    }
-    sums
-}
-
-#[cube]
-pub fn clear(sums: &mut Sequence<Array<Sums>>) {
-    #[unroll]
-    for at in 0..64usize {
-        sums.index_mut(comptime!(at / 2))[at % 2] = Sums::new(0i32);
-    }
-}
-
-/// The sum of one of this lane's rows and one of its 32 points.
-#[cube]
-pub fn sum(sums: &Sequence<Array<Sums>>, #[comptime] row: usize, #[comptime] bit: usize) -> i32 {
-    let pair = sums.index(comptime!(row / 2 * 16 + bit / 2))[row % 2];
-    pair[bit % 2]
+pub fn corner() -> (usize, usize) {
+    let unit = UNIT_POS as usize % PANEL;
+    (unit % 32 / 4 * ROWS, unit / 32 * 32 + unit % 4 * GROUP)
 }
 
 #[derive(CubeType)]
 pub struct Pipe {
-    /// Two slices of points, so that one wait separates their writes and reads.
+    sums: Sequence<Array<Sums>>,
+    /// The block's slices, or two of them, so that one wait separates their writes and reads.
     staged: SharedMemory<Words>,
-    /// Where the later of them starts.
-    start: Array<usize>,
+    coming_queries: Array<Words>,
+    /// The points of the next slices, and the number of the one after those.
     coming_points: Array<Words>,
-    coming_rows: Array<Words>,
+    next: Array<usize>,
+    /// The block's first slice, the run's last, and the slabs in a row.
+    block: usize,
+    last: usize,
+    slabs: usize,
+    /// That number of slabs if the block stays in shared memory, and otherwise 0.
+    #[cube(comptime)]
+    held: usize,
+    #[cube(comptime)]
+    ahead: usize,
 }
 
 #[cube]
 impl Pipe {
-    /// A slice of rows and one of points must be asked for first.
-    pub fn new() -> Pipe {
+    /// A barrier must follow before the first product.
+    pub fn new(
+        queries: &mut Array<Words>,
+        points: &mut Array<Words>,
+        block: usize,
+        first: usize,
+        end: usize,
+        slabs: usize,
+        #[comptime] held: usize,
+        #[comptime] ahead: usize,
+    ) -> Pipe {
+        let mut sums = Sequence::<Array<Sums>>::new();
+        #[unroll]
+        for _ in 0..DOWN * ACROSS {
+            sums.push(Array::<Sums>::new(2usize));
+        }
         let mut pipe = Pipe {
-            staged: SharedMemory::new_aligned(2 * SLICE, 16usize),
-            start: Array::new(1usize),
-            coming_points: Array::new(VECTORS),
-            coming_rows: Array::new(4usize),
+            sums,
+            staged: SharedMemory::new_aligned(comptime!(SLICE * if held > 0 { held } else { 2 }), 16usize),
+            coming_queries: Array::new(4usize),
+            coming_points: Array::new(comptime!(ahead * ACROSS)),
+            next: Array::new(1usize),
+            block: block * slabs,
+            last: end * slabs - 1,
+            slabs,
+            held,
+            ahead,
         };
-        pipe.start[0] = 0;
+        pipe.next[0] = first * slabs;
+        #[unroll]
+        for _ in 0..ahead {
+            pipe.fetch_points(points);
+        }
+        pipe.fetch_queries(queries, 0usize);
+        #[unroll]
+        for slab in 0..held {
+            if comptime!(slab > 0) {
+                pipe.fetch_queries(queries, slab);
+            }
+            pipe.stage(slab);
+        }
         pipe
     }
 
-    pub fn fetch_points(&mut self, points: &mut Array<Words>, slice: usize) {
+    /// Drops the first of the coming slices of points, and asks for another.
+    fn fetch_points(&mut self, points: &mut Array<Words>) {
+        let (unit, later) = (UNIT_POS as usize % PANEL, comptime!((self.ahead - 1) * ACROSS));
+        let point = unit / 8 * 8 + unit / 4 % 2;
+        let first = first_of(min(self.next[0], self.last), point * VECTORS + unit % 4);
         #[unroll]
-        for pass in 0..VECTORS {
-            self.coming_points[pass] =
-                points[first_of(slice, UNIT_POS as usize % PANEL) + pass * PANEL];
+        for at in 0..later {
+            self.coming_points[at] = self.coming_points[at + ACROSS];
         }
+        #[unroll]
+        for product in 0..ACROSS {
+            self.coming_points[later + product] = points[first + 2 * VECTORS * product];
+        }
+        self.next[0] += 1;
     }
 
-    pub fn fetch_rows(&mut self, rows: &mut Array<Words>, slice: usize) {
-        let own = UNIT_POS as usize % PANEL / 32 * 128 + UNIT_POS as usize % 32;
+    /// Each warp asks for four of each lane's queries.
+    fn fetch_queries(&mut self, queries: &mut Array<Words>, slab: usize) {
+        let unit = UNIT_POS as usize % PANEL;
+        let query = unit % 32 / 4 * ROWS + unit / 32 * 4;
+        let first = first_of(self.block + slab, query * VECTORS + unit % 4);
         #[unroll]
         for row in 0..4usize {
-            self.coming_rows[row] = rows[first_of(slice, own) + 32 * row];
+            self.coming_queries[row] = queries[first + VECTORS * row];
         }
     }
 
-    /// Stages the points that were asked for, and asks for another slice of them.
-    /// The whole cube must call it, and it ends with a barrier.
-    pub fn stage(&mut self, points: &mut Array<Words>, next: usize) {
-        let (start, unit) = (self.start[0] ^ SLICE, UNIT_POS as usize % PANEL);
-        self.start[0] = start;
-        #[unroll]
-        for pass in 0..VECTORS {
-            // Each pass has 32 points, whose columns are two on from those of the last.
-            let place = (column_of(unit / VECTORS) + 2 * pass) * VECTORS + unit % VECTORS;
-            self.staged[start + place] = self.coming_points[pass];
-        }
-        self.fetch_points(points, next);
-        sync_cube();
-    }
-
-    /// Adds the products of the rows that were asked for and the staged points to the sums, and
-    /// asks for another slice of rows.
-    pub fn multiply(
-        &mut self,
-        rows: &mut Array<Words>,
-        next: usize,
-        sums: &mut Sequence<Array<Sums>>,
-    ) {
-        let mma = cmma::MmaDefinition::<i8, i8, i32>::new(16usize, 8usize, 32usize);
-        // For each half of the slab, the upper sixteen rows and the lower.
-        let mut held = Sequence::<Array<Bytes>>::new();
+    /// Stores those as tensor cores take them: by pair of queries, half of the slab, and lane.
+    fn stage(&mut self, slice: usize) {
+        let unit = UNIT_POS as usize % PANEL;
         #[unroll]
         for part in 0..4usize {
-            let mut bytes = Array::<Bytes>::new(4usize);
+            let mut words = Words::empty();
             #[unroll]
-            for place in 0..4usize {
-                let words = self.coming_rows[part % 2 * 2 + place % 2];
-                bytes[place] = Bytes::reinterpret(words[part / 2 * 2 + place / 2]);
+            for at in 0..4usize {
+                let query = self.coming_queries[part / 2 * 2 + at % 2];
+                words[at] = query[part % 2 * 2 + at / 2];
             }
-            held.push(bytes);
+            self.staged[slice * SLICE + unit / 32 * 128 + part * 32 + unit % 32] = words;
         }
-        self.fetch_rows(rows, next);
-        let first = self.start[0] + UNIT_POS as usize % 32;
+    }
+
+    /// Multiplies the block with the next panel. The whole cube must call it.
+    pub fn multiply(&mut self, queries: &mut Array<Words>, points: &mut Array<Words>) {
         #[unroll]
-        for product in 0..16usize {
-            let words = self.staged[first + 32 * product];
+        for at in 0..2 * DOWN * ACROSS {
+            self.sums.index_mut(comptime!(at / 2))[at % 2] = Sums::new(0i32);
+        }
+        if comptime!(self.held > 0) {
             #[unroll]
-            for part in 0..4usize {
-                let mut columns = Array::<Bytes>::new(2usize);
-                columns[0] = Bytes::reinterpret(words[part / 2 * 2]);
-                columns[1] = Bytes::reinterpret(words[part / 2 * 2 + 1]);
-                let sums = sums.index_mut(comptime!(part % 2 * 16 + product));
-                mma.execute_inplace(held.index(part), &columns, sums);
+            for slab in 0..comptime!(self.held) {
+                self.add_slice(points, slab);
+            }
+        } else {
+            let mut slab = 0usize.runtime();
+            loop {
+                let slice = self.next[0] % 2;
+                self.stage(slice);
+                slab = select(slab + 1 == self.slabs, 0usize, slab + 1);
+                self.fetch_queries(queries, slab);
+                sync_cube();
+                self.add_slice(points, slice);
+                if slab == 0 {
+                    break;
+                }
             }
         }
+    }
+
+    fn add_slice(&mut self, points: &mut Array<Words>, slice: usize) {
+        let mma = cmma::MmaDefinition::<i8, i8, i32>::new(16usize, 8usize, 32usize);
+        let first = slice * SLICE + UNIT_POS as usize % 32;
+        #[unroll]
+        for step in 0..2 * DOWN {
+            let (half, down) = (comptime!(step / DOWN), comptime!(step % DOWN));
+            let words = self.staged[first + comptime!((2 * down + half) * 32)];
+            let mut rows = Array::<Bytes>::new(4usize);
+            #[unroll]
+            for at in 0..4usize {
+                rows[at] = Bytes::reinterpret(words[at]);
+            }
+            #[unroll]
+            for across in 0..ACROSS {
+                let own = self.coming_points[across];
+                let mut columns = Array::<Bytes>::new(2usize);
+                columns[0] = Bytes::reinterpret(own[comptime!(2 * half)]);
+                columns[1] = Bytes::reinterpret(own[comptime!(2 * half + 1)]);
+                mma.execute_inplace(&rows, &columns, self.sums.index_mut(comptime!(down * ACROSS + across)));
+            }
+        }
+        self.fetch_points(points);
+    }
+
+    /// The product of one of this lane's queries and one of its points.
+    pub fn sum(&self, #[comptime] row: usize, #[comptime] column: usize) -> i32 {
+        let pair = self.sums.index(comptime!(row / 2 * ACROSS + column / 2))[row % 2];
+        pair[column % 2]
     }
 }
 

@@ -6,10 +6,8 @@
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm};
 
-use super::filter::{
-    Columns, Filter, PANEL, Pass, WORD, Work, column, note, work,
-};
-use super::unit::{Layout, UnitQueries};
+use super::filter::{Ends, Filter, GROUP, GROUPS, PANEL, kept_at, point_end, query_end, work};
+use super::unit::{Layout, Unit};
 use crate::device::check_loops;
 use crate::points::distance::extend;
 use crate::points::frame::{Frames, PADDING, Quad, allowance, framed_quad, half_norm};
@@ -17,11 +15,19 @@ use crate::points::frame::{Frames, PADDING, Quad, allowance, framed_quad, half_n
 pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
 /// The queries of a cube: half a block.
 pub const HEIGHT: usize = 64;
-const LAYOUT: Layout = Layout { rows: 2, apart: 32, in_planes: false };
-/// The quads of a row that are staged at once.
-pub const QUADS: usize = 4;
-/// A staged row has one quad of padding, against bank conflicts.
-const PITCH: usize = QUADS + 1;
+/// The queries of a unit.
+const ROWS: usize = HEIGHT * GROUPS / PANEL;
+const LAYOUT: Layout = Layout { rows: ROWS, height: HEIGHT, in_planes: false };
+/// The quads of a row that are staged at once, and the places of each for a panel.
+const QUADS: usize = 4;
+const PITCH: usize = PANEL + GROUP + 1;
+
+/// Where a quad of a row is staged. Neighbouring units read neighbouring places, and the spare ones
+/// keep the writes from sharing banks.
+#[cube]
+fn staged_at(row: usize, quad: usize) -> usize {
+    quad * PITCH + row % GROUP * (GROUPS + 1) + row / GROUP
+}
 
 /// Takes four more columns into a product, or under the other norms a distance.
 #[cube]
@@ -56,119 +62,91 @@ fn term(point: u32, length: f32, width: usize, #[comptime] norm: Norm) -> f32 {
     select(point == NONE, PADDING, term)
 }
 
-/// `points` has the point at each place of the panels.
+/// `members` has the point at each place of the panels.
 #[cube(launch)]
 pub fn sweep<F: Float + CubeElement, N: Size>(
+    query_frames: &Frames<F, N>,
     frames: &Frames<F, N>,
-    points: &Array<u32>,
+    members: &Array<u32>,
     filter: &mut Filter,
     alarm: &mut Array<u32>,
 ) {
     let (unit, norm) = (UNIT_POS as usize, comptime!(frames.rows.norm));
-    let (row, word, top) = (unit % 32, unit / 32, CUBE_POS_X as usize * HEIGHT);
-    let (work, width) = (work(filter, top / PANEL), 4 * frames.quads);
-    let mut own = UnitQueries::new(filter, top + row, word, LAYOUT);
-    let mut staged_queries = SharedMemory::<Quad>::new(HEIGHT * PITCH);
-    let mut staged_points = SharedMemory::<Quad>::new(PANEL * PITCH);
-    let mut column_terms = SharedMemory::<f32>::new(PANEL);
-    let mut columns = Columns::new(PANEL);
+    let (work, width) = (work(filter, CUBE_POS_X as usize * HEIGHT), 4 * frames.quads);
+    let (top, left, row) = (unit / GROUPS * ROWS, unit % GROUPS * GROUP, unit % HEIGHT);
+    let mut own = Unit::new(top, left, LAYOUT);
+    let mut staged_queries = SharedMemory::<Quad>::new(QUADS * PITCH);
+    let mut staged_points = SharedMemory::<Quad>::new(QUADS * PITCH);
+    let (mut queries, mut points) = (Ends::new(), Ends::new());
+    let own_end = query_end(filter, work.top + row);
+    
 
     for panel in work.first..work.end {
-        let mut sums = Array::<f32>::new(2 * WORD);
+        let mut sums = Array::<f32>::new(ROWS * GROUP);
         #[unroll]
-        for at in 0..2 * WORD {
+        for at in 0..ROWS * GROUP {
             sums[at] = 0.0;
         }
-        // Those of this unit's two queries, and of the point that has its number.
-        let mut lengths = Vector::<f32, Const<4>>::new(0.0f32);
+        // Those of the query and the point that have this unit's number.
+        let mut query_length = 0.0f32.runtime();
+        let mut point_length = 0.0f32.runtime();
         for first in range_stepped(0, frames.quads, QUADS) {
             sync_cube();
             #[unroll]
             for pass in 0..QUADS {
                 let (at, quad) = (pass * PANEL / QUADS + unit / QUADS, unit % QUADS);
-                let point = real_point(points[panel * PANEL + at]);
-                staged_points[at * PITCH + quad] =
+                let point = real_point(members[panel * PANEL + at], 0usize);
+                staged_points[staged_at(at, quad)] =
                     framed_quad::<F, N>(frames, work.cell, point, first + quad);
                 if comptime!(pass < QUADS * HEIGHT / PANEL) {
-                    let query = real_point(filter.queries[top + at]);
-                    staged_queries[at * PITCH + quad] =
-                        framed_quad::<F, N>(frames, work.cell, query, first + quad);
+                    let query = real_point(filter.queries[work.top + at], filter.first);
+                    staged_queries[staged_at(at, quad)] =
+                        framed_quad::<F, N>(query_frames, work.cell, query, first + quad);
                 }
             }
             sync_cube();
             for quad in 0..min(QUADS, frames.quads - first) {
-                let upper = staged_queries[row * PITCH + quad];
-                let lower = staged_queries[(row + 32) * PITCH + quad];
-                lengths[0] = lengthen(lengths[0], upper, norm);
-                lengths[1] = lengthen(lengths[1], lower, norm);
-                lengths[2] = lengthen(lengths[2], staged_points[unit * PITCH + quad], norm);
+                query_length = lengthen(query_length, staged_queries[staged_at(row, quad)], norm);
+                point_length = lengthen(point_length, staged_points[staged_at(unit, quad)], norm);
+                let mut held = Array::<Quad>::new(GROUP);
                 #[unroll]
-                for bit in 0..WORD {
-                    let point = staged_points[(word * WORD + bit) * PITCH + quad];
-                    sums[bit] = accumulate(sums[bit], upper, point, norm);
-                    sums[WORD + bit] = accumulate(sums[WORD + bit], lower, point, norm);
+                for column in 0..GROUP {
+                    held[column] = staged_points[staged_at(left, quad) + column * (GROUPS + 1)];
+                }
+                #[unroll]
+                for row in 0..ROWS {
+                    let query = staged_queries[staged_at(top, quad) + row * (GROUPS + 1)];
+                    #[unroll]
+                    for column in 0..GROUP {
+                        let at = comptime!(row * GROUP + column);
+                        sums[at] = accumulate(sums[at], query, held[column], norm);
+                    }
                 }
             }
         }
         let place = panel * PANEL + unit;
-        let tested = column(filter, &work, place);
-        columns.set(unit, tested.limit, tested.component);
-        column_terms[unit] = term(points[place], lengths[2], width, norm);
+        queries.set(term(filter.queries[work.top + row], query_length, width, norm), &own_end);
+        points.set(term(members[place], point_length, width, norm), &point_end(filter, &work, place));
         sync_cube();
 
         let factor =
             if comptime!(norm == Norm::SquaredL2) { f32::new(-1.0) } else { 1.0 - allowance(width) };
         #[unroll]
-        for half in 0..2usize {
-            let own_term = term(filter.queries[top + row + 32 * half], lengths[half], width, norm);
-            #[unroll]
-            for bit in 0..WORD {
-                let ends = own_term + column_terms[word * WORD + bit];
-                sums[half * WORD + bit] = fma(sums[half * WORD + bit], factor, ends);
-            }
+        for at in 0..ROWS * GROUP {
+            let own_term = queries.terms[kept_at(top) + comptime!(at / GROUP)];
+            let ends = own_term + points.terms[kept_at(left) + comptime!(at % GROUP)];
+            sums[at] = fma(sums[at], factor, ends);
         }
-        if comptime!(filter.pass == Pass::Candidates) {
-            if filter.notes == 1 {
-                note_columns(filter, &work, panel, &sums);
-            }
-        }
-        own.take(filter, &work, panel, &mut sums, &columns, word * WORD, work.mirror != NONE);
+        own.take(filter, &work, panel, &mut sums, &queries, &points);
     }
-    own.finish(filter, &work);
+    if work.first < work.end {
+        own.finish(filter, &work, &queries);
+    }
     check_loops(alarm);
 }
 
-/// Any point will do for one that only pads.
+/// The row of a point among those from `first` on. Any will do for one that only pads.
 #[cube]
-fn real_point(point: u32) -> usize {
-    select(point == NONE, 0u32, point) as usize
-}
-
-/// If the pairs are mutual, notes each point's least bound to the cube's queries, half a word at a
-/// time. The whole cube must call it.
-#[cube]
-fn note_columns(filter: &mut Filter, work: &Work, panel: usize, bounds: &Array<f32>) {
-    let (unit, half_word) = (UNIT_POS as usize, comptime!(WORD / 2));
-    let (across, pitch) = (comptime!(PANEL / 2), comptime!(PANEL / 2 + 1));
-    let mut staged = SharedMemory::<f32>::new(comptime!(32 * pitch));
-    #[unroll]
-    for half in 0..2usize {
-        #[unroll]
-        for at in 0..half_word {
-            let bit = comptime!(half * half_word + at);
-            staged[unit % 32 * pitch + unit / 32 * half_word + at] =
-                min(bounds[bit], bounds[WORD + bit]);
-        }
-        sync_cube();
-        let (own, mut least) = (unit % across, PADDING.runtime());
-        #[unroll]
-        for row in 0..16usize {
-            least = min(least, staged[(unit / across * 16 + row) * pitch + own]);
-        }
-        if work.mirror != NONE {
-            let place = own / half_word * WORD + half * half_word + own % half_word;
-            note(filter, work.mirror as usize, panel * PANEL + place, least);
-        }
-        sync_cube();
-    }
+fn real_point(point: u32, first: usize) -> usize {
+    select(point == NONE, 0usize, point as usize - first)
 }

@@ -13,7 +13,7 @@ use spanwood_core::{NONE, Result};
 use super::cells::Cells;
 use super::filter::{CLOSED, PANEL};
 use super::partition::MOST_CELLS;
-use super::sweep::Gates;
+use super::queries::{CellBounds, QueryRows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, spread};
 use crate::flags::{Flags, Ranks, member, rank};
@@ -32,16 +32,6 @@ pub struct Block {
     /// The place of the first query, or in a plan of wanted cells with no mirror, its rank there.
     first: u32,
     count: u32,
-}
-
-/// What is known of each query's distance to each cell. It has a column for each gate.
-pub struct CellBounds {
-    /// A cell after another.
-    pub bounds: Buffer<f32>,
-    /// The cells that each query is nearest to, a byte each, from its own on.
-    pub probes: Buffer<u32>,
-    /// Whether sweeps replace the bounds by what they find.
-    pub are_noted: bool,
 }
 
 /// The cells that each query is asked about.
@@ -76,12 +66,12 @@ impl<'a> Plan<'a> {
     /// A sweep that `notes` must follow, since the bounds that it will replace are cleared.
     pub fn new<R: Runtime, F: Scalar>(
         cells: &Cells<R, F>,
-        gates: &Gates,
+        rows: &QueryRows<F>,
         bounds: &'a CellBounds,
         asked: Asked,
         [mutual, notes]: [bool; 2],
     ) -> Result<Self> {
-        let (device, count, pitch) = (&cells.device, cells.len(), gates.values.len());
+        let (device, count, pitch) = (&cells.device, cells.len(), rows.gates.len());
         let (by_probes, Asked::Probes(range) | Asked::Relatives(range)) =
             (matches!(asked, Asked::Probes(_)), asked);
         let words = device.empty(count * pitch / 32)?;
@@ -89,7 +79,7 @@ impl<'a> Plan<'a> {
             &device.client,
             spread(pitch),
             CUBE,
-            gates.values.arg(),
+            rows.gates.arg(),
             bounds.probes.arg(),
             by_probes.into(),
             range.start,
@@ -156,11 +146,11 @@ impl<'a> Plan<'a> {
     }
 
     /// The queries of some blocks, padded with [`NONE`].
-    pub fn queries<R: Runtime>(
+    pub fn queries<R: Runtime, F>(
         &self,
         device: &Device<R>,
         members: &Buffer<u32>,
-        gates: &Gates,
+        rows: &QueryRows<F>,
         blocks: &Buffer<u32>,
     ) -> Result<Buffer<u32>> {
         let queries = device.empty(blocks.len() / 4 * PANEL)?;
@@ -169,7 +159,7 @@ impl<'a> Plan<'a> {
         match &self.wanted {
             None => take_members::launch(client, units, CUBE, blocks, members, out),
             Some((_, wanted)) => {
-                let (set, first, pitch) = (wanted.arg(), gates.first, gates.values.len());
+                let (set, first, pitch) = (wanted.arg(), rows.first, rows.gates.len());
                 take_wanted::launch(client, units, CUBE, blocks, members, set, first, pitch, out);
             }
         }

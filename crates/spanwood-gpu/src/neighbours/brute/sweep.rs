@@ -9,11 +9,12 @@ use spanwood_core::{Result, Span};
 
 use super::cells::Cells;
 use super::codes::{Codes, SLAB};
-use super::filter::{CLOSED, FilterLaunch, LONGEST_RUN, MUTUAL, PANEL, Pass};
+use super::filter::{FilterLaunch, LONGEST_RUN, MUTUAL, PANEL, Pass};
+use super::queries::QueryRows;
 use super::plan::{Block, Plan};
 use super::{plain, tensor};
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, spread};
+use crate::device::{Buffer, CUBE, spread};
 use crate::points::distance::{Rows, team, team_distance, vector_size};
 
 /// The pairs in a tile: a block and a panel.
@@ -23,24 +24,11 @@ const MOST_TILES: usize = u32::MAX as usize / TILE;
 /// The most tiles times columns in a launch, which keeps it short: in f32, and on tensor cores.
 const MOST_WORK: [usize; 2] = [1 << 23, 1 << 28];
 /// The cubes that keep a large GPU busy until nearly the end of a launch.
-const ENOUGH_CUBES: usize = 2048;
+const ENOUGH_CUBES: usize = 1024;
 /// Measuring one pair costs about as much as filtering this many in f32.
 const MEASURE_COST: usize = 16;
 /// So few pairs are measured sooner than they are filtered again.
 const FEW_PAIRS: usize = 1 << 20;
-
-/// The gates of the points from `first` on, padded to whole panels.
-pub struct Gates {
-    pub values: Buffer<f32>,
-    pub first: usize,
-}
-
-impl Gates {
-    pub fn closed<R: Runtime>(device: &Device<R>, points: std::ops::Range<usize>) -> Result<Self> {
-        let values = device.filled(points.len().next_multiple_of(PANEL), CLOSED)?;
-        Ok(Self { values, first: points.start })
-    }
-}
 
 /// Pairs that passed the filter.
 pub struct Pairs<F> {
@@ -53,7 +41,7 @@ pub struct Pairs<F> {
 pub struct Sweep<'a, R: Runtime, F> {
     pub cells: &'a Cells<R, F>,
     pub plan: &'a Plan<'a>,
-    pub gates: &'a Gates,
+    pub rows: &'a QueryRows<F>,
     pub pass: Pass,
     /// For the outgoing passes, each point's component, and the bound that its core distance sets.
     pub outsiders: Option<(&'a Buffer<u32>, &'a Buffer<f32>)>,
@@ -129,8 +117,8 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
     fn batch(&self, blocks: &[Block]) -> Result<Batch> {
         let Cells { device, members, codes, .. } = self.cells;
         let blocks = Buffer::small(&device.client, bytemuck::cast_slice(blocks));
-        let queries = self.plan.queries(device, members, self.gates, &blocks)?;
-        let codes = codes.as_ref().map(|_| self.cells.encode(&blocks, &queries)).transpose()?;
+        let queries = self.plan.queries(device, members, self.rows, &blocks)?;
+        let codes = codes.as_ref().map(|_| Codes::new(self.cells, (&self.rows.coordinates, self.rows.first), &blocks, &queries)).transpose()?;
         Ok(Batch { blocks, queries, codes })
     }
 
@@ -153,19 +141,19 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         }
         let runs = panels.len().div_ceil(run.max(1));
         let [count, unused] = device.zeros([1, 1])?;
-        let noted = self.plan.noted().filter(|_| self.pass != Pass::Estimate);
+        let noted = self.plan.noted().filter(|_| !self.pass.only_ranks());
         let filter = || FilterLaunch::new(
             batch.blocks.arg(),
             batch.queries.arg(),
             cells.starts_on_device.arg(),
             panels.start,
             panels.end,
-            self.gates.values.arg(),
-            self.gates.first,
+            self.rows.gates.arg(),
+            self.rows.first,
             noted.is_some().into(),
             noted.map_or(unused.arg(), Buffer::arg),
             self.outsiders.map_or(&cells.members, |(components, _)| components).arg(),
-            self.outsiders.map_or(&self.gates.values, |(_, cores)| cores).arg(),
+            self.outsiders.map_or(&self.rows.gates, |(_, cores)| cores).arg(),
             queries.arg(),
             places.arg(),
             count.arg(),
@@ -178,7 +166,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
             let mut l = KernelLauncher::<R>::new(settings.clone());
             l.with_scope(|s| s.device_properties(device.client.properties()));
             let a = || ArrayCompilationArg { inplace: None };
-            let k = tensor::sweep::Sweep::<R>::new(settings, device.client.clone(), a(), a(), a(), a(), (), <super::filter::Filter as LaunchArg>::register(filter(), &mut l));
+            let k = tensor::sweep::Sweep::<R>::new(settings, device.client.clone(), a(), a(), a(), a(), (), <super::filter::Filter as LaunchArg>::register(filter(), &mut l), crate::knob("DUMP", 0) - 1, crate::knob("AHEAD", 2));
             let mut o = <C as Compiler>::CompilationOptions::default();
             o.supports_features.grid_constants = true;
             let r = C::default().compile(k.define(), &o, ExecutionMode::Unchecked, u32::cube_type()).unwrap();
@@ -197,8 +185,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                     own.terms.arg(),
                     points.words.arg(),
                     points.terms.arg(),
-                    points.slabs,
-                    filter(),
+                    points.slabs, filter(), tensor::held(device, points.slabs), crate::knob("AHEAD", 2),
                 );
             }
         } else {
@@ -207,7 +194,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 cubes(PANEL / plain::HEIGHT),
                 plain::CUBE,
                 vector_size(stride),
-                cells.frames(),
+                cells.frames(&self.rows.coordinates), cells.frames(&cells.points.coordinates),
                 cells.members.arg(),
                 filter(),
                 device.alarm.arg(),
@@ -227,7 +214,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 spread(count * team(width)),
                 CUBE,
                 width,
-                all.as_rows(),
+                all.rows_of(&self.rows.coordinates), self.rows.first, all.rows_of(&all.coordinates),
                 members.arg(),
                 queries.arg(),
                 points.arg(),
@@ -242,7 +229,9 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
 #[cube(launch_unchecked)]
 fn measure<F: Float, N: Size>(
     rows: &Rows<F, N>,
-    members: &Array<u32>,
+first: usize,
+point_rows: &Rows<F, N>,
+members: &Array<u32>,
     queries: &Array<u32>,
     points: &mut Array<u32>,
     distances: &mut Array<F>,
@@ -252,10 +241,10 @@ fn measure<F: Float, N: Size>(
     let mut query = 0u32.runtime();
     let mut point = 0u32.runtime();
     if pair < distances.len() {
-        query = queries[pair] % MUTUAL;
+        query = queries[pair] % MUTUAL - first as u32;
         point = members[points[pair] as usize];
     }
-    let distance = team_distance::<F, N>(rows, query as usize, point as usize);
+    let distance = team_distance::<F, N>(rows, query as usize, point_rows, point as usize);
     if pair < distances.len() && member == 0 {
         points[pair] = point;
         distances[pair] = distance;

@@ -1,183 +1,204 @@
-//! What a unit of the filter does with its bounds.
+//! What a unit of the filter does with its bounds: those from some adjacent queries to one *group* of
+//! adjacent points in each panel.
 //!
-//! A wait for memory would hold up the whole cube. So the pairs that pass are queued as words of
-//! marks, and are listed when the queue is full or the run ends.
+//! A wait for memory would hold up the products. So the pairs that pass are queued as words of marks,
+//! and are listed when the queue is full or the run ends.
 
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use super::filter::{Columns, Filter, LONGEST_RUN, MUTUAL, PANEL, Pass, WORD, Work, gate_at, note};
+use super::filter::{Ends, Filter, GROUP, LONGEST_RUN, MUTUAL, PANEL, Pass, Work, kept_at, note};
 use crate::points::frame::PADDING;
 use crate::sort::pair;
 
-/// A pick's place in its run takes the low bits of its bound.
-const PLACE_BITS: u32 = (LONGEST_RUN * WORD - 1) as u32;
-/// The words of marks that a unit can queue.
+/// An estimate's place in its run takes the low bits of its bound.
+const PLACE_BITS: u32 = (LONGEST_RUN * PANEL - 1) as u32;
+/// The queries that share a word of marks, and the words that a unit can queue.
+const IN_WORD: usize = 32 / GROUP;
 const QUEUE: usize = 16;
 
-/// A unit's queries, and what it has seen of their bounds.
+/// How a kernel gives pairs to its units.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Layout {
+    /// The queries of a unit, and of a cube.
+    pub rows: usize,
+    pub height: usize,
+    /// Whether the units of a plane work together. Those that are four apart then share their points.
+    pub in_planes: bool,
+}
+
 #[derive(CubeType)]
-pub struct UnitQueries {
-    /// The place of the first in the blocks, and the word that it has of each panel.
-    top: usize,
-    word: usize,
-    gates: Array<f32>,
-    components: Array<u32>,
-    /// The least bound of each, in each group.
+pub struct Unit {
+    /// The place of its first query among the cube's, and of its first point in each panel.
+    pub top: usize,
+    pub left: usize,
+    /// Each query's least bound so far.
     least: Array<f32>,
-    /// Words of marks, each with the number of its row plus `rows` times its panel, and their count.
+    /// Words of marks, each with its number among this unit's words of all panels, and their count.
     queue: Array<Vector<u32, Const<2>>>,
     queued: Array<usize>,
     #[cube(comptime)]
     layout: Layout,
 }
 
-/// How a kernel gives queries to its units.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Layout {
-    /// The queries of a unit, and how far apart they are in their block.
-    pub rows: usize,
-    pub apart: usize,
-    /// Whether the units of a plane list their pairs together.
-    pub in_planes: bool,
-}
-
 #[cube]
-impl UnitQueries {
-    pub fn new(filter: &Filter, top: usize, word: usize, #[comptime] layout: Layout) -> UnitQueries {
-        let groups = comptime!(filter.pass.groups());
-        let mut gates = Array::<f32>::new(layout.rows);
-        let mut components = Array::<u32>::new(layout.rows);
-        let mut least = Array::<f32>::new(comptime!(layout.rows * groups));
+impl Unit {
+    pub fn new(top: usize, left: usize, #[comptime] layout: Layout) -> Unit {
+        let mut least = Array::<f32>::new(layout.rows);
+        let mut queued = Array::<usize>::new(1usize);
         #[unroll]
         for row in 0..layout.rows {
-            let at = top + row * layout.apart;
-            gates[row] = gate_at(filter, at);
-            if comptime!(filter.pass.is_outgoing()) {
-                let query = min(filter.queries[at] as usize, filter.components.len() - 1);
-                components[row] = filter.components[query];
-            }
-            #[unroll]
-            for group in 0..groups {
-                least[row * groups + group] = PADDING;
-            }
+            least[row] = PADDING;
         }
-        let mut queued = Array::<usize>::new(1usize);
-queued[0] = 0;
-UnitQueries { top, word, gates, components, least, queue: Array::new(QUEUE), queued, layout }
+        queued[0] = 0;
+        Unit { top, left, least, queue: Array::new(QUEUE), queued, layout }
     }
 
-    /// Takes the bounds to a panel, a query after another. The word's columns are kept from `kept` on.
-    /// `is_wanted` must hold in some unit of the plane if a bound is within a column's gate.
+    /// Takes the bounds to a panel, a query after another.
     pub fn take(
         &mut self,
         filter: &mut Filter,
         work: &Work,
         panel: usize,
         bounds: &mut Array<f32>,
-        columns: &Columns,
-        kept: usize,
-        is_wanted: bool,
+        queries: &Ends,
+        points: &Ends,
     ) {
-        let rows = comptime!(self.layout.rows);
+        let (rows, top, left) = (comptime!(self.layout.rows), kept_at(self.top), kept_at(self.left));
         if comptime!(filter.pass.is_outgoing()) {
             #[unroll]
-            for bit in 0..WORD {
-                let (core, component) = (columns.limits[kept + bit], columns.components[kept + bit]);
-                #[unroll]
-                for row in 0..rows {
-                    let bound = max(bounds[row * WORD + bit], core);
-                    bounds[row * WORD + bit] =
-                        select(component == self.components[row], PADDING, bound);
-                }
+            for at in 0..comptime!(rows * GROUP) {
+                let (query, point) = (top + comptime!(at / GROUP), left + comptime!(at % GROUP));
+                let is_inside = points.components[point] == queries.components[query];
+                bounds[at] = select(is_inside, PADDING, max(bounds[at], points.limits[point]));
             }
         }
-        if comptime!(filter.pass.lists_all()) {
-            let mut passes = is_wanted;
+        if comptime!(!filter.pass.lists_all()) {
+            let first = ((panel - work.first) * PANEL + self.left) as u32;
             #[unroll]
-            for row in 0..rows {
-                let mut least = bounds[row * WORD];
-                #[unroll]
-                for bit in 1..WORD {
-                    least = lesser(least, bounds[row * WORD + bit]);
-                }
-                passes = passes || least <= self.gates[row];
-                self.least[row] = lesser(self.least[row], least);
-            }
-            if self.any(passes) {
-                self.mark(panel, bounds, columns, kept, comptime!(filter.pass));
-                if self.any(self.queued[0] + rows > QUEUE) {
-                    self.list_queued(filter, work);
-                }
+            for at in 0..comptime!(rows * GROUP) {
+                let bits = u32::reinterpret(bounds[at]) & comptime!(!PLACE_BITS);
+                let placed = f32::reinterpret(bits | (first + comptime!((at % GROUP) as u32)));
+                let row = comptime!(at / GROUP);
+                self.least[row] = lesser(self.least[row], placed);
             }
         } else {
-            let (groups, start) = (comptime!(filter.pass.groups()), (panel - work.first) * WORD);
+            let mut passes = false.runtime();
             #[unroll]
-            for bit in 0..WORD {
-                let place = (start + bit) as u32;
-                #[unroll]
-                for row in 0..rows {
-                    let bits = u32::reinterpret(bounds[row * WORD + bit]) & comptime!(!PLACE_BITS);
-                    let at = comptime!(row * groups + bit * groups / WORD);
-                    self.least[at] = min(self.least[at], f32::reinterpret(bits | place));
+            for row in 0..rows {
+                let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
+                passes = passes || least <= queries.limits[top + row];
+                self.least[row] = lesser(self.least[row], least);
+            }
+            if comptime!(filter.pass == Pass::Candidates) {
+                if work.mirror != NONE {
+                    passes = passes || self.take_columns(filter, work, panel, bounds, points);
+                }
+            }
+            if self.any(passes) {
+                self.mark(panel, bounds, queries, points, comptime!(filter.pass));
+                if self.any(self.queued[0] + comptime!(rows / IN_WORD) > QUEUE) {
+                    self.list_queued(filter, work);
                 }
             }
         }
     }
 
-    /// Whether something holds here, or in any unit that lists its pairs along with this one.
+    /// Notes each point's least bound to the queries. Returns whether one is within the point's gate.
+    fn take_columns(
+        &self,
+        filter: &mut Filter,
+        work: &Work,
+        panel: usize,
+        bounds: &Array<f32>,
+        points: &Ends,
+    ) -> bool {
+        let (in_planes, rows) = (comptime!(self.layout.in_planes), comptime!(self.layout.rows));
+        let mut least = Array::<f32>::new(GROUP);
+        let mut first = self.left;
+        #[unroll]
+        for column in 0..GROUP {
+            least[column] = least_of(bounds, column, GROUP, rows);
+        }
+        if in_planes {
+            // In each exchange a unit keeps half of its columns, and hands over the rest.
+            #[unroll]
+            for step in 0..3usize {
+                let other = comptime!(4u32 << step);
+                let is_later = UNIT_POS & other != 0;
+                #[unroll]
+                for at in 0..comptime!((GROUP / 2) >> step) {
+                    let (even, odd) = (least[2 * at], least[2 * at + 1]);
+                    let theirs = plane_shuffle_xor(select(is_later, even, odd), other);
+                    least[at] = lesser(select(is_later, odd, even), theirs);
+                }
+            }
+            first += UNIT_POS as usize % 32 / 4;
+        }
+        let mut passes = false.runtime();
+        #[unroll]
+        for column in 0..comptime!(if in_planes { 1 } else { GROUP }) {
+            passes = passes || least[column] <= points.limits[kept_at(first) + column];
+            note(filter, work.mirror as usize, panel * PANEL + first + column, least[column]);
+        }
+        passes
+    }
+
+    /// Whether something holds here, or in any unit that works with this one.
     fn any(&self, holds: bool) -> bool {
         if comptime!(self.layout.in_planes) { plane_any(holds) } else { holds }
     }
 
-    fn mark(&mut self, panel: usize, bounds: &Array<f32>, columns: &Columns, kept: usize, #[comptime] pass: Pass) {
-        let rows = comptime!(self.layout.rows);
-        let mut marks = Array::<u32>::new(rows);
+    /// Queues the pairs that are within a gate.
+    fn mark(
+        &mut self,
+        panel: usize,
+        bounds: &Array<f32>,
+        queries: &Ends,
+        points: &Ends,
+        #[comptime] pass: Pass,
+    ) {
+        let (words, top, left) =
+            (comptime!(self.layout.rows / IN_WORD), kept_at(self.top), kept_at(self.left));
         #[unroll]
-        for row in 0..rows {
-            marks[row] = 0;
-        }
-        #[unroll]
-        for bit in 0..WORD {
-            let limit = columns.limits[kept + bit];
+        for word in 0..words {
+            let mut marks = 0u32.runtime();
             #[unroll]
-            for row in 0..rows {
-                let mut passes = bounds[row * WORD + bit] <= self.gates[row];
+            for bit in 0..32usize {
+                let at = comptime!(32 * word + bit);
+                let mut passes = bounds[at] <= queries.limits[top + comptime!(at / GROUP)];
                 if comptime!(!pass.is_outgoing()) {
-                    passes = passes || bounds[row * WORD + bit] <= limit;
+                    passes = passes || bounds[at] <= points.limits[left + comptime!(at % GROUP)];
                 }
                 if passes {
-                    marks[row] |= comptime!(1u32 << bit);
+                    marks |= comptime!(1u32 << bit);
                 }
             }
-        }
-        #[unroll]
-        for row in 0..rows {
-            if marks[row] != 0 {
+            if marks != 0 {
                 let at = self.queued[0];
-                self.queue[at] = pair::<u32>(marks[row], (panel * rows + row) as u32);
+                self.queue[at] = pair::<u32>(marks, (panel * words + word) as u32);
                 self.queued[0] = at + 1;
             }
         }
     }
 
     fn list_queued(&mut self, filter: &mut Filter, work: &Work) {
-        let (rows, apart) = (comptime!(self.layout.rows), comptime!(self.layout.apart));
+        let words = comptime!(self.layout.rows / IN_WORD);
         let mut count = 0u32.runtime();
         for entry in 0..self.queued[0] {
             let marked = self.queue[entry];
             count += marked[0].count_ones();
         }
-        let mut at = reserve(filter, count, comptime!(self.layout.in_planes)) as usize;
+        let mut at = reserve(filter, count, comptime!(self.layout.in_planes));
         let has_room = at + count as usize <= filter.pair_queries.len();
         for entry in 0..select(has_room, self.queued[0], 0usize) {
             let marked = self.queue[entry];
-            let (panel, row) = (marked[1] as usize / rows, marked[1] as usize % rows);
-            let query = filter.queries[self.top + row * apart] | select(work.mirror == NONE, 0u32, MUTUAL);
+            let (panel, word) = (marked[1] as usize / words, marked[1] as usize % words);
             let mut rest = marked[0];
             while rest != 0 {
-                filter.pair_queries[at] = query;
-                filter.pair_places[at] = (panel * PANEL + self.word * WORD) as u32 + rest.trailing_zeros();
+                let bit = rest.trailing_zeros() as usize;
+                let row = self.top + word * IN_WORD + bit / GROUP;
+                list(filter, work, at, row, panel * PANEL + self.left + bit % GROUP);
                 rest &= rest - 1;
                 at += 1;
             }
@@ -185,41 +206,45 @@ UnitQueries { top, word, gates, components, least, queue: Array::new(QUEUE), que
         self.queued[0] = 0;
     }
 
-    /// Notes the least bounds of the run, and lists what is left.
-    pub fn finish(&mut self, filter: &mut Filter, work: &Work) {
-        let (rows, apart) = (comptime!(self.layout.rows), comptime!(self.layout.apart));
-        let groups = comptime!(filter.pass.groups());
-        let mut bounds = Array::<f32>::new(comptime!(rows * groups));
-        let mut count = 0u32.runtime();
-        #[unroll]
-        for at in 0..comptime!(rows * groups) {
-            let mask = comptime!(if filter.pass.lists_all() { u32::MAX } else { !PLACE_BITS });
-            bounds[at] = f32::reinterpret(u32::reinterpret(self.least[at]) & mask);
-            count += u32::cast_from(bounds[at] <= self.gates[comptime!(at / groups)]);
-        }
-        if comptime!(filter.pass != Pass::Estimate) {
+    /// Lists what is left, and notes the least bounds of the run. The whole cube must call it.
+    pub fn finish(&mut self, filter: &mut Filter, work: &Work, queries: &Ends) {
+        let (rows, in_planes) = (comptime!(self.layout.rows), comptime!(self.layout.in_planes));
+        if comptime!(filter.pass == Pass::Estimate) {
+            let mut count = 0u32.runtime();
             #[unroll]
             for row in 0..rows {
-                let query = filter.queries[self.top + row * apart];
-                if query != NONE {
-                    note(filter, work.cell, query as usize, bounds[row]);
+                count += u32::cast_from(is_picked(queries, self.top + row, self.least[row]));
+            }
+            let mut at = reserve(filter, count, in_planes);
+            #[unroll]
+            for row in 0..rows {
+                if is_picked(queries, self.top + row, self.least[row]) {
+                    list_pick(filter, work, at, self.top + row, self.least[row]);
+                    at += 1;
                 }
             }
-        }
-        if comptime!(filter.pass.lists_all()) {
-self.list_queued(filter, work);
-} else {
-let mut next = reserve(filter, count, comptime!(self.layout.in_planes)) as usize;
-            if next + count as usize <= filter.pair_queries.len() {
-                #[unroll]
-                for at in 0..comptime!(rows * groups) {
-                    let row = comptime!(at / groups);
-                    if bounds[at] <= self.gates[row] {
-                        let place = (u32::reinterpret(self.least[at]) & PLACE_BITS) as usize;
-                        let word = (work.first + place / WORD) * PANEL + self.word * WORD;
-                        filter.pair_queries[next] = filter.queries[self.top + row * apart];
-                        filter.pair_places[next] = (word + place % WORD) as u32;
-                        next += 1;
+        } else {
+            if comptime!(filter.pass.lists_all()) {
+                self.list_queued(filter, work);
+            }
+            let (unit, shared) = (UNIT_POS as usize, SharedMemory::<Atomic<i32>>::new(PANEL));
+            shared[unit].store(i32::MAX);
+            sync_cube();
+            #[unroll]
+            for row in 0..rows {
+                shared[self.top + row].fetch_min(i32::reinterpret(self.least[row]));
+            }
+            sync_cube();
+            if unit < comptime!(self.layout.height) {
+                let (least, query) = (f32::reinterpret(shared[unit].load()), filter.queries[work.top + unit]);
+                if query != NONE {
+                    note(filter, work.cell, query as usize, without_place(least));
+                }
+                if comptime!(!filter.pass.lists_all()) {
+                    let picked = is_picked(queries, unit, least);
+                    let at = reserve(filter, u32::cast_from(picked), in_planes);
+                    if picked {
+                        list_pick(filter, work, at, unit, least);
                     }
                 }
             }
@@ -227,9 +252,55 @@ let mut next = reserve(filter, count, comptime!(self.layout.in_planes)) as usize
     }
 }
 
+/// The lesser of two bounds, or either if both are negative. Some GPUs can take the least of three
+/// integers at once, but only of two floats.
+#[cube]
+fn lesser(a: f32, b: f32) -> f32 {
+    f32::reinterpret(min(i32::reinterpret(a), i32::reinterpret(b)))
+}
+
+#[cube]
+fn least_of(
+    bounds: &Array<f32>,
+    #[comptime] first: usize,
+    #[comptime] apart: usize,
+    #[comptime] count: usize,
+) -> f32 {
+    let mut least = bounds[first];
+    #[unroll]
+    for number in 1..count {
+        least = lesser(least, bounds[comptime!(first + number * apart)]);
+    }
+    least
+}
+
+/// No greater than the bound, unless that is negative.
+#[cube]
+fn without_place(bound: f32) -> f32 {
+    f32::reinterpret(u32::reinterpret(bound) & comptime!(!PLACE_BITS))
+}
+
+#[cube]
+fn is_picked(queries: &Ends, row: usize, least: f32) -> bool {
+    without_place(least) <= queries.limits[kept_at(row)]
+}
+
+#[cube]
+fn list_pick(filter: &mut Filter, work: &Work, at: usize, row: usize, least: f32) {
+    if at < filter.pair_queries.len() {
+        list(filter, work, at, row, work.first * PANEL + (u32::reinterpret(least) & PLACE_BITS) as usize);
+    }
+}
+
+#[cube]
+fn list(filter: &mut Filter, work: &Work, at: usize, row: usize, place: usize) {
+    filter.pair_queries[at] = filter.queries[work.top + row] | select(work.mirror == NONE, 0u32, MUTUAL);
+    filter.pair_places[at] = place as u32;
+}
+
 /// Where this unit is to list that many pairs. With `in_planes`, a whole plane of 32 must call it.
 #[cube]
-fn reserve(filter: &mut Filter, count: u32, #[comptime] in_planes: bool) -> u32 {
+fn reserve(filter: &mut Filter, count: u32, #[comptime] in_planes: bool) -> usize {
     let mut start = 0u32.runtime();
     if comptime!(in_planes) {
         let end = plane_inclusive_sum(count);
@@ -240,12 +311,5 @@ fn reserve(filter: &mut Filter, count: u32, #[comptime] in_planes: bool) -> u32 
     } else if count > 0 {
         start = filter.count[0].fetch_add(count);
     }
-    start
-}
-
-/// The lesser of two bounds, or either if both are negative. Some GPUs can take the least of three
-/// integers at once, but only of two floats.
-#[cube]
-pub fn lesser(a: f32, b: f32) -> f32 {
-    f32::reinterpret(min(i32::reinterpret(a), i32::reinterpret(b)))
+    start as usize
 }
