@@ -12,6 +12,9 @@ use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::points::UniquePoints;
 use crate::points::distance::{Rows, comes_first};
 
+/// The children of a place in a heap. Their loads overlap, so more than two make for fewer waits.
+const CHILDREN: usize = 4;
+
 /// What a query keeps of the points that it is offered.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Keep {
@@ -238,11 +241,6 @@ pub fn nearer<F: Float>(a: F, a_id: u32, b: F, b_id: u32, #[comptime] keep: Keep
     if comptime!(keep == Keep::Nearest) { a < b || (a == b && a_id < b_id) } else { a < b }
 }
 
-#[cube]
-fn nearer_than<F: Float>(heaps: &Heaps<F>, distance: F, id: u32, at: usize) -> bool {
-    nearer::<F>(distance, id, heaps.distances[at], id_at::<F>(heaps, at), heaps.keep)
-}
-
 /// Offers a point to the heap of `own`, which ranks by distance alone. `top` is the
 /// heap's greatest distance, and is kept current.
 #[cube]
@@ -321,22 +319,30 @@ fn put<F: Float>(heaps: &mut Heaps<F>, at: usize, distance: F, id: u32) {
 fn replace_top<F: Float>(heaps: &mut Heaps<F>, heap: usize, size: usize, distance: F, id: u32) {
     let mut place = 0usize.runtime();
     loop {
-        let left = 2 * place + 1;
-        if left >= size {
+        let first = CHILDREN * place + 1;
+        if first >= size {
             break;
         }
-        let right = min(left + 1, size - 1);
-        let (left_at, right_at) = (slot::<F>(heaps, heap, left), slot::<F>(heaps, heap, right));
-        let right_is_worse =
-            nearer_than::<F>(heaps, heaps.distances[left_at], id_at::<F>(heaps, left_at), right_at);
-        let from = select(right_is_worse, right_at, left_at);
-        if !nearer_than::<F>(heaps, distance, id, from) {
+        // The worst of the neighbour and the children goes in this place.
+        let mut worst = place;
+        let mut moved = distance;
+        let mut moved_id = id;
+        #[unroll]
+        for child in 0..CHILDREN {
+            let other = min(first + child, size - 1);
+            let at = slot::<F>(heaps, heap, other);
+            let (own, own_id) = (heaps.distances[at], id_at::<F>(heaps, at));
+            let is_worse = nearer::<F>(moved, moved_id, own, own_id, heaps.keep);
+            worst = select(is_worse, other, worst);
+            moved = select(is_worse, own, moved);
+            moved_id = select(is_worse, own_id, moved_id);
+        }
+        if worst == place {
             break;
         }
-        let (moved, moved_id, to) =
-            (heaps.distances[from], id_at::<F>(heaps, from), slot::<F>(heaps, heap, place));
+        let to = slot::<F>(heaps, heap, place);
         put::<F>(heaps, to, moved, moved_id);
-        place = select(right_is_worse, right, left);
+        place = worst;
     }
     let at = slot::<F>(heaps, heap, place);
     put::<F>(heaps, at, distance, id);

@@ -184,6 +184,17 @@ pub fn kept_at(place: usize) -> usize {
     place + place / 16 * 4
 }
 
+/// The values of some ends from a place on. They are among one sixteen.
+#[cube]
+pub fn adjacent<E: CubePrimitive>(values: &SharedMemory<E>, place: usize, #[comptime] count: usize) -> Array<E> {
+    let (first, mut own) = (kept_at(place), Array::<E>::new(count));
+    #[unroll]
+    for at in 0..count {
+        own[at] = values[first + at];
+    }
+    own
+}
+
 #[cube]
 impl Ends {
     pub fn new() -> Ends {

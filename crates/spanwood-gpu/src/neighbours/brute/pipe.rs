@@ -149,29 +149,35 @@ impl Pipe {
         for at in 0..2 * DOWN * ACROSS {
             self.sums.index_mut(comptime!(at / 2))[at % 2] = Sums::new(0i32);
         }
-        if comptime!(self.held > 0) {
-            #[unroll]
-            for slab in 0..comptime!(self.held) {
+        let mut slab = 0usize.runtime();
+        loop {
+            let (slice, is_last) = (self.next[0] % 2, slab + 1 == self.slabs);
+            if comptime!(self.held > 0) {
                 self.add_slice(points, slab);
-            }
-        } else {
-            let mut slab = 0usize.runtime();
-            loop {
-                let slice = self.next[0] % 2;
+            } else {
                 self.stage(slice);
-                slab = select(slab + 1 == self.slabs, 0usize, slab + 1);
-                self.fetch_queries(queries, slab);
+                self.fetch_queries(queries, select(is_last, 0usize, slab + 1));
                 sync_cube();
                 self.add_slice(points, slice);
-                if slab == 0 {
-                    break;
-                }
+            }
+            slab += 1;
+            if is_last {
+                break;
             }
         }
     }
 
     fn add_slice(&mut self, points: &mut Array<Words>, slice: usize) {
         let mma = cmma::MmaDefinition::<i8, i8, i32>::new(16usize, 8usize, 32usize);
+        let mut columns = Sequence::<Array<Bytes>>::new();
+        #[unroll]
+        for at in 0..2 * ACROSS {
+            let (own, mut bytes) = (self.coming_points[at % ACROSS], Array::<Bytes>::new(2usize));
+            bytes[0] = Bytes::reinterpret(own[comptime!(at / ACROSS * 2)]);
+            bytes[1] = Bytes::reinterpret(own[comptime!(at / ACROSS * 2 + 1)]);
+            columns.push(bytes);
+        }
+        self.fetch_points(points);
         let first = slice * SLICE + UNIT_POS as usize % 32;
         #[unroll]
         for step in 0..2 * DOWN {
@@ -184,14 +190,10 @@ impl Pipe {
             }
             #[unroll]
             for across in 0..ACROSS {
-                let own = self.coming_points[across];
-                let mut columns = Array::<Bytes>::new(2usize);
-                columns[0] = Bytes::reinterpret(own[comptime!(2 * half)]);
-                columns[1] = Bytes::reinterpret(own[comptime!(2 * half + 1)]);
-                mma.execute_inplace(&rows, &columns, self.sums.index_mut(comptime!(down * ACROSS + across)));
+                let sums = self.sums.index_mut(comptime!(down * ACROSS + across));
+                mma.execute_inplace(&rows, columns.index(comptime!(half * ACROSS + across)), sums);
             }
         }
-        self.fetch_points(points);
     }
 
     /// The product of one of this lane's queries and one of its points.

@@ -6,7 +6,7 @@
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm};
 
-use super::filter::{Ends, Filter, GROUP, GROUPS, PANEL, kept_at, point_end, query_end, work};
+use super::filter::{Ends, Filter, GROUP, GROUPS, PANEL, adjacent, point_end, query_end, work};
 use super::unit::{Layout, Unit};
 use crate::device::check_loops;
 use crate::points::distance::extend;
@@ -131,10 +131,10 @@ pub fn sweep<F: Float + CubeElement, N: Size>(
 
         let factor =
             if comptime!(norm == Norm::SquaredL2) { f32::new(-1.0) } else { 1.0 - allowance(width) };
+        let (own_terms, terms) = (adjacent(&queries.terms, top, ROWS), adjacent(&points.terms, left, GROUP));
         #[unroll]
         for at in 0..ROWS * GROUP {
-            let own_term = queries.terms[kept_at(top) + comptime!(at / GROUP)];
-            let ends = own_term + points.terms[kept_at(left) + comptime!(at % GROUP)];
+            let ends = own_terms[comptime!(at / GROUP)] + terms[comptime!(at % GROUP)];
             sums[at] = fma(sums[at], factor, ends);
         }
         own.take(filter, &work, panel, &mut sums, &queries, &points);

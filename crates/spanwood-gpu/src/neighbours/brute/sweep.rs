@@ -92,7 +92,8 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 let (count, swept) = (device.read(&count)?[0] as usize, size * (to - from));
                 progress()?;
                 if crate::knob("TRACE", 0) > 0 { eprintln!("{:?} blocks {size} panels {from}..{to} pairs {count} bytes {}", self.pass, batch.codes.is_some()); }
-                let is_too_coarse = count > FEW_PAIRS.min(room) && count * crate::knob("COST", MEASURE_COST) > swept * TILE;
+                let due = (swept * TILE / crate::knob("COST", MEASURE_COST)).max(2 * size * PANEL * self.expected * (to - from) / panels);
+                let is_too_coarse = count > due.max(FEW_PAIRS.min(room));
                 if self.pass.lists_all() && is_too_coarse && batch.codes.take().is_some() {
                     continue;
                 }
@@ -166,7 +167,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
             let mut l = KernelLauncher::<R>::new(settings.clone());
             l.with_scope(|s| s.device_properties(device.client.properties()));
             let a = || ArrayCompilationArg { inplace: None };
-            let k = tensor::sweep::Sweep::<R>::new(settings, device.client.clone(), a(), a(), a(), a(), (), <super::filter::Filter as LaunchArg>::register(filter(), &mut l), crate::knob("DUMP", 0) - 1, crate::knob("AHEAD", 2));
+            let k = tensor::sweep::Sweep::<R>::new(settings, device.client.clone(), a(), a(), a(), a(), (), <super::filter::Filter as LaunchArg>::register(filter(), &mut l), crate::knob("DUMP", 0) - 1, crate::knob("AHEAD", 1));
             let mut o = <C as Compiler>::CompilationOptions::default();
             o.supports_features.grid_constants = true;
             let r = C::default().compile(k.define(), &o, ExecutionMode::Unchecked, u32::cube_type()).unwrap();
@@ -185,7 +186,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                     own.terms.arg(),
                     points.words.arg(),
                     points.terms.arg(),
-                    points.slabs, filter(), tensor::held(device, points.slabs), crate::knob("AHEAD", 2),
+                    points.slabs, filter(), tensor::held(device, points.slabs), crate::knob("AHEAD", 1),
                 );
             }
         } else {

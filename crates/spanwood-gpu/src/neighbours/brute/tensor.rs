@@ -16,7 +16,7 @@ use spanwood_core::Norm;
 
 use super::codes::SLICE;
 use super::filter::{
-    CLOSED, End, Ends, Filter, GROUP, KEPT, PANEL, kept_at, point_end, query_end, work,
+    CLOSED, End, Ends, Filter, GROUP, KEPT, PANEL, adjacent, kept_at, point_end, query_end, work,
 };
 use super::pipe::{Pipe, ROWS, Words, corner};
 use super::unit::{Layout, Unit};
@@ -93,15 +93,13 @@ pub fn sweep(
         coming_terms = point_terms[next];
 
         let mut bounds = Array::<f32>::new(ROWS * GROUP);
+        let (terms, steps) = (adjacent(&points.terms, left, GROUP), adjacent(&point_steps, left, GROUP));
+        let (own_terms, own_steps) = (adjacent(&queries.terms, top, ROWS), adjacent(&query_steps, top, ROWS));
         #[unroll]
-        for row in 0..ROWS {
-            #[unroll]
-            for column in 0..GROUP {
-                let (query, point) = (kept_at(top) + row, kept_at(left) + column);
-                let product = f32::cast_from(pipe.sum(row, column)) * point_steps[point];
-                let ends = queries.terms[query] + points.terms[point];
-                bounds[row * GROUP + column] = fma(product, query_steps[query], ends);
-            }
+        for at in 0..ROWS * GROUP {
+            let (row, column) = (comptime!(at / GROUP), comptime!(at % GROUP));
+            let product = f32::cast_from(pipe.sum(row, column)) * steps[column];
+            bounds[at] = fma(product, own_steps[row], own_terms[row] + terms[column]);
         }
         own.take(filter, &work, panel, &mut bounds, &queries, &points);
     }

@@ -7,7 +7,7 @@
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use super::filter::{Ends, Filter, GROUP, LONGEST_RUN, MUTUAL, PANEL, Pass, Work, kept_at, note};
+use super::filter::{Ends, Filter, GROUP, LONGEST_RUN, MUTUAL, PANEL, Pass, Work, adjacent, kept_at, note};
 use crate::points::frame::PADDING;
 use crate::sort::pair;
 
@@ -64,13 +64,15 @@ impl Unit {
         queries: &Ends,
         points: &Ends,
     ) {
-        let (rows, top, left) = (comptime!(self.layout.rows), kept_at(self.top), kept_at(self.left));
+        let rows = comptime!(self.layout.rows);
         if comptime!(filter.pass.is_outgoing()) {
+            let own = adjacent(&queries.components, self.top, rows);
+            let others = adjacent(&points.components, self.left, GROUP);
+            let cores = adjacent(&points.limits, self.left, GROUP);
             #[unroll]
             for at in 0..comptime!(rows * GROUP) {
-                let (query, point) = (top + comptime!(at / GROUP), left + comptime!(at % GROUP));
-                let is_inside = points.components[point] == queries.components[query];
-                bounds[at] = select(is_inside, PADDING, max(bounds[at], points.limits[point]));
+                let (row, column) = (comptime!(at / GROUP), comptime!(at % GROUP));
+                bounds[at] = select(own[row] == others[column], PADDING, max(bounds[at], cores[column]));
             }
         }
         if comptime!(!filter.pass.lists_all()) {
@@ -83,11 +85,12 @@ impl Unit {
                 self.least[row] = lesser(self.least[row], placed);
             }
         } else {
-            let mut passes = false.runtime();
-            #[unroll]
-            for row in 0..rows {
-                let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
-                passes = passes || least <= queries.limits[top + row];
+            let gates = adjacent(&queries.limits, self.top, rows);
+let mut passes = false.runtime();
+#[unroll]
+for row in 0..rows {
+let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
+                passes = passes || least <= gates[row];
                 self.least[row] = lesser(self.least[row], least);
             }
             if comptime!(filter.pass == Pass::Candidates) {
@@ -96,7 +99,7 @@ impl Unit {
                 }
             }
             if self.any(passes) {
-                self.mark(panel, bounds, queries, points, comptime!(filter.pass));
+                self.mark(panel, bounds, &gates, points, comptime!(filter.pass));
                 if self.any(self.queued[0] + comptime!(rows / IN_WORD) > QUEUE) {
                     self.list_queued(filter, work);
                 }
@@ -153,22 +156,18 @@ impl Unit {
     fn mark(
         &mut self,
         panel: usize,
-        bounds: &Array<f32>,
-        queries: &Ends,
-        points: &Ends,
-        #[comptime] pass: Pass,
+        bounds: &Array<f32>, gates: &Array<f32>, points: &Ends, #[comptime] pass: Pass,
     ) {
-        let (words, top, left) =
-            (comptime!(self.layout.rows / IN_WORD), kept_at(self.top), kept_at(self.left));
+        let (words, limits) = (comptime!(self.layout.rows / IN_WORD), adjacent(&points.limits, self.left, GROUP));
         #[unroll]
         for word in 0..words {
             let mut marks = 0u32.runtime();
             #[unroll]
             for bit in 0..32usize {
                 let at = comptime!(32 * word + bit);
-                let mut passes = bounds[at] <= queries.limits[top + comptime!(at / GROUP)];
+                let mut passes = bounds[at] <= gates[comptime!(at / GROUP)];
                 if comptime!(!pass.is_outgoing()) {
-                    passes = passes || bounds[at] <= points.limits[left + comptime!(at % GROUP)];
+                    passes = passes || bounds[at] <= limits[comptime!(at % GROUP)];
                 }
                 if passes {
                     marks |= comptime!(1u32 << bit);
