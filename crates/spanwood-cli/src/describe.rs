@@ -51,7 +51,8 @@ impl<'a> Clusters<'a> {
         }
     }
 
-    fn report_names(&self, report: &mut Report) {
+    /// Names the largest clusters.
+    pub fn report_names(&self, report: &mut Report) {
         let Some(Words { column, of_clusters }) = &self.words else {
             return self.offer_names(report);
         };

@@ -9,6 +9,7 @@ use spanwood_io::{Input, Outputs, Sheet};
 use super::dbscan::labelled;
 use super::kmeans::nearest::Nearest;
 use crate::Result;
+use crate::describe::Clusters;
 use crate::engine::Engine;
 use crate::map::{KnownNeighbours, Plotter};
 use crate::plot::{PlotArgs, PlotLabels};
@@ -117,8 +118,10 @@ pub fn run(args: &Args) -> Result<()> {
         }
     }
     let known = fitted_map.as_ref().map_or(KnownNeighbours::Unknown, KnownNeighbours::Fitted);
-    let map =
-        plotter.show(plot, &data, PlotLabels::new(&title, &labels, None), known, &mut report)?;
+    let named = Clusters::new(&labels, clusters, &data, engine)?;
+    named.report_names(&mut report);
+    let labelled = PlotLabels::new(&title, &labels, named.words.as_ref());
+    let map = plotter.show(plot, &data, labelled, known, &mut report)?;
     Ending::finish(map.after(sheet), &mut data, &output, report, device, (time, "predict"))
 }
 

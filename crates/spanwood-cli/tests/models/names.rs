@@ -42,6 +42,18 @@ fn words_name_the_clusters_in_the_summary_the_table_and_the_plot() {
 }
 
 #[test]
+fn the_words_of_new_rows_name_the_clusters_of_a_prediction() {
+    let folder = table(["card declined", "password forgotten"]);
+    folder.run(&format!("{FIT} --save model"));
+    let folder = folder.then("predict");
+    let (_, summary) = folder.run("model in.csv --keep text --plot p.svg");
+    for name in ["card, declined", "forgotten, password"] {
+        assert!(summary.contains(&format!(": {name} (8 rows)")), "{summary}");
+        assert_eq!(folder.file("p.svg").matches(&format!("{name}</text>")).count(), 2);
+    }
+}
+
+#[test]
 fn a_png_says_when_its_font_cannot_draw_a_name() {
     let folder = table(["card", "पासवर्ड"]);
     let note = "a script that only .svg shows";
