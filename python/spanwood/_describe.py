@@ -125,7 +125,7 @@ class Describable:
             chosen = numbers if len(rows) == numbers.shape[0] else numbers[rows]
             options = {"metric": self._fitted_space().engine, **check.engine_options(self)}
             found = _native.neighbor_map(lend(chosen), options)[0]
-            warn(found.warnings())
+            warn(found.summary()["warnings"])
             return found.coordinates()
 
         return coordinates, self._SEARCHES

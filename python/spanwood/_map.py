@@ -93,9 +93,8 @@ class NeighborMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, GraphEstima
 
     def _adopt(self, fit: Fit[_native.FittedMap]) -> None:
         self.embedding_ = fit.result.coordinates()
-        self.exact_, self.device_ = fit.result.is_exact(), fit.result.device()
         self._n_features_out = self.embedding_.shape[1]
-        self._fit = fit
+        super()._adopt(fit)
 
     @staticmethod
     def _result_of(loaded: _native.Loaded) -> _native.FittedMap | None:

@@ -47,7 +47,8 @@ class GraphEstimator(Saveable, BaseEstimator):  # type: ignore[misc]  # scikit-l
     _fit: Fit[Any]
 
     def _adopt(self, fit: Fit[Any]) -> None:
-        raise NotImplementedError
+        summary = fit.result.summary()
+        self.exact_, self.device_, self._fit = summary["is_exact"], summary["device"], fit
 
     @staticmethod
     def _result_of(loaded: _native.Loaded) -> Any:
@@ -64,7 +65,7 @@ class GraphEstimator(Saveable, BaseEstimator):  # type: ignore[misc]  # scikit-l
             space.own_rows(options["threads"])
             self._adopt(Fit(result, space))
             self._stage_seconds = dict(seconds)
-            warn(result.warnings())
+            warn(result.summary()["warnings"])
 
     def _graph_options(self) -> dict[str, Any]:
         is_auto = isinstance(self.exact, str) and self.exact == "auto"
@@ -118,6 +119,6 @@ class GraphEstimator(Saveable, BaseEstimator):  # type: ignore[misc]  # scikit-l
 
 def parameters(result: Result) -> dict[str, Any]:
     """Return those of a fit that decide its result."""
-    settings: dict[str, Any] = json.loads(result.settings())
+    settings: dict[str, Any] = json.loads(result.summary()["settings"])
     del settings["device"], settings["threads"]
     return settings | ({"exact": "auto"} if settings["exact"] is None else {})

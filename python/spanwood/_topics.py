@@ -133,7 +133,7 @@ class Topics(Describable, ClusterMixin, GraphEstimator):  # type: ignore[misc]  
         fit = self._fitted
         if fit.map is None:
             found = _native.map_of_topics(fit.result, check.engine_options(self))
-            warn(found.warnings())
+            warn(found.summary()["warnings"])
             fit.map = found.coordinates()
         return fit.map
 
@@ -205,8 +205,7 @@ class Topics(Describable, ClusterMixin, GraphEstimator):  # type: ignore[misc]  
     def _adopt(self, fit: Fit[_native.TopicClustering]) -> None:
         self.labels_, self.probabilities_, self.outlier_scores_ = fit.result.rows()
         self.layers_ = fit.result.layers()
-        self.exact_, self.device_ = fit.result.is_exact(), fit.result.device()
-        self._fit = fit
+        super()._adopt(fit)
 
     @property
     def _fitted(self) -> Fit[_native.TopicClustering]:

@@ -9,6 +9,7 @@ mod describe;
 mod distributed;
 mod dlpack;
 mod error;
+mod graph_fit;
 mod graphs;
 mod hdbscan;
 mod host;

@@ -5,6 +5,7 @@ use spanwood::{NeighborMap, check_memory};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
+use crate::graph_fit::Summary;
 use crate::host::matrix;
 use crate::job::{Job, detached, texts, warn};
 use crate::settings::{Options, settings};
@@ -52,21 +53,8 @@ impl FittedMap {
         table(py, self.0.coordinates(), self.0.n_components())
     }
 
-    fn is_exact(&self) -> bool {
-        self.0.is_exact()
-    }
-
-    fn device(&self) -> String {
-        self.0.device().to_string()
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        texts(self.0.warnings())
-    }
-
-    /// The settings, as JSON.
-    fn settings(&self) -> String {
-        serde_json::json!(self.0.settings()).to_string()
+    fn summary(&self) -> Summary {
+        Summary::new(self.0.is_exact(), self.0.device(), self.0.warnings(), self.0.settings())
     }
 
     fn predictor(

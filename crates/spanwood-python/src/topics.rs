@@ -6,6 +6,7 @@ use spanwood::{Error, TopicPrediction, Topics};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
+use crate::graph_fit::Summary;
 use crate::host::{copied, matrix};
 use crate::job::{Job, detached, texts, warn};
 use crate::settings::{Options, settings};
@@ -58,21 +59,8 @@ impl TopicClustering {
         matrix(py, detached(py, || self.0.memberships())?, shape)
     }
 
-    fn is_exact(&self) -> bool {
-        self.0.is_exact()
-    }
-
-    fn device(&self) -> String {
-        self.0.device().to_string()
-    }
-
-    fn warnings(&self) -> Vec<String> {
-        texts(self.0.warnings())
-    }
-
-    /// The settings, as JSON.
-    fn settings(&self) -> String {
-        serde_json::json!(self.0.settings()).to_string()
+    fn summary(&self) -> Summary {
+        Summary::new(self.0.is_exact(), self.0.device(), self.0.warnings(), self.0.settings())
     }
 
     fn recut(&self, py: Python, options: Options) -> PyResult<Self> {

@@ -24,7 +24,7 @@ use spanwood_core::map::MAX_DIMENSIONS;
 use spanwood_core::{Error, Metric, Points, Progress, Reader, Result};
 
 use crate::device::Ran;
-use crate::topics::{NeighbourGraph, usable};
+use crate::topics::{NeighbourGraph, graph_setters, usable};
 use crate::{Device, TopicClustering, Topics, threads};
 
 /// The settings of a map, which places rows so that neighbours stay neighbours, as UMAP and t-SNE do.
@@ -73,35 +73,7 @@ impl NeighborMap {
         self
     }
 
-    /// As [`Topics::n_neighbors`].
-    pub fn n_neighbors(mut self, neighbours: usize) -> Self {
-        self.n_neighbors = neighbours;
-        self
-    }
-
-    /// As [`Topics::metric`].
-    pub fn metric(mut self, metric: Metric) -> Self {
-        self.metric = metric;
-        self
-    }
-
-    /// As [`Topics::exact`].
-    pub fn exact(mut self, exact: bool) -> Self {
-        self.exact = Some(exact);
-        self
-    }
-
-    /// Where to search, and to lay the map out. [`Device::Auto`] by default.
-    pub fn device(mut self, device: Device) -> Self {
-        self.device = device;
-        self
-    }
-
-    /// The number of CPU threads. One for each core by default.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = Some(threads);
-        self
-    }
+    graph_setters!();
 
     /// Maps the points.
     ///

@@ -27,6 +27,7 @@ mod neighbours;
 mod point_index;
 mod predict;
 mod saved;
+mod setters;
 mod sparse;
 mod subgraph;
 
@@ -42,6 +43,7 @@ pub(crate) use self::level::Level;
 pub(crate) use self::links::{Link, LinkSums, rank_weight};
 pub(crate) use self::neighbours::{NeighbourGraph, usable};
 pub(crate) use self::point_index::{NearestPoints, PointIndex, SAME_POINT};
+pub(crate) use self::setters::graph_setters;
 
 use crate::device::Ran;
 use crate::{Device, threads};
@@ -110,37 +112,7 @@ impl Topics {
         self
     }
 
-    /// The nearest distinct rows that each is linked to: 20 by default, or all if they are fewer.
-    pub fn n_neighbors(mut self, neighbours: usize) -> Self {
-        self.n_neighbors = neighbours;
-        self
-    }
-
-    /// The distance between rows: cosine by default, or Euclidean, Manhattan or Chebyshev.
-    pub fn metric(mut self, metric: Metric) -> Self {
-        self.metric = metric;
-        self
-    }
-
-    /// Whether to find the true neighbours, which takes quadratic time, or nearly all of them in
-    /// time n^1.5 or less, wherever that is faster. By default they are exact up to 100,000 distinct
-    /// rows, or 16 columns.
-    pub fn exact(mut self, exact: bool) -> Self {
-        self.exact = Some(exact);
-        self
-    }
-
-    /// Where to prepare the rows and search for neighbours. [`Device::Auto`] by default.
-    pub fn device(mut self, device: Device) -> Self {
-        self.device = device;
-        self
-    }
-
-    /// The number of CPU threads. One for each core by default.
-    pub fn threads(mut self, threads: usize) -> Self {
-        self.threads = Some(threads);
-        self
-    }
+    graph_setters!();
 
     /// Clusters the points.
     ///
