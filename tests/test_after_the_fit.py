@@ -181,6 +181,10 @@ def test_a_recut_has_any_number_of_clusters_up_to_the_leaves(blobs, method, tmp_
     assert load(tmp_path / "model").predict(blobs + 0.01).max() == 2
     with pytest.warns(UserWarning, match=f"{leaves} clusters, not 999"):
         model.recut(n_clusters=999)
+    at_once = model.recut(n_clusters=3, min_cluster_size=15)
+    in_turn = model.recut(min_cluster_size=15).recut(n_clusters=3)
+    assert at_once.get_params() == in_turn.get_params()
+    assert_array_equal(at_once.probabilities_, in_turn.probabilities_)
 
 
 def test_clusters_that_part_at_one_distance_stay_apart():

@@ -212,11 +212,11 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
             raise ValueError(f"recut cannot change {name}, but only {known}; that needs a new fit")
         fitted = json.loads(fit.clustering.settings())["min_samples"]
         parameters = fit.parameters | changes | {"min_samples": fitted, "n_jobs": self.n_jobs}
-        clustering = fit.clustering.recut(_options.options(parameters, fit.space))
-        if n_clusters is not None:
-            if "cluster_selection_epsilon" in changes:
-                raise ValueError("recut takes n_clusters or cluster_selection_epsilon, not both")
-            clustering = clustering.recut_into(check.count("n_clusters", n_clusters))
+        if n_clusters is not None and "cluster_selection_epsilon" in changes:
+            raise ValueError("recut takes n_clusters or cluster_selection_epsilon, not both")
+        count = check.optional_count("n_clusters", n_clusters)
+        clustering = fit.clustering.recut(_options.options(parameters, fit.space), count)
+        if count is not None:
             found = json.loads(clustering.settings())
             parameters |= {name: found[name] for name in _options.OF_THE_COUNT}
         model: HDBSCAN = clone(self).set_params(**parameters)

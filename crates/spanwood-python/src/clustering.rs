@@ -45,13 +45,14 @@ impl Clustering {
         serde_json::json!(self.0.settings()).to_string()
     }
 
-    fn recut(&self, py: Python, options: Options) -> PyResult<Self> {
+    /// With a number of clusters, it finds the epsilon that gives them.
+    fn recut(&self, py: Python, options: Options, clusters: Option<usize>) -> PyResult<Self> {
         let settings = settings(&options)?;
-        self.read(py, 96, |fit| fit.recut(&settings)).map(Self)
-    }
-
-    fn recut_into(&self, py: Python, clusters: usize) -> PyResult<Self> {
-        self.read(py, 96, |fit| fit.recut_into(clusters)).map(Self)
+        let cut = |fit: &spanwood::Clustering| match clusters {
+            None => fit.recut(&settings),
+            Some(clusters) => fit.recut_to_count(&settings, clusters),
+        };
+        self.read(py, 96, cut).map(Self)
     }
 
     fn dbscan<'py>(&self, py: Python<'py>, cut: f64, size: usize) -> PyResult<List<'py, i32>> {

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use spanwood_core::{Edge, Error, Lazy, Metric, NONE, Points, Result, Span, Stage, reserve};
 
 use super::centres::Members;
+use super::condense::CondensedTree;
 use super::hierarchy::{Hierarchy, LazyHierarchy};
 use super::on_gpu::RowLabels;
 use super::{Hdbscan, cut, scores};
@@ -162,6 +163,15 @@ impl Clustering {
     /// # Errors
     /// If a setting is out of range, or `settings` has another `min_samples`, metric or `alpha`.
     pub fn recut(&self, settings: &Hdbscan) -> Result<Self> {
+        self.recut_by(settings, |settings, _| settings)
+    }
+
+    /// A recut, whose selection `adjust` may change once it has seen the condensed tree.
+    pub(super) fn recut_by(
+        &self,
+        settings: &Hdbscan,
+        adjust: impl FnOnce(Hdbscan, &CondensedTree) -> Hdbscan + Send,
+    ) -> Result<Self> {
         let settings = settings.for_tree_of(&self.settings)?;
         let of_search = |warning: &&Warning| {
             !matches!(warning, Warning::RepeatedRows { .. } | Warning::OtherCount { .. })
@@ -172,11 +182,19 @@ impl Clustering {
             let shape = |settings: &Hdbscan| {
                 (settings.min_cluster_size, settings.cluster_selection_persistence)
             };
-            let (tree, min_size) = (Arc::clone(tree), settings.min_cluster_size);
-            let hierarchy = match shape(&settings) == shape(&self.settings) {
-                true => Hierarchy::selected(tree, Arc::clone(condensed), &settings, min_size),
-                false => Hierarchy::new(tree, &settings, Span::silent(Stage::Hierarchy))?,
+            let condensed = match shape(&settings) == shape(&self.settings) {
+                true => Arc::clone(condensed),
+                false => {
+                    CondensedTree::new(tree, &settings, Span::silent(Stage::Hierarchy))?.into()
+                }
             };
+            let settings = adjust(settings, &condensed);
+            let hierarchy = Hierarchy::selected(
+                Arc::clone(tree),
+                condensed,
+                &settings,
+                settings.min_cluster_size,
+            );
             Ok(Self::new(settings, hierarchy, self.device, warnings))
         })
     }

@@ -5,6 +5,7 @@
 
 use spanwood_core::{Error, NONE, Result};
 
+use super::condense::CondensedTree;
 use super::{Clustering, Hdbscan, Selection};
 use crate::Warning;
 
@@ -28,35 +29,47 @@ impl Clustering {
     /// # Errors
     /// If `n_clusters` is 0.
     pub fn recut_into(&self, n_clusters: usize) -> Result<Self> {
+        self.recut_to_count(&self.settings, n_clusters)
+    }
+
+    /// [`recut`](Self::recut) with other `settings` and then [`recut_into`](Self::recut_into), with
+    /// the rows labelled only once.
+    ///
+    /// # Errors
+    /// As those two.
+    pub fn recut_to_count(&self, settings: &Hdbscan, n_clusters: usize) -> Result<Self> {
         Error::unless_at_least("n_clusters", n_clusters, 1)?;
-        let hierarchy = &self.try_hierarchy()?.condensed;
-        let count = |settings: &Hdbscan| {
-            let chosen = settings.select(hierarchy, settings.min_cluster_size);
-            (0..).zip(chosen).filter(|(id, chosen)| id == chosen).count()
-        };
-        let mut settings = self.settings.clone().cluster_selection_epsilon(0.0);
-        settings.allow_single_cluster |= n_clusters == 1;
-        if count(&settings) < n_clusters {
-            settings.cluster_selection_method = Selection::Leaf;
-        }
-
-        let children = hierarchy.clusters.iter().filter(|cluster| cluster.parent != NONE);
-        let mut births = Vec::from_iter(children.map(|child| hierarchy.unit.distance(child.birth)));
-        births.sort_unstable_by(f64::total_cmp);
-        births.dedup();
-        // Halfway between two births, a rounding of either changes nothing.
-        let between = births.array_windows().map(|&[low, high]| f64::midpoint(low, high));
-        let beyond = births.last().map(|last| last * (1.0 + 1e-6));
-        let epsilons = Vec::from_iter([0.0].into_iter().chain(between).chain(beyond));
-        let count_at = |at: &f64| count(&settings.clone().cluster_selection_epsilon(*at));
-        let too_many = epsilons.partition_point(|epsilon| count_at(epsilon) > n_clusters);
-        let is_exact =
-            epsilons.get(too_many).is_some_and(|epsilon| count_at(epsilon) == n_clusters);
-        let epsilon = epsilons[if is_exact { too_many } else { too_many.saturating_sub(1) }];
-
-        let mut cut = self.recut(&settings.cluster_selection_epsilon(epsilon))?;
+        let mut cut =
+            self.recut_by(settings, |settings, tree| for_count(settings, tree, n_clusters))?;
         let (found, asked) = (cut.n_clusters(), n_clusters);
         cut.warnings.extend((found != asked).then_some(Warning::OtherCount { found, asked }));
         Ok(cut)
     }
+}
+
+/// The settings, with the method and the epsilon that come nearest to that many clusters.
+fn for_count(settings: Hdbscan, hierarchy: &CondensedTree, n_clusters: usize) -> Hdbscan {
+    let count = |settings: &Hdbscan| {
+        let chosen = settings.select(hierarchy, settings.min_cluster_size);
+        (0..).zip(chosen).filter(|(id, chosen)| id == chosen).count()
+    };
+    let mut settings = settings.cluster_selection_epsilon(0.0);
+    settings.allow_single_cluster |= n_clusters == 1;
+    if count(&settings) < n_clusters {
+        settings.cluster_selection_method = Selection::Leaf;
+    }
+
+    let children = hierarchy.clusters.iter().filter(|cluster| cluster.parent != NONE);
+    let mut births = Vec::from_iter(children.map(|child| hierarchy.unit.distance(child.birth)));
+    births.sort_unstable_by(f64::total_cmp);
+    births.dedup();
+    // Halfway between two births, a rounding of either changes nothing.
+    let between = births.array_windows().map(|&[low, high]| f64::midpoint(low, high));
+    let beyond = births.last().map(|last| last * (1.0 + 1e-6));
+    let epsilons = Vec::from_iter([0.0].into_iter().chain(between).chain(beyond));
+    let count_at = |at: &f64| count(&settings.clone().cluster_selection_epsilon(*at));
+    let too_many = epsilons.partition_point(|epsilon| count_at(epsilon) > n_clusters);
+    let is_exact = epsilons.get(too_many).is_some_and(|epsilon| count_at(epsilon) == n_clusters);
+    let epsilon = epsilons[if is_exact { too_many } else { too_many.saturating_sub(1) }];
+    settings.cluster_selection_epsilon(epsilon)
 }
