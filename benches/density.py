@@ -2,17 +2,44 @@
 
 python benches/density.py halos:1000000 --eps 0.002
 python benches/density.py topics:1000000 --eps 0.15
+python benches/density.py halos:10000000 --eps 0.00093 --device cuda --repeat 9
+
+On CUDA the rows are a PyTorch tensor on the GPU, unless --from-host is given. On any GPU the labels
+are checked against the CPU's. The first read of `core_sample_indices_` is timed apart.
 """
 
 import argparse
 from importlib.util import find_spec
 from statistics import median
+from typing import Any
 
 import numpy as np
 
 import spanwood
-from measure import positive, sized, timed
-from workloads import POINT_SETS
+from measure import positive, sized, timed, verdict
+from workloads import POINT_SETS, Points
+
+
+def time_fits(model: spanwood.DBSCAN, rows: Any, repeat: int) -> float:
+    """Print the medians of the fit and of its stages, after one fit to warm up."""
+    model.fit(rows)
+    runs = []
+    for _ in range(repeat):
+        whole, stages = timed(model.fit, rows)[0], model._stage_seconds
+        runs.append({"whole": whole, **stages, "other": whole - sum(stages.values())})
+    medians = {stage: median(run[stage] for run in runs) for stage in runs[0]}
+    whole = medians.pop("whole")
+    listing, cores = timed(lambda: model.core_sample_indices_)
+    print(f"spanwood {whole:8.3f} s  on {model.device_}, {model.labels_.max() + 1} clusters")
+    print("  ms:", ", ".join(f"{stage} {1000 * time:.1f}" for stage, time in medians.items()))
+    print(f"  then {1000 * listing:.1f} ms to list the {len(cores)} core rows")
+    return whole
+
+
+def on_gpu(points: Points, device: str) -> Any:
+    import torch
+
+    return torch.tensor(points, device=device)
 
 
 def main() -> None:
@@ -24,12 +51,19 @@ def main() -> None:
     parser.add_argument("--min-samples", type=positive, default=10, help="(default: 10)")
     parser.add_argument("--device", default="cpu", help="(default: cpu)")
     parser.add_argument("--repeat", type=positive, default=3, help="fits to time (default: 3)")
+    parser.add_argument("--from-host", action="store_true", help="time the upload too")
     args = parser.parse_args()
     points = POINT_SETS[args.input[0]](args.input[1])
-    model = spanwood.DBSCAN(args.eps, min_samples=args.min_samples, device=args.device).fit(points)
-    ours = median(timed(model.fit, points)[0] for _ in range(args.repeat))
-    stages = ", ".join(f"{stage} {time:.3f}" for stage, time in model._stage_seconds.items())
-    print(f"spanwood {ours:8.3f} s  {model.labels_.max() + 1} clusters; {stages}")
+    stays = args.from_host or not args.device.startswith("cuda")
+    model = spanwood.DBSCAN(args.eps, min_samples=args.min_samples, device=args.device)
+    ours = time_fits(model, points if stays else on_gpu(points, args.device), args.repeat)
+
+    if model.device_ != "cpu":
+        expected = spanwood.DBSCAN(args.eps, min_samples=args.min_samples, device="cpu")
+        seconds = timed(expected.fit, points)[0]
+        names = "labels_", "core_sample_indices_"
+        same = all(np.array_equal(getattr(model, name), getattr(expected, name)) for name in names)
+        print(f"its CPU  {seconds:8.3f} s  the same labels and core rows: {verdict(same)}")
 
     if find_spec("dbscan"):
         from dbscan import DBSCAN

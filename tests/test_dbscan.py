@@ -127,6 +127,13 @@ def test_core_rows_and_noise_are_scikit_learns(metric, eps):
     assert_array_equal(ours.components_, theirs.components_)
 
 
+def test_a_new_fit_has_its_own_core_rows():
+    model = DBSCAN(1, min_samples=3)
+    assert not hasattr(model, "core_sample_indices_")
+    assert model.fit([[0], [1], [2], [9]]).core_sample_indices_.tolist() == [1]
+    assert model.fit([[9], [0], [1], [2]]).core_sample_indices_.tolist() == [2]
+
+
 def test_given_distances_are_as_their_points(blobs):
     expected, new = DBSCAN(0.6).fit(blobs), blobs[:40] + 0.1
     search = NearestNeighbors(radius=0.9).fit(blobs)

@@ -29,6 +29,8 @@ class Fit:
     space: Space
     # The estimator's, as they were for the fit.
     parameters: dict[str, Any]
+    # They are listed on first use.
+    core_rows: NDArray[np.intp] | None = None
 
 
 class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # scikit-learn is untyped
@@ -66,8 +68,6 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
     labels_ : int32 array of shape (n_samples,)
         Each row's cluster, numbered from 0 in the order of their first core rows. Noise has -1, a
         row with an infinity -2, and one with a NaN -3.
-    core_sample_indices_ : int64 array of shape (n_core_samples,)
-        The core rows' numbers.
     device_ : str
         The device that ran the fit.
     n_features_in_ : int
@@ -115,7 +115,8 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         Parameters
         ----------
         X : array, list, data frame or sparse matrix of shape (n_samples, n_features)
-            float32 is clustered as float32, and anything else as float64. The model keeps a copy.
+            float32 is clustered as float32, and anything else as float64. It may be a PyTorch, CuPy
+            or JAX array on a CUDA GPU. The model keeps a copy.
         y : None
             Ignored.
         sample_weight : array of shape (n_samples,), default=None
@@ -139,9 +140,9 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
             options = self._options(space)
             box = [] if self.boxsize is None else check.numbers("boxsize", np.ravel(self.boxsize))
             table = _lend(space.to_fit(points), space)
-            clustering, seconds = _native.dbscan(table, weights, list(box), options)
-            space.own_rows(options["threads"])
-            self._adopt(Fit(clustering, space, parameters))
+            with space.owning_rows(options["threads"]):
+                clustering, seconds = _native.dbscan(table, weights, list(box), options)
+            self._adopt(Fit(clustering, space, parameters), options["threads"])
             self._stage_seconds = dict(seconds)
         return self
 
@@ -153,6 +154,15 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
             "search": SEARCHES[check.choice("algorithm", self.algorithm, SEARCHES)],
             **check.engine_options(self),
         }
+
+    @property
+    def core_sample_indices_(self) -> NDArray[np.intp]:
+        """The core rows' numbers, ascending."""
+        check_is_fitted(self)
+        fit = self._fit
+        if fit.core_rows is None:
+            fit.core_rows = fit.clustering.core_rows()
+        return fit.core_rows
 
     @property
     def components_(self) -> Any:
@@ -188,15 +198,15 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         return table.drop(columns=[name for name in table if name.startswith("median_")])
 
     def _n_clusters(self) -> int:
-        return int(self._fit.clustering.rows()[0].max(initial=-1)) + 1
+        return self._fit.clustering.n_clusters()
 
     def _typical(self, rows: _native.Labelled) -> list[list[int]]:
         remoteness = np.ones(len(rows["labels"]))
         remoteness[self.core_sample_indices_] = 0
         return _native.least_remote(rows["labels"], rows["clusters"], None, remoteness)
 
-    def _adopt(self, fit: Fit) -> None:
-        self.labels_, self.core_sample_indices_ = fit.clustering.rows()
+    def _adopt(self, fit: Fit, threads: int | None = 1) -> None:
+        self.labels_ = fit.clustering.labels(threads)
         self.device_, self._fit = fit.clustering.device(), fit
 
     def _contents(self, *, whole: bool) -> tuple[_native.Contents, dict[str, Any]]:
@@ -226,6 +236,8 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
         assert loaded["dbscan"] is not None
         # A pickle from before format version 5 holds sparse rows beside its saved model.
         parameters, sparse = self.__dict__.pop("_as_fitted", (parameters_of(self), None))
+        # An older pickle also holds this, which is now read off the model.
+        self.__dict__.pop("core_sample_indices_", None)
         engine = self._parameters_of(loaded)["metric"]
         space = space_of(loaded["points"] if sparse is None else sparse, parameters, engine=engine)
         if space.engine != engine:

@@ -16,6 +16,7 @@ from numpy.testing import assert_array_equal
 from torch.profiler import ProfilerActivity, profile
 
 from spanwood import (
+    DBSCAN,
     HDBSCAN,
     KMeans,
     NearestNeighbors,
@@ -133,6 +134,33 @@ def test_hdbscan_equals_the_cpus(place, metric, dtype, columns):
     found, expected = HDBSCAN(**settings).fit(place(X)), HDBSCAN(**settings, device="cpu").fit(X)
     assert (found.device_, found.n_features_in_) == ("cuda:0", columns)
     for name in ["labels_", "probabilities_", "core_distances_", "centroids_", "medoids_"]:
+        assert_array_equal(getattr(found, name), getattr(expected, name), name)
+
+
+@pytest.mark.parametrize("device", ["auto", "cpu"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("settings", "weight"),
+    [
+        ({}, None),
+        ({}, 2),
+        ({}, 0.5),
+        ({"algorithm": "brute"}, None),
+        ({"boxsize": 3}, None),
+        ({"metric": "cosine", "eps": 5e-5}, None),
+        ({"min_samples": 10**6}, None),
+    ],
+)
+def test_dbscan_equals_the_cpus(settings, weight, dtype, device):
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((60_000, 3)).astype(dtype)[rng.integers(0, 60_000, 70_000)]
+    X[[5, 70], 1] = np.nan, np.inf
+    settings, weights = {"eps": 0.08} | settings, weight and np.full(len(X), weight)
+    expected = DBSCAN(**settings, device="cpu").fit(X, sample_weight=weights)
+    found = DBSCAN(**settings, device=device).fit(cupy.asarray(X), sample_weight=weights)
+    is_on_gpu = device == "auto" and not {"boxsize", "min_samples"} & settings.keys() and not weight
+    assert found.device_ == "cuda:0" or not is_on_gpu
+    for name in ["labels_", "core_sample_indices_", "components_"]:
         assert_array_equal(getattr(found, name), getattr(expected, name), name)
 
 

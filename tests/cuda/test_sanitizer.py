@@ -33,6 +33,15 @@ for rows, min_samples in (17, 3), (1501, 70), (600_001, 10):
     assert (found.labels_ == expected.labels_).all()
 """
 
+# The tree at any size, with repeated rows.
+DBSCAN = """
+for rows, dtype in (17, "f4"), (1501, "f8"), (100_001, "f4"):
+    X, settings = clumps(rows, 3, dtype).round(1), dict(eps=0.25, algorithm="kd_tree")
+    X[-5:] = X[0]
+    found, expected = (spanwood.DBSCAN(**settings, device=name).fit(X) for name in ("cuda", "cpu"))
+    assert (found.labels_ == expected.labels_).all()
+"""
+
 # Lists in registers, in shared memory and in heaps; with copies, and from new rows.
 NEIGHBOURS = """
 for columns, dtype in (3, "f4"), (37, "f8"):
@@ -78,8 +87,8 @@ for name in "repeats", "weights", "membership", "forest", "successors", "superpi
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 @pytest.mark.parametrize(
     "script",
-    [HDBSCAN, NEIGHBOURS, KMEANS, TOPICS, OTHERS],
-    ids=["hdbscan", "neighbours", "kmeans", "topics", "others"],
+    [HDBSCAN, DBSCAN, NEIGHBOURS, KMEANS, TOPICS, OTHERS],
+    ids=["hdbscan", "dbscan", "neighbours", "kmeans", "topics", "others"],
 )
 def test_nothing_is_reported(tool, script):
     sanitizer = ["compute-sanitizer", "--tool", tool, "--padding", "4096", "--error-exitcode", "1"]

@@ -4,6 +4,7 @@
 
 mod array;
 mod backend;
+mod dbscan;
 mod hierarchy;
 mod image;
 mod kind;
@@ -19,6 +20,7 @@ pub mod superpixels;
 
 pub use array::{Array, ArrayAccess, CudaMemory, CudaSpan, Memory, PIECE, Runs, Stored, pieces};
 pub use backend::{Backend, Distances};
+pub use dbscan::{DbscanLabels, Density};
 pub use hierarchy::{Branch, Condensing, DeviceHierarchy, Grids, ReadHierarchy, Tally};
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};

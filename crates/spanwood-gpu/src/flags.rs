@@ -1,7 +1,7 @@
 //! A set of numbers as bits, which knows each member's place among the others.
 
 use cubecl::prelude::*;
-use spanwood_core::Result;
+use spanwood_core::{NONE, Result};
 
 use crate::device::{Buffer, CUBE, Device, spread};
 use crate::scan::{PrefixSums, Sums, sum_before};
@@ -14,6 +14,16 @@ pub fn no_members<R: Runtime>(device: &Device<R>, bound: usize) -> Result<Buffer
 #[cube]
 pub fn insert(words: &mut Array<Atomic<u32>>, number: usize) {
     words[number / 32].fetch_or(1u32.runtime() << (number % 32) as u32);
+}
+
+/// Inserts each of some numbers that is not [`NONE`].
+#[cube(launch)]
+pub fn insert_all(numbers: &Array<u32>, words: &mut Array<Atomic<u32>>) {
+    if ABSOLUTE_POS < numbers.len() {
+        if numbers[ABSOLUTE_POS] != NONE {
+            insert(words, numbers[ABSOLUTE_POS] as usize);
+        }
+    }
 }
 
 /// A finished set.

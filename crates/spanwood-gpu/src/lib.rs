@@ -8,7 +8,9 @@
 // A kernel takes each of its buffers as an argument.
 #![allow(clippy::too_many_arguments)]
 
+mod dbscan;
 mod device;
+mod disjoint_sets;
 mod flags;
 mod hash;
 mod hierarchy;

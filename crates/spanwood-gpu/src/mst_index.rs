@@ -1,15 +1,17 @@
-//! What the host asks of a GPU's spanning tree: the tree itself, and on CUDA its hierarchy.
+//! What the host asks of a GPU's spanning tree: the tree itself, on CUDA its hierarchy, and the
+//! clusters of DBSCAN, which a k-d tree finds without it.
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Condensing, CoreDistances, Edge, Key, MstIndex, Observer, ReachabilityTree, ReadHierarchy,
-    Result, Span, Stage, table,
+    Condensing, CoreDistances, DbscanLabels, Density, Edge, Key, MstIndex, Observer,
+    ReachabilityTree, ReadHierarchy, Result, Span, Stage, components_by_spanning_tree, table,
 };
 
-use crate::Scalar;
 use crate::hierarchy::GpuHierarchy;
 use crate::mst::rounds::TreeBuffers;
 use crate::neighbours::index::GpuIndex;
+use crate::neighbours::search::Method;
+use crate::{Scalar, dbscan};
 
 impl<R: Runtime, F: Scalar> MstIndex<F> for GpuIndex<R, F> {
     fn spanning_tree(
@@ -66,5 +68,27 @@ impl<R: Runtime, F: Scalar> MstIndex<F> for GpuIndex<R, F> {
         let copy = || Ok(ReachabilityTree { edges: edges()?, cores: cores()?, rows: rows()? });
         let (outcome, tree) = rayon::join(|| device.run(condense), || device.run_here(copy));
         outcome.and(span.report(1.0)).and(tree)
+    }
+
+    fn components_within(
+        &self,
+        radius: F,
+        are_core: &[bool],
+        observer: Observer,
+    ) -> Result<Vec<u32>> {
+        let Method::KdTree(tree) = &self.own.method else {
+            return components_by_spanning_tree(self, radius, are_core, observer);
+        };
+        dbscan::components_of_rows(&self.own, tree, radius, are_core, observer)
+    }
+
+    fn dbscan(
+        &self,
+        density: Density<F>,
+        rows: usize,
+        observer: Observer,
+    ) -> Result<Option<DbscanLabels>> {
+        let Method::KdTree(tree) = &self.own.method else { return Ok(None) };
+        dbscan::label_rows(&self.own, tree, density, rows, observer).map(Some)
     }
 }

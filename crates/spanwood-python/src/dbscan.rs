@@ -2,7 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use spanwood::{Dbscan, Error, Graph};
+use spanwood::{Dbscan, Error, Graph, check_memory};
 
 use crate::dlpack::Borrowed;
 use crate::error::exception;
@@ -64,10 +64,21 @@ pub fn dbscan(
 
 #[pymethods]
 impl DbscanClustering {
-    /// The labels, and the core rows.
-    fn rows<'py>(&self, py: Python<'py>) -> PyResult<(List<'py, i32>, List<'py, isize>)> {
-        let core_rows = bytemuck::cast_slice(self.0.core_rows());
-        Ok((copied(py, self.0.labels(), Some(1))?, copied(py, core_rows, Some(1))?))
+    fn labels<'py>(&self, py: Python<'py>, threads: Option<usize>) -> PyResult<List<'py, i32>> {
+        copied(py, self.0.labels(), threads)
+    }
+
+    fn core_rows<'py>(&self, py: Python<'py>) -> PyResult<List<'py, isize>> {
+        let rows = self.0.labels().len();
+        let core_rows = detached(py, || {
+            check_memory(24 * rows, format_args!("the core rows among {rows}"))?;
+            Ok(self.0.core_rows())
+        })?;
+        copied(py, bytemuck::cast_slice(core_rows), Some(1))
+    }
+
+    fn n_clusters(&self) -> usize {
+        self.0.n_clusters()
     }
 
     fn device(&self) -> String {

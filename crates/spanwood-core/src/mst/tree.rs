@@ -1,8 +1,8 @@
 //! The minimum spanning tree of indexed points.
 
 use crate::{
-    Condensing, CoreDistances, DisjointSets, Index, Key, Observer, ReadHierarchy, Real, Result,
-    by_rows,
+    Condensing, CoreDistances, DbscanLabels, Density, DisjointSets, Index, Key, Observer,
+    ReadHierarchy, Real, Result, by_rows,
 };
 
 /// An index on whose searches its backend can run Borůvka's algorithm.
@@ -38,6 +38,17 @@ pub trait MstIndex<T: Real>: Index<T> {
         observer: Observer,
     ) -> Result<Vec<u32>> {
         components_by_spanning_tree(self, radius, are_core, observer)
+    }
+
+    /// DBSCAN of that many rows, if the index is on a GPU that can take every step. A row that is
+    /// not the first of a point is left as noise.
+    fn dbscan(
+        &self,
+        _density: Density<T>,
+        _rows: usize,
+        _observer: Observer,
+    ) -> Result<Option<DbscanLabels>> {
+        Ok(None)
     }
 }
 

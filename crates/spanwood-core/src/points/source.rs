@@ -27,7 +27,11 @@ impl<'a> Source<'a> {
     /// The row map, as yet without repeats, given the survey of the rows.
     pub fn row_map<T: Real>(&self, mut survey: Survey) -> Result<RowMap> {
         survey.make_room_for(self.largest_query);
-        let row_map = survey.row_map::<T>(self.reader.width(), self.reader.metric, self.gain)?;
+        let mut row_map =
+            survey.row_map::<T>(self.reader.width(), self.reader.metric, self.gain)?;
+        // An empty row reads as one that holds an infinity.
+        row_map.empty = self.reader.empty_rows();
+        row_map.infinite.retain(|row| row_map.empty.binary_search(row).is_err());
         (self.check)(&row_map).map(|()| row_map)
     }
 }

@@ -21,6 +21,8 @@ pub struct RowMap {
     pub missing: Vec<u32>,
     /// The other rows that hold an infinity.
     pub infinite: Vec<u32>,
+    /// The [empty rows](crate::Reader::empty_rows).
+    pub empty: Vec<u32>,
     /// The first row that holds the largest finite value.
     pub largest_row: usize,
     /// How to read distances between the points.
@@ -28,10 +30,14 @@ pub struct RowMap {
 }
 
 impl RowMap {
-    /// Fails if any row holds NaN or infinity.
+    /// The rows that have no point: those with NaN, those with infinity, and the empty ones.
+    pub fn left_out(&self) -> impl Iterator<Item = usize> {
+        self.missing.iter().chain(&self.infinite).chain(&self.empty).map(|&row| row as usize)
+    }
+
+    /// Fails if any row is left out.
     pub fn check_finite(&self) -> Result<()> {
-        let first = self.missing.first().into_iter().chain(self.infinite.first()).min();
-        first.map_or(Ok(()), |&row| Err(Error::not_finite(row as usize)))
+        self.left_out().min().map_or(Ok(()), |row| Err(Error::not_finite(row)))
     }
 }
 
@@ -80,8 +86,8 @@ impl Survey {
         self
     }
 
-    /// The row map, as yet without repeats. Its unit scales the points so that squared distances,
-    /// times `gain`, are as far from underflow as they can be without overflow.
+    /// The row map, as yet without repeats or empty rows. Its unit scales the points so that
+    /// squared distances, times `gain`, are as far from underflow as they can be without overflow.
     pub fn row_map<T: Real>(self, columns: usize, metric: Metric, gain: f64) -> Result<RowMap> {
         if let (Metric::Cosine, Some(row)) = (metric, self.first_zero) {
             return Err(Error::ZeroVector { row });
@@ -92,7 +98,7 @@ impl Survey {
         };
         let Self { missing, infinite, largest_row, .. } = self;
         let unit = Unit { metric, exponent };
-        Ok(RowMap { repeats: Vec::new(), missing, infinite, largest_row, unit })
+        Ok(RowMap { repeats: Vec::new(), missing, infinite, empty: Vec::new(), largest_row, unit })
     }
 }
 

@@ -10,8 +10,8 @@ use spanwood_core::{Branch, Key, NONE, Result};
 use super::dendrogram::Dendrogram;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+use crate::disjoint_sets::find;
 use crate::flags::{Flags, Ranks, insert, no_members, rank};
-use crate::mst::label::find;
 
 /// Where each node leaves the condensed tree.
 pub struct ExitBuffers {

@@ -13,7 +13,7 @@ use spanwood_core::{NONE, Result, Span};
 
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::mst::label::find;
+use crate::disjoint_sets::find;
 use crate::scan::{PrefixSums, Sums, sum_before};
 use crate::sort::{pair, precedes, sort_pairs};
 

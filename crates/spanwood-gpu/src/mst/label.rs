@@ -1,15 +1,13 @@
 //! The components of a graph in which every node points at one node.
 //!
-//! It is concurrent union-find, with the CPU's numbering. Roots are linked in a scrambled order,
-//! which keeps the trees logarithmically deep, with high probability. In the nodes' own order, a
-//! path would become one chain for some unit to walk alone.
+//! It is [concurrent union-find](crate::disjoint_sets), with the CPU's numbering.
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::flags::{Flags, Ranks, insert, rank};
-use crate::hash::scramble;
+use crate::disjoint_sets::{find, precedes, unite};
+use crate::flags::{Flags, Ranks, insert_all, rank};
 
 /// The parts of a directed 1-out graph. Each is a tree hanging off one cycle.
 pub struct Labelling {
@@ -45,7 +43,7 @@ pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<
         words.arg(),
     );
     let (plain, atomic) = (parent.arg(), parent.arg());
-    unite::launch(
+    unite_edges::launch(
         client,
         spread(nodes),
         CUBE,
@@ -68,16 +66,10 @@ pub fn label<R: Runtime>(device: &Device<R>, successor: &Buffer<u32>) -> Result<
         atomic,
         alarm(),
     );
-    flag::launch(client, spread(nodes), CUBE, firsts.arg(), words.arg());
+    insert_all::launch(client, spread(nodes), CUBE, firsts.arg(), words.arg());
     let flags = Flags::new(device, words)?;
     number::launch(client, spread(nodes), CUBE, firsts.arg(), flags.arg(), labels.arg());
     Ok(Labelling { labels, count: flags.count, closes })
-}
-
-/// Whether one node comes before another in the scrambled order.
-#[cube]
-fn precedes(a: u32, b: u32) -> bool {
-    scramble(a) < scramble(b)
 }
 
 /// An edge to an earlier node is a link already. It also clears what later steps fill, since on a
@@ -102,31 +94,9 @@ fn link(
     }
 }
 
-/// The root above a node, halving the path on the way.
-///
-/// A node's parent is only ever replaced by another of its ancestors, and a root's only by the
-/// exchange in [`unite`], so a stale read costs time and nothing else.
-#[cube]
-pub fn find(parent: &mut Array<u32>, start: u32) -> u32 {
-    let mut node = start;
-    loop {
-        let above = parent[node as usize];
-        let further = parent[above as usize];
-        if above != further {
-            parent[node as usize] = further;
-        }
-        node = further;
-        if above == further {
-            break;
-        }
-    }
-    node
-}
-
-/// `parent` and `links` are one buffer. An atomic load on CUDA is an addition, and those to a large
-/// part's root would wait for each other.
+/// `parent` and `links` are one buffer.
 #[cube(launch)]
-fn unite(
+fn unite_edges(
     successor: &Array<u32>,
     parent: &mut Array<u32>,
     links: &mut Array<Atomic<u32>>,
@@ -137,29 +107,9 @@ fn unite(
     if node >= closes.len() {
         terminate!();
     }
-    let mut a = node as u32;
-    let mut b = successor[node];
-    if precedes(a, b) {
-        let mut linked = false.runtime();
-        while a != b {
-            let first = find(parent, a);
-            let second = find(parent, b);
-            // Links only go to earlier nodes, so they cannot form a cycle.
-            let high = select(precedes(first, second), second, first);
-            a = first ^ second ^ high;
-            b = a;
-            if first != second {
-                let link = &links[high as usize];
-                b = link.compare_exchange_weak(high, a);
-                // A weak exchange may fail for no reason, and CubeCL does not pass that on. So the
-                // loop ends only when the two ends are seen to be joined.
-                if b == high {
-                    b = link.load();
-                    linked = linked || b != high;
-                }
-            }
-        }
-        closes[node] = u32::cast_from(!linked);
+    let (own, next) = (node as u32, successor[node]);
+    if precedes(own, next) {
+        closes[node] = u32::cast_from(!unite(parent, links, own, next));
         check_loops(alarm);
     }
 }
@@ -181,15 +131,6 @@ fn flatten(
             firsts[root as usize].fetch_min(node);
         }
         check_loops(alarm);
-    }
-}
-
-#[cube(launch)]
-fn flag(firsts: &Array<u32>, words: &mut Array<Atomic<u32>>) {
-    if ABSOLUTE_POS < firsts.len() {
-        if firsts[ABSOLUTE_POS] != NONE {
-            insert(words, firsts[ABSOLUTE_POS] as usize);
-        }
     }
 }
 

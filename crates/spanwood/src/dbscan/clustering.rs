@@ -1,8 +1,9 @@
 //! The result of DBSCAN, and the labels of new rows.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use spanwood_core::{Error, Metric, NONE, Points, Progress, Result};
+use spanwood_core::{DbscanLabels, Error, Lazy, Metric, Points, Progress, Result};
 
 use super::distances::{self, Entries};
 use super::{Dbscan, points};
@@ -14,9 +15,8 @@ use crate::{Device, Graph, Warning, threads};
 #[derive(Debug, Clone)]
 pub struct DbscanClustering {
     settings: Dbscan,
-    labels: Vec<i32>,
-    core_rows: Vec<usize>,
-    clusters: usize,
+    rows: DbscanLabels,
+    core_rows: Arc<Lazy<Vec<usize>>>,
     device: Device,
     warnings: Vec<Warning>,
 }
@@ -34,51 +34,35 @@ pub struct DbscanPrediction {
 }
 
 impl DbscanClustering {
-    /// The `labels` may be any numbers of the clusters. Each cluster has a core row.
     pub(crate) fn new(
         settings: Dbscan,
-        mut labels: Vec<i32>,
-        are_core: &[bool],
+        rows: DbscanLabels,
         device: Device,
         warnings: Vec<Warning>,
     ) -> Self {
-        let core_rows = Vec::from_iter((0..labels.len()).filter(|&row| are_core[row]));
-        let bound = labels.iter().fold(0, |bound, &label| bound.max(label + 1));
-        let (mut numbers, mut clusters) = (vec![NONE; bound as usize], 0);
-        for &row in &core_rows {
-            let number = &mut numbers[labels[row] as usize];
-            if *number == NONE {
-                (*number, clusters) = (clusters as u32, clusters + 1);
-            }
-        }
-        labels
-            .iter_mut()
-            .filter(|label| **label >= 0)
-            .for_each(|label| *label = numbers[*label as usize] as i32);
-        Self { settings, labels, core_rows, clusters, device, warnings }
+        Self { settings, rows, core_rows: Arc::default(), device, warnings }
     }
 
     /// Each row's cluster, numbered from 0 in the order of their first core rows; or
     /// [`NOISE`](crate::NOISE), [`INFINITE`](crate::INFINITE) or [`MISSING`](crate::MISSING).
     pub fn labels(&self) -> &[i32] {
-        &self.labels
+        &self.rows.labels
     }
 
-    /// The core rows, ascending.
+    /// The core rows, ascending. They are listed on the first call.
     pub fn core_rows(&self) -> &[usize] {
-        &self.core_rows
+        let list = || (0..self.labels().len()).filter(|&row| self.rows.is_core(row)).collect();
+        self.core_rows.get_or_init(list)
     }
 
     /// Whether each row is a core row.
     pub fn are_core(&self) -> Vec<bool> {
-        let mut are_core = vec![false; self.labels.len()];
-        self.core_rows.iter().for_each(|&row| are_core[row] = true);
-        are_core
+        (0..self.labels().len()).map(|row| self.rows.is_core(row)).collect()
     }
 
     /// The number of clusters.
     pub fn n_clusters(&self) -> usize {
-        self.clusters
+        self.rows.clusters
     }
 
     /// The metric of the fit.
@@ -130,7 +114,7 @@ impl DbscanClustering {
         self.check_fitted(fitted)?;
         let fitted = fitted.filter(|_| self.settings.metric != Metric::Precomputed);
         let (given, width) =
-            (new.columns(), fitted.map_or(self.labels.len(), |fitted| fitted.columns()));
+            (new.columns(), fitted.map_or(self.labels().len(), |fitted| fitted.columns()));
         if given != width {
             return Err(Error::shape(format!(
                 "the points have {given} columns, but {width} were fitted"
@@ -156,11 +140,11 @@ impl DbscanClustering {
     /// # Errors
     /// If an end is no such row, or a distance is negative.
     pub fn predict_graph(&self, graph: Graph, rows: usize) -> Result<Vec<i32>> {
-        distances::predict(self, Entries::of_graph(graph, Some([rows, self.labels.len()]))?)
+        distances::predict(self, Entries::of_graph(graph, Some([rows, self.labels().len()]))?)
     }
 
     /// Refuses points that cannot be the fitted ones. Precomputed distances need none.
     pub(crate) fn check_fitted(&self, points: Option<Points>) -> Result<()> {
-        check_fitted(points, self.labels.len(), self.settings.metric)
+        check_fitted(points, self.labels().len(), self.settings.metric)
     }
 }

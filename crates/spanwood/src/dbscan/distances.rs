@@ -1,8 +1,8 @@
 //! DBSCAN of given distances, on the host. Of core rows at one distance, a row joins the first.
 
 use spanwood_core::{
-    ArrayAccess, Bits, DisjointSets, EdgeList, Error, Observer, Points, Result, Span, Stage,
-    check_nodes, reserve, stop,
+    ArrayAccess, Bits, DbscanLabels, DisjointSets, EdgeList, Error, Observer, Points, Result, Span,
+    Stage, check_nodes, reserve, stop,
 };
 
 use super::weights::Weights;
@@ -155,7 +155,12 @@ pub fn fit(
         (false, _) => {}
     })?;
     let labels = nearest.labels(blank, |core| sets.find(core as u32) as i32);
-    Ok(DbscanClustering::new(settings.clone(), labels, &are_core, device, Vec::new()))
+    Ok(DbscanClustering::new(
+        settings.clone(),
+        DbscanLabels::numbered(labels, &are_core),
+        device,
+        Vec::new(),
+    ))
 }
 
 /// The label of each new row's nearest core row, given its distances to the fitted rows.

@@ -6,7 +6,8 @@
 //! | their components | the index's, within the radius | union-find over the entries |
 //! | each other row's nearest core | its cheapest edge, where only cores are near | the least entry |
 //!
-//! Those are in [`points`] and [`distances`]. No neighbourhood is ever held.
+//! Those are in [`points`] and [`distances`]. No neighbourhood is ever held. A GPU's k-d tree takes all
+//! three steps and numbers the clusters, unless the box is periodic or the weights are not counts.
 
 mod clustering;
 mod distances;
@@ -164,13 +165,11 @@ impl Dbscan {
     ) -> Result<DbscanClustering> {
         self.validate()?;
         threads::run(self.threads, || {
-            let host = OnHost::for_metric(points, self.metric)?;
-            match self.metric {
-                Metric::Precomputed => {
-                    distances::fit(self, Entries::Dense(host.points()?), weights, observer)
-                }
-                _ => points::fit(self, host.points()?, weights, observer),
+            if self.metric != Metric::Precomputed {
+                return points::fit(self, points, weights, observer);
             }
+            let host = OnHost::for_metric(points, self.metric)?;
+            distances::fit(self, Entries::Dense(host.points()?), weights, observer)
         })
     }
 

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use spanwood_core::DbscanLabels;
+
 use super::{Dbscan, DbscanClustering};
 use crate::MISSING;
 use crate::archive::{Archive, damaged, require};
@@ -36,8 +38,8 @@ impl DbscanClustering {
         require(is_sound, "its labels are not those of its core rows")?;
         let mut are_core = vec![false; labels.len()];
         core_rows.iter().for_each(|&row| are_core[row as usize] = true);
-        let clustering =
-            Self::new(settings, labels.clone(), &are_core, archive.text("device")?, Vec::new());
+        let rows = DbscanLabels::numbered(labels.clone(), &are_core);
+        let clustering = Self::new(settings, rows, archive.text("device")?, Vec::new());
         require(clustering.labels() == labels, "its labels are not those of its core rows")
             .map(|()| clustering)
     }

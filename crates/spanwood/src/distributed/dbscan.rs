@@ -5,7 +5,8 @@
 //! keeps the nearest core point so far for each of its other points.
 
 use spanwood_core::{
-    CoreDistances, DisjointSets, Embedding, Error, Metric, NONE, Result, Span, Stage, Unit, reserve,
+    CoreDistances, DbscanLabels, DisjointSets, Embedding, Error, Metric, NONE, Result, Span, Stage,
+    Unit, reserve,
 };
 
 use super::context::Context;
@@ -54,13 +55,8 @@ fn cluster<T: Precision>(
     let (rows, mut labels) = (chunks.rows(), blank_labels(chunks.rows(), &row_map));
     let mut are_core = vec![false; rows];
     if labels.iter().filter(|&&label| label == NOISE).count() < settings.min_samples {
-        return Ok(DbscanClustering::new(
-            settings.clone(),
-            labels,
-            &are_core,
-            Device::Cpu,
-            warnings,
-        ));
+        let noise = DbscanLabels::numbered(labels, &are_core);
+        return Ok(DbscanClustering::new(settings.clone(), noise, Device::Cpu, warnings));
     }
     let (radius, underflow) = squared_radius::<T>(settings.eps, &row_map)?;
     graph.context.unit = row_map.unit;
@@ -87,7 +83,8 @@ fn cluster<T: Precision>(
         (labels[row], are_core[row]) = (labels[first], are_core[first]);
     }
     warnings.extend(underflow.into_iter().chain(used.warnings()));
-    Ok(DbscanClustering::new(settings.clone(), labels, &are_core, used.device, warnings))
+    let found = DbscanLabels::numbered(labels, &are_core);
+    Ok(DbscanClustering::new(settings.clone(), found, used.device, warnings))
 }
 
 /// For each block, its border points' rows, each after that of its nearest core point.

@@ -1,7 +1,7 @@
 //! A fit: the settings are checked, a tree is found, and its clusters are chosen.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use spanwood_core::{
     Condensing, DeviceHierarchy, Error, Metric, Observer, Points, Progress, Result, Span, Stage,
@@ -57,14 +57,17 @@ impl Hdbscan {
             return self.run(observer, |settings| settings.spanning_tree(points, None, observer));
         }
         self.validate()?;
-        let read = &|on_gpu: &mut dyn DeviceHierarchy, condensing: Condensing| {
-            self.label_on_gpu(on_gpu, condensing)
-        };
-        let reader = HierarchyReader { min_cluster_size: self.min_cluster_size, read };
         threads::run(self.threads, || {
-            match self.tree_settings().unsorted_tree(points, None, Some(&reader), observer)? {
-                (found, Some(rows)) => Ok(Clustering::labelled(self.filled_in(), found, rows)),
-                (found, None) => self.cluster_on_host(sorted(found), observer),
+            let labelled = OnceLock::new();
+            let read = &|on_gpu: &mut dyn DeviceHierarchy, condensing: Condensing| {
+                self.label_on_gpu(on_gpu, condensing).map(|rows| _ = labelled.set(rows))
+            };
+            let reader = HierarchyReader { min_cluster_size: self.min_cluster_size, read };
+            let found =
+                self.tree_settings().unsorted_tree(points, None, Some(&reader), observer)?;
+            match labelled.into_inner() {
+                Some(rows) => Ok(Clustering::labelled(self.filled_in(), found, rows)),
+                None => self.cluster_on_host(sorted(found), observer),
             }
         })
     }

@@ -59,7 +59,7 @@ fn clusters_of(on_gpu: &dyn DeviceHierarchy, condensing: Condensing) -> Result<C
     });
     let (clusters, unit) = (clusters.collect(), row_map.unit);
     let mut tree = CondensedTree { clusters, jumps: Lazy::new(), exits: Vec::new(), unit };
-    let grids = Grids::new((rows - row_map.missing.len() - row_map.infinite.len()) as u64);
+    let grids = Grids::new((rows - row_map.left_out().count()) as u64);
     let tallies = tree.tallies(|tallies| on_gpu.tally(tallies, grids))?;
     tree.set_stabilities(tallies);
     Ok(tree)

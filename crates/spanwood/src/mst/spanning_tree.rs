@@ -104,8 +104,8 @@ impl SpanningTree {
                 }
             }
         });
-        for &row in &row_map.missing {
-            core_distances[row as usize] = f64::NAN;
+        for (rows, core) in [(&row_map.missing, f64::NAN), (&row_map.empty, 1.0)] {
+            rows.iter().for_each(|&row| core_distances[row as usize] = core);
         }
         Self {
             edges,

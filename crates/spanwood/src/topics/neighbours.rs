@@ -10,9 +10,10 @@ use super::cells::{GraphSearch, Lists, USUAL_COMPARISONS, mean};
 use super::level::Level;
 use super::{Topics, copies, sparse};
 use crate::device::{Ran, check_sparse};
+use crate::labels::label_left_out;
 use crate::neighbours::seconds;
 use crate::precision::{Precision, in_precision, underflow};
-use crate::{Device, INFINITE, MISSING, NOISE, SingleLinkage, Warning};
+use crate::{Device, NOISE, SingleLinkage, Warning};
 
 /// A row belongs with nothing if even its nearest neighbour is this many times the usual distance
 /// among its neighbours.
@@ -25,7 +26,7 @@ const CENTROID_SAMPLE: usize = 1 << 15;
 /// an approximate graph first in that of their cells, so that neighbours are near in memory too.
 #[derive(Debug)]
 pub struct NeighbourGraph {
-    /// Each row's point, or [`INFINITE`] or [`MISSING`], or [`NOISE`] if it is empty.
+    /// Each row's point, or its label if it has none.
     pub points_of_rows: Vec<i32>,
     /// The number of neighbours that each point has.
     pub k: usize,
@@ -65,7 +66,7 @@ impl NeighbourGraph {
             if is_exact { 1.0 } else { f64::min(USUAL_COMPARISONS as f64 / rows as f64, 1.0) };
         let seconds = 0.5 * share * seconds(rows, points.columns());
         check_sparse(points, settings.metric)?;
-        let Ran { result: (mut graph, warning), device, mut warnings } =
+        let Ran { result: (graph, warning), device, mut warnings } =
             settings.device.run_on_points(&[points], seconds, |_, backend, tables| {
                 let reader = Reader { points: tables[0], metric: settings.metric };
                 in_precision!(points.is_single_precision(), T => {
@@ -73,9 +74,6 @@ impl NeighbourGraph {
                 })
             })?;
         warnings.extend(warning);
-        for row in (Reader { points, metric: settings.metric }).empty_rows() {
-            graph.points_of_rows[row as usize] = NOISE;
-        }
         Ok(Ran { result: graph, device, warnings })
     }
 
@@ -87,8 +85,8 @@ impl NeighbourGraph {
     ) -> Result<(Self, Option<Warning>)> {
         Span::begin(observer, Stage::Preparing)?;
         let rows = reader.points.rows();
-        let check = &|RowMap { missing, infinite, .. }: &RowMap| {
-            let (size, finite) = (settings.min_cluster_size, rows - missing.len() - infinite.len());
+        let check = &|row_map: &RowMap| {
+            let (size, finite) = (settings.min_cluster_size, rows - row_map.left_out().count());
             if size <= finite {
                 return Ok(());
             }
@@ -286,9 +284,9 @@ fn renumber(points_of_rows: &mut [i32], numbers: &[u32]) {
 }
 
 pub fn points_of_rows(rows: usize, first_rows: &[u32], row_map: &RowMap) -> Vec<i32> {
-    let mut points = table(rows, |_| INFINITE);
+    let mut points = table(rows, |_| NOISE);
     (0..).zip(first_rows).for_each(|(point, &row)| points[row as usize] = point);
     row_map.repeats.iter().for_each(|&[first, row]| points[row as usize] = points[first as usize]);
-    row_map.missing.iter().for_each(|&row| points[row as usize] = MISSING);
+    label_left_out(row_map, &mut points);
     points
 }

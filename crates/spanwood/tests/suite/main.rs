@@ -6,6 +6,7 @@
 mod cases;
 mod cells;
 mod data;
+mod dbscan;
 mod engines;
 mod errors;
 mod forests;

@@ -1,6 +1,9 @@
 //! Search in few dimensions: each unit walks a k-d tree for one query.
 
+mod components;
+mod counts;
 mod nearest;
+mod nearest_core;
 mod outgoing;
 mod query_edges;
 mod shape;
@@ -104,6 +107,11 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             device.alarm.arg(),
         );
         Ok(device.read(&counts)?.into_iter().map(f64::from).sum::<f64>() / counts.len() as f64)
+    }
+
+    /// The tree's points, as queries.
+    fn own_points(&self) -> Queries<'_> {
+        Queries { points: &self.every_point, range: 0..self.shape.points }
     }
 
     /// [`Queries::in_batches`]. Walks lengthen with the columns, and only on CUDA does a launch end
@@ -278,7 +286,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             reaches(),
             reaches(),
         );
-        self.in_batches(Queries { points: &self.every_point, range: 0..count }, span, |batch| {
+        self.in_batches(self.own_points(), span, |batch| {
             // SAFETY: see `nodes`. The other buffers have a place for each point or component.
             unsafe {
                 outgoing::cheapest_outgoing::launch_unchecked::<F, R>(

@@ -7,7 +7,7 @@ use cubecl::prelude::*;
 use spanwood_core::{LEAF, Norm};
 
 use super::shape::{Shape, first_point};
-use crate::neighbours::key::{Graph, Key, before, key};
+use crate::neighbours::key::{Graph, Key, assign, before, far, key};
 use crate::points::distance::extend;
 
 /// A tree and its points.
@@ -115,6 +115,21 @@ impl Pruning {
     fn is_by_key(self) -> bool {
         matches!(self, Self::Cheaper | Self::NoCostlier)
     }
+}
+
+/// The limit of a walk that has no use for anything beyond a squared radius.
+#[cube]
+pub fn within<F: Float>(radius: F) -> Key<F> {
+    let mut limit = far::<F>();
+    assign::<F>(&mut limit, &Key::<F> { reach: radius, distance: radius });
+    limit
+}
+
+/// Lowers a limit below everything. The query stays in its packet, and wants no more nodes.
+#[cube]
+pub fn stop<F: Float>(limit: &mut Key<F>) {
+    limit.reach = F::new(-1.0);
+    limit.distance = F::new(-1.0);
 }
 
 /// A lower bound on the keys of the query's edges into a node, or on its distances.

@@ -52,7 +52,7 @@ fn compare<T: Precision>(points: Points, settings: &Hdbscan) -> Result<()> {
     let (clusters, labelled) = found.expect("the GPU condenses");
 
     let ran = Ran { result: (tree, row_map), device: Device::Gpu, warnings: Vec::new() };
-    let tree = unsorted(ran, rows, None, 1.0, Vec::new())?;
+    let tree = unsorted(ran, rows, None, 1.0)?;
     let mut fit = Clustering::labelled(settings.clone(), tree, labelled);
     let (n_clusters, (labels, probabilities)) = (fit.n_clusters(), fit.take_labels().unwrap());
     let bits = |values: &[f64]| Vec::from_iter(values.iter().map(|value| value.to_bits()));

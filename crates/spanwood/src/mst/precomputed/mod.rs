@@ -26,6 +26,7 @@ fn assemble(
         repeats: Vec::new(),
         missing: Vec::new(),
         infinite: Vec::new(),
+        empty: Vec::new(),
         largest_row: 0,
         unit: Unit::new(Metric::Precomputed, 0),
     };
