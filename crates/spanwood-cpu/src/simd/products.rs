@@ -9,6 +9,8 @@ use bytemuck::{Pod, Zeroable, cast, cast_slice};
 pub const TILE: usize = 12;
 /// The points in a panel.
 pub const PANEL: usize = 32;
+/// This many times a row's byte, which is at most 255, fits in 16 bits.
+pub const HALF_SUM: u8 = 128;
 
 /// A word for each point of a panel.
 #[derive(Clone, Copy)]
@@ -28,14 +30,17 @@ pub type TileWords = [[u32; 4]; TILE];
 pub struct ByteProducts {
     /// It needs the features that were detected when it was chosen.
     multiply: unsafe fn(&[TileWords], &[PanelWords], &mut [PanelWords; TILE]),
-    /// The largest magnitude that a point's byte may have. A row's may be 127.
-    pub point_range: u8,
+    /// Whether the products of sixteen columns are summed in two halves of 16 bits: columns 0 and 1
+    /// of each word, and columns 2 and 3. In each half a point's positive bytes must then sum to at
+    /// most [`HALF_SUM`], and so must its negative ones. Any byte's magnitude is at most 127.
+    pub has_short_sums: bool,
     /// What must be added to a row's bytes, for an instruction that takes them as unsigned.
     pub row_offset: u8,
 }
 
 impl ByteProducts {
-    pub(super) const PORTABLE: Self = Self { multiply: portable, point_range: 127, row_offset: 0 };
+    pub(super) const PORTABLE: Self =
+        Self { multiply: portable, has_short_sums: false, row_offset: 0 };
 
     /// Those that go with an instruction set, the fastest first.
     pub(super) fn of(arch: pulp::Arch) -> Vec<Self> {
@@ -80,22 +85,70 @@ fn multiply<V: Pod, const LANES: usize, const ROWS: usize>(
     out: &mut [PanelWords; TILE],
     step: impl Fn(V, V, V) -> V,
 ) {
-    let (starts, columns) = (&panel[..1], panel[1..].as_chunks::<4>().0);
-    for first in (0..TILE / ROWS).map(|part| part * ROWS) {
-        for pair in 0..PANEL / LANES / 2 {
-            let mut sums = [cast_slice::<_, [V; 2]>(starts)[pair]; ROWS];
-            for (rows, columns) in tile.iter().zip(columns) {
-                for word in 0..4 {
-                    let points = cast_slice::<_, [V; 2]>(&columns[word..=word])[pair];
-                    for row in 0..ROWS {
-                        let bytes = cast([rows[first + row][word]; LANES]);
-                        sums[row][0] = step(sums[row][0], bytes, points[0]);
-                        sums[row][1] = step(sums[row][1], bytes, points[1]);
-                    }
+    multiply_groups::<V, LANES, ROWS, 2>(
+        tile,
+        panel,
+        out,
+        #[inline(always)]
+        |sums, rows, points| {
+            for word in 0..4 {
+                for row in 0..ROWS {
+                    let bytes = cast([rows[row][word]; LANES]);
+                    sums[row][0] = step(sums[row][0], bytes, points[word][0]);
+                    sums[row][1] = step(sums[row][1], bytes, points[word][1]);
                 }
             }
+        },
+    );
+}
+
+/// [`multiply`], for one vector at a time, with a `step` that takes the four words of a group at once.
+#[inline(always)]
+#[cfg(target_arch = "x86_64")]
+fn multiply_by_fours<V: Pod, const LANES: usize, const ROWS: usize>(
+    tile: &[TileWords],
+    panel: &[PanelWords],
+    out: &mut [PanelWords; TILE],
+    step: impl Fn(V, [V; 4], [V; 4]) -> V,
+) {
+    multiply_groups::<V, LANES, ROWS, 1>(
+        tile,
+        panel,
+        out,
+        #[inline(always)]
+        |sums, rows, [&[a], &[b], &[c], &[d]]| {
+            for row in 0..ROWS {
+                let word = |word: usize| cast([rows[row][word]; LANES]);
+                sums[row][0] =
+                    step(sums[row][0], [word(0), word(1), word(2), word(3)], [a, b, c, d]);
+            }
+        },
+    );
+}
+
+/// The loops of [`multiply`]. `add` takes the sums, and one group's words of the rows and the points.
+#[inline(always)]
+fn multiply_groups<V: Pod, const LANES: usize, const ROWS: usize, const VECTORS: usize>(
+    tile: &[TileWords],
+    panel: &[PanelWords],
+    out: &mut [PanelWords; TILE],
+    add: impl Fn(&mut [[V; VECTORS]; ROWS], &[[u32; 4]], [&[V; VECTORS]; 4]),
+) {
+    let (starts, columns) = (&panel[..1], panel[1..].as_chunks::<4>().0);
+    for first in (0..TILE / ROWS).map(|part| part * ROWS) {
+        for part in 0..PANEL / LANES / VECTORS {
+            let mut sums = [cast_slice::<_, [V; VECTORS]>(starts)[part]; ROWS];
+            for (rows, columns) in tile.iter().zip(columns) {
+                let points =
+                    |word: usize| &cast_slice::<_, [V; VECTORS]>(&columns[word..=word])[part];
+                add(
+                    &mut sums,
+                    &rows[first..first + ROWS],
+                    [points(0), points(1), points(2), points(3)],
+                );
+            }
             for (sums, out) in sums.into_iter().zip(&mut out[first..]) {
-                let out = &mut out.0[2 * pair * LANES..][..2 * LANES];
+                let out = &mut out.0[part * VECTORS * LANES..][..VECTORS * LANES];
                 for (out, &sum) in out.iter_mut().zip(cast_slice::<V, i32>(&sums)) {
                     *out = (sum as f32).to_bits();
                 }
@@ -120,14 +173,15 @@ fn portable(tile: &[TileWords], panel: &[PanelWords], out: &mut [PanelWords; TIL
 mod x86 {
     use std::arch::x86_64::*;
 
-    use super::{ByteProducts, PanelWords, TILE, TileWords, multiply};
+    use super::{ByteProducts, PanelWords, TILE, TileWords, multiply, multiply_by_fours};
 
     type Multiply = unsafe fn(&[TileWords], &[PanelWords], &mut [PanelWords; TILE]);
 
-    /// Without VNNI two products must sum within 16 bits, as 2 × 255 × 64 does.
+    /// Without VNNI, widening a sum takes a multiplication too, so it is done once for four words.
     pub fn choices(vnni: Option<Multiply>, plain: Multiply) -> Vec<ByteProducts> {
-        let with = |multiply, point_range| ByteProducts { multiply, point_range, row_offset: 128 };
-        vnni.map(|vnni| with(vnni, 127)).into_iter().chain([with(plain, 64)]).collect()
+        let with =
+            |multiply, has_short_sums| ByteProducts { multiply, has_short_sums, row_offset: 128 };
+        vnni.map(|vnni| with(vnni, false)).into_iter().chain([with(plain, true)]).collect()
     }
 
     #[target_feature(enable = "avx512f,avx512vnni")]
@@ -139,9 +193,12 @@ mod x86 {
 
     #[target_feature(enable = "avx512f,avx512bw")]
     pub fn avx512(tile: &[TileWords], panel: &[PanelWords], out: &mut [PanelWords; TILE]) {
-        multiply::<_, 16, 6>(tile, panel, out, |sums, row, points| {
-            let pairs = _mm512_maddubs_epi16(row, points);
-            _mm512_add_epi32(sums, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)))
+        multiply_by_fours::<_, 16, 4>(tile, panel, out, |sums, row, points| {
+            let word = |word: usize| _mm512_maddubs_epi16(row[word], points[word]);
+            let (low, high) =
+                (_mm512_add_epi16(word(0), word(1)), _mm512_add_epi16(word(2), word(3)));
+            let halves = _mm512_add_epi16(low, high);
+            _mm512_add_epi32(sums, _mm512_madd_epi16(halves, _mm512_set1_epi16(1)))
         });
     }
 
@@ -154,9 +211,12 @@ mod x86 {
 
     #[target_feature(enable = "avx2")]
     pub fn avx2(tile: &[TileWords], panel: &[PanelWords], out: &mut [PanelWords; TILE]) {
-        multiply::<_, 8, 3>(tile, panel, out, |sums, row, points| {
-            let pairs = _mm256_maddubs_epi16(row, points);
-            _mm256_add_epi32(sums, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)))
+        multiply_by_fours::<_, 8, 4>(tile, panel, out, |sums, row, points| {
+            let word = |word: usize| _mm256_maddubs_epi16(row[word], points[word]);
+            let (low, high) =
+                (_mm256_add_epi16(word(0), word(1)), _mm256_add_epi16(word(2), word(3)));
+            let halves = _mm256_add_epi16(low, high);
+            _mm256_add_epi32(sums, _mm256_madd_epi16(halves, _mm256_set1_epi16(1)))
         });
     }
 }

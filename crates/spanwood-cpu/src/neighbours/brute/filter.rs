@@ -20,11 +20,12 @@
 //! small beside `max |a| + max |b|`.
 
 use bytemuck::{Zeroable, cast, cast_slice, cast_slice_mut};
-use spanwood_core::{CHAIN, Frame, Norm};
+use spanwood_core::{CHAIN, Frame, Norm, Real};
 
 use super::framing::{Floats, frame_point, framed_zeros, rounding_error};
 use crate::simd::{
-    ByteProducts, InstructionSet, Isa, PANEL, PanelWords, Scalar, TILE, TileWords, Vector, prefetch,
+    ByteProducts, HALF_SUM, InstructionSet, Isa, PANEL, PanelWords, Scalar, TILE, TileWords,
+    Vector, prefetch,
 };
 
 /// The `η` of the bound. Rounding to 8 bits moves each end by about 1 / 128 of its length.
@@ -81,7 +82,7 @@ impl<'a, T: Scalar> Panels<'a, T> {
             (terms[at], steps[at]) = coder.encode(
                 isa,
                 values(point),
-                (bytes.point_range, 0),
+                (bytes.has_short_sums, 0),
                 &mut framed,
                 (&mut own, 0),
             );
@@ -119,7 +120,7 @@ impl<'a, T: Scalar> Panels<'a, T> {
         }
         let weight = if norm == Norm::SquaredL2 { 1.0 - ETA } else { 1.0 };
         for (at, row) in rows.enumerate() {
-            let codes = (i8::MAX as u8, bytes.row_offset);
+            let codes = (false, bytes.row_offset);
             let (term, step) =
                 coder.encode(isa, row, codes, &mut tile.framed, (&mut tile.words, at));
             (tile.terms[at], tile.steps[at]) = (term, -weight * step);
@@ -200,7 +201,7 @@ impl<T: Scalar> Coder<'_, T> {
         self,
         isa: S,
         point: &[T],
-        (range, offset): (u8, u8),
+        (has_short_sums, offset): (bool, u8),
         framed: &mut [f32],
         (groups, place): (&mut [[[u32; 4]; PLACES]], usize),
     ) -> (f32, f32) {
@@ -225,7 +226,11 @@ impl<T: Scalar> Coder<'_, T> {
             return (terms.sum(), 1.0);
         }
 
-        let step = largest.max(LEAST) * (1.0 / f32::from(range));
+        let mut step = largest.max(LEAST) * (1.0 / f32::from(i8::MAX));
+        if has_short_sums {
+            // Rounding adds at most a half to each of a sum's eight bytes.
+            step = step.max(largest_half_sum(framed) * (1.0 / f32::from(HALF_SUM - 4)));
+        }
         let inverse = Floats::<S>::splat(isa, 1.0 / step);
         let rounder = Floats::<S>::splat(isa, ROUNDER + f32::from(offset));
         let (mut squares, mut errors) = (zero, zero);
@@ -247,6 +252,25 @@ impl<T: Scalar> Coder<'_, T> {
             - errors * Vector::splat(isa, 1.0 / ETA);
         (terms.sum() * (step * step), step)
     }
+}
+
+/// The most that the values of one sign come to in any of the [short sums](ByteProducts).
+#[inline(always)]
+fn largest_half_sum(framed: &[f32]) -> f32 {
+    let mut largest = [0.0f32; 4];
+    for group in framed.as_chunks::<CHAIN>().0 {
+        let (mut sums, mut sizes) = ([0.0f32; 4], [0.0f32; 4]);
+        for word in group.as_chunks::<4>().0 {
+            for at in 0..4 {
+                (sums[at], sizes[at]) = (sums[at] + word[at], sizes[at] + word[at].abs());
+            }
+        }
+        for at in 0..4 {
+            let twice = (sums[at] + sums[at ^ 1]).abs() + (sizes[at] + sizes[at ^ 1]);
+            largest[at] = largest[at].larger(twice);
+        }
+    }
+    0.5 * largest[0].larger(largest[2])
 }
 
 /// What stands for the products of a tile and a panel, under a norm other than squared L2.
