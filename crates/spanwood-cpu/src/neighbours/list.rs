@@ -73,9 +73,11 @@ pub fn precedes<T: Real>(points: &UniquePoints<T>, a: (Key<T>, u32), b: (Key<T>,
 
 /// Finds the distance of some rank among many, in about constant time for each.
 pub struct RankSelector<T> {
-    /// Each distance that may matter, and how many times it counts.
-    distances: Vec<(T, u32)>,
-    /// The sum of those counts.
+    /// Each distance that may matter, for as long as all count once, which halves their memory.
+    distances: Vec<T>,
+    /// From then on, each with how many times it counts.
+    weighted: Vec<(T, u32)>,
+    /// The sum of the counts.
     held: usize,
     rank: usize,
     /// Only distances below this can still change the result.
@@ -86,7 +88,8 @@ impl<T: Real> RankSelector<T> {
     /// Ranks count from 1. The result is `limit` if fewer than `rank` distances are below it.
     pub fn new(rank: usize, limit: T) -> Self {
         let limit = if rank == 0 { T::ZERO } else { limit };
-        Self { distances: Vec::with_capacity(Self::room(rank).min(4096)), held: 0, rank, limit }
+        let distances = Vec::with_capacity(Self::room(rank).min(4096));
+        Self { distances, weighted: Vec::new(), held: 0, rank, limit }
     }
 
     /// The most distances that are held to find one of this rank.
@@ -100,7 +103,14 @@ impl<T: Real> RankSelector<T> {
         if distance >= self.limit {
             return;
         }
-        self.distances.push((distance, weight));
+        if weight == 1 && self.weighted.is_empty() {
+            self.distances.push(distance);
+        } else {
+            let once = std::mem::take(&mut self.distances);
+            self.weighted.reserve_exact(once.capacity());
+            self.weighted.extend(once.into_iter().map(|distance| (distance, 1)));
+            self.weighted.push((distance, weight));
+        }
         self.held += weight as usize;
         let first_chance = self.limit == T::FAR && self.held >= self.rank;
         if first_chance || self.held >= Self::room(self.rank) {
@@ -117,7 +127,15 @@ impl<T: Real> RankSelector<T> {
     }
 
     fn tighten(&mut self) {
-        self.limit = keep_nearest(&mut self.distances, self.rank);
+        self.limit = if self.weighted.is_empty() {
+            // Floats that are not negative order as their bits do.
+            let order = |distance: &T| distance.to_f64().to_bits();
+            let last = *self.distances.select_nth_unstable_by_key(self.rank - 1, order).1;
+            self.distances.truncate(self.rank);
+            last
+        } else {
+            keep_nearest(&mut self.weighted, self.rank)
+        };
         self.held = self.rank;
     }
 }
