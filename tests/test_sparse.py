@@ -148,6 +148,14 @@ def test_kmeans(metric, init, dtype):
     assert_array_equal(one, two)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_kmeans_seeds_many_centres_as_for_dense_rows(metric, dtype):
+    rng = np.random.default_rng(0)
+    X = (documents(900) * rng.uniform(0.5, 1.5, (900, 400))).astype(dtype)
+    model = KMeans(300, max_iter=1, metric=metric, random_state=0)
+    assert_alike(both(model, X, sample_weight=rng.integers(0, 4, 900)), "labels_")
+
+
 def test_the_nearest_centre_is_that_of_dense_rows(tables, metric):
     X, new = tables
     for max_iter in (1, 5):

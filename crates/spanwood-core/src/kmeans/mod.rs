@@ -21,8 +21,8 @@ pub use grid::Grid;
 pub use layout::{Layout, sample_rows};
 pub use random::Random;
 use random::random_rows;
-pub use seed::ONE_AT_A_TIME;
-use seed::seed_in_rounds;
+use seed::DenseSearch;
+pub use seed::{ONE_AT_A_TIME, SeedSearch, seed_in_rounds};
 use serde::{Deserialize, Serialize};
 pub use table::ScaledRows;
 pub use weights::Weights;
@@ -148,7 +148,7 @@ pub struct Fit<T> {
 
 /// The steps of k-means, on rows that the backend holds.
 pub trait Lloyd<T> {
-    /// Whether [`Self::nearest`] can be asked, so that many centres are seeded in rounds.
+    /// Whether [`Self::seed_in_rounds`] can be asked for many centres.
     const GIVES_NEAREST: bool = true;
 
     /// A copy of some rows.
@@ -165,9 +165,20 @@ pub trait Lloyd<T> {
         span: Span,
     ) -> Result<Vec<u32>>;
 
+    /// The first centres, by [`seed_in_rounds`]. By default that asks [`Self::nearest`].
+    fn seed_in_rounds(&mut self, task: &Task, random: Random, span: Span) -> Result<Vec<T>>
+    where
+        Self: Sized,
+        T: Real,
+    {
+        Ok(seed_in_rounds(&mut DenseSearch(self), task, random, span)?.concat())
+    }
+
     /// Each row's nearest among at most as many centres as there are clusters, the first on ties,
     /// and its squared distance to that. This ends any start that was under way.
-    fn nearest(&mut self, centres: Vec<T>, span: Span) -> Result<(Vec<u32>, Vec<T>)>;
+    fn nearest(&mut self, _centres: Vec<T>, _span: Span) -> Result<(Vec<u32>, Vec<T>)> {
+        unreachable!("steps that lack this seed in another way")
+    }
 
     /// Starts afresh from these centres.
     fn restart(&mut self, centres: Vec<T>) -> Result<()>;
@@ -207,7 +218,7 @@ pub fn kmeans<T: Real, L: Lloyd<T>>(
                 steps.take(&random_rows(weighted, plan.clusters, random))?
             }
             Init::KMeansPlusPlus if L::GIVES_NEAREST && plan.clusters > ONE_AT_A_TIME => {
-                seed_in_rounds(steps, task, random, span)?
+                steps.seed_in_rounds(task, random, span)?
             }
             Init::KMeansPlusPlus => {
                 let draws = |step| {

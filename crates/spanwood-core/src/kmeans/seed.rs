@@ -17,28 +17,68 @@ pub const ONE_AT_A_TIME: usize = 256;
 /// The most candidates in a round, of which up to a third are kept. The host compares the best of them with each other.
 const MOST_CANDIDATES: usize = 4096;
 
+/// What the rounds ask of a table.
+pub trait SeedSearch<T> {
+    /// One of its rows, as a centre.
+    type Point: Clone;
+
+    /// Some of the rows.
+    fn take(&self, rows: &[u32]) -> Result<Vec<Self::Point>>;
+
+    /// Each row's nearest among some points, the first on ties, and its squared distance to that.
+    /// A row that has none below its limit may get any point, and any distance that is not below it.
+    fn nearest(
+        &mut self,
+        points: &[Self::Point],
+        limits: &[T],
+        span: Span,
+    ) -> Result<(Vec<u32>, Vec<T>)>;
+
+    /// The squared distance between two points.
+    fn between(&self, a: &Self::Point, b: &Self::Point) -> f64;
+}
+
+/// The search of a backend's own steps, with points that are copies of the rows.
+pub struct DenseSearch<'a, L>(pub &'a mut L);
+
+impl<T: Real, L: Lloyd<T>> SeedSearch<T> for DenseSearch<'_, L> {
+    type Point = Vec<T>;
+
+    fn take(&self, rows: &[u32]) -> Result<Vec<Vec<T>>> {
+        let values = self.0.take(rows)?;
+        Ok(values.chunks(values.len() / rows.len()).map(<[T]>::to_vec).collect())
+    }
+
+    fn nearest(&mut self, points: &[Vec<T>], _: &[T], span: Span) -> Result<(Vec<u32>, Vec<T>)> {
+        self.0.nearest(points.concat(), span)
+    }
+
+    fn between(&self, a: &Vec<T>, b: &Vec<T>) -> f64 {
+        squared_distance(a, b)
+    }
+}
+
 /// The first centres of a task.
-pub fn seed_in_rounds<T: Real>(
-    steps: &mut impl Lloyd<T>,
+pub fn seed_in_rounds<T: Real, S: SeedSearch<T>>(
+    search: &mut S,
     task: &Task,
     random: Random,
     span: Span,
-) -> Result<Vec<T>> {
+) -> Result<Vec<S::Point>> {
     let (rows, clusters, weights) = (0..task.points.rows(), task.plan.clusters, task.weights);
     let drawn = (3 * clusters / 8).min(MOST_CANDIDATES);
     let first = random_rows(rows.clone().map(|row| (row, weights.of(row))), 1, random.branch(0));
-    let mut centres = steps.take(&first)?;
-    let (stride, mut nearest) = (centres.len(), vec![T::FAR; rows.len()]);
-    let mut measured = 0;
-    while centres.len() < clusters * stride {
-        let chosen = centres.len() / stride;
+    let mut centres = search.take(&first)?;
+    let (mut nearest, mut measured) = (vec![T::FAR; rows.len()], 0);
+    while centres.len() < clusters {
+        let chosen = centres.len();
         // Early centres change the costs most, and the last ones must find the few clusters that
         // are still without any. So those rounds are smaller.
         let (most, left) = (drawn / 3, clusters - chosen);
         let wanted = chosen.min(left / 2).clamp(most / 4, most).min(left);
         let span = span.share(chosen..chosen + wanted, clusters);
 
-        let (_, distances) = steps.nearest(centres[measured..].to_vec(), span.part(0.0, 0.3))?;
+        let (_, distances) = search.nearest(&centres[measured..], &nearest, span.part(0.0, 0.3))?;
         nearest.iter_mut().zip(distances).for_each(|(old, new)| *old = new.smaller(*old));
         measured = centres.len();
 
@@ -47,30 +87,30 @@ pub fn seed_in_rounds<T: Real>(
             random_rows(costs.filter(|cost| cost.1 > 0.0), drawn, random.branch(chosen));
         if candidates.is_empty() {
             // Every row that has weight is a centre already.
-            centres.extend(centres[..stride].repeat(left));
+            centres.resize(clusters, centres[0].clone());
             break;
         }
-        let points = steps.take(&candidates)?;
-        let (labels, distances) = steps.nearest(points.clone(), span.part(0.3, 1.0))?;
+        let points = search.take(&candidates)?;
+        let (labels, distances) = search.nearest(&points, &nearest, span.part(0.3, 1.0))?;
         let mut gains = vec![0.0; candidates.len()];
         for row in rows.clone() {
             let gain = (nearest[row] - distances[row]).larger(T::ZERO);
             gains[labels[row] as usize] += weights.of(row) * gain.to_f64();
         }
-        let each = points.chunks(stride).zip(gains).zip(candidates);
+        let each = points.into_iter().zip(gains).zip(candidates);
         let candidates = each.map(|((point, gain), row)| Candidate {
             point,
             gain,
             distance: nearest[row as usize].to_f64(),
             compared: 0,
         });
-        centres.extend(keep_best(candidates.collect(), wanted).concat());
+        centres.extend(keep_best(candidates.collect(), wanted, |a, b| search.between(a, b)));
     }
     Ok(centres)
 }
 
-struct Candidate<'a, T> {
-    point: &'a [T],
+struct Candidate<P> {
+    point: P,
     /// What it would take off the total cost.
     gain: f64,
     /// Its squared distance to the nearest centre, counting the first `compared` of this round.
@@ -82,7 +122,11 @@ struct Candidate<'a, T> {
 ///
 /// Two that are close would gain from the same rows. So keeping one lowers another's gain by as
 /// much as it lowers that one's own cost. Gains only fall, so they are brought up to date lazily.
-fn keep_best<'a, T: Real>(mut candidates: Vec<Candidate<'a, T>>, wanted: usize) -> Vec<&'a [T]> {
+fn keep_best<P: Clone>(
+    mut candidates: Vec<Candidate<P>>,
+    wanted: usize,
+    between: impl Fn(&P, &P) -> f64,
+) -> Vec<P> {
     // Floats that are not negative order as their bits do.
     let each = candidates.iter().enumerate().map(|(at, candidate)| (candidate.gain.to_bits(), at));
     let (mut queue, mut kept) = (BinaryHeap::from_iter(each), Vec::new());
@@ -91,13 +135,12 @@ fn keep_best<'a, T: Real>(mut candidates: Vec<Candidate<'a, T>>, wanted: usize) 
     {
         let candidate = &mut candidates[at];
         if candidate.compared == kept.len() {
-            kept.push(candidate.point);
+            kept.push(candidate.point.clone());
             continue;
         }
         let others = kept[candidate.compared..].iter();
-        let distance = others.fold(candidate.distance, |least, other| {
-            least.min(squared_distance(candidate.point, other))
-        });
+        let distance = others
+            .fold(candidate.distance, |least, other| least.min(between(&candidate.point, other)));
         candidate.gain *= distance / candidate.distance;
         (candidate.distance, candidate.compared) = (distance, kept.len());
         if distance > 0.0 {

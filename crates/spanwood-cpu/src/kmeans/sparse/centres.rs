@@ -10,7 +10,7 @@ use spanwood_core::{CHAIN, SparseRow, SparseRows, stride};
 use crate::distance::sparse_distance;
 use crate::kmeans::Measure;
 use crate::neighbours::sparse::filter::epsilon;
-use crate::simd::{InstructionSet, Scalar};
+use crate::simd::{InstructionSet, Isa, Kernel, Lanes, Scalar, Vector};
 
 /// The centres that are multiplied at once.
 const LANES: usize = 8;
@@ -106,6 +106,32 @@ impl<T: Scalar> Centres<T> {
     }
 }
 
+/// Multiplies a row with every centre. Left to the compiler, this loop gathers its values.
+struct Products<'a, T> {
+    row: SparseRow<'a, T>,
+    by_column: &'a [f64],
+    products: &'a mut [f64],
+}
+
+impl<T: Scalar> Kernel for Products<'_, T> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Isa>(self, isa: S) {
+        let (Self { row, by_column, products }, lanes) = (self, Lanes::<f64, S>::LANES);
+        products.fill(0.0);
+        for (column, value) in row.iter() {
+            let centres = &by_column[column as usize * products.len()..][..products.len()];
+            let value = Lanes::<f64, S>::splat(isa, value.to_f64());
+            for (sums, centres) in products.chunks_exact_mut(lanes).zip(centres.chunks_exact(lanes))
+            {
+                let new = value * Vector::load(isa, centres) + Vector::load(isa, sums);
+                sums.copy_from_slice(new.lanes());
+            }
+        }
+    }
+}
+
 /// One row's products with the centres.
 pub struct RowToCentres<'a, T> {
     centres: &'a Centres<T>,
@@ -120,24 +146,12 @@ impl<'a, T: Scalar> RowToCentres<'a, T> {
     /// Goes on to this row.
     pub fn load(&mut self, row: SparseRow<'a, T>) -> &mut Self {
         (self.row, self.squared_norm) = (row, squared_norm(row.values));
-        let (products, by_column) =
-            (&mut self.products[..], self.centres.by_column.as_chunks::<LANES>().0);
-        products.fill([0.0; LANES]);
-        self.centres.instructions.enter(
-            #[inline(always)]
-            || {
-                for (column, value) in row.iter() {
-                    let centres = &by_column[column as usize * products.len()..][..products.len()];
-                    for (sums, centres) in products.iter_mut().zip(centres) {
-                        let mut new = *sums;
-                        for (sum, centre) in new.iter_mut().zip(*centres) {
-                            *sum += value.to_f64() * centre;
-                        }
-                        *sums = new;
-                    }
-                }
-            },
-        );
+        let products = self.products.as_flattened_mut();
+        self.centres.instructions.run(Products {
+            row,
+            by_column: &self.centres.by_column,
+            products,
+        });
         self
     }
 

@@ -7,8 +7,8 @@ mod seed;
 
 use rayon::prelude::*;
 use spanwood_core::{
-    Error, Layout, Lloyd, NONE, Outcome, Reader, Result, Span, SparseRows, Task, Weights, farthest,
-    reserve, stop,
+    Error, Layout, Lloyd, NONE, Outcome, Random, Reader, Result, Span, SparseRows, Task, Weights,
+    farthest, reserve, seed_in_rounds, stop,
 };
 
 use self::centres::{Centres, RowToCentres};
@@ -157,10 +157,9 @@ impl<T: Scalar> Lloyd<T> for SparseLloydSteps<'_, T> {
         seed::kmeans_plus_plus(&self.table, count, draws, span)
     }
 
-    fn nearest(&mut self, centres: Vec<T>, span: Span) -> Result<(Vec<u32>, Vec<T>)> {
-        self.restart(centres)?;
-        self.assign(span.part(0.0, 0.5))?;
-        Ok((self.labels.clone(), self.distances(span.part(0.5, 1.0))?))
+    fn seed_in_rounds(&mut self, task: &Task, random: Random, span: Span) -> Result<Vec<T>> {
+        let rows = seed_in_rounds(&mut self.table, task, random, span)?;
+        self.take(&rows)
     }
 
     fn restart(&mut self, centres: Vec<T>) -> Result<()> {

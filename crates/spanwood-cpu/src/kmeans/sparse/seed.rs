@@ -1,10 +1,13 @@
 //! Greedy k-means++ among sparse rows, with the costs and the draws of [dense ones](super::super::seed).
 
-use spanwood_core::{Real, Result, Span, Stage};
+use spanwood_core::{Real, Result, SeedSearch, Span, Stage};
 
 use super::SparseTable;
 use super::centres::Centres;
+use crate::distance::sparse_distance;
 use crate::kmeans::seed::{rounded_cost, share_of};
+use crate::neighbours::sparse::filter::InvertedIndex;
+use crate::neighbours::sparse::scan::Scanner;
 use crate::simd::Scalar;
 
 pub fn kmeans_plus_plus<T: Scalar>(
@@ -51,4 +54,33 @@ pub fn kmeans_plus_plus<T: Scalar>(
         counter.advance(1)?;
     }
     Ok(chosen)
+}
+
+/// A round's candidates stay sparse, and are searched through an inverted index of their own.
+impl<T: Scalar> SeedSearch<T> for SparseTable<'_, T> {
+    type Point = u32;
+
+    fn take(&self, rows: &[u32]) -> Result<Vec<u32>> {
+        Ok(rows.to_vec())
+    }
+
+    fn nearest(&mut self, points: &[u32], limits: &[T], span: Span) -> Result<(Vec<u32>, Vec<T>)> {
+        let (points, all) = (&self.rows.take(points), Vec::from_iter(0..self.rows.len() as u32));
+        let filter = &InvertedIndex::new(points)?;
+        let scanner = Scanner { instructions: self.instructions, points, filter };
+        let found = scanner.each(&self.rows, &all, span, |row, mut scan| {
+            let mut best = (limits[row as usize], 0);
+            scan.run(best.0, |point, distance| {
+                best = if (distance, point) < best { (distance, point) } else { best };
+                best.0.to_f64()
+            });
+            (best.1, best.0)
+        })?;
+        Ok(found.into_iter().unzip())
+    }
+
+    fn between(&self, &a: &u32, &b: &u32) -> f64 {
+        let [a, b] = [a, b].map(|row| self.rows.row(row as usize));
+        sparse_distance(self.instructions, a, b).to_f64()
+    }
 }

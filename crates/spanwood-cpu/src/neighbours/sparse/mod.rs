@@ -6,7 +6,7 @@
 pub mod filter;
 pub mod groups;
 pub mod index;
-mod scan;
+pub mod scan;
 
 use spanwood_core::{
     CheapestEdge, CoreDistances, Key, LISTED, ListBatch, ListMemory, NONE, Neighbour, Radius,

@@ -70,10 +70,6 @@ impl<T: Precision> Lloyd<T> for Steps<'_, T> {
         seeding::plan::<T>(self.table, count, draws(0)[0])
     }
 
-    fn nearest(&mut self, _: Vec<T>, _: Span) -> Result<(Vec<u32>, Vec<T>)> {
-        unreachable!("nothing with a value for each row comes to the client")
-    }
-
     fn restart(&mut self, centres: Vec<T>) -> Result<()> {
         let sums = vec![0; centres.len() / self.table.layout.stride * self.table.grid.size()];
         *self = Self { centres, sums, ..Self::new(self.table) };
