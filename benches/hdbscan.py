@@ -112,6 +112,10 @@ def measure_speed(points: Points, args: argparse.Namespace) -> Report:
     return report
 
 
+# The code that is paged in, and the threads' working space.
+FIXED_BYTES = 15_000_000
+
+
 def peak_above_input(path: Path, min_samples: int) -> int:
     SETTINGS["min_samples"] = min_samples
     [points] = np.load(path).values()
@@ -119,9 +123,9 @@ def peak_above_input(path: Path, min_samples: int) -> int:
 
 
 def measure_memory(points: Points) -> Report:
-    """The bound is twice the input, itself included, plus 400 bytes a row, or 850 if wide."""
+    """The bound is twice the input, itself included, plus 400 bytes a row, or more if wide."""
     peak = in_fresh_process(peak_above_input, [points], SETTINGS["min_samples"])
-    bound = points.nbytes + (400 if points.shape[1] <= 16 else 850) * len(points)
+    bound = points.nbytes + (400 if points.shape[1] <= 16 else 500) * len(points) + FIXED_BYTES
     print(
         f"  peak {peak / 1e6:.1f} MB above the input's {points.nbytes / 1e6:.1f} MB,"
         f" of {bound / 1e6:.1f} MB allowed: {verdict(peak <= bound)}"

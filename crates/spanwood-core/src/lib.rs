@@ -56,7 +56,7 @@ pub use points::{Coordinate, MAX_COLUMNS, Points};
 pub use runtime::error::{Error, Result, check_total_weight};
 pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
-pub use runtime::pages::{table, zeroed_table};
+pub use runtime::pages::{release, table, zeroed_table};
 pub use runtime::progress::{Counter, Observer, Progress, Span, Stage};
 pub use runtime::{stop, threads};
 pub use sum::{PLACES, Sum, Total};

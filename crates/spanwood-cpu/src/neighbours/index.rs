@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use spanwood_core::{
     CheapestEdge, CoreDistances, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm, Queries,
-    Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree, reserve,
-    table,
+    Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree, release,
+    reserve, table,
 };
 
 use super::brute::{BruteForce, Partition};
@@ -114,6 +114,17 @@ impl<T: Scalar> CpuIndex<T> {
             Method::BruteForce(_) => Vec::new(),
         };
         Reachability { cores, least_cores, gain }
+    }
+}
+
+impl<T> Drop for CpuIndex<T> {
+    /// Wide rows are most of a fit's memory, and a model goes on to make its own copy of them.
+    fn drop(&mut self) {
+        if let (Method::BruteForce(_), Some(points)) =
+            (&self.method, Arc::get_mut(&mut self.points))
+        {
+            release(std::mem::take(&mut points.coordinates));
+        }
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
-use spanwood_core::{Result, reserve};
+use spanwood_core::{Result, release, reserve};
 
 /// The most groups. Each is consecutive leaves.
 const GROUPS: usize = 64;
@@ -36,6 +36,12 @@ impl GroupBounds {
     pub fn to(&self, leaf: usize) -> GroupColumn<'_> {
         let places = self.thresholds.len();
         GroupColumn(&self.least[leaf / self.leaves_in_group * places..][..places], &self.thresholds)
+    }
+}
+
+impl Drop for GroupBounds {
+    fn drop(&mut self) {
+        release(std::mem::take(&mut self.least));
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use spanwood_core::{Frame, Lazy, Norm, Result, UniquePoints, reserve, stop};
+use spanwood_core::{Frame, Lazy, Norm, Result, UniquePoints, release, reserve, stop};
 
 use super::filter::value_bytes;
 use super::framing::local_frame;
@@ -103,6 +103,12 @@ impl<T: Scalar> Partition<T> {
                 }
             }
         }
+    }
+}
+
+impl<T> Drop for Partition<T> {
+    fn drop(&mut self) {
+        release(std::mem::take(&mut self.projected));
     }
 }
 
