@@ -31,7 +31,7 @@ def ours(points: Points, new: Points, device: str) -> Steps:
         "noise": model.assign_noise,
         "membership": model.membership,
         "top": lambda: model.top_membership(k=5),
-        "dbcv": lambda: spanwood.dbcv(points, model.labels_),
+        "dbcv": lambda: spanwood.dbcv(points, model.labels_, device=device),
     }
 
 

@@ -66,6 +66,9 @@ def test_dbcv_prefers_the_true_clusters(blobs):
     assert given == pytest.approx(index, abs=0.02)
     with pytest.raises(ValueError, match=r"labels\[0\] is 0.5"):
         dbcv(blobs, labels * 0 + 0.5)
+    assert dbcv(blobs, labels, device="cpu") == index
+    with pytest.raises(ValueError, match="wgpu:99"):
+        dbcv(blobs, labels, device="wgpu:99")
 
 
 def test_fitted_rows_are_predicted_as_they_were_fitted(blobs, device):

@@ -22,11 +22,12 @@ def dbcv(
     metric_params: dict[str, Any] | None = None,
     dimensions: float | None = None,
     n_jobs: int | None = None,
+    device: str = "auto",
 ) -> float:
     """Return the density-based validity (DBCV) of any clustering, from -1 to 1.
 
     It is high where clusters are denser within than the gaps between them, and noise lowers it.
-    The time is quadratic in the rows.
+    The time is quadratic in a cluster's size.
 
     Parameters
     ----------
@@ -38,8 +39,11 @@ def dbcv(
         As for :class:`HDBSCAN`.
     dimensions : float, default=None
         That of the space, which precomputed distances need. None means the number of columns.
+    device : str, default="auto"
+        Where large clusters are measured, named as for :class:`HDBSCAN`. The CPU takes small ones,
+        distances, and whatever the GPU cannot.
     """
-    return validity(X, labels, (metric, metric_params), dimensions, False, n_jobs)[0]
+    return validity(X, labels, (metric, metric_params), dimensions, False, n_jobs, device)[0]
 
 
 def validity(
@@ -49,6 +53,7 @@ def validity(
     dimensions: float | None,
     raw_distances: bool,
     n_jobs: int | None,
+    device: str = "auto",
 ) -> tuple[float, NDArray[np.float64]]:
     """Return DBCV, and the validity of each label from 0 that some row has."""
     points = check.points(X, sparse=True)
@@ -70,4 +75,5 @@ def validity(
     if issparse(table) and space.points is None:
         (places, distances), table = entries(table), np.full(table.shape, np.inf, table.dtype)
         table[tuple(places)] = distances
-    return _native.dbcv(lend(dense(table)), numbers, {**options, "threads": check.threads(n_jobs)})
+    engine = {"threads": check.threads(n_jobs), "device": check.device("device", device)}
+    return _native.dbcv(lend(dense(table)), numbers, {**options, **engine})

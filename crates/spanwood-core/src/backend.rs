@@ -6,7 +6,8 @@ use crate::map::ForceLayout;
 use crate::superpixels::{Merged, Scene, Spare};
 use crate::{
     Array, CellSearch, Cycles, EdgeList, Fit, Forest, GroupIndex, Groups, MstIndex, Norm, Observer,
-    Prepared, Reader, Real, Result, RowMap, Search, Source, Span, Survey, Task, UniquePoints,
+    PairSums, Prepared, Reader, Real, Result, RowMap, Search, Source, Span, Survey, Task,
+    UniquePoints,
 };
 
 /// The part of a backend that computes distances, in one precision.
@@ -56,6 +57,9 @@ pub trait Backend: Distances<f32> + Distances<f64> {
 
     /// Finds the components and cycles of a directed 1-out graph.
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles>;
+
+    /// Takes the sums. A GPU is unavailable for those that only the CPU has.
+    fn pair_sums(&self, task: &PairSums, span: Span) -> Result<Vec<f64>>;
 
     /// Takes the steps of a layout, and returns the last positions.
     fn lay_out(&self, layout: &ForceLayout, span: Span) -> Result<Vec<f32>>;

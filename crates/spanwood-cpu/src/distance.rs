@@ -117,8 +117,31 @@ fn joined<T: Scalar, S: Isa>(norm: Norm, low: Lanes<T, S>, high: Lanes<T, S>) ->
     if norm == Norm::LInf { low.max(high) } else { low + high }
 }
 
-/// Each lane's squared distance to the [`GROUP`] points from `first` on, of at most [`CHAIN`]
-/// columns. The point before `end` stands in for any beyond it.
+/// Each lane's squared distance to the [`GROUP`] points from `first` on. The point before `end`
+/// stands in for any beyond it.
+#[inline(always)]
+pub fn group_distances<T: Scalar, S: Isa>(
+    isa: S,
+    norm: Norm,
+    packet: &[Lanes<T, S>],
+    points: &[T],
+    [first, end]: [usize; 2],
+) -> [Lanes<T, S>; GROUP] {
+    let stride = packet.len();
+    if stride <= CHAIN {
+        return short_distances(isa, norm, packet, points, [first, end]);
+    }
+    let (mut sums, mut last) = ([packet[0]; GROUP], packet[0]);
+    with_norm!(norm => for (point, sum) in (first..).zip(&mut sums) {
+        if point < end {
+            last = long_distance(isa, norm, packet, &points[point * stride..][..stride]);
+        }
+        *sum = last;
+    });
+    sums
+}
+
+/// [`group_distances`], for points of at most [`CHAIN`] columns.
 #[inline(always)]
 pub fn short_distances<T: Scalar, S: Isa>(
     isa: S,

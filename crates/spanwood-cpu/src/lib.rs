@@ -9,12 +9,14 @@ mod map;
 mod mst;
 mod neighbours;
 mod packet;
+mod pair_sums;
 mod simd;
 mod superpixels;
 
 use std::sync::Arc;
 
 use kmeans::sparse::SparseLloydSteps;
+pub use mst::densest::PointsByCore;
 use mst::{cycles, forest};
 use neighbours::cells::CpuCells;
 use neighbours::groups::CpuGroups;
@@ -26,8 +28,9 @@ use spanwood_core::map::ForceLayout;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Array, Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex,
-    Groups, Lloyd, MstIndex, Norm, Observer, Prepared, Reader, Result, RowMap, ScaledRows, Search,
-    Source, Span, SparsePoints, SparseRows, Stage, Survey, Task, UniquePoints, prepare_on_host,
+    Groups, Lloyd, MstIndex, Norm, Observer, PairSums, Prepared, Reader, Result, RowMap,
+    ScaledRows, Search, Source, Span, SparsePoints, SparseRows, Stage, Survey, Task, UniquePoints,
+    prepare_on_host,
 };
 pub use superpixels::Record;
 
@@ -155,6 +158,10 @@ impl Backend for Cpu {
 
     fn cycles(&self, successor: &Array, observer: Observer) -> Result<Cycles> {
         cycles::solve(successor, observer)
+    }
+
+    fn pair_sums(&self, task: &PairSums, span: Span) -> Result<Vec<f64>> {
+        pair_sums::pair_sums(self.0, task, span)
     }
 
     fn lay_out(&self, layout: &ForceLayout, span: Span) -> Result<Vec<f32>> {

@@ -17,6 +17,7 @@ mod map;
 mod mst;
 mod mst_index;
 mod neighbours;
+mod pair_sums;
 mod points;
 mod raw;
 mod scan;
@@ -40,8 +41,8 @@ use spanwood_core::map::ForceLayout;
 use spanwood_core::superpixels::{Merged, Scene, Spare};
 use spanwood_core::{
     Backend, CellSearch, Cycles, Distances, EdgeList, Embedding, Fit, Forest, GroupIndex, Groups,
-    MstIndex, Norm, Observer, Prepared, Reader, Real, Result, RowMap, Search, Source, Span, Stage,
-    Survey, Task, prepare_on_host, stride,
+    MstIndex, Norm, Observer, PairSums, Prepared, Reader, Real, Result, RowMap, Search, Source,
+    Span, Stage, Survey, Task, prepare_on_host, stride,
 };
 
 /// A precision that kernels can use.
@@ -193,6 +194,10 @@ impl Backend for Gpu {
 
     fn cycles(&self, successor: &spanwood_core::Array, observer: Observer) -> Result<Cycles> {
         on_device!(self, device => cycles::solve(device, successor, observer))
+    }
+
+    fn pair_sums(&self, task: &PairSums, span: Span) -> Result<Vec<f64>> {
+        on_device!(self, device => pair_sums::pair_sums(device, task, span))
     }
 
     fn lay_out(&self, layout: &ForceLayout, span: Span) -> Result<Vec<f32>> {

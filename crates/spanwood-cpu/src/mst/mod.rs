@@ -2,6 +2,7 @@
 
 pub mod contract;
 pub mod cycles;
+pub mod densest;
 pub mod forest;
 pub mod label;
 pub mod rounds;

@@ -1,9 +1,9 @@
 //! The distance from each query to the nearest point of each group: every pair, a query in each lane.
 
 use rayon::prelude::*;
-use spanwood_core::{CHAIN, GroupIndex, Groups, Result, stop};
+use spanwood_core::{GroupIndex, Groups, Result, stop};
 
-use crate::distance::{GROUP, long_distance, short_distances, with_norm};
+use crate::distance::{GROUP, group_distances};
 use crate::simd::{InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Scalar, Vector};
 
 pub struct CpuGroups<T>(pub InstructionSet, pub Groups<T>);
@@ -41,16 +41,10 @@ impl<T: Scalar> Kernel for GroupDistances<'_, T> {
             let mut start = 0;
             for (group, &end) in ends.iter().enumerate() {
                 let (end, mut nearest) = (end as usize, Lanes::<T, S>::splat(isa, T::FAR));
-                if stride <= CHAIN {
-                    for first in (start..end).step_by(GROUP) {
-                        for distance in short_distances(isa, norm, &packet, points, [first, end]) {
-                            nearest = nearest.min(distance);
-                        }
+                for first in (start..end).step_by(GROUP) {
+                    for distance in group_distances(isa, norm, &packet, points, [first, end]) {
+                        nearest = nearest.min(distance);
                     }
-                } else {
-                    with_norm!(norm => for point in points[start * stride..end * stride].chunks(stride) {
-                        nearest = nearest.min(long_distance(isa, norm, &packet, point));
-                    });
                 }
                 let places = least[group..].iter_mut().step_by(ends.len());
                 places.zip(nearest.lanes()).for_each(|(place, &distance)| *place = distance);

@@ -36,6 +36,7 @@ pub trait Vector<T, S>:
     fn lanes_mut(&mut self) -> &mut [T];
     fn fused(self, factor: Self, addend: Self) -> Self;
     fn abs(self) -> Self;
+    fn sqrt(self) -> Self;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
     fn below(self, other: Self) -> u32;
@@ -115,6 +116,13 @@ macro_rules! vector {
             #[inline(always)]
             fn abs(self) -> Self {
                 Self(self.0, self.0.$abs(self.1))
+            }
+            #[inline(always)]
+            fn sqrt(mut self) -> Self {
+                for value in self.lanes_mut() {
+                    *value = value.sqrt();
+                }
+                self
             }
             #[inline(always)]
             fn min(self, other: Self) -> Self {

@@ -7,7 +7,7 @@ use super::{Device, gpu};
 /// What a GPU takes to start.
 const START_UP_SECONDS: f64 = 0.5;
 /// What a GPU that has started takes for the launches and waits of any job.
-const LEAST_SECONDS: f64 = 0.003;
+pub(super) const LEAST_SECONDS: f64 = 0.003;
 
 /// The time that a started GPU would have saved on the jobs so far.
 static FORGONE_MICROSECONDS: AtomicU64 = AtomicU64::new(0);

@@ -49,6 +49,20 @@ impl Device {
         Ok(ran)
     }
 
+    /// Runs one of a job's many steps on host data, such as that of one cluster. The CPU takes it
+    /// if it is brief, or if the GPU cannot.
+    pub(crate) fn run_if_large<T>(
+        self,
+        seconds: f64,
+        step: impl Fn(&(dyn Backend + 'static)) -> Result<T>,
+    ) -> Result<T> {
+        let is_large = seconds >= choice::LEAST_SECONDS;
+        match is_large.then(|| self.run(&[], seconds, |backend, _| step(backend))) {
+            None | Some(Err(Error::DeviceUnavailable { .. })) => step(&Cpu::default()),
+            Some(ran) => Ok(ran?.result),
+        }
+    }
+
     /// The CPU, for work that no GPU can do. Fails if a GPU was asked for by name.
     pub(crate) fn cpu_for(self, work: std::fmt::Arguments) -> Result<Self> {
         match self.or_environment()? {

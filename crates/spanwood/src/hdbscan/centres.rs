@@ -1,17 +1,27 @@
 //! A point that stands for each cluster.
 
+use std::collections::HashSet;
 use std::f64::consts::{PI, TAU};
 
 use rayon::prelude::*;
-use spanwood_core::{ArrayAccess, Embedding, Metric, Points, Reader, dot, stop};
+use spanwood_core::{
+    ArrayAccess, Embedding, Metric, PairSums, Points, Reader, Result, Span, Stage, Term, dot, stop,
+};
 
 use super::geometry::{Distances, length};
 use super::labels::Labels;
 use super::moments::{BLOCK, Moments};
+use super::pair_sums::{pair_sums, pairs};
+use crate::Device;
 use crate::mst::spanning_tree::SpanningTree;
 
 /// Candidates for the medoid measured between two prunings.
 const BATCH: usize = 16;
+/// Planes give way to sums by blocks once they have taken this share of the pairs that those need.
+/// A pair costs a plane about 25 times as much, so that wastes a quarter at most.
+const PLANES_SHARE: f64 = 0.01;
+/// The offsets are at most 1, so this is far more than the rounding of a plane or a sum.
+const MARGIN: f64 = 1e-9;
 /// Up to this many columns, tangent planes alone find a medoid soon enough.
 const MOST_BY_PLANES: usize = 8;
 
@@ -38,7 +48,7 @@ impl Members {
 
     /// The bytes that [`Self::medoid`] works in.
     pub fn working_bytes(&self, points: Points) -> usize {
-        self.rows.len() * (12 * points.columns() + 128)
+        self.rows.len() * (20 * points.columns() + 160)
     }
 
     /// The weighted mean of the rows, in their own coordinates.
@@ -71,7 +81,7 @@ impl Members {
     }
 
     /// The row with the least weighted sum of distances to the others: the first, if several tie.
-    pub fn medoid(&self, points: Points, metric: Metric) -> usize {
+    pub fn medoid(&self, points: Points, metric: Metric, device: Device) -> Result<usize> {
         let (reader, mean) = (Reader { points, metric }, self.mean(points, metric));
         let columns = reader.width();
         let mut offsets = vec![0.0; self.rows.len() * columns];
@@ -114,8 +124,8 @@ impl Members {
         }
         match metric {
             // Cosine distance is a squared distance, whose sum is least nearest the mean.
-            Metric::Cosine => lowest(&mut bounds, 1)[0].1.row,
-            _ => least_mean_distance(&distinct, bounds, Distances { metric, extent }),
+            Metric::Cosine => Ok(lowest(&mut bounds, 1)[0].1.row),
+            _ => least_mean_distance(&distinct, bounds, Distances { metric, extent }, device),
         }
     }
 }
@@ -138,10 +148,21 @@ type Bound<'a> = (f64, &'a Member<'a>);
 
 /// The mean distance is convex, so its tangent plane at each candidate measured bounds it from
 /// below at the others. In few dimensions, some dozens of planes rule out all the rest.
-fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>, geometry: Distances) -> usize {
-    let mut best = (f64::INFINITY, bounds[0].1.row);
+/// Where they do not, the candidates that are left are measured by blocks.
+fn least_mean_distance<'a>(
+    members: &'a [Member<'a>],
+    mut bounds: Vec<Bound<'a>>,
+    geometry: Distances,
+    device: Device,
+) -> Result<usize> {
+    let (mut best, mut measured) = ((f64::INFINITY, bounds[0].1.row), 0);
     while !bounds.is_empty() {
+        let spent = measured as f64 * members.len() as f64;
+        if bounds.len() > BATCH && spent > PLANES_SHARE * pairs(bounds.len(), members.len()) {
+            bounds = least_by_blocks(members, &bounds, geometry, device)?;
+        }
         let batch = lowest(&mut bounds, BATCH);
+        measured += batch.len();
         let planes: Vec<_> =
             batch.par_iter().map(|(_, own)| Plane::at(own.offset, members, geometry)).collect();
         for ((_, member), plane) in batch.iter().zip(&planes) {
@@ -155,10 +176,36 @@ fn least_mean_distance(members: &[Member], mut bounds: Vec<Bound>, geometry: Dis
                 *bound = bound.max(plane.intercept + dot(&plane.slope, member.offset));
             }
         });
-        // The offsets are at most 1, so this is far more than the planes' rounding.
-        bounds.retain(|&(bound, _)| bound <= best.0 + 1e-9);
+        bounds.retain(|&(bound, _)| bound <= best.0 + MARGIN);
     }
-    best.1
+    Ok(best.1)
+}
+
+/// The candidate with the least mean distance, and up to a batch that rounding cannot tell from it.
+fn least_by_blocks<'a>(
+    members: &'a [Member<'a>],
+    candidates: &[Bound],
+    geometry: Distances,
+    device: Device,
+) -> Result<Vec<Bound<'a>>> {
+    let rows = HashSet::<usize>::from_iter(candidates.iter().map(|(_, member)| member.row));
+    let mut order = Vec::from_iter(members);
+    order.sort_by_key(|member| !rows.contains(&member.row));
+    let (length, factor) = geometry.length();
+    let task = PairSums {
+        coordinates: &Vec::from_iter(order.iter().map(|member| member.offset)).concat(),
+        stride: members[0].offset.len(),
+        norm: geometry.metric.norm(),
+        weights: &Vec::from_iter(order.iter().map(|member| member.share)),
+        length,
+        term: Term::Length,
+        wanted: candidates.len(),
+    };
+    let sums = pair_sums(device, &task, Span::silent(Stage::Hierarchy))?;
+    let mut means = Vec::from_iter(sums.iter().map(|sum| factor * sum).zip(order));
+    let least = means.iter().fold(f64::INFINITY, |least, mean| least.min(mean.0));
+    means.retain(|mean| mean.0 <= least + MARGIN);
+    Ok(lowest(&mut means, BATCH))
 }
 
 /// The mean distance at one member, and its tangent plane there.

@@ -236,16 +236,17 @@ impl Clustering {
     /// The row of each cluster whose distances to the others, weighted by their probabilities, have
     /// the least sum. `points` are those that were fitted.
     ///
-    /// The time can be quadratic in a cluster's size if many rows nearly tie, as on a ring, and in
-    /// many dimensions under the Manhattan and Chebyshev metrics.
+    /// Bounds rule out most rows, unless many nearly tie, as on a ring, or the metric is Manhattan
+    /// or Chebyshev in many dimensions. Then every pair of the cluster is summed, on the fit's device.
     ///
     /// # Errors
     /// As [`centroids`](Self::centroids).
     pub fn medoids(&self, points: Points) -> Result<Vec<usize>> {
         let bytes = |members: &Members| members.working_bytes(points);
-        self.for_each_cluster(points, bytes, |members, points| {
-            members.medoid(points, self.metric())
-        })
+        let medoid = |members: &Members, points: Points| {
+            members.medoid(points, self.metric(), self.settings.device)
+        };
+        self.for_each_cluster(points, bytes, medoid)?.into_iter().collect()
     }
 
     fn tree_edge(&self, edge: &Edge<f64>) -> TreeEdge {

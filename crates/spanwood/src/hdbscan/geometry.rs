@@ -1,6 +1,6 @@
 //! Lengths and their gradients, in plain f64.
 
-use spanwood_core::{Embedding, Metric, Norm, dot, magnitude};
+use spanwood_core::{Embedding, Length, Metric, Norm, dot, magnitude};
 
 /// A metric, between offsets that have been divided by `extent`.
 #[derive(Clone, Copy)]
@@ -10,6 +10,15 @@ pub(super) struct Distances {
 }
 
 impl Distances {
+    /// A function of a step's squared distance, and the factor that makes it the distance.
+    pub fn length(self) -> (Length, f64) {
+        match (self.metric, self.metric.norm()) {
+            (Metric::Haversine, _) => (Length::Arc(self.extent / 2.0), 2.0 / self.extent),
+            (_, Norm::SquaredL2) => (Length::Root, 1.0),
+            _ => (Length::Squared, 1.0),
+        }
+    }
+
     /// The distance that a step covers. A share of its gradient is added to `slope`.
     pub fn measure(self, step: &[f64], share: f64, slope: &mut [f64]) -> f64 {
         let length = length(self.metric.norm(), step);

@@ -14,6 +14,7 @@ mod icicle;
 mod labels;
 mod moments;
 mod on_gpu;
+mod pair_sums;
 mod place;
 mod predict;
 mod saved;

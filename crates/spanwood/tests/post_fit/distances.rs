@@ -20,25 +20,42 @@ pub fn matrix(from: &Table, to: &Table, reference: &Settings) -> Table {
     }
 }
 
+/// Asserts that each of two clusters' medoids has the least weighted sum of distances.
+fn check_medoids(table: &Table, metric: Metric) {
+    let reference = Settings { single: false, metric, ..wide_cases(1).next().unwrap().1 };
+    let settings = on_cpu(table.rows().len() / 3).min_samples(5).metric(metric);
+    let (found, distances) =
+        (settings.fit(table.points()).unwrap(), matrix(table, table, &reference));
+    let (medoids, rows) =
+        (found.medoids(table.points()).unwrap(), Vec::from_iter(distances.rows()));
+    assert_eq!(medoids.len(), 2, "{metric}");
+    for (label, medoid) in (0..).zip(medoids) {
+        let members = || (0..rows.len()).filter(|&row| found.labels()[row] == label);
+        let sum =
+            |own: usize| members().map(|m| rows[own][m] * found.probabilities()[m]).sum::<f64>();
+        assert_eq!(members().min_by(|&a, &b| sum(a).total_cmp(&sum(b))), Some(medoid), "{metric}");
+    }
+}
+
 #[test]
 fn medoids_of_large_clusters_in_many_columns() {
     for (seed, columns) in [(1, 9), (2, 30), (3, 101)] {
-        let table = clumps(seed, 900, columns, 2);
-        let found =
-            Hdbscan::new().min_cluster_size(150).min_samples(5).fit(table.points()).unwrap();
-        let rows = Vec::from_iter(table.rows());
-        let medoids = found.medoids(table.points()).unwrap();
-        assert_eq!(medoids.len(), 2);
-        for (label, medoid) in (0..).zip(medoids) {
-            let members = || (0..rows.len()).filter(|&row| found.labels()[row] == label);
-            let between = |a: usize, b: usize| {
-                rows[a].iter().zip(rows[b]).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
-            };
-            let sum =
-                |own| members().map(|m| between(own, m) * found.probabilities()[m]).sum::<f64>();
-            assert_eq!(members().min_by(|&a, &b| sum(a).total_cmp(&sum(b))), Some(medoid));
+        for metric in [Metric::Euclidean, Metric::Manhattan, Metric::Chebyshev] {
+            check_medoids(&clumps(seed, 900, columns, 2), metric);
         }
     }
+}
+
+#[test]
+fn medoids_of_rings_whose_rows_nearly_tie() {
+    let mut random = Random(4);
+    let values = (0..1400).flat_map(|row| {
+        let angle = (f64::from(row) + 0.01 * random.unit()) * std::f64::consts::TAU / 700.0;
+        [0.01 * angle.cos(), 0.01 * angle.sin() + f64::from(row / 700)]
+    });
+    let table = Table { values: values.collect(), columns: 2 };
+    check_medoids(&table, Metric::Euclidean);
+    check_medoids(&table, Metric::Haversine);
 }
 
 #[test]

@@ -13,7 +13,11 @@ fn dbcv(matrix: &Table, labels: &[i32], dimensions: f64) -> Vec<f64> {
         (0..labels.len(), |a: usize, b: usize| matrix.values[a * matrix.columns + b]);
     let fellows = |a: usize| rows.clone().filter(move |&b| b != a && labels[b] == labels[a]);
     let core = |a: usize| {
-        let sum: f64 = fellows(a).map(|b| distance(a, b).powf(-dimensions)).sum();
+        let sum: f64 = fellows(a)
+            .map(|b| distance(a, b))
+            .filter(|&d| d > 0.0)
+            .map(|d| d.powf(-dimensions))
+            .sum();
         (sum / fellows(a).count() as f64).powf(-1.0 / dimensions)
     };
     let cores: Vec<f64> = rows.clone().map(core).collect();
@@ -72,6 +76,27 @@ fn dbcv_follows_its_definition() {
         let score =
             |table: &Table, labels| Dbcv::new().metric(metric).score(table.points(), labels);
         assert_eq!(score(&coarse.take(order), &shuffled), score(&coarse, &labels));
+    }
+}
+
+#[test]
+fn dbcv_of_clusters_that_have_gaps_and_repeated_rows() {
+    let reference = wide_cases(1).next().unwrap().1;
+    for (seed, metric) in (0..15).zip(METRICS.into_iter().cycle()) {
+        let columns = if metric == Metric::Haversine { 2 } else { [2, 5, 24][seed as usize % 3] };
+        let (distinct, mut random) = (clumps(seed, 400, columns, 9), Random(seed));
+        let table = distinct.take((0..400).chain((0..100).map(|_| random.below(60))));
+        let mut firsts = Vec::from_iter(table.rows().map(|row| row[0]));
+        firsts.sort_by(f64::total_cmp);
+        let third = |row: &[f64]| i32::from(row[0] > firsts[150]) + i32::from(row[0] > firsts[300]);
+        let labels = Vec::from_iter(table.rows().map(third));
+        let square =
+            matrix(&table, &table, &Settings { single: false, metric, ..reference.clone() });
+        for dimensions in [columns as f64, 2.5] {
+            let settings = Dbcv::new().metric(metric).dimensions(dimensions);
+            let found = settings.score(table.points(), &labels).unwrap();
+            assert_close(found.clusters(), &dbcv(&square, &labels, dimensions));
+        }
     }
 }
 

@@ -14,6 +14,7 @@ mod kmeans;
 mod linkage;
 mod map;
 mod neighbours;
+mod pair_sums;
 mod points;
 mod properties;
 mod reference;

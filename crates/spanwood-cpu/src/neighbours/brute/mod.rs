@@ -23,7 +23,8 @@ use spanwood_core::{
     UniquePoints, lists_hold_cores, reserve, stop, table,
 };
 
-use self::collectors::{Nearest, Neighbourhoods, Outgoing, lock};
+pub use self::collectors::lock;
+use self::collectors::{Nearest, Neighbourhoods, Outgoing};
 pub use self::filter::{Panels, Tile};
 pub use self::framing::*;
 use self::group_bounds::GroupBounds;

@@ -1,7 +1,4 @@
 //! Density-based clustering validation (Moulavi et al., SDM 2014).
-//!
-//! Prim's algorithm runs in each cluster. For separations, each half of the clusters searches the
-//! other for its cheapest edges, recursively.
 
 use std::ops::ControlFlow;
 
@@ -9,17 +6,18 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use spanwood_core::names::float;
 use spanwood_core::{
-    Error, Key, Metric, Observer, Points, Progress, Result, Span, Stage, reserve, stride,
+    Error, Metric, Observer, Points, Progress, Result, Span, Stage, reserve, stride,
 };
 
-use super::measure::{Measure, Members, Node};
+use super::matrix::MatrixMeasure;
+use super::measure::Measure;
+use super::points::PointMeasure;
 use super::{mean, validity};
 use crate::device::OnHost;
-use crate::mst::prim::prim;
-use crate::threads;
+use crate::{Device, threads};
 
-/// The settings of DBCV, which scores any labels by density, from −1 to 1. It runs on the CPU in
-/// linear memory, and its time is quadratic in the size of a cluster.
+/// The settings of DBCV, which scores any labels by density, from −1 to 1. Its memory is linear.
+/// Its time is quadratic in the size of a cluster, since a core distance is a sum over all its rows.
 ///
 /// Each cluster gets a spanning tree under mutual reachability, with core distances that weigh all
 /// its rows. Leaving out that tree's leaves, its heaviest edge is set against the least
@@ -41,6 +39,7 @@ pub struct Dbcv {
     #[serde(with = "float")]
     dimensions: Option<f64>,
     raw_distances: bool,
+    device: Device,
     threads: Option<usize>,
 }
 
@@ -88,6 +87,13 @@ impl Dbcv {
         self
     }
 
+    /// Where large clusters of points are measured. [`Device::Auto`] by default. The CPU takes small
+    /// ones, distances, and whatever the GPU cannot.
+    pub fn device(mut self, device: Device) -> Self {
+        self.device = device;
+        self
+    }
+
     /// The number of CPU threads. One for each core by default.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = Some(threads);
@@ -97,8 +103,8 @@ impl Dbcv {
     /// Scores the labels. A row is noise if its label is negative, or no other row has it.
     ///
     /// # Errors
-    /// Unless there are two clusters and a label for each row, below the number of rows; or if the
-    /// metric cannot take a row that is in a cluster.
+    /// Unless there are two clusters and a label for each row, below the number of rows; if the
+    /// metric cannot take a row that is in a cluster; or if the device is absent or fails.
     pub fn score(&self, points: Points, labels: &[i32]) -> Result<Validity> {
         self.score_with(points, labels, |_| ControlFlow::Continue(()))
     }
@@ -130,10 +136,14 @@ impl Dbcv {
         threads::run(self.threads, || {
             let (rows, columns) = (points.rows(), points.columns());
             let copied = if self.metric == Metric::Precomputed { 0 } else { stride(columns) };
-            reserve(rows * (16 * copied + 160), format_args!("DBCV of {rows} rows"))?;
+            reserve(rows * (24 * copied + 600), format_args!("DBCV of {rows} rows"))?;
             let points = OnHost::new(points)?;
             let span = Span::begin(observer, Stage::Preparing)?;
-            let measure = Measure::new(points.points()?, self.metric, labels, span)?;
+            let measure: &dyn Measure = match self.metric {
+                Metric::Precomputed => &MatrixMeasure::new(points.points()?, labels, span)?,
+                metric => &PointMeasure::new(points.points()?, metric, labels, self.device)?,
+            };
+            let dimensions = (!self.raw_distances).then_some(dimensions);
             let span = Span::begin(observer, Stage::SpanningTree)?;
             let counter = span.counter(clusters.iter().map(|rows| rows.len().pow(2)).sum());
             let inner = clusters.par_iter().with_max_len(1).map(|rows| {
@@ -141,13 +151,12 @@ impl Dbcv {
                 let poll =
                     |_| counter.advance(0).map_or(ControlFlow::Break(()), ControlFlow::Continue);
                 let span = Span::begin(&poll, Stage::SpanningTree)?;
-                let inner = self.inner(&measure.members(rows), dimensions, span)?;
+                let inner = measure.tree(rows, dimensions, span)?.inner();
                 counter.advance(rows.len().pow(2)).map(|()| inner)
             });
             let (sparseness, inner): (Vec<f64>, Vec<_>) = inner.collect::<Result<_>>()?;
-            let mut separation = vec![f64::INFINITY; clusters.len()];
-            let span = Span::begin(observer, Stage::Hierarchy)?;
-            separate(&measure, &inner, &mut separation, span)?;
+            let separation =
+                measure.separations(&inner, Span::begin(observer, Stage::Hierarchy)?)?;
 
             let mut scores = vec![0.0; count];
             let label = |rows: &Vec<u32>| labels[rows[0] as usize] as usize;
@@ -157,36 +166,6 @@ impl Dbcv {
             let sized = clusters.iter().map(|rows| (scores[label(rows)], rows.len() as f64));
             Ok(Validity { index: mean(sized, labels.len() as f64), clusters: scores })
         })
-    }
-
-    /// Density sparseness (the heaviest inner edge, or else the heaviest), and the inner nodes.
-    fn inner(&self, members: &Members, dimensions: f64, span: Span) -> Result<(f64, Vec<Node>)> {
-        let all: Vec<u32> = (0..members.rows.len() as u32).collect();
-        let core = |distances: &mut Vec<f64>, &member: &u32| {
-            members.measure(member, &all, distances);
-            span.report(0.0).map(|()| core(distances, dimensions))
-        };
-        let cores: Vec<f64> = match self.raw_distances {
-            true => vec![0.0; all.len()],
-            false => {
-                all.par_iter().map_init(|| vec![0.0; all.len()], core).collect::<Result<_>>()?
-            }
-        };
-        // Ties decide which rows are leaves. Giving each to the densest end keeps a cluster's
-        // outliers among the leaves, where they are meant to be left out.
-        let key = |[a, b]: [f64; 2], distance: f64| Key {
-            reach: a.max(b).max(distance),
-            distance: a.min(b),
-        };
-        let edges = prim(&cores, span, key, |from, to, out| members.measure(from, to, out))?;
-        let mut degrees = vec![0_u32; all.len()];
-        edges.iter().flat_map(|edge| edge.ends).for_each(|end| degrees[end as usize] += 1);
-        let inner = |member: &u32| degrees[*member as usize] > 1 || all.len() == 2;
-        let inner_edges = edges.iter().filter(|edge| edge.ends.iter().all(inner));
-        let heaviest = inner_edges.map(|edge| edge.key.reach).reduce(f64::max);
-        let any = || edges.iter().map(|edge| edge.key.reach).fold(0.0, f64::max);
-        let node = |&member: &u32| (members.rows[member as usize], cores[member as usize]);
-        Ok((heaviest.unwrap_or_else(any), all.iter().filter(|m| inner(m)).map(node).collect()))
     }
 }
 
@@ -208,42 +187,4 @@ fn clusters(labels: &[i32], rows: usize) -> Result<(usize, Vec<Vec<u32>>)> {
     clusters.retain(|rows| rows.len() > 1);
     Error::unless_at_least("the number of clusters", clusters.len(), 2)?;
     Ok((count, clusters))
-}
-
-/// The power mean, with exponent −`dimensions`, of a member's distances to the others. Identical
-/// rows count as infinitely far, as in the `hdbscan` package.
-fn core(distances: &[f64], dimensions: f64) -> f64 {
-    let apart = || distances.iter().copied().filter(|&distance| distance > 0.0);
-    let Some(least) = apart().reduce(f64::min).filter(|least| least.is_finite()) else {
-        return apart().fold(0.0, f64::max);
-    };
-    // Beside the least distance, no power overflows.
-    let whole = dimensions as i32;
-    let sum: f64 = match f64::from(whole) == dimensions {
-        true => apart().map(|distance| (least / distance).powi(whole)).sum(),
-        false => apart().map(|distance| (least / distance).powf(dimensions)).sum(),
-    };
-    least * (sum / (distances.len() - 1) as f64).powf(-1.0 / dimensions)
-}
-
-/// Lowers each cluster's separation to its least reachability to another of these. Each half of
-/// them searches the other, so a node takes part in logarithmically many searches.
-fn separate(measure: &Measure, inner: &[Vec<Node>], least: &mut [f64], span: Span) -> Result<()> {
-    if inner.len() < 2 {
-        return Ok(());
-    }
-    let (first, second) = inner.split_at(inner.len() / 2);
-    let (front, back) = least.split_at_mut(first.len());
-    for (at, (own, others, least)) in
-        [(first, second, front), (second, first, back)].into_iter().enumerate()
-    {
-        let span = span.share(at..at + 1, 2);
-        let reaches = measure.cheapest(&own.concat(), others.concat(), span.part(0.0, 0.5))?;
-        let mut reaches = reaches.into_iter();
-        for (least, nodes) in least.iter_mut().zip(own) {
-            *least = reaches.by_ref().take(nodes.len()).fold(*least, f64::min);
-        }
-        separate(measure, own, least, span.part(0.5, 1.0))?;
-    }
-    Ok(())
 }

@@ -2,7 +2,9 @@
 //! are sparse within.
 
 mod dbcv;
+mod matrix;
 mod measure;
+mod points;
 mod relative;
 
 pub use dbcv::{Dbcv, Validity};
