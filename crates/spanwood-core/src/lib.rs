@@ -13,6 +13,7 @@ pub mod map;
 mod mst;
 pub mod names;
 mod neighbours;
+mod pair_sums;
 mod points;
 mod runtime;
 mod sum;
@@ -25,8 +26,8 @@ pub use hierarchy::{Branch, Condensing, DeviceHierarchy, Grids, ReadHierarchy, T
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
-    Fit, Grid, Init, Layout, Lloyd, ONE_AT_A_TIME, Outcome, Plan, Random, ScaledRows, Task,
-    Weights, farthest, kmeans, sample_rows,
+    Fit, Grid, Init, Layout, Lloyd, ONE_AT_A_TIME, Outcome, Plan, Random, ScaledRows, SeedSearch,
+    Task, Weights, farthest, kmeans, sample_rows, seed_in_rounds,
 };
 pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, pointer_jumping};
 pub use mst::disjoint_sets::DisjointSets;
@@ -45,6 +46,7 @@ pub use neighbours::key::Key;
 pub use neighbours::lists::{ListBatch, ListMemory, Neighbour, NeighbourLists};
 pub use neighbours::method::{LEAF, Search, by_tree};
 pub use neighbours::rows::{Copies, NearestRows, RowListing, RowsWithin};
+pub use pair_sums::{Exponent, Length, PairSums, Term};
 pub use points::metric::{Embedding, Metric, Norm};
 pub use points::prepared::{Prepared, PreparedPoints, prepare_on_host};
 pub use points::reader::{Reader, RowQueries};
@@ -58,7 +60,7 @@ pub use points::{Coordinate, MAX_COLUMNS, Points};
 pub use runtime::error::{Error, Result, check_total_weight};
 pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
-pub use runtime::pages::{table, zeroed_table};
+pub use runtime::pages::{release, table, zeroed_table};
 pub use runtime::progress::{Counter, Observer, Progress, Span, Stage};
 pub use runtime::{stop, threads};
 pub use sum::{PLACES, Sum, Total};

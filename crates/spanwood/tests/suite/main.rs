@@ -15,6 +15,7 @@ mod kmeans;
 mod linkage;
 mod map;
 mod neighbours;
+mod pair_sums;
 mod points;
 mod properties;
 mod reference;
