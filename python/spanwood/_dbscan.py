@@ -140,7 +140,7 @@ class DBSCAN(Describable, Saveable, ClusterMixin, BaseEstimator):  # type: ignor
             options = self._options(space)
             box = [] if self.boxsize is None else check.numbers("boxsize", np.ravel(self.boxsize))
             table = _lend(space.to_fit(points), space)
-            with space.owning_rows(options["threads"]):
+            with space.owning_rows(options["threads"], options["device"]):
                 clustering, seconds = _native.dbscan(table, weights, list(box), options)
             self._adopt(Fit(clustering, space, parameters), options["threads"])
             self._stage_seconds = dict(seconds)

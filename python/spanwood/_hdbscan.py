@@ -180,7 +180,7 @@ class HDBSCAN(SavedFit, ClusterMixin, BaseEstimator):  # type: ignore[misc]  # s
             options = _options.options(parameters, space)
             _options.check_algorithm(parameters, issparse(points))
             weights = check.weights(sample_weight, points)
-            with space.owning_rows(options["threads"]):
+            with space.owning_rows(options["threads"], options["device"]):
                 clustering, rows, seconds = _cluster(space.to_fit(points), weights, options)
             self._adopt(Fit(clustering, space, parameters), rows)
             self._stage_seconds = dict(seconds)

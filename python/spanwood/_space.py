@@ -134,19 +134,21 @@ class Space:
                 _ON_GPU[id(self)] = self
 
     @contextmanager
-    def owning_rows(self, threads: int | None) -> Iterator[None]:
+    def owning_rows(self, threads: int | None, device: str) -> Iterator[None]:
         """Do :meth:`own_rows` for the fit that runs within this.
 
-        Narrow rows add little to the fit's peak, so one thread copies them meanwhile. Others are
-        copied once the engine has freed its own copy.
+        Narrow rows add little to the fit's peak, and so do any that CUDA is to prepare, so a few
+        threads copy them meanwhile. Others are copied once the engine has freed its own copy.
         """
         rows, copy = self.points, None
-        is_narrow = isinstance(rows, np.ndarray) and rows.nbytes <= _NARROW_BYTES * len(rows)
-        has_threads = (threads or _native.default_threads()) > 1
+        count = threads or _native.default_threads()
+        is_on_host = isinstance(rows, np.ndarray)
+        is_narrow = is_on_host and rows.nbytes <= _NARROW_BYTES * len(rows)
+        adds_little = is_narrow or (is_on_host and device.startswith("cuda"))
         with ThreadPoolExecutor(1) as pool:
-            if is_narrow and has_threads and rows.nbytes >= _WORTH_A_THREAD_BYTES:
+            if adds_little and count > 1 and rows.nbytes >= _WORTH_A_THREAD_BYTES:
                 with suppress(RuntimeError):  # The system gives no more threads.
-                    copy = pool.submit(copy_of, rows, 1)
+                    copy = pool.submit(copy_of, rows, 1 if is_narrow else max(count // 4, 1))
             yield
         if copy is None:
             self.own_rows(threads)

@@ -26,8 +26,8 @@ pub use hierarchy::{Branch, Condensing, DeviceHierarchy, Grids, ReadHierarchy, T
 pub use image::{Depth, Format, Image, Sample, Samples, Tiles};
 pub use kind::{Bits, Element, Kind};
 pub use kmeans::{
-    Fit, Grid, Init, Layout, Lloyd, ONE_AT_A_TIME, Outcome, Plan, Random, ScaledRows, SeedSearch,
-    Task, Weights, farthest, kmeans, sample_rows, seed_in_rounds,
+    Fit, Grid, Init, Layout, Lloyd, ONE_AT_A_TIME, Outcome, Plan, Random, ScaledRows, Seed,
+    SeedSearch, Task, Weights, farthest, kmeans, sample_rows, seed_in_rounds,
 };
 pub use mst::boruvka::{EdgeRounds, Rank, Rounds, boruvka, forest, pointer_jumping};
 pub use mst::disjoint_sets::DisjointSets;

@@ -48,7 +48,7 @@ use spanwood_core::{
 };
 
 /// A precision that kernels can use.
-trait Scalar: Real + spanwood_core::Element + Float + CubeElement {}
+trait Scalar: Real + spanwood_core::Element + spanwood_core::Seed + Float + CubeElement {}
 impl Scalar for f32 {}
 impl Scalar for f64 {}
 

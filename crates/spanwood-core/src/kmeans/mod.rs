@@ -22,7 +22,7 @@ pub use layout::{Layout, sample_rows};
 pub use random::Random;
 use random::random_rows;
 use seed::DenseSearch;
-pub use seed::{ONE_AT_A_TIME, SeedSearch, seed_in_rounds};
+pub use seed::{ONE_AT_A_TIME, Seed, SeedSearch, seed_in_rounds};
 use serde::{Deserialize, Serialize};
 pub use table::ScaledRows;
 pub use weights::Weights;
@@ -149,7 +149,9 @@ pub struct Fit<T> {
 /// The steps of k-means, on rows that the backend holds.
 pub trait Lloyd<T> {
     /// Whether [`Self::seed_in_rounds`] can be asked for many centres.
-    const GIVES_NEAREST: bool = true;
+    fn seeds_in_rounds(&self) -> bool {
+        true
+    }
 
     /// A copy of some rows.
     fn take(&self, rows: &[u32]) -> Result<Vec<T>>;
@@ -163,7 +165,9 @@ pub trait Lloyd<T> {
         count: usize,
         draws: impl Fn(usize) -> Vec<u64>,
         span: Span,
-    ) -> Result<Vec<u32>>;
+    ) -> Result<Vec<u32>>
+    where
+        Self: Sized;
 
     /// The first centres, by [`seed_in_rounds`]. By default that asks [`Self::nearest`].
     fn seed_in_rounds(&mut self, task: &Task, random: Random, span: Span) -> Result<Vec<T>>
@@ -217,7 +221,7 @@ pub fn kmeans<T: Real, L: Lloyd<T>>(
                 let weighted = (0..task.points.rows()).map(|row| (row, task.weights.of(row)));
                 steps.take(&random_rows(weighted, plan.clusters, random))?
             }
-            Init::KMeansPlusPlus if L::GIVES_NEAREST && plan.clusters > ONE_AT_A_TIME => {
+            Init::KMeansPlusPlus if steps.seeds_in_rounds() && plan.clusters > ONE_AT_A_TIME => {
                 steps.seed_in_rounds(task, random, span)?
             }
             Init::KMeansPlusPlus => {

@@ -39,9 +39,9 @@ pub trait SeedSearch<T> {
 }
 
 /// The search of a backend's own steps, with points that are copies of the rows.
-pub struct DenseSearch<'a, L>(pub &'a mut L);
+pub struct DenseSearch<'a, T>(pub &'a mut dyn Lloyd<T>);
 
-impl<T: Real, L: Lloyd<T>> SeedSearch<T> for DenseSearch<'_, L> {
+impl<T: Real> SeedSearch<T> for DenseSearch<'_, T> {
     type Point = Vec<T>;
 
     fn take(&self, rows: &[u32]) -> Result<Vec<Vec<T>>> {
@@ -57,6 +57,34 @@ impl<T: Real, L: Lloyd<T>> SeedSearch<T> for DenseSearch<'_, L> {
         squared_distance(a, b)
     }
 }
+
+/// The default of [`Lloyd::seed_in_rounds`], compiled in this crate for a backend that is not optimised.
+pub trait Seed: Real {
+    /// The first centres, one after another.
+    fn seed(
+        steps: &mut dyn Lloyd<Self>,
+        task: &Task,
+        random: Random,
+        span: Span,
+    ) -> Result<Vec<Self>>;
+}
+
+macro_rules! seed {
+    ($($real:ty),*) => {$(
+        impl Seed for $real {
+            #[inline(never)]
+            fn seed(
+                steps: &mut dyn Lloyd<Self>,
+                task: &Task,
+                random: Random,
+                span: Span,
+            ) -> Result<Vec<Self>> {
+                Ok(seed_in_rounds(&mut DenseSearch(steps), task, random, span)?.concat())
+            }
+        }
+    )*};
+}
+seed!(f32, f64);
 
 /// The first centres of a task.
 pub fn seed_in_rounds<T: Real, S: SeedSearch<T>>(

@@ -6,10 +6,10 @@ use spanwood_core::Result;
 use super::bounds::update_bounds;
 use super::filter::{Queue, WORD, length, row_at};
 use super::groups::RowBlocks;
-use super::search::{Assigner, Batch, Centres, Purpose};
+use super::search::{Assigner, Batch, Centres, Framed, FramedPiece, Purpose};
 use super::table::{Piece, Rows};
 use crate::Scalar;
-use crate::device::{CUBE, Device, check_loops, spread};
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::points::distance::between;
 
 pub fn assign<R: Runtime, F: Scalar>(
@@ -19,18 +19,35 @@ pub fn assign<R: Runtime, F: Scalar>(
     centres: &Centres<R, F>,
     row_blocks: Option<&RowBlocks>,
 ) -> Result<()> {
-    let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
-    let ([active, ambiguous], framed_rows) =
-        (update_bounds(device, search, piece, centres, row_blocks)?, search.frame_piece(piece)?);
+    let framed_rows = search.frame_piece(piece)?;
+    framed_rows.members.iter().try_for_each(|(frame, members)| {
+        let framed = match frame {
+            0 => centres.framed.clone(),
+            _ => search.framed(&centres.values, &centres.framed.order, *frame)?,
+        };
+        assign_members(device, search, (&framed_rows, members), (centres, &framed), row_blocks)
+    })
+}
+
+/// Labels the rows of a piece that are in the same frame as the framed centres.
+fn assign_members<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    search: &Assigner<R, F>,
+    (framed_rows, members): (&FramedPiece<F>, &Buffer<u32>),
+    (centres, framed): (&Centres<R, F>, &Framed),
+    row_blocks: Option<&RowBlocks>,
+) -> Result<()> {
+    let (client, piece, rows) = (&device.client, &framed_rows.piece, members.len());
+    let [active, ambiguous] = update_bounds(device, search, piece, members, centres, row_blocks)?;
     let batch = Batch { listed: &active, from: 0, most: rows };
-    search.sweep(&framed_rows, framed, batch, Purpose::Label(&ambiguous, row_blocks));
+    search.sweep(framed_rows, framed, batch, Purpose::Label(&ambiguous, row_blocks));
 
     // Launches that find nothing to do cost less than asking how many rows are ambiguous.
     let most = (device.scratch_bytes() / size_of::<u32>() / framed.words).clamp(1, rows);
     let marks = device.empty(most * framed.words)?;
     for from in (0..rows).step_by(most) {
         let batch = Batch { listed: &ambiguous, from, most };
-        search.sweep(&framed_rows, framed, batch, Purpose::Mark(&marks));
+        search.sweep(framed_rows, framed, batch, Purpose::Mark(&marks));
         verify::launch::<F, R>(
             client,
             spread(most),

@@ -11,24 +11,25 @@ use super::groups::{GROUPS, RowBlocks};
 use super::search::{Assigner, Centres, Listed};
 use super::table::Piece;
 use crate::Scalar;
-use crate::device::{CUBE, Device, UNITS, check_loops, cubes, spread};
+use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
 use crate::points::frame::OPEN;
 
-/// Sets any row blocks' masks. Returns the active rows, and an empty list for ambiguous ones.
+/// Sets any row blocks' masks. Returns the active rows among some of a piece, and an empty list for ambiguous ones.
 pub fn update_bounds<R: Runtime, F: Scalar>(
     device: &Device<R>,
     search: &Assigner<R, F>,
     piece: &Piece<F>,
+    members: &Buffer<u32>,
     centres: &Centres<R, F>,
     row_blocks: Option<&RowBlocks>,
 ) -> Result<[Listed; 2]> {
-    let (client, rows, framed) = (&device.client, piece.rows.len(), &centres.framed);
+    let (client, rows, framed) = (&device.client, members.len(), &centres.framed);
     let (counts, drifts) = ([device.empty(1)?, device.empty(1)?], device.empty::<f32>(GROUPS + 1)?);
     max_drift::launch::<F, R>(
         client,
         cubes(1),
         CUBE,
-        search.frame(),
+        search.frame(0),
         framed.order.arg(),
         framed.group_size(),
         centres.moves.arg(),
@@ -37,7 +38,7 @@ pub fn update_bounds<R: Runtime, F: Scalar>(
         counts[1].arg(),
         device.alarm.arg(),
     );
-    let (frame, [active, ambiguous]) = (search.frame(), counts);
+    let (frame, [active, ambiguous]) = (search.frame(0), counts);
     let moves = MovesLaunch::new(centres.moves.arg(), drifts.arg(), search.labels.arg());
     let active = if let Some(row_blocks) = row_blocks {
         update_block_bounds::launch::<F, R>(
@@ -63,6 +64,7 @@ pub fn update_bounds<R: Runtime, F: Scalar>(
             frame,
             moves,
             first,
+            members.arg(),
             row_margins,
             active.arg(),
         );
@@ -131,6 +133,7 @@ fn update_row_bounds<F: Float>(
     frame: &Frame<F>,
     moves: &Moves<F>,
     first: usize,
+    members: &Array<u32>,
     row_margins: &mut Array<f32>,
     active: &mut List,
 ) {
@@ -142,7 +145,7 @@ fn update_row_bounds<F: Float>(
     sync_cube();
     let mut place = NONE.runtime();
     if ABSOLUTE_POS < active.rows.len() {
-        let row = first + ABSOLUTE_POS;
+        let row = first + members[ABSOLUTE_POS] as usize;
         let mut margin = row_margins[row];
         // At the start a row has neither a margin nor a label.
         if margin > 0.0 {
@@ -160,7 +163,7 @@ fn update_row_bounds<F: Float>(
     }
     sync_cube();
     if place != NONE {
-        active.rows[(start[0] + place) as usize] = ABSOLUTE_POS as u32;
+        active.rows[(start[0] + place) as usize] = members[ABSOLUTE_POS];
     }
 }
 

@@ -14,8 +14,8 @@ use super::filter::{Frame, FrameLaunch, scale};
 use super::table::{Piece, Rows};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::points::frame::framed_distance;
 use crate::points::distance::between;
+use crate::points::frame::framed_distance;
 use crate::scan::sums_before;
 
 /// The most groups, so that a mask of them is a u32.

@@ -3,21 +3,29 @@
 //! The centres are indexed anew for each pass. A row's distance to its last centre is its radius.
 
 use cubecl::prelude::*;
-use spanwood_core::{Norm, Result, Span, Stage};
+use spanwood_core::{CHAIN, Norm, Result, Span, Stage};
 
-use super::table::{Piece, Rows};
+use super::measure::measure_piece;
+use super::table::Piece;
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, Device, spread};
+use crate::device::{Buffer, Device};
 use crate::neighbours::Queries;
-use crate::neighbours::brute::{BruteForce, partition, tensor};
+use crate::neighbours::brute::{BruteForce, tensor};
 use crate::neighbours::heaps::{HeapBuffers, Keep};
 use crate::neighbours::key::GraphBuffers;
 use crate::points::UniquePoints;
-use crate::points::distance::between;
+
+/// The fewest centres that repay it, and the fewest of their values. On an H200, rows of 384 columns
+/// break even at about 4,000.
+const LEAST_CENTRES: usize = 5000;
+const LEAST_VALUES: usize = 1 << 20;
 
 /// Whether that many centres are searched here sooner than in f16.
 pub fn repays<R: Runtime>(device: &Device<R>, centres: usize, pitch: usize) -> bool {
-    tensor::supports(device, Norm::SquaredL2) && pitch > 16 && centres >= crate::knob("MANY", 4096)
+    tensor::supports(device, Norm::SquaredL2)
+        && pitch > CHAIN
+        && centres >= crate::knob("MANY", LEAST_CENTRES)
+        && centres * pitch >= LEAST_VALUES
 }
 
 pub struct IndexedCentres<R: Runtime, F> {
@@ -30,8 +38,8 @@ impl<R: Runtime, F: Scalar> IndexedCentres<R, F> {
         let (count, coordinates) = (values.len() / stride, values.clone());
         let (weights, rows) = (device.filled(count, 1)?, device.ascending(count)?);
         let points = UniquePoints { coordinates, stride, weights, rows, norm: Norm::SquaredL2 };
-        let levels = partition::levels(count).min(crate::knob("LEVELS", 0));
-        Ok(Self { search: BruteForce::new(device, &points, levels)?, values: values.clone() })
+        // A partition would rule out few centres, and each of its cells would cost the rows new codes.
+        Ok(Self { search: BruteForce::new(device, &points, 0)?, values: values.clone() })
     }
 
     /// Labels a piece's rows. If `are_labelled`, they have labels from earlier centres.
@@ -39,24 +47,16 @@ impl<R: Runtime, F: Scalar> IndexedCentres<R, F> {
         let (device, centres) = (&self.search.cells.device, &self.search.cells.points);
         let range = centres.len()..centres.len() + piece.rows.len();
         let mut heaps = HeapBuffers::new(device, centres, Keep::Nearest, 1, range.clone())?;
-        if are_labelled && crate::knob("AGAIN", 1) == 1 {
-            let (count, radii) = (spread(range.len()), heaps.distances.arg());
-            own_radii::launch::<F, R>(&device.client, count, CUBE, piece.arg(), self.values.arg(), labels.arg(), radii);
+        if are_labelled {
+            measure_piece(device, piece, &self.values, labels, (&heaps.distances, 0));
             heaps.are_limited = true;
         }
         let graph = GraphBuffers::plain(device, range.end)?;
         let search = self.search.with_queries(piece.values.clone(), range.clone());
-        let (queries, span) = (Queries { points: &graph.components, range }, Span::silent(Stage::Iterating));
+        let (queries, span) =
+            (Queries { points: &graph.components, range }, Span::silent(Stage::Iterating));
         search.search(&graph, queries, &[&heaps], &search.cell_bounds(false)?, span)?;
         device.copy(&heaps.ids, labels, piece.rows.start);
         Ok(())
-    }
-}
-
-#[cube(launch)]
-fn own_radii<F: Float>(rows: &Rows<F>, centres: &Array<Vector<F, Const<4>>>, labels: &Array<u32>, radii: &mut Array<F>) {
-    if ABSOLUTE_POS < rows.count {
-        let centre = labels[rows.first + ABSOLUTE_POS] as usize;
-        radii[ABSOLUTE_POS] = between(&rows.values, ABSOLUTE_POS, centres, centre, rows.quads);
     }
 }

@@ -1,13 +1,13 @@
 //! The one distance, from rows to centres, and the exact sum of those distances.
 
 use cubecl::prelude::*;
-use spanwood_core::{Kind, Result, Span};
+use spanwood_core::{Kind, Norm, Result, Span};
 
 use super::sums::weight;
-use super::table::{DeviceRows, Rows};
+use super::table::{DeviceRows, Piece};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
-use crate::points::distance::between;
+use crate::points::distance::{Rows, RowsLaunch, team, team_distance, vector_size};
 use crate::raw::SIGN;
 
 /// Each row's squared distance to the centre of its label.
@@ -20,35 +20,60 @@ pub fn distances<R: Runtime, F: Scalar>(
     let (device, distances) = (table.device, table.device.empty(table.rows())?);
     for piece in table.pieces(span) {
         let piece = piece?;
-        let (count, alarm) = (spread(piece.rows.len()), device.alarm.arg());
-        own_distances::launch::<F, R>(
-            &device.client,
-            count,
-            CUBE,
-            piece.arg(),
-            centres.arg(),
-            labels.arg(),
-            distances.arg(),
-            alarm,
-        );
+        measure_piece(device, &piece, centres, labels, (&distances, piece.rows.start));
     }
     Ok(distances)
 }
 
+/// Writes those distances of one piece's rows, from a place in a buffer on.
+pub fn measure_piece<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    piece: &Piece<F>,
+    centres: &Buffer<F>,
+    labels: &Buffer<u32>,
+    (distances, start): (&Buffer<F>, usize),
+) {
+    let (count, pitch) = (piece.rows.len(), piece.values.len() / piece.rows.len());
+    let (rows, width) = (
+        |values: &Buffer<F>| RowsLaunch::new(values.arg(), pitch, Norm::SquaredL2),
+        vector_size(pitch),
+    );
+    own_distances::launch::<F, R>(
+        &device.client,
+        spread(count * team(width)),
+        CUBE,
+        width,
+        rows(&piece.values),
+        rows(centres),
+        labels.arg(),
+        piece.rows.start,
+        count,
+        distances.arg(),
+        start,
+        device.alarm.arg(),
+    );
+}
+
 #[cube(launch)]
-fn own_distances<F: Float>(
-    rows: &Rows<F>,
-    centres: &Array<Vector<F, Const<4>>>,
+fn own_distances<F: Float, N: Size>(
+    rows: &Rows<F, N>,
+    centres: &Rows<F, N>,
     labels: &Array<u32>,
+    first: usize,
+    count: usize,
     distances: &mut Array<F>,
+    start: usize,
     alarm: &mut Array<u32>,
 ) {
-    if ABSOLUTE_POS < rows.count {
-        let row = rows.first + ABSOLUTE_POS;
-        distances[row] =
-            between(&rows.values, ABSOLUTE_POS, centres, labels[row] as usize, rows.quads);
-        check_loops(alarm);
+    let width = rows.coordinates.vector_size();
+    let (row, member) =
+        (ABSOLUTE_POS / comptime!(team(width)), ABSOLUTE_POS % comptime!(team(width)));
+    let own = min(row, count - 1);
+    let distance = team_distance::<F, N>(rows, own, centres, labels[first + own] as usize);
+    if row < count && member == 0 {
+        distances[start + row] = distance;
     }
+    check_loops(alarm);
 }
 
 /// The exact sum of the weighted distances, rounded once.

@@ -13,6 +13,9 @@
 //! 4. The rest are *ambiguous*. A second sweep marks every centre that may be nearest, and the one
 //!    distance decides.
 //!
+//! Thousands of centres are [`indexed`] instead, where tensor cores multiply in 8 bits. That is twice as
+//! fast for each pair, but every row is then measured.
+//!
 //! Tensor cores sweep a copy of the rows in f16. Without them, rows are framed as they are read. The
 //! rows are held in pieces, and one that does not stay on the GPU is prepared again from the caller's
 //! array when it is needed. The means are worked out along with the labels, so the host waits once an
@@ -26,6 +29,7 @@ mod filter;
 mod groups;
 mod indexed;
 mod measure;
+mod origins;
 mod plain;
 mod prepare;
 mod search;
@@ -40,7 +44,8 @@ use std::cell::Cell;
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Fit, Grid, Layout, Lloyd, NONE, Observer, Outcome, Real, Result, Span, Stage, Task, farthest,
+    Fit, Grid, Layout, Lloyd, NONE, Observer, Outcome, Random, Real, Result, Span, Stage, Task,
+    farthest,
 };
 
 use self::assign::assign;
@@ -187,15 +192,16 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
             alarm,
         );
 
-        let framed = self.search.framed(&values, &self.centres().framed.order)?;
+        let framed = self.search.framed(&values, &self.centres().framed.order, 0)?;
         let mut centres = Centres { indexed: self.index(&values)?, values, framed, moves: report };
         let coming = device.send_for(&centres.moves, Vec::new())?;
         let left = table.task.plan.max_iter - self.updates;
-        let sorts = self.updates == SORT_AFTER && centres.indexed.is_none()
+        let sorts = self.updates == SORT_AFTER
+            && centres.indexed.is_none()
             && left > FEW_PASSES
             && self.search.repays_row_blocks(&centres.framed);
         let new = Piece { rows: old.rows, values: centres.values.clone() };
-        let order = sorts.then(|| Order::begin(device, self.search.frame(), &new)).transpose()?;
+        let order = sorts.then(|| Order::begin(device, self.search.frame(0), &new)).transpose()?;
         let ahead = table.whole().filter(|_| left > 0);
         ahead.map(|piece| self.label(piece, &centres, true)).transpose()?;
         order.map(|order| self.regroup(&order()?, &mut centres)).transpose()?;
@@ -213,8 +219,13 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
     fn start_from(&mut self, centres: &[F]) -> Result<()> {
         let (device, count) = (self.table.device, centres.len() / self.layout.stride);
         let values = self.table.upload(centres, self.layout)?;
-        let framed = self.search.framed(&values, &device.ascending(count)?)?;
-        self.centres = Some(Centres { indexed: self.index(&values)?, values, framed, moves: device.filled(count, F::ZERO)? });
+        let framed = self.search.framed(&values, &device.ascending(count)?, 0)?;
+        self.centres = Some(Centres {
+            indexed: self.index(&values)?,
+            values,
+            framed,
+            moves: device.filled(count, F::ZERO)?,
+        });
         (self.searched, self.updates, self.row_blocks) = (false, 0, Vec::new());
         device.fill(&self.search.row_margins, 0.0);
         self.sums = None;
@@ -223,7 +234,8 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
 
     fn index(&self, centres: &Buffer<F>) -> Result<Option<IndexedCentres<R, F>>> {
         let (device, pitch) = (self.table.device, self.table.pitch);
-        let repays = indexed::repays(device, centres.len() / pitch, pitch);
+        let repays =
+            self.search.has_one_frame() && indexed::repays(device, centres.len() / pitch, pitch);
         repays.then(|| IndexedCentres::new(device, centres, pitch)).transpose()
     }
 
@@ -239,7 +251,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
     /// Puts the centres in that order, and sorts the rows into row blocks.
     fn regroup(&mut self, order: &Order, centres: &mut Centres<R, F>) -> Result<()> {
         let (device, search) = (self.table.device, self.search);
-        centres.framed = search.framed(&centres.values, &order.centres)?;
+        centres.framed = search.framed(&centres.values, &order.centres, 0)?;
         self.row_blocks.clear();
         for piece in self.table.ranges() {
             let height = centres.framed.height;
@@ -288,6 +300,10 @@ impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
         span: Span,
     ) -> Result<Vec<u32>> {
         seed::kmeans_plus_plus(self.table, self.search, &self.weights, count, &draws, span)
+    }
+
+    fn seed_in_rounds(&mut self, task: &Task, random: Random, span: Span) -> Result<Vec<F>> {
+        F::seed(self, task, random, span)
     }
 
     fn nearest(&mut self, centres: Vec<F>, span: Span) -> Result<(Vec<u32>, Vec<F>)> {

@@ -9,10 +9,10 @@ use super::filter::{
 };
 use super::groups::{GROUPS, RowBlocks};
 use super::indexed::IndexedCentres;
-use super::plain;
 use super::stage::{Shape, slot};
 use super::table::{DeviceRows, Piece, Rows};
 use super::tensor;
+use super::{origins, plain};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
 use crate::points::frame::{PADDING, allowance, half_norm, rounding};
@@ -31,7 +31,9 @@ pub struct Assigner<'a, R: Runtime, F> {
     tensor_cores: bool,
     pitch: usize,
     width: usize,
-    origin: Buffer<F>,
+    /// Each frame's origin and then its scale, and all the origins as rows.
+    frames: Vec<Buffer<F>>,
+    origins: Piece<F>,
     underflow: f32,
     terms: Buffer<f32>,
     /// The pieces that stay on the device.
@@ -50,22 +52,27 @@ pub struct Assigner<'a, R: Runtime, F> {
 /// A piece that is ready to be swept.
 #[derive(Clone)]
 pub struct FramedPiece<F> {
-    piece: Piece<F>,
+    pub piece: Piece<F>,
     /// Its rows, framed, for tensor cores. Otherwise they are framed as they are read.
     halves: Option<Buffer<f16>>,
+    /// The frames that its rows are in, with the rows of each.
+    pub members: Vec<(usize, Buffer<u32>)>,
 }
 
 /// Centres, and the squares of their moves since the last pass. A negative one means no move.
 pub struct Centres<R: Runtime, F> {
-pub values: Buffer<F>,
-/// If they are many, this searches them.
-pub indexed: Option<IndexedCentres<R, F>>,
+    pub values: Buffer<F>,
+    /// If they are many, this searches them.
+    pub indexed: Option<IndexedCentres<R, F>>,
     pub framed: Framed,
     pub moves: Buffer<F>,
 }
 
 /// Centres, framed and padded to whole words.
+#[derive(Clone)]
 pub struct Framed {
+    /// The number of their frame.
+    frame: usize,
     values: Buffer<u32>,
     /// What each one's score starts from.
     starts: Buffer<f32>,
@@ -131,10 +138,13 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
         let tensor_cores = tensor::available(device);
         let width = pitch.next_multiple_of(STEP * shape(tensor_cores, pitch, 1).steps);
-        let spanwood_core::Frame { centre: mut origin, scale } =
-            spanwood_core::Frame::new(sample, layout.stride);
-        origin.resize(pitch, F::ZERO);
-        origin.extend([scale; 4]);
+        let frames = origins::frames(sample, layout.stride, table.task.plan.clusters);
+        let (count, scale) = (frames.len(), frames[0].scale);
+        let padded = |frame: spanwood_core::Frame<F>| {
+            [frame.centre, vec![F::ZERO; pitch - layout.stride]].concat()
+        };
+        let origins = Vec::from_iter(frames.into_iter().map(padded));
+        let upload = |values: &[F]| Buffer::small(&device.client, values);
         let least = if tensor_cores { f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1e-14 };
         let underflow = (width as f64).sqrt()
             * (least + 2.0 * Real::to_f64(F::TINY).sqrt() * Real::to_f64(scale));
@@ -143,7 +153,11 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             tensor_cores,
             pitch,
             width,
-            origin: Buffer::small(&device.client, &origin),
+            frames: origins
+                .iter()
+                .map(|origin| upload(&[origin, &[scale; 4][..]].concat()))
+                .collect(),
+            origins: Piece { rows: 0..count, values: upload(&origins.concat()) },
             underflow: underflow as f32,
             terms: device.empty(2 * rows)?,
             kept: Vec::new(),
@@ -166,35 +180,46 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             return Ok(self.kept[at].clone());
         }
         let halves = self.tensor_cores.then(|| device.empty(piece.values.len())).transpose()?;
-        let (copy, launch): (_, fn(_, _, _, _, _, _, _, _, _)) = match &halves {
-            Some(halves) => (halves.arg(), frame_rows::launch::<F, f16, R>),
-            None => (device.empty::<f32>(4)?.arg(), frame_rows::launch::<F, f32, R>),
-        };
-        launch(
-            &device.client,
-            spread(TEAM * piece.rows.len()),
-            CUBE,
-            piece.arg(),
-            self.frame(),
-            copy,
-            self.terms.arg(),
-            device.alarm.arg(),
-            self.tensor_cores,
-        );
-        Ok(FramedPiece { piece: piece.clone(), halves })
+        let members = origins::members(device, piece, &self.origins)?;
+        for (frame, rows) in &members {
+            let (copy, launch): (_, fn(_, _, _, _, _, _, _, _, _, _)) = match &halves {
+                Some(halves) => (halves.arg(), frame_rows::launch::<F, f16, R>),
+                None => (device.empty::<f32>(4)?.arg(), frame_rows::launch::<F, f32, R>),
+            };
+            launch(
+                &device.client,
+                spread(TEAM * rows.len()),
+                CUBE,
+                piece.arg(),
+                rows.arg(),
+                self.frame(*frame),
+                copy,
+                self.terms.arg(),
+                device.alarm.arg(),
+                self.tensor_cores,
+            );
+        }
+        Ok(FramedPiece { piece: piece.clone(), halves, members })
     }
 
-    pub fn frame(&self) -> FrameLaunch<F, R> {
-        FrameLaunch::new(self.origin.arg(), self.pitch / 4, self.width, self.underflow)
+    /// One of the frames. They differ only in their origins.
+    pub fn frame(&self, number: usize) -> FrameLaunch<F, R> {
+        FrameLaunch::new(self.frames[number].arg(), self.pitch / 4, self.width, self.underflow)
+    }
+
+    pub fn has_one_frame(&self) -> bool {
+        self.frames.len() == 1
     }
 
     /// Whether skipping groups is likely to save more than it costs to visit rows out of order.
     pub fn repays_row_blocks(&self, centres: &Framed) -> bool {
         let work = centres.order.len() * (self.width + SCORE_COLUMNS);
-        centres.groups() > 2 && (!self.tensor_cores || work >= ROW_BLOCK_WORK)
+        self.has_one_frame()
+            && centres.groups() > 2
+            && (!self.tensor_cores || work >= ROW_BLOCK_WORK)
     }
 
-    pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>) -> Result<Framed> {
+    pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>, frame: usize) -> Result<Framed> {
         let (device, count) = (self.device, order.len());
         let shape = shape(self.tensor_cores, self.pitch, count);
         let padded = count.next_multiple_of(WORD * shape.words);
@@ -218,7 +243,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             CUBE,
             centres.arg(),
             order.arg(),
-            self.frame(),
+            self.frame(frame),
             shape.words,
             shape.steps,
             arg,
@@ -227,7 +252,15 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             device.alarm.arg(),
         );
         let height = if self.tensor_cores { shape.height() } else { plain::HEIGHT * UNITS };
-        Ok(Framed { values, starts, order: order.clone(), words: padded / WORD, height, shape })
+        Ok(Framed {
+            frame,
+            values,
+            starts,
+            order: order.clone(),
+            words: padded / WORD,
+            height,
+            shape,
+        })
     }
 
     pub fn sweep(&self, rows: &FramedPiece<F>, centres: &Framed, batch: Batch, purpose: Purpose) {
@@ -255,7 +288,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             ambiguous,
             marks,
         );
-        let (client, frame) = (&device.client, self.frame());
+        let (client, frame) = (&device.client, self.frame(centres.frame));
         let (values, starts, shape) = (centres.values.arg(), centres.starts.arg(), centres.shape);
         let count = cubes(batch.most.div_ceil(centres.height));
         if let Some(halves) = &rows.halves {
@@ -284,15 +317,17 @@ fn shape(tensor_cores: bool, pitch: usize, centres: usize) -> Shape {
 #[cube(launch)]
 fn frame_rows<F: Float, Stored: Float>(
     rows: &Rows<F>,
+    members: &Array<u32>,
     frame: &Frame<F>,
     copy: &mut Array<Vector<Stored, Const<4>>>,
     terms: &mut Array<f32>,
     alarm: &mut Array<u32>,
     #[comptime] copying: bool,
 ) {
-    let row = ABSOLUTE_POS / TEAM;
+    let (place, count) = (ABSOLUTE_POS / TEAM, members.len());
+    let row = members[min(place, count - 1)] as usize;
     let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
-    if row < rows.count {
+    if place < count {
         for quad in range_stepped(ABSOLUTE_POS % TEAM, rows.quads, TEAM) {
             let values = stored::<F, Stored>(rows, row, quad, frame, &mut sums);
             if copying {
@@ -301,7 +336,7 @@ fn frame_rows<F: Float, Stored: Float>(
         }
     }
     let squares = team_total(sums);
-    if ABSOLUTE_POS == row * TEAM && row < rows.count {
+    if ABSOLUTE_POS == place * TEAM && place < count {
         terms[2 * (rows.first + row)] = rounding(squares[0], squares[1], frame.width);
         terms[2 * (rows.first + row) + 1] = half_norm(squares[0], frame.width);
     }

@@ -36,7 +36,7 @@ pub fn kmeans_plus_plus<R: Runtime, F: Scalar, W: Scalar>(
     let costs = |sampler: &WeightedSampler<R, W>| {
         CostsLaunch::new(nearest.arg(), weights.arg(), sampler.largest.arg())
     };
-    let all = Listed { rows: device.ascending(table.each)?, count: search.max_count.clone() };
+
     let order = device.ascending(table.task.plan.trials())?;
 
     for (step, draws) in draws.iter().enumerate() {
@@ -44,24 +44,28 @@ pub fn kmeans_plus_plus<R: Runtime, F: Scalar, W: Scalar>(
         let numbers = sampler.draw::<F>(costs, draws.len())?;
         let (candidates, gains) = (table.gather(&numbers)?, device.filled(2 * WORD, 0u32)?);
         if step > 0 {
-            let framed = search.framed(&candidates, &order)?;
             for piece in table.pieces(span.part(0.0, 0.9)) {
-                let piece = piece?;
-                let batch = Batch { listed: &all, from: 0, most: piece.rows.len() };
-                let marks = device.empty(batch.most)?;
-                search.sweep(&search.frame_piece(&piece)?, &framed, batch, Purpose::Mark(&marks));
-                sum_gains::launch::<F, W, R>(
-                    client,
-                    spread(batch.most),
-                    CUBE,
-                    piece.arg(),
-                    candidates.arg(),
-                    costs(&sampler),
-                    marks.arg(),
-                    improved.arg(),
-                    gains.arg(),
-                    alarm(),
-                );
+                let rows = search.frame_piece(&piece?)?;
+                for (frame, members) in &rows.members {
+                    let listed = Listed { rows: members.clone(), count: search.max_count.clone() };
+                    let batch = Batch { listed: &listed, from: 0, most: members.len() };
+                    let (framed, marks) =
+                        (search.framed(&candidates, &order, *frame)?, device.empty(batch.most)?);
+                    search.sweep(&rows, &framed, batch, Purpose::Mark(&marks));
+                    sum_gains::launch::<F, W, R>(
+                        client,
+                        spread(batch.most),
+                        CUBE,
+                        rows.piece.arg(),
+                        members.arg(),
+                        candidates.arg(),
+                        costs(&sampler),
+                        marks.arg(),
+                        improved.arg(),
+                        gains.arg(),
+                        alarm(),
+                    );
+                }
             }
         }
         let best = device.empty::<u32>(1)?;
@@ -82,7 +86,7 @@ pub fn kmeans_plus_plus<R: Runtime, F: Scalar, W: Scalar>(
                 spread(piece.rows.len()),
                 CUBE,
                 piece.arg(),
-                search.frame(),
+                search.frame(0),
                 candidates.arg(),
                 best.arg(),
                 improved.arg(),
@@ -103,6 +107,7 @@ pub fn kmeans_plus_plus<R: Runtime, F: Scalar, W: Scalar>(
 #[cube(launch)]
 fn sum_gains<F: Float, W: Float>(
     rows: &Rows<F>,
+    members: &Array<u32>,
     candidates: &Array<Vector<F, Const<4>>>,
     costs: &Costs<F, W>,
     marks: &Array<u32>,
@@ -117,14 +122,15 @@ fn sum_gains<F: Float, W: Float>(
         digits[unit].store(0);
     }
     sync_cube();
-    if ABSOLUTE_POS < rows.count {
-        let row = rows.first + ABSOLUTE_POS;
+    if ABSOLUTE_POS < members.len() {
+        let own = members[ABSOLUTE_POS] as usize;
+        let row = rows.first + own;
         let mut word = marks[ABSOLUTE_POS];
         let mut nearer = 0u32.runtime();
         while word != 0 {
             let trial = word.trailing_zeros() as usize;
             word &= word - 1;
-            let distance = between(&rows.values, ABSOLUTE_POS, candidates, trial, rows.quads);
+            let distance = between(&rows.values, own, candidates, trial, rows.quads);
             if distance < costs.nearest[row] {
                 let gain = cost(costs, row, costs.nearest[row]) - cost(costs, row, distance);
                 nearer |= 1u32.runtime() << trial as u32;

@@ -289,11 +289,11 @@ fn plan_pieces<R: Runtime, F>(
     // sums.
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
-    let halves =
-        if super::tensor::available(device) { 2 * pitch } else { 0 };
-    // The search of many centres keeps its own launches short.
-let swept = if super::indexed::repays(device, clusters, pitch) { 1 } else { clusters };
-let within = |bytes: usize| -> Result<(usize, usize)> {
+    let halves = if super::tensor::available(device) { 2 * pitch } else { 0 };
+    // A search of indexed centres keeps its own launches short, and is slowed by small pieces.
+    let swept =
+        if super::indexed::repays(device, clusters, pitch) { clusters / 8 } else { clusters };
+    let within = |bytes: usize| -> Result<(usize, usize)> {
         let each = (bytes.min(largest) / row).min(WORK / pitch / swept).clamp(1, rows);
         // A page of the pool can be up to an eighth empty.
         let [values, halves] = [row, halves].map(|row| (each * row / 7 * 8 + 8) as u64);

@@ -135,4 +135,3 @@ fn find_largest(sizes: &Array<u32>, tally: &mut Array<u32>) {
         }
     }
 }
-

@@ -48,7 +48,12 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
             cores.arg(),
             cells.norm(),
         );
-        Ok(Self { cells, lists, rows: QueryRows::new(device, &cells.points.coordinates, 0..count)?, cores })
+        Ok(Self {
+            cells,
+            lists,
+            rows: QueryRows::new(device, &cells.points.coordinates, 0..count)?,
+            cores,
+        })
     }
 
     /// Elects each component's cheapest edge.
@@ -59,7 +64,9 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
         pick_from_lists::launch::<F, R>(client, points, CUBE, graph, lists, best);
         state.elect_picks();
         let active = device.read(&self.open_gates(state, None)?)?[0] as usize;
-        if crate::knob("TRACE", 0) > 0 { eprintln!("round: {} components, {active} active", components.len()); }
+        if crate::knob("TRACE", 0) > 0 {
+            eprintln!("round: {} components, {active} active", components.len());
+        }
         if active == 0 {
             return Ok(());
         }
@@ -67,7 +74,10 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
         if active > 4 * SAMPLE.max(components.len()) {
             let lowest = device.filled(components.len(), NONE)?;
             state.elect(&components.of, &components.of, &state.best.floors, &lowest);
-            self.open_gates(state, Some((&lowest, (active / crate::knob("SAMPLE", SAMPLE)).max(1))))?;
+            self.open_gates(
+                state,
+                Some((&lowest, (active / crate::knob("SAMPLE", SAMPLE)).max(1))),
+            )?;
             self.sweep(state, Pass::EstimateOutgoing, span.part(0.0, 0.1))?;
             self.open_gates(state, None)?;
         }
@@ -76,11 +86,16 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
     }
 
     /// Opens the gates of the active points, and returns their count. A `sample` takes only one point
-/// of each component, and one in so many of the others.
-fn open_gates(&self, state: &RoundState<R, F>, sample: Option<(&Buffer<u32>, usize)>) -> Result<Buffer<u32>> {
+    /// of each component, and one in so many of the others.
+    fn open_gates(
+        &self,
+        state: &RoundState<R, F>,
+        sample: Option<(&Buffer<u32>, usize)>,
+    ) -> Result<Buffer<u32>> {
         let (device, components) = (state.device, &state.components);
-        let (count, (chosen, spacing)) = (device.filled(1, 0u32)?, sample.unwrap_or((&components.winners, 1)));
-open_gates::launch::<F, R>(
+        let (count, (chosen, spacing)) =
+            (device.filled(1, 0u32)?, sample.unwrap_or((&components.winners, 1)));
+        open_gates::launch::<F, R>(
             &device.client,
             spread(components.of.len()),
             CUBE,
@@ -89,7 +104,8 @@ open_gates::launch::<F, R>(
             state.best.arg(),
             components.winners.arg(),
             components.largest,
-            spacing, chosen.arg(),
+            spacing,
+            chosen.arg(),
             self.rows.gates.arg(),
             count.arg(),
         );
@@ -100,7 +116,7 @@ open_gates::launch::<F, R>(
         let (Self { cells, rows, .. }, panels) = (self, self.cells.most_panels());
         let every = Asked::Relatives(0..cells.len());
         let plan = &Plan::new(cells, rows, &self.lists.bounds, every, [false, true])?;
-        let outsiders = Some((&state.components.of, &self.cores));
+        let outsiders = Some((&state.graph, &self.cores));
         let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run: panels, expected: 4 };
         sweep.run(span, |pairs| self.collect(state, pairs))
     }
@@ -123,7 +139,15 @@ open_gates::launch::<F, R>(
         let cheapest = device.filled(state.best.picks.len(), NONE)?;
         state.elect(queries, points, &keys, &cheapest);
         let (units, best) = (spread(cheapest.len()), state.best.arg());
-        take_cheapest::launch::<F, R>(client, units, CUBE, cheapest.arg(), points.arg(), keys.arg(), best);
+        take_cheapest::launch::<F, R>(
+            client,
+            units,
+            CUBE,
+            cheapest.arg(),
+            points.arg(),
+            keys.arg(),
+            best,
+        );
         state.elect_picks();
         self.open_gates(state, None).map(drop)
     }
@@ -203,7 +227,8 @@ fn open_gates<F: Float + CubeElement>(
     if point < best.picks.len() {
         let component = graph.components[point] as usize;
         let bound = winning_key::<F>(&best.keys, winners[component]);
-        let takes_part = component as u32 != largest && (point % spacing == 0 || chosen[component] == point as u32);
+        let takes_part = component as u32 != largest
+            && (point % spacing == 0 || chosen[component] == point as u32);
         let mut gate = CLOSED.runtime();
         if takes_part && before::<F>(&load::<F>(&best.floors, point), &bound) {
             gate = gate_for::<F>(units, limit_of::<F>(units, graph, bound.reach));

@@ -31,16 +31,31 @@ impl<'a, R: Runtime, F: Scalar> RoundState<'a, R, F> {
     }
 
     /// Of the items that have a pick, makes that with the least key the winner of each group.
-    pub fn elect(&self, groups: &Buffer<u32>, picks: &Buffer<u32>, keys: &Buffer<F>, winners: &Buffer<u32>) {
+    pub fn elect(
+        &self,
+        groups: &Buffer<u32>,
+        picks: &Buffer<u32>,
+        keys: &Buffer<F>,
+        winners: &Buffer<u32>,
+    ) {
         let (client, cubes) = (&self.device.client, spread(picks.len()));
         let (groups, picks, keys) = (groups.arg(), picks.arg(), keys.arg());
-        elect::launch::<F, R>(client, cubes, CUBE, groups, picks, keys, winners.arg(), winners.arg());
+        elect::launch::<F, R>(
+            client,
+            cubes,
+            CUBE,
+            groups,
+            picks,
+            keys,
+            winners.arg(),
+            winners.arg(),
+        );
     }
 
     /// Makes the point with the cheapest pick each component's winner.
     pub fn elect_picks(&self) {
         let Components { of, winners, .. } = &self.components;
- self.elect(of, &self.best.picks, &self.best.keys, winners);
+        self.elect(of, &self.best.picks, &self.best.keys, winners);
     }
 }
 

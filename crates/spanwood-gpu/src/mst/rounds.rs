@@ -34,9 +34,10 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
                 CoreDistances::MinSamples(min_samples) => {
                     search.cores_and_lists(min_samples, span)?
                 }
-                CoreDistances::Given(all) => {
-                    (device.gather(&device.upload(all)?, &points.rows, 1)?, search.cores_and_lists(1, span)?.1)
-                }
+                CoreDistances::Given(all) => (
+                    device.gather(&device.upload(all)?, &points.rows, 1)?,
+                    search.cores_and_lists(1, span)?.1,
+                ),
             };
             let span = Span::begin(observer, Stage::SpanningTree)?;
             let state = RoundState::new(device, cores.clone(), gain)?;
@@ -44,7 +45,7 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
                 Method::KdTree(tree) => Picker::KdTree(tree),
                 Method::BruteForce(brute) => {
                     let lists = lists.expect("brute force lists");
-Picker::BruteForce(Box::new(ListedEdges::new(&brute.cells, lists, &state)?))
+                    Picker::BruteForce(Box::new(ListedEdges::new(&brute.cells, lists, &state)?))
                 }
             };
             let edges = device.empty((points.len() - 1) * size_of::<Edge<F>>() / 4)?;

@@ -5,7 +5,9 @@
 use std::sync::Arc;
 
 use cubecl::prelude::*;
-use spanwood_core::{CellSearch, Frame, NONE, NeighbourTable, Result, Search, Span, pairs_in_cells};
+use spanwood_core::{
+    CellSearch, Frame, NONE, NeighbourTable, Result, Search, Span, pairs_in_cells,
+};
 
 use super::Queries;
 use super::brute::BruteForce;
@@ -54,7 +56,8 @@ impl<R: Runtime, F: Scalar> GpuCells<R, F> {
             }
             let (taken, later) = rest.split_at(starts.len() - 1);
             let pairs = done..done + pairs_in_cells(taken);
-            let cells = Cells::new(device, &self.points, self.scale, device.upload(&members)?, starts)?;
+            let cells =
+                Cells::new(device, &self.points, self.scale, device.upload(&members)?, starts)?;
             work(&cells, span.share(pairs.clone(), total))?;
             (rest, done) = (later, pairs.end);
         }
@@ -95,8 +98,8 @@ impl<R: Runtime, F: Scalar> CellSearch<F> for GpuCells<R, F> {
             let graph = GraphBuffers::plain(device, self.points.len())?;
             let queries = Queries { points: &device.upload(points)?, range };
             // So few queries would not repay a partition.
-let brute = BruteForce::new(device, &self.points, 0)?;
-brute.search(&graph, queries, &[&heaps], &brute.cell_bounds(false)?, span)?;
+            let brute = BruteForce::new(device, &self.points, 0)?;
+            brute.search(&graph, queries, &[&heaps], &brute.cell_bounds(false)?, span)?;
             heaps.read_lists(device, &heaps.ids)
         })
     }
@@ -108,14 +111,14 @@ brute.search(&graph, queries, &[&heaps], &brute.cell_bounds(false)?, span)?;
         span: Span,
     ) -> Result<NeighbourTable<F>> {
         let (device, count) = (&self.device, self.points.len());
-        
+
         device.run(|| {
             // The heaps, and then their lists.
             device.reserve(2 * (count * k * (4 + size_of::<F>())) as u64)?;
             let mut heaps = HeapBuffers::new(device, &self.points, Keep::Nearest, k, 0..count)?;
             heaps.are_shared = true;
             let graph = &GraphBuffers::plain(device, count)?;
-let rows = &QueryRows::new(device, &self.points.coordinates, 0..count)?;
+            let rows = &QueryRows::new(device, &self.points.coordinates, 0..count)?;
             let queries = Queries { points: &graph.components, range: 0..count };
             let collector = Collector { graph, queries, heaps: &[&heaps], rows };
             self.in_turn(cells, span.part(0.0, 0.5), |cells, span| {

@@ -5,8 +5,8 @@ use std::ops::Range;
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
 
-use super::{Batch, Queries};
 use super::key::{Graph, Key, assign, before, far, key};
+use super::{Batch, Queries};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::points::UniquePoints;
@@ -35,8 +35,7 @@ impl Keep {
     pub fn is_by_row(self) -> bool {
         matches!(self, Self::Nearest | Self::Within)
     }
-
-    }
+}
 
 /// A heap for each query, with the worst neighbour on top. Unused places hold [`NONE`].
 /// A list that is sorted with the worst first is such a heap.
@@ -72,10 +71,10 @@ pub struct HeapBuffers<F> {
     /// The positions of the queries that have a heap.
     pub owners: Range<usize>,
     pub keep: Keep,
-/// Whether several searches fill them, so that a point may be offered twice.
-pub are_shared: bool,
-/// Whether their radii are already close upper bounds on their worst neighbours.
-pub are_limited: bool,
+    /// Whether several searches fill them, so that a point may be offered twice.
+    pub are_shared: bool,
+    /// Whether their radii are already close upper bounds on their worst neighbours.
+    pub are_limited: bool,
 }
 
 impl<F: Scalar> HeapBuffers<F> {
@@ -96,7 +95,8 @@ impl<F: Scalar> HeapBuffers<F> {
             places,
             owners,
             keep,
-            are_shared: false, are_limited: false,
+            are_shared: false,
+            are_limited: false,
         })
     }
 

@@ -28,4 +28,3 @@ impl<F: Scalar> BestEdgeBuffers<F> {
         BestEdgesLaunch::new(self.picks.arg(), self.keys.arg(), self.floors.arg())
     }
 }
-

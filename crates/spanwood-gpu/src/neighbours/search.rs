@@ -104,8 +104,8 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
             }
         }
         let brute = BruteForce::new(device, &points, partition::levels(points.len()))?;
-let ordered = brute.cells.points.clone();
-Ok(of(Method::BruteForce(brute), ordered))
+        let ordered = brute.cells.points.clone();
+        Ok(of(Method::BruteForce(brute), ordered))
     }
 
     /// A search among the same points from new queries, whose rows count up from 0.
@@ -162,7 +162,9 @@ Ok(of(Method::BruteForce(brute), ordered))
                 tree.cheapest_edges(graph, queries, heaps, span)
             }
             Method::KdTree(tree) => tree.nearest(queries, heaps, span),
-            Method::BruteForce(brute) => brute.search(graph, queries, &[heaps], &brute.cell_bounds(false)?, span),
+            Method::BruteForce(brute) => {
+                brute.search(graph, queries, &[heaps], &brute.cell_bounds(false)?, span)
+            }
         }
     }
 
@@ -197,7 +199,9 @@ Ok(of(Method::BruteForce(brute), ordered))
             return tree.kth_distances(queries, &self.points.weights, weight, span);
         }
         let graph = self.plain_graph()?;
-        self.tops(&graph, weight, span, |queries, heaps, span| self.search(&graph, queries, heaps, span))
+        self.tops(&graph, weight, span, |queries, heaps, span| {
+            self.search(&graph, queries, heaps, span)
+        })
     }
 
     /// The tops of heaps of that many distances, which `search` fills for a batch of queries at a time.
@@ -209,7 +213,8 @@ Ok(of(Method::BruteForce(brute), ordered))
         search: impl Fn(Queries, &HeapBuffers<F>, Span) -> Result<()>,
     ) -> Result<Buffer<F>> {
         let (device, Range { start, end }) = (&self.device, self.queries.clone());
-        let (all, tops) = (Queries { points: &graph.components, range: start..end }, device.empty(end - start)?);
+        let (all, tops) =
+            (Queries { points: &graph.components, range: start..end }, device.empty(end - start)?);
         // The pairs within a batch are multiplied once, so brute force takes more than the working space.
         let size = self.heaps_at_once(places).max(match self.method {
             Method::KdTree(_) => 1,

@@ -66,7 +66,12 @@ pub fn team(vector_size: usize) -> usize {
 /// The squared distance between the two points of this unit's [`team`], summed in the order that
 /// [`CHAIN`] describes. The whole cube must call it.
 #[cube]
-pub fn team_distance<F: Float, N: Size>(rows: &Rows<F, N>, this: usize, others: &Rows<F, N>, that: usize) -> F {
+pub fn team_distance<F: Float, N: Size>(
+    rows: &Rows<F, N>,
+    this: usize,
+    others: &Rows<F, N>,
+    that: usize,
+) -> F {
     let width = rows.coordinates.vector_size();
     let (team, unit) = (comptime!(team(width)), UNIT_POS as usize);
     let length = rows.stride / width;

@@ -119,7 +119,12 @@ impl<F: Scalar> UniquePoints<F> {
     }
 
     /// Such rows with some frames, whose centres are padded to whole vectors of four.
-    pub fn in_frames<R: Runtime, N: Size>(&self, coordinates: &Buffer<F>, centres: &Buffer<F>, scale: F) -> FramesLaunch<F, N, R> {
+    pub fn in_frames<R: Runtime, N: Size>(
+        &self,
+        coordinates: &Buffer<F>,
+        centres: &Buffer<F>,
+        scale: F,
+    ) -> FramesLaunch<F, N, R> {
         FramesLaunch::new(self.rows_of(coordinates), centres.arg(), self.stride.div_ceil(4), scale)
     }
 

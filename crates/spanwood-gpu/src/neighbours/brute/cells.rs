@@ -22,7 +22,7 @@ const SAMPLE: usize = 31;
 pub struct Cells<R: Runtime, F> {
     pub device: Device<R>,
     /// All the points, whether or not they are in a cell.
-pub points: UniquePoints<F>,
+    pub points: UniquePoints<F>,
     pub scale: F,
     /// The point at each place of the panels, or [`NONE`].
     pub members: Buffer<u32>,
@@ -62,7 +62,8 @@ impl<R: Runtime, F: Scalar> Cells<R, F> {
         if tensor::supports(&cells.device, cells.norm()) {
             let blocks = Vec::from_iter(Plan::within(&cells).blocks());
             let blocks = Buffer::small(&cells.device.client, bytemuck::cast_slice(&blocks));
-            cells.codes = Some(Codes::new(&cells, (&cells.points.coordinates, 0), &blocks, &cells.members)?);
+            cells.codes =
+                Some(Codes::new(&cells, (&cells.points.coordinates, 0), &blocks, &cells.members)?);
         }
         Ok(cells)
     }

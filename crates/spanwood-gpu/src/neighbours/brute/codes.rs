@@ -12,9 +12,7 @@ use super::filter::PANEL;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, spread};
 use crate::points::distance::vector_size;
-use crate::points::frame::{
-    Frames, PADDING, Quad, add_product, framed_quad, half_norm, rounding,
-};
+use crate::points::frame::{Frames, PADDING, Quad, add_product, framed_quad, half_norm, rounding};
 
 /// The bytes in a slab, its vectors of four words, and those of a slice.
 pub const SLAB: usize = 64;
@@ -51,7 +49,9 @@ impl Codes {
                 &device.client,
                 spread(TEAM * rows),
                 CUBE,
-                vector_size(stride), cells.frames(coordinates), first,
+                vector_size(stride),
+                cells.frames(coordinates),
+                first,
                 blocks.arg(),
                 points.arg(),
                 slabs,
@@ -66,8 +66,8 @@ impl Codes {
 #[cube(launch_unchecked)]
 fn encode<F: Float + CubeElement, N: Size>(
     frames: &Frames<F, N>,
-first: usize,
-blocks: &Array<Vector<u32, Const<4>>>,
+    first: usize,
+    blocks: &Array<Vector<u32, Const<4>>>,
     points: &Array<u32>,
     slabs: usize,
     words: &mut Array<u32>,

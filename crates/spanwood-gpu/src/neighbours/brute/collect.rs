@@ -9,8 +9,8 @@ use spanwood_core::{Norm, Result, Span};
 
 use super::cells::Cells;
 use super::filter::{CLOSED, GROUPS, LONGEST_RUN, MUTUAL, Pass, gate};
-use super::queries::QueryRows;
 use super::plan::Plan;
+use super::queries::QueryRows;
 use super::sweep::{Pairs, Sweep};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, check_loops, spread};
@@ -76,10 +76,15 @@ impl<F: Scalar> Collector<'_, F> {
 
     pub fn estimate<R: Runtime>(&self, cells: &Cells<R, F>, plan: &Plan, span: Span) -> Result<()> {
         // An indexed point's one pick would be itself.
-let pass = if self.heaps[0].places == 1 && self.rows.first > 0 { Pass::EstimateOne } else { Pass::Estimate };
-let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
+        let pass = if self.heaps[0].places == 1 && self.rows.first > 0 {
+            Pass::EstimateOne
+        } else {
+            Pass::Estimate
+        };
+        let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
         let panels = cells.most_panels().min(runs * LONGEST_RUN);
-        let (run, expected) = (panels.div_ceil(runs), if pass == Pass::Estimate { runs * GROUPS } else { 1 });
+        let (run, expected) =
+            (panels.div_ceil(runs), if pass == Pass::Estimate { runs * GROUPS } else { 1 });
         let (rows, pass, outsiders) = (self.rows, pass, None);
         let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run, expected };
         sweep.run(span, |pairs| self.offer(cells, pairs))
@@ -111,7 +116,14 @@ let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS
         let found = || {
             let Pairs { queries, points, distances } = pairs;
             let (gates, first) = (self.rows.gates.arg(), self.rows.first);
-            FoundLaunch::new(queries.arg(), points.arg(), distances.arg(), gates, first, units(cells))
+            FoundLaunch::new(
+                queries.arg(),
+                points.arg(),
+                distances.arg(),
+                gates,
+                first,
+                units(cells),
+            )
         };
         count_ends::launch::<F, R>(client, spread(2 * count), CUBE, found(), counts.arg());
         let starts = PrefixSums::new(device, &counts)?;
@@ -249,12 +261,12 @@ fn narrow_gates<F: Float + CubeElement>(
     gates: &mut Array<f32>,
 ) {
     let keeps_edge = comptime!(heaps.keep == Keep::CheapestEdge);
-if ABSOLUTE_POS < batch.count {
-let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
-let top = rank_at::<F>(heaps, graph, own, heap_of::<F>(heaps, batch, ABSOLUTE_POS));
+    if ABSOLUTE_POS < batch.count {
+        let own = batch.points[batch.first + ABSOLUTE_POS] as usize;
+        let top = rank_at::<F>(heaps, graph, own, heap_of::<F>(heaps, batch, ABSOLUTE_POS));
         let mut limit = max(top.distance, more.distances[heap_of::<F>(more, batch, ABSOLUTE_POS)]);
         if keeps_edge {
-// No edge has less reachability than its own end's core distance: it must then be shorter.
+            // No edge has less reachability than its own end's core distance: it must then be shorter.
             let longest = limit_of::<F>(units, graph, top.reach);
             limit = select(top.reach > graph.cores[own], longest, limit);
         }

@@ -2,7 +2,7 @@
 //!
 //! A *bound* is a lower bound on a pair's distance, and a query's *gate* is the greatest bound that it
 //! has a use for. Both are in a frame's units: half the squared distance under L2, and the distance
-//! under the other norms. A cube takes a block of queries and a run of one cell's panels. 
+//! under the other norms. A cube takes a block of queries and a run of one cell's panels.
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm};
@@ -27,8 +27,8 @@ pub enum Pass {
     /// For each of the [`GROUPS`], the point of a run that seems nearest.
     Estimate,
     /// The one point of a run that seems nearest.
-EstimateOne,
-/// All of them.
+    EstimateOne,
+    /// All of them.
     Candidates,
     /// The point of a run in another component whose edge seems cheapest.
     EstimateOutgoing,
@@ -42,15 +42,14 @@ impl Pass {
     }
 
     /// Whether it only ranks the pairs, so that its bounds need not hold.
-pub fn only_ranks(self) -> bool {
-matches!(self, Self::Estimate | Self::EstimateOne)
-}
+    pub fn only_ranks(self) -> bool {
+        matches!(self, Self::Estimate | Self::EstimateOne)
+    }
 
-pub fn is_outgoing(self) -> bool {
+    pub fn is_outgoing(self) -> bool {
         matches!(self, Self::EstimateOutgoing | Self::Outgoing)
     }
-
-    }
+}
 
 /// What a kernel needs beside the rows, and where it writes.
 #[derive(CubeType, CubeLaunch)]
@@ -62,11 +61,11 @@ pub struct Filter {
     /// The first panel of each cell, and the end of the last.
     starts: Array<u32>,
     /// Which of each cell's panels are swept. They are shared evenly among a launch's second axis.
-from: usize,
-to: usize,
+    from: usize,
+    to: usize,
     /// The gates, and the query that has the first.
     gates: Array<f32>,
-pub first: usize,
+    pub first: usize,
     /// If `notes` is 1, the bits of each gate's least bound to each cell, a cell after another.
     notes: u32,
     least: Array<Atomic<u32>>,
@@ -84,8 +83,8 @@ pub first: usize,
 /// A cube's part of a sweep.
 #[derive(CubeType, Clone, Copy)]
 pub struct Work {
-/// The place of its first query in the blocks.
-pub top: usize,
+    /// The place of its first query in the blocks.
+    pub top: usize,
     pub cell: usize,
     /// [`Block::mirror`](super::plan::Block::mirror).
     pub mirror: u32,
@@ -96,13 +95,19 @@ pub top: usize,
 
 #[cube]
 pub fn work(filter: &Filter, top: usize) -> Work {
-let own = filter.blocks[top / PANEL];
+    let own = filter.blocks[top / PANEL];
     let cell = own[0] as usize;
     let (opening, closing) = (filter.starts[cell] as usize, filter.starts[cell + 1] as usize);
     let start = min(opening + filter.from, closing);
     let (length, run, runs) =
         (min(opening + filter.to, closing) - start, CUBE_POS_Y as usize, CUBE_COUNT_Y as usize);
-    Work { top, cell, mirror: own[1], first: start + length * run / runs, end: start + length * (run + 1) / runs }
+    Work {
+        top,
+        cell,
+        mirror: own[1],
+        first: start + length * run / runs,
+        end: start + length * (run + 1) / runs,
+    }
 }
 
 /// The gate of a query that has no use for anything beyond a squared distance. `scale` is the frame's.
@@ -186,7 +191,11 @@ pub fn kept_at(place: usize) -> usize {
 
 /// The values of some ends from a place on. They are among one sixteen.
 #[cube]
-pub fn adjacent<E: CubePrimitive>(values: &SharedMemory<E>, place: usize, #[comptime] count: usize) -> Array<E> {
+pub fn adjacent<E: CubePrimitive>(
+    values: &SharedMemory<E>,
+    place: usize,
+    #[comptime] count: usize,
+) -> Array<E> {
     let (first, mut own) = (kept_at(place), Array::<E>::new(count));
     #[unroll]
     for at in 0..count {

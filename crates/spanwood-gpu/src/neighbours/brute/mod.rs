@@ -10,6 +10,7 @@
 pub mod cells;
 mod codes;
 pub mod collect;
+mod exact;
 pub mod filter;
 pub mod partition;
 mod pipe;
@@ -47,7 +48,7 @@ pub struct BruteForce<R: Runtime, F> {
     partition: Partition<F>,
     /// The points that may be queries: those in the cells, or new ones after them.
     queries: Range<usize>,
-coordinates: Buffer<F>,
+    coordinates: Buffer<F>,
 }
 
 impl<R: Runtime, F: Scalar> BruteForce<R, F> {
@@ -56,7 +57,8 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let (partition, points) = Partition::new(device, points, levels)?;
         let members = device.filled(points.len().next_multiple_of(PANEL), NONE)?;
         device.copy(&device.ascending(points.len())?, &members, 0);
-        let cells = Cells::new(device, &points, partition.scale, members, device.read(&partition.starts)?)?;
+        let cells =
+            Cells::new(device, &points, partition.scale, members, device.read(&partition.starts)?)?;
         Ok(Self { cells, partition, queries: 0..points.len(), coordinates: points.coordinates })
     }
 
@@ -100,7 +102,8 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let (span, mut from) = (span.part(probes as f32 * share, 1.0), 0);
         while from < cells.len() {
             let to = (crate::knob("GROWTH", GROWTH) * from).clamp(1, cells.len());
-            let plan = Plan::new(cells, rows, bounds, Asked::Relatives(from..to), [first == 0, true])?;
+            let plan =
+                Plan::new(cells, rows, bounds, Asked::Relatives(from..to), [first == 0, true])?;
             collector.fill(cells, &plan, to, span.share(from..to, cells.len()))?;
             from = to;
         }

@@ -38,16 +38,16 @@ pub struct Partition<F> {
     /// Each node's direction, which is at most 1 long, and where along it the node is split.
     directions: Buffer<f32>,
     splits: Buffer<f32>,
-/// The first panel of each cell, and the end of the last.
-pub starts: Buffer<u32>,
-levels: usize,
+    /// The first panel of each cell, and the end of the last.
+    pub starts: Buffer<u32>,
+    levels: usize,
     points: usize,
 }
 
 /// How the places are cut into cells.
 #[derive(CubeType, CubeLaunch)]
 struct Shape {
-starts: Array<u32>,
+    starts: Array<u32>,
     levels: usize,
     points: usize,
 }
@@ -66,18 +66,23 @@ impl<F: Scalar> Partition<F> {
         points: &UniquePoints<F>,
         levels: usize,
     ) -> Result<(Self, UniquePoints<F>)> {
-        let (client, count, pitch) = (&device.client, points.len(), points.stride.next_multiple_of(4));
+        let (client, count, pitch) =
+            (&device.client, points.len(), points.stride.next_multiple_of(4));
         let Frame { mut centre, scale } = Frame::new(&points.sample(device)?, points.stride);
         centre.resize(pitch, F::ZERO);
-        let [directions, splits] = [pitch << levels, 1 << levels].map(|len| device.filled(len, 0.0));
+        let [directions, splits] =
+            [pitch << levels, 1 << levels].map(|len| device.filled(len, 0.0));
         let (centre, directions, splits) = (Buffer::small(client, &centre), directions?, splits?);
-        let starts = Buffer::small(client, &[vec![0; 1 << levels], vec![count.div_ceil(PANEL) as u32]].concat());
-let tree = Self { centre, scale, directions, splits, starts, levels, points: count };
+        let starts = Buffer::small(
+            client,
+            &[vec![0; 1 << levels], vec![count.div_ceil(PANEL) as u32]].concat(),
+        );
+        let tree = Self { centre, scale, directions, splits, starts, levels, points: count };
         if levels == 0 {
             return Ok((tree, points.clone()));
         }
         let (mut order, width) = (device.ascending(count)?, vector_size(points.stride));
-        
+
         // A node's height is 1 just above the cells. Sorting at height 0 shuffles each cell again.
         for height in (0..=levels).rev() {
             if height > 0 {
@@ -111,7 +116,7 @@ let tree = Self { centre, scale, directions, splits, starts, levels, points: cou
             order = device.gather(&order, &sorted, 1)?;
             if height > 0 {
                 let (nodes, splits) = (cubes(1 << (levels - height)), tree.splits.arg());
-split::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
+                split::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
             }
         }
         Ok((tree, points.reordered(device, &order)?))
@@ -131,7 +136,9 @@ split::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
         &self,
         device: &Device<R>,
         points: &UniquePoints<F>,
-        queries: &Queries, rows: &QueryRows<F>, CellBounds { bounds, probes, .. }: &CellBounds,
+        queries: &Queries,
+        rows: &QueryRows<F>,
+        CellBounds { bounds, probes, .. }: &CellBounds,
     ) {
         locate::launch::<F, R>(
             &device.client,
@@ -142,7 +149,8 @@ split::launch(client, nodes, CUBE, tree.shape(), height, keys.arg(), splits);
             self.shape(),
             self.directions.arg(),
             self.splits.arg(),
-            queries.arg(), rows.first,
+            queries.arg(),
+            rows.first,
             bounds.arg(),
             probes.arg(),
             device.alarm.arg(),
@@ -185,7 +193,8 @@ fn find_directions<F: Float + CubeElement, N: Size>(
 ) {
     let (unit, quads, cell) = (UNIT_POS as usize, frames.quads, CUBE_POS << height);
     let (start, end) = (start_of(shape, cell), start_of(shape, (CUBE_POS + 1) << height));
-    let (own, first) = (order[start + (end - start) / SAMPLE * unit], node_above(cell, height) * quads);
+    let (own, first) =
+        (order[start + (end - start) / SAMPLE * unit], node_above(cell, height) * quads);
     let mut sample = SharedMemory::<u32>::new(SAMPLE);
     let mut values = SharedMemory::<f32>::new(SAMPLE);
     sample[unit] = own;
@@ -271,7 +280,8 @@ fn project<F: Float + CubeElement, N: Size>(
 #[cube(launch)]
 fn split(shape: &mut Shape, height: usize, sorted_keys: &Array<f32>, splits: &mut Array<f32>) {
     let (cell, unit) = (CUBE_POS << height, UNIT_POS as usize);
-    let (start, end) = (shape.starts[cell] as usize, shape.starts[(CUBE_POS + 1) << height] as usize);
+    let (start, end) =
+        (shape.starts[cell] as usize, shape.starts[(CUBE_POS + 1) << height] as usize);
     let share = ((shape.points + PANEL - 1) / PANEL) >> (shape.levels + 1 - height);
     let most = 2 * share + 1;
     let least = min(max(max(end - start, most) - most, (share + 2) / 3), (end - start) / 2);
@@ -284,7 +294,8 @@ fn split(shape: &mut Shape, height: usize, sorted_keys: &Array<f32>, splits: &mu
     let mut own = 0.0f32.runtime();
     let mut chosen = (start + end) / 2;
     for panel in range_stepped(start + least + unit, end - least + 1, UNITS) {
-        let (before, after) = (panel * PANEL - PANEL / 2, min(panel * PANEL + PANEL / 2, shape.points - 1));
+        let (before, after) =
+            (panel * PANEL - PANEL / 2, min(panel * PANEL + PANEL / 2, shape.points - 1));
         let balance = f32::cast_from(panel - start) * f32::cast_from(end - panel);
         let score = f32::sqrt(sorted_keys[2 * after + 1] - sorted_keys[2 * before + 1]) * balance;
         chosen = select(score > own, panel, chosen);

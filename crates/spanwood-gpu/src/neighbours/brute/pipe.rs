@@ -27,6 +27,8 @@ pub const ROWS: usize = 16;
 /// The products that a warp's points take, and its queries.
 const ACROSS: usize = GROUP / 2;
 const DOWN: usize = ROWS / 2;
+/// The most slabs whose products are unrolled. That makes them a fifth faster, but slow to compile.
+const MOST_UNROLLED: usize = 6;
 
 /// This lane's first query in the block, and its first point in a panel.
 #[cube]
@@ -41,7 +43,7 @@ pub struct Pipe {
     /// The block's slices, or two of them, so that one wait separates their writes and reads.
     staged: SharedMemory<Words>,
     coming_queries: Array<Words>,
-    /// The points of the next slices, and the number of the one after those.
+    /// The points of the next slice, and the number of the one after it.
     coming_points: Array<Words>,
     next: Array<usize>,
     /// The block's first slice, the run's last, and the slabs in a row.
@@ -51,8 +53,6 @@ pub struct Pipe {
     /// That number of slabs if the block stays in shared memory, and otherwise 0.
     #[cube(comptime)]
     held: usize,
-    #[cube(comptime)]
-    ahead: usize,
 }
 
 #[cube]
@@ -66,7 +66,6 @@ impl Pipe {
         end: usize,
         slabs: usize,
         #[comptime] held: usize,
-        #[comptime] ahead: usize,
     ) -> Pipe {
         let mut sums = Sequence::<Array<Sums>>::new();
         #[unroll]
@@ -75,21 +74,20 @@ impl Pipe {
         }
         let mut pipe = Pipe {
             sums,
-            staged: SharedMemory::new_aligned(comptime!(SLICE * if held > 0 { held } else { 2 }), 16usize),
+            staged: SharedMemory::new_aligned(
+                comptime!(SLICE * if held > 0 { held } else { 2 }),
+                16usize,
+            ),
             coming_queries: Array::new(4usize),
-            coming_points: Array::new(comptime!(ahead * ACROSS)),
+            coming_points: Array::new(ACROSS),
             next: Array::new(1usize),
             block: block * slabs,
             last: end * slabs - 1,
             slabs,
             held,
-            ahead,
         };
         pipe.next[0] = first * slabs;
-        #[unroll]
-        for _ in 0..ahead {
-            pipe.fetch_points(points);
-        }
+        pipe.fetch_points(points);
         pipe.fetch_queries(queries, 0usize);
         #[unroll]
         for slab in 0..held {
@@ -101,18 +99,13 @@ impl Pipe {
         pipe
     }
 
-    /// Drops the first of the coming slices of points, and asks for another.
     fn fetch_points(&mut self, points: &mut Array<Words>) {
-        let (unit, later) = (UNIT_POS as usize % PANEL, comptime!((self.ahead - 1) * ACROSS));
+        let unit = UNIT_POS as usize % PANEL;
         let point = unit / 8 * 8 + unit / 4 % 2;
         let first = first_of(min(self.next[0], self.last), point * VECTORS + unit % 4);
         #[unroll]
-        for at in 0..later {
-            self.coming_points[at] = self.coming_points[at + ACROSS];
-        }
-        #[unroll]
         for product in 0..ACROSS {
-            self.coming_points[later + product] = points[first + 2 * VECTORS * product];
+            self.coming_points[product] = points[first + 2 * VECTORS * product];
         }
         self.next[0] += 1;
     }
@@ -149,20 +142,19 @@ impl Pipe {
         for at in 0..2 * DOWN * ACROSS {
             self.sums.index_mut(comptime!(at / 2))[at % 2] = Sums::new(0i32);
         }
-        let mut slab = 0usize.runtime();
-        loop {
-            let (slice, is_last) = (self.next[0] % 2, slab + 1 == self.slabs);
-            if comptime!(self.held > 0) {
+        if comptime!(self.held > 0) {
+            let (held, is_short) = (comptime!(self.held), comptime!(self.held <= MOST_UNROLLED));
+            #[unroll(is_short)]
+            for slab in 0..held {
                 self.add_slice(points, slab);
-            } else {
+            }
+        } else {
+            for slab in 1..self.slabs + 1 {
+                let slice = self.next[0] % 2;
                 self.stage(slice);
-                self.fetch_queries(queries, select(is_last, 0usize, slab + 1));
+                self.fetch_queries(queries, select(slab == self.slabs, 0usize, slab));
                 sync_cube();
                 self.add_slice(points, slice);
-            }
-            slab += 1;
-            if is_last {
-                break;
             }
         }
     }

@@ -79,7 +79,6 @@ pub fn sweep<F: Float + CubeElement, N: Size>(
     let mut staged_points = SharedMemory::<Quad>::new(QUADS * PITCH);
     let (mut queries, mut points) = (Ends::new(), Ends::new());
     let own_end = query_end(filter, work.top + row);
-    
 
     for panel in work.first..work.end {
         let mut sums = Array::<f32>::new(ROWS * GROUP);
@@ -126,12 +125,17 @@ pub fn sweep<F: Float + CubeElement, N: Size>(
         }
         let place = panel * PANEL + unit;
         queries.set(term(filter.queries[work.top + row], query_length, width, norm), &own_end);
-        points.set(term(members[place], point_length, width, norm), &point_end(filter, &work, place));
+        points
+            .set(term(members[place], point_length, width, norm), &point_end(filter, &work, place));
         sync_cube();
 
-        let factor =
-            if comptime!(norm == Norm::SquaredL2) { f32::new(-1.0) } else { 1.0 - allowance(width) };
-        let (own_terms, terms) = (adjacent(&queries.terms, top, ROWS), adjacent(&points.terms, left, GROUP));
+        let factor = if comptime!(norm == Norm::SquaredL2) {
+            f32::new(-1.0)
+        } else {
+            1.0 - allowance(width)
+        };
+        let (own_terms, terms) =
+            (adjacent(&queries.terms, top, ROWS), adjacent(&points.terms, left, GROUP));
         #[unroll]
         for at in 0..ROWS * GROUP {
             let ends = own_terms[comptime!(at / GROUP)] + terms[comptime!(at % GROUP)];

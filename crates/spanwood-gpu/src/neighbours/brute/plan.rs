@@ -142,7 +142,10 @@ impl<'a> Plan<'a> {
 
     /// The bounds that a sweep is to note.
     pub fn noted(&self) -> Option<&Buffer<f32>> {
-        self.wanted.as_ref().filter(|(bounds, _)| bounds.are_noted).map(|(bounds, _)| &bounds.bounds)
+        self.wanted
+            .as_ref()
+            .filter(|(bounds, _)| bounds.are_noted)
+            .map(|(bounds, _)| &bounds.bounds)
     }
 
     /// The queries of some blocks, padded with [`NONE`].
@@ -208,13 +211,20 @@ fn find_wanted(
     sync_cube();
     if ABSOLUTE_POS < pitch {
         for word in range_stepped(unit, count, UNITS) {
-            words[word / WORDS * (pitch / 32) + CUBE_POS * WORDS + word % WORDS] = found[word].load();
+            words[word / WORDS * (pitch / 32) + CUBE_POS * WORDS + word % WORDS] =
+                found[word].load();
         }
     }
 }
 
 #[cube(launch)]
-fn find_ranks(wanted: &Ranks, starts: &Array<u32>, homes: usize, pitch: usize, ranks: &mut Array<u32>) {
+fn find_ranks(
+    wanted: &Ranks,
+    starts: &Array<u32>,
+    homes: usize,
+    pitch: usize,
+    ranks: &mut Array<u32>,
+) {
     if ABSOLUTE_POS < ranks.len() {
         let first = starts[ABSOLUTE_POS % homes] as usize * PANEL;
         ranks[ABSOLUTE_POS] = rank(wanted, ABSOLUTE_POS / homes * pitch + first);

@@ -18,7 +18,11 @@ pub struct QueryRows<F> {
 
 impl<F: Clone> QueryRows<F> {
     /// None wants anything as yet.
-    pub fn new<R: Runtime>(device: &Device<R>, coordinates: &Buffer<F>, points: Range<usize>) -> Result<Self> {
+    pub fn new<R: Runtime>(
+        device: &Device<R>,
+        coordinates: &Buffer<F>,
+        points: Range<usize>,
+    ) -> Result<Self> {
         let gates = device.filled(points.len().next_multiple_of(PANEL), CLOSED)?;
         Ok(Self { coordinates: coordinates.clone(), gates, first: points.start })
     }

@@ -2,7 +2,7 @@
 //!
 //! Pairs are listed in a buffer of fixed size. A launch that overfills it is made again on fewer
 //! tiles, and one panel for a few blocks always fits. Where 8 bits let too many through, f32 filters
-//! again. So data that the filter cannot resolve costs more exact distances, and nothing else.
+//! again, and where that does too, the rounds measure every pair. So data that the filter cannot resolve costs more exact distances, and nothing else.
 
 use cubecl::prelude::*;
 use spanwood_core::{Result, Span};
@@ -10,11 +10,12 @@ use spanwood_core::{Result, Span};
 use super::cells::Cells;
 use super::codes::{Codes, SLAB};
 use super::filter::{FilterLaunch, LONGEST_RUN, MUTUAL, PANEL, Pass};
-use super::queries::QueryRows;
 use super::plan::{Block, Plan};
-use super::{plain, tensor};
+use super::queries::QueryRows;
+use super::{exact, plain, tensor};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, spread};
+use crate::neighbours::key::GraphBuffers;
 use crate::points::distance::{Rows, team, team_distance, vector_size};
 
 /// The pairs in a tile: a block and a panel.
@@ -43,8 +44,8 @@ pub struct Sweep<'a, R: Runtime, F> {
     pub plan: &'a Plan<'a>,
     pub rows: &'a QueryRows<F>,
     pub pass: Pass,
-    /// For the outgoing passes, each point's component, and the bound that its core distance sets.
-    pub outsiders: Option<(&'a Buffer<u32>, &'a Buffer<f32>)>,
+    /// For the outgoing passes, the components, and the bound that each point's core distance sets.
+    pub outsiders: Option<(&'a GraphBuffers<F>, &'a Buffer<f32>)>,
     /// How many of each cell's panels are swept, and the most in a run.
     pub panels: usize,
     pub run: usize,
@@ -53,11 +54,17 @@ pub struct Sweep<'a, R: Runtime, F> {
 }
 
 /// Some blocks on the device.
-struct Batch {
+struct Batch<F> {
     blocks: Buffer<u32>,
     queries: Buffer<u32>,
-    /// The queries' codes, while tensor cores multiply them.
-    codes: Option<Codes>,
+    kernel: Kernel<F>,
+}
+
+/// What sweeps a batch, from the fastest to the finest, and the queries as that reads them.
+enum Kernel<F> {
+    Tensor(Codes),
+    Plain,
+    Exact(Buffer<F>),
 }
 
 impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
@@ -84,17 +91,25 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
             while from < panels {
                 let length = if size > few_blocks { panels } else { (tiles / size).max(1) };
                 let to = panels.min(from + length);
-                let progress = || span.report((done * panels + size * from) as f32 / (total * panels) as f32);
+                let progress =
+                    || span.report((done * panels + size * from) as f32 / (total * panels) as f32);
                 let count = self.filter(&batch, from..to, &ends)?;
                 if !in_bytes {
                     device.finish_while(progress)?;
                 }
                 let (count, swept) = (device.read(&count)?[0] as usize, size * (to - from));
                 progress()?;
-                if crate::knob("TRACE", 0) > 0 { eprintln!("{:?} blocks {size} panels {from}..{to} pairs {count} bytes {}", self.pass, batch.codes.is_some()); }
-                let due = (swept * TILE / crate::knob("COST", MEASURE_COST)).max(2 * size * PANEL * self.expected * (to - from) / panels);
+                if crate::knob("TRACE", 0) > 0 {
+                    eprintln!(
+                        "{:?} blocks {size} panels {from}..{to} pairs {count} {:?}",
+                        self.pass,
+                        std::mem::discriminant(&batch.kernel)
+                    );
+                }
+                let due = (swept * TILE / crate::knob("COST", MEASURE_COST))
+                    .max(2 * size * PANEL * self.expected * (to - from) / panels);
                 let is_too_coarse = count > due.max(FEW_PAIRS.min(room));
-                if self.pass.lists_all() && is_too_coarse && batch.codes.take().is_some() {
+                if self.pass.lists_all() && is_too_coarse && self.refine(&mut batch)? {
                     continue;
                 }
                 tiles = (swept * (room * 3 / 4) / count.max(1)).min(4 * tiles).clamp(1, most_tiles);
@@ -115,18 +130,46 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         Ok(())
     }
 
-    fn batch(&self, blocks: &[Block]) -> Result<Batch> {
+    fn batch(&self, blocks: &[Block]) -> Result<Batch<F>> {
         let Cells { device, members, codes, .. } = self.cells;
         let blocks = Buffer::small(&device.client, bytemuck::cast_slice(blocks));
         let queries = self.plan.queries(device, members, self.rows, &blocks)?;
-        let codes = codes.as_ref().map(|_| Codes::new(self.cells, (&self.rows.coordinates, self.rows.first), &blocks, &queries)).transpose()?;
-        Ok(Batch { blocks, queries, codes })
+        let codes = codes
+            .as_ref()
+            .map(|_| {
+                Codes::new(self.cells, (&self.rows.coordinates, self.rows.first), &blocks, &queries)
+            })
+            .transpose()?;
+        Ok(Batch { blocks, queries, kernel: codes.map_or(Kernel::Plain, Kernel::Tensor) })
+    }
+
+    /// Moves a batch to the next finer kernel, and returns whether there is one.
+    fn refine(&self, batch: &mut Batch<F>) -> Result<bool> {
+        let Cells { device, points, .. } = self.cells;
+        batch.kernel = match batch.kernel {
+            Kernel::Tensor(_) => Kernel::Plain,
+            Kernel::Plain if self.pass == Pass::Outgoing && points.stride.is_multiple_of(4) => {
+                let rows = device.empty(batch.queries.len() * points.stride)?;
+                let (from, queries) = (points.coordinates.arg(), batch.queries.arg());
+                exact::transpose::launch::<F, R>(
+                    &device.client,
+                    spread(rows.len() / 4),
+                    CUBE,
+                    from,
+                    queries,
+                    rows.arg(),
+                );
+                Kernel::Exact(rows)
+            }
+            _ => return Ok(false),
+        };
+        Ok(true)
     }
 
     /// Launches the filter on some panels of each block's cell, and returns the count of its pairs.
     fn filter(
         &self,
-        batch: &Batch,
+        batch: &Batch<F>,
         panels: std::ops::Range<usize>,
         [queries, places]: &[Buffer<u32>; 2],
     ) -> Result<Buffer<u32>> {
@@ -136,45 +179,62 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         if self.pass != Pass::Estimate {
             run = run.min(blocks * panels.len() / crate::knob("CUBES", ENOUGH_CUBES));
         }
-        if batch.codes.is_none() {
-            // A software driver ends long loops early.
-            run = run.min((1 << 16) / stride);
+        // A software driver ends long loops early.
+        match batch.kernel {
+            Kernel::Tensor(_) => {}
+            Kernel::Plain => run = run.min((1 << 16) / stride),
+            Kernel::Exact(_) => run = 1,
         }
         let runs = panels.len().div_ceil(run.max(1));
         let [count, unused] = device.zeros([1, 1])?;
         let noted = self.plan.noted().filter(|_| !self.pass.only_ranks());
-        let filter = || FilterLaunch::new(
-            batch.blocks.arg(),
-            batch.queries.arg(),
-            cells.starts_on_device.arg(),
-            panels.start,
-            panels.end,
-            self.rows.gates.arg(),
-            self.rows.first,
-            noted.is_some().into(),
-            noted.map_or(unused.arg(), Buffer::arg),
-            self.outsiders.map_or(&cells.members, |(components, _)| components).arg(),
-            self.outsiders.map_or(&self.rows.gates, |(_, cores)| cores).arg(),
-            queries.arg(),
-            places.arg(),
-            count.arg(),
-            self.pass,
-        );
+        let filter = || {
+            FilterLaunch::new(
+                batch.blocks.arg(),
+                batch.queries.arg(),
+                cells.starts_on_device.arg(),
+                panels.start,
+                panels.end,
+                self.rows.gates.arg(),
+                self.rows.first,
+                noted.is_some().into(),
+                noted.map_or(unused.arg(), Buffer::arg),
+                self.outsiders.map_or(&cells.members, |(graph, _)| &graph.components).arg(),
+                self.outsiders.map_or(&self.rows.gates, |(_, cores)| cores).arg(),
+                queries.arg(),
+                places.arg(),
+                count.arg(),
+                self.pass,
+            )
+        };
         if crate::knob("DUMP", 0) > 0 {
             use cubecl::Compiler;
             type C = <cubecl::cuda::CudaRuntime as Runtime>::Compiler;
-            let settings = KernelSettings::default().cube_dim(tensor::CUBE).address_type(AddressType::U32);
+            let settings =
+                KernelSettings::default().cube_dim(tensor::CUBE).address_type(AddressType::U32);
             let mut l = KernelLauncher::<R>::new(settings.clone());
             l.with_scope(|s| s.device_properties(device.client.properties()));
             let a = || ArrayCompilationArg { inplace: None };
-            let k = tensor::sweep::Sweep::<R>::new(settings, device.client.clone(), a(), a(), a(), a(), (), <super::filter::Filter as LaunchArg>::register(filter(), &mut l), crate::knob("DUMP", 0) - 1, crate::knob("AHEAD", 1));
+            let k = tensor::sweep::Sweep::<R>::new(
+                settings,
+                device.client.clone(),
+                a(),
+                a(),
+                a(),
+                a(),
+                (),
+                <super::filter::Filter as LaunchArg>::register(filter(), &mut l),
+                crate::knob("DUMP", 0) - 1,
+            );
             let mut o = <C as Compiler>::CompilationOptions::default();
             o.supports_features.grid_constants = true;
-            let r = C::default().compile(k.define(), &o, ExecutionMode::Unchecked, u32::cube_type()).unwrap();
+            let r = C::default()
+                .compile(k.define(), &o, ExecutionMode::Unchecked, u32::cube_type())
+                .unwrap();
             std::fs::write(format!("/tmp/lead/{:?}.cu", self.pass), r.to_string()).unwrap();
         } // DUMP
         let cubes = |each: usize| CubeCount::new_2d((blocks * each) as u32, runs as u32);
-        if let Some((own, points)) = batch.codes.as_ref().zip(cells.codes.as_ref()) {
+        if let (Kernel::Tensor(own), Some(points)) = (&batch.kernel, &cells.codes) {
             // SAFETY: blocks and panels are whole, each query has a gate and a column of the bounds,
             // and pairs are listed only if they have room.
             unsafe {
@@ -186,16 +246,32 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                     own.terms.arg(),
                     points.words.arg(),
                     points.terms.arg(),
-                    points.slabs, filter(), tensor::held(device, points.slabs), crate::knob("AHEAD", 1),
+                    points.slabs,
+                    filter(),
+                    tensor::held(device, points.slabs),
                 );
             }
+        } else if let (Kernel::Exact(rows), Some((graph, _))) = (&batch.kernel, self.outsiders) {
+            exact::sweep::launch::<F, R>(
+                &device.client,
+                cubes(1),
+                CUBE,
+                rows.arg(),
+                cells.points.coordinates.arg(),
+                graph.arg(),
+                cells.scale,
+                filter(),
+                device.alarm.arg(),
+                cells.norm(),
+            );
         } else {
             plain::sweep::launch::<F, R>(
                 &device.client,
                 cubes(PANEL / plain::HEIGHT),
                 plain::CUBE,
                 vector_size(stride),
-                cells.frames(&self.rows.coordinates), cells.frames(&cells.points.coordinates),
+                cells.frames(&self.rows.coordinates),
+                cells.frames(&cells.points.coordinates),
                 cells.members.arg(),
                 filter(),
                 device.alarm.arg(),
@@ -215,7 +291,9 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 spread(count * team(width)),
                 CUBE,
                 width,
-                all.rows_of(&self.rows.coordinates), self.rows.first, all.rows_of(&all.coordinates),
+                all.rows_of(&self.rows.coordinates),
+                self.rows.first,
+                all.rows_of(&all.coordinates),
                 members.arg(),
                 queries.arg(),
                 points.arg(),
@@ -230,15 +308,16 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
 #[cube(launch_unchecked)]
 fn measure<F: Float, N: Size>(
     rows: &Rows<F, N>,
-first: usize,
-point_rows: &Rows<F, N>,
-members: &Array<u32>,
+    first: usize,
+    point_rows: &Rows<F, N>,
+    members: &Array<u32>,
     queries: &Array<u32>,
     points: &mut Array<u32>,
     distances: &mut Array<F>,
 ) {
     let width = rows.coordinates.vector_size();
-    let (pair, member) = (ABSOLUTE_POS / comptime!(team(width)), ABSOLUTE_POS % comptime!(team(width)));
+    let (pair, member) =
+        (ABSOLUTE_POS / comptime!(team(width)), ABSOLUTE_POS % comptime!(team(width)));
     let mut query = 0u32.runtime();
     let mut point = 0u32.runtime();
     if pair < distances.len() {

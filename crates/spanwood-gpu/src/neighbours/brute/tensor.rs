@@ -39,7 +39,7 @@ pub fn supports<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
 /// How many slabs of its block a cube holds in shared memory: all if two such cubes fit, or none.
 pub fn held<R: Runtime>(device: &Device<R>, slabs: usize) -> usize {
     let room = device.client.properties().hardware.max_shared_memory_size / 2;
-    if (slabs + 1) * SLICE * size_of::<[u32; 4]>() <= room && crate::knob("HELD", 1) == 1 { slabs } else { 0 }
+    if (slabs + 1) * SLICE * size_of::<[u32; 4]>() <= room { slabs } else { 0 }
 }
 
 #[cube(launch_unchecked)]
@@ -51,7 +51,6 @@ pub fn sweep(
     slabs: usize,
     filter: &mut Filter,
     #[comptime] held: usize,
-    #[comptime] ahead: usize,
 ) {
     let (unit, block) = (UNIT_POS as usize % PANEL, CUBE_POS_X as usize);
     let work = work(filter, block * PANEL);
@@ -63,7 +62,7 @@ pub fn sweep(
     let mut coming_limit = opening.limit;
     let mut coming_component = opening.component;
     let mut coming_terms = point_terms[work.first * PANEL + unit];
-    let mut pipe = Pipe::new(query_codes, point_codes, block, work.first, work.end, slabs, held, ahead);
+    let mut pipe = Pipe::new(query_codes, point_codes, block, work.first, work.end, slabs, held);
 
     let eta = choose_eta(own_end.limit, own_terms[1]);
     // An estimate needs no bound, and does best without the errors.
@@ -93,8 +92,10 @@ pub fn sweep(
         coming_terms = point_terms[next];
 
         let mut bounds = Array::<f32>::new(ROWS * GROUP);
-        let (terms, steps) = (adjacent(&points.terms, left, GROUP), adjacent(&point_steps, left, GROUP));
-        let (own_terms, own_steps) = (adjacent(&queries.terms, top, ROWS), adjacent(&query_steps, top, ROWS));
+        let (terms, steps) =
+            (adjacent(&points.terms, left, GROUP), adjacent(&point_steps, left, GROUP));
+        let (own_terms, own_steps) =
+            (adjacent(&queries.terms, top, ROWS), adjacent(&query_steps, top, ROWS));
         #[unroll]
         for at in 0..ROWS * GROUP {
             let (row, column) = (comptime!(at / GROUP), comptime!(at % GROUP));

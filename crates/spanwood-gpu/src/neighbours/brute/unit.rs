@@ -7,7 +7,9 @@
 use cubecl::prelude::*;
 use spanwood_core::NONE;
 
-use super::filter::{Ends, Filter, GROUP, LONGEST_RUN, MUTUAL, PANEL, Pass, Work, adjacent, kept_at, note};
+use super::filter::{
+    Ends, Filter, GROUP, LONGEST_RUN, MUTUAL, PANEL, Pass, Work, adjacent, kept_at, note,
+};
 use crate::points::frame::PADDING;
 use crate::sort::pair;
 
@@ -72,7 +74,8 @@ impl Unit {
             #[unroll]
             for at in 0..comptime!(rows * GROUP) {
                 let (row, column) = (comptime!(at / GROUP), comptime!(at % GROUP));
-                bounds[at] = select(own[row] == others[column], PADDING, max(bounds[at], cores[column]));
+                bounds[at] =
+                    select(own[row] == others[column], PADDING, max(bounds[at], cores[column]));
             }
         }
         if comptime!(!filter.pass.lists_all()) {
@@ -86,10 +89,10 @@ impl Unit {
             }
         } else {
             let gates = adjacent(&queries.limits, self.top, rows);
-let mut passes = false.runtime();
-#[unroll]
-for row in 0..rows {
-let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
+            let mut passes = false.runtime();
+            #[unroll]
+            for row in 0..rows {
+                let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
                 passes = passes || least <= gates[row];
                 self.least[row] = lesser(self.least[row], least);
             }
@@ -156,9 +159,13 @@ let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
     fn mark(
         &mut self,
         panel: usize,
-        bounds: &Array<f32>, gates: &Array<f32>, points: &Ends, #[comptime] pass: Pass,
+        bounds: &Array<f32>,
+        gates: &Array<f32>,
+        points: &Ends,
+        #[comptime] pass: Pass,
     ) {
-        let (words, limits) = (comptime!(self.layout.rows / IN_WORD), adjacent(&points.limits, self.left, GROUP));
+        let (words, limits) =
+            (comptime!(self.layout.rows / IN_WORD), adjacent(&points.limits, self.left, GROUP));
         #[unroll]
         for word in 0..words {
             let mut marks = 0u32.runtime();
@@ -235,7 +242,8 @@ let least = least_of(bounds, comptime!(row * GROUP), 1usize, GROUP);
             }
             sync_cube();
             if unit < comptime!(self.layout.height) {
-                let (least, query) = (f32::reinterpret(shared[unit].load()), filter.queries[work.top + unit]);
+                let (least, query) =
+                    (f32::reinterpret(shared[unit].load()), filter.queries[work.top + unit]);
                 if query != NONE {
                     note(filter, work.cell, query as usize, without_place(least));
                 }
@@ -287,13 +295,20 @@ fn is_picked(queries: &Ends, row: usize, least: f32) -> bool {
 #[cube]
 fn list_pick(filter: &mut Filter, work: &Work, at: usize, row: usize, least: f32) {
     if at < filter.pair_queries.len() {
-        list(filter, work, at, row, work.first * PANEL + (u32::reinterpret(least) & PLACE_BITS) as usize);
+        list(
+            filter,
+            work,
+            at,
+            row,
+            work.first * PANEL + (u32::reinterpret(least) & PLACE_BITS) as usize,
+        );
     }
 }
 
 #[cube]
 fn list(filter: &mut Filter, work: &Work, at: usize, row: usize, place: usize) {
-    filter.pair_queries[at] = filter.queries[work.top + row] | select(work.mirror == NONE, 0u32, MUTUAL);
+    filter.pair_queries[at] =
+        filter.queries[work.top + row] | select(work.mirror == NONE, 0u32, MUTUAL);
     filter.pair_places[at] = place as u32;
 }
 

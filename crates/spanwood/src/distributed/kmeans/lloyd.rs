@@ -47,7 +47,9 @@ impl<'a, T: Precision> Steps<'a, T> {
 }
 
 impl<T: Precision> Lloyd<T> for Steps<'_, T> {
-    const GIVES_NEAREST: bool = false;
+    fn seeds_in_rounds(&self) -> bool {
+        false
+    }
 
     fn take(&self, rows: &[u32]) -> Result<Vec<T>> {
         self.table.take(rows)
