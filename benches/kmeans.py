@@ -4,9 +4,9 @@
     python benches/kmeans.py many                              # any superkmeans
     python benches/kmeans.py embeddings spikes seeding --gpu  # flashlib, with data on the GPU
 
-`embeddings` and `spikes` are 20 iterations from given centres, `seeding` is k-means++ and one
-iteration, `many` is k-means++ and 10, and `small` is a whole fit. Exits with 1 if our inertia is
-over 1% above a peer's.
+`embeddings` and `spikes` are 20 iterations from given centres, and `wide` and `most` are 10.
+`seeding` and `seeding-many` are k-means++ and one iteration, `many` is k-means++ and 10, and
+`small` is a whole fit. Exits with 1 if our inertia is over 1% above a peer's.
 """
 
 import argparse
@@ -46,6 +46,9 @@ CASES = {
     "spikes": Case(spikes, (1_000_000, 1_000_000), 200, 20, True),
     "seeding": Case(partial(embeddings, d=128), (50_000, 1_000_000), 1024, 1, False),
     "many": Case(embeddings, (100_000, 1_000_000), 2048, 10, False),
+    "wide": Case(embeddings, (50_000, 1_000_000), 1024, 10, True),
+    "most": Case(embeddings, (50_000, 1_000_000), 16_384, 10, True),
+    "seeding-many": Case(embeddings, (50_000, 1_000_000), 4096, 1, False),
     "small": Case(partial(embeddings, d=100), (1500, 1500), 200, 300, False),
 }
 

@@ -1,8 +1,8 @@
-"""Time the CPU in many columns: a whole HDBSCAN beside faiss's flat search, and hard inputs.
+"""Time many columns: a whole HDBSCAN beside faiss's flat search, and hard inputs.
 
     python benches/many_columns.py embeddings:20000 spikes:100000 --file texts.npy
     python benches/many_columns.py embeddings:10000 --columns 1536
-    python benches/many_columns.py --hard
+    python benches/many_columns.py --hard --device cuda
 
 faiss finds only the 16 nearest. Each hard input is timed beside an ordinary one of its size.
 """
@@ -24,12 +24,12 @@ from workloads import POINT_SETS, embeddings
 Job = Callable[[], object]
 
 
-def hdbscan(points: Any, min_samples: int = 10) -> spanwood.HDBSCAN:
-    return spanwood.HDBSCAN(50, min_samples, device="cpu").fit(points)
+def hdbscan(device: str, points: Any, min_samples: int = 10) -> spanwood.HDBSCAN:
+    return spanwood.HDBSCAN(50, min_samples, device=device).fit(points)
 
 
-def kmeans(points: Any) -> spanwood.KMeans:
-    return spanwood.KMeans(256, init=points[:256], max_iter=10, tol=0, device="cpu").fit(points)
+def kmeans(device: str, points: Any) -> spanwood.KMeans:
+    return spanwood.KMeans(256, init=points[:256], max_iter=10, tol=0, device=device).fit(points)
 
 
 def one_row_at_a_time(model: Any, points: Any) -> None:
@@ -37,7 +37,7 @@ def one_row_at_a_time(model: Any, points: Any) -> None:
         model.predict(points[row : row + 1])
 
 
-def hard_inputs() -> dict[str, tuple[Job, Job]]:
+def hard_inputs(device: str) -> dict[str, tuple[Job, Job]]:
     """Each hard job, and the ordinary one."""
     rng = np.random.default_rng(0)
     cube, noise = rng.random((30_000, 3)), rng.standard_normal((100_000, 32), np.float32)
@@ -52,21 +52,21 @@ def hard_inputs() -> dict[str, tuple[Job, Job]]:
     centres = rng.standard_normal((10_000, 128), np.float32)
     ours, theirs = (
         kind(len(centres), init=centres, max_iter=1, n_init=1).fit(centres)
-        for kind in (partial(spanwood.KMeans, device="cpu"), cluster.KMeans)
+        for kind in (partial(spanwood.KMeans, device=device), cluster.KMeans)
     )
     return {
         "3 dimensions in 17 columns, and in 16": (
-            partial(hdbscan, turned(17)),
-            partial(hdbscan, turned(16)),
+            partial(hdbscan, device, turned(17)),
+            partial(hdbscan, device, turned(16)),
         ),
         "a column of 0 or 10,000, and of 0 or 10": (
-            partial(hdbscan, far[:20_000]),
-            partial(hdbscan, near[:20_000]),
+            partial(hdbscan, device, far[:20_000]),
+            partial(hdbscan, device, near[:20_000]),
         ),
-        "the same for k-means": (partial(kmeans, far), partial(kmeans, near)),
+        "the same for k-means": (partial(kmeans, device, far), partial(kmeans, device, near)),
         "medoids in 384 columns, and the fit": (
-            partial(hdbscan(wide).recut, store_centers="medoid"),
-            partial(hdbscan, wide),
+            partial(hdbscan(device, wide).recut, store_centers="medoid"),
+            partial(hdbscan, device, wide),
         ),
         "100 predictions of a row, and scikit-learn's": (
             partial(one_row_at_a_time, ours, centres),
@@ -84,6 +84,7 @@ def main() -> None:
     add("--file", type=Path, action="append", default=[], help="a .npy table")
     add("--columns", type=positive, default=384, help="of the embeddings (default: 384)")
     add("--hard", action="store_true", help="time the hard inputs")
+    add("--device", default="cpu", help="of Spanwood (default: cpu)")
     add("--repeat", type=positive, default=3, help="runs to time (default: 3)")
     args = parser.parse_args()
     makers = POINT_SETS | {"embeddings": partial(embeddings, d=args.columns)}
@@ -94,9 +95,9 @@ def main() -> None:
         peer, _ = median_time(args.repeat, with_faiss, points, 16)
         print(f"{name} {len(points):,} x {points.shape[1]}\n  {'faiss, flat':18}{peer:8.3f} s")
         for min_samples in (10, 50):
-            seconds, _ = median_time(args.repeat, hdbscan, points, min_samples)
+            seconds, _ = median_time(args.repeat, hdbscan, args.device, points, min_samples)
             print(f"  min_samples {min_samples:<6}{seconds:8.3f} s  {peer / seconds:5.1f} x faster")
-    for name, jobs in (hard_inputs() if args.hard else {}).items():
+    for name, jobs in (hard_inputs(args.device) if args.hard else {}).items():
         hard, ordinary = (median_time(args.repeat, job)[0] for job in jobs)
         print(f"{name:46}{hard:8.3f} s{ordinary:8.3f} s  {hard / ordinary:5.1f} x")
 

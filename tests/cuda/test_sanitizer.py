@@ -25,6 +25,13 @@ for columns, dtype in (3, "f4"), (5, "f8"), (61, "f4"), (201, "f8"):
     found, expected = (spanwood.HDBSCAN(20, device=name).fit(X) for name in ("cuda", "cpu"))
     assert (found.labels_ == expected.labels_).all()
     assert (found.predict(X + 0.1) == expected.predict(X + 0.1)).all()
+# Brute force in several cells, with a block that stays in shared memory and one that does not.
+for columns, min_samples in (61, 5), (61, 30), (901, 5):
+    X = clumps(4501, columns, "f4")
+    X[:, 0] = 1e4 * (np.arange(len(X)) % 2)
+    model = spanwood.HDBSCAN(20, min_samples)
+    found, expected = (model.set_params(device=name).fit_predict(X) for name in ("cuda", "cpu"))
+    assert (found == expected).all()
 # The tree at any size, with repeated rows; and enough of them for the sort to rank samples.
 for rows, min_samples in (17, 3), (1501, 70), (600_001, 10):
     X, settings = clumps(rows, 3, "f4").round(2), dict(min_samples=min_samples, algorithm="kd_tree")
@@ -55,10 +62,11 @@ for columns, dtype in (3, "f4"), (37, "f8"):
         assert np.array_equal(graphs[0].indices, graphs[1].indices)
 """
 
-# Seeded, and then with enough centres for row blocks.
+# Seeded, then with enough centres for row blocks, and then for an index.
 KMEANS = """
-for columns, clusters, dtype in (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"):
-    X = clumps(2501, columns, dtype)
+cases = (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"), (211, 5003, "f4")
+for columns, clusters, dtype in cases:
+    X = clumps(max(2501, clusters + 998), columns, dtype)
     init = "k-means++" if clusters < 100 else "random"
     model = spanwood.KMeans(clusters, init=init, n_init=1, max_iter=6, tol=0, random_state=0)
     found, expected = (model.set_params(device=name).fit_predict(X) for name in ("cuda", "cpu"))
