@@ -24,7 +24,7 @@ from workloads import Points, halos
 HOPELESS, SLOW_SECONDS = 4.0, 0.05
 # A fit is repeated until the repeats have taken this long, and the least time counts.
 ENOUGH_SECONDS = 0.06
-SEARCHES = {"tree": "kd_tree", "tiles": "brute"}
+SEARCHES = {"tree": "kd_tree", "brute": "brute"}
 
 _halos = cache(halos)
 
@@ -74,7 +74,7 @@ def main() -> int:
     args = parser.parse_args()
     ratios = []
     for shape, columns in product(args.shapes, args.columns):
-        # Above 16 columns there are only tiles.
+        # Above 16 columns there is only brute force.
         searches = list(SEARCHES)[columns > 16 :]
         ways = list(product(dict.fromkeys(["cpu", args.device]), searches))
         for rows in args.rows:

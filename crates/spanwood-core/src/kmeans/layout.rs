@@ -2,7 +2,10 @@
 
 use crate::points::real::{magnitude, shifted};
 use crate::points::unique::underflows;
-use crate::{Embedding, Error, Metric, Real, Result, SAMPLE, Survey, Task, Unit, Weights, stride};
+use crate::{
+    Embedding, Error, Metric, Real, Result, SAMPLE, Survey, Task, Unit, Weights, stride,
+    zeroed_table,
+};
 
 /// What squared distances leave room to be multiplied by: a weight below 2, and 2³¹ rows.
 const HEADROOM: f64 = (1u64 << 33) as f64;
@@ -60,7 +63,7 @@ impl Layout {
     /// The caller's centres as rows of the table. Under the cosine metric, one that has unit length
     /// but for rounding is left alone, so that fitted centres come back as they were.
     pub fn adopt<T: Real>(&self, centres: &[f64]) -> Vec<T> {
-        let mut rows = vec![T::ZERO; centres.len() / self.columns * self.stride];
+        let mut rows = zeroed_table(centres.len() / self.columns * self.stride);
         for (row, centre) in rows.chunks_mut(self.stride).zip(centres.chunks(self.columns)) {
             let off_unit = || (centre.iter().map(|v| v * v).sum::<f64>() - 1.0).abs();
             if self.unit.metric == Metric::Cosine && off_unit() > 4.0 * f64::from(f32::EPSILON) {
@@ -90,10 +93,10 @@ impl Layout {
 
     /// Rows of the table in the caller's units, without padding.
     pub fn restore<T: Real>(&self, rows: &[T]) -> Vec<f64> {
-        let mut values = Vec::with_capacity(rows.len());
-        for row in rows.chunks(self.stride) {
-            let row = row[..self.columns].iter();
-            values.extend(row.map(|value| shifted(value.to_f64(), -self.unit.exponent)));
+        let mut values = zeroed_table(rows.len() / self.stride * self.columns);
+        for (values, row) in values.chunks_mut(self.columns).zip(rows.chunks(self.stride)) {
+            let restored = |value: &T| shifted(value.to_f64(), -self.unit.exponent);
+            values.iter_mut().zip(row).for_each(|(out, value)| *out = restored(value));
         }
         values
     }

@@ -153,6 +153,11 @@ pub trait Lloyd<T> {
         true
     }
 
+    /// The threads that the host may use between steps.
+    fn threads(&self) -> usize {
+        rayon::current_num_threads()
+    }
+
     /// A copy of some rows.
     fn take(&self, rows: &[u32]) -> Result<Vec<T>>;
 

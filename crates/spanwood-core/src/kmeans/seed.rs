@@ -9,7 +9,10 @@
 
 use std::collections::BinaryHeap;
 
+use rayon::prelude::*;
+
 use super::random::{Random, random_rows};
+use crate::threads::in_pool;
 use crate::{Lloyd, Real, Result, Span, Task, vectorised};
 
 /// Up to this many centres are chosen one at a time.
@@ -17,10 +20,14 @@ pub const ONE_AT_A_TIME: usize = 256;
 /// The most candidates in a round, of which up to a third are kept. The host compares the best of them with each other.
 const MOST_CANDIDATES: usize = 4096;
 
+/// With this many threads, every candidate is compared with the kept ones, so many at once.
+const MANY_THREADS: usize = 4;
+const KEPT_AT_ONCE: usize = 16;
+
 /// What the rounds ask of a table.
 pub trait SeedSearch<T> {
     /// One of its rows, as a centre.
-    type Point: Clone;
+    type Point: Clone + Send + Sync;
 
     /// Some of the rows.
     fn take(&self, rows: &[u32]) -> Result<Vec<Self::Point>>;
@@ -35,7 +42,12 @@ pub trait SeedSearch<T> {
     ) -> Result<(Vec<u32>, Vec<T>)>;
 
     /// The squared distance between two points.
-    fn between(&self, a: &Self::Point, b: &Self::Point) -> f64;
+    fn between(&self) -> impl Fn(&Self::Point, &Self::Point) -> f64 + Sync;
+
+    /// The threads that the host may use.
+    fn threads(&self) -> usize {
+        rayon::current_num_threads()
+    }
 }
 
 /// The search of a backend's own steps, with points that are copies of the rows.
@@ -53,8 +65,12 @@ impl<T: Real> SeedSearch<T> for DenseSearch<'_, T> {
         self.0.nearest(points.concat(), span)
     }
 
-    fn between(&self, a: &Vec<T>, b: &Vec<T>) -> f64 {
-        squared_distance(a, b)
+    fn between(&self) -> impl Fn(&Vec<T>, &Vec<T>) -> f64 + Sync {
+        |a, b| squared_distance(a, b)
+    }
+
+    fn threads(&self) -> usize {
+        self.0.threads()
     }
 }
 
@@ -96,7 +112,7 @@ pub fn seed_in_rounds<T: Real, S: SeedSearch<T>>(
     let (rows, clusters, weights) = (0..task.points.rows(), task.plan.clusters, task.weights);
     let drawn = (3 * clusters / 8).min(MOST_CANDIDATES);
     let first = random_rows(rows.clone().map(|row| (row, weights.of(row))), 1, random.branch(0));
-    let mut centres = search.take(&first)?;
+    let (mut centres, threads) = (search.take(&first)?, search.threads());
     let (mut nearest, mut measured) = (vec![T::FAR; rows.len()], 0);
     while centres.len() < clusters {
         let chosen = centres.len();
@@ -110,9 +126,16 @@ pub fn seed_in_rounds<T: Real, S: SeedSearch<T>>(
         nearest.iter_mut().zip(distances).for_each(|(old, new)| *old = new.smaller(*old));
         measured = centres.len();
 
-        let costs = rows.clone().map(|row| (row, weights.of(row) * nearest[row].to_f64()));
-        let candidates =
-            random_rows(costs.filter(|cost| cost.1 > 0.0), drawn, random.branch(chosen));
+        let draw = |rows: &mut dyn Iterator<Item = usize>| {
+            let costs = rows.map(|row| (row, weights.of(row) * nearest[row].to_f64()));
+            random_rows(costs.filter(|cost| cost.1 > 0.0), drawn, random.branch(chosen))
+        };
+        // The first of all the rows are among the first of each thread's.
+        let each = rows.len().div_ceil(threads);
+        let own = |part: usize| draw(&mut (part * each..rows.end.min((part + 1) * each)));
+        let firsts: Vec<u32> =
+            in_pool(threads, || (0..threads).into_par_iter().flat_map_iter(own).collect())?;
+        let candidates = draw(&mut firsts.into_iter().map(|row| row as usize));
         if candidates.is_empty() {
             // Every row that has weight is a centre already.
             centres.resize(clusters, centres[0].clone());
@@ -126,71 +149,87 @@ pub fn seed_in_rounds<T: Real, S: SeedSearch<T>>(
             gains[labels[row] as usize] += weights.of(row) * gain.to_f64();
         }
         let each = points.into_iter().zip(gains).zip(candidates);
-        let candidates = each.map(|((point, gain), row)| Candidate {
-            point,
-            gain,
-            distance: nearest[row as usize].to_f64(),
-            compared: 0,
-        });
-        centres.extend(keep_best(candidates.collect(), wanted, |a, b| search.between(a, b)));
+        let candidates = Vec::from_iter(each.map(|((point, gain), row)| {
+            let distance = nearest[row as usize].to_f64();
+            Candidate { point, gain_a_distance: gain / distance, distance, compared: 0 }
+        }));
+        let between = &search.between();
+        centres.extend(in_pool(threads, || keep_best(candidates, wanted, between))?);
     }
     Ok(centres)
 }
 
 struct Candidate<P> {
     point: P,
-    /// What it would take off the total cost.
-    gain: f64,
+    /// What it would take off the total cost, over the distance that it had before this round.
+    gain_a_distance: f64,
     /// Its squared distance to the nearest centre, counting the first `compared` of this round.
     distance: f64,
     compared: usize,
+}
+
+impl<P> Candidate<P> {
+    /// The bits of its gain. Floats that are not negative order as their bits do.
+    fn gain(&self) -> u64 {
+        (self.gain_a_distance * self.distance).to_bits()
+    }
+
+    fn compare(&mut self, kept: &[P], between: impl Fn(&P, &P) -> f64) {
+        let others = kept[self.compared..].iter().map(|other| between(&self.point, other));
+        (self.distance, self.compared) = (others.fold(self.distance, f64::min), kept.len());
+    }
 }
 
 /// From one to `wanted` candidates, by their gains.
 ///
 /// Two that are close would gain from the same rows. So keeping one lowers another's gain by as
 /// much as it lowers that one's own cost. Gains only fall, so they are brought up to date lazily.
-fn keep_best<P: Clone>(
+/// Many threads also do that for all of them now and then, which changes no choice.
+fn keep_best<P: Clone + Send + Sync>(
     mut candidates: Vec<Candidate<P>>,
     wanted: usize,
-    between: impl Fn(&P, &P) -> f64,
+    between: &(impl Fn(&P, &P) -> f64 + Sync),
 ) -> Vec<P> {
-    // Floats that are not negative order as their bits do.
-    let each = candidates.iter().enumerate().map(|(at, candidate)| (candidate.gain.to_bits(), at));
+    let each = candidates.iter().enumerate().map(|(at, candidate)| (candidate.gain(), at));
     let (mut queue, mut kept) = (BinaryHeap::from_iter(each), Vec::new());
     while kept.len() < wanted
-        && let Some((_, at)) = queue.pop()
+        && let Some((queued, at)) = queue.pop()
     {
         let candidate = &mut candidates[at];
-        if candidate.compared == kept.len() {
-            kept.push(candidate.point.clone());
+        candidate.compare(&kept, between);
+        if candidate.distance == 0.0 {
             continue;
         }
-        let others = kept[candidate.compared..].iter();
-        let distance = others
-            .fold(candidate.distance, |least, other| least.min(between(&candidate.point, other)));
-        candidate.gain *= distance / candidate.distance;
-        (candidate.distance, candidate.compared) = (distance, kept.len());
-        if distance > 0.0 {
-            queue.push((candidate.gain.to_bits(), at));
+        if candidate.gain() < queued {
+            queue.push((candidate.gain(), at));
+            continue;
+        }
+        kept.push(candidate.point.clone());
+        if kept.len().is_multiple_of(KEPT_AT_ONCE) && rayon::current_num_threads() >= MANY_THREADS {
+            candidates.par_iter_mut().for_each(|candidate| candidate.compare(&kept, between));
         }
     }
     kept
 }
 
-/// Summed in sixteen lanes, so that it vectorises.
+/// Summed in four sets of sixteen lanes, so that it vectorises and the additions overlap.
 fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
     vectorised(
         a.len(),
         #[inline(always)]
         || {
-            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
-            let (mut sums, square) = ([T::ZERO; 16], |a: T, b: T| (a - b) * (a - b));
+            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
+            let (mut sums, square) = ([T::ZERO; 64], |a: T, b: T| (a - b) * (a - b));
             for (a, b) in a.iter().zip(b) {
-                (0..16).for_each(|lane| sums[lane] = sums[lane] + square(a[lane], b[lane]));
+                (0..64).for_each(|lane| sums[lane] = sums[lane] + square(a[lane], b[lane]));
             }
-            let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| square(a, b));
-            sums.into_iter().chain(rest).map(T::to_f64).sum()
+            for (sum, (&a, &b)) in sums.iter_mut().zip(a_rest.iter().zip(b_rest)) {
+                *sum = *sum + square(a, b);
+            }
+            for half in [32, 16, 8, 4, 2, 1] {
+                (0..half).for_each(|lane| sums[lane] = sums[lane] + sums[lane + half]);
+            }
+            sums[0].to_f64()
         },
     )
 }

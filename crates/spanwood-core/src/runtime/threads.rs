@@ -51,6 +51,14 @@ pub fn run<R: Send>(threads: Option<usize>, job: impl FnOnce() -> Result<R> + Se
     result
 }
 
+/// Runs a parallel part of a job on this thread's pool. A GPU's thread has none, and borrows that many.
+pub fn in_pool<R: Send>(threads: usize, part: impl FnOnce() -> R + Send) -> Result<R> {
+    match rayon::current_thread_index() {
+        Some(_) => Ok(part()),
+        None => run(Some(threads), || Ok(part())),
+    }
+}
+
 struct Pool {
     threads: ThreadPool,
     /// To rayon, zero means one for each core.

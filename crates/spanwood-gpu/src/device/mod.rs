@@ -172,8 +172,8 @@ pub struct Device<R: Runtime> {
     pub has_planes: bool,
     name: String,
     cuda: Option<context::Context>,
-    /// How many of the host's threads a copy may use: as many as the job that opened it has.
-    threads: usize,
+    /// How many of the host's threads it may use: as many as the job that opened it has.
+    pub threads: usize,
 }
 
 impl<R: Runtime> Device<R> {
@@ -256,9 +256,14 @@ impl<R: Runtime> Device<R> {
         Ok((spare + cuda.free_bytes()?).saturating_sub(2 * scratch + page + page / 3))
     }
 
+    /// The most bytes in one buffer.
+    pub fn largest_buffer(&self) -> usize {
+        self.client.properties().memory.max_page_size as usize
+    }
+
     /// How large a buffer that is only a working space may be.
     pub fn scratch_bytes(&self) -> usize {
-        (self.client.properties().memory.max_page_size / 16).min(1 << 28) as usize
+        (self.largest_buffer() / 16).min(1 << 28)
     }
 
     /// Waits for every launch so far, and reports any that failed.

@@ -14,7 +14,7 @@ use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
 use crate::points::frame::OPEN;
 
-/// Sets any row blocks' masks. Returns the active rows among some of a piece, and an empty list for ambiguous ones.
+/// Sets any row blocks' masks. Returns the active members, and an empty list for ambiguous ones.
 pub fn update_bounds<R: Runtime, F: Scalar>(
     device: &Device<R>,
     search: &Assigner<R, F>,

@@ -16,8 +16,10 @@ use cubecl::prelude::*;
 
 use super::groups::GROUPS;
 use super::top2::BestScores;
-use crate::points::frame::{OPEN, RANGE, allowance, framed_distance, framed_value};
+use crate::points::frame::{OPEN, allowance, framed_distance, framed_value};
 
+/// Framed coordinates are clamped to this, which f16 can hold.
+const RANGE: f32 = 32768.0;
 /// A *word* of centres is as many as have their marks in one u32. They are padded to whole words.
 pub const WORD: usize = 32;
 /// The columns that a tensor core takes at once. A framed row is padded to a multiple of it.
@@ -50,7 +52,7 @@ pub fn framed<F: Float>(
     let mut quad = Vector::<f32, Const<4>>::empty();
     #[unroll]
     for lane in 0..4usize {
-        quad[lane] = framed_value::<F>(values[lane], origin[lane], scale);
+        quad[lane] = framed_value::<F>(values[lane], origin[lane], scale, RANGE);
     }
     quad
 }

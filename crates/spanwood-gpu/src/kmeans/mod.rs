@@ -275,6 +275,10 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
 }
 
 impl<R: Runtime, F: Scalar, W: Scalar> Lloyd<F> for LloydSteps<'_, R, F, W> {
+    fn threads(&self) -> usize {
+        self.table.device.threads
+    }
+
     fn take(&self, rows: &[u32]) -> Result<Vec<F>> {
         self.table.take(rows, self.layout)
     }

@@ -16,7 +16,7 @@ const MOST_ORIGINS: usize = 32;
 /// The fewest sampled rows in a group, and the fewest centres that it should have.
 const LEAST_IN_GROUP: usize = 4;
 /// The rows at which the centres' spacing is estimated.
-const PROBES: usize = 5;
+const TRIED_ROWS: usize = 5;
 /// How many such spacings from its origin a row may be: in few columns, and in many, where the
 /// nearest centres differ less.
 const REACH: [f64; 2] = [64.0, 12.0];
@@ -30,12 +30,13 @@ pub fn frames<F: Real>(sample: &[F], stride: usize, centres: usize) -> Vec<Frame
         return frames;
     }
     let mut spacings =
-        Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(PROBES)).map(|probe| {
+        Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(TRIED_ROWS)).map(|probe| {
             let mut distances = Vec::from_iter(rows.iter().map(|row| squared_distance(probe, row)));
             *distances.select_nth_unstable_by(least - 1, f64::total_cmp).1
         }));
     spacings.sort_by(f64::total_cmp);
-    let reach = spacings[spacings.len() / 2] * REACH[usize::from(stride > CHAIN)].powi(2);
+    let spacing = spacings[spacings.len() / 2];
+    let reach = spacing * REACH[usize::from(stride > CHAIN)].powi(2);
     let mut far = rows;
     far.retain(|row| reach > 0.0 && squared_distance(row, &frames[0].centre) > reach);
     while far.len() >= least && frames.len() < MOST_ORIGINS {
@@ -45,8 +46,12 @@ pub fn frames<F: Real>(sample: &[F], stride: usize, centres: usize) -> Vec<Frame
             frames.push(Frame::new(&group.concat(), stride));
         }
     }
-    let scale = frames[frames.len() - 1].scale;
-    frames.into_iter().map(|frame| Frame { scale, ..frame }).collect()
+    if frames.len() > 1 {
+        // The spread of the whole sample may be that between the groups.
+        let exponent = (-0.5 * spacing.log2()).round().min(f64::from(F::MAX_EXP / 2 - 1));
+        frames.iter_mut().for_each(|frame| frame.scale = F::from_f64(exponent.exp2()));
+    }
+    frames
 }
 
 fn squared_distance<F: Real>(a: &[F], b: &[F]) -> f64 {
@@ -114,5 +119,13 @@ mod tests {
         };
         assert_eq!([count(1, 0.0, 256), count(3, 1.0, 256), count(3, 1e4, 3)], [1, 1, 1]);
         assert_eq!([count(3, 1e4, 256), count(9, 1e4, 256)], [3, 9]);
+    }
+
+    #[test]
+    fn a_far_group_of_identical_rows_leaves_the_scale_to_the_others() {
+        let value =
+            |at: usize| if at / 32 % 20 == 1 { -9999.0 } else { Random(1).branch(at).uniform() };
+        let frames = frames(&Vec::from_iter((0..32 * SAMPLE).map(value)), 32, 256);
+        assert_eq!(Vec::from_iter(frames.iter().map(|frame| frame.scale)), [0.5, 0.5]);
     }
 }

@@ -290,7 +290,7 @@ fn plan_pieces<R: Runtime, F>(
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
     let halves = if super::tensor::available(device) { 2 * pitch } else { 0 };
-    // A search of indexed centres keeps its own launches short, and is slowed by small pieces.
+    // Small pieces slow a search of indexed centres. Any other sweep on such a GPU is still short.
     let swept =
         if super::indexed::repays(device, clusters, pitch) { clusters / 8 } else { clusters };
     let within = |bytes: usize| -> Result<(usize, usize)> {
@@ -306,7 +306,7 @@ fn plan_pieces<R: Runtime, F>(
         Ok((each, most.min(if fitting >= count { count } else { fitting - 2 })))
     };
     // Smaller pieces come from smaller pages, which a nearly full GPU may still have room for.
-    let usual = device.client.properties().memory.max_page_size as usize / 32;
+    let usual = device.largest_buffer() / 32;
     within(usual).or_else(|_| within(usual / 8))
 }
 

@@ -11,8 +11,8 @@ use super::picks::{RoundState, winning_key};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, spread};
 use crate::neighbours::brute::cells::Cells;
-use crate::neighbours::brute::collect::{Units, gate_for, limit_of, units};
-use crate::neighbours::brute::filter::{CLOSED, Pass, as_bound};
+use crate::neighbours::brute::filter::{CLOSED, Pass};
+use crate::neighbours::brute::gates::{Scaling, bound_for, gate_for, limit_of, scaling};
 use crate::neighbours::brute::plan::{Asked, Plan};
 use crate::neighbours::brute::queries::QueryRows;
 use crate::neighbours::brute::sweep::{Pairs, Sweep};
@@ -22,7 +22,7 @@ use crate::neighbours::outgoing::BestEdges;
 use crate::neighbours::search::Lists;
 
 /// About how many of many active points search before the others.
-const SAMPLE: usize = 1024;
+const FIRST_POINTS: usize = 1024;
 
 pub struct ListedEdges<'a, R: Runtime, F> {
     cells: &'a Cells<R, F>,
@@ -43,10 +43,9 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
             CUBE,
             state.graph.arg(),
             lists.nearest.arg(),
-            cells.scale,
+            scaling(cells),
             state.best.arg(),
             cores.arg(),
-            cells.norm(),
         );
         Ok(Self {
             cells,
@@ -64,20 +63,14 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
         pick_from_lists::launch::<F, R>(client, points, CUBE, graph, lists, best);
         state.elect_picks();
         let active = device.read(&self.open_gates(state, None)?)?[0] as usize;
-        if crate::knob("TRACE", 0) > 0 {
-            eprintln!("round: {} components, {active} active", components.len());
-        }
         if active == 0 {
             return Ok(());
         }
         // A sample soon gives each component a fair edge, within which the others want few cells.
-        if active > 4 * SAMPLE.max(components.len()) {
+        if active > 4 * FIRST_POINTS.max(components.len()) {
             let lowest = device.filled(components.len(), NONE)?;
             state.elect(&components.of, &components.of, &state.best.floors, &lowest);
-            self.open_gates(
-                state,
-                Some((&lowest, (active / crate::knob("SAMPLE", SAMPLE)).max(1))),
-            )?;
+            self.open_gates(state, Some((&lowest, (active / FIRST_POINTS).max(1))))?;
             self.sweep(state, Pass::EstimateOutgoing, span.part(0.0, 0.1))?;
             self.open_gates(state, None)?;
         }
@@ -99,7 +92,7 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
             &device.client,
             spread(components.of.len()),
             CUBE,
-            units(self.cells),
+            scaling(self.cells),
             state.graph.arg(),
             state.best.arg(),
             components.winners.arg(),
@@ -115,7 +108,7 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
     fn sweep(&self, state: &RoundState<R, F>, pass: Pass, span: Span) -> Result<()> {
         let (Self { cells, rows, .. }, panels) = (self, self.cells.most_panels());
         let every = Asked::Relatives(0..cells.len());
-        let plan = &Plan::new(cells, rows, &self.lists.bounds, every, [false, true])?;
+        let plan = &Plan::new(cells, rows, &self.lists.bounds, every)?;
         let outsiders = Some((&state.graph, &self.cores));
         let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run: panels, expected: 4 };
         sweep.run(span, |pairs| self.collect(state, pairs))
@@ -138,10 +131,10 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
         );
         let cheapest = device.filled(state.best.picks.len(), NONE)?;
         state.elect(queries, points, &keys, &cheapest);
-        let (units, best) = (spread(cheapest.len()), state.best.arg());
+        let (cubes, best) = (spread(cheapest.len()), state.best.arg());
         take_cheapest::launch::<F, R>(
             client,
-            units,
+            cubes,
             CUBE,
             cheapest.arg(),
             points.arg(),
@@ -157,10 +150,9 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
 fn begin<F: Float + CubeElement>(
     graph: &Graph<F>,
     lists: &Heaps<F>,
-    scale: F,
+    scaling: &Scaling<F>,
     best: &mut BestEdges<F>,
     cores: &mut Array<f32>,
-    #[comptime] norm: spanwood_core::Norm,
 ) {
     let point = ABSOLUTE_POS;
     if point < best.picks.len() {
@@ -170,7 +162,7 @@ fn begin<F: Float + CubeElement>(
             assign::<F>(&mut floor, &key::<F>(graph.cores[point], radius, graph.gain));
         }
         store::<F>(&mut best.floors, point, &floor);
-        cores[point] = as_bound::<F>(graph.cores[point] / graph.gain, scale, norm);
+        cores[point] = bound_for::<F>(scaling, graph.cores[point] / graph.gain);
     }
 }
 
@@ -213,7 +205,7 @@ fn pick_from_lists<F: Float + CubeElement>(
 /// The largest component would be the costliest to search from, and the others will find it.
 #[cube(launch)]
 fn open_gates<F: Float + CubeElement>(
-    units: &Units<F>,
+    scaling: &Scaling<F>,
     graph: &Graph<F>,
     best: &BestEdges<F>,
     winners: &Array<u32>,
@@ -228,10 +220,10 @@ fn open_gates<F: Float + CubeElement>(
         let component = graph.components[point] as usize;
         let bound = winning_key::<F>(&best.keys, winners[component]);
         let takes_part = component as u32 != largest
-            && (point % spacing == 0 || chosen[component] == point as u32);
+            && (point.is_multiple_of(spacing) || chosen[component] == point as u32);
         let mut gate = CLOSED.runtime();
         if takes_part && before::<F>(&load::<F>(&best.floors, point), &bound) {
-            gate = gate_for::<F>(units, limit_of::<F>(units, graph, bound.reach));
+            gate = gate_for::<F>(scaling, limit_of::<F>(scaling, graph, bound.reach));
             count[0].fetch_add(1);
         }
         gates[point] = gate;

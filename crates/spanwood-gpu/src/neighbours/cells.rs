@@ -77,7 +77,7 @@ impl<R: Runtime, F: Scalar> CellSearch<F> for GpuCells<R, F> {
         device.run(|| {
             let centres = UniquePoints::upload(device, &centres, *norm)?;
             let centres = Searcher::new(device, centres, Search::BruteForce, span)?;
-            let (size, mut found) = (queries_at_once::<F>(*stride), Vec::new());
+            let (size, mut found) = (queries_at_once::<R, F>(device, *stride), Vec::new());
             for (done, part) in (0..).step_by(size).zip(points.chunks(size)) {
                 reserve::<R, F>(device, part.len(), *stride)?;
                 let span = span.share(done..done + part.len(), points.len());

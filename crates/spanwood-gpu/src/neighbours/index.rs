@@ -44,7 +44,7 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
             Queries::Points(coordinates) => coordinates.len() / stride,
             Queries::Rows(reader, _) => reader.points.rows(),
         };
-        let size = queries_at_once::<F>(stride);
+        let size = queries_at_once::<R, F>(device, stride);
         for chunk in (0..count).step_by(size).map(|start| start..count.min(start + size)) {
             let (span, prepared) =
                 (span.share(chunk.clone(), count), self.on_host(queries, &chunk));

@@ -9,7 +9,7 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{CHAIN, LISTED, Result, Search, Span, by_tree, lists_hold_cores};
+use spanwood_core::{LISTED, Result, Search, Span, by_tree, lists_hold_cores};
 
 use super::Queries;
 use super::brute::filter::PANEL;
@@ -25,7 +25,7 @@ use crate::points::UniquePoints;
 
 /// A fit takes as long by the tree as by brute force when a trial's walks enter one leaf for this many
 /// points: without tensor cores, and with them. `benches/switches.py` checks it.
-const POINTS_A_LEAF: [usize; 2] = [500, 1900];
+const POINTS_A_LEAF: [usize; 2] = [700, 3000];
 
 /// The most distances that brute force holds for each query, in all. With more, queries go in batches.
 const HELD: usize = 50;
@@ -33,7 +33,7 @@ const HELD: usize = 50;
 #[derive(Clone)]
 pub enum Method<R: Runtime, F> {
     KdTree(KdTree<R, F>),
-    BruteForce(BruteForce<R, F>),
+    BruteForce(Box<BruteForce<R, F>>),
 }
 
 /// Indexed points, and the queries that search among them.
@@ -64,15 +64,13 @@ pub fn reserve<R: Runtime, F: Scalar>(
 ) -> Result<()> {
     device.require::<F>()?;
     // The coordinates and a copy, the lists, and what each point and round keeps.
-    let each = (2 * stride + 64) * size_of::<F>() + 256;
-    // Brute force has its codes, and a bound to each cell.
-    let brute = if stride > CHAIN { stride + 4 * MOST_CELLS } else { 0 };
-    device.reserve((each + brute) as u64 * count as u64)
+    device.reserve(((2 * stride + 64) * size_of::<F>() + 256) as u64 * count as u64)
 }
 
-/// The most new queries that are on the device at once: a gibibyte of them.
-pub fn queries_at_once<F>(stride: usize) -> usize {
-    ((1 << 30) / (stride * size_of::<F>() + 256 + 4 * MOST_CELLS)).max(1)
+/// The most new queries that are on the device at once: a gibibyte of them, with their bounds.
+pub fn queries_at_once<R: Runtime, F>(device: &Device<R>, stride: usize) -> usize {
+    let each = stride * size_of::<F>() + 256 + 4 * MOST_CELLS;
+    (device.largest_buffer().min(1 << 30) / each).max(1)
 }
 
 impl<R: Runtime, F: Scalar> Searcher<R, F> {
@@ -90,7 +88,8 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
             let (queries, query_rows) = (0..points.len(), points.rows.clone());
             Self { device: device.clone(), method, points, queries, query_rows }
         };
-        let even = points.len() / POINTS_A_LEAF[usize::from(tensor::supports(device, points.norm))];
+        let even =
+            1 + points.len() / POINTS_A_LEAF[usize::from(tensor::supports(device, points.norm))];
         // In three columns a walk enters two or three leaves. In more, the trial must be worth its time.
         let prunes = points.stride <= 3;
         if by_tree(search, points.stride, even >= if prunes { 2 } else { 4 }) {
@@ -103,9 +102,9 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
                 return Ok(of(Method::KdTree(tree), ordered));
             }
         }
-        let brute = BruteForce::new(device, &points, partition::levels(points.len()))?;
+        let brute = BruteForce::new(device, &points, partition::levels(device, points.len()))?;
         let ordered = brute.cells.points.clone();
-        Ok(of(Method::BruteForce(brute), ordered))
+        Ok(of(Method::BruteForce(Box::new(brute)), ordered))
     }
 
     /// A search among the same points from new queries, whose rows count up from 0.
@@ -130,9 +129,9 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
                 all.coordinates = device.splice(&points.coordinates, place, &new.coordinates)?;
                 Method::KdTree(tree.with_queries(&all))
             }
-            Method::BruteForce(brute) => {
-                Method::BruteForce(brute.with_queries(new.coordinates, first..first + count))
-            }
+            Method::BruteForce(brute) => Method::BruteForce(Box::new(
+                brute.with_queries(new.coordinates, first..first + count),
+            )),
         };
         let (queries, query_rows) = (first..first + count, new.rows);
         Ok(Self { device: device.clone(), method, points: all, queries, query_rows })
@@ -213,20 +212,20 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         search: impl Fn(Queries, &HeapBuffers<F>, Span) -> Result<()>,
     ) -> Result<Buffer<F>> {
         let (device, Range { start, end }) = (&self.device, self.queries.clone());
-        let (all, tops) =
-            (Queries { points: &graph.components, range: start..end }, device.empty(end - start)?);
+        let (count, tops) = (end - start, device.empty(end - start)?);
         // The pairs within a batch are multiplied once, so brute force takes more than the working space.
+        let most = (device.largest_buffer() / size_of::<F>()).min(u32::MAX as usize);
         let size = self.heaps_at_once(places).max(match self.method {
             Method::KdTree(_) => 1,
-            Method::BruteForce(_) => (HELD * (end - start)).min(u32::MAX as usize) / places,
+            Method::BruteForce(_) => (HELD * count).min(most) / places,
         });
-        all.in_batches(device, size, span, |queries| {
-            let done = queries.range.start - start..queries.range.end - start;
-            let heaps = self.heaps(Keep::Distances, places, queries.range.clone())?;
-            search(queries, &heaps, span.share(done.clone(), end - start))?;
+        for done in (0..count).step_by(size).map(|done| done..count.min(done + size)) {
+            let range = start + done.start..start + done.end;
+            let heaps = self.heaps(Keep::Distances, places, range.clone())?;
+            let queries = Queries { points: &graph.components, range };
+            search(queries, &heaps, span.share(done.clone(), count))?;
             device.copy(&heaps.distances.cast(done.len()), &tops, done.start);
-            Ok(())
-        })?;
+        }
         Ok(tops)
     }
 

@@ -4,10 +4,10 @@ use cubecl::prelude::*;
 
 use super::distance::Rows;
 
-/// Greater than any framed distance.
+/// Greater than any framed Euclidean distance. Its square is greater than any under the other norms.
 pub const OPEN: f32 = 1e12;
-/// Framed coordinates are clamped to this, which f16 can hold.
-pub const RANGE: f32 = 32768.0;
+/// [`Frames`] clamp coordinates to this, so that 65,536 columns are nearer than [`OPEN`] under L2.
+const RANGE: f32 = (1u32 << 27) as f32;
 /// The half-norm of a row that only pads a panel. It is far above the square of [`OPEN`].
 pub const PADDING: f32 = 1e30;
 
@@ -40,7 +40,7 @@ pub fn framed_quad<F: Float + CubeElement, N: Size>(
         let values = frames.rows.coordinates[point * frames.quads + last];
         #[unroll]
         for lane in 0..4usize {
-            let value = framed_value::<F>(values[lane], centre[lane], frames.scale);
+            let value = framed_value::<F>(values[lane], centre[lane], frames.scale, RANGE);
             framed[lane] = select(quad < frames.quads, value, 0.0);
         }
     } else {
@@ -48,7 +48,7 @@ pub fn framed_quad<F: Float + CubeElement, N: Size>(
         for lane in 0..4usize {
             let column = 4 * quad + lane;
             let values = frames.rows.coordinates[point * stride + min(column, stride - 1)];
-            let value = framed_value::<F>(values[0], centre[lane], frames.scale);
+            let value = framed_value::<F>(values[0], centre[lane], frames.scale, RANGE);
             framed[lane] = select(column < stride, value, 0.0);
         }
     }
@@ -56,8 +56,9 @@ pub fn framed_quad<F: Float + CubeElement, N: Size>(
 }
 
 #[cube]
-pub fn framed_value<F: Float>(value: F, centre: F, scale: F) -> f32 {
-    f32::cast_from(min(max((value - centre) * scale, F::new(-RANGE)), F::new(RANGE)))
+pub fn framed_value<F: Float>(value: F, centre: F, scale: F, range: f32) -> f32 {
+    let most = F::cast_from(range);
+    f32::cast_from(min(max((value - centre) * scale, -most), most))
 }
 
 /// Adds the product of two quads to a sum.
@@ -72,8 +73,8 @@ pub fn framed_distance<F: Float>(squared: F, scale: F) -> f32 {
     f32::sqrt(f32::cast_from(min(squared * scale * scale, F::new(OPEN * OPEN))))
 }
 
-/// The relative error allowed for any sum over a row: a tensor core can lose 2.2 ε a column in f16,
-/// a half-norm 0.5 ε, and the one distance less than 0.1 ε.
+/// The relative error allowed for any sum over a row: a product can lose 2.2 ε a column, on tensor cores
+/// in f16, a half-norm 0.5 ε, and the one distance less than 0.1 ε.
 #[cube]
 pub fn allowance(width: usize) -> f32 {
     f32::cast_from(width + 64) * (3.0 * f32::EPSILON)

@@ -79,8 +79,10 @@ impl<T: Scalar> SeedSearch<T> for SparseTable<'_, T> {
         Ok(found.into_iter().unzip())
     }
 
-    fn between(&self, &a: &u32, &b: &u32) -> f64 {
-        let [a, b] = [a, b].map(|row| self.rows.row(row as usize));
-        sparse_distance(self.instructions, a, b).to_f64()
+    fn between(&self) -> impl Fn(&u32, &u32) -> f64 + Sync {
+        |&a, &b| {
+            let [a, b] = [a, b].map(|row| self.rows.row(row as usize));
+            sparse_distance(self.instructions, a, b).to_f64()
+        }
     }
 }

@@ -6,7 +6,7 @@
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm, Result};
 
-use super::codes::Codes;
+use super::codes::{Codes, SLAB};
 use super::filter::PANEL;
 use super::plan::Plan;
 use super::tensor;
@@ -16,7 +16,7 @@ use crate::points::UniquePoints;
 use crate::points::frame::FramesLaunch;
 
 /// The points whose median is a cell's centre.
-const SAMPLE: usize = 31;
+const CELL_SAMPLE: usize = 31;
 
 #[derive(Clone)]
 pub struct Cells<R: Runtime, F> {
@@ -60,6 +60,7 @@ impl<R: Runtime, F: Scalar> Cells<R, F> {
         let mut cells =
             Self { device, points, scale, members, starts, starts_on_device, centres, codes: None };
         if tensor::supports(&cells.device, cells.norm()) {
+            cells.device.reserve((cells.members.len() * (pitch + SLAB + 16)) as u64)?;
             let blocks = Vec::from_iter(Plan::within(&cells).blocks());
             let blocks = Buffer::small(&cells.device.client, bytemuck::cast_slice(&blocks));
             cells.codes =
@@ -101,9 +102,9 @@ fn find_centres<F: Float>(
     }
     let pitch = (stride + 3) / 4 * 4;
     let (first, column) = (starts[ABSOLUTE_POS / pitch] as usize * PANEL, ABSOLUTE_POS % pitch);
-    let mut values = Array::<F>::new(SAMPLE);
+    let mut values = Array::<F>::new(CELL_SAMPLE);
     let mut count = 0usize.runtime();
-    for at in 0..SAMPLE {
+    for at in 0..CELL_SAMPLE {
         let point = members[first + at];
         let real = select(point == NONE, 0u32, point) as usize;
         values[at] = coordinates[real * stride + min(column, stride - 1)];

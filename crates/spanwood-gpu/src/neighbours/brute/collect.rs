@@ -5,10 +5,11 @@
 //! are emptied, and only what is within that bound is measured.
 
 use cubecl::prelude::*;
-use spanwood_core::{Norm, Result, Span};
+use spanwood_core::{Result, Span};
 
 use super::cells::Cells;
-use super::filter::{CLOSED, GROUPS, LONGEST_RUN, MUTUAL, Pass, gate};
+use super::filter::{CLOSED, GROUPS, LONGEST_RUN, MUTUAL, Pass};
+use super::gates::{Scaling, bound_for, gate_for, limit_of, scaling};
 use super::plan::Plan;
 use super::queries::QueryRows;
 use super::sweep::{Pairs, Sweep};
@@ -31,26 +32,6 @@ pub struct Collector<'a, F> {
     pub rows: &'a QueryRows<F>,
 }
 
-/// What turns a squared distance into a gate.
-#[derive(CubeType, CubeLaunch)]
-pub struct Units<F: Float + CubeElement> {
-    scale: F,
-    /// More than a distance can lose to underflow.
-    pub tiny: F,
-    width: usize,
-    #[cube(comptime)]
-    norm: Norm,
-}
-
-pub fn units<R: Runtime, F: Scalar>(cells: &Cells<R, F>) -> UnitsLaunch<F, R> {
-    UnitsLaunch::new(cells.scale, F::TINY, cells.points.stride, cells.norm())
-}
-
-#[cube]
-pub fn gate_for<F: Float + CubeElement>(units: &Units<F>, limit: F) -> f32 {
-    gate::<F>(limit + units.tiny, units.scale, units.width, units.norm)
-}
-
 impl<F: Scalar> Collector<'_, F> {
     /// Sets the gates by the heaps, which are empty.
     pub fn open<R: Runtime>(&self, cells: &Cells<R, F>) {
@@ -59,7 +40,7 @@ impl<F: Scalar> Collector<'_, F> {
             &cells.device.client,
             spread(self.queries.range.len()),
             CUBE,
-            units(cells),
+            scaling(cells),
             self.graph.arg(),
             self.queries.arg(),
             first.arg(),
@@ -81,11 +62,11 @@ impl<F: Scalar> Collector<'_, F> {
         } else {
             Pass::Estimate
         };
-        let runs = (crate::knob("GROUPS", 8) * self.heaps[0].places / 4).div_ceil(GROUPS).max(1);
+        let runs = (2 * self.heaps[0].places).div_ceil(GROUPS);
         let panels = cells.most_panels().min(runs * LONGEST_RUN);
         let (run, expected) =
             (panels.div_ceil(runs), if pass == Pass::Estimate { runs * GROUPS } else { 1 });
-        let (rows, pass, outsiders) = (self.rows, pass, None);
+        let (rows, outsiders) = (self.rows, None);
         let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run, expected };
         sweep.run(span, |pairs| self.offer(cells, pairs))
     }
@@ -122,7 +103,7 @@ impl<F: Scalar> Collector<'_, F> {
                 distances.arg(),
                 gates,
                 first,
-                units(cells),
+                scaling(cells),
             )
         };
         count_ends::launch::<F, R>(client, spread(2 * count), CUBE, found(), counts.arg());
@@ -169,12 +150,12 @@ struct Found<F: Float + CubeElement> {
     distances: Array<F>,
     gates: Array<f32>,
     first: usize,
-    units: Units<F>,
+    scaling: Scaling<F>,
 }
 
 #[cube]
 fn point_at<F: Float + CubeElement>(found: &Found<F>, end: usize) -> u32 {
-    select(end % 2 == 0, found.queries[end / 2] % MUTUAL, found.points[end / 2])
+    select(end.is_multiple_of(2), found.queries[end / 2] % MUTUAL, found.points[end / 2])
 }
 
 /// Whether there is such an end, and its pair is within its gate.
@@ -182,9 +163,9 @@ fn point_at<F: Float + CubeElement>(found: &Found<F>, end: usize) -> u32 {
 fn is_wanted<F: Float + CubeElement>(found: &Found<F>, end: usize) -> bool {
     let mut wanted = false.runtime();
     if end / 2 < found.points.len() {
-        if end % 2 == 0 || found.queries[end / 2] >= MUTUAL {
+        if end.is_multiple_of(2) || found.queries[end / 2] >= MUTUAL {
             let gate = found.gates[point_at::<F>(found, end) as usize - found.first];
-            wanted = gate_for::<F>(&found.units, found.distances[end / 2]) <= gate;
+            wanted = bound_for::<F>(&found.scaling, found.distances[end / 2]) <= gate;
         }
     }
     wanted
@@ -252,7 +233,7 @@ fn offer_ends<F: Float + CubeElement, N: Size>(
 /// Narrows each query's gate to the worst neighbour in two heaps, which may be the same.
 #[cube(launch)]
 fn narrow_gates<F: Float + CubeElement>(
-    units: &Units<F>,
+    scaling: &Scaling<F>,
     graph: &Graph<F>,
     batch: &Batch,
     heaps: &Heaps<F>,
@@ -267,16 +248,10 @@ fn narrow_gates<F: Float + CubeElement>(
         let mut limit = max(top.distance, more.distances[heap_of::<F>(more, batch, ABSOLUTE_POS)]);
         if keeps_edge {
             // No edge has less reachability than its own end's core distance: it must then be shorter.
-            let longest = limit_of::<F>(units, graph, top.reach);
+            let longest = limit_of::<F>(scaling, graph, top.reach);
             limit = select(top.reach > graph.cores[own], longest, limit);
         }
-        let (old, new) = (gates[own - first], gate_for::<F>(units, limit));
+        let (old, new) = (gates[own - first], gate_for::<F>(scaling, limit));
         gates[own - first] = select(old == CLOSED, new, min(old, new));
     }
-}
-
-/// At least the squared distance of any edge whose reachability is at most this.
-#[cube]
-pub fn limit_of<F: Float + CubeElement>(units: &Units<F>, graph: &Graph<F>, reach: F) -> F {
-    min((reach + units.tiny) / graph.gain * F::new(1.0 + 4.0 * f32::EPSILON), F::max_value())
 }

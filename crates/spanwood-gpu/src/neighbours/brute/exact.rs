@@ -4,9 +4,10 @@
 //! measures one query against a whole run, and lists only its cheapest edge.
 
 use cubecl::prelude::*;
-use spanwood_core::{NONE, Norm};
+use spanwood_core::NONE;
 
-use super::filter::{Filter, PANEL, as_bound, note, work};
+use super::filter::{Filter, PANEL, note, work};
+use super::gates::{Scaling, bound_for};
 use crate::device::check_loops;
 use crate::neighbours::key::{Graph, assign, before, far, key};
 use crate::points::distance::between_by;
@@ -26,17 +27,17 @@ pub fn transpose<F: Float>(
     }
 }
 
-/// The points are at their own places. `scale` is the frame's.
+/// The points are at their own places.
 #[cube(launch)]
 pub fn sweep<F: Float + CubeElement>(
     transposed: &Array<Vector<F, Const<4>>>,
     coordinates: &Array<Vector<F, Const<4>>>,
     graph: &Graph<F>,
-    scale: F,
+    scaling: &Scaling<F>,
     filter: &mut Filter,
     alarm: &mut Array<u32>,
-    #[comptime] norm: Norm,
 ) {
+    let norm = comptime!(scaling.norm);
     let (work, count) = (work(filter, CUBE_POS_X as usize * PANEL), filter.queries.len());
     let (at, quads) = (work.top + UNIT_POS as usize, transposed.len() / count);
     let query = filter.queries[at];
@@ -55,12 +56,7 @@ pub fn sweep<F: Float + CubeElement>(
         }
     }
     if pick != NONE {
-        note(
-            filter,
-            work.cell,
-            query as usize,
-            as_bound::<F>(least.reach / graph.gain, scale, norm),
-        );
+        note(filter, work.cell, query as usize, bound_for::<F>(scaling, least.reach / graph.gain));
         let place = filter.count[0].fetch_add(1) as usize;
         if place < filter.pair_queries.len() {
             filter.pair_queries[place] = query;

@@ -1,13 +1,13 @@
-//! What the filter's two kernels are given.
+//! What the filter's kernels are given.
 //!
 //! A *bound* is a lower bound on a pair's distance, and a query's *gate* is the greatest bound that it
 //! has a use for. Both are in a frame's units: half the squared distance under L2, and the distance
 //! under the other norms. A cube takes a block of queries and a run of one cell's panels.
 
 use cubecl::prelude::*;
-use spanwood_core::{NONE, Norm};
+use spanwood_core::NONE;
 
-use crate::points::frame::{OPEN, PADDING, allowance};
+use crate::points::frame::PADDING;
 
 /// The points in a panel, which are multiplied together, and the queries in a block.
 pub const PANEL: usize = 128;
@@ -108,22 +108,6 @@ pub fn work(filter: &Filter, top: usize) -> Work {
         first: start + length * run / runs,
         end: start + length * (run + 1) / runs,
     }
-}
-
-/// The gate of a query that has no use for anything beyond a squared distance. `scale` is the frame's.
-#[cube]
-pub fn gate<F: Float>(limit: F, scale: F, width: usize, #[comptime] norm: Norm) -> f32 {
-    // The constant is far above anything that underflows.
-    (as_bound::<F>(limit, scale, norm) + 1e-30) * (1.0 + allowance(width))
-}
-
-#[cube]
-pub fn as_bound<F: Float>(squared: F, scale: F, #[comptime] norm: Norm) -> f32 {
-    let mut bound = squared * scale;
-    if comptime!(norm == Norm::SquaredL2) {
-        bound = F::new(0.5) * bound * scale;
-    }
-    f32::cast_from(min(bound, F::new(OPEN * OPEN)))
 }
 
 /// Lowers a query's least bound to a cell.

@@ -12,6 +12,7 @@ mod codes;
 pub mod collect;
 mod exact;
 pub mod filter;
+pub mod gates;
 pub mod partition;
 mod pipe;
 mod plain;
@@ -70,6 +71,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
     /// Room for every query's bounds to the cells.
     pub fn cell_bounds(&self, are_noted: bool) -> Result<CellBounds> {
         let (device, pitch) = (&self.cells.device, self.queries.len().next_multiple_of(PANEL));
+        device.reserve((4 * (self.cells.len() + 1) * pitch) as u64)?;
         let (bounds, probes) = (device.empty(self.cells.len() * pitch)?, device.empty(pitch)?);
         Ok(CellBounds { bounds, probes, are_noted })
     }
@@ -89,21 +91,22 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let collector = Collector { graph, queries, heaps, rows };
         collector.open(cells);
 
-        let probes = self.partition.probes().min(crate::knob("PROBES", 4));
+        let probes = self.partition.probes();
         let share = 1.0 / (cells.len() + probes) as f32;
         if !heaps[0].are_limited && collector.can_estimate(probes * cells.most_panels()) {
             for probes in [0..1, 1..probes].into_iter().filter(|probes| !probes.is_empty()) {
                 let span = span.part(probes.start as f32 * share, probes.end as f32 * share);
-                let plan = Plan::new(cells, rows, bounds, Asked::Probes(probes), [false; 2])?;
+                let plan = Plan::new(cells, rows, bounds, Asked::Probes(probes))?;
                 collector.estimate(cells, &plan, span)?;
             }
             collector.forget(cells);
         }
         let (span, mut from) = (span.part(probes as f32 * share, 1.0), 0);
         while from < cells.len() {
-            let to = (crate::knob("GROWTH", GROWTH) * from).clamp(1, cells.len());
-            let plan =
-                Plan::new(cells, rows, bounds, Asked::Relatives(from..to), [first == 0, true])?;
+            let to = (GROWTH * from).clamp(1, cells.len());
+            let asked =
+                if first == 0 { Asked::Mutually(from..to) } else { Asked::Relatives(from..to) };
+            let plan = Plan::new(cells, rows, bounds, asked)?;
             collector.fill(cells, &plan, to, span.share(from..to, cells.len()))?;
             from = to;
         }

@@ -25,7 +25,7 @@ const LEAST_POINTS: usize = 2048;
 /// The cells that a query is likeliest to have neighbours in, its own included: a byte each.
 pub const PROBES: usize = 4;
 /// The points that set a node's direction, and the iterations of 2-means on them.
-const SAMPLE: usize = 256;
+const NODE_SAMPLE: usize = 256;
 const ITERATIONS: usize = 4;
 /// The nodes that a query is projected on at once.
 const NODES_AT_ONCE: usize = 16;
@@ -53,10 +53,11 @@ struct Shape {
 }
 
 /// The levels of a tree for that many points.
-pub fn levels(points: usize) -> usize {
-    // Kernels index the bounds with 32 bits.
-    let most = MOST_CELLS.min(u32::MAX as usize / 2 / points);
-    (points / crate::knob("LEAST", LEAST_POINTS)).min(most).max(1).ilog2() as usize
+pub fn levels<R: Runtime>(device: &Device<R>, points: usize) -> usize {
+    // The bounds are one buffer, which kernels index with 32 bits.
+    let bounds = (device.largest_buffer() / 4).min(u32::MAX as usize);
+    let most = MOST_CELLS.min(bounds / points.next_multiple_of(PANEL));
+    (points / LEAST_POINTS).min(most).max(1).ilog2() as usize
 }
 
 impl<F: Scalar> Partition<F> {
@@ -89,7 +90,7 @@ impl<F: Scalar> Partition<F> {
                 find_directions::launch::<F, R>(
                     client,
                     cubes(1 << (levels - height)),
-                    CubeDim::new_1d(SAMPLE as u32),
+                    CubeDim::new_1d(NODE_SAMPLE as u32),
                     width,
                     points.in_frames(&points.coordinates, &tree.centre, scale),
                     tree.shape(),
@@ -194,9 +195,9 @@ fn find_directions<F: Float + CubeElement, N: Size>(
     let (unit, quads, cell) = (UNIT_POS as usize, frames.quads, CUBE_POS << height);
     let (start, end) = (start_of(shape, cell), start_of(shape, (CUBE_POS + 1) << height));
     let (own, first) =
-        (order[start + (end - start) / SAMPLE * unit], node_above(cell, height) * quads);
-    let mut sample = SharedMemory::<u32>::new(SAMPLE);
-    let mut values = SharedMemory::<f32>::new(SAMPLE);
+        (order[start + (end - start) / NODE_SAMPLE * unit], node_above(cell, height) * quads);
+    let mut sample = SharedMemory::<u32>::new(NODE_SAMPLE);
+    let mut values = SharedMemory::<f32>::new(NODE_SAMPLE);
     sample[unit] = own;
     // The first direction leads to one point from all the others.
     let mut along = f32::cast_from(unit == 0);
@@ -206,9 +207,9 @@ fn find_directions<F: Float + CubeElement, N: Size>(
         let weight = side - mean(&mut values, side);
         values[unit] = weight;
         sync_cube();
-        for quad in range_stepped(unit, quads, SAMPLE) {
+        for quad in range_stepped(unit, quads, NODE_SAMPLE) {
             let mut sum = Quad::new(0.0f32);
-            for eight in 0..SAMPLE / 8 {
+            for eight in 0..NODE_SAMPLE / 8 {
                 #[unroll]
                 for at in 0..8usize {
                     let point = sample[8 * eight + at] as usize;
@@ -231,7 +232,7 @@ fn find_directions<F: Float + CubeElement, N: Size>(
         sync_storage();
     }
     let factor = (1.0 - allowance(4 * quads)) / f32::sqrt(squared + 1e-30);
-    for quad in range_stepped(unit, quads, SAMPLE) {
+    for quad in range_stepped(unit, quads, NODE_SAMPLE) {
         directions[first + quad] *= Quad::new(factor);
     }
     check_loops(alarm);
@@ -243,11 +244,11 @@ fn mean(values: &mut SharedMemory<f32>, own: f32) -> f32 {
     values[UNIT_POS as usize] = own;
     sync_cube();
     let mut sum = 0.0f32.runtime();
-    for unit in 0..SAMPLE {
+    for unit in 0..NODE_SAMPLE {
         sum += values[unit];
     }
     sync_cube();
-    sum / comptime!(SAMPLE as f32)
+    sum / comptime!(NODE_SAMPLE as f32)
 }
 
 /// Gives each place its key: its node, and how far along the node's direction its point is.
@@ -370,7 +371,7 @@ fn locate<F: Float + CubeElement, N: Size>(
         let mut chosen = 0usize.runtime();
         for height in 1..shape.levels + 1 {
             let offset = f32::abs(table[node_above(home, height) * pitch + own]);
-            if (crossed >> height) % 2 == 0 && offset < nearest {
+            if (crossed >> height).is_multiple_of(2) && offset < nearest {
                 nearest = offset;
                 chosen = height;
             }

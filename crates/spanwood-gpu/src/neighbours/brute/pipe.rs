@@ -137,13 +137,19 @@ impl Pipe {
     }
 
     /// Multiplies the block with the next panel. The whole cube must call it.
-    pub fn multiply(&mut self, queries: &mut Array<Words>, points: &mut Array<Words>) {
+    pub fn multiply(
+        &mut self,
+        queries: &mut Array<Words>,
+        points: &mut Array<Words>,
+        #[comptime] unrolls: bool,
+    ) {
         #[unroll]
         for at in 0..2 * DOWN * ACROSS {
             self.sums.index_mut(comptime!(at / 2))[at % 2] = Sums::new(0i32);
         }
         if comptime!(self.held > 0) {
-            let (held, is_short) = (comptime!(self.held), comptime!(self.held <= MOST_UNROLLED));
+            let (held, is_short) =
+                (comptime!(self.held), comptime!(unrolls && self.held <= MOST_UNROLLED));
             #[unroll(is_short)]
             for slab in 0..held {
                 self.add_slice(points, slab);

@@ -36,11 +36,13 @@ pub struct Block {
 
 /// The cells that each query is asked about.
 pub enum Asked {
-    /// Some of its probes.
+    /// Some of its probes, for an estimate.
     Probes(Range<usize>),
     /// Those whose number, XORed with that of its own cell, is in a range. The higher that is, the
     /// higher in the tree the two cells part.
     Relatives(Range<usize>),
+    /// The same, where the queries are the cells' own points and a pair can serve both its ends.
+    Mutually(Range<usize>),
 }
 
 pub struct Plan<'a> {
@@ -62,18 +64,18 @@ impl<'a> Plan<'a> {
         Block { cell: other as u32, mirror, first, count: end - first }
     }
 
-    /// Each query meets the cells that it wants. If `mutual`, the queries are the cells' points.
-    /// A sweep that `notes` must follow, since the bounds that it will replace are cleared.
+    /// Each query meets the cells that it wants. Unless those are probes, a sweep must follow, since
+    /// any bounds that it will note are cleared.
     pub fn new<R: Runtime, F: Scalar>(
         cells: &Cells<R, F>,
         rows: &QueryRows<F>,
         bounds: &'a CellBounds,
         asked: Asked,
-        [mutual, notes]: [bool; 2],
     ) -> Result<Self> {
         let (device, count, pitch) = (&cells.device, cells.len(), rows.gates.len());
-        let (by_probes, Asked::Probes(range) | Asked::Relatives(range)) =
-            (matches!(asked, Asked::Probes(_)), asked);
+        let (by_probes, mutual) =
+            (matches!(asked, Asked::Probes(_)), matches!(asked, Asked::Mutually(_)));
+        let (Asked::Probes(range) | Asked::Relatives(range) | Asked::Mutually(range)) = asked;
         let words = device.empty(count * pitch / 32)?;
         find_wanted::launch(
             &device.client,
@@ -84,7 +86,7 @@ impl<'a> Plan<'a> {
             by_probes.into(),
             range.start,
             range.end,
-            (notes && bounds.are_noted).into(),
+            (!by_probes && bounds.are_noted).into(),
             bounds.bounds.arg(),
             words.arg(),
         );
@@ -104,8 +106,8 @@ impl<'a> Plan<'a> {
             ranks = device.read(&found)?;
         }
         ranks.push(wanted.count as u32);
-        let wanting = |home: usize, cell: usize| ranks[cell * homes + home..][..2].try_into();
-        let wanting = |home, cell| wanting(home, cell).map_or(0..0, |[a, b]: [u32; 2]| a..b);
+        let wanting =
+            |home: usize, cell: usize| ranks[cell * homes + home]..ranks[cell * homes + home + 1];
 
         let mut parts = Vec::<Block>::new();
         for (cell, home) in (0..count).flat_map(|cell| (0..homes).map(move |home| (cell, home))) {

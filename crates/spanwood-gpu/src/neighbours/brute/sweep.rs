@@ -1,8 +1,9 @@
 //! Running the filter over a plan, and measuring the pairs that pass.
 //!
 //! Pairs are listed in a buffer of fixed size. A launch that overfills it is made again on fewer
-//! tiles, and one panel for a few blocks always fits. Where 8 bits let too many through, f32 filters
-//! again, and where that does too, the rounds measure every pair. So data that the filter cannot resolve costs more exact distances, and nothing else.
+//! tiles, and one tile always fits. Where 8 bits let too many through, f32 filters again, and where
+//! that does too, the rounds measure every pair. So data that the filter cannot resolve costs more
+//! exact distances, and nothing else.
 
 use cubecl::prelude::*;
 use spanwood_core::{Result, Span};
@@ -10,6 +11,7 @@ use spanwood_core::{Result, Span};
 use super::cells::Cells;
 use super::codes::{Codes, SLAB};
 use super::filter::{FilterLaunch, LONGEST_RUN, MUTUAL, PANEL, Pass};
+use super::gates::scaling;
 use super::plan::{Block, Plan};
 use super::queries::QueryRows;
 use super::{exact, plain, tensor};
@@ -28,6 +30,8 @@ const MOST_WORK: [usize; 2] = [1 << 23, 1 << 28];
 const ENOUGH_CUBES: usize = 1024;
 /// Measuring one pair costs about as much as filtering this many in f32.
 const MEASURE_COST: usize = 16;
+/// About the working space that a pair takes, from the filter to a heap.
+const PAIR_BYTES: usize = 32;
 /// So few pairs are measured sooner than they are filtered again.
 const FEW_PAIRS: usize = 1 << 20;
 
@@ -53,6 +57,15 @@ pub struct Sweep<'a, R: Runtime, F> {
     pub expected: usize,
 }
 
+/// What a sweep's launches share.
+struct Launches<'a, F> {
+    /// Room for the pairs' queries and places.
+    ends: [Buffer<u32>; 2],
+    /// About how many tiles fill most of that room.
+    tiles: usize,
+    collect: &'a mut dyn FnMut(&Pairs<F>) -> Result<()>,
+}
+
 /// Some blocks on the device.
 struct Batch<F> {
     blocks: Buffer<u32>,
@@ -70,64 +83,82 @@ enum Kernel<F> {
 impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
     /// Gives `collect` the pairs of each launch. It may narrow the gates.
     pub fn run(&self, span: Span, mut collect: impl FnMut(&Pairs<F>) -> Result<()>) -> Result<()> {
-        let (device, panels, width) = (&self.cells.device, self.panels, self.cells.points.stride);
-        let (total, in_bytes) = (self.plan.len(), self.cells.codes.is_some());
+        let (device, panels, total) = (&self.cells.device, self.panels, self.plan.len());
         if total == 0 {
             return Ok(());
         }
-        let room = (device.scratch_bytes() / crate::knob("ROOM", 32)).min(total * panels * TILE);
-        let ends = [device.empty(room)?, device.empty(room)?];
-        let most_tiles = (MOST_WORK[usize::from(in_bytes)] / width).min(MOST_TILES);
-        let most_blocks = device.scratch_bytes() / 2 / (PANEL * width.next_multiple_of(SLAB));
-        // So many blocks can go a few panels at a time. More must fit whole.
-        let few_blocks = (room / TILE).min(most_blocks).min(most_tiles).max(1);
-        let mut tiles = (room / (PANEL * self.expected) * panels).clamp(1, most_tiles);
-
-        let (mut blocks, mut waiting, mut done) = (self.plan.blocks(), Vec::new(), 0);
+        let room = (device.scratch_bytes() / PAIR_BYTES).min(total * panels * TILE);
+        let most_tiles = self.most_tiles(self.cells.codes.is_some());
+        let mut launches = Launches {
+            ends: [device.empty(room)?, device.empty(room)?],
+            tiles: (room / (PANEL * self.expected) * panels).clamp(1, most_tiles),
+            collect: &mut collect,
+        };
+        let row_bytes = self.cells.points.stride.next_multiple_of(SLAB);
+        let most = (device.scratch_bytes() / 2 / (PANEL * row_bytes)).min(most_tiles).max(1);
+        let (mut blocks, mut done) = (self.plan.blocks(), 0);
         while done < total {
-            let size = (tiles / panels).min(most_blocks).max(few_blocks).min(total - done);
-            waiting.extend(blocks.by_ref().take(size.saturating_sub(waiting.len())));
-            let (mut batch, mut from) = (self.batch(&waiting[..size])?, 0);
-            while from < panels {
-                let length = if size > few_blocks { panels } else { (tiles / size).max(1) };
-                let to = panels.min(from + length);
-                let progress =
-                    || span.report((done * panels + size * from) as f32 / (total * panels) as f32);
-                let count = self.filter(&batch, from..to, &ends)?;
-                if !in_bytes {
-                    device.finish_while(progress)?;
-                }
-                let (count, swept) = (device.read(&count)?[0] as usize, size * (to - from));
-                progress()?;
-                if crate::knob("TRACE", 0) > 0 {
-                    eprintln!(
-                        "{:?} blocks {size} panels {from}..{to} pairs {count} {:?}",
-                        self.pass,
-                        std::mem::discriminant(&batch.kernel)
-                    );
-                }
-                let due = (swept * TILE / crate::knob("COST", MEASURE_COST))
-                    .max(2 * size * PANEL * self.expected * (to - from) / panels);
-                let is_too_coarse = count > due.max(FEW_PAIRS.min(room));
-                if self.pass.lists_all() && is_too_coarse && self.refine(&mut batch)? {
-                    continue;
-                }
-                tiles = (swept * (room * 3 / 4) / count.max(1)).min(4 * tiles).clamp(1, most_tiles);
-                if count <= room {
-                    if count > 0 {
-                        collect(&self.measure(&ends, count)?)?;
-                    }
-                    from = to;
-                } else if size > few_blocks {
-                    break;
-                }
+            // Where pairs are many, it is better to go a few panels at a time, and narrow the gates.
+            let size = (launches.tiles / panels).max(room / TILE).min(most);
+            let some = Vec::from_iter(blocks.by_ref().take(size));
+            self.sweep(&some, 0, &mut launches, span.share(done..done + some.len(), total))?;
+            done += some.len();
+        }
+        Ok(())
+    }
+
+    /// Sweeps some blocks, from one panel of their cells on.
+    fn sweep(
+        &self,
+        blocks: &[Block],
+        first: usize,
+        launches: &mut Launches<F>,
+        span: Span,
+    ) -> Result<()> {
+        let (device, panels, room) = (&self.cells.device, self.panels, launches.ends[0].len());
+        let (mut batch, mut from) = (self.batch(blocks)?, first);
+        while from < panels {
+            let (is_fast, done) = (
+                matches!(batch.kernel, Kernel::Tensor(_)),
+                (from - first) as f32 / (panels - first) as f32,
+            );
+            let length = launches.tiles.min(self.most_tiles(is_fast)) / blocks.len();
+            let to = panels.min(from + length.clamp(1, u16::MAX.into()));
+            let count = self.filter(&batch, from..to, &launches.ends)?;
+            if !is_fast {
+                device.finish_while(|| span.report(done))?;
             }
-            if from == panels {
-                waiting.drain(..size);
-                done += size;
+            let (count, tiles) = (device.read(&count)?[0] as usize, blocks.len() * (to - from));
+            span.report(done)?;
+            let due = (TILE / MEASURE_COST).max(2 * PANEL * self.expected / panels) * tiles;
+            if self.pass.lists_all()
+                && count > due.max(FEW_PAIRS.min(room))
+                && self.refine(&mut batch)?
+            {
+                continue;
+            }
+            let fitting = tiles * (room * 3 / 4) / count.max(1);
+            launches.tiles = fitting
+                .min(4 * launches.tiles)
+                .clamp(1, self.most_tiles(self.cells.codes.is_some()));
+            if count <= room {
+                if count > 0 {
+                    (launches.collect)(&self.measure(&launches.ends, count)?)?;
+                }
+                from = to;
+            } else if to == from + 1 {
+                drop(batch);
+                let ((low, high), rest) = (blocks.split_at(blocks.len() / 2), span.part(done, 1.0));
+                self.sweep(low, from, launches, rest.part(0.0, 0.5))?;
+                return self.sweep(high, from, launches, rest.part(0.5, 1.0));
             }
         }
         Ok(())
+    }
+
+    /// The most tiles in a launch, on tensor cores or not.
+    fn most_tiles(&self, in_bytes: bool) -> usize {
+        (MOST_WORK[usize::from(in_bytes)] / self.cells.points.stride).min(MOST_TILES)
     }
 
     fn batch(&self, blocks: &[Block]) -> Result<Batch<F>> {
@@ -149,7 +180,9 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         batch.kernel = match batch.kernel {
             Kernel::Tensor(_) => Kernel::Plain,
             Kernel::Plain if self.pass == Pass::Outgoing && points.stride.is_multiple_of(4) => {
-                let rows = device.empty(batch.queries.len() * points.stride)?;
+                let len = batch.queries.len() * points.stride;
+                device.reserve((len * size_of::<F>()) as u64)?;
+                let rows = device.empty(len)?;
                 let (from, queries) = (points.coordinates.arg(), batch.queries.arg());
                 exact::transpose::launch::<F, R>(
                     &device.client,
@@ -177,7 +210,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         let stride = cells.points.stride;
         let mut run = self.run.min(LONGEST_RUN);
         if self.pass != Pass::Estimate {
-            run = run.min(blocks * panels.len() / crate::knob("CUBES", ENOUGH_CUBES));
+            run = run.min(blocks * panels.len() / ENOUGH_CUBES);
         }
         // A software driver ends long loops early.
         match batch.kernel {
@@ -188,51 +221,23 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         let runs = panels.len().div_ceil(run.max(1));
         let [count, unused] = device.zeros([1, 1])?;
         let noted = self.plan.noted().filter(|_| !self.pass.only_ranks());
-        let filter = || {
-            FilterLaunch::new(
-                batch.blocks.arg(),
-                batch.queries.arg(),
-                cells.starts_on_device.arg(),
-                panels.start,
-                panels.end,
-                self.rows.gates.arg(),
-                self.rows.first,
-                noted.is_some().into(),
-                noted.map_or(unused.arg(), Buffer::arg),
-                self.outsiders.map_or(&cells.members, |(graph, _)| &graph.components).arg(),
-                self.outsiders.map_or(&self.rows.gates, |(_, cores)| cores).arg(),
-                queries.arg(),
-                places.arg(),
-                count.arg(),
-                self.pass,
-            )
-        };
-        if crate::knob("DUMP", 0) > 0 {
-            use cubecl::Compiler;
-            type C = <cubecl::cuda::CudaRuntime as Runtime>::Compiler;
-            let settings =
-                KernelSettings::default().cube_dim(tensor::CUBE).address_type(AddressType::U32);
-            let mut l = KernelLauncher::<R>::new(settings.clone());
-            l.with_scope(|s| s.device_properties(device.client.properties()));
-            let a = || ArrayCompilationArg { inplace: None };
-            let k = tensor::sweep::Sweep::<R>::new(
-                settings,
-                device.client.clone(),
-                a(),
-                a(),
-                a(),
-                a(),
-                (),
-                <super::filter::Filter as LaunchArg>::register(filter(), &mut l),
-                crate::knob("DUMP", 0) - 1,
-            );
-            let mut o = <C as Compiler>::CompilationOptions::default();
-            o.supports_features.grid_constants = true;
-            let r = C::default()
-                .compile(k.define(), &o, ExecutionMode::Unchecked, u32::cube_type())
-                .unwrap();
-            std::fs::write(format!("/tmp/lead/{:?}.cu", self.pass), r.to_string()).unwrap();
-        } // DUMP
+        let filter = FilterLaunch::new(
+            batch.blocks.arg(),
+            batch.queries.arg(),
+            cells.starts_on_device.arg(),
+            panels.start,
+            panels.end,
+            self.rows.gates.arg(),
+            self.rows.first,
+            noted.is_some().into(),
+            noted.map_or(unused.arg(), Buffer::arg),
+            self.outsiders.map_or(&cells.members, |(graph, _)| &graph.components).arg(),
+            self.outsiders.map_or(&self.rows.gates, |(_, cores)| cores).arg(),
+            queries.arg(),
+            places.arg(),
+            count.arg(),
+            self.pass,
+        );
         let cubes = |each: usize| CubeCount::new_2d((blocks * each) as u32, runs as u32);
         if let (Kernel::Tensor(own), Some(points)) = (&batch.kernel, &cells.codes) {
             // SAFETY: blocks and panels are whole, each query has a gate and a column of the bounds,
@@ -247,7 +252,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                     points.words.arg(),
                     points.terms.arg(),
                     points.slabs,
-                    filter(),
+                    filter,
                     tensor::held(device, points.slabs),
                 );
             }
@@ -259,10 +264,9 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 rows.arg(),
                 cells.points.coordinates.arg(),
                 graph.arg(),
-                cells.scale,
-                filter(),
+                scaling(cells),
+                filter,
                 device.alarm.arg(),
-                cells.norm(),
             );
         } else {
             plain::sweep::launch::<F, R>(
@@ -273,7 +277,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 cells.frames(&self.rows.coordinates),
                 cells.frames(&cells.points.coordinates),
                 cells.members.arg(),
-                filter(),
+                filter,
                 device.alarm.arg(),
             );
         }

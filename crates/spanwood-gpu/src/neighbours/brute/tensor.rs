@@ -16,7 +16,8 @@ use spanwood_core::Norm;
 
 use super::codes::SLICE;
 use super::filter::{
-    CLOSED, End, Ends, Filter, GROUP, KEPT, PANEL, adjacent, kept_at, point_end, query_end, work,
+    CLOSED, End, Ends, Filter, GROUP, KEPT, PANEL, Pass, adjacent, kept_at, point_end, query_end,
+    work,
 };
 use super::pipe::{Pipe, ROWS, Words, corner};
 use super::unit::{Layout, Unit};
@@ -82,7 +83,12 @@ pub fn sweep(
         let term = (1.0 - eta) * coming_terms[0] - weight * coming_terms[1];
         points.set(term, &End { limit: coming_limit, component: coming_component });
         point_steps[kept_at(unit)] = coming_terms[2];
-        pipe.multiply(query_codes, point_codes);
+        // These two passes have nearly all the work.
+        pipe.multiply(
+            query_codes,
+            point_codes,
+            comptime!(matches!(filter.pass, Pass::Candidates | Pass::EstimateOutgoing)),
+        );
         sync_plane();
 
         let next = min(panel + 1, work.end - 1) * PANEL + unit;
@@ -114,7 +120,7 @@ fn choose_eta(gate: f32, error: f32) -> f32 {
     let counts = f32::cast_from(gate > CLOSED);
     let mut parts = SharedMemory::<f32>::new(8usize);
     let (sum, count) = (plane_sum(counts * best), plane_sum(counts));
-    if UNIT_POS % 32 == 0 {
+    if UNIT_POS.is_multiple_of(32) {
         parts[UNIT_POS as usize / 32] = sum;
         parts[UNIT_POS as usize / 32 + 4] = count;
     }

@@ -98,7 +98,8 @@ impl Unit {
             }
             if comptime!(filter.pass == Pass::Candidates) {
                 if work.mirror != NONE {
-                    passes = passes || self.take_columns(filter, work, panel, bounds, points);
+                    let is_wanted = self.take_columns(filter, work, panel, bounds, points);
+                    passes = passes || is_wanted;
                 }
             }
             if self.any(passes) {
