@@ -13,6 +13,8 @@ from numpy.testing import assert_array_equal
 
 from spanwood import KMeans
 
+pytestmark = pytest.mark.filterwarnings("ignore:identical rows")
+
 
 def split(shape, rows, columns):
     rng = np.random.default_rng(0)

@@ -64,7 +64,7 @@ for columns, dtype in (3, "f4"), (37, "f8"):
 
 # Seeded, then with enough centres for row blocks, and then for an index.
 KMEANS = """
-cases = (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"), (211, 5003, "f4")
+cases = (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"), (421, 5003, "f4")
 for columns, clusters, dtype in cases:
     X = clumps(max(2501, clusters + 998), columns, dtype)
     init = "k-means++" if clusters < 100 else "random"

@@ -11,6 +11,8 @@ from hard_inputs import (
     far_groups,
 )
 
+pytestmark = pytest.mark.filterwarnings("ignore:identical rows")
+
 
 def split(shape, rows, columns, dtype=np.float32):
     """Rows that are not integers, so that rounding matters."""
@@ -44,7 +46,7 @@ def test_rows_of_very_different_sizes():
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_kmeans_with_centres_enough_for_an_index(shape):
-    assert_same_kmeans(split(shape, 30_001, 210)[0], "cuda", 5003, init="random", max_iter=4)
+    assert_same_kmeans(split(shape, 20_001, 420)[0], "cuda", 5003, init="random", max_iter=4)
 
 
 @pytest.mark.parametrize("clusters", [100, 700])

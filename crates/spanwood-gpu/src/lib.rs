@@ -220,7 +220,3 @@ impl Backend for Gpu {
         }
     }
 }
-
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}

@@ -2,9 +2,11 @@
 
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
-use spanwood::{Init, KMeans};
+use rayon::prelude::*;
+use spanwood::{Init, KMeans, with_threads};
 
 use crate::dlpack::Borrowed;
+use crate::error::exception;
 use crate::job::{Job, detached, texts};
 use crate::settings::{Options, settings};
 
@@ -14,10 +16,11 @@ pub type Centres<'py> = PyReadonlyArray2<'py, f64>;
 /// The settings of a fit, which starts from the centres if there are any.
 pub fn starting_from(centres: Option<Centres>, options: &Options) -> PyResult<KMeans> {
     let builder: KMeans = settings(options)?;
-    Ok(match centres {
-        Some(centres) => builder.init(Init::Centres(centres.as_slice()?.to_vec())),
-        None => builder,
-    })
+    let Some(centres) = centres else { return Ok(builder) };
+    let (values, threads) = (centres.as_slice()?, options.as_any().get_item("threads")?.extract()?);
+    // Bringing in the pages of many centres would take one thread as long as a GPU's iteration.
+    let copy = || Ok(values.par_iter().with_min_len(1 << 18).copied().collect());
+    Ok(builder.init(Init::Centres(with_threads(threads, copy).map_err(exception)?)))
 }
 
 /// A fit's results, which Python sees as a dict.

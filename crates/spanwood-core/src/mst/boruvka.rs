@@ -7,7 +7,7 @@
 //! of any such edge that it has not listed. Only points whose floor is below their component's best
 //! edge search again, and never those of the largest component. A k-d tree then skips nodes that one
 //! component owns, or whose least core distance is too high. Brute force skips what its first pass
-//! showed to be too far on the CPU, and refills the point's list on a GPU.
+//! showed to be too far.
 //!
 //! In a list of edges, an edge's rank is its weight's key, a 64-bit integer in the weight's order, and
 //! then its position. No two ranks tie, so the forest is unique. Its weight is a fixed-point sum over

@@ -20,12 +20,16 @@ impl<T: Real> Frame<T> {
     pub fn new(coordinates: &[T], stride: usize) -> Self {
         let sample = || coordinates.chunks(stride).take(SAMPLE);
         let centre: Vec<f64> = (0..stride)
-            .map(|column| median(sample().map(|point| point[column].to_f64())))
+            .map(|column| median(sample().map(|point| point[column].to_f64()).collect()))
             .collect();
-        let spread = median(sample().map(|point| {
-            let offsets = point.iter().zip(&centre).map(|(v, c)| v.to_f64() - c);
-            offsets.fold(f64::MIN_POSITIVE, |m, offset| m.max(offset.abs()))
-        }));
+        let spread = median(
+            sample()
+                .map(|point| {
+                    let offsets = point.iter().zip(&centre).map(|(v, c)| v.to_f64() - c);
+                    offsets.fold(f64::MIN_POSITIVE, |m, offset| m.max(offset.abs()))
+                })
+                .collect(),
+        );
         let limit = T::MAX_EXP / 2 - 1;
         Self {
             centre: centre.into_iter().map(T::from_f64).collect(),
@@ -34,8 +38,7 @@ impl<T: Real> Frame<T> {
     }
 }
 
-fn median(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
+fn median(mut values: Vec<f64>) -> f64 {
     let middle = values.len() / 2;
     *values.select_nth_unstable_by(middle, f64::total_cmp).1
 }

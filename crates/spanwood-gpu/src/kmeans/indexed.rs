@@ -16,15 +16,15 @@ use crate::neighbours::key::GraphBuffers;
 use crate::points::UniquePoints;
 
 /// The fewest centres that repay it, and the fewest of their values. On an H200, rows of 384 columns
-/// break even at about 4,000.
+/// break even at about 5,000 centres, and rows of 128 at about 16,000.
 const LEAST_CENTRES: usize = 5000;
-const LEAST_VALUES: usize = 1 << 20;
+const LEAST_VALUES: usize = 1 << 21;
 
 /// Whether that many centres are searched here sooner than in f16.
 pub fn repays<R: Runtime>(device: &Device<R>, centres: usize, pitch: usize) -> bool {
     tensor::supports(device, Norm::SquaredL2)
         && pitch > CHAIN
-        && centres >= crate::knob("MANY", LEAST_CENTRES)
+        && centres >= LEAST_CENTRES
         && centres * pitch >= LEAST_VALUES
 }
 

@@ -298,17 +298,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             // columns against a row's, and the centres are padded to whole panels of this shape.
             unsafe {
                 tensor::sweep::launch_unchecked::<F, R>(
-                    client,
-                    count,
-                    CubeDim::new_1d(shape.units as u32),
-                    rows,
-                    first,
-                    frame,
-                    values,
-                    starts,
-                    pass,
-                    shape,
-                    marking,
+                    client, count, CUBE, rows, first, frame, values, starts, pass, shape, marking,
                 );
             }
         } else {

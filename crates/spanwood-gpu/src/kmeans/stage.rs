@@ -9,11 +9,9 @@ use cubecl::prelude::*;
 use super::filter::{STEP, WORD};
 use crate::device::UNITS;
 
-/// How a cube is made up, and how a warp divides its registers.
+/// How a warp divides its registers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Shape {
-    /// The units of a cube.
-    pub units: usize,
     /// Its strips of 16 rows.
     pub strips: usize,
     /// The steps in a block.
@@ -26,23 +24,16 @@ pub struct Shape {
 
 impl Shape {
     /// Without tensor cores, only the order of the centres' values matters.
-    pub const PLAIN: Self = Self { units: UNITS, strips: 0, steps: 1, blocks: 0, words: 1 };
+    pub const PLAIN: Self = Self { strips: 0, steps: 1, blocks: 0, words: 1 };
 
     pub fn new(pitch: usize, centres: usize) -> Self {
         let words = |most: usize| if centres > WORD * most / 2 { most } else { 1 };
         match pitch.div_ceil(STEP) {
-            steps @ ..=8 => Self { units: UNITS, strips: 2, steps, blocks: 1, words: 1 },
+            steps @ ..=8 => Self { strips: 2, steps, blocks: 1, words: 1 },
             steps @ ..=32 => {
-                // Fetching the centres is what limits it, so more warps share them.
-                Self {
-                    units: crate::knob("WIDE", 2 * UNITS),
-                    strips: 1,
-                    steps: 4,
-                    blocks: steps.div_ceil(4),
-                    words: words(2),
-                }
+                Self { strips: 1, steps: 4, blocks: steps.div_ceil(4), words: words(2) }
             }
-            _ => Self { units: UNITS, strips: 2, steps: 2, blocks: 0, words: words(4) },
+            _ => Self { strips: 2, steps: 2, blocks: 0, words: words(4) },
         }
     }
 
@@ -53,7 +44,7 @@ impl Shape {
 
     /// The rows of a cube.
     pub fn height(self) -> usize {
-        self.units / 32 * 16 * self.strips
+        UNITS / 32 * 16 * self.strips
     }
 
     /// The vectors in a block: for each step of sixteen centres, one for each lane.
@@ -63,7 +54,7 @@ impl Shape {
 
     /// The vectors of a block that a unit moves.
     fn turns(self) -> usize {
-        self.size().div_ceil(self.units)
+        self.size().div_ceil(UNITS)
     }
 }
 
@@ -145,14 +136,14 @@ impl Stage {
                 self.rest[0] &= self.rest[0] - 1;
             }
         }
-        let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % shape.units);
+        let (block, unit) = (min(self.next[0], self.total - 1), UNIT_POS as usize % UNITS);
         let (size, panel) = (comptime!(shape.size()), comptime!(WORD * shape.words));
         // The remainder changes nothing, but shows that no sum wraps, so the turns share an address.
         let first = (block * size + unit) % (1 << 31);
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
-            if turn * shape.units + unit < size {
-                self.coming_columns[turn] = centres[first + turn * shape.units];
+            if turn * UNITS + unit < size {
+                self.coming_columns[turn] = centres[first + turn * UNITS];
             }
         }
         self.coming_start[0] = starts[block / self.each * panel + unit % panel];
@@ -176,13 +167,13 @@ impl Stage {
     ) {
         self.next[0] += 1;
         self.staged[0] += 1;
-        let (side, unit) = (self.staged[0] % 2, UNIT_POS as usize % shape.units);
+        let (side, unit) = (self.staged[0] % 2, UNIT_POS as usize % UNITS);
         let (size, panel) = (comptime!(shape.size()), comptime!(WORD * shape.words));
         let first = side * size + unit;
         #[unroll]
         for turn in 0..comptime!(shape.turns()) {
-            if turn * shape.units + unit < size {
-                self.columns[first + turn * shape.units] = self.coming_columns[turn];
+            if turn * UNITS + unit < size {
+                self.columns[first + turn * UNITS] = self.coming_columns[turn];
             }
         }
         if unit < panel {

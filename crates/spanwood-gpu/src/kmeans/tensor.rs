@@ -16,7 +16,7 @@ use super::filter::{
 use super::groups::GROUPS;
 use super::stage::{Shape, Stage};
 use super::top2::{BestScores, LOWEST, Top2};
-use crate::device::Device;
+use crate::device::{Device, UNITS};
 
 type Halves = Vector<f16, Const<2>>;
 type Sums = Vector<f32, Const<2>>;
@@ -79,17 +79,14 @@ pub fn sweep<F: Float>(
     }
 
     // Each unit's best score in each group of the mask, the last group first.
-    let mut tops = SharedMemory::<f32>::new(comptime!(if pass.in_row_blocks {
-        GROUPS * shape.units
-    } else {
-        1
-    }));
+    let mut tops =
+        SharedMemory::<f32>::new(comptime!(if pass.in_row_blocks { GROUPS * UNITS } else { 1 }));
     // One counted loop, since a loop over groups around it takes far more registers.
     let mut turns = panels;
     if comptime!(pass.in_row_blocks) {
         #[unroll]
         for group in 0..GROUPS {
-            tops[top_of(group as u32, shape)] = LOWEST;
+            tops[top_of(group as u32)] = LOWEST;
         }
         let has_last = (mask >> ((panels - 1) / pass.per_group) as u32) as usize;
         turns = mask.count_ones() as usize * pass.per_group
@@ -150,8 +147,7 @@ pub fn sweep<F: Float>(
             }
         }
         if comptime!(pass.in_row_blocks) {
-            tops[top_of(later_groups, shape)] =
-                max(tops[top_of(later_groups, shape)], own_best(&bests, height));
+            tops[top_of(later_groups)] = max(tops[top_of(later_groups)], own_best(&bests, height));
         }
     }
 
@@ -166,7 +162,7 @@ pub fn sweep<F: Float>(
             while rest != 0 {
                 let group = rest.trailing_zeros() as usize;
                 rest &= rest - 1;
-                lower_margin(pass, group, margin(&bounds, tops[top_of(rest.count_ones(), shape)]));
+                lower_margin(pass, group, margin(&bounds, tops[top_of(rest.count_ones())]));
             }
         }
         if lane % 4 < height && place < live {
@@ -177,8 +173,8 @@ pub fn sweep<F: Float>(
 
 /// Where this unit keeps its best score in the group that has so many after it.
 #[cube]
-fn top_of(later_groups: u32, #[comptime] shape: Shape) -> usize {
-    later_groups as usize * shape.units + UNIT_POS as usize % shape.units
+fn top_of(later_groups: u32) -> usize {
+    later_groups as usize * UNITS + UNIT_POS as usize % UNITS
 }
 
 /// Reads some steps of this lane's rows.
