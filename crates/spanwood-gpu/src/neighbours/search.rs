@@ -31,9 +31,10 @@ const POINTS_A_LEAF: [usize; 2] = [700, 3000];
 const HELD: usize = 50;
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "a search has only one")]
 pub enum Method<R: Runtime, F> {
     KdTree(KdTree<R, F>),
-    BruteForce(Box<BruteForce<R, F>>),
+    BruteForce(BruteForce<R, F>),
 }
 
 /// Indexed points, and the queries that search among them.
@@ -104,7 +105,7 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         }
         let brute = BruteForce::new(device, &points, partition::levels(device, points.len()))?;
         let ordered = brute.cells.points.clone();
-        Ok(of(Method::BruteForce(Box::new(brute)), ordered))
+        Ok(of(Method::BruteForce(brute), ordered))
     }
 
     /// A search among the same points from new queries, whose rows count up from 0.
@@ -129,9 +130,9 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
                 all.coordinates = device.splice(&points.coordinates, place, &new.coordinates)?;
                 Method::KdTree(tree.with_queries(&all))
             }
-            Method::BruteForce(brute) => Method::BruteForce(Box::new(
-                brute.with_queries(new.coordinates, first..first + count),
-            )),
+            Method::BruteForce(brute) => {
+                Method::BruteForce(brute.with_queries(new.coordinates, first..first + count))
+            }
         };
         let (queries, query_rows) = (first..first + count, new.rows);
         Ok(Self { device: device.clone(), method, points: all, queries, query_rows })

@@ -33,7 +33,7 @@ pub struct Collector<'a, F> {
 }
 
 impl<F: Scalar> Collector<'_, F> {
-    /// Sets the gates by the heaps, which are empty.
+    /// Opens the gates as far as the heaps' worst neighbours, or narrows them to those.
     pub fn open<R: Runtime>(&self, cells: &Cells<R, F>) {
         let (first, last) = (self.heaps[0], self.heaps[self.heaps.len() - 1]);
         narrow_gates::launch::<F, R>(
