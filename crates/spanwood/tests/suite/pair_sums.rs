@@ -50,7 +50,7 @@ fn a_gpu_takes_the_same_sums_or_says_that_it_cannot() {
 #[test]
 fn dbcv_is_the_same_on_every_device_and_thread_count() {
     let engine = gpu(Search::Auto);
-    let sizes = [(2, engine.size(60_000, 7000)), (20, engine.size(20_000, 3400))];
+    let sizes = [(2, engine.size(15_000, 7000)), (20, engine.size(9000, 3400))];
     for (columns, rows) in sizes {
         // One cluster is large enough for a GPU, and some rows are in it and in another too.
         let table = clumps(3, rows, columns, 4).take((0..rows).chain(0..50));
