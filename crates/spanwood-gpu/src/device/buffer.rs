@@ -62,13 +62,15 @@ impl<E> Buffer<E> {
 }
 
 impl<R: Runtime> Device<R> {
+    /// The most values in one buffer, which kernels index with 32 bits.
+    pub fn most_values<E>(&self) -> usize {
+        (self.largest_buffer() / size_of::<E>()).min(u32::MAX as usize)
+    }
+
     /// A buffer whose contents are arbitrary.
     pub fn empty<E>(&self, len: usize) -> Result<Buffer<E>> {
-        // Kernels index with 32 bits.
-        let addressable = u64::from(u32::MAX) * size_of::<E>() as u64;
-        let largest = addressable.min(self.client.properties().memory.max_page_size);
         let bytes = (len * size_of::<E>()).max(8);
-        self.fits("one buffer", bytes as u64, largest)?;
+        self.fits("one buffer", bytes as u64, (self.most_values::<E>() * size_of::<E>()) as u64)?;
         Ok(Buffer { handle: self.client.empty(bytes), len, element: PhantomData })
     }
 

@@ -248,7 +248,7 @@ impl<R: Runtime> Device<R> {
         // CubeCL cuts buffers from pages. Each size of page is a quarter of the last, and serves
         // buffers up to an eighth as large. One page of each size in use may be nearly empty.
         let scratch = self.scratch_bytes() as u64;
-        let mut page = self.client.properties().memory.max_page_size;
+        let mut page = self.largest_buffer() as u64;
         let mut served = page;
         while largest.max(scratch) <= served / 8 {
             (page, served) = (page / 4, served / 8);

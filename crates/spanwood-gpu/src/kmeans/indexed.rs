@@ -29,8 +29,8 @@ pub fn repays<R: Runtime>(device: &Device<R>, centres: usize, pitch: usize) -> b
 }
 
 pub struct IndexedCentres<R: Runtime, F> {
+    /// It has one cell, so its points are the centres in their own order.
     search: BruteForce<R, F>,
-    values: Buffer<F>,
 }
 
 impl<R: Runtime, F: Scalar> IndexedCentres<R, F> {
@@ -39,7 +39,7 @@ impl<R: Runtime, F: Scalar> IndexedCentres<R, F> {
         let (weights, rows) = (device.filled(count, 1)?, device.ascending(count)?);
         let points = UniquePoints { coordinates, stride, weights, rows, norm: Norm::SquaredL2 };
         // A partition would rule out few centres, and each of its cells would cost the rows new codes.
-        Ok(Self { search: BruteForce::new(device, &points, 0)?, values: values.clone() })
+        Ok(Self { search: BruteForce::new(device, &points, 0)? })
     }
 
     /// Labels a piece's rows. If `are_labelled`, they have labels from earlier centres.
@@ -48,7 +48,7 @@ impl<R: Runtime, F: Scalar> IndexedCentres<R, F> {
         let range = centres.len()..centres.len() + piece.rows.len();
         let mut heaps = HeapBuffers::new(device, centres, Keep::Nearest, 1, range.clone())?;
         if are_labelled {
-            measure_piece(device, piece, &self.values, labels, (&heaps.distances, 0));
+            measure_piece(device, piece, &centres.coordinates, labels, (&heaps.distances, 0));
             heaps.are_limited = true;
         }
         let graph = GraphBuffers::plain(device, range.end)?;

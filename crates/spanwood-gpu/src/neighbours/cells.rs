@@ -125,7 +125,7 @@ impl<R: Runtime, F: Scalar> CellSearch<F> for GpuCells<R, F> {
                 collector.open(cells);
                 collector.estimate(cells, &Plan::within(cells), span)
             })?;
-            heaps.forget(device, &collector.queries);
+            collector.forget(device);
             self.in_turn(cells, span.part(0.5, 1.0), |cells, span| {
                 collector.fill(cells, &Plan::within(cells), 1, span)
             })?;

@@ -215,10 +215,9 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         let (device, Range { start, end }) = (&self.device, self.queries.clone());
         let (count, tops) = (end - start, device.empty(end - start)?);
         // The pairs within a batch are multiplied once, so brute force takes more than the working space.
-        let most = (device.largest_buffer() / size_of::<F>()).min(u32::MAX as usize);
         let size = self.heaps_at_once(places).max(match self.method {
             Method::KdTree(_) => 1,
-            Method::BruteForce(_) => (HELD * count).min(most) / places,
+            Method::BruteForce(_) => (HELD * count).min(device.most_values::<F>()) / places,
         });
         for done in (0..count).step_by(size).map(|done| done..count.min(done + size)) {
             let range = start + done.start..start + done.end;

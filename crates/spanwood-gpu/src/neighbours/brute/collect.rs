@@ -14,7 +14,7 @@ use super::plan::Plan;
 use super::queries::QueryRows;
 use super::sweep::{Pairs, Sweep};
 use crate::Scalar;
-use crate::device::{Buffer, CUBE, check_loops, spread};
+use crate::device::{Buffer, CUBE, Device, check_loops, spread};
 use crate::neighbours::heaps::{
     HeapBuffers, Heaps, Keep, heap_of, offer, offer_edge, rank, rank_at, was_found,
 };
@@ -72,8 +72,8 @@ impl<F: Scalar> Collector<'_, F> {
     }
 
     /// Empties the heaps after the estimates. Each then takes nothing beyond its worst.
-    pub fn forget<R: Runtime>(&self, cells: &Cells<R, F>) {
-        self.heaps.iter().for_each(|heaps| heaps.forget(&cells.device, &self.queries));
+    pub fn forget<R: Runtime>(&self, device: &Device<R>) {
+        self.heaps.iter().for_each(|heaps| heaps.forget(device, &self.queries));
     }
 
     /// Offers every pair within the gates. A cell should hold one in `shares` of a query's neighbours.

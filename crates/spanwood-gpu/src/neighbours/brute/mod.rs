@@ -99,7 +99,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
                 let plan = Plan::new(cells, rows, bounds, Asked::Probes(probes))?;
                 collector.estimate(cells, &plan, span)?;
             }
-            collector.forget(cells);
+            collector.forget(device);
         }
         let (span, mut from) = (span.part(probes as f32 * share, 1.0), 0);
         while from < cells.len() {

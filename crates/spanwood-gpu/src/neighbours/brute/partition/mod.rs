@@ -50,9 +50,8 @@ struct Shape {
 
 /// The levels of a tree for that many points.
 pub fn levels<R: Runtime>(device: &Device<R>, points: usize) -> usize {
-    // The bounds are one buffer, which kernels index with 32 bits.
-    let bounds = (device.largest_buffer() / 4).min(u32::MAX as usize);
-    let most = MOST_CELLS.min(bounds / points.next_multiple_of(PANEL));
+    // The bounds are one buffer.
+    let most = MOST_CELLS.min(device.most_values::<f32>() / points.next_multiple_of(PANEL));
     (points / LEAST_POINTS).min(most).max(1).ilog2() as usize
 }
 
