@@ -213,9 +213,7 @@ class KMeans(
     def predict(self, X: ArrayLike) -> NDArray[np.int32]:
         """Return each row's nearest centre, the first on ties."""
         points, centres, options = self._against_centres(X)
-        is_single = isinstance(centres, np.ndarray) and centres.dtype == np.float32
-        centres = np.ascontiguousarray(centres) if is_single else doubles(centres)
-        return _native.nearest_centres(lend(points), centres, options)
+        return _native.nearest_centres(lend(points), _floats(centres), options)
 
     def transform(self, X: ArrayLike) -> NDArray[np.floating[Any]]:
         """Return each row's distance to each centre, of shape (n_samples, n_clusters)."""
@@ -233,7 +231,7 @@ class KMeans(
         """Return the negative of the rows' inertia about the fitted centres."""
         points, centres, options = self._against_centres(X)
         weights = check.weights(sample_weight, points)
-        return -_native.kmeans(lend(points), weights, doubles(centres), options)["inertia"]
+        return -_native.kmeans(lend(points), weights, _floats(centres), options)["inertia"]
 
     def _fitted_space(self) -> Space:
         check_is_fitted(self)
@@ -282,10 +280,16 @@ class KMeans(
         return tags
 
 
-def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.float64]:
+def _floats(centres: Any) -> NDArray[np.floating[Any]]:
+    """Return contiguous centres on the host: in float32 if they are, and otherwise in float64."""
+    is_single = isinstance(centres, np.ndarray) and centres.dtype == np.float32
+    return np.ascontiguousarray(centres) if is_single else doubles(centres)
+
+
+def _centres(given: ArrayLike, shape: tuple[int, int]) -> NDArray[np.floating[Any]]:
     if not on_gpu(given) and np.iscomplexobj(shareable(given)):
         raise ValueError("init holds complex numbers, but it must hold real ones")
-    centres = doubles(dense(given))
+    centres = _floats(dense(given))
     if centres.shape != shape:
         raise ValueError(f"init has shape {centres.shape}, but it must be {shape}")
     return centres

@@ -12,6 +12,7 @@ MAX_DENSE_COLUMNS: int
 # A job's settings, under the names that the Rust library gives them. It refuses any other.
 _Options: TypeAlias = Mapping[str, object]
 _Reals: TypeAlias = NDArray[np.float64]
+_Centres: TypeAlias = NDArray[np.floating[Any]]
 _Labels: TypeAlias = NDArray[np.int32]
 
 # HDBSCAN's labels and probabilities.
@@ -202,10 +203,10 @@ def dbcv(array: object, labels: _Labels, options: _Options) -> tuple[float, _Rea
 def write_model(contents: Contents, path: str | None) -> bytes: ...
 def read_model(source: str | bytes) -> Loaded: ...
 def kmeans(
-    array: object, weights: _Reals | None, centres: _Reals | None, options: _Options
+    array: object, weights: _Reals | None, centres: _Centres | None, options: _Options
 ) -> KMeansFit: ...
 def nearest_centres(
-    array: object, centres: _Reals | NDArray[np.float32], options: _Options
+    array: object, centres: _Centres, options: _Options
 ) -> _Labels: ...
 def centre_distances(
     array: object, centres: _Reals, options: _Options
@@ -222,7 +223,7 @@ def dbscan_in_blocks(
     graph: object, shape: _Shape, count: int, options: _Options
 ) -> DbscanClustering: ...
 def kmeans_in_blocks(
-    graph: object, shape: _Shape, centres: _Reals | None, options: _Options
+    graph: object, shape: _Shape, centres: _Centres | None, options: _Options
 ) -> KMeansFit: ...
 def labels_of_chunk(message: _Message) -> _Labels: ...
 def run_step(

@@ -35,6 +35,7 @@ pub use mst::graph::{
     Cycles, EdgeList, Forest, MAX_ITEMS, check_count, check_nodes, check_weights, checked_nodes,
 };
 pub use mst::tree::{Edge, MstIndex, ReachabilityTree, components_by_spanning_tree, not_core};
+pub use neighbours::axes::{Subspace, direction, principal_axes};
 pub use neighbours::cells::{CellSearch, NeighbourTable, pairs_in_cells};
 pub use neighbours::core_distance::{LISTED, keep_nearest, lists_hold_cores};
 pub use neighbours::frame::Frame;

@@ -20,6 +20,7 @@ mod mst;
 mod mst_index;
 mod neighbours;
 mod pair_sums;
+mod pipe;
 mod points;
 mod raw;
 mod scan;
@@ -78,7 +79,7 @@ impl Gpu {
     /// Opens the GPU with this number among [`Api::gpus`].
     pub fn open(api: Api, number: usize) -> Result<Self> {
         let client = Client::open(api, number)?;
-        Ok(Self { client, trusts_f64: api == Api::Cuda, pieces: [1 << 30, usize::MAX] })
+        Ok(Self { client, trusts_f64: api == Api::Cuda, pieces: [u32::MAX as usize, usize::MAX] })
     }
 
     /// Whether the device, and not the host, turns these rows into coordinates.

@@ -10,17 +10,29 @@ use crate::error::exception;
 use crate::job::{Job, detached, texts};
 use crate::settings::{Options, settings};
 
-/// A contiguous table. It is apart from the options, since it can be large.
-pub type Centres<'py> = PyReadonlyArray2<'py, f64>;
+/// A contiguous table, in the caller's precision. It is apart from the options, since it can be large.
+#[derive(FromPyObject)]
+pub enum Centres<'py> {
+    Single(PyReadonlyArray2<'py, f32>),
+    Double(PyReadonlyArray2<'py, f64>),
+}
 
 /// The settings of a fit, which starts from the centres if there are any.
 pub fn starting_from(centres: Option<Centres>, options: &Options) -> PyResult<KMeans> {
     let builder: KMeans = settings(options)?;
     let Some(centres) = centres else { return Ok(builder) };
-    let (values, threads) = (centres.as_slice()?, options.as_any().get_item("threads")?.extract()?);
-    // Bringing in the pages of many centres would take one thread as long as a GPU's iteration.
-    let copy = || Ok(values.par_iter().with_min_len(1 << 18).copied().collect());
-    Ok(builder.init(Init::Centres(with_threads(threads, copy).map_err(exception)?)))
+    let threads = options.as_any().get_item("threads")?.extract()?;
+    let values = match centres {
+        Centres::Single(centres) => widened(centres.as_slice()?, threads),
+        Centres::Double(centres) => widened(centres.as_slice()?, threads),
+    };
+    Ok(builder.init(Init::Centres(values?)))
+}
+
+/// Bringing in the pages of many centres would take one thread as long as a GPU's iteration.
+fn widened<C: Copy + Into<f64> + Sync>(values: &[C], threads: Option<usize>) -> PyResult<Vec<f64>> {
+    let copy = || Ok(values.par_iter().with_min_len(1 << 18).map(|&value| value.into()).collect());
+    with_threads(threads, copy).map_err(exception)
 }
 
 /// A fit's results, which Python sees as a dict.
@@ -66,28 +78,21 @@ pub fn kmeans<'py>(
     })
 }
 
-/// Centres as a model holds them, so that they need no copy.
-#[derive(FromPyObject)]
-pub enum FittedCentres<'py> {
-    Single(PyReadonlyArray2<'py, f32>),
-    Double(Centres<'py>),
-}
-
 /// Each row's nearest centre.
 #[pyfunction]
 pub fn nearest_centres<'py>(
     py: Python<'py>,
     array: Borrowed,
-    centres: FittedCentres,
+    centres: Centres,
     options: Options,
 ) -> PyResult<Bound<'py, PyArray1<i32>>> {
     let (builder, points) = (settings::<KMeans>(&options)?, array.points()?);
     let labels = match centres {
-        FittedCentres::Single(centres) => {
+        Centres::Single(centres) => {
             let centres = centres.as_slice()?;
             detached(py, || builder.nearest(centres, points))
         }
-        FittedCentres::Double(centres) => {
+        Centres::Double(centres) => {
             let centres = centres.as_slice()?;
             detached(py, || builder.nearest(centres, points))
         }
@@ -100,7 +105,7 @@ pub fn nearest_centres<'py>(
 pub fn centre_distances<'py>(
     py: Python<'py>,
     array: Borrowed,
-    centres: Centres,
+    centres: PyReadonlyArray2<f64>,
     options: Options,
 ) -> PyResult<(Bound<'py, PyArray1<f64>>, bool, Vec<String>)> {
     let builder: KMeans = settings(&options)?;

@@ -1,5 +1,7 @@
 //! How the caller's rows and centres map to those of a table, wherever that is held.
 
+use rayon::prelude::*;
+
 use crate::points::real::{magnitude, shifted};
 use crate::points::unique::underflows;
 use crate::{
@@ -9,6 +11,8 @@ use crate::{
 
 /// What squared distances leave room to be multiplied by: a weight below 2, and 2³¹ rows.
 const HEADROOM: f64 = (1u64 << 33) as f64;
+/// The values that repay handing them to another thread.
+const GRAIN: usize = 1 << 16;
 
 /// The shape and the units of a table's rows.
 #[derive(Clone, Copy)]
@@ -64,14 +68,14 @@ impl Layout {
     /// but for rounding is left alone, so that fitted centres come back as they were.
     pub fn adopt<T: Real>(&self, centres: &[f64]) -> Vec<T> {
         let mut rows = zeroed_table(centres.len() / self.columns * self.stride);
-        for (row, centre) in rows.chunks_mut(self.stride).zip(centres.chunks(self.columns)) {
+        map_rows((centres, self.columns), (&mut rows, self.stride), |centre, row| {
             let off_unit = || (centre.iter().map(|v| v * v).sum::<f64>() - 1.0).abs();
             if self.unit.metric == Metric::Cosine && off_unit() > 4.0 * f64::from(f32::EPSILON) {
                 self.centre_at(&mut centre.to_vec(), row);
             } else {
                 self.scale(centre, row);
             }
-        }
+        });
         rows
     }
 
@@ -94,10 +98,10 @@ impl Layout {
     /// Rows of the table in the caller's units, without padding.
     pub fn restore<T: Real>(&self, rows: &[T]) -> Vec<f64> {
         let mut values = zeroed_table(rows.len() / self.stride * self.columns);
-        for (values, row) in values.chunks_mut(self.columns).zip(rows.chunks(self.stride)) {
+        map_rows((rows, self.stride), (&mut values, self.columns), |row, values| {
             let restored = |value: &T| shifted(value.to_f64(), -self.unit.exponent);
             values.iter_mut().zip(row).for_each(|(out, value)| *out = restored(value));
-        }
+        });
         values
     }
 
@@ -109,5 +113,21 @@ impl Layout {
         // The whole exponent can be beyond even two factors.
         let part = total / 3;
         shifted(shifted(shifted(sum, part), part), total - 2 * part)
+    }
+}
+
+/// Fills each row of a table from that of another. Each is given with the length of its rows. On a
+/// thread of a pool, the whole pool shares many rows.
+fn map_rows<A: Sync, B: Send>(
+    (from, from_len): (&[A], usize),
+    (to, to_len): (&mut [B], usize),
+    fill: impl Fn(&[A], &mut [B]) + Sync,
+) {
+    let fill = |(from, to)| fill(from, to);
+    if rayon::current_thread_index().is_some() {
+        let rows = from.par_chunks(from_len).zip(to.par_chunks_mut(to_len));
+        rows.with_min_len(GRAIN / from_len).for_each(fill);
+    } else {
+        from.chunks(from_len).zip(to.chunks_mut(to_len)).for_each(fill);
     }
 }

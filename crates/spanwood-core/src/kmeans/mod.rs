@@ -28,6 +28,7 @@ pub use table::ScaledRows;
 pub use weights::Weights;
 
 use crate::names::float;
+use crate::threads::in_pool;
 use crate::{Metric, Observer, Points, Real, Result, Span, Stage};
 
 /// Where k-means starts.
@@ -221,7 +222,7 @@ pub fn kmeans<T: Real, L: Lloyd<T>>(
         let random = Random(plan.seed).branch(start);
         let span = Span::begin(observer, Stage::Seeding)?;
         let centres = match &plan.init {
-            Init::Centres(centres) => layout.adopt(centres),
+            Init::Centres(centres) => in_pool(steps.threads(), || layout.adopt(centres))?,
             Init::Random => {
                 let weighted = (0..task.points.rows()).map(|row| (row, task.weights.of(row)));
                 steps.take(&random_rows(weighted, plan.clusters, random))?

@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::random::{Random, random_rows};
 use crate::threads::in_pool;
-use crate::{Lloyd, Real, Result, Span, Task, vectorised};
+use crate::{Lloyd, Real, Result, Span, Task};
 
 /// Up to this many centres are chosen one at a time.
 pub const ONE_AT_A_TIME: usize = 256;
@@ -66,7 +66,7 @@ impl<T: Real> SeedSearch<T> for DenseSearch<'_, T> {
     }
 
     fn between(&self) -> impl Fn(&Vec<T>, &Vec<T>) -> f64 + Sync {
-        |a, b| squared_distance(a, b)
+        |a, b| T::rough_distance(a, b)
     }
 
     fn threads(&self) -> usize {
@@ -210,26 +210,4 @@ fn keep_best<P: Clone + Send + Sync>(
         }
     }
     kept
-}
-
-/// Summed in four sets of sixteen lanes, so that it vectorises and the additions overlap.
-fn squared_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
-    vectorised(
-        a.len(),
-        #[inline(always)]
-        || {
-            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
-            let (mut sums, square) = ([T::ZERO; 64], |a: T, b: T| (a - b) * (a - b));
-            for (a, b) in a.iter().zip(b) {
-                (0..64).for_each(|lane| sums[lane] = sums[lane] + square(a[lane], b[lane]));
-            }
-            for (sum, (&a, &b)) in sums.iter_mut().zip(a_rest.iter().zip(b_rest)) {
-                *sum = *sum + square(a, b);
-            }
-            for half in [32, 16, 8, 4, 2, 1] {
-                (0..half).for_each(|lane| sums[lane] = sums[lane] + sums[lane + half]);
-            }
-            sums[0].to_f64()
-        },
-    )
 }

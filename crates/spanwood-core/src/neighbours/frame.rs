@@ -8,6 +8,7 @@ use crate::{Real, SAMPLE};
 /// A dot product's error grows with the lengths of its vectors, so it pays to keep them short.
 /// Medians set the frame, so far outliers do not. A filter clamps what still lies out of its
 /// range: that moves no two points further apart, so its lower bounds hold.
+#[derive(Clone)]
 pub struct Frame<T> {
     /// What is subtracted from each column.
     pub centre: Vec<T>,

@@ -1,7 +1,5 @@
 //! The choice between a k-d tree and brute force.
 
-use crate::CHAIN;
-
 /// The points in every leaf of a k-d tree but the last, or on a GPU the last two.
 ///
 /// The tree is complete and binary. The root is node 1 and the children of node `i` are `2i` and
@@ -16,13 +14,14 @@ pub enum Search {
     /// Whichever is expected to be faster.
     #[default]
     Auto,
-    /// A k-d tree, up to 16 columns. Above that, brute force is used.
+    /// A k-d tree. Above 16 columns brute force is used, unless a GPU finds that the rows fill few
+    /// dimensions.
     KdTree,
     /// All pairs, filtered by a matrix product.
     BruteForce,
 }
 
-/// Whether to search by a k-d tree, given whether that is expected to be faster.
-pub fn by_tree(search: Search, stride: usize, faster: bool) -> bool {
-    stride <= CHAIN && (search == Search::KdTree || search == Search::Auto && faster)
+/// Whether to search by a k-d tree where there can be one, given whether that is expected to be faster.
+pub fn by_tree(search: Search, faster: bool) -> bool {
+    search == Search::KdTree || search == Search::Auto && faster
 }

@@ -35,6 +35,9 @@ pub trait Real:
     fn to_f64(self) -> f64;
     /// The least greater value.
     fn next_up(self) -> Self;
+    /// The squared distance between two rows, for choosing among them. It has the same bits on every
+    /// processor, but it is not the one distance.
+    fn rough_distance(a: &[Self], b: &[Self]) -> f64;
 
     /// The larger of two values, neither of them NaN.
     #[inline(always)]
@@ -71,6 +74,11 @@ macro_rules! real {
 
             fn next_up(self) -> Self {
                 <$type>::next_up(self)
+            }
+
+            #[inline(never)]
+            fn rough_distance(a: &[Self], b: &[Self]) -> f64 {
+                rough_distance(a, b)
             }
         }
     };
@@ -124,6 +132,28 @@ pub fn dot(a: &[f64], b: &[f64]) -> f64 {
         (0..8).for_each(|lane| lanes[lane] += a[lane] * b[lane]);
     }
     lanes.iter().sum::<f64>() + a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+/// Summed in four sets of sixteen lanes, so that it vectorises and the additions overlap.
+fn rough_distance<T: Real>(a: &[T], b: &[T]) -> f64 {
+    vectorised(
+        a.len(),
+        #[inline(always)]
+        || {
+            let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<64>(), b.as_chunks::<64>());
+            let (mut sums, square) = ([T::ZERO; 64], |a: T, b: T| (a - b) * (a - b));
+            for (a, b) in a.iter().zip(b) {
+                (0..64).for_each(|lane| sums[lane] = sums[lane] + square(a[lane], b[lane]));
+            }
+            for (sum, (&a, &b)) in sums.iter_mut().zip(a_rest.iter().zip(b_rest)) {
+                *sum = *sum + square(a, b);
+            }
+            for half in [32, 16, 8, 4, 2, 1] {
+                (0..half).for_each(|lane| sums[lane] = sums[lane] + sums[lane + half]);
+            }
+            sums[0].to_f64()
+        },
+    )
 }
 
 /// Runs loops over that many values with the processor's widest vectors, if they are worth asking

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use spanwood_core::{
-    CheapestEdge, CoreDistances, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm, Queries,
-    Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree, release,
-    reserve, table,
+    CHAIN, CheapestEdge, CoreDistances, Index, Lazy, ListMemory, Neighbour, NeighbourLists, Norm,
+    Queries, Radius, Result, Search, Span, UniquePoints, are_core_by_distances, by_rows, by_tree,
+    release, reserve, table,
 };
 
 use super::brute::{BruteForce, Partition};
@@ -40,7 +40,7 @@ impl<T: Scalar> CpuIndex<T> {
         search: Search,
     ) -> Result<Self> {
         // A tree costs little more than brute force even when it prunes nothing.
-        let method = match by_tree(search, points.stride, true) {
+        let method = match points.stride <= CHAIN && by_tree(search, true) {
             true => Method::KdTree(kd_tree(&mut points)?),
             false => Method::BruteForce(Partition::new(instructions, &mut points, norm)?),
         };

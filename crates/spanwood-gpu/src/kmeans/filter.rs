@@ -9,7 +9,7 @@
 //! ```
 //!
 //! Rounding moved `a` by its own `ea`, and no centre by more than `centre_error |b| + underflow`.
-//! Since `|b|` ≤ `|a| + D`, both bounds follow from the row and the score alone. So the panels need
+//! Since `|b|` ≤ `|a| + D`, both bounds follow from the row and the score alone. So a sweep need
 //! only find each row's two best scores, and a far centre costs the other rows nothing.
 
 use cubecl::prelude::*;
@@ -85,7 +85,7 @@ pub fn length(queue: &Queue) -> usize {
     min(max(queue.count[0] as usize, queue.from) - queue.from, queue.most)
 }
 
-/// The row at a place in a queue. Places past its end, which only pad a panel, repeat the last.
+/// The row at a place in a queue. Places past its end, which only pad a cube, repeat the last.
 #[cube]
 pub fn row_at(queue: &Queue, place: usize) -> usize {
     queue.rows[queue.from + min(place, length(queue) - 1)] as usize
@@ -96,7 +96,7 @@ pub fn row_at(queue: &Queue, place: usize) -> usize {
 pub struct Pass {
     pub queue: Queue,
     pub words: usize,
-    /// The panels in a group, and the mask of all the groups.
+    /// The words in a group, and the mask of all the groups.
     pub per_group: usize,
     all: u32,
     /// The centres, in the order of the sweep.
@@ -168,9 +168,12 @@ pub fn threshold<F: Float>(frame: &Frame<F>, pass: &Pass, row: usize) -> f32 {
 /// The bounds that follow from a row's best score.
 #[derive(CubeType)]
 pub struct ScoreBounds {
-    error: ErrorBound,
+    /// Those of its [`ErrorBound`], with `1 - relative` as the factor.
+    pub half_norm: f32,
+    pub factor: f32,
+    pub absolute: f32,
     /// An upper bound on d(row, nearest centre).
-    upper: f32,
+    pub upper: f32,
 }
 
 #[cube]
@@ -183,14 +186,19 @@ pub fn score_bounds<F: Float>(frame: &Frame<F>, error: ErrorBound, best: f32) ->
     let most = f32::sqrt(max(least + 2.0 * allowed * (square + centre * centre), 0.0));
     // Clamping keeps the lower bounds alone, and what it has touched is at least this long.
     let upper = select(centre < RANGE, (most + error.absolute) * (1.0 + error.relative), OPEN);
-    ScoreBounds { error, upper }
+    ScoreBounds {
+        half_norm: error.half_norm,
+        factor: 1.0 - error.relative,
+        absolute: error.absolute,
+        upper,
+    }
 }
 
 /// A lower bound on d(row, a centre with this score) - d(row, nearest centre).
 #[cube]
 pub fn margin(bounds: &ScoreBounds, score: f32) -> f32 {
-    let distance = f32::sqrt(max(2.0 * (bounds.error.half_norm - score), 0.0));
-    distance * (1.0 - bounds.error.relative) - bounds.error.absolute - bounds.upper
+    let distance = f32::sqrt(max(2.0 * (bounds.half_norm - score), 0.0));
+    distance * bounds.factor - bounds.absolute - bounds.upper
 }
 
 /// Labels a row if no other centre can be as near as its best, or else lists it as ambiguous.

@@ -3,7 +3,7 @@
 //! The centres are indexed anew for each pass. A row's distance to its last centre is its radius.
 
 use cubecl::prelude::*;
-use spanwood_core::{CHAIN, Norm, Result, Span, Stage};
+use spanwood_core::{CHAIN, Frame, Norm, Result, Span, Stage};
 
 use super::measure::measure_piece;
 use super::table::Piece;
@@ -16,8 +16,8 @@ use crate::neighbours::key::GraphBuffers;
 use crate::points::UniquePoints;
 
 /// The fewest centres that repay it, and the fewest of their values. On an H200, rows of 384 columns
-/// break even at about 5,000 centres, and rows of 128 at about 16,000.
-const LEAST_CENTRES: usize = 5000;
+/// break even at about 8,000 centres, and rows of 128 at about 16,000.
+const LEAST_CENTRES: usize = 8000;
 const LEAST_VALUES: usize = 1 << 21;
 
 /// Whether that many centres are searched here sooner than in f16.
@@ -34,12 +34,13 @@ pub struct IndexedCentres<R: Runtime, F> {
 }
 
 impl<R: Runtime, F: Scalar> IndexedCentres<R, F> {
-    pub fn new(device: &Device<R>, values: &Buffer<F>, stride: usize) -> Result<Self> {
+    pub fn new(device: &Device<R>, values: &Buffer<F>, frame: &Frame<F>) -> Result<Self> {
+        let stride = frame.centre.len();
         let (count, coordinates) = (values.len() / stride, values.clone());
         let (weights, rows) = (device.filled(count, 1)?, device.ascending(count)?);
         let points = UniquePoints { coordinates, stride, weights, rows, norm: Norm::SquaredL2 };
         // A partition would rule out few centres, and each of its cells would cost the rows new codes.
-        Ok(Self { search: BruteForce::new(device, &points, 0)? })
+        Ok(Self { search: BruteForce::new(device, &points, frame, 0)? })
     }
 
     /// Labels a piece's rows. If `are_labelled`, they have labels from earlier centres.

@@ -29,6 +29,8 @@ mod filter;
 mod groups;
 mod indexed;
 mod measure;
+mod method;
+mod narrow;
 mod origins;
 mod plain;
 mod prepare;
@@ -37,8 +39,8 @@ mod seed;
 mod stage;
 mod sums;
 mod table;
-mod tensor;
 mod top2;
+mod wide;
 
 use std::cell::Cell;
 
@@ -203,6 +205,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         let new = Piece { rows: old.rows, values: centres.values.clone() };
         let order = sorts.then(|| Order::begin(device, self.search.frame(0), &new)).transpose()?;
         let ahead = table.whole().filter(|_| left > 0);
+
         ahead.map(|piece| self.label(piece, &centres, true)).transpose()?;
         order.map(|order| self.regroup(&order()?, &mut centres)).transpose()?;
 
@@ -234,9 +237,9 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
 
     fn index(&self, centres: &Buffer<F>) -> Result<Option<IndexedCentres<R, F>>> {
         let (device, pitch) = (self.table.device, self.table.pitch);
-        let repays =
-            self.search.has_one_frame() && indexed::repays(device, centres.len() / pitch, pitch);
-        repays.then(|| IndexedCentres::new(device, centres, pitch)).transpose()
+        let repays = indexed::repays(device, centres.len() / pitch, pitch);
+        let frame = self.search.only_frame.as_ref().filter(|_| repays);
+        frame.map(|frame| IndexedCentres::new(device, centres, frame)).transpose()
     }
 
     /// If `again`, the rows have labels from earlier centres.
@@ -254,7 +257,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         centres.framed = search.framed(&centres.values, &order.centres, 0)?;
         self.row_blocks.clear();
         for piece in self.table.ranges() {
-            let height = centres.framed.height;
+            let height = centres.framed.method.height();
             self.row_blocks.push(RowBlocks::new(device, order, &search.labels, piece, height)?);
         }
         Ok(())

@@ -31,17 +31,18 @@ pub fn frames<F: Real>(sample: &[F], stride: usize, centres: usize) -> Vec<Frame
     }
     let mut spacings =
         Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(TRIED_ROWS)).map(|probe| {
-            let mut distances = Vec::from_iter(rows.iter().map(|row| squared_distance(probe, row)));
+            let mut distances =
+                Vec::from_iter(rows.iter().map(|row| F::rough_distance(probe, row)));
             *distances.select_nth_unstable_by(least - 1, f64::total_cmp).1
         }));
     spacings.sort_by(f64::total_cmp);
     let spacing = spacings[spacings.len() / 2];
     let reach = spacing * REACH[usize::from(stride > CHAIN)].powi(2);
     let mut far = rows;
-    far.retain(|row| reach > 0.0 && squared_distance(row, &frames[0].centre) > reach);
+    far.retain(|row| reach > 0.0 && F::rough_distance(row, &frames[0].centre) > reach);
     while far.len() >= least && frames.len() < MOST_ORIGINS {
         let seed = far[0];
-        let group = Vec::from_iter(far.extract_if(.., |row| squared_distance(row, seed) <= reach));
+        let group = Vec::from_iter(far.extract_if(.., |row| F::rough_distance(row, seed) <= reach));
         if group.len() >= least {
             frames.push(Frame::new(&group.concat(), stride));
         }
@@ -52,10 +53,6 @@ pub fn frames<F: Real>(sample: &[F], stride: usize, centres: usize) -> Vec<Frame
         frames.iter_mut().for_each(|frame| frame.scale = F::from_f64(exponent.exp2()));
     }
     frames
-}
-
-fn squared_distance<F: Real>(a: &[F], b: &[F]) -> f64 {
-    a.iter().zip(b).map(|(&a, &b)| Real::to_f64(a - b).powi(2)).sum()
 }
 
 /// The rows of a piece that are nearest to each origin, for the origins that have any.

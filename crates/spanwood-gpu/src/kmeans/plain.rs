@@ -66,11 +66,10 @@ pub fn sweep<F: Float>(
                         scale,
                     );
                 }
-                let first = slot(word * WORD, quad, frame.width, 1usize, 1usize);
+                let first = slot(word * WORD, quad, frame.width, 1usize);
                 #[unroll]
                 for centre in 0..WORD {
-                    let columns =
-                        centres[first + slot(centre, 0usize, frame.width, 1usize, 1usize)];
+                    let columns = centres[first + slot(centre, 0usize, frame.width, 1usize)];
                     #[unroll]
                     for row in 0..HEIGHT {
                         let (values, at) = (held[row], row * WORD + centre);

@@ -9,12 +9,12 @@ use super::filter::{
 };
 use super::groups::{GROUPS, RowBlocks};
 use super::indexed::IndexedCentres;
-use super::stage::{Shape, slot};
+use super::method::{Method, slot};
 use super::table::{DeviceRows, Piece, Rows};
-use super::tensor;
-use super::{origins, plain};
+use super::{narrow, origins, plain, wide};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, UNITS, check_loops, cubes, spread};
+use crate::pipe;
 use crate::points::frame::{PADDING, allowance, half_norm, rounding};
 
 /// The units that share a row as they frame it.
@@ -28,12 +28,14 @@ const ROW_BLOCK_WORK: usize = 48_000;
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
 pub struct Assigner<'a, R: Runtime, F> {
     device: &'a Device<R>,
-    tensor_cores: bool,
+    method: Method,
     pitch: usize,
     width: usize,
     /// Each frame's origin and then its scale, and all the origins as rows.
     frames: Vec<Buffer<F>>,
     origins: Piece<F>,
+    /// The frame, if there is no other.
+    pub only_frame: Option<spanwood_core::Frame<F>>,
     underflow: f32,
     terms: Buffer<f32>,
     /// The pieces that stay on the device.
@@ -79,19 +81,17 @@ pub struct Framed {
     /// The centres, in the order in which they are here.
     pub order: Buffer<u32>,
     pub words: usize,
-    /// The rows of a cube that sweeps them.
-    pub height: usize,
-    shape: Shape,
+    pub method: Method,
 }
 
 impl Framed {
-    /// The panels in a group.
+    /// The words in a group.
     fn per_group(&self) -> usize {
-        (self.words / self.shape.words).div_ceil(GROUPS)
+        self.words.div_ceil(GROUPS)
     }
 
     pub fn group_size(&self) -> usize {
-        self.per_group() * self.shape.words * WORD
+        self.per_group() * WORD
     }
 
     pub fn groups(&self) -> usize {
@@ -136,8 +136,8 @@ pub enum Purpose<'a> {
 impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
     pub fn new(table: &DeviceRows<'a, R, F>, layout: Layout, sample: &[F]) -> Result<Self> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
-        let tensor_cores = tensor::available(device);
-        let width = pitch.next_multiple_of(STEP * shape(tensor_cores, pitch, 1).steps);
+        let method = Method::new(device, pitch);
+        let width = method.width(pitch);
         let frames = origins::frames(sample, layout.stride, table.task.plan.clusters);
         let (count, scale) = (frames.len(), frames[0].scale);
         let padded = |frame: spanwood_core::Frame<F>| {
@@ -145,12 +145,13 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         };
         let origins = Vec::from_iter(frames.into_iter().map(padded));
         let upload = |values: &[F]| Buffer::small(&device.client, values);
-        let least = if tensor_cores { f16::MIN_POSITIVE_SUBNORMAL.to_f64() } else { 1e-14 };
+        let least =
+            if method == Method::Plain { 1e-14 } else { f16::MIN_POSITIVE_SUBNORMAL.to_f64() };
         let underflow = (width as f64).sqrt()
             * (least + 2.0 * Real::to_f64(F::TINY).sqrt() * Real::to_f64(scale));
         let mut search = Self {
             device,
-            tensor_cores,
+            method,
             pitch,
             width,
             frames: origins
@@ -158,6 +159,8 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
                 .map(|origin| upload(&[origin, &[scale; 4][..]].concat()))
                 .collect(),
             origins: Piece { rows: 0..count, values: upload(&origins.concat()) },
+            only_frame: (count == 1)
+                .then(|| spanwood_core::Frame { centre: origins[0].clone(), scale }),
             underflow: underflow as f32,
             terms: device.empty(2 * rows)?,
             kept: Vec::new(),
@@ -179,7 +182,8 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         if let Ok(at) = self.kept.binary_search_by_key(&start, |kept| kept.piece.rows.start) {
             return Ok(self.kept[at].clone());
         }
-        let halves = self.tensor_cores.then(|| device.empty(piece.values.len())).transpose()?;
+        let len = piece.rows.len() * self.method.halves(self.pitch);
+        let halves = (len > 0).then(|| device.empty(len)).transpose()?;
         let members = origins::members(device, piece, &self.origins)?;
         for (frame, rows) in &members {
             let (copy, launch): (_, fn(_, _, _, _, _, _, _, _, _, _)) = match &halves {
@@ -196,7 +200,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
                 copy,
                 self.terms.arg(),
                 device.alarm.arg(),
-                self.tensor_cores,
+                halves.is_some(),
             );
         }
         Ok(FramedPiece { piece: piece.clone(), halves, members })
@@ -207,24 +211,19 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         FrameLaunch::new(self.frames[number].arg(), self.pitch / 4, self.width, self.underflow)
     }
 
-    pub fn has_one_frame(&self) -> bool {
-        self.frames.len() == 1
-    }
-
     /// Whether skipping groups is likely to save more than it costs to visit rows out of order.
     pub fn repays_row_blocks(&self, centres: &Framed) -> bool {
         let work = centres.order.len() * (self.width + SCORE_COLUMNS);
-        self.has_one_frame()
+        self.only_frame.is_some()
             && centres.groups() > 2
-            && (!self.tensor_cores || work >= ROW_BLOCK_WORK)
+            && (self.method == Method::Plain || work >= ROW_BLOCK_WORK)
     }
 
     pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>, frame: usize) -> Result<Framed> {
         let (device, count) = (self.device, order.len());
-        let shape = shape(self.tensor_cores, self.pitch, count);
-        let padded = count.next_multiple_of(WORD * shape.words);
-        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _, _)) =
-            if self.tensor_cores {
+        let padded = self.method.padded(count);
+        let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _)) =
+            if self.method != Method::Plain {
                 let values = device.empty::<f16>(padded * self.width)?;
                 (
                     values.clone().cast(values.len() / 2),
@@ -244,22 +243,19 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             centres.arg(),
             order.arg(),
             self.frame(frame),
-            shape.words,
-            shape.steps,
             arg,
             starts.arg(),
             self.centre_error.arg(),
             device.alarm.arg(),
+            self.method,
         );
-        let height = if self.tensor_cores { shape.height() } else { plain::HEIGHT * UNITS };
         Ok(Framed {
             frame,
             values,
             starts,
             order: order.clone(),
-            words: padded / WORD,
-            height,
-            shape,
+            words: count.div_ceil(WORD),
+            method: self.method,
         })
     }
 
@@ -289,29 +285,42 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             marks,
         );
         let (client, frame) = (&device.client, self.frame(centres.frame));
-        let (values, starts, shape) = (centres.values.arg(), centres.starts.arg(), centres.shape);
-        let count = cubes(batch.most.div_ceil(centres.height));
-        if let Some(halves) = &rows.halves {
-            let (first, rows) =
-                (rows.piece.rows.start, halves.clone().cast::<u32>(halves.len() / 2).arg());
-            // SAFETY: listed rows are in the piece, places are checked against the queue's length and
-            // columns against a row's, and the centres are padded to whole panels of this shape.
-            unsafe {
-                tensor::sweep::launch_unchecked::<F, R>(
-                    client, count, CUBE, rows, first, frame, values, starts, pass, shape, marking,
-                );
-            }
-        } else {
+        let (values, starts) = (centres.values.arg(), centres.starts.arg());
+        let (count, first) =
+            (cubes(batch.most.div_ceil(self.method.height())), rows.piece.rows.start);
+        let Some(halves) = &rows.halves else {
             let (rows, alarm) = (rows.piece.arg(), device.alarm.arg());
-            plain::sweep::launch::<F, R>(
+            return plain::sweep::launch::<F, R>(
                 client, count, CUBE, rows, frame, values, starts, pass, alarm, marking,
             );
+        };
+        let rows = halves.clone().cast::<u32>(halves.len() / 2).arg();
+        // SAFETY: listed rows are in the piece, places are checked against the queue's length and words
+        // against their number, and the rows and centres are padded as the method has them.
+        unsafe {
+            if self.method == Method::Narrow {
+                let steps = self.width / STEP;
+                narrow::sweep::launch_unchecked::<F, R>(
+                    client, count, CUBE, rows, first, frame, values, starts, pass, steps, marking,
+                );
+            } else {
+                let held = pipe::held(device, self.width / wide::COLUMNS);
+                wide::sweep::launch_unchecked::<F, R>(
+                    client,
+                    count,
+                    pipe::CUBE,
+                    rows,
+                    first,
+                    frame,
+                    values,
+                    starts,
+                    pass,
+                    held,
+                    marking,
+                );
+            }
         }
     }
-}
-
-fn shape(tensor_cores: bool, pitch: usize, centres: usize) -> Shape {
-    if tensor_cores { Shape::new(pitch, centres) } else { Shape::PLAIN }
 }
 
 #[cube(launch)]
@@ -328,11 +337,17 @@ fn frame_rows<F: Float, Stored: Float>(
     let row = members[min(place, count - 1)] as usize;
     let mut sums = Vector::<f32, Const<2>>::new(0.0f32);
     if place < count {
+        let quads = copy.len() / rows.count;
         for quad in range_stepped(ABSOLUTE_POS % TEAM, rows.quads, TEAM) {
             let values = stored::<F, Stored>(rows, row, quad, frame, &mut sums);
             if copying {
-                copy[row * rows.quads + quad] = values;
+                copy[row * quads + quad] = values;
             }
+        }
+        // The padding is less than a quad for each unit.
+        let spare = rows.quads + ABSOLUTE_POS % TEAM;
+        if copying && spare < quads {
+            copy[row * quads + spare] = Vector::new(Stored::new(0.0));
         }
     }
     let squares = team_total(sums);
@@ -348,12 +363,11 @@ fn frame_centres<F: Float, Stored: Float>(
     centres: &Rows<F>,
     order: &Array<u32>,
     frame: &Frame<F>,
-    words: usize,
-    steps: usize,
     values: &mut Array<Vector<Stored, Const<4>>>,
     starts: &mut Array<f32>,
     centre_error: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
+    #[comptime] method: Method,
 ) {
     let (place, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
     let centre = order[min(place, centres.count - 1)] as usize;
@@ -365,7 +379,7 @@ fn frame_centres<F: Float, Stored: Float>(
             if real && quad < frame.quads {
                 columns = stored::<F, Stored>(centres, centre, quad, frame, &mut sums);
             }
-            values[slot(place, quad, frame.width, words, steps)] = columns;
+            values[slot(place, quad, frame.width, method)] = columns;
         }
     }
     let squares = team_total(sums);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use cubecl::prelude::*;
 use spanwood_core::{Error, Grid, Layout, NONE, Real, Result, Span, Survey, Task, sample_rows};
 
+use super::method::Method;
 use super::prepare::{self, Ranges};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
@@ -289,7 +290,7 @@ fn plan_pieces<R: Runtime, F>(
     // sums.
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
-    let halves = if super::tensor::available(device) { 2 * pitch } else { 0 };
+    let halves = 2 * Method::new(device, pitch).halves(pitch);
     // Small pieces slow a search of indexed centres. Any other sweep on such a GPU is still short.
     let swept =
         if super::indexed::repays(device, clusters, pitch) { clusters / 8 } else { clusters };
@@ -307,7 +308,9 @@ fn plan_pieces<R: Runtime, F>(
     };
     // Smaller pieces come from smaller pages, which a nearly full GPU may still have room for.
     let usual = device.largest_buffer() / 32;
-    within(usual).or_else(|_| within(usual / 8))
+    // Each piece costs a wait in every pass, and sorts its own rows. So one is best.
+    let whole = within(4 * usual).ok().filter(|&plan| plan == (rows, 1));
+    whole.map_or_else(|| within(usual).or_else(|_| within(usual / 8)), Ok)
 }
 
 #[cube(launch)]

@@ -13,6 +13,16 @@ pub struct BestScores {
     pub centre: u32,
 }
 
+/// The two best of both.
+#[cube]
+pub fn merge(a: &BestScores, b: &BestScores) -> BestScores {
+    BestScores {
+        best: max(a.best, b.best),
+        second: max(max(a.second, b.second), min(a.best, b.best)),
+        centre: select(b.best > a.best, b.centre, a.centre),
+    }
+}
+
 /// The best scores of a few rows, which are inserted in runs of eight.
 ///
 /// Any score but the best is in another run or at another place in its run. So it is enough to know

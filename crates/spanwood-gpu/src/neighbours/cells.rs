@@ -26,13 +26,13 @@ use crate::points::UniquePoints;
 pub struct GpuCells<R: Runtime, F> {
     device: Device<R>,
     points: UniquePoints<F>,
-    scale: F,
+    frame: Frame<F>,
 }
 
 impl<R: Runtime, F: Scalar> GpuCells<R, F> {
     pub fn new(device: &Device<R>, points: UniquePoints<F>) -> Result<Self> {
-        let Frame { scale, .. } = Frame::new(&points.sample(device)?, points.stride);
-        Ok(Self { device: device.clone(), points, scale })
+        let frame = Frame::new(&points.sample(device)?, points.stride);
+        Ok(Self { device: device.clone(), points, frame })
     }
 
     /// Runs `work` on all the cells, as many at a time as the working space holds the codes of.
@@ -56,8 +56,13 @@ impl<R: Runtime, F: Scalar> GpuCells<R, F> {
             }
             let (taken, later) = rest.split_at(starts.len() - 1);
             let pairs = done..done + pairs_in_cells(taken);
-            let cells =
-                Cells::new(device, &self.points, self.scale, device.upload(&members)?, starts)?;
+            let cells = Cells::new(
+                device,
+                &self.points,
+                self.frame.scale,
+                device.upload(&members)?,
+                starts,
+            )?;
             work(&cells, span.share(pairs.clone(), total))?;
             (rest, done) = (later, pairs.end);
         }
@@ -98,7 +103,7 @@ impl<R: Runtime, F: Scalar> CellSearch<F> for GpuCells<R, F> {
             let graph = GraphBuffers::plain(device, self.points.len())?;
             let queries = Queries { points: &device.upload(points)?, range };
             // So few queries would not repay a partition.
-            let brute = BruteForce::new(device, &self.points, 0)?;
+            let brute = BruteForce::new(device, &self.points, &self.frame, 0)?;
             brute.search(&graph, queries, &[&heaps], &brute.cell_bounds(false)?, span)?;
             heaps.read_lists(device, &heaps.ids)
         })

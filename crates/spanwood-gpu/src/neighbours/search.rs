@@ -1,7 +1,8 @@
 //! Points on the device with their method of search, and the queries of one search.
 //!
 //! A GPU multiplies far faster than it walks. So small inputs go straight to brute force, and from
-//! 4 to 16 columns the tree is kept only if a few trial walks enter few leaves.
+//! 4 to 16 columns the tree is kept only if a few trial walks enter few leaves. So is a tree of
+//! projections, which is tried on points that lie near a subspace of few dimensions.
 //!
 //! New queries are numbered after the points, as more points that nothing finds, so the same
 //! kernels serve both kinds of query.
@@ -9,7 +10,9 @@
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{LISTED, Result, Search, Span, by_tree, lists_hold_cores};
+use spanwood_core::{
+    CHAIN, Frame, LISTED, Norm, Real, Result, Search, Span, Subspace, by_tree, lists_hold_cores,
+};
 
 use super::Queries;
 use super::brute::filter::PANEL;
@@ -17,7 +20,7 @@ use super::brute::partition::{self, MOST_CELLS};
 use super::brute::queries::CellBounds;
 use super::brute::{BruteForce, tensor};
 use super::heaps::{HeapBuffers, Keep, listed_cores};
-use super::kdtree::{KdTree, arrange};
+use super::kdtree::{KdTree, Projection};
 use super::key::GraphBuffers;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
@@ -26,6 +29,8 @@ use crate::points::UniquePoints;
 /// A fit takes as long by the tree as by brute force when a trial's walks enter one leaf for this many
 /// points: without tensor cores, and with them. `benches/switches.py` checks it.
 const POINTS_A_LEAF: [usize; 2] = [700, 3000];
+/// The leaves that a trial counts for the least work: in three columns, in more, and in a projection.
+const LEAST_LEAVES: [usize; 3] = [2, 4, 24];
 
 /// The most distances that brute force holds for each query, in all. With more, queries go in batches.
 const HELD: usize = 50;
@@ -92,18 +97,37 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         let even =
             1 + points.len() / POINTS_A_LEAF[usize::from(tensor::supports(device, points.norm))];
         // In three columns a walk enters two or three leaves. In more, the trial must be worth its time.
-        let prunes = points.stride <= 3;
-        if by_tree(search, points.stride, even >= if prunes { 2 } else { 4 }) {
-            let ordered = arrange(device, &points, span)?;
-            let tree = KdTree::new(device, &ordered)?;
-            if search == Search::KdTree
+        let (prunes, is_wide) = (points.stride <= 3, points.stride > CHAIN);
+        let may_repay = even >= LEAST_LEAVES[usize::from(!prunes) + usize::from(is_wide)];
+        // Brute force skips most of its cells where the points fill few dimensions.
+        let most = if is_wide { LEAST_LEAVES[2] + even / 6 } else { even };
+        let tree_of = |projection| -> Result<Option<Self>> {
+            let tree = KdTree::new(device, &points, projection, span)?;
+            let is_kept = search == Search::KdTree
                 || prunes
-                || tree.leaves_entered(2 * even as u32)? < even as f64
+                || tree.leaves_entered(2 * most as u32)? < most as f64;
+            Ok(is_kept.then(|| of(Method::KdTree(tree.clone()), tree.points)))
+        };
+        let wants_tree = by_tree(search, may_repay);
+        if wants_tree
+            && !is_wide
+            && let Some(searcher) = tree_of(None)?
+        {
+            return Ok(searcher);
+        }
+        let sample = points.sample(device)?;
+        if wants_tree && is_wide && points.norm == Norm::SquaredL2 {
+            let first = sample.iter().take(Subspace::SAMPLE * points.stride);
+            let first = Vec::from_iter(first.map(|&value| Real::to_f64(value)));
+            if let Some(subspace) = Subspace::near(&first, points.stride)
+                && let Some(searcher) = tree_of(Some(Projection::new(device, &subspace)))?
             {
-                return Ok(of(Method::KdTree(tree), ordered));
+                return Ok(searcher);
             }
         }
-        let brute = BruteForce::new(device, &points, partition::levels(device, points.len()))?;
+        let (frame, levels) =
+            (Frame::new(&sample, points.stride), partition::levels(device, points.len()));
+        let brute = BruteForce::new(device, &points, &frame, levels)?;
         let ordered = brute.cells.points.clone();
         Ok(of(Method::BruteForce(brute), ordered))
     }
@@ -114,28 +138,23 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         let (first, count) =
             (points.len().next_multiple_of(PANEL), coordinates.len() / points.stride);
         let (weights, rows) = (device.filled(count, 1)?, device.ascending(count)?);
-        let mut new = UniquePoints { coordinates, weights, rows, ..*points };
-        if let Method::KdTree(_) = self.method {
-            // Neighbouring units then walk alike.
-            new = arrange(device, &new, span.part(0.0, 0.0))?;
-        }
-        let mut all = UniquePoints {
-            weights: device.splice(&points.weights, first, &new.weights)?,
-            rows: device.splice(&points.rows, first, &new.rows)?,
-            ..points.clone()
-        };
-        let method = match &self.method {
+        let (new, queries) =
+            (UniquePoints { coordinates, weights, rows, ..*points }, first..first + count);
+        let (method, points, query_rows) = match &self.method {
             Method::KdTree(tree) => {
-                let place = first * points.stride;
-                all.coordinates = device.splice(&points.coordinates, place, &new.coordinates)?;
-                Method::KdTree(tree.with_queries(&all))
+                let (tree, rows) = tree.with_queries(&new, first, span.part(0.0, 0.0))?;
+                (Method::KdTree(tree.clone()), tree.points, rows)
             }
             Method::BruteForce(brute) => {
-                Method::BruteForce(brute.with_queries(new.coordinates, first..first + count))
+                let all = points.with_queries(device, first, &new)?;
+                (
+                    Method::BruteForce(brute.with_queries(new.coordinates, queries.clone())),
+                    all,
+                    new.rows,
+                )
             }
         };
-        let (queries, query_rows) = (first..first + count, new.rows);
-        Ok(Self { device: device.clone(), method, points: all, queries, query_rows })
+        Ok(Self { device: device.clone(), method, points, queries, query_rows })
     }
 
     /// The plain graph of the points and the queries.

@@ -134,10 +134,34 @@ impl<F: Scalar> UniquePoints<F> {
         device.read(&device.gather(&self.coordinates, &first, self.stride)?)
     }
 
+    /// These points and some queries, which are numbered from `first` on. The coordinates stay as they are.
+    pub fn with_queries<R: Runtime>(
+        &self,
+        device: &Device<R>,
+        first: usize,
+        new: &Self,
+    ) -> Result<Self> {
+        Ok(Self {
+            weights: device.splice(&self.weights, first, &new.weights)?,
+            rows: device.splice(&self.rows, first, &new.rows)?,
+            ..self.clone()
+        })
+    }
+
     /// The points in another order.
     pub fn reordered<R: Runtime>(&self, device: &Device<R>, order: &Buffer<u32>) -> Result<Self> {
+        self.reordered_as(device, order, device.gather(&self.coordinates, order, self.stride)?)
+    }
+
+    /// The same, given their coordinates in that order.
+    pub fn reordered_as<R: Runtime>(
+        &self,
+        device: &Device<R>,
+        order: &Buffer<u32>,
+        coordinates: Buffer<F>,
+    ) -> Result<Self> {
         Ok(Self {
-            coordinates: device.gather(&self.coordinates, order, self.stride)?,
+            coordinates,
             weights: device.gather(&self.weights, order, 1)?,
             rows: device.gather(&self.rows, order, 1)?,
             ..*self

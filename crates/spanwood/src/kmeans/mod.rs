@@ -11,7 +11,7 @@ pub use partition::Partition;
 use serde::{Deserialize, Serialize};
 use spanwood_core::{
     Error, Init, Metric, ONE_AT_A_TIME, Observer, Plan, Points, Progress, Result, Span, Stage,
-    Task, Weights, reserve,
+    Task, Weights, magnitude, reserve,
 };
 pub use transform::CentreDistances;
 
@@ -356,10 +356,10 @@ impl KMeans {
     }
 
     pub(crate) fn centres_suit_single(&self) -> bool {
-        self.plan.given().iter().all(|&value| match self.plan.max_iter {
-            0 => is_single(value),
-            _ => (value as f32).is_finite(),
-        })
+        match self.plan.max_iter {
+            0 => self.plan.given().iter().copied().all(is_single),
+            _ => (magnitude(self.plan.given()) as f32).is_finite(),
+        }
     }
 
     pub(crate) fn validate(&self, points: Points) -> Result<()> {
@@ -383,8 +383,8 @@ impl KMeans {
             )));
         }
         let flawed = |centre: &[f64]| {
-            centre.iter().any(|value| !value.is_finite())
-                || self.metric == Metric::Cosine && centre.iter().all(|&value| value == 0.0)
+            let largest = magnitude(centre);
+            !largest.is_finite() || self.metric == Metric::Cosine && largest == 0.0
         };
         given.chunks(columns).position(flawed).map_or(Ok(()), |centre| {
             Err(Error::shape(format!(

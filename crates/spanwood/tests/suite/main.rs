@@ -17,6 +17,7 @@ mod map;
 mod neighbours;
 mod pair_sums;
 mod points;
+mod projection;
 mod properties;
 mod reference;
 mod results;

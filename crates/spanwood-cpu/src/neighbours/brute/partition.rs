@@ -55,7 +55,7 @@ impl<T: Scalar> Partition<T> {
         let frame = Frame::new(&points.coordinates, stride);
         let most = (LEAF_BYTES / (stride * value_bytes(norm))).clamp(2 * PANEL, LEAF_POINTS);
         let projection = match count > most {
-            true => Projection::new(instructions, norm, &frame, points),
+            true => Projection::new(norm, &frame, points),
             false => Projection::none(norm, &frame),
         };
         let mut order = Vec::from_iter(0..count as u32);

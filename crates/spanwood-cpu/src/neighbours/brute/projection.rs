@@ -4,15 +4,13 @@
 //! the Euclidean distance of whatever they hold. That is at most the L1 distance, and at most √d
 //! times the L∞ one.
 
-use spanwood_core::{Frame, Norm, Real, UniquePoints, dot};
+use spanwood_core::{Frame, Norm, Real, UniquePoints, direction, principal_axes};
 
 use super::framing::{Floats, frame_point, framed_zeros, rounding_error};
-use crate::simd::{InstructionSet, Isa, Scalar, Vector};
+use crate::simd::{Isa, Scalar, Vector};
 
 /// The axes.
 pub const AXES: usize = 16;
-/// The steps of subspace iteration. Better axes would only skip a little more.
-const ITERATIONS: usize = 3;
 /// The fewest points that the axes are found from, and the most.
 const SAMPLED: [usize; 2] = [2 * AXES, 1024];
 
@@ -69,43 +67,15 @@ impl Projection {
         Self { columns: Vec::new(), norm, error: rounding_error(frame) }
     }
 
-    /// Finds the axes from the directions of the first points, so that outliers have no more say
-    /// than others.
-    pub fn new<T: Scalar>(
-        instructions: InstructionSet,
-        norm: Norm,
-        frame: &Frame<T>,
-        points: &UniquePoints<T>,
-    ) -> Self {
-        let direction = |point: usize| {
-            let offsets = points.point(point).iter().zip(&frame.centre);
-            unit(offsets.map(|(value, centre)| value.to_f64() - centre.to_f64()).collect())
-        };
+    /// Finds the axes from the first points.
+    pub fn new<T: Scalar>(norm: Norm, frame: &Frame<T>, points: &UniquePoints<T>) -> Self {
         // The sample is copied in f64, so very wide rows have the least.
         let count = (points.len() / 32).min((1 << 19) / points.stride);
         let count = count.clamp(SAMPLED[0], SAMPLED[1]).min(points.len());
-        let sample = Vec::from_iter((0..count).map(direction));
-        let mut axes = sample[..count.min(AXES)].to_vec();
-        instructions.enter(
-            #[inline(always)]
-            || {
-                for _ in 0..ITERATIONS {
-                    for axis in &mut axes {
-                        let mut image = vec![0.0; points.stride];
-                        for point in &sample {
-                            add_multiple(&mut image, dot(point, axis), point);
-                        }
-                        *axis = image;
-                    }
-                    orthonormalise(&mut axes);
-                }
-            },
-        );
-        // By Gershgorin's theorem the axes stretch no square by more than this, however they came out.
-        let overlaps = axes.iter().map(|a| axes.iter().map(|b| dot(a, b).abs()).sum::<f64>());
-        let shrink = 1.0 / overlaps.fold(1.0, f64::max).sqrt();
+        let sample = (0..count).map(|point| direction(&frame.centre, points.point(point)));
+        let axes = principal_axes(&Vec::from_iter(sample), AXES);
         let share = |column: usize, axis| axes.get(axis).map_or(0.0, |a: &Vec<f64>| a[column]);
-        let column = |at| std::array::from_fn(|axis| (share(at, axis) * shrink) as f32);
+        let column = |at| std::array::from_fn(|axis| share(at, axis) as f32);
         Self { columns: (0..points.stride).map(column).collect(), ..Self::none(norm, frame) }
     }
 
@@ -165,30 +135,4 @@ impl Projection {
             Norm::LInf => half * length() / (self.columns.len().max(1) as f32).sqrt(),
         }
     }
-}
-
-/// Gram-Schmidt, twice over. An axis that the earlier ones all but span becomes zero.
-#[inline(always)]
-fn orthonormalise(axes: &mut [Vec<f64>]) {
-    for at in 0..axes.len() {
-        let mut axis = unit(std::mem::take(&mut axes[at]));
-        for earlier in axes[..at].iter().chain(&axes[..at]) {
-            let overlap = dot(&axis, earlier);
-            add_multiple(&mut axis, -overlap, earlier);
-        }
-        axes[at] = if dot(&axis, &axis) > 1e-24 { unit(axis) } else { vec![0.0; axis.len()] };
-    }
-}
-
-/// The same direction at unit length, or zero.
-fn unit(mut vector: Vec<f64>) -> Vec<f64> {
-    let inverse = 1.0 / dot(&vector, &vector).sqrt();
-    let factor = if inverse.is_finite() { inverse } else { 0.0 };
-    vector.iter_mut().for_each(|value| *value *= factor);
-    vector
-}
-
-#[inline(always)]
-fn add_multiple(sum: &mut [f64], factor: f64, vector: &[f64]) {
-    sum.iter_mut().zip(vector).for_each(|(sum, value)| *sum += factor * value);
 }

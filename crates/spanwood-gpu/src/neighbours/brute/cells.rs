@@ -6,12 +6,13 @@
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Norm, Result};
 
-use super::codes::{Codes, SLAB};
+use super::codes::Codes;
 use super::filter::PANEL;
 use super::plan::Plan;
 use super::tensor;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
+use crate::pipe::SLAB;
 use crate::points::UniquePoints;
 use crate::points::frame::FramesLaunch;
 

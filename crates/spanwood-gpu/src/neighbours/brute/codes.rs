@@ -1,8 +1,6 @@
 //! Framed rows rounded to 8 bits, and laid out as tensor cores read them.
 //!
-//! Each row is integers times a step of its own. Rows are cut into *slabs* of 64 bytes. One slab of
-//! all a panel's rows is a *slice*, and the slices of a panel follow each other. So a cube reads whole
-//! cache lines, in order.
+//! Each row is integers times a step of its own. The [`pipe`](crate::pipe) describes their layout.
 
 use cubecl::prelude::*;
 use spanwood_core::{NONE, Result};
@@ -11,13 +9,10 @@ use super::cells::Cells;
 use super::filter::PANEL;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, spread};
+use crate::pipe::SLAB;
 use crate::points::distance::vector_size;
 use crate::points::frame::{Frames, PADDING, Quad, add_product, framed_quad, half_norm, rounding};
 
-/// The bytes in a slab, its vectors of four words, and those of a slice.
-pub const SLAB: usize = 64;
-pub const VECTORS: usize = SLAB / 16;
-pub const SLICE: usize = VECTORS * PANEL;
 /// The units that share a row: one for each word of a slab.
 const TEAM: usize = SLAB / 4;
 /// The least magnitude that sets a step, so that the square of a step does not underflow.

@@ -9,10 +9,9 @@ use spanwood_core::NONE;
 
 use crate::points::frame::PADDING;
 
-/// The points in a panel, which are multiplied together, and the queries in a block.
-pub const PANEL: usize = 128;
-/// The points of a panel that one unit has, and the number of such groups.
-pub const GROUP: usize = 8;
+pub use crate::pipe::{GROUP, PANEL};
+
+/// The groups of points in a panel. A unit has one.
 pub const GROUPS: usize = PANEL / GROUP;
 /// The most panels in a run.
 pub const LONGEST_RUN: usize = 64;

@@ -14,7 +14,6 @@ mod exact;
 pub mod filter;
 pub mod gates;
 pub mod partition;
-mod pipe;
 mod plain;
 pub mod plan;
 pub mod queries;
@@ -25,7 +24,7 @@ mod unit;
 use std::ops::Range;
 
 use cubecl::prelude::*;
-use spanwood_core::{NONE, Result, Span};
+use spanwood_core::{Frame, NONE, Result, Span};
 
 use self::cells::Cells;
 use self::collect::Collector;
@@ -54,8 +53,13 @@ pub struct BruteForce<R: Runtime, F> {
 
 impl<R: Runtime, F: Scalar> BruteForce<R, F> {
     /// A search among some points, in the order of a partition with that many levels.
-    pub fn new(device: &Device<R>, points: &UniquePoints<F>, levels: usize) -> Result<Self> {
-        let (partition, points) = Partition::new(device, points, levels)?;
+    pub fn new(
+        device: &Device<R>,
+        points: &UniquePoints<F>,
+        frame: &Frame<F>,
+        levels: usize,
+    ) -> Result<Self> {
+        let (partition, points) = Partition::new(device, points, frame, levels)?;
         let members = device.filled(points.len().next_multiple_of(PANEL), NONE)?;
         device.copy(&device.ascending(points.len())?, &members, 0);
         let cells =

@@ -9,7 +9,7 @@ use cubecl::prelude::*;
 use spanwood_core::{Result, Span};
 
 use super::cells::Cells;
-use super::codes::{Codes, SLAB};
+use super::codes::Codes;
 use super::filter::{FilterLaunch, LONGEST_RUN, MUTUAL, PANEL, Pass};
 use super::gates::scaling;
 use super::plan::{Block, Plan};
@@ -18,6 +18,7 @@ use super::{exact, plain, tensor};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, spread};
 use crate::neighbours::key::GraphBuffers;
+use crate::pipe::{self, SLAB};
 use crate::points::distance::{Rows, team, team_distance, vector_size};
 
 /// The pairs in a tile: a block and a panel.
@@ -246,14 +247,14 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 tensor::sweep::launch_unchecked(
                     &device.client,
                     cubes(1),
-                    tensor::CUBE,
+                    pipe::CUBE,
                     own.words.arg(),
                     own.terms.arg(),
                     points.words.arg(),
                     points.terms.arg(),
                     points.slabs,
                     filter,
-                    tensor::held(device, points.slabs),
+                    pipe::held(device, points.slabs),
                 );
             }
         } else if let (Kernel::Exact(rows), Some((graph, _))) = (&batch.kernel, self.outsiders) {

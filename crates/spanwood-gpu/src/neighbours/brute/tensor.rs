@@ -1,4 +1,4 @@
-//! The filter in 8 bits, on tensor cores. [`pipe`](super::pipe) says which sums a lane has.
+//! The filter in 8 bits, on tensor cores. [`pipe`] says which sums a lane has.
 //!
 //! Each end `a` is rounded to `â`, with an error of length `eₐ`, so `|â - b̂| ≤ |a - b| + eₐ + e_b`.
 //! For any `η` from 0 to 1, `(x + y)² ≤ x² / (1 - η) + y² / η`, and so
@@ -14,17 +14,15 @@ use cubecl::features::MmaConfig;
 use cubecl::prelude::*;
 use spanwood_core::Norm;
 
-use super::codes::SLICE;
 use super::filter::{
     CLOSED, End, Ends, Filter, GROUP, KEPT, PANEL, Pass, adjacent, kept_at, point_end, query_end,
     work,
 };
-use super::pipe::{Pipe, ROWS, Words, corner};
 use super::unit::{Layout, Unit};
 use crate::device::Device;
+use crate::pipe::{self, FETCHED, Pipe, ROWS, SLICE, Words};
 use crate::points::frame::Quad;
 
-pub const CUBE: CubeDim = CubeDim::new_1d(PANEL as u32);
 const LAYOUT: Layout = Layout { rows: ROWS, height: PANEL, in_planes: true };
 /// The range of `η`. Rounding moves each end by about 1 / 128 of its length.
 const LEAST_ETA: f32 = 1.0 / 128.0;
@@ -35,12 +33,6 @@ pub fn supports<R: Runtime>(device: &Device<R>, norm: Norm) -> bool {
     let (a_type, b_type, cd_type) = (i8::cube_type(), i8::cube_type(), i32::cube_type());
     let product = MmaConfig { a_type, b_type, cd_type, m: 16, n: 8, k: 32 };
     norm == Norm::SquaredL2 && device.multiplies(&product)
-}
-
-/// How many slabs of its block a cube holds in shared memory: all if two such cubes fit, or none.
-pub fn held<R: Runtime>(device: &Device<R>, slabs: usize) -> usize {
-    let room = device.client.properties().hardware.max_shared_memory_size / 2;
-    if (slabs + 1) * SLICE * size_of::<[u32; 4]>() <= room { slabs } else { 0 }
 }
 
 #[cube(launch_unchecked)]
@@ -63,7 +55,21 @@ pub fn sweep(
     let mut coming_limit = opening.limit;
     let mut coming_component = opening.component;
     let mut coming_terms = point_terms[work.first * PANEL + unit];
-    let mut pipe = Pipe::new(query_codes, point_codes, block, work.first, work.end, slabs, held);
+    let mut fetched = Array::<usize>::new(FETCHED);
+    #[unroll]
+    for row in 0..FETCHED {
+        fetched[row] = block * slabs * SLICE + (pipe::first_fetched() + row) * pipe::VECTORS;
+    }
+    let first = work.first * PANEL + unit / 32 * 32;
+    let mut pipe = Pipe::<i8, Const<4>, i32>::new(
+        query_codes,
+        point_codes,
+        fetched,
+        SLICE,
+        first,
+        slabs,
+        held,
+    );
 
     let eta = choose_eta(own_end.limit, own_terms[1]);
     // An estimate needs no bound, and does best without the errors.
@@ -75,7 +81,7 @@ pub fn sweep(
     query_steps[kept_at(unit)] = (eta - 1.0) * own_terms[2];
     sync_cube();
 
-    let (top, left) = corner();
+    let (top, left) = (unit % 32 / 4 * ROWS, unit / 32 * 32 + unit % 4 * GROUP);
     let mut own = Unit::new(top, left, LAYOUT);
     for panel in work.first..work.end {
         // Each warp reads only the points that it sets.
@@ -83,15 +89,17 @@ pub fn sweep(
         let term = (1.0 - eta) * coming_terms[0] - weight * coming_terms[1];
         points.set(term, &End { limit: coming_limit, component: coming_component });
         point_steps[kept_at(unit)] = coming_terms[2];
+        let following = min(panel + 1, work.end - 1) * PANEL;
         // These two passes have nearly all the work.
         pipe.multiply(
             query_codes,
             point_codes,
+            following + unit / 32 * 32,
             comptime!(matches!(filter.pass, Pass::Candidates | Pass::EstimateOutgoing)),
         );
         sync_plane();
 
-        let next = min(panel + 1, work.end - 1) * PANEL + unit;
+        let next = following + unit;
         let coming = point_end(filter, &work, next);
         coming_limit = coming.limit;
         coming_component = coming.component;

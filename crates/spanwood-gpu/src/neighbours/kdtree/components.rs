@@ -14,7 +14,8 @@ use spanwood_core::{NONE, Result, Span};
 
 use super::KdTree;
 use super::walk::{
-    Nodes, Pruning, candidates, distance_to, next_leaf, query_of, start, stop, take, within,
+    Nodes, Pruning, candidates, distance_to, is_in_reach, next_leaf, query_of, start, stop, take,
+    within,
 };
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, check_loops, spread};
@@ -157,10 +158,12 @@ fn unite_outsiders<F: Float + CubeElement>(
             let point = take(&mut near);
             let component = graph.components[point];
             if component != query.component && graph.cores[point] <= radius {
-                has_outsider = true;
-                if component != last_joined {
-                    unite(parents, links, query.component, component);
-                    last_joined = component;
+                if is_in_reach::<F>(&walk, nodes, point, radius) {
+                    has_outsider = true;
+                    if component != last_joined {
+                        unite(parents, links, query.component, component);
+                        last_joined = component;
+                    }
                 }
             }
         }

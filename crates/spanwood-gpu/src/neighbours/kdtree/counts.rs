@@ -4,7 +4,9 @@ use cubecl::prelude::*;
 use spanwood_core::{Result, Span};
 
 use super::KdTree;
-use super::walk::{Nodes, Pruning, candidates, next_leaf, plain_query, start, stop, take, within};
+use super::walk::{
+    Nodes, Pruning, candidates, is_in_reach, next_leaf, plain_query, start, stop, take, within,
+};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, check_loops, spread};
 use crate::neighbours::Batch;
@@ -65,7 +67,10 @@ fn count_within<F: Float + CubeElement>(
         }
         let mut near = candidates::<F>(&walk, nodes, query.gain, limit.distance);
         while near.bits != 0 {
-            found += weights[take(&mut near)];
+            let point = take(&mut near);
+            if is_in_reach::<F>(&walk, nodes, point, radius) {
+                found += weights[point];
+            }
         }
         if found >= min_samples {
             stop::<F>(&mut limit);

@@ -1,10 +1,13 @@
 //! Search in few dimensions: each unit walks a k-d tree for one query.
+//!
+//! Points that fill only a few of many columns have a tree of their [`projection`].
 
 mod components;
 mod counts;
 mod nearest;
 mod nearest_core;
 mod outgoing;
+mod projection;
 mod query_edges;
 mod shape;
 mod split;
@@ -13,10 +16,11 @@ mod trial;
 mod walk;
 
 use cubecl::prelude::*;
-use spanwood_core::{LEAF, NONE, Norm, Result, Span};
+use spanwood_core::{CHAIN, LEAF, NONE, Result, Span};
 
+pub use self::projection::Projection;
 use self::shape::TreeShape;
-pub use self::split::arrange;
+use self::split::arrange;
 use self::summaries::LEVELS;
 use self::walk::NodesLaunch;
 use super::Queries;
@@ -41,34 +45,40 @@ const TRIED: usize = 512;
 pub struct KdTree<R: Runtime, F> {
     device: Device<R>,
     shape: TreeShape,
-    norm: Norm,
-    columns: usize,
+    /// The points in the order of the leaves, and then any new queries.
+    pub points: UniquePoints<F>,
+    projection: Option<Projection<F>>,
     /// The tree's own points walk in packets. New queries may lie far apart, and walk alone.
     in_packets: bool,
     every_point: Buffer<u32>,
+    /// Those of the points, or of their projections, which have that many columns.
     coordinates: Buffer<F>,
+    columns: usize,
     boxes: Buffer<F>,
     least_cores: Buffer<F>,
     owners: Buffer<u32>,
 }
 
 impl<R: Runtime, F: Scalar> KdTree<R, F> {
-    /// The tree of points that [`arrange`] has returned.
-    pub fn new(device: &Device<R>, points: &UniquePoints<F>) -> Result<Self> {
-        let (shape, columns) = (TreeShape::new(points.len()), points.stride);
-        assert_eq!(
-            points.coordinates.len(),
-            shape.leaves * LEAF * columns,
-            "walks read whole leaves"
-        );
+    pub fn new(
+        device: &Device<R>,
+        points: &UniquePoints<F>,
+        projection: Option<Projection<F>>,
+        span: Span,
+    ) -> Result<Self> {
+        let (points, coordinates) = in_order(device, points, projection.as_ref(), span)?;
+        let shape = TreeShape::new(points.len());
+        let columns = projection.as_ref().map_or(points.stride, Projection::columns);
+        assert_eq!(coordinates.len(), shape.leaves * LEAF * columns, "walks read whole leaves");
         let tree = Self {
             device: device.clone(),
             shape,
-            norm: points.norm,
-            columns,
+            points,
+            projection,
             in_packets: device.has_planes,
             every_point: device.ascending(shape.points)?,
-            coordinates: points.coordinates.clone(),
+            coordinates,
+            columns,
             boxes: device.empty(4 * shape.leaves * columns)?,
             least_cores: device.empty(4 * shape.leaves)?,
             owners: device.empty(2 * shape.leaves)?,
@@ -88,9 +98,23 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
         Ok(tree)
     }
 
-    /// The same tree, over coordinates that have queries after its points.
-    pub fn with_queries(&self, all: &UniquePoints<F>) -> Self {
-        Self { coordinates: all.coordinates.clone(), in_packets: false, ..self.clone() }
+    /// The same tree with new queries, which are numbered from `first` on, and their rows. They are
+    /// ordered like points, so that neighbouring units walk alike.
+    pub fn with_queries(
+        &self,
+        new: &UniquePoints<F>,
+        first: usize,
+        span: Span,
+    ) -> Result<(Self, Buffer<u32>)> {
+        let (device, old) = (&self.device, &self.points);
+        let (new, coordinates) = in_order(device, new, self.projection.as_ref(), span)?;
+        let coordinates = device.splice(&self.coordinates, first * self.columns, &coordinates)?;
+        let mut points = old.with_queries(device, first, &new)?;
+        points.coordinates = match self.projection {
+            Some(_) => device.splice(&old.coordinates, first * old.stride, &new.coordinates)?,
+            None => coordinates.clone(),
+        };
+        Ok((Self { points, coordinates, in_packets: false, ..self.clone() }, new.rows))
     }
 
     /// How many leaves a search for the nearest neighbour enters on average, if it stops at `most`.
@@ -122,12 +146,12 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
         span: Span,
         mut launch: impl FnMut(Queries) -> Result<()>,
     ) -> Result<()> {
-        let is_cuda = self.device.is_cuda();
-        if is_cuda && queries.range.len().max(self.shape.points) <= BRIEF >> self.columns {
+        let (is_cuda, columns) = (self.device.is_cuda(), self.points.stride.min(CHAIN));
+        if is_cuda && queries.range.len().max(self.shape.points) <= BRIEF >> columns {
             return launch(queries).and_then(|()| span.report(1.0));
         }
         let [most, least] = if is_cuda { CUDA_BATCH } else { BATCH };
-        let size = (most >> (self.columns.saturating_sub(3) / 2)).max(least);
+        let size = (most >> (columns.saturating_sub(3) / 2)).max(least);
         queries.in_batches(&self.device, size, span, launch)
     }
 
@@ -164,10 +188,17 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             self.least_cores.arg(),
             self.owners.arg(),
             self.shape.arg(),
+            self.points.coordinates.arg(),
+            self.points.stride / 4,
+            self.projection.is_some(),
             self.columns,
-            self.norm,
+            self.points.norm,
             in_packets,
         )
+    }
+
+    fn rows<N: Size>(&self) -> RowsLaunch<F, N, R> {
+        self.points.rows_of(&self.points.coordinates)
     }
 
     /// Fills the queries' heaps, which are empty, by distance alone.
@@ -252,7 +283,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
                 CUBE,
                 1,
                 self.nodes(self.in_packets),
-                RowsLaunch::new(self.coordinates.arg(), self.columns, self.norm),
+                self.rows(),
                 graph.arg(),
                 batch.arg(),
                 best.arg(),
@@ -306,4 +337,22 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             Ok(())
         })
     }
+}
+
+/// Some points in the order of a tree's leaves, and the coordinates that the tree has for them.
+fn in_order<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    points: &UniquePoints<F>,
+    projection: Option<&Projection<F>>,
+    span: Span,
+) -> Result<(UniquePoints<F>, Buffer<F>)> {
+    let Some(projection) = projection else {
+        let (coordinates, order) =
+            arrange(device, &points.coordinates, [points.len(), points.stride], span)?;
+        return Ok((points.reordered_as(device, &order, coordinates.clone())?, coordinates));
+    };
+    let projected = projection.project(device, &points.coordinates)?;
+    let (coordinates, order) =
+        arrange(device, &projected, [points.len(), projection.columns()], span)?;
+    Ok((points.reordered(device, &order)?, coordinates))
 }

@@ -9,7 +9,7 @@ use crate::Scalar;
 use crate::device::{Buffer, CUBE, check_loops, spread};
 use crate::neighbours::Batch;
 use crate::neighbours::key::{GraphBuffers, assign};
-use crate::points::distance::{Rows, RowsLaunch, comes_first};
+use crate::points::distance::{Rows, comes_first};
 
 impl<R: Runtime, F: Scalar> KdTree<R, F> {
     /// Each point's nearest core point within a squared radius, or [`NONE`]. Of several at one
@@ -32,7 +32,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
                     CUBE,
                     1,
                     self.nodes(self.in_packets),
-                    RowsLaunch::new(self.coordinates.arg(), self.columns, self.norm),
+                    self.rows(),
                     graph.cores.arg(),
                     batch.arg(),
                     radius,

@@ -14,7 +14,6 @@ use spanwood_core::{CHAIN, LEAF, Result, Span};
 use super::shape::{Shape, TreeShape, place_above, start_of};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, cubes, spread};
-use crate::points::UniquePoints;
 use crate::scan::{PrefixSums, Sums, sum_before};
 use crate::sort::{pair, precedes};
 
@@ -38,17 +37,18 @@ struct Samples<F: Float> {
     keys: Array<Vector<F, Const<2>>>,
 }
 
-/// The points in the order of the leaves. Zeros follow their coordinates, to the end of the last leaf.
+/// Some coordinates in the order of the leaves, with zeros to the end of the last leaf, and that order.
 pub fn arrange<R: Runtime, F: Scalar>(
     device: &Device<R>,
-    points: &UniquePoints<F>,
+    unordered: &Buffer<F>,
+    [count, stride]: [usize; 2],
     span: Span,
-) -> Result<UniquePoints<F>> {
-    let (client, count, stride) = (&device.client, points.len(), points.stride);
+) -> Result<(Buffer<F>, Buffer<u32>)> {
+    let client = &device.client;
     let shape = TreeShape::new(count);
     let padded = || device.filled(shape.leaves * LEAF * stride, F::ZERO);
     let targets = [(padded()?, device.empty(count)?), (padded()?, device.empty(count)?)];
-    let (mut coordinates, mut order) = (points.coordinates.clone(), device.ascending(count)?);
+    let (mut coordinates, mut order) = (unordered.clone(), device.ascending(count)?);
     let (bins, ranks) = (device.empty::<u32>(count)?, device.empty::<u32>(count)?);
     let next = |depth: &usize| Some(depth + 1 + usize::from(shape.height > depth + 2 * stride + 2));
     let depths = std::iter::successors(Some(0), next).take_while(|&depth| depth < shape.height);
@@ -92,9 +92,7 @@ pub fn arrange<R: Runtime, F: Scalar>(
         );
         (coordinates, order) = target.clone();
     }
-    let (weights, rows) =
-        (device.gather(&points.weights, &order, 1)?, device.gather(&points.rows, &order, 1)?);
-    Ok(UniquePoints { coordinates, weights, rows, ..*points })
+    Ok((coordinates, order))
 }
 
 /// What a point of a node is sorted by.

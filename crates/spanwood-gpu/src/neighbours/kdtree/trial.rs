@@ -7,6 +7,7 @@ use crate::device::check_loops;
 use crate::neighbours::key::far;
 
 /// Counts the leaves, up to `most`, that evenly spaced points enter to find their nearest neighbour.
+/// In a tree of projections, measuring a point counts as a leaf too.
 #[cube(launch)]
 pub fn count_leaves<F: Float + CubeElement>(
     nodes: &Nodes<F>,
@@ -28,6 +29,7 @@ pub fn count_leaves<F: Float + CubeElement>(
             while near.bits != 0 {
                 let point = take(&mut near);
                 let distance = distance_to::<F>(&walk, nodes, point);
+                count += u32::cast_from(comptime!(nodes.is_projected));
                 if point != own {
                     nearest.distance = min(nearest.distance, distance);
                 }

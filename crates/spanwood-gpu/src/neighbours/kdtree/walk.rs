@@ -6,13 +6,15 @@
 use cubecl::prelude::*;
 use spanwood_core::{LEAF, Norm};
 
+use super::projection::{ErrorBound, error_bound, lower_bound};
 use super::shape::{Shape, first_point};
 use crate::neighbours::key::{Graph, Key, assign, before, far, key};
-use crate::points::distance::extend;
+use crate::points::distance::{between, extend};
 
 /// A tree and its points.
 #[derive(CubeType, CubeLaunch)]
 pub struct Nodes<F: Float> {
+    /// The points' own, or their projections.
     pub coordinates: Array<F>,
     /// The same buffer, which reaches to the end of the last leaf.
     quads: Array<Vector<F, Const<4>>>,
@@ -23,6 +25,11 @@ pub struct Nodes<F: Float> {
     /// That component.
     owners: Array<u32>,
     pub shape: Shape,
+    /// If the tree is of projections, the points' own rows, which have that many vectors.
+    rows: Array<Vector<F, Const<4>>>,
+    row_quads: usize,
+    #[cube(comptime)]
+    pub is_projected: bool,
     #[cube(comptime)]
     pub columns: usize,
     #[cube(comptime)]
@@ -35,7 +42,9 @@ pub struct Nodes<F: Float> {
 /// A query, and how far it has come.
 #[derive(CubeType)]
 pub struct Walk<F: Float> {
+    point: usize,
     query: Array<F>,
+    error: ErrorBound<F>,
     /// The node last looked at, or 0 before the root.
     node: usize,
     /// Bit `i` is set if the sibling of the ancestor `i` levels up is still to be looked at.
@@ -66,27 +75,58 @@ pub fn plain_query<F: Float>() -> Query<F> {
 #[cube]
 pub fn start<F: Float>(nodes: &Nodes<F>, point: usize) -> Walk<F> {
     let mut query = Array::<F>::new(nodes.columns);
+    let mut squared_length = F::new(0.0);
     #[unroll]
     for column in 0..nodes.columns {
         query[column] = nodes.coordinates[point * nodes.columns + column];
+        if comptime!(nodes.is_projected) {
+            squared_length += query[column] * query[column];
+        }
     }
-    Walk::<F> { query, node: 0usize.runtime(), trail: 0u32.runtime(), least_reach: F::max_value() }
+    Walk::<F> {
+        point,
+        query,
+        error: error_bound::<F>(squared_length, nodes.row_quads),
+        node: 0usize.runtime(),
+        trail: 0u32.runtime(),
+        least_reach: F::max_value(),
+    }
 }
 
 /// The one distance from the query to a point.
 #[cube]
 pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize) -> F {
     let mut sum = F::new(0.0);
-    #[unroll]
-    for column in 0..nodes.columns {
-        let step = walk.query[column] - nodes.coordinates[point * nodes.columns + column];
-        sum = extend::<F>(sum, step, nodes.norm);
+    if comptime!(nodes.is_projected) {
+        sum = between(&nodes.rows, walk.point, &nodes.rows, point, nodes.row_quads);
+    } else {
+        #[unroll]
+        for column in 0..nodes.columns {
+            let step = walk.query[column] - nodes.coordinates[point * nodes.columns + column];
+            sum = extend::<F>(sum, step, nodes.norm);
+        }
     }
     sum
 }
 
-/// The one distance to the nearest point of a node's box. Rounding never reverses an order, so it
-/// is at most the computed distance to anything inside, with no allowance for error.
+/// Whether one of the [`candidates`] for a squared radius is within it.
+#[cube]
+pub fn is_in_reach<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize, radius: F) -> bool {
+    if comptime!(nodes.is_projected) {
+        distance_to::<F>(walk, nodes, point) <= radius
+    } else {
+        true.runtime()
+    }
+}
+
+/// At most the one distance, given that in the tree's coordinates.
+#[cube]
+fn at_least<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, sum: F) -> F {
+    if comptime!(nodes.is_projected) { lower_bound::<F>(&walk.error, sum) } else { sum }
+}
+
+/// A lower bound on the distances into a node's box. Rounding never reverses an order, so only a
+/// projection needs an allowance for error.
 #[cube]
 fn gap<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, node: usize) -> F {
     let mut sum = F::new(0.0);
@@ -95,7 +135,7 @@ fn gap<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, node: usize) -> F {
         let (value, ends) = (walk.query[column], nodes.boxes[node * nodes.columns + column]);
         sum = extend::<F>(sum, value - min(max(value, ends[0]), ends[1]), nodes.norm);
     }
-    sum
+    at_least::<F>(walk, nodes, sum)
 }
 
 /// What a node must be able to hold, beside a limit, to be entered.
@@ -241,7 +281,8 @@ pub struct Candidates {
     pub bits: u32,
 }
 
-/// The points of the walk's leaf whose distance times the gain is at most `reach`.
+/// The points of the walk's leaf whose distance times the gain is at most `reach`. A tree of
+/// projections may give others too.
 ///
 /// Each unit then takes its own in turn, so a plane spends as many turns as the unit that has most.
 #[cube]
@@ -264,7 +305,8 @@ pub fn candidates<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, gain: F, reach: F)
                 let part = values[comptime!(at / 4)];
                 sum = extend::<F>(sum, walk.query[column] - part[comptime!(at % 4)], nodes.norm);
             }
-            near |= select(sum * gain <= reach, comptime!(1u32 << point), 0u32);
+            let is_near = at_least::<F>(walk, nodes, sum) * gain <= reach;
+            near |= select(is_near, comptime!(1u32 << point), 0u32);
         }
         bits |= near << (4 * quad) as u32;
     }

@@ -60,11 +60,12 @@ impl<F: Scalar> Partition<F> {
     pub fn new<R: Runtime>(
         device: &Device<R>,
         points: &UniquePoints<F>,
+        frame: &Frame<F>,
         levels: usize,
     ) -> Result<(Self, UniquePoints<F>)> {
         let (client, count, pitch) =
             (&device.client, points.len(), points.stride.next_multiple_of(4));
-        let Frame { mut centre, scale } = Frame::new(&points.sample(device)?, points.stride);
+        let (mut centre, scale) = (frame.centre.clone(), frame.scale);
         centre.resize(pitch, F::ZERO);
         let [directions, splits] =
             [pitch << levels, 1 << levels].map(|len| device.filled(len, 0.0));
