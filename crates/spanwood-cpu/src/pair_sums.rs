@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
+use spanwood_core::threads::lock;
 use spanwood_core::{Length, PairSums, Result, Span, Term};
 
 use crate::distance::{GROUP, group_distances};
-use crate::neighbours::brute::lock;
 use crate::packet::Packet;
 use crate::simd::{InstructionSet, Isa, Kernel, Lanes, MAX_LANES, Vector, transpose};
 

@@ -3,6 +3,9 @@
 use crate::points::real::{exponent, power_of_two};
 use crate::{Real, SAMPLE};
 
+/// The most points whose medians are taken. More would shorten the framed points by about 1%.
+const MOST_POINTS: usize = 51;
+
 /// A shift and a scale that bring the bulk of the points to about unit size.
 ///
 /// A dot product's error grows with the lengths of its vectors, so it pays to keep them short.
@@ -19,7 +22,8 @@ pub struct Frame<T> {
 impl<T: Real> Frame<T> {
     /// The frame of the points whose first coordinates these are.
     pub fn new(coordinates: &[T], stride: usize) -> Self {
-        let sample = || coordinates.chunks(stride).take(SAMPLE);
+        let first = coordinates.chunks(stride).take(SAMPLE);
+        let sample = || first.clone().step_by(first.len().div_ceil(MOST_POINTS).max(1));
         let centre: Vec<f64> = (0..stride)
             .map(|column| median(sample().map(|point| point[column].to_f64()).collect()))
             .collect();

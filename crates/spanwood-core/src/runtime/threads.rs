@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -57,6 +57,12 @@ pub fn in_pool<R: Send>(threads: usize, part: impl FnOnce() -> R + Send) -> Resu
         Some(_) => Ok(part()),
         None => run(Some(threads), || Ok(part())),
     }
+}
+
+/// Locks a value, even if a stopped job unwound while it held the lock.
+#[inline]
+pub fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 struct Pool {

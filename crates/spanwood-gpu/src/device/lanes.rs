@@ -4,10 +4,11 @@
 //! such memory on one thread, at a fraction of the bus's speed. Here several threads do, each with
 //! a lane of its own. They also share the cost of touching a destination's fresh pages.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use spanwood_core::threads::lock;
 use spanwood_core::{Error, Result};
 
 use super::context::{Context, Locked};
@@ -71,7 +72,7 @@ impl Lanes {
         pieces: impl Iterator<Item = P> + Send,
         copy: impl Fn(u64, P, &mut [u8]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&KEPT);
         let (pool, memory) = match &mut *kept {
             Some(kept) => kept,
             none => {
@@ -81,7 +82,7 @@ impl Lanes {
             }
         };
         let pieces = Mutex::new((address..).step_by(self.piece).zip(pieces));
-        let next = || pieces.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || lock(&pieces).next();
         let lanes = memory.par_chunks_mut(MOST).take(self.count).with_max_len(1);
         pool.install(|| {
             lanes.try_for_each(|lane| {

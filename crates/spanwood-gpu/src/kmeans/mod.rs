@@ -16,11 +16,11 @@
 //! Thousands of centres are [`indexed`] instead, where tensor cores multiply in 8 bits. That is twice as
 //! fast for each pair, but every row is then measured.
 //!
-//! Tensor cores sweep a copy of the rows in f16. Without them, rows are framed as they are read. The
-//! rows are held in pieces, and one that does not stay on the GPU is prepared again from the caller's
-//! array when it is needed. The means are worked out along with the labels, so the host waits once an
-//! iteration. If there is one piece, the next search is launched before that wait, and undone if a
-//! cluster turns out to be empty.
+//! Tensor cores sweep a copy of the rows in f16, by the [`method`] for their width. Without them, rows
+//! are framed as they are read. The rows are held in pieces, and one that does not stay on the GPU is
+//! prepared again from the caller's array when it is needed. The means are worked out along with the
+//! labels, so the host waits once an iteration. If there is one piece, the next search is launched
+//! before that wait, and undone if a cluster turns out to be empty.
 
 mod assign;
 mod bounds;
@@ -53,6 +53,7 @@ use spanwood_core::{
 use self::assign::assign;
 use self::groups::{Order, RowBlocks};
 use self::indexed::IndexedCentres;
+use self::method::Method;
 use self::search::{Assigner, Centres};
 use self::sums::{Sums, WordLayout, is_empty};
 pub use self::table::Source;
@@ -203,7 +204,12 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
             && left > FEW_PASSES
             && self.search.repays_row_blocks(&centres.framed);
         let new = Piece { rows: old.rows, values: centres.values.clone() };
-        let order = sorts.then(|| Order::begin(device, self.search.frame(0), &new)).transpose()?;
+        let mut order =
+            sorts.then(|| Order::begin(device, self.search.frame(0), &new)).transpose()?;
+        // The next pass hides the wait for the order. But a wide one gains more by having row blocks.
+        if let Some(order) = order.take_if(|_| centres.framed.method == Method::Wide) {
+            self.regroup(&order()?, &mut centres)?;
+        }
         let ahead = table.whole().filter(|_| left > 0);
 
         ahead.map(|piece| self.label(piece, &centres, true)).transpose()?;

@@ -80,7 +80,7 @@ pub fn sweep<F: Float>(
         coming = word_at(pass, groups, turn + 1);
         let first_quad = (word * WORD + lane % 4 * GROUP) / 4;
         let (low, high) = (starts[first_quad], starts[first_quad + 1]);
-        products.multiply(rows, centres, min(coming, pass.words - 1) * WORD, comptime!(!marking));
+        products.multiply(rows, centres, min(coming, pass.words - 1) * WORD, true);
 
         let mut scores = Array::<f32>::new(ROWS * GROUP);
         #[unroll]

@@ -13,7 +13,7 @@ use crate::device::{Buffer, CUBE, spread};
 use crate::neighbours::brute::cells::Cells;
 use crate::neighbours::brute::filter::{CLOSED, Pass};
 use crate::neighbours::brute::gates::{Scaling, bound_for, gate_for, limit_of, scaling};
-use crate::neighbours::brute::plan::{Asked, Plan};
+use crate::neighbours::brute::plan::{CellChoice, Plan};
 use crate::neighbours::brute::queries::QueryRows;
 use crate::neighbours::brute::sweep::{Pairs, Sweep};
 use crate::neighbours::heaps::{Heaps, edge_key, slot};
@@ -107,7 +107,7 @@ impl<'a, R: Runtime, F: Scalar> ListedEdges<'a, R, F> {
 
     fn sweep(&self, state: &RoundState<R, F>, pass: Pass, span: Span) -> Result<()> {
         let (Self { cells, rows, .. }, panels) = (self, self.cells.most_panels());
-        let every = Asked::Relatives(0..cells.len());
+        let every = CellChoice::Relatives(0..cells.len());
         let plan = &Plan::new(cells, rows, &self.lists.bounds, every)?;
         let outsiders = Some((&state.graph, &self.cores));
         let sweep = Sweep { cells, plan, rows, pass, outsiders, panels, run: panels, expected: 4 };

@@ -1,8 +1,9 @@
 //! Reading tiles, checking that they are alike, and keeping the latest in bounded memory.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use spanwood_core::threads::lock;
 use spanwood_core::{Error, Format, Image, Result, Tiles, stop};
 
 /// The most memory that kept tiles take.
@@ -88,7 +89,7 @@ impl<'a> Cache<'a> {
         key: [usize; 2],
         read: impl FnOnce() -> Result<Image<'a>>,
     ) -> Result<Arc<Image<'a>>> {
-        let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut recent = lock(&self.recent);
         let found = recent.iter().position(|kept| kept.0 == key);
         let slot = found.and_then(|at| recent.remove(at)).map(|kept| kept.1).unwrap_or_default();
         recent.push_front((key, Arc::clone(&slot)));

@@ -1,9 +1,10 @@
 //! The symmetric, weighted graph of each point's nearest neighbours.
 
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
+use spanwood_core::threads::lock;
 use spanwood_core::{DisjointSets, NONE, stop, table, zeroed_table};
 
 use super::level::{Level, Members};
@@ -64,7 +65,7 @@ impl LinkGraph {
             block.ends.clear();
             fill(number * size..number * size + places.len(), block);
             let (first, room) = {
-                let mut free = free.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut free = lock(&free);
                 (most_links - free.len(), free.split_off_mut(..block.links.len()))
             };
             room.expect("the links are at most that many").copy_from_slice(&block.links);
@@ -73,7 +74,7 @@ impl LinkGraph {
                 place.end
             });
         });
-        let degrees = most_links - free.into_inner().unwrap_or_else(PoisonError::into_inner).len();
+        let degrees = most_links - lock(&free).len();
         Self { links, places, degrees, volumes }
     }
 

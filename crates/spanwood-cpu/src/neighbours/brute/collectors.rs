@@ -1,17 +1,14 @@
 //! What the queries of a sweep keep.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use spanwood_core::threads::lock;
 use spanwood_core::{Key, LISTED, ListMemory, NONE, Neighbour, Real};
 
 use super::sweep::Collector;
 use crate::neighbours::list::{NeighbourHeap, NeighbourList, RankSelector};
 use crate::neighbours::{BestEdge, LabelledPoints};
-
-pub fn lock<V>(mutex: &Mutex<V>) -> MutexGuard<'_, V> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Each query's `k` nearest points within its radius.
 pub struct Nearest<'a, T> {

@@ -18,12 +18,12 @@ mod task;
 use std::sync::Mutex;
 
 use rayon::prelude::*;
+use spanwood_core::threads::lock;
 use spanwood_core::{
     CheapestEdge, CoreDistances, LISTED, ListBatch, ListMemory, Norm, Radius, Result, Span,
     UniquePoints, lists_hold_cores, reserve, stop, table,
 };
 
-pub use self::collectors::lock;
 use self::collectors::{Nearest, Neighbourhoods, Outgoing};
 pub use self::filter::{Panels, Tile};
 pub use self::framing::*;

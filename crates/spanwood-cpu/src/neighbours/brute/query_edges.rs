@@ -5,10 +5,10 @@
 
 use std::sync::Mutex;
 
+use spanwood_core::threads::lock;
 use spanwood_core::{CheapestEdge, CoreDistances, Key, Real, Result, Span, UniquePoints};
 
 use super::BruteForce;
-use super::collectors::lock;
 use super::sweep::{Collector, SweepQueries, sweep};
 use crate::neighbours::Reachability;
 use crate::neighbours::list::{RankSelector, precedes};

@@ -94,10 +94,10 @@ impl<F: Scalar> Collector<'_, F> {
     fn offer<R: Runtime>(&self, cells: &Cells<R, F>, pairs: &Pairs<F>) -> Result<()> {
         let (device, client, count) = (&cells.device, &cells.device.client, pairs.points.len());
         let counts = device.filled(self.rows.gates.len() + 1, 0u32)?;
-        let found = || {
+        let ends = || {
             let Pairs { queries, points, distances } = pairs;
             let (gates, first) = (self.rows.gates.arg(), self.rows.first);
-            FoundLaunch::new(
+            PairEndsLaunch::new(
                 queries.arg(),
                 points.arg(),
                 distances.arg(),
@@ -106,7 +106,7 @@ impl<F: Scalar> Collector<'_, F> {
                 scaling(cells),
             )
         };
-        count_ends::launch::<F, R>(client, spread(2 * count), CUBE, found(), counts.arg());
+        count_ends::launch::<F, R>(client, spread(2 * count), CUBE, ends(), counts.arg());
         let starts = PrefixSums::new(device, &counts)?;
         let (others, distances): (Buffer<u32>, Buffer<F>) =
             (device.empty(2 * count)?, device.empty(2 * count)?);
@@ -114,7 +114,7 @@ impl<F: Scalar> Collector<'_, F> {
             client,
             spread(2 * count),
             CUBE,
-            found(),
+            ends(),
             starts.arg(),
             counts.arg(),
             others.arg(),
@@ -144,7 +144,7 @@ impl<F: Scalar> Collector<'_, F> {
 
 /// [`Pairs`] and the gates, in a kernel. A pair has two *ends*, and the second counts if it is mutual.
 #[derive(CubeType, CubeLaunch)]
-struct Found<F: Float + CubeElement> {
+struct PairEnds<F: Float + CubeElement> {
     queries: Array<u32>,
     points: Array<u32>,
     distances: Array<F>,
@@ -154,44 +154,44 @@ struct Found<F: Float + CubeElement> {
 }
 
 #[cube]
-fn point_at<F: Float + CubeElement>(found: &Found<F>, end: usize) -> u32 {
-    select(end.is_multiple_of(2), found.queries[end / 2] % MUTUAL, found.points[end / 2])
+fn point_at<F: Float + CubeElement>(pairs: &PairEnds<F>, end: usize) -> u32 {
+    select(end.is_multiple_of(2), pairs.queries[end / 2] % MUTUAL, pairs.points[end / 2])
 }
 
 /// Whether there is such an end, and its pair is within its gate.
 #[cube]
-fn is_wanted<F: Float + CubeElement>(found: &Found<F>, end: usize) -> bool {
+fn is_wanted<F: Float + CubeElement>(pairs: &PairEnds<F>, end: usize) -> bool {
     let mut wanted = false.runtime();
-    if end / 2 < found.points.len() {
-        if end.is_multiple_of(2) || found.queries[end / 2] >= MUTUAL {
-            let gate = found.gates[point_at::<F>(found, end) as usize - found.first];
-            wanted = bound_for::<F>(&found.scaling, found.distances[end / 2]) <= gate;
+    if end / 2 < pairs.points.len() {
+        if end.is_multiple_of(2) || pairs.queries[end / 2] >= MUTUAL {
+            let gate = pairs.gates[point_at::<F>(pairs, end) as usize - pairs.first];
+            wanted = bound_for::<F>(&pairs.scaling, pairs.distances[end / 2]) <= gate;
         }
     }
     wanted
 }
 
 #[cube(launch)]
-fn count_ends<F: Float + CubeElement>(found: &Found<F>, counts: &mut Array<Atomic<u32>>) {
-    if is_wanted::<F>(found, ABSOLUTE_POS) {
-        counts[point_at::<F>(found, ABSOLUTE_POS) as usize - found.first].fetch_add(1);
+fn count_ends<F: Float + CubeElement>(pairs: &PairEnds<F>, counts: &mut Array<Atomic<u32>>) {
+    if is_wanted::<F>(pairs, ABSOLUTE_POS) {
+        counts[point_at::<F>(pairs, ABSOLUTE_POS) as usize - pairs.first].fetch_add(1);
     }
 }
 
 #[cube(launch)]
 fn scatter_ends<F: Float + CubeElement>(
-    found: &Found<F>,
+    pairs: &PairEnds<F>,
     starts: &Sums,
     counts: &mut Array<Atomic<u32>>,
     others: &mut Array<u32>,
     distances: &mut Array<F>,
 ) {
     let end = ABSOLUTE_POS;
-    if is_wanted::<F>(found, end) {
-        let own = point_at::<F>(found, end) as usize - found.first;
+    if is_wanted::<F>(pairs, end) {
+        let own = point_at::<F>(pairs, end) as usize - pairs.first;
         let at = (sum_before(starts, own) + counts[own].fetch_sub(1) - 1) as usize;
-        others[at] = point_at::<F>(found, end ^ 1);
-        distances[at] = found.distances[end / 2];
+        others[at] = point_at::<F>(pairs, end ^ 1);
+        distances[at] = pairs.distances[end / 2];
     }
 }
 

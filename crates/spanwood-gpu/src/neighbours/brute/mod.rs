@@ -30,7 +30,7 @@ use self::cells::Cells;
 use self::collect::Collector;
 use self::filter::PANEL;
 use self::partition::Partition;
-use self::plan::{Asked, Plan};
+use self::plan::{CellChoice, Plan};
 use self::queries::{CellBounds, QueryRows};
 use super::Queries;
 use super::heaps::{HeapBuffers, Keep};
@@ -100,7 +100,7 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         if !heaps[0].are_limited && collector.can_estimate(probes * cells.most_panels()) {
             for probes in [0..1, 1..probes].into_iter().filter(|probes| !probes.is_empty()) {
                 let span = span.part(probes.start as f32 * share, probes.end as f32 * share);
-                let plan = Plan::new(cells, rows, bounds, Asked::Probes(probes))?;
+                let plan = Plan::new(cells, rows, bounds, CellChoice::Probes(probes))?;
                 collector.estimate(cells, &plan, span)?;
             }
             collector.forget(device);
@@ -108,9 +108,12 @@ impl<R: Runtime, F: Scalar> BruteForce<R, F> {
         let (span, mut from) = (span.part(probes as f32 * share, 1.0), 0);
         while from < cells.len() {
             let to = (GROWTH * from).clamp(1, cells.len());
-            let asked =
-                if first == 0 { Asked::Mutually(from..to) } else { Asked::Relatives(from..to) };
-            let plan = Plan::new(cells, rows, bounds, asked)?;
+            let choice = if first == 0 {
+                CellChoice::Mutually(from..to)
+            } else {
+                CellChoice::Relatives(from..to)
+            };
+            let plan = Plan::new(cells, rows, bounds, choice)?;
             collector.fill(cells, &plan, to, span.share(from..to, cells.len()))?;
             from = to;
         }

@@ -34,8 +34,8 @@ pub struct Block {
     count: u32,
 }
 
-/// The cells that each query is asked about.
-pub enum Asked {
+/// The cells that each query may meet.
+pub enum CellChoice {
     /// Some of its probes, for an estimate.
     Probes(Range<usize>),
     /// Those whose number, XORed with that of its own cell, is in a range. The higher that is, the
@@ -70,12 +70,14 @@ impl<'a> Plan<'a> {
         cells: &Cells<R, F>,
         rows: &QueryRows<F>,
         bounds: &'a CellBounds,
-        asked: Asked,
+        choice: CellChoice,
     ) -> Result<Self> {
         let (device, count, pitch) = (&cells.device, cells.len(), rows.gates.len());
         let (by_probes, mutual) =
-            (matches!(asked, Asked::Probes(_)), matches!(asked, Asked::Mutually(_)));
-        let (Asked::Probes(range) | Asked::Relatives(range) | Asked::Mutually(range)) = asked;
+            (matches!(choice, CellChoice::Probes(_)), matches!(choice, CellChoice::Mutually(_)));
+        let (CellChoice::Probes(range)
+        | CellChoice::Relatives(range)
+        | CellChoice::Mutually(range)) = choice;
         let words = device.empty(count * pitch / 32)?;
         find_wanted::launch(
             &device.client,
@@ -178,7 +180,7 @@ impl Block {
     }
 }
 
-/// Sets a bit for each entry of the bounds that is asked about and within its gate.
+/// Sets a bit for each entry of the bounds that is chosen and within its gate.
 #[cube(launch)]
 fn find_wanted(
     gates: &Array<f32>,

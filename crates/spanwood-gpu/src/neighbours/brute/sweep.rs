@@ -58,8 +58,8 @@ pub struct Sweep<'a, R: Runtime, F> {
     pub expected: usize,
 }
 
-/// What a sweep's launches share.
-struct Launches<'a, F> {
+/// Where a sweep's launches list their pairs, and what takes them from there.
+struct PairBuffer<'a, F> {
     /// Room for the pairs' queries and places.
     ends: [Buffer<u32>; 2],
     /// About how many tiles fill most of that room.
@@ -90,7 +90,7 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         }
         let room = (device.scratch_bytes() / PAIR_BYTES).min(total * panels * TILE);
         let most_tiles = self.most_tiles(self.cells.codes.is_some());
-        let mut launches = Launches {
+        let mut buffer = PairBuffer {
             ends: [device.empty(room)?, device.empty(room)?],
             tiles: (room / (PANEL * self.expected) * panels).clamp(1, most_tiles),
             collect: &mut collect,
@@ -100,9 +100,9 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         let (mut blocks, mut done) = (self.plan.blocks(), 0);
         while done < total {
             // Where pairs are many, it is better to go a few panels at a time, and narrow the gates.
-            let size = (launches.tiles / panels).max(room / TILE).min(most);
+            let size = (buffer.tiles / panels).max(room / TILE).min(most);
             let some = Vec::from_iter(blocks.by_ref().take(size));
-            self.sweep(&some, 0, &mut launches, span.share(done..done + some.len(), total))?;
+            self.sweep(&some, 0, &mut buffer, span.share(done..done + some.len(), total))?;
             done += some.len();
         }
         Ok(())
@@ -113,19 +113,19 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
         &self,
         blocks: &[Block],
         first: usize,
-        launches: &mut Launches<F>,
+        buffer: &mut PairBuffer<F>,
         span: Span,
     ) -> Result<()> {
-        let (device, panels, room) = (&self.cells.device, self.panels, launches.ends[0].len());
+        let (device, panels, room) = (&self.cells.device, self.panels, buffer.ends[0].len());
         let (mut batch, mut from) = (self.batch(blocks)?, first);
         while from < panels {
             let (is_fast, done) = (
                 matches!(batch.kernel, Kernel::Tensor(_)),
                 (from - first) as f32 / (panels - first) as f32,
             );
-            let length = launches.tiles.min(self.most_tiles(is_fast)) / blocks.len();
+            let length = buffer.tiles.min(self.most_tiles(is_fast)) / blocks.len();
             let to = panels.min(from + length.clamp(1, u16::MAX.into()));
-            let count = self.filter(&batch, from..to, &launches.ends)?;
+            let count = self.filter(&batch, from..to, &buffer.ends)?;
             if !is_fast {
                 device.finish_while(|| span.report(done))?;
             }
@@ -139,19 +139,18 @@ impl<R: Runtime, F: Scalar> Sweep<'_, R, F> {
                 continue;
             }
             let fitting = tiles * (room * 3 / 4) / count.max(1);
-            launches.tiles = fitting
-                .min(4 * launches.tiles)
-                .clamp(1, self.most_tiles(self.cells.codes.is_some()));
+            buffer.tiles =
+                fitting.min(4 * buffer.tiles).clamp(1, self.most_tiles(self.cells.codes.is_some()));
             if count <= room {
                 if count > 0 {
-                    (launches.collect)(&self.measure(&launches.ends, count)?)?;
+                    (buffer.collect)(&self.measure(&buffer.ends, count)?)?;
                 }
                 from = to;
             } else if to == from + 1 {
                 drop(batch);
                 let ((low, high), rest) = (blocks.split_at(blocks.len() / 2), span.part(done, 1.0));
-                self.sweep(low, from, launches, rest.part(0.0, 0.5))?;
-                return self.sweep(high, from, launches, rest.part(0.5, 1.0));
+                self.sweep(low, from, buffer, rest.part(0.0, 0.5))?;
+                return self.sweep(high, from, buffer, rest.part(0.5, 1.0));
             }
         }
         Ok(())

@@ -1,7 +1,8 @@
 //! Choosing a device for each search of a prediction.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
+use spanwood_core::threads::lock;
 use spanwood_core::{Backend, Result, Span};
 
 use crate::device::Seconds;
@@ -61,8 +62,4 @@ impl SearchContext<'_> {
         log.warnings.extend(ran.warnings);
         Ok(ran.result)
     }
-}
-
-fn lock<V>(value: &Mutex<V>) -> MutexGuard<'_, V> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
 }
