@@ -74,9 +74,7 @@ def main() -> int:
     args = parser.parse_args()
     ratios = []
     for shape, columns in product(args.shapes, args.columns):
-        # Above 16 columns there is only brute force.
-        searches = list(SEARCHES)[columns > 16 :]
-        ways = list(product(dict.fromkeys(["cpu", args.device]), searches))
+        ways = list(product(dict.fromkeys(["cpu", args.device]), SEARCHES))
         for rows in args.rows:
             points = SHAPES[shape](rows, columns)
             times = {way: seconds(points, way[0], SEARCHES[way[1]]) for way in ways}

@@ -173,7 +173,8 @@ class NearestNeighbors(_Neighbors):
     radius : float, default=1.0
         The default radius for :meth:`radius_neighbors`.
     algorithm : {"auto", "kd_tree", "ball_tree", "brute"}, default="auto"
-        It changes the time, never the result. Above 16 columns every search is by brute force.
+        It changes the time, never the result. Above 16 columns the search is by brute force,
+        unless a GPU finds that the rows fill few dimensions.
     leaf_size : int, default=30
         Has no effect.
     metric : str, default="minkowski"

@@ -37,7 +37,7 @@ use mst::{cycles, forest};
 use neighbours::cells::GpuCells;
 use neighbours::groups::GpuGroups;
 use neighbours::index::GpuIndex;
-use neighbours::search::{Searcher, reserve};
+use neighbours::search::reserve;
 use points::UniquePoints;
 use points::embed::{EmbeddedRows, can_embed};
 use spanwood_core::map::ForceLayout;
@@ -94,7 +94,7 @@ impl Gpu {
         search: Search,
         span: Span,
     ) -> Result<Box<dyn MstIndex<F>>> {
-        Ok(Box::new(GpuIndex::new(Searcher::new(device, points, search, span)?, self.trusts_f64)))
+        Ok(Box::new(GpuIndex::new(device, points, search, self.trusts_f64, span)?))
     }
 
     fn index_host_points<F: Scalar>(

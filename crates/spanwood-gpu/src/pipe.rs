@@ -36,11 +36,11 @@ pub type Words = Vector<u32, Const<4>>;
 /// The queries that a unit brings to shared memory.
 pub const FETCHED: usize = 4;
 /// The points of a lane.
-pub const GROUP: usize = 8;
+pub const LANE_POINTS: usize = 8;
 /// The queries of a lane.
 pub const ROWS: usize = 16;
 /// The products that a warp's points take, and its queries.
-const ACROSS: usize = GROUP / 2;
+const ACROSS: usize = LANE_POINTS / 2;
 const DOWN: usize = ROWS / 2;
 /// The most slabs whose products are unrolled. That makes them a fifth faster, but slow to compile.
 const MOST_UNROLLED: usize = 6;

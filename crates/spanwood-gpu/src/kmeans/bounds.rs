@@ -44,7 +44,7 @@ pub fn update_bounds<R: Runtime, F: Scalar>(
         update_block_bounds::launch::<F, R>(
             client,
             cubes(row_blocks.masks.len()),
-            CubeDim::new_1d(framed.method.height() as u32),
+            CubeDim::new_1d(framed.kernel.height() as u32),
             frame,
             moves,
             piece.rows.start,

@@ -16,7 +16,7 @@
 //! Thousands of centres are [`indexed`] instead, where tensor cores multiply in 8 bits. That is twice as
 //! fast for each pair, but every row is then measured.
 //!
-//! Tensor cores sweep a copy of the rows in f16, by the [`method`] for their width. Without them, rows
+//! Tensor cores sweep a copy of the rows in f16, by the [`kernel`] for their width. Without them, rows
 //! are framed as they are read. The rows are held in pieces, and one that does not stay on the GPU is
 //! prepared again from the caller's array when it is needed. The means are worked out along with the
 //! labels, so the host waits once an iteration. If there is one piece, the next search is launched
@@ -28,8 +28,8 @@ mod draw;
 mod filter;
 mod groups;
 mod indexed;
+mod kernel;
 mod measure;
-mod method;
 mod narrow;
 mod origins;
 mod plain;
@@ -46,14 +46,14 @@ use std::cell::Cell;
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    Fit, Grid, Layout, Lloyd, NONE, Observer, Outcome, Random, Real, Result, Span, Stage, Task,
-    farthest,
+    Fit, Frame, Grid, Layout, Lloyd, NONE, Observer, Outcome, Random, Real, Result, Span, Stage,
+    Task, farthest,
 };
 
 use self::assign::assign;
 use self::groups::{Order, RowBlocks};
 use self::indexed::IndexedCentres;
-use self::method::Method;
+use self::kernel::SweepKernel;
 use self::search::{Assigner, Centres};
 use self::sums::{Sums, WordLayout, is_empty};
 pub use self::table::Source;
@@ -98,6 +98,8 @@ struct LloydSteps<'a, R: Runtime, F, W> {
     grid: Option<&'a Grid>,
     sums: Option<Sums<'a, R, W>>,
     centres: Option<Centres<R, F>>,
+    /// If the centres are indexed, the frame of those that this start began with.
+    index_frame: Option<Frame<F>>,
     next: Option<Next<R, F>>,
     /// [`Next::searched`], of the present centres.
     searched: bool,
@@ -147,6 +149,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
             grid,
             sums: None,
             centres: None,
+            index_frame: None,
             next: None,
             searched: false,
             updates: 0,
@@ -207,7 +210,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         let mut order =
             sorts.then(|| Order::begin(device, self.search.frame(0), &new)).transpose()?;
         // The next pass hides the wait for the order. But a wide one gains more by having row blocks.
-        if let Some(order) = order.take_if(|_| centres.framed.method == Method::Wide) {
+        if let Some(order) = order.take_if(|_| centres.framed.kernel == SweepKernel::Wide) {
             self.regroup(&order()?, &mut centres)?;
         }
         let ahead = table.whole().filter(|_| left > 0);
@@ -227,6 +230,9 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
     /// Takes any number of centres, and forgets all that was known of the rows.
     fn start_from(&mut self, centres: &[F]) -> Result<()> {
         let (device, count) = (self.table.device, centres.len() / self.layout.stride);
+        let is_indexed =
+            self.search.has_one_frame() && indexed::repays(device, count, self.table.pitch);
+        self.index_frame = is_indexed.then(|| Frame::new(centres, self.layout.stride));
         let values = self.table.upload(centres, self.layout)?;
         let framed = self.search.framed(&values, &device.ascending(count)?, 0)?;
         self.centres = Some(Centres {
@@ -242,10 +248,8 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
     }
 
     fn index(&self, centres: &Buffer<F>) -> Result<Option<IndexedCentres<R, F>>> {
-        let (device, pitch) = (self.table.device, self.table.pitch);
-        let repays = indexed::repays(device, centres.len() / pitch, pitch);
-        let frame = self.search.only_frame.as_ref().filter(|_| repays);
-        frame.map(|frame| IndexedCentres::new(device, centres, frame)).transpose()
+        let index = |frame| IndexedCentres::new(self.table.device, centres, frame);
+        self.index_frame.as_ref().map(index).transpose()
     }
 
     /// If `again`, the rows have labels from earlier centres.
@@ -263,7 +267,7 @@ impl<'a, R: Runtime, F: Scalar, W: Scalar> LloydSteps<'a, R, F, W> {
         centres.framed = search.framed(&centres.values, &order.centres, 0)?;
         self.row_blocks.clear();
         for piece in self.table.ranges() {
-            let height = centres.framed.method.height();
+            let height = centres.framed.kernel.height();
             self.row_blocks.push(RowBlocks::new(device, order, &search.labels, piece, height)?);
         }
         Ok(())

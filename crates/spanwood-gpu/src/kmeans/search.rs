@@ -9,7 +9,7 @@ use super::filter::{
 };
 use super::groups::{GROUPS, RowBlocks};
 use super::indexed::IndexedCentres;
-use super::method::{Method, slot};
+use super::kernel::{SweepKernel, slot};
 use super::table::{DeviceRows, Piece, Rows};
 use super::{narrow, origins, plain, wide};
 use crate::Scalar;
@@ -28,14 +28,12 @@ const ROW_BLOCK_WORK: usize = 48_000;
 /// What is known of each row's nearest centre. [`super::filter::Pass`] describes the buffers.
 pub struct Assigner<'a, R: Runtime, F> {
     device: &'a Device<R>,
-    method: Method,
+    kernel: SweepKernel,
     pitch: usize,
     width: usize,
     /// Each frame's origin and then its scale, and all the origins as rows.
     frames: Vec<Buffer<F>>,
     origins: Piece<F>,
-    /// The frame, if there is no other.
-    pub only_frame: Option<spanwood_core::Frame<F>>,
     underflow: f32,
     terms: Buffer<f32>,
     /// The pieces that stay on the device.
@@ -70,7 +68,7 @@ pub struct Centres<R: Runtime, F> {
     pub moves: Buffer<F>,
 }
 
-/// Centres, framed and padded to whole words.
+/// Centres, framed and [padded](SweepKernel::padded).
 #[derive(Clone)]
 pub struct Framed {
     /// The number of their frame.
@@ -81,7 +79,7 @@ pub struct Framed {
     /// The centres, in the order in which they are here.
     pub order: Buffer<u32>,
     pub words: usize,
-    pub method: Method,
+    pub kernel: SweepKernel,
 }
 
 impl Framed {
@@ -136,8 +134,8 @@ pub enum Purpose<'a> {
 impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
     pub fn new(table: &DeviceRows<'a, R, F>, layout: Layout, sample: &[F]) -> Result<Self> {
         let (device, rows, pitch) = (table.device, table.rows(), table.pitch);
-        let method = Method::new(device, pitch);
-        let width = method.width(pitch);
+        let kernel = SweepKernel::new(device, pitch);
+        let width = kernel.width(pitch);
         let frames = origins::frames(sample, layout.stride, table.task.plan.clusters);
         let (count, scale) = (frames.len(), frames[0].scale);
         let padded = |frame: spanwood_core::Frame<F>| {
@@ -146,12 +144,12 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         let origins = Vec::from_iter(frames.into_iter().map(padded));
         let upload = |values: &[F]| Buffer::small(&device.client, values);
         let least =
-            if method == Method::Plain { 1e-14 } else { f16::MIN_POSITIVE_SUBNORMAL.to_f64() };
+            if kernel == SweepKernel::Plain { 1e-14 } else { f16::MIN_POSITIVE_SUBNORMAL.to_f64() };
         let underflow = (width as f64).sqrt()
             * (least + 2.0 * Real::to_f64(F::TINY).sqrt() * Real::to_f64(scale));
         let mut search = Self {
             device,
-            method,
+            kernel,
             pitch,
             width,
             frames: origins
@@ -159,8 +157,6 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
                 .map(|origin| upload(&[origin, &[scale; 4][..]].concat()))
                 .collect(),
             origins: Piece { rows: 0..count, values: upload(&origins.concat()) },
-            only_frame: (count == 1)
-                .then(|| spanwood_core::Frame { centre: origins[0].clone(), scale }),
             underflow: underflow as f32,
             terms: device.empty(2 * rows)?,
             kept: Vec::new(),
@@ -182,7 +178,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         if let Ok(at) = self.kept.binary_search_by_key(&start, |kept| kept.piece.rows.start) {
             return Ok(self.kept[at].clone());
         }
-        let len = piece.rows.len() * self.method.halves(self.pitch);
+        let len = piece.rows.len() * self.kernel.halves(self.pitch);
         let halves = (len > 0).then(|| device.empty(len)).transpose()?;
         let members = origins::members(device, piece, &self.origins)?;
         for (frame, rows) in &members {
@@ -211,19 +207,23 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         FrameLaunch::new(self.frames[number].arg(), self.pitch / 4, self.width, self.underflow)
     }
 
+    pub fn has_one_frame(&self) -> bool {
+        self.frames.len() == 1
+    }
+
     /// Whether skipping groups is likely to save more than it costs to visit rows out of order.
     pub fn repays_row_blocks(&self, centres: &Framed) -> bool {
         let work = centres.order.len() * (self.width + SCORE_COLUMNS);
-        self.only_frame.is_some()
+        self.has_one_frame()
             && centres.groups() > 2
-            && (self.method == Method::Plain || work >= ROW_BLOCK_WORK)
+            && (self.kernel == SweepKernel::Plain || work >= ROW_BLOCK_WORK)
     }
 
     pub fn framed(&self, centres: &Buffer<F>, order: &Buffer<u32>, frame: usize) -> Result<Framed> {
         let (device, count) = (self.device, order.len());
-        let padded = self.method.padded(count);
+        let padded = self.kernel.padded(count);
         let (values, arg, launch): (_, _, fn(_, _, _, _, _, _, _, _, _, _, _)) =
-            if self.method != Method::Plain {
+            if self.kernel != SweepKernel::Plain {
                 let values = device.empty::<f16>(padded * self.width)?;
                 (
                     values.clone().cast(values.len() / 2),
@@ -247,7 +247,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             starts.arg(),
             self.centre_error.arg(),
             device.alarm.arg(),
-            self.method,
+            self.kernel,
         );
         Ok(Framed {
             frame,
@@ -255,7 +255,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
             starts,
             order: order.clone(),
             words: count.div_ceil(WORD),
-            method: self.method,
+            kernel: self.kernel,
         })
     }
 
@@ -287,7 +287,7 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         let (client, frame) = (&device.client, self.frame(centres.frame));
         let (values, starts) = (centres.values.arg(), centres.starts.arg());
         let (count, first) =
-            (cubes(batch.most.div_ceil(self.method.height())), rows.piece.rows.start);
+            (cubes(batch.most.div_ceil(self.kernel.height())), rows.piece.rows.start);
         let Some(halves) = &rows.halves else {
             let (rows, alarm) = (rows.piece.arg(), device.alarm.arg());
             return plain::sweep::launch::<F, R>(
@@ -296,9 +296,9 @@ impl<'a, R: Runtime, F: Scalar> Assigner<'a, R, F> {
         };
         let rows = halves.clone().cast::<u32>(halves.len() / 2).arg();
         // SAFETY: listed rows are in the piece, places are checked against the queue's length and words
-        // against their number, and the rows and centres are padded as the method has them.
+        // against their number, and the rows and centres are padded as the kernel has them.
         unsafe {
-            if self.method == Method::Narrow {
+            if self.kernel == SweepKernel::Narrow {
                 let steps = self.width / STEP;
                 narrow::sweep::launch_unchecked::<F, R>(
                     client, count, CUBE, rows, first, frame, values, starts, pass, steps, marking,
@@ -367,7 +367,7 @@ fn frame_centres<F: Float, Stored: Float>(
     starts: &mut Array<f32>,
     centre_error: &mut Array<Atomic<u32>>,
     alarm: &mut Array<u32>,
-    #[comptime] method: Method,
+    #[comptime] kernel: SweepKernel,
 ) {
     let (place, member) = (ABSOLUTE_POS / TEAM, ABSOLUTE_POS % TEAM);
     let centre = order[min(place, centres.count - 1)] as usize;
@@ -379,7 +379,7 @@ fn frame_centres<F: Float, Stored: Float>(
             if real && quad < frame.quads {
                 columns = stored::<F, Stored>(centres, centre, quad, frame, &mut sums);
             }
-            values[slot(place, quad, frame.width, method)] = columns;
+            values[slot(place, quad, frame.width, kernel)] = columns;
         }
     }
     let squares = team_total(sums);

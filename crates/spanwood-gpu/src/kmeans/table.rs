@@ -5,7 +5,7 @@ use std::ops::Range;
 use cubecl::prelude::*;
 use spanwood_core::{Error, Grid, Layout, NONE, Real, Result, Span, Survey, Task, sample_rows};
 
-use super::method::Method;
+use super::kernel::SweepKernel;
 use super::prepare::{self, Ranges};
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
@@ -290,7 +290,7 @@ fn plan_pieces<R: Runtime, F>(
     // sums.
     let centre = if task.plan.max_iter == 0 { 2 * row } else { 4 * row + 40 * pitch };
     let state = (ROW_BYTES * rows + centre * clusters) as u64;
-    let halves = 2 * Method::new(device, pitch).halves(pitch);
+    let halves = 2 * SweepKernel::new(device, pitch).halves(pitch);
     // Small pieces slow a search of indexed centres. Any other sweep on such a GPU is still short.
     let swept =
         if super::indexed::repays(device, clusters, pitch) { clusters / 8 } else { clusters };

@@ -1,4 +1,4 @@
-//! The sweep in f16 for rows of many columns, through the neighbours' [`Pipe`].
+//! The sweep in f16 for rows of many columns, through a [`Pipe`].
 //!
 //! A cube's rows are the pipe's block. Its warps take the groups in turn, a word of centres at a time,
 //! and merge what they have found at the end. Four lanes share 16 rows, and each has 8 centres of a
@@ -13,7 +13,7 @@ use super::filter::{
 };
 use super::groups::GROUPS;
 use super::top2::{BestScores, LOWEST, merge};
-use crate::pipe::{self, FETCHED, GROUP, PANEL, Pipe, ROWS, SLAB, VECTORS, WARPS, Words};
+use crate::pipe::{self, FETCHED, LANE_POINTS, PANEL, Pipe, ROWS, SLAB, VECTORS, WARPS, Words};
 use crate::points::frame::{OPEN, Quad};
 
 /// The columns in a slab.
@@ -68,7 +68,7 @@ pub fn sweep<F: Float>(
     }
     sync_cube();
 
-    let mut kept = Leading::new(KEPT);
+    let mut kept = RowScores::new(KEPT);
     // For each of this warp's groups, the best score of each row that this lane keeps.
     let mut tops = Array::<Quad>::new(GROUPS / WARPS);
     let mut group_top = Quad::new(LOWEST);
@@ -78,14 +78,14 @@ pub fn sweep<F: Float>(
     for turn in 0..(swept.count_ones() as usize + WARPS - 1) / WARPS * pass.per_group {
         let (word, is_real) = (min(coming, pass.words - 1), coming < pass.words);
         coming = word_at(pass, groups, turn + 1);
-        let first_quad = (word * WORD + lane % 4 * GROUP) / 4;
+        let first_quad = (word * WORD + lane % 4 * LANE_POINTS) / 4;
         let (low, high) = (starts[first_quad], starts[first_quad + 1]);
         products.multiply(rows, centres, min(coming, pass.words - 1) * WORD, true);
 
-        let mut scores = Array::<f32>::new(ROWS * GROUP);
+        let mut scores = Array::<f32>::new(ROWS * LANE_POINTS);
         #[unroll]
-        for at in 0..ROWS * GROUP {
-            let (row, column) = (comptime!(at / GROUP), comptime!(at % GROUP));
+        for at in 0..ROWS * LANE_POINTS {
+            let (row, column) = (comptime!(at / LANE_POINTS), comptime!(at % LANE_POINTS));
             let start =
                 if comptime!(column < 4) { low[column] } else { high[comptime!(column % 4)] };
             scores[at] = products.sum(row, column) + start;
@@ -155,17 +155,20 @@ fn word_at(pass: &Pass, groups: u32, turn: usize) -> usize {
 
 /// The [`BestScores`] of some rows.
 #[derive(CubeType)]
-struct Leading {
+struct RowScores {
     best: Array<f32>,
     second: Array<f32>,
     centres: Array<u32>,
 }
 
 #[cube]
-impl Leading {
-    fn new(#[comptime] rows: usize) -> Leading {
-        let mut all =
-            Leading { best: Array::new(rows), second: Array::new(rows), centres: Array::new(rows) };
+impl RowScores {
+    fn new(#[comptime] rows: usize) -> RowScores {
+        let mut all = RowScores {
+            best: Array::new(rows),
+            second: Array::new(rows),
+            centres: Array::new(rows),
+        };
         #[unroll]
         for row in 0..rows {
             all.set(
@@ -198,11 +201,11 @@ impl Leading {
 
 /// The two best scores in a word for each row that this lane keeps. Their low bits have their places.
 #[cube]
-fn best_two_of(scores: &Array<f32>) -> Leading {
-    let (mut found, left) = (Leading::new(ROWS), UNIT_POS % 4 * GROUP as u32);
+fn best_two_of(scores: &Array<f32>) -> RowScores {
+    let (mut found, left) = (RowScores::new(ROWS), UNIT_POS % 4 * LANE_POINTS as u32);
     #[unroll]
-    for at in 0..ROWS * GROUP {
-        let (row, column) = (comptime!(at / GROUP), comptime!((at % GROUP) as u32));
+    for at in 0..ROWS * LANE_POINTS {
+        let (row, column) = (comptime!(at / LANE_POINTS), comptime!((at % LANE_POINTS) as u32));
         let score = f32::reinterpret(
             u32::reinterpret(scores[at]) & comptime!(!PLACE_BITS) | (left + column),
         );
@@ -237,11 +240,11 @@ fn marks_of(scores: &Array<f32>, thresholds: &SharedMemory<f32>) -> Array<u32> {
         let threshold = thresholds[UNIT_POS as usize % 32 / 4 * ROWS + row];
         marks[row] = 0;
         #[unroll]
-        for column in 0..GROUP {
-            let is_marked = scores[comptime!(row * GROUP + column)] >= threshold;
+        for column in 0..LANE_POINTS {
+            let is_marked = scores[comptime!(row * LANE_POINTS + column)] >= threshold;
             marks[row] |= select(is_marked, comptime!(1u32 << column), 0u32);
         }
-        marks[row] <<= UNIT_POS % 4 * GROUP as u32;
+        marks[row] <<= UNIT_POS % 4 * LANE_POINTS as u32;
     }
     #[unroll]
     for step in 0..2usize {
@@ -270,7 +273,7 @@ fn exchange<E: Numeric>(
 
 /// The two best scores of the row with this unit's number. The whole cube must call it.
 #[cube]
-fn merge_warps(kept: &Leading) -> BestScores {
+fn merge_warps(kept: &RowScores) -> BestScores {
     let unit = UNIT_POS as usize;
     let mut best = SharedMemory::<f32>::new(WARPS * PANEL);
     let mut second = SharedMemory::<f32>::new(WARPS * PANEL);
@@ -282,7 +285,7 @@ fn merge_warps(kept: &Leading) -> BestScores {
         centres[unit * KEPT + row] = kept.centres[row];
     }
     sync_cube();
-    let mut all = Leading::new(1usize);
+    let mut all = RowScores::new(1usize);
     #[unroll]
     for warp in 0..WARPS {
         let at = warp * PANEL + unit;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use cubecl::prelude::*;
 use spanwood_core::{
-    CheapestEdge, CoreDistances, Index, Key, ListMemory, NearestRows, NeighbourLists, Queries,
-    Radius, Reader, Result, RowListing, Span, Unit,
+    CheapestEdge, CoreDistances, Index, Key, Lazy, ListMemory, NearestRows, NeighbourLists,
+    Queries, Radius, Reader, Result, RowListing, Search, Span, Stage, Unit,
 };
 
 use super::heaps::Keep;
@@ -13,21 +13,44 @@ use super::key::GraphBuffers;
 use super::search::{Searcher, queries_at_once, reserve};
 use super::{lists, rows};
 use crate::Scalar;
-use crate::device::Buffer;
+use crate::device::{Buffer, Device};
+use crate::points::UniquePoints;
 use crate::points::embed::{EmbeddedRows, can_embed};
 
 pub struct GpuIndex<R: Runtime, F> {
     /// The search from the points themselves.
     pub own: Searcher<R, F>,
+    /// If that takes no new queries: the points in their first order, and brute force among them.
+    unordered: Option<UniquePoints<F>>,
+    brute_force: Lazy<Searcher<R, F>>,
     /// See [`Gpu::trusts_f64`](crate::Gpu::trusts_f64).
     pub trusts_f64: bool,
-    /// The points' core distances and the gain, once they are set.
+    /// For new queries, the points' core distances and the gain, once they are set.
     reachability: Option<(Buffer<F>, F)>,
 }
 
 impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
-    pub fn new(own: Searcher<R, F>, trusts_f64: bool) -> Self {
-        Self { own, trusts_f64, reachability: None }
+    /// It runs on the device's thread.
+    pub fn new(
+        device: &Device<R>,
+        points: UniquePoints<F>,
+        search: Search,
+        trusts_f64: bool,
+        span: Span,
+    ) -> Result<Self> {
+        let own = Searcher::new(device, points.clone(), search, span)?;
+        let unordered = (!own.takes_queries()).then_some(points);
+        Ok(Self { own, unordered, brute_force: Lazy::new(), trusts_f64, reachability: None })
+    }
+
+    /// The search that new queries join. It runs on the device's thread.
+    fn for_queries(&self) -> Result<&Searcher<R, F>> {
+        let Some(points) = &self.unordered else { return Ok(&self.own) };
+        self.brute_force.get_or_try_init(|| {
+            let (device, span) = (&self.own.device, Span::silent(Stage::Indexing));
+            reserve::<R, F>(device, points.len(), points.stride)?;
+            Searcher::new(device, points.clone(), Search::BruteForce, span)
+        })
     }
 
     /// Runs `work` on the search from each chunk of the queries, with the rows that it holds.
@@ -57,7 +80,7 @@ impl<R: Runtime, F: Scalar> GpuIndex<R, F> {
                     }
                     _ => unreachable!("only rows are left to the device"),
                 };
-                self.own.with_queries(coordinates?, span)
+                self.for_queries()?.with_queries(coordinates?, span)
             })?;
             work(&searcher, chunk, span)?;
         }
@@ -150,9 +173,11 @@ impl<R: Runtime, F: Scalar> Index<F> for GpuIndex<R, F> {
     }
 
     fn set_core_distances(&mut self, of_row: &(dyn Fn(u32) -> F + Sync), gain: F) -> Result<()> {
-        let Searcher { device, points, .. } = &self.own;
-        let upload =
-            || device.upload(&Vec::from_iter(device.read(&points.rows)?.into_iter().map(of_row)));
+        let device = &self.own.device;
+        let upload = || {
+            let rows = device.read(&self.for_queries()?.points.rows)?;
+            device.upload(&Vec::from_iter(rows.into_iter().map(of_row)))
+        };
         self.reachability = Some((device.run(upload)?, gain));
         Ok(())
     }

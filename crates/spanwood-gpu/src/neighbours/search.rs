@@ -20,7 +20,7 @@ use super::brute::partition::{self, MOST_CELLS};
 use super::brute::queries::CellBounds;
 use super::brute::{BruteForce, tensor};
 use super::heaps::{HeapBuffers, Keep, listed_cores};
-use super::kdtree::{KdTree, Projection};
+use super::kdtree::KdTree;
 use super::key::GraphBuffers;
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, spread};
@@ -29,8 +29,15 @@ use crate::points::UniquePoints;
 /// A fit takes as long by the tree as by brute force when a trial's walks enter one leaf for this many
 /// points: without tensor cores, and with them. `benches/switches.py` checks it.
 const POINTS_A_LEAF: [usize; 2] = [700, 3000];
-/// The leaves that a trial counts for the least work: in three columns, in more, and in a projection.
-const LEAST_LEAVES: [usize; 3] = [2, 4, 24];
+/// The fewest leaves at that rate that repay a tree: in three columns, where a walk enters two or three,
+/// in more, where it needs a trial, and of projections.
+const LEAST_IN_THREE: usize = 2;
+const LEAST_TO_TRY: usize = 4;
+const LEAST_PROJECTED: usize = 24;
+/// Where points fill few dimensions, brute force skips cells and is about this many times as fast.
+const GAIN_BY_CELLS: usize = 6;
+/// The leaves that a tree of projections may enter if it was asked for.
+const MOST_IF_ASKED: usize = 256;
 
 /// The most distances that brute force holds for each query, in all. With more, queries go in batches.
 const HELD: usize = 50;
@@ -90,46 +97,46 @@ impl<R: Runtime, F: Scalar> Searcher<R, F> {
         search: Search,
         span: Span,
     ) -> Result<Self> {
-        let of = |method, points: UniquePoints<F>| {
-            let (queries, query_rows) = (0..points.len(), points.rows.clone());
-            Self { device: device.clone(), method, points, queries, query_rows }
-        };
         let even =
             1 + points.len() / POINTS_A_LEAF[usize::from(tensor::supports(device, points.norm))];
-        // In three columns a walk enters two or three leaves. In more, the trial must be worth its time.
-        let (prunes, is_wide) = (points.stride <= 3, points.stride > CHAIN);
-        let may_repay = even >= LEAST_LEAVES[usize::from(!prunes) + usize::from(is_wide)];
-        // Brute force skips most of its cells where the points fill few dimensions.
-        let most = if is_wide { LEAST_LEAVES[2] + even / 6 } else { even };
-        let tree_of = |projection| -> Result<Option<Self>> {
-            let tree = KdTree::new(device, &points, projection, span)?;
-            let is_kept = search == Search::KdTree
-                || prunes
-                || tree.leaves_entered(2 * most as u32)? < most as f64;
-            Ok(is_kept.then(|| of(Method::KdTree(tree.clone()), tree.points)))
-        };
-        let wants_tree = by_tree(search, may_repay);
-        if wants_tree
-            && !is_wide
-            && let Some(searcher) = tree_of(None)?
-        {
-            return Ok(searcher);
+        let (prunes, is_asked) = (points.stride <= 3, search == Search::KdTree);
+        let least = if prunes { LEAST_IN_THREE } else { LEAST_TO_TRY };
+        if points.stride <= CHAIN && by_tree(search, even >= least) {
+            let tree = KdTree::new(device, &points, None, span)?;
+            if is_asked || prunes || tree.enters_fewer(even)? {
+                return Ok(Self::of(device, Method::KdTree(tree)));
+            }
         }
         let sample = points.sample(device)?;
-        if wants_tree && is_wide && points.norm == Norm::SquaredL2 {
+        let can_project = points.stride > CHAIN && points.norm == Norm::SquaredL2;
+        if can_project && by_tree(search, even >= LEAST_PROJECTED) {
             let first = sample.iter().take(Subspace::SAMPLE * points.stride);
             let first = Vec::from_iter(first.map(|&value| Real::to_f64(value)));
-            if let Some(subspace) = Subspace::near(&first, points.stride)
-                && let Some(searcher) = tree_of(Some(Projection::new(device, &subspace)))?
-            {
-                return Ok(searcher);
+            if let Some(subspace) = Subspace::near(&first, points.stride) {
+                let tree = KdTree::new(device, &points, Some(&subspace), span)?;
+                let most = LEAST_PROJECTED + even / GAIN_BY_CELLS;
+                if tree.enters_fewer(if is_asked { most.max(MOST_IF_ASKED) } else { most })? {
+                    return Ok(Self::of(device, Method::KdTree(tree)));
+                }
             }
         }
         let (frame, levels) =
             (Frame::new(&sample, points.stride), partition::levels(device, points.len()));
-        let brute = BruteForce::new(device, &points, &frame, levels)?;
-        let ordered = brute.cells.points.clone();
-        Ok(of(Method::BruteForce(brute), ordered))
+        Ok(Self::of(device, Method::BruteForce(BruteForce::new(device, &points, &frame, levels)?)))
+    }
+
+    fn of(device: &Device<R>, method: Method<R, F>) -> Self {
+        let points = match &method {
+            Method::KdTree(tree) => tree.points.clone(),
+            Method::BruteForce(brute) => brute.cells.points.clone(),
+        };
+        let (queries, query_rows) = (0..points.len(), points.rows.clone());
+        Self { device: device.clone(), method, points, queries, query_rows }
+    }
+
+    /// Whether it takes new queries. A tree of projections does not, since they may be far from its subspace.
+    pub fn takes_queries(&self) -> bool {
+        !matches!(&self.method, Method::KdTree(tree) if tree.is_projected)
     }
 
     /// A search among the same points from new queries, whose rows count up from 0.

@@ -12,7 +12,7 @@ use crate::Scalar;
 use crate::device::{CUBE, Device, check_loops, spread};
 use crate::neighbours::cells::GpuCells;
 use crate::neighbours::index::GpuIndex;
-use crate::neighbours::search::{Searcher, reserve};
+use crate::neighbours::search::reserve;
 
 struct OnGpu<R: Runtime, F> {
     device: Device<R>,
@@ -111,9 +111,8 @@ impl<R: Runtime, F: Scalar> PreparedPoints<F> for OnGpu<R, F> {
 
     fn index(&self) -> Result<Box<dyn MstIndex<F>>> {
         let (device, points) = (&self.device, self.points.clone());
-        let own = device
-            .run(|| Searcher::new(device, points, Search::Auto, Span::silent(Stage::Indexing)))?;
-        Ok(Box::new(GpuIndex::new(own, true)))
+        let span = Span::silent(Stage::Indexing);
+        Ok(Box::new(device.run(|| GpuIndex::new(device, points, Search::Auto, true, span))?))
     }
 
     fn cell_search(&self) -> Result<Box<dyn CellSearch<F>>> {

@@ -1,18 +1,19 @@
 //! A GPU's tree of projections gives what brute force does on the CPU.
 
 use spanwood::{Dbscan, Hdbscan, Metric, NearestNeighbors, Points, Search};
+use spanwood_core::Real;
 
 use crate::data::{Random, Table, clumps};
 use crate::engines::{Engine, assert_same, cpu, gpu, open_gpu, solve};
 
 /// Whole numbers that fill 3 dimensions of many, far from 0, with noise of that size. Ties are
-/// everywhere, and one row in 50 is far from the subspace.
+/// everywhere, and one row in 50 has more noise.
 fn turned(seed: u64, rows: usize, columns: usize, noise: usize) -> Table {
     let (mut random, few) = (Random(1), clumps(seed, rows, 3, 6).on_grid(32.0));
     let shares = Vec::from_iter((0..3 * columns).map(|_| random.below(5) as f64 - 2.0));
     let mut values = Vec::new();
     for (row, point) in few.rows().enumerate() {
-        let noise = if row % 50 == 0 { 40 } else { noise };
+        let noise = if row % 50 == 0 { noise + 1 } else { noise };
         values.extend(shares.chunks(3).map(|shares| {
             let along: f64 = shares.iter().zip(point).map(|(share, value)| share * value).sum();
             1e5 + along + random.below(noise + 1) as f64
@@ -31,16 +32,26 @@ fn for_each_table(check: impl Fn([Engine; 2], Points, Points)) {
     check(engines, fitted.points(), new.points());
 }
 
-#[test]
-fn the_rows_are_in_the_order_of_a_tree() {
-    let table = turned(1, 2000, 40, 1);
+/// Whether the GPU puts nearby rows together. Brute force does not, among so few.
+fn takes_a_tree(table: &Table) -> bool {
     let length = |search| {
         let (tree, _) =
-            solve::<f32>(&open_gpu(), table.points(), Metric::Euclidean, 1, search).unwrap();
-        let value = |row: u32| table.values[40 * row as usize];
-        tree.rows.windows(2).map(|pair| (value(pair[0]) - value(pair[1])).abs()).sum::<f64>()
+            solve::<f64>(&open_gpu(), table.points(), Metric::Euclidean, 1, search).unwrap();
+        let row = |row: u32| &table.values[table.columns * row as usize..][..table.columns];
+        let step = |pair: &[u32]| f64::rough_distance(row(pair[0]), row(pair[1])).sqrt().min(1e3);
+        tree.rows.windows(2).map(step).sum::<f64>()
     };
-    assert!(2.0 * length(Search::KdTree) < length(Search::BruteForce));
+    2.0 * length(Search::KdTree) < length(Search::BruteForce)
+}
+
+#[test]
+fn these_tables_take_a_tree_unless_a_row_is_far_from_the_rest() {
+    for (columns, noise) in [(17, 0), (70, 1)] {
+        let mut table = turned(1, 800, columns, noise);
+        assert!(takes_a_tree(&table), "{columns} columns");
+        table.values[5] = 1e9;
+        assert!(!takes_a_tree(&table), "{columns} columns");
+    }
 }
 
 #[test]

@@ -9,9 +9,10 @@ use spanwood_core::NONE;
 
 use crate::points::frame::PADDING;
 
-pub use crate::pipe::{GROUP, PANEL};
+pub use crate::pipe::PANEL;
 
-/// The groups of points in a panel. A unit has one.
+/// The points of a panel that one unit has, and the number of such groups.
+pub const GROUP: usize = crate::pipe::LANE_POINTS;
 pub const GROUPS: usize = PANEL / GROUP;
 /// The most panels in a run.
 pub const LONGEST_RUN: usize = 64;

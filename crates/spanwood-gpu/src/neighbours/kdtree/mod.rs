@@ -16,9 +16,9 @@ mod trial;
 mod walk;
 
 use cubecl::prelude::*;
-use spanwood_core::{CHAIN, LEAF, NONE, Result, Span};
+use spanwood_core::{CHAIN, LEAF, NONE, Result, Span, Subspace};
 
-pub use self::projection::Projection;
+use self::projection::project;
 use self::shape::TreeShape;
 use self::split::arrange;
 use self::summaries::LEVELS;
@@ -38,8 +38,9 @@ const BATCH: [usize; 2] = [1 << 20, 1 << 17];
 /// With no more points than this, halved for each column, CUDA ends a search in milliseconds.
 /// It is then not waited for, so that the host can queue the next launches meanwhile.
 const BRIEF: usize = 1 << 26;
-/// The walks of a trial.
+/// The walks of a trial, and how many may be stopped for their length in a tree of projections.
 const TRIED: usize = 512;
+const MOST_STOPPED: usize = 2;
 
 #[derive(Clone)]
 pub struct KdTree<R: Runtime, F> {
@@ -47,7 +48,7 @@ pub struct KdTree<R: Runtime, F> {
     shape: TreeShape,
     /// The points in the order of the leaves, and then any new queries.
     pub points: UniquePoints<F>,
-    projection: Option<Projection<F>>,
+    pub is_projected: bool,
     /// The tree's own points walk in packets. New queries may lie far apart, and walk alone.
     in_packets: bool,
     every_point: Buffer<u32>,
@@ -63,18 +64,25 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     pub fn new(
         device: &Device<R>,
         points: &UniquePoints<F>,
-        projection: Option<Projection<F>>,
+        subspace: Option<&Subspace>,
         span: Span,
     ) -> Result<Self> {
-        let (points, coordinates) = in_order(device, points, projection.as_ref(), span)?;
+        let (columns, points, coordinates) = if let Some(subspace) = subspace {
+            let (projected, columns) =
+                (project(device, points, subspace)?, subspace.axes.len() + 1);
+            let (coordinates, order) = arrange(device, &projected, [points.len(), columns], span)?;
+            (columns, points.reordered(device, &order)?, coordinates)
+        } else {
+            let points = in_order(device, points, span)?;
+            (points.stride, points.clone(), points.coordinates)
+        };
         let shape = TreeShape::new(points.len());
-        let columns = projection.as_ref().map_or(points.stride, Projection::columns);
         assert_eq!(coordinates.len(), shape.leaves * LEAF * columns, "walks read whole leaves");
         let tree = Self {
             device: device.clone(),
             shape,
             points,
-            projection,
+            is_projected: subspace.is_some(),
             in_packets: device.has_planes,
             every_point: device.ascending(shape.points)?,
             coordinates,
@@ -106,20 +114,23 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
         first: usize,
         span: Span,
     ) -> Result<(Self, Buffer<u32>)> {
+        assert!(!self.is_projected, "new queries may be far from the subspace");
         let (device, old) = (&self.device, &self.points);
-        let (new, coordinates) = in_order(device, new, self.projection.as_ref(), span)?;
-        let coordinates = device.splice(&self.coordinates, first * self.columns, &coordinates)?;
-        let mut points = old.with_queries(device, first, &new)?;
-        points.coordinates = match self.projection {
-            Some(_) => device.splice(&old.coordinates, first * old.stride, &new.coordinates)?,
-            None => coordinates.clone(),
+        let new = in_order(device, new, span)?;
+        let coordinates = device.splice(&old.coordinates, first * old.stride, &new.coordinates)?;
+        let points = UniquePoints {
+            coordinates: coordinates.clone(),
+            ..old.with_queries(device, first, &new)?
         };
         Ok((Self { points, coordinates, in_packets: false, ..self.clone() }, new.rows))
     }
 
-    /// How many leaves a search for the nearest neighbour enters on average, if it stops at `most`.
-    pub fn leaves_entered(&self, most: u32) -> Result<f64> {
-        let device = &self.device;
+    /// Whether a search for the nearest neighbour enters fewer leaves than that, on average.
+    ///
+    /// A walk of projections that cannot prune measures whole rows, one after another. So nearly all
+    /// of those must be short.
+    pub fn enters_fewer(&self, leaves: usize) -> Result<bool> {
+        let (device, most) = (&self.device, leaves as u32 * if self.is_projected { 8 } else { 2 });
         let counts = device.empty::<u32>(TRIED.min(self.shape.points))?;
         trial::count_leaves::launch::<F, R>(
             &device.client,
@@ -130,7 +141,10 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             counts.arg(),
             device.alarm.arg(),
         );
-        Ok(device.read(&counts)?.into_iter().map(f64::from).sum::<f64>() / counts.len() as f64)
+        let counts = device.read(&counts)?;
+        let stopped = counts.iter().filter(|&&count| count >= most).count();
+        Ok(counts.iter().map(|&count| count as usize).sum::<usize>() < leaves * counts.len()
+            && (!self.is_projected || stopped <= MOST_STOPPED))
     }
 
     /// The tree's points, as queries.
@@ -151,7 +165,8 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             return launch(queries).and_then(|()| span.report(1.0));
         }
         let [most, least] = if is_cuda { CUDA_BATCH } else { BATCH };
-        let size = (most >> (columns.saturating_sub(3) / 2)).max(least);
+        let size = (most >> (columns.saturating_sub(3) / 2)).max(least)
+            / self.points.stride.div_ceil(4 * CHAIN);
         queries.in_batches(&self.device, size, span, launch)
     }
 
@@ -190,7 +205,7 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
             self.shape.arg(),
             self.points.coordinates.arg(),
             self.points.stride / 4,
-            self.projection.is_some(),
+            self.is_projected,
             self.columns,
             self.points.norm,
             in_packets,
@@ -339,20 +354,13 @@ impl<R: Runtime, F: Scalar> KdTree<R, F> {
     }
 }
 
-/// Some points in the order of a tree's leaves, and the coordinates that the tree has for them.
+/// Some points in the order of their tree's leaves.
 fn in_order<R: Runtime, F: Scalar>(
     device: &Device<R>,
     points: &UniquePoints<F>,
-    projection: Option<&Projection<F>>,
     span: Span,
-) -> Result<(UniquePoints<F>, Buffer<F>)> {
-    let Some(projection) = projection else {
-        let (coordinates, order) =
-            arrange(device, &points.coordinates, [points.len(), points.stride], span)?;
-        return Ok((points.reordered_as(device, &order, coordinates.clone())?, coordinates));
-    };
-    let projected = projection.project(device, &points.coordinates)?;
+) -> Result<UniquePoints<F>> {
     let (coordinates, order) =
-        arrange(device, &projected, [points.len(), projection.columns()], span)?;
-    Ok((points.reordered(device, &order)?, coordinates))
+        arrange(device, &points.coordinates, [points.len(), points.stride], span)?;
+    points.reordered_as(device, &order, coordinates)
 }

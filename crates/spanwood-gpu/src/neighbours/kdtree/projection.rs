@@ -3,60 +3,46 @@
 //! With `A` the axes of a [`Subspace`] and `x` a point's offset from its origin, they are `Ax` and the
 //! length of the residual `x - AᵀAx`. No eigenvalue `λ` of `AᵀA` is above 1, so neither is
 //! `λ + (1 - λ)²`, and the map lengthens no distance. A tree of these coordinates therefore gives lower
-//! bounds. The residual keeps them close for a point that is far from the subspace.
+//! bounds. They are close only while every residual is small, which the [`trial`](super::trial) checks.
 
 use cubecl::prelude::*;
 use spanwood_core::{Real, Result, Subspace};
 
 use crate::Scalar;
 use crate::device::{Buffer, CUBE, Device, check_loops, spread};
+use crate::points::UniquePoints;
 
 /// More than the root of what 65,536 squares can lose to underflow, three times over.
 const UNDERFLOW: f32 = 1e-16;
 
-#[derive(Clone)]
-pub struct Projection<F> {
-    /// The origin, and then each axis.
-    rows: Buffer<F>,
-    stride: usize,
-    axes: usize,
+/// Each point's coordinate along each axis, and then the length of its residual.
+pub fn project<R: Runtime, F: Scalar>(
+    device: &Device<R>,
+    points: &UniquePoints<F>,
+    Subspace { origin, axes }: &Subspace,
+) -> Result<Buffer<F>> {
+    // Rounding the axes then leaves no eigenvalue above 1.
+    let shrink = 1.0 - 4.0 * f64::from(f32::EPSILON);
+    let values = origin.iter().copied().chain(axes.iter().flatten().map(|value| value * shrink));
+    let rows = Buffer::small(&device.client, &Vec::from_iter(values.map(<F as Real>::from_f64)));
+    let projected = device.empty(points.len() * (axes.len() + 1))?;
+    project_points::launch::<F, R>(
+        &device.client,
+        spread(points.len()),
+        CUBE,
+        points.coordinates.arg(),
+        rows.arg(),
+        points.stride / 4,
+        projected.arg(),
+        device.alarm.arg(),
+        axes.len(),
+    );
+    Ok(projected)
 }
 
-impl<F: Scalar> Projection<F> {
-    pub fn new<R: Runtime>(device: &Device<R>, Subspace { origin, axes }: &Subspace) -> Self {
-        // Rounding them then leaves no eigenvalue above 1.
-        let shrink = 1.0 - 4.0 * f64::from(f32::EPSILON);
-        let values = origin.iter().copied().chain(axes.iter().flatten().map(|v| v * shrink));
-        let rows =
-            Buffer::small(&device.client, &Vec::from_iter(values.map(<F as Real>::from_f64)));
-        Self { rows, stride: origin.len(), axes: axes.len() }
-    }
-
-    /// The coordinates that a projected point has.
-    pub fn columns(&self) -> usize {
-        self.axes + 1
-    }
-
-    pub fn project<R: Runtime>(&self, device: &Device<R>, points: &Buffer<F>) -> Result<Buffer<F>> {
-        let count = points.len() / self.stride;
-        let projected = device.empty(count * self.columns())?;
-        project::launch::<F, R>(
-            &device.client,
-            spread(count),
-            CUBE,
-            points.arg(),
-            self.rows.arg(),
-            self.stride / 4,
-            projected.arg(),
-            device.alarm.arg(),
-            self.axes,
-        );
-        Ok(projected)
-    }
-}
-
+/// The `rows` are the origin, and then each axis.
 #[cube(launch)]
-fn project<F: Float>(
+fn project_points<F: Float>(
     points: &Array<Vector<F, Const<4>>>,
     rows: &Array<Vector<F, Const<4>>>,
     quads: usize,
@@ -108,7 +94,7 @@ fn total<F: Float>(quad: Vector<F, Const<4>>) -> F {
 #[derive(CubeType)]
 pub struct ErrorBound<F: Float> {
     relative: F,
-    absolute: F,
+    pub absolute: F,
 }
 
 /// That of a query whose projection has this squared length.

@@ -109,6 +109,24 @@ pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize) -> 
     sum
 }
 
+/// About the most that any point's squared distances can be above their lower bounds.
+#[cube]
+pub fn worst_error<F: Float>(nodes: &Nodes<F>) -> F {
+    let mut error = F::new(0.0);
+    if comptime!(nodes.is_projected) {
+        let root = comptime!(nodes.columns);
+        let mut squared_length = F::new(0.0);
+        #[unroll]
+        for column in 0..nodes.columns {
+            let ends = nodes.boxes[root + column];
+            squared_length += max(ends[0] * ends[0], ends[1] * ends[1]);
+        }
+        let residuals = nodes.boxes[root + nodes.columns - 1];
+        error = residuals[1] + error_bound::<F>(squared_length, nodes.row_quads).absolute;
+    }
+    error * error
+}
+
 /// Whether one of the [`candidates`] for a squared radius is within it.
 #[cube]
 pub fn is_in_reach<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize, radius: F) -> bool {

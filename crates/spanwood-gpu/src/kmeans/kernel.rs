@@ -13,13 +13,13 @@ use crate::pipe::PANEL;
 const MOST_STEPS: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Method {
+pub enum SweepKernel {
     Plain,
     Narrow,
     Wide,
 }
 
-impl Method {
+impl SweepKernel {
     /// That for rows with that many columns.
     pub fn new<R: Runtime>(device: &Device<R>, pitch: usize) -> Self {
         let (a_type, b_type, cd_type) = (f16::cube_type(), f16::cube_type(), f32::cube_type());
@@ -57,10 +57,10 @@ impl Method {
 
 /// Where four columns of a framed centre are kept.
 #[cube]
-pub fn slot(centre: usize, quad: usize, width: usize, #[comptime] method: Method) -> usize {
-    match method {
-        Method::Plain => stage::slot(centre, quad, width, 1usize),
-        Method::Narrow => stage::slot(centre, quad, width, width / STEP),
-        Method::Wide => wide::slot(centre, quad, width),
+pub fn slot(centre: usize, quad: usize, width: usize, #[comptime] kernel: SweepKernel) -> usize {
+    match kernel {
+        SweepKernel::Plain => stage::slot(centre, quad, width, 1usize),
+        SweepKernel::Narrow => stage::slot(centre, quad, width, width / STEP),
+        SweepKernel::Wide => wide::slot(centre, quad, width),
     }
 }
