@@ -19,6 +19,9 @@ use crate::simd::{InstructionSet, Isa, Kernel, PANEL, Scalar};
 const LEAF_BYTES: usize = 512 << 10;
 /// The most points in a leaf.
 pub const LEAF_POINTS: usize = 512;
+/// From this many columns on it may have twice as many, since a query is fetched and rounded anew for
+/// each leaf that it meets.
+const WIDE: usize = 256;
 
 pub struct Partition<T> {
     pub frame: Frame<T>,
@@ -53,7 +56,8 @@ impl<T: Scalar> Partition<T> {
         let (count, stride) = (points.len(), points.stride);
         reserve(count * 2 * size_of::<Projected>(), format_args!("an index of {count} rows"))?;
         let frame = Frame::new(&points.coordinates, stride);
-        let most = (LEAF_BYTES / (stride * value_bytes(norm))).clamp(2 * PANEL, LEAF_POINTS);
+        let most = if stride < WIDE { LEAF_POINTS } else { 2 * LEAF_POINTS };
+        let most = (LEAF_BYTES / (stride * value_bytes(norm))).clamp(2 * PANEL, most);
         let projection = match count > most {
             true => Projection::new(norm, &frame, points),
             false => Projection::none(norm, &frame),
