@@ -32,6 +32,11 @@ for columns, min_samples in (61, 5), (61, 30), (901, 5):
     model = spanwood.HDBSCAN(20, min_samples)
     found, expected = (model.set_params(device=name).fit_predict(X) for name in ("cuda", "cpu"))
     assert (found == expected).all()
+# A tree of projections.
+X = (clumps(1501, 3, "f8") @ clumps(3, 37, "f8")).astype("f4")
+model = spanwood.HDBSCAN(20, 10, algorithm="kd_tree")
+found, expected = (model.set_params(device=name).fit_predict(X) for name in ("cuda", "cpu"))
+assert (found == expected).all()
 # The tree at any size, with repeated rows; and enough of them for the sort to rank samples.
 for rows, min_samples in (17, 3), (1501, 70), (600_001, 10):
     X, settings = clumps(rows, 3, "f4").round(2), dict(min_samples=min_samples, algorithm="kd_tree")
@@ -64,8 +69,9 @@ for columns, dtype in (3, "f4"), (37, "f8"):
 
 # Seeded, then with enough centres for row blocks, and then for an index.
 KMEANS = """
-cases = (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4"), (531, 201, "f4"), (421, 5003, "f4")
-for columns, clusters, dtype in cases:
+narrow = (61, 21, "f4"), (5, 1101, "f8"), (127, 331, "f4")
+wide = (131, 21, "f4"), (131, 1101, "f4"), (531, 201, "f4"), (421, 8003, "f4")
+for columns, clusters, dtype in narrow + wide:
     X = clumps(max(2501, clusters + 998), columns, dtype)
     init = "k-means++" if clusters < 100 else "random"
     model = spanwood.KMeans(clusters, init=init, n_init=1, max_iter=6, tol=0, random_state=0)

@@ -46,9 +46,17 @@ def test_rows_of_very_different_sizes():
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_kmeans_with_centres_enough_for_an_index(shape):
-    assert_same_kmeans(split(shape, 20_001, 420)[0], "cuda", 5003, init="random", max_iter=4)
+    assert_same_kmeans(split(shape, 20_001, 420)[0], "cuda", 8003, init="random", max_iter=4)
 
 
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("columns", "clusters"), [(130, 1100), (384, 33), (450, 700)])
+def test_kmeans_of_wide_rows(shape, columns, clusters):
+    X = split(shape, 20_001, columns)[0]
+    assert_same_kmeans(X, "cuda", clusters, init="random", max_iter=7)
+
+
+@pytest.mark.parametrize("columns", [61, 200])
 @pytest.mark.parametrize("clusters", [100, 700])
-def test_kmeans_of_far_groups(clusters):
-    assert_same_kmeans(split(far_groups, 30_001, 61)[0], "cuda", clusters, max_iter=9)
+def test_kmeans_of_far_groups(clusters, columns):
+    assert_same_kmeans(split(far_groups, 30_001, columns)[0], "cuda", clusters, max_iter=9)

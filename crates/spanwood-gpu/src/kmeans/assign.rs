@@ -48,28 +48,24 @@ fn assign_members<R: Runtime, F: Scalar>(
     for from in (0..rows).step_by(most) {
         let batch = Batch { listed: &ambiguous, from, most };
         search.sweep(framed_rows, framed, batch, Purpose::Mark(&marks));
-        // SAFETY: listed rows are in the piece, places are checked against the queue's length, and
-        // padding is never marked.
-        unsafe {
-            verify::launch_unchecked::<F, R>(
-                client,
-                spread(most),
-                CUBE,
-                piece.arg(),
-                centres.values.arg(),
-                framed.order.arg(),
-                batch.arg(),
-                marks.arg(),
-                search.labels.arg(),
-                device.alarm.arg(),
-            );
-        }
+        verify::launch::<F, R>(
+            client,
+            spread(most),
+            CUBE,
+            piece.arg(),
+            centres.values.arg(),
+            framed.order.arg(),
+            batch.arg(),
+            marks.arg(),
+            search.labels.arg(),
+            device.alarm.arg(),
+        );
     }
     Ok(())
 }
 
 /// Gives each row of a queue the nearest of its marked centres, the first on ties.
-#[cube(launch_unchecked)]
+#[cube(launch)]
 fn verify<F: Float>(
     rows: &Rows<F>,
     centres: &Array<Vector<F, Const<4>>>,

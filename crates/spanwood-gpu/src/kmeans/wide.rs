@@ -61,7 +61,6 @@ pub fn sweep<F: Float>(
     let groups = without_lowest(mask, warp);
     let opening = min(word_at(pass, groups, 0), pass.words - 1) * WORD;
     let mut products = Products::new(rows, centres, fetched, VECTORS, opening, slabs, held);
-    let error = error_bound(frame, pass, first + own);
     let mut thresholds = SharedMemory::<f32>::new(comptime!(if marking { PANEL } else { 1 }));
     if marking {
         thresholds[unit] = threshold(frame, pass, first + own);
@@ -80,7 +79,7 @@ pub fn sweep<F: Float>(
         coming = word_at(pass, groups, turn + 1);
         let first_quad = (word * WORD + lane % 4 * LANE_POINTS) / 4;
         let (low, high) = (starts[first_quad], starts[first_quad + 1]);
-        products.multiply(rows, centres, min(coming, pass.words - 1) * WORD, true);
+        products.multiply(rows, centres, min(coming, pass.words - 1) * WORD, comptime!(!marking));
 
         let mut scores = Array::<f32>::new(ROWS * LANE_POINTS);
         #[unroll]
@@ -121,7 +120,7 @@ pub fn sweep<F: Float>(
 
     if comptime!(!marking) {
         let best_two = merge_warps(&kept);
-        let bounds = score_bounds(frame, error, best_two.best);
+        let bounds = score_bounds(frame, error_bound(frame, pass, first + own), best_two.best);
         if top + unit < live {
             label_or_defer(pass, first, own, &best_two, &bounds);
         }

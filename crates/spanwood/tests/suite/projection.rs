@@ -46,8 +46,8 @@ fn takes_a_tree(table: &Table) -> bool {
 
 #[test]
 fn these_tables_take_a_tree_unless_a_row_is_far_from_the_rest() {
-    for (columns, noise) in [(17, 0), (70, 1)] {
-        let mut table = turned(1, 800, columns, noise);
+    for (rows, columns, noise) in [(800, 17, 0), (800, 70, 1), (2500, 17, 0)] {
+        let mut table = turned(1, rows, columns, noise);
         assert!(takes_a_tree(&table), "{columns} columns");
         table.values[5] = 1e9;
         assert!(!takes_a_tree(&table), "{columns} columns");

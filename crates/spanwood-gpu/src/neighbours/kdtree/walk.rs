@@ -114,15 +114,18 @@ pub fn distance_to<F: Float>(walk: &Walk<F>, nodes: &Nodes<F>, point: usize) -> 
 pub fn worst_error<F: Float>(nodes: &Nodes<F>) -> F {
     let mut error = F::new(0.0);
     if comptime!(nodes.is_projected) {
-        let root = comptime!(nodes.columns);
         let mut squared_length = F::new(0.0);
+        let mut largest = F::new(0.0);
         #[unroll]
         for column in 0..nodes.columns {
-            let ends = nodes.boxes[root + column];
-            squared_length += max(ends[0] * ends[0], ends[1] * ends[1]);
+            // The root has no box, so these are its children's.
+            let (left, right) =
+                (nodes.boxes[2 * nodes.columns + column], nodes.boxes[3 * nodes.columns + column]);
+            largest = max(max(left[1], right[1]), -min(left[0], right[0]));
+            squared_length += largest * largest;
         }
-        let residuals = nodes.boxes[root + nodes.columns - 1];
-        error = residuals[1] + error_bound::<F>(squared_length, nodes.row_quads).absolute;
+        // The last column has the residuals.
+        error = largest + error_bound::<F>(squared_length, nodes.row_quads).absolute;
     }
     error * error
 }
