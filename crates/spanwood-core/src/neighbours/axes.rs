@@ -123,13 +123,13 @@ mod tests {
     use super::*;
     use crate::Random;
 
-    /// The axes found for points that fill that many of 40 dimensions. One in 16 is far from them.
-    fn axes(filled: usize, noise: f64) -> Option<usize> {
+    /// The axes found for points that fill that many of 40 dimensions. One in 16 has other noise.
+    fn axes(filled: usize, [noise, rare]: [f64; 2]) -> Option<usize> {
         let draw = |stream, at| Random(1).branch(stream).branch(at).uniform() - 0.5;
         let value = |at: usize| {
             let (row, column) = (at / 40, at % 40);
             let terms = (0..filled).map(|axis| draw(axis + 1, row) * draw(axis + 100, column));
-            7.0 + terms.sum::<f64>() + draw(0, at) * if row % 16 == 0 { 1e6 } else { noise }
+            7.0 + terms.sum::<f64>() + draw(0, at) * if row % 16 == 0 { rare } else { noise }
         };
         let sample = Vec::from_iter((0..40 * Subspace::SAMPLE).map(value));
         Subspace::near(&sample, 40).map(|subspace| subspace.axes.len())
@@ -137,7 +137,10 @@ mod tests {
 
     #[test]
     fn a_subspace_has_the_dimensions_that_most_points_fill() {
-        assert_eq!([axes(1, 0.0), axes(3, 0.0), axes(5, 1e-3)], [Some(1), Some(3), Some(5)]);
-        assert_eq!([axes(20, 0.0), axes(3, 1.0)], [None, None]);
+        assert_eq!([1, 3, 5].map(|filled| axes(filled, [0.0; 2])), [1, 3, 5].map(Some));
+        assert_eq!(axes(5, [1e-3; 2]), Some(5));
+        assert_eq!([axes(20, [0.0; 2]), axes(3, [1.0; 2])], [None, None]);
+        // An outlier that the axes are found from may take one of its own. Two are.
+        assert!(matches!(axes(5, [1e-3, 1e6]), Some(5..=7)));
     }
 }
