@@ -1,36 +1,68 @@
 //! The steps of a [`ForceLayout`], with a node in each lane of a vector.
 //!
-//! Links read positions at random, so those are kept a node after another. Negative samples read
-//! runs of nodes, so each step also copies them an axis after another.
+//! Links read positions at random, so those are kept a node after another, and two coordinates are
+//! read at once. Negative samples read runs of nodes, so each step also copies them an axis after
+//! another.
 
-use rayon::prelude::*;
-use spanwood_core::map::{DAMPING, ForceLayout, GRAVITY, Links, MAX_DIMENSIONS, SAMPLES};
+use spanwood_core::map::{DAMPING, ForceLayout, GRAVITY, Link, Links, MAX_DIMENSIONS, SAMPLES};
+use spanwood_core::parallel::*;
 use spanwood_core::{Result, Span, stop, table};
 
 use crate::InstructionSet;
-use crate::simd::{Isa, Kernel, Lanes, MAX_LANES, Vector};
+use crate::simd::{Isa, Kernel, Lanes, MAX_LANES, Vector, prefetch};
 
 /// Nodes handed to a thread at a time.
 const GRAIN: usize = 32 * MAX_LANES;
 
+/// Two coordinates of a position. The last has a 0 if the dimensions are odd.
+type Pair = [f32; 2];
+
+/// The link of one rank of each of [`MAX_LANES`] consecutive nodes.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct LinkLanes {
+    nodes: [u32; MAX_LANES],
+    weights: [f32; MAX_LANES],
+}
+
 pub fn lay_out(set: InstructionSet, layout: &ForceLayout, span: Span) -> Result<Vec<f32>> {
     let &ForceLayout { links, dimensions, start, repulsion, steps } = layout;
-    let [mut positions, mut next] = [(); 2].map(|()| table(start.len(), |at| start[at]));
+    let (stride, k) = (dimensions.next_multiple_of(2), links.k);
+    let [mut positions, mut next] = [(); 2].map(|()| resized_rows(start, dimensions, stride));
     let mut axes = vec![vec![0.0; links.nodes() + MAX_LANES]; dimensions];
+    let links = &transposed(links);
     for number in 0..steps {
         for (axis, values) in axes.iter_mut().enumerate() {
             copy_axis(&positions, axis, values);
         }
         let (rate, offsets) = (layout.rate(number), layout.offsets(number));
-        let step = &Step { links, positions: &positions, axes: &axes, offsets, repulsion, rate };
-        next.par_chunks_mut(GRAIN * dimensions).enumerate().for_each(|(chunk, moved)| {
+        let pairs = positions.as_chunks().0;
+        let step = &Step { links, k, pairs, axes: &axes, offsets, repulsion, rate };
+        next.par_chunks_mut(GRAIN * stride).enumerate().for_each(|(chunk, moved)| {
             stop::check();
             set.run(Move { step, first: chunk * GRAIN, moved });
         });
         std::mem::swap(&mut positions, &mut next);
         span.report((number + 1) as f32 / steps as f32)?;
     }
-    Ok(positions)
+    Ok(resized_rows(&positions, stride, dimensions))
+}
+
+/// A copy of some rows, which are cut or padded with zeros to another width.
+fn resized_rows(values: &[f32], from: usize, to: usize) -> Vec<f32> {
+    let value = |row: usize, axis| if axis < from { values[row * from + axis] } else { 0.0 };
+    table(values.len() / from * to, |at| value(at / to, at % to))
+}
+
+/// For each run of nodes, its links of each rank. Spare lanes have no weight.
+fn transposed(links: &Links) -> Vec<LinkLanes> {
+    table(links.nodes().div_ceil(MAX_LANES) * links.k, |at| {
+        let (first, rank) = (at / links.k * MAX_LANES, at % links.k);
+        let link = |lane: usize| links.table.get((first + lane) * links.k + rank).copied();
+        let links: [_; MAX_LANES] =
+            std::array::from_fn(|lane| link(lane).unwrap_or(Link { node: 0, weight: 0.0 }));
+        LinkLanes { nodes: links.map(|link| link.node), weights: links.map(|link| link.weight) }
+    })
 }
 
 /// Copies every node's coordinate, and then the first ones again, so that no run need wrap around.
@@ -42,8 +74,10 @@ fn copy_axis(positions: &[f32], axis: usize, values: &mut [f32]) {
 }
 
 struct Step<'a> {
-    links: &'a Links,
-    positions: &'a [f32],
+    links: &'a [LinkLanes],
+    k: usize,
+    /// The positions.
+    pairs: &'a [Pair],
     axes: &'a [Vec<f32>],
     offsets: [u32; SAMPLES],
     repulsion: f32,
@@ -74,22 +108,25 @@ impl Move<'_> {
     #[inline(always)]
     fn run_in<S: Isa, const MOST: usize>(self, isa: S, dimensions: usize) {
         type V<S> = Lanes<f32, S>;
-        let Step { links, positions, axes, offsets, repulsion, rate } = *self.step;
-        let (nodes, axes) = (links.nodes(), &axes[..dimensions]);
+        let Step { links, k, pairs, axes, offsets, repulsion, rate } = *self.step;
+        let (nodes, axes) = (axes[0].len() - MAX_LANES, &axes[..dimensions]);
+        let (lanes, width) = (V::<S>::LANES, dimensions.div_ceil(2));
         let (zero, one) = (V::splat(isa, 0.0), V::splat(isa, 1.0));
         let (repulsion, rate) = (V::splat(isa, repulsion), V::splat(isa, rate));
         let (gravity, damping) = (V::splat(isa, -GRAVITY), V::splat(isa, DAMPING));
-        // For each rank, the links' weights and their other ends' coordinates. All are gathered
-        // before any is used, since a vector that has just been written by lanes is slow to load.
-        let mut ends = vec![(zero, [zero; MOST]); links.k];
-        for (block, moved) in self.moved.chunks_mut(V::<S>::LANES * dimensions).enumerate() {
-            let first = self.first + block * V::<S>::LANES;
-            for lane in 0..V::<S>::LANES.min(nodes - first) {
-                for (link, (weight, end)) in links.of(first + lane).iter().zip(&mut ends) {
-                    let position = &positions[link.node as usize * dimensions..][..dimensions];
-                    weight.lanes_mut()[lane] = link.weight;
-                    for axis in 0..dimensions {
-                        end[axis].lanes_mut()[lane] = position[axis];
+        // For each rank and pair of axes, the links' other ends. All are gathered before any is used,
+        // since a vector that has just been written by lanes is slow to load.
+        let mut ends = vec![[[0.0; 2]; MAX_LANES]; k * width];
+        for (block, moved) in self.moved.chunks_mut(lanes * 2 * width).enumerate() {
+            let first = self.first + block * lanes;
+            let ((links, later), skipped) =
+                (links[first / MAX_LANES * k..].split_at(k), first % MAX_LANES);
+            for (links, ends) in links.iter().zip(ends.chunks_exact_mut(width)) {
+                for (pair, ends) in ends.iter_mut().enumerate() {
+                    for (lane, &node) in links.nodes[skipped..][..lanes].iter().enumerate() {
+                        // Even lanes fill one vector and odd lanes the next, for `exchange`.
+                        ends[lane % 2 * (lanes / 2) + lane / 2] =
+                            pairs[node as usize * width + pair];
                     }
                 }
             }
@@ -98,7 +135,12 @@ impl Move<'_> {
                 own[axis] = V::load(isa, &axes[axis][first..]);
             }
 
-            for offset in offsets {
+            for (sample, offset) in offsets.into_iter().enumerate() {
+                // The next nodes' links arrive during these divisions.
+                if let Some(later) = later.get(sample).filter(|_| sample < k) {
+                    prefetch(&later.nodes[..1]);
+                    prefetch(&later.weights[..1]);
+                }
                 let (later, mut sum) = (first + offset as usize, one);
                 let other = later.min(later.wrapping_sub(nodes));
                 for axis in 0..dimensions {
@@ -112,14 +154,18 @@ impl Move<'_> {
             }
 
             let (mut total, mut curvature) = (zero, zero);
-            for (weight, end) in &ends {
-                let mut sum = one;
+            for (links, ends) in links.iter().zip(ends.chunks_exact(width)) {
+                for (gaps, ends) in gaps.as_chunks_mut().0.iter_mut().zip(ends) {
+                    let ends = ends.as_flattened();
+                    *gaps = V::load(isa, ends).exchange(V::load(isa, &ends[lanes..]), 1);
+                }
+                let (weight, mut sum) = (V::load(isa, &links.weights[skipped..]), one);
                 for axis in 0..dimensions {
-                    gaps[axis] = end[axis] - own[axis];
+                    gaps[axis] = gaps[axis] - own[axis];
                     sum = gaps[axis].fused(gaps[axis], sum);
                 }
-                let factor = *weight / sum;
-                (total, curvature) = (total + *weight, curvature + factor);
+                let factor = weight / sum;
+                (total, curvature) = (total + weight, curvature + factor);
                 for axis in 0..dimensions {
                     pull[axis] = factor.fused(gaps[axis], pull[axis]);
                 }
@@ -130,7 +176,7 @@ impl Move<'_> {
             for axis in 0..dimensions {
                 let force = own[axis].fused(gravity, pull[axis] / total) - push[axis];
                 let next = force.fused(rate, own[axis]);
-                for (position, &value) in moved.chunks_exact_mut(dimensions).zip(next.lanes()) {
+                for (position, &value) in moved.chunks_exact_mut(2 * width).zip(next.lanes()) {
                     position[axis] = value;
                 }
             }
