@@ -12,10 +12,12 @@ pub const PANEL: usize = 32;
 /// This many times a row's byte, which is at most 255, fits in 16 bits.
 pub const HALF_SUM: u8 = 128;
 
-/// A word for each point of a panel.
+/// A value for each point of a panel. No vector of them spans two lines of the cache.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub struct PanelWords(pub [u32; PANEL]);
+pub struct PanelValues<T>(pub [T; PANEL]);
+
+pub type PanelWords = PanelValues<u32>;
 
 // SAFETY: it is an array of integers.
 unsafe impl Zeroable for PanelWords {}

@@ -24,8 +24,8 @@ use spanwood_core::{CHAIN, Frame, Norm, Real};
 
 use super::framing::{Floats, frame_point, framed_zeros, rounding_error};
 use crate::simd::{
-    ByteProducts, HALF_SUM, InstructionSet, Isa, PANEL, PanelWords, Scalar, TILE, TileWords,
-    Vector, prefetch,
+    ByteProducts, HALF_SUM, InstructionSet, Isa, PANEL, PanelValues, PanelWords, Scalar, TILE,
+    TileWords, Vector, prefetch,
 };
 
 /// The `η` of the bound. Rounding to 8 bits moves each end by about 1 / 128 of its length.
@@ -40,8 +40,8 @@ pub struct Panels<'a, T> {
     coder: Coder<'a, T>,
     words: Vec<PanelWords>,
     /// Each point's term and step. Spare lanes have an infinite term.
-    terms: Vec<f32>,
-    steps: Vec<f32>,
+    terms: Vec<PanelValues<f32>>,
+    steps: Vec<PanelValues<f32>>,
 }
 
 /// Up to [`TILE`] rows, and their bounds to each point of some [`Panels`].
@@ -75,11 +75,12 @@ impl<'a, T: Scalar> Panels<'a, T> {
         let (coder, lanes) = (Coder { bytes, norm, frame }, points.len().next_multiple_of(PANEL));
         let (mut framed, each) = (framed_zeros(frame), coder.panel_len());
         let mut words = vec![PanelWords::zeroed(); lanes / PANEL * each];
-        let (mut terms, mut steps) = (vec![f32::INFINITY; lanes], vec![0.0; lanes]);
+        let [mut terms, mut steps] =
+            [f32::INFINITY, 0.0].map(|spare| vec![PanelValues([spare; PANEL]); lanes / PANEL]);
         let mut own = vec![[[0; 4]; 1]; coder.groups()];
         for (at, &point) in points.iter().enumerate() {
             points.get(at + 8).into_iter().for_each(|&ahead| prefetch(values(ahead)));
-            (terms[at], steps[at]) = coder.encode(
+            (terms[at / PANEL].0[at % PANEL], steps[at / PANEL].0[at % PANEL]) = coder.encode(
                 isa,
                 values(point),
                 (bytes.has_short_sums, 0),
@@ -102,7 +103,7 @@ impl<'a, T: Scalar> Panels<'a, T> {
     /// The number of points, and of the spare lanes after them.
     #[inline(always)]
     pub fn lanes(&self) -> usize {
-        self.terms.len()
+        self.terms.len() * PANEL
     }
 
     /// Multiplies up to [`TILE`] rows with the points. `meanwhile` is called once for each panel.
@@ -144,8 +145,8 @@ impl<'a, T: Scalar> Panels<'a, T> {
             isa,
             term: Vector::splat(isa, tile.terms[row]),
             step: Vector::splat(isa, tile.steps[row]),
-            terms: self.terms.as_chunks().0,
-            steps: self.steps.as_chunks().0,
+            terms: &self.terms,
+            steps: &self.steps,
             products: &tile.products,
             row,
         }
@@ -157,8 +158,8 @@ pub struct RowBounds<'a, S: Isa> {
     isa: S,
     term: Floats<S>,
     step: Floats<S>,
-    terms: &'a [[f32; PANEL]],
-    steps: &'a [[f32; PANEL]],
+    terms: &'a [PanelValues<f32>],
+    steps: &'a [PanelValues<f32>],
     products: &'a [[PanelWords; TILE]],
     row: usize,
 }
@@ -169,8 +170,8 @@ impl<S: Isa> RowBounds<'_, S> {
     pub fn vector(&self, panel: usize, lane: usize) -> Floats<S> {
         let products: &[f32] = cast_slice(&self.products[panel][self.row].0);
         let pairs = Floats::<S>::load(self.isa, &products[lane..])
-            * Vector::load(self.isa, &self.steps[panel][lane..]);
-        let ends = self.term + Vector::load(self.isa, &self.terms[panel][lane..]);
+            * Vector::load(self.isa, &self.steps[panel].0[lane..]);
+        let ends = self.term + Vector::load(self.isa, &self.terms[panel].0[lane..]);
         pairs * self.step + ends
     }
 }

@@ -9,7 +9,9 @@ use super::partition::Leaf;
 use super::sweep::Sweep;
 use crate::distance::{distance_by, long_distance, with_norm};
 use crate::packet::Packet;
-use crate::simd::{Isa, Lanes, PANEL, Scalar, TILE, Vector, gather, prefetch, set_bits};
+use crate::simd::{
+    Isa, Lanes, PANEL, PanelValues, Scalar, TILE, Vector, gather, prefetch, set_bits,
+};
 
 /// With fewer rows than this, measuring every pair costs less than making the panels.
 const FILTERED: usize = 4;
@@ -32,10 +34,12 @@ pub struct LeafSearch<'a, T, S> {
     number: usize,
     points: &'a [u32],
     /// For each lane: its component as an id, and its threshold when that was last read.
-    components: Vec<[f32; PANEL]>,
-    thresholds: Vec<[f32; PANEL]>,
+    components: Vec<PanelValues<f32>>,
+    thresholds: Vec<PanelValues<f32>>,
     /// Each lane's least bound to the mutual rows, since that was last noted.
-    least: Vec<[f32; PANEL]>,
+    least: Vec<PanelValues<f32>>,
+    /// For each panel, the lanes whose bounds from the present row are within a threshold.
+    masks: Vec<u32>,
     /// The panels in which the present row has candidates.
     hits: Vec<Hit>,
 }
@@ -73,17 +77,18 @@ impl<'a, T: Scalar, S: Isa> LeafSearch<'a, T, S> {
     pub fn new(isa: S, sweep: &'a Sweep<'a, T>, number: usize) -> Self {
         let leaf = &sweep.search.partition.leaves[number];
         let panels = leaf.places.len().div_ceil(PANEL);
-        let mut components = vec![[f32::from_id(0); PANEL]; panels];
-        let mut thresholds = vec![[f32::NEG_INFINITY; PANEL]; panels];
+        let [mut components, mut thresholds, least] =
+            [f32::from_id(0), f32::NEG_INFINITY, f32::INFINITY]
+                .map(|value| vec![PanelValues([value; PANEL]); panels]);
         if !sweep.components.is_empty() {
             for (lane, place) in leaf.places.clone().enumerate() {
-                components.as_flattened_mut()[lane] = f32::from_id(sweep.components[place]);
-                thresholds.as_flattened_mut()[lane] = sweep.threshold(place);
+                components[lane / PANEL].0[lane % PANEL] = f32::from_id(sweep.components[place]);
+                thresholds[lane / PANEL].0[lane % PANEL] = sweep.threshold(place);
             }
         }
         let points = &sweep.search.partition.order[leaf.places.clone()];
-        let least = vec![[f32::INFINITY; PANEL]; panels];
-        Self { isa, sweep, leaf, number, points, components, thresholds, least, hits: Vec::new() }
+        let (masks, hits) = (vec![0; panels], Vec::new());
+        Self { isa, sweep, leaf, number, points, components, thresholds, least, masks, hits }
     }
 
     #[inline(always)]
@@ -132,7 +137,9 @@ impl<'a, T: Scalar, S: Isa> LeafSearch<'a, T, S> {
 
     #[inline(always)]
     fn note_lanes(&mut self, column: GroupColumn) {
-        for (place, least) in self.leaf.places.clone().zip(self.least.as_flattened_mut()) {
+        for (place, least) in
+            self.leaf.places.clone().zip(self.least.iter_mut().flat_map(|panel| &mut panel.0))
+        {
             column.note(place, std::mem::replace(least, f32::INFINITY));
         }
     }
@@ -147,33 +154,37 @@ impl<'a, T: Scalar, S: Isa> LeafSearch<'a, T, S> {
             Floats::<S>::splat(isa, self.sweep.threshold(visit.place as usize).smaller(f32::MAX));
         let far = Floats::<S>::splat(isa, f32::MAX);
         let (mut count, mut least) = (0, Floats::<S>::splat(isa, f32::INFINITY));
-        self.hits.clear();
-        for (panel, (thresholds, theirs)) in self.thresholds.iter().zip(&mut self.least).enumerate()
-        {
-            let (mut mask, mut all) = (0, [own; PANEL]);
-            for (lane, bound) in vectors::<S>().zip(&mut all) {
-                let mut either = own;
-                *bound = bounds.vector(panel, lane);
-                least = least.min(*bound);
+        // This loop makes no call, so its vectors stay in registers.
+        let panels = self.thresholds.iter().zip(&mut self.least).zip(&mut self.masks);
+        for (panel, ((thresholds, theirs), mask)) in panels.enumerate() {
+            let mut within = 0;
+            for lane in vectors::<S>() {
+                let (bound, mut either) = (bounds.vector(panel, lane), own);
+                least = least.min(bound);
                 if visit.is_mutual {
-                    either = own.max(Vector::load(isa, &thresholds[lane..])).min(far);
-                    let lower = bound.min(Vector::load(isa, &theirs[lane..]));
-                    theirs[lane..][..Floats::<S>::LANES].copy_from_slice(lower.lanes());
+                    either = own.max(Vector::load(isa, &thresholds.0[lane..])).min(far);
+                    let lower = bound.min(Vector::load(isa, &theirs.0[lane..]));
+                    theirs.0[lane..][..Floats::<S>::LANES].copy_from_slice(lower.lanes());
                 }
-                mask |= bound.at_most(either) << lane;
+                within |= bound.at_most(either) << lane;
             }
-            if mask != 0 {
-                let mut hit = Hit { bounds: [0.0; PANEL], panel, mask };
-                for (lane, &bound) in vectors::<S>().zip(&all) {
-                    let components = Floats::<S>::load(isa, &self.components[panel][lane..]);
-                    let kept =
-                        components.if_same(component, Vector::splat(isa, f32::INFINITY), bound);
-                    hit.bounds[lane..][..Floats::<S>::LANES].copy_from_slice(kept.lanes());
-                    hit.mask &= !(components.same(component) << lane);
-                }
-                count += hit.mask.count_ones() as usize;
-                self.hits.push(hit);
+            *mask = within;
+        }
+        self.hits.clear();
+        if self.masks.iter().fold(0, |any, mask| any | mask) == 0 {
+            return (0, least);
+        }
+        for (panel, &mask) in self.masks.iter().enumerate().filter(|(_, mask)| **mask != 0) {
+            let mut hit = Hit { bounds: [0.0; PANEL], panel, mask };
+            for lane in vectors::<S>() {
+                let components = Floats::<S>::load(isa, &self.components[panel].0[lane..]);
+                let infinity = Vector::splat(isa, f32::INFINITY);
+                let kept = components.if_same(component, infinity, bounds.vector(panel, lane));
+                hit.bounds[lane..][..Floats::<S>::LANES].copy_from_slice(kept.lanes());
+                hit.mask &= !(components.same(component) << lane);
             }
+            count += hit.mask.count_ones() as usize;
+            self.hits.push(hit);
         }
         (count, least)
     }
@@ -216,7 +227,7 @@ impl<'a, T: Scalar, S: Isa> LeafSearch<'a, T, S> {
                     let mut threshold = self.sweep.threshold(visit.place as usize);
                     if visit.is_mutual {
                         let theirs = self.sweep.threshold(self.leaf.places.start + lane);
-                        self.thresholds.as_flattened_mut()[lane] = theirs;
+                        self.thresholds[lane / PANEL].0[lane % PANEL] = theirs;
                         threshold = threshold.larger(theirs);
                     }
                     if bound <= threshold {
@@ -307,7 +318,7 @@ impl<'a, T: Scalar, S: Isa> LeafSearch<'a, T, S> {
 
     #[inline(always)]
     fn is_outside(&self, visit: Visit, lane: usize) -> bool {
-        self.components.as_flattened()[lane].to_id() != self.component(visit).to_id()
+        self.components[lane / PANEL].0[lane % PANEL].to_id() != self.component(visit).to_id()
     }
 
     #[inline(always)]
