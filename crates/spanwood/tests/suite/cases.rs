@@ -1,13 +1,14 @@
 //! Inputs on which other libraries have gone wrong.
 
 use spanwood::{
-    Clustering, Error, Hdbscan, INFINITE, MISSING, Metric, NOISE, Points, Search, Warning,
+    Clustering, Error, Hdbscan, INFINITE, KMeans, MISSING, Metric, NOISE, Points, Search, Warning,
 };
-use spanwood_core::{Distances, LEAF};
-use spanwood_cpu::Cpu;
+use spanwood_core::LEAF;
 
 use crate::data::{Random, Table, clumps, renumbered};
-use crate::engines::{assert_same, cpu, engines, gpu, open_gpu, solve, weights};
+use crate::engines::{
+    assert_same, backends, cpu, engines, engines_for, open_backends, solve, weights,
+};
 
 fn settings() -> Hdbscan {
     Hdbscan::new().min_cluster_size(15).min_samples(5)
@@ -193,15 +194,15 @@ fn the_spatial_tree_keeps_categories_apart() {
         table.values.extend([random.below(256), random.below(256)].map(|value| value as f64));
         table.values.extend((0..12).map(|flag| if flag == category { 256.0 } else { 0.0 }));
     }
-    for backend in [&Cpu::default() as &dyn Distances<f64>, &open_gpu()] {
+    for (backend, _) in open_backends() {
         let (tree, _) =
-            solve(backend, table.points(), Metric::Euclidean, 1, Search::KdTree).unwrap();
+            solve::<f64>(&*backend, table.points(), Metric::Euclidean, 1, Search::KdTree).unwrap();
         let flags = |row: u32| &table.values[14 * row as usize..][2..14];
         let mixed = |leaf: &&[u32]| leaf.iter().any(|&row| flags(row) != flags(leaf[0]));
         assert!(tree.rows.chunks(LEAF).filter(mixed).count() < 24);
     }
     let expected = cpu(Search::BruteForce).fit(&settings(), table.points());
-    for engine in [cpu(Search::KdTree), gpu(Search::KdTree)] {
+    for engine in engines_for(Search::KdTree) {
         assert_same(&engine.fit(&settings(), table.points()), &expected, engine);
     }
 }
@@ -237,7 +238,7 @@ fn cosine_ignores_length() {
             .for_each(|value| *value *= [3.0, 2f64.powi(900), 2f64.powi(-900)][row % 3]);
     }
     let settings = settings().metric(Metric::Cosine);
-    for engine in [cpu(Search::Auto), gpu(Search::Auto)] {
+    for engine in backends() {
         let expected = engine.fit(&settings, table.points());
         assert_eq!(expected.n_clusters(), 6);
         assert_same(&engine.fit(&settings, stretched.points()), &expected, engine);
@@ -275,8 +276,9 @@ fn fits_from_several_threads_do_not_disturb_each_other() {
 
 /// Such clumps use up their lists long before they meet, and then a GPU skips tiles by their gaps.
 #[test]
+#[cfg(feature = "gpu")]
 fn clumps_within_clumps_in_many_columns() {
-    let (engine, mut random) = (gpu(Search::BruteForce), Random(5));
+    let (engine, mut random) = (crate::engines::gpu(Search::BruteForce), Random(5));
     for (columns, alpha, outlier) in [(20, 1.0, 0.0), (70, 2.0, 1e9)] {
         let (rows, count) = (engine.size(60_000, 2000), engine.size(200, 16));
         let centres = clumps(columns as u64, count, columns, 4).on_grid(256.0);
@@ -287,6 +289,27 @@ fn clumps_within_clumps_in_many_columns() {
         for points in [table.points(), table.single().points()] {
             let expected = cpu(Search::BruteForce).fit(&settings, points);
             assert_same(&engine.fit(&settings, points), &expected, engine);
+        }
+    }
+}
+
+#[test]
+fn k_means_with_one_cluster_one_for_each_row_and_more_than_there_are_distinct_rows() {
+    for engine in backends() {
+        let fit = |clusters, table: &Table| {
+            KMeans::new(clusters).device(engine.device).fit(table.points()).unwrap()
+        };
+        for columns in [1, 3, 4096] {
+            let table = clumps(3, 12, columns, 3);
+            let mean = table.rows().map(|row| row[columns - 1]).sum::<f64>() / 12.0;
+            let one = fit(1, &table);
+            assert!(
+                (one.centres()[columns - 1] - mean).abs() < 1e-14 && one.device() == engine.device
+            );
+            assert_eq!(fit(12, &table).inertia(), 0.0);
+            let repeats = fit(5, &table.take((0..30).map(|row| row % 3)));
+            assert!(matches!(repeats.warnings(), [Warning::FewerClusters { found: 3, .. }]));
+            assert!(repeats.n_iter() < 10 && repeats.inertia() < 1e-20);
         }
     }
 }

@@ -6,7 +6,9 @@ use proptest::test_runner::TestRunner;
 use spanwood::{Dbscan, DbscanClustering, INFINITE, MISSING, Metric, NOISE, Points, Search};
 
 use crate::data::{Random, Table};
-use crate::engines::{Engine, cases, cpu, gpu};
+#[cfg(feature = "gpu")]
+use crate::engines::gpu;
+use crate::engines::{Engine, cases, cpu};
 
 /// Clumps of several widths among scattered rows. The values are whole numbers up to about `side`,
 /// so that distances are exact, and on a short side ties and repeats abound.
@@ -134,17 +136,20 @@ fn the_cpu_matches_reference() {
 }
 
 #[test]
+#[cfg(feature = "gpu")]
 fn gpu_tree_matches_reference() {
     matches_reference(gpu(Search::KdTree), 200, SHAPES);
 }
 
 #[test]
+#[cfg(feature = "gpu")]
 fn gpu_brute_force_matches_reference() {
     matches_reference(gpu(Search::BruteForce), 10, &SHAPES[..1]);
 }
 
 /// A software driver fails a walk that meets every row, so this also shows that none does.
 #[test]
+#[cfg(feature = "gpu")]
 fn many_rows_get_the_cpus_labels_at_any_radius() {
     let engine = gpu(Search::KdTree);
     let table = clumps(1, engine.size(3_000_000, 100_000), 3, 2000.0).map(|value| value as f32);

@@ -1,14 +1,20 @@
 //! The combinations of device and search under test.
 
 use std::ops::ControlFlow;
+#[cfg(feature = "gpu")]
 use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use spanwood::{Clustering, Device, Error, Hdbscan, Metric, Points, Search};
 use spanwood_core::{
-    CoreDistances, Distances, Observer, ReachabilityTree, Reader, Real, RowMap, Source,
+    Backend, CoreDistances, Distances, Observer, ReachabilityTree, Reader, Real, RowMap, Source,
 };
+use spanwood_cpu::{Cpu, InstructionSet};
+#[cfg(feature = "gpu")]
 use spanwood_gpu::{Api, Gpu};
+
+/// The name of the GPU among [`open_backends`].
+pub const GPU: &str = "the GPU";
 
 #[derive(Debug, Clone, Copy)]
 pub struct Engine {
@@ -41,8 +47,9 @@ pub fn cpu(search: Search) -> Engine {
     Engine { device: Device::Cpu, search, software: false }
 }
 
+#[cfg(feature = "gpu")]
 pub fn gpu(search: Search) -> Engine {
-    static GPU: LazyLock<(Device, bool)> = LazyLock::new(|| {
+    static FOUND: LazyLock<(Device, bool)> = LazyLock::new(|| {
         let name = std::env::var("SPANWOOD_TEST_DEVICE").unwrap_or("wgpu".to_owned());
         let device: Device = name.parse().unwrap();
         let statuses = spanwood::devices();
@@ -50,10 +57,11 @@ pub fn gpu(search: Search) -> Engine {
         let status = status.unwrap_or_else(|| panic!("{device} cannot run: {statuses:?}"));
         (device, status.description.contains("in software"))
     });
-    Engine { device: GPU.0, search, software: GPU.1 }
+    Engine { device: FOUND.0, search, software: FOUND.1 }
 }
 
 /// The backend of the GPU under test.
+#[cfg(feature = "gpu")]
 pub fn open_gpu() -> Gpu {
     match gpu(Search::Auto).device {
         Device::Cuda(number) => Gpu::open(Api::Cuda, number).unwrap(),
@@ -83,13 +91,31 @@ pub fn solve<T: Real>(
     ))
 }
 
-pub fn engines() -> [Engine; 4] {
-    [cpu(Search::KdTree), cpu(Search::BruteForce), gpu(Search::KdTree), gpu(Search::BruteForce)]
+/// One engine of each backend, the CPU first.
+pub fn engines_for(search: Search) -> Vec<Engine> {
+    vec![
+        cpu(search),
+        #[cfg(feature = "gpu")]
+        gpu(search),
+    ]
+}
+
+pub fn engines() -> Vec<Engine> {
+    [Search::KdTree, Search::BruteForce].map(engines_for).concat()
 }
 
 /// One engine of each backend, for jobs that have no choice of search.
-pub fn backends() -> [Engine; 2] {
-    [cpu(Search::Auto), gpu(Search::Auto)]
+pub fn backends() -> Vec<Engine> {
+    engines_for(Search::Auto)
+}
+
+/// The CPU's backend on each instruction set, and then the GPU's, with their names.
+pub fn open_backends() -> Vec<(Box<dyn Backend>, &'static str)> {
+    let cpu = |set: InstructionSet| (Box::new(Cpu(set)) as _, set.name());
+    let all = InstructionSet::all().into_iter().map(cpu);
+    #[cfg(feature = "gpu")]
+    let all = all.chain([(Box::new(open_gpu()) as _, GPU)]);
+    all.collect()
 }
 
 /// That many cases of a property, the same on every run.

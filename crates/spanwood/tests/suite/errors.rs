@@ -3,10 +3,10 @@
 use std::ops::ControlFlow;
 use std::sync::Mutex;
 
-use spanwood::{Device, Error, Hdbscan, Metric, Points, Progress, Search, Stage};
+use spanwood::{Device, Error, Hdbscan, KMeans, Metric, Points, Progress, Stage};
 
 use crate::data::clumps;
-use crate::engines::{assert_same, cpu, engines, gpu};
+use crate::engines::{backends, engines};
 
 const STAGES: [Stage; 5] = [
     Stage::Preparing,
@@ -77,7 +77,12 @@ fn a_missing_device_is_named() {
 }
 
 #[test]
+#[cfg(feature = "gpu")]
 fn a_driver_that_cuts_loops_short_gives_an_error_not_a_wrong_answer() {
+    use spanwood::Search;
+
+    use crate::engines::{assert_same, cpu, gpu};
+
     let (engine, table) = (gpu(Search::KdTree), clumps(8, 6000, 1, 1).on_grid(1e7));
     let settings = Hdbscan::new().min_samples(3000);
     match settings.clone().device(engine.device).search(engine.search).fit(table.points()) {
@@ -113,5 +118,20 @@ fn every_stage_is_reported_and_can_be_cancelled() {
         reports.dedup_by_key(|report| report.stage);
         let starts: Vec<_> = reports.iter().map(|report| (report.stage, report.fraction)).collect();
         assert_eq!(starts, STAGES.map(|stage| (stage, 0.0)));
+    }
+}
+
+#[test]
+fn every_stage_of_k_means_can_be_cancelled() {
+    let table = clumps(1, 500, 3, 9);
+    for engine in backends() {
+        for stage in [Stage::Preparing, Stage::Seeding, Stage::Iterating] {
+            let stop = |progress: Progress| match progress.stage == stage {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            };
+            let result = KMeans::new(9).device(engine.device).fit_with(table.points(), stop);
+            assert_eq!(result.unwrap_err(), Error::Cancelled);
+        }
     }
 }

@@ -4,15 +4,17 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use spanwood::{Device, Hdbscan, Metric, Search, Selection, Stage};
+#[cfg(feature = "gpu")]
+use spanwood::{Device, Hdbscan};
+use spanwood::{Metric, Search, Selection, Stage};
 use spanwood_core::{
-    Backend, CoreDistances, Distances, Embedding, Groups, Queries, Reader, Source, Span,
-    UniquePoints,
+    CoreDistances, Distances, Embedding, Groups, Queries, Reader, Source, Span, UniquePoints,
 };
-use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, clumps};
-use crate::engines::{gpu, open_gpu};
+#[cfg(feature = "gpu")]
+use crate::engines::gpu;
+use crate::engines::{GPU, backends, open_backends};
 use crate::reference::Settings;
 
 #[test]
@@ -28,9 +30,8 @@ fn searches_match_brute_force() {
         max_cluster_size: usize::MAX,
         allow_single_cluster: false,
     };
-    let mut backends: Vec<(Box<dyn Backend>, &str)> = vec![(Box::new(open_gpu()), "the GPU")];
-    backends
-        .extend(InstructionSet::all().into_iter().map(|set| (Box::new(Cpu(set)) as _, set.name())));
+    let is_software = backends().iter().any(|engine| engine.software);
+    let backends = open_backends();
     for metric in [Metric::Euclidean, Metric::Manhattan, Metric::Chebyshev] {
         for (columns, count, queries) in [(3, 4500, 530), (22, 500, 70)] {
             reference.metric = metric;
@@ -83,12 +84,12 @@ fn searches_match_brute_force() {
             let (norm, coordinates) = (metric.norm(), points.coordinates.clone());
             let groups =
                 Groups { coordinates, stride: points.stride, ends: vec![1, 20, 300], norm };
-            for (number, (backend, name)) in backends.iter().enumerate() {
+            for (backend, name) in &backends {
                 let backend: &dyn Distances<f32> = &**backend;
                 let found =
                     backend.index_groups(groups.clone()).unwrap().distances(&queries).unwrap();
                 // The squares from one far clump to another are rounded.
-                let slack = if number == 0 && gpu(Search::Auto).software { 1e-6 } else { 0.0 };
+                let slack = if *name == GPU && is_software { 1e-6 } else { 0.0 };
                 let close = |(a, b): (&f32, &f32)| (a - b).abs() <= slack * b;
                 assert!(
                     found.len() == least.len() && found.iter().zip(&least).all(close),
@@ -120,6 +121,7 @@ fn searches_match_brute_force() {
 }
 
 #[test]
+#[cfg(feature = "gpu")]
 fn a_gpu_predicts_what_the_cpu_does() {
     let cases = [
         (Metric::Euclidean, 2, Search::KdTree, 5, 1.0),

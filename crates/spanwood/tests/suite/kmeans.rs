@@ -2,13 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use spanwood::{Device, Error, Init, KMeans, Metric, Points, Search, Stage, Warning};
+use spanwood::{Device, Error, Init, KMeans, Metric, Points, Search};
 use spanwood_core::{Backend, Distances, Groups, Norm, Plan, Real, ScaledRows, Task, Weights};
 use spanwood_cpu::Cpu;
 use spanwood_gpu::Gpu;
 
 use crate::data::{Random, Table, clumps};
-use crate::engines::{backends, gpu, open_gpu};
+use crate::engines::{gpu, open_gpu};
 
 #[derive(Debug, PartialEq)]
 struct Found {
@@ -381,42 +381,6 @@ fn the_gpu_refuses_what_the_cpu_does() {
 }
 
 #[test]
-fn one_cluster_one_for_each_row_and_more_than_there_are_distinct_rows() {
-    for engine in backends() {
-        let fit = |clusters, table: &Table| {
-            KMeans::new(clusters).device(engine.device).fit(table.points()).unwrap()
-        };
-        for columns in [1, 3, 4096] {
-            let table = clumps(3, 12, columns, 3);
-            let mean = table.rows().map(|row| row[columns - 1]).sum::<f64>() / 12.0;
-            let one = fit(1, &table);
-            assert!(
-                (one.centres()[columns - 1] - mean).abs() < 1e-14 && one.device() == engine.device
-            );
-            assert_eq!(fit(12, &table).inertia(), 0.0);
-            let repeats = fit(5, &table.take((0..30).map(|row| row % 3)));
-            assert!(matches!(repeats.warnings(), [Warning::FewerClusters { found: 3, .. }]));
-            assert!(repeats.n_iter() < 10 && repeats.inertia() < 1e-20);
-        }
-    }
-}
-
-#[test]
-fn every_stage_can_be_cancelled() {
-    let table = clumps(1, 500, 3, 9);
-    for engine in backends() {
-        for stage in [Stage::Preparing, Stage::Seeding, Stage::Iterating] {
-            let stop = |progress: spanwood::Progress| match progress.stage == stage {
-                true => ControlFlow::Break(()),
-                false => ControlFlow::Continue(()),
-            };
-            let result = KMeans::new(9).device(engine.device).fit_with(table.points(), stop);
-            assert_eq!(result.unwrap_err(), Error::Cancelled);
-        }
-    }
-}
-
-#[test]
 #[ignore = "needs a real GPU and 16 GB of memory"]
 fn more_than_two_to_the_31_values() {
     // Each row starts one value after the last, so only the engine's copy is large.
@@ -424,8 +388,8 @@ fn more_than_two_to_the_31_values() {
     let values: Vec<f32> =
         (0..rows + columns).map(|at| (at / (rows / 4 + 1) * 100 + at % 7) as f32).collect();
     let points = Points::strided(&values, [rows, columns], [1, 1]).unwrap();
-    let [ours, theirs] = backends()
-        .map(|engine| KMeans::new(4).max_iter(2).device(engine.device).fit(points).unwrap());
+    let [ours, theirs] = [gpu(Search::Auto).device, Device::Cpu]
+        .map(|device| KMeans::new(4).max_iter(2).device(device).fit(points).unwrap());
     assert!(ours.labels() == theirs.labels() && ours.centres() == theirs.centres());
     let last = &ours.centres()[ours.labels()[rows - 1] as usize * columns..][..columns];
     assert!(last.iter().all(|value| (value - 303.0).abs() < 0.1), "{last:?}");

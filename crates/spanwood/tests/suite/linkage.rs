@@ -1,6 +1,6 @@
 //! Single linkage merges what the definition does, in one order on every device.
 
-use spanwood::{Merge, Points, SingleLinkage};
+use spanwood::{Device, Merge, Points, SingleLinkage};
 
 use crate::data::{Table, clumps};
 use crate::engines::backends;
@@ -26,9 +26,9 @@ fn rows_meet_at_their_minimax_distance() {
     for (columns, steps) in [(1, 1000.0), (2, 12.0), (3, 300.0), (20, 4.0)] {
         let table = clumps(4, 150, columns, 3).on_grid(steps);
         let expected = minimax(&table);
-        let [cpu, gpu] = backends()
-            .map(|engine| SingleLinkage::new().device(engine.device).fit(table.points()).unwrap());
-        assert_eq!(cpu.merges(), gpu.merges());
+        let fit = |device| SingleLinkage::new().device(device).fit(table.points()).unwrap();
+        let cpu = fit(Device::Cpu);
+        backends().iter().for_each(|engine| assert_eq!(fit(engine.device).merges(), cpu.merges()));
         assert!(cpu.merges().is_sorted_by_key(|merge| merge.distance));
 
         let mut clusters: Vec<Vec<usize>> = (0..150).map(|row| vec![row]).collect();

@@ -4,10 +4,10 @@ use proptest::prelude::*;
 use spanwood::{Device, Metric, Model, NeighborMap, Points, Stage, Topics};
 use spanwood_core::map::{DAMPING, ForceLayout, GRAVITY, Link, Links};
 use spanwood_core::{Backend, Span};
-use spanwood_cpu::{Cpu, InstructionSet};
+use spanwood_cpu::Cpu;
 
 use crate::data::Random;
-use crate::engines::{backends, cases, open_gpu};
+use crate::engines::{GPU, backends, cases, open_backends};
 
 /// The layout, a node at a time and in f64.
 fn plain(layout: &ForceLayout) -> Vec<f64> {
@@ -61,13 +61,14 @@ proptest! {
         let layout = &ForceLayout { links, dimensions, start, repulsion: 0.05, steps: 3 };
         let run = |backend: &dyn Backend| backend.lay_out(layout, Span::silent(Stage::Layout)).unwrap();
 
-        let (expected, on_cpu, on_gpu) = (plain(layout), run(&Cpu::default()), run(&open_gpu()));
-        for found in [&on_cpu, &on_gpu] {
+        let (expected, on_cpu) = (plain(layout), run(&Cpu::default()));
+        let gpu_may_differ = backends().iter().any(|engine| !gives_the_cpus_bits(engine.device));
+        for (backend, name) in open_backends() {
+            let found = run(&*backend);
             let errors = found.iter().zip(&expected).map(|(&a, b)| (f64::from(a) - b).abs());
             prop_assert!(found.len() == expected.len() && errors.clone().all(|error| error < 1e-4));
+            prop_assert!(found == on_cpu || name == GPU && gpu_may_differ, "{name}");
         }
-        prop_assert!(InstructionSet::all().into_iter().all(|set| run(&Cpu(set)) == on_cpu));
-        prop_assert!(on_gpu == on_cpu || !gives_the_cpus_bits(backends()[1].device));
     }
 }
 

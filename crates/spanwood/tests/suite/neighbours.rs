@@ -6,10 +6,9 @@ use spanwood::{Metric, Search, Stage};
 use spanwood_core::{
     Backend, Copies, DisjointSets, Distances, Queries, Reader, RowListing, Source, Span, Stored,
 };
-use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Table, clumps, renumbered};
-use crate::engines::open_gpu;
+use crate::engines::open_backends;
 
 type List = Vec<(f64, usize)>;
 
@@ -28,14 +27,16 @@ fn sorted(table: &Table, query: &[f64], metric: Metric) -> List {
     list
 }
 
+/// Each backend, and then a GPU that differs in whether it prepares the points itself.
 pub fn backends() -> Vec<(Box<dyn Backend>, &'static str)> {
-    let gpus = [(false, "the GPU"), (true, "the GPU alone")].map(|(trusts_f64, name)| {
-        let mut gpu = open_gpu();
-        gpu.trusts_f64 = trusts_f64;
-        (Box::new(gpu) as _, name)
-    });
-    let cpus = InstructionSet::all().into_iter().map(|set| (Box::new(Cpu(set)) as _, set.name()));
-    cpus.chain(gpus).collect()
+    let all = open_backends().into_iter();
+    #[cfg(feature = "gpu")]
+    let all = all.chain([{
+        let mut gpu = crate::engines::open_gpu();
+        gpu.trusts_f64 = !gpu.trusts_f64;
+        (Box::new(gpu) as _, "the GPU, with the other way to prepare points")
+    }]);
+    all.collect()
 }
 
 fn host<V>(stored: Stored<V>) -> Vec<V> {

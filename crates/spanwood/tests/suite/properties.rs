@@ -9,7 +9,9 @@ use spanwood_core::{Distances, Real};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use crate::data::{Random, Table, clumps};
-use crate::engines::{Engine, assert_same, cpu, engines, gpu, solve, weights};
+#[cfg(feature = "gpu")]
+use crate::engines::gpu;
+use crate::engines::{Engine, assert_same, backends, cpu, engines, engines_for, solve, weights};
 use crate::reference::Settings;
 
 #[derive(Debug, Clone)]
@@ -130,17 +132,19 @@ fn cpu_tree_matches_reference() {
 }
 
 #[test]
-fn cpu_tiles_match_reference() {
+fn cpu_brute_force_matches_reference() {
     matches_reference(cpu(Search::BruteForce), ANY_WIDTH);
 }
 
 #[test]
+#[cfg(feature = "gpu")]
 fn gpu_tree_matches_reference() {
     matches_reference(gpu(Search::KdTree), &[1, 2, 3, 16]);
 }
 
 #[test]
-fn gpu_tiles_match_reference() {
+#[cfg(feature = "gpu")]
+fn gpu_brute_force_matches_reference() {
     matches_reference(gpu(Search::BruteForce), ANY_WIDTH);
 }
 
@@ -151,8 +155,7 @@ fn the_widest_rows_match_reference() {
     (case.settings.min_samples, case.settings.metric) = (5, Metric::Euclidean);
     for single in [true, false] {
         case.settings.single = single;
-        check(cpu(Search::Auto), &case);
-        check(gpu(Search::Auto), &case);
+        backends().into_iter().for_each(|engine| check(engine, &case));
     }
 }
 
@@ -174,7 +177,7 @@ fn engines_agree_on_large_inputs() {
 /// Tight clumps far apart: within one, the filter's rounding is larger than the distances.
 #[test]
 fn the_filter_discards_nothing_that_it_cannot_resolve() {
-    for engine in [cpu(Search::BruteForce), gpu(Search::BruteForce)] {
+    for engine in engines_for(Search::BruteForce) {
         for shift in [1e2, 1e4, 1e6] {
             let mut table = clumps(3, engine.size(6000, 600), 3, 4).on_grid(64.0);
             for (row, values) in table.values.chunks_mut(3).enumerate() {

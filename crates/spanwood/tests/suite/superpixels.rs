@@ -5,15 +5,17 @@ mod reference;
 use std::ops::ControlFlow::{Break, Continue};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use spanwood::Error;
 use spanwood::superpixels::{Image, Linkage, Segmenter};
-use spanwood::{Error, Search};
 use spanwood_core::Backend;
 use spanwood_core::superpixels::{Scene, Settings};
 use spanwood_cpu::{Cpu, InstructionSet};
 
 use self::reference::Case;
 use crate::data::Random;
-use crate::engines::{backends, gpu, open_gpu};
+use crate::engines::backends;
+#[cfg(feature = "gpu")]
+use crate::engines::{gpu, open_gpu};
 
 const LINKAGES: [Linkage; 4] =
     [Linkage::Ward, Linkage::Centroid, Linkage::Minimum, Linkage::Maximum];
@@ -56,19 +58,19 @@ fn check(segmenter: Segmenter, case: &Case, random: &mut Random) -> Segmenter {
     let name = format!("{} by {segmenter:?}", image.format());
     let (merges, pixels) = (case.merges(), case.mask.iter().filter(|&&held| held).count());
     let fewest = pixels - merges.len();
-    let trees = backends().map(|engine| {
+    let trees = Vec::from_iter(backends().into_iter().map(|engine| {
         let mut segmenter = settings(Segmenter::new(), case).device(engine.device);
         let tree = segmenter.tree_with(&image, mask, |_| Continue(())).unwrap();
         assert_eq!((tree.counts(), tree.device()), (fewest..=pixels, engine.device), "{name}");
         tree
-    });
+    }));
     let drawn = (0..10).map(|scale| fewest + random.below((merges.len() >> scale) + 1));
     for (turn, count) in drawn.chain([pixels, fewest]).enumerate() {
         let expected = case.labels(&merges[..pixels - count]);
         for tree in &trees {
             assert!(tree.cut(count).unwrap() == expected, "{count} from {}: {name}", tree.device());
         }
-        segmenter = segmenter.device(backends()[usize::from(turn % 5 == 0)].device);
+        segmenter = segmenter.device(trees[usize::from(turn % 5 == 0) % trees.len()].device());
         let alone = segmenter.segment_with(&image, count, mask, |_| Continue(())).unwrap();
         assert!(alone.labels == expected, "{count} on {}: {name}", alone.device);
     }
@@ -115,8 +117,9 @@ fn every_instruction_set_gives_the_same_labels() {
 }
 
 #[test]
+#[cfg(feature = "gpu")]
 fn backends_agree_on_every_merge_and_its_cost() {
-    let (mut random, engine) = (Random(4), gpu(Search::Auto));
+    let (mut random, engine) = (Random(4), gpu(spanwood::Search::Auto));
     let size @ [width, height] = [engine.size(1901, 211), engine.size(1103, 97)];
     for (turn, linkage) in [LINKAGES; 2].concat().into_iter().enumerate() {
         let case = case(&mut random, size, [3, 1, 3, 6, 3][turn % 5], [0.0, 0.2][turn / 4]);
