@@ -33,13 +33,16 @@ def refuse_dates(name: str, values: Any) -> None:
 
 
 def stack_vectors(X: Any, first: int) -> Any:
-    """Return a single column of vectors as a table, and anything else as it is.
+    """Return a column of vectors, alone or in a frame, as a table, and anything else as it is.
 
     A missing vector becomes a row of NaN. Errors count the rows from `first`.
     """
-    if not hasattr(X, "__array__") or len(getattr(X, "shape", [0])) != 1:
+    column = X
+    if hasattr(X, "columns") and getattr(X, "shape", ())[1:] == (1,):
+        column = X.column(0) if hasattr(X, "column_names") else X[X.columns[0]]
+    if not hasattr(column, "__array__") or len(getattr(column, "shape", [0])) != 1:
         return X
-    cells = np.asarray(X)
+    cells = np.asarray(column)
     if cells.ndim != 1:
         return cells
     rows = list(map(np.asarray, cells)) if cells.dtype == object else []

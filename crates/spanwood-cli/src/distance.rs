@@ -1,10 +1,11 @@
 //! Distances in options, which between places may be lengths on the Earth.
 
+use std::f64::consts::PI;
 use std::str::FromStr;
 
 use spanwood::Metric;
 
-use crate::Result;
+use crate::{Result, terminal};
 
 /// The mean radius, in metres.
 pub const EARTH_RADIUS: f64 = 6_371_008.8;
@@ -43,10 +44,19 @@ impl Distance {
             .ok_or("it must be a number, 0 or more")
     }
 
-    /// Refuses a length for that `option`, unless the metric is between places.
+    /// Refuses a length for that `option`, unless the metric is between places. There it warns of
+    /// a number that seems to lack its unit.
     pub fn check(distance: Option<Self>, option: &str, metric: Metric) -> Result<()> {
         if metric != Metric::Haversine && distance.is_some_and(|distance| distance.is_length) {
             return Err(format!("{option} takes a unit only with --metric haversine").into());
+        }
+        if let (Metric::Haversine, Some(Self { value, is_length: false })) = (metric, distance)
+            && value > PI
+            && value.is_finite()
+        {
+            terminal::warn(&[format!(
+                "{option} {value} is in radians, and spans the globe; did you mean {value}km?"
+            )]);
         }
         Ok(())
     }

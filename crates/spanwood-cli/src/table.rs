@@ -3,6 +3,7 @@
 mod categories;
 mod checks;
 mod data;
+mod embeddings;
 mod gaps;
 mod places;
 mod preparation;
@@ -161,6 +162,8 @@ impl TableArgs {
             places::select(&mut table, !self.columns.is_empty())?;
             let are_degrees = places::are_degrees(&table)?;
             scale = scale.or(are_degrees.then_some(Scale::Radians));
+        } else if self.columns.is_empty() && scale.is_none() {
+            embeddings::select(&mut table);
         }
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);
         table.warnings.extend(doubts);

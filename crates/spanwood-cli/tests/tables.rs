@@ -228,3 +228,17 @@ fn a_plot_takes_the_users_own_coordinates() {
         "line 2, column \"who\": \"a\" is not",
     );
 }
+
+#[test]
+fn numbers_beside_an_embedding_count_only_if_they_are_asked_for() {
+    let row = |at: u32| {
+        let parts = (0..64).map(|part| f64::from(at / 3) * 0.1 + f64::from(at * part % 5) * 1e-3);
+        format!("{},\"{:?}\"\n", at % 2 * 9, Vec::from_iter(parts))
+    };
+    let folder = Folder::with("votes,vector\n".to_owned() + &String::from_iter((0..6).map(row)));
+    assert_eq!(folder.labels(&format!("in.csv {SMALL} --save m")), "0 0 0 1 1 1");
+    let (_, summary) = folder.run(&format!("in.csv {SMALL}"));
+    assert!(summary.contains("\"votes\" (beside an embedding"), "{summary}");
+    assert_eq!(folder.labels(&format!("in.csv {SMALL} --columns votes,vector")), "0 1 0 1 0 1");
+    assert_eq!(folder.then("predict").labels("m in.csv"), "0 0 0 1 1 1");
+}

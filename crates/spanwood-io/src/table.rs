@@ -144,10 +144,11 @@ impl Table {
             _ if !table.categorical.is_empty() => Ok(table),
             ([], [(column, reason), ..]) => Err(table.file.error(format!(
                 "no column holds numbers to cluster; column {column}, for one, is {reason}{}",
-                if table.skipped_categorical.is_empty() {
-                    ""
-                } else {
-                    "; --categorical '*' takes in categories"
+                match reason {
+                    _ if !table.skipped_categorical.is_empty() =>
+                        "; --categorical '*' takes in categories",
+                    Skip::Text => "; turn texts into embeddings first",
+                    _ => "",
                 }
             ))),
             ([], []) => Err(table.file.error("there are no columns to cluster")),

@@ -86,3 +86,15 @@ fn slips_name_their_cause() {
     folder.add("trips.csv", "from_lat,from_lon,to_lat,to_lon\n1,2,3,4\n");
     folder.assert_fails("trips.csv --metric haversine", "give latitude and longitude to --columns");
 }
+
+#[test]
+fn a_model_in_radians_takes_places_that_must_be_degrees() {
+    let folder = Folder::with("lat,lon\n0.5,2.5\n0.5,2.501\n0.501,2.5\n-1,0\n-1,0.001\n-1.001,0\n");
+    let options = "in.csv --metric haversine --min-cluster-size 3 --min-samples 1";
+    assert!(folder.run(&format!("{options} --dbscan-cut 100")).1.contains("did you mean 100km?"));
+    folder.run(&format!("{options} --save m"));
+    folder.add("new.csv", "lat,lon\n-57.3,0.01\n28.65,143.25\n");
+    let folder = folder.then("predict");
+    assert_eq!(folder.labels("m new.csv"), "1 0");
+    assert!(folder.run("m new.csv").1.contains("taken as degrees"));
+}

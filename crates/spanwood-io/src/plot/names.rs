@@ -48,7 +48,7 @@ impl Names {
     }
 
     /// Puts each name on its cluster's `places`, within `area`. The largest clusters
-    /// go first, and a name that would cover another is left out.
+    /// go first, and a name that would cover another wherever it went is left out.
     pub fn draw(&self, places: &[Vec<[f32; 2]>], area: Extent, shapes: &mut Vec<Shape>) {
         let is_named = |&at: &usize| !self.names[at].is_empty() && !places[at].is_empty();
         let mut clusters: Vec<usize> = (0..self.count()).filter(is_named).collect();
@@ -57,11 +57,13 @@ impl Names {
         for cluster in clusters {
             let name = &self.names[cluster];
             let size = [(width_of(name, TEXT_SIZE) + 18.0).round(), HEIGHT];
-            let extent = place(size, &places[cluster], area);
-            let covers = |other: &Extent| {
-                extent.iter().zip(other).all(|(a, b)| a[0] < b[1] + 4.0 && b[0] < a[1] + 4.0)
+            let is_free = |extent: &Extent| {
+                let covers = |other: &Extent| {
+                    extent.iter().zip(other).all(|(a, b)| a[0] < b[1] + 4.0 && b[0] < a[1] + 4.0)
+                };
+                taken.len() < MOST_DRAWN && !taken.iter().any(covers)
             };
-            if taken.len() < MOST_DRAWN && !taken.iter().any(covers) {
+            if let Some(extent) = choices(size, &places[cluster], area).into_iter().find(is_free) {
                 taken.push(extent);
                 let [x, y] = extent.map(|[start, _]| start);
                 shapes.push(Shape::Rect { at: [x, y], size, colour: colour_of(cluster as i32) });
@@ -73,9 +75,9 @@ impl Names {
     }
 }
 
-/// Where a box of that `size` goes within `area`. It is on the place nearest to the median, which for
-/// a ring is itself outside the cluster, or above or below the `places` if it would hide many.
-fn place(size: [f32; 2], places: &[[f32; 2]], area: Extent) -> Extent {
+/// Where a box of that `size` may go within `area`, the best first. It is on the place nearest to the
+/// median, which for a ring is itself outside the cluster, or above or below most of the `places`.
+fn choices(size: [f32; 2], places: &[[f32; 2]], area: Extent) -> Vec<Extent> {
     let around = |centre: [f32; 2]| {
         [0, 1].map(|axis| {
             let [low, high] = area[axis];
@@ -91,12 +93,12 @@ fn place(size: [f32; 2], places: &[[f32; 2]], area: Extent) -> Extent {
     let extent = around(middle);
     let is_hidden =
         |place: &&[f32; 2]| (0..2).all(|k| (extent[k][0]..extent[k][1]).contains(&place[k]));
-    if 3 * places.iter().filter(is_hidden).count() < places.len() {
-        return extent;
-    }
-    let [top, bottom] = [0.05, 0.95].map(|share| quantile(&mut along(1), share) as f32);
-    let has_room_above = top - 2.0 * HEIGHT > area[1][0];
-    around([middle[0], if has_room_above { top - HEIGHT } else { bottom + HEIGHT }])
+    let hides_few = 3 * places.iter().filter(is_hidden).count() < places.len();
+    // A few stray rows must not draw the name away.
+    let [top, bottom] = [0.15, 0.85].map(|share| quantile(&mut along(1), share) as f32);
+    let above = (top - 2.0 * HEIGHT > area[1][0]).then_some(top - HEIGHT);
+    let beside = above.into_iter().chain([bottom + HEIGHT]).map(|y| around([middle[0], y]));
+    hides_few.then_some(extent).into_iter().chain(beside).collect()
 }
 
 #[cfg(test)]
@@ -107,10 +109,11 @@ mod tests {
     fn a_name_is_on_a_wide_cluster_and_beside_a_small_one() {
         let heights = |ys: &[f32]| {
             let places = Vec::from_iter(ys.iter().map(|&y| [500.0, y]));
-            place([100.0, HEIGHT], &places, [[0.0, 1000.0]; 2])[1]
+            choices([100.0, HEIGHT], &places, [[0.0, 1000.0]; 2])[0][1]
         };
         assert_eq!(heights(&[100.0, 200.0, 300.0, 400.0, 500.0]), [287.0, 313.0]);
         assert_eq!(heights(&[300.0; 3]), [261.0, 287.0]);
+        assert_eq!(heights(&[[300.0; 9].as_slice(), &[60.0]].concat()), [261.0, 287.0]);
         assert_eq!(heights(&[10.0; 3]), [23.0, 49.0]);
     }
 }

@@ -116,6 +116,8 @@ pub enum Skip {
     RowNumbers,
     /// The metric takes only latitude and longitude.
     NotAPlace,
+    /// It stands beside an embedding, whose many small parts it would outweigh.
+    BesideEmbedding,
     /// All of its cells are missing.
     Empty,
 }
@@ -130,6 +132,7 @@ impl Display for Skip {
             Self::Index => "pandas' index",
             Self::RowNumbers => "row numbers",
             Self::NotAPlace => "not latitude or longitude",
+            Self::BesideEmbedding => "beside an embedding; --columns would take it in",
             Self::Empty => "empty",
         })
     }
