@@ -4,7 +4,6 @@ mod folder;
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use folder::{Folder, succeeded};
 
@@ -99,6 +98,7 @@ fn files_are_written_where_asked() {
     assert!(folder.file("p.PNG").starts_with("\u{fffd}PNG"));
 }
 
+#[cfg(unix)]
 #[test]
 fn standard_output_by_its_device_name_can_be_appended_to() {
     let folder = Folder::with(GROUPS);
@@ -196,7 +196,7 @@ fn the_example_holds_six_shapes() {
 
 #[test]
 fn the_cpu_is_always_listed_as_usable() {
-    let output = Command::new(env!("CARGO_BIN_EXE_spanwood")).arg("devices").output().unwrap();
+    let output = folder::spanwood().arg("devices").output().unwrap();
     let (list, _) = succeeded(output);
     assert!(list.lines().any(|line| line.starts_with("cpu      usable ")), "{list}");
 }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use crate::parallel::*;
 use crate::{Bits, Element, Error, Kind, Result};
 
 /// A stretch of a CUDA GPU's memory.
@@ -252,8 +253,7 @@ fn gather<W: Copy, V>(words: &[W], start: usize, step: isize, out: &mut [V], f: 
 pub const PIECE: usize = 8192;
 
 /// `0..count` in ranges of [`PIECE`], for the threads to share.
-pub fn pieces(count: usize) -> impl rayon::iter::IndexedParallelIterator<Item = Range<usize>> {
-    use rayon::prelude::*;
+pub fn pieces(count: usize) -> impl IndexedParallelIterator<Item = Range<usize>> {
     (0..count.div_ceil(PIECE)).into_par_iter().map(move |n| n * PIECE..count.min((n + 1) * PIECE))
 }
 

@@ -63,5 +63,5 @@ pub use runtime::lazy::Lazy;
 pub use runtime::memory::{Growth, reserve};
 pub use runtime::pages::{release, table, zeroed_table};
 pub use runtime::progress::{Counter, Observer, Progress, Span, Stage};
-pub use runtime::{stop, threads};
+pub use runtime::{parallel, stop, threads};
 pub use sum::{PLACES, Sum, Total};

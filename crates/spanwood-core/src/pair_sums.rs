@@ -61,7 +61,7 @@ impl Length {
         match self {
             Self::Squared => squared,
             Self::Root => squared.sqrt(),
-            Self::Arc(factor) => (factor * squared.sqrt()).min(1.0).asin(),
+            Self::Arc(factor) => libm::asin((factor * squared.sqrt()).min(1.0)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A set of numbers as bits, which knows each member's place among the others.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 
 use crate::GRAIN;
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::threads::lock;
 use spanwood_core::{Length, PairSums, Result, Span, Term};
 

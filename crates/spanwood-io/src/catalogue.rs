@@ -171,9 +171,9 @@ impl Catalogue {
         let files: Vec<_> = list.names.iter().zip(&list.series).map(find).collect();
         if files.iter().all(Result::is_err) {
             let (folder, first) = (folder.display(), &list.names[0]);
-            return Err(list
-                .file
-                .error(format!("none of its files, such as {first}, is in {folder}")));
+            return Err(list.file.error(format!(
+                "none of its files, such as {first}, is in {folder}; give the tiles' folder too"
+            )));
         }
         Self::in_order(folder, &list.file, files, threads)
     }

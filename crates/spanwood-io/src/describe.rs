@@ -4,7 +4,7 @@ mod words;
 
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Result, reserve};
 
 pub use self::words::Words;

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::path::{MAIN_SEPARATOR, Path};
 use std::str::{Chars, FromStr};
 
 /// A part of a name that says where a tile belongs.
@@ -199,4 +200,9 @@ impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.text)
     }
+}
+
+/// A path as patterns match it and position files hold it: with `/` between folders on every system.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }

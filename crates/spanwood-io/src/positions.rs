@@ -9,6 +9,7 @@ use std::path::Path;
 
 use crate::error::{Place, Result, quoted};
 use crate::input::Input;
+use crate::pattern::with_slashes;
 use crate::table::Source;
 use crate::table::text::cell::Cell;
 use crate::table::text::may_be_comment;
@@ -118,8 +119,7 @@ impl PositionFormat {
     pub fn write(self, out: &mut dyn Write, tiles: &[(&TileFile, [f64; 2])]) -> io::Result<()> {
         // Adding zero turns -0 into 0.
         let rounded = |value: f64| (value * 1e3).round() / 1e3 + 0.0;
-        let rows =
-            tiles.iter().map(|(tile, at)| (tile.name.display().to_string(), at.map(rounded)));
+        let rows = tiles.iter().map(|(tile, at)| (with_slashes(&tile.name), at.map(rounded)));
         let series = tiles
             .iter()
             .map(|(tile, _)| tile.series.map(|series| series.to_string()).unwrap_or_default());

@@ -119,7 +119,7 @@ fn find(names: &str, pattern: Option<&str>, places: Places) -> Result<String, St
     for well in found.wells {
         for plane in well.planes.map_err(|error| error.to_string())? {
             let name = |file: &Result<TileFile, String>| match file {
-                Ok(file) => file.name.display().to_string(),
+                Ok(file) => file.name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"),
                 Err(hole) => format!("({hole})"),
             };
             parts.push(plane.files.iter().map(name).collect::<Vec<_>>().join(" "));

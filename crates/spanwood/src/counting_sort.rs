@@ -1,6 +1,6 @@
 //! A stable counting sort on all the threads.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::stop;
 use spanwood_core::table;
 

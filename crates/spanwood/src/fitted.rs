@@ -1,6 +1,6 @@
 //! The points that a caller gives to a result: the fitted ones again, or new ones.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{ArrayAccess, Error, Metric, Points, Real, Result, reserve, stop};
 
 use crate::PointsBuf;

@@ -26,9 +26,10 @@ struct Products {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let files = args.images.iter().map(|path| Pictures::open(path));
+    let images = Vec::from_iter(args.images.iter().flat_map(|path| expand_wildcards(path)));
+    let files = images.iter().map(|path| Pictures::open(path));
     let files = files.collect::<Result<Vec<_>, _>>()?;
-    let products = claim(args, &files)?;
+    let products = claim(args, &images, &files)?;
     let mut run = Run::new(args)?;
     Bar::during("cutting", |bar| -> Result<()> {
         for mut file in files {
@@ -43,10 +44,24 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
+/// Windows' shells leave `*` and `?` to the program. A path that matches nothing stays as it is.
+fn expand_wildcards(path: &Path) -> Vec<PathBuf> {
+    #[cfg(windows)]
+    if let Some(pattern) = path.to_str().filter(|_| !path.exists()) {
+        let options = glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() };
+        let matches = glob::glob_with(&pattern.replace('[', "[[]"), options);
+        let files = Vec::from_iter(matches.into_iter().flatten().flatten());
+        if !files.is_empty() {
+            return files;
+        }
+    }
+    vec![path.to_owned()]
+}
+
 /// Checks every frame's outputs before any work is done.
-fn claim(args: &Args, files: &[Pictures]) -> Result<Vec<Products>> {
+fn claim(args: &Args, images: &[PathBuf], files: &[Pictures]) -> Result<Vec<Products>> {
     let frames: usize = files.iter().map(Pictures::frames).sum();
-    let mut outputs = Outputs::among(args.images.iter().chain(&args.mask).cloned());
+    let mut outputs = Outputs::among(images.iter().chain(&args.mask).cloned());
     let mut claim = |pattern: &Path, name: &OsString| -> Result<Output> {
         let text = pattern.to_string_lossy();
         if !text.contains(NAME) && frames > 1 {
@@ -58,7 +73,7 @@ fn claim(args: &Args, files: &[Pictures]) -> Result<Vec<Products>> {
         Ok(outputs.claim(&path)?)
     };
     let mut products = Vec::with_capacity(frames);
-    for (path, file) in args.images.iter().zip(files) {
+    for (path, file) in images.iter().zip(files) {
         for frame in 1..=file.frames() {
             let mut name = path.file_stem().unwrap_or_default().to_owned();
             if let frames @ 2.. = file.frames() {

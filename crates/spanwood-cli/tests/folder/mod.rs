@@ -8,6 +8,15 @@ use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
 
+/// The command. QEMU does not follow into a child process, so under it the command needs its own.
+pub fn spanwood() -> Command {
+    let emulator = std::env::var("SPANWOOD_TEST_EMULATOR").unwrap_or_default();
+    let mut words = emulator.split_whitespace().chain([env!("CARGO_BIN_EXE_spanwood")]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
+    command
+}
+
 /// A folder that holds `in.csv`, in which to run one of the commands.
 pub struct Folder(pub TempDir, &'static str);
 
@@ -29,7 +38,7 @@ impl Folder {
     }
 
     pub fn command(&self, args: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_spanwood"));
+        let mut command = spanwood();
         command.current_dir(&self.0).arg(self.1).args(args.split_whitespace());
         if !args.contains("--device") {
             command.args(["--device", "cpu"]);

@@ -3,8 +3,7 @@
 //! Integers add in any order, and a row that leaves a cluster takes away exactly what it brought.
 //! So a sum depends only on which rows are in it, and only the rows that move need be visited.
 
-use rayon::prelude::*;
-
+use crate::parallel::*;
 use crate::points::real::{exponent, factors};
 use crate::{Real, ScaledRows, Weights};
 

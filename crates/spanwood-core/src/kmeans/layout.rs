@@ -1,7 +1,6 @@
 //! How the caller's rows and centres map to those of a table, wherever that is held.
 
-use rayon::prelude::*;
-
+use crate::parallel::*;
 use crate::points::real::{magnitude, shifted};
 use crate::points::unique::underflows;
 use crate::{

@@ -34,7 +34,7 @@ pub fn random_rows(
         if 1.0 - uniform > 2.0 * last * weight {
             continue;
         }
-        first.push(((-uniform.ln() / weight).to_bits(), row as u32));
+        first.push(((-libm::log(uniform) / weight).to_bits(), row as u32));
         if first.len() > count {
             last = first.pop().map_or(last, |(arrival, _)| f64::from_bits(arrival));
         }

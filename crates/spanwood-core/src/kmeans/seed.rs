@@ -9,9 +9,8 @@
 
 use std::collections::BinaryHeap;
 
-use rayon::prelude::*;
-
 use super::random::{Random, random_rows};
+use crate::parallel::*;
 use crate::threads::in_pool;
 use crate::{Lloyd, Real, Result, Span, Task};
 

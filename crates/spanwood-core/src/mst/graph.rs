@@ -1,7 +1,6 @@
 //! Graphs given as lists, and what is asked of their values.
 
-use rayon::prelude::*;
-
+use crate::parallel::*;
 use crate::{Array, ArrayAccess, Bits, Error, Result, Stored, Total, pieces};
 
 /// The most nodes, and the most edges. Their numbers are 32 bits wide, and may be signed.

@@ -4,8 +4,7 @@
 //! ties going to the lower first row. For if a row is among the nearest then so is its point's first
 //! row, and so are the first rows of all the points before that one.
 
-use rayon::prelude::*;
-
+use crate::parallel::*;
 use crate::runtime::pages::zeroed_table;
 use crate::{NONE, Neighbour, NeighbourLists, Real, Result, Stored, Unit, reserve, stop};
 

@@ -90,7 +90,7 @@ impl Embedding for Metric {
         match (self, row) {
             (Self::Cosine, row) => normalise(row),
             (Self::Haversine, [x, y, z]) if x.is_finite() && y.is_finite() => {
-                let ((height, radius), (east, front)) = (x.sin_cos(), y.sin_cos());
+                let ((height, radius), (east, front)) = (libm::sincos(*x), libm::sincos(*y));
                 (*x, *y, *z) = (radius * front, radius * east, height);
             }
             _ => {}

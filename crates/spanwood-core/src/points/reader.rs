@@ -1,7 +1,6 @@
 //! Reading rows in the form that searches take.
 
-use rayon::prelude::*;
-
+use crate::parallel::*;
 use crate::runtime::stop;
 use crate::{
     ArrayAccess, Bits, CHAIN, Embedding, MAX_COLUMNS, Metric, Points, Real, Result, Survey, Unit,

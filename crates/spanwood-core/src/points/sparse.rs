@@ -5,10 +5,9 @@
 use std::cmp::Ordering;
 use std::hint::select_unpredictable;
 
-use rayon::prelude::*;
-
 use super::reader::GRAIN;
 use super::unique::mostly_underflow;
+use crate::parallel::*;
 use crate::{
     Array, ArrayAccess, Bits, Error, Kind, MAX_COLUMNS, Memory, NONE, Points, Reader, Real, Result,
     RowMap, SAMPLE, Source, Survey, Unit, reserve, stop,

@@ -5,10 +5,9 @@
 //! f64 may be missing or round otherwise. So does any backend if the rows have sample weights, which
 //! add to those of the points.
 
-use rayon::prelude::*;
-
 use super::reader::GRAIN;
 use super::real::magnitude;
+use crate::parallel::*;
 use crate::runtime::stop;
 use crate::{Error, Reader, Real, Result, RowMap, Source, Survey, reserve, stride};
 

@@ -37,7 +37,7 @@ impl Unit {
         let [first, second] = self.distance_factors();
         match self.metric {
             Metric::Euclidean => squared.sqrt() * first * second,
-            Metric::Haversine => 2.0 * (squared.sqrt() * first * second).min(1.0).asin(),
+            Metric::Haversine => 2.0 * libm::asin((squared.sqrt() * first * second).min(1.0)),
             _ => squared * first * second,
         }
     }
@@ -82,7 +82,7 @@ impl Unit {
         match self.metric {
             Metric::Euclidean => shifted(distance, self.exponent).powi(2),
             Metric::Cosine => shifted(distance, 2 * self.exponent + 1),
-            Metric::Haversine => shifted((distance / 2.0).sin(), self.exponent + 1).powi(2),
+            Metric::Haversine => shifted(libm::sin(distance / 2.0), self.exponent + 1).powi(2),
             _ => shifted(distance, self.exponent),
         }
     }

@@ -1,8 +1,7 @@
 //! Memory for lists that are large, and are read in no order.
 
-use rayon::prelude::*;
-
 use super::stop;
+use crate::parallel::*;
 
 /// Values handed to a thread at a time.
 const GRAIN: usize = 4096;

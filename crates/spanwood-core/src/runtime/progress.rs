@@ -153,7 +153,7 @@ impl Counter<'_> {
 mod tests {
     use std::sync::atomic::AtomicBool;
 
-    use rayon::prelude::*;
+    use crate::parallel::*;
 
     use super::*;
     use crate::runtime::threads;

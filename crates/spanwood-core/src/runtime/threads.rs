@@ -127,7 +127,7 @@ impl Pool {
 
 #[cfg(test)]
 mod tests {
-    use rayon::prelude::*;
+    use crate::parallel::*;
 
     use super::*;
 

@@ -63,10 +63,10 @@ impl Lab {
             let linear =
                 std::array::from_fn(|level| match level as f64 / f64::from(Stretch::TOP) {
                     value @ ..=0.04045 => word(value / 12.92),
-                    value => word(((value + 0.055) / 1.055).powf(2.4)),
+                    value => word(libm::pow((value + 0.055) / 1.055, 2.4)),
                 });
             let root = (0..=u16::MAX).map(|light| match f64::from(light) / 65_535.0 {
-                light if light > 216.0 / 24_389.0 => word(light.cbrt()),
+                light if light > 216.0 / 24_389.0 => word(libm::cbrt(light)),
                 light => word(light * 841.0 / 108.0 + 4.0 / 29.0),
             });
             Lab { linear, root: root.collect::<Vec<_>>().try_into().expect("one for each word") }

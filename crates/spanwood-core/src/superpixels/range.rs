@@ -1,8 +1,7 @@
 //! The range of an image's values, which hot and dead pixels do not set.
 
-use rayon::prelude::*;
-
 use super::{Scene, Stretch};
+use crate::parallel::*;
 use crate::runtime::stop;
 use crate::{Error, Result, Sample, with_samples};
 

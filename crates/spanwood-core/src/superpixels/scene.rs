@@ -93,7 +93,7 @@ impl<'a> Scene<'a> {
             None => Stretch::UNIT * Stretch::UNIT * channels as f64,
         };
         let pull = (compactness * compactness * squared_unit) as f32;
-        let tap = |distance: u32| 256.0 * (-0.5 * (f64::from(distance) / sigma).powi(2)).exp();
+        let tap = |distance: u32| 256.0 * libm::exp(-0.5 * (f64::from(distance) / sigma).powi(2));
         let further = (1..).map(|distance| tap(distance).round() as u32).take_while(|&tap| tap > 0);
         let taps = [256].into_iter().chain(further).collect();
         let cost = Cost { linkage, channels, pull };

@@ -3,7 +3,7 @@
 //! A row searches only the groups whose lower bound is at most its upper bound. The centres' drifts
 //! loosen the bounds, and the distances between centres tighten them, as in Elkan's k-means.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Norm, Result, Span};
 
 use super::LloydSteps;

@@ -3,7 +3,7 @@
 //! A row has `upper` ≥ d(row, its centre), and for each group `lower` ≤ d(row, any other centre of
 //! the group). It is *active* in a group, and must search it, if `lower` ≤ `upper`.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{NONE, Real, ScaledRows};
 
 use super::rounding::{add_up, sub_down};

@@ -16,7 +16,7 @@ mod search;
 mod seed;
 pub mod sparse;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Bits, Frame, Grid, Kind, Lloyd, NONE, Outcome, Result, ScaledRows, Span, Sum, farthest, stop,
 };

@@ -3,7 +3,7 @@
 //! A row's cost is its weight times its squared distance to the nearest centre so far. Costs are
 //! rounded down to multiples of 2⁻³² of the largest, so that their sums do not depend on the order.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Real, Result, ScaledRows, Span};
 
 use super::PIECE;

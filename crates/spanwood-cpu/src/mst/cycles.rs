@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Array, ArrayAccess, Cycles, Observer, PIECE, Result, Span, Stage, Stored, check_nodes,
     pointer_jumping, reserve,

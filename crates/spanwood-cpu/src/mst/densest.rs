@@ -7,7 +7,7 @@
 //! from it. A point whose list leaves a doubt scans the others in their order. That ends where the
 //! core distances pass the best edge so far, which in few dimensions is soon.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     NONE, NeighbourLists, Norm, Real, Result, Rounds, Span, UniquePoints, boruvka, by_rows, stop,
     table,

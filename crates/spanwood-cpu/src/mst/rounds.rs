@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     CoreDistances, Edge, Key, LISTED, MstIndex, NONE, Observer, ReachabilityTree, Real, Result,
     Rounds, Span, Stage, boruvka, by_rows, components_by_spanning_tree, reserve, stop, table,

@@ -1,6 +1,6 @@
 //! The distance from each query to the nearest point of each group: every pair, a query in each lane.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{GroupIndex, Groups, Result, stop};
 
 use crate::distance::{GROUP, group_distances};

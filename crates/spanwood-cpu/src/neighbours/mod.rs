@@ -10,7 +10,7 @@ pub mod kdtree;
 pub mod list;
 pub mod sparse;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     CheapestEdge, CoreDistances, Key, ListBatch, ListMemory, Radius, Real, Result, Span,
     lists_hold_cores,

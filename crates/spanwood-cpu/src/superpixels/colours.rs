@@ -1,6 +1,6 @@
 //! Each pixel's colour: stretched, converted and smoothed.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::superpixels::{Scene, Stretch};
 use spanwood_core::{Result, Sample, stop, with_samples};
 

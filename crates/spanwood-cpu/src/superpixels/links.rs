@@ -1,6 +1,6 @@
 //! The pairs of regions that touch.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::superpixels::{Linkage, Scene};
 
 use super::grid::runs;

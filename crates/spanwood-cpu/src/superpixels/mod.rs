@@ -12,7 +12,7 @@ mod tallies;
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::superpixels::{HEAD, Keep, Merge, Merged, Merges, Regions, Scene, Spare};
 use spanwood_core::{Observer, Result, reserve, stop};
 

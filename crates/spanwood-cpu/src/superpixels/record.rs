@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rayon::prelude::*;
 use spanwood_core::Result;
+use spanwood_core::parallel::*;
 use spanwood_core::superpixels::{Merge, Merges, Scene};
 
 use crate::GRAIN;

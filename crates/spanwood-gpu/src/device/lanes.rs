@@ -6,8 +6,8 @@
 
 use std::sync::Mutex;
 
-use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use spanwood_core::parallel::*;
 use spanwood_core::threads::lock;
 use spanwood_core::{Error, Result};
 

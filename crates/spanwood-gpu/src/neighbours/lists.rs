@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use cubecl::prelude::*;
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{ListBatch, ListMemory, NONE, Neighbour, Radius, Result, Span};
 
 use super::Queries;

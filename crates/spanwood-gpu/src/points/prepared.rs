@@ -1,7 +1,7 @@
 //! Points that the device has prepared, put in the order that the host would give them.
 
 use cubecl::prelude::*;
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     CellSearch, MstIndex, Prepared, PreparedPoints, Result, Search, Source, Span, Stage, stride,
     table,

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::bytes::{Captures, Regex};
+use regex_lite::{Captures, Regex};
 
 use super::entries::Entry;
 use super::tiles::Tile;
@@ -15,7 +15,7 @@ use crate::pattern::{Field, Fields};
 macro_rules! expression {
     ($name:ident = $($part:literal)+) => {
         static $name: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(concat!("(?-u)", $($part),+)).expect("the expression is well formed")
+            Regex::new(concat!($($part),+)).expect("the expression is well formed")
         });
     };
 }
@@ -34,7 +34,7 @@ expression!(REGION = r"^(?<well>.+)-Pos_?\d{3}_\d{3}$");
 
 /// Whether MetaXpress names so a folder with one depth or time of a plate.
 pub fn holds_planes(folder: &Path) -> bool {
-    folder.file_name().is_some_and(|name| IMAGE_XPRESS_FOLDER.is_match(name.as_encoded_bytes()))
+    folder.file_name().is_some_and(|name| IMAGE_XPRESS_FOLDER.is_match(&name.to_string_lossy()))
 }
 
 /// Fills in the fields of the entries, if most are named as one microscope names its files.
@@ -55,7 +55,7 @@ pub fn read_names(entries: &mut Vec<Entry>, doubts: &mut Vec<String>) {
 pub fn trim_channels(entries: &mut [Entry]) {
     for Entry { fields, .. } in entries {
         let label = fields.text(Field::Channel).to_owned();
-        if let Some(guid) = GUID.find(label.as_bytes()).filter(|guid| guid.start() > 0) {
+        if let Some(guid) = GUID.find(&label).filter(|guid| guid.start() > 0) {
             fields.set(Field::Channel, &label[..guid.start()]);
         }
     }
@@ -63,14 +63,12 @@ pub fn trim_channels(entries: &mut [Entry]) {
 
 fn image_xpress(entry: &Entry) -> Option<Fields> {
     let mut fields = Fields::default();
-    add(&mut fields, &IMAGE_XPRESS.captures(base_name(&entry.name).as_bytes())?);
+    add(&mut fields, &IMAGE_XPRESS.captures(base_name(&entry.name))?);
     if fields.number(Field::Site).is_none() {
         // Without a site, the name alone could be that of any numbered tile.
         entry.is_by(Writer::MetaMorph).then(|| fields.set(Field::Site, "1"))?;
     }
-    for folder in
-        entry.name.split('/').filter_map(|part| IMAGE_XPRESS_FOLDER.captures(part.as_bytes()))
-    {
+    for folder in entry.name.split('/').filter_map(|part| IMAGE_XPRESS_FOLDER.captures(part)) {
         add(&mut fields, &folder);
     }
     // An export puts the projections in this folder.
@@ -81,7 +79,7 @@ fn image_xpress(entry: &Entry) -> Option<Fields> {
 }
 
 fn micro_manager(entry: &Entry) -> Option<Fields> {
-    let name = Some(base_name(&entry.name)).filter(|name| name.starts_with("img_"))?.as_bytes();
+    let name = Some(base_name(&entry.name)).filter(|name| name.starts_with("img_"))?;
     let mut fields = Fields::default();
     add(&mut fields, &MICRO_MANAGER_2.captures(name).or_else(|| MICRO_MANAGER_1.captures(name))?);
     Some(fields)
@@ -93,7 +91,7 @@ fn add(fields: &mut Fields, captures: &Captures) {
         [("well", Well), ("site", Site), ("channel", Channel), ("z", Depth), ("t", Time)]
     {
         if let Some(text) = captures.name(group) {
-            fields.set(field, &String::from_utf8_lossy(text.as_bytes()));
+            fields.set(field, text.as_str());
         }
     }
 }
@@ -127,9 +125,7 @@ pub fn read_wells(tiles: &mut [Tile]) {
     if tiles.iter().any(|tile| !tile.fields.text(Field::Well).is_empty()) {
         return;
     }
-    let find = |expression: &Regex, text: &str| {
-        Some(String::from_utf8_lossy(&expression.captures(text.as_bytes())?["well"]).into_owned())
-    };
+    let find = |expression: &Regex, text: &str| Some(expression.captures(text)?["well"].to_owned());
     let well = |tile: &Tile| {
         let mut labels =
             tile.series.label.iter().chain([&tile.name]).flat_map(|label| label.split('/'));

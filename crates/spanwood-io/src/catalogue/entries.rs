@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{stop, threads};
 
 use super::{Search, base_name, conventions, left_out, natural};
 use crate::error::{Error, Result};
 use crate::image;
 use crate::image::contents::{Contents, ContentsReader, Writer};
-use crate::pattern::{Fields, Pattern};
+use crate::pattern::{Fields, Pattern, with_slashes};
 
 /// How many folders down images are looked for, if there are none nearer the top.
 const DEEPEST: usize = 3;
@@ -28,7 +28,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(path: PathBuf) -> Self {
-        let name = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let name = with_slashes(&path);
         Self { path, name, fields: Fields::default(), contents: Err(String::new()) }
     }
 

@@ -6,7 +6,7 @@
 //! document frequency, holds back words such as "the", so no language needs a stop list.
 
 use hashbrown::HashMap;
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Result, reserve, stop};
 use unicode_segmentation::UnicodeSegmentation;
 

@@ -3,7 +3,7 @@
 //! An id is its text: `7`, `07` and `7.0` are three nodes. Most files use plain small numbers,
 //! which stand for themselves while the file is read and need no look-up.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 
 use crate::table::cells::Cells;
 use crate::table::dictionary::Dictionary;

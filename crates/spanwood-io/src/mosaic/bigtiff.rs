@@ -6,7 +6,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, SeekFrom, Write};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Depth, Format, Image, Sample, threads, with_samples};
 use tiff::tags::Tag;
 use zlib_rs::{DeflateConfig, ReturnCode, Strategy};

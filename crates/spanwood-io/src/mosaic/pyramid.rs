@@ -5,7 +5,7 @@
 
 use std::io;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Depth, Format, Image, Sample, threads};
 
 use super::Render;

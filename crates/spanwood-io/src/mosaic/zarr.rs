@@ -5,16 +5,11 @@ mod ngff;
 use std::fs;
 use std::io;
 use std::path::{self, Path, PathBuf};
-use std::sync::Arc;
 
-use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
+use spanwood_core::parallel::*;
 use spanwood_core::{Depth, Format, Image, Sample, threads, with_samples};
 use tempfile::TempDir;
-use zarrs::array::codec::ZstdCodec;
-use zarrs::array::{Array, ArrayBuilder, ArrayBytes, ArrayMetadataOptions, FillValue, data_type};
-use zarrs::filesystem::FilesystemStore;
-use zarrs::group::GroupBuilder;
 
 pub use self::ngff::PlateLayout;
 use super::MosaicFile;
@@ -64,9 +59,9 @@ impl ZarrDraft {
     /// Writes the image of a plate's well. If that fails, nothing of the well is left.
     pub fn write_well(&self, plate: &PlateLayout, well: usize, mosaic: &MosaicFile) -> Result<()> {
         let (row, path) = plate.paths(well);
-        let written = self.image(&format!("/{path}/0"), mosaic).and_then(|()| {
-            self.group(&format!("/{row}"), None)?;
-            self.group(&format!("/{path}"), Some(ngff::well()))
+        let written = self.image(&format!("{path}/0/"), mosaic).and_then(|()| {
+            self.group(&row, None)?;
+            self.group(&path, Some(ngff::well()))
         });
         written.map_err(|cause| {
             // The cause is what the user needs to hear of, whether or not this succeeds.
@@ -85,7 +80,7 @@ impl ZarrDraft {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
         let attributes =
             plate.attributes(name.trim_end_matches(".zarr").trim_end_matches(".ome"), &wells);
-        self.group("/", Some(attributes)).map_err(|cause| unwritable(&self.place, cause))?;
+        self.group("", Some(attributes)).map_err(|cause| unwritable(&self.place, cause))?;
         self.keep()
     }
 
@@ -103,30 +98,36 @@ impl ZarrDraft {
         self.hidden.path().join("new")
     }
 
-    fn store(&self) -> io::Result<Arc<FilesystemStore>> {
-        FilesystemStore::new(self.root()).map(Arc::new).map_err(io::Error::other)
+    /// Makes the folder of a group or an array, with these fields in its metadata.
+    fn node(&self, path: &str, mut metadata: Value) -> io::Result<()> {
+        let folder = self.root().join(path);
+        metadata["zarr_format"] = 3.into();
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join("zarr.json"), serde_json::to_vec_pretty(&metadata)?)
     }
 
     fn group(&self, path: &str, ome: Option<Value>) -> io::Result<()> {
-        let attributes = ome.map(|ome| ("ome".to_owned(), ome)).into_iter().collect();
-        let group = GroupBuilder::new().attributes(attributes).build(self.store()?, path);
-        group.map_err(io::Error::other)?.store_metadata().map_err(io::Error::other)
+        let attributes = ome.map_or(json!({}), |ome| json!({ "ome": ome }));
+        self.node(path, json!({ "node_type": "group", "attributes": attributes }))
     }
 
+    /// `path` is empty, or ends in a slash.
     fn image(&self, path: &str, mosaic: &MosaicFile) -> io::Result<()> {
         let pyramid = Pyramid::new(mosaic.format, mosaic.threads)?;
         let samples = mosaic.format.channels;
         let mut ranges =
             vec![[f32::INFINITY, f32::NEG_INFINITY]; samples * mosaic.dimensions.channels.len()];
+        for (level, &format) in pyramid.levels.iter().enumerate() {
+            self.node(&format!("{path}{level}"), array_metadata(mosaic, format))?;
+        }
         for index @ [time, channel, depth] in mosaic.dimensions.indices() {
-            // A store remembers every key that it has seen, so each plane has its own.
-            let arrays = self.arrays(path, mosaic, &pyramid.levels, index == [0; 3])?;
             let mut store = |level: usize, at, block: &Image| {
-                if level + 1 == arrays.len() {
+                if level + 1 == pyramid.levels.len() {
                     let ranges = &mut ranges[channel * samples..][..samples];
                     with_samples!(block.samples(), values => widen(ranges, values));
                 }
-                let (array, plane) = (&arrays[level], [time, channel * samples, depth]);
+                let array = &self.root().join(format!("{path}{level}"));
+                let plane = [time, channel * samples, depth];
                 let side = chunk_size(pyramid.levels[level]);
                 let stored = threads::run(mosaic.threads, || {
                     Ok(
@@ -138,48 +139,33 @@ impl ZarrDraft {
             (mosaic.planes)(index, &mut |render| pyramid.write(render, &mut store))?;
         }
         let attributes = ngff::image(mosaic, pyramid.levels.len(), &ranges);
-        self.group(if path.is_empty() { "/" } else { path }, Some(attributes))
+        self.group(path, Some(attributes))
     }
+}
 
-    /// The array of each level, with the axes t, c, z, y and x. The samples of a pixel are
-    /// channels.
-    fn arrays(
-        &self,
-        path: &str,
-        mosaic: &MosaicFile,
-        levels: &[Format],
-        is_new: bool,
-    ) -> io::Result<Vec<Array<FilesystemStore>>> {
-        let (store, dimensions) = (self.store()?, mosaic.dimensions);
-        let array = |(level, &format): (usize, &Format)| {
-            let ([width, height], [across, down]) = (format.size, chunk_size(format));
-            let channels = format.channels * dimensions.channels.len();
-            let shape = [dimensions.times, channels, dimensions.depths, height, width];
-            let [shape, chunk] = [shape, [1, 1, 1, down, across]]
-                .map(|sides| sides.map(|side| side as u64).to_vec());
-            let kind = match format.depth {
-                Depth::U8 => data_type::uint8(),
-                Depth::U16 => data_type::uint16(),
-                Depth::F32 => data_type::float32(),
-            };
-            let array = ArrayBuilder::new(
-                shape,
-                chunk,
-                kind,
-                FillValue::new(vec![0; format.sample_bytes()]),
-            )
-            .bytes_to_bytes_codecs(vec![Arc::new(ZstdCodec::new(ZSTD_LEVEL, false))])
-            .dimension_names(Some(ngff::AXES))
-            .build(Arc::clone(&store), &format!("{path}/{level}"))
-            .map_err(io::Error::other)?;
-            if is_new {
-                let options = ArrayMetadataOptions::default().with_include_zarrs_metadata(false);
-                array.store_metadata_opt(&options).map_err(io::Error::other)?;
-            }
-            Ok(array)
-        };
-        levels.iter().enumerate().map(array).collect()
-    }
+/// The array of one level, with the axes t, c, z, y and x. The samples of a pixel are channels.
+fn array_metadata(mosaic: &MosaicFile, level: Format) -> Value {
+    let ([width, height], [across, down]) = (level.size, chunk_size(level));
+    let channels = level.channels * mosaic.dimensions.channels.len();
+    let data_type = match level.depth {
+        Depth::U8 => "uint8",
+        Depth::U16 => "uint16",
+        Depth::F32 => "float32",
+    };
+    let endian = if cfg!(target_endian = "little") { "little" } else { "big" };
+    json!({
+        "node_type": "array",
+        "shape": [mosaic.dimensions.times, channels, mosaic.dimensions.depths, height, width],
+        "dimension_names": ngff::AXES,
+        "data_type": data_type,
+        "fill_value": 0,
+        "chunk_grid": { "name": "regular", "configuration": { "chunk_shape": [1, 1, 1, down, across] } },
+        "chunk_key_encoding": { "name": "default", "configuration": { "separator": "/" } },
+        "codecs": [
+            { "name": "bytes", "configuration": { "endian": endian } },
+            { "name": "zstd", "configuration": { "level": ZSTD_LEVEL, "checksum": false } },
+        ],
+    })
 }
 
 fn folder(path: &Path) -> &Path {
@@ -196,7 +182,7 @@ fn chunk_size(level: Format) -> [usize; 2] {
 
 /// Stores the chunks of the block whose corner is `at`, for each sample of its pixels.
 fn store_block<T: Sample>(
-    array: &Array<FilesystemStore>,
+    array: &Path,
     [time, channel, depth]: [usize; 3],
     at: [usize; 2],
     side: [usize; 2],
@@ -212,9 +198,15 @@ fn store_block<T: Sample>(
             let row = row[x * side[0] * samples + sample..].iter().step_by(samples);
             out.iter_mut().zip(row).for_each(|(out, &value)| *out = value);
         }
-        let indices = [time, channel + sample, depth, at[1] / side[1] + y, at[0] / side[0] + x];
-        let bytes = ArrayBytes::from(bytemuck::cast_slice::<T, u8>(&chunk));
-        array.store_chunk(&indices.map(|index| index as u64), bytes).map_err(io::Error::other)
+        let bytes = bytemuck::cast_slice::<T, u8>(&chunk);
+        // A chunk that is absent holds the fill value.
+        if bytes.iter().all(|&byte| byte == 0) {
+            return Ok(());
+        }
+        let [column, row] = [at[0] / side[0] + x, at[1] / side[1] + y];
+        let folder = array.join(format!("c/{time}/{}/{depth}/{row}", channel + sample));
+        fs::create_dir_all(&folder)?;
+        fs::write(folder.join(column.to_string()), zstd::bulk::compress(bytes, ZSTD_LEVEL)?)
     })
 }
 

@@ -121,6 +121,8 @@ mod tests {
         draft.write_all(b"new").unwrap();
         assert!(linked(&draft, &path).is_err());
         keep(&draft, &path).unwrap();
+        // Windows may list a deleted file until it is closed.
+        drop(draft);
         assert_eq!(fs::read(path).unwrap(), b"new");
         assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
     }

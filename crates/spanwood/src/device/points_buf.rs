@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Array, ArrayAccess, CudaMemory, Element, Memory, Metric, Points, Reader, Real, Result,
     SparseRows, Unit, reserve, stop,

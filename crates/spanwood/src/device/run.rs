@@ -13,6 +13,8 @@ pub struct Ran<T> {
     pub warnings: Vec<Warning>,
 }
 
+type Job<'a> = &'a mut dyn FnMut(Device, &(dyn Backend + 'static), &[Array]) -> Result<()>;
+
 impl Device {
     /// Runs a job that would take about that long. It is given the arrays in memory that its backend
     /// can read.
@@ -80,14 +82,24 @@ impl Device {
         seconds: impl Into<Seconds>,
         job: impl Fn(Self, &(dyn Backend + 'static), &[Array]) -> Result<T>,
     ) -> Result<Ran<T>> {
+        let mut result = None;
+        let Ran { device, warnings, .. } =
+            self.attempt(arrays, seconds.into(), &mut |device, backend, arrays| {
+                job(device, backend, arrays).map(|found| result = Some(found))
+            })?;
+        Ok(Ran { result: result.expect("the job has run"), device, warnings })
+    }
+
+    /// The part of [`Self::run_on`] that is compiled once for all jobs.
+    fn attempt(self, arrays: &[Array], seconds: Seconds, job: Job) -> Result<Ran<()>> {
         let asked = self.or_environment()?;
         let first = match (asked, arrays.iter().find_map(Array::gpu)) {
             (Self::Auto | Self::Gpu, Some(gpu)) => Self::Cuda(gpu),
-            (Self::Auto, None) => choice::device_for(seconds.into()),
+            (Self::Auto, None) => choice::device_for(seconds),
             (Self::Gpu, None) => gpu::first_real()?,
             (named, _) => named,
         };
-        let on = |device: Self, warnings| {
+        let mut on = |device: Self, warnings| {
             let backend = match device {
                 Self::Cuda(number) => gpu::open_cuda(number).inspect(|_| choice::started())?,
                 Self::Wgpu(number) => gpu::open_wgpu(number)?,

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::f64::consts::{PI, TAU};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     ArrayAccess, Embedding, Metric, PairSums, Points, Reader, Result, Span, Stage, Term, dot, stop,
 };
@@ -57,7 +57,8 @@ impl Members {
             return self.mean(points, Metric::Euclidean);
         }
         let mean = self.mean(points, metric);
-        let (latitude, longitude) = (mean[2].atan2(mean[0].hypot(mean[1])), mean[1].atan2(mean[0]));
+        let (latitude, longitude) =
+            (libm::atan2(mean[2], libm::hypot(mean[0], mean[1])), libm::atan2(mean[1], mean[0]));
         // Longitudes that are given from 0 to 2π stay in that range. Rounding to f32 moves π up.
         let is_beyond_pi = |&row: &usize| {
             let mut angles = [0.0; 2];

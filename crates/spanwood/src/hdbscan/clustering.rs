@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Edge, Error, Lazy, Metric, NONE, Points, Result, Span, Stage, reserve};
 
 use super::centres::Members;

@@ -28,7 +28,7 @@ impl Distances {
         // An arc is a convex and rising function of its chord, so it is convex in the step too.
         let (distance, rate) = match (self.metric, (length * self.extent / 2.0).min(1.0)) {
             (Metric::Haversine, sine) => {
-                (2.0 * sine.asin() / self.extent, 1.0 / (1.0 - sine * sine).sqrt().max(1e-8))
+                (2.0 * libm::asin(sine) / self.extent, 1.0 / (1.0 - sine * sine).sqrt().max(1e-8))
             }
             _ => (length, 1.0),
         };

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{NONE, Result};
 
 use super::Clustering;

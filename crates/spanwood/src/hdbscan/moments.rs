@@ -5,7 +5,7 @@
 //! From `x` to `y`, `Z` is `(|x|², 1, -2x) · (1, |y|², y)`, so one matrix of second moments gives both
 //! means for any `x`.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{dot, stop, vectorised};
 
 /// The points that are added to the matrix at a time, and that are multiplied by it.

@@ -3,7 +3,7 @@
 //! Preparing many centres costs far more than searching them for one row. So they are read once,
 //! where they lie, and only those that rounding leaves in doubt are prepared.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Metric, Points, Reader, Real, vectorised};
 
 /// With more rows than this, reading the centres for each costs more than preparing them.

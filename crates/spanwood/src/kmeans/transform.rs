@@ -1,6 +1,6 @@
 //! The distance from every row to every centre.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Embedding, Groups, Observer, PIECE, Reader, Result, ScaledRows, Span, Stage, Task, reserve,
 };

@@ -1,6 +1,6 @@
 //! The result of a fit of a map.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Metric, Observer, Points, Result, Span, Stage, reserve, zeroed_table};
 
 use super::NeighborMap;

@@ -4,8 +4,8 @@
 //! of Borůvka. It keeps its `k` heaviest links, so every graph has one form. Weights are whole
 //! numbers, so their sums do not depend on the order.
 
-use rayon::prelude::*;
 use spanwood_core::map::{Link, Links};
+use spanwood_core::parallel::*;
 use spanwood_core::{DisjointSets, stop, zeroed_table};
 
 use crate::topics::{self, Level, LinkSums, NeighbourGraph, rank_weight};

@@ -1,7 +1,7 @@
 //! Laying out the graphs from the coarsest to the finest.
 
-use rayon::prelude::*;
 use spanwood_core::map::{ForceLayout, Links, SAMPLES};
+use spanwood_core::parallel::*;
 use spanwood_core::{Backend, Random, Result, Span};
 
 use super::graphs::{Coarsened, Graphs};

@@ -6,8 +6,8 @@
 
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
 use spanwood_core::map::MAX_DIMENSIONS;
+use spanwood_core::parallel::*;
 use spanwood_core::{Points, Progress, Reader, Result, reserve, stop};
 
 use super::FittedMap;

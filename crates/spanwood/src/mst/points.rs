@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, RefUnwindSafe, UnwindSafe};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Condensing, CoreDistances, DeviceHierarchy, Embedding, Error, Metric, Observer, Points,
     ReachabilityTree, Reader, Result, RowListing, RowMap, Search, Source, check_total_weight,

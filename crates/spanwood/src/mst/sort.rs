@@ -1,6 +1,6 @@
 //! Sorting edges by key, by the leading bits in which their reachabilities differ.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Edge, Key, Real, stop};
 
 use crate::counting_sort::counting_sort;

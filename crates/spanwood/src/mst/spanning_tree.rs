@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::table;
 use spanwood_core::{Edge, Key, NONE, ReachabilityTree, Real, Result, RowMap, Unit, reserve};
 

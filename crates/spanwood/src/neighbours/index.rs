@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fmt;
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     ArrayAccess, Backend, Copies, Distances, Error, Index, Lazy, Metric, NearestRows, Observer,
     Points, Progress, Queries, Reader, Result, RowListing, RowMap, RowsWithin, Source, Span, Stage,

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_PI_2, PI};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{ArrayAccess, Error, Points, Result, pieces};
 
 use crate::Warning;

@@ -1,6 +1,6 @@
 //! Flat-field correction: undoing the shading that makes a tile darker towards its edges.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Error, Format, Image, Result, Sample, Tiles, with_samples};
 
 use super::cache::Source;
@@ -90,11 +90,13 @@ impl FlatField {
             let mut shading = vec![0.0; width * height * channels];
             for channel in 0..channels {
                 let usual = |block: usize| {
-                    median(profiles.iter().map(|(_, blocks)| blocks[channel][block])).max(0.01).ln()
+                    libm::log(
+                        median(profiles.iter().map(|(_, blocks)| blocks[channel][block])).max(0.01),
+                    )
                 };
                 let surface = fit(std::array::from_fn(usual), format.size);
                 let values = shading[channel..].iter_mut().step_by(channels);
-                values.zip(surface).for_each(|(value, fitted)| *value = fitted.exp() as f32);
+                values.zip(surface).for_each(|(value, fitted)| *value = libm::exp(fitted) as f32);
             }
             Self::new(&Image::new(shading, width, height)?)
         })

@@ -119,7 +119,7 @@ pub fn sum(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
 }
 
 pub fn length([x, y]: [f64; 2]) -> f64 {
-    x.hypot(y)
+    libm::hypot(x, y)
 }
 
 /// The least x and the least y.

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Error, Format, Observer, Result, Span, Stage, Tiles, reserve};
 
 use super::Layout;

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Counter, Depth, Error, Format, Image, Observer, Progress, Result, Sample, Span, Stage, Tiles,
     named, reserve, stop,

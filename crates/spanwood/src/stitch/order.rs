@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Result, Span};
 
 use super::cache::{Cache, Source};
@@ -204,7 +204,7 @@ fn fits(
     };
     let distinct: BTreeMap<_, _> = lists.iter().flatten().rev().map(|p| (key(p), p)).collect();
     let (cache, counter) = (Cache::new(source.format, 16 * ANCHORS), span.counter(distinct.len()));
-    let fits = distinct.into_par_iter().map(|(key, pair)| {
+    let fits = Vec::from_iter(distinct).into_par_iter().map(|(key, pair)| {
         // A tile that cannot be read fails its well when the seams are measured.
         let [Ok(a), Ok(b)] = pair.tiles.map(|tile| cache.get(0, source, tile)) else {
             return Ok((key, 0.0));

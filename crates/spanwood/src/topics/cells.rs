@@ -8,7 +8,7 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     CellSearch, Index, NeighbourTable, PreparedPoints, Queries, Radius, Real, Result, Span,
     UniquePoints, pairs_in_cells, table,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     DisjointSets, Error, Metric, Result, Span, Stage, reserve, table, zeroed_table,
 };

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     CHAIN, PreparedPoints, Random, Real, Result, UniquePoints, reserve, stop, table,
 };

@@ -13,7 +13,7 @@
 use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{NONE, Result, Span, table, zeroed_table};
 
 use super::graph::LinkGraph;

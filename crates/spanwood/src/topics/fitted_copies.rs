@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{ArrayAccess, Points, Result, reserve, stop};
 
 use super::TopicClustering;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::threads::lock;
 use spanwood_core::{DisjointSets, NONE, stop, table, zeroed_table};
 

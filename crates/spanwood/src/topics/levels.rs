@@ -16,7 +16,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Counter, Result, Span, Stage, table};
 
 use super::dendrogram::{Dendrogram, Merge};
@@ -233,7 +233,7 @@ impl<'a> Levels<'a> {
         (number, chosen): (usize, Level),
         span: Span,
     ) -> Result<(Vec<Level>, usize)> {
-        let (finer, coarser) = rayon::join(
+        let (finer, coarser) = join(
             || self.finer_layers(number, &chosen, span),
             || self.coarser_layers(number, &chosen),
         );
@@ -312,7 +312,7 @@ impl<'a> Levels<'a> {
 /// The Kullback-Leibler divergence of the share of link weight inside clusters from its expectation,
 /// or 0 if the share is no greater.
 fn surprise(found: f64, expected: f64) -> f64 {
-    let term = |p: f64, q: f64| if p > 0.0 { p * (p / q).ln() } else { 0.0 };
+    let term = |p: f64, q: f64| if p > 0.0 { p * libm::log(p / q) } else { 0.0 };
     if found > expected { term(found, expected) + term(1.0 - found, 1.0 - expected) } else { 0.0 }
 }
 

@@ -5,7 +5,7 @@
 //! in their own order, so there is one result on any number of threads. A batch takes every so
 //! many nodes, so few neighbours share one.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Real, stop};
 
 use super::graph::LinkGraph;

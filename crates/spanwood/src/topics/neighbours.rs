@@ -1,6 +1,6 @@
 //! All that topics need of the rows' coordinates: each unique point's nearest others.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     DisjointSets, Distances, Error, NeighbourTable, Observer, Points, PreparedPoints, Reader,
     Result, RowListing, RowMap, Source, Span, Stage, reserve, stop, table, zeroed_table,

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Points, Progress, Reader, Result, reserve, stop};
 
 use super::fitted_copies::FittedCopies;

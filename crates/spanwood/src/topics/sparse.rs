@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Observer, Real, Result, Source, Span, SparsePoints, SparseRows, Stage};
 use spanwood_cpu::Cpu;
 

@@ -4,7 +4,7 @@
 //! error, in time that follows the row's values. The one distance is taken only where that leaves a
 //! doubt, since its time follows the centre's values, which are many more.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{CHAIN, SparseRow, SparseRows, stride};
 
 use crate::distance::sparse_distance;

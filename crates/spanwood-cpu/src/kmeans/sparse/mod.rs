@@ -5,7 +5,7 @@
 mod centres;
 mod seed;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Error, Layout, Lloyd, NONE, Outcome, Random, Reader, Result, Span, SparseRows, Task, Weights,
     farthest, reserve, seed_in_rounds, stop,

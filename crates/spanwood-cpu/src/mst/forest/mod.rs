@@ -4,7 +4,7 @@ mod order;
 
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     ArrayAccess, Bits, EdgeList, EdgeRounds, Forest, Observer, PIECE, Rank, Result, Rounds, Span,
     Stage, Stored, Sum, Total, check_nodes, check_weights, forest, pieces, reserve, stop,

@@ -1,6 +1,6 @@
 //! The order of a list's edges, packed so that one 64-bit word nearly always decides it.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Array, ArrayAccess, Bits, EdgeList, Rank, pieces};
 
 /// Packs each edge's rank in a u64: the leading 32 bits in which keys differ, above its position.

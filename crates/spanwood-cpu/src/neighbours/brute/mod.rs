@@ -17,7 +17,7 @@ mod task;
 
 use std::sync::Mutex;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::threads::lock;
 use spanwood_core::{
     CheapestEdge, CoreDistances, LISTED, ListBatch, ListMemory, Norm, Radius, Result, Span,

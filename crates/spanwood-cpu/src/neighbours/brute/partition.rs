@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Frame, Lazy, Norm, Result, UniquePoints, release, reserve, stop};
 
 use super::filter::value_bytes;
@@ -146,7 +146,7 @@ impl Node {
         }
         points.iter_mut().zip(keyed).for_each(|(point, keyed)| *point = keyed.1);
         let (low, high) = points.split_at_mut(middle);
-        let children = rayon::join(
+        let children = join(
             || Self::new(projected, low, first, most),
             || Self::new(projected, high, first + middle, most),
         );

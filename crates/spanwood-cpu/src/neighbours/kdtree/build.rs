@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{CHAIN, LEAF, Real, UniquePoints};
 
 use super::split::{self, bounds};

@@ -7,6 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use spanwood_core::parallel::join;
 use spanwood_core::{CHAIN, Counter, DisjointSets, LEAF, NONE, Norm, Result, Span, stop};
 
 use super::KdTreeSearch;
@@ -64,7 +65,7 @@ impl<T: Scalar> DualWalk<'_, T> {
         }
         let half = |child: usize| self.link_within(2 * node + child, counter);
         let (left, right) = match self.is_large(node) {
-            true => rayon::join(|| half(0), || half(1)),
+            true => join(|| half(0), || half(1)),
             false => (half(0), half(1)),
         };
         let leaves = left? + right?;
@@ -90,7 +91,7 @@ impl<T: Scalar> DualWalk<'_, T> {
             self.update(other);
         } else if self.is_large(larger) {
             stop::check();
-            rayon::join(|| self.link(2 * larger, other), || self.link(2 * larger + 1, other));
+            join(|| self.link(2 * larger, other), || self.link(2 * larger + 1, other));
         } else {
             self.link(2 * larger, other);
             self.link(2 * larger + 1, other);

@@ -13,7 +13,7 @@ mod query_edges;
 mod split;
 mod walk;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     CheapestEdge, CoreDistances, LISTED, ListBatch, ListMemory, Norm, Radius, Result, Span,
     UniquePoints, stop,

@@ -1,6 +1,6 @@
 //! Ordering points so that those below each node lie close together.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{LEAF, Real, stop};
 
 use crate::GRAIN;
@@ -139,7 +139,7 @@ fn split<T: Real, const D: usize>(
         || split(Place { offset: place.offset + cut, ..place }, rows.1, order.1, spare.1, words.1);
     if count > GRAIN {
         stop::check();
-        rayon::join(left, right);
+        join(left, right);
     } else {
         left();
         right();

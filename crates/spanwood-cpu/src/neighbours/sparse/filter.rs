@@ -8,7 +8,7 @@
 //! vector at a time. One that most points store is also centred on its median, or a column of years
 //! would swamp the others.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Real, Result, SAMPLE, SparseRow, SparseRows, reserve, stop};
 
 use crate::simd::InstructionSet;

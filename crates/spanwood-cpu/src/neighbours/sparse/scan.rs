@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Result, Span, SparseRow, SparseRows, reserve};
 
 use super::filter::{BLOCK, InvertedIndex};

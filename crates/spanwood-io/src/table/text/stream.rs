@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
 use memchr::memchr_iter;
-use rayon::prelude::*;
 use spanwood_core::Growth;
+use spanwood_core::parallel::*;
 
 use super::block::{Block, Syntax};
 use super::decode::Decoder;
@@ -135,7 +135,7 @@ impl Text {
                 _ => fresh.clear(),
             };
             let split_all = || whole.par_iter_mut().for_each(|block| block.split(dialect, &syntax));
-            rayon::join(visit_all, || rayon::join(read, split_all)).0?;
+            join(visit_all, || join(read, split_all)).0?;
             (fresh, whole, split) = (split, fresh, whole);
         }
         // A fault in reading lies below all that was read, so it is reported last.

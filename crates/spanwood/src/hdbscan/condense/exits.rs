@@ -1,6 +1,6 @@
 //! The cluster that each node falls out of.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{NONE, stop, table};
 
 use super::Exit;

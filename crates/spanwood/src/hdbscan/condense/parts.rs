@@ -5,7 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{NONE, Result, Span, table};
 
 use super::kruskal::{CLUSTER, KruskalPass, Node, Output, RankedEdge, root};

@@ -1,7 +1,7 @@
 //! Undoing the splits whose branches do not persist.
 
-use rayon::prelude::*;
 use spanwood_core::NONE;
+use spanwood_core::parallel::*;
 
 use super::CondensedTree;
 use crate::mst::spanning_tree::GRAIN;

@@ -1,6 +1,6 @@
 //! The clusters' sizes and stabilities, from their rows in any order.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Grids, NONE, Result, Tally, stop};
 
 use super::CondensedTree;

@@ -1,6 +1,6 @@
 //! New rows that are their own distances to the fitted ones.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Embedding, Key, Metric, NONE, Result, Span, keep_nearest, stop};
 
 use super::devices::SearchContext;

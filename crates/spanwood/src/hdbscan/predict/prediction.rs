@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Error, Metric, Progress, Result, Span, Stage, reserve, stop};
 
 use super::{DeviceSelector, Predictor, Queries, SearchContext, SparseDistances, non_finite};

@@ -1,6 +1,6 @@
 //! The fitted points at one scale and precision, and the indexes that have been made of them.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Backend, CheapestEdge, CoreDistances, Error, GroupIndex, Index, Key, NONE, Norm, Result,
     RowQueries, Search, Unit,

@@ -3,7 +3,7 @@
 //! The fit scaled its points nearly to overflow, so a row far beyond them needs a smaller scale.
 //! That follows from the row alone, so no row changes the answer for another.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::table;
 use spanwood_core::{
     CheapestEdge, Embedding, Key, Lazy, Metric, NONE, Points, Reader, Result, Source, Unit,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Error, Metric, Result, check_count, reserve};
 
 use crate::hdbscan::Clustering;

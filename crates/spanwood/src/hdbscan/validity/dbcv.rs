@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use spanwood_core::names::float;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Error, Metric, Observer, Points, Progress, Result, Span, Stage, reserve, stride,
 };

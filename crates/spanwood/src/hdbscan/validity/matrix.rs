@@ -1,6 +1,6 @@
 //! DBCV's measures of a matrix of distances, which read every pair.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Error, Key, Points, Result, Span};
 
 use super::measure::{ClusterTree, Measure, Node, core_distance};

@@ -1,6 +1,6 @@
 //! The spanning tree of a full matrix of distances.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     Embedding, Error, Key, Observer, Points, Result, Span, Stage, check_total_weight, keep_nearest,
 };

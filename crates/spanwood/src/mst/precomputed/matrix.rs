@@ -1,6 +1,6 @@
 //! A square matrix of distances, checked.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Array, ArrayAccess, Error, Points, Result, Span};
 
 /// The side of the squares in which the matrix is compared with its transpose.

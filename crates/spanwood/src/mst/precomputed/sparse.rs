@@ -1,6 +1,6 @@
 //! The spanning tree of some pairs' distances, by the spanning forest.
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{
     ArrayAccess, Bits, DisjointSets, Edge, EdgeList, Embedding, Error, Key, Observer, Result, Span,
     Stage, check_nodes, keep_nearest, reserve, stop,

@@ -90,7 +90,7 @@ impl<'a> Comparison<'a> {
             })
         });
         if heights.as_flattened().iter().all(|&height| height > 0.0) {
-            heights = heights.map(|line| line.map(f64::ln));
+            heights = heights.map(|line| line.map(libm::log));
         }
         let [[nw, north, ne], [west, centre, east], [sw, south, se]] = heights;
         let slope = [(south - north) / 2.0, (east - west) / 2.0];

@@ -97,7 +97,7 @@ impl<'a> Edges<'a> {
         let least = if is_whole { ROUNDING } else { f64::MIN_POSITIVE };
         let least = terms.iter().map(|term| 1e-7 * term[1]).fold(least, f64::max);
         let floor = quantile(terms.iter().map(|term| term[2]), 0.25).max(least);
-        let excess = |a: f64, b: f64| (((a + floor) / (b + floor)).ln() - NOISE).max(0.0);
+        let excess = |a: f64, b: f64| (libm::log((a + floor) / (b + floor)) - NOISE).max(0.0);
         let odds = |&[d, u, n]: &[f64; 3]| excess(u, d) - 2.0 * excess(d, n + LIGHTING * u);
         terms.iter().map(odds).sum()
     }

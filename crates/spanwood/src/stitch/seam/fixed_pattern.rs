@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
+use spanwood_core::parallel::*;
 use spanwood_core::{Image, Real, Result, reserve, stop};
 
 use super::band::{Filter, gather};
@@ -67,7 +67,7 @@ impl FixedPattern {
         for (one, other) in common.iter_mut().zip(&mut trace) {
             (*one, *other) = ((*one + *other) / 2.0, (*one - *other) / 2.0);
         }
-        let (marks, trace) = rayon::join(|| detail(&common, size), || detail(&trace, size));
+        let (marks, trace) = join(|| detail(&common, size), || detail(&trace, size));
         let kept = significant_blocks(&marks, &trace, size);
         if !kept.contains(&true) {
             return Ok(None);
@@ -204,7 +204,7 @@ fn significant_blocks(marks: &[f32], trace: &[f32], size: [usize; 2]) -> Vec<boo
         }
         energies
     };
-    let (marks, trace) = rayon::join(|| energies(marks), || energies(trace));
+    let (marks, trace) = join(|| energies(marks), || energies(trace));
     // One block is too small a sample of the trace, so nearly the most of any block stands for it.
     let usual = quantile(trace.iter().copied(), 0.99);
     let stands_out = |block: usize| marks[block] > SIGNIFICANT * usual.max(trace[block]);

@@ -265,7 +265,7 @@ pub fn working_bytes(size: [usize; 2]) -> usize {
 
 /// The correlation that is left once `luck` has been allowed for, on Fisher's scale.
 fn discounted(correlation: f64, luck: f64) -> f64 {
-    (correlation.clamp(-0.999, 0.999).atanh() - luck).tanh()
+    libm::tanh(libm::atanh(correlation.clamp(-0.999, 0.999)) - luck)
 }
 
 /// (x, y) as `[across, along]`, or back.
@@ -322,7 +322,7 @@ impl Matcher<'_> {
         // A regular pattern has few independent samples, but where it fits it does fit.
         let grain = surface.grain.clamp(1.0, ((2 * filter.radius + 1) as f64).powi(2));
         let shifts: usize = window.iter().map(|range| range.clone().count()).product();
-        let chance = (2.0 * (ODDS * (shifts as f64 / grain).max(1.0)).ln()).sqrt();
+        let chance = (2.0 * libm::log(ODDS * (shifts as f64 / grain).max(1.0))).sqrt();
         let luck = |comparison: &Comparison, shift: Shift| {
             let [lines, length] = comparison.size(shift).map(|side| side as f64);
             // However few the lines, they hold as many samples as one does.
