@@ -13,6 +13,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 WAYS = ["wheel", "sdist", "git", "cargo"]
+# The Python tests that need nothing of Linux, and no command that Cargo built.
+PORTABLE_TESTS = """
+after_the_fit against_sklearn brute_force compat dbscan errors estimator graphs inputs kmeans
+metrics models neighbors pickles place_tiles sparse stitch superpixels trees
+"""
 FIT = """
 import numpy as np, spanwood
 X = np.loadtxt("shapes.csv", delimiter=",", skiprows=1)
@@ -21,15 +26,17 @@ assert (labels == np.loadtxt("labels.csv", delimiter=",", skiprows=1, usecols=0)
 """
 
 
-def run(*command: str | Path, cwd: Path) -> None:
-    subprocess.run(command, cwd=cwd, check=True)
+def run(*command: str | Path, cwd: Path, **variables: str) -> None:
+    subprocess.run(command, cwd=cwd, check=True, env=os.environ | variables)
 
 
 def pip_install(folder: Path, requirement: str | Path) -> Path:
     """Make a Python environment in that folder, and return where its programs are."""
     venv.create(folder, with_pip=True)
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    run(programs / "pip", "install", "--quiet", "--no-compile", requirement, cwd=folder)
+    # A wheel must install with no compiler in reach.
+    path = str(programs) if str(requirement).endswith(".whl") else os.environ["PATH"]
+    run(programs / "pip", "install", "--quiet", "--no-compile", requirement, cwd=folder, PATH=path)
     return programs
 
 
@@ -45,9 +52,11 @@ def install(way: str, folder: Path) -> Path:
         return folder / "bin"
     if way == "git":
         return pip_install(folder / "env", f"git+{clone.as_uri()}")
-    tools = pip_install(folder / "tools", "build")
+    tools = pip_install(folder / "tools", "maturin")
     run(tools / "python", "scripts/licences.py", cwd=clone)
-    run(tools / "python", "-m", "build", f"--{way}", "--outdir", folder / "dist", cwd=clone)
+    # This tags a wheel for every system that can run it, as PyPI demands.
+    build = ["build", "--release", "--compatibility", "pypi"] if way == "wheel" else ["sdist"]
+    run(tools / "maturin", *build, "--out", folder / "dist", cwd=clone)
     [built] = (folder / "dist").iterdir()
     return pip_install(folder / "env", built)
 
@@ -64,18 +73,31 @@ def cluster(programs: Path, folder: Path, with_python: bool) -> None:
         run(programs / "python", "-I", "-c", FIT, cwd=folder)
 
 
+def test(programs: Path) -> None:
+    """Run the portable tests on the package that is installed there, on the CPU."""
+    pip = [programs / "python", "-m", "pip", "install", "--quiet"]
+    run(*pip, "pip>=25.1", cwd=ROOT)
+    run(*pip, "--group", "dev", cwd=ROOT)
+    files = [f"tests/test_{name}.py" for name in PORTABLE_TESTS.split()]
+    run(programs / "pytest", "-o", "pythonpath=", *files, cwd=ROOT, SPANWOOD_TEST_DEVICE="cpu")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     about = f"{', '.join(WAYS)}, or the file of a wheel or source distribution; all four by default"
     parser.add_argument("ways", nargs="*", default=WAYS, metavar="WAY", help=about)
-    ways = parser.parse_args().ways
+    parser.add_argument("--test", action="store_true", help="also run Python tests on each package")
+    args = parser.parse_args()
     os.environ.pop("PYTHONPATH", None)
     with tempfile.TemporaryDirectory() as scratch:
         target = os.environ.get("CARGO_TARGET_DIR") or Path(scratch, "target")
         os.environ["CARGO_TARGET_DIR"] = os.path.abspath(target)
-        for way in ways:
+        for way in args.ways:
             folder = Path(tempfile.mkdtemp(dir=scratch))
-            cluster(install(way, folder), folder, with_python=way != "cargo")
+            programs = install(way, folder)
+            cluster(programs, folder, with_python=way != "cargo")
+            if args.test and way != "cargo":
+                test(programs)
             print(f"{way}: installed, and it clusters", flush=True)
 
 

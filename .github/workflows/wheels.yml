@@ -1,4 +1,4 @@
-# Builds what a release uploads, and clusters with each wheel on its own platform. It publishes nothing.
+# Builds what a release uploads, and tests each wheel on its own platform. It publishes nothing.
 name: Wheels
 
 on:
@@ -34,6 +34,15 @@ jobs:
           manylinux: "2_28"
           rust-toolchain: "1.95"
       - run: python scripts/installs.py dist/*.whl
+      # These machines have no GPU.
+      - run: >-
+          cargo test --profile quick --no-default-features
+          --workspace --exclude spanwood-gpu --exclude spanwood-python
+      # The tests' own dependencies need a later version.
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python scripts/installs.py --test dist/*.whl
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.os }}
