@@ -26,7 +26,7 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 # For what the examples need and a test does not have: a release build, machines and a GPU.
 STAND_INS = {
-    "cargo run --release --": "spanwood",
+    "cargo run --release -p spanwood-cli --no-default-features --": "spanwood",
     '"tcp://head:8786"': "processes=False, dashboard_address=None",
     'device="cuda"': 'device="cpu"',
 }
@@ -82,6 +82,14 @@ def test_examples(page, inputs, tmp_path, monkeypatch):
                 command, shown = step.split("\n", 1)
                 printed = shell(command)
                 assert words(printed) == words(shown), printed
+
+
+def test_the_commands_in_the_readmes_table(inputs, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(inputs, tmp_path / "inputs"))
+    commands = re.findall(r"\| `(spanwood [^`]+)` \|$", PAGES[0].read_text(), re.MULTILINE)
+    assert len(commands) == 8
+    for command in commands:
+        assert "looks like an id" not in shell(command)
 
 
 def anchors(page):
