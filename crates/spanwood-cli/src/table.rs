@@ -33,7 +33,7 @@ pub struct TableArgs {
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
 
-    /// The columns to use [default: all but text and row numbers]
+    /// The columns to use [default: all but text, row numbers, and numbers beside an embedding]
     #[arg(long, value_name = "A,B", value_delimiter = ',', help_heading = COLUMNS)]
     columns: Vec<String>,
 

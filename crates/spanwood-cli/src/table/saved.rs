@@ -8,7 +8,7 @@ use spanwood::{CategoricalColumn, Columns, Metric, Model};
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
-use super::{Data, Originals, TableArgs, categories, places};
+use super::{Data, Originals, TableArgs, categories};
 use crate::Result;
 use crate::engine::Engine;
 use crate::plot::PlotArgs;
@@ -85,12 +85,6 @@ impl TableArgs {
                     "a category that was not fitted, in {}, counts as equally far from all that were",
                     counted(rows, "row")
                 )));
-            }
-            if are_angles && saved.scale.is_none() && places::are_degrees(&table)? {
-                table.array.change_rows(|place| place.iter_mut().for_each(|a| *a = a.to_radians()));
-                let text = "these places are too large for the radians that were fitted, \
-                            so they are taken as degrees";
-                table.warnings.push(table.file.remark(text));
             }
             let gaps = Gaps::find(&table, policy)?;
             Ok(Data::new(table, gaps, saved, are_angles, Originals::Dropped).by_a_model())

@@ -88,13 +88,9 @@ fn slips_name_their_cause() {
 }
 
 #[test]
-fn a_model_in_radians_takes_places_that_must_be_degrees() {
+fn a_radius_that_spans_the_globe_draws_a_warning() {
     let folder = Folder::with("lat,lon\n0.5,2.5\n0.5,2.501\n0.501,2.5\n-1,0\n-1,0.001\n-1.001,0\n");
     let options = "in.csv --metric haversine --min-cluster-size 3 --min-samples 1";
     assert!(folder.run(&format!("{options} --dbscan-cut 100")).1.contains("did you mean 100km?"));
-    folder.run(&format!("{options} --save m"));
-    folder.add("new.csv", "lat,lon\n-57.3,0.01\n28.65,143.25\n");
-    let folder = folder.then("predict");
-    assert_eq!(folder.labels("m new.csv"), "1 0");
-    assert!(folder.run("m new.csv").1.contains("taken as degrees"));
+    assert!(!folder.run(&format!("{options} --dbscan-cut 100km")).1.contains("did you mean"));
 }
