@@ -1,4 +1,4 @@
-"""Time what the command does around a job, beside the same steps in pandas, Polars and SciPy.
+"""Time what the command does around a job, beside the same steps in Polars and SciPy.
 
     cargo build --release
     python benches/command_line.py table narrow embeddings graph
@@ -77,16 +77,16 @@ def write_table(columns: int, path: Path) -> None:
         file.writelines(lines[row] for row in rng.integers(DISTINCT_ROWS, size=ROWS))
 
 
-def table_in_pandas(scales: bool, path: Path) -> float:
-    import pandas as pd
-    from sklearn.preprocessing import StandardScaler
+def table_in_polars(scales: bool, path: Path) -> float:
+    import polars as pl
 
-    result = pd.read_csv(path.with_name("out.csv"))
+    result = pl.read_csv(path.with_name("out.csv"), infer_schema_length=None)
     start = time.perf_counter()
-    frame = pd.read_csv(path)
+    frame = pl.read_csv(path)
     if scales:
-        StandardScaler().fit_transform(frame)
-    result.to_csv(path.with_name("peer.csv"), index=False)
+        frame = frame.select((pl.all() - pl.all().mean()) / pl.all().std())
+    frame.to_numpy(order="c")
+    result.write_csv(path.with_name("peer.csv"))
     return time.perf_counter() - start
 
 
@@ -107,7 +107,7 @@ def table(command: Path, folder: Path, repeat: int) -> bool:
         arrays = max(run.peak_bytes for run in runs) / (8 * ROWS * columns)
         print(f"  {name:12}{seconds:.2f} s; with the fit, the peak is {arrays:.2f} times the array")
         met &= seconds < TARGET_SECONDS and arrays <= TARGET_ARRAYS
-    print(f"  pandas      {apart(partial(table_in_pandas, True), path):.2f} s")
+    print(f"  Polars      {apart(partial(table_in_polars, True), path):.2f} s")
     return met
 
 
@@ -118,7 +118,7 @@ def narrow(command: Path, folder: Path, repeat: int) -> bool:
     seconds = median(run.seconds - run.job_seconds for run in runs)
     print(f"{ROWS} x {columns} CSV of {path.stat().st_size / 1e6:.0f} MB: read and write")
     print(f"  spanwood    {seconds:.2f} s")
-    print(f"  pandas      {apart(partial(table_in_pandas, False), path):.2f} s")
+    print(f"  Polars      {apart(partial(table_in_polars, False), path):.2f} s")
     return seconds < TARGET_NARROW_SECONDS
 
 

@@ -1,6 +1,6 @@
 """Time the search for the nearest rows of every row, beside its peers.
 
-    python benches/neighbors.py halos:1000000 embeddings:20000  # SciPy's k-d tree, and any faiss
+    python benches/neighbors.py halos:1000000 embeddings:20000  # any quitefastmst or faiss
     python benches/neighbors.py --file texts.npy
     python benches/neighbors.py halos:10000000 --gpu            # data and result on the GPU
 
@@ -18,7 +18,6 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-from scipy.spatial import cKDTree
 from scipy.spatial.distance import cdist
 
 import spanwood
@@ -32,8 +31,11 @@ def with_spanwood(data: Any, k: int, device: str) -> Any:
     return spanwood.NearestNeighbors(k, device=device).fit(data).kneighbors()[0]
 
 
-def with_scipy(points: Points, k: int) -> Any:
-    return cKDTree(points).query(points, k + 1, workers=-1)[0][:, 1:]
+def with_quitefastmst(points: Points, k: int) -> Any:
+    import quitefastmst
+
+    # Its k-d tree is faster than those of pykdtree, nanoflann and SciPy.
+    return quitefastmst.knn_euclid(points, k)[0]
 
 
 def with_faiss(points: Points, k: int) -> Any:
@@ -52,10 +54,9 @@ def searches(points: Points, k: int, *, gpu: bool) -> dict[str, Callable[[], Any
         search()
         return {"spanwood": search}
     found = {"spanwood": partial(with_spanwood, points, k, "cpu")}
-    if points.shape[1] <= 16:
-        return found | {"cKDTree": partial(with_scipy, points, k)}
-    has_faiss = importlib.util.find_spec("faiss") is not None
-    return found | ({"faiss, flat": partial(with_faiss, points, k)} if has_faiss else {})
+    is_narrow = points.shape[1] <= 16
+    name, peer = ("quitefastmst", with_quitefastmst) if is_narrow else ("faiss", with_faiss)
+    return found | ({name: partial(peer, points, k)} if importlib.util.find_spec(name) else {})
 
 
 def is_right(points: Points, distances: Any) -> bool:

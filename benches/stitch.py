@@ -4,7 +4,8 @@
     python benches/stitch.py --grid 42x59 --tile 1392x1040 --blank 0.2
 
 The tiles have noise, vignetting and a stage that jitters by fractions of a pixel. `--peer` also
-times m2stitch. Exits with 1 if the measured tiles are further than 0.25 pixels out on average.
+times ASHLAR, which needs Java. Exits with 1 if the measured tiles are further than 0.25 pixels out
+on average.
 """
 
 import argparse
@@ -32,6 +33,7 @@ PERIOD = 3072
 PHASES = 3
 BRIGHTNESS, CONTRAST = 6000.0, 1000.0
 MOST_MEAN_ERROR = 0.25
+NAMES = "tile_{row:03}_{col:03}.tif"
 
 
 def sample(rng: np.random.Generator) -> list[list[NDArray[np.float32]]]:
@@ -73,7 +75,7 @@ def generate(
         scene = BRIGHTNESS if blank[tile] else lines[:, (left + np.arange(width)) % PERIOD]
         noise = np.random.default_rng([args.seed, tile]).standard_normal(vignette.shape, np.float32)
         pixels = (scene * vignette + args.noise * CONTRAST * noise).clip(0, 65535)
-        path = folder / f"tile_{tile:05}.tif"
+        path = folder / NAMES.format(row=row[tile], col=column[tile])
         tifffile.imwrite(path, pixels.astype(np.uint16), compression=args.compression)
         return path
 
@@ -87,23 +89,18 @@ def errors(found: Positions, truth: Positions, chosen: NDArray[np.bool_]) -> Pos
     return np.asarray(np.hypot(*(difference - np.median(difference[chosen], 0)).T))
 
 
-def time_m2stitch(paths: list[Path], columns: int) -> tuple[float, float, Positions | str]:
-    """Return the seconds, those of a core, and the positions or why there are none."""
-    import m2stitch
+def time_ashlar(folder: Path, args: argparse.Namespace) -> tuple[float, float, Positions]:
+    """Return the seconds, those of a core, and the positions. ASHLAR must be told the overlap."""
+    from ashlar.filepattern import FilePatternReader
+    from ashlar.reg import EdgeAligner
 
     start, start_cpu = time.perf_counter(), time.process_time()
-    stack = np.stack([tifffile.imread(path) for path in paths])
-    row, column = np.divmod(np.arange(len(paths)), columns)
-    outcome: Positions | str
-    try:
-        # At its default threshold it finds no good seam in these tiles.
-        table, _ = m2stitch.stitch_images(
-            stack, row, column, row_col_transpose=False, ncc_threshold=0
-        )
-        outcome = table[["x_pos", "y_pos"]].to_numpy(float)
-    except (AssertionError, ValueError) as error:
-        outcome = f"it stopped with {error!r}"
-    return time.perf_counter() - start, time.process_time() - start_cpu, outcome
+    reader = FilePatternReader(folder, NAMES, args.overlap / 100)
+    # Its default of 15 pixels would refuse some true shifts, and its manual smooths noisy tiles.
+    shift = max(15, 8 * args.jitter)
+    aligner = EdgeAligner(reader, max_shift=shift, filter_sigma=1, do_make_thumbnail=False)
+    aligner.run()
+    return time.perf_counter() - start, time.process_time() - start_cpu, aligner.positions[:, ::-1]
 
 
 def run(folder: Path, args: argparse.Namespace) -> bool:
@@ -135,12 +132,11 @@ def run(folder: Path, args: argparse.Namespace) -> bool:
             f" {error[blank].mean():.1f} px on average and {error[blank].max():.1f} at most"
         )
     if args.peer:
-        peer_seconds, peer_cpu_seconds, outcome = time_m2stitch(paths, args.grid[1])
-        if not isinstance(outcome, str):
-            outcome = f"error {errors(outcome, truth, ~blank)[~blank].mean():.3f} px on average"
+        peer_seconds, peer_cpu_seconds, positions = time_ashlar(folder, args)
         print(
-            f"m2stitch  {peer_seconds:.1f} s, {peer_seconds / seconds:.0f} times as long"
-            f" ({peer_cpu_seconds:.1f} s of a core); {outcome}"
+            f"ASHLAR    {peer_seconds:.2f} s,"
+            f" {1000 * peer_cpu_seconds / len(paths):.1f} ms of a core a tile; error"
+            f" {errors(positions, truth, ~blank)[~blank].mean():.3f} px on average"
         )
     return bool(error[~blank].mean() <= MOST_MEAN_ERROR)
 
@@ -164,7 +160,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--repeat", type=int, default=3)
     parser.add_argument("--threads", type=int)
-    parser.add_argument("--peer", action="store_true", help="also time m2stitch")
+    parser.add_argument("--peer", action="store_true", help="also time ASHLAR")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the tiles here")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -1,12 +1,12 @@
-"""Time and score Spanwood's superpixels beside OpenCV's SEEDS and scikit-image's SLIC.
+"""Time and score Spanwood's superpixels beside OpenCV's SEEDS and fast-slic.
 
-    pip install opencv-contrib-python-headless scikit-image
+    pip install opencv-contrib-python-headless fast-slic
     python benches/superpixels.py photographs/*.jpg -n 600
     python benches/superpixels.py photographs/*.jpg --size 1920 1080 --gpu
 
 An image may have human segmentations beside it, as the stack `seg` in NAME.gt.npz. Times are from
 an RGB array to labels. Exits with 1 if we are slower than SEEDS or take over 150 bytes a pixel.
-With --gpu the peers are our own CPU and SLIC, and it exits with 1 if the devices' labels differ or
+With --gpu the peer is our own CPU, and it exits with 1 if the devices' labels differ or
 a 1920 x 1080 frame takes over 10 ms.
 """
 
@@ -22,7 +22,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from scipy.ndimage import maximum_filter
-from skimage.segmentation import slic
 
 import spanwood
 from measure import in_fresh_process, peak_bytes, positive, timed, verdict
@@ -41,10 +40,16 @@ def seeds(image: Array, count: int) -> Any:
     return method.getLabels()
 
 
+def slic(image: Array, count: int) -> Any:
+    from fast_slic.avx2 import SlicAvx2
+
+    return SlicAvx2(count).iterate(image)
+
+
 METHODS: dict[str, Callable[[Array, int], Any]] = {
     "spanwood": partial(spanwood.superpixels, device="cpu"),
     "SEEDS": seeds,
-    "SLIC": lambda image, count: slic(image, count, start_label=0),
+    "fast-slic": slic,
 }
 
 
@@ -95,11 +100,10 @@ def on_the_gpu(images: list[Array], count: int) -> bool:
     """Time a run of frames, each method after one untimed call. Every result is kept."""
     methods = METHODS | {"cuda": partial(spanwood.superpixels, device="cuda")}
     times, labels = {}, {}
-    for name, frames in [("cuda", images), ("spanwood", images), ("SLIC", images[:3])]:
-        methods[name](frames[0], count)
-        times[name], labels[name] = zip(
-            *(timed(methods[name], f, count) for f in frames), strict=True
-        )
+    for name in "cuda", "spanwood":
+        methods[name](images[0], count)
+        runs = (timed(methods[name], image, count) for image in images)
+        times[name], labels[name] = zip(*runs, strict=True)
         least, middle, most = 1e3 * np.quantile(times[name], [0, 0.5, 1])
         print(f"{name:9}{middle:8.1f} ms   from {least:.1f} to {most:.1f}")
     same = all(map(np.array_equal, labels["cuda"], labels["spanwood"]))
