@@ -130,7 +130,7 @@ def write_inputs(folder: Path) -> None:
     rng = np.random.default_rng(0)
 
     def clumps(rows: int, columns: int) -> np.ndarray:
-        return rng.choice(rng.normal(0, 5, (30, columns)), rows) + rng.normal(size=(rows, columns))
+        return rng.normal(rng.choice(rng.normal(0, 5, (30, columns)), rows), size=(rows, columns))
 
     np.save(folder / "narrow.npy", clumps(30_000, 3))
     np.save(folder / "wide.npy", clumps(6000, 100).astype(np.float32))

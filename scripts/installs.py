@@ -75,7 +75,7 @@ def cluster(programs: Path, folder: Path, with_python: bool) -> None:
 
 def test(programs: Path) -> None:
     """Run the portable tests on the package that is installed there, on the CPU."""
-    pip = [programs / "python", "-m", "pip", "install", "--quiet"]
+    pip = [str(programs / "python"), "-m", "pip", "install", "--quiet"]
     run(*pip, "pip>=25.1", cwd=ROOT)
     run(*pip, "--group", "dev", cwd=ROOT)
     files = [f"tests/test_{name}.py" for name in PORTABLE_TESTS.split()]

@@ -44,14 +44,15 @@ impl Settings {
         match self.metric {
             Metric::Euclidean => squared.sqrt(),
             Metric::Cosine => squared / 2.0,
-            Metric::Haversine => 2.0 * (squared.sqrt() / 2.0).asin(),
+            Metric::Haversine => 2.0 * libm::asin(squared.sqrt() / 2.0),
             _ => squared,
         }
     }
 
     pub fn embed(&self, row: &[f64]) -> Vec<f64> {
-        if let (Metric::Haversine, [north, east]) = (self.metric, row) {
-            return vec![north.cos() * east.cos(), north.cos() * east.sin(), north.sin()];
+        if let (Metric::Haversine, &[north, east]) = (self.metric, row) {
+            let (cos, sin) = (libm::cos, libm::sin);
+            return vec![cos(north) * cos(east), cos(north) * sin(east), sin(north)];
         }
         if self.metric != Metric::Cosine {
             return row.to_vec();
