@@ -1,14 +1,17 @@
 """Saved models: what they keep, and that no file does worse than raise a ValueError."""
 
 import copy
+import io
 import json
 import pickle
+import subprocess
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from command import COMMAND
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -166,6 +169,20 @@ def test_version_3_encodes_the_categories_of_new_rows(again, path):
         put_together(path, texts | {"columns.categorical": damaged}, arrays)
         with pytest.raises(ValueError, match="damaged"):
             spanwood.load(path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("job", ["hdbscan", "kmeans -k 3", "dbscan --eps 1", "topics"])
+def test_a_model_of_a_vector_takes_new_vectors_without_a_warning(blobs, path, job):
+    table, rows = pd.DataFrame({"vector": list(blobs)}), path.with_name("rows.parquet")
+    table.to_parquet(rows)
+    words = [COMMAND, *job.split(), rows, "--save", path]
+    labels = pd.read_csv(io.BytesIO(subprocess.check_output(words))).label
+    model = spanwood.load(path)
+    for new in table, table.vector, blobs, pd.DataFrame(blobs, columns=model.feature_names_in_):
+        assert_array_equal(model.predict(new), labels)
+    with pytest.raises(ValueError, match="features"):
+        model.predict(blobs[:, 1:])
 
 
 def test_version_1_opens_with_its_preparation(again):

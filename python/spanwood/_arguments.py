@@ -56,6 +56,8 @@ def points(
     """
     if not reset and (columns := fitted_columns(estimator)) is not None:
         return points(one_hot(X, estimator, columns), least=least)
+    if not reset and len(getattr(X, "columns", ())) < 2:
+        estimator = _without_names_of_parts(estimator)
     if on_gpu(X):
         if len(X.shape) != 2 or X.shape[0] < least:
             raise ValueError(
@@ -100,6 +102,20 @@ def points(
         # It was a data frame of sparse columns.
         X = X.toarray()
     return X if issparse(X) else native(X, "F" if X.flags.f_contiguous else "C")
+
+
+def _without_names_of_parts(estimator: Any) -> Any:
+    """Return what new rows with no names are checked against.
+
+    The command names a vector's parts `name[0]`, `name[1]` and so on. New vectors come with no such
+    names, which scikit-learn would warn of, so a model of one vector checks only their length.
+    """
+    names = list(getattr(estimator, "feature_names_in_", ()))
+    if not names or names != [f"{names[0].removesuffix('[0]')}[{at}]" for at in range(len(names))]:
+        return estimator
+    unnamed = type(estimator)()
+    unnamed.n_features_in_ = len(names)
+    return unnamed
 
 
 def _refuse_longitude_first(names: Collection[str]) -> None:

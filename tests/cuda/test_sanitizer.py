@@ -89,6 +89,14 @@ assert np.array_equal(found.layers_, expected.layers_)
 assert np.array_equal(found.outlier_scores_, expected.outlier_scores_)
 """
 
+MAP = """
+X = clumps(1501, 37, "f4")
+for components in 2, 3, 16:
+    model = spanwood.NeighborMap(components)
+    found, expected = (model.set_params(device=name).fit_transform(X) for name in ("cuda", "cpu"))
+    assert np.array_equal(found, expected)
+"""
+
 OTHERS = """
 from jobs import jobs
 
@@ -101,8 +109,8 @@ for name in "repeats", "weights", "membership", "forest", "successors", "superpi
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 @pytest.mark.parametrize(
     "script",
-    [HDBSCAN, DBSCAN, NEIGHBOURS, KMEANS, TOPICS, OTHERS],
-    ids=["hdbscan", "dbscan", "neighbours", "kmeans", "topics", "others"],
+    [HDBSCAN, DBSCAN, NEIGHBOURS, KMEANS, TOPICS, MAP, OTHERS],
+    ids=["hdbscan", "dbscan", "neighbours", "kmeans", "topics", "map", "others"],
 )
 def test_nothing_is_reported(tool, script):
     sanitizer = ["compute-sanitizer", "--tool", tool, "--padding", "4096", "--error-exitcode", "1"]
