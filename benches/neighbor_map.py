@@ -5,11 +5,13 @@
     python benches/neighbor_map.py embeddings:1000000 --device cuda
 
 Both scores are of the 15 nearest in the map, of up to 10,000 rows: the share of them that are among
-the row's true 15 nearest, and the share of rows whose label wins their vote.
+the row's true 15 nearest, and the share of rows whose label wins their vote. They are means over
+the timed fits, with the range, since umap-learn gives another map each time.
 """
 
 import importlib.util
 from functools import partial
+from statistics import mean, median
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from numpy.typing import NDArray
 from scipy.stats import mode
 
 import spanwood
-from measure import median_time
+from measure import timed
 from topics import arguments, tables
 from workloads import Points
 
@@ -44,6 +46,10 @@ def nearest(points: Points, metric: str, device: str) -> NDArray[np.intp]:
     return np.take_along_axis(found, is_own.argsort(axis=1, stable=True), axis=1)[:, :NEAREST]
 
 
+def with_range(scores: list[float]) -> str:
+    return f"{mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
+
+
 def main() -> None:
     args = arguments(__doc__, "umap-learn")
     fits = {"spanwood": partial(with_spanwood, device=args.device)}
@@ -54,15 +60,19 @@ def main() -> None:
         for label, fit in fits.items():
             # Both compile what they need on first use.
             fit(points[:5000])
-            seconds, model = median_time(args.repeat, fit, points)
-            found = nearest(model.embedding_, "euclidean", args.device)
-            notes = [f"neighbours {(found[:, :, None] == true[:, None]).any(axis=2).mean():.3f}"]
-            if truth is not None:
-                votes = mode(truth[found], axis=1).mode
-                notes.append(f"vote {(votes == truth[:SAMPLED]).mean():.3f}")
+            times, kept, votes = [], [], []
+            for _ in range(args.repeat):
+                seconds, model = timed(fit, points)
+                times.append(seconds)
+                found = nearest(model.embedding_, "euclidean", args.device)
+                kept.append((found[:, :, None] == true[:, None]).any(axis=2).mean())
+                if truth is not None:
+                    votes.append((mode(truth[found], axis=1).mode == truth[:SAMPLED]).mean())
+            notes = [f"neighbours {with_range(kept)}"]
+            notes += [f"vote {with_range(votes)}"] if votes else []
             stages = getattr(model, "_stage_seconds", {})
             notes += [f"{stage} {time:.3f} s" for stage, time in stages.items()]
-            print(f"  {label:10}{seconds:8.3f} s  {'; '.join(notes)}", flush=True)
+            print(f"  {label:10}{median(times):8.3f} s  {'; '.join(notes)}", flush=True)
 
 
 if __name__ == "__main__":

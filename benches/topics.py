@@ -4,8 +4,8 @@
     python benches/topics.py --file texts.npy --labels tags.npy
     python benches/topics.py embeddings:1000000 --device cuda
 
-Scores count noise as one more cluster. Recall is the share of the true neighbours of some sampled
-rows that an approximate graph holds.
+For the scores, noise takes the label of its nearest clustered row. Recall is the share of the true
+neighbours of some sampled rows that an approximate graph holds.
 """
 
 import argparse
@@ -51,8 +51,11 @@ def recall(model: spanwood.Topics, points: Points) -> float:
     return float((true[:, :, None] == listed[:, None, :]).any(axis=2).mean())
 
 
-def scores(truth: Any, labels: Any) -> str:
-    pair = truth, labels
+def scores(points: Points, truth: Any, labels: Any) -> str:
+    clustered = np.flatnonzero(labels >= 0)
+    search = spanwood.NearestNeighbors(1, metric="cosine").fit(points[clustered])
+    nearest = clustered[search.kneighbors(points)[1][:, 0]]
+    pair = truth, np.where(labels >= 0, labels, labels[nearest])
     return f"ARI {adjusted_rand_score(*pair):.3f}, AMI {adjusted_mutual_info_score(*pair):.3f}"
 
 
@@ -88,14 +91,17 @@ def main() -> None:
             # Both compile what they need on first use.
             fit(points[:5000])
             seconds, model = median_time(args.repeat, fit, points)
-            notes = [f"{model.labels_.max() + 1} clusters"]
-            notes += [scores(truth, model.labels_)] if truth is not None else []
+            notes = [
+                f"{model.labels_.max() + 1} clusters",
+                f"{(model.labels_ < 0).mean():.1%} noise",
+            ]
+            notes += [scores(points, truth, model.labels_)] if truth is not None else []
             if label == "spanwood":
                 notes += [f"{stage} {time:.3f} s" for stage, time in model._stage_seconds.items()]
                 notes += [] if model.exact_ else [f"recall {recall(model, points):.3f}"]
             if label == "spanwood" and truth is not None:
                 told = model.recut(n_clusters=len(np.unique(truth)))
-                notes.append(f"told the count, {scores(truth, told.labels_)}")
+                notes.append(f"told the count, {scores(points, truth, told.labels_)}")
             print(f"  {label:10}{seconds:8.3f} s  {'; '.join(notes)}", flush=True)
 
 
