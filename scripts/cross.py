@@ -12,6 +12,7 @@ toolchain's `rust-src`.
 """
 
 import argparse
+import atexit
 import filecmp
 import glob
 import os
@@ -95,7 +96,9 @@ __declspec(dllexport) BOOL ProcessPrng(PBYTE out, SIZE_T size) { return RtlGenRa
 
 
 def prepare_wine(compiler: str) -> None:
-    prefix = TARGET / "wine"
+    # A prefix links to the whole file system, so linters must not find one in the checkout.
+    prefix = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, prefix, ignore_errors=True)
     os.environ.update(WINEPREFIX=str(prefix), WINEDEBUG="-all")
     library = prefix / "drive_c/windows/system32/bcryptprimitives.dll"
     subprocess.run(["wine", "wineboot"], check=True)
