@@ -98,7 +98,8 @@ __declspec(dllexport) BOOL ProcessPrng(PBYTE out, SIZE_T size) { return RtlGenRa
 def prepare_wine(compiler: str) -> None:
     # A prefix links to the whole file system, so linters must not find one in the checkout.
     prefix = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, prefix, ignore_errors=True)
+    atexit.register(shutil.rmtree, prefix)
+    atexit.register(subprocess.run, ["wineserver", "--wait"])
     os.environ.update(WINEPREFIX=str(prefix), WINEDEBUG="-all")
     library = prefix / "drive_c/windows/system32/bcryptprimitives.dll"
     subprocess.run(["wine", "wineboot"], check=True)
