@@ -52,10 +52,11 @@ def recall(model: spanwood.Topics, points: Points) -> float:
 
 
 def scores(points: Points, truth: Any, labels: Any) -> str:
-    clustered = np.flatnonzero(labels >= 0)
-    search = spanwood.NearestNeighbors(1, metric="cosine").fit(points[clustered])
-    nearest = clustered[search.kneighbors(points)[1][:, 0]]
-    pair = truth, np.where(labels >= 0, labels, labels[nearest])
+    labels, is_noise = labels.copy(), labels < 0
+    if is_noise.any():
+        search = spanwood.NearestNeighbors(1, metric="cosine").fit(points[~is_noise])
+        labels[is_noise] = labels[~is_noise][search.kneighbors(points[is_noise])[1][:, 0]]
+    pair = truth, labels
     return f"ARI {adjusted_rand_score(*pair):.3f}, AMI {adjusted_mutual_info_score(*pair):.3f}"
 
 
