@@ -205,34 +205,35 @@ fn offer_ends(
 #[cube]
 fn bound(counts: &Array<u32>) -> u32 {
     let (unit, first) = (UNIT_POS as usize, UNIT_POS as usize * RUN);
-    let mut sums = SharedMemory::<u32>::new(UNITS);
-    let mut found = SharedMemory::<u32>::new(1usize);
+    // Each unit's sum, and then the bound. With two arrays, a wide load of the sums can also cover
+    // the bound while it is being written, which compute-sanitizer reports as a race.
+    let mut shared = SharedMemory::<u32>::new(UNITS + 1);
     let mut own = 0u32.runtime();
     for at in first..first + RUN {
         own += counts[at];
     }
-    sums[unit] = own;
+    shared[unit] = own;
     if unit == 0 {
-        found[0] = 0;
+        shared[UNITS] = 0;
     }
     sync_cube();
     if own > 0 {
         let mut before = 0u32.runtime();
         let mut total = 0u32.runtime();
         for other in 0..UNITS {
-            before += select(other < unit, sums[other], 0u32);
-            total += sums[other];
+            before += select(other < unit, shared[other], 0u32);
+            total += shared[other];
         }
         let wanted = (total + 2) / 3;
         for at in first..first + RUN {
             if before < wanted && before + counts[at] >= wanted {
-                found[0] = at as u32 + 1;
+                shared[UNITS] = at as u32 + 1;
             }
             before += counts[at];
         }
     }
     sync_cube();
-    found[0]
+    shared[UNITS]
 }
 
 /// Keeps the picks whose grades are below `least`, or below the bound of `counts`.
