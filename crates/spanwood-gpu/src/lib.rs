@@ -21,6 +21,7 @@ mod mst_index;
 mod neighbours;
 mod pair_sums;
 mod pipe;
+mod plane;
 mod points;
 mod raw;
 mod scan;

@@ -17,6 +17,7 @@ use super::groups::GROUPS;
 use super::stage::Stage;
 use super::top2::{BestScores, LOWEST, Top2, merge};
 use crate::device::UNITS;
+use crate::plane::exchange;
 
 type Halves = Vector<f16, Const<2>>;
 type Sums = Vector<f32, Const<2>>;
@@ -220,13 +221,13 @@ fn mark_bits(scores: &Array<f32>, threshold: f32) -> u32 {
 /// number. In each exchange a lane keeps half of its rows, and hands over the rest.
 #[cube]
 fn own_best(bests: &Array<f32>) -> f32 {
-    exchange(exchange(bests[0], bests[1], 1u32), exchange(bests[2], bests[3], 1u32), 2u32)
+    keep_best(keep_best(bests[0], bests[1], 1u32), keep_best(bests[2], bests[3], 1u32), 2u32)
 }
 
 #[cube]
-fn exchange(first: f32, second: f32, #[comptime] bit: u32) -> f32 {
-    let later = UNIT_POS & bit != 0;
-    max(select(later, second, first), plane_shuffle_xor(select(later, first, second), bit))
+fn keep_best(first: f32, second: f32, #[comptime] bit: u32) -> f32 {
+    let (own, theirs) = exchange::<f32>(first, second, bit);
+    max(own, theirs)
 }
 
 /// Of four lanes that share some rows, gives each the two best scores of the row with its number.

@@ -14,6 +14,7 @@ use super::filter::{
 use super::groups::GROUPS;
 use super::top2::{BestScores, LOWEST, merge};
 use crate::pipe::{self, FETCHED, LANE_POINTS, PANEL, Pipe, ROWS, SLAB, VECTORS, WARPS, Words};
+use crate::plane::exchange;
 use crate::points::frame::{OPEN, Quad};
 
 /// The columns in a slab.
@@ -221,8 +222,8 @@ fn best_two_of(scores: &Array<f32>) -> RowScores {
     for step in 0..2usize {
         #[unroll]
         for row in 0..comptime!((ROWS / 2) >> step) {
-            let (own, theirs) = exchange::<f32>(&found.best, row, step);
-            let (own_second, their_second) = exchange::<f32>(&found.second, row, step);
+            let (own, theirs) = exchange_rows::<f32>(&found.best, row, step);
+            let (own_second, their_second) = exchange_rows::<f32>(&found.second, row, step);
             found.best[row] = max(own, theirs);
             found.second[row] = max(max(own_second, their_second), min(own, theirs));
         }
@@ -249,7 +250,7 @@ fn marks_of(scores: &Array<f32>, thresholds: &SharedMemory<f32>) -> Array<u32> {
     for step in 0..2usize {
         #[unroll]
         for row in 0..comptime!((ROWS / 2) >> step) {
-            let (own, theirs) = exchange::<u32>(&marks, row, step);
+            let (own, theirs) = exchange_rows::<u32>(&marks, row, step);
             marks[row] = own | theirs;
         }
     }
@@ -259,15 +260,13 @@ fn marks_of(scores: &Array<f32>, thresholds: &SharedMemory<f32>) -> Array<u32> {
 /// In each of two steps a lane keeps half of its rows, and hands over the rest. This gives its own
 /// value for one that it keeps, and the other lane's.
 #[cube]
-fn exchange<E: Numeric>(
+fn exchange_rows<E: Numeric>(
     values: &Array<E>,
     #[comptime] row: usize,
     #[comptime] step: usize,
 ) -> (E, E) {
-    let other = comptime!(2u32 >> step);
-    let (early, late) = (values[row], values[comptime!(row + ((ROWS / 2) >> step))]);
-    let is_later = UNIT_POS & other != 0;
-    (select(is_later, late, early), plane_shuffle_xor(select(is_later, early, late), other))
+    let later_row = comptime!(row + ((ROWS / 2) >> step));
+    exchange::<E>(values[row], values[later_row], comptime!(2u32 >> step))
 }
 
 /// The two best scores of the row with this unit's number. The whole cube must call it.

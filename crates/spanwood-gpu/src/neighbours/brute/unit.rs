@@ -10,6 +10,7 @@ use spanwood_core::NONE;
 use super::filter::{
     Ends, Filter, GROUP, LONGEST_RUN, MUTUAL, PANEL, Pass, Work, adjacent, kept_at, note,
 };
+use crate::plane::exchange;
 use crate::points::frame::PADDING;
 use crate::sort::pair;
 
@@ -131,13 +132,11 @@ impl Unit {
             // In each exchange a unit keeps half of its columns, and hands over the rest.
             #[unroll]
             for step in 0..3usize {
-                let other = comptime!(4u32 << step);
-                let is_later = UNIT_POS & other != 0;
+                let bit = comptime!(4u32 << step);
                 #[unroll]
                 for at in 0..comptime!((GROUP / 2) >> step) {
-                    let (even, odd) = (least[2 * at], least[2 * at + 1]);
-                    let theirs = plane_shuffle_xor(select(is_later, even, odd), other);
-                    least[at] = lesser(select(is_later, odd, even), theirs);
+                    let (own, theirs) = exchange::<f32>(least[2 * at], least[2 * at + 1], bit);
+                    least[at] = lesser(own, theirs);
                 }
             }
             first += UNIT_POS as usize % 32 / 4;
