@@ -110,7 +110,7 @@ def _without_names_of_parts(estimator: Any) -> Any:
     The command names a vector's parts `name[0]`, `name[1]` and so on. New vectors come with no such
     names, which scikit-learn would warn of, so a model of one vector checks only their length.
     """
-    names = getattr(estimator, "feature_names_in_", ())
+    names = getattr(estimator, "feature_names_in_", [])
     parts = (name == f"{names[0].removesuffix('[0]')}[{at}]" for at, name in enumerate(names))
     if len(names) == 0 or not all(parts):
         return estimator
