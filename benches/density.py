@@ -1,11 +1,12 @@
-"""Time DBSCAN, beside the `dbscan` package if it is installed.
+"""Time DBSCAN, beside the `dbscan` package and jztree if they are installed.
 
 python benches/density.py halos:1000000 --eps 0.002
 python benches/density.py topics:1000000 --eps 0.15
 python benches/density.py halos:10000000 --eps 0.00093 --device cuda --repeat 9
 
 On CUDA the rows are a PyTorch tensor on the GPU, unless --from-host is given. On any GPU the labels
-are checked against the CPU's. The first read of `core_sample_indices_` is timed apart.
+are checked against the CPU's. The first read of `core_sample_indices_` is timed apart. jztree finds
+only friends-of-friends, so it runs on CUDA with --min-samples 1.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import spanwood
-from measure import positive, sized, timed, verdict
+from measure import median_time, positive, sized, timed, to_jax, verdict
 from workloads import POINT_SETS, Points
 
 
@@ -42,6 +43,13 @@ def on_gpu(points: Points, device: str) -> Any:
     return torch.tensor(points, device=device)
 
 
+def with_jztree(data: Any, eps: float) -> Any:
+    from jztree.fof import fof_labels
+
+    # Its labels stay on the GPU, in its own order of the rows.
+    return fof_labels.jit(data, rlink=eps)[1].block_until_ready()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -64,6 +72,12 @@ def main() -> None:
         names = "labels_", "core_sample_indices_"
         same = all(np.array_equal(getattr(model, name), getattr(expected, name)) for name in names)
         print(f"its CPU  {seconds:8.3f} s  the same labels and core rows: {verdict(same)}")
+
+    if not stays and args.min_samples == 1 and find_spec("jztree"):
+        data = to_jax(points)
+        groups = len(np.unique(with_jztree(data, args.eps)))
+        theirs, _ = median_time(args.repeat, with_jztree, data, args.eps)
+        print(f"jztree   {theirs:8.3f} s  {theirs / ours:.2f} x ours; {groups} clusters")
 
     if find_spec("dbscan"):
         from dbscan import DBSCAN

@@ -4,7 +4,8 @@
     python benches/many_columns.py embeddings:10000 --columns 1536
     python benches/many_columns.py --hard --device cuda
 
-faiss finds only the 16 nearest. Each hard input is timed beside an ordinary one of its size.
+faiss finds only the 16 nearest, and runs only beside the CPU. Each hard input is timed beside an
+ordinary one of its size.
 """
 
 import argparse
@@ -92,11 +93,12 @@ def main() -> None:
     inputs += [(path.name, partial(np.load, path)) for path in args.file]
     for name, make in inputs:
         points = make().astype(np.float32, copy=False)
-        peer, _ = median_time(args.repeat, with_faiss, points, 16)
-        print(f"{name} {len(points):,} x {points.shape[1]}\n  {'faiss, flat':18}{peer:8.3f} s")
-        for min_samples in (10, 50):
-            seconds, _ = median_time(args.repeat, hdbscan, args.device, points, min_samples)
-            print(f"  min_samples {min_samples:<6}{seconds:8.3f} s  {peer / seconds:5.1f} x faster")
+        print(f"{name} {len(points):,} x {points.shape[1]}", flush=True)
+        runs = {f"min_samples {n}": partial(hdbscan, args.device, points, n) for n in (10, 50)}
+        if args.device == "cpu":
+            runs["faiss, flat"] = partial(with_faiss, points, 16)
+        for label, run in runs.items():
+            print(f"  {label:18}{median_time(args.repeat, run)[0]:8.3f} s")
     for name, jobs in (hard_inputs(args.device) if args.hard else {}).items():
         hard, ordinary = (median_time(args.repeat, job)[0] for job in jobs)
         print(f"{name:46}{hard:8.3f} s{ordinary:8.3f} s  {hard / ordinary:5.1f} x")

@@ -2,17 +2,17 @@
 
     python benches/neighbors.py halos:1000000 embeddings:20000  # any quitefastmst or faiss
     python benches/neighbors.py --file texts.npy
-    python benches/neighbors.py halos:10000000 --gpu            # data and result on the GPU
+    python benches/neighbors.py halos:10000000 --gpu            # any jztree or flashlib
 
-Every time includes building the index. Exits with 1 if the distances of some sampled rows differ
-from those that SciPy measures in float64.
+Every time includes building the index. With --gpu, the data and the result are on the GPU. Exits
+with 1 if our distances of some sampled rows differ from those that SciPy measures in float64.
 """
 
 import argparse
-import importlib.util
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -21,10 +21,13 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import spanwood
-from measure import positive, sized, timed, verdict
+from measure import positive, sized, timed, to_jax, verdict
 from workloads import POINT_SETS, Points, tables
 
 SAMPLED = 20
+
+# By library. Each gives the distances.
+Searches = dict[str, Callable[[], Any]]
 
 
 def with_spanwood(data: Any, k: int, device: str) -> Any:
@@ -46,17 +49,43 @@ def with_faiss(points: Points, k: int) -> Any:
     return np.sqrt(index.search(points, k + 1)[0][:, 1:])
 
 
-def searches(points: Points, k: int, *, gpu: bool) -> dict[str, Callable[[], Any]]:
-    if gpu:
-        import torch
+def with_jztree(data: Any, k: int) -> Any:
+    from jztree.knn import knn
 
-        search = partial(with_spanwood, torch.tensor(points, device="cuda"), k, "cuda")
-        search()
-        return {"spanwood": search}
-    found = {"spanwood": partial(with_spanwood, points, k, "cpu")}
+    return knn.jit(data, k=k)[0].block_until_ready()[:, 1:]
+
+
+def with_flashlib(data: Any, k: int) -> Any:
+    import torch
+    from flashlib import flash_knn
+
+    distances = flash_knn(data, data, k)[0][:, 1:].sqrt()
+    torch.cuda.synchronize()
+    return distances
+
+
+def on_host(points: Points, k: int) -> Searches:
+    found: Searches = {"spanwood": partial(with_spanwood, points, k, "cpu")}
     is_narrow = points.shape[1] <= 16
     name, peer = ("quitefastmst", with_quitefastmst) if is_narrow else ("faiss", with_faiss)
-    return found | ({name: partial(peer, points, k)} if importlib.util.find_spec(name) else {})
+    if find_spec(name):
+        found[name] = partial(peer, points, k)
+    return found
+
+
+def on_gpu(points: Points, k: int) -> Searches:
+    import torch
+
+    data = torch.tensor(points, device="cuda")
+    found: Searches = {"spanwood": partial(with_spanwood, data, k, "cuda")}
+    # The peers count a row among its own k nearest. One more could send them to a slower kernel.
+    if points.shape[1] <= 3 and find_spec("jztree"):
+        found["jztree"] = partial(with_jztree, to_jax(points), k)
+    if points.shape[1] > 16 and find_spec("flashlib"):
+        found["flashlib f16"] = partial(with_flashlib, data.half(), k)
+    for search in found.values():
+        search()
+    return found
 
 
 def is_right(points: Points, distances: Any) -> bool:
@@ -81,7 +110,7 @@ def main() -> int:
     for name, points in tables(args.inputs, args.file):
         print(f"{name} {len(points):,} x {points.shape[1]}, k = {args.k}", flush=True)
         ours = None
-        for label, search in searches(points, args.k, gpu=args.gpu).items():
+        for label, search in (on_gpu if args.gpu else on_host)(points, args.k).items():
             first, distances = timed(search)
             exact = is_right(points, distances)
             del distances
