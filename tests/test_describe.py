@@ -65,6 +65,13 @@ def test_any_table_or_list_can_be_kept(tickets):
         pd.testing.assert_frame_equal(model.describe(keep=keep), expected.iloc[:, :5])
 
 
+@pytest.mark.parametrize("kind", [list, np.array, pl.Series, pa.array])
+def test_kept_integers_are_shown_as_integers(kind):
+    X = [[0.0], [1.0], [3.0]]
+    table = spanwood.KMeans(1).fit(X).describe(X, keep={"id": kind([1001, 1002, 1003])})
+    assert table["typical_id"].tolist() == ["1002 | 1001 | 1003"]
+
+
 def test_a_scaled_model_is_described_in_the_tables_units():
     Path("in.csv").write_text("x\n0\n1\n2\n10\n11\n12\n")
     run("hdbscan in.csv --min-cluster-size 3 --scale standard --save m")

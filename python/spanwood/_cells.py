@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-Cells: TypeAlias = NDArray[np.float64] | list[bytes]
+Cells: TypeAlias = NDArray[np.int64] | NDArray[np.float64] | list[bytes]
 
 
 def named_columns(table: Any) -> dict[str, Any] | None:
@@ -28,7 +28,7 @@ def cells(name: str, column: Any) -> Cells | None:
     if len(getattr(column, "shape", [0])) != 1:
         raise ValueError(f"{name} has shape {column.shape}, but it must have one dimension")
     if isinstance(dtype := getattr(column, "dtype", None), np.dtype) and dtype.kind in "iuf":
-        return np.asarray(column, np.float64) if _are_exact(column) else _texts(list(column))
+        return _numbers(column, dtype.kind != "f") if _are_exact(column) else _texts(list(column))
     values = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
     kinds = {type(value) for value in values if not _is_missing(value)}
     if any(hasattr(kind, "__len__") and not issubclass(kind, str | bytes) for kind in kinds):
@@ -36,8 +36,12 @@ def cells(name: str, column: Any) -> Cells | None:
     if bool not in kinds and all(issubclass(kind, Real) for kind in kinds):
         numbers = [np.nan if _is_missing(value) else value for value in values]
         if _are_exact(numbers):
-            return np.array(numbers, np.float64)
+            return _numbers(numbers, all(isinstance(number, Integral) for number in numbers))
     return _texts(values)
+
+
+def _numbers(values: Any, are_integers: bool) -> Cells:
+    return np.asarray(values, np.int64) if are_integers else np.asarray(values, np.float64)
 
 
 def _are_exact(numbers: Any) -> bool:

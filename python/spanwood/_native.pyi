@@ -112,7 +112,7 @@ class Columns:
     def restore(self, array: object) -> _Reals: ...
 
 # Numbers, or texts in UTF-8.
-_Cells: TypeAlias = _Reals | list[bytes]
+_Cells: TypeAlias = NDArray[np.int64] | _Reals | list[bytes]
 
 @type_check_only
 class Labelled(TypedDict):

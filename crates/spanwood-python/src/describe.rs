@@ -22,6 +22,7 @@ use crate::model::Columns;
 /// The cells of one column: numbers, or text in UTF-8.
 #[derive(FromPyObject)]
 pub enum Given<'py> {
+    Integers(PyReadonlyArray1<'py, i64>),
     Numbers(PyReadonlyArray1<'py, f64>),
     Texts(Bound<'py, PyList>),
 }
@@ -30,6 +31,10 @@ impl Given<'_> {
     pub fn cells(&self) -> PyResult<Cells> {
         let check = |bytes| check_memory(bytes, "a copy of a column").map_err(exception);
         match self {
+            Self::Integers(values) => {
+                let values = values.as_array();
+                check(8 * values.len()).map(|()| Cells::Whole(values.to_vec()))
+            }
             Self::Numbers(values) => {
                 let values = values.as_array();
                 check(8 * values.len()).map(|()| Cells::Real(values.to_vec()))
