@@ -16,6 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from command import COMMAND
+from safetensors.numpy import load_file
+
+from spanwood import KMeans
 
 ROWS = 24
 # Multiples of 1/64 are the same in every precision and in print.
@@ -114,6 +117,33 @@ def test_text_is_read_in_its_encoding(encoding, word, ascii_rows):
     rows = "".join(f"{row}.5,a\r\n" for row in range(ascii_rows))
     Path("in").write_bytes(f"x,name\r\n{rows}0.25,{word}\r\n".encode(encoding))
     assert run("kmeans in -k 1 --keep name")[0].endswith(f",{word}\n")
+
+
+@pytest.mark.parametrize(
+    ("used", "options"),
+    [
+        ({"v": list(np.tile(NUMBERS, 2).astype("f4"))}, ""),
+        (
+            {"lat": NUMBERS[:, 0].astype("f4"), "lon": NUMBERS[:, 1].astype("f4")},
+            "--metric haversine",
+        ),
+        ({"x": NUMBERS[:, 0].astype("f4")}, "--categorical '*'"),
+    ],
+    ids=["embedding", "places", "categories"],
+)
+def test_integers_that_are_not_used_as_numbers_leave_float32_as_it_is(used, options):
+    pd.DataFrame(used).assign(paid=np.arange(ROWS) % 2).to_parquet("in")
+    run(f"hdbscan in {options} --save model")
+    assert load_file("model")["points"].dtype == np.float32
+
+
+def test_a_model_from_python_finds_its_embedding_among_other_numbers():
+    X = np.tile(NUMBERS, 2)
+    FLAT.assign(v=list(X), plan=["a", "b"] * (ROWS // 2)).to_parquet("in")
+    (model := KMeans(3, random_state=0).fit(X)).save("model")
+    run("predict model in -o labels.parquet")
+    assert pd.read_parquet("labels.parquet")["label"].tolist() == model.labels_.tolist()
+    assert "--categorical" not in run("kmeans in -k 3")[1]
 
 
 def test_a_vector_that_numpy_cut_short_is_refused():

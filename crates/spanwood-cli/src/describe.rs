@@ -67,7 +67,8 @@ impl<'a> Clusters<'a> {
             report.line("", format!("{cluster}: {name} ({size})"));
         }
         if named.len() > LISTED {
-            report.line("", format!("and {} more, which --clusters lists", named.len() - LISTED));
+            let option = if self.data.is_saved { "" } else { ", which --clusters lists" };
+            report.line("", format!("and {} more{option}", named.len() - LISTED));
         }
     }
 

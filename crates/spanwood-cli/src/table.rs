@@ -163,7 +163,7 @@ impl TableArgs {
             let are_degrees = places::are_degrees(&table)?;
             scale = scale.or(are_degrees.then_some(Scale::Radians));
         } else if self.columns.is_empty() && scale.is_none() {
-            embeddings::select(&mut table);
+            embeddings::select(&mut table)?;
         }
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);
         table.warnings.extend(doubts);

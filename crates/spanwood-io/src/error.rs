@@ -91,7 +91,7 @@ impl Display for Place {
 }
 
 /// A file's own text, fit for a message: quoted, cut short, and with control characters escaped.
-pub(crate) fn quoted(text: impl AsRef<[u8]>) -> String {
+pub fn quoted(text: impl AsRef<[u8]>) -> String {
     let text = String::from_utf8_lossy(text.as_ref());
     match text.char_indices().nth(40) {
         Some((cut, _)) => format!("{:?}...", &text[..cut]),

@@ -24,7 +24,7 @@ mod tile_files;
 
 pub use catalogue::{Catalogue, Channel, Dimensions, Originals, Places, Search, Well};
 pub use describe::{Description, TYPICAL, Words, least_remote};
-pub use error::{Error, Place, Remark, Result};
+pub use error::{Error, Place, Remark, Result, quoted};
 pub use features::{Features, MANY_COLUMNS};
 pub use graph::{EdgeColumns, EdgeList, GraphFormat, Weights};
 pub use image::{Page, Picture, Pictures, Wide, narrowed};

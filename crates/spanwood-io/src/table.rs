@@ -21,9 +21,10 @@ pub mod texts;
 
 use std::borrow::Cow;
 use std::io;
+use std::mem::replace;
 use std::path::{Path, PathBuf};
 
-use self::array::Array;
+use self::array::{Array, Values};
 use self::arrow::dataset::{self, Dataset, guarded};
 use self::categories::Categories;
 use self::cells::Cells;
@@ -203,11 +204,13 @@ impl Table {
     }
 
     /// Leaves only the distinct columns at these positions, in that order. Returns the others.
-    pub fn narrow(&mut self, positions: &[usize]) -> Vec<Column> {
-        self.array.narrow(positions);
+    pub fn narrow(&mut self, positions: &[usize]) -> Result<Vec<Column>> {
+        let whole = replace(&mut self.array, Array::by_rows(Values::F64(Vec::new()), 0, 0));
+        let (rows, picks) = (whole.rows, Vec::from_iter(positions.iter().map(|&at| (0, at))));
+        self.array = Array::gather(vec![whole], &picks, rows, &self.file)?;
         let left = positions.iter().map(|&at| self.columns[at].clone()).collect();
-        let all = std::mem::replace(&mut self.columns, left).into_iter().enumerate();
-        all.filter(|(at, _)| !positions.contains(at)).map(|(_, column)| column).collect()
+        let all = replace(&mut self.columns, left).into_iter().enumerate();
+        Ok(all.filter(|(at, _)| !positions.contains(at)).map(|(_, column)| column).collect())
     }
 
     /// Where a row came from: its line of a text file, or else its number from 1.

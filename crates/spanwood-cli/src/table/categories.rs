@@ -1,7 +1,11 @@
 //! `--categorical`: one-hot encoding, weighted to match scaled numbers.
 
+use std::iter::zip;
+
 use spanwood::{CategoricalColumn, Metric};
-use spanwood_io::{Result, Table};
+use spanwood_io::{Result, Table, quoted};
+
+use crate::report::counted;
 
 /// Each category takes a column of the points, so a column of ids would fill the memory.
 const MOST: usize = 1000;
@@ -12,11 +16,23 @@ pub fn encode(table: &mut Table) -> Result<()> {
         let cause = format!("it has {} categories, but the limit is {MOST}", found.values.len());
         return Err(table.file.column(column).error(cause));
     }
-    encode_as(table, &to_save(table)).map(drop)
+    encode_as(table, &to_save(table))
 }
 
-/// Encodes a table by those of a fit. Returns how many rows of each column have another category.
-pub fn encode_as(table: &mut Table, fitted: &[CategoricalColumn]) -> Result<Vec<usize>> {
+/// Encodes a table by those of a fit, and warns of any other category.
+pub fn encode_as(table: &mut Table, fitted: &[CategoricalColumn]) -> Result<()> {
+    for ((column, found), known) in zip(&table.categorical, fitted) {
+        let positions = zip(&found.codes, found.among(&known.categories));
+        let mut unseen = positions.filter(|(_, position)| position.is_none());
+        if let Some((&first, _)) = unseen.next() {
+            table.warnings.push(table.file.column(column).remark(format!(
+                "a category that was not fitted, such as {}, is in {}; \
+                 it counts as equally far from all that were",
+                quoted(&found.values[first as usize]),
+                counted(1 + unseen.count(), "row")
+            )));
+        }
+    }
     table.one_hot(&Vec::from_iter(fitted.iter().map(|column| &column.categories[..])))
 }
 

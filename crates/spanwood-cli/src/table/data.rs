@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use spanwood::{Columns, Error, Model, Points};
 use spanwood_io::{Array, Cells, Column, Features, Output, Sheet, Table, Values};
 
+use super::embeddings;
 use super::gaps::{Gaps, Missing};
 use super::preparation::Scale;
 use crate::Result;
@@ -34,7 +35,7 @@ pub struct Data {
     pub table: Table,
     pub preparation: Columns,
     /// Whether that came from a model.
-    is_saved: bool,
+    pub is_saved: bool,
     /// Whether the columns are latitude and longitude.
     pub are_angles: bool,
     /// Absent if they are the table's own numbers.
@@ -237,7 +238,8 @@ impl Data {
             let columns: Vec<_> = alike.iter().map(|(column, _)| column.clone()).collect();
             report.line("skipped", format!("{} ({})", report::columns(&columns), alike[0].1));
         }
-        if !skipped_categorical.is_empty() && !self.is_saved && !self.are_angles {
+        let are_measures = !self.are_angles && embeddings::parts(&self.table).is_empty();
+        if !skipped_categorical.is_empty() && !self.is_saved && are_measures {
             let columns = report::columns(skipped_categorical);
             report.line("", format!("--categorical '*' would use the categories in {columns}"));
         }

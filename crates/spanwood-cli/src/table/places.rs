@@ -25,7 +25,7 @@ pub fn select(table: &mut Table, are_listed: bool) -> Result<()> {
     let width = table.columns.len();
     match named(table) {
         Some(columns) if width == 2 || !are_listed => {
-            let others = table.narrow(&columns);
+            let others = table.narrow(&columns)?;
             table.skipped.extend(others.into_iter().map(|column| (column, Skip::NotAPlace)));
             Ok(())
         }

@@ -8,7 +8,7 @@ use spanwood::{CategoricalColumn, Columns, Metric, Model};
 use spanwood_io::{Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
-use super::{Data, Originals, TableArgs, categories};
+use super::{Data, Originals, TableArgs, categories, embeddings};
 use crate::Result;
 use crate::engine::Engine;
 use crate::plot::PlotArgs;
@@ -77,15 +77,12 @@ impl TableArgs {
         }
         Data::ready(engine, || {
             let mut table = self.read(plot, &[], Some(fitted.clone()))?;
-            self.compare(user, &mut table, &fitted.columns)?;
-            let unseen = categories::encode_as(&mut table, &saved.categorical)?;
-            for ((column, _), rows) in zip(&table.categorical, unseen).filter(|&(_, rows)| rows > 0)
-            {
-                table.warnings.push(table.file.column(column).remark(format!(
-                    "a category that was not fitted, in {}, counts as equally far from all that were",
-                    counted(rows, "row")
-                )));
+            // A model from Python has no names to find its embedding by.
+            if self.columns.is_empty() && embeddings::parts(&table).len() == width {
+                embeddings::select(&mut table)?;
             }
+            self.compare(user, &mut table, &fitted.columns)?;
+            categories::encode_as(&mut table, &saved.categorical)?;
             let gaps = Gaps::find(&table, policy)?;
             Ok(Data::new(table, gaps, saved, are_angles, Originals::Dropped).by_a_model())
         })

@@ -76,9 +76,22 @@ fn an_unseen_category_is_as_far_from_every_fitted_one() {
     let folder = folder.then("predict");
     let (csv, summary) = folder.run("m new.csv");
     assert!(csv.contains(",0.0\n0,0.70710678"), "{csv}");
-    assert!(summary.contains("\"plan\": a category that was not fitted, in 1 row"), "{summary}");
+    let warning = "\"plan\": a category that was not fitted, such as \"c\", is in 1 row";
+    assert!(summary.contains(warning), "{summary}");
     folder.assert_fails("m short.csv", "needs column \"plan\"");
     folder.assert_fails("m bare.csv", "give --columns in the order \"x\", \"plan\"");
+}
+
+#[test]
+fn a_number_is_one_category_with_either_decimal_mark() {
+    let points = "x,tier,answers\n0.5,1.0,\"1,2\"\n1.5,2.5,\"1,2,3\"\n2.5,1.0,1.2\n3.5,2.5,1.2\n";
+    let folder = Folder::new("kmeans", points);
+    folder
+        .add("commas.csv", "x;tier;answers\n0,5;1,0;1,2\n1,5;2,5;1,2,3\n2,5;1;1.2\n3,5;2,5;1.2\n");
+    let (fitted, summary) = folder.run("in.csv -k 2 --categorical tier,answers --save m");
+    assert!(summary.contains("5 categories"), "{summary}");
+    let (predicted, summary) = folder.then("predict").run("m commas.csv");
+    assert_eq!(predicted, fitted, "{summary}");
 }
 
 #[test]

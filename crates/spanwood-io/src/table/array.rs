@@ -25,28 +25,36 @@ pub struct Array {
     /// The number of columns.
     pub width: usize,
     pub(crate) by_columns: bool,
+    /// Which columns were in single precision, if they were joined with others.
+    were_single: Vec<bool>,
 }
 
 impl Array {
     pub(crate) fn by_rows(values: Values, rows: usize, width: usize) -> Self {
-        Self { values, rows, width, by_columns: false }
+        Self { values, rows, width, by_columns: false, were_single: Vec::new() }
     }
 
     /// The columns `picks`, each given as an array and a position in it. They are in single
-    /// precision if they all were. The arrays have `rows` rows, and are stored by rows if several.
+    /// precision if they all were in the file. The arrays have `rows` rows, and are stored by rows
+    /// if several.
     pub(crate) fn gather(
         mut arrays: Vec<Self>,
         picks: &[(usize, usize)],
         rows: usize,
         file: &Place,
     ) -> Result<Self> {
-        if let Some(&(only, _)) =
-            picks.first().filter(|first| picks.iter().all(|pick| pick.0 == first.0))
+        let was_single = |&(array, at): &(usize, usize)| {
+            arrays[array].is_single() || arrays[array].were_single.get(at) == Some(&true)
+        };
+        let were_single = Vec::from_iter(picks.iter().map(was_single));
+        let (width, single) = (picks.len(), !were_single.contains(&false));
+        if let Some(&(only, _)) = picks.first()
+            && picks.iter().all(|pick| pick.0 == only)
+            && arrays[only].is_single() == single
         {
             arrays[only].narrow(&Vec::from_iter(picks.iter().map(|pick| pick.1)));
-            return Ok(arrays.swap_remove(only));
+            return Ok(Self { were_single, ..arrays.swap_remove(only) });
         }
-        let (width, single) = (picks.len(), picks.iter().all(|pick| arrays[pick.0].is_single()));
         file.reserve(rows * width * if single { 4 } else { 8 }, format_args!("{rows} rows"))?;
         let mut all = Self::zeros([rows, width], single);
         // The arrays give back their last rows as those are copied, so little is held twice.
@@ -58,7 +66,7 @@ impl Array {
             });
             arrays.iter_mut().for_each(|array| array.truncate(first));
         }
-        Ok(all)
+        Ok(Self { were_single, ..all })
     }
 
     /// Makes NaN of every value that is `marker`.
@@ -195,7 +203,7 @@ impl Array {
     }
 
     /// Narrows the array to the distinct columns `kept`, in that order and in place.
-    pub(crate) fn narrow(&mut self, kept: &[usize]) {
+    fn narrow(&mut self, kept: &[usize]) {
         let shape = [self.rows, self.width];
         match &mut self.values {
             Values::F32(values) => narrow(values, shape, self.by_columns, kept),

@@ -39,7 +39,7 @@ pub fn read(dataset: &Dataset, choice: &Choice) -> Result<Table> {
     let numbers = [numbers(&chosen.clustered)?, numbers(&chosen.plotted)?];
     let kept = kept(dataset, &leaves, &chosen.kept)?;
     let table = Table::new(numbers, kept, &chosen, Lines::default(), file.clone())?;
-    Ok(table.with_categories(candidates(dataset, &leaves, &chosen)?))
+    table.with_categories(candidates(dataset, &leaves, &chosen)?)
 }
 
 /// Reads the columns that may hold categories, for as long as any still may.

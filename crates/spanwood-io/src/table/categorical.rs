@@ -86,7 +86,7 @@ impl Candidate {
 
 impl Table {
     /// Moves the candidates that hold categories out of the numbers and the skipped columns.
-    pub(super) fn with_categories(mut self, candidates: Vec<Candidate>) -> Self {
+    pub(super) fn with_categories(mut self, candidates: Vec<Candidate>) -> Result<Self> {
         for Candidate { column, role, encoder, .. } in candidates {
             let Some(encoder) = encoder.filter(|e| role == Role::Named || e.repeats()) else {
                 continue;
@@ -107,19 +107,18 @@ impl Table {
         self.skipped.retain(|(column, _)| is_left(column));
         let left = Vec::from_iter((0..self.columns.len()).filter(|&at| is_left(&self.columns[at])));
         if left.len() < self.columns.len() {
-            self.narrow(&left);
+            self.narrow(&left)?;
         }
-        self
+        Ok(self)
     }
 
     /// Adds to the numbers an indicator, `column=category`, for each `known` category of each
-    /// categorical column. A row with another category has 0 in all of them. Returns how many such
-    /// rows each column has.
-    pub fn one_hot(&mut self, known: &[&[String]]) -> Result<Vec<usize>> {
+    /// categorical column. A row with another category has 0 in all of them.
+    pub fn one_hot(&mut self, known: &[&[String]]) -> Result<()> {
         let (rows, added) = (self.array.rows, known.iter().map(|known| known.len()).sum::<usize>());
         let width = self.array.width + added;
         if added == 0 {
-            return Ok(Vec::new());
+            return Ok(());
         }
         check_size([rows, width], &self.file)?;
         self.file.reserve(8 * rows * (width + known.len()), format_args!("{added} categories"))?;
@@ -135,6 +134,6 @@ impl Table {
                 places.iter().filter_map(|(first, codes)| Some(first + codes[row]? as usize));
             ones.for_each(|at| out[at] = 1.0);
         });
-        Ok(places.iter().map(|(_, codes)| codes.iter().filter(|c| c.is_none()).count()).collect())
+        Ok(())
     }
 }

@@ -25,11 +25,16 @@ impl Categories {
         Some(Encoder::of(&*cells.scalar_texts()?).finish(missing))
     }
 
-    /// Each row's position among other categories, if its own is there.
+    /// Each row's position among other categories, if its own is there. A number may be there with
+    /// the other decimal mark.
     pub fn among(&self, known: &[String]) -> Vec<Option<u32>> {
-        let positions: HashMap<_, _> = known.iter().zip(0..).collect();
-        let of_values =
-            Vec::from_iter(self.values.iter().map(|value| positions.get(value).copied()));
+        let exact: HashMap<_, _> = known.iter().zip(0..).collect();
+        let respelled: HashMap<_, _> =
+            known.iter().map(|k| with_decimal_point(k)).zip(0..).collect();
+        let position = |value: &String| {
+            exact.get(value).or_else(|| respelled.get(&with_decimal_point(value))).copied()
+        };
+        let of_values = Vec::from_iter(self.values.iter().map(position));
         self.codes.iter().map(|&code| of_values[code as usize]).collect()
     }
 }
@@ -95,5 +100,14 @@ fn category(bytes: &[u8], missing: &[String]) -> String {
         (Cell::Number(_), _) => text.strip_suffix(".0").unwrap_or(&text).to_owned(),
         (_, Some(truth)) => truth.to_string(),
         _ => text,
+    }
+}
+
+/// A category as a file with decimal points would give it. Categories keep their commas, since
+/// `1,2` may as well be a list.
+fn with_decimal_point(value: &str) -> String {
+    match Cell::parse(value.as_bytes()) {
+        Cell::CommaNumber(_) => category(value.replace(',', ".").as_bytes(), &[]),
+        _ => value.to_owned(),
     }
 }

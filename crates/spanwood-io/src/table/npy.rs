@@ -88,7 +88,8 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
         }?),
     };
 
-    let array = Array { values, rows, width, by_columns: header.fortran_order };
+    let mut array = Array::by_rows(values, rows, width);
+    array.by_columns = header.fortran_order;
     let chosen = choice.among(Column::unnamed(width), &file)?;
     file.reserve(
         16 * rows * (chosen.kept.len() + chosen.plotted.columns.len()),
@@ -130,7 +131,7 @@ pub fn read(input: Input, choice: &Choice) -> Result<Table> {
     let clustered =
         Numeric::new((vec![array], found.collect()), rows, &chosen.clustered, &chosen, &file)?;
     let table = Table::new([clustered, plotted], kept, &chosen, Lines::default(), file)?;
-    Ok(table.with_categories(candidates))
+    table.with_categories(candidates)
 }
 
 /// Writes the columns side by side, as 64-bit integers if they all are, and otherwise as floats.

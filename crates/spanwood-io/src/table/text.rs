@@ -120,7 +120,7 @@ pub fn read(mut text: Text, choice: &Choice, file: Place) -> Result<Table> {
         false => (column, Cells::Verbatim(texts)),
     });
     let mut table = Table::new([clustered?, plotted?], kept.collect(), &chosen, lines, file)?
-        .with_categories(candidates);
+        .with_categories(candidates)?;
 
     let texts = table.skipped.iter().filter(|(_, reason)| *reason == Skip::Text);
     let formatted = texts.filter_map(|(column, _)| preview.formatted(column, &table.file));
