@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 import spanwood
 from spanwood import HDBSCAN
@@ -36,3 +37,9 @@ def test_the_environment_replaces_only_auto(blobs, monkeypatch):
     assert HDBSCAN(device="cpu").fit(blobs).device_ == "cpu"
     with pytest.raises(ValueError, match="cuda:99"):
         HDBSCAN().fit(blobs)
+
+
+def test_a_named_gpu_leaves_sparse_rows_to_the_cpu(gpu):
+    X = sparse.random_array((100, 500), density=0.02, format="csr", rng=0)
+    with pytest.warns(UserWarning, match="only the CPU has sparse rows"):
+        assert HDBSCAN(10, device=gpu).fit(X).device_ == "cpu"

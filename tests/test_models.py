@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from command import COMMAND
+from command import WHEEL
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -176,7 +176,7 @@ def test_version_3_encodes_the_categories_of_new_rows(again, path):
 def test_a_model_of_a_vector_takes_new_vectors_without_a_warning(blobs, path, job):
     table, rows = pd.DataFrame({"vector": list(blobs)}), path.with_name("rows.parquet")
     table.to_parquet(rows)
-    words = [COMMAND, *job.split(), rows, "--save", path]
+    words = [*WHEEL, *job.split(), rows, "--save", path]
     labels = pd.read_csv(io.BytesIO(subprocess.check_output(words))).label
     model = spanwood.load(path)
     for new in table, table.vector, blobs, pd.DataFrame(blobs, columns=model.feature_names_in_):

@@ -301,11 +301,6 @@ def test_other_metrics_make_the_rows_dense():
     assert_answer_alike(both(NearestNeighbors(p=1), X), X, "kneighbors")
 
 
-def test_a_named_gpu_leaves_sparse_rows_to_the_cpu(gpu):
-    with pytest.warns(UserWarning, match="only the CPU has sparse rows"):
-        assert HDBSCAN(10, device=gpu).fit(sparse.csr_array(documents(100))).device_ == "cpu"
-
-
 def test_unsorted_and_repeated_entries_are_summed():
     X = sparse.csr_array(([1.0, 2, 3, 4], [30, 2, 30, 2], [0, 3, 4]), (2, 40))
     assert NearestNeighbors(n_neighbors=1).fit(X).kneighbors()[0].ravel().tolist() == [20**0.5] * 2
