@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 import spanwood
-from measure import median_time, positive, sized, timed, to_jax, verdict
+from measure import median_time, positive, sized, timed, verdict
 from workloads import POINT_SETS, Points
 
 
@@ -41,13 +41,6 @@ def on_gpu(points: Points, device: str) -> Any:
     import torch
 
     return torch.tensor(points, device=device)
-
-
-def with_jztree(data: Any, eps: float) -> Any:
-    from jztree.fof import fof_labels
-
-    # Its labels stay on the GPU, in its own order of the rows.
-    return fof_labels.jit(data, rlink=eps)[1].block_until_ready()
 
 
 def main() -> None:
@@ -74,9 +67,11 @@ def main() -> None:
         print(f"its CPU  {seconds:8.3f} s  the same labels and core rows: {verdict(same)}")
 
     if not stays and args.min_samples == 1 and find_spec("jztree"):
-        data = to_jax(points)
-        groups = len(np.unique(with_jztree(data, args.eps)))
-        theirs, _ = median_time(args.repeat, with_jztree, data, args.eps)
+        import jztree_peer
+
+        call = jztree_peer.friends_of_friends(points, args.eps)
+        theirs, labels = median_time(args.repeat, call)
+        groups = len(np.unique(labels))
         print(f"jztree   {theirs:8.3f} s  {theirs / ours:.2f} x ours; {groups} clusters")
 
     if find_spec("dbscan"):

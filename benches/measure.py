@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import os
 import re
 import tempfile
 import time
@@ -61,14 +60,6 @@ def peak_bytes(function: Callable[[], T]) -> tuple[int, T]:
     before = resident("VmRSS")
     result = function()
     return resident("VmHWM") - before, result
-
-
-def to_jax(values: NDArray[Any]) -> Any:
-    """A copy on the GPU. Left to itself, JAX would reserve most of the GPU's memory."""
-    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    import jax
-
-    return jax.device_put(values)
 
 
 def verdict(ok: bool) -> str:

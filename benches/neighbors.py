@@ -21,7 +21,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import spanwood
-from measure import positive, sized, timed, to_jax, verdict
+from measure import positive, sized, timed, verdict
 from workloads import POINT_SETS, Points, tables
 
 SAMPLED = 20
@@ -49,12 +49,6 @@ def with_faiss(points: Points, k: int) -> Any:
     return np.sqrt(index.search(points, k + 1)[0][:, 1:])
 
 
-def with_jztree(data: Any, k: int) -> Any:
-    from jztree.knn import knn
-
-    return knn.jit(data, k=k)[0].block_until_ready()[:, 1:]
-
-
 def with_flashlib(data: Any, k: int) -> Any:
     import torch
     from flashlib import flash_knn
@@ -80,7 +74,9 @@ def on_gpu(points: Points, k: int) -> Searches:
     found: Searches = {"spanwood": partial(with_spanwood, data, k, "cuda")}
     # The peers count a row among its own k nearest. One more could send them to a slower kernel.
     if points.shape[1] <= 3 and find_spec("jztree"):
-        found["jztree"] = partial(with_jztree, to_jax(points), k)
+        import jztree_peer
+
+        found["jztree"] = jztree_peer.nearest(points, k)
     if points.shape[1] > 16 and find_spec("flashlib"):
         found["flashlib f16"] = partial(with_flashlib, data.half(), k)
     for search in found.values():
@@ -117,7 +113,8 @@ def main() -> int:
             seconds = median([first, *(timed(search)[0] for _ in range(args.repeat - 1))])
             passed &= exact or ours is not None
             ours = ours or seconds
-            print(f"  {label:12}{seconds:8.4f} s  {seconds / ours:5.2f} x ours  {verdict(exact)}")
+            outcome = verdict(exact) if label == "spanwood" or exact else "not exact"
+            print(f"  {label:12}{seconds:8.4f} s  {seconds / ours:5.2f} x ours  {outcome}")
     return 0 if passed else 1
 
 
