@@ -95,6 +95,13 @@ fn a_number_is_one_category_with_either_decimal_mark() {
 }
 
 #[test]
+fn an_accent_is_the_same_composed_or_not() {
+    let folder = Folder::new("kmeans", "x,town\n0,K\u{f6}ln\n1,Ko\u{308}ln\n2,Bonn\n");
+    let (_, summary) = folder.run("in.csv -k 2 --categorical town");
+    assert!(summary.contains("2 categories"), "{summary}");
+}
+
+#[test]
 fn clusters_that_repeat_one_column_are_called_so() {
     let row = |at: usize| format!("{},{}\n", (at as f64).sin() / 10.0, usize::from(at < 8));
     let folder = Folder::new("kmeans", format!("x,flag\n{}", String::from_iter((0..40).map(row))));

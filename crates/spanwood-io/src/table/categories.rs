@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::cells::Cells;
 use super::dictionary::Dictionary;
 use super::text::cell::{self, Cell};
@@ -99,7 +101,7 @@ fn category(bytes: &[u8], missing: &[String]) -> String {
         (cell, _) if cell.is_missing() && text != "None" => String::new(),
         (Cell::Number(_), _) => text.strip_suffix(".0").unwrap_or(&text).to_owned(),
         (_, Some(truth)) => truth.to_string(),
-        _ => text,
+        _ => text.nfc().collect(),
     }
 }
 
