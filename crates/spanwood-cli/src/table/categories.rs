@@ -16,7 +16,7 @@ pub fn encode(table: &mut Table) -> Result<()> {
         let cause = format!("it has {} categories, but the limit is {MOST}", found.values.len());
         return Err(table.file.column(column).error(cause));
     }
-    encode_as(table, &to_save(table))
+    one_hot(table, &to_save(table))
 }
 
 /// Encodes a table by those of a fit, and warns of any other category.
@@ -33,7 +33,11 @@ pub fn encode_as(table: &mut Table, fitted: &[CategoricalColumn]) -> Result<()> 
             )));
         }
     }
-    table.one_hot(&Vec::from_iter(fitted.iter().map(|column| &column.categories[..])))
+    one_hot(table, fitted)
+}
+
+fn one_hot(table: &mut Table, known: &[CategoricalColumn]) -> Result<()> {
+    table.one_hot(&Vec::from_iter(known.iter().map(|column| &column.categories[..])))
 }
 
 pub fn to_save(table: &Table) -> Vec<CategoricalColumn> {

@@ -238,8 +238,8 @@ impl Data {
             let columns: Vec<_> = alike.iter().map(|(column, _)| column.clone()).collect();
             report.line("skipped", format!("{} ({})", report::columns(&columns), alike[0].1));
         }
-        let are_measures = !self.are_angles && embeddings::parts(&self.table).is_empty();
-        if !skipped_categorical.is_empty() && !self.is_saved && are_measures {
+        let suits_categories = !self.are_angles && embeddings::parts(&self.table).is_empty();
+        if !skipped_categorical.is_empty() && !self.is_saved && suits_categories {
             let columns = report::columns(skipped_categorical);
             report.line("", format!("--categorical '*' would use the categories in {columns}"));
         }
