@@ -152,6 +152,14 @@ def test_a_missing_vector_is_a_missing_row_and_a_short_one_an_error(blobs, serie
         HDBSCAN().fit(series([*rows[:2], [0.0], *rows[2:]]))
 
 
+def test_an_array_that_dlpack_cannot_describe_is_on_the_host(blobs):
+    class LikePyArrow17(list):
+        def __dlpack_device__(self):
+            raise TypeError("DataType is not compatible with DLPack spec")
+
+    assert answer(LikePyArrow17(blobs.tolist())) == answer(blobs)
+
+
 def test_a_frame_of_sparse_columns_is_its_values():
     frame = pd.get_dummies(pd.Series(list("aabb")), sparse=True, dtype=float)
     assert KMeans(2, init=np.eye(2)).fit_predict(frame).tolist() == [0, 0, 1, 1]

@@ -15,7 +15,11 @@ _CUDA_DEVICES = (2, 13)
 
 
 def on_gpu(array: Any) -> bool:
-    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_DEVICES
+    try:
+        return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] in _CUDA_DEVICES
+    except TypeError:
+        # Some versions of PyArrow name no device for what DLPack cannot describe, such as lists.
+        return False
 
 
 def _is_tensor(array: Any) -> bool:
