@@ -3,7 +3,6 @@
 mod categories;
 mod checks;
 mod data;
-mod embeddings;
 mod gaps;
 mod places;
 mod preparation;
@@ -12,7 +11,7 @@ mod saved;
 use std::path::{Path, PathBuf};
 
 use spanwood::Metric;
-use spanwood_io::{Choice, EVERY_COLUMN, Fitted, STANDARD_STREAM, Side, Table};
+use spanwood_io::{Choice, EVERY_COLUMN, STANDARD_STREAM, Side, Table};
 
 pub use self::data::{Data, Originals};
 use self::gaps::{Gaps, Missing};
@@ -110,13 +109,8 @@ impl TableArgs {
         !self.keep.is_empty() || self.keep_from.is_some()
     }
 
-    /// Reads the table and the files beside it.
-    fn read(
-        &self,
-        plot: &PlotArgs,
-        categorical: &[String],
-        fitted: Option<Fitted>,
-    ) -> spanwood_io::Result<Table> {
+    /// Reads the table and the files beside it. These options add to the job's own `choice`.
+    fn read(&self, plot: &PlotArgs, choice: Choice) -> spanwood_io::Result<Table> {
         let here = |words: &[String], side: &Option<PathBuf>| match side {
             None => words.to_vec(),
             Some(_) => Vec::new(),
@@ -129,11 +123,10 @@ impl TableArgs {
             sheet: self.sheet.clone(),
             missing: self.na_values.clone(),
             columns: self.columns.clone(),
-            fitted,
-            categorical: categorical.to_vec(),
             exclude: self.exclude.clone(),
             keep: here(&self.keep, &self.keep_from),
             plot: here(&plot.plot_columns, &plot.plot_from),
+            ..choice
         };
         let sides = [
             (&self.keep_from, Choice { keep: or_all(&self.keep), ..Choice::default() }),
@@ -155,15 +148,18 @@ impl TableArgs {
         metric: Metric,
         originals: Originals,
     ) -> spanwood_io::Result<Data> {
-        let (mut table, are_angles) =
-            (self.read(plot, categorical, None)?, metric == Metric::Haversine);
+        let are_angles = metric == Metric::Haversine;
         let mut scale = scale.or((!categorical.is_empty()).then_some(Scale::Standard));
+        let choice = Choice {
+            categorical: categorical.clone(),
+            prefers_embeddings: scale.is_none() && !are_angles,
+            ..Choice::default()
+        };
+        let mut table = self.read(plot, choice)?;
         if are_angles {
             places::select(&mut table, !self.columns.is_empty())?;
             let are_degrees = places::are_degrees(&table)?;
             scale = scale.or(are_degrees.then_some(Scale::Radians));
-        } else if self.columns.is_empty() && scale.is_none() {
-            embeddings::select(&mut table)?;
         }
         let doubts = checks::doubts(&table, scale.is_some() || are_angles);
         table.warnings.extend(doubts);

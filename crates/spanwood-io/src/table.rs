@@ -213,6 +213,12 @@ impl Table {
         Ok(all.filter(|(at, _)| !positions.contains(at)).map(|(_, column)| column).collect())
     }
 
+    /// Whether some of the numbers come from a column of long vectors.
+    pub fn has_embedding(&self) -> bool {
+        let mut vectors = self.columns.chunk_by(|a, b| a.index == b.index);
+        vectors.any(|parts| parts.len() >= numeric::EMBEDDING_PARTS)
+    }
+
     /// Where a row came from: its line of a text file, or else its number from 1.
     pub fn place(&self, row: usize) -> Place {
         self.lines.place(&self.file, row)

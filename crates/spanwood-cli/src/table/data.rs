@@ -5,7 +5,6 @@ use std::f64::consts::TAU;
 use spanwood::{Columns, Error, Model, Points};
 use spanwood_io::{Array, Cells, Column, Features, Output, Sheet, Table, Values};
 
-use super::embeddings;
 use super::gaps::{Gaps, Missing};
 use super::preparation::Scale;
 use crate::Result;
@@ -238,7 +237,7 @@ impl Data {
             let columns: Vec<_> = alike.iter().map(|(column, _)| column.clone()).collect();
             report.line("skipped", format!("{} ({})", report::columns(&columns), alike[0].1));
         }
-        let suits_categories = !self.are_angles && embeddings::parts(&self.table).is_empty();
+        let suits_categories = !self.are_angles && !self.table.has_embedding();
         if !skipped_categorical.is_empty() && !self.is_saved && suits_categories {
             let columns = report::columns(skipped_categorical);
             report.line("", format!("--categorical '*' would use the categories in {columns}"));

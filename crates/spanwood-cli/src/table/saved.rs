@@ -5,10 +5,10 @@ use std::iter::zip;
 use std::path::Path;
 
 use spanwood::{CategoricalColumn, Columns, Metric, Model};
-use spanwood_io::{Column, Fitted, Table};
+use spanwood_io::{Choice, Column, Fitted, Table};
 
 use super::gaps::{Gaps, Missing};
-use super::{Data, Originals, TableArgs, categories, embeddings};
+use super::{Data, Originals, TableArgs, categories};
 use crate::Result;
 use crate::engine::Engine;
 use crate::plot::PlotArgs;
@@ -76,11 +76,12 @@ impl TableArgs {
             saved.rules.iter_mut().for_each(|rule| rule.fill = f64::NAN);
         }
         Data::ready(engine, || {
-            let mut table = self.read(plot, &[], Some(fitted.clone()))?;
-            // A model from Python has no names to find its embedding by.
-            if self.columns.is_empty() && embeddings::parts(&table).len() == width {
-                embeddings::select(&mut table)?;
-            }
+            let choice = Choice {
+                fitted: Some(fitted.clone()),
+                prefers_embeddings: true,
+                ..Choice::default()
+            };
+            let mut table = self.read(plot, choice)?;
             self.compare(user, &mut table, &fitted.columns)?;
             categories::encode_as(&mut table, &saved.categorical)?;
             let gaps = Gaps::find(&table, policy)?;

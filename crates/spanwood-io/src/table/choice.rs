@@ -2,6 +2,8 @@
 
 mod fitted;
 
+use std::ops::RangeInclusive;
+
 pub use self::fitted::Fitted;
 use super::column::{Column, find};
 use crate::error::{Place, Result};
@@ -20,6 +22,9 @@ pub struct Choice {
     pub columns: Vec<String>,
     /// Those of a model, which are looked for if `columns` is empty.
     pub fitted: Option<Fitted>,
+    /// Whether numbers beside an embedding are skipped, unless they are named or were fitted. One
+    /// flag or count among them would decide most of each distance.
+    pub prefers_embeddings: bool,
     /// Those whose values are categories. [`EVERY_COLUMN`] among them stands for all that look so.
     pub categorical: Vec<String>,
     /// Those not to cluster.
@@ -35,6 +40,8 @@ pub struct Selection {
     pub columns: Vec<Column>,
     /// The user named them. Otherwise, their content may rule some out.
     pub by_name: bool,
+    /// If the embeddings among them have so many parts in all, the other numbers are skipped.
+    pub embeddings_alone: Option<RangeInclusive<usize>>,
 }
 
 /// A choice among `all` the columns of one file.
@@ -69,11 +76,23 @@ impl Choice {
         columns.retain(|column| !excluded.contains(column) && !categorical.contains(column));
         categorical.retain(|column| !excluded.contains(column));
         let plotted = list(&all, &self.plot, "--plot-columns", file)?;
+        // A model from Python has no names to find its embedding by, but it has the length.
+        let parts = self.fitted.as_ref().map(|fitted| fitted.columns.len());
+        let embeddings_alone = (self.prefers_embeddings && !by_name)
+            .then(|| parts.map_or(1..=usize::MAX, |parts| parts..=parts));
         Ok(Chosen {
-            clustered: Selection { columns, by_name: by_name && !finds_categories },
+            clustered: Selection {
+                columns,
+                by_name: by_name && !finds_categories,
+                embeddings_alone,
+            },
             categorical,
             finds_categories,
-            plotted: Selection { columns: plotted, by_name: self.plot != [EVERY_COLUMN] },
+            plotted: Selection {
+                columns: plotted,
+                by_name: self.plot != [EVERY_COLUMN],
+                embeddings_alone: None,
+            },
             kept: list(&all, &self.keep, "--keep", file)?,
             missing: self.missing.iter().map(|text| text.trim().to_owned()).collect(),
             excluded,

@@ -8,6 +8,9 @@ use super::choice::{Chosen, Selection};
 use super::column::{Column, Skip};
 use crate::error::{Place, Result};
 
+/// A column of vectors with this many parts is taken for an embedding.
+pub const EMBEDDING_PARTS: usize = 64;
+
 /// Where a reader put the numbers of one of the file's columns.
 #[derive(Clone, Copy)]
 pub enum Found {
@@ -38,6 +41,12 @@ impl Numeric {
         for marker in chosen.missing.iter().filter_map(|text| text.parse().ok()) {
             arrays.iter_mut().for_each(|array| array.mark_missing(marker));
         }
+        let embedding_parts = |found: &Found| match *found {
+            Found::Vectors(at) if arrays[at].width >= EMBEDDING_PARTS => arrays[at].width,
+            _ => 0,
+        };
+        let parts = found.iter().map(embedding_parts).sum();
+        let are_alone = selection.embeddings_alone.as_ref().is_some_and(|all| all.contains(&parts));
         let (mut picks, mut columns) = (Vec::new(), Vec::new());
         let mut skipped: Vec<(Column, Skip)> = Vec::new();
         for (column, found) in selection.columns.iter().zip(found) {
@@ -66,6 +75,8 @@ impl Numeric {
                     }
                 }
             };
+            let is_beside = are_alone && embedding_parts(&found) == 0;
+            let reason = reason.or(is_beside.then_some(Skip::BesideEmbedding));
             match (reason, found) {
                 (None, Found::Scalars(array, at)) => {
                     picks.push((array, at));
