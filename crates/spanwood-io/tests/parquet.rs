@@ -7,6 +7,7 @@ use spanwood_io::{Cells, Choice, Column, Sheet, Skip, Table};
 
 const PANDAS: &[u8] = include_bytes!("parquet/pandas.parquet");
 const POLARS: &[u8] = include_bytes!("parquet/polars.parquet");
+const OLD_POLARS: &[u8] = include_bytes!("parquet/polars-1.30.arrow");
 const DUCKDB: &[u8] = include_bytes!("parquet/duckdb.parquet");
 const TYPES: &[u8] = include_bytes!("parquet/types.parquet");
 
@@ -43,6 +44,20 @@ fn every_writer_gives_the_same_table() {
         let expected = "id,name,embedding[0],embedding[1]\n\
                         7,007,,\n8,,0.25,2.0\n9007199254740993,'=1+1,3.0,\n";
         assert_eq!(csv(&kept(table)), expected);
+    }
+}
+
+#[test]
+fn metadata_that_its_writer_misaligned_is_read() {
+    const FILES: [&[u8]; 3] = [
+        include_bytes!("parquet/nanoparquet-0.4.3.parquet"),
+        OLD_POLARS,
+        include_bytes!("parquet/polars-1.30.arrows"),
+    ];
+    for file in FILES {
+        let table = try_read(file, &[], &["name", "kind"]).unwrap();
+        assert_eq!(rows(&table), [[1.5], [-2.0]]);
+        assert_eq!(csv(&kept(table)), "name,kind\nshort,b\nlonger than twelve bytes,a\n");
     }
 }
 
@@ -101,7 +116,7 @@ fn unusable_columns_are_named() {
 fn a_damaged_file_is_read_or_refused_but_never_panics() {
     let error = try_read(&POLARS[..POLARS.len() - 9], &[], &[]).unwrap_err();
     assert!(error.starts_with("FILE: it is cut short"), "{error}");
-    for file in [POLARS, DUCKDB] {
+    for file in [POLARS, DUCKDB, OLD_POLARS] {
         for (at, change) in (4..file.len()).flat_map(|at| [(at, 1), (at, 0x82)]) {
             let mut damaged = file.to_vec();
             damaged[at] ^= change;

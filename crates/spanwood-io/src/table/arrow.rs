@@ -3,6 +3,7 @@
 mod bounds;
 pub mod dataset;
 pub mod display;
+mod ipc;
 pub mod leaf;
 mod pages;
 pub mod period;

@@ -1,6 +1,7 @@
 """Write this folder's files, each as its library does by default.
 
-Needs pandas, pyarrow, polars and duckdb.
+Needs pandas, pyarrow, polars and duckdb. The files that are named for a version were written by
+that version, from the three columns that their test expects, with `kind` as a category.
 """
 
 import datetime as dt

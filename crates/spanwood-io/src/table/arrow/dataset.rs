@@ -3,34 +3,34 @@
 use std::cell::OnceCell;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatchIterator, RecordBatchReader, StringArray};
 use arrow_cast::cast;
-use arrow_ipc::reader::{FileReader, StreamReader};
-use arrow_schema::{ArrowError, DataType, Field, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use bytes::Bytes;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReader};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::reader::ChunkReader;
 use percent_encoding::percent_decode_str;
-use spanwood_core::{Growth, reserve};
+use spanwood_core::Growth;
 use walkdir::{DirEntry, WalkDir};
 
-use super::bounds::{self, CONTINUATION, Checked};
-use super::leaf;
+use super::bounds::{self, CODEC, Checked};
 use super::pages::CheckedFile;
+use super::{ipc, leaf};
 use crate::contained::contained;
 use crate::error::{Error, Place, Result};
 use crate::input::Input;
 use crate::table::numeric::check_size;
 
 /// The first bytes of Parquet, of an Arrow file (Feather) and of an Arrow stream.
-const MAGIC: [&[u8]; 3] = [b"PAR1", b"ARROW1", CONTINUATION];
+const MAGIC: [&[u8]; 3] = [b"PAR1", ipc::MAGIC, ipc::CONTINUATION];
 
 const EXTENSIONS: [&str; 6] = ["parquet", "parq", "pq", "arrow", "feather", "ipc"];
 
@@ -38,9 +38,6 @@ const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
 /// The bytes of a batch: few enough to stay in cache until they are copied.
 const BATCH: usize = 1 << 20;
-
-/// The memory for a codec's own buffers.
-const CODEC: usize = 8 << 20;
 
 pub struct Dataset {
     /// The columns of the parts, and then any that their folders are named for.
@@ -59,8 +56,6 @@ struct Part {
     partition: Vec<Option<String>>,
     /// Known from Parquet's footer, or once it has been read through.
     rows: OnceCell<usize>,
-    /// The memory that each batch of Arrow IPC takes.
-    batch_sizes: OnceCell<Vec<usize>>,
 }
 
 pub fn recognises(input: &Input) -> bool {
@@ -129,7 +124,6 @@ impl Dataset {
             start,
             partition: Vec::new(),
             rows: OnceCell::new(),
-            batch_sizes: OnceCell::new(),
         };
         let schema = guarded(&file, || part.open(None))?.schema();
         Ok(Self { schema: (*schema).clone(), file, parts: vec![part] })
@@ -226,43 +220,17 @@ impl Part {
     fn open(&self, columns: Option<&[usize]>) -> Result<Box<dyn RecordBatchReader>> {
         self.file.reserve(CODEC, "decoding it")?;
         let file = || File::open(&self.path).map_err(|cause| self.file.error(cause));
+        let has_footer = self.start.starts_with(ipc::MAGIC);
         let reader = match (self.bytes.clone(), self.start.starts_with(MAGIC[0])) {
             (Some(bytes), true) => self.parquet(bytes, columns),
             (None, true) => self.parquet(file()?, columns),
-            (Some(bytes), false) => self.ipc(&bytes.clone(), Cursor::new(bytes), columns),
-            (None, false) => self.ipc(&file()?, BufReader::new(file()?), columns),
+            (Some(bytes), false) => ipc::open(bytes, has_footer, columns),
+            (None, false) => ipc::open(file()?, has_footer, columns),
         };
         reader.map_err(|cause| match cause.downcast() {
             Ok(error) => *error,
             Err(cause) => damaged(&self.file, cause),
         })
-    }
-
-    fn ipc(
-        &self,
-        content: &impl ChunkReader,
-        reader: impl Read + Seek + 'static,
-        columns: Option<&[usize]>,
-    ) -> Checked<Box<dyn RecordBatchReader>> {
-        let is_file = self.start.starts_with(MAGIC[1]);
-        let footer = is_file.then(|| bounds::footer(content, MAGIC[1])).transpose()?;
-        let sizes = self.batch_sizes.get().cloned();
-        let sizes = sizes.map_or_else(|| bounds::batch_sizes(content, footer), Ok)?;
-        let check = |bytes: usize| {
-            let purpose = format_args!("a batch, unless its header is damaged,");
-            reserve(bytes.saturating_add(CODEC), purpose)
-                .map_err(|cause| ArrowError::ExternalError(cause.into()))
-        };
-        // A file's dictionaries are read as it is opened.
-        check(self.batch_sizes.get_or_init(|| sizes.clone())[0])?;
-        let columns = columns.map(<[usize]>::to_vec);
-        let mut reader: Box<dyn RecordBatchReader> = match is_file {
-            true => Box::new(FileReader::try_new(reader, columns)?),
-            false => Box::new(StreamReader::try_new(reader, columns)?),
-        };
-        let schema = reader.schema();
-        let next = move |bytes| check(bytes).map_or_else(|e| Some(Err(e)), |()| reader.next());
-        Ok(Box::new(RecordBatchIterator::new(sizes.into_iter().map_while(next), schema)))
     }
 
     fn parquet(
@@ -271,7 +239,11 @@ impl Part {
         columns: Option<&[usize]>,
     ) -> Checked<Box<dyn RecordBatchReader>> {
         bounds::footer(&content, MAGIC[0])?;
-        let footer = ArrowReaderMetadata::load(&content, Default::default())?;
+        // The Arrow schema that R's nanoparquet stores is not valid. Parquet's own is enough.
+        let without_arrow = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let footer = ArrowReaderMetadata::load(&content, without_arrow)?;
+        let footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), Default::default())
+            .unwrap_or(footer);
         let (groups, leaves) = (footer.metadata().row_groups(), footer.parquet_schema());
         let mask = columns
             .map_or_else(ProjectionMask::all, |at| ProjectionMask::roots(leaves, at.to_vec()));
