@@ -8,6 +8,7 @@ use spanwood_io::{Cells, Choice, Column, Sheet, Skip, Table};
 const PANDAS: &[u8] = include_bytes!("parquet/pandas.parquet");
 const POLARS: &[u8] = include_bytes!("parquet/polars.parquet");
 const OLD_POLARS: &[u8] = include_bytes!("parquet/polars-1.30.arrow");
+const OLD_POLARS_STREAM: &[u8] = include_bytes!("parquet/polars-1.30.arrows");
 const DUCKDB: &[u8] = include_bytes!("parquet/duckdb.parquet");
 const TYPES: &[u8] = include_bytes!("parquet/types.parquet");
 
@@ -49,15 +50,24 @@ fn every_writer_gives_the_same_table() {
 
 #[test]
 fn metadata_that_its_writer_misaligned_is_read() {
-    const FILES: [&[u8]; 3] = [
-        include_bytes!("parquet/nanoparquet-0.4.3.parquet"),
-        OLD_POLARS,
-        include_bytes!("parquet/polars-1.30.arrows"),
-    ];
+    const FILES: [&[u8]; 3] =
+        [include_bytes!("parquet/nanoparquet-0.4.3.parquet"), OLD_POLARS, OLD_POLARS_STREAM];
     for file in FILES {
         let table = try_read(file, &[], &["name", "kind"]).unwrap();
         assert_eq!(rows(&table), [[1.5], [-2.0]]);
         assert_eq!(csv(&kept(table)), "name,kind\nshort,b\nlonger than twelve bytes,a\n");
+    }
+}
+
+#[test]
+fn a_stream_may_end_only_between_messages() {
+    let (batches, marker) = OLD_POLARS_STREAM.split_at(OLD_POLARS_STREAM.len() - 8);
+    for end in [&[][..], &[0; 4], marker] {
+        assert_eq!(try_read(&[batches, end].concat(), &[], &[]).unwrap().array.rows, 2);
+    }
+    for length in batches.len() + 1..OLD_POLARS_STREAM.len() {
+        let error = try_read(&OLD_POLARS_STREAM[..length], &[], &[]).unwrap_err();
+        assert!(error.starts_with("FILE: it is cut short"), "{error}");
     }
 }
 
@@ -116,7 +126,7 @@ fn unusable_columns_are_named() {
 fn a_damaged_file_is_read_or_refused_but_never_panics() {
     let error = try_read(&POLARS[..POLARS.len() - 9], &[], &[]).unwrap_err();
     assert!(error.starts_with("FILE: it is cut short"), "{error}");
-    for file in [POLARS, DUCKDB, OLD_POLARS] {
+    for file in [POLARS, DUCKDB, OLD_POLARS, OLD_POLARS_STREAM] {
         for (at, change) in (4..file.len()).flat_map(|at| [(at, 1), (at, 0x82)]) {
             let mut damaged = file.to_vec();
             damaged[at] ^= change;

@@ -104,7 +104,7 @@ pub fn guarded<T>(file: &Place, decode: impl FnOnce() -> Result<T>) -> Result<T>
 }
 
 pub fn damaged(place: &Place, cause: impl Display) -> Error {
-    match cause.to_string() {
+    match cause.to_string().trim_start_matches("External error: ") {
         cause if let Some(at) = cause.find("out of memory: ") => place.error(&cause[at..]),
         cause if cause.contains("memory") || cause.contains("Memory") => {
             place.error(format!("out of memory ({cause})"))

@@ -1,10 +1,11 @@
 //! The record batches of an Arrow IPC file or stream. Each message's sizes are checked before
 //! Arrow decodes it.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::iter::from_fn;
 use std::ops::Range;
 use std::sync::Arc;
+use std::vec;
 
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow_ipc::convert::try_fb_to_schema;
@@ -38,34 +39,50 @@ pub fn open(
 }
 
 /// Where the metadata of each message lies. Its body follows.
-type Messages = VecDeque<Range<u64>>;
+enum Messages {
+    /// Those of a file.
+    Listed(vec::IntoIter<Range<u64>>),
+    /// Those of a stream, which follow one another from here on.
+    From(u64),
+}
+
+impl Messages {
+    fn next(&mut self, content: &impl ChunkReader) -> Checked<Option<Range<u64>>> {
+        let start = match self {
+            Self::Listed(places) => return Ok(places.next()),
+            Self::From(start) => start,
+        };
+        // A stream may end in a length of 0, with or without a continuation, or in nothing.
+        let prefix = read(content, *start, (content.len() - *start).min(8))?;
+        if matches!(*prefix, [] | [0, 0, 0, 0] | [_, _, _, _, 0, 0, 0, 0]) {
+            return Ok(None);
+        }
+        let length = read(content, *start + 4, 4)?.get_u32_le();
+        let place = *start..*start + 8 + u64::from(length);
+        *start = with_message(content, place.clone(), |_, body| Ok(body.end))?;
+        Ok(Some(place))
+    }
+}
 
 /// A file's footer has the schema, and lists the dictionaries and the batches.
 fn in_file(content: &impl ChunkReader) -> Checked<(SchemaRef, Messages)> {
     let footer = bounds::footer(content, MAGIC)?;
     let footer = root_as_footer(&footer).map_err(|_| "its footer is not valid")?;
     let batches = footer.recordBatches().ok_or("its footer is not valid")?;
-    let mut messages = Messages::new();
+    let mut places = Vec::new();
     for block in footer.dictionaries().into_iter().flatten().chain(batches) {
         let start = block.offset() as u64;
         let body = end(content, start, block.metaDataLength() as u64)?;
         end(content, body, block.bodyLength() as u64)?;
-        messages.push_back(start..body);
+        places.push(start..body);
     }
-    Ok((schema(footer.schema())?, messages))
+    Ok((schema(footer.schema())?, Messages::Listed(places.into_iter())))
 }
 
-/// A stream's messages follow one another, and the first is the schema.
+/// A stream's first message is the schema.
 fn in_stream(content: &impl ChunkReader) -> Checked<(SchemaRef, Messages)> {
-    let (mut messages, mut start) = (Messages::new(), 0);
-    while start + 4 < content.len()
-        && let length @ 1.. = read(content, start + 4, 4)?.get_u32_le()
-    {
-        let place = start..start + 8 + u64::from(length);
-        messages.push_back(place.clone());
-        start = with_message(content, place, |_, body| Ok(body.end))?;
-    }
-    let first = messages.pop_front().ok_or("it has no schema")?;
+    let mut messages = Messages::From(0);
+    let first = messages.next(content)?.ok_or("it has no schema")?;
     Ok((with_message(content, first, |message, _| schema(message.header_as_schema()))?, messages))
 }
 
@@ -89,7 +106,7 @@ impl<C: ChunkReader> Reader<C> {
     /// The next batch, after any dictionaries that come before it.
     fn next(&mut self) -> Checked<Option<RecordBatch>> {
         let Self { content, schema, messages, columns, dictionaries } = self;
-        while let Some(place) = messages.pop_front() {
+        while let Some(place) = messages.next(content)? {
             let batch = with_message(content, place, |message, body| {
                 let (body, version) =
                     (read_body(content, message, body)?.into(), message.version());
@@ -111,17 +128,17 @@ impl<C: ChunkReader> Reader<C> {
 
 /// Reads a message's body, if there is memory to unpack it.
 fn read_body(content: &impl ChunkReader, message: Message, body: Range<u64>) -> Checked<Bytes> {
-    let mut bytes = (body.end - body.start) as usize + CODEC;
+    let (body, mut bytes) = (read(content, body.start, body.end - body.start)?, CODEC);
     let batch = message.header_as_record_batch();
     let batch = batch.or_else(|| message.header_as_dictionary_batch()?.data());
     let compressed = batch.and_then(|batch| batch.compression().and(batch.buffers()));
     // A compressed buffer starts with its unpacked length, or with -1.
     for buffer in compressed.into_iter().flatten().filter(|buffer| buffer.length() > 0) {
-        let mut unpacked = read(content, end(content, body.start, buffer.offset() as u64)?, 8)?;
+        let mut unpacked = read(&body, buffer.offset() as u64, 8)?;
         bytes = bytes.saturating_add(unpacked.get_i64_le().max(0) as usize);
     }
     reserve(bytes, format_args!("a batch, unless its header is damaged,"))?;
-    read(content, body.start, body.end - body.start)
+    Ok(body)
 }
 
 /// Visits the message whose metadata lies at `place`, with the place of its body.
