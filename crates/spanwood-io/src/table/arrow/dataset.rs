@@ -241,9 +241,8 @@ impl Part {
         bounds::footer(&content, MAGIC[0])?;
         // The Arrow schema that R's nanoparquet stores is not valid. Parquet's own is enough.
         let without_arrow = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-        let footer = ArrowReaderMetadata::load(&content, without_arrow)?;
-        let footer = ArrowReaderMetadata::try_new(footer.metadata().clone(), Default::default())
-            .unwrap_or(footer);
+        let footer = ArrowReaderMetadata::load(&content, Default::default())
+            .or_else(|_| ArrowReaderMetadata::load(&content, without_arrow))?;
         let (groups, leaves) = (footer.metadata().row_groups(), footer.parquet_schema());
         let mask = columns
             .map_or_else(ProjectionMask::all, |at| ProjectionMask::roots(leaves, at.to_vec()));
